@@ -1,0 +1,41 @@
+"""The one error family. Each class is one gRPC status, and `reason` is stable for programs to read."""
+
+
+class HardbankError(Exception):
+    """Something went wrong. The message names the cause, for people."""
+
+    code = "INTERNAL"
+
+    def __init__(self, message: str, *, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason or self.code
+
+
+class InvalidInputError(HardbankError):
+    """A file, flag or request is wrong."""
+
+    code = "INVALID_ARGUMENT"
+
+
+class NotFoundError(HardbankError):
+    """The named thing does not exist."""
+
+    code = "NOT_FOUND"
+
+
+class PreconditionError(HardbankError):
+    """The request is sound, but cannot be met as things stand."""
+
+    code = "FAILED_PRECONDITION"
+
+
+class NotAllowedError(HardbankError):
+    """The caller may not do this."""
+
+    code = "PERMISSION_DENIED"
+
+
+class UnavailableError(HardbankError):
+    """A service could not be reached in time. Trying again later may work."""
+
+    code = "UNAVAILABLE"

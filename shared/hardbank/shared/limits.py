@@ -1,0 +1,11 @@
+"""Limits on input, each well above real use. docs/files.md lists them."""
+
+MAX_OPTIONS = 26
+MAX_QUESTIONS = 1_000_000
+MAX_ID_LENGTH = 256
+MAX_QUESTION_BYTES = 256 * 1024
+MAX_TEXT_LENGTH = 64 * 1024  # Characters of one cue, or of one reply.
+MAX_CUES_PER_VIDEO = 200_000
+MAX_TREE_DEPTH = 16
+MAX_FILE_BYTES = 512 * 1024 * 1024
+MAX_UNPACKED_BYTES = 2 * 1024 * 1024 * 1024
