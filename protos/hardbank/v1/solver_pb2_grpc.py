@@ -25,9 +25,10 @@ if _version_not_supported:
     )
 
 
-class SolverServiceStub:
+class SolverStub:
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     def __init__(self, channel):
@@ -37,15 +38,16 @@ class SolverServiceStub:
             channel: A grpc.Channel.
         """
         self.Answer = channel.unary_unary(
-                '/hardbank.v1.SolverService/Answer',
+                '/hardbank.v1.Solver/Answer',
                 request_serializer=hardbank_dot_v1_dot_solver__pb2.AnswerRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_solver__pb2.AnswerResponse.FromString,
                 _registered_method=True)
 
 
-class SolverServiceServicer:
+class SolverServicer:
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     def Answer(self, request, context):
@@ -57,7 +59,7 @@ class SolverServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
 
-def add_SolverServiceServicer_to_server(servicer, server):
+def add_SolverServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Answer': grpc.unary_unary_rpc_method_handler(
                     servicer.Answer,
@@ -66,15 +68,16 @@ def add_SolverServiceServicer_to_server(servicer, server):
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'hardbank.v1.SolverService', rpc_method_handlers)
+            'hardbank.v1.Solver', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('hardbank.v1.SolverService', rpc_method_handlers)
+    server.add_registered_method_handlers('hardbank.v1.Solver', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
-class SolverService:
+class Solver:
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     @staticmethod
@@ -91,7 +94,7 @@ class SolverService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/hardbank.v1.SolverService/Answer',
+            '/hardbank.v1.Solver/Answer',
             hardbank_dot_v1_dot_solver__pb2.AnswerRequest.SerializeToString,
             hardbank_dot_v1_dot_solver__pb2.AnswerResponse.FromString,
             options,

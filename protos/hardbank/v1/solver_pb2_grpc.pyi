@@ -26,24 +26,26 @@ class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ig
 GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
-class SolverServiceStub:
+class SolverStub:
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
-    def __new__(cls, channel: _aio.Channel) -> SolverServiceAsyncStub: ...
+    def __new__(cls, channel: _aio.Channel) -> SolverAsyncStub: ...
     Answer: _grpc.UnaryUnaryMultiCallable[_solver_pb2.AnswerRequest, _solver_pb2.AnswerResponse]
     """Answers one question. Return an error status for an outage: it is never
     counted as a wrong answer.
     """
 
 @_typing.type_check_only
-class SolverServiceAsyncStub(SolverServiceStub):
+class SolverAsyncStub(SolverStub):
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -52,9 +54,10 @@ class SolverServiceAsyncStub(SolverServiceStub):
     counted as a wrong answer.
     """
 
-class SolverServiceServicer(metaclass=_abc_1.ABCMeta):
+class SolverServicer(metaclass=_abc_1.ABCMeta):
     """The agent under test. Users implement this service, or answer an HTTP POST
     of the same fields as JSON.
+    buf:lint:ignore SERVICE_SUFFIX
     """
 
     @_abc_1.abstractmethod
@@ -67,4 +70,4 @@ class SolverServiceServicer(metaclass=_abc_1.ABCMeta):
         counted as a wrong answer.
         """
 
-def add_SolverServiceServicer_to_server(servicer: SolverServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+def add_SolverServicer_to_server(servicer: SolverServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
