@@ -1,0 +1,116 @@
+"""Finds each video's timed text in a folder or a zip."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+from hardbank.clients.formats._file_sets import Member, open_files
+from hardbank.clients.formats.timed_text import SUFFIXES, read_timed_text, walk
+from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1.materials_pb2 import Cue
+
+_VIDEO_SUFFIX = re.compile(r"\.(?:mp4|m4v|mkv|webm|avi|mov|mpe?g|flv|wmv|ogv|ts|3gp|gif)\Z", re.IGNORECASE)
+
+
+def read_materials(
+    path: Path, video_ids: Collection[str], warn: Callable[[str], None]
+) -> Iterator[tuple[str, list[Cue]]]:
+    """Each video that has timed text, with its cues, in id order. Raises InvalidInputError while it is iterated.
+
+    Give all the ids of the bank: without the id `v1_2`, the file `v1_2.srt` belongs to `v1`.
+    """
+    with open_files(path) as members:
+        if skipped := [member.path for member in members if not _is_timed_text(member)]:
+            warn(f"{path}: skipped {len(skipped):,} file(s) that are not JSON, SRT or VTT: {_some(skipped)}")
+        files = _by_video(members, video_ids, warn)
+        if not files:
+            raise _nothing_matches(path, members, video_ids)
+        if sum(member.size for group in files.values() for member in group) > limits.MAX_UNPACKED_BYTES:
+            limit = limits.MAX_UNPACKED_BYTES // 2**30
+            raise InvalidInputError(f"{path}: its timed text is larger than {limit} GiB", reason="TOO_LARGE")
+        silent = []
+        for video_id in sorted(files):
+            if cues := _cues(files[video_id]):
+                yield video_id, cues
+            else:
+                silent.append(video_id)
+        if silent:
+            warn(f"{path}: the files of {len(silent):,} video(s) hold no text: {_some(silent)}")
+
+
+def _is_timed_text(member: Member) -> bool:
+    return member.path.lower().endswith(SUFFIXES)
+
+
+def _by_video(
+    members: Sequence[Member], video_ids: Collection[str], warn: Callable[[str], None]
+) -> dict[str, list[Member]]:
+    owners = _owners(video_ids)
+    files = defaultdict(list)
+    unclear = []
+    for member in filter(_is_timed_text, members):
+        found = next((owners[stem] for stem in _stems(member.path) if stem in owners), [])
+        if len(found) == 1:
+            files[found[0]].append(member)
+        elif found:
+            unclear.append(member.path)
+    if unclear:
+        warn(f"skipped {len(unclear):,} file(s) whose name fits several video ids: {_some(unclear)}")
+    return files
+
+
+def _owners(video_ids: Collection[str]) -> dict[str, list[str]]:
+    """The ids that each stem can stand for. "clips/a.mp4" also goes by "clips/a", "a.mp4" and "a"."""
+    owners = defaultdict(list)
+    paths = {video_id: _normal(video_id) for video_id in video_ids if video_id}
+    for video_id, path in paths.items():
+        parts = path.split("/")
+        tails = {"/".join(parts[start:]) for start in range(len(parts))}
+        for stem in tails | {_VIDEO_SUFFIX.sub("", tail) for tail in tails}:
+            owners[stem].append(video_id)
+    return {**owners, **{path: [video_id] for video_id, path in paths.items()}}
+
+
+def _stems(path: str) -> Iterator[str]:
+    """The starts of the file's name that could be an id, longest first, each with its folders and then without."""
+    *folders, name = _normal(path).split("/")
+    for mark in reversed(list(re.finditer(r"[._]", name[: limits.MAX_ID_LENGTH + 1]))):
+        for start in range(max(0, len(folders) - limits.MAX_TREE_DEPTH), len(folders) + 1):
+            yield "/".join([*folders[start:], name[: mark.start()]])
+
+
+def _normal(path: str) -> str:
+    """macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", path).replace("\\", "/")
+
+
+def _cues(members: Sequence[Member]) -> list[Cue]:
+    cues: list[Cue] = []
+    ids: Counter[str] = Counter()
+    for member in members:
+        added = read_timed_text(member.read(), member.name)
+        ids.update(cue.id for cue in walk(added))
+        if ids.total() > limits.MAX_CUES_PER_VIDEO:
+            limit = limits.MAX_CUES_PER_VIDEO
+            raise InvalidInputError(f"{member.name}: a video can have {limit:,} cues", reason="TOO_LARGE")
+        if repeated := [node_id for node_id, uses in ids.items() if node_id and uses > 1]:
+            message = f'{member.name}: the id "{repeated[0]}" is used twice in one video'
+            raise InvalidInputError(message, reason="REPEATED_ID")
+        cues += added
+    return cues
+
+
+def _nothing_matches(path: Path, members: Sequence[Member], video_ids: Collection[str]) -> InvalidInputError:
+    names = [member.path for member in filter(_is_timed_text, members)] or [member.path for member in members]
+    return InvalidInputError(
+        f'{path}: no JSON, SRT or VTT file has a name that starts with a video id and then "." or "_". '
+        f"Video ids: {_some(sorted(filter(None, video_ids)))}. Files: {_some(names)}",
+        reason="NO_MATERIALS",
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (", …" if len(names) > 3 else "") or "none"
