@@ -1,0 +1,79 @@
+"""Works out whom each "she" and "the man" of a timeline stands for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor, Clause, Fit, actor_fit
+
+
+def resolve(clauses: Sequence[Clause]) -> list[Clause]:
+    """The clauses with one Actor for each identity. An actor that could be either of two is marked vague."""
+    cast = _Cast(clauses)
+    resolved: list[Clause] = []
+    for clause in clauses:
+        actor = cast.identify(clause.actor, resolved[-1] if resolved else None)
+        resolved.append(clause if actor is clause.actor else replace(clause, actor=actor))
+    return resolved
+
+
+class _Cast:
+    def __init__(self, clauses: Sequence[Clause]) -> None:
+        self._by_head: dict[str, list[Actor]] = {}
+        for actor in dict.fromkeys(clause.actor for clause in clauses):
+            if actor and actor.head:
+                self._by_head.setdefault(actor.head, []).append(actor)
+        self._met: dict[Actor, None] = {}
+        self._genders: dict[Actor, str] = {}
+        self._latest: Actor | None = None
+
+    def identify(self, actor: Actor | None, previous: Clause | None) -> Actor | None:
+        if actor is None:
+            return self._latest
+        if actor.head:
+            actor = self._fullest(actor)
+            if actor.kind != THING and not actor.vague:
+                self._met[actor] = None
+        elif actor.kind in ("she", "he", "it"):
+            actor = self._antecedent(actor, previous)
+        if actor.kind != THING:
+            self._latest = actor
+        return actor
+
+    def _fullest(self, actor: Actor) -> Actor:
+        """ "The man" is "the man in red", unless there is also a man in blue."""
+        fuller = [
+            other
+            for other in self._by_head[actor.head]
+            if actor.traits < other.traits and actor.kind == other.kind and not other.traits & lexicon.ORDINALS
+        ]
+        if not fuller:
+            return actor
+        fullest = max(fuller, key=lambda other: len(other.traits))
+        return fullest if all(other.traits <= fullest.traits for other in fuller) else replace(actor, vague=True)
+
+    def _antecedent(self, pronoun: Actor, previous: Clause | None) -> Actor:
+        fitting = [
+            actor
+            for actor in self._met
+            if actor_fit(pronoun, actor) is Fit.SURE and self._genders.get(actor, pronoun.kind) == pronoun.kind
+        ]
+        latest = self._latest
+        if latest and not latest.head and latest.kind == pronoun.kind:
+            return latest
+        if len(fitting) > 1:
+            # "The man hands the boy a cup. He drinks."
+            rival = previous and any(actor.head in previous.words for actor in fitting)
+            doubtful = latest and latest.kind == PERSON and any(actor.kind == pronoun.kind for actor in fitting)
+            fitting = [latest] if latest in fitting and latest and not (rival or doubtful) else fitting
+        if len(fitting) != 1:
+            return replace(pronoun, vague=bool(fitting))
+        if previous and _mentions_another(previous, pronoun, fitting[0]):
+            return replace(pronoun, vague=True)
+        self._genders[fitting[0]] = pronoun.kind
+        return fitting[0]
+
+
+def _mentions_another(clause: Clause, pronoun: Actor, actor: Actor) -> bool:
+    nouns = {"she": lexicon.SHE, "he": lexicon.HE}.get(pronoun.kind, lexicon.ANIMALS)
+    return bool(clause.words & nouns - {actor.head})

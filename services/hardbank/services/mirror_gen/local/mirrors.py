@@ -1,0 +1,55 @@
+"""Turns a question round on its axis, and finds its new key on the timeline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardbank.services.mirror_gen.local.meanings import Embed
+from hardbank.services.mirror_gen.local.placing import Placer
+from hardbank.services.mirror_gen.local.reasoning import Answer, placer_for, settle
+from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
+from hardbank.services.mirror_gen.local.wording import Ask, read_ask
+from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
+from hardbank.shared.questions import LETTERS, comparable, defect, key_index
+from hardbank.v1.materials_pb2 import Node
+from hardbank.v1.question_pb2 import Axis, Mirror, Question
+from hardbank.v1.verdict_pb2 import MirrorDraft
+
+
+def write_mirror(question: Question, axis: Axis, nodes: Sequence[Node], embed: Embed) -> MirrorDraft:
+    """The mirror, with the original's options in their order, or the reason for writing none."""
+    try:
+        text = _swapped(question, axis)
+        answer = settle_mirror(question, read_ask(question.question), placer_for(question, nodes, embed))
+    except UnsettledError as unsettled:
+        return MirrorDraft(decline_reason=unsettled.reason.value)
+    mirror = Mirror(question=text, options=question.options, answer=LETTERS[answer.index])
+    return MirrorDraft(mirror=mirror, evidence=answer.evidence())
+
+
+def settle_mirror(question: Question, ask: Ask, placer: Placer) -> Answer:
+    """The mirror's answer, provided that the same reasoning gives the original's key."""
+    # The first pass spares the embeddings where the words alone force a refusal.
+    _both_ways(question, ask, placer, deep=False)
+    return _both_ways(question, ask, placer, deep=True)
+
+
+def _both_ways(question: Question, ask: Ask, placer: Placer, deep: bool) -> Answer:
+    options = question.options
+    original = settle(ask, options, placer, lenient=True, deep=deep)
+    if original.index != key_index(question):
+        raise UnsettledError(Reason.OTHER_KEY)
+    mirror = settle(replace(ask, early=not ask.early, tight=original.tight), options, placer, deep=deep)
+    if comparable(options[mirror.index]) == comparable(options[original.index]):
+        raise UnsettledError(Reason.SAME_KEY)
+    return mirror
+
+
+def _swapped(question: Question, axis: Axis) -> str:
+    if axis.name not in (BEFORE_AFTER, FIRST_LAST):
+        raise UnsettledError(Reason.AXIS)
+    if defect(question):
+        raise UnsettledError(Reason.OTHER_KEY)
+    text = swap_axis(question.question, Axis(name=axis.name))
+    if text is None:
+        raise UnsettledError(Reason.WORDING)
+    return text

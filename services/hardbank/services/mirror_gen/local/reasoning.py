@@ -1,0 +1,193 @@
+"""Places a question's events on the timeline, and says which option is right or that it cannot tell."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local.clauses import Actor, Fit, Mood, actor_fit
+from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
+from hardbank.services.mirror_gen.local.placing import Phrase, Placer, Places
+from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
+from hardbank.services.mirror_gen.local.timeline import Event, Timeline
+from hardbank.services.mirror_gen.local.wording import Ask, Slot, option_phrase, read_ask
+from hardbank.v1.materials_pb2 import Node
+from hardbank.v1.question_pb2 import Evidence, Question
+
+# Whether the first event is surely nearer than the second: to the anchor, or to the end that is asked about.
+_Nearer = Callable[[Event, Event], bool]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The right option's 0-based index with its evidence, or else why the timeline does not tell."""
+
+    index: int | None
+    evidence: tuple[Evidence, ...] = ()
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    index: int
+    events: tuple[Event, ...]  # The anchor's and the key's.
+    tight: bool  # It holds as "right after" or as "the very last", and was asked so.
+
+    def evidence(self) -> list[Evidence]:
+        lines = sorted({event.line for event in self.events}, key=lambda line: line.number)
+        return [line.evidence() for line in lines]
+
+
+def find_key(question: Question, nodes: Sequence[Node], embed: Embed) -> Finding:
+    """Answers a before/after or first/last question from the timeline. It never looks at the question's key."""
+    try:
+        ask = read_ask(question.question)
+        answer = settle(ask, question.options, placer_for(question, nodes, embed), lenient=True)
+    except UnsettledError as unsettled:
+        return Finding(None, reason=unsettled.reason)
+    return Finding(answer.index, tuple(answer.evidence()))
+
+
+def placer_for(question: Question, nodes: Sequence[Node], embed: Embed) -> Placer:
+    timeline = Timeline(nodes, question.clip if question.HasField("clip") else None)
+    if not timeline.lines:
+        raise UnsettledError(Reason.NO_TIMELINE)
+    return Placer(timeline, Meanings(embed))
+
+
+def settle(ask: Ask, options: Sequence[str], placer: Placer, *, lenient: bool = False, deep: bool = True) -> Answer:
+    """The one right option, or UnsettledError.
+
+    `lenient` reads a loose wording as its author must have meant it: "after" as "right after" where several options
+    come after, and "the first thing" as the first of the options. Without `deep`, embeddings are used only where a
+    synonym may save the answer, and it is provisional.
+    """
+    if ask.anchor and not placer.may_hold(ask.anchor):
+        raise UnsettledError(Reason.NO_ANCHOR)
+    ask = _bind(ask, placer)
+    phrases = [option_phrase(ask, option, ask.actor) for option in options] + ([ask.anchor] if ask.anchor else [])
+    try:
+        answer = _decide(ask, placer.by_words(phrases), placer.timeline, lenient)
+    except UnsettledError as unsettled:
+        missing = {Reason.NO_ANCHOR: phrases[-1:], Reason.NO_OPTION: phrases}.get(unsettled.reason, [])
+        if not any(map(placer.hangs_on_a_synonym, missing)):
+            raise
+    else:
+        if not deep:
+            return answer
+    return _decide(ask, placer.by_meaning(phrases), placer.timeline, lenient)
+
+
+def _bind(ask: Ask, placer: Placer) -> Ask:
+    """In "what does she do after she sits", she is whoever sits."""
+    if not (ask.actor and ask.anchor and _is_by(ask.anchor, ask.actor)):
+        return ask
+    actors = {event.actor for event in placer.by_words([ask.anchor])[0].sure}
+    return replace(ask, actor=actors.pop() or ask.actor) if len(actors) == 1 else ask
+
+
+def _is_by(phrase: Phrase, actor: Actor) -> bool:
+    return bool(phrase.clauses) and phrase.clauses[0].actor == actor
+
+
+def _decide(ask: Ask, places: list[Places], timeline: Timeline, lenient: bool) -> Answer:
+    options = places[:-1] if ask.anchor else places
+    anchor = _one_place(places[-1]) if ask.anchor else ()
+    actors = {event.actor for option in options for event in option.sure}
+    if ask.actor and sum(actor_fit(ask.actor, actor) is Fit.SURE for actor in actors - {None}) > 1:
+        raise UnsettledError(Reason.WHO)
+    if anchor:
+        return _beside(ask, anchor, options, timeline, lenient)
+    return _outermost(ask, options, timeline, lenient)
+
+
+def _one_place(anchor: Places) -> tuple[Event, ...]:
+    """Its events, which may fill several lines in a row."""
+    if not anchor.sure:
+        raise UnsettledError(Reason.NO_ANCHOR)
+    numbers = sorted({event.line.number for event in anchor.sure})
+    scattered = any(later - earlier > 1 for earlier, later in pairwise(numbers))
+    # "After opening the door, she sits" only looks back at the line before it.
+    elsewhere = (
+        event for event in anchor.maybe if event.line.number not in (*numbers, numbers[-1] + 1 if event.undated else -1)
+    )
+    if scattered or any(elsewhere) or len({event.actor for event in anchor.sure}) > 1:
+        raise UnsettledError(Reason.ANCHOR_REPEATS)
+    return anchor.sure
+
+
+def _beside(ask: Ask, anchor: tuple[Event, ...], options: list[Places], timeline: Timeline, lenient: bool) -> Answer:
+    nearer = _order(forwards=not ask.early)
+    sure = [[event for event in option.sure if all(nearer(part, event) for part in anchor)] for option in options]
+    possible = [
+        [
+            event
+            for event in (*option.sure, *option.maybe)
+            if event not in anchor and not all(nearer(event, part) for part in anchor)
+        ]
+        for option in options
+    ]
+    found = [index for index, events in enumerate(sure) if events]
+    if not found:
+        raise UnsettledError(Reason.NO_OPTION)
+    if not (ask.tight or (lenient and len(found) > 1)):
+        if sum(map(bool, possible)) > 1:
+            raise UnsettledError(Reason.SEVERAL)
+        return Answer(found[0], (*anchor, *sure[found[0]]), tight=False)
+    index, key = _nearest(sure, possible, nearer)
+    if _is_interrupted(ask, anchor[0] if ask.early else anchor[-1], key, (*anchor, *sure[index]), timeline):
+        raise UnsettledError(Reason.NO_OPTION if ask.tight else Reason.SEVERAL)
+    return Answer(index, (*anchor, key), tight=True)
+
+
+def _outermost(ask: Ask, options: list[Places], timeline: Timeline, lenient: bool) -> Answer:
+    nearer = _order(forwards=ask.early)
+    sure = [list(option.sure) for option in options]
+    if sum(map(bool, sure)) < 2:
+        raise UnsettledError(Reason.NO_OPTION)
+    index, key = _nearest(sure, [[*option.sure, *option.maybe] for option in options], nearer)
+    outright = ask.tight and not any(nearer(event, key) for event in _actions(ask, timeline.events))
+    if ask.tight and not (outright or lenient):
+        raise UnsettledError(Reason.NO_OPTION)
+    # The order of the others is what shows the key to be first or last.
+    others = (events[0] if ask.early else events[-1] for events in sure if events)
+    return Answer(index, (key, *others), tight=outright)
+
+
+def _order(forwards: bool) -> _Nearer:
+    return Event.precedes if forwards else lambda one, other: other.precedes(one)
+
+
+def _nearest(sure: list[list[Event]], possible: list[list[Event]], nearer: _Nearer) -> tuple[int, Event]:
+    """The option with an event that is nearer than anywhere that another option may be."""
+    for index, events in enumerate(sure):
+        rivals = [event for other, theirs in enumerate(possible) if other != index for event in theirs]
+        winners = [event for event in events if all(nearer(event, rival) for rival in rivals)]
+        if winners:
+            return index, next(event for event in winners if not any(nearer(other, event) for other in winners))
+    raise UnsettledError(Reason.SEVERAL)
+
+
+def _is_interrupted(ask: Ask, anchor: Event, key: Event, own: tuple[Event, ...], timeline: Timeline) -> bool:
+    """Whether something that the question could be asking for may come between the two."""
+    if key.clause is None:
+        return ask.actor is None and bool(timeline.lines_between(anchor.line, key.line))
+    nearer = _order(forwards=not ask.early)
+    for event in _actions(ask, timeline.between(anchor.line, key.line), like=key):
+        within = event.line in (anchor.line, key.line)
+        if event not in own and (not within or (nearer(anchor, event) and nearer(event, key))):
+            return True
+    return False
+
+
+def _actions(ask: Ask, events: Iterable[Event], like: Event | None = None) -> Iterable[Event]:
+    """Those that are of the kind asked for, leaving out scenery and what does not happen."""
+    for event in events:
+        clause, actor = event.clause, event.actor
+        if clause is None or clause.mood in (Mood.DENIED, Mood.UNDATED) or clause.verb == "be":
+            continue
+        if ask.slot is not Slot.EVENT and like and like.clause and clause.verb != like.clause.verb:
+            continue
+        fit = actor_fit(ask.actor, actor)
+        if actor is None or (actor.head not in lexicon.SCENERY and (fit is Fit.SURE or (fit and actor.vague))):
+            yield event

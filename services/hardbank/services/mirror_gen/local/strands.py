@@ -1,0 +1,155 @@
+"""Runs of distinct events that questions can be written from, each with its way of putting them into words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local.clauses import THING, Actor, Clause, Mood
+from hardbank.services.mirror_gen.local.timeline import Event, Line, Timeline
+from hardbank.services.mirror_gen.local.words import inflect, is_chinese, plain_words
+
+_MAX_OPTION = 160  # Characters.
+_SCENE = re.compile(r"^(?:in )?(?:the|this) (?:image|picture|photo|frame)\b|^(?:这张|图片|图中|画面)", re.IGNORECASE)
+_SPOKEN = re.compile(r"\b(?:i|you|we|me|my|your|let's|please)\b|[?!？！我你]|^\W*\w+[:：]", re.IGNORECASE)
+_FUNCTION_WORDS = lexicon.DETERMINERS | lexicon.PREPOSITIONS | lexicon.PRONOUNS | lexicon.AUXILIARIES
+
+
+@dataclass(frozen=True)
+class Beat:
+    lines: tuple[Line, ...]
+    option: str
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Strand:
+    """The wordings take `anchor`, and `pole` from the pair of words beside them."""
+
+    beats: Sequence[Beat]
+    beside: str
+    outermost: str
+    chinese: bool
+
+    def ask_beside(self, anchor: Beat, early: bool) -> str:
+        words = ("之后", "之前") if self.chinese else ("after", "before")
+        return self.beside.replace("{pole}", words[early]).replace("{anchor}", anchor.anchor)
+
+    def ask_outermost(self, early: bool) -> str:
+        words = ("最后", "最先") if self.chinese else ("last", "first")
+        return self.outermost.replace("{pole}", words[early])
+
+
+def restates_scenes(lines: Sequence[Line]) -> bool:
+    """Whether the lines describe frames, so that what is new in one is as likely the captioner's whim as an event."""
+    if 2 * sum(bool(_SCENE.match(line.text)) for line in lines) > len(lines):
+        return True
+    words = [set(line.plain.split()) - _FUNCTION_WORDS for line in lines]
+    overlaps = [len(one & other) / max(1, min(len(one), len(other))) for one, other in pairwise(words)]
+    if not overlaps:
+        return False
+    # Short captions share their actor, and one event may be retold for seconds, so they must also be long.
+    length = median(len(line.plain.split()) / (2 if is_chinese(line.text) else 1) for line in lines)
+    return median(overlaps) >= (0.3 if length > 20 else 0.6 if length > 7 else 1.1)
+
+
+def find_strands(timeline: Timeline) -> list[Strand]:
+    """One for each actor and one for them all, the longest first. Dialogue and other text is quoted instead."""
+    lines = timeline.lines
+    chinese = 2 * sum(is_chinese(line.text) for line in lines) > len(lines)
+    spoken = 4 * sum(bool(_SPOKEN.search(line.text)) for line in lines) > len(lines)
+    actions = [] if spoken else [event for event in timeline.events if _is_action(event, chinese)]
+    if 2 * len({event.line for event in actions}) < len(lines):
+        return [_quoted(lines, spoken, chinese)]
+    by_actor: dict[Actor | None, list[Event]] = {}
+    for event in actions:
+        by_actor.setdefault(event.actor, []).append(event)
+    strands = [_of_one(actor, events, chinese) for actor, events in by_actor.items() if actor and actor.kind != THING]
+    strands.sort(key=lambda strand: -len(strand.beats))
+    if None in by_actor:
+        return [*strands, _quoted(lines, spoken, chinese)]
+    return strands if len(strands) == len(by_actor) == 1 else [*strands, _of_all(actions, chinese)]
+
+
+def _is_action(event: Event, chinese: bool) -> bool:
+    clause, actor = event.clause, event.actor
+    if clause is None or clause.mood is not Mood.DONE or clause.chinese != chinese or len(clause.gist) > _MAX_OPTION:
+        return False
+    # "Washes it" means nothing away from its line.
+    if clause.verb in ("be", "have", "say") or clause.words & {"it", "them", "him", "它"}:
+        return False
+    return actor is None or not (actor.vague or actor.head in lexicon.SCENERY)
+
+
+def _of_one(actor: Actor, events: list[Event], chinese: bool) -> Strand:
+    name = _name(actor)
+    beats = []
+    for lines, clause in _runs(events):
+        action = _action(clause)
+        if chinese:
+            anchor = action
+        elif actor.kind in ("she", "he", "it", "they"):
+            anchor = f"{actor.kind} {action}"
+        else:
+            anchor = f"{inflect(clause.lemma, 'VBG')} {clause.rest}".strip()
+        beats.append(Beat(lines, action, anchor))
+    if chinese:
+        return Strand(
+            beats, f"就在{name}{{anchor}}{{pole}}，{name}做了什么？", f"以下哪件事是{name}{{pole}}做的？", True
+        )
+    does = "do" if actor.kind == "they" else "does"
+    beside = f"What {does} {name} do right {{pole}} {{anchor}}?"
+    return Strand(beats, beside, f"Which of these {does} {name} do {{pole}}?", False)
+
+
+def _of_all(events: list[Event], chinese: bool) -> Strand:
+    beats = []
+    for lines, clause in _runs(events):
+        told = ("" if chinese else " ").join((_name(clause.actor) if clause.actor else "", _action(clause)))
+        beats.append(Beat(lines, told, told))
+    if chinese:
+        return Strand(beats, "就在{anchor}{pole}，发生了什么？", "以下哪件事{pole}发生？", True)
+    return Strand(beats, "What happens right {pole} {anchor}?", "Which of these happens {pole}?", False)
+
+
+def _quoted(lines: Sequence[Line], spoken: bool, chinese: bool) -> Strand:
+    beats = [
+        Beat((line,), line.text, re.sub('["“”「」]', "'", line.text))
+        for line in lines
+        if len(line.text) <= _MAX_OPTION and len(plain_words(line.text)) > 1
+    ]
+    if chinese and spoken:
+        return Strand(beats, "就在“{anchor}”{pole}，说了哪句话？", "以下哪句话{pole}出现？", True)
+    if chinese:
+        return Strand(beats, "就在“{anchor}”{pole}，发生了什么？", "以下哪句话{pole}出现？", True)
+    if spoken:
+        return Strand(beats, 'What is said right {pole} "{anchor}"?', "Which of these lines is said {pole}?", False)
+    return Strand(beats, 'What comes right {pole} "{anchor}"?', "Which of these lines comes {pole}?", False)
+
+
+def _runs(events: list[Event]) -> list[tuple[tuple[Line, ...], Clause]]:
+    """Joins an event that is told again and again."""
+    runs: list[tuple[tuple[Line, ...], Clause]] = []
+    for event in events:
+        if runs and runs[-1][1] == event.clause:
+            runs[-1] = ((*runs[-1][0], event.line), runs[-1][1])
+        elif event.clause:
+            runs.append(((event.line,), event.clause))
+    return runs
+
+
+def _name(actor: Actor) -> str:
+    if is_chinese(actor.text) or actor.named or not actor.head or actor.head in ("someone", "somebody"):
+        return actor.text
+    name = re.sub(r"^(?:an?|the) ", "", actor.text[0].lower() + actor.text[1:])
+    return name if name.split()[0] in lexicon.DETERMINERS else "the " + re.sub("^another", "other", name)
+
+
+def _action(clause: Clause) -> str:
+    """In the present tense throughout, so that no option stands out by its form."""
+    if clause.chinese:
+        return re.sub("^在(?!.*[上里下边前旁中])|了", "", clause.rest)
+    plural = clause.actor is not None and clause.actor.kind == "they"
+    return f"{clause.lemma if plural else inflect(clause.lemma, 'VBZ')} {clause.rest}".strip()
