@@ -9,12 +9,35 @@ from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor, Cla
 
 def resolve(clauses: Sequence[Clause]) -> list[Clause]:
     """The clauses with one Actor for each identity. An actor that could be either of two is marked vague."""
+    clauses = _with_people(clauses)
     cast = _Cast(clauses)
     resolved: list[Clause] = []
     for clause in clauses:
         actor = cast.identify(clause.actor, resolved[-1] if resolved else None)
         resolved.append(clause if actor is clause.actor else replace(clause, actor=actor))
     return resolved
+
+
+def _with_people(clauses: Sequence[Clause]) -> list[Clause]:
+    """An unknown noun that handles several things is a person: a courier does, and a kettle does not."""
+    handled: dict[str, set[str]] = {}
+    for clause in clauses:
+        if clause.actor and _handles(clause):
+            handled.setdefault(clause.actor.head, set()).add(clause.gist)
+    return [
+        replace(clause, actor=replace(clause.actor, kind=PERSON))
+        if clause.actor and clause.actor.kind == THING and len(handled.get(clause.actor.head, ())) > 1
+        else clause
+        for clause in clauses
+    ]
+
+
+def _handles(clause: Clause) -> bool:
+    """Whether an unknown noun does something to an object."""
+    actor = clause.actor
+    if actor is None or actor.kind != THING or actor.head in lexicon.SCENERY or clause.verb in ("be", "have"):
+        return False
+    return any(not group.preposition for group in clause.groups)
 
 
 class _Cast:
@@ -41,7 +64,7 @@ class _Cast:
         return actor
 
     def _fullest(self, actor: Actor) -> Actor:
-        """ "The man" is "the man in red", unless there is also a man in blue."""
+        """Reads "the man" as "the man in red", unless there is also a man in blue."""
         fuller = [
             other
             for other in self._by_head[actor.head]
@@ -59,12 +82,14 @@ class _Cast:
             if actor_fit(pronoun, actor) is Fit.SURE and self._genders.get(actor, pronoun.kind) == pronoun.kind
         ]
         latest = self._latest
+        if previous and _handles(previous) and pronoun.kind != "it":
+            return replace(pronoun, vague=True)
         if latest and not latest.head and latest.kind == pronoun.kind:
             return latest
         if len(fitting) > 1:
             # "The man hands the boy a cup. He drinks."
             rival = previous and any(actor.head in previous.words for actor in fitting)
-            doubtful = latest and latest.kind == PERSON and any(actor.kind == pronoun.kind for actor in fitting)
+            doubtful = latest and latest.named and any(actor.kind == pronoun.kind for actor in fitting)
             fitting = [latest] if latest in fitting and latest and not (rival or doubtful) else fitting
         if len(fitting) != 1:
             return replace(pronoun, vague=bool(fitting))

@@ -84,7 +84,9 @@ def actor_fit(asked: Actor | None, seen: Actor | None) -> Fit:
     """Whether the actor that a question names is the one that the timeline names."""
     if asked is None or seen is None:
         return Fit.SURE
-    fit = _kind_fit(asked.kind, seen.kind)
+    # The timeline can show that a noun unknown to the rules is a person.
+    promoted = asked.head == seen.head and {asked.kind, seen.kind} == {THING, PERSON}
+    fit = Fit.SURE if promoted else _kind_fit(asked.kind, seen.kind)
     if asked.head and seen.head:
         fit = min(fit, _head_fit(asked, seen), _trait_fit(asked.traits, seen.traits))
     return min(fit, Fit.MAYBE) if seen.vague else fit

@@ -57,7 +57,7 @@ class _Writer:
     ) -> None:
         meanings = Meanings(embed)
         self._video_id = video_id
-        self._placer = Placer(timeline, meanings)
+        self._placer = Placer(timeline, meanings, wary=True)
         self._history = History(earlier, nodes, self._placer, meanings)
         self._random = random.Random(digest(video_id, [line.text for line in timeline.lines], len(earlier)))
         self._key_positions = Counter(key_index(question) for question in earlier)

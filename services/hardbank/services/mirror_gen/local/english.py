@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"\w+(?:[-']\w+)*")
 _SENTENCE = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!?;](?:\s+|$)")
 _JOINT = re.compile(
     r"((?:,|\b(?:and|then|but|or|while|whilst|as|when|after|before|until|because|so|if|unless|which|who|without"
-    r"|instead of|rather than|having)\b)(?:[\s,]*\b(?:and|then|but|while|as|when|after|before|which|who)\b)*)",
+    r"|instead of|rather than|having|once(?! more| again)(?: done| finished)?)\b)(?:[\s,]*\b(?:and|then|but|while|as|when|after|before|which|who)\b)*)",
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(
@@ -21,7 +21,7 @@ _LEAD_IN = re.compile(
 )
 _JOINT_MOODS = (
     (re.compile(r"without|instead|rather"), Mood.DENIED),
-    (re.compile(r"after|before|until|because|having"), Mood.UNDATED),
+    (re.compile(r"after|before|until|because|having|once"), Mood.UNDATED),
     (re.compile(r"\b(?:if|unless|or|which|who|so)\b"), Mood.UNSURE),
 )
 _BEFORE_A_NOUN = lexicon.DETERMINERS | lexicon.PREPOSITIONS | {"and", "another"}
@@ -117,6 +117,8 @@ def _read_clause(text: str, subject_first: bool) -> Clause | None:
         return None
     main = _main_verb(lower, start)
     lemma = verb_lemma(lower[main]) or lower[main]
+    if lower[main] == "lay" and lexicon.DETERMINERS.intersection(lower[main + 1 : main + 2]):
+        lemma = "lay"
     actor = None if lower[0] in lexicon.PREPOSITIONS and not start else read_actor(_subject(tokens[:start]))
     rest = tokens[main + 1 :]
     if "by" in lower[main:] and lexicon.BE.intersection(lower[start:main]) and not is_gerund(lower[main]):
@@ -153,9 +155,10 @@ def _find_verb(tokens: list[str], lower: list[str], subject_first: bool) -> int 
     slots = [i for i in _verb_slots(lower) if i > first and not _is_aside(tokens[i])]
     finite = next((i for i in slots if _agrees(lower, i, first)), None)
     if _opens_with_verb(lower[first]):
-        bare = verb_lemma(lower[first]) == lower[first]
-        named = bare and finite == first + 1 and (subject_first or len(lower) > first + 2)
-        if not (named and (subject_first or tokens[first][0].isupper())):
+        # "Mark opens the door", "Lucas sits" and "water boils" have subjects, but "waters plants" has none.
+        nounlike = verb_lemma(lower[first]) == lower[first] or (not is_known(lower[first]) and lower[first][-1] == "s")
+        next_acts = finite is not None and all(map(_is_aside, tokens[first + 1 : finite]))
+        if not (nounlike and next_acts and (subject_first or (tokens[first][0].isupper() and len(lower) > first + 2))):
             return first
     return finite or next((i for i in slots if is_gerund(lower[i]) and lower[i] != "wearing"), None)
 
@@ -177,6 +180,8 @@ def _agrees(lower: list[str], i: int, first: int) -> bool:
     word = lower[i]
     if word in lexicon.AUXILIARIES:
         return True
+    if lower[i + 1 : i + 2] == ["of"]:
+        return False  # "A wide shot of the yard"
     if any(is_gerund(other) and other != "wearing" for other in lower[first + 1 : i]) and (
         is_gerund(lower[i - 1]) or i == len(lower) - 1
     ):
@@ -189,7 +194,9 @@ def _agrees(lower: list[str], i: int, first: int) -> bool:
 def _main_verb(lower: list[str], start: int) -> int:
     """Skips "is", "does not" and "starts to"."""
     word = lower[start]
-    skipped = ("to", "seen", "shown", "about", "going") if word in lexicon.BE else ("to",)
+    skipped: tuple[str, ...] = ("to", "seen", "shown", "about") if word in lexicon.BE else ("to",)
+    if word in lexicon.BE and re.search(r"\bgoing to (?!(?:the|an?|his|her|their|bed|work|school)\b)", " ".join(lower)):
+        skipped += ("going",)
     after = (i for i in range(start + 1, len(lower)) if lower[i] not in skipped and not _is_aside(lower[i]))
     following = next(after, None)
     if following is None or lower[following] in _BEFORE_A_NOUN or not verb_lemma(lower[following]):
@@ -210,7 +217,9 @@ def _mood(lower: list[str], main: int, lemma: str) -> Mood:
     lead = set(lower[:main])
     if lead & lexicon.DENIALS or lemma in lexicon.UNDONE or {"about", "to"} <= lead or "not" in lower[main:]:
         return Mood.DENIED
-    if "no" in lower[main:] or "nothing" in lower[main:]:
+    if {"no", "nothing"} & set(lower[main:]) or (
+        lemma in ("like", "need", "have") and "to" in lower[main + 1 : main + 2]
+    ):
         return Mood.DENIED
     if "had" in lead or "will" in lead or {"going", "to"} <= lead:
         return Mood.UNDATED

@@ -32,7 +32,9 @@ PORTIONS = _words("glass cup piece slice bottle bowl pair bit mug spoonful handf
 CLOTHES = _words("pants shorts glasses jeans boots shoes gloves clothes trousers socks stripes sleeves braids dressed")
 
 DENIALS = _words("not never almost nearly no nobody nothing neither nor")
-UNDONE = _words("want plan intend refuse forget pretend think consider hope wish fail avoid decline promise imagine")
+UNDONE = _words(
+    "want plan intend refuse forget pretend think consider hope wish fail avoid decline promise imagine hesitate"
+)
 HEDGES = _words("maybe perhaps possibly probably likely apparently seemingly")
 OTHER_TIMES = _words("earlier previously yesterday tomorrow flashback beforehand ago remembers recalls")
 ONSETS = _words("start begin continue keep proceed manage")
@@ -84,13 +86,13 @@ OPPOSITE_PARTICLES = frozenset(
 SAME_WORD = _groups(
     "woman lady, man guy gentleman, child kid, mother mom mum, father dad, grey gray, big large, small little, "
     "fridge refrigerator, sofa couch, tv television, phone telephone cellphone smartphone, bike bicycle, "
-    "photo photograph, trash garbage rubbish, tap faucet, stairs staircase, car automobile, rug carpet"
+    "photo photograph, trash garbage rubbish, tap faucet, stairs staircase, car automobile, rug carpet, plate dish"
 )
 SAME_VERB = _groups(
     "close shut, turn_on switch_on, turn_off switch_off, pick_up grab, put_down set_down, put place, leave exit, "
     "sit sit_down, stand stand_up get_up, lie lie_down, kneel kneel_down, wake wake_up, open open_up, "
     "enter come_in walk_in go_in step_in, throw toss, talk speak, jump leap, shout yell, buy purchase, "
-    "fix repair mend, start begin, hug embrace, fall fall_down fall_over, clap applaud"
+    "fix repair mend, start begin, hug embrace, fall fall_down fall_over, clap applaud, cut slice chop, drink sip"
 )
 # Verbs of one family may tell the same event. Verbs of different families do not.
 FAMILIES = _groups(
@@ -100,10 +102,14 @@ FAMILIES = _groups(
     "look watch see stare glance gaze check read inspect examine, drink sip gulp, eat bite chew taste, "
     "talk say tell chat call shout answer ask whisper, laugh smile giggle grin, cook fry boil heat bake, "
     "pour fill, stir mix whisk, throw, open, close, lock, unlock, sit, stand rise, dry, peel, fold, unfold, "
-    "write draw sign, kick, push, wave, jump hop, sleep nap lie, dance, sing, feed, water, paint, fix, buy, break"
+    "write draw sign, kick, push, wave, jump hop, sleep nap lie, dance, sing, feed, water, paint, fix, buy, break, "
+    "tighten screw fasten, loosen unscrew, light ignite, blow extinguish, load pack, wrap, measure weigh, count, "
+    "sand, iron, stamp, label, ride drive, ring knock, press tap touch, pet stroke pat, hug, kiss, shake, nod, "
+    "point, clap, plant, dig, empty, type, play, smell sniff, serve, spread, grate, squeeze, tie, zip, start, stop"
 )
 # These mean little without their object: "takes a sip" is drinking.
 LIGHT_VERBS = _words("take get make have give go put do use turn")
+ACTS = _words("sip drink gulp bite taste look glance nap walk step")
 MOTIONS = _words("go walk run move head step enter come jog rush hurry return wander trot fly crawl dash")
 OPPOSITE_VERBS = frozenset(
     frozenset(pair.split("/"))

@@ -13,11 +13,22 @@ def compare(phrase: Clause, event: Clause) -> Likeness:
     subject = {event.actor.head} if event.actor else set()
     if phrase.verb in event.words and ours <= theirs | subject:
         return Likeness(Fit.MAYBE)  # "tries to open the door", "watches him open the door"
-    family, other = lexicon.FAMILIES.get(phrase.verb), lexicon.FAMILIES.get(event.verb)
+    family, other = _family(phrase), _family(event)
     if family and family == other:
-        return Likeness(Fit.MAYBE if ours <= theirs or theirs <= ours else Fit.OPEN)
+        if ours <= theirs or theirs <= ours:
+            return Likeness(Fit.MAYBE)
+        if len(phrase.groups) == len(event.groups) == 1 and ours.isdisjoint(theirs):
+            return Likeness(Fit.MAYBE, ((phrase.groups[0].words[-1], event.groups[0].words[-1]),))
+        return Likeness(Fit.OPEN)
     light = not lexicon.LIGHT_VERBS.isdisjoint((phrase.verb, event.verb))
     return Likeness(Fit.NO if family and other and not light else Fit.OPEN)
+
+
+def _family(clause: Clause) -> str | None:
+    """The verb's family, or in "takes a sip" the noun's."""
+    if clause.verb in ("take", "have") and clause.groups and clause.groups[0].words[-1] in lexicon.ACTS:
+        return lexicon.FAMILIES[clause.groups[0].words[-1]]
+    return lexicon.FAMILIES.get(clause.verb)
 
 
 def _opposed(phrase: Clause, event: Clause) -> bool:

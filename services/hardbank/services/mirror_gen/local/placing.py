@@ -11,8 +11,8 @@ from hardbank.services.mirror_gen.local.words import verb_lemma
 
 # Cosines of all-MiniLM-L6-v2. A phrase that already has a sure place needs more to be suspected of a second.
 _SYNONYM = 0.82
-_CLOSE_WORD, _CLOSE_WORD_IF_PLACED = 0.5, 0.7
-_CLOSE_GIST, _CLOSE_GIST_IF_PLACED = 0.5, 0.75
+_CLOSE_WORDS = {"unplaced": 0.5, "wary": 0.6, "placed": 0.7}
+_CLOSE_GISTS = {"unplaced": 0.5, "wary": 0.65, "placed": 0.8}
 # On a longer timeline, only events that share a word with a phrase are compared with it by meaning.
 _MAX_EMBEDDED = 400
 
@@ -46,21 +46,26 @@ class _Lead:
 
 
 class Placer:
-    def __init__(self, timeline: Timeline, meanings: Meanings) -> None:
+    """A question's author means its phrases as different events, so one that fits an event well clears the others
+    of being there. `wary` is for phrases that have no such author, and may be one event in other words.
+    """
+
+    def __init__(self, timeline: Timeline, meanings: Meanings, *, wary: bool = False) -> None:
+        self._wary = wary
         self.timeline = timeline
         self._meanings = meanings
         self._found: dict[Phrase, list[_Lead]] = {}
 
     def by_words(self, phrases: Sequence[Phrase]) -> list[Places]:
         """Their places without embeddings, which can add to them but take none away."""
-        return _share_out([[lead for lead in self._leads(phrase) if not lead.pairs] for phrase in phrases])
+        return self._share_out([[lead for lead in self._leads(phrase) if not lead.pairs] for phrase in phrases])
 
     def by_meaning(self, phrases: Sequence[Phrase]) -> list[Places]:
         found = [self._leads(phrase) for phrase in phrases]
-        taken = {lead.event for leads in found for lead in leads if lead.sure}
+        taken = {lead.event for leads in found for lead in leads if lead.sure and not self._wary}
         found = [[lead for lead in leads if not (lead.pairs and lead.event in taken)] for leads in found]
         self._meanings.load(text for leads in found for lead in leads for pair in lead.pairs for text in pair)
-        return _share_out([self._weigh(leads) for leads in found])
+        return self._share_out([self._weigh(leads) for leads in found])
 
     def hangs_on_a_synonym(self, phrase: Phrase) -> bool:
         leads = self._leads(phrase)
@@ -73,6 +78,10 @@ class Placer:
         verbs = {verb_lemma(word) for word in self.timeline.vocabulary}
         verbs |= {same.split()[0] for verb, same in lexicon.SAME_VERB.items() if verb.split()[0] in verbs}
         return all(clause.verb in verbs or clause.verb == "leave" for clause in phrase.clauses)
+
+    def _share_out(self, found: list[list[_Lead]]) -> list[Places]:
+        best = _best_fits(found)
+        return [_places(leads, _best_fits([leads]) if self._wary else best) for leads in found]
 
     def _leads(self, phrase: Phrase) -> list[_Lead]:
         if phrase not in self._found:
@@ -110,9 +119,14 @@ class Placer:
     def _clause_leads(self, clause: Clause) -> list[_Lead]:
         words = clause.words | lexicon.MOTIONS if clause.verb == "go" else clause.words
         leads = [lead for event in self.timeline.sharing(words) if (lead := _lead(clause, event))]
-        if any(lead.sure for lead in leads) or len(self.timeline.events) > _MAX_EMBEDDED:
+        placed = any(lead.sure for lead in leads)
+        if not placed and len(self.timeline.events) <= _MAX_EMBEDDED:
+            leads = [lead for event in self.timeline.events if (lead := _lead(clause, event))]
+        if not clause.chinese:
             return leads
-        return [lead for event in self.timeline.events if (lead := _lead(clause, event))]
+        # No embedding can settle what the characters leave open.
+        kept = [lead for lead in leads if lead.fit > Fit.OPEN or self._wary or not placed]
+        return [replace(lead, fit=max(lead.fit, Fit.MAYBE)) for lead in kept]
 
     def _weigh(self, leads: list[_Lead]) -> list[_Lead]:
         placed = any(lead.sure for lead in leads)
@@ -121,12 +135,13 @@ class Placer:
 
     def _fit(self, lead: _Lead, placed: bool) -> Fit:
         cosine = min(self._meanings.cosine(*pair) for pair in lead.pairs)
+        standing = "unplaced" if not placed else "wary" if self._wary else "placed"
         if lead.fit is Fit.OPEN:
-            return Fit.MAYBE if cosine >= (_CLOSE_GIST_IF_PLACED if placed else _CLOSE_GIST) else Fit.NO
+            return Fit.MAYBE if cosine >= _CLOSE_GISTS[standing] else Fit.NO
         # A timeline that uses both words means two things by them.
         if cosine >= _SYNONYM and not any(word in self.timeline.vocabulary for word, _ in lead.pairs):
             return min(lead.fit, Fit.SURE)
-        return Fit.MAYBE if cosine >= (_CLOSE_WORD_IF_PLACED if placed else _CLOSE_WORD) else Fit.NO
+        return Fit.MAYBE if cosine >= _CLOSE_WORDS[standing] else Fit.NO
 
 
 def _lead(phrase: Clause, event: Event) -> _Lead | None:
@@ -139,7 +154,7 @@ def _lead(phrase: Clause, event: Event) -> _Lead | None:
         return None
     found = _compare(phrase, told)
     if found.fit is Fit.OPEN:
-        return _Lead(event, Fit.OPEN, ((phrase.gist, told.gist),))
+        return _Lead(event, Fit.OPEN, () if phrase.chinese else ((phrase.gist, told.gist),))
     certain = who is Fit.SURE and told.mood is phrase.mood and told.mood in (Mood.DONE, Mood.DENIED)
     return _Lead(event, found.fit if certain else min(found.fit, Fit.MAYBE), found.rivals) if found.fit else None
 
@@ -150,12 +165,11 @@ def _compare(phrase: Clause, told: Clause) -> Likeness:
     return chinese.compare(phrase, told) if phrase.chinese else likeness.compare(phrase, told)
 
 
-def _share_out(found: list[list[_Lead]]) -> list[Places]:
-    """An event that one phrase fits well is not suspected of being another's."""
+def _best_fits(found: list[list[_Lead]]) -> dict[Event, Fit]:
     best: dict[Event, Fit] = {}
     for lead in (lead for leads in found for lead in leads):
         best[lead.event] = max(lead.fit, best.get(lead.event, Fit.NO))
-    return [_places(leads, best) for leads in found]
+    return best
 
 
 def _places(leads: list[_Lead], best: dict[Event, Fit]) -> Places:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local import chinese, lexicon
 from hardbank.services.mirror_gen.local.clauses import Actor, Fit, Mood, actor_fit
 from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
 from hardbank.services.mirror_gen.local.placing import Phrase, Placer, Places
@@ -107,11 +107,8 @@ def _one_place(anchor: Places) -> tuple[Event, ...]:
         raise UnsettledError(Reason.NO_ANCHOR)
     numbers = sorted({event.line.number for event in anchor.sure})
     scattered = any(later - earlier > 1 for earlier, later in pairwise(numbers))
-    # "After opening the door, she sits" only looks back at the line before it.
-    elsewhere = (
-        event for event in anchor.maybe if event.line.number not in (*numbers, numbers[-1] + 1 if event.undated else -1)
-    )
-    if scattered or any(elsewhere) or len({event.actor for event in anchor.sure}) > 1:
+    elsewhere = any(event.undated or event.line.number not in numbers for event in anchor.maybe)
+    if scattered or elsewhere or len({event.actor for event in anchor.sure}) > 1:
         raise UnsettledError(Reason.ANCHOR_REPEATS)
     return anchor.sure
 
@@ -187,6 +184,8 @@ def _actions(ask: Ask, events: Iterable[Event], like: Event | None = None) -> It
         if clause is None or clause.mood in (Mood.DENIED, Mood.UNDATED) or clause.verb == "be":
             continue
         if ask.slot is not Slot.EVENT and like and like.clause and clause.verb != like.clause.verb:
+            continue
+        if clause.chinese and clause.rest.startswith(chinese.SCENERY):
             continue
         fit = actor_fit(ask.actor, actor)
         if actor is None or (actor.head not in lexicon.SCENERY and (fit is Fit.SURE or (fit and actor.vague))):

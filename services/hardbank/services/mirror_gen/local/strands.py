@@ -1,7 +1,7 @@
 """Runs of distinct events that questions can be written from, each with its way of putting them into words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -60,7 +60,7 @@ def find_strands(timeline: Timeline) -> list[Strand]:
     lines = timeline.lines
     chinese = 2 * sum(is_chinese(line.text) for line in lines) > len(lines)
     spoken = 4 * sum(bool(_SPOKEN.search(line.text)) for line in lines) > len(lines)
-    actions = [] if spoken else [event for event in timeline.events if _is_action(event, chinese)]
+    actions = [] if spoken else [event for event in _main_events(timeline) if _is_action(event, chinese)]
     if 2 * len({event.line for event in actions}) < len(lines):
         return [_quoted(lines, spoken, chinese)]
     by_actor: dict[Actor | None, list[Event]] = {}
@@ -73,6 +73,15 @@ def find_strands(timeline: Timeline) -> list[Strand]:
     return strands if len(strands) == len(by_actor) == 1 else [*strands, _of_all(actions, chinese)]
 
 
+def _main_events(timeline: Timeline) -> Iterable[Event]:
+    """The first of those that a line tells at once. The rest are often asides: "she sits, looking tired"."""
+    firsts: dict[tuple[Line, int], Event] = {}
+    for event in timeline.events:
+        if event.clause and not event.undated:
+            firsts.setdefault((event.line, event.clause.step), event)
+    return firsts.values()
+
+
 def _is_action(event: Event, chinese: bool) -> bool:
     clause, actor = event.clause, event.actor
     if clause is None or clause.mood is not Mood.DONE or clause.chinese != chinese or len(clause.gist) > _MAX_OPTION:
@@ -80,7 +89,7 @@ def _is_action(event: Event, chinese: bool) -> bool:
     # "Washes it" means nothing away from its line.
     if clause.verb in ("be", "have", "say") or clause.words & {"it", "them", "him", "它"}:
         return False
-    return actor is None or not (actor.vague or actor.head in lexicon.SCENERY)
+    return actor is None or not (actor.vague or not actor.text or actor.head in lexicon.SCENERY)
 
 
 def _of_one(actor: Actor, events: list[Event], chinese: bool) -> Strand:

@@ -74,10 +74,19 @@ class Timeline:
         # A pronoun inside the clip may stand for someone who is named before it.
         told = [(line, clause) for line in self._all for clause in _told(line.text)]
         clauses = cast.resolve([clause for _, clause in told])
-        return [
+        events = [
             Event(line, replace(clause, mood=Mood.UNSURE) if share < 0.5 and clause.mood is Mood.DONE else clause)
             for (line, _), clause in zip(told, clauses, strict=True)
             if (share := self._share_inside(line)) > 0
+        ]
+        # "After opening the door, she sits" only looks back, where the line before has told of the door.
+        done = {(event.line.number + 1, event.clause) for event in events}
+        return [
+            event
+            for event in events
+            if not (
+                event.clause and event.undated and (event.line.number, replace(event.clause, mood=Mood.DONE)) in done
+            )
         ]
 
     @cached_property

@@ -45,6 +45,7 @@ _ASKS = tuple(
         (Slot.EVENT, r"(?:what|which) (?:is|was) the (?:thing|action|event|step)(?: that| to)?(?: happen(?:s|ed)?)?"),
         (Slot.EVENT, r"what (?:is|was) the (?:thing|action)(?: that)? (?P<actor>.+) (?:does|did|do|performs|takes)"),
         (Slot.EVENT, r"what (?:is|was) (?P<actor>.+)'s action"),
+        (Slot.EVENT, rf"{_WHICH} (?:action|step)s? (?:does|did|do) (?P<actor>.+) (?:take|carry out|complete)"),
         (Slot.LINE, rf"{_WHICH}(?: lines?)? (?:is|was) (?:said|spoken|heard)|{_WHICH} lines? (?:comes|came)"),
         (Slot.LINE, r"what (?:does|did|do) (?P<actor>.+) say"),
         (Slot.ACTOR, r"who (?!(?:does|did|do) )(?P<predicate>.+)"),
@@ -121,6 +122,7 @@ def _by(clause: Clause, actor: Actor | None) -> Clause:
 
 
 def _tidy(text: str) -> str:
+    text = re.sub(r"^(what|who)['’]s\b", r"\1 is", text, flags=re.IGNORECASE)
     return _TAIL.sub("", " ".join(text.split()).rstrip("?？.。 ")).strip(" ,，")
 
 
