@@ -1,0 +1,44 @@
+PYTHON ?= python3
+PORT ?= 7870
+BIN := .venv/bin
+UV := .tools/uv/bin/uv
+
+.PHONY: setup demo up test check format protos bench
+
+setup: .venv/.synced
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/python -m pip install --quiet "uv>=0.9"
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --quiet --frozen --python .tools/uv/bin/python
+	@touch $@
+
+demo: setup
+	$(BIN)/hardbank demo
+
+# Each service in its own process. The Orchestrator's port answers for them all.
+up: setup
+	$(BIN)/hardbank serve --separately --port $(PORT)
+
+test: setup
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint protos
+	$(BIN)/python scripts/generate_protos.py --check
+
+format: setup
+	$(BIN)/ruff check --quiet --fix-only .
+	$(BIN)/ruff format .
+
+protos: setup
+	$(BIN)/python scripts/generate_protos.py
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks.throughput

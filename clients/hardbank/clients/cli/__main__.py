@@ -1,0 +1,3 @@
+from hardbank.clients.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""`hardbank bank`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+
+app = typer.Typer(help="Look at bank files and stored banks.", no_args_is_help=True)
+
+_SHOWN = 3
+
+
+@app.command()
+def show(file: Annotated[Path, typer.Argument(metavar="FILE")], json: options.Json = False) -> None:
+    """Show how a file is read. With --json, print all of it in the native format."""
+    from hardbank.clients.formats.banks import read_bank
+    from hardbank.clients.formats.native import to_native
+    from hardbank.shared.names import counted
+    from hardbank.shared.questions import defect
+
+    questions = read_bank(file)
+    for question in questions:
+        if fault := defect(question):
+            terminal.warn(f"{file}, row {question.row} is invalid: {fault}.")
+    if json:
+        terminal.out_json([to_native(question) for question in questions])
+        return
+    videos = {question.video_id for question in questions} - {""}
+    terminal.out(f"{counted(len(questions), 'question')} about {counted(len(videos), 'video')}")
+    types = Counter(question.task_type or "(no task type)" for question in questions)
+    terminal.table([(count, name) for name, count in types.most_common()], numeric=[0], indent="  ")
+    for question in questions[:_SHOWN]:
+        terminal.out(f"\n{question.question_id}: {question.question}")
+        terminal.print_options(question.options, question.answer)
+
+
+@app.command("list")
+def list_banks(
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """List the stored banks and their versions, the newest first."""
+    from hardbank.clients.outputs.documents import bank_document
+
+    with options.client(server, home, config) as client:
+        banks = list(client.banks())
+    if json:
+        terminal.out_json([bank_document(bank) for bank in banks])
+        return
+    rows = [
+        (bank.bank_id, bank.name, bank.version, bank.question_count, bank.campaign_id or "upload") for bank in banks
+    ]
+    terminal.table([("Bank", "Name", "Version", "Questions", "Made by"), *rows], numeric=(2, 3))

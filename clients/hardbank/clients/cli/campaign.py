@@ -1,0 +1,146 @@
+"""`hardbank campaign`."""
+
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+
+if TYPE_CHECKING:
+    from hardbank.clients.sdk import Client
+
+app = typer.Typer(help="List, watch, pause, resume and cancel campaigns.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_campaigns(
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """List the campaigns, the newest first."""
+    from hardbank.clients.outputs.documents import campaign_document
+
+    with options.client(server, home, config) as client:
+        found = [campaign_document(campaign) for campaign in client.campaigns()]
+    if json:
+        terminal.out_json(found)
+    elif found:
+        rows = [
+            (
+                each["campaign_id"],
+                each["created"][:16].replace("T", " "),
+                each["state"],
+                each["round"],
+                "" if each["kept"] is None else each["kept"],
+                each["bank"],
+                each["solver"],
+            )
+            for each in found
+        ]
+        terminal.table(
+            [("Campaign", "Started (UTC)", "State", "Round", "Kept", "Bank", "Solver"), *rows], numeric=(3, 4)
+        )
+    else:
+        terminal.err("There are no campaigns yet. Try: hardbank demo")
+
+
+@app.command()
+def show(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show a campaign's state and figures."""
+    from hardbank.clients.cli.summary import print_report
+
+    with options.client(server, home, config) as client:
+        report = client.report(options.campaign_id(client, campaign))
+    for warning in report.campaign.warnings:
+        terminal.warn(warning)
+    print_report(report, as_json=json)
+
+
+@app.command()
+def watch(
+    campaign: options.CampaignId,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the results here.")] = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Follow a campaign until it stops. Ctrl-C leaves it running."""
+    from hardbank.clients.cli.driving import exit_code
+    from hardbank.clients.cli.progress import Progress
+    from hardbank.clients.cli.summary import print_report
+
+    with options.client(server, home, config) as client, Progress() as progress:
+        report = client.follow(options.campaign_id(client, campaign), out=out, on_progress=progress.show)
+    print_report(report, as_json=json)
+    raise typer.Exit(exit_code(report.campaign))
+
+
+@app.command()
+def pause(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Pause a campaign once its calls in flight are stored."""
+    with options.client(server, home, config) as client:
+        _await_stop(client, client.pause(options.campaign_id(client, campaign)).campaign_id, as_json=json)
+
+
+@app.command()
+def resume(
+    campaign: options.CampaignId,
+    give_up: Annotated[bool, typer.Option("--give-up", help="Close what still fails as unanswered.")] = False,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: where they went before.")] = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Go on with a paused or failed campaign, and follow it."""
+    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.outputs.files import check_writable
+
+    with options.client(server, home, config) as client:
+        check_writable(out or client.home)
+        campaign_id = options.campaign_id(client, campaign)
+        resumed = client.resume(campaign_id, give_up=give_up, concurrency=concurrency, timeout=timeout)
+        report = drive(client, resumed, out, as_json=json)
+    raise typer.Exit(exit_code(report.campaign))
+
+
+@app.command()
+def cancel(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """End a campaign for good. Its verdicts stay readable."""
+    with options.client(server, home, config) as client:
+        _await_stop(client, client.cancel(options.campaign_id(client, campaign)).campaign_id, as_json=json)
+
+
+def _await_stop(client: "Client", campaign_id: str, *, as_json: bool) -> None:
+    from hardbank.clients.outputs.documents import campaign_document
+
+    stopped = campaign_document(deque(client.watch(campaign_id), maxlen=1).pop())
+    if as_json:
+        terminal.out_json(stopped)
+    else:
+        terminal.out(f"Campaign {campaign_id} is {stopped['state']}.")

@@ -1,0 +1,106 @@
+"""Sees a campaign through at the terminal: progress, Ctrl-C, the files, the summary and the exit code."""
+
+import os
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hardbank.clients.cli import terminal
+from hardbank.clients.cli.progress import Progress
+from hardbank.clients.cli.summary import print_report
+from hardbank.clients.outputs import files
+from hardbank.clients.sdk import Client, HardbankError
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.report_pb2 import Report
+
+_PLACE_FLAGS = ("--server", "--home", "--config")
+
+
+def drive(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
+    campaign_id = campaign.campaign_id
+    out = results_folder(client, campaign_id, out)
+    with _pausing_on_signals(client, campaign_id), Progress() as progress:
+        terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
+        report = client.follow(campaign_id, out=out, on_progress=progress.show)
+    print_report(report, as_json=as_json)
+    if report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
+        terminal.out()
+        terminal.table(
+            [
+                ("Final bank", out / files.FINAL_BANK),
+                ("Verdicts", out / files.VERDICTS),
+                ("Report", out / files.REPORT_HTML),
+            ]
+        )
+    sys.stdout.flush()
+    _say_how_to_go_on(report.campaign)
+    client.acknowledge(campaign_id)
+    return report
+
+
+def exit_code(campaign: Campaign) -> int:
+    codes = {pb.CAMPAIGN_STATE_COMPLETED: 0, pb.CAMPAIGN_STATE_PAUSED: terminal.EXIT_UNFINISHED}
+    return codes.get(campaign.state, terminal.EXIT_FAILED)
+
+
+def results_folder(client: Client, campaign_id: str, given: Path | None) -> Path:
+    """Remembers the folder that was given, so that `campaign resume` writes where `run` did."""
+    default = client.home / "out" / campaign_id
+    note = default.with_suffix(".path")
+    if given is None:
+        return Path(os.fsdecode(note.read_bytes())) if note.is_file() else default
+    if client.home.is_dir():
+        note.parent.mkdir(exist_ok=True)
+        draft = note.with_suffix(".tmp")
+        draft.write_bytes(os.fsencode(given.absolute()))
+        draft.replace(note)
+    return given
+
+
+def command_line(*words: str) -> str:
+    """A command to suggest, aimed at the same home or server as this one."""
+    place: list[str] = []
+    for word, following in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
+        if word.partition("=")[0] in _PLACE_FLAGS:
+            place += [word] if "=" in word else [word, following]
+    return shlex.join(["hardbank", *words, *place])
+
+
+def _say_how_to_go_on(campaign: Campaign) -> None:
+    if campaign.state not in (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_FAILED):
+        return
+    resume = ("campaign", "resume", campaign.campaign_id)
+    terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command again, or: {command_line(*resume)}")
+    if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS:
+        terminal.err(f"To close what still fails as unanswered: {command_line(*resume, '--give-up')}")
+
+
+@contextmanager
+def _pausing_on_signals(client: Client, campaign_id: str) -> Iterator[None]:
+    asked = threading.Event()
+
+    def pause() -> None:
+        terminal.err("Pausing when the calls in flight are stored. Ctrl-C again stops at once, and they are repeated.")
+        with suppress(HardbankError):  # It has just stopped by itself, or its server is gone; the watch shows which.
+            client.pause(campaign_id)
+
+    def on_signal(*_: object) -> None:
+        if asked.is_set():
+            os.write(2, f"\nStopped. To go on: {command_line('campaign', 'resume', campaign_id)}\n".encode())
+            if sys.stderr.isatty():
+                os.write(2, b"\x1b[?25h")  # The progress bar hid the cursor.
+            os._exit(terminal.EXIT_UNFINISHED)  # All that matters is already durable.
+        asked.set()
+        threading.Thread(target=pause, daemon=True).start()
+
+    earlier = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

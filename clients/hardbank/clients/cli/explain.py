@@ -1,0 +1,56 @@
+"""`hardbank explain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+
+if TYPE_CHECKING:
+    from hardbank.clients.sdk import Explanation
+
+
+def explain(
+    campaign: options.CampaignId,
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="A question's id.")],
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Tell one question's story from the audit trail."""
+    from hardbank.clients.formats.native import to_native
+    from hardbank.clients.outputs.documents import decision_document, verdict_document
+
+    with options.client(server, home, config) as client:
+        story = client.explain(options.campaign_id(client, campaign), question)
+    if json:
+        terminal.out_json(
+            {
+                "trace_id": story.trace_id,
+                **verdict_document(story.entry),
+                "question": to_native(story.entry.question),
+                "decisions": [decision_document(decision) for decision in story.decisions],
+            }
+        )
+    else:
+        _tell(story)
+
+
+def _tell(story: "Explanation") -> None:
+    from hardbank.shared import names
+
+    question, verdict = story.entry.question, story.entry.verdict
+    terminal.out(f"{question.question_id}: {question.question}")
+    terminal.print_options(question.options, question.answer)
+    if verdict.HasField("mirror"):
+        terminal.out(f"\nIts mirror: {verdict.mirror.question}")
+        terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
+    terminal.out(f"\nWhat happened in round {story.entry.round}:")
+    own = [decision for decision in story.decisions if decision.question_id]
+    terminal.table(
+        [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
+    )
+    fate = "It is in the final bank." if verdict.kept else "It is not in the final bank."
+    terminal.out(f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
+    terminal.out(f"Trace: {story.trace_id}")

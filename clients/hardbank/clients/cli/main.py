@@ -1,0 +1,64 @@
+"""The `hardbank` command. Its modules load the SDK only when a command runs, so that --help is quick."""
+
+import io
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from hardbank.clients.cli import bank, campaign, explain, options, run, serve, terminal
+from hardbank.shared.errors import HardbankError, UnavailableError
+
+app = typer.Typer(
+    help="Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command()(run.demo)
+app.command()(explain.explain)
+app.command()(serve.serve)
+app.add_typer(campaign.app, name="campaign")
+app.add_typer(bank.app, name="bank")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        terminal.out(f"hardbank {version('hardbank')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    # These may also come before the command, whose own flags then override them.
+    for name, value in {"SERVER": server, "HOME": home, "CONFIG": config}.items():
+        if value is not None:
+            os.environ[f"HARDBANK_{name}"] = str(value)
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach us as errors, in better words.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.getLogger("hardbank").addHandler(handler)
+    try:
+        app(prog_name="hardbank")
+    except HardbankError as error:
+        terminal.err(f"Error: {error}")
+        if "--json" in sys.argv:
+            terminal.out_json({"error": {"code": error.code, "reason": error.reason, "message": str(error)}})
+        ours = type(error) in (HardbankError, UnavailableError)
+        sys.exit(terminal.EXIT_FAILED if ours else terminal.EXIT_BAD_INPUT)

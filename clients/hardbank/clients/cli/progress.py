@@ -1,0 +1,74 @@
+"""Live progress on standard error: a bar on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from typing import Self
+
+from hardbank.clients.cli import terminal
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
+
+_LINE_SECONDS = 10
+_DOING = {
+    pb.STAGE_CHECK: "checking the bank",
+    pb.STAGE_REFILL: "writing new questions",
+    pb.STAGE_GATES: "asking the solver",
+    pb.STAGE_PUBLISH: "publishing",
+}
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._stage = ""
+        self._last_line = 0.0
+        self._warned = 0
+        self._bar = _Bar() if sys.stderr.isatty() else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.close()
+
+    def show(self, campaign: Campaign) -> None:
+        for warning in campaign.warnings[self._warned :]:
+            terminal.warn(warning)
+        self._warned = len(campaign.warnings)
+        if campaign.state != pb.CAMPAIGN_STATE_RUNNING:
+            return
+        stage = f"Round {campaign.checkpoint.round}: {_DOING[campaign.checkpoint.stage]}"
+        done, total = campaign.progress.done, campaign.progress.total
+        if self._bar:
+            self._bar.show(stage, done, total)
+        elif stage != self._stage or time.monotonic() - self._last_line > _LINE_SECONDS:
+            terminal.err(f"{stage}, {done:,} of {total:,}" if total else stage)
+            self._stage, self._last_line = stage, time.monotonic()
+
+
+class _Bar:
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+        self._display = progress.Progress(
+            progress.SpinnerColumn(),
+            "{task.description}",
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._display.start()
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        for task in self._display.tasks:
+            if task.description == stage:
+                self._display.update(task.id, completed=done, total=total or None)
+                return
+            self._display.remove_task(task.id)
+        self._display.add_task(stage, completed=done, total=total or None)
+
+    def close(self) -> None:
+        self._display.stop()

@@ -1,0 +1,86 @@
+"""`hardbank run` and `hardbank demo`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+
+_SPECS = "local, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
+
+
+class Preset(StrEnum):
+    BASIC = "basic"
+
+
+def run(
+    bank: Annotated[Path, typer.Argument(metavar="BANK", help="The question bank.")],
+    materials: Annotated[Path | None, typer.Option(metavar="PATH", help="A folder or zip of timed text.")] = None,
+    solver: Annotated[str | None, typer.Option(metavar="SPEC", help=f"The agent under test: {_SPECS}.")] = None,
+    writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and new questions.")] = None,
+    preset: Annotated[Preset, typer.Option(help="Which gates to use.")] = Preset.BASIC,
+    task_type: Annotated[list[str] | None, typer.Option(metavar="T", help="Gate only this type. Repeatable.")] = None,
+    keep_ungated: Annotated[bool, typer.Option("--keep-ungated", help="Copy the other types in unchanged.")] = False,
+    rounds: Annotated[int | None, typer.Option(metavar="N", help="The most rounds. Default 5.")] = None,
+    target_size: Annotated[int | None, typer.Option(metavar="N", help="Refill up to this size.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Take only the first N gated questions.")] = None,
+    max_steps: Annotated[int | None, typer.Option(metavar="N", help="The solver's step limit. Default 40.")] = None,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    solver_revision: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Your agent's version. With one, its answers are reused.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing from earlier campaigns.")] = False,
+    out: options.Out = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Harden a bank. The same command continues an unfinished campaign."""
+    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.outputs.files import check_writable
+
+    with options.client(server, home, config) as client:
+        check_writable(out or client.home, bank)
+        campaign = client.start(
+            bank,
+            materials=materials,
+            solver=solver,
+            solver_revision=solver_revision,
+            writer=writer,
+            task_types=task_type,
+            keep_ungated=keep_ungated or None,
+            rounds=rounds,
+            target_size=target_size,
+            limit=limit,
+            max_steps=max_steps,
+            concurrency=concurrency,
+            timeout=timeout,
+            fresh=fresh,
+        )
+        report = drive(client, campaign, out, as_json=json)
+    raise typer.Exit(exit_code(report.campaign))
+
+
+def demo(
+    out: options.Out = None, json: options.Json = False, server: options.Server = None, home: options.Home = None
+) -> None:
+    """Harden a small model-written sample bank, with the local solver and writer."""
+    from hardbank.clients import demo as sample
+    from hardbank.clients.cli.driving import command_line, drive, exit_code
+    from hardbank.clients.outputs.files import check_writable
+
+    folder = Path(sample.__file__).parent
+    with options.client(server, home, folder / "hardbank.yaml") as client:
+        check_writable(out or client.home)
+        terminal.err(f"The sample bank and its timelines are model-written. They are in {folder}.")
+        campaign = client.start(folder / "sample.json", materials=folder / "timelines", solver="local", writer="local")
+        report = drive(client, campaign, out, as_json=json)
+        mirrored = next((entry for entry in client.entries(campaign.campaign_id) if entry.verdict.pair_id), None)
+        if mirrored:
+            explain = command_line("explain", campaign.campaign_id, mirrored.question.question_id)
+            terminal.err(f"\nSee how one question was judged: {explain}")
+    raise typer.Exit(exit_code(report.campaign))

@@ -1,0 +1,105 @@
+"""`hardbank serve`."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+from hardbank.shared.errors import HardbankError, InvalidInputError
+
+_FIRST_PORT = 7870
+
+
+def serve(
+    services: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SERVICE]...", help="orchestrator, agent-gate, mirror-gen, verdict-store, materials. Default: all."
+        ),
+    ] = None,
+    port: Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help=f"Default {_FIRST_PORT}.")] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    peer: Annotated[
+        list[str] | None, typer.Option(metavar="SERVICE=ADDRESS", help="Where a service runs that is not named here.")
+    ] = None,
+    separately: Annotated[
+        bool, typer.Option("--separately", help="One process for each service, on the ports from N up.")
+    ] = False,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run the services for any gRPC caller, until Ctrl-C."""
+    from hardbank.clients.hosting.services import serving
+    from hardbank.shared import names
+    from hardbank.shared.config import Config
+    from hardbank.shared.rpc.channels import is_loopback
+
+    settings = Config.load(config, os.environ, terminal.warn, home=home).hardbank
+    host = f"[{host}]" if ":" in host and not host.startswith("[") else host
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    if separately:
+        if services or peer or port == 0:
+            raise InvalidInputError("--separately runs every service on fixed ports, so it takes no SERVICE or --peer")
+        _supervise(list(names.SERVICES), host, port or _FIRST_PORT, settings.home, config, stop)
+        return
+
+    chosen = sorted({_service(name) for name in services or names.SERVICES}, key=list(names.SERVICES).index)
+    ports = {service: _FIRST_PORT + offset for offset, service in enumerate(names.SERVICES)}
+    given = [*settings.addresses.items(), *(entry.partition("=")[::2] for entry in peer or ())]
+    if not all(address for _, address in given):
+        raise InvalidInputError("--peer takes SERVICE=ADDRESS, such as materials=127.0.0.1:7874")
+    elsewhere = {service: f"127.0.0.1:{number}" for service, number in ports.items()}
+    elsewhere |= {_service(name): address for name, address in given}
+    if not is_loopback(host):
+        terminal.warn(f"Anyone who can reach {host} can read and change everything here, keys of questions included.")
+    with serving(chosen, f"{host}:{ports[chosen[0]] if port is None else port}", elsewhere, settings) as address:
+        terminal.err(f"Serving {', '.join(chosen)} at {address}")
+        stop.wait()
+
+
+def _service(name: str) -> str:
+    """Takes AgentGate and agent_gate too."""
+    from hardbank.shared import names
+    from hardbank.shared.config import suggestion
+
+    for service in names.SERVICES:
+        if service.replace("-", "") == name.lower().replace("-", "").replace("_", ""):
+            return service
+    raise InvalidInputError(f'there is no service "{name}". {suggestion(name, names.SERVICES)}')
+
+
+def _supervise(
+    services: Sequence[str], host: str, first_port: int, home: Path, config: Path | None, stop: threading.Event
+) -> None:
+    """Stops them all when one of them stops."""
+    ports = {service: first_port + offset for offset, service in enumerate(services)}
+    near = "127.0.0.1" if host in ("0.0.0.0", "[::]") else host
+    shared = [f"--host={host}", f"--home={home}", *([f"--config={config}"] if config else [])]
+    shared += [f"--peer={service}={near}:{port}" for service, port in ports.items()]
+    command = [sys.executable, "-m", "hardbank.clients.cli", "serve"]
+    # In a session of their own they miss the terminal's Ctrl-C, and so can be stopped in order.
+    children = {
+        service: subprocess.Popen([*command, service, f"--port={port}", *shared], start_new_session=True)
+        for service, port in ports.items()
+    }
+    signal.signal(signal.SIGHUP, lambda *_: stop.set())
+    ended: list[str] = []
+    try:
+        while not (ended or stop.wait(0.2)):
+            ended = [service for service, child in children.items() if child.poll() is not None]
+    finally:
+        # Each goes before those that it calls, so that a campaign can drain and the last spans are stored.
+        for service in sorted(children, key=lambda name: name == "verdict-store"):
+            children[service].terminate()
+            children[service].wait()
+    if ended:
+        raise HardbankError(f"{ended[0]} stopped with exit code {children[ended[0]].returncode}")

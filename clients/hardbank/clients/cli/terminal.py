@@ -1,0 +1,54 @@
+"""Printing. Results go to standard output and all else to standard error. Users' text stays text."""
+
+import json
+import re
+import string
+import sys
+import unicodedata
+from collections.abc import Sequence
+
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+EXIT_UNFINISHED = 3
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def out(text: str = "") -> None:
+    print(_harmless(text))
+
+
+def err(text: str = "") -> None:
+    print(_harmless(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    err(f"Warning: {text}")
+
+
+def out_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def table(rows: Sequence[Sequence[object]], *, numeric: Sequence[int] = (), indent: str = "") -> None:
+    """Aligns the columns, those in `numeric` to the right."""
+    cells = [[f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [gaps[at] + cell if at in numeric else cell + gaps[at] for at, cell in enumerate(row)]
+        out((indent + "  ".join(padded)).rstrip())
+
+
+def print_options(options: Sequence[str], key: str) -> None:
+    for letter, option in zip(string.ascii_uppercase, options, strict=False):
+        out(f"  {letter}. {option}{'  (key)' if letter == key else ''}")
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _harmless(text: str) -> str:
+    """A question or a solver's reply could otherwise move the cursor or retitle the window."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

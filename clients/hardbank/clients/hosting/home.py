@@ -1,0 +1,93 @@
+"""Who runs the services of a home folder.
+
+One process holds the home's lock and posts its address. Others call it as guests, each holding a lock of its own,
+which the owner waits for before it stops. The system frees the locks of a process that is killed.
+"""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hardbank.shared.errors import InvalidInputError
+
+_GUEST_WAIT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Owner:
+    address: str
+    pid: int
+    long_lived: bool
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._run = path / "run"
+        self._posted = self._run / "owner.json"
+        self._lock = FileLock(self._run / "owner.lock", thread_local=False)
+        try:
+            self._run.mkdir(parents=True, exist_ok=True)
+            (self._run / "owner.lock").touch()
+        except OSError as error:
+            raise InvalidInputError(f"cannot use {path} as hardbank's home: {error.strerror}") from error
+
+    def try_to_own(self) -> bool:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        if (dead := self.owner()) and dead.address.startswith("unix:"):
+            remove_socket(dead.address)
+        self._posted.unlink(missing_ok=True)
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def owner(self) -> Owner | None:
+        """Who last posted an address. That process may have been killed since."""
+        try:
+            return Owner(**json.loads(self._posted.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    @contextmanager
+    def posting(self, address: str, *, long_lived: bool) -> Iterator[None]:
+        draft = self._posted.with_suffix(".tmp")
+        draft.write_text(json.dumps(asdict(Owner(address, os.getpid(), long_lived))))
+        draft.replace(self._posted)
+        try:
+            yield
+        finally:
+            self._posted.unlink(missing_ok=True)
+            if not long_lived:
+                self._see_guests_out()
+
+    @contextmanager
+    def visiting(self) -> Iterator[None]:
+        path = self._run / f"guest-{secrets.token_hex(8)}.lock"
+        with FileLock(path, thread_local=False):
+            yield
+        path.unlink(missing_ok=True)
+
+    def _see_guests_out(self) -> None:
+        for path in self._run.glob("guest-*.lock"):
+            with suppress(Timeout), FileLock(path, timeout=_GUEST_WAIT_SECONDS):
+                pass
+            path.unlink(missing_ok=True)
+
+
+def remove_socket(address: str) -> None:
+    """Removes a private socket and the folder that was made for it."""
+    socket = Path(address.removeprefix("unix:"))
+    with suppress(OSError):
+        if socket.is_socket():
+            socket.unlink()
+        socket.parent.rmdir()

@@ -1,0 +1,101 @@
+"""The one module through which a client starts the services. From then on it reaches them only over gRPC."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from hardbank.clients.hosting.background import in_background
+from hardbank.clients.hosting.home import Home, Owner, remove_socket
+from hardbank.shared import names
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.errors import PreconditionError
+from hardbank.shared.rpc.channels import connection_options
+
+_POLL_SECONDS = 0.1
+_embedded = threading.Lock()  # DBOS is one for a process.
+
+
+class Services(NamedTuple):
+    address: str
+    lasts: bool  # They are not another command's, which may stop at any time.
+
+
+@contextmanager
+def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_work: bool) -> Iterator[Services]:
+    """The address of the home's services, which start inside this process if nobody is running them.
+
+    Another command's services stop when it does. They serve a quick look, but a campaign waits its turn.
+    """
+    home = Home(config.home)
+    told = False
+    while not home.try_to_own():
+        with home.visiting():
+            owner = home.owner()
+            lasts = owner is not None and (owner.long_lived or owner.pid == os.getpid())
+            if owner and (lasts or not for_work) and answers(owner.address):
+                yield Services(owner.address, lasts)
+                return
+        if owner and for_work and not (told or owner.long_lived):
+            warn(f"Another hardbank command (process {owner.pid}) is using {home.path}. Waiting for it to end.")
+            told = True
+        time.sleep(_POLL_SECONDS)
+    with ExitStack() as stack:
+        stack.callback(home.release)
+        if not _embedded.acquire(blocking=False):
+            raise PreconditionError("this process already runs the services of another home; close that client first")
+        stack.callback(_embedded.release)
+        socket = f"unix:{tempfile.mkdtemp(prefix='hardbank-')}/grpc"  # Only this user can enter the folder.
+        stack.callback(remove_socket, socket)
+        address = stack.enter_context(_running(list(names.SERVICES), socket, {}, config, long_lived=False))
+        stack.enter_context(home.posting(address, long_lived=False))
+        yield Services(address, lasts=True)
+
+
+@contextmanager
+def serving(
+    services: Sequence[str], listen: str, elsewhere: Mapping[str, str], config: HardbankSection
+) -> Iterator[str]:
+    """Runs services for any caller. The process with the Orchestrator owns the home."""
+    home = Home(config.home)
+    owns = names.ORCHESTRATOR in services
+    with ExitStack() as stack:
+        if owns:
+            while not home.try_to_own():
+                _refuse_second_server(home, home.owner())
+                time.sleep(_POLL_SECONDS)
+            stack.callback(home.release)
+        address = stack.enter_context(_running(services, listen, elsewhere, config, long_lived=True))
+        if owns:
+            stack.enter_context(home.posting(address, long_lived=True))
+        yield address
+
+
+def answers(address: str) -> bool:
+    with grpc.insecure_channel(address, connection_options(address)) as channel:
+        try:
+            health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=5)  # type: ignore[attr-defined]
+        except grpc.RpcError:
+            return False
+    return bool(health.status == health_pb2.HealthCheckResponse.SERVING)
+
+
+@contextmanager
+def _running(
+    services: Sequence[str], listen: str, elsewhere: Mapping[str, str], config: HardbankSection, *, long_lived: bool
+) -> Iterator[str]:
+    from hardbank.services.process import running
+
+    with in_background(running(services, listen, elsewhere, config, long_lived=long_lived)) as address:
+        yield address
+
+
+def _refuse_second_server(home: Home, owner: Owner | None) -> None:
+    if owner and owner.long_lived and answers(owner.address):
+        raise PreconditionError(f"{home.path} is already served at {owner.address}, by process {owner.pid}")

@@ -1,0 +1,154 @@
+"""The JSON documents that users' scripts read."""
+
+import json
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from hardbank.shared import names
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.report_pb2 import Funnel, Report
+from hardbank.v1.verdict_pb2 import Entry
+
+FORMAT_VERSION = 1
+
+
+def report_document(report: Report) -> dict[str, Any]:
+    campaign = report.campaign
+    return {
+        "format_version": FORMAT_VERSION,
+        "campaign_id": campaign.campaign_id,
+        **_state(campaign),
+        **_funnel(report.overall),
+        "target_size": campaign.target_size,
+        "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
+        "refills": [
+            {
+                "round": refill.round,
+                "wanted": refill.wanted,
+                "written": refill.written,
+                "decline_reasons": dict(sorted(refill.decline_reasons.items())),
+            }
+            for refill in campaign.refills
+        ],
+        "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
+        "calls": _numbers(report.calls),
+        "tokens": _numbers(report.tokens),
+        "warnings": list(campaign.warnings),
+        "caveats": list(report.caveats),
+        "provenance": _provenance(campaign),
+    }
+
+
+def campaign_document(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "campaign_id": campaign.campaign_id,
+        **_state(campaign),
+        "round": campaign.checkpoint.round,
+        "stage": names.STAGES[campaign.checkpoint.stage],
+        "bank": campaign.input_bank.name,
+        "solver": campaign.solver.name,
+        "kept": campaign.output_bank.question_count if campaign.HasField("output_bank") else None,
+        "created": campaign.create_time.ToJsonString(),
+    }
+
+
+def bank_document(bank: Bank) -> dict[str, Any]:
+    return {
+        "bank_id": bank.bank_id,
+        "name": bank.name,
+        "version": bank.version,
+        "questions": bank.question_count,
+        "content_hash": bank.content_hash,
+        "campaign_id": bank.campaign_id or None,
+    }
+
+
+def verdict_document(entry: Entry) -> dict[str, Any]:
+    verdict = entry.verdict
+    document = {
+        "question_id": entry.question.question_id,
+        "verdict": names.VERDICTS[verdict.kind],
+        "reason": verdict.reason,
+        "round": entry.round,
+        "origin": names.ORIGINS[entry.origin],
+        "task_type": entry.question.task_type or None,
+        "kept": verdict.kept,
+        "pick": verdict.pick or None,
+        "question_hash": entry.question_hash,
+    }
+    if verdict.pair_id:
+        document |= {
+            "pair_id": verdict.pair_id,
+            "mirror": _plain(verdict.mirror),
+            "mirror_pick": verdict.mirror_pick or None,
+        }
+    return document
+
+
+def decision_document(decision: Decision) -> dict[str, Any]:
+    return {
+        "order": decision.order,
+        "kind": names.DECISION_KINDS.get(decision.kind),
+        "service": decision.service,
+        "status": names.DECISION_STATUSES.get(decision.status),
+        "name": decision.name,
+        "summary": decision.summary,
+        "question_id": decision.question_id or None,
+        "input": json.loads(decision.input_json or "{}"),
+        "output": json.loads(decision.output_json or "{}"),
+        "start_time": decision.start_time.ToJsonString(),
+        "duration_ms": decision.duration.ToMicroseconds() / 1000,
+        "trace_id": decision.trace_id,
+        "span_id": decision.span_id,
+        "parent_span_id": decision.parent_span_id or None,
+    }
+
+
+def _state(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "state": names.STATES[campaign.state],
+        "state_reason": campaign.state_reason or None,
+        "pause_cause": names.PAUSE_CAUSES.get(campaign.pause_cause),
+    }
+
+
+def _funnel(funnel: Funnel) -> dict[str, Any]:
+    return {
+        "questions": funnel.questions,
+        "kept": funnel.kept,
+        "verdicts": {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()},
+        "answered": funnel.answered,
+        "right": funnel.right,
+        "accuracy": funnel.accuracy if funnel.HasField("accuracy") else None,
+    }
+
+
+def _provenance(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "hardbank_version": campaign.hardbank_version,
+        "preset": "basic",
+        "input_bank": bank_document(campaign.input_bank),
+        "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
+        "material_set_id": campaign.harden.material_set_id or None,
+        "solver": {"name": campaign.solver.name, "fingerprint": campaign.solver.fingerprint},
+        "writer": {"name": campaign.writer.name, "fingerprint": campaign.writer.fingerprint or None},
+        "settings": _plain(campaign.harden.settings),
+        "fresh": campaign.harden.fresh,
+        "trace_id": campaign.trace_id,
+        "created": campaign.create_time.ToJsonString(),
+        "updated": campaign.update_time.ToJsonString(),
+    }
+
+
+def _numbers(message: Message) -> dict[str, int]:
+    return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
+
+
+def _plain(message: Message) -> dict[str, Any]:
+    return json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )

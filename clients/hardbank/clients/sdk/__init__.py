@@ -1,0 +1,27 @@
+"""The Python SDK. docs/sdk.md has examples."""
+
+from hardbank.clients.sdk._client import Client, Explanation
+from hardbank.clients.sdk._request import HardenOptions
+from hardbank.clients.sdk._solver import running_solver, serve_solver
+from hardbank.shared.errors import (
+    HardbankError,
+    InvalidInputError,
+    NotAllowedError,
+    NotFoundError,
+    PreconditionError,
+    UnavailableError,
+)
+
+__all__ = [
+    "Client",
+    "Explanation",
+    "HardbankError",
+    "HardenOptions",
+    "InvalidInputError",
+    "NotAllowedError",
+    "NotFoundError",
+    "PreconditionError",
+    "UnavailableError",
+    "running_solver",
+    "serve_solver",
+]

@@ -1,0 +1,204 @@
+"""The client."""
+
+import os
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, Unpack
+
+from hardbank.clients.outputs.files import check_writable, write_results
+from hardbank.clients.sdk._connection import Connection, pages
+from hardbank.clients.sdk._request import HardenOptions, Submission
+from hardbank.shared.call_limits import call_limits
+from hardbank.shared.config import Config
+from hardbank.shared.errors import UnavailableError
+from hardbank.v1 import orchestrator_pb2 as orchestrator
+from hardbank.v1 import verdict_store_pb2 as store
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
+from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.question_pb2 import Bank, Question
+from hardbank.v1.report_pb2 import Report
+from hardbank.v1.verdict_pb2 import Entry
+
+_WATCH_SECONDS = 3600
+_RECONNECTS = 5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One question's story: where it stands, and the decisions that led there, in order."""
+
+    trace_id: str
+    entry: Entry
+    decisions: list[Decision]
+
+
+class Client:
+    """Calls the server at `server`, or else the services of `home`, which it starts in this process if need be.
+
+    Arguments override the HARDBANK_* variables, which override the YAML file `config`. Use it in a `with` block:
+    services that it started stop at the end, and pause any campaign that is still running.
+    """
+
+    def __init__(
+        self,
+        *,
+        server: str | None = None,
+        home: str | Path | None = None,
+        config: str | Path | None = None,
+        on_warning: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        self._config = Config.load(config, os.environ, on_warning, server=server, home=home)
+        self._warn = on_warning
+        self._connection = Connection(self._config.hardbank, on_warning)
+
+    @property
+    def home(self) -> Path:
+        return self._config.hardbank.home
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def harden(
+        self,
+        bank: str | Path,
+        *,
+        out: str | Path | None = None,
+        on_progress: Callable[[Campaign], None] | None = None,
+        **options: Unpack[HardenOptions],
+    ) -> Report:
+        """Starts a campaign and follows it. See `report.campaign.state` for how it stopped."""
+        if out is not None:
+            check_writable(Path(out), Path(bank))
+        report = self.follow(self.start(bank, **options).campaign_id, out=out, on_progress=on_progress)
+        self.acknowledge(report.campaign.campaign_id)
+        return report
+
+    def start(self, bank: str | Path, **options: Unpack[HardenOptions]) -> Campaign:
+        """Uploads the files and starts a campaign, or goes on with the same one if that is not yet acknowledged."""
+        if unknown := options.keys() - HardenOptions.__annotations__.keys():
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        submission = Submission(Path(bank), options, self._config, self._warn)
+        with self._connection.calls(for_work=True) as stubs:
+            return stubs.orchestrator.CreateCampaign(submission.upload(stubs)).campaign
+
+    def follow(
+        self, campaign_id: str, *, out: str | Path | None = None, on_progress: Callable[[Campaign], None] | None = None
+    ) -> Report:
+        """Waits until the campaign stops. Writes `out` after every round and at the end, unless it failed."""
+        written = 0
+        for campaign in self.watch(campaign_id):
+            if on_progress:
+                on_progress(campaign)
+            if out is not None and campaign.state == CAMPAIGN_STATE_RUNNING and campaign.rounds_finished > written:
+                written = campaign.rounds_finished
+                self._write(self._report(campaign_id, written), Path(out), written)
+        report = self.report(campaign_id)
+        if out is not None and report.campaign.state != CAMPAIGN_STATE_FAILED:
+            self._write(report, Path(out))
+        return report
+
+    def acknowledge(self, campaign_id: str) -> None:
+        """Says that a completed campaign's result is safe, so that the same `start` now begins a new campaign."""
+        with self._connection.calls() as stubs:
+            stubs.orchestrator.AcknowledgeCampaign(orchestrator.AcknowledgeCampaignRequest(campaign_id=campaign_id))
+
+    def watch(self, campaign_id: str) -> Iterator[Campaign]:
+        """The campaign as it changes, until it stops. It rides out a server's restart."""
+        request = orchestrator.WatchCampaignRequest(campaign_id=campaign_id)
+        tries_left = 0
+        while True:
+            try:
+                with self._connection.calls() as stubs:
+                    for update in stubs.orchestrator.WatchCampaign(request, timeout=_WATCH_SECONDS):
+                        tries_left = _RECONNECTS
+                        yield update.campaign
+                return
+            except UnavailableError:
+                if not tries_left:
+                    raise
+                tries_left -= 1
+                time.sleep(1)
+
+    def pause(self, campaign_id: str) -> Campaign:
+        """Returns at once. The campaign pauses when its calls in flight are stored."""
+        request = orchestrator.PauseCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
+        with self._connection.calls() as stubs:
+            return stubs.orchestrator.PauseCampaign(request).campaign
+
+    def resume(
+        self, campaign_id: str, *, give_up: bool = False, concurrency: int | None = None, timeout: float | None = None
+    ) -> Campaign:
+        """Returns at once. With `give_up`, questions whose calls still fail are closed as unanswered."""
+        request = orchestrator.ResumeCampaignRequest(
+            campaign_id=campaign_id,
+            give_up=give_up,
+            limits=call_limits(self._config.hardbank, concurrency, timeout),
+            request_id=uuid.uuid4().hex,
+        )
+        with self._connection.calls(for_work=True) as stubs:
+            return stubs.orchestrator.ResumeCampaign(request).campaign
+
+    def cancel(self, campaign_id: str) -> Campaign:
+        request = orchestrator.CancelCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
+        with self._connection.calls() as stubs:
+            return stubs.orchestrator.CancelCampaign(request).campaign
+
+    def campaigns(self) -> Iterator[Campaign]:
+        """The newest first."""
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.orchestrator.ListCampaigns, orchestrator.ListCampaignsRequest()):
+                yield from page.campaigns
+
+    def report(self, campaign_id: str) -> Report:
+        """The campaign and its figures as they stand."""
+        return self._report(campaign_id, 0)
+
+    def entries(self, campaign_id: str) -> Iterator[Entry]:
+        """Every question of the campaign, with its current verdict."""
+        return self._entries(campaign_id, 0)
+
+    def explain(self, campaign_id: str, question_id: str) -> Explanation:
+        with self._connection.calls() as stubs:
+            campaign = stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
+            found = stubs.verdict_store.GetEntry(
+                store.GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
+            )
+            request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
+            decisions = [each for page in pages(stubs.verdict_store.ListDecisions, request) for each in page.decisions]
+        return Explanation(campaign.trace_id, found.entry, decisions)
+
+    def banks(self) -> Iterator[Bank]:
+        """The newest first."""
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.verdict_store.ListBanks, store.ListBanksRequest()):
+                yield from page.banks
+
+    def questions(self, bank_id: str) -> Iterator[Question]:
+        """A stored bank, such as a campaign's `output_bank`."""
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
+                yield from page.questions
+
+    def _report(self, campaign_id: str, through_round: int) -> Report:
+        request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)
+        with self._connection.calls() as stubs:
+            return stubs.orchestrator.GetReport(request).report
+
+    def _entries(self, campaign_id: str, through_round: int) -> Iterator[Entry]:
+        request = store.ListEntriesRequest(campaign_id=campaign_id, through_round=through_round)
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.verdict_store.ListEntries, request):
+                yield from page.entries
+
+    def _write(self, report: Report, out: Path, through_round: int = 0) -> None:
+        write_results(out, report, self._entries(report.campaign.campaign_id, through_round), self._warn)

@@ -1,0 +1,77 @@
+"""A client's way to the services, opened on first use."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+import grpc
+
+from hardbank.clients.hosting.services import services_of
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.channels import service_options
+from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
+from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
+from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
+from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
+
+R = TypeVar("R")
+
+
+class Stubs:
+    def __init__(self, channel: grpc.Channel) -> None:
+        self.orchestrator = OrchestratorServiceStub(channel)
+        self.verdict_store = VerdictStoreServiceStub(channel)
+        self.materials = MaterialsServiceStub(channel)
+
+
+class Connection:
+    def __init__(self, config: HardbankSection, warn: Callable[[str], None]) -> None:
+        self._config = config
+        self._warn = warn
+        self._opening = threading.Lock()
+        self._resources = ExitStack()
+        self._stubs: Stubs | None = None
+        self._fit_for_work = False
+
+    @contextmanager
+    def calls(self, *, for_work: bool = False) -> Iterator[Stubs]:
+        """Stubs whose failures leave the block as our own errors. `for_work`: a campaign is about to run."""
+        try:
+            yield self._open(for_work)
+        except grpc.RpcError as error:
+            failure = from_rpc_error(error)
+            if failure.reason == "UNREACHABLE" and self._config.server:
+                failure = UnavailableError(f"{self._config.server}: {failure}", reason=failure.reason)
+            raise failure from error
+
+    def close(self) -> None:
+        self._stubs = None
+        self._resources.close()
+
+    def _open(self, for_work: bool) -> Stubs:
+        with self._opening:
+            if for_work and not self._fit_for_work:
+                self.close()
+            if self._stubs is None:
+                address, self._fit_for_work = self._config.server, True
+                if not address:
+                    home = self._resources.enter_context(services_of(self._config, self._warn, for_work=for_work))
+                    address, self._fit_for_work = home.address, home.lasts
+                address = address.removeprefix("grpc://")
+                self._stubs = Stubs(
+                    self._resources.enter_context(grpc.insecure_channel(address, service_options(address)))
+                )
+            return self._stubs
+
+
+def pages(call: Callable[[Any], R], request: Any) -> Iterator[R]:
+    request.page_size = MAX_PAGE_SIZE
+    while True:
+        page: Any = call(request)
+        yield page
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token

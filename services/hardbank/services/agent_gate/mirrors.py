@@ -1,0 +1,49 @@
+"""Whether a mirror is a fair test of habit, and the order to show its options in."""
+
+import re
+from collections.abc import Sequence
+
+from hardbank.shared.questions import LETTERS, comparable, defect, key_index, key_text
+from hardbank.v1.question_pb2 import Mirror, Question
+
+_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
+
+
+def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
+    """Why the mirror is not valid for this question and first pick, or None when it is."""
+    if fault := defect(mirror):
+        return fault
+    if comparable(mirror.question) in ("", comparable(question.question)):
+        return "it asks nothing new"
+    if comparable(key_text(mirror)) == comparable(key_text(question)):
+        return "its right answer is the same as the original's"
+    if comparable(pick) not in map(comparable, mirror.options):
+        return "the solver's first pick is not among its options"
+    if not in_order(question, mirror) and any(map(_REFERS_TO_OTHERS.search, mirror.options)):
+        return "its options refer to one another, so they cannot be put in the original's order"
+    return None
+
+
+def in_order(question: Question, mirror: Mirror) -> bool:
+    return _order(question.options, mirror.options) == list(range(len(mirror.options)))
+
+
+def aligned(question: Question, mirror: Mirror) -> Mirror:
+    """The mirror in the original's order. After a reshuffle, always saying A would look like a flip."""
+    order = _order(question.options, mirror.options)
+    answer = LETTERS[order.index(key_index(mirror) or 0)]
+    return Mirror(question=mirror.question, options=[mirror.options[index] for index in order], answer=answer)
+
+
+def _order(original: Sequence[str], options: Sequence[str]) -> list[int]:
+    """For each place, the index of the option to show there. Shared options keep their places; others fill gaps."""
+    unplaced = dict(enumerate(map(comparable, options)))
+    places: list[int | None] = []
+    for text in map(comparable, original):
+        index = next((index for index, option in unplaced.items() if option == text), None)
+        places.append(index)
+        if index is not None:
+            del unplaced[index]
+    spare = iter(unplaced)
+    filled = [next(spare, None) if index is None else index for index in places]
+    return [index for index in (*filled, *spare) if index is not None]

@@ -1,0 +1,80 @@
+"""AgentGate's RPCs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from weakref import WeakValueDictionary
+
+from hardbank.services.agent_gate.attempts import Asker, Lane
+from hardbank.services.agent_gate.gates import Policy
+from hardbank.services.agent_gate.judge import Judge
+from hardbank.services.agent_gate.shard import judge_all
+from hardbank.services.agent_gate.solvers.registry import Solvers
+from hardbank.shared import names
+from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.ledger import Ledger
+from hardbank.shared.model_specs import Profiles, require_unchanged
+from hardbank.shared.questions import defect
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.wiring import Host
+from hardbank.v1 import agent_gate_pb2 as pb
+from hardbank.v1 import agent_gate_pb2_grpc as rpc
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    async with AsyncExitStack() as resources:
+        solvers = Solvers(Profiles(host.config.profiles, host.trusts_callers), host.peers, resources)
+        gate = AgentGate(solvers, host.peers, host.audit(names.AGENT_GATE))
+        rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
+        yield
+
+
+class AgentGate(rpc.AgentGateServiceServicer):
+    def __init__(self, solvers: Solvers, peers: Peers, audit: Audit) -> None:
+        self._solvers = solvers
+        self._peers = peers
+        self._audit = audit
+        self._ledger = Ledger(peers.verdict_store)
+        self._lanes: WeakValueDictionary[tuple[str, int], Lane] = WeakValueDictionary()
+
+    async def DescribeSolver(self, request: pb.DescribeSolverRequest, context: Context) -> pb.DescribeSolverResponse:
+        return pb.DescribeSolverResponse(solver=(await self._solvers.open(request.solver, request.max_steps)).info)
+
+    async def JudgeShard(
+        self, request_iterator: AsyncIterator[pb.JudgeShardRequest], context: Context
+    ) -> AsyncIterator[pb.JudgeShardResponse]:
+        commands = aiter(request_iterator)
+        shard = (await anext(commands, pb.JudgeShardRequest())).shard
+        draining = asyncio.Event()
+        judge = await self._judge_for(shard, draining)
+        listener = asyncio.create_task(_await_drain(commands, draining))
+        try:
+            async with aclosing(judge_all(judge, shard.entries, draining)) as progress:
+                async for verdicts in progress:
+                    yield pb.JudgeShardResponse(verdicts=verdicts)
+        finally:
+            listener.cancel()
+
+    async def _judge_for(self, shard: pb.Shard, draining: asyncio.Event) -> Judge:
+        if not shard.campaign_id:
+            raise InvalidInputError("the first message must be a shard with a campaign_id")
+        for entry in shard.entries:
+            if fault := defect(entry.question):
+                raise InvalidInputError(f'"{entry.question.question_id}" cannot be judged: {fault}')
+        shard.limits.CopyFrom(with_defaults(shard.limits))
+        solver = await self._solvers.open(shard.solver, shard.max_steps)
+        require_unchanged("solver", shard.solver_fingerprint, solver.info.fingerprint)
+        concurrency = shard.limits.concurrency
+        lane = self._lanes.setdefault((shard.campaign_id, concurrency), Lane(concurrency))
+        asker = Asker(shard, solver, lane, self._ledger, self._audit, draining)
+        return Judge(asker, self._peers.mirror_gen, Policy(shard.count_no_answer_as_wrong, shard.give_up))
+
+
+async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: asyncio.Event) -> None:
+    async for command in commands:
+        if command.drain:
+            draining.set()

@@ -1,0 +1,39 @@
+"""Judges the questions of a shard side by side."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+
+from hardbank.services.agent_gate.attempts import DrainingError
+from hardbank.services.agent_gate.judge import Judge
+from hardbank.v1.verdict_pb2 import Entry, Verdict, VerdictKind
+
+
+async def judge_all(
+    judge: Judge, entries: Sequence[Entry], draining: asyncio.Event
+) -> AsyncGenerator[dict[str, VerdictKind.ValueType], None]:
+    """Yields the verdicts as they are stored.
+
+    A fault of our own drains the shard before it is raised, so that the calls in flight are not lost.
+    """
+    finished: asyncio.Queue[asyncio.Task[Verdict]] = asyncio.Queue()
+    running = {asyncio.create_task(judge.judge(entry)): entry.question.question_id for entry in entries}
+    for task in running:
+        task.add_done_callback(finished.put_nowait)
+    fault = None
+    try:
+        while running:
+            verdicts = {}
+            for task in [await finished.get(), *(finished.get_nowait() for _ in range(finished.qsize()))]:
+                question_id = running.pop(task)
+                if (error := task.exception()) is None:
+                    verdicts[question_id] = task.result().kind
+                elif not isinstance(error, DrainingError):
+                    fault = fault or error
+                    draining.set()
+            if verdicts:
+                yield verdicts
+    finally:
+        for task in running:
+            task.cancel()
+    if fault:
+        raise fault

@@ -1,0 +1,83 @@
+"""The user's own agent, behind an HTTP POST."""
+
+import json
+import math
+from collections.abc import Sequence
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from hardbank.services.agent_gate.solvers.base import CallError, read_response
+from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
+from hardbank.shared.config import Profile
+from hardbank.shared.rpc.channels import is_loopback
+from hardbank.shared.solver_json import request_to_json, response_from_json
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import Attempt
+
+_MAX_REPLY_BYTES = 1024 * 1024
+_TRANSIENT = (408, 409, 425, 429)
+
+
+class HttpAgent(OwnAgent):
+    def __init__(self, profile: Profile, settings: object, session: aiohttp.ClientSession) -> None:
+        super().__init__(profile, settings)
+        self._session = session
+        self._address = profile.spec
+        host = self.url.hostname or ""
+        # Looked up once: aiohttp's trust_env would do it in a thread on every call.
+        self._proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(self.url.scheme)
+
+    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+        try:
+            async with self._session.post(
+                self._address,
+                json=request_to_json(request),
+                headers=self.headers(),
+                timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=math.inf),
+                allow_redirects=False,
+                proxy=self._proxy,
+            ) as response:
+                body = await _body(response)
+        except TimeoutError as error:
+            raise CallError(f"no reply within {timeout:g} s", transient=True) from error
+        except aiohttp.ClientError as error:
+            raise CallError(self.quoted(str(error)) or type(error).__name__, transient=True) from error
+        if not 200 <= response.status < 300:
+            raise CallError(
+                f"HTTP {response.status} {self.quoted(body.decode(errors='replace'))}".strip(),
+                transient=response.status >= 500 or response.status in _TRANSIENT,
+                retry_after=_retry_after(response),
+            )
+        return self._read(body, request.options)
+
+    def _read(self, body: bytes, options: Sequence[str]) -> Attempt:
+        try:
+            return read_response(response_from_json(json.loads(body)), options)
+        except (ValueError, RecursionError) as error:
+            # A broken protocol is a fault to mend, and says nothing about what the agent knows.
+            why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)
+            said = self.quoted(body.decode(errors="replace"))
+            raise CallError(f"its reply cannot be used, because {why}: {said}", transient=False) from error
+
+
+def open_session() -> aiohttp.ClientSession:
+    # Campaigns bound their own concurrency, and a cookie would let one attempt colour the next.
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    body = b""
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > _MAX_REPLY_BYTES:
+            raise CallError("its reply is larger than 1 MiB", transient=False)
+    return body
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> float | None:
+    try:
+        seconds = float(response.headers.get("Retry-After", ""))
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 else None

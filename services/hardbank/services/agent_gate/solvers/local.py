@@ -1,0 +1,83 @@
+"""The `local` solver: sentence embeddings over the timeline, and no reasoning.
+
+It picks the option closest in meaning to some part of the material. A question that says "after" or "last" leans it
+towards later parts, and "before" or "first" towards earlier ones. With no video, it picks the option closest to the
+question.
+"""
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+from hardbank.services.agent_gate.solvers.base import CallError, Solver, answered, no_answer
+from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, axis_words
+from hardbank.shared.hashing import digest
+from hardbank.shared.questions import LETTERS, comparable
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
+from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.question_pb2 import Axis, Clip
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import Attempt
+
+if TYPE_CHECKING:
+    from hardbank.v1.materials_pb2_grpc import MaterialsServiceAsyncStub
+
+_VERSION = 1  # Raise it with any change that can change an answer.
+_LEAN = 0.1  # In cosine, from one end of the timeline to the other.
+_HITS = 3
+
+
+class LocalSolver(Solver):
+    def __init__(self, materials: "MaterialsServiceAsyncStub", model: str, settings: object) -> None:
+        self._materials = materials
+        fingerprint = digest("local", _VERSION, model, settings)
+        self.info = ModelInfo(name=f"local ({model})", fingerprint=fingerprint, needs_materials=True, reusable=True)
+
+    @classmethod
+    async def open(cls, materials: "MaterialsServiceAsyncStub", settings: object) -> Self:
+        return cls(materials, (await materials.EmbedTexts(EmbedTextsRequest())).model, settings)
+
+    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+        if request.video_id and not request.material_id:
+            raise CallError(f'the materials hold nothing for video "{request.video_id}"', transient=False)
+        scores = await (self._by_material(request) if request.video_id else self._by_question(request))
+        if not scores:
+            return no_answer("the clip holds no timed text", final=True)
+        best = [index for index, score in enumerate(scores) if score == max(scores)]
+        if len({comparable(request.options[index]) for index in best}) > 1:
+            return no_answer("several options fit equally well", final=True)
+        return answered(best[0], ", ".join(f"{LETTERS[index]} {score:.3f}" for index, score in enumerate(scores)))
+
+    async def _by_material(self, request: AnswerRequest) -> list[float]:
+        clip = request.clip if request.HasField("clip") else None
+        search = SearchRequest(material_id=request.material_id, queries=request.options, limit=_HITS, clip=clip)
+        found = await self._materials.Search(search, metadata=outgoing())
+        lean = _lean(request.question)
+        return [
+            max(hit.score + lean * _lateness(hit, found.searched) for hit in result.hits)
+            for result in found.results
+            if result.hits
+        ]
+
+    async def _by_question(self, request: AnswerRequest) -> list[float]:
+        embedded = await self._materials.EmbedTexts(EmbedTextsRequest(texts=[request.question, *request.options]))
+        question, *options = (array("f", vector) for vector in embedded.vectors)
+        return [_dot(question, option) for option in options]
+
+
+def _lean(question: str) -> float:
+    for name in (BEFORE_AFTER, FIRST_LAST):
+        if words := axis_words(question, Axis(name=name)):
+            return -_LEAN if words[0].early else _LEAN
+    return 0
+
+
+def _lateness(hit: Hit, whole: Clip) -> float:
+    """From 0 at the start to 1 at the end."""
+    return (hit.node.start - whole.start) / (whole.end - whole.start or 1)
+
+
+def _dot(one: Sequence[float], other: Sequence[float]) -> float:
+    return math.fsum(a * b for a, b in zip(one, other, strict=True))

@@ -1,0 +1,48 @@
+"""What the user's own agents share, whether they speak HTTP or gRPC."""
+
+import os
+from urllib.parse import urlsplit
+
+from hardbank.services.agent_gate.solvers.base import Solver
+from hardbank.shared.config import Profile
+from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.hashing import digest
+from hardbank.shared.telemetry.context import trace_headers
+from hardbank.v1.model_pb2 import ModelInfo
+
+
+class OwnAgent(Solver):
+    def __init__(self, profile: Profile, settings: object) -> None:
+        try:
+            self.url = urlsplit(profile.spec)
+            has_address = self.url.hostname and self.url.port != 0 and not any(map(str.isspace, profile.spec))
+        except ValueError:
+            has_address = False
+        if not has_address:
+            raise InvalidInputError("the solver's address needs a valid host and port", reason="BAD_ADDRESS")
+        if "@" in self.url.netloc:
+            raise InvalidInputError(
+                "the solver's address holds a password, which would be stored. Use a profile with api_key_env",
+                reason="BAD_ADDRESS",
+            )
+        self._key = _key(profile.api_key_env)
+        address = f"{self.url.scheme}://{self.url.netloc}{self.url.path}"
+        self.info = ModelInfo(
+            name=f"{address} (revision {profile.revision})" if profile.revision else address,
+            fingerprint=digest("own", profile.spec, settings),
+            reusable=bool(profile.revision),  # Without one, anything may be behind the address by now.
+        )
+
+    def headers(self) -> dict[str, str]:
+        return trace_headers() | ({"authorization": f"Bearer {self._key}"} if self._key else {})
+
+    def quoted(self, text: str) -> str:
+        """Part of an error reply, fit to be stored."""
+        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:200]
+
+
+def _key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip() if variable else ""
+    if variable and not (key and key.isascii() and key.isprintable()):
+        raise PreconditionError(f"the solver's profile needs a key in the variable {variable}", reason="NO_KEY")
+    return key

@@ -1,0 +1,62 @@
+"""Opens the solver that a spec names. A new kind of solver is a new module and one more branch here."""
+
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+import grpc
+
+from hardbank.services.agent_gate.solvers.base import Solver
+from hardbank.services.agent_gate.solvers.grpc_agent import GrpcAgent
+from hardbank.services.agent_gate.solvers.local import LocalSolver
+from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
+from hardbank.shared.config import Profile
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.model_specs import LOCAL, RECORDED, Profiles
+from hardbank.shared.rpc.channels import connection_options
+from hardbank.shared.rpc.peers import Peers
+from hardbank.v1.model_pb2 import ModelSpec
+
+if TYPE_CHECKING:
+    import aiohttp
+
+
+class Solvers:
+    """Holds the connections that solvers share, until `resources` closes."""
+
+    def __init__(self, profiles: Profiles, peers: Peers, resources: AsyncExitStack) -> None:
+        self._profiles = profiles
+        self._peers = peers
+        self._resources = resources
+        self._session: aiohttp.ClientSession | None = None
+        self._channels: dict[str, grpc.aio.Channel] = {}
+
+    async def open(self, model: ModelSpec, max_steps: int) -> Solver:
+        profile = self._profiles.resolve(model, "solver")
+        settings = {"max_steps": max_steps, "revision": profile.revision}
+        if profile.spec == LOCAL:
+            return await LocalSolver.open(self._peers.materials, settings)
+        if profile.spec.startswith(RECORDED):
+            return await RecordedSolver.open(self._peers.verdict_store, profile.spec.removeprefix(RECORDED), settings)
+        if profile.spec.startswith(("http://", "https://")):
+            return self._http_agent(profile, settings)
+        if profile.spec.startswith("grpc://"):
+            return GrpcAgent(profile, settings, self._channel_to)
+        raise InvalidInputError(
+            f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, recorded:FILE, an http://, '
+            "https:// or grpc:// address, or the name of a profile",
+            reason="UNKNOWN_MODEL",
+        )
+
+    def _http_agent(self, profile: Profile, settings: object) -> Solver:
+        from hardbank.services.agent_gate.solvers.http_agent import HttpAgent, open_session
+
+        if self._session is None:
+            self._session = open_session()
+            self._resources.push_async_callback(self._session.close)
+        return HttpAgent(profile, settings, self._session)
+
+    def _channel_to(self, address: str) -> grpc.aio.Channel:
+        if address not in self._channels:
+            self._channels[address] = grpc.aio.insecure_channel(address, connection_options(address))
+            self._resources.push_async_callback(self._channels[address].close, None)
+        return self._channels[address]

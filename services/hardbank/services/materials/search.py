@@ -1,0 +1,93 @@
+"""Search by meaning. A tree is embedded when it is first searched, and its vectors are stored."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hardbank.services.materials import store
+from hardbank.services.materials.encoder import Encoder
+from hardbank.shared.database.engine import Database
+from hardbank.shared.hashing import digest
+from hardbank.shared.memo import Memo
+from hardbank.v1.materials_pb2 import Hit, Node, SearchResponse
+from hardbank.v1.question_pb2 import Clip
+
+_HIT_TEXT_LENGTH = 500
+_TEXTS_PER_COMMIT = 256
+_TEXTS_PER_TASK = 16
+
+
+@dataclass(frozen=True)
+class _Index:
+    nodes: list[Node]
+    vectors: NDArray[np.float32]
+
+
+class Searcher:
+    def __init__(self, database: Database, encoder: Encoder) -> None:
+        self.model = encoder.name
+        self._db = database
+        self._encode = lru_cache(maxsize=8192)(encoder.encode)
+        self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), thread_name_prefix="embed")
+        self._indexes = Memo(self._index, size=128)
+
+    async def embed(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+        loop = asyncio.get_running_loop()
+        parts = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
+        done = await asyncio.gather(*(loop.run_in_executor(self._threads, self._encode_all, part) for part in parts))
+        return [vector for part in done for vector in part]
+
+    async def embed_as_bytes(self, texts: Sequence[str]) -> list[bytes]:
+        return [vector.astype("<f4").tobytes() for vector in await self.embed(texts)]
+
+    async def search(self, material_id: str, queries: Sequence[str], limit: int, clip: Clip | None) -> SearchResponse:
+        index = await self._indexes.get(material_id)
+        rows = [row for row, node in enumerate(index.nodes) if clip is None or _overlaps(node, clip)]
+        response = SearchResponse()
+        if rows:
+            response.searched.start = min(index.nodes[row].start for row in rows)
+            response.searched.end = max(index.nodes[row].end for row in rows)
+        candidates = index.vectors[rows]
+        for query in await self.embed(queries):
+            scores = (candidates * query).sum(axis=1)
+            best = np.argsort(-scores, kind="stable")[:limit]
+            response.results.add(hits=[Hit(node=index.nodes[rows[at]], score=scores[at]) for at in best])
+        return response
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _encode_all(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+        return [self._encode(text) for text in texts]
+
+    async def _index(self, material_id: str) -> _Index:
+        nodes = [node for node in await self._db.read(lambda db: store.all_nodes(db, material_id)) if node.text]
+        vectors: list[bytes] = []
+        for start in range(0, len(nodes), _TEXTS_PER_COMMIT):
+            vectors += await self._stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])
+        for node in nodes:
+            node.text = node.text[:_HIT_TEXT_LENGTH]
+        return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1))
+
+    async def _stored_vectors(self, texts: Sequence[str]) -> list[bytes]:
+        keys = [digest(self.model, text)[:32] for text in texts]
+        known = await self._db.read(lambda db: store.find_vectors(db, keys))
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+        if missing:
+            made = dict(zip(missing, await self.embed_as_bytes(list(missing.values())), strict=True))
+            await self._db.write(lambda db: store.add_vectors(db, made))
+            known |= made
+        return [known[key] for key in keys]
+
+
+def _overlaps(node: Node, clip: Clip) -> bool:
+    """Touching at an end is no overlap, unless one of the two is a mere instant."""
+    if node.start == node.end or clip.start == clip.end:
+        return node.start <= clip.end and clip.start <= node.end
+    return node.start < clip.end and clip.start < node.end

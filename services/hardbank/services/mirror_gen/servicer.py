@@ -1,0 +1,126 @@
+"""MirrorGen's RPCs. A writer's result is stored, with its span, before anyone sees it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from hardbank.services.mirror_gen.writers import Writer, Writers
+from hardbank.shared import limits, names
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
+from hardbank.shared.ledger import Ledger
+from hardbank.shared.model_specs import Profiles, require_unchanged
+from hardbank.shared.questions import defect, key_text
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.telemetry.context import about, current_subject
+from hardbank.shared.wiring import Host
+from hardbank.v1 import mirror_gen_pb2 as pb
+from hardbank.v1 import mirror_gen_pb2_grpc as rpc
+from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, Decision
+from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import WriterCall
+from hardbank.v1.verdict_store_pb2 import RecordRequest
+
+_MAX_COUNT = 1000
+_DEFAULT_OPTION_COUNT = 4
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    writers = Writers(Profiles(host.config.profiles, host.trusts_callers), host.peers.materials)
+    servicer = MirrorGen(writers, Ledger(host.peers.verdict_store), host.audit(names.MIRROR_GEN))
+    rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
+    yield
+
+
+class MirrorGen(rpc.MirrorGenServiceServicer):
+    def __init__(self, writers: Writers, ledger: Ledger, audit: Audit) -> None:
+        self._writers = writers
+        self._ledger = ledger
+        self._audit = audit
+
+    async def DescribeWriter(self, request: pb.DescribeWriterRequest, context: Context) -> pb.DescribeWriterResponse:
+        writer = self._writers.open(request.writer)
+        info = ModelInfo(name=writer.name) if request.validate_only else await writer.describe()
+        return pb.DescribeWriterResponse(writer=info)
+
+    async def WriteMirror(self, request: pb.WriteMirrorRequest, context: Context) -> pb.WriteMirrorResponse:
+        if fault := defect(request.question):
+            raise InvalidInputError(f"the question cannot be mirrored: {fault}")
+
+        async def write(writer: Writer) -> WriterCall:
+            return WriterCall(mirror=await writer.write_mirror(request))
+
+        content = (_content(request.question), request.axis, request.material_id)
+        call = await self._once("write_mirror", request.commission, content, write, axis=request.axis.name)
+        return pb.WriteMirrorResponse(draft=call.mirror)
+
+    async def WriteQuestions(self, request: pb.WriteQuestionsRequest, context: Context) -> pb.WriteQuestionsResponse:
+        request.option_count = request.option_count or _DEFAULT_OPTION_COUNT
+        if not (1 <= request.count <= _MAX_COUNT and 2 <= request.option_count <= limits.MAX_OPTIONS):
+            raise InvalidInputError(f"count must be 1 to {_MAX_COUNT}, and option_count 2 to {limits.MAX_OPTIONS}")
+
+        async def write(writer: Writer) -> WriterCall:
+            call = WriterCall(questions=await writer.write_questions(request))
+            for question in call.questions.questions:
+                question.written_by = writer.name
+            return call
+
+        given = {"video_id": request.video_id, "count": request.count, "option_count": request.option_count}
+        content = (given, request.material_id, [_content(question) for question in request.earlier])
+        call = await self._once("write_questions", request.commission, content, write, **given)
+        return pb.WriteQuestionsResponse(drafts=call.questions)
+
+    async def _once(
+        self,
+        task: str,
+        commission: pb.Commission,
+        content: object,
+        write: Callable[[Writer], Awaitable[WriterCall]],
+        **given: object,
+    ) -> WriterCall:
+        campaign_id = commission.campaign_id
+        if not campaign_id:
+            raise InvalidInputError("the commission needs a campaign_id")
+        writer = self._writers.open(commission.writer)
+        fingerprint = (await writer.describe()).fingerprint
+        require_unchanged("writer", commission.writer_fingerprint, fingerprint)
+        key = digest(fingerprint, task, content)
+        stored = await self._ledger.find_writer_call(campaign_id, key, reuse=not commission.fresh)
+        if stored and stored.campaign_id == campaign_id:
+            return stored
+        trail: list[Decision] = []
+        with (
+            about(current_subject()._replace(campaign_id=campaign_id)),
+            self._audit.decision(task, DECISION_KIND_GENERATE, trail, writer=writer.name, **given) as note,
+        ):
+            call = WriterCall()
+            call.CopyFrom(stored or await write(writer))
+            call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, key
+            source = f" (reused from campaign {call.reused_from})" if stored else ""
+            note.say(f"The {writer.name} writer{source} {_told(call, given)}.", **_output(call))
+        await self._ledger.record(RecordRequest(writer_calls=[call], decisions=trail))
+        return call
+
+
+def _content(question: Question) -> dict[int, object]:
+    """All that a writer may read of a question."""
+    return {field.number: value for field, value in question.ListFields() if field.name not in ("row", "extra_json")}
+
+
+def _told(call: WriterCall, given: dict[str, object]) -> str:
+    if call.mirror.HasField("mirror"):
+        return f'wrote the mirror "{call.mirror.mirror.question}", whose key is "{key_text(call.mirror.mirror)}"'
+    if call.HasField("mirror"):
+        return f"declined to write a mirror: {call.mirror.decline_reason}"
+    drafts = call.questions
+    wrote = f'wrote {len(drafts.questions)} of {given["count"]} questions about video "{given["video_id"]}"'
+    return f"{wrote}: {drafts.decline_reason}" if drafts.decline_reason else wrote
+
+
+def _output(call: WriterCall) -> dict[str, object]:
+    if call.HasField("mirror"):
+        evidence = [{"start": part.start, "end": part.end} for part in call.mirror.evidence]
+        return {"mirror": call.mirror.mirror.question, "evidence": evidence, "declined": call.mirror.decline_reason}
+    return {"written": len(call.questions.questions), "declined": call.questions.decline_reason}

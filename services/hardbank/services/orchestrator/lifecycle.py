@@ -1,0 +1,179 @@
+"""A campaign's state machine. Each event changes the campaign that it is given, and does no I/O.
+
+The only effect is a new `run`: whoever stores that change starts a workflow for it.
+"""
+
+from hardbank.shared import names
+from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.campaigns import RESUMABLE, STOPPING
+from hardbank.shared.errors import HardbankError, PreconditionError, UnavailableError
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause, Refill
+from hardbank.v1.model_pb2 import CallLimits
+from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.report_pb2 import Funnel
+
+_PAUSE_REASONS = {
+    pb.PAUSE_CAUSE_REQUESTED: "Paused on request.",
+    pb.PAUSE_CAUSE_INTERRUPTED: "The process that ran it stopped.",
+}
+
+
+def start(campaign: Campaign) -> None:
+    campaign.run = 1
+    _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    _go_to(campaign, 1, pb.STAGE_CHECK)
+
+
+def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        _become(campaign, pb.CAMPAIGN_STATE_PAUSING, _PAUSE_REASONS[cause], cause)
+    elif campaign.state not in RESUMABLE:
+        raise _refusal(campaign, "paused")
+    elif campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:  # So that the next server leaves it paused.
+        _become(campaign, campaign.state, _PAUSE_REASONS[cause], cause)
+
+
+def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING and not give_up:
+        campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))  # For the stages still to come.
+        return
+    if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
+        raise _refusal(campaign, "resumed")
+    campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
+    campaign.run += 1
+    campaign.give_up = give_up
+    _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    if campaign.checkpoint.stage == pb.STAGE_PUBLISH:  # The gates may have been cut short.
+        _go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
+def cancel(campaign: Campaign) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_COMPLETED:
+        raise _refusal(campaign, "cancelled")
+    at_work = campaign.state in (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
+    _become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
+
+
+def interrupt(campaign: Campaign) -> None:
+    """Its process is about to stop."""
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        pause(campaign, pb.PAUSE_CAUSE_INTERRUPTED)
+
+
+def stop_if_asked(campaign: Campaign) -> None:
+    """No call is in flight any more."""
+    if campaign.state == pb.CAMPAIGN_STATE_PAUSING:
+        campaign.state = pb.CAMPAIGN_STATE_PAUSED
+    elif campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
+        campaign.state = pb.CAMPAIGN_STATE_CANCELLED
+
+
+def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
+    campaign.target_size = campaign.harden.settings.target_size or gated
+    _warn(campaign, *warnings)
+    _go_to(campaign, 1, pb.STAGE_GATES)
+
+
+def gated(campaign: Campaign) -> None:
+    """Also when the gates were cut short: what is settled is published before the campaign stops."""
+    _go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
+
+
+def published(campaign: Campaign, bank: Bank, this_round: Funnel, deficit: int) -> None:
+    number = campaign.checkpoint.round
+    campaign.output_bank.CopyFrom(bank)
+    if undecided := this_round.verdicts["undecided"]:
+        _go_to(campaign, number, pb.STAGE_GATES)
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
+            _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+    else:
+        campaign.rounds_finished = number
+        _warn_if_easy(campaign, this_round)
+        _after_round(campaign, deficit)
+    stop_if_asked(campaign)
+
+
+def refilled(campaign: Campaign, refill: Refill) -> None:
+    campaign.refills.append(refill)
+    commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
+    why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
+    if not refill.written:
+        _complete_short(campaign, refill.wanted, f"no more questions could be written: {why}")
+        return
+    if refill.written < refill.wanted:
+        _warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
+    _go_to(campaign, refill.round, pb.STAGE_GATES)
+
+
+def broke(campaign: Campaign, error: HardbankError) -> None:
+    reason = f"The {names.STAGES[campaign.checkpoint.stage]} stage stopped: {error}"
+    if campaign.state in STOPPING:
+        stop_if_asked(campaign)
+    elif isinstance(error, UnavailableError):
+        _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
+    else:
+        _become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
+
+
+def _after_round(campaign: Campaign, deficit: int) -> None:
+    number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
+    if deficit <= 0:
+        _complete(campaign, "The bank has reached its target size.")
+    elif campaign.solver.predictions_id:
+        _complete_short(campaign, deficit, "a recorded solver cannot answer new questions, so there is only one round")
+    elif number >= most:
+        _complete_short(campaign, deficit, f"it has had its {names.counted(most, 'round')}")
+    elif not campaign.harden.material_set_id:
+        _complete_short(campaign, deficit, "there are no materials to write new questions from")
+    else:
+        _go_to(campaign, number + 1, pb.STAGE_REFILL)
+
+
+def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
+    threshold = campaign.harden.settings.difficulty_warn_threshold
+    if funnel.accuracy > threshold:
+        _warn(
+            campaign,
+            f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
+            f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
+        )
+
+
+def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
+    _warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
+    _complete(campaign, "The bank is short of its target size.")
+
+
+def _complete(campaign: Campaign, reason: str) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
+        stop_if_asked(campaign)
+    else:
+        _become(campaign, pb.CAMPAIGN_STATE_COMPLETED, reason)
+    _go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+
+
+def _become(
+    campaign: Campaign,
+    state: pb.CampaignState.ValueType,
+    reason: str = "",
+    cause: PauseCause.ValueType = pb.PAUSE_CAUSE_UNSPECIFIED,
+) -> None:
+    campaign.state, campaign.state_reason, campaign.pause_cause = state, reason, cause
+
+
+def _go_to(campaign: Campaign, number: int, stage: pb.Stage.ValueType) -> None:
+    campaign.checkpoint.CopyFrom(Checkpoint(round=number, stage=stage))
+    campaign.ClearField("progress")
+
+
+def _warn(campaign: Campaign, *warnings: str) -> None:
+    campaign.warnings.extend([warning for warning in warnings if warning not in campaign.warnings])
+
+
+def _refusal(campaign: Campaign, verb: str) -> PreconditionError:
+    state = names.STATES[campaign.state]
+    return PreconditionError(
+        f"campaign {campaign.campaign_id} is {state}, so it cannot be {verb}", reason="WRONG_STATE"
+    )

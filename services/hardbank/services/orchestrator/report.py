@@ -1,0 +1,55 @@
+"""A campaign's figures, as a pure function of its tally."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from hardbank.shared import names
+from hardbank.shared.verdicts import KEPT
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.report_pb2 import Funnel, Report
+from hardbank.v1.verdict_pb2 import GRADE_RIGHT
+from hardbank.v1.verdict_store_pb2 import GetTallyResponse, TallyCell
+
+_CAVEATS = (
+    "Each gate gave the solver one try, so a guess can drop a hard question: one time in four, with four options.",
+    "The keys were not checked, and a question with a wrong key always looks hard.",
+    "The solver that filtered this bank scores about zero on it by construction. "
+    "Only a solver that took no part can show that the bank is hard.",
+)
+
+
+def build_report(campaign: Campaign, tally: GetTallyResponse, through_round: int = 0) -> Report:
+    cells = [cell for cell in tally.cells if not through_round or cell.round <= through_round]
+    by_round: dict[int, list[TallyCell]] = defaultdict(list)
+    by_type: dict[str, list[TallyCell]] = defaultdict(list)
+    for cell in cells:
+        by_round[cell.round].append(cell)
+        if cell.round == 1:
+            by_type[cell.task_type].append(cell)
+    return Report(
+        campaign=campaign,
+        overall=funnel(cells),
+        rounds=[funnel(by_round[number]) for number in sorted(by_round)],
+        task_types={task_type: funnel(group) for task_type, group in by_type.items()},
+        calls=tally.calls,
+        tokens=tally.tokens,
+        caveats=_CAVEATS,
+    )
+
+
+def funnel(cells: Iterable[TallyCell]) -> Funnel:
+    total = Funnel(verdicts=dict.fromkeys(names.VERDICTS.values(), 0))
+    for cell in cells:
+        total.questions += cell.count
+        total.verdicts[names.VERDICTS[cell.verdict]] += cell.count
+        total.kept += cell.count * cell.kept
+        total.answered += cell.count * bool(cell.grade)
+        total.right += cell.count * (cell.grade == GRADE_RIGHT)
+    if total.answered:
+        total.accuracy = total.right / total.answered
+    return total
+
+
+def deficit(campaign: Campaign, tally: GetTallyResponse) -> int:
+    """Ungated questions that are copied in do not count towards the target."""
+    return campaign.target_size - sum(cell.count for cell in tally.cells if cell.verdict in KEPT)

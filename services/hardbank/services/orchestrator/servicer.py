@@ -1,0 +1,159 @@
+"""The Orchestrator's RPCs."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from hardbank.services.orchestrator import admission, lifecycle, settings, sources, store
+from hardbank.services.orchestrator.report import build_report
+from hardbank.services.orchestrator.runner import Runner
+from hardbank.services.orchestrator.stepper import Stepper
+from hardbank.services.orchestrator.store import Campaigns, Event
+from hardbank.shared import names
+from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.database.engine import open_database
+from hardbank.shared.database.idempotency import Request
+from hardbank.shared.hashing import digest
+from hardbank.shared.model_specs import refuse_inline
+from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.telemetry.context import Subject, about, new_trace
+from hardbank.shared.wiring import Host
+from hardbank.v1 import orchestrator_pb2 as pb
+from hardbank.v1 import orchestrator_pb2_grpc as rpc
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
+from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
+from hardbank.v1.verdict_store_pb2 import RecordRequest
+
+Changed = TypeVar("Changed", pb.PauseCampaignResponse, pb.ResumeCampaignResponse, pb.CancelCampaignResponse)
+Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignRequest
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    async with open_database(host.home, "orchestrator", Path(__file__).parent / "migrations") as database:
+        campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
+        runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit))
+        await runner.settle(keep_running=host.long_lived)
+        if host.long_lived:
+            host.when_ready.append(runner.recover)
+        host.when_stopping.insert(0, runner.drain)
+        rpc.add_OrchestratorServiceServicer_to_server(Orchestrator(campaigns, runner, host, audit), host.server)
+        try:
+            yield
+        finally:
+            await runner.close()
+
+
+class Orchestrator(rpc.OrchestratorServiceServicer):
+    def __init__(self, campaigns: Campaigns, runner: Runner, host: Host, audit: Audit) -> None:
+        self._campaigns = campaigns
+        self._runner = runner
+        self._peers = host.peers
+        self._trusts_callers = host.trusts_callers
+        self._audit = audit
+
+    async def CreateCampaign(self, request: pb.CreateCampaignRequest, context: Context) -> pb.CreateCampaignResponse:
+        if not self._trusts_callers:  # The services behind it may be on loopback, where they trust it.
+            refuse_inline(request.harden.solver, "solver")
+            refuse_inline(request.harden.writer, "writer")
+        once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
+        trail: list[Decision] = []
+        response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
+        if response is None:
+            campaign = await admission.admit(self._peers, request)
+            create = partial(self._create, request, campaign, trail)
+            response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
+        await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
+        if trail:
+            await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
+        return response
+
+    async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
+        return pb.GetCampaignResponse(campaign=await self._campaigns.get(request.campaign_id))
+
+    async def ListCampaigns(self, request: pb.ListCampaignsRequest, context: Context) -> pb.ListCampaignsResponse:
+        found, token = await self._campaigns.read(lambda db: store.list_campaigns(db, Page(request)))
+        return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
+
+    async def WatchCampaign(
+        self, request: pb.WatchCampaignRequest, context: Context
+    ) -> AsyncIterator[pb.WatchCampaignResponse]:
+        async for campaign in self._campaigns.follow(request.campaign_id):
+            yield pb.WatchCampaignResponse(campaign=campaign)
+            if campaign.state not in AT_WORK:
+                return
+
+    async def PauseCampaign(self, request: pb.PauseCampaignRequest, context: Context) -> pb.PauseCampaignResponse:
+        return await self._change(request, lifecycle.pause, pb.PauseCampaignResponse)
+
+    async def ResumeCampaign(self, request: pb.ResumeCampaignRequest, context: Context) -> pb.ResumeCampaignResponse:
+        event = partial(lifecycle.resume, limits=request.limits, give_up=request.give_up)
+        response = await self._change(request, event, pb.ResumeCampaignResponse)
+        await self._runner.ensure_running(await self._campaigns.get(request.campaign_id))
+        return response
+
+    async def CancelCampaign(self, request: pb.CancelCampaignRequest, context: Context) -> pb.CancelCampaignResponse:
+        return await self._change(request, lifecycle.cancel, pb.CancelCampaignResponse)
+
+    async def AcknowledgeCampaign(
+        self, request: pb.AcknowledgeCampaignRequest, context: Context
+    ) -> pb.AcknowledgeCampaignResponse:
+        if (await self._campaigns.get(request.campaign_id)).state == CAMPAIGN_STATE_COMPLETED:
+            await self._campaigns.write(lambda db: store.set_awaits_acknowledgement(db, request.campaign_id, False))
+        return pb.AcknowledgeCampaignResponse()
+
+    async def GetReport(self, request: pb.GetReportRequest, context: Context) -> pb.GetReportResponse:
+        campaign = await self._campaigns.get(request.campaign_id)
+        tally = await sources.tally(self._peers, campaign)
+        return pb.GetReportResponse(report=build_report(campaign, tally, request.through_round))
+
+    async def _change(self, request: Change, event: Event, response_type: type[Changed]) -> Changed:
+        def change(db: sa.Connection) -> Changed:
+            return response_type(campaign=store.update(db, request.campaign_id, event))
+
+        once = Request(request.request_id, digest(request), response_type)
+        return await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: change(db)))
+
+    def _create(
+        self, request: pb.CreateCampaignRequest, campaign: Campaign, trail: list[Decision], db: sa.Connection
+    ) -> pb.CreateCampaignResponse:
+        identity = settings.identity(campaign)
+        earlier = (
+            store.find_unfinished(db, identity, fresh=campaign.harden.fresh) if request.continue_matching else None
+        )
+        if earlier is None:
+            self._open_trace(campaign, trail)
+            lifecycle.start(campaign)
+            store.add(db, campaign, identity, root_span_id=trail[-1].span_id)
+        elif earlier.state == CAMPAIGN_STATE_COMPLETED:
+            campaign = earlier
+        else:
+            campaign = store.update(db, earlier.campaign_id, partial(_continue, campaign))
+        if request.continue_matching:
+            store.set_awaits_acknowledgement(db, campaign.campaign_id, True)
+        return pb.CreateCampaignResponse(campaign=campaign, continued=earlier is not None)
+
+    def _open_trace(self, campaign: Campaign, trail: list[Decision]) -> None:
+        """The root span ends at once: the campaign may outlive many processes."""
+        bank = campaign.input_bank
+        given = {"bank_id": bank.bank_id, "solver": campaign.solver.fingerprint, "writer": campaign.writer.fingerprint}
+        with (
+            new_trace(),
+            about(Subject(campaign.campaign_id, 1)),
+            self._audit.decision("campaign", DECISION_KIND_STAGE, trail, **given) as note,
+        ):
+            note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {campaign.solver.name}.')
+        campaign.trace_id = trail[-1].trace_id
+
+
+def _continue(asked: Campaign, campaign: Campaign) -> None:
+    """The same models may go by other profile names now."""
+    campaign.harden.solver.CopyFrom(asked.harden.solver)
+    campaign.harden.writer.CopyFrom(asked.harden.writer)
+    lifecycle.resume(campaign, asked.limits)

@@ -1,0 +1,42 @@
+"""Reads what a campaign works on from the services that hold it."""
+
+from collections.abc import AsyncIterator
+
+from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.peers import Peers
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest
+from hardbank.v1.mirror_gen_pb2 import Commission
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListQuestionsRequest
+
+
+async def bank_questions(peers: Peers, bank_id: str) -> AsyncIterator[Question]:
+    async for page in pages(peers.verdict_store.ListQuestions, ListQuestionsRequest(bank_id=bank_id)):
+        for question in page.questions:
+            yield question
+
+
+async def materials_by_video(peers: Peers, material_set_id: str) -> dict[str, str]:
+    if not material_set_id:
+        return {}
+    listing = pages(peers.materials.ListMaterials, ListMaterialsRequest(material_set_id=material_set_id))
+    return {material.video_id: material.material_id async for page in listing for material in page.materials}
+
+
+async def node_ids(peers: Peers, material_id: str) -> set[str]:
+    listing = pages(peers.materials.ListNodes, ListNodesRequest(material_id=material_id))
+    return {node.node_id async for page in listing for node in page.nodes}
+
+
+async def tally(peers: Peers, campaign: Campaign) -> GetTallyResponse:
+    return await peers.verdict_store.GetTally(GetTallyRequest(campaign_id=campaign.campaign_id))
+
+
+def commission(campaign: Campaign) -> Commission:
+    return Commission(
+        campaign_id=campaign.campaign_id,
+        writer=campaign.harden.writer,
+        writer_fingerprint=campaign.writer.fingerprint,
+        fresh=campaign.harden.fresh,
+    )

@@ -1,0 +1,23 @@
+"""The stage that rebuilds the final bank from the stored verdicts."""
+
+from functools import partial
+
+from hardbank.services.orchestrator import lifecycle, report, sources
+from hardbank.services.orchestrator.stages.work import Work
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.verdict_store_pb2 import PublishBankRequest
+
+
+async def run(work: Work) -> Event:
+    campaign, number = work.campaign, work.campaign.checkpoint.round
+    request = PublishBankRequest(campaign_id=campaign.campaign_id, name=campaign.input_bank.name)
+    bank = (await work.peers.verdict_store.PublishBank(request, metadata=outgoing())).bank
+    tally = await sources.tally(work.peers, campaign)
+    this_round = report.funnel(cell for cell in tally.cells if cell.round == number)
+    work.note.say(
+        f"Round {number} was published: the solver got {this_round.right:,} of {this_round.answered:,} right, "
+        f"and {this_round.kept:,} were kept.",
+        verdicts=dict(this_round.verdicts),
+    )
+    return partial(lifecycle.published, bank=bank, this_round=this_round, deficit=report.deficit(campaign, tally))

@@ -1,0 +1,119 @@
+"""Runs the stage at a campaign's checkpoint, and stores the next checkpoint."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from weakref import WeakValueDictionary
+
+from hardbank.services.orchestrator import lifecycle, store
+from hardbank.services.orchestrator.stages import check, gates, publish, refill
+from hardbank.services.orchestrator.stages.work import Work
+from hardbank.services.orchestrator.store import Campaigns, Event
+from hardbank.shared import names
+from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import as_ours
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.telemetry.context import Subject, about, under
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
+
+_log = logging.getLogger(__name__)
+
+_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CHECK: check.run,
+    pb.STAGE_REFILL: refill.run,
+    pb.STAGE_GATES: gates.run,
+    pb.STAGE_PUBLISH: publish.run,
+}
+_PROGRESS_SECONDS = 0.25
+_TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
+_RETRY_SECONDS = 2
+
+
+def label(campaign: Campaign, run: int) -> str:
+    """Names the step that this run should take next. Empty when it should take none."""
+    if campaign.run != run or campaign.state not in AT_WORK:
+        return ""
+    return f"round {campaign.checkpoint.round} {names.STAGES[campaign.checkpoint.stage]}"
+
+
+class Stepper:
+    def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit) -> None:
+        self._campaigns = campaigns
+        self._peers = peers
+        self._audit = audit
+        # A run that was resumed while it was still draining waits for its calls, rather than repeating them.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def step(self, campaign_id: str, run: int, expected: str) -> str:
+        """Gives the label of the next step. A step that is replayed after its checkpoint was stored does nothing."""
+        turn = self._turns.setdefault(campaign_id, asyncio.Lock())
+        async with turn:
+            campaign = await self._campaigns.get(campaign_id)
+            if label(campaign, run) == expected:
+                root = await self._campaigns.read(lambda db: store.root_span_id(db, campaign_id))
+                with under(campaign.trace_id, root), about(Subject(campaign_id, campaign.checkpoint.round)):
+                    event = await self._outcome(campaign)
+                await self._audit.flush()
+                campaign = await self._campaigns.update(campaign_id, partial(_if_still, run, event))
+            return label(campaign, run)
+
+    async def _outcome(self, campaign: Campaign) -> Event:
+        """Failures come back as events: DBOS would replay an exception as another type."""
+        tries = 0
+        while True:
+            began = time.monotonic()
+            try:
+                return await self._run_stage(campaign)
+            except Exception as error:
+                failure = as_ours(error)
+                if failure is None:
+                    _log.error("campaign %s failed", campaign.campaign_id, exc_info=error)
+                    failure = HardbankError(repr(error))
+            tries = 1 if time.monotonic() - began > 60 else tries + 1
+            stopping = _should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
+            if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
+                return partial(lifecycle.broke, error=failure)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _run_stage(self, campaign: Campaign) -> Event:
+        stage = campaign.checkpoint.stage
+        with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
+            work = Work(campaign, self._peers, self._audit, note)
+            if _should_stop(campaign, campaign.run):
+                work.stopping.set()
+            async with asyncio.TaskGroup() as group:
+                attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
+                event = await _STAGES[stage](work)
+                for attendant in attendants:
+                    attendant.cancel()
+        return event
+
+    async def _relay_stop(self, work: Work) -> None:
+        async for latest in self._campaigns.follow(work.campaign.campaign_id):
+            if _should_stop(latest, work.campaign.run):
+                work.stopping.set()
+
+    async def _relay_progress(self, work: Work) -> None:
+        def show(campaign: Campaign) -> None:
+            campaign.progress.CopyFrom(work.progress)
+
+        shown = work.campaign
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            if shown.progress != work.progress:
+                shown = await self._campaigns.update(shown.campaign_id, partial(_if_still, work.campaign.run, show))
+
+
+def _should_stop(campaign: Campaign, run: int) -> bool:
+    return campaign.run != run or campaign.state != pb.CAMPAIGN_STATE_RUNNING
+
+
+def _if_still(run: int, event: Event, campaign: Campaign) -> None:
+    if label(campaign, run):
+        event(campaign)

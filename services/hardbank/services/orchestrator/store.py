@@ -1,0 +1,125 @@
+"""The Orchestrator's tables. A campaign's row is its checkpoint."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from hardbank.shared.database.engine import Database, Work
+from hardbank.shared.database.idempotency import requests_table
+from hardbank.shared.errors import NotFoundError
+from hardbank.shared.rpc.paging import Page
+from hardbank.v1 import campaign_pb2
+from hardbank.v1.campaign_pb2 import Campaign
+
+T = TypeVar("T")
+Event = Callable[[Campaign], None]
+
+_POLL_SECONDS = 1  # For changes that another process made.
+
+metadata = sa.MetaData()
+
+requests = requests_table("orchestrator_requests", metadata)
+
+campaigns = sa.Table(
+    "campaigns",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.String, nullable=False, unique=True),
+    sa.Column("identity", sa.String, nullable=False),
+    sa.Column("fresh", sa.Boolean, nullable=False),
+    sa.Column("state", sa.Integer, nullable=False),
+    sa.Column("awaits_acknowledgement", sa.Boolean, nullable=False),
+    sa.Column("root_span_id", sa.String, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("campaigns_by_identity", "identity"),
+)
+_columns = campaigns.c
+
+
+class Campaigns:
+    def __init__(self, database: Database) -> None:
+        self.read = database.read
+        self._db = database
+        self._changed = asyncio.Event()
+
+    async def get(self, campaign_id: str) -> Campaign:
+        return await self.read(lambda db: get(db, campaign_id))
+
+    async def update(self, campaign_id: str, event: Event) -> Campaign:
+        return await self.write(lambda db: update(db, campaign_id, event))
+
+    async def write(self, work: Work[T]) -> T:
+        result = await self._db.write(work)
+        self._changed.set()
+        self._changed = asyncio.Event()
+        return result
+
+    async def follow(self, campaign_id: str) -> AsyncIterator[Campaign]:
+        """The campaign now, and its latest state whenever it has changed."""
+        last = None
+        while True:
+            changed = self._changed
+            if (campaign := await self.get(campaign_id)) != last:
+                yield (last := campaign)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await changed.wait()
+
+
+def add(connection: sa.Connection, campaign: Campaign, identity: str, root_span_id: str) -> None:
+    campaign.create_time.GetCurrentTime()
+    row = {"campaign_id": campaign.campaign_id, "identity": identity, "root_span_id": root_span_id}
+    row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
+    connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
+
+
+def get(connection: sa.Connection, campaign_id: str) -> Campaign:
+    body = connection.scalar(sa.select(_columns.body).where(_columns.campaign_id == campaign_id))
+    if body is None:
+        raise NotFoundError(f'there is no campaign "{campaign_id}"', reason="NO_SUCH_CAMPAIGN")
+    return Campaign.FromString(body)
+
+
+def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaign:
+    campaign = get(connection, campaign_id)
+    event(campaign)
+    connection.execute(campaigns.update().where(_columns.campaign_id == campaign_id).values(_changing(campaign)))
+    return campaign
+
+
+def root_span_id(connection: sa.Connection, campaign_id: str) -> str:
+    return str(connection.scalar(sa.select(_columns.root_span_id).where(_columns.campaign_id == campaign_id)))
+
+
+def set_awaits_acknowledgement(connection: sa.Connection, campaign_id: str, awaits: bool) -> None:
+    query = campaigns.update().where(_columns.campaign_id == campaign_id)
+    connection.execute(query.values(awaits_acknowledgement=awaits))
+
+
+def find_unfinished(connection: sa.Connection, identity: str, *, fresh: bool) -> Campaign | None:
+    """A caller that wants nothing reused goes on only with a campaign that reused nothing."""
+    query = sa.select(_columns.body).where(
+        _columns.identity == identity,
+        _columns.fresh if fresh else sa.true(),
+        _columns.state.not_in([campaign_pb2.CAMPAIGN_STATE_CANCELLING, campaign_pb2.CAMPAIGN_STATE_CANCELLED]),
+        sa.or_(_columns.state != campaign_pb2.CAMPAIGN_STATE_COMPLETED, _columns.awaits_acknowledgement),
+    )
+    body = connection.scalar(query.order_by(_columns.seq.desc()).limit(1))
+    return None if body is None else Campaign.FromString(body)
+
+
+def in_states(connection: sa.Connection, states: Sequence[int]) -> list[Campaign]:
+    bodies = connection.scalars(sa.select(_columns.body).where(_columns.state.in_(states)))
+    return [Campaign.FromString(body) for body in bodies]
+
+
+def list_campaigns(connection: sa.Connection, page: Page) -> tuple[list[Campaign], str]:
+    return page.read(connection, sa.select(_columns.seq, _columns.body), _columns.seq, Campaign, newest_first=True)
+
+
+def _changing(campaign: Campaign) -> dict[str, object]:
+    campaign.update_time.GetCurrentTime()
+    return {"state": campaign.state, "body": campaign.SerializeToString()}

@@ -1,0 +1,71 @@
+"""Banks: immutable, stored by name and content, numbered within their name."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import tables
+from hardbank.shared.errors import NotFoundError
+from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.paging import Page
+from hardbank.v1.question_pb2 import Bank, Question
+from hardbank.v1.verdict_pb2 import Entry
+
+
+def content_hash(questions: Sequence[Question]) -> str:
+    """Leaves out the rows, which change when a file is saved another way."""
+    return digest(
+        [digest({f.number: value for f, value in question.ListFields() if f.name != "row"}) for question in questions]
+    )
+
+
+def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) -> Bank:
+    """Takes the bank's name, content hash and campaign. Gives the stored bank, which may be an earlier one."""
+    bank_id = "b-" + digest(bank.name, bank.content_hash)[:20]
+    if stored := connection.scalar(sa.select(tables.banks.c.body).where(tables.banks.c.bank_id == bank_id)):
+        return Bank.FromString(stored)
+    latest = connection.scalar(sa.select(sa.func.max(tables.banks.c.version)).where(tables.banks.c.name == bank.name))
+    bank.bank_id, bank.version, bank.question_count = bank_id, (latest or 0) + 1, len(questions)
+    bank.create_time.GetCurrentTime()
+    row = {"bank_id": bank_id, "name": bank.name, "version": bank.version, "body": bank.SerializeToString()}
+    connection.execute(tables.banks.insert(), row)
+    if questions:
+        connection.execute(
+            tables.questions.insert(),
+            [
+                {"bank_id": bank_id, "position": position, "body": question.SerializeToString()}
+                for position, question in enumerate(questions)
+            ],
+        )
+    return bank
+
+
+def publish(connection: sa.Connection, campaign_id: str, name: str) -> Bank:
+    """Rebuilds a campaign's final bank, whole, from its current verdicts."""
+    columns = tables.entries.c
+    if not connection.scalar(sa.select(sa.exists().where(columns.campaign_id == campaign_id))):
+        raise NotFoundError(f'the campaign "{campaign_id}" holds no questions', reason="NO_SUCH_CAMPAIGN")
+    bodies = connection.scalars(sa.select(columns.body).where(columns.campaign_id == campaign_id, columns.kept))
+    kept = sorted((Entry.FromString(body).question for body in bodies), key=lambda question: question.question_id)
+    for row, question in enumerate(kept, 1):
+        question.row = row
+    return add(connection, Bank(name=name, content_hash=content_hash(kept), campaign_id=campaign_id), kept)
+
+
+def get(connection: sa.Connection, bank_id: str) -> Bank:
+    body = connection.scalar(sa.select(tables.banks.c.body).where(tables.banks.c.bank_id == bank_id))
+    if body is None:
+        raise NotFoundError(f'there is no bank "{bank_id}"', reason="NO_SUCH_BANK")
+    return Bank.FromString(body)
+
+
+def list_banks(connection: sa.Connection, page: Page) -> tuple[list[Bank], str]:
+    columns = tables.banks.c
+    return page.read(connection, sa.select(columns.seq, columns.body), columns.seq, Bank, newest_first=True)
+
+
+def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple[list[Question], str]:
+    get(connection, bank_id)
+    columns = tables.questions.c
+    query = sa.select(columns.position, columns.body).where(columns.bank_id == bank_id)
+    return page.read(connection, query, columns.position, Question)

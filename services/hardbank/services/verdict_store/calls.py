@@ -1,0 +1,102 @@
+"""The record of paid calls: a solver's attempts and a writer's results."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import tables
+from hardbank.shared.database.engine import insert_new
+from hardbank.shared.rpc.paging import Page
+from hardbank.v1.model_pb2 import Usage
+from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, WriterCall
+from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCallsResponse, ListAttemptsRequest
+
+
+def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None:
+    rows = [
+        {
+            "record_id": attempt.record_id,
+            "campaign_id": attempt.campaign_id,
+            "key": attempt.key,
+            "question_id": attempt.question_id,
+            "failed": attempt.outcome == OUTCOME_ERROR,
+            "reused": bool(attempt.reused_from),
+            "input_tokens": attempt.usage.input_tokens,
+            "output_tokens": attempt.usage.output_tokens,
+            "body": attempt.SerializeToString(),
+        }
+        for attempt in attempts
+    ]
+    insert_new(connection, tables.attempts, rows)
+
+
+def add_writer_calls(connection: sa.Connection, calls: Sequence[WriterCall]) -> None:
+    rows = [
+        {
+            "campaign_id": call.campaign_id,
+            "key": call.key,
+            "reused": bool(call.reused_from),
+            "for_mirror": call.HasField("mirror"),
+            "declined": not (call.mirror.HasField("mirror") or call.questions.questions),
+            "body": call.SerializeToString(),
+        }
+        for call in calls
+    ]
+    insert_new(connection, tables.writer_calls, rows)
+
+
+def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsResponse:
+    found = FindCallsResponse()
+    for body in _best(connection, tables.attempts, request.attempt_keys, request, ~tables.attempts.c.failed):
+        attempt = found.attempts.add()
+        attempt.ParseFromString(body)
+        attempt.ClearField("reply")
+    for body in _best(connection, tables.writer_calls, request.writer_call_keys, request, sa.true()):
+        found.writer_calls.add().ParseFromString(body)
+    return found
+
+
+def list_attempts(connection: sa.Connection, request: ListAttemptsRequest, page: Page) -> tuple[list[Attempt], str]:
+    columns = tables.attempts.c
+    query = sa.select(columns.seq, columns.body).where(columns.campaign_id == request.campaign_id)
+    if request.question_id:
+        query = query.where(columns.question_id == request.question_id)
+    return page.read(connection, query, columns.seq, Attempt)
+
+
+def tally(connection: sa.Connection, campaign_id: str) -> tuple[CallCounts, Usage]:
+    attempt, call = tables.attempts.c, tables.writer_calls.c
+    of_solver = sa.select(
+        sa.func.count().filter(~attempt.reused, ~attempt.failed).label("attempts_made"),
+        sa.func.count().filter(attempt.reused).label("attempts_reused"),
+        sa.func.count().filter(attempt.failed).label("attempts_failed"),
+    ).where(attempt.campaign_id == campaign_id)
+    of_writer = sa.select(
+        sa.func.count().filter(~call.reused).label("writer_calls_made"),
+        sa.func.count().filter(call.reused).label("writer_calls_reused"),
+        sa.func.count().filter(call.for_mirror, ~call.declined).label("mirrors_written"),
+        sa.func.count().filter(call.for_mirror, call.declined).label("mirrors_declined"),
+    ).where(call.campaign_id == campaign_id)
+    tokens = sa.select(
+        sa.func.sum(attempt.input_tokens).label("input_tokens"),
+        sa.func.sum(attempt.output_tokens).label("output_tokens"),
+    ).where(attempt.campaign_id == campaign_id, ~attempt.reused)
+    solver, writer, used = (connection.execute(query).one()._asdict() for query in (of_solver, of_writer, tokens))
+    return CallCounts(**solver, **writer), Usage(**used)
+
+
+def _best(
+    connection: sa.Connection,
+    table: sa.Table,
+    keys: Sequence[str],
+    request: FindCallsRequest,
+    usable: sa.ColumnElement[bool],
+) -> list[bytes]:
+    """For each key the campaign's own call, or else, with reuse, the newest that any campaign paid for."""
+    if not keys:
+        return []
+    own = table.c.campaign_id == request.campaign_id
+    # An `own` that stood alone would draw the planner to the campaign's index, and so to a scan of the campaign.
+    allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), ~table.c.reused))
+    query = sa.select(table.c.key, table.c.body).where(table.c.key.in_(keys), usable, allowed)
+    return list({key: body for key, body in connection.execute(query.order_by(own, table.c.seq))}.values())  # noqa: C416

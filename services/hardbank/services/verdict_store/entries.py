@@ -1,0 +1,101 @@
+"""The questions of a campaign, and their verdicts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import tables
+from hardbank.shared.database.engine import insert_new
+from hardbank.shared.errors import NotFoundError
+from hardbank.shared.rpc.paging import Page
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Ruling, TallyCell
+
+_columns = tables.entries.c
+
+# A settled verdict is final, so a late or repeated write cannot undo it.
+_SETTLE = tables.entries.update().where(
+    _columns.campaign_id == sa.bindparam("campaign"),
+    _columns.question_id == sa.bindparam("question"),
+    _columns.verdict == VERDICT_KIND_UNDECIDED,
+)
+
+
+def add(connection: sa.Connection, campaign_id: str, entries: Sequence[Entry]) -> set[str]:
+    """Gives the ids of those that were new."""
+    by_id = {entry.question.question_id: entry for entry in entries}
+    held = sa.select(_columns.question_id).where(_columns.campaign_id == campaign_id, _columns.question_id.in_(by_id))
+    new = by_id.keys() - set(connection.scalars(held))
+    if new:
+        connection.execute(tables.entries.insert(), [_row(campaign_id, by_id[each]) for each in by_id if each in new])
+    return new
+
+
+def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
+    if not rulings:
+        return
+    history = [
+        {
+            "record_id": ruling.record_id,
+            "campaign_id": ruling.campaign_id,
+            "question_id": ruling.question_id,
+            "body": ruling.verdict.SerializeToString(),
+        }
+        for ruling in rulings
+    ]
+    insert_new(connection, tables.rulings, history)
+    connection.execute(
+        _SETTLE,
+        [{"campaign": each.campaign_id, "question": each.question_id, **_verdict(each.verdict)} for each in rulings],
+    )
+
+
+def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
+    query = tables.entries.select().where(_columns.campaign_id == campaign_id, _columns.question_id == question_id)
+    row = connection.execute(query).first()
+    if row is None:
+        raise NotFoundError(f'the campaign "{campaign_id}" has no question "{question_id}"', reason="NO_SUCH_QUESTION")
+    return _entry(row)
+
+
+def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> tuple[list[Entry], str]:
+    query = sa.select(_columns.position, _columns.body, _columns.verdict_body)
+    query = query.where(_columns.campaign_id == request.campaign_id)
+    if request.verdict:
+        query = query.where(_columns.verdict == request.verdict)
+    if request.through_round:
+        query = query.where(_columns.round <= request.through_round)
+    return page.cut([(row.position, _entry(row)) for row in connection.execute(page.narrow(query, _columns.position))])
+
+
+def tally(connection: sa.Connection, campaign_id: str) -> list[TallyCell]:
+    groups = (_columns.round, _columns.task_type, _columns.verdict, _columns.grade, _columns.kept)
+    query = sa.select(*groups, sa.func.count().label("count")).where(_columns.campaign_id == campaign_id)
+    return [TallyCell(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
+
+
+def _row(campaign_id: str, entry: Entry) -> dict[str, object]:
+    bare = Entry()
+    bare.CopyFrom(entry)
+    bare.ClearField("verdict")
+    return {
+        "campaign_id": campaign_id,
+        "question_id": entry.question.question_id,
+        "position": entry.position,
+        "round": entry.round,
+        "task_type": entry.question.task_type,
+        "body": bare.SerializeToString(),
+        **_verdict(entry.verdict),
+    }
+
+
+def _verdict(verdict: Verdict) -> dict[str, object]:
+    body = verdict.SerializeToString()
+    return {"verdict": verdict.kind, "grade": verdict.grade, "kept": verdict.kept, "verdict_body": body}
+
+
+def _entry(row: Any) -> Entry:
+    entry = Entry.FromString(row.body)
+    entry.verdict.ParseFromString(row.verdict_body)
+    return entry

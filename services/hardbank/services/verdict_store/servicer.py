@@ -1,0 +1,169 @@
+"""VerdictStore's RPCs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sized
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, tables
+from hardbank.shared import limits, names
+from hardbank.shared.database.engine import Database, open_database
+from hardbank.shared.database.idempotency import Request
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
+from hardbank.shared.questions import admit
+from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, Page
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.rpc.uploads import gather_upload
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.wiring import Host
+from hardbank.v1 import verdict_store_pb2 as pb
+from hardbank.v1 import verdict_store_pb2_grpc as rpc
+from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
+from hardbank.v1.question_pb2 import Bank
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    async with open_database(host.home, "verdict_store", Path(__file__).parent / "migrations") as database:
+        rpc.add_VerdictStoreServiceServicer_to_server(
+            VerdictStore(database, host.audit(names.VERDICT_STORE)), host.server
+        )
+        yield
+
+
+class VerdictStore(rpc.VerdictStoreServiceServicer):
+    def __init__(self, database: Database, audit: Audit) -> None:
+        self._db = database
+        self._audit = audit
+
+    async def UploadBank(
+        self, request_iterator: AsyncIterator[pb.UploadBankRequest], context: Context
+    ) -> pb.UploadBankResponse:
+        upload = await gather_upload(request_iterator, "questions", limits.MAX_QUESTIONS)
+        _require_name(upload.name)
+        await asyncio.to_thread(admit, upload.questions, f'bank "{upload.name}"')
+        bank = Bank(name=upload.name, content_hash=await asyncio.to_thread(banks.content_hash, upload.questions))
+        request = Request(upload.request_id, digest(bank), pb.UploadBankResponse)
+        return await self._db.write(
+            lambda db: request.once(
+                db, tables.requests, lambda: pb.UploadBankResponse(bank=banks.add(db, bank, upload.questions))
+            )
+        )
+
+    async def GetBank(self, request: pb.GetBankRequest, context: Context) -> pb.GetBankResponse:
+        return pb.GetBankResponse(bank=await self._db.read(lambda db: banks.get(db, request.bank_id)))
+
+    async def ListBanks(self, request: pb.ListBanksRequest, context: Context) -> pb.ListBanksResponse:
+        found, token = await self._db.read(lambda db: banks.list_banks(db, Page(request)))
+        return pb.ListBanksResponse(banks=found, next_page_token=token)
+
+    async def ListQuestions(self, request: pb.ListQuestionsRequest, context: Context) -> pb.ListQuestionsResponse:
+        found, token = await self._db.read(lambda db: banks.list_questions(db, request.bank_id, Page(request)))
+        return pb.ListQuestionsResponse(questions=found, next_page_token=token)
+
+    async def PublishBank(self, request: pb.PublishBankRequest, context: Context) -> pb.PublishBankResponse:
+        _require_name(request.name)
+
+        def publish(db: sa.Connection) -> Bank:
+            trail: list[Decision] = []
+            with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail, name=request.name) as note:
+                bank = banks.publish(db, request.campaign_id, request.name)
+                note.say(
+                    f"The final bank, with {names.counted(bank.question_count, 'question')}, "
+                    f'is version {bank.version} of "{bank.name}".',
+                    bank_id=bank.bank_id,
+                )
+            trail[0].campaign_id = request.campaign_id
+            decisions.add(db, trail)
+            return bank
+
+        return pb.PublishBankResponse(bank=await self._db.write(publish))
+
+    async def UploadPredictions(
+        self, request_iterator: AsyncIterator[pb.UploadPredictionsRequest], context: Context
+    ) -> pb.UploadPredictionsResponse:
+        upload = await gather_upload(request_iterator, "predictions", limits.MAX_QUESTIONS)
+        predictions_id = await asyncio.to_thread(predictions.identify, upload.predictions)
+        request = Request(upload.request_id, predictions_id, pb.UploadPredictionsResponse)
+
+        def add(db: sa.Connection) -> pb.UploadPredictionsResponse:
+            predictions.add(db, predictions_id, upload.predictions)
+            return request.once(
+                db, tables.requests, lambda: pb.UploadPredictionsResponse(predictions_id=predictions_id)
+            )
+
+        return await self._db.write(add)
+
+    async def BatchGetPredictions(
+        self, request: pb.BatchGetPredictionsRequest, context: Context
+    ) -> pb.BatchGetPredictionsResponse:
+        _require_batch(request.question_ids)
+        found = await self._db.read(lambda db: predictions.find(db, request.predictions_id, request.question_ids))
+        return pb.BatchGetPredictionsResponse(predictions=found)
+
+    async def AddEntries(self, request: pb.AddEntriesRequest, context: Context) -> pb.AddEntriesResponse:
+        _require_batch(request.entries)
+        if not (request.campaign_id and all(e.question.question_id and e.verdict.kind for e in request.entries)):
+            raise InvalidInputError("entries need a campaign_id, and each a question_id and a verdict")
+
+        def add(db: sa.Connection) -> None:
+            new = entries.add(db, request.campaign_id, request.entries)
+            decisions.add(db, (decision for decision in request.decisions if decision.question_id in new))
+
+        await self._db.write(add)
+        return pb.AddEntriesResponse()
+
+    async def GetEntry(self, request: pb.GetEntryRequest, context: Context) -> pb.GetEntryResponse:
+        entry = await self._db.read(lambda db: entries.get(db, request.campaign_id, request.question_id))
+        return pb.GetEntryResponse(entry=entry)
+
+    async def ListEntries(self, request: pb.ListEntriesRequest, context: Context) -> pb.ListEntriesResponse:
+        found, token = await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))
+        return pb.ListEntriesResponse(entries=found, next_page_token=token)
+
+    async def GetTally(self, request: pb.GetTallyRequest, context: Context) -> pb.GetTallyResponse:
+        cells, (counts, tokens) = await self._db.read(
+            lambda db: (entries.tally(db, request.campaign_id), calls.tally(db, request.campaign_id))
+        )
+        return pb.GetTallyResponse(cells=cells, calls=counts, tokens=tokens)
+
+    async def Record(self, request: pb.RecordRequest, context: Context) -> pb.RecordResponse:
+        if not all(attempt.record_id and attempt.outcome for attempt in request.attempts):
+            raise InvalidInputError("an attempt needs a record_id and an outcome")
+        if not all(ruling.record_id and ruling.verdict.kind for ruling in request.rulings):
+            raise InvalidInputError("a ruling needs a record_id and a verdict")
+
+        def record(db: sa.Connection) -> None:
+            calls.add_attempts(db, request.attempts)
+            calls.add_writer_calls(db, request.writer_calls)
+            entries.rule(db, request.rulings)
+            decisions.add(db, request.decisions)
+
+        await self._db.write(record)
+        return pb.RecordResponse()
+
+    async def FindCalls(self, request: pb.FindCallsRequest, context: Context) -> pb.FindCallsResponse:
+        _require_batch(request.attempt_keys)
+        _require_batch(request.writer_call_keys)
+        return await self._db.read(lambda db: calls.find(db, request))
+
+    async def ListAttempts(self, request: pb.ListAttemptsRequest, context: Context) -> pb.ListAttemptsResponse:
+        found, token = await self._db.read(lambda db: calls.list_attempts(db, request, Page(request)))
+        return pb.ListAttemptsResponse(attempts=found, next_page_token=token)
+
+    async def ListDecisions(self, request: pb.ListDecisionsRequest, context: Context) -> pb.ListDecisionsResponse:
+        found, token = await self._db.read(lambda db: decisions.list_decisions(db, request, Page(request)))
+        return pb.ListDecisionsResponse(decisions=found, next_page_token=token)
+
+
+def _require_name(name: str) -> None:
+    if not 0 < len(name.strip()) <= limits.MAX_ID_LENGTH:
+        raise InvalidInputError(f"a bank needs a name of 1 to {limits.MAX_ID_LENGTH} characters", reason="BAD_NAME")
+
+
+def _require_batch(items: Sized) -> None:
+    if len(items) > MAX_PAGE_SIZE:
+        raise InvalidInputError(f"a batch can hold {MAX_PAGE_SIZE} items, not {len(items)}", reason="TOO_LARGE")

@@ -1,0 +1,107 @@
+"""VerdictStore's tables. A `body` is a protobuf message; the other columns are what queries need."""
+
+import sqlalchemy as sa
+
+from hardbank.shared.database.idempotency import requests_table
+
+metadata = sa.MetaData()
+
+requests = requests_table("verdict_store_requests", metadata)
+
+banks = sa.Table(
+    "banks",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("bank_id", sa.String, nullable=False, unique=True),
+    sa.Column("name", sa.String, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("name", "version"),
+)
+
+questions = sa.Table(
+    "questions",
+    metadata,
+    sa.Column("bank_id", sa.String, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+predictions = sa.Table(
+    "predictions",
+    metadata,
+    sa.Column("predictions_id", sa.String, primary_key=True),
+    sa.Column("question_id", sa.String, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+# Each question of a campaign, with its current verdict.
+entries = sa.Table(
+    "entries",
+    metadata,
+    sa.Column("campaign_id", sa.String, primary_key=True),
+    sa.Column("question_id", sa.String, primary_key=True),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("task_type", sa.String, nullable=False),
+    sa.Column("verdict", sa.Integer, nullable=False),
+    sa.Column("grade", sa.Integer, nullable=False),
+    sa.Column("kept", sa.Boolean, nullable=False),
+    sa.Column("verdict_body", sa.LargeBinary, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("entries_by_position", "campaign_id", "position", unique=True),
+)
+
+# Every verdict that a gate gave, the superseded ones included.
+rulings = sa.Table(
+    "rulings",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("record_id", sa.String, nullable=False, unique=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("question_id", sa.String, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("record_id", sa.String, nullable=False, unique=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("question_id", sa.String, nullable=False),
+    sa.Column("failed", sa.Boolean, nullable=False),
+    sa.Column("reused", sa.Boolean, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("attempts_by_key", "key"),
+    sa.Index("attempts_by_question", "campaign_id", "question_id"),
+)
+
+writer_calls = sa.Table(
+    "writer_calls",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("reused", sa.Boolean, nullable=False),
+    sa.Column("for_mirror", sa.Boolean, nullable=False),
+    sa.Column("declined", sa.Boolean, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("writer_calls_by_key", "key"),
+    sa.UniqueConstraint("campaign_id", "key"),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("campaign_id", sa.String, primary_key=True),
+    sa.Column("question_id", sa.String, primary_key=True),
+    sa.Column("span_id", sa.String, primary_key=True),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("end_ns", sa.BigInteger, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("decisions_by_time", "campaign_id", "end_ns", "span_id"),
+)

@@ -1,0 +1,85 @@
+"""Lets concurrent callers share one round trip or one commit."""
+
+import asyncio
+import contextvars
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from google.protobuf.message import Message
+
+T = TypeVar("T")
+R = TypeVar("R")
+M = TypeVar("M", bound=Message)
+
+MESSAGE_BUDGET = 2 * 1024 * 1024  # Leaves room for one more item under gRPC's 4 MiB.
+
+
+class Batcher(Generic[T, R]):
+    """Sends what arrives while one batch is under way as the next batch, so a lone item never waits.
+
+    `send` returns one result an item. A result that is an exception is raised to that item's caller alone.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[list[T]], Awaitable[Sequence[R | Exception]]],
+        *,
+        max_items: int = 500,
+        weigh: Callable[[T], int] = lambda _: 0,
+    ) -> None:
+        self._send = send
+        self._max_items = max_items
+        self._weigh = weigh
+        self._waiting: deque[tuple[T, asyncio.Future[R]]] = deque()
+        self._sender: asyncio.Task[None] | None = None
+
+    def submit(self, item: T) -> asyncio.Future[R]:
+        """The item is sent even if the caller stops waiting."""
+        future: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, future))
+        if self._sender is None or self._sender.done():
+            # A batch serves many callers, so it runs in none of their contexts.
+            self._sender = asyncio.create_task(self._send_all(), context=contextvars.Context())
+        return future
+
+    async def flush(self) -> None:
+        if self._sender is not None:
+            await asyncio.shield(self._sender)
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            batch = self._take()
+            try:
+                results = await self._send([item for item, _ in batch])
+            except Exception as error:
+                results = [error] * len(batch)
+            for (_, future), result in zip(batch, results, strict=True):
+                if future.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    future.set_exception(result)
+                else:
+                    future.set_result(result)
+
+    def _take(self) -> list[tuple[T, asyncio.Future[R]]]:
+        batch: list[tuple[T, asyncio.Future[R]]] = []
+        weight = 0
+        while self._waiting and len(batch) < self._max_items and weight < MESSAGE_BUDGET:
+            batch.append(self._waiting.popleft())
+            weight += self._weigh(batch[-1][0])
+        return batch
+
+
+def chunks(messages: Iterable[M], max_items: int = 1000) -> Iterator[list[M]]:
+    """Splits messages into lists that each fit in one gRPC message."""
+    chunk: list[M] = []
+    weight = 0
+    for message in messages:
+        chunk.append(message)
+        weight += message.ByteSize()
+        if len(chunk) == max_items or weight >= MESSAGE_BUDGET:
+            yield chunk
+            chunk, weight = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,151 @@
+"""The YAML config. Two top-level sections are ours, and any others are left to other programs."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.text_files import read_text
+
+DEFAULT_FILE = Path("hardbank.yaml")
+
+
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1, le=1_000_000)]
+Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+
+
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        for key in values:
+            if key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}". {suggestion(str(key), cls.model_fields)}')
+        return {key: value for key, value in values.items() if value is not None}
+
+
+class FilterSection(Section):
+    """The rules of a hardening round. What is unset takes the server's default."""
+
+    filter_task_types: Texts | None = Field(default=None, min_length=1)
+    adversarial_max_rounds: Count | None = None
+    adversarial_agent_max_steps: Count | None = None
+    difficulty_warn_threshold: Number | None = Field(default=None, ge=0, le=1)
+    target_size: Count | None = None
+    keep_ungated: bool = False
+    count_no_answer_as_wrong: bool = False
+    sub_patterns: dict[str, str | None] = {}
+    axes: dict[str, list[tuple[str, str]]] = {}
+
+
+class Profile(Section):
+    """A model that callers can name."""
+
+    spec: str
+    revision: str = ""
+    api_key_env: str = ""
+
+
+class HardbankSection(Section):
+    home: Folder = Path(".hardbank")
+    server: str | None = None
+    solver: str = "local"
+    solver_revision: str = ""
+    writer: str = "local"
+    concurrency: Count | None = None
+    timeout_seconds: Number | None = Field(default=None, gt=0)
+    max_tries: Count | None = None
+    embedding_model: Folder | None = None
+    profiles: dict[str, Profile] = {}
+    addresses: dict[str, str] = {}
+
+
+_FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses"}
+
+
+class Config(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True)
+
+    adversarial_filter: FilterSection = FilterSection()
+    hardbank: HardbankSection = HardbankSection()
+
+    @classmethod
+    def load(
+        cls, path: str | Path | None, environment: Mapping[str, str], warn: Callable[[str], None], **flags: object
+    ) -> Self:
+        """Flags override the environment, which overrides the file. With no file named, ./hardbank.yaml is read."""
+        path = path or environment.get("HARDBANK_CONFIG") or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
+        config = cls._from_file(Path(path), warn) if path else cls()
+        variables = {key: value for key in _FROM_ENVIRONMENT if (value := environment.get(f"HARDBANK_{key.upper()}"))}
+        given = {key: value for key, value in flags.items() if value is not None}
+        if "home" in given and "server" not in given:
+            given["server"] = None  # Naming a home asks for that home, not for a server that is set elsewhere.
+        try:
+            ours = HardbankSection.model_validate(config.hardbank.model_dump() | variables | given)
+        except pydantic.ValidationError as error:
+            raise InvalidInputError(f"a HARDBANK_ variable is wrong: {_problems(error)}", reason="BAD_CONFIG") from None
+        return config.model_copy(update={"hardbank": ours})
+
+    @classmethod
+    def _from_file(cls, path: Path, warn: Callable[[str], None]) -> Self:
+        sections = _sections(path)
+        for name in sections.keys() - cls.model_fields.keys():
+            if name in FilterSection.model_fields:
+                warn(f'{path}: "{name}" is not read, because it is not inside the adversarial_filter section')
+            elif close := difflib.get_close_matches(str(name).lower(), cls.model_fields, 1, 0.8):
+                warn(f'{path}: the section "{name}" is not read. Did you mean "{close[0]}"?')
+        try:
+            return cls.model_validate({name: sections[name] for name in cls.model_fields if sections.get(name)})
+        except pydantic.ValidationError as error:
+            raise InvalidInputError(f"{path}: {_problems(error)}", reason="BAD_CONFIG") from None
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(wrong.lower(), known, 1, 0.5)
+    return f'Did you mean "{close[0]}"?' if close else f"The choices are: {', '.join(known)}"
+
+
+def _sections(path: Path) -> dict[Any, Any]:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        """Passes over the tags that other programs' sections may use."""
+
+    Loader.add_multi_constructor("", lambda loader, suffix, node: f"<unsupported tag {suffix}>")
+    try:
+        sections = yaml.load(read_text(path), Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InvalidInputError(f"{path}{line}: not valid YAML: {error.problem}", reason="BAD_CONFIG") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{path}: not valid YAML: {error}", reason="BAD_CONFIG") from None
+    if not isinstance(sections, dict | None):
+        raise InvalidInputError(f"{path}: the config must be a map of sections", reason="BAD_CONFIG")
+    return sections or {}
+
+
+def _problems(error: pydantic.ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: "
+        + ("should be a map of keys" if problem["type"] == "model_type" else problem["msg"]).removeprefix(
+            "Value error, "
+        )
+        for problem in error.errors()
+    )

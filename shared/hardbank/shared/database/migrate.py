@@ -1,0 +1,32 @@
+"""Brings a service's tables up to date with Alembic."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from hardbank.shared.errors import PreconditionError
+
+
+def migrate(connection: sa.Connection, name: str, versions: Path) -> None:
+    """Runs inside the caller's transaction. A migration's file name starts with its revision."""
+    ledger = f"{name}_version"
+    known = sorted(path.name.partition("_")[0] for path in versions.glob("[0-9]*.py"))
+    current = None
+    if sa.inspect(connection).has_table(ledger):
+        current = connection.scalar(sa.select(sa.column("version_num")).select_from(sa.table(ledger)))
+    if current == known[-1]:
+        return  # The usual case, which need not load Alembic.
+    if current is not None and current not in known:
+        raise PreconditionError(
+            f"the {name} database was written by a newer hardbank (revision {current}); upgrade hardbank to open it",
+            reason="NEWER_DATABASE",
+        )
+
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": ledger})
+    config.set_main_option("path_separator", "newline")
+    for option, path in (("script_location", Path(__file__).parent / "migrations"), ("version_locations", versions)):
+        config.set_main_option(option, str(path).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,47 @@
+"""Turns the name of a model into the profile that says how to reach it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hardbank.shared.config import Profile, suggestion
+from hardbank.shared.errors import InvalidInputError, NotAllowedError, PreconditionError
+from hardbank.v1.model_pb2 import ModelSpec
+
+LOCAL = "local"
+RECORDED = "recorded:"
+
+
+@dataclass(frozen=True)
+class Profiles:
+    named: Mapping[str, Profile]
+    allow_inline: bool
+
+    def resolve(self, model: ModelSpec, role: str) -> Profile:
+        name = model.spec or LOCAL
+        if name in self.named:
+            profile = self.named[name]
+            return profile.model_copy(update={"revision": model.revision or profile.revision})
+        if name != LOCAL and ":" not in name:
+            raise InvalidInputError(
+                f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"
+            )
+        if not self.allow_inline:
+            refuse_inline(model, role)
+        return Profile(spec=name, revision=model.revision)
+
+
+def refuse_inline(model: ModelSpec, role: str) -> None:
+    """An address from an untrusted caller would let it aim the server at any host."""
+    if ":" in model.spec and not model.spec.startswith(RECORDED):
+        raise NotAllowedError(
+            f"this server listens beyond loopback, so the {role} must be a profile in its config", reason="INLINE_MODEL"
+        )
+
+
+def require_unchanged(role: str, expected: str, actual: str) -> None:
+    """A campaign's verdicts hold for one fingerprint, so it cannot go on under another."""
+    if expected and expected != actual:
+        raise PreconditionError(
+            f"the {role} has changed since this campaign began. Restore its profile, or start a new campaign",
+            reason="MODEL_CHANGED",
+        )

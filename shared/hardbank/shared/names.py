@@ -1,0 +1,45 @@
+"""The names that people and files use for the contracts' enum values, and for the services."""
+
+from importlib.metadata import version
+
+from hardbank.v1.campaign_pb2 import CampaignState, PauseCause, Stage
+from hardbank.v1.decision_pb2 import DecisionKind, DecisionStatus
+from hardbank.v1.verdict_pb2 import Origin, VerdictKind
+
+ORCHESTRATOR = "orchestrator"
+AGENT_GATE = "agent-gate"
+MIRROR_GEN = "mirror-gen"
+VERDICT_STORE = "verdict-store"
+MATERIALS = "materials"
+
+# The order gives each its default port, counting from the Orchestrator's.
+SERVICES = {
+    ORCHESTRATOR: "hardbank.v1.OrchestratorService",
+    AGENT_GATE: "hardbank.v1.AgentGateService",
+    MIRROR_GEN: "hardbank.v1.MirrorGenService",
+    VERDICT_STORE: "hardbank.v1.VerdictStoreService",
+    MATERIALS: "hardbank.v1.MaterialsService",
+}
+
+
+def _short(values: list[tuple[str, int]]) -> dict[int, str]:
+    prefix = values[0][0].removesuffix("UNSPECIFIED")
+    return {number: name.removeprefix(prefix).lower() for name, number in values[1:]}
+
+
+VERDICTS = _short(list(VerdictKind.items()))
+ORIGINS = _short(list(Origin.items()))
+STATES = _short(list(CampaignState.items()))
+PAUSE_CAUSES = _short(list(PauseCause.items()))
+STAGES = _short(list(Stage.items()))
+DECISION_KINDS = _short(list(DecisionKind.items()))
+DECISION_STATUSES = _short(list(DecisionStatus.items()))
+
+
+def hardbank_version() -> str:
+    return version("hardbank")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 question" or "2,511 questions"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,38 @@
+"""Answers for a service that runs in another process, so that callers need only one address."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import grpc
+from google.protobuf import descriptor_pool
+
+from hardbank.shared.rpc.server import Context, handler_for
+from hardbank.shared.telemetry.context import outgoing
+
+
+def forward(server: grpc.aio.Server, service: str, channel: grpc.aio.Channel) -> None:
+    handlers = {}
+    for method in descriptor_pool.Default().FindServiceByName(service).methods:
+        shape, make = handler_for(method.client_streaming, method.server_streaming)
+        call = getattr(channel, shape)(f"/{service}/{method.name}")
+        handlers[method.name] = make(_relay_stream(call) if method.server_streaming else _relay_unary(call))
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
+
+
+def _relay_unary(call: Any) -> Callable[..., Any]:
+    async def relay(request: Any, context: Context) -> Any:
+        return await call(request, timeout=context.time_remaining(), metadata=outgoing())
+
+    return relay
+
+
+def _relay_stream(call: Any) -> Callable[..., Any]:
+    async def relay(request: Any, context: Context) -> AsyncIterator[Any]:
+        responses = call(request, timeout=context.time_remaining(), metadata=outgoing())
+        try:
+            async for response in responses:
+                yield response
+        finally:
+            responses.cancel()
+
+    return relay

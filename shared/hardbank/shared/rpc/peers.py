@@ -1,0 +1,30 @@
+"""A service's stubs for the others."""
+
+import asyncio
+from collections.abc import Mapping
+
+import grpc
+
+from hardbank.shared import names
+from hardbank.shared.rpc.channels import service_options
+from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
+from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
+from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
+from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
+
+
+class Peers:
+    """Channels connect on first use, so a service may start before those that it calls."""
+
+    def __init__(self, addresses: Mapping[str, str]) -> None:
+        self._opened = {
+            address: grpc.aio.insecure_channel(address, service_options(address)) for address in set(addresses.values())
+        }
+        self.channels = {service: self._opened[address] for service, address in addresses.items()}
+        self.agent_gate = AgentGateServiceStub(self.channels[names.AGENT_GATE])
+        self.mirror_gen = MirrorGenServiceStub(self.channels[names.MIRROR_GEN])
+        self.verdict_store = VerdictStoreServiceStub(self.channels[names.VERDICT_STORE])
+        self.materials = MaterialsServiceStub(self.channels[names.MATERIALS])
+
+    async def close(self) -> None:
+        await asyncio.gather(*(channel.close(None) for channel in self._opened.values()))

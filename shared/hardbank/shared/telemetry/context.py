@@ -1,0 +1,117 @@
+"""What a piece of work is about, and how that and its trace cross a gRPC call."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from opentelemetry import context, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from hardbank.shared import names
+from hardbank.shared.rpc.status import as_ours
+from hardbank.shared.telemetry import attributes
+from hardbank.shared.telemetry.export import Exporter
+
+_SUBJECT_KEY = "hardbank-subject-bin"
+_PROPAGATOR = TraceContextTextMapPropagator()
+_SERVICE_OF = {full: short for short, full in names.SERVICES.items()}
+
+
+class Subject(NamedTuple):
+    campaign_id: str = ""
+    round: int = 0
+    question_id: str = ""
+
+
+_NOTHING = Subject()
+_subject: ContextVar[Subject] = ContextVar("subject", default=_NOTHING)
+
+
+def current_subject() -> Subject:
+    return _subject.get()
+
+
+@contextmanager
+def about(subject: Subject) -> Iterator[None]:
+    """Files the decisions made inside, here or in other services, under this subject."""
+    token = _subject.set(subject)
+    try:
+        yield
+    finally:
+        _subject.reset(token)
+
+
+@contextmanager
+def under(trace_id: str, span_id: str) -> Iterator[None]:
+    """Continues a stored trace below one of its spans."""
+    with _attached({"traceparent": f"00-{trace_id}-{span_id}-01"}):
+        yield
+
+
+@contextmanager
+def new_trace() -> Iterator[None]:
+    """Spans made inside start a trace of their own, whatever trace the caller is in."""
+    with _attached({}):
+        yield
+
+
+def trace_headers() -> dict[str, str]:
+    """The W3C trace context alone, for the user's own agent."""
+    headers: dict[str, str] = {}
+    _PROPAGATOR.inject(headers)
+    return headers
+
+
+def outgoing() -> tuple[tuple[str, str | bytes], ...]:
+    """Metadata for a call to another service of ours."""
+    return (*trace_headers().items(), (_SUBJECT_KEY, json.dumps(_subject.get()).encode()))
+
+
+@contextmanager
+def called_from(metadata: Iterable[Any] | None, method: str, exporter: Exporter | None) -> Iterator[None]:
+    """Serves a call within its caller's trace, if it has one."""
+    carrier = {key: value for key, value in metadata or ()}  # noqa: C416 (aio metadata is no list of pairs)
+    with ExitStack() as stack:
+        if "traceparent" in carrier:
+            stack.enter_context(_attached(carrier))
+            stack.enter_context(about(_parsed_subject(carrier.get(_SUBJECT_KEY, b""))))
+            if exporter and exporter.active:
+                stack.enter_context(_rpc_span(method, exporter))
+        yield
+
+
+@contextmanager
+def _attached(carrier: dict[str, Any]) -> Iterator[None]:
+    token = context.attach(_PROPAGATOR.extract(carrier))
+    try:
+        yield
+    finally:
+        context.detach(token)
+
+
+def _parsed_subject(value: bytes) -> Subject:
+    try:
+        campaign_id, round_number, question_id = json.loads(value)
+        return Subject(str(campaign_id), int(round_number), str(question_id))
+    except (ValueError, TypeError):
+        return _NOTHING
+
+
+@contextmanager
+def _rpc_span(method: str, exporter: Exporter) -> Iterator[None]:
+    with exporter.tracer(_SERVICE_OF[method.partition("/")[0]]).start_as_current_span(
+        method,
+        kind=trace.SpanKind.SERVER,
+        attributes={attributes.RPC_SYSTEM: "grpc", attributes.RPC_METHOD: method, attributes.RPC_STATUS: "OK"},
+        record_exception=False,  # An error's message can quote a question.
+        set_status_on_exception=False,
+    ) as span:
+        try:
+            yield
+        except Exception as error:
+            ours = as_ours(error)
+            span.set_attribute(attributes.RPC_STATUS, ours.code if ours else "INTERNAL")
+            span.set_status(trace.StatusCode.ERROR)
+            raise

@@ -1,0 +1,33 @@
+"""What a process hands to each service that it starts."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import grpc
+
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.telemetry.export import Exporter
+
+
+@dataclass(frozen=True)
+class Host:
+    server: grpc.aio.Server
+    peers: Peers
+    exporter: Exporter
+    home: Path
+    config: HardbankSection
+    # Only this machine can call, so a caller may give a model's address instead of a profile's name.
+    trusts_callers: bool
+    # A server, and not a command that started the services for its own use.
+    long_lived: bool
+    # Run once the server answers, and before it stops doing so.
+    when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+
+    def audit(self, service: str) -> Audit:
+        audit = Audit(service, self.exporter, self.peers.verdict_store.Record)
+        self.when_stopping.append(audit.flush)
+        return audit
