@@ -36,13 +36,17 @@ _PAIRS = {
 }
 
 # Alone, these two mostly say where (前面, 背后) or join clauses (然后). They say when only at the end of a clause.
-_NOT_A_PLACE = r"(?<![然最背身目眼面门落向往之以先前后在提稍随此从幕窗桌车])"
+# After a verb's object they say when too: 开门后 is "after opening the door", where 门后 is "behind the door".
+_NOT_A_PLACE = (
+    r"(?:(?<![然最背身目眼面门落向往之以先前后在提稍随此从幕窗桌车])|(?<=[开关进出上下锁敲擦停洗][门窗桌车]))"
+)
 _CLAUSE_FOLLOWS = r"(?=[，,？?\s做干发他她它又会是先还都])"
 _WORD_PATTERNS = {word: _NOT_A_PLACE + word + _CLAUSE_FOLLOWS for word in "前后"}
 
 # Quotations and idioms, in which an axis word does not ask about order.
 _NO_AXIS = re.compile(
     r'"[^"]*"|“[^”]*”|「[^」]*」'
+    r"|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))*['’](?!\w)"
     r"|\b(?:look(?:s|ed|ing)?|named|chas(?:e|es|ed|ing)|run(?:s|ning)?|ran) after(?= (?:the|an?|his|her|their) \w+\W*$)"
     r"|\b(?:first|last)[ -](?:aid|name|person|class|floor|night|week|year)\b|\bat (?:first|last)\b"
     r"|(?<=how long )[^?]*?\blast\b",

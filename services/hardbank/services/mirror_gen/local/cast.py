@@ -1,5 +1,6 @@
 """Works out whom each "she" and "the man" of a timeline stands for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,14 +20,15 @@ def resolve(clauses: Sequence[Clause]) -> list[Clause]:
 
 
 def _with_people(clauses: Sequence[Clause]) -> list[Clause]:
-    """An unknown noun that handles several things is a person: a courier does, and a kettle does not."""
+    """An unknown noun that handles things is a person: a courier does, and a kettle does not."""
     handled: dict[str, set[str]] = {}
     for clause in clauses:
         if clause.actor and _handles(clause):
             handled.setdefault(clause.actor.head, set()).add(clause.gist)
+    people = {head for head, gists in handled.items() if len(gists) > 1 or head.endswith(("er", "ist", "ian"))}
     return [
         replace(clause, actor=replace(clause.actor, kind=PERSON))
-        if clause.actor and clause.actor.kind == THING and len(handled.get(clause.actor.head, ())) > 1
+        if clause.actor and clause.actor.kind == THING and clause.actor.head in people
         else clause
         for clause in clauses
     ]
@@ -46,13 +48,18 @@ class _Cast:
         for actor in dict.fromkeys(clause.actor for clause in clauses):
             if actor and actor.head:
                 self._by_head.setdefault(actor.head, []).append(actor)
+        # Where most lines have a subject, one that seems to have none was probably misread. Chinese often drops it.
+        self._terse = 2 * sum(clause.actor is None or clause.chinese for clause in clauses) > len(clauses)
+        # An unknown Chinese subject stays in its predicate, and shows itself by starting several.
+        unknown = {clause.verb for clause in clauses if clause.chinese and clause.actor and not clause.actor.text}
+        self._strangers = {start for start, count in Counter(verb[:2] for verb in unknown).items() if count > 1}
         self._met: dict[Actor, None] = {}
         self._genders: dict[Actor, str] = {}
         self._latest: Actor | None = None
 
     def identify(self, actor: Actor | None, previous: Clause | None) -> Actor | None:
         if actor is None:
-            return self._latest
+            return self._latest if self._terse else replace(self._latest or Actor("", THING), vague=True)
         if actor.head:
             actor = self._fullest(actor)
             if actor.kind != THING and not actor.vague:
@@ -82,7 +89,8 @@ class _Cast:
             if actor_fit(pronoun, actor) is Fit.SURE and self._genders.get(actor, pronoun.kind) == pronoun.kind
         ]
         latest = self._latest
-        if previous and _handles(previous) and pronoun.kind != "it":
+        stranger = previous and (_handles(previous) or (previous.chinese and previous.verb[:2] in self._strangers))
+        if stranger and pronoun.kind != "it":
             return replace(pronoun, vague=True)
         if latest and not latest.head and latest.kind == pronoun.kind:
             return latest

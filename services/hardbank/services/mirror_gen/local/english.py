@@ -5,27 +5,36 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hardbank.services.mirror_gen.local import lexicon
-from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor, Clause, Group, Mood
-from hardbank.services.mirror_gen.local.words import is_adverb, is_finite, is_gerund, is_known, noun_lemma, verb_lemma
+from hardbank.services.mirror_gen.local.actors import kind_of, read_actor
+from hardbank.services.mirror_gen.local.clauses import THING, Clause, Mood
+from hardbank.services.mirror_gen.local.predicates import read_predicate
+from hardbank.services.mirror_gen.local.words import (
+    TOKEN,
+    is_aside,
+    is_finite,
+    is_gerund,
+    is_known,
+    verb_lemma,
+)
 
-_TOKEN = re.compile(r"\w+(?:[-']\w+)*")
 _SENTENCE = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!?;](?:\s+|$)")
 _JOINT = re.compile(
     r"((?:,|\b(?:and|then|but|or|while|whilst|as|when|after|before|until|because|so|if|unless|which|who|without"
-    r"|instead of|rather than|having|once(?! more| again)(?: done| finished)?)\b)(?:[\s,]*\b(?:and|then|but|while|as|when|after|before|which|who)\b)*)",
+    r"|instead of|rather than|having|once(?! more| again)(?: done| finished)?)\b)"
+    r"(?:[\s,]*\b(?:and|then|but|while|as|when|after|before|which|who)\b)*)",
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(
     r"^(?:(?:the|this) (?:image|video|clip|scene|frame|picture) (?:show|depict|capture|feature|display)\w*|we see) ",
     re.IGNORECASE,
 )
+_AFTER_THAT = re.compile(r"\bafter (?:that|this|a (?:while|moment))(?=,| (?:s?he|they|the|an?)\b)", re.IGNORECASE)
+_STOPS_AND = re.compile(r"^(.+?) (?:stops|stopped|finishes|finished) (\w+ing\b.*?),? and (?:then )?(.+)")
 _JOINT_MOODS = (
     (re.compile(r"without|instead|rather"), Mood.DENIED),
     (re.compile(r"after|before|until|because|having|once"), Mood.UNDATED),
     (re.compile(r"\b(?:if|unless|or|which|who|so)\b"), Mood.UNSURE),
 )
-_BEFORE_A_NOUN = lexicon.DETERMINERS | lexicon.PREPOSITIONS | {"and", "another"}
-_MARKS_MOOD = lexicon.DENIALS | lexicon.HEDGES | lexicon.OTHER_TIMES
 
 
 def read(text: str, subject_first: bool = True) -> list[Clause]:
@@ -34,41 +43,26 @@ def read(text: str, subject_first: bool = True) -> list[Clause]:
     text = re.sub(r"n't\b", " not", text.replace("’", "'").replace("can't", "cannot")).replace("cannot", "can not")
     for sentence in _SENTENCE.split(text):
         step = clauses[-1].step if clauses else 0
-        clauses += _read_sentence(_LEAD_IN.sub("", sentence.strip()), step, subject_first)
+        clauses += _read_sentence(_simplified(sentence), step, subject_first)
     return clauses
-
-
-def read_actor(text: str) -> Actor | None:
-    tokens = [token for token in _TOKEN.findall(text) if not _is_aside(token)]
-    lower = [token.lower() for token in tokens]
-    if len(lower) == 1 and lower[0] in lexicon.PRONOUNS:
-        return Actor(lower[0], lower[0])
-    ends = (i for i, word in enumerate(lower) if i and (word in _BEFORE_A_NOUN or word in ("wearing", "dressed")))
-    end = next(ends, len(lower))
-    end = next((i for i in range(1, end) if is_gerund(lower[i]) and _kind(lower[i - 1]) != THING), end)
-    if not end:
-        return None
-    last = lower[end - 1]
-    named = tokens[end - 1][0].isupper() and _is_name(lower[:end])
-    head = last if named else noun_lemma(last)
-    kind = "they" if "and" in lower[: end + 1] else PERSON if named else _kind(last)
-    traits = {noun_lemma(word) for word in lower if word not in lexicon.DETERMINERS | lexicon.PREPOSITIONS}
-    shown = tokens if named or lower[0] not in lexicon.DETERMINERS else [lower[0], *tokens[1:]]
-    traits -= {head, noun_lemma(last), "wearing", "dressed"}
-    return Actor(" ".join(shown), kind, head, frozenset(traits), named)
 
 
 def split_subject(text: str) -> tuple[str, str] | None:
     """Cuts "the dog pick up" before its bare verb."""
     tokens = text.split()
     lower = [token.lower() for token in tokens]
-    verbs = [i for i in _verb_slots(lower) if verb_lemma(lower[i]) == lower[i] and _kind(lower[i]) == THING]
+    verbs = [i for i in _verb_slots(lower) if verb_lemma(lower[i]) == lower[i] and kind_of(lower[i]) == THING]
     return (" ".join(tokens[: verbs[0]]), " ".join(tokens[verbs[0] :])) if verbs else None
+
+
+def _simplified(sentence: str) -> str:
+    sentence = _AFTER_THAT.sub("then", _LEAD_IN.sub("", sentence.strip()))
+    return _STOPS_AND.sub(r"\1 \3 after \2", sentence)
 
 
 def _read_sentence(sentence: str, step: int, subject_first: bool) -> list[Clause]:
     clauses: list[Clause] = []
-    undated = not lexicon.OTHER_TIMES.isdisjoint(_TOKEN.findall(sentence.lower()))
+    undated = not lexicon.OTHER_TIMES.isdisjoint(TOKEN.findall(sentence.lower()))
     for joint, piece in _pieces(sentence, subject_first):
         clause = _read_clause(piece, subject_first and not clauses)
         if clause is None:
@@ -95,7 +89,7 @@ def _pieces(sentence: str, subject_first: bool) -> list[tuple[str, str]]:
         joint = joint.lower()
         if joint == "and" and pieces and not _both_act(pieces[-1][1], piece, subject_first and len(pieces) == 1):
             pieces[-1] = (pieces[-1][0], f"{pieces[-1][1]}and{piece}")
-        elif pieces and not _TOKEN.search(pieces[-1][1]):
+        elif pieces and not TOKEN.search(pieces[-1][1]):
             pieces[-1] = (f"{pieces[-1][0]} {joint}".strip(), piece)
         else:
             pieces.append((joint, piece))
@@ -103,14 +97,14 @@ def _pieces(sentence: str, subject_first: bool) -> list[tuple[str, str]]:
 
 
 def _both_act(left: str, right: str, subject_first: bool) -> bool:
-    words = _TOKEN.findall(right.lower())
+    words = TOKEN.findall(right.lower())
     if len(words) == 1 and verb_lemma(words[0]) == words[0] and subject_first:
         return False
     return _read_clause(left, subject_first) is not None and _read_clause(right, False) is not None
 
 
 def _read_clause(text: str, subject_first: bool) -> Clause | None:
-    tokens = _TOKEN.findall(text)
+    tokens = TOKEN.findall(text)
     lower = [token.lower() for token in tokens]
     start = _find_verb(tokens, lower, subject_first)
     if start is None:
@@ -124,9 +118,9 @@ def _read_clause(text: str, subject_first: bool) -> Clause | None:
     if "by" in lower[main:] and lexicon.BE.intersection(lower[start:main]) and not is_gerund(lower[main]):
         by = lower.index("by", main)
         actor, rest = read_actor(" ".join(tokens[by + 1 :])), [*lower[:start], *tokens[main + 1 : by]]
-    verb, particles, groups = _predicate(lemma, [token.lower() for token in rest])
+    verb, particles, groups = read_predicate(lemma, [token.lower() for token in rest])
     words = {verb.split()[0], *(word for group in groups for word in group.words)}
-    words |= {verb_lemma(word) or word for word in lower[main + 1 :] if word not in _BEFORE_A_NOUN}
+    words |= {verb_lemma(word) or word for word in lower[main + 1 :] if word not in lexicon.BEFORE_A_NOUN}
     return Clause(
         actor,
         verb,
@@ -149,29 +143,45 @@ def _subject(tokens: list[str]) -> str:
 
 def _find_verb(tokens: list[str], lower: list[str], subject_first: bool) -> int | None:
     """Where the subject ends."""
-    first = next((i for i, token in enumerate(tokens) if not _is_aside(token)), None)
+    first = next((i for i, token in enumerate(tokens) if not is_aside(token)), None)
     if first is None:
         return None
-    slots = [i for i in _verb_slots(lower) if i > first and not _is_aside(tokens[i])]
+    slots = [i for i in _verb_slots(lower) if i > first and not is_aside(tokens[i])]
     finite = next((i for i in slots if _agrees(lower, i, first)), None)
     if _opens_with_verb(lower[first]):
-        # "Mark opens the door", "Lucas sits" and "water boils" have subjects, but "waters plants" has none.
-        nounlike = verb_lemma(lower[first]) == lower[first] or (not is_known(lower[first]) and lower[first][-1] == "s")
-        next_acts = finite is not None and all(map(_is_aside, tokens[first + 1 : finite]))
-        if not (nounlike and next_acts and (subject_first or (tokens[first][0].isupper() and len(lower) > first + 2))):
+        next_acts = finite is not None and all(map(is_aside, tokens[first + 1 : finite]))
+        if not (next_acts and _is_subject(tokens[first:], subject_first)):
             return first
     return finite or next((i for i in slots if is_gerund(lower[i]) and lower[i] != "wearing"), None)
+
+
+def _is_subject(tokens: list[str], subject_first: bool) -> bool:
+    """Both of the first two words can be verbs. "Rose sits" and "water boils" have a subject, "waters plants" none."""
+    word = tokens[0].lower()
+    if word in lexicon.AUXILIARIES or word.endswith(("ing", "ed")):
+        return False
+    if word in lexicon.VERB_LIKE_NAMES or not is_known(word):
+        return subject_first or tokens[0] != word
+    return verb_lemma(word) == word and (subject_first or (tokens[0] != word and len(tokens) > 2))
 
 
 def _opens_with_verb(word: str) -> bool:
     if word in lexicon.AUXILIARIES:
         return True
-    return word not in _BEFORE_A_NOUN and verb_lemma(word) is not None and (_kind(word) == THING or "cook" in word)
+    return (
+        word not in lexicon.BEFORE_A_NOUN
+        and verb_lemma(word) is not None
+        and (kind_of(word) == THING or "cook" in word)
+    )
 
 
 def _verb_slots(lower: Sequence[str]) -> Iterator[int]:
     for i in range(1, len(lower)):
-        if lower[i - 1] not in _BEFORE_A_NOUN and not lower[i - 1].endswith("'s") and lower[i] not in _BEFORE_A_NOUN:
+        if (
+            lower[i - 1] not in lexicon.BEFORE_A_NOUN
+            and not lower[i - 1].endswith("'s")
+            and lower[i] not in lexicon.BEFORE_A_NOUN
+        ):
             yield i
 
 
@@ -186,9 +196,9 @@ def _agrees(lower: list[str], i: int, first: int) -> bool:
         is_gerund(lower[i - 1]) or i == len(lower) - 1
     ):
         return False  # "A man washing dishes"
-    if lower[first] in lexicon.PRONOUNS or _kind(lower[i - 1]) == "they" or "and" in lower[:i]:
-        return verb_lemma(word) is not None and not is_gerund(word) and _kind(word) == THING
-    return is_finite(word) and (_kind(word) == THING or _kind(lower[i - 1]) != THING)
+    if lower[first] in lexicon.PRONOUNS or kind_of(lower[i - 1]) == "they" or "and" in lower[:i]:
+        return verb_lemma(word) is not None and not is_gerund(word) and kind_of(word) == THING
+    return is_finite(word) and (kind_of(word) == THING or kind_of(lower[i - 1]) != THING)
 
 
 def _main_verb(lower: list[str], start: int) -> int:
@@ -197,9 +207,9 @@ def _main_verb(lower: list[str], start: int) -> int:
     skipped: tuple[str, ...] = ("to", "seen", "shown", "about") if word in lexicon.BE else ("to",)
     if word in lexicon.BE and re.search(r"\bgoing to (?!(?:the|an?|his|her|their|bed|work|school)\b)", " ".join(lower)):
         skipped += ("going",)
-    after = (i for i in range(start + 1, len(lower)) if lower[i] not in skipped and not _is_aside(lower[i]))
+    after = (i for i in range(start + 1, len(lower)) if lower[i] not in skipped and not is_aside(lower[i]))
     following = next(after, None)
-    if following is None or lower[following] in _BEFORE_A_NOUN or not verb_lemma(lower[following]):
+    if following is None or lower[following] in lexicon.BEFORE_A_NOUN or not verb_lemma(lower[following]):
         return start
     linked = "to" in lower[start:following] or is_gerund(lower[following])
     if word in lexicon.BE | lexicon.HAVE:
@@ -221,69 +231,10 @@ def _mood(lower: list[str], main: int, lemma: str) -> Mood:
         lemma in ("like", "need", "have") and "to" in lower[main + 1 : main + 2]
     ):
         return Mood.DENIED
+    if lower[main + 1 : main + 2] == ["about"] and any(map(is_gerund, lower[main + 2 : main + 3])):
+        return Mood.DENIED  # "talks about leaving"
     if "had" in lead or "will" in lead or {"going", "to"} <= lead:
         return Mood.UNDATED
     if lead & (lexicon.HEDGES | lexicon.MODALS | {"appears", "seems"}) and not lead & {"seen", "shown"}:
         return Mood.UNSURE
     return Mood.DONE
-
-
-def _predicate(lemma: str, rest: list[str]) -> tuple[str, frozenset[str], tuple[Group, ...]]:
-    rest = [word for word in rest if word != "first" and not is_adverb(word)] if rest else rest
-    if lemma in ("go", "walk", "come", "step") and (rest[:1] == ["into"] or rest[:2] == ["out", "of"]):
-        lemma, rest = ("enter", rest[1:]) if rest[0] == "into" else ("leave", rest[2:])
-    marked = [i for i in range(len(rest)) if _is_particle(lemma, rest, i)]
-    particles = {rest[i] for i in marked}
-    groups = _groups([word for i, word in enumerate(rest) if i not in marked])
-    verb = lexicon.SAME_VERB.get(lemma, lemma)
-    for particle in sorted(particles):
-        if same := lexicon.SAME_VERB.get(f"{verb} {particle}"):
-            verb, particles = same, particles - {particle}
-    verb, *implied = verb.split()
-    return verb, frozenset({*particles, *implied}), groups
-
-
-def _is_particle(lemma: str, rest: list[str], i: int) -> bool:
-    if i and rest[i - 1] in lexicon.DETERMINERS and (rest[i - 1] != "her" or rest[i] == "back"):
-        return False  # "the back door"
-    if rest[i] in ("on", "in", "over"):
-        return i == len(rest) - 1 or (i == 0 and lemma in ("turn", "switch", "put", "plug", "try"))
-    return rest[i] in lexicon.PARTICLES
-
-
-def _groups(rest: list[str]) -> tuple[Group, ...]:
-    groups: list[Group] = []
-    preposition, words = "", list[str]()
-    for word in [*rest, "and"]:
-        if word == "of" and words and words[-1] in lexicon.PORTIONS:
-            continue
-        ends = word in lexicon.PREPOSITIONS or word == "and" or word in lexicon.DETERMINERS
-        if ends and words:
-            groups.append(Group(preposition, tuple(words)))
-            words = []
-        if word in lexicon.PREPOSITIONS:
-            preposition = lexicon.SAME_PREPOSITION.get(word, word)
-        elif not ends:
-            words.append(noun_lemma(word.removesuffix("'s")))
-    return tuple(groups)
-
-
-def _is_aside(token: str) -> bool:
-    word = token.lower()
-    if token != word and not is_known(word):
-        return word in lexicon.ADVERBS  # "Emily" is no adverb.
-    return is_adverb(word) or word in _MARKS_MOOD - {"nobody", "nothing", "no"}
-
-
-def _is_name(lower: list[str]) -> bool:
-    if lower[0] in lexicon.DETERMINERS or lower[-1] in lexicon.SCENERY:
-        return False
-    return _kind(lower[-1]) == THING or not is_known(lower[-1])
-
-
-def _kind(word: str) -> str:
-    lemma = noun_lemma(word)
-    kinds = ((lexicon.SHE, "she"), (lexicon.HE, "he"), (lexicon.ROLES, PERSON), (lexicon.ANIMALS, "it"))
-    kind = next((kind for nouns, kind in kinds if lemma in nouns), THING)
-    plural = kind != THING and word != lemma and lexicon.SAME_WORD.get(word) != lemma
-    return "they" if plural or word in lexicon.CROWDS else kind

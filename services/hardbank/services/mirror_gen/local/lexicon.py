@@ -26,6 +26,7 @@ PREPOSITIONS = _words(
     "in on at to from with of by for under over into onto toward towards near behind beside through across inside "
     "outside along past against above below between about beneath"
 )
+BEFORE_A_NOUN = DETERMINERS | PREPOSITIONS | {"and", "another"}
 SAME_PREPOSITION = _groups("in into inside, on onto, to toward towards, under beneath below")
 PORTIONS = _words("glass cup piece slice bottle bowl pair bit mug spoonful handful")
 # Plural nouns that look like verbs, and that often end a description of a person.
@@ -49,6 +50,7 @@ ROLES = ANYONE | _words(
     "friend neighbour neighbor coach guard officer clerk mechanic farmer gardener artist painter singer dancer "
     "runner cyclist host waiter barista baker cashier visitor owner pilot captain stranger athlete musician"
 )
+VERB_LIKE_NAMES = _words("rose drew mark bob sue jack bill pat rob chase hope grant frank carol dawn")
 ANIMALS = _words("dog cat bird horse puppy kitten rabbit monkey parrot duck cow goat fox bear elephant")
 CROWDS = _words("people couple family group crowd team everyone")
 ORDINALS = _words("another other second third")

@@ -36,10 +36,16 @@ def _opposed(phrase: Clause, event: Clause) -> bool:
         return True
     if phrase.verb == f"un{event.verb}" or event.verb == f"un{phrase.verb}":
         return True
-    ours, theirs = phrase.particles - event.particles, event.particles - phrase.particles
+    ours, theirs = _directions(phrase) - _directions(event), _directions(event) - _directions(phrase)
     if any(frozenset((one, other)) in lexicon.OPPOSITE_PARTICLES for one in ours for other in theirs):
         return True
     return contrast(_nouns(phrase), _nouns(event))
+
+
+def _directions(clause: Clause) -> frozenset[str]:
+    """Its particles, with the preposition of a verb that has no object: "gets into" against "gets out of"."""
+    leading = {group.preposition for group in clause.groups[:1] if clause.verb in ("get", "climb", "jump")}
+    return clause.particles | leading
 
 
 def _same_verb(phrase: Clause, event: Clause) -> Likeness:

@@ -70,7 +70,10 @@ def find_strands(timeline: Timeline) -> list[Strand]:
     strands.sort(key=lambda strand: -len(strand.beats))
     if None in by_actor:
         return [*strands, _quoted(lines, spoken, chinese)]
-    return strands if len(strands) == len(by_actor) == 1 else [*strands, _of_all(actions, chinese)]
+    # Whoever does only one thing is likely to be background: "birds are singing".
+    leading = [event for event in actions if len({other.clause for other in by_actor[event.actor][:20]}) > 1]
+    shared = leading if 2 * len(leading) > len(actions) else actions
+    return strands if strands and len({event.actor for event in shared}) == 1 else [*strands, _of_all(shared, chinese)]
 
 
 def _main_events(timeline: Timeline) -> Iterable[Event]:

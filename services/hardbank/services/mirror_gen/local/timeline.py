@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from hardbank.services.mirror_gen.local import cast, chinese, english
+from hardbank.services.mirror_gen.local import actors, cast, chinese, english
 from hardbank.services.mirror_gen.local.clauses import Actor, Clause, Mood
 from hardbank.services.mirror_gen.local.words import is_chinese, plain_words
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
@@ -143,7 +143,7 @@ def read(text: str, subject_first: bool = True) -> list[Clause]:
 
 
 def read_actor(text: str) -> Actor | None:
-    return chinese.read_actor(text) if is_chinese(text) else english.read_actor(text)
+    return chinese.read_actor(text) if is_chinese(text) else actors.read_actor(text)
 
 
 def speaker(line: Line) -> Actor | None:

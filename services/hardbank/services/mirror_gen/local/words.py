@@ -5,8 +5,10 @@ from functools import lru_cache
 
 from hardbank.services.mirror_gen.local import lexicon
 
+TOKEN = re.compile(r"\w+(?:[-']\w+)*")
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _PLAIN_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+_MARKS_MOOD = (lexicon.DENIALS | lexicon.HEDGES | lexicon.OTHER_TIMES) - {"nobody", "nothing", "no"}
 _CACHED = 1 << 16
 
 
@@ -40,6 +42,14 @@ def noun_lemma(word: str) -> str:
     lemmas = _lemmas(word)
     lemma = min(lemmas["NOUN"], key=len) if "NOUN" in lemmas else word
     return lexicon.SAME_WORD.get(word) or lexicon.SAME_WORD.get(lemma, lemma)
+
+
+def is_aside(token: str) -> bool:
+    """Whether it belongs to neither subject nor verb: "slowly", "never"."""
+    word = token.lower()
+    if token != word and not is_known(word):
+        return word in lexicon.ADVERBS  # "Emily" is no adverb.
+    return is_adverb(word) or word in _MARKS_MOOD
 
 
 def is_known(word: str) -> bool:
