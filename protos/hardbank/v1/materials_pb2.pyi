@@ -99,26 +99,104 @@ class Material(_message.Message):
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
     VIDEO_ID_FIELD_NUMBER: _builtins.int
     NODE_COUNT_FIELD_NUMBER: _builtins.int
+    HAS_VIDEO_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    HAS_TEXT_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
     material_id: _builtins.str
-    """The same content always gives the same id."""
+    """The same content always gives the same id. Empty when there is a `problem`."""
     video_id: _builtins.str
-    """The video that it describes in this upload."""
+    """The video that it describes in this upload. Empty from GetMaterial."""
     node_count: _builtins.int
     """How many nodes the tree has."""
+    has_video: _builtins.bool
+    """Whether it has a video file, and so frames."""
+    duration: _builtins.float
+    """Seconds: the length of the video file, or else the end of the last cue."""
+    has_text: _builtins.bool
+    """Whether any node has text."""
+    problem: _builtins.str
+    """Why the video cannot be used: the file's name and the cause. Else empty."""
     def __init__(
         self,
         *,
         material_id: _builtins.str = ...,
         video_id: _builtins.str = ...,
         node_count: _builtins.int = ...,
+        has_video: _builtins.bool = ...,
+        duration: _builtins.float = ...,
+        has_text: _builtins.bool = ...,
+        problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_id", b"material_id", "node_count", b"node_count", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "has_text", b"has_text", "has_video", b"has_video", "material_id", b"material_id", "node_count", b"node_count", "problem", b"problem", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Material: _TypeAlias = Material  # noqa: Y015
+
+@_typing.final
+class Media(_message.Message):
+    """A stored video file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    sha256: _builtins.str
+    """The SHA-256 of its bytes, in lower-case hex."""
+    name: _builtins.str
+    """What messages call it, at most 1024 characters. Never used as a path."""
+    def __init__(
+        self,
+        *,
+        sha256: _builtins.str = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sha256", b"sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Media: _TypeAlias = Media  # noqa: Y015
+
+@_typing.final
+class Frame(_message.Message):
+    """One picture of a video, upright and with square pixels."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    time: _builtins.float
+    """Seconds from the start of the video at which it comes on show. A frame that
+    is already on show when the request's clip starts has the clip's start.
+    """
+    jpeg: _builtins.bytes
+    """The picture."""
+    width: _builtins.int
+    """Pixels."""
+    height: _builtins.int
+    """Pixels."""
+    def __init__(
+        self,
+        *,
+        time: _builtins.float = ...,
+        jpeg: _builtins.bytes = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "jpeg", b"jpeg", "time", b"time", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Frame: _TypeAlias = Frame  # noqa: Y015
 
 @_typing.final
 class Node(_message.Message):
@@ -143,7 +221,7 @@ class Node(_message.Message):
     end: _builtins.float
     """Seconds from the start of the video."""
     text: _builtins.str
-    """Empty for a node that only groups others."""
+    """Empty for a node that only groups others, and for a stretch with no text."""
     def __init__(
         self,
         *,
@@ -163,6 +241,103 @@ class Node(_message.Message):
 Global___Node: _TypeAlias = Node  # noqa: Y015
 
 @_typing.final
+class FindMediaRequest(_message.Message):
+    """Asks which files are stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256S_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sha256s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1000 hashes, in lower-case hex."""
+
+    def __init__(
+        self,
+        *,
+        sha256s: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sha256s", b"sha256s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindMediaRequest: _TypeAlias = FindMediaRequest  # noqa: Y015
+
+@_typing.final
+class FindMediaResponse(_message.Message):
+    """The stored files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256S_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sha256s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the request that are stored, in their order."""
+
+    def __init__(
+        self,
+        *,
+        sha256s: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sha256s", b"sha256s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindMediaResponse: _TypeAlias = FindMediaResponse  # noqa: Y015
+
+@_typing.final
+class UploadMediaRequest(_message.Message):
+    """One chunk of a video file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    sha256: _builtins.str
+    """The SHA-256 of the whole file, in lower-case hex. Read from the first
+    message. Required: bytes that do not match it are not stored.
+    """
+    size: _builtins.int
+    """Bytes of the whole file, at most 64 GiB. Read from the first message."""
+    data: _builtins.bytes
+    """The next bytes. 1 MiB is a good size."""
+    def __init__(
+        self,
+        *,
+        sha256: _builtins.str = ...,
+        size: _builtins.int = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadMediaRequest: _TypeAlias = UploadMediaRequest  # noqa: Y015
+
+@_typing.final
+class UploadMediaResponse(_message.Message):
+    """Says that the file is stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadMediaResponse: _TypeAlias = UploadMediaResponse  # noqa: Y015
+
+@_typing.final
 class UploadMaterialsRequest(_message.Message):
     """One message of an upload. A long video can take several in a row."""
 
@@ -171,6 +346,7 @@ class UploadMaterialsRequest(_message.Message):
     VIDEO_ID_FIELD_NUMBER: _builtins.int
     CUES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The video that the cues describe. Required."""
     request_id: _builtins.str
@@ -179,16 +355,23 @@ class UploadMaterialsRequest(_message.Message):
     def cues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
         """In any order."""
 
+    @_builtins.property
+    def media(self) -> Global___Media:
+        """The video's file, from UploadMedia. Read from the video's first message.
+        Unset means timed text alone.
+        """
+
     def __init__(
         self,
         *,
         video_id: _builtins.str = ...,
         cues: _abc.Iterable[Global___Cue] | None = ...,
         request_id: _builtins.str = ...,
+        media: Global___Media | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["media", b"media"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "request_id", b"request_id", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "media", b"media", "request_id", b"request_id", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -205,7 +388,7 @@ class UploadMaterialsResponse(_message.Message):
     material_set_id: _builtins.str
     """The same videos and content always give the same id."""
     video_count: _builtins.int
-    """How many videos it holds."""
+    """How many videos it holds, with those that have a problem."""
     def __init__(
         self,
         *,
@@ -277,6 +460,52 @@ class ListMaterialsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListMaterialsResponse: _TypeAlias = ListMaterialsResponse  # noqa: Y015
+
+@_typing.final
+class GetMaterialRequest(_message.Message):
+    """Asks for one tree's description."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The tree."""
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_id", b"material_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMaterialRequest: _TypeAlias = GetMaterialRequest  # noqa: Y015
+
+@_typing.final
+class GetMaterialResponse(_message.Message):
+    """One tree's description."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def material(self) -> Global___Material:
+        """With no video id, since several videos can have the same content."""
+
+    def __init__(
+        self,
+        *,
+        material: Global___Material | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["material", b"material"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material", b"material"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMaterialResponse: _TypeAlias = GetMaterialResponse  # noqa: Y015
 
 @_typing.final
 class ListNodesRequest(_message.Message):
@@ -455,6 +684,140 @@ class Hit(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class GetFramesRequest(_message.Message):
+    """Asks for frames, by either `times` or `count`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    MAX_SIDE_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The video."""
+    count: _builtins.int
+    """At most 256. Cuts the clip into this many equal parts, and gives the frame on
+    show in the middle of each.
+    """
+    max_side: _builtins.int
+    """Pixels of the longer side, at most. Default 512, from 16 to 4096."""
+    @_builtins.property
+    def times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """At most 256, in seconds from the start of the video. Each gives the frame on
+        show then. A time outside the clip or the video moves to the nearer end.
+        """
+
+    @_builtins.property
+    def clip(self) -> _question_pb2.Clip:
+        """No frame comes from outside this stretch. Unset means the whole video. One
+        that starts after the video ends fails with the reason MEDIA_ERROR.
+        """
+
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+        times: _abc.Iterable[_builtins.float] | None = ...,
+        count: _builtins.int = ...,
+        clip: _question_pb2.Clip | None = ...,
+        max_side: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "count", b"count", "material_id", b"material_id", "max_side", b"max_side", "times", b"times"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFramesRequest: _TypeAlias = GetFramesRequest  # noqa: Y015
+
+@_typing.final
+class GetFramesResponse(_message.Message):
+    """The frames. More than 24 MiB of them fail with the reason TOO_LARGE."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FRAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def frames(self) -> _containers.RepeatedCompositeFieldContainer[Global___Frame]:
+        """One for each time, in their order, so a frame can repeat. With `count`, in
+        time order and with no repeats, so a short clip can give fewer.
+        """
+
+    def __init__(
+        self,
+        *,
+        frames: _abc.Iterable[Global___Frame] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFramesResponse: _TypeAlias = GetFramesResponse  # noqa: Y015
+
+@_typing.final
+class ReadMediaRequest(_message.Message):
+    """Asks for a range of a video's file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The video."""
+    offset: _builtins.int
+    """Bytes from the start of the file."""
+    length: _builtins.int
+    """Bytes. Default and at most 2 MiB."""
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+        offset: _builtins.int = ...,
+        length: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["length", b"length", "material_id", b"material_id", "offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadMediaRequest: _TypeAlias = ReadMediaRequest  # noqa: Y015
+
+@_typing.final
+class ReadMediaResponse(_message.Message):
+    """A range of a video's file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    CONTENT_TYPE_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """Fewer bytes than were asked for at the end of the file, and none past it."""
+    size: _builtins.int
+    """Bytes of the whole file."""
+    content_type: _builtins.str
+    """Such as "video/mp4". It comes from the content, not from the file's name."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        size: _builtins.int = ...,
+        content_type: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content_type", b"content_type", "data", b"data", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadMediaResponse: _TypeAlias = ReadMediaResponse  # noqa: Y015
 
 @_typing.final
 class EmbedTextsRequest(_message.Message):

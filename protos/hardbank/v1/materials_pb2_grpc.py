@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class MaterialsServiceStub:
-    """Holds each video as a searchable tree of timed text.
+    """Holds each video as a searchable tree of timed text, and gives its frames.
     """
 
     def __init__(self, channel):
@@ -35,6 +35,16 @@ class MaterialsServiceStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.FindMedia = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/FindMedia',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.FindMediaRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.FindMediaResponse.FromString,
+                _registered_method=True)
+        self.UploadMedia = channel.stream_unary(
+                '/hardbank.v1.MaterialsService/UploadMedia',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.UploadMediaRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.UploadMediaResponse.FromString,
+                _registered_method=True)
         self.UploadMaterials = channel.stream_unary(
                 '/hardbank.v1.MaterialsService/UploadMaterials',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.UploadMaterialsRequest.SerializeToString,
@@ -44,6 +54,11 @@ class MaterialsServiceStub:
                 '/hardbank.v1.MaterialsService/ListMaterials',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.ListMaterialsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.ListMaterialsResponse.FromString,
+                _registered_method=True)
+        self.GetMaterial = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/GetMaterial',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.GetMaterialRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.GetMaterialResponse.FromString,
                 _registered_method=True)
         self.ListNodes = channel.unary_unary(
                 '/hardbank.v1.MaterialsService/ListNodes',
@@ -55,6 +70,16 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.SearchRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.SearchResponse.FromString,
                 _registered_method=True)
+        self.GetFrames = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/GetFrames',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.GetFramesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.GetFramesResponse.FromString,
+                _registered_method=True)
+        self.ReadMedia = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/ReadMedia',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
+                _registered_method=True)
         self.EmbedTexts = channel.unary_unary(
                 '/hardbank.v1.MaterialsService/EmbedTexts',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsRequest.SerializeToString,
@@ -63,11 +88,25 @@ class MaterialsServiceStub:
 
 
 class MaterialsServiceServicer:
-    """Holds each video as a searchable tree of timed text.
+    """Holds each video as a searchable tree of timed text, and gives its frames.
     """
 
+    def FindMedia(self, request, context):
+        """Tells which video files are stored, so that they need not be sent again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadMedia(self, request_iterator, context):
+        """Stores one video file by its content, whole or not at all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def UploadMaterials(self, request_iterator, context):
-        """Stores timed text by its content, and builds a tree for each video.
+        """Builds a tree for each video from its timed text and its stored file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -75,6 +114,13 @@ class MaterialsServiceServicer:
 
     def ListMaterials(self, request, context):
         """Lists the videos of an upload, by video id.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMaterial(self, request, context):
+        """Describes one tree.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -94,6 +140,21 @@ class MaterialsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetFrames(self, request, context):
+        """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
+        NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadMedia(self, request, context):
+        """Gives a range of the bytes of a video's file, as a player asks for them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EmbedTexts(self, request, context):
         """Gives the sentence embeddings that Search uses.
         """
@@ -104,6 +165,16 @@ class MaterialsServiceServicer:
 
 def add_MaterialsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'FindMedia': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindMedia,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.FindMediaRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.FindMediaResponse.SerializeToString,
+            ),
+            'UploadMedia': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadMedia,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.UploadMediaRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.UploadMediaResponse.SerializeToString,
+            ),
             'UploadMaterials': grpc.stream_unary_rpc_method_handler(
                     servicer.UploadMaterials,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.UploadMaterialsRequest.FromString,
@@ -114,6 +185,11 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.ListMaterialsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.ListMaterialsResponse.SerializeToString,
             ),
+            'GetMaterial': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMaterial,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.GetMaterialRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.GetMaterialResponse.SerializeToString,
+            ),
             'ListNodes': grpc.unary_unary_rpc_method_handler(
                     servicer.ListNodes,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.ListNodesRequest.FromString,
@@ -123,6 +199,16 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.Search,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.SearchRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.SearchResponse.SerializeToString,
+            ),
+            'GetFrames': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFrames,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.GetFramesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.GetFramesResponse.SerializeToString,
+            ),
+            'ReadMedia': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadMedia,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.SerializeToString,
             ),
             'EmbedTexts': grpc.unary_unary_rpc_method_handler(
                     servicer.EmbedTexts,
@@ -138,8 +224,62 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class MaterialsService:
-    """Holds each video as a searchable tree of timed text.
+    """Holds each video as a searchable tree of timed text, and gives its frames.
     """
+
+    @staticmethod
+    def FindMedia(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/FindMedia',
+            hardbank_dot_v1_dot_materials__pb2.FindMediaRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.FindMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadMedia(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/hardbank.v1.MaterialsService/UploadMedia',
+            hardbank_dot_v1_dot_materials__pb2.UploadMediaRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.UploadMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def UploadMaterials(request_iterator,
@@ -196,6 +336,33 @@ class MaterialsService:
             _registered_method=True)
 
     @staticmethod
+    def GetMaterial(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/GetMaterial',
+            hardbank_dot_v1_dot_materials__pb2.GetMaterialRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.GetMaterialResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListNodes(request,
             target,
             options=(),
@@ -239,6 +406,60 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/Search',
             hardbank_dot_v1_dot_materials__pb2.SearchRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFrames(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/GetFrames',
+            hardbank_dot_v1_dot_materials__pb2.GetFramesRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.GetFramesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadMedia(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/ReadMedia',
+            hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,41 +27,81 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class MaterialsServiceStub:
-    """Holds each video as a searchable tree of timed text."""
+    """Holds each video as a searchable tree of timed text, and gives its frames."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> MaterialsServiceAsyncStub: ...
+    FindMedia: _grpc.UnaryUnaryMultiCallable[_materials_pb2.FindMediaRequest, _materials_pb2.FindMediaResponse]
+    """Tells which video files are stored, so that they need not be sent again."""
+    UploadMedia: _grpc.StreamUnaryMultiCallable[_materials_pb2.UploadMediaRequest, _materials_pb2.UploadMediaResponse]
+    """Stores one video file by its content, whole or not at all."""
     UploadMaterials: _grpc.StreamUnaryMultiCallable[_materials_pb2.UploadMaterialsRequest, _materials_pb2.UploadMaterialsResponse]
-    """Stores timed text by its content, and builds a tree for each video."""
+    """Builds a tree for each video from its timed text and its stored file."""
     ListMaterials: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ListMaterialsRequest, _materials_pb2.ListMaterialsResponse]
     """Lists the videos of an upload, by video id."""
+    GetMaterial: _grpc.UnaryUnaryMultiCallable[_materials_pb2.GetMaterialRequest, _materials_pb2.GetMaterialResponse]
+    """Describes one tree."""
     ListNodes: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ListNodesRequest, _materials_pb2.ListNodesResponse]
     """Lists the nodes of one tree in time order, each parent before its children."""
     Search: _grpc.UnaryUnaryMultiCallable[_materials_pb2.SearchRequest, _materials_pb2.SearchResponse]
     """Finds the nodes of one tree that are closest in meaning to each query."""
+    GetFrames: _grpc.UnaryUnaryMultiCallable[_materials_pb2.GetFramesRequest, _materials_pb2.GetFramesResponse]
+    """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
+    NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
+    """
+    ReadMedia: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]
+    """Gives a range of the bytes of a video's file, as a player asks for them."""
     EmbedTexts: _grpc.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]
     """Gives the sentence embeddings that Search uses."""
 
 @_typing.type_check_only
 class MaterialsServiceAsyncStub(MaterialsServiceStub):
-    """Holds each video as a searchable tree of timed text."""
+    """Holds each video as a searchable tree of timed text, and gives its frames."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    FindMedia: _aio.UnaryUnaryMultiCallable[_materials_pb2.FindMediaRequest, _materials_pb2.FindMediaResponse]  # type: ignore[assignment]
+    """Tells which video files are stored, so that they need not be sent again."""
+    UploadMedia: _aio.StreamUnaryMultiCallable[_materials_pb2.UploadMediaRequest, _materials_pb2.UploadMediaResponse]  # type: ignore[assignment]
+    """Stores one video file by its content, whole or not at all."""
     UploadMaterials: _aio.StreamUnaryMultiCallable[_materials_pb2.UploadMaterialsRequest, _materials_pb2.UploadMaterialsResponse]  # type: ignore[assignment]
-    """Stores timed text by its content, and builds a tree for each video."""
+    """Builds a tree for each video from its timed text and its stored file."""
     ListMaterials: _aio.UnaryUnaryMultiCallable[_materials_pb2.ListMaterialsRequest, _materials_pb2.ListMaterialsResponse]  # type: ignore[assignment]
     """Lists the videos of an upload, by video id."""
+    GetMaterial: _aio.UnaryUnaryMultiCallable[_materials_pb2.GetMaterialRequest, _materials_pb2.GetMaterialResponse]  # type: ignore[assignment]
+    """Describes one tree."""
     ListNodes: _aio.UnaryUnaryMultiCallable[_materials_pb2.ListNodesRequest, _materials_pb2.ListNodesResponse]  # type: ignore[assignment]
     """Lists the nodes of one tree in time order, each parent before its children."""
     Search: _aio.UnaryUnaryMultiCallable[_materials_pb2.SearchRequest, _materials_pb2.SearchResponse]  # type: ignore[assignment]
     """Finds the nodes of one tree that are closest in meaning to each query."""
+    GetFrames: _aio.UnaryUnaryMultiCallable[_materials_pb2.GetFramesRequest, _materials_pb2.GetFramesResponse]  # type: ignore[assignment]
+    """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
+    NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
+    """
+    ReadMedia: _aio.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]  # type: ignore[assignment]
+    """Gives a range of the bytes of a video's file, as a player asks for them."""
     EmbedTexts: _aio.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]  # type: ignore[assignment]
     """Gives the sentence embeddings that Search uses."""
 
 class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Holds each video as a searchable tree of timed text."""
+    """Holds each video as a searchable tree of timed text, and gives its frames."""
+
+    @_abc_1.abstractmethod
+    def FindMedia(
+        self,
+        request: _materials_pb2.FindMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.FindMediaResponse, _abc.Awaitable[_materials_pb2.FindMediaResponse]]:
+        """Tells which video files are stored, so that they need not be sent again."""
+
+    @_abc_1.abstractmethod
+    def UploadMedia(
+        self,
+        request_iterator: _MaybeAsyncIterator[_materials_pb2.UploadMediaRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.UploadMediaResponse, _abc.Awaitable[_materials_pb2.UploadMediaResponse]]:
+        """Stores one video file by its content, whole or not at all."""
 
     @_abc_1.abstractmethod
     def UploadMaterials(
@@ -69,7 +109,7 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_materials_pb2.UploadMaterialsRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.UploadMaterialsResponse, _abc.Awaitable[_materials_pb2.UploadMaterialsResponse]]:
-        """Stores timed text by its content, and builds a tree for each video."""
+        """Builds a tree for each video from its timed text and its stored file."""
 
     @_abc_1.abstractmethod
     def ListMaterials(
@@ -78,6 +118,14 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.ListMaterialsResponse, _abc.Awaitable[_materials_pb2.ListMaterialsResponse]]:
         """Lists the videos of an upload, by video id."""
+
+    @_abc_1.abstractmethod
+    def GetMaterial(
+        self,
+        request: _materials_pb2.GetMaterialRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.GetMaterialResponse, _abc.Awaitable[_materials_pb2.GetMaterialResponse]]:
+        """Describes one tree."""
 
     @_abc_1.abstractmethod
     def ListNodes(
@@ -94,6 +142,24 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.SearchResponse, _abc.Awaitable[_materials_pb2.SearchResponse]]:
         """Finds the nodes of one tree that are closest in meaning to each query."""
+
+    @_abc_1.abstractmethod
+    def GetFrames(
+        self,
+        request: _materials_pb2.GetFramesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.GetFramesResponse, _abc.Awaitable[_materials_pb2.GetFramesResponse]]:
+        """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
+        NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
+        """
+
+    @_abc_1.abstractmethod
+    def ReadMedia(
+        self,
+        request: _materials_pb2.ReadMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.ReadMediaResponse, _abc.Awaitable[_materials_pb2.ReadMediaResponse]]:
+        """Gives a range of the bytes of a video's file, as a player asks for them."""
 
     @_abc_1.abstractmethod
     def EmbedTexts(

@@ -1,21 +1,20 @@
 """Turns files and options into uploads and a request for a campaign."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from hardbank.clients.formats.banks import read_bank
-from hardbank.clients.formats.materials import read_materials
 from hardbank.clients.formats.predictions import read_predictions
 from hardbank.clients.sdk._connection import Stubs
+from hardbank.clients.sdk._materials import MaterialFiles
 from hardbank.shared.batching import chunks
 from hardbank.shared.call_limits import call_limits
 from hardbank.shared.config import Config, FilterSection
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.model_specs import RECORDED
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
-from hardbank.v1.materials_pb2 import UploadMaterialsRequest
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
@@ -54,10 +53,10 @@ class Submission:
         self._predictions = (
             read_predictions(Path(solver.spec.removeprefix(RECORDED)).expanduser()) if recorded else None
         )
-        self._materials = []
+        self._materials = None
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in self._questions} - {""}:
-                self._materials = list(read_materials(Path(materials), videos, warn))
+                self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn)
             else:
                 warn(f"{materials} is not used, because no question of the bank has a video id.")
 
@@ -66,16 +65,11 @@ class Submission:
         parts = (UploadBankRequest(name=self._name, questions=chunk) for chunk in chunks(self._questions))
         spec.bank_id = stubs.verdict_store.UploadBank(parts).bank.bank_id
         if self._materials:
-            spec.material_set_id = stubs.materials.UploadMaterials(self._material_messages()).material_set_id
+            spec.material_set_id = self._materials.upload(stubs)
         if self._predictions is not None:
             answers = (UploadPredictionsRequest(predictions=chunk) for chunk in chunks(self._predictions))
             spec.solver.spec = RECORDED + stubs.verdict_store.UploadPredictions(answers).predictions_id
         return self._request
-
-    def _material_messages(self) -> Iterator[UploadMaterialsRequest]:
-        for video_id, cues in self._materials:
-            for chunk in chunks(cues):
-                yield UploadMaterialsRequest(video_id=video_id, cues=chunk)
 
 
 def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
