@@ -272,6 +272,7 @@ class Bank(_message.Message):
     QUESTION_COUNT_FIELD_NUMBER: _builtins.int
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    LAYOUT_JSON_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """The same name and content always give the same id."""
     name: _builtins.str
@@ -284,6 +285,10 @@ class Bank(_message.Message):
     """How many questions it holds."""
     campaign_id: _builtins.str
     """The campaign that first published it. Empty for an upload."""
+    layout_json: _builtins.str
+    """How the file that it came from was laid out, for clients that export it
+    again. Opaque to the server, and carried to the versions that campaigns publish.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored."""
@@ -298,10 +303,11 @@ class Bank(_message.Message):
         question_count: _builtins.int = ...,
         campaign_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        layout_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "campaign_id", b"campaign_id", "content_hash", b"content_hash", "create_time", b"create_time", "name", b"name", "question_count", b"question_count", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "campaign_id", b"campaign_id", "content_hash", b"content_hash", "create_time", b"create_time", "layout_json", b"layout_json", "name", b"name", "question_count", b"question_count", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -31,10 +31,13 @@ class UploadBankRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    LAYOUT_JSON_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Read from the first message. Required."""
     request_id: _builtins.str
     """Read from the first message. A repeat returns the earlier result."""
+    layout_json: _builtins.str
+    """Read from the first message. See Bank.layout_json. At most 256 KiB."""
     @_builtins.property
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
         """The next questions."""
@@ -45,10 +48,11 @@ class UploadBankRequest(_message.Message):
         name: _builtins.str = ...,
         questions: _abc.Iterable[_question_pb2.Question] | None = ...,
         request_id: _builtins.str = ...,
+        layout_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "questions", b"questions", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layout_json", b"layout_json", "name", b"name", "questions", b"questions", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,20 +247,20 @@ class PublishBankRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
+    INPUT_BANK_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
-    name: _builtins.str
-    """The name that the new version goes under."""
+    input_bank_id: _builtins.str
+    """The bank that it started with, whose name and layout the new version takes."""
     def __init__(
         self,
         *,
         campaign_id: _builtins.str = ...,
-        name: _builtins.str = ...,
+        input_bank_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "input_bank_id", b"input_bank_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -20,8 +20,8 @@ def content_hash(questions: Sequence[Question]) -> str:
 
 
 def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) -> Bank:
-    """Takes the bank's name, content hash and campaign. Gives the stored bank, which may be an earlier one."""
-    bank_id = "b-" + digest(bank.name, bank.content_hash)[:20]
+    """Takes the bank's name, content hash, layout and campaign. Gives the stored bank, which may be an earlier one."""
+    bank_id = "b-" + digest(bank.name, bank.content_hash, bank.layout_json)[:20]
     if stored := connection.scalar(sa.select(tables.banks.c.body).where(tables.banks.c.bank_id == bank_id)):
         return Bank.FromString(stored)
     latest = connection.scalar(sa.select(sa.func.max(tables.banks.c.version)).where(tables.banks.c.name == bank.name))
@@ -40,7 +40,7 @@ def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) ->
     return bank
 
 
-def publish(connection: sa.Connection, campaign_id: str, name: str) -> Bank:
+def publish(connection: sa.Connection, campaign_id: str, input_bank_id: str) -> Bank:
     """Rebuilds a campaign's final bank, whole, from its current verdicts."""
     columns = tables.entries.c
     if not connection.scalar(sa.select(sa.exists().where(columns.campaign_id == campaign_id))):
@@ -49,7 +49,10 @@ def publish(connection: sa.Connection, campaign_id: str, name: str) -> Bank:
     kept = sorted((Entry.FromString(body).question for body in bodies), key=lambda question: question.question_id)
     for row, question in enumerate(kept, 1):
         question.row = row
-    return add(connection, Bank(name=name, content_hash=content_hash(kept), campaign_id=campaign_id), kept)
+    source = get(connection, input_bank_id)
+    bank = Bank(name=source.name, layout_json=source.layout_json, campaign_id=campaign_id)
+    bank.content_hash = content_hash(kept)
+    return add(connection, bank, kept)
 
 
 def get(connection: sa.Connection, bank_id: str) -> Bank:

@@ -44,8 +44,11 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     ) -> pb.UploadBankResponse:
         upload = await gather_upload(request_iterator, "questions", limits.MAX_QUESTIONS)
         _require_name(upload.name)
+        if len(upload.layout_json) > limits.MAX_QUESTION_BYTES:
+            raise InvalidInputError("layout_json is too long", reason="TOO_LARGE")
         await asyncio.to_thread(admit, upload.questions, f'bank "{upload.name}"')
-        bank = Bank(name=upload.name, content_hash=await asyncio.to_thread(banks.content_hash, upload.questions))
+        bank = Bank(name=upload.name, layout_json=upload.layout_json)
+        bank.content_hash = await asyncio.to_thread(banks.content_hash, upload.questions)
         request = Request(upload.request_id, digest(bank), pb.UploadBankResponse)
         return await self._db.write(
             lambda db: request.once(
@@ -65,12 +68,10 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListQuestionsResponse(questions=found, next_page_token=token)
 
     async def PublishBank(self, request: pb.PublishBankRequest, context: Context) -> pb.PublishBankResponse:
-        _require_name(request.name)
-
         def publish(db: sa.Connection) -> Bank:
             trail: list[Decision] = []
-            with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail, name=request.name) as note:
-                bank = banks.publish(db, request.campaign_id, request.name)
+            with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail) as note:
+                bank = banks.publish(db, request.campaign_id, request.input_bank_id)
                 note.say(
                     f"The final bank, with {names.counted(bank.question_count, 'question')}, "
                     f'is version {bank.version} of "{bank.name}".',

@@ -11,7 +11,7 @@ from hardbank.v1.verdict_store_pb2 import PublishBankRequest
 
 async def run(work: Work) -> Event:
     campaign, number = work.campaign, work.campaign.checkpoint.round
-    request = PublishBankRequest(campaign_id=campaign.campaign_id, name=campaign.input_bank.name)
+    request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
     bank = (await work.peers.verdict_store.PublishBank(request, metadata=outgoing())).bank
     tally = await sources.tally(work.peers, campaign)
     this_round = report.funnel(cell for cell in tally.cells if cell.round == number)
