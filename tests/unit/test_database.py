@@ -1,0 +1,52 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from hardbank.services.orchestrator import store
+from hardbank.shared.database.engine import open_database
+from hardbank.shared.errors import HardbankError, PreconditionError
+
+VERSIONS = Path(store.__file__).parent / "migrations"
+
+
+@pytest.mark.parametrize("module", ["orchestrator.store", "materials.store", "verdict_store.tables"])
+async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_path, module):
+    tables = import_module(f"hardbank.services.{module}")
+
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": "service_version"})
+        return compare_metadata(context, tables.metadata)
+
+    async with open_database(tmp_path, "service", Path(tables.__file__).parent / "migrations") as database:
+        assert await database.read(differences) == []
+
+
+async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_path):
+    def insert(request_id):
+        row = {"request_id": request_id, "payload_hash": "", "response": b""}
+        return lambda connection: connection.execute(store.requests.insert(), row).rowcount
+
+    async with open_database(tmp_path, "service", VERSIONS) as database:
+        results = await asyncio.gather(*(database.write(insert(name)) for name in "abac"), return_exceptions=True)
+        stored = await database.read(lambda db: db.scalars(sa.select(store.requests.c.request_id)).all())
+
+    assert [isinstance(result, HardbankError) for result in results] == [False, False, True, False]
+    assert sorted(stored) == ["a", "b", "c"]
+
+
+async def test_a_database_from_a_newer_version_is_refused(tmp_path):
+    async with open_database(tmp_path, "service", VERSIONS):
+        pass
+    with closing(sqlite3.connect(tmp_path / "service.db")) as connection, connection:
+        connection.execute("UPDATE service_version SET version_num = '9999'")
+
+    with pytest.raises(PreconditionError, match="newer hardbank"):
+        async with open_database(tmp_path, "service", VERSIONS):
+            pass
