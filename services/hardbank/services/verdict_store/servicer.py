@@ -68,20 +68,13 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListQuestionsResponse(questions=found, next_page_token=token)
 
     async def PublishBank(self, request: pb.PublishBankRequest, context: Context) -> pb.PublishBankResponse:
-        def publish(db: sa.Connection) -> Bank:
-            trail: list[Decision] = []
-            with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail) as note:
-                bank = banks.publish(db, request.campaign_id, request.input_bank_id)
-                note.say(
-                    f"The final bank, with {names.counted(bank.question_count, 'question')}, "
-                    f'is version {bank.version} of "{bank.name}".',
-                    bank_id=bank.bank_id,
-                )
-            trail[0].campaign_id = request.campaign_id
-            decisions.add(db, trail)
-            return bank
-
-        return pb.PublishBankResponse(bank=await self._db.write(publish))
+        trail: list[Decision] = []
+        with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail) as note:
+            bank = await self._db.write(lambda db: banks.publish(db, request.campaign_id, request.input_bank_id))
+            size = names.counted(bank.question_count, "question")
+            note.say(f'The final bank, with {size}, is version {bank.version} of "{bank.name}".', bank_id=bank.bank_id)
+        await self._db.write(lambda db: decisions.add(db, [each for each in trail if each.campaign_id]))
+        return pb.PublishBankResponse(bank=bank)
 
     async def UploadPredictions(
         self, request_iterator: AsyncIterator[pb.UploadPredictionsRequest], context: Context
