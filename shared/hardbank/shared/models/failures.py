@@ -1,0 +1,189 @@
+"""Tells from an error response what went wrong. Servers share few codes, so much rests on their wording."""
+
+import enum
+import json
+import math
+import re
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from hardbank.shared.models.response import as_map
+
+
+class Cause(enum.Enum):
+    OUTAGE = enum.auto()
+    THROTTLED = enum.auto()
+    FIELD = enum.auto()
+    OUTPUT_LIMIT = enum.auto()
+    OVERFLOW = enum.auto()
+    IMAGES = enum.auto()
+    TOOLS = enum.auto()
+    FILTERED = enum.auto()
+    BAD_KEY = enum.auto()
+    QUOTA = enum.auto()
+    NO_SUCH_MODEL = enum.auto()
+    REDIRECT = enum.auto()
+    REFUSED = enum.auto()
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    said: str  # May hold the key: pass it through Address.quoted.
+    field: str = ""
+    retry_after: float | None = None
+
+
+def _pattern(*choices: str) -> re.Pattern[str]:
+    return re.compile("|".join(choices), re.IGNORECASE)
+
+
+_MAX_READ = 16 * 1024
+_TRANSIENT = (408, 409, 425)
+# Not the bare words "quota" and "billing": Gemini's and OpenAI's rate limits use them too.
+_SPENT = _pattern(
+    r"insufficient[_ ](?:quota|credits?|balance|funds)",
+    r"billing_(?:hard_limit|not_active|error)",
+    r"credit balance is too low",
+    r"reached your .{0,40}usage limits?",
+    r"spend(?:ing)?[_ ](?:limit|cap)",
+    r"monthly .{0,30}(?:limit|cap|quota|threshold)",
+    r"budget has been exceeded",
+)
+_NEVER_CLEARS = _pattern(r"per[ _-]?day", r"\blimit:? 0(?![\d.]\d|\d)", r'"quotaValue": "0"')
+_BAD_KEY = _pattern(r"api[_ ]key[_ ](?:not valid|invalid|expired)", r"(?:invalid|incorrect|pass a valid)[_ ]api[_ ]key")
+_NO_MODEL = _pattern(
+    r"model_not_found",
+    r"\bmodel\b.{0,120}(?:not found|not exist)",
+    r"(?:unknown|invalid|no such) model",
+    r"not a valid model",
+)
+_OVERFLOW = _pattern(
+    r"context_length_exceeded|exceed_context_size",
+    r"maximum (?:context|model) length",
+    r"exceeds? .{0,40}context",
+    r"context (?:size|length|window) .{0,20}exceeded",
+    r"(?:prompt|input) is too long",
+    r"input token count",
+    r"request[_ ]too[_ ]large",
+)
+_FILTERED = _pattern(r"content_filter|content_policy|content management policy|invalid_prompt|\bflagged\b")
+_BUSY = _pattern(r"\bbusy\b|overloaded|pending requests|queue is full|too many")
+_UNSUPPORTED = _pattern(
+    r"support|requires|missing data|unknown|unrecogni[sz]ed|unexpected|invalid|deprecated|unavailable",
+    r"not (?:permitted|allowed|enabled)|must|only|cannot|extra_forbidden",
+)
+_ABOUT_IMAGES = _pattern(r"image|\bvision\b|multi-?modal|mmproj|content must be a string")
+_ABOUT_TOOLS = _pattern(r"\btools\b|tool[ _-](?:choice|use|calling)|function[ _]calling")
+_ABOUT_FORMAT = _pattern(r"response[_ ]?(?:format|schema|mime)|json[_ ](?:schema|object|mode)|grammar")
+_TOO_MANY_TOKENS = _pattern(r"too large|at most|less than|exceeds?\b|greater than|valid range|maximum allowed")
+_RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
+
+
+def classify(status: int, headers: Mapping[str, str], body: bytes, sent: Collection[str]) -> Failure:
+    """`sent` names the optional fields of the request, and "images" and "tools" if it had any."""
+    error = _error(body)
+    message = str(error.get("message") or error.get("detail") or "")
+    said = f"HTTP {status} {message}".strip()
+    if status < 300:  # Gateways send an upstream's error with a 200.
+        if not isinstance(code := error.get("code"), int) or not 400 <= code < 600:
+            code = 500
+        status, said = code, said if error.get("message") else f"HTTP {status} with no completion in it"
+    whole = json.dumps(error, ensure_ascii=False)[:_MAX_READ]
+    field = _named_field(error.get("param"), message[:_MAX_READ], sent)
+    cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _passing(status, whole, headers)
+    return Failure(cause, said, field, _retry_after(headers, whole))
+
+
+def _error(body: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(body)
+    except (ValueError, RecursionError):
+        return {"message": re.sub(r"<[^<>]*>", " ", body[:_MAX_READ].decode(errors="replace"))}
+    if isinstance(document, list) and document:
+        document = document[0]
+    error = as_map(document).get("error") or document
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _lasting(status: int, text: str) -> Cause | None:
+    """What no call will get past."""
+    if 300 <= status < 400:
+        return Cause.REDIRECT
+    if status == 402 or _SPENT.search(text) or (status == 429 and _NEVER_CLEARS.search(text)):
+        return Cause.QUOTA
+    if status == 401 or (status == 400 and _BAD_KEY.search(text)):
+        return Cause.BAD_KEY
+    if status in (400, 403, 404) and _NO_MODEL.search(text):
+        return Cause.NO_SUCH_MODEL
+    return Cause.BAD_KEY if status == 403 and not _FILTERED.search(text) else None
+
+
+def _of_request(status: int, text: str, field: str, sent: Collection[str]) -> Cause | None:
+    """What is wrong with this request. llama.cpp sends some of it as 500."""
+    if status == 413 or _OVERFLOW.search(text):
+        return Cause.OVERFLOW
+    if status in (*_TRANSIENT, 429) or status > 501 or (status == 500 and not _UNSUPPORTED.search(text)):
+        return None
+    if _FILTERED.search(text):
+        return Cause.FILTERED
+    if field in ("max_tokens", "max_completion_tokens") and _TOO_MANY_TOKENS.search(text):
+        return Cause.OUTPUT_LIMIT
+    if field:
+        return Cause.FIELD
+    if "images" in sent and _ABOUT_IMAGES.search(text):
+        return Cause.IMAGES
+    return Cause.TOOLS if "tools" in sent and _ABOUT_TOOLS.search(text) else None
+
+
+def _passing(status: int, text: str, headers: Mapping[str, str]) -> Cause:
+    advice = headers.get("x-should-retry")
+    if status in (429, 529) or (status == 503 and _BUSY.search(text)):
+        return Cause.REFUSED if advice == "false" else Cause.THROTTLED
+    if advice == "true" or (advice != "false" and (status in _TRANSIENT or (status >= 500 and status != 501))):
+        return Cause.OUTAGE
+    return Cause.NO_SUCH_MODEL if status == 404 else Cause.REFUSED
+
+
+def _named_field(param: object, message: str, sent: Collection[str]) -> str:
+    """The first field of ours that the error names. Any later one is advice, or an echo of the request."""
+    fields = [name for name in sent if name not in ("images", "tools")]
+    if isinstance(param, str) and (name := param.partition(".")[0]) in fields:
+        return name
+    message = message.partition("'input':")[0]
+    places = {name: re.search(rf"\b{re.escape(name)}\b", message, re.IGNORECASE) for name in fields}
+    if "response_format" in places:
+        places["response_format"] = _ABOUT_FORMAT.search(message)
+    return min(((found.start(), name) for name, found in places.items() if found), default=(0, ""))[1]
+
+
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
+    if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    header = headers.get("retry-after", "")
+    if (seconds := _number(header)) is not None:
+        return seconds
+    if (moment := _moment(header)) is not None:
+        # By the server's own clock, where it gives it, since ours may differ.
+        return max(moment - (_moment(headers.get("date", "")) or time.time()), 0)
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(text)) else None
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if 0 <= number < math.inf else None
+
+
+def _moment(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

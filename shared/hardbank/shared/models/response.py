@@ -1,0 +1,138 @@
+"""Reads a successful response, in any server's manner."""
+
+import json
+from typing import Any
+
+from hardbank.shared.hashing import digest
+from hardbank.shared.models.tokens import estimate_tokens, text_tokens
+from hardbank.shared.models.types import Chat, Completion, Ending, ToolCall
+from hardbank.shared.replies._scope import without_thinking
+
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("stop", "tool_calls", "function_call"), "finished"),
+    **dict.fromkeys(("end_turn", "tool_use", "stop_sequence", "eos", "eos_token"), "finished"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "truncated"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refused"),
+    **dict.fromkeys(("blocklist", "spii", "image_safety"), "refused"),
+}
+_MAX_TOKENS = 2**31
+
+
+def read_completion(document: Any, chat: Chat, sent: dict[str, Any]) -> Completion | None:
+    """None when the document is no completion."""
+    choices = as_map(document).get("choices")
+    if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict) or document.get("error"):
+        return None
+    message = as_map(choices[0].get("message"))
+    content, calls = _content(message.get("content")), _tool_calls(message, document.get("id"))
+    text = _without_reasoning(content)
+    usage = _usage(as_map(document.get("usage")))
+    ending = _ending(choices[0].get("finish_reason"), message)
+    if ending == "finished" and calls and usage["output_tokens"] >= _limit(sent):
+        ending = "truncated"  # Some servers say tool_calls also of a call that the limit cut off.
+    elif ending == "finished" and not calls and not text and content.strip():
+        ending = "unfinished"  # It never got past its reasoning.
+    estimates = _estimates(usage, chat, message, content, calls)
+    if "output_tokens" in estimates and ending == "truncated":
+        estimates["output_tokens"] = _limit(sent)
+    return Completion(
+        text=text,
+        tool_calls=calls if ending == "finished" else [],
+        ending=ending,
+        usage_estimated=bool(estimates),
+        model=_text(document.get("model"))[:256],
+        response_id=_text(document.get("id"))[:256],
+        sent=sent,
+        **usage | estimates,
+    )
+
+
+def as_map(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    """Without what databases and protobuf refuse: NUL, and halves of surrogate pairs."""
+    if not isinstance(value, str):
+        return ""
+    return (value if value.isascii() else value.encode(errors="replace").decode()).replace("\0", "")
+
+
+def _content(content: Any) -> str:
+    if not isinstance(content, list):
+        return _text(content)
+    parts = [{"text": part} if isinstance(part, str) else as_map(part) for part in content]
+    texts = [part for part in parts if part.get("type", "text") in ("text", "output_text") and not part.get("thought")]
+    return "".join(_text(part.get("text")) for part in texts)
+
+
+def _without_reasoning(content: str) -> str:
+    text = without_thinking(content)
+    # Inside a JSON reply a tag is only quoted, as when a subtitle says "[thinking]".
+    return (content if text != content and _is_json(content) else text).strip()
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text.strip().strip("`").removeprefix("json"), strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _ending(reason: Any, message: dict[str, Any]) -> Ending:
+    if message.get("refusal"):
+        return "refused"
+    return _ENDINGS.get(_text(reason).lower().partition(":")[0], "unfinished")
+
+
+def _limit(sent: dict[str, Any]) -> int:
+    return int(sent.get("max_tokens") or sent["max_completion_tokens"])
+
+
+def _tool_calls(message: dict[str, Any], response_id: Any) -> list[ToolCall]:
+    listed = message.get("tool_calls")
+    if not listed or not isinstance(listed, list):
+        listed = [{"function": message["function_call"]}] if message.get("function_call") else []
+    calls: dict[str, ToolCall] = {}
+    for number, call in enumerate(map(as_map, listed)):
+        function, call_id = as_map(call.get("function")), _text(call.get("id"))
+        if not call_id or call_id in calls:
+            call_id = digest(_text(response_id), number, json.dumps(function))[:9]  # The length that Mistral wants.
+        arguments = function.get("arguments") or ""
+        calls[call_id] = ToolCall(
+            call_id,
+            _text(function.get("name")),
+            _text(arguments) if isinstance(arguments, str) else json.dumps(arguments),
+            json.dumps(call["extra_content"]) if call.get("extra_content") else "",
+        )
+    return [call for call in calls.values() if call.name]
+
+
+def _count(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < _MAX_TOKENS else 0
+
+
+def _usage(usage: dict[str, Any]) -> dict[str, Any]:
+    read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    # Some servers bill thinking, yet count it in the total alone.
+    unlisted = max(_count(usage.get("total_tokens")) - read - written, 0) if read else 0
+    reasoning = _count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    return {
+        "input_tokens": read,
+        "output_tokens": written + unlisted,
+        "cached_tokens": min(_count(as_map(usage.get("prompt_tokens_details")).get("cached_tokens")), read),
+        "reasoning_tokens": reasoning or (unlisted if "completion_tokens" in usage else 0),
+    }
+
+
+def _estimates(
+    usage: dict[str, Any], chat: Chat, message: dict[str, Any], content: str, calls: list[ToolCall]
+) -> dict[str, int]:
+    """For the counts that the server left out or gave as zero."""
+    estimates = {} if usage["input_tokens"] else {"input_tokens": estimate_tokens(chat)}
+    if not usage["output_tokens"]:
+        reasoning = _text(message.get("reasoning")) or _text(message.get("reasoning_content"))
+        written = text_tokens(content + reasoning + "".join(call.name + call.arguments for call in calls))
+        if written or estimates:
+            estimates["output_tokens"] = written
+    return estimates

@@ -1,0 +1,63 @@
+"""What goes to a model, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Ending = Literal["finished", "truncated", "refused", "unfinished"]
+
+
+@dataclass(frozen=True, repr=False)
+class Image:
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    extra: str = ""  # JSON that the server wants back with the call, such as Gemini's thought signature.
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: tuple[str | Image, ...]
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: type[BaseModel]
+
+
+@dataclass(frozen=True)
+class Chat:
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    schema: type[BaseModel] | None = None
+    max_output_tokens: int | None = None  # Takes the place of the endpoint's setting.
+
+    def count_images(self) -> int:
+        return sum(isinstance(part, Image) for message in self.messages for part in message.parts)
+
+
+class Completion(BaseModel):
+    """Only a finished reply holds an answer. The text of any other is for the record, and it has no tool calls."""
+
+    text: str = ""  # Without reasoning.
+    tool_calls: list[ToolCall] = []
+    ending: Ending
+    input_tokens: int = 0  # Cached tokens included.
+    output_tokens: int = 0  # Reasoning tokens included.
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    usage_estimated: bool = False
+    model: str = ""  # As the server names it.
+    response_id: str = ""
+    sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.

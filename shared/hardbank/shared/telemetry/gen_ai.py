@@ -1,0 +1,122 @@
+"""Spans of model calls. OpenTelemetry's gen_ai.* names are not yet stable, so they all stand here."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry import trace
+
+from hardbank.shared.errors import HardbankError
+from hardbank.shared.models.types import Chat, Completion, Image, Message, ToolCall
+from hardbank.shared.telemetry import attributes
+from hardbank.shared.telemetry.context import current_subject
+from hardbank.shared.telemetry.export import Exporter
+
+_PROVIDERS = {
+    "api.anthropic.com": "anthropic",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "api.deepseek.com": "deepseek",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.x.ai": "x_ai",
+}
+_SETTINGS = {
+    "temperature": "gen_ai.request.temperature",
+    "top_p": "gen_ai.request.top_p",
+    "seed": "gen_ai.request.seed",
+    "max_tokens": "gen_ai.request.max_tokens",
+    "max_completion_tokens": "gen_ai.request.max_tokens",
+}
+_FINISH_REASONS = {"finished": "stop", "truncated": "length", "refused": "content_filter", "unfinished": "error"}
+_USAGE_ESTIMATED = "hardbank.usage.estimated"
+
+
+class ChatSpan:
+    def __init__(self, span: trace.Span, with_content: bool) -> None:
+        self._span = span
+        self._with_content = with_content
+
+    def noting_retries(self, on_retry: Callable[[str], None] | None) -> Callable[[str], None]:
+        def note(why: str) -> None:
+            # A server's error can quote the question.
+            self._span.add_event("retry", {"hardbank.retry.cause": why} if self._with_content else None)
+            if on_retry:
+                on_retry(why)
+
+        return note
+
+    def answered(self, completion: Completion) -> None:
+        reason = "tool_calls" if completion.tool_calls else _FINISH_REASONS[completion.ending]
+        values: dict[str, Any] = {
+            _SETTINGS[name]: value for name, value in completion.sent.items() if name in _SETTINGS
+        }
+        values |= {
+            "gen_ai.response.model": completion.model,
+            "gen_ai.response.finish_reasons": [reason],
+            "gen_ai.usage.input_tokens": completion.input_tokens,
+            "gen_ai.usage.output_tokens": completion.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": completion.cached_tokens,
+            "gen_ai.usage.reasoning.output_tokens": completion.reasoning_tokens,
+            _USAGE_ESTIMATED: completion.usage_estimated,
+        }
+        if completion.response_id:
+            values["gen_ai.response.id"] = completion.response_id
+        if self._with_content:
+            reply = _message(Message("assistant", (completion.text,), tuple(completion.tool_calls)))
+            values["gen_ai.output.messages"] = json.dumps([reply | {"finish_reason": reason}])
+        self._span.set_attributes(values)
+
+
+class ChatSpans:
+    """Makes one model's spans. A span covers a call with all its retries."""
+
+    def __init__(self, exporter: Exporter, service: str, model: str, host: str, port: int) -> None:
+        self._tracer = exporter.tracer(service)
+        self._with_content = exporter.with_content
+        self._name = f"chat {model}"
+        self._constant: dict[str, Any] = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": _PROVIDERS.get(host, "openai"),  # Of an unknown host we know only the protocol.
+            "gen_ai.request.model": model,
+            "server.address": host,
+            "server.port": port,
+        }
+
+    @contextmanager
+    def chat(self, chat: Chat) -> Iterator[ChatSpan]:
+        span = self._tracer.start_span(self._name, kind=trace.SpanKind.CLIENT, attributes=self._asked(chat))
+        try:
+            yield ChatSpan(span, self._with_content)
+        except BaseException as error:
+            span.set_attribute("error.type", error.reason if isinstance(error, HardbankError) else type(error).__name__)
+            span.set_status(trace.StatusCode.ERROR, str(error) if self._with_content else None)
+            raise
+        finally:
+            span.end()
+
+    def _asked(self, chat: Chat) -> dict[str, Any]:
+        subject = current_subject()
+        ids = {attributes.CAMPAIGN_ID: subject.campaign_id, attributes.QUESTION_ID: subject.question_id}
+        values = self._constant | {name: value for name, value in ids.items() if value}
+        values["gen_ai.output.type"] = "json" if chat.schema else "text"
+        if self._with_content:
+            values["gen_ai.input.messages"] = json.dumps([_message(message) for message in chat.messages])
+        return values
+
+
+def _message(message: Message) -> dict[str, Any]:
+    parts = [_part(part, message.tool_call_id) for part in message.parts if part]
+    return {"role": message.role, "parts": [*parts, *map(_call, message.tool_calls)]}
+
+
+def _part(part: str | Image, tool_call_id: str) -> dict[str, Any]:
+    if isinstance(part, Image):  # Frames would swamp a collector.
+        return {"type": "image", "mime_type": "image/jpeg", "bytes": len(part.jpeg)}
+    if tool_call_id:
+        return {"type": "tool_call_response", "id": tool_call_id, "response": part}
+    return {"type": "text", "content": part}
+
+
+def _call(call: ToolCall) -> dict[str, Any]:
+    return {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}

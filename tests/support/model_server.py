@@ -1,0 +1,307 @@
+"""A scripted OpenAI-compatible server behind real HTTP, which keeps every request that it gets."""
+
+import base64
+import io
+import json
+import sys
+import threading
+import uuid
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import PIL.Image
+
+from hardbank.shared.models.preflight import MARKER, TAG
+from tests.support.agent import Raw
+
+IMAGE_TOKENS = 100
+HANG_UP = object()  # A reply that closes the connection without a word.
+
+
+class Request:
+    """One request. `body` is its JSON, and the rest reads it."""
+
+    def __init__(self, body, headers=None, path=""):
+        self.body, self.headers, self.path = body, headers or {}, path
+        self.model, self.messages = body["model"], body["messages"]
+
+    def __repr__(self):
+        return f"Request({self.text!r}, {len(self.jpegs)} images)"
+
+    def parts(self, role=None):
+        """Texts as str and images as JPEG bytes, in order."""
+        return [part for message in self.messages if role in (None, message["role"]) for part in _parts(message)]
+
+    def text_of(self, role):
+        return "\n".join(part for part in self.parts(role) if isinstance(part, str))
+
+    @property
+    def text(self):
+        return self.text_of(None)
+
+    @property
+    def last_text(self):
+        return "\n".join(part for part in _parts(self.messages[-1]) if isinstance(part, str))
+
+    @property
+    def jpegs(self):
+        return [part for part in self.parts() if isinstance(part, bytes)]
+
+    @property
+    def images(self):
+        return [_decoded(jpeg) for jpeg in self.jpegs]
+
+    @property
+    def captioned_images(self):
+        """Each decoded image, after the text that comes just before it."""
+        parts = self.parts()
+        return [
+            (before if isinstance(before, str) else "", _decoded(part))
+            for before, part in zip(["", *parts], parts, strict=False)
+            if isinstance(part, bytes)
+        ]
+
+    @property
+    def tools(self):
+        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def schema(self):
+        """The name of the pydantic model that was asked for, or None."""
+        return self.body.get("response_format", {}).get("json_schema", {}).get("name")
+
+    @property
+    def step(self):
+        """How many replies of the model the history holds."""
+        return sum(message["role"] == "assistant" for message in self.messages)
+
+    @property
+    def tokens(self):
+        tools = json.dumps(self.body["tools"]) if "tools" in self.body else ""
+        return 1 + len(self.text + tools) // 4 + IMAGE_TOKENS * len(self.jpegs)
+
+
+class Reply:
+    """A completion. `message` adds fields to its message, and `usage` replaces the counts ({} for none)."""
+
+    def __init__(self, content=None, finish_reason="stop", *, usage=None, **message):
+        self.message = {"role": "assistant", "content": content, **message}
+        self.finish_reason, self.usage = finish_reason, usage
+
+
+def tool_call(name, /, **arguments):
+    return tool_calls((name, arguments))
+
+
+def tool_calls(*calls):
+    """Takes pairs of a name and its arguments, which go as they are if they are a string."""
+    functions = [{"name": name, "arguments": _as_text(arguments)} for name, arguments in calls]
+    listed = [{"id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": each} for each in functions]
+    return Reply(None, "tool_calls", tool_calls=listed)
+
+
+def error(status, message="scripted failure", *, headers=None, **fields):
+    """In OpenAI's shape. `fields` are such as code, type and param."""
+    return Raw(status, json.dumps({"error": {"message": message, **fields}}).encode(), headers or {})
+
+
+def outage():
+    """A 503 that costs a try and no time."""
+    return error(503, "Service unavailable", headers={"Retry-After": 0})
+
+
+def spent_quota():
+    return error(429, "You exceeded your current quota.", code="insufficient_quota")
+
+
+def in_turn(*replies):
+    """A script that gives these replies in order, and then keeps giving the last."""
+    left, lock = list(replies), threading.Lock()
+
+    def script(request):
+        with lock:
+            return left.pop(0) if len(left) > 1 else left[0]
+
+    return script
+
+
+class ModelServer:
+    """`script` takes a Request and gives text, a dict (sent as JSON text), a Reply, a Raw or HANG_UP.
+
+    Preflight is answered without the script and kept in `preflights`, not in `requests`. These hold for both:
+    `refuse` may give a Raw in place of any reply; `key` and `models`, if set, are the only ones taken; with
+    `drops_tools` the tools go unseen, as do all but the last `keeps_images` images; `counts` turns usage on and off.
+    """
+
+    def __init__(self):
+        self.script = lambda request: "A"
+        self.refuse = lambda request: None
+        self.key = self.models = self.keeps_images = None
+        self.drops_tools = False
+        self.reads_images = self.counts = True
+        self.requests, self.preflights = [], []
+        self.input_tokens = self.output_tokens = 0  # Billed, preflight apart.
+        self.most_at_once = self.at_once = 0
+        self._allowed = None
+        self._changed = threading.Condition()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        # Ports come round again, and stored replies are reused by address, so each server has a path of its own.
+        self.url = f"http://127.0.0.1:{self._server.server_port}/{uuid.uuid4().hex[:8]}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.release()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def hold_after(self, count):
+        """Answers this many requests in all, and leaves later ones waiting until `release`."""
+        with self._changed:
+            self._allowed = count
+            self._changed.notify_all()
+
+    def release(self):
+        self.hold_after(None)
+
+    def wait_for(self, count):
+        with self._changed:
+            assert self._changed.wait_for(lambda: len(self.requests) >= count, 90), f"{len(self.requests)} of {count}"
+
+    def serve(self, request):
+        if TAG in request.text_of("system"):
+            self.preflights.append(request)
+            seen = self._as_seen(request)
+            return self._refusal(request) or self._completion(seen, self._pass_preflight(seen), billed=False)
+        with self._changed:
+            self.requests.append(request)
+            number = len(self.requests)
+            self.at_once += 1
+            self.most_at_once = max(self.most_at_once, self.at_once)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._allowed is None or number <= self._allowed)
+        try:
+            seen = self._as_seen(request)
+            reply = self._refusal(request) or self.script(seen)
+        finally:
+            with self._changed:
+                self.at_once -= 1
+        return reply if isinstance(reply, Raw) or reply is HANG_UP else self._completion(seen, reply, billed=True)
+
+    def _refusal(self, request):
+        given = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self.key and given != self.key:
+            return error(401, f"Incorrect API key provided: {given}", code="invalid_api_key")
+        if self.models and request.model not in self.models:
+            return error(404, f"The model `{request.model}` does not exist", code="model_not_found")
+        return _breach(request.messages) or self.refuse(request)
+
+    def _as_seen(self, request):
+        if not self.drops_tools and self.keeps_images is None:
+            return request
+        body = json.loads(json.dumps(request.body))
+        if self.drops_tools:
+            body.pop("tools", None)
+        lists = [message["content"] for message in body["messages"] if isinstance(message["content"], list)]
+        images = [(parts, part) for parts in lists for part in parts if part["type"] == "image_url"]
+        for parts, part in images[::-1][len(images) if self.keeps_images is None else self.keeps_images :]:
+            parts.remove(part)
+        return Request(body, request.headers, request.path)
+
+    def _pass_preflight(self, request):
+        if request.tools:
+            return tool_call(request.tools[0], ready=True)
+        if request.jpegs:
+            darkest, lightest = request.images[0].convert("L").getextrema()
+            return MARKER if self.reads_images and lightest - darkest > 128 else "I see no number."
+        return {"ready": True}
+
+    def _completion(self, request, reply, *, billed):
+        reply = reply if isinstance(reply, Reply) else Reply(_as_text(reply))
+        usage = reply.usage
+        if usage is None and self.counts:
+            usage = {"prompt_tokens": request.tokens, "completion_tokens": len(json.dumps(reply.message)) // 4 - 7}
+        if billed and usage:
+            with self._changed:
+                self.input_tokens += usage.get("prompt_tokens", 0)
+                self.output_tokens += usage.get("completion_tokens", 0)
+        choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
+        body = {"id": f"chatcmpl-{uuid.uuid4().hex}", "model": request.model, "choices": [choice]}
+        return Raw(body=json.dumps(body | ({"usage": usage} if usage else {})).encode())
+
+
+def _breach(messages):
+    """OpenAI's rules for a history: each tool call has its result next, and only the user shows images."""
+    open_calls = []
+    for message in messages:
+        if message["role"] != "user" and any(isinstance(part, bytes) for part in _parts(message)):
+            return error(400, "Image URLs are only allowed for messages with role 'user'")
+        if message["role"] == "tool":
+            if message.get("tool_call_id") not in open_calls:
+                return error(400, "A message with role 'tool' must answer a preceding call")
+            open_calls.remove(message["tool_call_id"])
+        elif open_calls:
+            break
+        else:
+            open_calls = [call["id"] for call in message.get("tool_calls", [])]
+    return error(400, f"No result follows the calls {open_calls}") if open_calls else None
+
+
+def _parts(message):
+    content = message.get("content") or []
+    if isinstance(content, str):
+        return [content]
+    return [
+        part["text"] if part["type"] == "text" else base64.b64decode(part["image_url"]["url"].partition(",")[2])
+        for part in content
+    ]
+
+
+def _decoded(jpeg):
+    return PIL.Image.open(io.BytesIO(jpeg), formats=["JPEG"]).convert("RGB")
+
+
+def _as_text(value):
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        """A killed campaign resets its connections. Anything else is a fault in a script, and is printed."""
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:
+            return
+        if self.path.partition("?")[0].endswith("/v1/chat/completions"):
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            reply = self.server.model.serve(Request(json.loads(body), headers, self.path))
+        else:
+            reply = Raw(404, b"404 page not found")
+        if reply is HANG_UP:
+            self.close_connection = True
+            return
+        with suppress(OSError):
+            self.send_response_only(reply.status)
+            for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(reply.body)
+
+    def log_message(self, *_):
+        pass
