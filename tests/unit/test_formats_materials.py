@@ -38,7 +38,7 @@ def pack(request, tmp_path):
 
 
 def texts(path, video_ids, warn=pytest.fail):
-    return [(video_id, [cue.text for cue in found]) for video_id, found in read_materials(path, video_ids, warn)]
+    return [(video_id, [cue.text for cue in found]) for video_id, found, _ in read_materials(path, video_ids, warn)]
 
 
 def test_a_caption_lasts_until_the_next_key():
@@ -107,7 +107,7 @@ def test_a_file_belongs_to_the_longest_id_that_starts_its_name(pack):
         ("v1_2", ["x/v1_2_cap.json"]),
     ]
     [warning] = warnings
-    assert "2 file(s)" in warning
+    assert "1 file(s) that are not video, JSON, SRT or VTT: v1.txt" in warning
 
 
 def test_ids_may_carry_a_folder_or_an_extension(pack):
@@ -154,7 +154,7 @@ def test_nextqa_captions_have_their_published_counts():
 
 def test_real_subtitles():
     videos = dict(texts(public("video"), ["friday", "flower", "popeye1"], lambda _: None))
-    assert list(videos) == ["friday", "popeye1"]
+    assert list(videos) == ["flower", "friday", "popeye1"]
     assert len(videos["friday"]) == 5
     assert len(videos["popeye1"]) == public("video/popeye1.eng.srt").read_text("utf-8").count("-->")
     assert not any("<" in text for found in videos.values() for text in found)

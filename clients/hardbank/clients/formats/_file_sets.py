@@ -3,11 +3,11 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import IO, NamedTuple, NoReturn
 
 from hardbank.clients.formats._values import printable
 from hardbank.shared.errors import InvalidInputError
@@ -16,6 +16,7 @@ from hardbank.shared.text_files import check_size, read_bytes, unreadable
 _ZIP_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _UTF8_NAME = 0x800
 _ENCRYPTED = 0x1
+_CHUNK_BYTES = 1024 * 1024
 
 
 class Member(NamedTuple):
@@ -23,6 +24,8 @@ class Member(NamedTuple):
     name: str  # For messages.
     size: int
     read: Callable[[], bytes]
+    chunks: Callable[[], Generator[bytes, None, None]]  # For a file that may be too large to read at once.
+    on_disk: Path  # The file itself, or its zip.
 
 
 @contextmanager
@@ -64,7 +67,18 @@ def _raise(error: OSError) -> NoReturn:
 
 
 def _on_disk(file: Path, path: str) -> Member:
-    return Member(printable(path), printable(str(file)), file.stat().st_size, partial(read_bytes, file))
+    name = printable(str(file))
+    chunks = partial(_chunks, lambda: file.open("rb"), name)
+    return Member(printable(path), name, file.stat().st_size, partial(read_bytes, file), chunks, file)
+
+
+def _chunks(open_file: Callable[[], IO[bytes]], name: str) -> Generator[bytes, None, None]:
+    try:
+        with open_file() as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+    except _ZIP_ERRORS as error:
+        raise unreadable(name, error) from error
 
 
 def _in_zip(archive: zipfile.ZipFile, source: Path) -> Iterator[Member]:
@@ -72,7 +86,8 @@ def _in_zip(archive: zipfile.ZipFile, source: Path) -> Iterator[Member]:
         path = _entry_path(entry)
         if not path.endswith("/") and not any(map(_is_hidden, path.split("/"))):
             name = f"{source}: {path}"
-            yield Member(path, name, entry.file_size, partial(_read_entry, archive, entry, name))
+            chunks = partial(_chunks, partial(_open_entry, archive, entry, name), name)
+            yield Member(path, name, entry.file_size, partial(_read_entry, chunks, entry, name), chunks, source)
 
 
 def _entry_path(entry: zipfile.ZipInfo) -> str:
@@ -84,8 +99,12 @@ def _entry_path(entry: zipfile.ZipInfo) -> str:
     return entry.filename.replace("\\", "/")
 
 
-def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> bytes:
-    check_size(entry.file_size, name)
+def _read_entry(chunks: Callable[[], Iterator[bytes]], entry: zipfile.ZipInfo, name: str) -> bytes:
+    check_size(entry.file_size, name)  # zipfile unpacks no more than that.
+    return b"".join(chunks())
+
+
+def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> IO[bytes]:
     if entry.flag_bits & _ENCRYPTED:
         raise InvalidInputError(f"{name}: it needs a password; unpack the zip first", reason="UNREADABLE_FILE")
     # zipfile bounds what one read unpacks only for these two methods.
@@ -93,8 +112,4 @@ def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> 
         raise InvalidInputError(
             f"{name}: it is not packed with Deflate; unpack the zip first", reason="UNREADABLE_FILE"
         )
-    try:
-        with archive.open(entry) as file:
-            return file.read(entry.file_size + 1)
-    except _ZIP_ERRORS as error:
-        raise unreadable(name, error) from error
+    return archive.open(entry)

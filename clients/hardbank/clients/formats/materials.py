@@ -1,10 +1,12 @@
-"""Finds each video's timed text in a folder or a zip."""
+"""Finds each video's file and timed text in a folder or a zip."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from hardbank.clients.formats._file_sets import Member, open_files
 from hardbank.clients.formats.timed_text import SUFFIXES, read_timed_text, walk
@@ -12,29 +14,39 @@ from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.materials_pb2 import Cue
 
-_VIDEO_SUFFIX = re.compile(r"\.(?:mp4|m4v|mkv|webm|avi|mov|mpe?g|flv|wmv|ogv|ts|3gp|gif)\Z", re.IGNORECASE)
+_VIDEO_SUFFIX = re.compile(
+    r"\.(?:mp4|m4v|mov|3g[p2]|mkv|webm|avi|flv|f4v|wmv|asf|mpe?g|vob|ts|m2?ts|og[gv]|gif|mxf|nut|rm(?:vb)?|dv|ivf|y4m)\Z",
+    re.IGNORECASE,
+)
+_MAX_VIDEO_BYTES = 64 * 1024**3
 
 
-def read_materials(
-    path: Path, video_ids: Collection[str], warn: Callable[[str], None]
-) -> Iterator[tuple[str, list[Cue]]]:
-    """Each video that has timed text, with its cues, in id order. Raises InvalidInputError while it is iterated.
+class Video(NamedTuple):
+    video_id: str
+    cues: list[Cue]
+    file: str  # The path of its video file in the folder or zip. Empty for timed text alone.
+
+
+def read_materials(path: Path, video_ids: Collection[str], warn: Callable[[str], None]) -> Iterator[Video]:
+    """Each video that has a file or timed text, in id order. Raises InvalidInputError while it is iterated.
 
     Give all the ids of the bank: without the id `v1_2`, the file `v1_2.srt` belongs to `v1`.
     """
     with open_files(path) as members:
-        if skipped := [member.path for member in members if not _is_timed_text(member)]:
-            warn(f"{path}: skipped {len(skipped):,} file(s) that are not JSON, SRT or VTT: {_some(skipped)}")
+        if skipped := [member.path for member in members if not _is_material(member)]:
+            warn(f"{path}: skipped {len(skipped):,} file(s) that are not video, JSON, SRT or VTT: {_some(skipped)}")
         files = _by_video(members, video_ids, warn)
         if not files:
             raise _nothing_matches(path, members, video_ids)
-        if sum(member.size for group in files.values() for member in group) > limits.MAX_UNPACKED_BYTES:
+        texts = {video_id: list(filter(_is_timed_text, group)) for video_id, group in files.items()}
+        if sum(member.size for group in texts.values() for member in group) > limits.MAX_UNPACKED_BYTES:
             limit = limits.MAX_UNPACKED_BYTES // 2**30
             raise InvalidInputError(f"{path}: its timed text is larger than {limit} GiB", reason="TOO_LARGE")
+        chosen = _video_files(files, warn)
         silent = []
         for video_id in sorted(files):
-            if cues := _cues(files[video_id]):
-                yield video_id, cues
+            if (cues := _cues(texts[video_id])) or video_id in chosen:
+                yield Video(video_id, cues, chosen.get(video_id, ""))
             else:
                 silent.append(video_id)
         if silent:
@@ -45,13 +57,43 @@ def _is_timed_text(member: Member) -> bool:
     return member.path.lower().endswith(SUFFIXES)
 
 
+def _is_video(member: Member) -> bool:
+    return _VIDEO_SUFFIX.search(member.path) is not None
+
+
+def _is_material(member: Member) -> bool:
+    return _is_timed_text(member) or _is_video(member)
+
+
+def _video_files(files: dict[str, list[Member]], warn: Callable[[str], None]) -> dict[str, str]:
+    chosen = {}
+    unused = []
+    for video_id, group in files.items():
+        if ranked := sorted(filter(_is_video, group), key=partial(_distance, video_id)):
+            if ranked[0].size > _MAX_VIDEO_BYTES:
+                message = f"{ranked[0].name}: the video is larger than {_MAX_VIDEO_BYTES >> 30} GiB"
+                raise InvalidInputError(message, reason="TOO_LARGE")
+            chosen[video_id] = ranked[0].path
+            unused += [member.path for member in ranked[1:]]
+    if unused:
+        warn(f"skipped {len(unused):,} video file(s), since another fits the same video id: {_some(unused)}")
+    return chosen
+
+
+def _distance(video_id: str, member: Member) -> tuple[bool, int, bool]:
+    """Puts first the file that the id names in full, then `v1.mp4` before `v1_preview.mp4`, and a GIF last."""
+    path = "/" + _normal(member.path)
+    stem = _VIDEO_SUFFIX.sub("", path.rpartition("/")[2])
+    return not path.endswith("/" + _normal(video_id)), len(stem), path.lower().endswith(".gif")
+
+
 def _by_video(
     members: Sequence[Member], video_ids: Collection[str], warn: Callable[[str], None]
 ) -> dict[str, list[Member]]:
     owners = _owners(video_ids)
     files = defaultdict(list)
     unclear = []
-    for member in filter(_is_timed_text, members):
+    for member in filter(_is_material, members):
         found = next((owners[stem] for stem in _stems(member.path) if stem in owners), [])
         if len(found) == 1:
             files[found[0]].append(member)
@@ -104,9 +146,9 @@ def _cues(members: Sequence[Member]) -> list[Cue]:
 
 
 def _nothing_matches(path: Path, members: Sequence[Member], video_ids: Collection[str]) -> InvalidInputError:
-    names = [member.path for member in filter(_is_timed_text, members)] or [member.path for member in members]
+    names = [member.path for member in filter(_is_material, members)] or [member.path for member in members]
     return InvalidInputError(
-        f'{path}: no JSON, SRT or VTT file has a name that starts with a video id and then "." or "_". '
+        f'{path}: no video, JSON, SRT or VTT file has a name that starts with a video id and then "." or "_". '
         f"Video ids: {_some(sorted(filter(None, video_ids)))}. Files: {_some(names)}",
         reason="NO_MATERIALS",
     )

@@ -15,7 +15,7 @@ from hardbank.services.materials.encoder import Encoder
 from hardbank.shared.database.engine import Database
 from hardbank.shared.hashing import digest
 from hardbank.shared.memo import Memo
-from hardbank.v1.materials_pb2 import Hit, Node, SearchResponse
+from hardbank.v1.materials_pb2 import Hit, Node, SearchResponse, SearchResult
 from hardbank.v1.question_pb2 import Clip
 
 _HIT_TEXT_LENGTH = 500
@@ -49,10 +49,11 @@ class Searcher:
     async def search(self, material_id: str, queries: Sequence[str], limit: int, clip: Clip | None) -> SearchResponse:
         index = await self._indexes.get(material_id)
         rows = [row for row, node in enumerate(index.nodes) if clip is None or _overlaps(node, clip)]
+        if not rows:
+            return SearchResponse(results=[SearchResult() for _ in queries])
         response = SearchResponse()
-        if rows:
-            response.searched.start = min(index.nodes[row].start for row in rows)
-            response.searched.end = max(index.nodes[row].end for row in rows)
+        response.searched.start = min(index.nodes[row].start for row in rows)
+        response.searched.end = max(index.nodes[row].end for row in rows)
         candidates = index.vectors[rows]
         for query in await self.embed(queries):
             scores = (candidates * query).sum(axis=1)
@@ -73,7 +74,7 @@ class Searcher:
             vectors += await self._stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])
         for node in nodes:
             node.text = node.text[:_HIT_TEXT_LENGTH]
-        return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1))
+        return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1 if nodes else 0))
 
     async def _stored_vectors(self, texts: Sequence[str]) -> list[bytes]:
         keys = [digest(self.model, text)[:32] for text in texts]

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.services.materials import store, upload
+from hardbank.services.materials.sampling import check_request
+from hardbank.services.materials.videos import Videos
 from hardbank.shared import names
 from hardbank.shared.database.engine import Database, open_database
-from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.questions import is_stretch
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
@@ -25,12 +28,16 @@ _MAX_QUERIES = 64
 _MAX_HITS = 50
 _DEFAULT_HITS = 5
 _MAX_TEXTS = 1000
+_MAX_HASHES = 1000
+_MAX_READ_BYTES = 2 * 1024 * 1024
 
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with open_database(host.home, "materials", Path(__file__).parent / "migrations") as database:
-        materials = Materials(database, host.audit(names.MATERIALS), host.config.embedding_model)
+        videos = Videos(database, host.home)
+        videos.folder.sweep()
+        materials = Materials(database, videos, host.audit(names.MATERIALS), host.config.embedding_model)
         rpc.add_MaterialsServiceServicer_to_server(materials, host.server)
         try:
             yield
@@ -39,21 +46,42 @@ async def serve(host: Host) -> AsyncIterator[None]:
 
 
 class Materials(rpc.MaterialsServiceServicer):
-    def __init__(self, database: Database, audit: Audit, model_folder: Path | None) -> None:
+    def __init__(self, database: Database, videos: Videos, audit: Audit, model_folder: Path | None) -> None:
         self._db = database
+        self._videos = videos
         self._audit = audit
         self._model_folder = model_folder
         self._searcher: Searcher | None = None
         self._loading = asyncio.Lock()
 
+    async def FindMedia(self, request: pb.FindMediaRequest, context: Context) -> pb.FindMediaResponse:
+        if len(request.sha256s) > _MAX_HASHES:
+            raise InvalidInputError(f"one call can look for {_MAX_HASHES} files", reason="TOO_LARGE")
+        stored = await asyncio.to_thread(lambda: list(filter(self._videos.folder.holds, request.sha256s)))
+        return pb.FindMediaResponse(sha256s=stored)
+
+    async def UploadMedia(
+        self, request_iterator: AsyncIterator[pb.UploadMediaRequest], context: Context
+    ) -> pb.UploadMediaResponse:
+        sha256 = await self._videos.folder.receive(aiter(request_iterator))
+        # Read now, or one UploadMaterials would have to read every file within its deadline. That call tells of faults.
+        with suppress(PreconditionError):
+            await self._videos.facts(pb.Media(sha256=sha256))
+        return pb.UploadMediaResponse()
+
     async def UploadMaterials(
         self, request_iterator: AsyncIterator[pb.UploadMaterialsRequest], context: Context
     ) -> pb.UploadMaterialsResponse:
-        return await upload.receive(self._db, request_iterator)
+        return await upload.receive(self._db, self._videos, request_iterator)
 
     async def ListMaterials(self, request: pb.ListMaterialsRequest, context: Context) -> pb.ListMaterialsResponse:
         found, token = await self._db.read(lambda db: store.list_materials(db, request.material_set_id, Page(request)))
         return pb.ListMaterialsResponse(materials=found, next_page_token=token)
+
+    async def GetMaterial(self, request: pb.GetMaterialRequest, context: Context) -> pb.GetMaterialResponse:
+        return pb.GetMaterialResponse(
+            material=await self._db.read(lambda db: store.get_material(db, request.material_id))
+        )
 
     async def ListNodes(self, request: pb.ListNodesRequest, context: Context) -> pb.ListNodesResponse:
         found, token = await self._db.read(lambda db: store.list_nodes(db, request.material_id, Page(request)))
@@ -62,6 +90,10 @@ class Materials(rpc.MaterialsServiceServicer):
     async def Search(self, request: pb.SearchRequest, context: Context) -> pb.SearchResponse:
         if not 1 <= len(request.queries) <= _MAX_QUERIES or not 0 <= request.limit <= _MAX_HITS:
             raise InvalidInputError(f"a search takes 1 to {_MAX_QUERIES} queries, and a limit of up to {_MAX_HITS}")
+        if not is_stretch(request.clip.start, request.clip.end):
+            raise InvalidInputError(
+                f"the clip from {request.clip.start:g} s to {request.clip.end:g} s is no stretch of time"
+            )
         queries, clip = list(request.queries), request.clip if request.HasField("clip") else None
         given = {"material_id": request.material_id, "queries": queries}
         with self._audit.decision("search", DECISION_KIND_RETRIEVE, **given) as note:
@@ -76,6 +108,24 @@ class Materials(rpc.MaterialsServiceServicer):
             )
         return found
 
+    async def GetFrames(self, request: pb.GetFramesRequest, context: Context) -> pb.GetFramesResponse:
+        check_request(request)
+        given: dict[str, object] = {"count": request.count} if request.count else {"times": list(request.times)}
+        if request.HasField("clip"):
+            given["clip"] = [request.clip.start, request.clip.end]
+        with self._audit.decision("frames", DECISION_KIND_RETRIEVE, material_id=request.material_id, **given) as note:
+            media = await self._media(request.material_id)
+            frames = await self._videos.frames(media, request)
+            times = [frame.time for frame in frames]
+            note.say(f"Took {len(times)} frame(s) from {min(times):g} s to {max(times):g} s of the video.", times=times)
+        return pb.GetFramesResponse(frames=frames)
+
+    async def ReadMedia(self, request: pb.ReadMediaRequest, context: Context) -> pb.ReadMediaResponse:
+        if min(request.offset, request.length) < 0:
+            raise InvalidInputError("offset and length cannot be negative", reason="BAD_RANGE")
+        length = min(request.length or _MAX_READ_BYTES, _MAX_READ_BYTES)
+        return await self._videos.read(await self._media(request.material_id), request.offset, length)
+
     async def EmbedTexts(self, request: pb.EmbedTextsRequest, context: Context) -> pb.EmbedTextsResponse:
         if len(request.texts) > _MAX_TEXTS:
             raise InvalidInputError(f"one call can embed {_MAX_TEXTS} texts", reason="TOO_LARGE")
@@ -83,8 +133,12 @@ class Materials(rpc.MaterialsServiceServicer):
         return pb.EmbedTextsResponse(vectors=await searcher.embed_as_bytes(request.texts), model=searcher.model)
 
     def close(self) -> None:
+        self._videos.close()
         if self._searcher:
             self._searcher.close()
+
+    async def _media(self, material_id: str) -> pb.Media:
+        return await self._db.read(lambda db: store.get_media(db, material_id))
 
     async def _loaded(self) -> "Searcher":
         """A run that never searches loads neither the model nor its libraries."""

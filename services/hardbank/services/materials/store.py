@@ -1,18 +1,39 @@
-"""Materials' tables: trees, the uploads that name them, and embeddings, all stored by content."""
+"""Materials' tables: trees, the uploads that name them, facts of video files and embeddings, all stored by content."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
+from hardbank.services.materials.entries import Entry, Source
+from hardbank.services.materials.facts import Facts
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.database.idempotency import requests_table
-from hardbank.shared.errors import NotFoundError
+from hardbank.shared.errors import NotFoundError, PreconditionError
 from hardbank.shared.rpc.paging import Page
-from hardbank.v1.materials_pb2 import Material, Node
+from hardbank.v1.materials_pb2 import Cue, Material, Media, Node
 
 metadata = sa.MetaData()
 
 requests = requests_table("materials_requests", metadata)
+
+materials = sa.Table(
+    "materials",
+    metadata,
+    sa.Column("material_id", sa.String, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    # The Source of a video. Null for timed text alone.
+    sa.Column("media", sa.LargeBinary),
+    sa.Column("cues", sa.LargeBinary),
+    sa.Column("added", sa.LargeBinary),
+)
+
+media_facts = sa.Table(
+    "media_facts",
+    metadata,
+    sa.Column("sha256", sa.String, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
 
 nodes = sa.Table(
     "nodes",
@@ -38,20 +59,54 @@ embeddings = sa.Table(
 )
 
 
-def add_trees(connection: sa.Connection, trees: Mapping[str, Sequence[Node]]) -> None:
-    first_nodes = sa.select(nodes.c.material_id).where(nodes.c.material_id.in_(trees), nodes.c.position == 0)
+def add_entries(connection: sa.Connection, entries: Sequence[Entry]) -> None:
+    by_id = {entry.material.material_id: entry for entry in entries}
+    query = sa.select(materials.c.material_id, materials.c.media).where(materials.c.material_id.in_(by_id))
+    for material_id, media in connection.execute(query).all():
+        source = by_id.pop(material_id).source
+        if source and source.media != Media.FromString(media):  # Messages use the name that the file last had.
+            row = materials.update().where(materials.c.material_id == material_id)
+            connection.execute(row.values(media=source.media.SerializeToString()))
+    insert_new(connection, materials, [_material_row(entry) for entry in by_id.values()])
     rows = [
         {"material_id": material_id, "position": position, "body": node.SerializeToString()}
-        for material_id in trees.keys() - set(connection.scalars(first_nodes))
-        for position, node in enumerate(trees[material_id])
+        for material_id, entry in by_id.items()
+        for position, node in enumerate(entry.nodes)
     ]
     insert_new(connection, nodes, rows)
 
 
-def add_set(connection: sa.Connection, material_set_id: str, materials: Sequence[Material]) -> None:
+def get_material(connection: sa.Connection, material_id: str) -> Material:
+    return Material.FromString(_row(connection, material_id, materials.c.body).body)
+
+
+def get_media(connection: sa.Connection, material_id: str) -> Media:
+    media = _row(connection, material_id, materials.c.media).media
+    if media is None:
+        raise PreconditionError(f'the material "{material_id}" is timed text with no video file', reason="NO_VIDEO")
+    return Media.FromString(media)
+
+
+def video_source(connection: sa.Connection, material_id: str) -> Source:
+    media = get_media(connection, material_id)
+    row = _row(connection, material_id, materials.c.body, materials.c.cues, materials.c.added)
+    cues, added = Cue.FromString(row.cues).children, Cue.FromString(row.added).children
+    return Source(media, Material.FromString(row.body).duration, cues, added)
+
+
+def find_facts(connection: sa.Connection, sha256: str) -> Facts | None:
+    body = connection.scalar(sa.select(media_facts.c.body).where(media_facts.c.sha256 == sha256))
+    return None if body is None else Facts.model_validate_json(body)
+
+
+def add_facts(connection: sa.Connection, sha256: str, facts: Facts) -> None:
+    insert_new(connection, media_facts, [{"sha256": sha256, "body": facts.model_dump_json().encode()}])
+
+
+def add_set(connection: sa.Connection, material_set_id: str, members: Sequence[Material]) -> None:
     rows = [
         {"material_set_id": material_set_id, "position": position, "body": material.SerializeToString()}
-        for position, material in enumerate(materials)
+        for position, material in enumerate(members)
     ]
     insert_new(connection, material_sets, rows)
 
@@ -85,6 +140,24 @@ def find_vectors(connection: sa.Connection, keys: Sequence[str]) -> dict[str, by
 
 def add_vectors(connection: sa.Connection, vectors: Mapping[str, bytes]) -> None:
     insert_new(connection, embeddings, [{"key": key, "vector": vector} for key, vector in vectors.items()])
+
+
+def _material_row(entry: Entry) -> dict[str, object]:
+    source = entry.source
+    return {
+        "material_id": entry.material.material_id,
+        "body": entry.material.SerializeToString(),
+        "media": source and source.media.SerializeToString(),
+        "cues": source and Cue(children=source.cues).SerializeToString(),
+        "added": source and Cue(children=source.added).SerializeToString(),
+    }
+
+
+def _row(connection: sa.Connection, material_id: str, *columns: sa.ColumnElement[Any]) -> Any:
+    row = connection.execute(sa.select(*columns).where(materials.c.material_id == material_id)).first()
+    if row is None:
+        raise _no_such_material(material_id)
+    return row
 
 
 def _tree(material_id: str) -> sa.Select[int, bytes]:

@@ -14,15 +14,32 @@ _PAUSE_SECONDS = 10  # A longer silence starts a new segment.
 
 def build_tree(video_id: str, cues: Sequence[Cue]) -> list[Node]:
     """The nodes in time order, each parent before its children. Empty when there is no text."""
-    _check(video_id, cues, depth=1, ids=set())
-    imported = any(cue.id or cue.children for cue in cues)
-    parts = list(cues) if imported else list(_segments(_distinct(cues)))
-    if not parts:
-        return []
-    own_root = imported and len(parts) == 1 and parts[0].children
-    nodes = list(_flatten(parts[0] if own_root else _group(parts), "", set()))
-    nodes[0].kind = NODE_KIND_VIDEO
+    check_cues(video_id, cues)
+    if is_imported(cues):
+        nodes = flatten(imported_root(cues), taken=set())
+    else:
+        parts = list(segments(distinct(cues)))
+        nodes = flatten(_group(parts), taken=set()) if parts else []
     return nodes if any(node.text for node in nodes) else []
+
+
+def check_cues(video_id: str, cues: Sequence[Cue]) -> None:
+    _check(video_id, cues, depth=1, ids=set())
+
+
+def is_imported(cues: Sequence[Cue]) -> bool:
+    return any(cue.id or cue.children for cue in cues)
+
+
+def imported_root(cues: Sequence[Cue]) -> Cue:
+    return cues[0] if len(cues) == 1 and cues[0].children else _group(cues)
+
+
+def flatten(root: Cue, taken: set[str]) -> list[Node]:
+    """Derived ids avoid those in `taken`."""
+    nodes = list(_flatten(root, "", taken))
+    nodes[0].kind = NODE_KIND_VIDEO
+    return nodes
 
 
 def material_id(nodes: Sequence[Node]) -> str:
@@ -46,13 +63,13 @@ def _check(video_id: str, cues: Sequence[Cue], depth: int, ids: set[str]) -> Non
         _check(video_id, cue.children, depth + 1, ids)
 
 
-def _distinct(cues: Sequence[Cue]) -> list[Cue]:
+def distinct(cues: Sequence[Cue]) -> list[Cue]:
     """Drops empty cues, and those that a second file of the video repeats."""
     texts = sorted({(cue.start, cue.end, " ".join(cue.text.split())) for cue in cues})
     return [Cue(start=start, end=end, text=text) for start, end, text in texts if text]
 
 
-def _segments(cues: Sequence[Cue]) -> Iterator[Cue]:
+def segments(cues: Sequence[Cue]) -> Iterator[Cue]:
     segment: list[Cue] = []
     for cue in cues:
         if len(segment) == _CLIPS_PER_SEGMENT or (segment and cue.start - segment[-1].end > _PAUSE_SECONDS):

@@ -1,48 +1,78 @@
-"""Takes an upload of timed text one video at a time, so that memory does not grow with its size."""
+"""Takes an upload of materials one video at a time, so that memory does not grow with its size."""
 
+import asyncio
 from collections.abc import AsyncIterator
 
 import sqlalchemy as sa
 
 from hardbank.services.materials import store
-from hardbank.services.materials.tree import build_tree, material_id
+from hardbank.services.materials.entries import Entry, Source, set_id, text_entry, video_entry
+from hardbank.services.materials.tree import build_tree, check_cues
+from hardbank.services.materials.video_tree import new_lines
+from hardbank.services.materials.videos import Videos
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.hashing import digest
-from hardbank.v1.materials_pb2 import Material, Node, UploadMaterialsRequest, UploadMaterialsResponse
+from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
+from hardbank.v1.materials_pb2 import Material, UploadMaterialsRequest, UploadMaterialsResponse
 
 _NODES_PER_COMMIT = 2000
+_MAX_NAME_LENGTH = 1024
 
 
-async def receive(database: Database, messages: AsyncIterator[UploadMaterialsRequest]) -> UploadMaterialsResponse:
+async def receive(
+    database: Database, videos: Videos, messages: AsyncIterator[UploadMaterialsRequest]
+) -> UploadMaterialsResponse:
     """The set appears only once all is stored. Trees of a broken upload stay, unnamed, for the next try."""
     request_id = None
     materials: list[Material] = []
-    trees: dict[str, list[Node]] = {}
+    unsaved: list[Entry] = []
     async for video in _videos(messages):
         request_id = video.request_id if request_id is None else request_id
-        if nodes := build_tree(video.video_id, video.cues):
-            materials.append(Material(material_id=material_id(nodes), video_id=video.video_id, node_count=len(nodes)))
-            trees[materials[-1].material_id] = nodes
-        if sum(map(len, trees.values())) >= _NODES_PER_COMMIT:
-            await database.write(lambda db: store.add_trees(db, trees))
-            trees.clear()
+        try:
+            entry = await _entry(video, videos)
+        except PreconditionError as error:
+            materials.append(Material(video_id=video.video_id, problem=str(error)))
+            continue
+        if entry:
+            materials.append(entry.listed_as(video.video_id))
+            unsaved.append(entry)
+        if sum(len(entry.nodes) for entry in unsaved) >= _NODES_PER_COMMIT:
+            await database.write(lambda db: store.add_entries(db, unsaved))
+            unsaved.clear()
     if not materials:
-        raise InvalidInputError("the materials hold no timed text", reason="EMPTY_UPLOAD")
+        raise InvalidInputError("the materials hold no video and no timed text", reason="EMPTY_UPLOAD")
 
     materials.sort(key=lambda material: material.video_id)
-    set_id = "s-" + digest(materials)[:20]
-    request = Request(request_id or "", set_id, UploadMaterialsResponse)
+    material_set_id = set_id(materials)
+    request = Request(request_id or "", material_set_id, UploadMaterialsResponse)
 
     def finish(db: sa.Connection) -> UploadMaterialsResponse:
-        store.add_trees(db, trees)
-        store.add_set(db, set_id, materials)
-        response = UploadMaterialsResponse(material_set_id=set_id, video_count=len(materials))
+        store.add_entries(db, unsaved)
+        store.add_set(db, material_set_id, materials)
+        response = UploadMaterialsResponse(material_set_id=material_set_id, video_count=len(materials))
         return request.once(db, store.requests, lambda: response)
 
     return await database.write(finish)
+
+
+async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
+    """None when there is neither a file nor text. Raises PreconditionError for a file that cannot be used."""
+    if not video.HasField("media"):
+        nodes = build_tree(video.video_id, video.cues)
+        return text_entry(nodes) if nodes else None
+    check_cues(video.video_id, video.cues)
+    media = video.media
+    media.name = media.name or video.video_id
+    if len(media.name) > _MAX_NAME_LENGTH:
+        message = f'video "{video.video_id}": the name of its file is longer than {_MAX_NAME_LENGTH} characters'
+        raise InvalidInputError(message, reason="BAD_MEDIA")
+    if not await asyncio.to_thread(videos.folder.holds, media.sha256):
+        raise NotFoundError(f"{media.name} is not stored; send it with UploadMedia first", reason="NO_SUCH_MEDIA")
+    facts = await videos.facts(media)
+    return await asyncio.to_thread(
+        lambda: video_entry(Source(media, facts.seconds, video.cues, new_lines(video.cues, facts.tracks())))
+    )
 
 
 async def _videos(messages: AsyncIterator[UploadMaterialsRequest]) -> AsyncIterator[UploadMaterialsRequest]:

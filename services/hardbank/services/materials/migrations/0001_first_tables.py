@@ -1,4 +1,4 @@
-"""Trees, material sets, embeddings and request ids."""
+"""Materials, their trees and sets, facts of video files, embeddings and request ids."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,21 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("material_set_id", "position"),
+    )
+    op.create_table(
+        "materials",
+        sa.Column("material_id", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("media", sa.LargeBinary(), nullable=True),
+        sa.Column("cues", sa.LargeBinary(), nullable=True),
+        sa.Column("added", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("material_id"),
+    )
+    op.create_table(
+        "media_facts",
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256"),
     )
     op.create_table(
         "materials_requests",

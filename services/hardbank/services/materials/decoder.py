@@ -1,0 +1,136 @@
+"""Finds the frame that is on show at a time, and makes a JPEG of it."""
+
+import io
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+import av
+from av.video.reformatter import VideoReformatter
+from PIL.Image import Transpose
+
+from hardbank.services.materials.containers import (
+    demuxer,
+    microseconds,
+    open_container,
+    packets,
+    picture_stream,
+)
+from hardbank.services.materials.facts import MICROSECONDS, BadVideoError, Facts
+from hardbank.v1.materials_pb2 import Frame
+
+_JPEG_QUALITY = 85
+_STEPS = (Transpose.TRANSPOSE, Transpose.FLIP_LEFT_RIGHT, Transpose.FLIP_TOP_BOTTOM)
+
+
+class Shown(NamedTuple):
+    time: int
+    frame: av.VideoFrame
+
+
+class Playhead:
+    """Moves forward through a video, and holds two frames at a time. Times are microseconds."""
+
+    def __init__(self, path: Path, facts: Facts, stop: Event) -> None:
+        self._path = path
+        self._facts = facts
+        self._stop = stop
+        self._open = ExitStack()
+        self._container: av.container.InputContainer | None = None
+        self._moved = False
+        self._frames: Iterator[Shown] = iter(())
+        self._current: Shown | None = None
+        self._next: Shown | None = None
+
+    def on_show(self, time: int) -> Shown:
+        """The last frame that starts by `time`, or else the video's first. `time` must not decrease."""
+        point = bisect_right(self._facts.seek_points, time) - 1
+        try:
+            if self._current is None or (point > 0 and self._facts.seek_points[point] > self._current.time):
+                self._current = self._start_by(time, point)
+                self._next = next(self._frames, None)
+            while self._next is not None and self._next.time <= time:
+                self._current, self._next = self._next, next(self._frames, None)
+        except av.FFmpegError as error:
+            raise BadVideoError(f"it cannot be decoded at {time / MICROSECONDS:g} s ({error.strerror})") from error
+        return self._current
+
+    def close(self) -> None:
+        self._container = None
+        self._open.close()
+
+    def _start_by(self, time: int, point: int) -> Shown:
+        """A seek can land late, or fail in a file with no index. Then earlier points are tried, and last the start."""
+        if demuxer(self._opened()) == "mpeg":
+            point -= 1  # It stamps only some frames, so the first times after a seek can be a frame off.
+        step = 1
+        while point > 0:
+            if (first := self._first_from(self._facts.seek_points[point])) and first.time <= time:
+                return first
+            point, step = point - step, step * 2
+        if self._moved:
+            self.close()
+        self._moved = True
+        self._frames = self._decode(self._opened())
+        if (first := next(self._frames, None)) is None:
+            raise BadVideoError("it holds no frame that can be decoded")
+        return first
+
+    def _first_from(self, time: int) -> Shown | None:
+        container = self._opened()
+        stream = picture_stream(container)
+        self._moved = True
+        try:
+            container.seek(round((time + self._facts.origin) / (stream.time_base or 1) / MICROSECONDS), stream=stream)
+        except av.FFmpegError:
+            return None
+        self._frames = self._decode(container)
+        return next(self._frames, None)
+
+    def _opened(self) -> av.container.InputContainer:
+        if self._container is None:
+            self._container = self._open.enter_context(open_container(self._path))
+        return self._container
+
+    def _decode(self, container: av.container.InputContainer) -> Iterator[Shown]:
+        stream = picture_stream(container)
+        is_avi = demuxer(container) == "avi"
+        following = None
+        for frame in self._pictures(container, stream):
+            ticks = _slot(frame, stream) if is_avi or frame.pts is None else frame.pts
+            ticks = following if ticks is None else ticks
+            if ticks is not None:
+                following = ticks + (frame.duration or 1)
+                yield Shown(max(microseconds(ticks, stream.time_base) - self._facts.origin, 0), frame)
+
+    def _pictures(self, container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+        started = False
+        for packet in packets(container, [stream], self._stop):
+            if started := started or packet.is_keyframe:  # What comes before would decode to grey blocks.
+                yield from stream.decode(packet)
+        yield from stream.decode(None)
+
+
+def _slot(frame: av.VideoFrame, stream: av.VideoStream) -> int | None:
+    """AVI has only decoding times. A frame leaves the decoder as many frames late as the codec can reorder."""
+    return None if frame.dts is None else frame.dts - stream.codec_context.reorder_depth * (frame.duration or 1)
+
+
+def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
+    """Upright, with square pixels, and never enlarged but to make them square."""
+    width, height = shown.frame.width * facts.pixel_aspect, shown.frame.height
+    scale = min(max_side / max(width, height), 1)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    try:
+        image = VideoReformatter().reformat(shown.frame, *size, "rgb24", interpolation="BICUBIC").to_image()  # type: ignore[no-untyped-call]
+    except av.FFmpegError as error:
+        raise BadVideoError(f"its pictures cannot be converted to RGB ({error.strerror})") from error
+    for needed, step in zip(facts.orientation, _STEPS, strict=True):
+        if needed:
+            image = image.transpose(step)
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
+    return Frame(time=shown.time / MICROSECONDS, jpeg=jpeg.getvalue(), width=image.width, height=image.height)

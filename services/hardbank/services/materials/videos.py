@@ -1,0 +1,129 @@
+"""Work on stored video files, off the event loop and a few at a time. PyAV loads on first use."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from hardbank.services.materials import store
+from hardbank.services.materials.facts import BadVideoError, Facts
+from hardbank.services.materials.frame_cache import FrameCache
+from hardbank.services.materials.media import MediaFolder
+from hardbank.services.materials.sampling import Sampling, media_error
+from hardbank.shared.database.engine import Database
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.memo import Memo
+from hardbank.v1.materials_pb2 import Frame, GetFramesRequest, Media, ReadMediaResponse
+
+T = TypeVar("T")
+
+_DECODERS = min(os.cpu_count() or 1, 8)
+_MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
+
+
+class Videos:
+    def __init__(self, database: Database, home: Path) -> None:
+        self.folder = MediaFolder(home / "media")
+        self._db = database
+        self._cache_root = home / "frames"
+        self._threads = ThreadPoolExecutor(_DECODERS, thread_name_prefix="decode")
+        self._running: set[Event] = set()
+        self._facts = Memo(self._load_facts, size=64)
+
+    async def facts(self, media: Media) -> Facts:
+        """Raises MEDIA_ERROR for a file that cannot be used."""
+        with _naming(media):
+            return await self._facts.get(media.sha256)
+
+    async def frames(self, media: Media, request: GetFramesRequest) -> list[Frame]:
+        facts = await self.facts(media)
+        sampling = Sampling(request, media.name, facts.seconds)
+        batch = _Batch(sampling, FrameCache(self._cache_root, media.sha256, sampling.max_side))
+        if missing := await asyncio.to_thread(batch.take_cached):  # So that a hit never queues behind a decoder.
+            with _naming(media):
+                await self._run(partial(batch.decode, self.folder.path(media.sha256), facts, missing))
+        return sampling.arrange(batch.found)
+
+    async def read(self, media: Media, offset: int, length: int) -> ReadMediaResponse:
+        facts = await self.facts(media)
+        with _naming(media):
+            data, size = await asyncio.to_thread(self.folder.read, media.sha256, offset, length)
+        return ReadMediaResponse(data=data, size=size, content_type=facts.content_type)
+
+    def close(self) -> None:
+        for stop in self._running:
+            stop.set()
+        self._threads.shutdown(cancel_futures=True)
+
+    async def _load_facts(self, sha256: str) -> Facts:
+        if stored := await self._db.read(lambda db: store.find_facts(db, sha256)):
+            return stored
+        facts = await self._run(partial(_survey, self.folder.path(sha256)))
+        await self._db.write(lambda db: store.add_facts(db, sha256, facts))
+        return facts
+
+    async def _run(self, work: Callable[[Event], T]) -> T:
+        """A thread cannot be cancelled, so the work gets an event that tells it to stop."""
+        self._running.add(stop := Event())
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, stop)
+        finally:
+            stop.set()
+            self._running.remove(stop)
+
+
+class _Batch:
+    """The frames of one request, by the time that was asked for."""
+
+    def __init__(self, sampling: Sampling, cache: FrameCache) -> None:
+        self.found: dict[int, Frame] = {}
+        self._uses = Counter(sampling.times())
+        self._max_side = sampling.max_side
+        self._cache = cache
+        self._size = 0
+
+    def take_cached(self) -> list[int]:
+        """Returns the other times, in order."""
+        for time in self._uses:
+            if frame := self._cache.get(time):
+                self._add(time, frame)
+        return sorted(self._uses.keys() - self.found.keys())
+
+    def decode(self, path: Path, facts: Facts, times: list[int], stop: Event) -> None:
+        from hardbank.services.materials.decoder import Playhead, render
+
+        with closing(Playhead(path, facts, stop)) as playhead:
+            for time in times:
+                frame = render(playhead.on_show(time), facts, self._max_side)
+                self._cache.put(time, frame)
+                self._add(time, frame)
+
+    def _add(self, time: int, frame: Frame) -> None:
+        self.found[time] = frame
+        self._size += frame.ByteSize() * self._uses[time]
+        if self._size > _MAX_FRAME_BYTES:
+            message = f"the frames take more than {_MAX_FRAME_BYTES >> 20} MiB; ask for fewer or smaller ones"
+            raise InvalidInputError(message, reason="TOO_LARGE")
+
+
+def _survey(path: Path, stop: Event) -> Facts:
+    from hardbank.services.materials.survey import survey
+
+    return survey(path, stop)
+
+
+@contextmanager
+def _naming(media: Media) -> Iterator[None]:
+    try:
+        yield
+    except BadVideoError as error:
+        raise media_error(media.name, error) from error
+    except OSError as error:
+        cause = f"the server's copy cannot be read ({error.strerror}); upload the materials again"
+        raise media_error(media.name, cause) from error
