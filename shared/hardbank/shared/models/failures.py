@@ -57,7 +57,7 @@ _SPENT = _pattern(
 _NEVER_CLEARS = _pattern(r"per[ _-]?day", r"\blimit:? 0(?![\d.]\d|\d)", r'"quotaValue": "0"')
 _BAD_KEY = _pattern(r"api[_ ]key[_ ](?:not valid|invalid|expired)", r"(?:invalid|incorrect|pass a valid)[_ ]api[_ ]key")
 _NO_MODEL = _pattern(
-    r"model_not_found",
+    r'model_not_found|"model: ',
     r"\bmodel\b.{0,120}(?:not found|not exist)",
     r"(?:unknown|invalid|no such) model",
     r"not a valid model",
@@ -66,13 +66,14 @@ _OVERFLOW = _pattern(
     r"context_length_exceeded|exceed_context_size",
     r"maximum (?:context|model) length",
     r"exceeds? .{0,40}context",
-    r"context (?:size|length|window) .{0,20}exceeded",
+    r"context (?:length|window) .{0,20}exceeded",
     r"(?:prompt|input) is too long",
     r"input token count",
     r"request[_ ]too[_ ]large",
 )
 _FILTERED = _pattern(r"content_filter|content_policy|content management policy|invalid_prompt|\bflagged\b")
 _BUSY = _pattern(r"\bbusy\b|overloaded|pending requests|queue is full|too many")
+_CROWDED = _pattern("context size has been exceeded")  # llama.cpp, when calls that each fit share one context.
 _UNSUPPORTED = _pattern(
     r"support|requires|missing data|unknown|unrecogni[sz]ed|unexpected|invalid|deprecated|unavailable",
     r"not (?:permitted|allowed|enabled)|must|only|cannot|extra_forbidden",
@@ -81,6 +82,7 @@ _ABOUT_IMAGES = _pattern(r"image|\bvision\b|multi-?modal|mmproj|content must be 
 _ABOUT_TOOLS = _pattern(r"\btools\b|tool[ _-](?:choice|use|calling)|function[ _]calling")
 _ABOUT_FORMAT = _pattern(r"response[_ ]?(?:format|schema|mime)|json[_ ](?:schema|object|mode)|grammar")
 _TOO_MANY_TOKENS = _pattern(r"too large|at most|less than|exceeds?\b|greater than|valid range|maximum allowed")
+_ECHO = re.compile(r"""['"]input['"]:""")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 
 
@@ -93,8 +95,8 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, sent: Collect
         if not isinstance(code := error.get("code"), int) or not 400 <= code < 600:
             code = 500
         status, said = code, said if error.get("message") else f"HTTP {status} with no completion in it"
-    whole = json.dumps(error, ensure_ascii=False)[:_MAX_READ]
-    field = _named_field(error.get("param"), message[:_MAX_READ], sent)
+    whole = _own_words(json.dumps(error, ensure_ascii=False))
+    field = _named_field(error.get("param"), _own_words(message), sent)
     cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _passing(status, whole, headers)
     return Failure(cause, said, field, _retry_after(headers, whole))
 
@@ -110,11 +112,16 @@ def _error(body: bytes) -> dict[str, Any]:
     return error if isinstance(error, dict) else {"message": error}
 
 
+def _own_words(text: str) -> str:
+    """Up to where a validation error echoes the request, in which a question may say anything."""
+    return _ECHO.split(text[:_MAX_READ], maxsplit=1)[0]
+
+
 def _lasting(status: int, text: str) -> Cause | None:
     """What no call will get past."""
     if 300 <= status < 400:
         return Cause.REDIRECT
-    if status == 402 or _SPENT.search(text) or (status == 429 and _NEVER_CLEARS.search(text)):
+    if status == 402 or (status < 500 and _SPENT.search(text)) or (status == 429 and _NEVER_CLEARS.search(text)):
         return Cause.QUOTA
     if status == 401 or (status == 400 and _BAD_KEY.search(text)):
         return Cause.BAD_KEY
@@ -137,12 +144,13 @@ def _of_request(status: int, text: str, field: str, sent: Collection[str]) -> Ca
         return Cause.FIELD
     if "images" in sent and _ABOUT_IMAGES.search(text):
         return Cause.IMAGES
-    return Cause.TOOLS if "tools" in sent and _ABOUT_TOOLS.search(text) else None
+    # Gemini speaks of tools also when a history lacks their signatures.
+    return Cause.TOOLS if "tools" in sent and _ABOUT_TOOLS.search(text) and "signature" not in text else None
 
 
 def _passing(status: int, text: str, headers: Mapping[str, str]) -> Cause:
     advice = headers.get("x-should-retry")
-    if status in (429, 529) or (status == 503 and _BUSY.search(text)):
+    if status in (429, 529) or (status == 503 and _BUSY.search(text)) or _CROWDED.search(text):
         return Cause.REFUSED if advice == "false" else Cause.THROTTLED
     if advice == "true" or (advice != "false" and (status in _TRANSIENT or (status >= 500 and status != 501))):
         return Cause.OUTAGE
@@ -150,11 +158,10 @@ def _passing(status: int, text: str, headers: Mapping[str, str]) -> Cause:
 
 
 def _named_field(param: object, message: str, sent: Collection[str]) -> str:
-    """The first field of ours that the error names. Any later one is advice, or an echo of the request."""
+    """The first field of ours that the error names. Any later one is advice."""
     fields = [name for name in sent if name not in ("images", "tools")]
     if isinstance(param, str) and (name := param.partition(".")[0]) in fields:
         return name
-    message = message.partition("'input':")[0]
     places = {name: re.search(rf"\b{re.escape(name)}\b", message, re.IGNORECASE) for name in fields}
     if "response_format" in places:
         places["response_format"] = _ABOUT_FORMAT.search(message)
