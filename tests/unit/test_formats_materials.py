@@ -121,6 +121,30 @@ def test_ids_may_carry_a_folder_or_an_extension(pack):
     assert warnings == ["skipped 1 file(s) whose name fits several video ids: b.json"]
 
 
+def test_each_video_gets_the_file_that_fits_it_best(pack):
+    names = ["a.gif", "a.MKV", "a_preview.mp4", "x/b.mkv", "x/b.mp4", "c_720p.webm", "other.mp4"]
+    warnings = []
+    found = read_materials(
+        pack(dict.fromkeys(names, "?") | {"d.json": caption("d")}), ["a", "b.mp4", "c", "d"], warnings.append
+    )
+    assert {video.video_id: video.file for video in found} == {
+        "a": "a.MKV",
+        "b.mp4": "x/b.mp4",
+        "c": "c_720p.webm",
+        "d": "",
+    }
+    assert warnings == ["skipped 3 video file(s), since another fits the same video id: a.gif, a_preview.mp4, x/b.mkv"]
+
+
+def test_a_video_has_a_limit_of_its_own(tmp_path):
+    with (tmp_path / "v.mp4").open("wb") as sparse:
+        sparse.truncate(limits.MAX_UNPACKED_BYTES + 1)
+        assert texts(tmp_path, ["v"]) == [("v", [])]
+        sparse.truncate(65 * 2**30)
+    with pytest.raises(InvalidInputError, match=r"v\.mp4: the video is larger than 64 GiB"):
+        texts(tmp_path, ["v"])
+
+
 def test_no_match_shows_ids_and_names(pack):
     with pytest.raises(InvalidInputError, match=r"Video ids: a, b, c, …\. Files: z\.json"):
         texts(pack({"z.json": caption("z")}), list("dcba"))

@@ -16,7 +16,7 @@ from hardbank.shared.text_files import check_size, read_bytes, unreadable
 _ZIP_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _UTF8_NAME = 0x800
 _ENCRYPTED = 0x1
-_CHUNK_BYTES = 1024 * 1024
+CHUNK_BYTES = 1024 * 1024
 
 
 class Member(NamedTuple):
@@ -24,7 +24,7 @@ class Member(NamedTuple):
     name: str  # For messages.
     size: int
     read: Callable[[], bytes]
-    chunks: Callable[[], Generator[bytes, None, None]]  # For a file that may be too large to read at once.
+    chunks: Callable[[int], Generator[bytes, None, None]]  # Of so many bytes, for a file too large to read at once.
     on_disk: Path  # The file itself, or its zip.
 
 
@@ -72,10 +72,10 @@ def _on_disk(file: Path, path: str) -> Member:
     return Member(printable(path), name, file.stat().st_size, partial(read_bytes, file), chunks, file)
 
 
-def _chunks(open_file: Callable[[], IO[bytes]], name: str) -> Generator[bytes, None, None]:
+def _chunks(open_file: Callable[[], IO[bytes]], name: str, size: int) -> Generator[bytes, None, None]:
     try:
         with open_file() as file:
-            while chunk := file.read(_CHUNK_BYTES):
+            while chunk := file.read(size):
                 yield chunk
     except _ZIP_ERRORS as error:
         raise unreadable(name, error) from error
@@ -99,9 +99,9 @@ def _entry_path(entry: zipfile.ZipInfo) -> str:
     return entry.filename.replace("\\", "/")
 
 
-def _read_entry(chunks: Callable[[], Iterator[bytes]], entry: zipfile.ZipInfo, name: str) -> bytes:
+def _read_entry(chunks: Callable[[int], Iterator[bytes]], entry: zipfile.ZipInfo, name: str) -> bytes:
     check_size(entry.file_size, name)  # zipfile unpacks no more than that.
-    return b"".join(chunks())
+    return b"".join(chunks(CHUNK_BYTES))
 
 
 def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> IO[bytes]:

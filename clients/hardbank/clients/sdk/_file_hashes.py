@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from hardbank.clients.formats._file_sets import Member
+from hardbank.clients.formats._file_sets import CHUNK_BYTES, Member
 from hardbank.shared.hashing import digest
 from hardbank.shared.text_files import unreadable
 
 # File times are coarse, so a file that was just written can change again and keep its time.
 _SETTLED_SECONDS = 3
+_HEAD_BYTES = 16 * 1024
 
 
 def hash_files(source: Path, files: Iterable[Member], home: Path) -> dict[str, str]:
@@ -47,14 +48,14 @@ def _stamp(file: Member) -> str:
         raise unreadable(file.name, error) from error
     if time.time() - status.st_ctime < _SETTLED_SECONDS:
         return ""
-    with closing(file.chunks()) as chunks:
+    with closing(file.chunks(_HEAD_BYTES)) as chunks:
         head = hashlib.sha256(next(chunks, b"")).hexdigest()
     return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, head)[:32]
 
 
 def _sha256(file: Member) -> str:
     content = hashlib.sha256()
-    for chunk in file.chunks():
+    for chunk in file.chunks(CHUNK_BYTES):
         content.update(chunk)
     return content.hexdigest()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import grpc
 
-from hardbank.clients.formats._file_sets import Member, open_files
+from hardbank.clients.formats._file_sets import CHUNK_BYTES, Member, open_files
 from hardbank.clients.formats.materials import read_materials
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._file_hashes import hash_files
@@ -71,7 +71,7 @@ def _send(stubs: Stubs, sha256: str, file: Member) -> None:
     def messages() -> Iterator[UploadMediaRequest]:
         yield UploadMediaRequest(sha256=sha256, size=file.size)
         try:
-            for chunk in file.chunks():
+            for chunk in file.chunks(CHUNK_BYTES):
                 yield UploadMediaRequest(data=chunk)
         except InvalidInputError as error:  # gRPC would print its traceback, and report an unknown error.
             failures.append(error)
