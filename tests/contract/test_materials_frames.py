@@ -39,7 +39,7 @@ def shown(frames):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *((f"v.{suffix}", {}) for suffix in ("mp4", "mkv", "webm", "mov", "avi", "flv", "wmv", "ts", "mpg")),
+        *((f"v.{suffix}", {}) for suffix in ("mp4", "mkv", "webm", "mov", "avi", "flv", "wmv", "ts", "mpg", "ogv")),
         *((f"late.{suffix}", {"start": 7}) for suffix in ("mp4", "mkv", "ts")),
         ("reordered.avi", {"codec": "libx264"}),
         ("fragments.mp4", {"muxer": {"movflags": "frag_keyframe+empty_moov"}}),

@@ -1,5 +1,6 @@
 """Storing video files, from the bytes on the wire to a folder given to the client."""
 
+import itertools
 import json
 import os
 import socket
@@ -22,7 +23,7 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_RETRIEVE
 from tests.support import banks
 from tests.support.data import public
 from tests.support.materials import Materials, media_messages, refused, sha256, video
-from tests.support.videos import number_in, write_counter
+from tests.support.videos import RED, number_in, plain, write_counter
 
 
 @pytest.fixture
@@ -181,17 +182,19 @@ def test_bad_and_missing_videos_do_not_stop_the_others(upload, materials, tmp_pa
     assert "missing" not in listed
 
 
-def test_a_file_cannot_lead_the_decoder_to_another(hardbank, tmp_path):
-    other = write_counter(tmp_path / "other.ts", 2)
-    with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        grpc.insecure_channel(hardbank.serve("materials").address) as channel,
-    ):
+def test_a_file_cannot_lead_the_decoder_to_another(materials, tmp_path):
+    other = materials.send(write_counter(tmp_path / "other.ts", 2)).sha256
+    # Stored beside the other video, this script is one that FFmpeg follows by default.
+    scripts = (f"ffconcat version 1.0\nfile {other}\n# {number}\n" for number in itertools.count())
+    script = next(each for each in scripts if sha256(each.encode())[:2] == other[:2])
+    playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{}\n#EXT-X-ENDLIST\n"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/other.ts"
-        playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{}\n#EXT-X-ENDLIST\n"
-        for content in ("ffconcat version 1.0\nfile other.ts\n", playlist.format(other), playlist.format(url)):
+        for content in (script, playlist.format(tmp_path / "other.ts"), playlist.format(url)):
             (tmp_path / "v.mp4").write_text(content)
-            assert "not a video file" in Materials(Stubs(channel)).add(tmp_path / "v.mp4").problem
+            assert "not a video file" in materials.add(tmp_path / "v.mp4").problem
+        plain(RED).save(tmp_path / "v.mp4", "PNG")  # FFmpeg reads it, but not with a demuxer that we allow.
+        assert "not a video file" in materials.add(tmp_path / "v.mp4").problem
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -8,7 +8,7 @@ from PIL import Image
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
-_CODECS = {".webm": "libvpx", ".mpg": "mpeg2video", ".wmv": "wmv2", ".avi": "mpeg4"}
+_CODECS = {".webm": "libvpx", ".ogv": "libvpx", ".mpg": "mpeg2video", ".wmv": "wmv2", ".avi": "mpeg4"}
 _BITS = 16
 _MILLISECOND = Fraction(1, 1000)
 
@@ -60,7 +60,7 @@ def write_video(
         video = container.add_stream(codec or _CODECS.get(path.suffix, "libx264"), rate=rate)
         encoder = video.codec_context
         encoder.gop_size, encoder.thread_count, encoder.bit_rate = keyframe_every, 1, 400_000
-        encoder.time_base = Fraction(1, rate) if path.suffix in (".mpg", ".avi") else _MILLISECOND
+        encoder.time_base = Fraction(1, rate) if path.suffix in (".mpg", ".avi", ".ogv") else _MILLISECOND
         encoder.options = {"x264-params": "scenecut=0:b-adapt=0:bframes=2:subme=1", "sc_threshold": "1000000000"}
         if pixel_aspect:
             encoder.sample_aspect_ratio = pixel_aspect
