@@ -150,7 +150,7 @@ def _of_request(status: int, text: str, field: str, sent: Collection[str]) -> Ca
 
 def _passing(status: int, text: str, headers: Mapping[str, str]) -> Cause:
     advice = headers.get("x-should-retry")
-    if status in (429, 529) or (status == 503 and _BUSY.search(text)) or _CROWDED.search(text):
+    if status in (429, 529) or (status == 503 and _BUSY.search(text)) or (status == 500 and _CROWDED.search(text)):
         return Cause.REFUSED if advice == "false" else Cause.THROTTLED
     if advice == "true" or (advice != "false" and (status in _TRANSIENT or (status >= 500 and status != 501))):
         return Cause.OUTAGE

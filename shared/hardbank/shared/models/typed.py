@@ -20,7 +20,9 @@ _NOT_FINISHED = {
 }
 _OPENS_OBJECT = re.compile(r"""\{\s*(?:\}|["'“]|//|/\*|\w+\s*:)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]|```', re.DOTALL)
-_MAX_REPAIRED_LENGTH = MAX_TEXT_LENGTH // 4  # json-repair takes quadratic time on some input.
+# Reading blocks the event loop, and repairing is by far the slower part.
+_MAX_LENGTH = MAX_TEXT_LENGTH * 4
+_MAX_REPAIRED_LENGTH = MAX_TEXT_LENGTH // 2
 _MAX_PROBLEMS = 4
 
 
@@ -37,6 +39,8 @@ def parse_arguments(call: ToolCall, schema: type[T]) -> T:
 
 def _read(text: str, schema: type[T], what: str) -> T:
     """The last object with any of the schema's fields counts. An earlier one may be a draft, so is no fallback."""
+    if len(text) > _MAX_LENGTH:
+        raise MalformedReplyError(f"{what} is far too long.")
     found = _objects(text)
     if not found:
         raise MalformedReplyError(f"{what} holds no JSON object.")
