@@ -172,7 +172,9 @@ async def test_reported_usage_is_kept_with_unlisted_thinking(bench, usage, count
     assert not reply.usage_estimated
 
 
-@pytest.mark.parametrize("usage", [{}, {"prompt_tokens": 0, "completion_tokens": 0}, {"prompt_tokens": -1, "total_tokens": "many"}])
+@pytest.mark.parametrize(
+    "usage", [{}, {"prompt_tokens": 0, "completion_tokens": 0}, {"prompt_tokens": -1, "total_tokens": "many"}]
+)
 async def test_missing_usage_is_estimated_so_that_caps_bind(bench, usage):
     bench.server.script = in_turn(Reply("B", usage=usage, reasoning="hm " * 100), Reply("", "length", usage=usage))
     chat = question(*FRAMES)
