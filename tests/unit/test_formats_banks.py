@@ -125,10 +125,10 @@ def test_a_faulty_record_is_named_by_file_and_row(read, bad, cause):
         ("", "b.json", "empty"),
         ("[]", "b.json", "no questions"),
         ('[\n{"a": }]', "b.json", "line 2, column 7: not valid JSON"),
-        ("{}", "b.json", "must be a list"),
+        ("{}", "b.json", "no questions"),
         pytest.param("[" * 100_000, "b.json", "nested", id="deep"),
         ('[{"answer": "A", "answer": "B"}]', "b.json", "appears twice"),
-        ("name,age\nAda,36\n", "b.csv", "NExT-QA's columns"),
+        ("name,age\nAda,36\n", "b.csv", "--field question=COLUMN"),
         (HEADER + ROW + '18,640,"what,0,1,DO,a,b\n' + ROW, "b.csv", "row 3: a quotation mark"),
         (HEADER + "18,640,what, then,0,1,DO,a,b,c,d\n", "b.csv", "row 2: it has 11 cells"),
         (HEADER + ROW + "\n" + ROW, "b.csv", "row 4: .*already used in row 2"),
@@ -184,8 +184,8 @@ def test_empty_cells_and_bad_indices_never_shift_a_key(read):
 
 
 def test_a_number_among_text_keys_is_not_taken_for_an_index(read):
-    with pytest.raises(InvalidInputError, match="row 4: the key 2 could"):
-        read(HEADER + "1,,q,cup,1,,cup,pan\n1,,q,pan,2,,cup,pan\n1,,q,2,3,,1,2,3", "bank.csv")
+    questions = read(HEADER + "1,,q,cup,1,,cup,pan\n1,,q,pan,2,,cup,pan\n1,,q,2,3,,1,2,3", "bank.csv")
+    assert [question.answer for question in questions] == ["A", "B", "B"]
 
 
 def test_an_extra_field_never_replaces_a_native_one():

@@ -2,9 +2,10 @@
 
 import json
 import math
+import re
 import string
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
@@ -13,6 +14,7 @@ from hardbank.v1.question_pb2 import Mirror, Question
 
 LETTERS = string.ascii_uppercase
 MIRROR_SUFFIX = "_mirror"
+_GENOTYPE = re.compile(r"(?:([a-z])\1)+\b", re.IGNORECASE)  # "Bb × bb" is not "bb × bb".
 _HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
 
 
@@ -31,7 +33,7 @@ def comparable(option: str) -> str:
     """An option without what cannot change its meaning. Case inside it can ("CO", "Co"), so that stays."""
     text = " ".join(unicodedata.normalize("NFC", option).split())
     text = text.rstrip(".。") or text
-    return text[0].lower() + text[1:] if len(text) > 3 else text
+    return text[0].lower() + text[1:] if len(text) > 3 and not _GENOTYPE.match(text) else text
 
 
 def repeated_options(options: Sequence[str]) -> list[str]:
@@ -70,9 +72,9 @@ def admit(questions: Sequence[Question], source: str) -> None:
     rows: dict[str, int] = {}
     for position, question in enumerate(questions, 1):
         question.row = question.row or position
-        if fault := _fault(question):
-            raise InvalidInputError(f"{source}, row {question.row}: {fault}", reason="BAD_QUESTION")
-        question.question_id = question.question_id or _derived_id(question, rows)
+        if cause := fault(question):
+            raise InvalidInputError(f"{source}, row {question.row}: {cause}", reason="BAD_QUESTION")
+        question.question_id = question.question_id or derived_id(question, rows)
         if question.question_id in rows:
             raise InvalidInputError(
                 f'{source}, row {question.row}: the id "{question.question_id}" is already used '
@@ -86,7 +88,8 @@ def is_stretch(start: float, end: float) -> bool:
     return 0 <= start <= end < math.inf
 
 
-def _fault(question: Question) -> str | None:
+def fault(question: Question) -> str | None:
+    """Why the question cannot be stored, or None when it can."""
     if not question.question.strip():
         return "the question has no text"
     if max(len(question.question_id), len(question.video_id)) > limits.MAX_ID_LENGTH:
@@ -109,7 +112,7 @@ def _is_json_object(text: str) -> bool:
         return False
 
 
-def _derived_id(question: Question, taken: dict[str, int]) -> str:
+def derived_id(question: Question, taken: Container[str]) -> str:
     """Leaves the key out, so that correcting it keeps the id. Holds no digit, so it starts no sequence."""
     content = digest(question.video_id, question.clip, question.question, question.options)
     while (derived := "q-" + content[:12].translate(_HEX_TO_LETTERS)) in taken:

@@ -1,19 +1,25 @@
-"""Reads a bank from a file: the container (JSON, a table) first, then the layout of its records."""
+"""Reads a bank from any file that docs/files.md describes."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hardbank.clients.formats import _nextqa
-from hardbank.clients.formats._tables import read_table
-from hardbank.clients.formats._values import as_list, located, parse_json
-from hardbank.clients.formats.native import from_native
+from hardbank.clients.formats._keys import WITHHELD
+from hardbank.clients.formats._records import AMBIGUOUS_KEY, Problem
+from hardbank.clients.formats._survey import Reading, survey_bank
 from hardbank.shared.bank_mapping import BankMapping
-from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import admit
-from hardbank.shared.text_files import read_text
 from hardbank.v1.question_pb2 import Question
 
+__all__ = ["AMBIGUOUS_KEY", "WITHHELD", "Problem", "Reading", "read_bank", "read_bank_with_layout", "survey_bank"]
+
 Tell = Callable[[str], None]
+
+
+def read_bank(
+    path: Path, mapping: BankMapping | None = None, tell: Tell | None = None, warn: Tell | None = None
+) -> list[Question]:
+    """The questions of a file, folder or zip, each with an id and a row. Raises only InvalidInputError."""
+    return read_bank_with_layout(path, mapping, tell, warn)[0]
 
 
 def read_bank_with_layout(
@@ -23,39 +29,25 @@ def read_bank_with_layout(
 
     `tell` gets what each field was taken to mean. Warnings go to `warn`, or else to `tell` after "Warning: ".
     """
-    return read_bank(path, mapping, tell, warn), ""
+    reading = survey_bank(path, mapping)
+    if tell:
+        for line in reading.explanation():
+            tell(line)
+    reading.refuse_errors()
+    for line in _warnings(reading):
+        if warn:
+            warn(line)
+        elif tell:
+            tell(f"Warning: {line}")
+    return reading.questions, reading.layout_json
 
 
-def read_bank(
-    path: Path, mapping: BankMapping | None = None, tell: Tell | None = None, warn: Tell | None = None
-) -> list[Question]:
-    """The questions of a native or NExT-QA bank, each with an id and a row. Raises only InvalidInputError."""
-    text, name = read_text(path), str(path)
-    suffix = path.suffix.lower()
-    is_json = suffix == ".json" or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("[", "{")))
-    questions = _from_json(text, name) if is_json else _from_table(text, name)
-    admit(questions, name)
-    return questions
-
-
-def _from_json(text: str, name: str) -> list[Question]:
-    with located(name):
-        records = as_list(parse_json(text, name), "a native bank")
-    questions = []
-    for row, record in enumerate(records, 1):
-        with located(f"{name}, row {row}"):
-            questions.append(from_native(record))
-        questions[-1].row = row
-    return questions
-
-
-def _from_table(text: str, name: str) -> list[Question]:
-    if not text.strip():
-        return []
-    if table := read_table(text, name, _nextqa.is_header):
-        return _nextqa.read_questions(table, name)
-    raise InvalidInputError(
-        f"{name}: a bank is a JSON list of questions, or a CSV with NExT-QA's columns "
-        f"({', '.join(_nextqa.COLUMNS)} and so on), and no row here holds all those headings",
-        reason="UNKNOWN_LAYOUT",
-    )
+def _warnings(reading: Reading) -> Iterator[str]:
+    """The first of each kind stands for the others."""
+    kinds = defaultdict(list)
+    for problem in reading.problems:
+        kinds[problem.kind].append(problem)
+    for first, *others in kinds.values():
+        yield (
+            f"{first} (and {len(others):,} more like it, which `hardbank bank check` lists)." if others else f"{first}."
+        )

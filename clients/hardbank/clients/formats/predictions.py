@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hardbank.clients.formats import _nextqa
+from hardbank.clients.formats import _containers, _eval_logs
+from hardbank.clients.formats._containers import File
 from hardbank.clients.formats._keys import integer
-from hardbank.clients.formats._tables import read_table
+from hardbank.clients.formats._matching import match
+from hardbank.clients.formats._questions import cell_id
+from hardbank.clients.formats._records import NoBankError, Record, Source, check_rows
 from hardbank.clients.formats._values import (
     BadValueError,
     as_id,
@@ -18,18 +21,19 @@ from hardbank.clients.formats._values import (
     field_name,
     located,
     parse_json,
-    without_zero_fraction,
 )
 from hardbank.shared import limits
-from hardbank.shared.text_files import read_text
+from hardbank.shared.names import counted
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Prediction
 
-_IDS = ("question_id", "id", "qid", "uid")
+_IDS = ("question_id", "id", "qid", "uid", "q_uid", "sample_id", "index")
 # A reading that was already made goes before the raw reply.
 _PREDICTIONS = (
     *("prediction", "pred", "predicted", "predicted_answer", "pred_answer", "model_answer", "choice"),
     *("reply", "response", "output", "model_output", "model_outputs", "generated_text", "completion"),
 )
+_WRAPPERS = ("predictions", "results", "data")
 _BESIDE_A_KEY = re.compile(r"options|choices|candidates|a0|.*(?:pred|guess).*|.*_(?:response|reply|output|choice)")
 _DIGITS = re.compile(r"[0-9]+")
 _NO_NUMBER = re.compile(r"-1(?:\.0)?|n/?a|nan|null|-?inf|#[a-z/0]+[!?]?", re.IGNORECASE)
@@ -38,12 +42,18 @@ _NO_NUMBER = re.compile(r"-1(?:\.0)?|n/?a|nan|null|-?inf|#[a-z/0]+[!?]?", re.IGN
 class _Record(NamedTuple):
     place: str
     fields: dict[str, Any]
+    is_exact: bool = False  # Its digits are an option's text, never an index.
 
 
-def read_predictions(path: Path) -> list[Prediction]:
-    """One prediction for each question id, in the file's order. Raises only InvalidInputError."""
+def read_predictions(
+    path: Path, bank: Sequence[Question] = (), warn: Callable[[str], None] | None = None
+) -> list[Prediction]:
+    """One prediction for each question id, in the file's order. Raises only InvalidInputError.
+
+    With `bank`, an entry whose id is not the bank's is matched by the question that it quotes.
+    """
+    records = list(_all_records(path))
     with located(str(path)):
-        records = _records(read_text(path), path)
         if not records:
             raise BadValueError("the file holds no predictions")
         sources = _answer_fields({field for record in records for field in record.fields})
@@ -52,39 +62,99 @@ def read_predictions(path: Path) -> list[Prediction]:
         with located(record.place):
             value = next((record.fields[field] for field in sources if field in record.fields), None)
             predictions.append(_prediction(_question_id(record.fields), value))
-    _mark_numerals(predictions)
+    _mark_numerals([each for each, record in zip(predictions, records, strict=True) if not record.is_exact])
+    if (dropped := _fit_to_bank(predictions, records, bank)) and warn:
+        warn(
+            f"{path}: {counted(dropped, 'prediction')} for options in another order than the bank's count as no answer."
+        )
     return _without_repeats(predictions, records)
 
 
-def _records(text: str, path: Path) -> list[_Record]:
-    name, start = str(path), text.lstrip()[:1]
-    if not start:
+def _fit_to_bank(predictions: list[Prediction], records: list[_Record], bank: Sequence[Question]) -> int:
+    """Gives each its id in the bank, and counts those whose letter would name another option there."""
+    options = {question.question_id: question.options for question in bank}
+    entries = [(each.question_id, record.fields) for each, record in zip(predictions, records, strict=True)]
+    dropped = 0
+    for prediction, record, found in zip(predictions, records, match(entries, bank), strict=True):
+        with located(record.place):
+            prediction.question_id = _checked(found.question_id)
+        is_text = len(prediction.text) > 1 and prediction.text in options.get(found.question_id, ())
+        if found.is_reordered and not is_text and prediction.WhichOneof("value"):
+            prediction.ClearField("value")
+            dropped += 1
+    return dropped
+
+
+def _all_records(path: Path) -> Iterator[_Record]:
+    count = 0
+    for member in _containers.files(path):
+        if member.name != str(path) and re.search(r"(?:^|/)results_[^/]*\.json$", member.path):
+            continue  # lm-eval's totals, which it keeps beside the samples.
+        for record in _records(member):
+            count += 1
+            check_rows(count, str(path))
+            yield record
+
+
+def _is_header(names: Collection[str]) -> bool:
+    fields = set(map(field_name, names))
+    return len(fields - {""}) > 1 and not fields.isdisjoint((*_IDS, "question"))
+
+
+def _records(member: File) -> Iterable[_Record]:
+    name = member.name
+    try:
+        found = _containers.read_tables_or_text(member, _is_header)
+    except NoBankError as error:
+        raise NoBankError(
+            name, "it is neither JSON nor a table with a question_id column and a prediction column"
+        ) from error
+    if not isinstance(found, str):
+        return [_table_record(record, source) for source in found for record in source.records]
+    if not found.strip():
         return []
-    if path.suffix.lower() in (".csv", ".tsv") or (start not in "[{" and "json" not in path.suffix.lower()):
-        return _table_records(text, name)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) > 1 and lines[0][1].rstrip().endswith("}") and lines[1][1].lstrip().startswith("{"):
-        return [_record(parse_json(line, name, number), f"{name}, line {number}") for number, line in lines]
-    return _json_records(parse_json(text, name), name)
+    if lines := _containers.json_lines(found, member):
+        records = [_record(parse_json(line, name, number), f"{name}, line {number}") for number, line in lines]
+        return _lm_eval_records(records) if _eval_logs.is_lm_eval_sample(records[0].fields) else records
+    with located(name):
+        return _json_records(parse_json(found, name), name)
 
 
-def _table_records(text: str, name: str) -> list[_Record]:
-    table = read_table(text, name, lambda names: len(names) > 1 and any(field in names for field in _IDS))
-    if not table:
-        raise BadValueError("it is neither JSON nor a table with a question_id column and a prediction column")
-    records = []
-    for row, cells in table.rows:
-        ids = {field: without_zero_fraction(cells[field]) for field in _IDS if field in cells}
-        records.append(_Record(f"{name}, row {row}", cells | ids))
-    return records
+def _table_record(record: Record, source: Source) -> _Record:
+    place = f"{source.name}, row {record.row}"
+    fields = _record(record.fields, place).fields
+    with located(place):
+        if record.fault:
+            raise BadValueError(record.fault)
+        if source.shape.is_table:
+            fields |= {name: cell_id(fields[name], name) for name in (*_IDS, "video", "video_id") if name in fields}
+    return _Record(place, fields)
+
+
+def _lm_eval_records(samples: list[_Record]) -> Iterator[_Record]:
+    """A task with several filters logs each document once for each. The first is taken."""
+    for place, sample, _ in samples:
+        with located(place):
+            if not _eval_logs.is_lm_eval_sample(sample):
+                raise BadValueError("it is not a sample of lm-eval, as the first line is")
+            if sample.get("filter") == samples[0].fields.get("filter"):
+                doc = _record(sample["doc"], place).fields
+                fields = {name: part for name, part in doc.items() if name not in _PREDICTIONS}
+                yield _Record(place, fields | {"prediction": _eval_logs.lm_eval_answer(sample)})
 
 
 def _json_records(document: Any, name: str) -> list[_Record]:
+    if _eval_logs.is_inspect_log(document):
+        return [
+            _Record(f"{name}, sample {row}", fields, True) for row, fields, _ in _eval_logs.inspect_records(document)
+        ]
     if not isinstance(document, dict):
         items = as_list(document, "a file of predictions")
         return [_record(item, f"{name}, row {row}") for row, item in enumerate(items, 1)]
     if _is_one_record({field_name(key) for key in document}):
         return [_record(document, f"{name}, line 1")]
+    if lists := [key for key in _WRAPPERS if isinstance(document.get(key), list | dict)]:
+        return _json_records(document[lists[0]], name)
     records = []
     for key, value in document.items():
         record = _record(value if isinstance(value, dict) else {"prediction": value}, f'{name}, id "{key}"')
@@ -115,12 +185,13 @@ def _answer_fields(names: Collection[str]) -> list[str]:
 
 
 def _question_id(fields: dict[str, Any]) -> str:
-    video = fields.get("video", fields.get("video_id"))
-    qid = as_id(fields.get("qid"), "qid")
-    if "question_id" not in fields and video is not None and _DIGITS.fullmatch(qid):
-        question_id = _nextqa.question_id(as_id(video, "video"), qid)
-    else:
-        question_id = next((as_id(fields[field], field) for field in _IDS if field in fields), "")
+    video = as_id(fields.get("video", fields.get("video_id")), "video") if "qid" in fields else ""
+    if "question_id" not in fields and video and _DIGITS.fullmatch(qid := as_id(fields["qid"], "qid")):
+        return f"{video}_{qid}"
+    return next((as_id(fields[field], field) for field in _IDS if field in fields), "")
+
+
+def _checked(question_id: str) -> str:
     if not question_id:
         raise BadValueError("it has no question_id")
     if len(question_id) > limits.MAX_ID_LENGTH:
