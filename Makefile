@@ -42,3 +42,4 @@ protos: setup
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks.throughput
+	$(BIN)/python -m tests.benchmarks.video_memory

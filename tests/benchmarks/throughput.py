@@ -59,10 +59,8 @@ def main():
         address = agent.stdout.readline().strip()
         pairs = [one_pair(address, args.questions, args.concurrency) for _ in range(args.repeats)]
 
-    print(
-        f"{args.questions} questions, {args.latency:g} s a call, {args.concurrency} at a time; medians of {args.repeats}"
-    )
-    print(f"{'':14}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
+    print(f"{args.questions} questions, {args.latency:g} s a call, {args.concurrency} at a time")
+    print(f"{f'median of {args.repeats}':14}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
     for name, runs in zip(("aiohttp loop", "hardbank run"), zip(*pairs, strict=True), strict=True):
         wall, cpu, megabytes = map(statistics.median, zip(*runs, strict=True))
         print(f"{name:14}{wall:8.1f}{cpu:8.1f}{megabytes:9.0f}")

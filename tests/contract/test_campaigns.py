@@ -238,6 +238,7 @@ def test_the_trail_tells_a_questions_story_in_order_within_one_trace(harden, cli
         ("orchestrator", "check", "route"),
         ("agent-gate", "ask_solver", "generate"),
         ("agent-gate", "cheat_gate", "gate"),
+        ("mirror-gen", "critique", "critique"),
         ("mirror-gen", "write_mirror", "generate"),
         ("agent-gate", "ask_solver", "generate"),
         ("agent-gate", "flip_gate", "gate"),

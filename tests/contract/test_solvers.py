@@ -122,7 +122,7 @@ class TestServedFunction:
 
         assert run.counts == {"filtered_too_easy": 2, "unanswered": 1, "undecided": 1}
         assert "the GPU fell over" in run.entries["q3"].verdict.reason
-        assert (run.report.tokens.input_tokens, run.report.tokens.output_tokens) == (7, 2)
+        assert (run.report.spend.input_tokens, run.report.spend.output_tokens) == (7, 2)
 
     def test_it_may_be_async(self, harden, protocol):
         async def solve(request):

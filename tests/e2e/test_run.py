@@ -55,7 +55,11 @@ def test_giving_up_writes_where_the_run_did_and_an_earlier_result_is_kept(hardba
 def test_the_demo_shows_every_basic_verdict_and_a_refill(hardbank):
     report = hardbank("demo", "--out", "out", "--json").json
 
-    assert [name for name, count in report["verdicts"].items() if not count] == ["undecided"]
+    assert [name for name, count in report["verdicts"].items() if not count] == [
+        "undecided",
+        "low_confidence",
+        "pending_review",
+    ]
     assert report["refills"][0]["written"] == report["rounds"][1]["questions"] > 0
     assert all(question["written_by"] for question in hardbank.final_bank())
     caught = next(name for name, line in hardbank.verdicts().items() if line["verdict"] == "filtered_no_flip")

@@ -50,6 +50,6 @@ def test_the_deficit_goes_to_the_videos_that_lost_most_and_can_still_give():
     bank = [question(f"{video}{n}", video) for video in "abc" for n in range(3)]
     refill = plan(bank, kept={"b0", "b1", "c0", "c1", "c2"})
 
-    assert refill.quotas(4) == {"a": 3, "b": 1}
+    assert refill.quotas(4, 9) == {"a": 3, "b": 1}
     refill.exhaust("a")
-    assert refill.quotas(3) == {"b": 2, "c": 1}
+    assert refill.quotas(3, 9) == {"b": 2, "c": 1}

@@ -1,13 +1,10 @@
 """The shape of trees. The samples are model-written."""
 
-from itertools import pairwise
-
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardbank.services.materials.tree import build_tree, material_id
-from hardbank.services.materials.video_tree import build_video_tree, caption_spans, new_lines
+from hardbank.services.materials.video_tree import build_video_tree, new_lines
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, NODE_KIND_SEGMENT, NODE_KIND_VIDEO, Cue
 from tests.support.materials import as_cues
 
@@ -81,11 +78,3 @@ def test_a_line_is_a_copy_only_with_the_same_words_at_about_the_same_time():
     sidecar = as_cues([(1, 2, "No!"), (5, 6, "♪")])
     first = as_cues([(1.3, 2, "no"), (1, 2, "Nein!"), (9, 10, "No!"), (9.5, 10, "No!"), (5, 6, "♪"), (5, 6, "…")])
     assert new_lines(sidecar, [first, as_cues([(9.2, 10, "No.")])]) == [first[1], first[2], first[3], first[5]]
-
-
-@pytest.mark.parametrize(("duration", "count"), [(0.04, 1), (14, 1), (62, 6), (3600, 360)])
-def test_caption_spans_cut_the_video_evenly_and_end_with_it(duration, count):
-    found = caption_spans(build_video_tree(as_cues([(0, 5000, "Too long.")]), [], duration))
-    assert (len(found), found[0][0], found[-1][1]) == (count, 0, duration)
-    assert all(one[1] == other[0] for one, other in pairwise(found))
-    assert all(end - start == pytest.approx(duration / count, abs=0.002) for start, end in found)

@@ -29,21 +29,27 @@ class DescribeSolverRequest(_message.Message):
 
     SOLVER_FIELD_NUMBER: _builtins.int
     MAX_STEPS_FIELD_NUMBER: _builtins.int
+    PREFLIGHT_FIELD_NUMBER: _builtins.int
     max_steps: _builtins.int
     """Its step limit, which is part of the fingerprint."""
     @_builtins.property
     def solver(self) -> _model_pb2.ModelSpec:
         """The solver."""
 
+    @_builtins.property
+    def preflight(self) -> _model_pb2.Preflight:
+        """Unset means that the solver is not called."""
+
     def __init__(
         self,
         *,
         solver: _model_pb2.ModelSpec | None = ...,
         max_steps: _builtins.int = ...,
+        preflight: _model_pb2.Preflight | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["solver", b"solver"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "solver", b"solver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_steps", b"max_steps", "solver", b"solver"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_steps", b"max_steps", "preflight", b"preflight", "solver", b"solver"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -112,7 +118,7 @@ class Shard(_message.Message):
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
     SOLVER_FIELD_NUMBER: _builtins.int
-    SOLVER_FINGERPRINT_FIELD_NUMBER: _builtins.int
+    SOLVER_INFO_FIELD_NUMBER: _builtins.int
     MAX_STEPS_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     COMMISSION_FIELD_NUMBER: _builtins.int
@@ -121,8 +127,6 @@ class Shard(_message.Message):
     GIVE_UP_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
-    solver_fingerprint: _builtins.str
-    """When set, the call fails if the solver's fingerprint is now another."""
     max_steps: _builtins.int
     """The solver's step limit."""
     fresh: _builtins.bool
@@ -140,6 +144,10 @@ class Shard(_message.Message):
         """The solver."""
 
     @_builtins.property
+    def solver_info(self) -> _model_pb2.ModelInfo:
+        """From DescribeSolver. When set, the call fails if the fingerprint is now another."""
+
+    @_builtins.property
     def limits(self) -> _model_pb2.CallLimits:
         """How hard to drive the solver."""
 
@@ -153,7 +161,7 @@ class Shard(_message.Message):
         campaign_id: _builtins.str = ...,
         entries: _abc.Iterable[_verdict_pb2.Entry] | None = ...,
         solver: _model_pb2.ModelSpec | None = ...,
-        solver_fingerprint: _builtins.str = ...,
+        solver_info: _model_pb2.ModelInfo | None = ...,
         max_steps: _builtins.int = ...,
         limits: _model_pb2.CallLimits | None = ...,
         commission: _mirror_gen_pb2.Commission | None = ...,
@@ -161,9 +169,9 @@ class Shard(_message.Message):
         count_no_answer_as_wrong: _builtins.bool = ...,
         give_up: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission", "limits", b"limits", "solver", b"solver"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "limits", b"limits", "max_steps", b"max_steps", "solver", b"solver", "solver_fingerprint", b"solver_fingerprint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "limits", b"limits", "max_steps", b"max_steps", "solver", b"solver", "solver_info", b"solver_info"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -212,3 +220,55 @@ class JudgeShardResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JudgeShardResponse: _TypeAlias = JudgeShardResponse  # noqa: Y015
+
+@_typing.final
+class ForecastShardRequest(_message.Message):
+    """Asks what a shard would use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def shard(self) -> Global___Shard:
+        """Its campaign_id may be empty."""
+
+    def __init__(
+        self,
+        *,
+        shard: Global___Shard | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shard", b"shard"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["shard", b"shard"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForecastShardRequest: _TypeAlias = ForecastShardRequest  # noqa: Y015
+
+@_typing.final
+class ForecastShardResponse(_message.Message):
+    """What a shard would use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORECAST_FIELD_NUMBER: _builtins.int
+    REUSABLE_FIELD_NUMBER: _builtins.int
+    reusable: _builtins.int
+    """How many of those attempts are stored, and so would cost nothing."""
+    @_builtins.property
+    def forecast(self) -> _model_pb2.Forecast:
+        """For one attempt at each of its questions, whether stored or not."""
+
+    def __init__(
+        self,
+        *,
+        forecast: _model_pb2.Forecast | None = ...,
+        reusable: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast", "reusable", b"reusable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForecastShardResponse: _TypeAlias = ForecastShardResponse  # noqa: Y015

@@ -45,6 +45,11 @@ class AgentGateServiceStub:
                 request_serializer=hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardResponse.FromString,
                 _registered_method=True)
+        self.ForecastShard = channel.unary_unary(
+                '/hardbank.v1.AgentGateService/ForecastShard',
+                request_serializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.FromString,
+                _registered_method=True)
 
 
 class AgentGateServiceServicer:
@@ -68,6 +73,13 @@ class AgentGateServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ForecastShard(self, request, context):
+        """Says what one attempt at each question of a shard would use, with no call to the solver.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AgentGateServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -80,6 +92,11 @@ def add_AgentGateServiceServicer_to_server(servicer, server):
                     servicer.JudgeShard,
                     request_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardResponse.SerializeToString,
+            ),
+            'ForecastShard': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForecastShard,
+                    request_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -137,6 +154,33 @@ class AgentGateService:
             '/hardbank.v1.AgentGateService/JudgeShard',
             hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardRequest.SerializeToString,
             hardbank_dot_v1_dot_agent__gate__pb2.JudgeShardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForecastShard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.AgentGateService/ForecastShard',
+            hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.SerializeToString,
+            hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.FromString,
             options,
             channel_credentials,
             insecure,

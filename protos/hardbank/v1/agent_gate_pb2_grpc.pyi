@@ -41,6 +41,8 @@ class AgentGateServiceStub:
     stored attempts are not made again. Shards of one campaign share its
     concurrency limit.
     """
+    ForecastShard: _grpc.UnaryUnaryMultiCallable[_agent_gate_pb2.ForecastShardRequest, _agent_gate_pb2.ForecastShardResponse]
+    """Says what one attempt at each question of a shard would use, with no call to the solver."""
 
 @_typing.type_check_only
 class AgentGateServiceAsyncStub(AgentGateServiceStub):
@@ -55,6 +57,8 @@ class AgentGateServiceAsyncStub(AgentGateServiceStub):
     stored attempts are not made again. Shards of one campaign share its
     concurrency limit.
     """
+    ForecastShard: _aio.UnaryUnaryMultiCallable[_agent_gate_pb2.ForecastShardRequest, _agent_gate_pb2.ForecastShardResponse]  # type: ignore[assignment]
+    """Says what one attempt at each question of a shard would use, with no call to the solver."""
 
 class AgentGateServiceServicer(metaclass=_abc_1.ABCMeta):
     """Puts questions to a solver and judges them."""
@@ -78,5 +82,13 @@ class AgentGateServiceServicer(metaclass=_abc_1.ABCMeta):
         stored attempts are not made again. Shards of one campaign share its
         concurrency limit.
         """
+
+    @_abc_1.abstractmethod
+    def ForecastShard(
+        self,
+        request: _agent_gate_pb2.ForecastShardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_gate_pb2.ForecastShardResponse, _abc.Awaitable[_agent_gate_pb2.ForecastShardResponse]]:
+        """Says what one attempt at each question of a shard would use, with no call to the solver."""
 
 def add_AgentGateServiceServicer_to_server(servicer: AgentGateServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

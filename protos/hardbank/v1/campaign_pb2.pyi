@@ -82,6 +82,10 @@ class _PauseCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PauseCause
     """Its process stopped. A server resumes it at start-up."""
     PAUSE_CAUSE_UNAVAILABLE: _PauseCause.ValueType  # 4
     """Another service could not be reached."""
+    PAUSE_CAUSE_BUDGET: _PauseCause.ValueType  # 5
+    """It reached a cap on calls, tokens or cost."""
+    PAUSE_CAUSE_PROVIDER: _PauseCause.ValueType  # 6
+    """A model's provider refused the key, has no quota left or has no such model."""
 
 class PauseCause(_PauseCause, metaclass=_PauseCauseEnumTypeWrapper):
     """Why a campaign paused."""
@@ -96,6 +100,10 @@ PAUSE_CAUSE_INTERRUPTED: PauseCause.ValueType  # 3
 """Its process stopped. A server resumes it at start-up."""
 PAUSE_CAUSE_UNAVAILABLE: PauseCause.ValueType  # 4
 """Another service could not be reached."""
+PAUSE_CAUSE_BUDGET: PauseCause.ValueType  # 5
+"""It reached a cap on calls, tokens or cost."""
+PAUSE_CAUSE_PROVIDER: PauseCause.ValueType  # 6
+"""A model's provider refused the key, has no quota left or has no such model."""
 Global___PauseCause: _TypeAlias = PauseCause  # noqa: Y015
 
 class _Stage:
@@ -114,6 +122,8 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     """The cheat and flip gates."""
     STAGE_PUBLISH: _Stage.ValueType  # 4
     """Rebuilds the final bank."""
+    STAGE_CAPTION: _Stage.ValueType  # 5
+    """Comes before the check, when there is a captioner: captions the videos."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
     """The stages of a round."""
@@ -128,6 +138,8 @@ STAGE_GATES: Stage.ValueType  # 3
 """The cheat and flip gates."""
 STAGE_PUBLISH: Stage.ValueType  # 4
 """Rebuilds the final bank."""
+STAGE_CAPTION: Stage.ValueType  # 5
+"""Comes before the check, when there is a captioner: captions the videos."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -158,6 +170,8 @@ class Campaign(_message.Message):
     HARDBANK_VERSION_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    CAPTIONER_FIELD_NUMBER: _builtins.int
+    MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -178,6 +192,8 @@ class Campaign(_message.Message):
     """In this run, questions whose calls fail are closed as unanswered."""
     hardbank_version: _builtins.str
     """The version of hardbank that created it."""
+    material_set_id: _builtins.str
+    """The materials that its questions are asked with: those uploaded, with any captions joined in."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
         """What it was asked to do, with the defaults filled in."""
@@ -226,6 +242,10 @@ class Campaign(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When it last changed."""
 
+    @_builtins.property
+    def captioner(self) -> _model_pb2.ModelInfo:
+        """The model that captions its videos. Unset when there is none."""
+
     def __init__(
         self,
         *,
@@ -251,10 +271,12 @@ class Campaign(_message.Message):
         hardbank_version: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        captioner: _model_pb2.ModelInfo | None = ...,
+        material_set_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "checkpoint", b"checkpoint", "create_time", b"create_time", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -272,6 +294,7 @@ class HardenSpec(_message.Message):
     WRITER_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
+    CAPTIONER_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -290,6 +313,10 @@ class HardenSpec(_message.Message):
     def settings(self) -> Global___HardenSettings:
         """The rules of its rounds."""
 
+    @_builtins.property
+    def captioner(self) -> _model_pb2.ModelSpec:
+        """A vision model that captions each video's clips first. Default: none."""
+
     def __init__(
         self,
         *,
@@ -299,10 +326,11 @@ class HardenSpec(_message.Message):
         writer: _model_pb2.ModelSpec | None = ...,
         settings: Global___HardenSettings | None = ...,
         fresh: _builtins.bool = ...,
+        captioner: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "fresh", b"fresh", "material_set_id", b"material_set_id", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -498,7 +526,7 @@ class Refill(_message.Message):
     wanted: _builtins.int
     """The deficit."""
     written: _builtins.int
-    """How many were written."""
+    """How many were written, those that failed their critique included."""
     @_builtins.property
     def decline_reasons(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Why there were no more: for each reason, how many videos it held for."""

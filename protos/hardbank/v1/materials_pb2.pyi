@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import question_pb2 as _question_pb2
 import builtins as _builtins
 import sys
@@ -870,3 +871,191 @@ class EmbedTextsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EmbedTextsResponse: _TypeAlias = EmbedTextsResponse  # noqa: Y015
+
+@_typing.final
+class DescribeCaptionerRequest(_message.Message):
+    """Names a captioner."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPTIONER_FIELD_NUMBER: _builtins.int
+    PREFLIGHT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def captioner(self) -> _model_pb2.ModelSpec:
+        """The captioner."""
+
+    @_builtins.property
+    def preflight(self) -> _model_pb2.Preflight:
+        """Unset means that it is not called."""
+
+    def __init__(
+        self,
+        *,
+        captioner: _model_pb2.ModelSpec | None = ...,
+        preflight: _model_pb2.Preflight | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "preflight", b"preflight"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "preflight", b"preflight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeCaptionerRequest: _TypeAlias = DescribeCaptionerRequest  # noqa: Y015
+
+@_typing.final
+class DescribeCaptionerResponse(_message.Message):
+    """The captioner."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPTIONER_FIELD_NUMBER: _builtins.int
+    PER_CAPTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def captioner(self) -> _model_pb2.ModelInfo:
+        """What the spec resolves to."""
+
+    @_builtins.property
+    def per_caption(self) -> _model_pb2.Forecast:
+        """What one caption would use."""
+
+    def __init__(
+        self,
+        *,
+        captioner: _model_pb2.ModelInfo | None = ...,
+        per_caption: _model_pb2.Forecast | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "per_caption", b"per_caption"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "per_caption", b"per_caption"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeCaptionerResponse: _TypeAlias = DescribeCaptionerResponse  # noqa: Y015
+
+@_typing.final
+class WriteCaptionRequest(_message.Message):
+    """Asks for a caption."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    CAPTIONER_FIELD_NUMBER: _builtins.int
+    CAPTIONER_FINGERPRINT_FIELD_NUMBER: _builtins.int
+    FRESH_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign that is charged. Required."""
+    captioner_fingerprint: _builtins.str
+    """When set, the call fails if the captioner's fingerprint is now another."""
+    fresh: _builtins.bool
+    """Do not reuse other campaigns' captions."""
+    material_id: _builtins.str
+    """The video."""
+    @_builtins.property
+    def captioner(self) -> _model_pb2.ModelSpec:
+        """The captioner."""
+
+    @_builtins.property
+    def limits(self) -> _model_pb2.CallLimits:
+        """The time-out, tries and caps for the model's call."""
+
+    @_builtins.property
+    def clip(self) -> _question_pb2.Clip:
+        """The stretch to caption."""
+
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        captioner: _model_pb2.ModelSpec | None = ...,
+        captioner_fingerprint: _builtins.str = ...,
+        fresh: _builtins.bool = ...,
+        limits: _model_pb2.CallLimits | None = ...,
+        material_id: _builtins.str = ...,
+        clip: _question_pb2.Clip | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "clip", b"clip", "limits", b"limits"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "captioner", b"captioner", "captioner_fingerprint", b"captioner_fingerprint", "clip", b"clip", "fresh", b"fresh", "limits", b"limits", "material_id", b"material_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WriteCaptionRequest: _TypeAlias = WriteCaptionRequest  # noqa: Y015
+
+@_typing.final
+class WriteCaptionResponse(_message.Message):
+    """A caption."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """Empty when the model refused or was cut off."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WriteCaptionResponse: _TypeAlias = WriteCaptionResponse  # noqa: Y015
+
+@_typing.final
+class JoinCaptionsRequest(_message.Message):
+    """One message of captions. A video can take several."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
+    VIDEO_ID_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    material_set_id: _builtins.str
+    """The set to start from. Read from the first message."""
+    video_id: _builtins.str
+    """A video of that set that has a video file."""
+    @_builtins.property
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
+        """Its captions."""
+
+    def __init__(
+        self,
+        *,
+        material_set_id: _builtins.str = ...,
+        video_id: _builtins.str = ...,
+        captions: _abc.Iterable[Global___Cue] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "material_set_id", b"material_set_id", "video_id", b"video_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinCaptionsRequest: _TypeAlias = JoinCaptionsRequest  # noqa: Y015
+
+@_typing.final
+class JoinCaptionsResponse(_message.Message):
+    """The new set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
+    material_set_id: _builtins.str
+    """The same set and captions always give the same id."""
+    def __init__(
+        self,
+        *,
+        material_set_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_set_id", b"material_set_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinCaptionsResponse: _TypeAlias = JoinCaptionsResponse  # noqa: Y015

@@ -85,6 +85,21 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsResponse.FromString,
                 _registered_method=True)
+        self.DescribeCaptioner = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/DescribeCaptioner',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerResponse.FromString,
+                _registered_method=True)
+        self.WriteCaption = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/WriteCaption',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.FromString,
+                _registered_method=True)
+        self.JoinCaptions = channel.stream_unary(
+                '/hardbank.v1.MaterialsService/JoinCaptions',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.FromString,
+                _registered_method=True)
 
 
 class MaterialsServiceServicer:
@@ -162,6 +177,27 @@ class MaterialsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeCaptioner(self, request, context):
+        """Resolves a captioner, and checks that it can run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WriteCaption(self, request, context):
+        """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def JoinCaptions(self, request_iterator, context):
+        """Makes a new set from a stored one, with captions joined into its videos' trees.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MaterialsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -214,6 +250,21 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.EmbedTexts,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsResponse.SerializeToString,
+            ),
+            'DescribeCaptioner': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeCaptioner,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerResponse.SerializeToString,
+            ),
+            'WriteCaption': grpc.unary_unary_rpc_method_handler(
+                    servicer.WriteCaption,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.SerializeToString,
+            ),
+            'JoinCaptions': grpc.stream_unary_rpc_method_handler(
+                    servicer.JoinCaptions,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -487,6 +538,87 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/EmbedTexts',
             hardbank_dot_v1_dot_materials__pb2.EmbedTextsRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.EmbedTextsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeCaptioner(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/DescribeCaptioner',
+            hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.DescribeCaptionerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteCaption(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/WriteCaption',
+            hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def JoinCaptions(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/hardbank.v1.MaterialsService/JoinCaptions',
+            hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -55,6 +55,12 @@ class MaterialsServiceStub:
     """Gives a range of the bytes of a video's file, as a player asks for them."""
     EmbedTexts: _grpc.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]
     """Gives the sentence embeddings that Search uses."""
+    DescribeCaptioner: _grpc.UnaryUnaryMultiCallable[_materials_pb2.DescribeCaptionerRequest, _materials_pb2.DescribeCaptionerResponse]
+    """Resolves a captioner, and checks that it can run."""
+    WriteCaption: _grpc.UnaryUnaryMultiCallable[_materials_pb2.WriteCaptionRequest, _materials_pb2.WriteCaptionResponse]
+    """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+    JoinCaptions: _grpc.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]
+    """Makes a new set from a stored one, with captions joined into its videos' trees."""
 
 @_typing.type_check_only
 class MaterialsServiceAsyncStub(MaterialsServiceStub):
@@ -83,6 +89,12 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     """Gives a range of the bytes of a video's file, as a player asks for them."""
     EmbedTexts: _aio.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]  # type: ignore[assignment]
     """Gives the sentence embeddings that Search uses."""
+    DescribeCaptioner: _aio.UnaryUnaryMultiCallable[_materials_pb2.DescribeCaptionerRequest, _materials_pb2.DescribeCaptionerResponse]  # type: ignore[assignment]
+    """Resolves a captioner, and checks that it can run."""
+    WriteCaption: _aio.UnaryUnaryMultiCallable[_materials_pb2.WriteCaptionRequest, _materials_pb2.WriteCaptionResponse]  # type: ignore[assignment]
+    """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+    JoinCaptions: _aio.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]  # type: ignore[assignment]
+    """Makes a new set from a stored one, with captions joined into its videos' trees."""
 
 class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Holds each video as a searchable tree of timed text, and gives its frames."""
@@ -168,5 +180,29 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.EmbedTextsResponse, _abc.Awaitable[_materials_pb2.EmbedTextsResponse]]:
         """Gives the sentence embeddings that Search uses."""
+
+    @_abc_1.abstractmethod
+    def DescribeCaptioner(
+        self,
+        request: _materials_pb2.DescribeCaptionerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.DescribeCaptionerResponse, _abc.Awaitable[_materials_pb2.DescribeCaptionerResponse]]:
+        """Resolves a captioner, and checks that it can run."""
+
+    @_abc_1.abstractmethod
+    def WriteCaption(
+        self,
+        request: _materials_pb2.WriteCaptionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.WriteCaptionResponse, _abc.Awaitable[_materials_pb2.WriteCaptionResponse]]:
+        """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+
+    @_abc_1.abstractmethod
+    def JoinCaptions(
+        self,
+        request_iterator: _MaybeAsyncIterator[_materials_pb2.JoinCaptionsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.JoinCaptionsResponse, _abc.Awaitable[_materials_pb2.JoinCaptionsResponse]]:
+        """Makes a new set from a stored one, with captions joined into its videos' trees."""
 
 def add_MaterialsServiceServicer_to_server(servicer: MaterialsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -31,6 +31,7 @@ class Commission(_message.Message):
     WRITER_FIELD_NUMBER: _builtins.int
     WRITER_FINGERPRINT_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that the result is stored under. Required."""
     writer_fingerprint: _builtins.str
@@ -41,6 +42,10 @@ class Commission(_message.Message):
     def writer(self) -> _model_pb2.ModelSpec:
         """The writer."""
 
+    @_builtins.property
+    def limits(self) -> _model_pb2.CallLimits:
+        """The time-out, tries and caps for a model's calls."""
+
     def __init__(
         self,
         *,
@@ -48,10 +53,11 @@ class Commission(_message.Message):
         writer: _model_pb2.ModelSpec | None = ...,
         writer_fingerprint: _builtins.str = ...,
         fresh: _builtins.bool = ...,
+        limits: _model_pb2.CallLimits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -65,21 +71,27 @@ class DescribeWriterRequest(_message.Message):
 
     WRITER_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    PREFLIGHT_FIELD_NUMBER: _builtins.int
     validate_only: _builtins.bool
     """Only check the spec, and load no model. The fingerprint is then empty."""
     @_builtins.property
     def writer(self) -> _model_pb2.ModelSpec:
         """The writer."""
 
+    @_builtins.property
+    def preflight(self) -> _model_pb2.Preflight:
+        """Unset means that the writer is not called."""
+
     def __init__(
         self,
         *,
         writer: _model_pb2.ModelSpec | None = ...,
         validate_only: _builtins.bool = ...,
+        preflight: _model_pb2.Preflight | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["validate_only", b"validate_only", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "validate_only", b"validate_only", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -92,18 +104,24 @@ class DescribeWriterResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WRITER_FIELD_NUMBER: _builtins.int
+    PER_DRAFT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def writer(self) -> _model_pb2.ModelInfo:
         """What the spec resolves to."""
+
+    @_builtins.property
+    def per_draft(self) -> _model_pb2.Forecast:
+        """What one mirror or one new question would use, its critique included."""
 
     def __init__(
         self,
         *,
         writer: _model_pb2.ModelInfo | None = ...,
+        per_draft: _model_pb2.Forecast | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["per_draft", b"per_draft", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["per_draft", b"per_draft", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,20 +200,24 @@ class WriteQuestionsRequest(_message.Message):
     COMMISSION_FIELD_NUMBER: _builtins.int
     VIDEO_ID_FIELD_NUMBER: _builtins.int
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
-    COUNT_FIELD_NUMBER: _builtins.int
+    BRIEFS_FIELD_NUMBER: _builtins.int
     OPTION_COUNT_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The video."""
     material_id: _builtins.str
     """Its tree."""
-    count: _builtins.int
-    """How many to write, from 1 to 1000."""
     option_count: _builtins.int
     """Options a question, from 2 to 26. Default 4."""
     @_builtins.property
     def commission(self) -> Global___Commission:
         """Who writes."""
+
+    @_builtins.property
+    def briefs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Brief]:
+        """One for each question to write, from 1 to 1000. A model writes one after
+        another, so ask it for a few at a time.
+        """
 
     @_builtins.property
     def earlier(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
@@ -209,17 +231,55 @@ class WriteQuestionsRequest(_message.Message):
         commission: Global___Commission | None = ...,
         video_id: _builtins.str = ...,
         material_id: _builtins.str = ...,
-        count: _builtins.int = ...,
+        briefs: _abc.Iterable[Global___Brief] | None = ...,
         option_count: _builtins.int = ...,
         earlier: _abc.Iterable[_question_pb2.Question] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission", "count", b"count", "earlier", b"earlier", "material_id", b"material_id", "option_count", b"option_count", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefs", b"briefs", "commission", b"commission", "earlier", b"earlier", "material_id", b"material_id", "option_count", b"option_count", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WriteQuestionsRequest: _TypeAlias = WriteQuestionsRequest  # noqa: Y015
+
+@_typing.final
+class Brief(_message.Message):
+    """What kind of question to write. The local writer takes only their number."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_TYPE_FIELD_NUMBER: _builtins.int
+    SUB_PATTERN_FIELD_NUMBER: _builtins.int
+    AXIS_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    task_type: _builtins.str
+    """Such as "Action Recognition". May be empty."""
+    sub_pattern: _builtins.str
+    """The weakness to test. Empty for a plain question of the task type."""
+    @_builtins.property
+    def axis(self) -> _question_pb2.Axis:
+        """The axis that the sub-pattern names. Unset when it names none."""
+
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The wordings of a few questions of the task type, to show its style."""
+
+    def __init__(
+        self,
+        *,
+        task_type: _builtins.str = ...,
+        sub_pattern: _builtins.str = ...,
+        axis: _question_pb2.Axis | None = ...,
+        examples: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "examples", b"examples", "sub_pattern", b"sub_pattern", "task_type", b"task_type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Brief: _TypeAlias = Brief  # noqa: Y015
 
 @_typing.final
 class WriteQuestionsResponse(_message.Message):

@@ -3,9 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -26,8 +28,8 @@ class ModelSpec(_message.Message):
     SPEC_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     spec: _builtins.str
-    """"local" (the default), "recorded:PREDICTIONS_ID", an http://, https:// or
-    grpc:// address, or the name of a profile in the server's config.
+    """"local" (the default), "openai:MODEL", "recorded:PREDICTIONS_ID", an http://,
+    https:// or grpc:// address, or the name of a profile in the server's config.
     """
     revision: _builtins.str
     """Declares which version of the user's own agent is behind the address.
@@ -58,6 +60,12 @@ class ModelInfo(_message.Message):
     NEEDS_MATERIALS_FIELD_NUMBER: _builtins.int
     REUSABLE_FIELD_NUMBER: _builtins.int
     PREDICTIONS_ID_FIELD_NUMBER: _builtins.int
+    METERED_FIELD_NUMBER: _builtins.int
+    PRICED_FIELD_NUMBER: _builtins.int
+    SEES_FRAMES_FIELD_NUMBER: _builtins.int
+    NATIVE_TOOLS_FIELD_NUMBER: _builtins.int
+    SETTINGS_JSON_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people, such as "local (all-MiniLM-L6-v2)"."""
     fingerprint: _builtins.str
@@ -68,6 +76,20 @@ class ModelInfo(_message.Message):
     """Whether later campaigns may reuse its results."""
     predictions_id: _builtins.str
     """The predictions that it replays. Empty unless it is a recorded solver."""
+    metered: _builtins.bool
+    """Whether its calls count against a campaign's caps."""
+    priced: _builtins.bool
+    """Whether its profile has prices, so that its calls have a cost."""
+    sees_frames: _builtins.bool
+    """Whether it is shown frames, where a video has them."""
+    native_tools: _builtins.bool
+    """Whether it acts by native tool calls, and not by JSON actions."""
+    settings_json: _builtins.str
+    """All that its fingerprint covers, as the text of a JSON object. Holds no key."""
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What its preflight found that the user should know."""
+
     def __init__(
         self,
         *,
@@ -76,18 +98,66 @@ class ModelInfo(_message.Message):
         needs_materials: _builtins.bool = ...,
         reusable: _builtins.bool = ...,
         predictions_id: _builtins.str = ...,
+        metered: _builtins.bool = ...,
+        priced: _builtins.bool = ...,
+        sees_frames: _builtins.bool = ...,
+        native_tools: _builtins.bool = ...,
+        settings_json: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "reusable", b"reusable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015
 
 @_typing.final
+class Preflight(_message.Message):
+    """Asks for a few short calls that show whether a model can do its work. A pass
+    is stored, so that the same model is not tried again.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    HAS_VIDEO_FIELD_NUMBER: _builtins.int
+    HAS_MATERIALS_FIELD_NUMBER: _builtins.int
+    FRESH_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign that is charged for the calls."""
+    has_video: _builtins.bool
+    """Whether any of its materials has frames."""
+    has_materials: _builtins.bool
+    """Whether it has materials at all."""
+    fresh: _builtins.bool
+    """Try it even if it has passed before."""
+    @_builtins.property
+    def limits(self) -> Global___CallLimits:
+        """The time-out to use."""
+
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        has_video: _builtins.bool = ...,
+        has_materials: _builtins.bool = ...,
+        fresh: _builtins.bool = ...,
+        limits: Global___CallLimits | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "has_materials", b"has_materials", "has_video", b"has_video", "limits", b"limits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Preflight: _TypeAlias = Preflight  # noqa: Y015
+
+@_typing.final
 class CallLimits(_message.Message):
-    """How hard a solver is driven. None of these changes an answer, so they may
+    """How hard the models are driven. None of these changes an answer, so they may
     differ each time that a campaign is resumed.
     """
 
@@ -96,10 +166,19 @@ class CallLimits(_message.Message):
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MAX_TRIES_FIELD_NUMBER: _builtins.int
+    MAX_CALLS_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    MAX_COST_FIELD_NUMBER: _builtins.int
     concurrency: _builtins.int
     """Calls in flight at once, from 1 to 1024. Default 8."""
     max_tries: _builtins.int
     """Tries of a call that fails in a way that may pass, from 1 to 10. Default 3."""
+    max_calls: _builtins.int
+    """Pause once the campaign has made this many metered calls in all. Default: no cap."""
+    max_tokens: _builtins.int
+    """Pause once they have used this many tokens, read and written. Default: no cap."""
+    max_cost: _builtins.float
+    """Pause once they have cost this much, in the currency of the profiles' prices. Default: no cap."""
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """The longest wait for one call. Default 300 s."""
@@ -110,12 +189,26 @@ class CallLimits(_message.Message):
         concurrency: _builtins.int = ...,
         timeout: _duration_pb2.Duration | None = ...,
         max_tries: _builtins.int = ...,
+        max_calls: _builtins.int | None = ...,
+        max_tokens: _builtins.int | None = ...,
+        max_cost: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "max_tries", b"max_tries", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_calls: _TypeAlias = _typing.Literal["max_calls"]  # noqa: Y015
+    _WhichOneofArgType__max_calls: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls"]  # noqa: Y015
+    _WhichOneofReturnType__max_cost: _TypeAlias = _typing.Literal["max_cost"]  # noqa: Y015
+    _WhichOneofArgType__max_cost: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost"]  # noqa: Y015
+    _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
+    _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_calls) -> _WhichOneofReturnType__max_calls | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_cost) -> _WhichOneofReturnType__max_cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
 
 Global___CallLimits: _TypeAlias = CallLimits  # noqa: Y015
 
@@ -144,3 +237,65 @@ class Usage(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Usage: _TypeAlias = Usage  # noqa: Y015
+
+@_typing.final
+class Spend(_message.Message):
+    """What some calls to models used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    INPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    calls: _builtins.int
+    """Calls that got a reply."""
+    input_tokens: _builtins.int
+    """Tokens read."""
+    output_tokens: _builtins.int
+    """Tokens written, reasoning included."""
+    cost: _builtins.float
+    """In the currency of the profiles' prices. 0 for a model with no prices."""
+    def __init__(
+        self,
+        *,
+        calls: _builtins.int = ...,
+        input_tokens: _builtins.int = ...,
+        output_tokens: _builtins.int = ...,
+        cost: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cost", b"cost", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Spend: _TypeAlias = Spend  # noqa: Y015
+
+@_typing.final
+class Forecast(_message.Message):
+    """What some work is likely to use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LIKELY_FIELD_NUMBER: _builtins.int
+    MOST_CALLS_FIELD_NUMBER: _builtins.int
+    most_calls: _builtins.int
+    """Calls, if every step and every retry is used."""
+    @_builtins.property
+    def likely(self) -> Global___Spend:
+        """On the stated assumptions."""
+
+    def __init__(
+        self,
+        *,
+        likely: Global___Spend | None = ...,
+        most_calls: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["likely", b"likely"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["likely", b"likely", "most_calls", b"most_calls"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Forecast: _TypeAlias = Forecast  # noqa: Y015

@@ -27,7 +27,7 @@ from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import report_pb2 as hardbank_dot_v1_dot_report__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/report.proto\"\x98\x01\n\x15\x43reateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report2\xb8\x06\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/report.proto\"\x98\x01\n\x15\x43reateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\"B\n\x17\x45stimateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\"\xc6\x01\n\x18\x45stimateCampaignResponse\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x10\n\x08reusable\x18\x02 \x01(\x05\x12(\n\x05parts\x18\x03 \x03(\x0b\x32\x19.hardbank.v1.EstimatePart\x12$\n\x05total\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x0e\n\x06priced\x18\x05 \x01(\x08\x12\x13\n\x0b\x61ssumptions\x18\x06 \x03(\t\x12\x10\n\x08warnings\x18\x07 \x03(\t\"E\n\x0c\x45stimatePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report2\x99\x07\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12_\n\x10\x45stimateCampaign\x12$.hardbank.v1.EstimateCampaignRequest\x1a%.hardbank.v1.EstimateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,38 +38,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATECAMPAIGNREQUEST']._serialized_end=279
   _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=281
   _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=365
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=367
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=408
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=410
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=472
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=474
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=535
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=537
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=627
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=629
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=672
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=674
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=738
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=740
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=803
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=805
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=869
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=871
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=993
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=995
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1060
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1062
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1126
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1128
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1193
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1195
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1244
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1246
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1275
-  _globals['_GETREPORTREQUEST']._serialized_start=1277
-  _globals['_GETREPORTREQUEST']._serialized_end=1339
-  _globals['_GETREPORTRESPONSE']._serialized_start=1341
-  _globals['_GETREPORTRESPONSE']._serialized_end=1397
-  _globals['_ORCHESTRATORSERVICE']._serialized_start=1400
-  _globals['_ORCHESTRATORSERVICE']._serialized_end=2224
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_start=367
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_end=433
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_start=436
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_end=634
+  _globals['_ESTIMATEPART']._serialized_start=636
+  _globals['_ESTIMATEPART']._serialized_end=705
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=707
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=748
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=750
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=812
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=814
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=875
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=877
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=967
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=969
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=1012
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=1014
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=1078
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=1080
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=1143
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=1145
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=1209
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=1211
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1333
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1335
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1400
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1402
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1466
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1468
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1533
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1535
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1584
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1586
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1615
+  _globals['_GETREPORTREQUEST']._serialized_start=1617
+  _globals['_GETREPORTREQUEST']._serialized_end=1679
+  _globals['_GETREPORTRESPONSE']._serialized_start=1681
+  _globals['_GETREPORTRESPONSE']._serialized_end=1737
+  _globals['_ORCHESTRATORSERVICE']._serialized_start=1740
+  _globals['_ORCHESTRATORSERVICE']._serialized_end=2661
 # @@protoc_insertion_point(module_scope)

@@ -92,6 +92,112 @@ class CreateCampaignResponse(_message.Message):
 Global___CreateCampaignResponse: _TypeAlias = CreateCampaignResponse  # noqa: Y015
 
 @_typing.final
+class EstimateCampaignRequest(_message.Message):
+    """Asks what a campaign would use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HARDEN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def harden(self) -> _campaign_pb2.HardenSpec:
+        """What it would do. Required."""
+
+    def __init__(
+        self,
+        *,
+        harden: _campaign_pb2.HardenSpec | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["harden", b"harden"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["harden", b"harden"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateCampaignRequest: _TypeAlias = EstimateCampaignRequest  # noqa: Y015
+
+@_typing.final
+class EstimateCampaignResponse(_message.Message):
+    """What a campaign would use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    REUSABLE_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PRICED_FIELD_NUMBER: _builtins.int
+    ASSUMPTIONS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    questions: _builtins.int
+    """How many questions round 1 would ask."""
+    reusable: _builtins.int
+    """About how many of those are answered already."""
+    priced: _builtins.bool
+    """Whether every metered model has prices, so that the costs are complete."""
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___EstimatePart]:
+        """In the order that they would run."""
+
+    @_builtins.property
+    def total(self) -> _model_pb2.Forecast:
+        """The sum of the parts."""
+
+    @_builtins.property
+    def assumptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the figures rest on."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the check of the bank and the materials found."""
+
+    def __init__(
+        self,
+        *,
+        questions: _builtins.int = ...,
+        reusable: _builtins.int = ...,
+        parts: _abc.Iterable[Global___EstimatePart] | None = ...,
+        total: _model_pb2.Forecast | None = ...,
+        priced: _builtins.bool = ...,
+        assumptions: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "parts", b"parts", "priced", b"priced", "questions", b"questions", "reusable", b"reusable", "total", b"total", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateCampaignResponse: _TypeAlias = EstimateCampaignResponse  # noqa: Y015
+
+@_typing.final
+class EstimatePart(_message.Message):
+    """One part of a campaign's work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """"captions", "first round", "mirrors" or "refills"."""
+    @_builtins.property
+    def forecast(self) -> _model_pb2.Forecast:
+        """What it would use."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        forecast: _model_pb2.Forecast | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimatePart: _TypeAlias = EstimatePart  # noqa: Y015
+
+@_typing.final
 class GetCampaignRequest(_message.Message):
     """Names a campaign."""
 

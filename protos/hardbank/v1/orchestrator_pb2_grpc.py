@@ -40,6 +40,11 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignResponse.FromString,
                 _registered_method=True)
+        self.EstimateCampaign = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/EstimateCampaign',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignResponse.FromString,
+                _registered_method=True)
         self.GetCampaign = channel.unary_unary(
                 '/hardbank.v1.OrchestratorService/GetCampaign',
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetCampaignRequest.SerializeToString,
@@ -88,6 +93,13 @@ class OrchestratorServiceServicer:
 
     def CreateCampaign(self, request, context):
         """Checks the request, starts a campaign and returns at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EstimateCampaign(self, request, context):
+        """Checks a campaign as CreateCampaign does, and says what it would use. Calls no model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,6 +171,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignResponse.SerializeToString,
             ),
+            'EstimateCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.EstimateCampaign,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignResponse.SerializeToString,
+            ),
             'GetCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCampaign,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.GetCampaignRequest.FromString,
@@ -228,6 +245,33 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/CreateCampaign',
             hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.CreateCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EstimateCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/EstimateCampaign',
+            hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.EstimateCampaignResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class OrchestratorServiceStub:
     def __new__(cls, channel: _aio.Channel) -> OrchestratorServiceAsyncStub: ...
     CreateCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateCampaignRequest, _orchestrator_pb2.CreateCampaignResponse]
     """Checks the request, starts a campaign and returns at once."""
+    EstimateCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.EstimateCampaignRequest, _orchestrator_pb2.EstimateCampaignResponse]
+    """Checks a campaign as CreateCampaign does, and says what it would use. Calls no model."""
     GetCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetCampaignRequest, _orchestrator_pb2.GetCampaignResponse]
     """Reads one campaign."""
     ListCampaigns: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListCampaignsRequest, _orchestrator_pb2.ListCampaignsResponse]
@@ -63,6 +65,8 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateCampaignRequest, _orchestrator_pb2.CreateCampaignResponse]  # type: ignore[assignment]
     """Checks the request, starts a campaign and returns at once."""
+    EstimateCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.EstimateCampaignRequest, _orchestrator_pb2.EstimateCampaignResponse]  # type: ignore[assignment]
+    """Checks a campaign as CreateCampaign does, and says what it would use. Calls no model."""
     GetCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetCampaignRequest, _orchestrator_pb2.GetCampaignResponse]  # type: ignore[assignment]
     """Reads one campaign."""
     ListCampaigns: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListCampaignsRequest, _orchestrator_pb2.ListCampaignsResponse]  # type: ignore[assignment]
@@ -94,6 +98,14 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.CreateCampaignResponse, _abc.Awaitable[_orchestrator_pb2.CreateCampaignResponse]]:
         """Checks the request, starts a campaign and returns at once."""
+
+    @_abc_1.abstractmethod
+    def EstimateCampaign(
+        self,
+        request: _orchestrator_pb2.EstimateCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.EstimateCampaignResponse, _abc.Awaitable[_orchestrator_pb2.EstimateCampaignResponse]]:
+        """Checks a campaign as CreateCampaign does, and says what it would use. Calls no model."""
 
     @_abc_1.abstractmethod
     def GetCampaign(

@@ -48,13 +48,35 @@ class Report(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class SpendByRoleEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Spend: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Spend | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CAMPAIGN_FIELD_NUMBER: _builtins.int
     OVERALL_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     TASK_TYPES_FIELD_NUMBER: _builtins.int
     CALLS_FIELD_NUMBER: _builtins.int
-    TOKENS_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
     CAVEATS_FIELD_NUMBER: _builtins.int
+    SPEND_BY_ROLE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -76,12 +98,16 @@ class Report(_message.Message):
         """The calls that it made and reused."""
 
     @_builtins.property
-    def tokens(self) -> _model_pb2.Usage:
-        """The tokens of the calls that it made."""
+    def spend(self) -> _model_pb2.Spend:
+        """What its metered calls used, in all."""
 
     @_builtins.property
     def caveats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What these figures do not show."""
+
+    @_builtins.property
+    def spend_by_role(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Spend]:
+        """What its metered calls used, by role."""
 
     def __init__(
         self,
@@ -91,12 +117,13 @@ class Report(_message.Message):
         rounds: _abc.Iterable[Global___Funnel] | None = ...,
         task_types: _abc.Mapping[_builtins.str, Global___Funnel] | None = ...,
         calls: _verdict_store_pb2.CallCounts | None = ...,
-        tokens: _model_pb2.Usage | None = ...,
+        spend: _model_pb2.Spend | None = ...,
         caveats: _abc.Iterable[_builtins.str] | None = ...,
+        spend_by_role: _abc.Mapping[_builtins.str, _model_pb2.Spend] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "overall", b"overall", "tokens", b"tokens"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "overall", b"overall", "rounds", b"rounds", "task_types", b"task_types", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,6 +35,7 @@ class AnswerRequest(_message.Message):
     MAX_STEPS_FIELD_NUMBER: _builtins.int
     CLIP_FIELD_NUMBER: _builtins.int
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    TASK_TYPE_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Stays the same when a call is retried."""
     question_id: _builtins.str
@@ -49,6 +50,8 @@ class AnswerRequest(_message.Message):
     """The most steps that the agent may take."""
     material_id: _builtins.str
     """Names the video's tree in MaterialsService. Empty when there is none."""
+    task_type: _builtins.str
+    """Given only to hardbank's own agent, which picks a skill by it."""
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Without labels, in the order to show them. The first is A."""
@@ -69,10 +72,11 @@ class AnswerRequest(_message.Message):
         max_steps: _builtins.int = ...,
         clip: _question_pb2.Clip | None = ...,
         material_id: _builtins.str = ...,
+        task_type: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "question", b"question", "question_id", b"question_id", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -70,6 +70,10 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     """Its task type is not gated."""
     VERDICT_KIND_UNDECIDED: _VerdictKind.ValueType  # 8
     """Open: not asked yet, or the call failed."""
+    VERDICT_KIND_LOW_CONFIDENCE: _VerdictKind.ValueType  # 9
+    """A written question that did not pass its critique."""
+    VERDICT_KIND_PENDING_REVIEW: _VerdictKind.ValueType  # 10
+    """Open: a person must decide."""
 
 class VerdictKind(_VerdictKind, metaclass=_VerdictKindEnumTypeWrapper):
     """The decisions that a question can get."""
@@ -92,6 +96,10 @@ VERDICT_KIND_NOT_GATED: VerdictKind.ValueType  # 7
 """Its task type is not gated."""
 VERDICT_KIND_UNDECIDED: VerdictKind.ValueType  # 8
 """Open: not asked yet, or the call failed."""
+VERDICT_KIND_LOW_CONFIDENCE: VerdictKind.ValueType  # 9
+"""A written question that did not pass its critique."""
+VERDICT_KIND_PENDING_REVIEW: VerdictKind.ValueType  # 10
+"""Open: a person must decide."""
 Global___VerdictKind: _TypeAlias = VerdictKind  # noqa: Y015
 
 class _Grade:
@@ -146,6 +154,34 @@ OUTCOME_ERROR: Outcome.ValueType  # 3
 """An outage, a time-out or missing material."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
+class _CritiqueResult:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CritiqueResultEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CritiqueResult.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CRITIQUE_RESULT_UNSPECIFIED: _CritiqueResult.ValueType  # 0
+    """Not set."""
+    CRITIQUE_RESULT_PASSED: _CritiqueResult.ValueType  # 1
+    """Every score is at least 0.7."""
+    CRITIQUE_RESULT_LOW_CONFIDENCE: _CritiqueResult.ValueType  # 2
+    """A score is under 0.7, or a check could not run."""
+    CRITIQUE_RESULT_NEEDS_REVIEW: _CritiqueResult.ValueType  # 3
+    """A score is under 0.4, or there is a safety finding."""
+
+class CritiqueResult(_CritiqueResult, metaclass=_CritiqueResultEnumTypeWrapper):
+    """What follows from a critique."""
+
+CRITIQUE_RESULT_UNSPECIFIED: CritiqueResult.ValueType  # 0
+"""Not set."""
+CRITIQUE_RESULT_PASSED: CritiqueResult.ValueType  # 1
+"""Every score is at least 0.7."""
+CRITIQUE_RESULT_LOW_CONFIDENCE: CritiqueResult.ValueType  # 2
+"""A score is under 0.7, or a check could not run."""
+CRITIQUE_RESULT_NEEDS_REVIEW: CritiqueResult.ValueType  # 3
+"""A score is under 0.4, or there is a safety finding."""
+Global___CritiqueResult: _TypeAlias = CritiqueResult  # noqa: Y015
+
 @_typing.final
 class Entry(_message.Message):
     """A question's place in a campaign."""
@@ -160,6 +196,8 @@ class Entry(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     QUESTION_HASH_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    MATERIAL_PROBLEM_FIELD_NUMBER: _builtins.int
+    CRITIQUE_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """The round that gates it, from 1."""
     origin: Global___Origin.ValueType
@@ -170,6 +208,8 @@ class Entry(_message.Message):
     """The tree of its video in MaterialsService. Empty when there is none."""
     question_hash: _builtins.str
     """SHA-256 over text, options, key, video, clip, material, axis and mirror, in hex."""
+    material_problem: _builtins.str
+    """Why its video cannot be used: the file and the cause. Else empty."""
     @_builtins.property
     def question(self) -> _question_pb2.Question:
         """The question, with its key."""
@@ -182,6 +222,10 @@ class Entry(_message.Message):
     def verdict(self) -> Global___Verdict:
         """Its current verdict."""
 
+    @_builtins.property
+    def critique(self) -> Global___Critique:
+        """How its draft was scored. Unset for an input question."""
+
     def __init__(
         self,
         *,
@@ -193,10 +237,12 @@ class Entry(_message.Message):
         axis: _question_pb2.Axis | None = ...,
         question_hash: _builtins.str = ...,
         verdict: Global___Verdict | None = ...,
+        material_problem: _builtins.str = ...,
+        critique: Global___Critique | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "question", b"question", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "question", b"question", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "material_id", b"material_id", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "material_id", b"material_id", "material_problem", b"material_problem", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -275,6 +321,7 @@ class Attempt(_message.Message):
     LATENCY_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     REUSED_FROM_FIELD_NUMBER: _builtins.int
+    TRUNCATED_FIELD_NUMBER: _builtins.int
     record_id: _builtins.str
     """Unique to this row, so that storing it twice stores it once."""
     campaign_id: _builtins.str
@@ -297,13 +344,15 @@ class Attempt(_message.Message):
     """Asking again cannot give an answer: it was recorded, or ran out of steps."""
     reused_from: _builtins.str
     """The campaign that paid for it. Empty when this one did."""
+    truncated: _builtins.bool
+    """The reply was cut off at the token limit."""
     @_builtins.property
     def latency(self) -> _duration_pb2.Duration:
         """How long the solver took."""
 
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
-        """The tokens that the solver reported."""
+        """The tokens that the solver reported, over all its steps."""
 
     def __init__(
         self,
@@ -321,10 +370,11 @@ class Attempt(_message.Message):
         latency: _duration_pb2.Duration | None = ...,
         usage: _model_pb2.Usage | None = ...,
         reused_from: _builtins.str = ...,
+        truncated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice", "latency", b"latency", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "truncated", b"truncated", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__choice: _TypeAlias = _typing.Literal["choice"]  # noqa: Y015
     _WhichOneofArgType__choice: _TypeAlias = _typing.Literal["_choice", b"_choice"]  # noqa: Y015
@@ -385,6 +435,7 @@ class MirrorDraft(_message.Message):
     MIRROR_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     DECLINE_REASON_FIELD_NUMBER: _builtins.int
+    CRITIQUE_FIELD_NUMBER: _builtins.int
     decline_reason: _builtins.str
     """Why the writer declined."""
     @_builtins.property
@@ -395,16 +446,21 @@ class MirrorDraft(_message.Message):
     def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Evidence]:
         """The parts of the material that settle the mirror's key."""
 
+    @_builtins.property
+    def critique(self) -> Global___Critique:
+        """How its last draft was scored. Unset when the writer gave none."""
+
     def __init__(
         self,
         *,
         mirror: _question_pb2.Mirror | None = ...,
         evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
         decline_reason: _builtins.str = ...,
+        critique: Global___Critique | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["critique", b"critique", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decline_reason", b"decline_reason", "evidence", b"evidence", "mirror", b"mirror"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["critique", b"critique", "decline_reason", b"decline_reason", "evidence", b"evidence", "mirror", b"mirror"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -418,25 +474,159 @@ class QuestionDrafts(_message.Message):
 
     QUESTIONS_FIELD_NUMBER: _builtins.int
     DECLINE_REASON_FIELD_NUMBER: _builtins.int
+    CRITIQUES_FIELD_NUMBER: _builtins.int
     decline_reason: _builtins.str
     """Why there are fewer than were asked for. Empty when there are not."""
     @_builtins.property
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
         """Without ids. Never more than were asked for."""
 
+    @_builtins.property
+    def critiques(self) -> _containers.RepeatedCompositeFieldContainer[Global___Critique]:
+        """One for each question, in their order."""
+
     def __init__(
         self,
         *,
         questions: _abc.Iterable[_question_pb2.Question] | None = ...,
         decline_reason: _builtins.str = ...,
+        critiques: _abc.Iterable[Global___Critique] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decline_reason", b"decline_reason", "questions", b"questions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["critiques", b"critiques", "decline_reason", b"decline_reason", "questions", b"questions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___QuestionDrafts: _TypeAlias = QuestionDrafts  # noqa: Y015
+
+@_typing.final
+class Critique(_message.Message):
+    """How a draft was scored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    MODULES_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
+    SAFETY_FINDING_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    result: Global___CritiqueResult.ValueType
+    """What follows from the scores."""
+    score: _builtins.float
+    """The lowest of the modules' scores, from 0 to 1."""
+    tries: _builtins.int
+    """How many drafts were written, this one included."""
+    safety_finding: _builtins.bool
+    """Whether a check found something unsafe."""
+    failure: _builtins.str
+    """Why a check could not run. Empty when all did."""
+    @_builtins.property
+    def modules(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModuleScore]:
+        """The rules' scores, and then a model's if it was asked."""
+
+    def __init__(
+        self,
+        *,
+        result: Global___CritiqueResult.ValueType = ...,
+        score: _builtins.float = ...,
+        modules: _abc.Iterable[Global___ModuleScore] | None = ...,
+        tries: _builtins.int = ...,
+        safety_finding: _builtins.bool = ...,
+        failure: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "modules", b"modules", "result", b"result", "safety_finding", b"safety_finding", "score", b"score", "tries", b"tries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Critique: _TypeAlias = Critique  # noqa: Y015
+
+@_typing.final
+class ModuleScore(_message.Message):
+    """One check of a draft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODULE_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    CHECKED_BY_FIELD_NUMBER: _builtins.int
+    module: _builtins.str
+    """"structure", "grounding", "consistency", "leakage", "quality" or "safety"."""
+    score: _builtins.float
+    """From 0 to 1."""
+    checked_by: _builtins.str
+    """"rules", or the name of the model."""
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is wrong, in words that the writer can act on."""
+
+    def __init__(
+        self,
+        *,
+        module: _builtins.str = ...,
+        score: _builtins.float = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+        checked_by: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checked_by", b"checked_by", "module", b"module", "problems", b"problems", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModuleScore: _TypeAlias = ModuleScore  # noqa: Y015
+
+@_typing.final
+class ModelCall(_message.Message):
+    """One metered call to a model or to the user's own agent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    COMPLETION_JSON_FIELD_NUMBER: _builtins.int
+    LATENCY_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign that is charged."""
+    key: _builtins.str
+    """Names the step within the campaign, so that storing it twice charges it once."""
+    role: _builtins.str
+    """"solver", "writer", "captioner" or "preflight"."""
+    completion_json: _builtins.str
+    """The reply and the settings that were really sent, as the text of a JSON
+    object. Empty for the user's own agent, whose reply is in its Attempt.
+    """
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What it used."""
+
+    @_builtins.property
+    def latency(self) -> _duration_pb2.Duration:
+        """How long the model took."""
+
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        key: _builtins.str = ...,
+        role: _builtins.str = ...,
+        spend: _model_pb2.Spend | None = ...,
+        completion_json: _builtins.str = ...,
+        latency: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["latency", b"latency", "spend", b"spend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "role", b"role", "spend", b"spend"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelCall: _TypeAlias = ModelCall  # noqa: Y015
 
 @_typing.final
 class Prediction(_message.Message):

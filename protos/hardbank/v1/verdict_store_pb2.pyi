@@ -587,9 +587,30 @@ class GetTallyResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SpendEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Spend: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Spend | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CELLS_FIELD_NUMBER: _builtins.int
     CALLS_FIELD_NUMBER: _builtins.int
-    TOKENS_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cells(self) -> _containers.RepeatedCompositeFieldContainer[Global___TallyCell]:
         """Every question is in exactly one cell."""
@@ -599,23 +620,69 @@ class GetTallyResponse(_message.Message):
         """The calls that it made and reused."""
 
     @_builtins.property
-    def tokens(self) -> _model_pb2.Usage:
-        """The tokens of the calls that it made."""
+    def spend(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Spend]:
+        """What its metered calls used, by role."""
 
     def __init__(
         self,
         *,
         cells: _abc.Iterable[Global___TallyCell] | None = ...,
         calls: Global___CallCounts | None = ...,
-        tokens: _model_pb2.Usage | None = ...,
+        spend: _abc.Mapping[_builtins.str, _model_pb2.Spend] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "tokens", b"tokens"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cells", b"cells", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cells", b"cells", "spend", b"spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetTallyResponse: _TypeAlias = GetTallyResponse  # noqa: Y015
+
+@_typing.final
+class GetSpendRequest(_message.Message):
+    """Names a campaign."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetSpendRequest: _TypeAlias = GetSpendRequest  # noqa: Y015
+
+@_typing.final
+class GetSpendResponse(_message.Message):
+    """What a campaign has used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOTAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def total(self) -> _model_pb2.Spend:
+        """Over all roles."""
+
+    def __init__(
+        self,
+        *,
+        total: _model_pb2.Spend | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetSpendResponse: _TypeAlias = GetSpendResponse  # noqa: Y015
 
 @_typing.final
 class TallyCell(_message.Message):
@@ -672,6 +739,7 @@ class CallCounts(_message.Message):
     WRITER_CALLS_REUSED_FIELD_NUMBER: _builtins.int
     MIRRORS_WRITTEN_FIELD_NUMBER: _builtins.int
     MIRRORS_DECLINED_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_TRUNCATED_FIELD_NUMBER: _builtins.int
     attempts_made: _builtins.int
     """Attempts that the solver finished for this campaign."""
     attempts_reused: _builtins.int
@@ -686,6 +754,8 @@ class CallCounts(_message.Message):
     """Mirrors that the writer gave, reused ones included."""
     mirrors_declined: _builtins.int
     """Mirrors that the writer declined, reused ones included."""
+    attempts_truncated: _builtins.int
+    """Attempts that it made whose reply was cut off at the token limit."""
     def __init__(
         self,
         *,
@@ -696,10 +766,11 @@ class CallCounts(_message.Message):
         writer_calls_reused: _builtins.int = ...,
         mirrors_written: _builtins.int = ...,
         mirrors_declined: _builtins.int = ...,
+        attempts_truncated: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts_failed", b"attempts_failed", "attempts_made", b"attempts_made", "attempts_reused", b"attempts_reused", "mirrors_declined", b"mirrors_declined", "mirrors_written", b"mirrors_written", "writer_calls_made", b"writer_calls_made", "writer_calls_reused", b"writer_calls_reused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts_failed", b"attempts_failed", "attempts_made", b"attempts_made", "attempts_reused", b"attempts_reused", "attempts_truncated", b"attempts_truncated", "mirrors_declined", b"mirrors_declined", "mirrors_written", b"mirrors_written", "writer_calls_made", b"writer_calls_made", "writer_calls_reused", b"writer_calls_reused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -715,6 +786,7 @@ class RecordRequest(_message.Message):
     WRITER_CALLS_FIELD_NUMBER: _builtins.int
     RULINGS_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
+    MODEL_CALLS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Attempt]:
         """Finished attempts."""
@@ -731,6 +803,10 @@ class RecordRequest(_message.Message):
     def decisions(self) -> _containers.RepeatedCompositeFieldContainer[_decision_pb2.Decision]:
         """Spans of the audit trail."""
 
+    @_builtins.property
+    def model_calls(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.ModelCall]:
+        """Metered calls. Each is added to its campaign's spending once."""
+
     def __init__(
         self,
         *,
@@ -738,10 +814,11 @@ class RecordRequest(_message.Message):
         writer_calls: _abc.Iterable[_verdict_pb2.WriterCall] | None = ...,
         rulings: _abc.Iterable[Global___Ruling] | None = ...,
         decisions: _abc.Iterable[_decision_pb2.Decision] | None = ...,
+        model_calls: _abc.Iterable[_verdict_pb2.ModelCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "rulings", b"rulings", "writer_calls", b"writer_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "model_calls", b"model_calls", "rulings", b"rulings", "writer_calls", b"writer_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -810,6 +887,7 @@ class FindCallsRequest(_message.Message):
     REUSE_FIELD_NUMBER: _builtins.int
     ATTEMPT_KEYS_FIELD_NUMBER: _builtins.int
     WRITER_CALL_KEYS_FIELD_NUMBER: _builtins.int
+    MODEL_CALL_KEYS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """This campaign's own calls are found first."""
     reuse: _builtins.bool
@@ -822,6 +900,10 @@ class FindCallsRequest(_message.Message):
     def writer_call_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 1000."""
 
+    @_builtins.property
+    def model_call_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1000."""
+
     def __init__(
         self,
         *,
@@ -829,10 +911,11 @@ class FindCallsRequest(_message.Message):
         reuse: _builtins.bool = ...,
         attempt_keys: _abc.Iterable[_builtins.str] | None = ...,
         writer_call_keys: _abc.Iterable[_builtins.str] | None = ...,
+        model_call_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_keys", b"attempt_keys", "campaign_id", b"campaign_id", "reuse", b"reuse", "writer_call_keys", b"writer_call_keys"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_keys", b"attempt_keys", "campaign_id", b"campaign_id", "model_call_keys", b"model_call_keys", "reuse", b"reuse", "writer_call_keys", b"writer_call_keys"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -846,6 +929,7 @@ class FindCallsResponse(_message.Message):
 
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     WRITER_CALLS_FIELD_NUMBER: _builtins.int
+    MODEL_CALLS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Attempt]:
         """Without their replies."""
@@ -854,15 +938,20 @@ class FindCallsResponse(_message.Message):
     def writer_calls(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.WriterCall]:
         """With their results."""
 
+    @_builtins.property
+    def model_calls(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.ModelCall]:
+        """With their replies."""
+
     def __init__(
         self,
         *,
         attempts: _abc.Iterable[_verdict_pb2.Attempt] | None = ...,
         writer_calls: _abc.Iterable[_verdict_pb2.WriterCall] | None = ...,
+        model_calls: _abc.Iterable[_verdict_pb2.ModelCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "writer_calls", b"writer_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "model_calls", b"model_calls", "writer_calls", b"writer_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -91,6 +91,11 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetTallyRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetTallyResponse.FromString,
                 _registered_method=True)
+        self.GetSpend = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/GetSpend',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.FromString,
+                _registered_method=True)
         self.Record = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/Record',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.RecordRequest.SerializeToString,
@@ -195,15 +200,22 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetSpend(self, request, context):
+        """Adds up what a campaign's metered calls have used.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Record(self, request, context):
-        """Stores attempts, writer calls, verdicts and decisions.
+        """Stores attempts, writer calls, model calls, verdicts and decisions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FindCalls(self, request, context):
-        """Finds finished attempts and writer calls by their keys. Errors are never found.
+        """Finds finished attempts, writer calls and model calls by their keys. Errors are never found.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -280,6 +292,11 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.GetTally,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetTallyRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetTallyResponse.SerializeToString,
+            ),
+            'GetSpend': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSpend,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.SerializeToString,
             ),
             'Record': grpc.unary_unary_rpc_method_handler(
                     servicer.Record,
@@ -601,6 +618,33 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/GetTally',
             hardbank_dot_v1_dot_verdict__store__pb2.GetTallyRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.GetTallyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSpend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/GetSpend',
+            hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.FromString,
             options,
             channel_credentials,
             insecure,

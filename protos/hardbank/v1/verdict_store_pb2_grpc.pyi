@@ -57,10 +57,12 @@ class VerdictStoreServiceStub:
     """Lists a campaign's questions with their current verdicts, by position."""
     GetTally: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetTallyRequest, _verdict_store_pb2.GetTallyResponse]
     """Counts a campaign's verdicts and calls."""
+    GetSpend: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetSpendRequest, _verdict_store_pb2.GetSpendResponse]
+    """Adds up what a campaign's metered calls have used."""
     Record: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]
-    """Stores attempts, writer calls, verdicts and decisions."""
+    """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]
-    """Finds finished attempts and writer calls by their keys. Errors are never found."""
+    """Finds finished attempts, writer calls and model calls by their keys. Errors are never found."""
     ListAttempts: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListAttemptsRequest, _verdict_store_pb2.ListAttemptsResponse]
     """Lists a campaign's attempts in the order that they were stored."""
     ListDecisions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListDecisionsRequest, _verdict_store_pb2.ListDecisionsResponse]
@@ -95,10 +97,12 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Lists a campaign's questions with their current verdicts, by position."""
     GetTally: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetTallyRequest, _verdict_store_pb2.GetTallyResponse]  # type: ignore[assignment]
     """Counts a campaign's verdicts and calls."""
+    GetSpend: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetSpendRequest, _verdict_store_pb2.GetSpendResponse]  # type: ignore[assignment]
+    """Adds up what a campaign's metered calls have used."""
     Record: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]  # type: ignore[assignment]
-    """Stores attempts, writer calls, verdicts and decisions."""
+    """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]  # type: ignore[assignment]
-    """Finds finished attempts and writer calls by their keys. Errors are never found."""
+    """Finds finished attempts, writer calls and model calls by their keys. Errors are never found."""
     ListAttempts: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListAttemptsRequest, _verdict_store_pb2.ListAttemptsResponse]  # type: ignore[assignment]
     """Lists a campaign's attempts in the order that they were stored."""
     ListDecisions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListDecisionsRequest, _verdict_store_pb2.ListDecisionsResponse]  # type: ignore[assignment]
@@ -198,12 +202,20 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         """Counts a campaign's verdicts and calls."""
 
     @_abc_1.abstractmethod
+    def GetSpend(
+        self,
+        request: _verdict_store_pb2.GetSpendRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.GetSpendResponse, _abc.Awaitable[_verdict_store_pb2.GetSpendResponse]]:
+        """Adds up what a campaign's metered calls have used."""
+
+    @_abc_1.abstractmethod
     def Record(
         self,
         request: _verdict_store_pb2.RecordRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.RecordResponse, _abc.Awaitable[_verdict_store_pb2.RecordResponse]]:
-        """Stores attempts, writer calls, verdicts and decisions."""
+        """Stores attempts, writer calls, model calls, verdicts and decisions."""
 
     @_abc_1.abstractmethod
     def FindCalls(
@@ -211,7 +223,7 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verdict_store_pb2.FindCallsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.FindCallsResponse, _abc.Awaitable[_verdict_store_pb2.FindCallsResponse]]:
-        """Finds finished attempts and writer calls by their keys. Errors are never found."""
+        """Finds finished attempts, writer calls and model calls by their keys. Errors are never found."""
 
     @_abc_1.abstractmethod
     def ListAttempts(

@@ -3,12 +3,14 @@
 import difflib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.text_files import read_text
 
 DEFAULT_FILE = Path("hardbank.yaml")
@@ -21,6 +23,7 @@ def _no_boolean(value: object) -> object:
 
 
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1, le=1_000_000)]
+Cap = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, lt=2**63)]
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -54,12 +57,34 @@ class FilterSection(Section):
     axes: dict[str, list[tuple[str, str]]] = {}
 
 
-class Profile(Section):
-    """A model that callers can name."""
+class Profile(Section, EndpointSettings):
+    """A model that callers can name. All but the first two fields, and api_key_env, are for `openai:` models."""
 
-    spec: str
+    spec: str = ""  # Empty means the profile's own name, as in a profile named openai:MODEL.
     revision: str = ""
-    api_key_env: str = ""
+    mode: Literal["agent", "one_call"] = "agent"
+    actions: Literal["auto", "tools", "json"] = "auto"
+    skill_mode: Literal["auto", "manual", "none"] = "auto"
+    frames: Annotated[int, BeforeValidator(_no_boolean)] = Field(default=8, ge=0, le=256)
+    frame_side: Count = Field(default=512, ge=16, le=4096)
+    context_tokens: Count = Field(default=32_000, ge=512)
+    prompts: Folder | None = None
+    critique_retries: Annotated[int, BeforeValidator(_no_boolean)] = Field(default=2, ge=0, le=2)
+    input_price: Number | None = Field(default=None, ge=0)
+    cached_input_price: Number | None = Field(default=None, ge=0)
+    output_price: Number | None = Field(default=None, ge=0)
+
+    @property
+    def sees_frames(self) -> bool:
+        return self.frames > 0
+
+    @pydantic.model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        if self.max_images is not None and self.frames > self.max_images:
+            raise ValueError(f"frames is {self.frames}, which is more than max_images")
+        return self
 
 
 class HardbankSection(Section):
@@ -68,15 +93,20 @@ class HardbankSection(Section):
     solver: str = "local"
     solver_revision: str = ""
     writer: str = "local"
+    captioner: str | None = None
     concurrency: Count | None = None
     timeout_seconds: Number | None = Field(default=None, gt=0)
     max_tries: Count | None = None
+    max_calls: Cap | None = None
+    max_tokens: Cap | None = None
+    max_cost: Number | None = Field(default=None, ge=0)
+    bank_format: BankMapping = BankMapping()
     embedding_model: Folder | None = None
     profiles: dict[str, Profile] = {}
     addresses: dict[str, str] = {}
 
 
-_FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses"}
+_FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses", "bank_format"}
 
 
 class Config(pydantic.BaseModel):

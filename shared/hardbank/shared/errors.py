@@ -39,3 +39,15 @@ class UnavailableError(HardbankError):
     """A service could not be reached in time. Trying again later may work."""
 
     code = "UNAVAILABLE"
+
+
+class CallFailedError(HardbankError):
+    """A call to a model failed after its retries. Other calls may still work."""
+
+    code = "ABORTED"
+
+
+class HaltedError(HardbankError):
+    """No paid call can be made until a person raises a cap or mends a key."""
+
+    code = "RESOURCE_EXHAUSTED"

@@ -8,6 +8,7 @@ from hardbank.shared.errors import InvalidInputError, NotAllowedError, Precondit
 from hardbank.v1.model_pb2 import ModelSpec
 
 LOCAL = "local"
+OPENAI = "openai:"
 RECORDED = "recorded:"
 
 
@@ -20,7 +21,9 @@ class Profiles:
         name = model.spec or LOCAL
         if name in self.named:
             profile = self.named[name]
-            return profile.model_copy(update={"revision": model.revision or profile.revision})
+            return profile.model_copy(
+                update={"spec": profile.spec or name, "revision": model.revision or profile.revision}
+            )
         if name != LOCAL and ":" not in name:
             raise InvalidInputError(
                 f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"

@@ -1,8 +1,10 @@
 """Which verdicts keep a question."""
 
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_FLIP_SKIPPED, VERDICT_KIND_PASSED, Verdict, VerdictKind
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
 
-KEPT = (VERDICT_KIND_PASSED, VERDICT_KIND_FLIP_SKIPPED)
+KEPT = (pb.VERDICT_KIND_PASSED, pb.VERDICT_KIND_FLIP_SKIPPED)
+FILLS_THE_BANK = (*KEPT, pb.VERDICT_KIND_PENDING_REVIEW)  # No refill makes up for these.
 
 
 def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = None) -> Verdict:

@@ -105,6 +105,9 @@ def resume(
     give_up: Annotated[bool, typer.Option("--give-up", help="Close what still fails as unanswered.")] = False,
     concurrency: options.Concurrency = None,
     timeout: options.Timeout = None,
+    max_calls: options.MaxCalls = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: where they went before.")] = None,
     json: options.Json = False,
     server: options.Server = None,
@@ -118,7 +121,15 @@ def resume(
     with options.client(server, home, config) as client:
         check_writable(out or client.home)
         campaign_id = options.campaign_id(client, campaign)
-        resumed = client.resume(campaign_id, give_up=give_up, concurrency=concurrency, timeout=timeout)
+        resumed = client.resume(
+            campaign_id,
+            give_up=give_up,
+            concurrency=concurrency,
+            timeout=timeout,
+            max_calls=max_calls,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+        )
         report = drive(client, resumed, out, as_json=json)
     raise typer.Exit(exit_code(report.campaign))
 

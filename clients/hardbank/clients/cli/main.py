@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import bank, campaign, explain, options, run, serve, terminal
+from hardbank.clients.cli import bank, campaign, explain, options, prompts, run, serve, terminal
 from hardbank.shared.errors import HardbankError, UnavailableError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(run.demo)
 app.command()(explain.explain)
+app.command()(prompts.prompts)
 app.command()(serve.serve)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")

@@ -10,6 +10,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 
 _LINE_SECONDS = 10
 _DOING = {
+    pb.STAGE_CAPTION: "captioning the videos",
     pb.STAGE_CHECK: "checking the bank",
     pb.STAGE_REFILL: "writing new questions",
     pb.STAGE_GATES: "asking the solver",

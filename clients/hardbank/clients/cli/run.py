@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli import bank_options, options, terminal
 
-_SPECS = "local, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
+_SPECS = "local, openai:MODEL, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
 
 
 class Preset(StrEnum):
@@ -17,9 +17,12 @@ class Preset(StrEnum):
 
 def run(
     bank: Annotated[Path, typer.Argument(metavar="BANK", help="The question bank.")],
-    materials: Annotated[Path | None, typer.Option(metavar="PATH", help="A folder or zip of timed text.")] = None,
+    materials: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A folder or zip of videos and timed text.")
+    ] = None,
     solver: Annotated[str | None, typer.Option(metavar="SPEC", help=f"The agent under test: {_SPECS}.")] = None,
     writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and new questions.")] = None,
+    captioner: Annotated[str | None, typer.Option(metavar="SPEC", help="A vision model to caption the videos.")] = None,
     preset: Annotated[Preset, typer.Option(help="Which gates to use.")] = Preset.BASIC,
     task_type: Annotated[list[str] | None, typer.Option(metavar="T", help="Gate only this type. Repeatable.")] = None,
     keep_ungated: Annotated[bool, typer.Option("--keep-ungated", help="Copy the other types in unchanged.")] = False,
@@ -29,10 +32,18 @@ def run(
     max_steps: Annotated[int | None, typer.Option(metavar="N", help="The solver's step limit. Default 40.")] = None,
     concurrency: options.Concurrency = None,
     timeout: options.Timeout = None,
+    max_calls: options.MaxCalls = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
     solver_revision: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Your agent's version. With one, its answers are reused.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing from earlier campaigns.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False,
+    field: bank_options.Fields = None,
+    key_format: bank_options.KeyFormat = None,
+    evidence: bank_options.Evidence = None,
+    sheet: bank_options.Sheet = None,
     out: options.Out = None,
     json: options.Json = False,
     server: options.Server = None,
@@ -41,27 +52,36 @@ def run(
 ) -> None:
     """Harden a bank. The same command continues an unfinished campaign."""
     from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.cli.summary import print_estimate
     from hardbank.clients.outputs.files import check_writable
+    from hardbank.clients.sdk import HardenOptions
 
+    chosen = HardenOptions(
+        bank_format=bank_options.mapping(field, key_format, evidence, sheet),
+        materials=materials,
+        solver=solver,
+        solver_revision=solver_revision,
+        writer=writer,
+        captioner=captioner,
+        task_types=task_type,
+        keep_ungated=keep_ungated or None,
+        rounds=rounds,
+        target_size=target_size,
+        limit=limit,
+        max_steps=max_steps,
+        concurrency=concurrency,
+        timeout=timeout,
+        max_calls=max_calls,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        fresh=fresh,
+    )
     with options.client(server, home, config) as client:
         check_writable(out or client.home, bank)
-        campaign = client.start(
-            bank,
-            materials=materials,
-            solver=solver,
-            solver_revision=solver_revision,
-            writer=writer,
-            task_types=task_type,
-            keep_ungated=keep_ungated or None,
-            rounds=rounds,
-            target_size=target_size,
-            limit=limit,
-            max_steps=max_steps,
-            concurrency=concurrency,
-            timeout=timeout,
-            fresh=fresh,
-        )
-        report = drive(client, campaign, out, as_json=json)
+        if dry_run:
+            print_estimate(client.estimate(bank, **chosen), as_json=json)
+            return
+        report = drive(client, client.start(bank, **chosen), out, as_json=json)
     raise typer.Exit(exit_code(report.campaign))
 
 

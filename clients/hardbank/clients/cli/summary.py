@@ -1,9 +1,10 @@
-"""The closing summary of a campaign."""
+"""The closing summary of a campaign, and the estimate of one."""
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.outputs import wording
-from hardbank.clients.outputs.documents import report_document
+from hardbank.clients.outputs.documents import estimate_document, report_document
 from hardbank.shared import names
+from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.report_pb2 import Report
 
 
@@ -29,3 +30,28 @@ def print_report(report: Report, *, as_json: bool) -> None:
     terminal.table([("Round", "Questions", "Answered", "Right", "Accuracy", "Kept"), *rounds], numeric=range(6))
     terminal.out()
     terminal.table(list(wording.cost_lines(report).items()))
+
+
+def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None:
+    for warning in estimate.warnings:
+        terminal.warn(warning)
+    if as_json:
+        terminal.out_json(estimate_document(estimate))
+        return
+    terminal.out(
+        f"Round 1 would ask {names.counted(estimate.questions, 'question')}, "
+        f"of which about {estimate.reusable:,} are answered already. No model was called.\n"
+    )
+    rows = [
+        (
+            name,
+            each.likely.calls,
+            each.likely.input_tokens,
+            each.likely.output_tokens,
+            wording.money(each.likely.cost) if estimate.priced else "no prices",
+            each.most_calls,
+        )
+        for name, each in [*((part.name, part.forecast) for part in estimate.parts), ("in all", estimate.total)]
+    ]
+    terminal.table([("", "Calls", "Tokens in", "Tokens out", "Cost", "Most calls"), *rows], numeric=range(1, 6))
+    terminal.out("\n" + "\n".join(estimate.assumptions))

@@ -9,6 +9,8 @@ from google.protobuf.message import Message
 from hardbank.shared import names
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.model_pb2 import Forecast, ModelInfo
+from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel, Report
 from hardbank.v1.verdict_pb2 import Entry
@@ -36,10 +38,29 @@ def report_document(report: Report) -> dict[str, Any]:
         ],
         "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
         "calls": _numbers(report.calls),
-        "tokens": _numbers(report.tokens),
+        "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
+        "spend": {
+            **_numbers(report.spend),
+            "by_role": {role: _numbers(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
+        },
         "warnings": list(campaign.warnings),
         "caveats": list(report.caveats),
         "provenance": _provenance(campaign),
+    }
+
+
+def estimate_document(estimate: EstimateCampaignResponse) -> dict[str, Any]:
+    def figures(forecast: Forecast) -> dict[str, Any]:
+        cost = forecast.likely.cost if estimate.priced else None
+        return {**_numbers(forecast.likely), "cost": cost, "most_calls": forecast.most_calls}
+
+    return {
+        "questions": estimate.questions,
+        "reusable": estimate.reusable,
+        **figures(estimate.total),
+        "parts": {part.name: figures(part.forecast) for part in estimate.parts},
+        "assumptions": list(estimate.assumptions),
+        "warnings": list(estimate.warnings),
     }
 
 
@@ -86,6 +107,8 @@ def verdict_document(entry: Entry) -> dict[str, Any]:
             "mirror": _plain(verdict.mirror),
             "mirror_pick": verdict.mirror_pick or None,
         }
+    if entry.HasField("critique"):
+        document["critique"] = _plain(entry.critique)
     return document
 
 
@@ -134,8 +157,9 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
         "input_bank": bank_document(campaign.input_bank),
         "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
         "material_set_id": campaign.harden.material_set_id or None,
-        "solver": {"name": campaign.solver.name, "fingerprint": campaign.solver.fingerprint},
-        "writer": {"name": campaign.writer.name, "fingerprint": campaign.writer.fingerprint or None},
+        "solver": _model(campaign.solver),
+        "writer": _model(campaign.writer),
+        "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
         "settings": _plain(campaign.harden.settings),
         "fresh": campaign.harden.fresh,
         "trace_id": campaign.trace_id,
@@ -144,7 +168,12 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
     }
 
 
-def _numbers(message: Message) -> dict[str, int]:
+def _model(model: ModelInfo) -> dict[str, Any]:
+    settings = json.loads(model.settings_json or "{}")
+    return {"name": model.name, "fingerprint": model.fingerprint or None, "settings": settings}
+
+
+def _numbers(message: Message) -> dict[str, float]:
     return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
 
 

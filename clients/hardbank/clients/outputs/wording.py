@@ -7,6 +7,8 @@ from hardbank.v1.report_pb2 import Funnel, Report
 VERDICT_MEANINGS = {
     "not_gated": "its task type is not gated",
     "invalid": "it cannot be graded",
+    "low_confidence": "its draft failed its critique",
+    "pending_review": "a person must decide",
     "unanswered": "the solver gave no answer",
     "undecided": "still open",
     "filtered_too_easy": "the solver got it right",
@@ -27,8 +29,9 @@ def accuracy(funnel: Funnel) -> str:
 
 
 def cost_lines(report: Report) -> dict[str, str]:
-    calls, refills, tokens = report.calls, report.campaign.refills, report.tokens
+    calls, refills = report.calls, report.campaign.refills
     failed = f", {calls.attempts_failed:,} failed" if calls.attempts_failed else ""
+    failed += f", {calls.attempts_truncated:,} cut off" if calls.attempts_truncated else ""
     lines = {"Solver": f"{counted(calls.attempts_made, 'attempt')} made, {calls.attempts_reused:,} reused{failed}"}
     if calls.writer_calls_made or calls.writer_calls_reused:
         lines["Writer"] = f"{counted(calls.writer_calls_made, 'call')} made, {calls.writer_calls_reused:,} reused"
@@ -38,6 +41,14 @@ def cost_lines(report: Report) -> dict[str, str]:
             f"{refill.written:,} written and {refill.wanted - refill.written:,} declined for round {refill.round}"
             for refill in refills
         )
-    if tokens.input_tokens or tokens.output_tokens:
-        lines["Tokens"] = f"{tokens.input_tokens:,} in, {tokens.output_tokens:,} out"
+    for role, spend in sorted(report.spend_by_role.items()):
+        if spend.input_tokens or spend.output_tokens:
+            cost = f", costing {money(spend.cost)}" if spend.cost else ""
+            used = f"{spend.input_tokens:,} in and {spend.output_tokens:,} out"
+            lines[f"Tokens, {role}"] = f"{used}, over {counted(spend.calls, 'call')}{cost}"
     return lines
+
+
+def money(amount: float) -> str:
+    """In the currency of the profile's prices, which has no name here."""
+    return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.4f}"

@@ -3,6 +3,7 @@
 from hardbank.clients.sdk._client import Client, Explanation
 from hardbank.clients.sdk._request import HardenOptions
 from hardbank.clients.sdk._solver import running_solver, serve_solver
+from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.errors import (
     HardbankError,
     InvalidInputError,
@@ -13,6 +14,7 @@ from hardbank.shared.errors import (
 )
 
 __all__ = [
+    "BankMapping",
     "Client",
     "Explanation",
     "HardbankError",

@@ -12,7 +12,7 @@ from typing import Self, Unpack
 from hardbank.clients.outputs.files import check_writable, write_results
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.clients.sdk._request import HardenOptions, Submission
-from hardbank.shared.call_limits import call_limits
+from hardbank.shared.call_limits import LimitOptions, call_limits
 from hardbank.shared.config import Config
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
@@ -50,9 +50,11 @@ class Client:
         home: str | Path | None = None,
         config: str | Path | None = None,
         on_warning: Callable[[str], None] = warnings.warn,
+        on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._config = Config.load(config, os.environ, on_warning, server=server, home=home)
         self._warn = on_warning
+        self._tell = on_note
         self._connection = Connection(self._config.hardbank, on_warning)
 
     @property
@@ -85,11 +87,16 @@ class Client:
 
     def start(self, bank: str | Path, **options: Unpack[HardenOptions]) -> Campaign:
         """Uploads the files and starts a campaign, or goes on with the same one if that is not yet acknowledged."""
-        if unknown := options.keys() - HardenOptions.__annotations__.keys():
-            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-        submission = Submission(Path(bank), options, self._config, self._warn)
+        submission = self._submission(bank, options)
         with self._connection.calls(for_work=True) as stubs:
             return stubs.orchestrator.CreateCampaign(submission.upload(stubs)).campaign
+
+    def estimate(self, bank: str | Path, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
+        """Checks all that `start` would, and says what the campaign would use. It calls no model."""
+        submission = self._submission(bank, options)
+        with self._connection.calls() as stubs:
+            request = orchestrator.EstimateCampaignRequest(harden=submission.upload(stubs).harden)
+            return stubs.orchestrator.EstimateCampaign(request)
 
     def follow(
         self, campaign_id: str, *, out: str | Path | None = None, on_progress: Callable[[Campaign], None] | None = None
@@ -135,14 +142,12 @@ class Client:
         with self._connection.calls() as stubs:
             return stubs.orchestrator.PauseCampaign(request).campaign
 
-    def resume(
-        self, campaign_id: str, *, give_up: bool = False, concurrency: int | None = None, timeout: float | None = None
-    ) -> Campaign:
+    def resume(self, campaign_id: str, *, give_up: bool = False, **limits: Unpack[LimitOptions]) -> Campaign:
         """Returns at once. With `give_up`, questions whose calls still fail are closed as unanswered."""
         request = orchestrator.ResumeCampaignRequest(
             campaign_id=campaign_id,
             give_up=give_up,
-            limits=call_limits(self._config.hardbank, concurrency, timeout),
+            limits=call_limits(self._config.hardbank, limits),
             request_id=uuid.uuid4().hex,
         )
         with self._connection.calls(for_work=True) as stubs:
@@ -188,6 +193,11 @@ class Client:
         with self._connection.calls() as stubs:
             for page in pages(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
                 yield from page.questions
+
+    def _submission(self, bank: str | Path, options: HardenOptions) -> Submission:
+        if unknown := options.keys() - HardenOptions.__annotations__.keys():
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        return Submission(Path(bank), options, self._config, self._tell, self._warn)
 
     def _report(self, campaign_id: str, through_round: int) -> Report:
         request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)

@@ -3,14 +3,14 @@
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypedDict
 
-from hardbank.clients.formats.banks import read_bank
+from hardbank.clients.formats.banks import read_bank_with_layout
 from hardbank.clients.formats.predictions import read_predictions
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._materials import MaterialFiles
+from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.batching import chunks
-from hardbank.shared.call_limits import call_limits
+from hardbank.shared.call_limits import LimitOptions, call_limits
 from hardbank.shared.config import Config, FilterSection
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.model_specs import RECORDED
@@ -21,30 +21,38 @@ from hardbank.v1.question_pb2 import Axis, WordPair
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest, UploadPredictionsRequest
 
 
-class HardenOptions(TypedDict, total=False):
+class HardenOptions(LimitOptions, total=False):
     """The flags of `hardbank run`. What is left out or None comes from the config, or else takes its default."""
 
     materials: str | Path | None
     solver: str | None
     solver_revision: str | None
     writer: str | None
+    captioner: str | None
+    bank_format: BankMapping | None
     task_types: Sequence[str] | None
     rounds: int | None
     target_size: int | None
     limit: int | None
     max_steps: int | None
     keep_ungated: bool | None
-    concurrency: int | None
-    timeout: float | None
     fresh: bool
 
 
 class Submission:
     """Reads every file at once, so that a bad one is refused before a service starts."""
 
-    def __init__(self, bank: Path, options: HardenOptions, config: Config, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        bank: Path,
+        options: HardenOptions,
+        config: Config,
+        tell: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
         self._name = bank.stem
-        self._questions = read_bank(bank)
+        mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
+        self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn)
         self._request = _request(options, config)
         solver = self._request.harden.solver
         if (profile := config.hardbank.profiles.get(solver.spec)) and profile.spec.startswith(RECORDED):
@@ -62,7 +70,10 @@ class Submission:
 
     def upload(self, stubs: Stubs) -> CreateCampaignRequest:
         spec = self._request.harden
-        parts = (UploadBankRequest(name=self._name, questions=chunk) for chunk in chunks(self._questions))
+        parts = (
+            UploadBankRequest(name=self._name, questions=chunk, layout_json="" if at else self._layout)
+            for at, chunk in enumerate(chunks(self._questions))
+        )
         spec.bank_id = stubs.verdict_store.UploadBank(parts).bank.bank_id
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
@@ -79,10 +90,11 @@ def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
             spec=options.get("solver") or ours.solver, revision=options.get("solver_revision") or ours.solver_revision
         ),
         writer=ModelSpec(spec=options.get("writer") or ours.writer),
+        captioner=ModelSpec(spec=options.get("captioner") or ours.captioner or ""),
         settings=_settings(options, config.adversarial_filter),
         fresh=options.get("fresh", False),
     )
-    limits = call_limits(ours, options.get("concurrency"), options.get("timeout"))
+    limits = call_limits(ours, options)
     return CreateCampaignRequest(harden=spec, limits=limits, continue_matching=True, request_id=uuid.uuid4().hex)
 
 

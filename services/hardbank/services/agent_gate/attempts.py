@@ -4,19 +4,23 @@ import asyncio
 import random
 import time
 import uuid
+from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hardbank.services.agent_gate.solvers.base import CallError, Solver
+from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.hashing import digest
 from hardbank.shared.ledger import Ledger
+from hardbank.shared.models.metered import Account
 from hardbank.shared.questions import LETTERS
+from hardbank.shared.spending import require_budget
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, DECISION_KIND_RETRIEVE, Decision
+from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
-from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt
+from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _FIRST_WAIT_SECONDS = 0.5
@@ -32,8 +36,7 @@ class Lane:
     """What the shards of one campaign share."""
 
     def __init__(self, concurrency: int) -> None:
-        self.solver_slots = asyncio.Semaphore(concurrency)
-        self.writer_slots = asyncio.Semaphore(concurrency)
+        self.slots = asyncio.Semaphore(concurrency)  # For the solver's calls and the writer's together.
         self.failures_in_a_row = 0
 
 
@@ -46,33 +49,62 @@ class Asker:
     audit: Audit
     draining: asyncio.Event
 
-    async def ask(self, request: AnswerRequest, pending: RecordRequest) -> Attempt:
+    def request(self, entry: Entry, wording: Question | Mirror, question_id: str) -> AnswerRequest:
+        """All that a solver ever sees. It holds neither the key nor the source nodes."""
+        question = entry.question
+        return AnswerRequest(
+            question_id=question_id,
+            video_id=question.video_id,
+            question=wording.question,
+            options=wording.options,
+            view="full",
+            max_steps=self.shard.max_steps,
+            clip=question.clip if question.HasField("clip") else None,
+            material_id=entry.material_id,
+            task_type=question.task_type if self.solver.sees_task_type and question.video_id else "",
+        )
+
+    def job(self, entry: Entry) -> Job:
+        account = Account(self.shard.campaign_id, "solver", self.shard.limits, self.check_not_draining)
+        return Job(account, entry.material_problem, self.shard.solver_info.native_tools)
+
+    async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest) -> Attempt:
         """The last attempt at the request. What may wait for the verdict's commit is added to `pending`."""
-        attempt = await self._attempt(request, 1, pending)
+        job = self.job(entry)
+        attempt = await self._attempt(request, 1, job, pending)
         if attempt.outcome == OUTCOME_NO_ANSWER and not attempt.final:
-            attempt = await self._attempt(request, 2, pending)
+            attempt = await self._attempt(request, 2, replace(job, was_cut_off=attempt.truncated), pending)
         return attempt
+
+    def find(self, key: str) -> Awaitable[Attempt | None]:
+        reuse = self.solver.info.reusable and not self.shard.fresh
+        return self.ledger.find_attempt(self.shard.campaign_id, key, reuse=reuse)
+
+    def key(self, request: AnswerRequest, number: int) -> str:
+        request.ClearField("attempt_id")
+        return digest(self.solver.info.fingerprint, request, number)
 
     def check_not_draining(self) -> None:
         if self.draining.is_set():
             raise DrainingError
 
-    async def _attempt(self, request: AnswerRequest, number: int, pending: RecordRequest) -> Attempt:
-        campaign_id = self.shard.campaign_id
-        request.ClearField("attempt_id")
-        key = digest(self.solver.info.fingerprint, request, number)
+    async def _attempt(self, request: AnswerRequest, number: int, job: Job, pending: RecordRequest) -> Attempt:
+        campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
-        reuse = self.solver.info.reusable and not self.shard.fresh
-        if stored := await self.ledger.find_attempt(campaign_id, key, reuse=reuse):
+        if stored := await self.find(key):
             return self._reuse(stored, request, pending)
         # The slot is held until the attempt is durable, so a crash loses no more calls than there are slots.
-        async with self.lane.solver_slots:
+        async with self.lane.slots:
             trail: list[Decision] = []
-            attempt = await self._call(request, trail)
-            attempt.record_id = uuid.uuid4().hex if attempt.outcome == OUTCOME_ERROR else request.attempt_id
+            attempt = await self._call(request, job, trail)
+            failed = attempt.outcome == OUTCOME_ERROR
+            attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number
             attempt.question_id = request.question_id
-            await self.ledger.record(RecordRequest(attempts=[attempt], decisions=trail))
+            records = RecordRequest(attempts=[attempt], decisions=trail)
+            if not failed and (spend := self.solver.charge(attempt)):
+                records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role="solver", spend=spend)
+            await self.ledger.record(records)
         return attempt
 
     def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: RecordRequest) -> Attempt:
@@ -91,14 +123,16 @@ class Asker:
         pending.decisions.extend(trail)
         return attempt
 
-    async def _call(self, request: AnswerRequest, trail: list[Decision]) -> Attempt:
+    async def _call(self, request: AnswerRequest, job: Job, trail: list[Decision]) -> Attempt:
         tries = 0
         while True:
             self.check_not_draining()
+            if self.solver.info.metered:
+                await require_budget(self.ledger, self.shard.campaign_id, self.shard.limits)
             tries += 1
             with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_shown(request)) as note:
                 try:
-                    attempt = await self._timed(request)
+                    attempt = await self._timed(request, job)
                 except CallError as error:
                     note.status = self._after_failure(error, tries)
                     if note.status != decision_pb2.DECISION_STATUS_RETRY:
@@ -113,9 +147,9 @@ class Asker:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
 
-    async def _timed(self, request: AnswerRequest) -> Attempt:
+    async def _timed(self, request: AnswerRequest, job: Job) -> Attempt:
         started = time.monotonic_ns()
-        attempt = await self.solver.answer(request, self.shard.limits.timeout.ToNanoseconds() / 1e9)
+        attempt = await self.solver.answer(request, job)
         attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
         return attempt
 

@@ -9,7 +9,7 @@ import grpc
 from hardbank.services.agent_gate import gates, mirrors
 from hardbank.services.agent_gate.attempts import Asker
 from hardbank.shared import names
-from hardbank.shared.errors import PreconditionError, UnavailableError
+from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
 from hardbank.shared.hashing import digest
 from hardbank.shared.questions import MIRROR_SUFFIX
 from hardbank.shared.rpc.status import from_rpc_error
@@ -18,8 +18,6 @@ from hardbank.shared.telemetry.context import Subject, about, outgoing
 from hardbank.v1 import decision_pb2
 from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, Decision
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
-from hardbank.v1.question_pb2 import Mirror, Question
-from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, VERDICT_KIND_UNDECIDED, Entry, MirrorDraft, Verdict
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
@@ -49,7 +47,7 @@ class Judge:
     async def _through_gates(self, entry: Entry, pending: RecordRequest, trail: list[Decision]) -> Verdict:
         audit, question = self.asker.audit, entry.question
         with audit.decision("cheat_gate", DECISION_KIND_GATE, trail, question_hash=entry.question_hash) as note:
-            attempt = await self.asker.ask(self._request(entry, question, question.question_id), pending)
+            attempt = await self.asker.ask(entry, self.asker.request(entry, question, question.question_id), pending)
             verdict = gates.cheat_gate(question, attempt, self.policy)
             if verdict.kind != VERDICT_KIND_PASSED:
                 return _noted(note, verdict)
@@ -67,7 +65,7 @@ class Judge:
         try:
             draft = MirrorDraft(mirror=question.mirror) if question.HasField("mirror") else await self._written(entry)
         except grpc.aio.AioRpcError as error:
-            if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError):
+            if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
                 raise  # It would be the same for every question.
             return gates.failed(f"The solver missed it, but the writer failed: {failure}.", self.policy, miss)
         if not draft.HasField("mirror"):
@@ -75,7 +73,7 @@ class Judge:
         if objection := mirrors.objection(question, draft.mirror, miss.pick):
             return gates.flip_skipped(miss, f"its mirror is not valid, because {objection}")
         mirror = mirrors.aligned(question, draft.mirror)
-        attempt = await self.asker.ask(self._request(entry, mirror, mirror_id), pending)
+        attempt = await self.asker.ask(entry, self.asker.request(entry, mirror, mirror_id), pending)
         return gates.flip_gate(miss, mirror, digest(entry.question_hash, mirror)[:24], attempt, self.policy)
 
     async def _obstacle(self, entry: Entry, miss: Verdict, mirror_id: str) -> str | None:
@@ -95,22 +93,9 @@ class Judge:
             axis=entry.axis,
             material_id=entry.material_id,
         )
-        async with self.asker.lane.writer_slots:
+        async with self.asker.lane.slots:
             self.asker.check_not_draining()
             return (await self.mirror_gen.WriteMirror(request, metadata=outgoing())).draft
-
-    def _request(self, entry: Entry, wording: Question | Mirror, question_id: str) -> AnswerRequest:
-        """All that a solver ever sees. It holds neither the key nor the source nodes."""
-        return AnswerRequest(
-            question_id=question_id,
-            video_id=entry.question.video_id,
-            question=wording.question,
-            options=wording.options,
-            view="full",
-            max_steps=self.asker.shard.max_steps,
-            clip=entry.question.clip if entry.question.HasField("clip") else None,
-            material_id=entry.material_id,
-        )
 
 
 def _noted(note: Note, verdict: Verdict) -> Verdict:

@@ -1,12 +1,10 @@
 """Whether a mirror is a fair test of habit, and the order to show its options in."""
 
-import re
 from collections.abc import Sequence
 
+from hardbank.shared.options import refer_to_each_other
 from hardbank.shared.questions import LETTERS, comparable, defect, key_index, key_text
 from hardbank.v1.question_pb2 import Mirror, Question
-
-_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
 
 
 def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
@@ -19,7 +17,7 @@ def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
         return "its right answer is the same as the original's"
     if comparable(pick) not in map(comparable, mirror.options):
         return "the solver's first pick is not among its options"
-    if not in_order(question, mirror) and any(map(_REFERS_TO_OTHERS.search, mirror.options)):
+    if not in_order(question, mirror) and refer_to_each_other(mirror.options):
         return "its options refer to one another, so they cannot be put in the original's order"
     return None
 

@@ -15,9 +15,11 @@ from hardbank.shared.call_limits import with_defaults
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.ledger import Ledger
 from hardbank.shared.model_specs import Profiles, require_unchanged
+from hardbank.shared.models.metered import Models
 from hardbank.shared.questions import defect
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.spending import together
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.wiring import Host
 from hardbank.v1 import agent_gate_pb2 as pb
@@ -27,30 +29,45 @@ from hardbank.v1 import agent_gate_pb2_grpc as rpc
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
-        solvers = Solvers(Profiles(host.config.profiles, host.trusts_callers), host.peers, resources)
-        gate = AgentGate(solvers, host.peers, host.audit(names.AGENT_GATE))
+        audit, ledger = host.audit(names.AGENT_GATE), Ledger(host.peers.verdict_store)
+        models = Models(host.exporter, audit, ledger, resources)
+        solvers = Solvers(Profiles(host.config.profiles, host.trusts_callers), host.peers, models, audit, resources)
+        gate = AgentGate(solvers, host.peers, ledger, audit)
         rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
         yield
 
 
 class AgentGate(rpc.AgentGateServiceServicer):
-    def __init__(self, solvers: Solvers, peers: Peers, audit: Audit) -> None:
+    def __init__(self, solvers: Solvers, peers: Peers, ledger: Ledger, audit: Audit) -> None:
         self._solvers = solvers
         self._peers = peers
         self._audit = audit
-        self._ledger = Ledger(peers.verdict_store)
+        self._ledger = ledger
         self._lanes: WeakValueDictionary[tuple[str, int], Lane] = WeakValueDictionary()
 
     async def DescribeSolver(self, request: pb.DescribeSolverRequest, context: Context) -> pb.DescribeSolverResponse:
-        return pb.DescribeSolverResponse(solver=(await self._solvers.open(request.solver, request.max_steps)).info)
+        solver = await self._solvers.open(request.solver, request.max_steps)
+        if request.HasField("preflight"):
+            await solver.preflight(request.preflight)
+        return pb.DescribeSolverResponse(solver=solver.info)
+
+    async def ForecastShard(self, request: pb.ForecastShardRequest, context: Context) -> pb.ForecastShardResponse:
+        asker = await self._asker_for(request.shard, asyncio.Event())
+        asks = [(asker.request(e, e.question, e.question.question_id), asker.job(e)) for e in request.shard.entries]
+        stored = await asyncio.gather(*(asker.find(asker.key(ask, 1)) for ask, _ in asks))
+        forecast = together([await asker.solver.forecast(ask, job) for ask, job in asks])
+        return pb.ForecastShardResponse(forecast=forecast, reusable=sum(each is not None for each in stored))
 
     async def JudgeShard(
         self, request_iterator: AsyncIterator[pb.JudgeShardRequest], context: Context
     ) -> AsyncIterator[pb.JudgeShardResponse]:
         commands = aiter(request_iterator)
         shard = (await anext(commands, pb.JudgeShardRequest())).shard
+        if not shard.campaign_id:
+            raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = asyncio.Event()
-        judge = await self._judge_for(shard, draining)
+        policy = Policy(shard.count_no_answer_as_wrong, shard.give_up)
+        judge = Judge(await self._asker_for(shard, draining), self._peers.mirror_gen, policy)
         listener = asyncio.create_task(_await_drain(commands, draining))
         try:
             async with aclosing(judge_all(judge, shard.entries, draining)) as progress:
@@ -59,19 +76,16 @@ class AgentGate(rpc.AgentGateServiceServicer):
         finally:
             listener.cancel()
 
-    async def _judge_for(self, shard: pb.Shard, draining: asyncio.Event) -> Judge:
-        if not shard.campaign_id:
-            raise InvalidInputError("the first message must be a shard with a campaign_id")
+    async def _asker_for(self, shard: pb.Shard, draining: asyncio.Event) -> Asker:
         for entry in shard.entries:
             if fault := defect(entry.question):
                 raise InvalidInputError(f'"{entry.question.question_id}" cannot be judged: {fault}')
         shard.limits.CopyFrom(with_defaults(shard.limits))
         solver = await self._solvers.open(shard.solver, shard.max_steps)
-        require_unchanged("solver", shard.solver_fingerprint, solver.info.fingerprint)
+        require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
         concurrency = shard.limits.concurrency
         lane = self._lanes.setdefault((shard.campaign_id, concurrency), Lane(concurrency))
-        asker = Asker(shard, solver, lane, self._ledger, self._audit, draining)
-        return Judge(asker, self._peers.mirror_gen, Policy(shard.count_no_answer_as_wrong, shard.give_up))
+        return Asker(shard, solver, lane, self._ledger, self._audit, draining)
 
 
 async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: asyncio.Event) -> None:

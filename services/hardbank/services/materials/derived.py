@@ -1,34 +1,44 @@
 """Makes new materials and sets from stored ones, which never change."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 
 from hardbank.services.materials import store, tree
 from hardbank.services.materials.entries import set_id, video_entry
-from hardbank.services.materials.video_tree import Span
+from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.errors import InvalidInputError
-from hardbank.v1.materials_pb2 import Cue, Material
+from hardbank.v1.materials_pb2 import Cue, JoinCaptionsRequest, Material
 
 
-async def add_captions(
-    database: Database, material_id: str, captions: Mapping[Span, str], *, video_id: str = ""
-) -> Material:
-    """Stores the same video with the captions joined into its tree. Blank captions are left out."""
-    cues = [Cue(start=start, end=end, text=text) for (start, end), text in captions.items()]
-    tree.check_cues(video_id or material_id, cues)
-    source = await database.read(lambda db: store.video_source(db, material_id))
+async def join_captions(database: Database, messages: AsyncIterator[JoinCaptionsRequest]) -> str:
+    """Returns the id of the new set."""
+    members: dict[str, Material] = {}
+    captions: dict[str, list[Cue]] = defaultdict(list)
+    async for message in messages:
+        members = members or await _members(database, message.material_set_id)
+        if not members.get(message.video_id, Material()).has_video:
+            raise InvalidInputError(f'the set has no video file for "{message.video_id}"', reason="BAD_SET")
+        captions[message.video_id] += message.captions
+        if len(captions[message.video_id]) > limits.MAX_CUES_PER_VIDEO:
+            raise InvalidInputError(f'"{message.video_id}" has too many captions', reason="TOO_LARGE")
+    if not members:
+        raise InvalidInputError("the upload is empty", reason="EMPTY_UPLOAD")
+    for video_id, cues in captions.items():
+        members[video_id] = await _with_captions(database, members[video_id], cues)
+    joined = list(members.values())
+    await database.write(lambda db: store.add_set(db, set_id(joined), joined))
+    return set_id(joined)
+
+
+async def _members(database: Database, material_set_id: str) -> dict[str, Material]:
+    return {each.video_id: each for each in await database.read(lambda db: store.all_materials(db, material_set_id))}
+
+
+async def _with_captions(database: Database, material: Material, cues: Sequence[Cue]) -> Material:
+    tree.check_cues(material.video_id, cues)
+    source = await database.read(lambda db: store.video_source(db, material.material_id))
     entry = await asyncio.to_thread(video_entry, source._replace(added=[*source.added, *cues]))
     await database.write(lambda db: store.add_entries(db, [entry]))
-    return entry.listed_as(video_id)
-
-
-async def store_set(database: Database, materials: Sequence[Material]) -> str:
-    """Takes stored materials, or ones with a problem, each with its video id. Returns the set's id."""
-    video_ids = {material.video_id for material in materials} - {""}
-    if not materials or len(video_ids) != len(materials):
-        raise InvalidInputError("a set needs materials that each have a video_id of their own", reason="BAD_SET")
-    ordered = sorted(materials, key=lambda material: material.video_id)
-    material_set_id = set_id(ordered)
-    await database.write(lambda db: store.add_set(db, material_set_id, ordered))
-    return material_set_id
+    return entry.listed_as(material.video_id)

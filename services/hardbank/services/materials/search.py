@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hardbank.services.materials import store
 from hardbank.services.materials.encoder import Encoder
+from hardbank.shared.clips import overlaps
 from hardbank.shared.database.engine import Database
 from hardbank.shared.hashing import digest
 from hardbank.shared.memo import Memo
@@ -48,7 +49,7 @@ class Searcher:
 
     async def search(self, material_id: str, queries: Sequence[str], limit: int, clip: Clip | None) -> SearchResponse:
         index = await self._indexes.get(material_id)
-        rows = [row for row, node in enumerate(index.nodes) if clip is None or _overlaps(node, clip)]
+        rows = [row for row, node in enumerate(index.nodes) if clip is None or overlaps(node.start, node.end, clip)]
         if not rows:
             return SearchResponse(results=[SearchResult() for _ in queries])
         response = SearchResponse()
@@ -85,10 +86,3 @@ class Searcher:
             await self._db.write(lambda db: store.add_vectors(db, made))
             known |= made
         return [known[key] for key in keys]
-
-
-def _overlaps(node: Node, clip: Clip) -> bool:
-    """Touching at an end is no overlap, unless one of the two is a mere instant."""
-    if node.start == node.end or clip.start == clip.end:
-        return node.start <= clip.end and clip.start <= node.end
-    return node.start < clip.end and clip.start < node.end

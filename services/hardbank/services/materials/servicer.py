@@ -2,16 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardbank.services.materials import store, upload
+from hardbank.services.materials import derived, store, upload
+from hardbank.services.materials.captioning import Captioner
 from hardbank.services.materials.sampling import check_request
 from hardbank.services.materials.videos import Videos
 from hardbank.shared import names
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.ledger import Ledger
+from hardbank.shared.model_specs import Profiles
+from hardbank.shared.models.metered import Models
 from hardbank.shared.questions import is_stretch
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
@@ -34,10 +38,14 @@ _MAX_READ_BYTES = 2 * 1024 * 1024
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.home, "materials", Path(__file__).parent / "migrations") as database:
+    versions = Path(__file__).parent / "migrations"
+    async with open_database(host.home, "materials", versions) as database, AsyncExitStack() as resources:
         videos = Videos(database, host.home)
         videos.folder.sweep()
-        materials = Materials(database, videos, host.audit(names.MATERIALS), host.config.embedding_model)
+        audit = host.audit(names.MATERIALS)
+        models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
+        captioner = Captioner(Profiles(host.config.profiles, host.trusts_callers), models, videos)
+        materials = Materials(database, videos, captioner, audit, host.config.embedding_model)
         rpc.add_MaterialsServiceServicer_to_server(materials, host.server)
         try:
             yield
@@ -46,9 +54,12 @@ async def serve(host: Host) -> AsyncIterator[None]:
 
 
 class Materials(rpc.MaterialsServiceServicer):
-    def __init__(self, database: Database, videos: Videos, audit: Audit, model_folder: Path | None) -> None:
+    def __init__(
+        self, database: Database, videos: Videos, captioner: Captioner, audit: Audit, model_folder: Path | None
+    ) -> None:
         self._db = database
         self._videos = videos
+        self._captioner = captioner
         self._audit = audit
         self._model_folder = model_folder
         self._searcher: Searcher | None = None
@@ -131,6 +142,23 @@ class Materials(rpc.MaterialsServiceServicer):
             raise InvalidInputError(f"one call can embed {_MAX_TEXTS} texts", reason="TOO_LARGE")
         searcher = await self._loaded()
         return pb.EmbedTextsResponse(vectors=await searcher.embed_as_bytes(request.texts), model=searcher.model)
+
+    async def DescribeCaptioner(
+        self, request: pb.DescribeCaptionerRequest, context: Context
+    ) -> pb.DescribeCaptionerResponse:
+        return await self._captioner.describe(request)
+
+    async def WriteCaption(self, request: pb.WriteCaptionRequest, context: Context) -> pb.WriteCaptionResponse:
+        if not (request.campaign_id and request.HasField("clip") and is_stretch(request.clip.start, request.clip.end)):
+            raise InvalidInputError("a caption needs a campaign_id and a clip")
+        return pb.WriteCaptionResponse(
+            text=await self._captioner.caption(request, await self._media(request.material_id))
+        )
+
+    async def JoinCaptions(
+        self, request_iterator: AsyncIterator[pb.JoinCaptionsRequest], context: Context
+    ) -> pb.JoinCaptionsResponse:
+        return pb.JoinCaptionsResponse(material_set_id=await derived.join_captions(self._db, request_iterator))
 
     def close(self) -> None:
         self._videos.close()

@@ -112,12 +112,17 @@ def add_set(connection: sa.Connection, material_set_id: str, members: Sequence[M
 
 
 def list_materials(connection: sa.Connection, material_set_id: str, page: Page) -> tuple[list[Material], str]:
-    columns = material_sets.c
-    query = sa.select(columns.position, columns.body).where(columns.material_set_id == material_set_id)
-    found, token = page.read(connection, query, columns.position, Material)
+    found, token = page.read(connection, _set(material_set_id), material_sets.c.position, Material)
     if not found:
-        raise NotFoundError(f'there is no material set "{material_set_id}"', reason="NO_SUCH_MATERIAL_SET")
+        raise _no_such_set(material_set_id)
     return found, token
+
+
+def all_materials(connection: sa.Connection, material_set_id: str) -> list[Material]:
+    rows = connection.execute(_set(material_set_id).order_by(material_sets.c.position))
+    if not (found := [Material.FromString(body) for _, body in rows]):
+        raise _no_such_set(material_set_id)
+    return found
 
 
 def list_nodes(connection: sa.Connection, material_id: str, page: Page) -> tuple[list[Node], str]:
@@ -166,3 +171,12 @@ def _tree(material_id: str) -> sa.Select[int, bytes]:
 
 def _no_such_material(material_id: str) -> NotFoundError:
     return NotFoundError(f'there is no material "{material_id}"', reason="NO_SUCH_MATERIAL")
+
+
+def _set(material_set_id: str) -> sa.Select[int, bytes]:
+    columns = material_sets.c
+    return sa.select(columns.position, columns.body).where(columns.material_set_id == material_set_id)
+
+
+def _no_such_set(material_set_id: str) -> NotFoundError:
+    return NotFoundError(f'there is no material set "{material_set_id}"', reason="NO_SUCH_MATERIAL_SET")

@@ -44,12 +44,6 @@ def new_lines(cues: Sequence[Cue], tracks: Iterable[Sequence[Cue]]) -> list[Cue]
     return lines
 
 
-def caption_spans(nodes: Sequence[Node]) -> list[Span]:
-    """Equal spans of about ten seconds over the whole video, since subtitles do not tell what is seen."""
-    root = nodes[0]
-    return _split(root.start, root.end, max(round((root.end - root.start) / _CLIP_SECONDS), 1))
-
-
 def _with_textless(clips: Sequence[Cue], covering: Sequence[Cue], duration: float) -> list[Cue]:
     gaps = _gaps(covering, duration) if covering else [(0, duration)]
     spans = [span for start, end in gaps for span in _split(start, end, math.ceil((end - start) / _CLIP_SECONDS) or 1)]

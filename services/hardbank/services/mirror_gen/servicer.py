@@ -1,14 +1,20 @@
-"""MirrorGen's RPCs. A writer's result is stored, with its span, before anyone sees it."""
+"""MirrorGen's RPCs. A writer's result is stored, with its spans, before anyone sees it."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from hardbank.services.mirror_gen.writers import Writer, Writers
+from hardbank.services.mirror_gen.local_writer import LocalWriter
+from hardbank.services.mirror_gen.writers import Errand, Writer
 from hardbank.shared import limits, names
-from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.critiques import shortfall
+from hardbank.shared.errors import CallFailedError, InvalidInputError
+from hardbank.shared.footage import Library
 from hardbank.shared.hashing import digest
 from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import Profiles, require_unchanged
+from hardbank.shared.model_specs import LOCAL, OPENAI, Profiles, require_unchanged
+from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.metered import Account, Models
 from hardbank.shared.questions import defect, key_text
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
@@ -16,41 +22,53 @@ from hardbank.shared.telemetry.context import about, current_subject
 from hardbank.shared.wiring import Host
 from hardbank.v1 import mirror_gen_pb2 as pb
 from hardbank.v1 import mirror_gen_pb2_grpc as rpc
-from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, Decision
-from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE
+from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import WriterCall
+from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_PASSED, WriterCall
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
-_MAX_COUNT = 1000
+_MOST_BRIEFS = 1000
 _DEFAULT_OPTION_COUNT = 4
 
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    writers = Writers(Profiles(host.config.profiles, host.trusts_callers), host.peers.materials)
-    servicer = MirrorGen(writers, Ledger(host.peers.verdict_store), host.audit(names.MIRROR_GEN))
-    rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
-    yield
+    async with AsyncExitStack() as resources:
+        audit, ledger = host.audit(names.MIRROR_GEN), Ledger(host.peers.verdict_store)
+        profiles = Profiles(host.config.profiles, host.trusts_callers)
+        models = Models(host.exporter, audit, ledger, resources)
+        servicer = MirrorGen(profiles, models, Library(host.peers.materials), ledger, audit)
+        rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
+        yield
 
 
 class MirrorGen(rpc.MirrorGenServiceServicer):
-    def __init__(self, writers: Writers, ledger: Ledger, audit: Audit) -> None:
-        self._writers = writers
+    def __init__(self, profiles: Profiles, models: Models, library: Library, ledger: Ledger, audit: Audit) -> None:
+        self._profiles = profiles
+        self._models = models
+        self._library = library
         self._ledger = ledger
         self._audit = audit
+        self._local = LocalWriter(library, audit)
 
     async def DescribeWriter(self, request: pb.DescribeWriterRequest, context: Context) -> pb.DescribeWriterResponse:
-        writer = self._writers.open(request.writer)
-        info = ModelInfo(name=writer.name) if request.validate_only else await writer.describe()
-        return pb.DescribeWriterResponse(writer=info)
+        writer = await self._open(request.writer)
+        if request.validate_only:
+            return pb.DescribeWriterResponse(writer=ModelInfo(name=writer.name))
+        info = await writer.describe(request.preflight if request.HasField("preflight") else None)
+        return pb.DescribeWriterResponse(writer=info, per_draft=writer.per_draft())
 
     async def WriteMirror(self, request: pb.WriteMirrorRequest, context: Context) -> pb.WriteMirrorResponse:
         if fault := defect(request.question):
             raise InvalidInputError(f"the question cannot be mirrored: {fault}")
 
-        async def write(writer: Writer) -> WriterCall:
-            return WriterCall(mirror=await writer.write_mirror(request))
+        async def write(writer: Writer, errand: Errand) -> WriterCall:
+            draft = await writer.write_mirror(request, errand)
+            if draft.HasField("mirror") and draft.critique.result != CRITIQUE_RESULT_PASSED:
+                draft.ClearField("mirror")
+                draft.decline_reason = f"its draft {shortfall(draft.critique)}"
+            return WriterCall(mirror=draft)
 
         content = (_content(request.question), request.axis, request.material_id)
         call = await self._once("write_mirror", request.commission, content, write, axis=request.axis.name)
@@ -58,49 +76,66 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
 
     async def WriteQuestions(self, request: pb.WriteQuestionsRequest, context: Context) -> pb.WriteQuestionsResponse:
         request.option_count = request.option_count or _DEFAULT_OPTION_COUNT
-        if not (1 <= request.count <= _MAX_COUNT and 2 <= request.option_count <= limits.MAX_OPTIONS):
-            raise InvalidInputError(f"count must be 1 to {_MAX_COUNT}, and option_count 2 to {limits.MAX_OPTIONS}")
+        if not (1 <= len(request.briefs) <= _MOST_BRIEFS and 2 <= request.option_count <= limits.MAX_OPTIONS):
+            raise InvalidInputError(
+                f"give 1 to {_MOST_BRIEFS} briefs, and an option_count of 2 to {limits.MAX_OPTIONS}"
+            )
 
-        async def write(writer: Writer) -> WriterCall:
-            call = WriterCall(questions=await writer.write_questions(request))
+        async def write(writer: Writer, errand: Errand) -> WriterCall:
+            call = WriterCall(questions=await writer.write_questions(request, errand))
             for question in call.questions.questions:
                 question.written_by = writer.name
             return call
 
-        given = {"video_id": request.video_id, "count": request.count, "option_count": request.option_count}
-        content = (given, request.material_id, [_content(question) for question in request.earlier])
+        given = {"video_id": request.video_id, "count": len(request.briefs), "option_count": request.option_count}
+        content = (given, request.briefs, request.material_id, [_content(question) for question in request.earlier])
         call = await self._once("write_questions", request.commission, content, write, **given)
         return pb.WriteQuestionsResponse(drafts=call.questions)
+
+    async def _open(self, model: ModelSpec) -> Writer:
+        profile = self._profiles.resolve(model, "writer")
+        if profile.spec == LOCAL:
+            return self._local
+        if profile.spec.startswith(OPENAI):
+            from hardbank.services.mirror_gen.model.writer import ModelWriter
+
+            return ModelWriter(await self._models.open(profile), self._library, self._audit)
+        kind = profile.spec.partition(":")[0]
+        raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or openai:MODEL', reason="UNKNOWN_MODEL")
 
     async def _once(
         self,
         task: str,
         commission: pb.Commission,
         content: object,
-        write: Callable[[Writer], Awaitable[WriterCall]],
+        write: Callable[[Writer, Errand], Awaitable[WriterCall]],
         **given: object,
     ) -> WriterCall:
         campaign_id = commission.campaign_id
         if not campaign_id:
             raise InvalidInputError("the commission needs a campaign_id")
-        writer = self._writers.open(commission.writer)
+        writer = await self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
-        key = digest(fingerprint, task, content)
-        stored = await self._ledger.find_writer_call(campaign_id, key, reuse=not commission.fresh)
+        errand = Errand(
+            Account(campaign_id, "writer", with_defaults(commission.limits)), digest(fingerprint, task, content)
+        )
+        stored = await self._ledger.find_writer_call(campaign_id, errand.key, reuse=not commission.fresh)
         if stored and stored.campaign_id == campaign_id:
             return stored
-        trail: list[Decision] = []
         with (
             about(current_subject()._replace(campaign_id=campaign_id)),
-            self._audit.decision(task, DECISION_KIND_GENERATE, trail, writer=writer.name, **given) as note,
+            self._audit.decision(task, DECISION_KIND_GENERATE, errand.trail, writer=writer.name, **given) as note,
         ):
             call = WriterCall()
-            call.CopyFrom(stored or await write(writer))
-            call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, key
+            try:
+                call.CopyFrom(stored or await write(writer, errand))
+            except ModelError as error:
+                raise CallFailedError(str(error), reason=error.reason) from error
+            call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, errand.key
             source = f" (reused from campaign {call.reused_from})" if stored else ""
             note.say(f"The {writer.name} writer{source} {_told(call, given)}.", **_output(call))
-        await self._ledger.record(RecordRequest(writer_calls=[call], decisions=trail))
+        await self._ledger.record(RecordRequest(writer_calls=[call], decisions=errand.trail))
         return call
 
 

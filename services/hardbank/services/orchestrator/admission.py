@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hardbank.services.orchestrator import settings, sources
 from hardbank.services.orchestrator.intake import Intake, some
@@ -11,56 +12,111 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.model_specs import LOCAL
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import DescribeSolverRequest
-from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
+from hardbank.v1.materials_pb2 import DescribeCaptionerRequest
 from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
+from hardbank.v1.model_pb2 import CallLimits, Forecast, Preflight
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest, GetBankRequest
 
 _IDS_PER_CALL = 100
+_SAMPLE_SIZE = 200
+
+
+@dataclass
+class Survey:
+    """A campaign that could start, and what a pass over its bank found."""
+
+    campaign: Campaign
+    intake: Intake
+    sample: list[Entry]  # Spread evenly over the questions to ask.
+    per_draft: Forecast
+    per_caption: Forecast
 
 
 async def admit(peers: Peers, request: CreateCampaignRequest) -> Campaign:
-    if not request.harden.bank_id:
+    """The preflight comes last, since it is the one check that calls a model."""
+    found = await survey(peers, request.harden, request.limits)
+    campaign = found.campaign
+    settings.require_prices(campaign)
+    if any(model.metered for model in (campaign.solver, campaign.writer, campaign.captioner)):
+        preflight = Preflight(
+            campaign_id=campaign.campaign_id,
+            has_video=found.intake.has_video,
+            has_materials=bool(campaign.harden.material_set_id),
+            fresh=campaign.harden.fresh,
+            limits=campaign.limits,
+        )
+        await _describe_models(peers, campaign, preflight)
+    return campaign
+
+
+async def survey(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Survey:
+    if not asked.bank_id:
         raise InvalidInputError("harden.bank_id is required; UploadBank returns one", reason="BAD_SETTING")
     campaign = Campaign(
         campaign_id="c-" + secrets.token_hex(6),
-        harden=request.harden,
-        limits=with_defaults(request.limits),
+        harden=asked,
+        limits=with_defaults(limits),
         hardbank_version=names.hardbank_version(),
     )
     spec = campaign.harden
     spec.settings.CopyFrom(settings.completed(spec.settings))
     spec.solver.spec, spec.writer.spec = spec.solver.spec or LOCAL, spec.writer.spec or LOCAL
     campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=spec.bank_id))).bank)
-    intake = await _survey(peers, campaign)
+    intake, sample = await read_bank(peers, spec)
     intake.require_work()
-    await _describe_models(peers, campaign)
-    if campaign.solver.needs_materials and intake.videos and not spec.material_set_id:
+    forecasts = await _describe_models(peers, campaign, None)
+    _require_materials(campaign, intake)
+    if campaign.solver.predictions_id:
+        await _require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
+    return Survey(campaign, intake, sample, *forecasts)
+
+
+async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]]:
+    intake = Intake(spec.settings, await sources.materials_by_video(peers, spec.material_set_id))
+    sample: list[Entry] = []
+    stride = 1
+    async for question in sources.bank_questions(peers, spec.bank_id):
+        if intake.full:
+            continue
+        entry = intake.take(question, 0)
+        if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
+            sample.append(entry)
+            if len(sample) == 2 * _SAMPLE_SIZE:
+                sample, stride = sample[::2], stride * 2
+    return intake, sample
+
+
+async def _describe_models(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> tuple[Forecast, Forecast]:
+    """Gives what one draft and one caption would use."""
+    spec = campaign.harden
+    of_solver = DescribeSolverRequest(solver=spec.solver, max_steps=spec.settings.agent_max_steps, preflight=preflight)
+    campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(of_solver)).solver)
+    # With no materials the writer is never called, so its model need not be fetched or tried.
+    of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id, preflight=preflight)
+    writer = await peers.mirror_gen.DescribeWriter(of_writer)
+    campaign.writer.CopyFrom(writer.writer)
+    if not spec.captioner.spec:
+        return writer.per_draft, Forecast()
+    of_captioner = DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight)
+    captioner = await peers.materials.DescribeCaptioner(of_captioner)
+    campaign.captioner.CopyFrom(captioner.captioner)
+    return writer.per_draft, captioner.per_caption
+
+
+def _require_materials(campaign: Campaign, intake: Intake) -> None:
+    if campaign.HasField("captioner") and not intake.has_video:
+        raise InvalidInputError(
+            "there is a captioner, but the materials hold no video file to caption", reason="NO_MATERIALS"
+        )
+    if campaign.solver.needs_materials and intake.videos and not campaign.harden.material_set_id:
         raise InvalidInputError(
             f"the bank asks about {names.counted(len(intake.videos), 'video')}, and the solver cannot answer "
             "without their materials. Give them with --materials, or name another solver",
             reason="NO_MATERIALS",
         )
-    if campaign.solver.predictions_id:
-        await _require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
-    return campaign
-
-
-async def _survey(peers: Peers, campaign: Campaign) -> Intake:
-    intake = Intake(campaign.harden.settings, await sources.materials_by_video(peers, campaign.harden.material_set_id))
-    async for question in sources.bank_questions(peers, campaign.harden.bank_id):
-        if not intake.full:
-            intake.take(question, 0)
-    return intake
-
-
-async def _describe_models(peers: Peers, campaign: Campaign) -> None:
-    spec = campaign.harden
-    # With no materials the writer is never called, so its model need not be fetched.
-    of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id)
-    campaign.writer.CopyFrom((await peers.mirror_gen.DescribeWriter(of_writer)).writer)
-    of_solver = DescribeSolverRequest(solver=spec.solver, max_steps=spec.settings.agent_max_steps)
-    campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(of_solver)).solver)
 
 
 async def _require_a_prediction(peers: Peers, predictions_id: str, question_ids: Sequence[str]) -> None:

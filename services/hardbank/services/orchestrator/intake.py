@@ -6,22 +6,29 @@ from collections.abc import Iterable, Mapping
 from hardbank.services.orchestrator.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config import suggestion
+from hardbank.shared.critiques import shortfall
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.questions import defect, repeated_options
 from hardbank.shared.verdicts import decided
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import HardenSettings
+from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Entry, Verdict
+from hardbank.v1.verdict_pb2 import Critique, Entry, Verdict
 
 _EXAMPLES = 5
+_NO_MATERIAL = Material()
+_HELD = {
+    pb.CRITIQUE_RESULT_LOW_CONFIDENCE: pb.VERDICT_KIND_LOW_CONFIDENCE,
+    pb.CRITIQUE_RESULT_NEEDS_REVIEW: pb.VERDICT_KIND_PENDING_REVIEW,
+}
 
 
 class Intake:
     """Takes a bank's questions in order, and remembers what it saw."""
 
-    def __init__(self, settings: HardenSettings, materials: Mapping[str, str]) -> None:
+    def __init__(self, settings: HardenSettings, materials: Mapping[str, Material]) -> None:
         self.gated = 0
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
@@ -36,13 +43,20 @@ class Intake:
     def full(self) -> bool:
         return 0 < self._settings.limit <= self.gated
 
-    def take(self, question: Question, position: int, number: int = 1) -> Entry:
+    @property
+    def has_video(self) -> bool:
+        return any(self._materials.get(video_id, _NO_MATERIAL).has_video for video_id in self.videos)
+
+    def take(self, question: Question, position: int, number: int = 1, critique: Critique | None = None) -> Entry:
+        material = self._materials.get(question.video_id, _NO_MATERIAL)
         entry = Entry(
             question=question,
             round=number,
             origin=pb.ORIGIN_INPUT if number == 1 else pb.ORIGIN_GENERATED,
             position=position,
-            material_id=self._materials.get(question.video_id, ""),
+            material_id=material.material_id,
+            material_problem=material.problem,
+            critique=critique,
             axis=self._axes.axis_of(question),
         )
         entry.question_hash = _question_hash(entry)
@@ -56,7 +70,8 @@ class Intake:
         absent = [name for name in self._settings.filter_task_types if name not in self._task_types]
         found = [f'No question has the task type "{name}". {suggestion(name, self._task_types)}' for name in absent]
         return found + [
-            f"{warning} ({len(examples):,}): {some(examples)}." for warning, examples in self._notes.items()
+            f"{warning} ({len(examples):,}): {some(examples, 20 if warning.startswith('Videos') else _EXAMPLES)}."
+            for warning, examples in self._notes.items()
         ]
 
     def require_work(self) -> None:
@@ -82,6 +97,8 @@ class Intake:
             verdict.kept = self._settings.keep_ungated
             return verdict
         self.gated += 1
+        if entry.critique.result in _HELD:
+            return decided(_HELD[entry.critique.result], f"Its draft {shortfall(entry.critique)}.")
         if fault := defect(question):
             reason = f"Row {question.row} is invalid: {fault}."
             self._first_defect = self._first_defect or reason
@@ -95,7 +112,9 @@ class Intake:
         self.to_ask.append(question.question_id)
         if question.video_id:
             self.videos.add(question.video_id)
-            if self._materials and not entry.material_id:
+            if entry.material_problem:
+                self.note("Videos that cannot be used", entry.material_problem)
+            elif self._materials and not entry.material_id:
                 self.note("Videos that the materials do not cover", question.video_id)
         if repeated_options(question.options):
             self.note("Questions that repeat a distractor", question.question_id)
@@ -105,10 +124,10 @@ class Intake:
             self.note("Questions whose mirror goes unused, since they have no known axis", question.question_id)
 
 
-def some(examples: Iterable[str]) -> str:
+def some(examples: Iterable[str], most: int = _EXAMPLES) -> str:
     listed = list(examples)
-    more = f" and {len(listed) - _EXAMPLES:,} more" if len(listed) > _EXAMPLES else ""
-    return ", ".join(listed[:_EXAMPLES]) + more
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
 
 
 def _question_hash(entry: Entry) -> str:

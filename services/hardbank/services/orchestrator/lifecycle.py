@@ -3,10 +3,12 @@
 The only effect is a new `run`: whoever stores that change starts a workflow for it.
 """
 
+from hardbank.services.orchestrator.settings import require_prices
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
 from hardbank.shared.campaigns import RESUMABLE, STOPPING
-from hardbank.shared.errors import HardbankError, PreconditionError, UnavailableError
+from hardbank.shared.errors import CallFailedError, HaltedError, HardbankError, PreconditionError, UnavailableError
+from hardbank.shared.spending import BUDGET
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause, Refill
 from hardbank.v1.model_pb2 import CallLimits
@@ -22,7 +24,9 @@ _PAUSE_REASONS = {
 def start(campaign: Campaign) -> None:
     campaign.run = 1
     _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
-    _go_to(campaign, 1, pb.STAGE_CHECK)
+    campaign.material_set_id = campaign.harden.material_set_id
+    _warn(campaign, *campaign.solver.warnings, *campaign.writer.warnings, *campaign.captioner.warnings)
+    _go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
 
 
 def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:
@@ -35,12 +39,11 @@ def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUE
 
 
 def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> None:
-    if campaign.state == pb.CAMPAIGN_STATE_RUNNING and not give_up:
-        campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))  # For the stages still to come.
-        return
+    """A running campaign starts a new run too, so that new limits take hold as soon as its calls have drained."""
     if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
         raise _refusal(campaign, "resumed")
     campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
+    require_prices(campaign)
     campaign.run += 1
     campaign.give_up = give_up
     _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
@@ -69,6 +72,12 @@ def stop_if_asked(campaign: Campaign) -> None:
         campaign.state = pb.CAMPAIGN_STATE_CANCELLED
 
 
+def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
+    campaign.material_set_id = material_set_id
+    _warn(campaign, *warnings)
+    _go_to(campaign, 1, pb.STAGE_CHECK)
+
+
 def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
     campaign.target_size = campaign.harden.settings.target_size or gated
     _warn(campaign, *warnings)
@@ -91,6 +100,10 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, deficit: int) 
     else:
         campaign.rounds_finished = number
         _warn_if_easy(campaign, this_round)
+        if held := this_round.verdicts["pending_review"]:
+            _warn(
+                campaign, f"Round {number} left {names.counted(held, 'draft')} out of the bank for a person to review."
+            )
         _after_round(campaign, deficit)
     stop_if_asked(campaign)
 
@@ -111,6 +124,15 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
     reason = f"The {names.STAGES[campaign.checkpoint.stage]} stage stopped: {error}"
     if campaign.state in STOPPING:
         stop_if_asked(campaign)
+    elif isinstance(error, HaltedError):
+        cause = pb.PAUSE_CAUSE_BUDGET if error.reason == BUDGET else pb.PAUSE_CAUSE_PROVIDER
+        _become(campaign, pb.CAMPAIGN_STATE_PAUSING, f"Paused, because {error}.", cause)
+        if campaign.checkpoint.stage == pb.STAGE_GATES:
+            gated(campaign)
+        else:
+            stop_if_asked(campaign)
+    elif isinstance(error, CallFailedError):
+        _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     elif isinstance(error, UnavailableError):
         _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
     else:
@@ -120,7 +142,7 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
 def _after_round(campaign: Campaign, deficit: int) -> None:
     number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
     if deficit <= 0:
-        _complete(campaign, "The bank has reached its target size.")
+        _complete(campaign, "No more questions are needed.")
     elif campaign.solver.predictions_id:
         _complete_short(campaign, deficit, "a recorded solver cannot answer new questions, so there is only one round")
     elif number >= most:

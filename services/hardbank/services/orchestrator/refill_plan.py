@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from hardbank.shared.axes import AxisTable, axis_words
+from hardbank.shared.verdicts import FILLS_THE_BANK
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, VERDICT_KIND_NOT_GATED, Entry
 
-_MOST_PER_CALL = 1000
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})", re.DOTALL)
 
 
@@ -24,7 +24,7 @@ class RefillPlan:
             self._remember(question)
 
         gated = [entry for entry in entries if entry.verdict.kind != VERDICT_KIND_NOT_GATED]
-        self.kept = sum(entry.verdict.kept for entry in gated)
+        self.kept = sum(entry.verdict.kind in FILLS_THE_BANK for entry in gated)
         self.materials = {entry.question.video_id: entry.material_id for entry in gated if entry.material_id}
         self._lacking: Counter[str] = Counter()
         self._task_types: dict[object, Counter[str]] = defaultdict(Counter)
@@ -35,7 +35,7 @@ class RefillPlan:
         counts = Counter(len(entry.question.options) for entry in gated if 2 <= len(entry.question.options) <= 26)
         self.option_count = counts.most_common(1)[0][0]
 
-    def quotas(self, wanted: int) -> dict[str, int]:
+    def quotas(self, wanted: int, most_each: int) -> dict[str, int]:
         """Each question goes to the video that has lost the most, of those that can still give one."""
         queue = [(-self._lacking[video_id], video_id) for video_id in self.materials]
         heapq.heapify(queue)
@@ -44,17 +44,18 @@ class RefillPlan:
             if queue:
                 surplus, video_id = heapq.heappop(queue)
                 quotas[video_id] += 1
-                if quotas[video_id] < _MOST_PER_CALL:
+                if quotas[video_id] < most_each:
                     heapq.heappush(queue, (surplus + 1, video_id))
         return dict(sorted(quotas.items()))
 
     def exhaust(self, video_id: str) -> None:
         del self.materials[video_id]
 
-    def adopt(self, draft: Question) -> None:
+    def adopt(self, draft: Question, *, keep_task_type: bool = False) -> None:
         """Gives a draft the task type of the gated questions most like it, and the next id of their sequence."""
-        kin = next(self._task_types[kinship] for kinship in self._kinships(draft) if kinship in self._task_types)
-        draft.task_type = kin.most_common(1)[0][0]
+        if not keep_task_type:
+            kin = next(self._task_types[kinship] for kinship in self._kinships(draft) if kinship in self._task_types)
+            draft.task_type = kin.most_common(1)[0][0]
         prefix, width = self._sequence(draft)
         draft.question_id = f"{prefix}{self._last_number.get(prefix, 0) + 1:0{width}d}"
         self._lacking[draft.video_id] -= 1

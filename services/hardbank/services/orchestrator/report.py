@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from hardbank.shared import names
-from hardbank.shared.verdicts import KEPT
+from hardbank.shared.spending import total
+from hardbank.shared.verdicts import FILLS_THE_BANK
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.report_pb2 import Funnel, Report
 from hardbank.v1.verdict_pb2 import GRADE_RIGHT
@@ -32,24 +33,25 @@ def build_report(campaign: Campaign, tally: GetTallyResponse, through_round: int
         rounds=[funnel(by_round[number]) for number in sorted(by_round)],
         task_types={task_type: funnel(group) for task_type, group in by_type.items()},
         calls=tally.calls,
-        tokens=tally.tokens,
+        spend=total(tally.spend.values()),
+        spend_by_role=tally.spend,
         caveats=_CAVEATS,
     )
 
 
 def funnel(cells: Iterable[TallyCell]) -> Funnel:
-    total = Funnel(verdicts=dict.fromkeys(names.VERDICTS.values(), 0))
+    whole = Funnel(verdicts=dict.fromkeys(names.VERDICTS.values(), 0))
     for cell in cells:
-        total.questions += cell.count
-        total.verdicts[names.VERDICTS[cell.verdict]] += cell.count
-        total.kept += cell.count * cell.kept
-        total.answered += cell.count * bool(cell.grade)
-        total.right += cell.count * (cell.grade == GRADE_RIGHT)
-    if total.answered:
-        total.accuracy = total.right / total.answered
-    return total
+        whole.questions += cell.count
+        whole.verdicts[names.VERDICTS[cell.verdict]] += cell.count
+        whole.kept += cell.count * cell.kept
+        whole.answered += cell.count * bool(cell.grade)
+        whole.right += cell.count * (cell.grade == GRADE_RIGHT)
+    if whole.answered:
+        whole.accuracy = whole.right / whole.answered
+    return whole
 
 
 def deficit(campaign: Campaign, tally: GetTallyResponse) -> int:
     """Ungated questions that are copied in do not count towards the target."""
-    return campaign.target_size - sum(cell.count for cell in tally.cells if cell.verdict in KEPT)
+    return campaign.target_size - sum(cell.count for cell in tally.cells if cell.verdict in FILLS_THE_BANK)

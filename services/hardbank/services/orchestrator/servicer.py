@@ -9,6 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import admission, lifecycle, settings, sources, store
+from hardbank.services.orchestrator.estimate import estimate
 from hardbank.services.orchestrator.report import build_report
 from hardbank.services.orchestrator.runner import Runner
 from hardbank.services.orchestrator.stepper import Stepper
@@ -26,7 +27,7 @@ from hardbank.shared.telemetry.context import Subject, about, new_trace
 from hardbank.shared.wiring import Host
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1 import orchestrator_pb2_grpc as rpc
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign, HardenSpec
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
@@ -59,9 +60,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._audit = audit
 
     async def CreateCampaign(self, request: pb.CreateCampaignRequest, context: Context) -> pb.CreateCampaignResponse:
-        if not self._trusts_callers:  # The services behind it may be on loopback, where they trust it.
-            refuse_inline(request.harden.solver, "solver")
-            refuse_inline(request.harden.writer, "writer")
+        self._require_trust(request.harden)
         once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
         trail: list[Decision] = []
         response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
@@ -73,6 +72,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         if trail:
             await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
         return response
+
+    async def EstimateCampaign(
+        self, request: pb.EstimateCampaignRequest, context: Context
+    ) -> pb.EstimateCampaignResponse:
+        self._require_trust(request.harden)
+        return await estimate(self._peers, request.harden)
 
     async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
         return pb.GetCampaignResponse(campaign=await self._campaigns.get(request.campaign_id))
@@ -112,6 +117,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         campaign = await self._campaigns.get(request.campaign_id)
         tally = await sources.tally(self._peers, campaign)
         return pb.GetReportResponse(report=build_report(campaign, tally, request.through_round))
+
+    def _require_trust(self, spec: HardenSpec) -> None:
+        """The services behind this one may be on loopback, where they trust it."""
+        if not self._trusts_callers:
+            for role in ("solver", "writer", "captioner"):
+                refuse_inline(getattr(spec, role), role)
 
     async def _change(self, request: Change, event: Event, response_type: type[Changed]) -> Changed:
         def change(db: sa.Connection) -> Changed:
@@ -153,7 +164,9 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
 
 def _continue(asked: Campaign, campaign: Campaign) -> None:
-    """The same models may go by other profile names now."""
+    """The same models may go by other profile names now, and a cap that the request leaves out is lifted."""
+    campaign.harden.captioner.CopyFrom(asked.harden.captioner)
+    campaign.limits.Clear()
     campaign.harden.solver.CopyFrom(asked.harden.solver)
     campaign.harden.writer.CopyFrom(asked.harden.writer)
     lifecycle.resume(campaign, asked.limits)

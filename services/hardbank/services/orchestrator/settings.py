@@ -35,5 +35,17 @@ def identity(campaign: Campaign) -> str:
         campaign.harden.material_set_id,
         campaign.solver.fingerprint,
         campaign.writer.fingerprint,
+        campaign.captioner.fingerprint,
         campaign.harden.settings,
     )
+
+
+def require_prices(campaign: Campaign) -> None:
+    """A cap on cost would never be reached by a model whose calls count as free."""
+    unpriced = [
+        each.name for each in (campaign.solver, campaign.writer, campaign.captioner) if each.metered and not each.priced
+    ]
+    if unpriced and campaign.limits.HasField("max_cost"):
+        raise InvalidInputError(
+            f"a cap on cost needs input_price and output_price in the profile of {unpriced[0]}", reason="NO_PRICES"
+        )

@@ -1,13 +1,15 @@
-"""Reads what a campaign works on from the services that hold it."""
+"""What a campaign reads from the other services, and how it names itself to them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
+from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest
+from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Material
 from hardbank.v1.mirror_gen_pb2 import Commission
 from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import Entry
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListQuestionsRequest
 
 
@@ -17,11 +19,11 @@ async def bank_questions(peers: Peers, bank_id: str) -> AsyncIterator[Question]:
             yield question
 
 
-async def materials_by_video(peers: Peers, material_set_id: str) -> dict[str, str]:
+async def materials_by_video(peers: Peers, material_set_id: str) -> dict[str, Material]:
     if not material_set_id:
         return {}
     listing = pages(peers.materials.ListMaterials, ListMaterialsRequest(material_set_id=material_set_id))
-    return {material.video_id: material.material_id async for page in listing for material in page.materials}
+    return {material.video_id: material async for page in listing for material in page.materials}
 
 
 async def node_ids(peers: Peers, material_id: str) -> set[str]:
@@ -39,4 +41,21 @@ def commission(campaign: Campaign) -> Commission:
         writer=campaign.harden.writer,
         writer_fingerprint=campaign.writer.fingerprint,
         fresh=campaign.harden.fresh,
+        limits=campaign.limits,
+    )
+
+
+def shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
+    spec = campaign.harden
+    return Shard(
+        campaign_id=campaign.campaign_id,
+        entries=entries,
+        solver=spec.solver,
+        solver_info=campaign.solver,
+        max_steps=spec.settings.agent_max_steps,
+        limits=campaign.limits,
+        commission=commission(campaign),
+        fresh=spec.fresh,
+        count_no_answer_as_wrong=spec.settings.count_no_answer_as_wrong,
+        give_up=campaign.give_up,
     )

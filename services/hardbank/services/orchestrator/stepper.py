@@ -8,7 +8,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from hardbank.services.orchestrator import lifecycle, store
-from hardbank.services.orchestrator.stages import check, gates, publish, refill
+from hardbank.services.orchestrator.stages import caption, check, gates, publish, refill
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
@@ -25,6 +25,7 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
 _log = logging.getLogger(__name__)
 
 _STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CAPTION: caption.run,
     pb.STAGE_CHECK: check.run,
     pb.STAGE_REFILL: refill.run,
     pb.STAGE_GATES: gates.run,

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 from hardbank.services.verdict_store import tables
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.rpc.paging import Page
-from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, WriterCall
 from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCallsResponse, ListAttemptsRequest
 
@@ -21,8 +20,7 @@ def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None
             "question_id": attempt.question_id,
             "failed": attempt.outcome == OUTCOME_ERROR,
             "reused": bool(attempt.reused_from),
-            "input_tokens": attempt.usage.input_tokens,
-            "output_tokens": attempt.usage.output_tokens,
+            "truncated": attempt.truncated,
             "body": attempt.SerializeToString(),
         }
         for attempt in attempts
@@ -53,6 +51,8 @@ def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsRespo
         attempt.ClearField("reply")
     for body in _best(connection, tables.writer_calls, request.writer_call_keys, request, sa.true()):
         found.writer_calls.add().ParseFromString(body)
+    for body in _best(connection, tables.model_calls, request.model_call_keys, request, sa.true()):
+        found.model_calls.add().ParseFromString(body)
     return found
 
 
@@ -64,12 +64,13 @@ def list_attempts(connection: sa.Connection, request: ListAttemptsRequest, page:
     return page.read(connection, query, columns.seq, Attempt)
 
 
-def tally(connection: sa.Connection, campaign_id: str) -> tuple[CallCounts, Usage]:
+def tally(connection: sa.Connection, campaign_id: str) -> CallCounts:
     attempt, call = tables.attempts.c, tables.writer_calls.c
     of_solver = sa.select(
         sa.func.count().filter(~attempt.reused, ~attempt.failed).label("attempts_made"),
         sa.func.count().filter(attempt.reused).label("attempts_reused"),
         sa.func.count().filter(attempt.failed).label("attempts_failed"),
+        sa.func.count().filter(attempt.truncated, ~attempt.reused).label("attempts_truncated"),
     ).where(attempt.campaign_id == campaign_id)
     of_writer = sa.select(
         sa.func.count().filter(~call.reused).label("writer_calls_made"),
@@ -77,12 +78,8 @@ def tally(connection: sa.Connection, campaign_id: str) -> tuple[CallCounts, Usag
         sa.func.count().filter(call.for_mirror, ~call.declined).label("mirrors_written"),
         sa.func.count().filter(call.for_mirror, call.declined).label("mirrors_declined"),
     ).where(call.campaign_id == campaign_id)
-    tokens = sa.select(
-        sa.func.sum(attempt.input_tokens).label("input_tokens"),
-        sa.func.sum(attempt.output_tokens).label("output_tokens"),
-    ).where(attempt.campaign_id == campaign_id, ~attempt.reused)
-    solver, writer, used = (connection.execute(query).one()._asdict() for query in (of_solver, of_writer, tokens))
-    return CallCounts(**solver, **writer), Usage(**used)
+    solver, writer = (connection.execute(query).one()._asdict() for query in (of_solver, of_writer))
+    return CallCounts(**solver, **writer)
 
 
 def _best(
@@ -96,7 +93,8 @@ def _best(
     if not keys:
         return []
     own = table.c.campaign_id == request.campaign_id
+    paid = ~table.c.reused if "reused" in table.c else sa.true()
     # An `own` that stood alone would draw the planner to the campaign's index, and so to a scan of the campaign.
-    allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), ~table.c.reused))
+    allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), paid))
     query = sa.select(table.c.key, table.c.body).where(table.c.key.in_(keys), usable, allowed)
     return list({key: body for key, body in connection.execute(query.order_by(own, table.c.seq))}.values())  # noqa: C416

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, tables
+from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, spending, tables
 from hardbank.shared import limits, names
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
@@ -17,6 +17,7 @@ from hardbank.shared.questions import admit
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, Page
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.rpc.uploads import gather_upload
+from hardbank.shared.spending import total
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.wiring import Host
 from hardbank.v1 import verdict_store_pb2 as pb
@@ -119,10 +120,17 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListEntriesResponse(entries=found, next_page_token=token)
 
     async def GetTally(self, request: pb.GetTallyRequest, context: Context) -> pb.GetTallyResponse:
-        cells, (counts, tokens) = await self._db.read(
-            lambda db: (entries.tally(db, request.campaign_id), calls.tally(db, request.campaign_id))
+        return await self._db.read(
+            lambda db: pb.GetTallyResponse(
+                cells=entries.tally(db, request.campaign_id),
+                calls=calls.tally(db, request.campaign_id),
+                spend=spending.by_role(db, request.campaign_id),
+            )
         )
-        return pb.GetTallyResponse(cells=cells, calls=counts, tokens=tokens)
+
+    async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
+        by_role = await self._db.read(lambda db: spending.by_role(db, request.campaign_id))
+        return pb.GetSpendResponse(total=total(by_role.values()))
 
     async def Record(self, request: pb.RecordRequest, context: Context) -> pb.RecordResponse:
         if not all(attempt.record_id and attempt.outcome for attempt in request.attempts):
@@ -133,6 +141,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         def record(db: sa.Connection) -> None:
             calls.add_attempts(db, request.attempts)
             calls.add_writer_calls(db, request.writer_calls)
+            spending.charge(db, request.model_calls)
             entries.rule(db, request.rulings)
             decisions.add(db, request.decisions)
 
@@ -140,8 +149,8 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.RecordResponse()
 
     async def FindCalls(self, request: pb.FindCallsRequest, context: Context) -> pb.FindCallsResponse:
-        _require_batch(request.attempt_keys)
-        _require_batch(request.writer_call_keys)
+        for keys in (request.attempt_keys, request.writer_call_keys, request.model_call_keys):
+            _require_batch(keys)
         return await self._db.read(lambda db: calls.find(db, request))
 
     async def ListAttempts(self, request: pb.ListAttemptsRequest, context: Context) -> pb.ListAttemptsResponse:

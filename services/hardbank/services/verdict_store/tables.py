@@ -73,8 +73,7 @@ attempts = sa.Table(
     sa.Column("question_id", sa.String, nullable=False),
     sa.Column("failed", sa.Boolean, nullable=False),
     sa.Column("reused", sa.Boolean, nullable=False),
-    sa.Column("input_tokens", sa.BigInteger, nullable=False),
-    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("truncated", sa.Boolean, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("attempts_by_key", "key"),
     sa.Index("attempts_by_question", "campaign_id", "question_id"),
@@ -92,6 +91,27 @@ writer_calls = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("writer_calls_by_key", "key"),
     sa.UniqueConstraint("campaign_id", "key"),
+)
+
+model_calls = sa.Table(
+    "model_calls",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("key", "campaign_id"),
+)
+
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("campaign_id", sa.String, primary_key=True),
+    sa.Column("role", sa.String, primary_key=True),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double, nullable=False),
 )
 
 decisions = sa.Table(

@@ -6,7 +6,7 @@ from hardbank.shared.replies._picks import Reply, label_index
 from hardbank.shared.replies._scope import before_run_on, json_answer, without_thinking
 from hardbank.shared.replies._statements import conclusion
 
-__all__ = ["read_answer", "read_choice"]
+__all__ = ["read_answer", "read_choice", "without_thinking"]
 
 
 def read_choice(reply: str, options: Sequence[str]) -> int | None:

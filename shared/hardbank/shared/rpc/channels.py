@@ -22,6 +22,7 @@ _SERVICE_CONFIG = {
     "methodConfig": [
         {"name": [{}], "timeout": "900s", "retryPolicy": _RETRY},
         # These last as long as their work does, so their callers set the deadline.
+        {"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]},
         {"name": [{"service": "hardbank.v1.AgentGateService", "method": "JudgeShard"}]},
         {"name": [{"service": "hardbank.v1.OrchestratorService", "method": "WatchCampaign"}], "retryPolicy": _RETRY},
     ],

@@ -34,7 +34,8 @@ def from_rpc_error(error: Any) -> HardbankError:
                 detail.Unpack(info)
     if code in _TRANSPORT_CODES and not info.reason:
         return UnavailableError(f"a hardbank service could not be reached: {message}", reason="UNREACHABLE")
-    return _CLASSES.get(code, HardbankError)(message, reason=info.reason or code)
+    kind = _CLASSES.get(code, HardbankError) if info.reason else HardbankError
+    return kind(message, reason=info.reason or code)
 
 
 def as_ours(error: BaseException) -> HardbankError | None:

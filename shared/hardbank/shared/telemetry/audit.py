@@ -41,7 +41,7 @@ class Audit:
     """One service's recorder."""
 
     def __init__(self, service: str, exporter: Exporter, record: Callable[[RecordRequest], Awaitable[object]]) -> None:
-        self._service = service
+        self.service = service
         self._exporter = exporter
         self._tracer = exporter.tracer(service)
         self._record = record
@@ -91,7 +91,7 @@ class Audit:
             campaign_id=subject.campaign_id,
             question_id=subject.question_id,
             round=subject.round,
-            service=self._service,
+            service=self.service,
             name=name,
             kind=kind,
             status=note.status,

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hardbank.shared import limits
+from hardbank.shared.models.metered import Account
 from hardbank.shared.replies import read_answer, read_choice
-from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Spend
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt
 
@@ -19,16 +21,49 @@ class CallError(Exception):
         self.retry_after = retry_after
 
 
+@dataclass(frozen=True)
+class Job:
+    """The circumstances of one attempt, none of which the solver is shown."""
+
+    account: Account
+    material_problem: str = ""
+    native_tools: bool = False
+    was_cut_off: bool = False  # The try before this one was.
+
+    @property
+    def timeout(self) -> float:
+        return self.account.limits.timeout.ToNanoseconds() / 1e9
+
+
 class Solver(ABC):
     info: ModelInfo
+    sees_task_type = False
 
     @abstractmethod
-    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         """Gives the outcome, choice, reply and usage of one try, or raises CallError."""
+
+    async def preflight(self, request: Preflight) -> None:
+        """Tries the solver out where that can be done without a question, and completes `info`."""
+        return
+
+    async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
+        """What answering would use, second try included."""
+        return Forecast()
+
+    def charge(self, attempt: Attempt) -> Spend | None:
+        """What to charge for an attempt whose calls have not been charged one by one."""
+        return None
 
     async def refuses_mirror(self, mirror_id: str, *, as_written: bool) -> str | None:
         """Why a mirror cannot be put to this solver. `as_written`: it is the bank's own, in its own order."""
         return None
+
+
+def require_material(request: AnswerRequest, job: Job) -> None:
+    if request.video_id and not request.material_id:
+        missing = f'the materials hold nothing for video "{request.video_id}"'
+        raise CallError(job.material_problem or missing, transient=False)
 
 
 def answered(choice: int, reply: str) -> Attempt:

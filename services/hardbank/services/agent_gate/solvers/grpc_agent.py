@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import grpc
 
-from hardbank.services.agent_gate.solvers.base import CallError, read_response
+from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.shared.config import Profile
 from hardbank.v1.solver_pb2 import AnswerRequest
@@ -19,9 +19,9 @@ class GrpcAgent(OwnAgent):
         super().__init__(profile, settings)
         self._stub = SolverStub(channel_to(self.url.netloc))
 
-    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:
-            response = await self._stub.Answer(request, timeout=timeout, metadata=tuple(self.headers().items()))
+            response = await self._stub.Answer(request, timeout=job.timeout, metadata=tuple(self.headers().items()))
         except grpc.aio.AioRpcError as error:
             code = error.code().name
             raise CallError(f"{code} {self.quoted(error.details() or '')}", transient=code in _TRANSIENT) from error

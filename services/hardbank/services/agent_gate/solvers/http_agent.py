@@ -7,7 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from hardbank.services.agent_gate.solvers.base import CallError, read_response
+from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.shared.config import Profile
 from hardbank.shared.rpc.channels import is_loopback
@@ -28,19 +28,19 @@ class HttpAgent(OwnAgent):
         # Looked up once: aiohttp's trust_env would do it in a thread on every call.
         self._proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(self.url.scheme)
 
-    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:
             async with self._session.post(
                 self._address,
                 json=request_to_json(request),
                 headers=self.headers(),
-                timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=math.inf),
+                timeout=aiohttp.ClientTimeout(total=job.timeout, ceil_threshold=math.inf),
                 allow_redirects=False,
                 proxy=self._proxy,
             ) as response:
                 body = await _body(response)
         except TimeoutError as error:
-            raise CallError(f"no reply within {timeout:g} s", transient=True) from error
+            raise CallError(f"no reply within {job.timeout:g} s", transient=True) from error
         except aiohttp.ClientError as error:
             raise CallError(self.quoted(str(error)) or type(error).__name__, transient=True) from error
         if not 200 <= response.status < 300:

@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from hardbank.services.agent_gate.solvers.base import CallError, Solver, answered, no_answer
+from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, require_material
 from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, axis_words
 from hardbank.shared.hashing import digest
 from hardbank.shared.questions import LETTERS, comparable
@@ -39,9 +39,8 @@ class LocalSolver(Solver):
     async def open(cls, materials: "MaterialsServiceAsyncStub", settings: object) -> Self:
         return cls(materials, (await materials.EmbedTexts(EmbedTextsRequest())).model, settings)
 
-    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
-        if request.video_id and not request.material_id:
-            raise CallError(f'the materials hold nothing for video "{request.video_id}"', transient=False)
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+        require_material(request, job)
         scores = await (self._by_material(request) if request.video_id else self._by_question(request))
         if not scores:
             return no_answer("the clip holds no timed text", final=True)

@@ -3,12 +3,15 @@
 import os
 from urllib.parse import urlsplit
 
-from hardbank.services.agent_gate.solvers.base import Solver
+from hardbank.services.agent_gate.solvers.base import Job, Solver
 from hardbank.shared.config import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.hashing import digest
+from hardbank.shared.spending import priced
 from hardbank.shared.telemetry.context import trace_headers
-from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Spend
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import Attempt
 
 
 class OwnAgent(Solver):
@@ -25,13 +28,22 @@ class OwnAgent(Solver):
                 "the solver's address holds a password, which would be stored. Use a profile with api_key_env",
                 reason="BAD_ADDRESS",
             )
+        self._profile = profile
         self._key = _key(profile.api_key_env)
         address = f"{self.url.scheme}://{self.url.netloc}{self.url.path}"
         self.info = ModelInfo(
             name=f"{address} (revision {profile.revision})" if profile.revision else address,
             fingerprint=digest("own", profile.spec, settings),
             reusable=bool(profile.revision),  # Without one, anything may be behind the address by now.
+            metered=True,
+            priced=profile.input_price is not None,
         )
+
+    async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
+        return Forecast(likely=Spend(calls=1), most_calls=2)
+
+    def charge(self, attempt: Attempt) -> Spend:
+        return priced(self._profile, 1, attempt.usage.input_tokens, attempt.usage.output_tokens)
 
     def headers(self) -> dict[str, str]:
         return trace_headers() | ({"authorization": f"Bearer {self._key}"} if self._key else {})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from hardbank.services.agent_gate.solvers.base import Solver, answered, no_answer
+from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer
 from hardbank.shared.batching import Batcher
 from hardbank.shared.hashing import digest
 from hardbank.shared.model_specs import RECORDED
@@ -34,7 +34,7 @@ class RecordedSolver(Solver):
         await solver._fetch([])  # Fails if there are no such predictions.
         return solver
 
-    async def answer(self, request: AnswerRequest, timeout: float) -> Attempt:
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         attempt = replay(await self._lookups.submit(request.question_id), request.options)
         attempt.final = True
         return attempt

@@ -11,9 +11,12 @@ from hardbank.services.agent_gate.solvers.local import LocalSolver
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
 from hardbank.shared.config import Profile
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.model_specs import LOCAL, RECORDED, Profiles
+from hardbank.shared.footage import Library
+from hardbank.shared.model_specs import LOCAL, OPENAI, RECORDED, Profiles
+from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.model_pb2 import ModelSpec
 
 if TYPE_CHECKING:
@@ -23,9 +26,14 @@ if TYPE_CHECKING:
 class Solvers:
     """Holds the connections that solvers share, until `resources` closes."""
 
-    def __init__(self, profiles: Profiles, peers: Peers, resources: AsyncExitStack) -> None:
+    def __init__(
+        self, profiles: Profiles, peers: Peers, models: Models, audit: Audit, resources: AsyncExitStack
+    ) -> None:
         self._profiles = profiles
         self._peers = peers
+        self._models = models
+        self._audit = audit
+        self._library = Library(peers.materials)
         self._resources = resources
         self._session: aiohttp.ClientSession | None = None
         self._channels: dict[str, grpc.aio.Channel] = {}
@@ -35,6 +43,10 @@ class Solvers:
         settings = {"max_steps": max_steps, "revision": profile.revision}
         if profile.spec == LOCAL:
             return await LocalSolver.open(self._peers.materials, settings)
+        if profile.spec.startswith(OPENAI):
+            from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
+
+            return ModelSolver(await self._models.open(profile), self._library, self._audit, max_steps)
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers.verdict_store, profile.spec.removeprefix(RECORDED), settings)
         if profile.spec.startswith(("http://", "https://")):
@@ -42,8 +54,8 @@ class Solvers:
         if profile.spec.startswith("grpc://"):
             return GrpcAgent(profile, settings, self._channel_to)
         raise InvalidInputError(
-            f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, recorded:FILE, an http://, '
-            "https:// or grpc:// address, or the name of a profile",
+            f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, openai:MODEL, recorded:FILE, '
+            "an http://, https:// or grpc:// address, or the name of a profile",
             reason="UNKNOWN_MODEL",
         )
 

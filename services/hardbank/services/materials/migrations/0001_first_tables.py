@@ -1,4 +1,4 @@
-"""Materials, their trees and sets, facts of video files, embeddings and request ids."""
+"""Trees, material sets, embeddings and request ids."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,17 +31,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("material_id"),
     )
     op.create_table(
-        "media_facts",
-        sa.Column("sha256", sa.String(), nullable=False),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("sha256"),
-    )
-    op.create_table(
         "materials_requests",
         sa.Column("request_id", sa.String(), nullable=False),
         sa.Column("payload_hash", sa.String(), nullable=False),
         sa.Column("response", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("request_id"),
+    )
+    op.create_table(
+        "media_facts",
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256"),
     )
     op.create_table(
         "nodes",

@@ -15,7 +15,7 @@ _ENTRIES_PER_CALL = 500
 
 async def run(work: Work) -> Event:
     spec = work.campaign.harden
-    intake = Intake(spec.settings, await sources.materials_by_video(work.peers, spec.material_set_id))
+    intake = Intake(spec.settings, await sources.materials_by_video(work.peers, work.campaign.material_set_id))
     trees = Memo(partial(sources.node_ids, work.peers), size=1024)
     work.progress.total = work.campaign.input_bank.question_count
     entries: list[Entry] = []

@@ -17,7 +17,6 @@ from hardbank.shared import names
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
-from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 
@@ -70,7 +69,7 @@ class _Feeder:
 
     async def _judge(self, entries: Sequence[Entry]) -> None:
         call = self._work.peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS, metadata=outgoing())
-        commands = asyncio.create_task(self._command(call, _shard(self._work.campaign, entries)))
+        commands = asyncio.create_task(self._command(call, sources.shard(self._work.campaign, entries)))
         try:
             async for response in call:
                 self._work.progress.done += len(response.verdicts)
@@ -91,19 +90,3 @@ class _Feeder:
     def _fail(self, error: Exception) -> None:
         self._fault = self._fault or error
         self._work.stopping.set()
-
-
-def _shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
-    spec = campaign.harden
-    return Shard(
-        campaign_id=campaign.campaign_id,
-        entries=entries,
-        solver=spec.solver,
-        solver_fingerprint=campaign.solver.fingerprint,
-        max_steps=spec.settings.agent_max_steps,
-        limits=campaign.limits,
-        commission=sources.commission(campaign),
-        fresh=spec.fresh,
-        count_no_answer_as_wrong=spec.settings.count_no_answer_as_wrong,
-        give_up=campaign.give_up,
-    )

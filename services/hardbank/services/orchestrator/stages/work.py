@@ -1,8 +1,9 @@
 """What a stage is given to work with."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
@@ -10,9 +11,17 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1.campaign_pb2 import Campaign, Progress
-from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, DECISION_KIND_ROUTE, Decision
-from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_UNDECIDED, Entry
+from hardbank.v1.decision_pb2 import (
+    DECISION_KIND_CRITIQUE,
+    DECISION_KIND_GATE,
+    DECISION_KIND_ROUTE,
+    DECISION_STATUS_HUMAN_REVIEW,
+    Decision,
+)
+from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import AddEntriesRequest
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -26,6 +35,27 @@ class Work:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     progress: Progress = field(default_factory=Progress)
 
+    async def side_by_side(self, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T | None]:
+        """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.
+
+        A failure is raised only when the calls in flight have ended, since they are being paid for.
+        """
+        slots = asyncio.Semaphore(self.campaign.limits.concurrency)
+        failures: list[Exception] = []
+
+        async def in_turn(call: Callable[[], Awaitable[T]]) -> T | None:
+            async with slots:
+                try:
+                    return None if failures or self.stopping.is_set() else await call()
+                except Exception as error:
+                    failures.append(error)
+                    return None
+
+        results = await asyncio.gather(*map(in_turn, calls))
+        if failures:
+            raise failures[0]
+        return results
+
     async def add_entries(self, entries: Sequence[Entry]) -> None:
         for chunk in chunks(entries, 500):
             trail: list[Decision] = []
@@ -37,6 +67,8 @@ class Work:
     def _explain(self, entry: Entry, trail: list[Decision]) -> None:
         question, verdict = entry.question, entry.verdict
         goes_on = verdict.kind == VERDICT_KIND_UNDECIDED
+        if entry.HasField("critique"):
+            self._explain_critique(entry, trail)
         kind = DECISION_KIND_ROUTE if goes_on else DECISION_KIND_GATE
         with (
             about(Subject(self.campaign.campaign_id, entry.round, question.question_id)),
@@ -51,3 +83,15 @@ class Work:
                 )
             else:
                 note.say(f"It is row {question.row} of the bank. It passed the check.", axis=entry.axis.name)
+
+    def _explain_critique(self, entry: Entry, trail: list[Decision]) -> None:
+        """MirrorGen's own spans come before the question has an id, so they are filed under the round."""
+        critique = entry.critique
+        with (
+            about(Subject(self.campaign.campaign_id, entry.round, entry.question.question_id)),
+            self.audit.decision("take_draft", DECISION_KIND_CRITIQUE, trail) as note,
+        ):
+            scores = {f"{each.module} by {each.checked_by}": each.score for each in critique.modules}
+            note.say(f"Draft {critique.tries} scored {critique.score:.2f} in its critique.", scores=scores)
+            if entry.verdict.kind == VERDICT_KIND_PENDING_REVIEW:
+                note.status = DECISION_STATUS_HUMAN_REVIEW

@@ -17,8 +17,7 @@ def upgrade() -> None:
         sa.Column("question_id", sa.String(), nullable=False),
         sa.Column("failed", sa.Boolean(), nullable=False),
         sa.Column("reused", sa.Boolean(), nullable=False),
-        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
-        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("truncated", sa.Boolean(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("record_id"),
@@ -63,6 +62,15 @@ def upgrade() -> None:
     )
     op.create_index("entries_by_position", "entries", ["campaign_id", "position"], unique=True)
     op.create_table(
+        "model_calls",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("key", "campaign_id"),
+    )
+    op.create_table(
         "predictions",
         sa.Column("predictions_id", sa.String(), nullable=False),
         sa.Column("question_id", sa.String(), nullable=False),
@@ -85,6 +93,16 @@ def upgrade() -> None:
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("record_id"),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("campaign_id", "role"),
     )
     op.create_table(
         "verdict_store_requests",

@@ -1,0 +1,89 @@
+"""Asks a model once: sampled frames, the timed text, and last of all the question."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+import pydantic
+
+from hardbank.services.agent_gate.solvers.base import answered, no_answer
+from hardbank.services.agent_gate.solvers.model.sitting import Sitting, unfinished
+from hardbank.shared.footage import as_line, as_parts, line_tokens, stretch
+from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
+from hardbank.shared.models.typed import parse
+from hardbank.shared.models.types import Chat, Completion, Image, Message
+from hardbank.shared.questions import LETTERS
+from hardbank.shared.replies import read_answer, read_choice
+from hardbank.v1.materials_pb2 import Node
+from hardbank.v1.verdict_pb2 import Attempt
+
+_LEAST_TEXT_TOKENS = 256
+
+
+class _Said(pydantic.BaseModel):
+    """What is accepted, since not every server holds a model to the schema."""
+
+    answer: str | None
+
+
+async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
+    chat = _chat(sitting, prompts, await _material(sitting, prompts))
+    completion = await sitting.ask(1, chat, lambda reply: f"{sitting.model.name} replied in one call.")
+    if completion.ending != "finished":
+        return unfinished(completion)
+    choice = _choice(completion, sitting.request.options)
+    if choice is None:
+        return no_answer("its reply names no single option", completion.text)
+    return answered(choice, completion.text)
+
+
+def likely_tokens(sitting: Sitting, prompts: Prompts) -> int:
+    text = sum(map(line_tokens, sitting.footage.lines)) if sitting.footage else 0
+    return _tokens_without_text(sitting, prompts) + min(text, _text_room(sitting, prompts))
+
+
+async def _material(sitting: Sitting, prompts: Prompts) -> list[str | Image]:
+    footage, request = sitting.footage, sitting.request
+    if footage is None:
+        return []
+    span = footage.span
+    parts: list[str | Image] = [f"The video, {stretch(span.start, span.end)}."]
+    if sitting.frames:
+        parts += as_parts(await footage.frames(span.start, span.end, sitting.frames, sitting.model.profile.frame_side))
+    if lines := await footage.excerpt(_text_room(sitting, prompts), [request.question, *request.options]):
+        parts.append(_timed_text(lines, len(footage.lines)))
+    return parts
+
+
+def _timed_text(lines: Sequence[Node], in_all: int) -> str:
+    heading = "Timed text" if len(lines) == in_all else f"Timed text (the {len(lines)} most relevant of {in_all} lines)"
+    return "\n".join([f"{heading}:", *map(as_line, lines)])
+
+
+def _chat(sitting: Sitting, prompts: Prompts, material: Sequence[str | Image]) -> Chat:
+    messages = (Message("system", (prompts["one_call"],)), Message("user", (*material, sitting.question)))
+    return Chat(messages, schema=_schema(len(sitting.request.options)))
+
+
+def _tokens_without_text(sitting: Sitting, prompts: Prompts) -> int:
+    return estimate_tokens(_chat(sitting, prompts, [])) + sitting.frames * IMAGE_TOKENS
+
+
+def _text_room(sitting: Sitting, prompts: Prompts) -> int:
+    return max(sitting.model.profile.context_tokens - _tokens_without_text(sitting, prompts), _LEAST_TEXT_TOKENS)
+
+
+@cache
+def _schema(option_count: int) -> type[pydantic.BaseModel]:
+    letter: Any = Literal[tuple(LETTERS[:option_count])]
+    return pydantic.create_model("Choice", reason=(str, ...), answer=(letter | None, ...))
+
+
+def _choice(completion: Completion, options: Sequence[str]) -> int | None:
+    try:
+        said = parse(completion, _Said).answer
+    except MalformedReplyError:
+        return read_choice(completion.text, options)
+    return read_answer(said, options) if said else None

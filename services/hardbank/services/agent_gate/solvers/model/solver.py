@@ -1,0 +1,81 @@
+"""The solver behind `openai:MODEL`: an agent that walks the video's tree, or one call."""
+
+from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
+from hardbank.services.agent_gate.solvers.model import one_call
+from hardbank.services.agent_gate.solvers.model.agent import Agent
+from hardbank.services.agent_gate.solvers.model.sitting import Sitting
+from hardbank.services.agent_gate.solvers.model.skills import Skills
+from hardbank.shared.errors import CallFailedError
+from hardbank.shared.footage import Footage, Library
+from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.metered import Model
+from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.spending import priced
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.v1.model_pb2 import Forecast, Preflight
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import Attempt
+
+_VERSION = 1  # Raise it with any change to what the model is sent, other than in the prompt files.
+_COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
+_LIKELY_STEPS = 5
+_LIKELY_OUTPUT_TOKENS = 60
+_TRIES = 2
+
+
+class ModelSolver(Solver):
+    def __init__(self, model: Model, library: Library, audit: Audit, max_steps: int) -> None:
+        self._model = model
+        self._library = library
+        self._audit = audit
+        self._prompts = Prompts("solver", model.profile.prompts)
+        self._skills = Skills(self._prompts)
+        settings = model.profile.model_dump(include=_COVERED)
+        self.info = model.describe(version=_VERSION, max_steps=max_steps, prompts=self._prompts.hash, **settings)
+        self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
+
+    async def preflight(self, request: Preflight) -> None:
+        profile = self._model.profile
+        tools = request.has_materials and profile.mode == "agent" and profile.actions != "json"
+        await self._model.preflight(request, self.info, images=profile.frames * request.has_video, tools=tools)
+        self.info.native_tools |= profile.actions == "tools"
+
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+        require_material(request, job)
+        try:
+            sitting = Sitting(
+                self._model, job.account, request, await self._footage(request), was_cut_off=job.was_cut_off
+            )
+            sitting.require_something_to_show()
+            if self._is_agent(request):
+                attempt = await self._agent(sitting, native=job.native_tools).run()
+            else:
+                attempt = await one_call.answer(sitting, self._prompts)
+        except (ModelError, CallFailedError) as error:
+            raise CallError(str(error), transient=False) from error  # The model client has done the retrying.
+        attempt.usage.CopyFrom(sitting.usage)
+        return attempt
+
+    async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
+        if request.video_id and not request.material_id:
+            return Forecast()
+        sitting = Sitting(self._model, job.account, request, await self._footage(request))
+        if self._is_agent(request):
+            steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
+            tokens = self._agent(sitting, native=False).likely_tokens(steps)
+        else:
+            steps, most, tokens = 1, 1, one_call.likely_tokens(sitting, self._prompts)
+        return Forecast(
+            likely=priced(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
+        )
+
+    def _agent(self, sitting: Sitting, *, native: bool) -> Agent:
+        return Agent(sitting, self._prompts, self._skills, self._audit, native=native)
+
+    def _is_agent(self, request: AnswerRequest) -> bool:
+        return bool(request.video_id) and self._model.profile.mode == "agent"
+
+    async def _footage(self, request: AnswerRequest) -> Footage | None:
+        if not request.video_id:
+            return None
+        return await self._library.open(request.material_id, request.clip if request.HasField("clip") else None)

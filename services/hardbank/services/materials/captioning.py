@@ -1,0 +1,69 @@
+"""Captions a stretch of a video with a vision model. A caption is paid for once, whichever campaign asks."""
+
+from hardbank.services.materials.videos import Videos
+from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.errors import CallFailedError, InvalidInputError
+from hardbank.shared.footage import as_parts
+from hardbank.shared.hashing import digest
+from hardbank.shared.model_specs import OPENAI, Profiles, require_unchanged
+from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.metered import Account, Model, Models, Step
+from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.tokens import IMAGE_TOKENS
+from hardbank.shared.models.types import Chat, Completion, Message
+from hardbank.shared.spending import priced
+from hardbank.v1 import materials_pb2 as pb
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
+
+_MOST_FRAMES = 4
+_CAPTION_LENGTH = 600
+_PROMPT_TOKENS, _CAPTION_TOKENS = 120, 50
+
+
+class Captioner:
+    def __init__(self, profiles: Profiles, models: Models, videos: Videos) -> None:
+        self._profiles = profiles
+        self._models = models
+        self._videos = videos
+
+    async def describe(self, request: pb.DescribeCaptionerRequest) -> pb.DescribeCaptionerResponse:
+        model, _, info = await self._open(request.captioner)
+        if request.HasField("preflight"):
+            await model.preflight(request.preflight, info, images=_frames(model), tools=False)
+        likely = priced(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
+        return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
+
+    async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media) -> str:
+        """Empty when the model refused or was cut off."""
+        model, prompt, info = await self._open(request.captioner)
+        require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)
+        account = Account(request.campaign_id, "captioner", with_defaults(request.limits))
+        key, clip = digest(info.fingerprint, media.sha256, request.clip), request.clip
+        told = f"{model.name} captioned {media.name} from {clip.start:g} s to {clip.end:g} s."
+        step = Step(key, "caption", lambda _: told, shared=not request.fresh)
+        if (completion := await model.stored(account, step)) is None:
+            sampling = pb.GetFramesRequest(count=_frames(model), clip=clip, max_side=model.profile.frame_side)
+            shown = (*as_parts(await self._videos.frames(media, sampling)), "Caption this clip.")
+            try:
+                completion = await model.call(
+                    account, step, Chat((Message("system", (prompt,)), Message("user", shown)))
+                )
+            except ModelError as error:
+                raise CallFailedError(str(error), reason=error.reason) from error
+        return _text(completion)
+
+    async def _open(self, spec: ModelSpec) -> tuple[Model, str, ModelInfo]:
+        profile = self._profiles.resolve(spec, "captioner")
+        if not (profile.spec.startswith(OPENAI) and profile.sees_frames):
+            raise InvalidInputError("the captioner must be openai:MODEL, and be shown frames", reason="UNKNOWN_MODEL")
+        model, prompts = await self._models.open(profile), Prompts("captioner", profile.prompts)
+        info = model.describe(prompts=prompts.hash, frames=_frames(model), frame_side=profile.frame_side)
+        return model, prompts["caption"], info
+
+
+def _frames(model: Model) -> int:
+    return min(model.profile.frames, _MOST_FRAMES)
+
+
+def _text(completion: Completion) -> str:
+    return " ".join(completion.text.split())[:_CAPTION_LENGTH] if completion.ending == "finished" else ""

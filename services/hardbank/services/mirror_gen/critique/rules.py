@@ -1,0 +1,129 @@
+"""The rule-based check of each module. They need no model, and run first."""
+
+import re
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+
+from hardbank.services.mirror_gen.critique.draft import Draft, Finding, words
+from hardbank.services.mirror_gen.critique.safety import safety
+from hardbank.shared.axes import axis_words, swap_axis
+from hardbank.shared.clips import overlaps
+from hardbank.shared.questions import comparable, defect, key_index, key_text, repeated_options
+from hardbank.v1.question_pb2 import Clip, Evidence
+
+_FIXABLE = 0.5
+_FALSE = 0.3  # The draft states something that is not so.
+
+_QUOTE_MATCH = 0.8
+_SAME_WORDING = 0.75
+_LONGEST_QUESTION = 600
+_CITES_TWO_PARTS = ("cross_segment_entity_tracking", "premature_evidence_anchoring")
+_NUMBER_OR_NAME = re.compile(r"\b\d[\d.,]*\d\b|(?<=[a-z,] )[A-Z][a-z]{2,}")
+_POINTS_AT_KEY = re.compile(
+    r"(?i:\b(?:correct|right) (?:answer|option) is\b)|\((?i:correct)\)|\b(?i:option) [A-Z]\b|正确答案"
+)
+_MACHINERY = re.compile(
+    r"\b(?:nodes? )?n\d+\b|\b(?:the|this) (?:captions?|transcript|timed text|material)\b", re.IGNORECASE
+)
+_QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
+
+
+def structure(draft: Draft) -> Iterator[Finding]:
+    question = draft.question
+    if not question.question.strip():
+        yield Finding(_FIXABLE, "the question has no text")
+    if fault := defect(question):
+        yield Finding(_FIXABLE, fault)
+    if draft.original is None and (repeated := repeated_options(question.options)):
+        yield Finding(_FIXABLE, f'the option "{repeated[0]}" is repeated')
+    if draft.option_count not in (None, len(question.options)):
+        yield Finding(_FIXABLE, f"it has {len(question.options)} options and needs {draft.option_count}")
+
+
+def grounding(draft: Draft) -> Iterator[Finding]:
+    for label in draft.unknown_nodes:
+        yield Finding(_FALSE, f'it cites "{label}", which is no node of the material')
+    if not draft.question.evidence:
+        yield Finding(_FIXABLE, "it cites no evidence")
+    for part in draft.question.evidence:
+        yield from _unsupported(part, draft)
+    if draft.original is None and not draft.frame_times and not defect(draft.question):
+        known = {word for node in draft.nodes for word in words(node.text)}
+        asserted = _NUMBER_OR_NAME.findall(f"{draft.question.question}\n{key_text(draft.question)}")
+        for claim in (each for each in asserted if not known.issuperset(words(each))):
+            yield Finding(_FIXABLE, f'"{claim}" is nowhere in the material')
+
+
+def consistency(draft: Draft) -> Iterator[Finding]:
+    question = draft.question
+    if draft.timeline_key not in (None, key_index(question)):
+        yield Finding(_FALSE, f'by the order of events, "{question.options[draft.timeline_key or 0]}" is right')
+    if draft.original is not None:
+        yield from _not_a_mirror(draft)
+        return
+    if draft.axis is not None and len(axis_words(question.question, draft.axis)) != 1:
+        yield Finding(_FIXABLE, f"the question must name one side of {draft.axis.name} exactly once")
+    if question.sub_pattern in _CITES_TWO_PARTS and len({part.start for part in question.evidence}) < 2:
+        yield Finding(_FIXABLE, "this kind of question must cite at least two parts of the video")
+    if question.evidence and not question.source_nodes:
+        yield Finding(_FIXABLE, "it cites only nodes that are already used")
+
+
+def leakage(draft: Draft) -> Iterator[Finding]:
+    question = draft.question
+    if _POINTS_AT_KEY.search(draft.new_text):
+        yield Finding(_FIXABLE, "its wording points at an option")
+    if draft.original is not None or defect(question):
+        return
+    key = key_text(question)
+    others = [option for option in question.options if option != key]
+    if _holds(question.question, key) and not any(_holds(question.question, other) for other in others):
+        yield Finding(_FIXABLE, "the question repeats the right option's words")
+    longest = max(map(len, others))
+    if len(key) > max(2 * longest, longest + 30):
+        yield Finding(0.6, "the right option is far longer than the others")
+
+
+def quality(draft: Draft) -> Iterator[Finding]:
+    text = draft.question.question
+    if draft.duplicate_of:
+        yield Finding(_FIXABLE, f'it repeats or mirrors the earlier question "{draft.duplicate_of}"')
+    if draft.original is not None:
+        return
+    if len(words(text)) < 3 or len(text) > _LONGEST_QUESTION:
+        yield Finding(_FIXABLE, f"the question must have at least 3 words and at most {_LONGEST_QUESTION} characters")
+    if found := _MACHINERY.search(_QUOTED.sub("", text)):
+        yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
+
+
+MODULES: dict[str, Callable[[Draft], Iterator[Finding]]] = {
+    check.__name__: check for check in (structure, grounding, consistency, leakage, quality, safety)
+}
+
+
+def _unsupported(part: Evidence, draft: Draft) -> Iterator[Finding]:
+    cited = Clip(start=part.start, end=part.end)
+    there = {word for node in draft.nodes if overlaps(node.start, node.end, cited) for word in words(node.text)}
+    quoted = words(part.text)
+    if quoted and sum(word in there for word in quoted) < _QUOTE_MATCH * len(quoted):
+        yield Finding(_FALSE, f'the material does not say "{part.text[:80]}" at {part.start:g} s')
+    elif not there and not any(part.start <= time <= part.end for time in draft.frame_times):
+        yield Finding(_FIXABLE, f"it cites {part.start:g} s, where there is no text and no frame was shown")
+
+
+def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
+    mirror, original, axis = draft.question, draft.original, draft.axis
+    assert original is not None and axis is not None
+    if not defect(mirror) and comparable(key_text(mirror)) == comparable(key_text(original)):
+        yield Finding(_FIXABLE, "its right answer is the same as the original's")
+    poles = [[word.early for word in axis_words(each.question, axis)] for each in (original, mirror)]
+    if words(mirror.question) == words(original.question) or (poles[0] and (poles[0] == poles[1] or not poles[1])):
+        yield Finding(_FIXABLE, f"it does not turn the question round on {axis.name}")
+    expected = words(swap_axis(original.question, axis) or original.question)
+    if SequenceMatcher(None, expected, words(mirror.question), autojunk=False).ratio() < _SAME_WORDING:
+        yield Finding(_FIXABLE, f"it changes more of the wording than {axis.name}")
+
+
+def _holds(text: str, option: str) -> bool:
+    phrase = " ".join(words(option))
+    return len(phrase) > 3 and f" {phrase} " in f" {' '.join(words(text))} "

@@ -1,0 +1,151 @@
+"""The critique loop: write, check, send the problems back, and write again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from hardbank.services.mirror_gen.critique import scoring
+from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.critique.spans import note_critique
+from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply
+from hardbank.services.mirror_gen.model.source import Source
+from hardbank.services.mirror_gen.writers import Errand
+from hardbank.shared.footage import stretch
+from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.metered import Model, Step
+from hardbank.shared.models.typed import parse
+from hardbank.shared.models.types import Chat, Completion, Message
+from hardbank.shared.options import lettered
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
+from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_PASSED, Critique, ModuleScore
+
+Reply = MirrorReply | QuestionReply
+
+_CRITIC_TRIES = 2
+_REASON_LENGTH = 200
+_MOST_PROBLEMS = 5
+_NO_REASON = ("", "null", "none", "n/a", "no")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One thing to write. `key` names it within its errand."""
+
+    key: str
+    instructions: str
+    source: Source
+    ask: str
+    schema: type[Reply]
+    as_draft: Callable[[Reply], Awaitable[Draft]]
+
+
+@dataclass(frozen=True)
+class Checked:
+    draft: Draft
+    critique: Critique
+
+
+@dataclass(frozen=True)
+class Loop:
+    model: Model
+    critic_prompt: str
+    audit: Audit
+    errand: Errand
+
+    async def run(self, task: Task) -> Checked | str:
+        """The last draft with its critique, or the reason that there is none."""
+        opening = (Message("system", (task.instructions,)), Message("user", (*task.source.parts(), task.ask)))
+        exchange: tuple[Message, ...] = ()
+        checked: Checked | None = None
+        last = 1 + self.model.profile.critique_retries
+        for number in range(1, last + 1):
+            completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
+            try:
+                reply = parse(completion, task.schema)
+                if reason := _declined(reply):
+                    return reason
+            except MalformedReplyError as error:
+                advice = str(error)
+            else:
+                checked = await self._check(task, await task.as_draft(reply), number)
+                # A safety finding goes to a person as it is, and a check that could not run has no advice to give.
+                critique = checked.critique
+                final = critique.result == CRITIQUE_RESULT_PASSED or critique.safety_finding or bool(critique.failure)
+                note_critique(
+                    self.audit, self.errand.trail, checked.draft, critique, revised=not final and number < last
+                )
+                if final:
+                    break
+                advice = scoring.feedback(critique)
+            exchange = (Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,)))
+        return checked or "its replies were malformed"
+
+    async def _write(self, task: Task, number: int, chat: Chat) -> Completion:
+        step = Step(
+            f"{self.errand.key}/{task.key}/{number}",
+            "write_draft",
+            lambda _: f"{self.model.name} replied to request {number} for a draft.",
+            given={"try": number},
+        )
+        return await self.model.chat(self.errand.account, step, chat)
+
+    async def _check(self, task: Task, draft: Draft, number: int) -> Checked:
+        """The model is asked only about a draft that the rules have passed."""
+        scores = scoring.by_rules(draft)
+        critique = scoring.judged(scores, number)
+        if critique.result == CRITIQUE_RESULT_PASSED:
+            marks = await self._ask_critic(task, draft, number)
+            failure = "" if marks else "the critic's replies were malformed"
+            critique = scoring.judged([*scores, *marks], number, failure)
+        return Checked(draft, critique)
+
+    async def _ask_critic(self, task: Task, draft: Draft, number: int) -> list[ModuleScore]:
+        messages = (
+            Message("system", (self.critic_prompt,)),
+            Message("user", (*task.source.parts(), f"The writer was asked:\n{task.ask}", _shown(draft))),
+        )
+        exchange: tuple[Message, ...] = ()
+        for attempt in range(_CRITIC_TRIES):
+            key = f"{self.errand.key}/{task.key}/{number}/critic/{attempt}"
+            step = Step(
+                key, "ask_critic", lambda _: f"{self.model.name} looked over the draft.", DECISION_KIND_CRITIQUE
+            )
+            completion = await self.model.chat(
+                self.errand.account, step, Chat((*messages, *exchange), schema=CriticReply)
+            )
+            try:
+                return self._scores(parse(completion, CriticReply))
+            except MalformedReplyError as error:
+                exchange = (
+                    Message("assistant", (completion.text[-4000:] or "(no reply)",)),
+                    Message("user", (str(error),)),
+                )
+        return []
+
+    def _scores(self, reply: CriticReply) -> list[ModuleScore]:
+        return [
+            ModuleScore(
+                module=module,
+                score=mark.score,
+                problems=[problem[:_REASON_LENGTH] for problem in mark.problems[:_MOST_PROBLEMS]],
+                checked_by=self.model.name,
+            )
+            for module, mark in reply
+        ]
+
+
+def _declined(reply: Reply) -> str:
+    reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
+    if reason.lower().strip(".") not in _NO_REASON:
+        return reason
+    if not reply.question.strip():
+        raise MalformedReplyError("The reply has neither a question nor a decline_reason.")
+    return ""
+
+
+def _shown(draft: Draft) -> str:
+    question = draft.question
+    evidence = [f"[{stretch(part.start, part.end)}] {part.text}" for part in question.evidence]
+    return "\n".join(
+        ["The draft:", question.question, lettered(question.options), f"Key: {question.answer}", "Evidence:", *evidence]
+    )

@@ -1,0 +1,212 @@
+"""The writer behind `openai:MODEL`."""
+
+import random
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from hardbank.services.mirror_gen import local
+from hardbank.services.mirror_gen.critique import scoring
+from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.embedding import with_embeddings
+from hardbank.services.mirror_gen.model import source as sources
+from hardbank.services.mirror_gen.model.likeness import duplicate_of
+from hardbank.services.mirror_gen.model.loop import Checked, Loop, Reply, Task
+from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
+from hardbank.services.mirror_gen.writers import Errand, Writer
+from hardbank.shared import limits
+from hardbank.shared.footage import Footage, Library
+from hardbank.shared.models.errors import ContextOverflowError
+from hardbank.shared.models.metered import Model
+from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.tokens import IMAGE_TOKENS
+from hardbank.shared.options import lettered, refer_to_each_other
+from hardbank.shared.questions import LETTERS, defect, key_text
+from hardbank.shared.replies import read_answer
+from hardbank.shared.spending import priced
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
+from hardbank.v1.question_pb2 import Mirror, Question
+from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
+
+_VERSION = 1  # Raise it with any change to what the model is sent, other than in the prompt files.
+_COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
+_TOKENS_BESIDE_MATERIAL = 2500  # For the instructions, a draft and its feedback.
+_MOST_MATERIAL_TOKENS = 6000
+_LEAST_MATERIAL_TOKENS = 300
+_LIKELY_CALLS, _LIKELY_TOKENS_IN, _LIKELY_TOKENS_OUT = 3, 2500, 200
+_EARLIER_SHOWN = 12
+_TEXT_LENGTH = 2000
+
+
+class ModelWriter(Writer):
+    def __init__(self, model: Model, library: Library, audit: Audit) -> None:
+        self.name = model.name
+        self._model = model
+        self._library = library
+        self._audit = audit
+        self._prompts = Prompts("writer", model.profile.prompts)
+
+    async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
+        profile = self._model.profile
+        versions = [_VERSION, scoring.VERSION, local.VERSION]
+        info = self._model.describe(
+            version=versions, prompts=self._prompts.hash, **profile.model_dump(include=_COVERED)
+        )
+        if preflight is not None:
+            await self._model.preflight(preflight, info, images=profile.frames * preflight.has_video, tools=False)
+        return info
+
+    def per_draft(self) -> Forecast:
+        profile = self._model.profile
+        read = _LIKELY_TOKENS_IN + profile.frames * IMAGE_TOKENS
+        likely = priced(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
+        return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
+
+    async def write_mirror(self, request: WriteMirrorRequest, errand: Errand) -> MirrorDraft:
+        original = request.question
+        footage = await self._library.open(request.material_id, original.clip if original.HasField("clip") else None)
+
+        async def task(tokens: int) -> Task | None:
+            source = await sources.for_mirror(footage, original, self._model.profile, tokens)
+            if not (source.frames or any(node.text for node in source.nodes.values())):
+                return None
+
+            async def as_draft(reply: Reply) -> Draft:
+                question = Question(question=reply.question, options=original.options, clip=footage.clip)
+                draft = await self._draft(question, reply, source, footage)
+                return replace(draft, axis=request.axis, original=original)
+
+            return Task(f"{tokens}", self._prompts["mirror"], source, _mirror_ask(request), MirrorReply, as_draft)
+
+        result = await self._run(task, errand)
+        if isinstance(result, str):
+            return MirrorDraft(decline_reason=result)
+        written = result.draft.question
+        mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
+        return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
+
+    async def write_questions(self, request: WriteQuestionsRequest, errand: Errand) -> QuestionDrafts:
+        footage = await self._library.open(request.material_id)
+        drafts = QuestionDrafts()
+        for number, brief in enumerate(request.briefs):
+            result = await self._write_one(
+                request, footage, brief, [*request.earlier, *drafts.questions], number, errand
+            )
+            if isinstance(result, str):
+                drafts.decline_reason = result
+            else:
+                drafts.questions.append(_shuffled(result.draft.question))
+                drafts.critiques.append(result.critique)
+        return drafts
+
+    async def _write_one(
+        self,
+        request: WriteQuestionsRequest,
+        footage: Footage,
+        brief: Brief,
+        earlier: Sequence[Question],
+        number: int,
+        errand: Errand,
+    ) -> Checked | str:
+        used = await sources.used_nodes(footage, earlier)
+
+        async def task(tokens: int) -> Task | None:
+            source = await sources.for_question(
+                footage, used, len(request.earlier) + number, self._model.profile, tokens
+            )
+            if source is None:
+                return None
+
+            async def as_draft(reply: Reply) -> Draft:
+                assert isinstance(reply, QuestionReply)
+                question = Question(question=reply.question, options=_unlabelled(reply.options), difficulty="hard")
+                question.video_id, question.task_type = request.video_id, brief.task_type
+                question.sub_pattern = brief.sub_pattern
+                draft = await self._draft(question, reply, source, footage)
+                repeated = await with_embeddings(self._library.materials, duplicate_of, question, earlier)
+                axis = brief.axis if brief.HasField("axis") else None
+                return replace(draft, axis=axis, option_count=request.option_count, duplicate_of=repeated)
+
+            ask = self._question_ask(brief, request.option_count, earlier)
+            return Task(f"{number}/{tokens}", self._prompts["question"], source, ask, QuestionReply, as_draft)
+
+        return await self._run(task, errand)
+
+    async def _run(self, task_within: Callable[[int], Awaitable[Task | None]], errand: Errand) -> Checked | str:
+        """A server that finds the request too long is shown less of the material."""
+        profile = self._model.profile
+        room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
+        tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
+        while task := await task_within(tokens):
+            try:
+                return await Loop(self._model, self._prompts["critic"], self._audit, errand).run(task)
+            except ContextOverflowError:
+                if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
+                    raise
+        return "the material has no unused part that the writer can read"
+
+    async def _draft(self, question: Question, reply: Reply, source: sources.Source, footage: Footage) -> Draft:
+        question.question = question.question.strip()[:_TEXT_LENGTH]
+        key = read_answer(reply.answer, question.options) if 0 < len(question.options) <= limits.MAX_OPTIONS else None
+        question.answer = "" if key is None else LETTERS[key]
+        unknown = source.cite(reply.evidence, question)
+        order = (
+            None
+            if defect(question)
+            else await with_embeddings(footage.materials, local.find_key, question, footage.nodes)
+        )
+        times = [frame.time for frame in source.frames]
+        return Draft(
+            question,
+            footage.nodes,
+            frame_times=times,
+            unknown_nodes=unknown,
+            timeline_key=order.index if order else None,
+        )
+
+    def _question_ask(self, brief: Brief, option_count: int, earlier: Sequence[Question]) -> str:
+        lines = [f"Write one question with {option_count} options."]
+        if brief.task_type:
+            lines.append(f"Task type: {brief.task_type}")
+        if brief.sub_pattern:
+            advice = self._prompts.group("patterns").get(brief.sub_pattern, "")
+            lines.append(f"Sub-pattern: {brief.sub_pattern}. {advice}".rstrip())
+        if brief.axis.pairs:
+            sides = ", ".join(f"{pair.one}/{pair.other}" for pair in brief.axis.pairs)
+            lines.append(f"The question must use exactly one of these words: {sides}.")
+        if brief.examples:
+            lines += ["Questions of this task type look like these:", *(f"- {text[:300]}" for text in brief.examples)]
+        if earlier:
+            lines += [
+                "Already asked about this video:",
+                *(f"- {each.question[:200]}" for each in earlier[-_EARLIER_SHOWN:]),
+            ]
+        return "\n".join(lines)
+
+
+def _mirror_ask(request: WriteMirrorRequest) -> str:
+    question = request.question
+    return (
+        f"Write the mirror of this question on the axis {request.axis.name}.\n"
+        f"Question: {question.question}\nOptions:\n{lettered(question.options)}\nIts answer: {question.answer}"
+    )
+
+
+def _unlabelled(options: Sequence[str]) -> list[str]:
+    """Models add letters although told not to."""
+    texts = [option.strip()[:_TEXT_LENGTH] for option in options[: limits.MAX_OPTIONS + 1]]
+    bare = [
+        re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)
+    ]
+    return [found[1] for found in bare if found] if all(bare) else texts
+
+
+def _shuffled(question: Question) -> Question:
+    """Models favour one place for the key, and a solver could learn it."""
+    if not defect(question) and not refer_to_each_other(question.options):
+        key, options = key_text(question), list(question.options)
+        random.Random(f"{question.video_id} {question.question}").shuffle(options)
+        question.options[:], question.answer = options, LETTERS[options.index(key)]
+    return question

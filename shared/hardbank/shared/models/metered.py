@@ -1,0 +1,170 @@
+"""A model as the services use it: each call is checked against the caps, stored, charged and traced.
+
+A call that is stored is not made again. Work of many calls resumes by running from its start over the stored replies.
+"""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from hardbank.shared.config import Profile
+from hardbank.shared.errors import HaltedError
+from hardbank.shared.hashing import digest
+from hardbank.shared.ledger import Ledger
+from hardbank.shared.model_specs import OPENAI
+from hardbank.shared.models.errors import ModelHaltedError
+from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.spending import priced, require_budget
+from hardbank.shared.telemetry.audit import Audit, Note
+from hardbank.shared.telemetry.export import Exporter
+from hardbank.v1 import decision_pb2
+from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, Decision, DecisionKind
+from hardbank.v1.model_pb2 import CallLimits, ModelInfo, Preflight
+from hardbank.v1.verdict_pb2 import ModelCall
+from hardbank.v1.verdict_store_pb2 import RecordRequest
+
+if TYPE_CHECKING:
+    from hardbank.shared.models.client import ModelClient, ModelClients
+
+
+@dataclass(frozen=True)
+class Account:
+    """Whom calls are charged to. `before_call` may raise to stop the work between two calls."""
+
+    campaign_id: str
+    role: str
+    limits: CallLimits
+    before_call: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Step:
+    """Names one call. `key` must cover all that its request depends on; `tell` puts its reply into words."""
+
+    key: str
+    name: str
+    tell: Callable[[Completion], str]
+    kind: DecisionKind.ValueType = DECISION_KIND_GENERATE
+    given: dict[str, object] = field(default_factory=dict)
+    shared: bool = False  # Any campaign's reply will do.
+
+
+class Model:
+    def __init__(self, profile: Profile, client: "ModelClient", ledger: Ledger, audit: Audit) -> None:
+        self.profile = profile
+        self.name = profile.spec
+        self._client = client
+        self._ledger = ledger
+        self._audit = audit
+
+    def describe(self, **settings: object) -> ModelInfo:
+        """`settings` is whatever else, in this use of the model, can change its output."""
+        profile = self.profile
+        covered = {"model": self.name, "revision": profile.revision, **profile.identity(), **settings}
+        shown = covered | {"base_url": profile.url().partition("?")[0]}
+        return ModelInfo(
+            name=self.name,
+            fingerprint=digest(covered),
+            needs_materials=True,
+            reusable=True,
+            metered=True,
+            priced=profile.input_price is not None,
+            sees_frames=profile.sees_frames,
+            settings_json=json.dumps(shown, sort_keys=True),
+        )
+
+    async def stored(self, account: Account, step: Step) -> Completion | None:
+        call = await self._ledger.find_model_call(account.campaign_id, step.key, reuse=step.shared)
+        return None if call is None else Completion.model_validate_json(call.completion_json)
+
+    async def chat(self, account: Account, step: Step, chat: Chat) -> Completion:
+        """Raises ModelError when this call fails, and HaltedError when the campaign must pause."""
+        return await self.stored(account, step) or await self.call(account, step, chat)
+
+    async def call(self, account: Account, step: Step, chat: Chat) -> Completion:
+        account.before_call()
+        await require_budget(self._ledger, account.campaign_id, account.limits)
+        trail: list[Decision] = []
+        records = RecordRequest()
+        try:
+            with self._audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
+                started = time.monotonic_ns()
+                completion = await self._send(account.limits, step, chat, trail)
+                _note_reply(note, step, completion)
+            call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
+            call.spend.CopyFrom(
+                priced(self.profile, 1, completion.input_tokens, completion.output_tokens, completion.cached_tokens)
+            )
+            call.completion_json = completion.model_dump_json()
+            call.latency.FromNanoseconds(time.monotonic_ns() - started)
+        except Exception:
+            await self._ledger.record(RecordRequest(decisions=trail))
+            raise
+        records.decisions.extend(trail)
+        await self._ledger.record(records)
+        return completion
+
+    async def preflight(self, request: Preflight, info: ModelInfo, *, images: int, tools: bool) -> None:
+        """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
+        side = self.profile.frame_side
+        key = digest("preflight", self.name, self.profile.identity(), images, side, tools)
+        call = await self._ledger.find_model_call(request.campaign_id, key, reuse=not request.fresh)
+        if call is None:
+            from hardbank.shared.models.preflight import preflight
+
+            timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
+            size = (side, side * 9 // 16)
+            found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
+            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight")
+            call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
+            call.completion_json = json.dumps(asdict(found))
+            await self._ledger.record(RecordRequest(model_calls=[call]))
+        abilities: dict[str, Any] = json.loads(call.completion_json)
+        info.native_tools = abilities["tools"]
+        info.warnings.extend(abilities["warnings"])
+
+    async def _send(self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision]) -> Completion:
+        def note_retry(cause: str) -> None:
+            with self._audit.decision(step.name, step.kind, trail, model=self.name) as note:
+                note.status = decision_pb2.DECISION_STATUS_RETRY
+                note.say(f"The call to {self.name} failed, and was tried again: {cause}.")
+
+        timeout = limits.timeout.ToNanoseconds() / 1e9
+        try:
+            return await self._client.chat(chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry)
+        except ModelHaltedError as error:
+            raise HaltedError(str(error), reason=error.reason) from error
+
+
+class Models:
+    """One service's models. The HTTP client loads with the first, and closes with `resources`."""
+
+    def __init__(self, exporter: Exporter, audit: Audit, ledger: Ledger, resources: AsyncExitStack) -> None:
+        self._exporter = exporter
+        self._audit = audit
+        self._ledger = ledger
+        self._resources = resources
+        self._clients: ModelClients | None = None
+
+    async def open(self, profile: Profile) -> Model:
+        if self._clients is None:
+            from hardbank.shared.models.client import ModelClients
+
+            self._clients = await self._resources.enter_async_context(ModelClients(self._exporter, self._audit.service))
+        client = self._clients.get(profile.spec.removeprefix(OPENAI), profile)
+        return Model(profile, client, self._ledger, self._audit)
+
+
+def _note_reply(note: Note, step: Step, completion: Completion) -> None:
+    said: Sequence[str] = [completion.text, *(f"{call.name} {call.arguments}" for call in completion.tool_calls)]
+    note.say(
+        step.tell(completion),
+        reply=" ".join(said).strip()[-2000:],
+        ending=completion.ending,
+        input_tokens=completion.input_tokens,
+        output_tokens=completion.output_tokens,
+        sent=completion.sent,
+    )
