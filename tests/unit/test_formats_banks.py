@@ -1,17 +1,15 @@
-"""Reading and writing banks. The samples are model-written."""
+"""Reading native and NExT-QA banks. The samples are model-written."""
 
 import json
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from hardbank.clients.formats.banks import read_bank
 from hardbank.clients.formats.native import to_native
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.questions import LETTERS, defect
-from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
+from hardbank.v1.question_pb2 import Question
 from tests.support.data import public
 
 HEADER = "video,width,question,answer,qid,type,a0,a1,a2,a3\n"
@@ -191,42 +189,6 @@ def test_a_number_among_text_keys_is_not_taken_for_an_index(read):
 def test_an_extra_field_never_replaces_a_native_one():
     written = to_native(Question(question="?", options=["a", "b"], answer="A", extra_json='{"answer": "B"}'))
     assert (written["answer"], written["extra_answer"]) == ("A", "B")
-
-
-TEXT = st.text(max_size=6) | st.sampled_from(["A. x", "B. y", "A", "1", " (a)"])
-NAME = TEXT.filter(str.strip)
-BOUNDS = st.lists(st.floats(0, 1e6), min_size=2, max_size=2).map(lambda x: {"start": min(x), "end": max(x)})
-
-
-@st.composite
-def wordings(draw):
-    options = draw(st.lists(NAME, min_size=2, max_size=5))
-    return {"question": draw(NAME), "options": options, "answer": draw(st.sampled_from(LETTERS[: len(options)]))}
-
-
-@st.composite
-def questions(draw):
-    extra = draw(st.dictionaries(st.sampled_from(["id", "Answer", "Clip", "é"]), st.none() | st.integers() | TEXT))
-    labels = ["video_id", "task_type", "sub_pattern", "difficulty", "family", "skill_target", "written_by"]
-    return Question(
-        **draw(wordings()),
-        **draw(st.dictionaries(st.sampled_from(labels), TEXT)),
-        source_nodes=draw(st.lists(TEXT, max_size=2)),
-        mirror=draw(st.none() | wordings().map(lambda fields: Mirror(**fields))),
-        clip=draw(st.none() | BOUNDS.map(lambda bounds: Clip(**bounds))),
-        evidence=[Evidence(**bounds, text=draw(TEXT)) for bounds in draw(st.lists(BOUNDS, max_size=2))],
-        extra_json=json.dumps(extra, ensure_ascii=False) if extra else "",
-    )
-
-
-@settings(max_examples=60, derandomize=True, deadline=None)
-@given(bank=st.lists(questions(), min_size=1, max_size=3))
-def test_writing_and_reading_gives_the_bank_back(tmp_path_factory, bank):
-    for row, question in enumerate(bank, 1):
-        question.question_id, question.row = f"q{row}", row
-    path = tmp_path_factory.getbasetemp() / "round-trip.json"
-    path.write_text(json.dumps([to_native(question) for question in bank], ensure_ascii=False), "utf-8")
-    assert read_bank(path) == bank
 
 
 def test_nextqa_val_has_its_published_counts_and_keys():

@@ -9,6 +9,8 @@ from hardbank.clients.formats.predictions import read_predictions
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.questions import key_index
+from hardbank.v1.question_pb2 import Question
+from tests.support.bank_files import save
 from tests.support.data import public
 
 
@@ -93,3 +95,72 @@ def test_hga_has_its_published_score():
     keys = {question.question_id: key_index(question) for question in read_bank(public("nextqa/val.csv"))}
     predictions = read_predictions(public("nextqa/hga-val.json"))
     assert sum(prediction.index == keys[prediction.question_id] for prediction in predictions) == 2485
+
+
+def test_mmlu_pro_is_its_own_recording():
+    path = public("mmlu_pro/llama3-70b.zip")
+    bank = read_bank(path)
+    pairs = list(zip(bank, read_predictions(path, bank), strict=True))
+    assert all(question.question_id == prediction.question_id for question, prediction in pairs)
+    assert sum(question.answer == prediction.text for question, prediction in pairs) == 6258
+    assert sum(not prediction.WhichOneof("value") for _, prediction in pairs) == 814
+
+
+def inspect_sample(sample_id, reply, answer="", stop_reason="stop", **fields):
+    """The fields that we read. tests/interop checks them against the tool's own logs."""
+    output = {"choices": [{"message": {"content": reply}, "stop_reason": stop_reason}]}
+    scores = {"choice": {"answer": answer}}
+    return {
+        "id": sample_id,
+        "input": f"Q{sample_id}?",
+        "choices": ["7", "0"],
+        "output": output,
+        "scores": scores,
+        **fields,
+    }
+
+
+def test_an_inspect_log_gives_the_text_that_was_picked(read):
+    samples = [
+        inspect_sample(1, "ANSWER: A", "B"),
+        inspect_sample(1, "ANSWER: A", "A", epoch=2),
+        inspect_sample(2, "I pick (A)."),
+        inspect_sample(3, "Perhaps the answer is B", stop_reason="max_tokens"),
+        inspect_sample(4, "", error={"message": "503"}),
+    ]
+    assert read(json.dumps({"status": "success", "eval": {}, "samples": samples})) == [
+        ("1", "text", "0"),
+        ("2", "text", "7"),
+        ("3", None, None),
+        ("4", None, None),
+    ]
+
+
+def test_an_lm_eval_log_gives_the_likeliest_choice_or_the_reply(read):
+    replies = [[["-2.5", "False"], ["-0.1", "True"]], [["-1", "False"], ["-1", "False"]], ["B"], ["[invalid]"]]
+    lines = [
+        json.dumps(
+            {"doc_id": at, "doc": {"id": f"q{at}", "pred": "A"}, "filtered_resps": each, "resps": [["It is a cup"]]}
+        )
+        for at, each in enumerate(replies)
+    ]
+    assert [value for _, _, value in read("\n".join(lines), "samples.jsonl")] == [1, None, "B", "It is a cup"]
+    assert read(lines[0], "samples.jsonl") == [("q0", "index", 1)]
+
+
+def test_a_log_with_its_own_numbering_is_matched_by_its_questions(tmp_path):
+    bank = [
+        Question(question_id=name, question=text, options=["0", "7"]) for name, text in [("0", "Q1?"), ("2", "Q9?")]
+    ]
+    log = {"status": "success", "eval": {}, "samples": [inspect_sample(1, "", "A"), inspect_sample(2, "", "A")]}
+    first, second = read_predictions(save(tmp_path / "log.json", log), bank)
+    assert (first.question_id, first.text) == ("0", "7")
+    assert second.question_id != "2"
+
+
+def test_a_letter_for_options_in_another_order_is_no_answer(tmp_path):
+    bank = [Question(question_id="q", question="Which?", options=["cup", "pan"])]
+    path = save(tmp_path / "p.json", [{"id": "q", "question": "Which?", "options": ["pan", "cup"], "pred": "A"}])
+    warnings = []
+    assert not read_predictions(path, bank, warnings.append)[0].WhichOneof("value")
+    assert "another order" in warnings[0]

@@ -1,30 +1,39 @@
 """`hardbank bank`."""
 
 from collections import Counter
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli import bank_check, bank_options, bank_versions, options, terminal
 
-app = typer.Typer(help="Look at bank files and stored banks.", no_args_is_help=True)
+app = typer.Typer(help="Read, check, compare and export banks.", no_args_is_help=True)
 
 _SHOWN = 3
 
 
 @app.command()
-def show(file: Annotated[Path, typer.Argument(metavar="FILE")], json: options.Json = False) -> None:
+def show(
+    file: bank_options.File,
+    field: bank_options.Fields = None,
+    key_format: bank_options.KeyFormat = None,
+    evidence: bank_options.Evidence = None,
+    sheet: bank_options.Sheet = None,
+    json: options.Json = False,
+    config: options.ConfigFile = None,
+) -> None:
     """Show how a file is read. With --json, print all of it in the native format."""
     from hardbank.clients.formats.banks import read_bank
     from hardbank.clients.formats.native import to_native
     from hardbank.shared.names import counted
     from hardbank.shared.questions import defect
 
-    questions = read_bank(file)
-    for question in questions:
-        if fault := defect(question):
-            terminal.warn(f"{file}, row {question.row} is invalid: {fault}.")
+    mapping = bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
+    questions = read_bank(file, mapping, terminal.err, terminal.warn)
+    invalid = [(question, fault) for question in questions if (fault := defect(question))]
+    for question, fault in invalid[:_SHOWN]:
+        terminal.warn(f'{file}, row {question.row} ("{question.question_id}") is invalid: {fault}.')
+    if len(invalid) > _SHOWN:
+        terminal.warn(f"{len(invalid):,} questions are invalid. `hardbank bank check` lists them.")
     if json:
         terminal.out_json([to_native(question) for question in questions])
         return
@@ -56,3 +65,8 @@ def list_banks(
         (bank.bank_id, bank.name, bank.version, bank.question_count, bank.campaign_id or "upload") for bank in banks
     ]
     terminal.table([("Bank", "Name", "Version", "Questions", "Made by"), *rows], numeric=(2, 3))
+
+
+app.command()(bank_check.check)
+app.command()(bank_versions.diff)
+app.command()(bank_versions.export)

@@ -1,10 +1,12 @@
 """The flags that say how a bank's file is laid out."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from hardbank.clients.cli import terminal
 from hardbank.shared.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 _PANEL = "Reading the bank"
 
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A bank's file, folder or zip.")]
 Fields = Annotated[
     list[str] | None,
     typer.Option(
@@ -59,6 +62,13 @@ def mapping(
     return bank_mapping.BankMapping.model_validate(
         {"fields": columns, "key_format": key_format, "evidence": evidence, "sheet": sheet}
     )
+
+
+def configured(config: Path | None, flags: "BankMapping") -> "BankMapping":
+    """The flags, laid over the config's `bank_format`."""
+    from hardbank.shared.config import Config
+
+    return Config.load(config, os.environ, terminal.warn).hardbank.bank_format.overridden_by(flags)
 
 
 def _one_of(flag: str, given: str, known: tuple[str, ...]) -> str:

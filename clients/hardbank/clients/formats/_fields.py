@@ -91,6 +91,8 @@ class _Finder:
     def declare(self, meaning: str, given: str) -> None:
         is_several = meaning == "options" and given not in self._layout.columns
         names = [name.strip() for name in (given.split(",") if is_several else [given]) if name.strip()]
+        if self._layout.is_ours and not named(self._layout.columns, map(plain, names)) and names:
+            return  # A config describes the user's own files, and also meets those that we wrote from them.
         self._take(meaning, [self._column(meaning, name) for name in names])
         self._settled.add(meaning)
 

@@ -8,6 +8,7 @@ from hardbank.clients.formats._records import Record, Source
 from hardbank.clients.formats._values import BadValueError, as_object
 from hardbank.clients.formats.layout import Step
 from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
 
 _WRAPPERS = frozenset(
     "questions examples data items records rows row qa qas qapairs samples instances results mcquestion bank".split()  # noqa: SIM905
@@ -63,7 +64,8 @@ class Walk:
         if not isinstance(node, dict | list):
             return False
         if depth > limits.MAX_TREE_DEPTH:
-            return False
+            message = f"{self._source.name}: its groups are nested more than {limits.MAX_TREE_DEPTH} levels deep"
+            raise InvalidInputError(message, reason="TOO_LARGE")
         if isinstance(node, dict) and self._is_record(node):
             return True
         return any(self.holds_records(part, depth + 1) for part in (node.values() if isinstance(node, dict) else node))

@@ -110,6 +110,7 @@ def _from_objects(items: list[dict[str, Any]], field: str) -> Found:
     options = [as_text(item.get(text[0]), f"each of {field}") for item in items]
     labels = [as_text(item.get(label[0]), "a label") for item in items] if label else []
     form = {"style": "objects", "text_member": text[0], "label_member": label[0] if label else ""}
+    form["flag_member"] = flag[0] if flag else ""
     marked = _marked([item.get(flag[0]) for item in items]) if flag else None
     return Found(options, form | _alphabet(labels), labels, marked)
 
@@ -124,7 +125,7 @@ def _from_map(members: dict[str, Any], field: str) -> Found:
             raise BadValueError(f"{field} has {len(options)} texts and {len(values)} labels")
         form = {"style": "parallel", "text_member": texts[0], "label_member": beside[0] if beside else ""}
         if beside and named(beside[:1], _FLAG_MEMBERS):
-            return Found(options, form, marked=_marked(values))
+            return Found(options, form | {"label_member": "", "flag_member": beside[0]}, marked=_marked(values))
         labels = [as_text(value, "a label") for value in values]
         return Found(options, form | _alphabet(labels), labels)
     names = sorted(members, key=lambda name: (len(name), name.upper()))

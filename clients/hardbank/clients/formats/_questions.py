@@ -61,6 +61,8 @@ class Builder:
         self._read = frozenset(read)
         self.carried = [column for column in layout.columns if column not in read]
         self._has_gaps = layout.shape.is_table or (layout.is_ours and layout.shape.container == "parquet")
+        is_native = layout.shape.container in ("json", "jsonl") and layout.options.columns != ["choices"]
+        self._has_json_columns = layout.is_ours and not is_native
         self.dropped: set[str] = set()  # Columns of images too large to carry.
 
     def question(self, wording: Wording) -> Question:
@@ -119,7 +121,7 @@ class Builder:
         for name, value in record.items():
             if name in self._read or (self._has_gaps and value in (None, "")):
                 continue
-            if self._layout.is_ours and name.endswith(JSON_HEADING) and isinstance(value, str):
+            if self._has_json_columns and name.endswith(JSON_HEADING) and isinstance(value, str):
                 name, value = name.removesuffix(JSON_HEADING), _from_json(value, f'"{name}"')
             elif value != value:
                 value = None

@@ -142,7 +142,9 @@ def _choose_keys(wordings: list[Wording], source: Source, layout: Layout, declar
         return
     known = known_benchmark(layout.columns) if layout.known_as else None
     first, keys = used[0], columns[used[0]]
-    settled = declared or _keys.settle(keys, known.key_format if known else None)
+    settled = _keys.settle(keys, known.key_format if known else None)
+    if declared and not (layout.is_ours and settled == "letter"):
+        settled = declared
     for other in used[1:]:
         if settled is None and (way := _keys.settle(columns[other])):
             settled = _format_that_agrees(keys, columns[other], way)

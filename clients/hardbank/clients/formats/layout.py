@@ -63,6 +63,7 @@ class Options(pydantic.BaseModel):
     alphabet: str = "A"  # The first label: A, a, 1 or 0.
     text_member: str = "text"
     label_member: str = "label"
+    flag_member: str = ""  # Marks the right option.
     separator: str = "\n"
     lead_in: str = "\n"  # Between the question and options that are inside it.
     padding: str = ""

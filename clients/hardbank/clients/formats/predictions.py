@@ -78,7 +78,8 @@ def _fit_to_bank(predictions: list[Prediction], records: list[_Record], bank: Se
     for prediction, record, found in zip(predictions, records, match(entries, bank), strict=True):
         with located(record.place):
             prediction.question_id = _checked(found.question_id)
-        is_text = len(prediction.text) > 1 and prediction.text in options.get(found.question_id, ())
+        is_letter = len(prediction.text) == 1 and prediction.text.isalpha()
+        is_text = not is_letter and prediction.text in options.get(found.question_id, ())
         if found.is_reordered and not is_text and prediction.WhichOneof("value"):
             prediction.ClearField("value")
             dropped += 1
@@ -86,6 +87,9 @@ def _fit_to_bank(predictions: list[Prediction], records: list[_Record], bank: Se
 
 
 def _all_records(path: Path) -> Iterator[_Record]:
+    if path.suffix == ".eval":
+        advice = "convert it with `inspect log convert --to json`, or run Inspect with --log-format json"
+        raise NoBankError(str(path), f"Inspect's binary logs are not read; {advice}")
     count = 0
     for member in _containers.files(path):
         if member.name != str(path) and re.search(r"(?:^|/)results_[^/]*\.json$", member.path):

@@ -1,0 +1,1 @@
+"""Checks banks and compares their versions, with no model call."""

@@ -1,0 +1,92 @@
+"""Opens a version of a bank, from a file or from the store, with what is known of how it was made."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hardbank.clients.formats.banks import read_bank_with_layout
+from hardbank.clients.formats.export import Provenance
+from hardbank.clients.outputs import documents, files
+from hardbank.shared.bank_mapping import BankMapping
+from hardbank.shared.errors import NotFoundError, PreconditionError
+from hardbank.v1.question_pb2 import Bank, Question
+from hardbank.v1.report_pb2 import Report
+
+if TYPE_CHECKING:
+    from hardbank.clients.sdk import Client
+
+Verdicts = dict[str, dict[str, Any]]  # The lines of verdicts.jsonl, by question id.
+
+
+@dataclass
+class Version:
+    label: str
+    questions: list[Question]
+    layout_json: str
+    provenance: Provenance
+    verdicts: Verdicts = field(default_factory=dict)
+    relatives: list[Question] = field(default_factory=list)  # All that its campaigns saw, kept or not.
+
+
+def from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None]) -> Version:
+    """A campaign's final bank brings the report and verdicts that lie beside it."""
+    questions, layout_json = read_bank_with_layout(path, mapping, tell)
+    version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
+    if path.name == files.FINAL_BANK:
+        with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.
+            lines = path.with_name(files.VERDICTS).read_bytes().splitlines()
+            version.verdicts = {line["question_id"]: line for line in map(json.loads, lines) if line["reason"]}
+            report = json.loads(path.with_name(files.REPORT_JSON).read_bytes())
+            bank = report["provenance"]["output_bank"]
+            kept = {name for name, verdict in version.verdicts.items() if verdict["kept"]}
+            if kept == {question.question_id for question in questions}:
+                version.provenance = Provenance(bank["name"], bank, report)
+    return version
+
+
+def from_store(client: "Client", reference: str) -> Version:
+    """`reference` is a bank id, NAME, NAME@VERSION, a campaign id or "latest"."""
+    banks = list(client.banks())
+    bank, campaign_id = _resolve(client, banks, reference)
+    provenance = Provenance(bank.name, documents.bank_document(bank))
+    version = Version(f"{bank.name}@{bank.version}", list(client.questions(bank.bank_id)), bank.layout_json, provenance)
+    for report in _lineage(client, campaign_id):
+        if version.provenance.report is None:
+            version.provenance = provenance._replace(report=documents.report_document(report))
+        for entry in client.entries(report.campaign.campaign_id):
+            said = documents.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
+            version.verdicts.setdefault(entry.question.question_id, said)
+            version.relatives.append(entry.question)
+    return version
+
+
+def _resolve(client: "Client", banks: list[Bank], reference: str) -> tuple[Bank, str]:
+    for bank in banks:
+        if reference in (bank.bank_id, f"{bank.name}@{bank.version}"):
+            return bank, bank.campaign_id
+    for campaign in client.campaigns():
+        if reference in (campaign.campaign_id, "latest"):
+            if not campaign.HasField("output_bank"):
+                raise PreconditionError(f"campaign {campaign.campaign_id} has published no bank", reason="NO_BANK_YET")
+            bank_id = campaign.output_bank.bank_id
+            return next((bank for bank in banks if bank.bank_id == bank_id), campaign.output_bank), campaign.campaign_id
+    if named := [bank for bank in banks if bank.name == reference]:
+        newest = max(named, key=lambda bank: bank.version)
+        return newest, newest.campaign_id
+    raise NotFoundError(
+        f'"{reference}" is no file, stored bank or campaign. `hardbank bank list` shows the banks',
+        reason="NO_SUCH_BANK",
+    )
+
+
+def _lineage(client: "Client", campaign_id: str) -> Iterator[Report]:
+    """The campaign, then the one that made its input, and so on."""
+    seen = {""}
+    while campaign_id not in seen:
+        seen.add(campaign_id)
+        report = client.report(campaign_id)
+        yield report
+        campaign_id = report.campaign.input_bank.campaign_id

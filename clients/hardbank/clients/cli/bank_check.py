@@ -1,0 +1,83 @@
+"""`hardbank bank check`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hardbank.clients.cli import bank_options, options, terminal
+
+if TYPE_CHECKING:
+    from hardbank.clients.formats.banks import Problem, Reading
+
+_WARNINGS_OF_A_KIND = 20
+
+
+def check(
+    file: bank_options.File,
+    materials: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Look for each video in this folder or zip.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every warning, however many are alike.")] = False,
+    field: bank_options.Fields = None,
+    key_format: bank_options.KeyFormat = None,
+    evidence: bank_options.Evidence = None,
+    sheet: bank_options.Sheet = None,
+    json: options.Json = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """List a bank's problems by row, with no model call. Exits with 2 unless all are warnings."""
+    from hardbank.clients.banks.checks import check_bank
+    from hardbank.clients.formats.banks import survey_bank
+
+    reading = survey_bank(
+        file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
+    )
+    for line in reading.explanation():
+        terminal.err(line)
+    problems = check_bank(reading, materials)
+    document = _document(reading, problems)
+    if json:
+        terminal.out_json(document)
+    else:
+        _print_problems(problems, everything)
+        _print_totals(document)
+        if materials is None and any(question.video_id for question in reading.questions):
+            terminal.err("To look for missing videos too, add --materials PATH.")
+    raise typer.Exit(0 if document["ok"] else terminal.EXIT_BAD_INPUT)
+
+
+def _document(reading: "Reading", problems: list["Problem"]) -> dict[str, Any]:
+    severities = Counter(problem.severity for problem in problems)
+    return {
+        "ok": not severities["error"] and not severities["invalid"],
+        "questions": len(reading.questions),
+        "errors": severities["error"],
+        "invalid": len({(problem.file, problem.row) for problem in problems if problem.severity == "invalid"}),
+        "warnings": severities["warning"],
+        "kinds": dict(Counter(problem.kind for problem in problems).most_common()),
+        "fields": reading.meanings,
+        "problems": [{name: part or None for name, part in problem._asdict().items()} for problem in problems],
+    }
+
+
+def _print_problems(problems: list["Problem"], everything: bool) -> None:
+    seen: Counter[str] = Counter()
+    for problem in problems:
+        seen[problem.kind] += problem.severity == "warning"
+        if everything or problem.severity != "warning" or seen[problem.kind] <= _WARNINGS_OF_A_KIND:
+            terminal.out(f"{problem.severity:<8} {' '.join(str(problem).split())}")
+    for kind, count in seen.items():
+        if count > _WARNINGS_OF_A_KIND and not everything:
+            terminal.out(f"{'warning':<8} {count - _WARNINGS_OF_A_KIND:,} more of the kind {kind}; --all lists them")
+
+
+def _print_totals(document: dict[str, Any]) -> None:
+    from hardbank.shared.names import counted
+
+    errors, warnings = counted(document["errors"], "error"), counted(document["warnings"], "warning")
+    found = f"{errors}, {document['invalid']:,} invalid, {warnings}"
+    terminal.out(
+        f"{counted(document['questions'], 'question')} read: {found if document['problems'] else 'no problems'}"
+    )

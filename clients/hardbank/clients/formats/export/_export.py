@@ -1,0 +1,183 @@
+"""Chooses what to write, and writes all of it or nothing."""
+
+import json
+import os
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hardbank.clients.formats._containers import check_path
+from hardbank.clients.formats._tables import defused
+from hardbank.clients.formats.export import _original, _writers
+from hardbank.clients.formats.export._card import DATA_FILE, Provenance, dataset_files
+from hardbank.clients.formats.export._flat import flat_records
+from hardbank.clients.formats.layout import LAYOUTS, Layout, Shape, Step
+from hardbank.clients.formats.native import to_native
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.names import counted
+from hardbank.shared.questions import defect
+from hardbank.v1.question_pb2 import Question
+
+_SHAPES = {
+    "json": Shape(container="json"),
+    "jsonl": Shape(container="jsonl"),
+    "csv": Shape(container="csv"),
+    "tsv": Shape(container="csv", delimiter="\t"),
+    "xlsx": Shape(container="xlsx"),
+    "parquet": Shape(container="parquet"),
+}
+FORMATS = (*_SHAPES, "dataset", "original")
+
+_Content = bytes | _writers.Rows  # Rows are a sheet, which may share its workbook.
+
+
+def choose_format(given: str | None, out: Path) -> str:
+    """The one that was asked for, or else the one that the name's ending shows."""
+    ending = out.suffix.lower().removeprefix(".")
+    if (given or ending or "dataset") not in FORMATS:
+        cause = f'--format does not know "{given}"' if given else f"the name {out.name} shows no format; add --format"
+        raise InvalidInputError(f"{cause}. The choices are: {', '.join(FORMATS)}", reason="BAD_FLAG")
+    if given in _SHAPES and ending in _SHAPES and given != ending:
+        raise InvalidInputError(f"--format {given} does not fit the name {out.name}", reason="BAD_FLAG")
+    return given or ending or "dataset"
+
+
+@dataclass
+class Export:
+    questions: Sequence[Question]
+    provenance: Provenance
+    warn: Callable[[str], None]
+    layout_json: str = ""
+    relatives: Sequence[Question] = ()  # Other questions on the same videos, such as those that a campaign dropped.
+    verbatim: bool = False  # Leaves the cells of a CSV unguarded against formulas.
+
+    def write(self, out: Path, format: str, *, replace: bool = False) -> list[Path]:
+        """Returns the files. For a dataset, `questions` loses those that cannot be scored."""
+        if format == "dataset":
+            self._leave_out_invalid()
+        if not self.questions:
+            raise InvalidInputError("the bank holds no questions to export", reason="EMPTY_BANK")
+        if format == "dataset":
+            contents = {out / name: data for name, data in self._dataset().items()}
+        else:
+            contents = self._original(out) if format == "original" else {out: _whole(self._ours(_SHAPES[format]))}
+        _write_all(contents, replace)
+        return list(contents)
+
+    def _leave_out_invalid(self) -> None:
+        if invalid := [question for question in self.questions if defect(question)]:
+            first = f'"{invalid[0].question_id}": {defect(invalid[0])}'
+            self.warn(f"Left out {counted(len(invalid), 'question')} that cannot be scored, such as {first}.")
+            self.questions = [question for question in self.questions if not defect(question)]
+
+    def _dataset(self) -> dict[str, bytes]:
+        columns, records = flat_records(self.questions, "dataset")
+        beside = dataset_files(self.questions, columns, records, self.provenance)
+        return {DATA_FILE: _writers.json_lines_bytes(records), **beside}
+
+    def _ours(self, shape: Shape, questions: Sequence[Question] = ()) -> _Content:
+        questions = questions or self.questions
+        if shape.container in ("json", "jsonl"):
+            write = _writers.json_bytes if shape.container == "json" else _writers.json_lines_bytes
+            return write([to_native(question) for question in questions])
+        columns, records = flat_records(questions, "table" if shape.is_table else "parquet")
+        if shape.container == "parquet":
+            return _writers.parquet_bytes(records, columns)
+        return self._table(columns, records, shape, is_ours=True)
+
+    def _table(self, columns: list[str], records: list[dict[str, Any]], shape: Shape, *, is_ours: bool) -> _Content:
+        header = [["" if column in shape.unnamed else column for column in columns]] if shape.has_header else []
+        rows = [*header, *([_writers.cell(record.get(column)) for column in columns] for record in records)]
+        if shape.container == "xlsx":
+            return rows
+        if not is_ours and not self.verbatim and (count := sum(defused(cell) != cell for row in rows for cell in row)):
+            self.warn(
+                f"An apostrophe guards {counted(count, 'cell')} that a spreadsheet would run as a formula. "
+                "For a program that reads the text as it stands, add --verbatim."
+            )
+        return _writers.csv_bytes(rows, shape.delimiter, for_excel=is_ours, verbatim=self.verbatim)
+
+    def _original(self, out: Path) -> dict[Path, bytes]:
+        layouts = self._layouts()
+        paths = {layout.shape.path for layout in layouts}
+        if len(paths) == 1:
+            _check_ending(out, layouts[0].shape)
+        sheets: dict[Path, dict[str, _writers.Rows]] = defaultdict(dict)
+        contents = {}
+        lost: set[str] = set()
+        for layout, questions in zip(layouts, _original.share_out(self.questions, layouts), strict=True):
+            if not questions:
+                self.warn(f"No question is left for {layout.shape.name}, so it is not written.")
+                continue
+            file = out if len(paths) == 1 else out / layout.shape.path
+            content = self._ours(layout.shape, questions) if layout.is_ours else self._like(layout, questions)
+            lost.update(() if layout.is_ours else _original.unplaced(questions, layout))
+            if isinstance(content, bytes):
+                contents[file] = content
+            else:
+                sheets[file][layout.shape.sheet] = content
+        if lost:
+            self.warn(f"The layout has no place for {', '.join(sorted(lost))}. The other formats keep every field.")
+        return contents | {file: _writers.xlsx_bytes(rows) for file, rows in sheets.items()}
+
+    def _layouts(self) -> list[Layout]:
+        try:
+            layouts = LAYOUTS.validate_python(json.loads(self.layout_json or "[]"))
+        except (ValueError, RecursionError):  # Any caller can store anything there.
+            layouts = []
+        if not layouts:
+            message = "the layout that this bank came in is not known. Name a file that has it with --like FILE"
+            raise InvalidInputError(message, reason="NO_LAYOUT")
+        for layout in layouts:
+            check_path(layout.shape.path, "the bank's layout")
+        return layouts
+
+    def _like(self, layout: Layout, questions: Sequence[Question]) -> _Content:
+        columns, records = _original.original_records(questions, layout, self.relatives)
+        shape = layout.shape
+        if shape.is_table:
+            return self._table(columns, records, shape, is_ours=False)
+        records = [_original.refolded(record, layout.unfolded) for record in records]
+        if shape.container == "parquet":
+            return _writers.parquet_bytes(records, list(_original.refolded(dict.fromkeys(columns), layout.unfolded)))
+        if shape.container == "jsonl":
+            return _writers.json_lines_bytes(_original.nested(records, [Step(kind="list"), *shape.steps]))
+        return _writers.json_bytes(_original.nested(records, shape.steps or [Step(kind="list")]))
+
+
+def _whole(content: _Content) -> bytes:
+    return content if isinstance(content, bytes) else _writers.xlsx_bytes({"Questions": content})
+
+
+def _check_ending(out: Path, shape: Shape) -> None:
+    ending = out.suffix.lower()
+    named = _SHAPES.get(ending.removeprefix("."))
+    if (named and named.container != shape.container and not shape.path.lower().endswith(ending)) or ending == ".zip":
+        message = f"the bank came in a {shape.container} file, which does not fit the name {out.name}"
+        raise InvalidInputError(message, reason="BAD_FLAG")
+
+
+def _write_all(contents: dict[Path, bytes], replace: bool) -> None:
+    drafts = {}
+    try:
+        for file in contents:
+            if file.is_dir() or (file.exists() and not replace):
+                cause = "it is a folder" if file.is_dir() else "it exists. Add --force to replace it"
+                raise InvalidInputError(f"cannot write {file}: {cause}", reason="FILE_EXISTS")
+        for file, data in contents.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.with_name(f".{uuid.uuid4().hex}.tmp").open("wb") as draft:
+                drafts[file] = Path(draft.name)
+                draft.write(data)
+                draft.flush()
+                os.fsync(draft.fileno())
+        for file, written in drafts.items():
+            written.replace(file)
+    except OSError as error:
+        raise InvalidInputError(f"cannot write {file}: {error.strerror}", reason="UNWRITABLE_FILE") from error
+    finally:
+        for written in drafts.values():
+            written.unlink(missing_ok=True)
