@@ -1,0 +1,84 @@
+"""The least role that may call each RPC. An RPC that is missing here is refused to everyone.
+
+Viewers read, reviewers decide, and operators start and steer work. Whatever writes the record or calls a model
+directly is for the services.
+"""
+
+from hardbank.shared.access.callers import Role
+
+_BY_SERVICE = {
+    "AccessService": {
+        "VerifyToken": Role.SERVICE,
+        "CreateToken": Role.ADMIN,
+        "ListTokens": Role.ADMIN,
+        "RevokeToken": Role.ADMIN,
+    },
+    "AgentGateService": {
+        "DescribeSolver": Role.SERVICE,
+        "JudgeShard": Role.SERVICE,
+        "ForecastShard": Role.SERVICE,
+    },
+    "MaterialsService": {
+        "ListMaterials": Role.AGENT,
+        "GetMaterial": Role.AGENT,
+        "ListNodes": Role.AGENT,
+        "Search": Role.AGENT,
+        "GetFrames": Role.AGENT,
+        "ReadMedia": Role.AGENT,
+        "FindMedia": Role.OPERATOR,
+        "UploadMedia": Role.OPERATOR,
+        "UploadMaterials": Role.OPERATOR,
+        "EmbedTexts": Role.SERVICE,
+        "DescribeCaptioner": Role.SERVICE,
+        "WriteCaption": Role.SERVICE,
+        "JoinCaptions": Role.SERVICE,
+    },
+    "MirrorGenService": {
+        "DescribeWriter": Role.SERVICE,
+        "WriteMirror": Role.SERVICE,
+        "WriteQuestions": Role.SERVICE,
+    },
+    "OrchestratorService": {
+        "GetCampaign": Role.VIEWER,
+        "ListCampaigns": Role.VIEWER,
+        "WatchCampaign": Role.VIEWER,
+        "GetReport": Role.VIEWER,
+        "CreateCampaign": Role.OPERATOR,
+        "EstimateCampaign": Role.OPERATOR,
+        "PauseCampaign": Role.OPERATOR,
+        "ResumeCampaign": Role.OPERATOR,
+        "CancelCampaign": Role.OPERATOR,
+        "AcknowledgeCampaign": Role.OPERATOR,
+    },
+    "VerdictStoreService": {
+        "GetBank": Role.VIEWER,
+        "ListBanks": Role.VIEWER,
+        "ListQuestions": Role.VIEWER,
+        "GetEntry": Role.VIEWER,
+        "ListEntries": Role.VIEWER,
+        "GetTally": Role.VIEWER,
+        "GetSpend": Role.VIEWER,
+        "ListAttempts": Role.VIEWER,
+        "ListDecisions": Role.VIEWER,
+        "UploadBank": Role.OPERATOR,
+        "UploadPredictions": Role.OPERATOR,
+        "PublishBank": Role.SERVICE,
+        "BatchGetPredictions": Role.SERVICE,
+        "AddEntries": Role.SERVICE,
+        "Record": Role.SERVICE,
+        "FindCalls": Role.SERVICE,
+    },
+    "WebhookService": {
+        "PublishEvent": Role.SERVICE,
+        "CreateWebhook": Role.ADMIN,
+        "ListWebhooks": Role.ADMIN,
+        "DeleteWebhook": Role.ADMIN,
+        "ListDeliveries": Role.ADMIN,
+    },
+}
+
+LEAST_ROLES = {
+    f"hardbank.v1.{service}/{method}": role
+    for service, methods in _BY_SERVICE.items()
+    for method, role in methods.items()
+}
