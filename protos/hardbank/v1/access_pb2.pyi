@@ -27,6 +27,7 @@ class _Role:
 class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ROLE_UNSPECIFIED: _Role.ValueType  # 0
+    """Not set."""
     ROLE_AGENT: _Role.ValueType  # 1
     """An agent under test. It reads materials and nothing else."""
     ROLE_VIEWER: _Role.ValueType  # 2
@@ -44,6 +45,7 @@ class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """Each role may do all that those before it may."""
 
 ROLE_UNSPECIFIED: Role.ValueType  # 0
+"""Not set."""
 ROLE_AGENT: Role.ValueType  # 1
 """An agent under test. It reads materials and nothing else."""
 ROLE_VIEWER: Role.ValueType  # 2
@@ -102,6 +104,8 @@ Global___Token: _TypeAlias = Token  # noqa: Y015
 
 @_typing.final
 class CreateTokenRequest(_message.Message):
+    """For CreateToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
@@ -130,6 +134,8 @@ Global___CreateTokenRequest: _TypeAlias = CreateTokenRequest  # noqa: Y015
 
 @_typing.final
 class CreateTokenResponse(_message.Message):
+    """From CreateToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TOKEN_FIELD_NUMBER: _builtins.int
@@ -156,6 +162,8 @@ Global___CreateTokenResponse: _TypeAlias = CreateTokenResponse  # noqa: Y015
 
 @_typing.final
 class ListTokensRequest(_message.Message):
+    """For ListTokens."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
@@ -180,6 +188,8 @@ Global___ListTokensRequest: _TypeAlias = ListTokensRequest  # noqa: Y015
 
 @_typing.final
 class ListTokensResponse(_message.Message):
+    """From ListTokens."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TOKENS_FIELD_NUMBER: _builtins.int
@@ -206,6 +216,8 @@ Global___ListTokensResponse: _TypeAlias = ListTokensResponse  # noqa: Y015
 
 @_typing.final
 class RevokeTokenRequest(_message.Message):
+    """For RevokeToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TOKEN_ID_FIELD_NUMBER: _builtins.int
@@ -226,6 +238,8 @@ Global___RevokeTokenRequest: _TypeAlias = RevokeTokenRequest  # noqa: Y015
 
 @_typing.final
 class RevokeTokenResponse(_message.Message):
+    """From RevokeToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TOKEN_FIELD_NUMBER: _builtins.int
@@ -248,6 +262,8 @@ Global___RevokeTokenResponse: _TypeAlias = RevokeTokenResponse  # noqa: Y015
 
 @_typing.final
 class VerifyTokenRequest(_message.Message):
+    """For VerifyToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SECRET_HASH_FIELD_NUMBER: _builtins.int
@@ -272,6 +288,8 @@ Global___VerifyTokenRequest: _TypeAlias = VerifyTokenRequest  # noqa: Y015
 
 @_typing.final
 class VerifyTokenResponse(_message.Message):
+    """From VerifyToken."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int

@@ -23,6 +23,7 @@ class _EventType:
 class _EventTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventType.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     EVENT_TYPE_UNSPECIFIED: _EventType.ValueType  # 0
+    """Not set."""
     EVENT_TYPE_CAMPAIGN_STARTED: _EventType.ValueType  # 1
     """A new campaign began."""
     EVENT_TYPE_CAMPAIGN_PAUSED: _EventType.ValueType  # 2
@@ -54,6 +55,7 @@ class EventType(_EventType, metaclass=_EventTypeEnumTypeWrapper):
     """What a webhook can subscribe to. A payload names its type in lower case with a dot, such as "campaign.started"."""
 
 EVENT_TYPE_UNSPECIFIED: EventType.ValueType  # 0
+"""Not set."""
 EVENT_TYPE_CAMPAIGN_STARTED: EventType.ValueType  # 1
 """A new campaign began."""
 EVENT_TYPE_CAMPAIGN_PAUSED: EventType.ValueType  # 2
