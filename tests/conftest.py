@@ -8,7 +8,10 @@ from hardbank.clients.sdk import Client
 from hardbank.clients.sdk._connection import Stubs
 from tests.support import banks
 from tests.support.agent import ScriptedAgent
+from tests.support.hardened import Hardened
 from tests.support.processes import Shell
+
+pytest_plugins = ["tests.support.modelled"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -55,17 +58,6 @@ def stubs(server):
 def client(server):
     with Client(server=server, on_warning=lambda _: None) as connected:
         yield connected
-
-
-class Hardened:
-    def __init__(self, client, report):
-        self.report, self.campaign, self.calls = report, report.campaign, report.calls
-        self.id = report.campaign.campaign_id
-        self.entries = {entry.question.question_id: entry for entry in client.entries(self.id)}
-        self.counts = {name: count for name, count in report.overall.verdicts.items() if count}
-        self.final = list(client.questions(report.campaign.output_bank.bank_id))
-        assert sum(self.counts.values()) == len(self.entries)
-        assert all(entry.verdict.reason for entry in self.entries.values())
 
 
 @pytest.fixture

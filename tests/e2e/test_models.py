@@ -1,0 +1,179 @@
+"""Campaigns with models, through the real command."""
+
+import re
+import shutil
+
+import av
+import numpy as np
+import pysubs2
+import pytest
+
+from tests.support import banks
+from tests.support.data import public
+from tests.support.llama import MODEL, llama_server
+from tests.support.model_server import ModelServer, error
+from tests.support.scripts import act, roles
+
+
+@pytest.fixture
+def model(hardbank):
+    with ModelServer() as server:
+        hardbank.env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-scripted"}
+        yield server
+
+
+def about_v1(hardbank, records):
+    banks.write(hardbank.folder / "materials/v1.json", banks.timeline())
+    return ("run", banks.write(hardbank.folder / "bank.json", records), "--materials", "materials", "--out", "out")
+
+
+def test_a_kill_at_step_20_of_40_repeats_one_call(hardbank, model):
+    model.script = lambda request: (
+        act(request, "answer", option="B") if request.step == 39 else act(request, "overview")
+    )
+    command = (*about_v1(hardbank, banks.plain(1, video_id="v1")), "--solver", "openai:scripted", "--json")
+    model.hold_after(19)
+    running = hardbank.start(*command)
+    model.wait_for(20)
+
+    running.kill()
+    model.release()
+    report = hardbank(*command).json
+
+    assert [request.step + 1 for request in model.requests] == [*range(1, 21), *range(20, 41)]
+    assert model.requests[19].body == model.requests[20].body
+    assert (report["kept"], report["spend"]["by_role"]["solver"]["calls"]) == (1, 40)
+    assert not [path for path in hardbank.folder.rglob("*") if path.is_file() and b"sk-scripted" in path.read_bytes()]
+
+
+def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
+    def refuse(request):
+        for name in request.body.keys() & {"max_tokens", "temperature"}:
+            return error(400, f"Unsupported parameter: '{name}'", param=name, code="unsupported_parameter")
+        return None
+
+    model.refuse = refuse
+    command = ("run", banks.write(hardbank.folder / "bank.json", banks.plain(20)), "--solver", "openai:scripted")
+
+    assert re.search(r"first round +20 ", hardbank(*command, "--dry-run").stdout)
+    assert not model.requests + model.preflights
+    capped = hardbank(*command, "--max-calls", 8, "--concurrency", 1, expect=3)
+
+    assert "--max-calls 8" in capped.stderr
+    assert "temperature" in capped.stderr
+    steps = hardbank("explain", "latest", "q0", "--json").json["decisions"]
+    (sent,) = (step["output"]["sent"] for step in steps if step["name"] == "solver_step")
+    assert sent.keys() & {"max_tokens", "max_completion_tokens", "temperature"} == {"max_completion_tokens"}
+
+
+@pytest.mark.timeout(500)
+def test_a_campaign_runs_against_a_real_llama_server(hardbank):
+    records = [banks.temporal("t1", 1), banks.temporal("t2", 4), *banks.plain(1)]
+    with llama_server() as url:
+        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 120, "critique_retries": 1}
+        banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"small": profile}}})
+        flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 4)
+        result = hardbank(*about_v1(hardbank, records), *flags, "--concurrency", 2, "--json", expect=None)
+
+    report, verdicts = result.json, hardbank.verdicts()
+    assert result.code == (3 if report["verdicts"]["pending_review"] else 0)
+    assert report["verdicts"]["undecided"] == report["calls"]["attempts_failed"] == 0
+    assert sum(report["verdicts"].values()) == len(verdicts) == 3 + report["refills"][0]["written"]
+    assert "drops tools" in " ".join(report["warnings"])
+    steps = {
+        step["span_id"]: step
+        for question_id in verdicts
+        for step in hardbank("explain", "latest", question_id, "--json").json["decisions"]
+        if step["name"] == "solver_step" and step["status"] == "ok"
+    }
+    spent = report["spend"]["by_role"]
+    assert spent["solver"]["calls"] == len(steps) >= 3
+    for name in ("input_tokens", "output_tokens"):
+        assert spent["solver"][name] == sum(step["output"][name] for step in steps.values()) > 0
+        assert spent["writer"][name] > 0
+        assert report["tokens"][name] == sum(role[name] for role in spent.values())
+
+
+class Witness:
+    """Checks what a model is shown against its own reading of the video and subtitle files."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.frames_checked = self.lines_checked = 0
+
+    def check(self, request, video_id):
+        (path,) = (each for each in self.folder.glob(f"{video_id}.*") if each.suffix in (".mkv", ".mp4", ".webm"))
+        for label, image in request.captioned_images:
+            time = float(re.search(r"Frame at ([\d.]+) s:$", label)[1])
+            with av.open(path) as container:
+                start = (container.start_time or 0) / av.time_base
+                container.seek(int(max(time + start - 0.1, 0) * av.time_base))
+                truth = next(frame for frame in container.decode(video=0) if frame.time - start > time - 0.006)
+            small = [np.asarray(each.resize((48, 32)), float) for each in (image, truth.to_image())]
+            assert abs(truth.time - start - time) < 0.006
+            assert np.abs(small[0] - small[1]).mean() < 3
+            self.frames_checked += 1
+        sidecars = [each for each in self.folder.glob(f"{video_id}.*") if each.suffix in (".srt", ".vtt")]
+        cues = [cue for each in sidecars for cue in pysubs2.load(each, encoding="utf-8-sig")]
+        for start, text in re.findall(
+            r"\[([\d.]+)-[\d.]+ s\] (?!\d+ parts|\(no text|A scene)(.+?)(?: \(used\))?$", request.text, re.M
+        ):
+            said = [re.findall(r"\w+", cue.plaintext) for cue in cues if abs(cue.start / 1000 - float(start)) < 0.006]
+            assert re.findall(r"\w+", text) in said, (start, text)
+            self.lines_checked += 1
+
+
+def test_a_campaign_over_real_videos_shows_the_right_frames_and_subtitles_and_never_the_key(hardbank, model):
+    folder = hardbank.folder / "videos"
+    folder.mkdir()
+    for path in public("video").iterdir():
+        shutil.copy(path, folder)
+    videos = ["popeye1", "popeye2", "popeye3", "popeye4", "friday", "flower"]
+    records = [
+        {
+            "question_id": f"{video}_1",
+            "video_id": video,
+            "task_type": "Action Recognition",
+            "question": f"In the film {video}, which sign is seen before the end?",
+            "options": banks.COLOURS,
+            "answer": "A" if video == "popeye2" else "B",
+            "evidence": [{"start": 0, "end": 1, "text": "the secret evidence"}],
+        }
+        for video in videos
+    ]
+
+    def solver(request):
+        span = float(re.search(r"The video, 0-([\d.]+) s", request.text)[1])
+        plan = [
+            ("overview", {}),
+            ("open_node", {"node_id": "".join(re.findall(r"segment-\w+", request.text)[:1])}),
+            ("look", {"start": span / 2, "end": span / 2 + 1, "count": 1}),
+            ("answer", {"option": "C" if "after the end" in request.text and "popeye" in request.text else "A"}),
+        ]
+        return act(request, plan[request.step][0], **plan[request.step][1])
+
+    model.script = roles(solver=lambda request: "A scene." if "Caption this clip" in request.text else solver(request))
+    profile = {"frames": 1, "frame_side": 192}
+    banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"openai:scripted": profile}}})
+    flags = [word for role in ("solver", "writer", "captioner") for word in (f"--{role}", "openai:scripted")]
+    bank = banks.write(hardbank.folder / "bank.json", records)
+
+    report = hardbank("run", bank, "--materials", folder, *flags, "--rounds", 2, "--out", "out", "--json").json
+
+    first = report["rounds"][0]["verdicts"]
+    assert (first["filtered_too_easy"], first["filtered_no_flip"], first["passed"]) == (1, 2, 3)
+    assert report["rounds"][1]["questions"] == 3
+    witness = Witness(folder)
+    for request in model.requests:
+        if request.tools:
+            assert not re.search(r"secret evidence|Its answer|Key:|\(used\)", request.text)
+        if request.schema != "QuestionReply" and (named := re.search(r"Question: In the film (\w+)", request.text)):
+            witness.check(request, named[1])
+        if request.tools and request.jpegs:
+            span, shown = (
+                float(re.search(each, request.text)[1]) for each in (r"video, 0-([\d.]+)", r"Frame at ([\d.]+)")
+            )
+            assert -0.1 < shown - (span / 2 + 0.5) <= 0.01
+    assert witness.frames_checked >= 20
+    assert witness.lines_checked >= 50
+    assert {request.schema for request in model.requests} >= {"MirrorReply", "QuestionReply", "CriticReply"}

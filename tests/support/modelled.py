@@ -1,0 +1,80 @@
+"""A hardbank server whose profiles all lead to one scripted model server."""
+
+import uuid
+
+import pytest
+
+from hardbank.clients.sdk import Client
+from tests.support import banks
+from tests.support.hardened import Hardened
+from tests.support.model_server import ModelServer
+from tests.support.processes import Shell
+
+PROFILES = {
+    "agent": {},
+    "json": {"actions": "json"},
+    "manual": {"skill_mode": "manual"},
+    "unskilled": {"skill_mode": "none"},
+    "cramped": {"context_tokens": 1500, "frames": 1},
+    "once": {"mode": "one_call", "frames": 3},
+    "once-more-frames": {"mode": "one_call", "frames": 4},
+    "once-warm": {"mode": "one_call", "frames": 3, "temperature": 0.5},
+    "once-other-model": {"mode": "one_call", "frames": 3, "spec": "openai:other"},
+    "blind": {"frames": 0},
+    "priced": {"input_price": 1000, "output_price": 2000},
+    "no-retries": {"critique_retries": 0},
+    "edited": {"prompts": "prompts"},
+}
+
+
+@pytest.fixture(scope="session")
+def _modelled_server(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("modelled"))
+    with ModelServer() as model:
+        profiles = {name: {"spec": "openai:scripted", "base_url": model.url} | own for name, own in PROFILES.items()}
+        banks.write(shell.folder / "hardbank.yaml", {"hardbank": {"profiles": profiles}})
+        shell.env["OPENAI_API_KEY"] = "sk-scripted"
+        running = shell.serve()
+        yield running.address, model, shell.folder
+        shell.close()
+        running.finish(expect=0)
+
+
+class Modelled:
+    """Each test's solver has a revision of its own, and all else is fresh unless it says otherwise."""
+
+    def __init__(self, client, model, server_folder, folder):
+        self.client, self.model, self.server_folder, self.folder = client, model, server_folder, folder
+        self.materials = folder / "materials"
+        self._revision = uuid.uuid4().hex
+
+    def options(self, **given):
+        materials = {"materials": self.materials} if self.materials.exists() else {}
+        return {"solver": "agent", "solver_revision": self._revision, "fresh": True, "rounds": 1, **materials, **given}
+
+    def bank(self, records):
+        return banks.write(self.folder / "bank.json", records)
+
+    def timeline(self, cues=None, video_id="v1"):
+        banks.write(self.materials / f"{video_id}.json", cues or banks.timeline())
+
+    def harden(self, records, **given):
+        return Hardened(self.client, self.client.harden(self.bank(records), **self.options(**given)))
+
+    def resume(self, run, **given):
+        self.client.resume(run.id, **given)
+        return Hardened(self.client, self.client.follow(run.id))
+
+
+@pytest.fixture
+def modelled(_modelled_server, tmp_path):
+    address, model, server_folder = _modelled_server
+    model.requests.clear()
+    model.preflights.clear()
+    model.script, model.refuse = lambda request: "A", lambda request: None
+    model.key = model.models = None
+    model.drops_tools = False
+    model.input_tokens = model.output_tokens = 0
+    with Client(server=address, on_warning=lambda _: None) as client:
+        yield Modelled(client, model, server_folder, tmp_path)
+    model.release()
