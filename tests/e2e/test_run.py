@@ -59,6 +59,7 @@ def test_the_demo_shows_every_basic_verdict_and_a_refill(hardbank):
         "undecided",
         "low_confidence",
         "pending_review",
+        "rejected",
     ]
     assert report["refills"][0]["written"] == report["rounds"][1]["questions"] > 0
     assert all(question["written_by"] for question in hardbank.final_bank())

@@ -46,6 +46,34 @@ ORIGIN_GENERATED: Origin.ValueType  # 2
 """A refill."""
 Global___Origin: _TypeAlias = Origin  # noqa: Y015
 
+class _Urgency:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _UrgencyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Urgency.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    URGENCY_UNSPECIFIED: _Urgency.ValueType  # 0
+    """Not set."""
+    URGENCY_NORMAL: _Urgency.ValueType  # 1
+    """By default within 24 hours."""
+    URGENCY_HIGH: _Urgency.ValueType  # 2
+    """By default within 4 hours."""
+    URGENCY_CRITICAL: _Urgency.ValueType  # 3
+    """By default within 1 hour."""
+
+class Urgency(_Urgency, metaclass=_UrgencyEnumTypeWrapper):
+    """How soon a person is needed."""
+
+URGENCY_UNSPECIFIED: Urgency.ValueType  # 0
+"""Not set."""
+URGENCY_NORMAL: Urgency.ValueType  # 1
+"""By default within 24 hours."""
+URGENCY_HIGH: Urgency.ValueType  # 2
+"""By default within 4 hours."""
+URGENCY_CRITICAL: Urgency.ValueType  # 3
+"""By default within 1 hour."""
+Global___Urgency: _TypeAlias = Urgency  # noqa: Y015
+
 class _VerdictKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -74,6 +102,8 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     """A written question that did not pass its critique."""
     VERDICT_KIND_PENDING_REVIEW: _VerdictKind.ValueType  # 10
     """Open: a person must decide."""
+    VERDICT_KIND_REJECTED: _VerdictKind.ValueType  # 11
+    """A person rejected it."""
 
 class VerdictKind(_VerdictKind, metaclass=_VerdictKindEnumTypeWrapper):
     """The decisions that a question can get."""
@@ -100,6 +130,8 @@ VERDICT_KIND_LOW_CONFIDENCE: VerdictKind.ValueType  # 9
 """A written question that did not pass its critique."""
 VERDICT_KIND_PENDING_REVIEW: VerdictKind.ValueType  # 10
 """Open: a person must decide."""
+VERDICT_KIND_REJECTED: VerdictKind.ValueType  # 11
+"""A person rejected it."""
 Global___VerdictKind: _TypeAlias = VerdictKind  # noqa: Y015
 
 class _Grade:
@@ -167,7 +199,7 @@ class _CritiqueResultEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Critiq
     CRITIQUE_RESULT_LOW_CONFIDENCE: _CritiqueResult.ValueType  # 2
     """A score is under 0.7, or a check could not run."""
     CRITIQUE_RESULT_NEEDS_REVIEW: _CritiqueResult.ValueType  # 3
-    """A score is under 0.4, or there is a safety finding."""
+    """A score is under 0.4, there is a safety finding, or the writer asked for a person."""
 
 class CritiqueResult(_CritiqueResult, metaclass=_CritiqueResultEnumTypeWrapper):
     """What follows from a critique."""
@@ -179,7 +211,7 @@ CRITIQUE_RESULT_PASSED: CritiqueResult.ValueType  # 1
 CRITIQUE_RESULT_LOW_CONFIDENCE: CritiqueResult.ValueType  # 2
 """A score is under 0.7, or a check could not run."""
 CRITIQUE_RESULT_NEEDS_REVIEW: CritiqueResult.ValueType  # 3
-"""A score is under 0.4, or there is a safety finding."""
+"""A score is under 0.4, there is a safety finding, or the writer asked for a person."""
 Global___CritiqueResult: _TypeAlias = CritiqueResult  # noqa: Y015
 
 @_typing.final
@@ -198,6 +230,8 @@ class Entry(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     MATERIAL_PROBLEM_FIELD_NUMBER: _builtins.int
     CRITIQUE_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    REVIEW_IDS_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """The round that gates it, from 1."""
     origin: Global___Origin.ValueType
@@ -210,6 +244,8 @@ class Entry(_message.Message):
     """SHA-256 over text, options, key, video, clip, material, axis and mirror, in hex."""
     material_problem: _builtins.str
     """Why its video cannot be used: the file and the cause. Else empty."""
+    edits: _builtins.int
+    """How many times a reviewer has modified it in this campaign."""
     @_builtins.property
     def question(self) -> _question_pb2.Question:
         """The question, with its key."""
@@ -226,6 +262,10 @@ class Entry(_message.Message):
     def critique(self) -> Global___Critique:
         """How its draft was scored. Unset for an input question."""
 
+    @_builtins.property
+    def review_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The reviews whose decisions have been applied to it, in order."""
+
     def __init__(
         self,
         *,
@@ -239,10 +279,12 @@ class Entry(_message.Message):
         verdict: Global___Verdict | None = ...,
         material_problem: _builtins.str = ...,
         critique: Global___Critique | None = ...,
+        edits: _builtins.int = ...,
+        review_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "question", b"question", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "material_id", b"material_id", "material_problem", b"material_problem", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "edits", b"edits", "material_id", b"material_id", "material_problem", b"material_problem", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "review_ids", b"review_ids", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -264,6 +306,8 @@ class Verdict(_message.Message):
     MIRROR_FIELD_NUMBER: _builtins.int
     MIRROR_PICK_FIELD_NUMBER: _builtins.int
     PAIR_ID_FIELD_NUMBER: _builtins.int
+    REVIEW_PRIORITY_FIELD_NUMBER: _builtins.int
+    REVIEW_URGENCY_FIELD_NUMBER: _builtins.int
     kind: Global___VerdictKind.ValueType
     """The decision."""
     reason: _builtins.str
@@ -278,6 +322,10 @@ class Verdict(_message.Message):
     """The text of the option that the solver picked on the mirror."""
     pair_id: _builtins.str
     """Joins the question and its mirror. Empty when no mirror was asked."""
+    review_priority: _builtins.int
+    """For pending_review: orders its request within its urgency, the highest first. Default 0."""
+    review_urgency: Global___Urgency.ValueType
+    """For pending_review: how soon a person is needed. Default normal."""
     @_builtins.property
     def mirror(self) -> _question_pb2.Mirror:
         """The mirror, as it was put to the solver. Unset when none was."""
@@ -293,10 +341,12 @@ class Verdict(_message.Message):
         mirror: _question_pb2.Mirror | None = ...,
         mirror_pick: _builtins.str = ...,
         pair_id: _builtins.str = ...,
+        review_priority: _builtins.int = ...,
+        review_urgency: Global___Urgency.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "pick", b"pick", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -512,6 +562,8 @@ class Critique(_message.Message):
     TRIES_FIELD_NUMBER: _builtins.int
     SAFETY_FINDING_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    REVIEW_REASON_FIELD_NUMBER: _builtins.int
+    REVIEW_URGENCY_FIELD_NUMBER: _builtins.int
     result: Global___CritiqueResult.ValueType
     """What follows from the scores."""
     score: _builtins.float
@@ -522,6 +574,10 @@ class Critique(_message.Message):
     """Whether a check found something unsafe."""
     failure: _builtins.str
     """Why a check could not run. Empty when all did."""
+    review_reason: _builtins.str
+    """Why its writer asked for a person. Empty when it did not."""
+    review_urgency: Global___Urgency.ValueType
+    """How soon its writer asked for one. Not set when it did not."""
     @_builtins.property
     def modules(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModuleScore]:
         """The rules' scores, and then a model's if it was asked."""
@@ -535,10 +591,12 @@ class Critique(_message.Message):
         tries: _builtins.int = ...,
         safety_finding: _builtins.bool = ...,
         failure: _builtins.str = ...,
+        review_reason: _builtins.str = ...,
+        review_urgency: Global___Urgency.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "modules", b"modules", "result", b"result", "safety_finding", b"safety_finding", "score", b"score", "tries", b"tries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "modules", b"modules", "result", b"result", "review_reason", b"review_reason", "review_urgency", b"review_urgency", "safety_finding", b"safety_finding", "score", b"score", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

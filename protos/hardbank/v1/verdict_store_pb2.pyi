@@ -444,6 +444,94 @@ class AddEntriesResponse(_message.Message):
 Global___AddEntriesResponse: _TypeAlias = AddEntriesResponse  # noqa: Y015
 
 @_typing.final
+class ReviseEntriesRequest(_message.Message):
+    """Replaces questions of a campaign, or their verdicts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    REVISIONS_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    @_builtins.property
+    def revisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Revision]:
+        """At most 1000."""
+
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        revisions: _abc.Iterable[Global___Revision] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "revisions", b"revisions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviseEntriesRequest: _TypeAlias = ReviseEntriesRequest  # noqa: Y015
+
+@_typing.final
+class Revision(_message.Message):
+    """One question's next state."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    DECISIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def before(self) -> _verdict_pb2.Entry:
+        """The entry as it was read. If it has changed since, the revision is passed over."""
+
+    @_builtins.property
+    def after(self) -> _verdict_pb2.Entry:
+        """The entry that replaces it, with the same question id, position and round."""
+
+    @_builtins.property
+    def decisions(self) -> _containers.RepeatedCompositeFieldContainer[_decision_pb2.Decision]:
+        """What explains the change. Stored with it."""
+
+    def __init__(
+        self,
+        *,
+        before: _verdict_pb2.Entry | None = ...,
+        after: _verdict_pb2.Entry | None = ...,
+        decisions: _abc.Iterable[_decision_pb2.Decision] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "decisions", b"decisions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Revision: _TypeAlias = Revision  # noqa: Y015
+
+@_typing.final
+class ReviseEntriesResponse(_message.Message):
+    """The revisions are stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
+        """The entries that were changed, as they are now."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[_verdict_pb2.Entry] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviseEntriesResponse: _TypeAlias = ReviseEntriesResponse  # noqa: Y015
+
+@_typing.final
 class GetEntryRequest(_message.Message):
     """Names a question of a campaign."""
 
@@ -476,18 +564,24 @@ class GetEntryResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENTRY_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def entry(self) -> _verdict_pb2.Entry:
         """With its current verdict."""
+
+    @_builtins.property
+    def earlier(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
+        """The question and its verdict as they stood before each decision of a person, the oldest first."""
 
     def __init__(
         self,
         *,
         entry: _verdict_pb2.Entry | None = ...,
+        earlier: _abc.Iterable[_verdict_pb2.Entry] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier", b"earlier", "entry", b"entry"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

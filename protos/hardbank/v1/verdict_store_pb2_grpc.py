@@ -76,6 +76,11 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesResponse.FromString,
                 _registered_method=True)
+        self.ReviseEntries = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ReviseEntries',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesResponse.FromString,
+                _registered_method=True)
         self.GetEntry = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/GetEntry',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetEntryRequest.SerializeToString,
@@ -179,6 +184,13 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReviseEntries(self, request, context):
+        """Applies people's decisions to a campaign's questions. What they replace stays as history.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetEntry(self, request, context):
         """Reads one question of a campaign with its current verdict.
         """
@@ -277,6 +289,11 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.AddEntries,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesResponse.SerializeToString,
+            ),
+            'ReviseEntries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviseEntries,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesResponse.SerializeToString,
             ),
             'GetEntry': grpc.unary_unary_rpc_method_handler(
                     servicer.GetEntry,
@@ -537,6 +554,33 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/AddEntries',
             hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviseEntries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ReviseEntries',
+            hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ReviseEntriesResponse.FromString,
             options,
             channel_credentials,
             insecure,

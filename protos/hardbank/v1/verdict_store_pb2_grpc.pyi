@@ -51,6 +51,8 @@ class VerdictStoreServiceStub:
     """Reads the recorded answers to some questions."""
     AddEntries: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.AddEntriesRequest, _verdict_store_pb2.AddEntriesResponse]
     """Adds questions to a campaign. Those that it already holds are left as they are."""
+    ReviseEntries: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ReviseEntriesRequest, _verdict_store_pb2.ReviseEntriesResponse]
+    """Applies people's decisions to a campaign's questions. What they replace stays as history."""
     GetEntry: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetEntryRequest, _verdict_store_pb2.GetEntryResponse]
     """Reads one question of a campaign with its current verdict."""
     ListEntries: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListEntriesRequest, _verdict_store_pb2.ListEntriesResponse]
@@ -91,6 +93,8 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Reads the recorded answers to some questions."""
     AddEntries: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.AddEntriesRequest, _verdict_store_pb2.AddEntriesResponse]  # type: ignore[assignment]
     """Adds questions to a campaign. Those that it already holds are left as they are."""
+    ReviseEntries: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ReviseEntriesRequest, _verdict_store_pb2.ReviseEntriesResponse]  # type: ignore[assignment]
+    """Applies people's decisions to a campaign's questions. What they replace stays as history."""
     GetEntry: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetEntryRequest, _verdict_store_pb2.GetEntryResponse]  # type: ignore[assignment]
     """Reads one question of a campaign with its current verdict."""
     ListEntries: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListEntriesRequest, _verdict_store_pb2.ListEntriesResponse]  # type: ignore[assignment]
@@ -176,6 +180,14 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.AddEntriesResponse, _abc.Awaitable[_verdict_store_pb2.AddEntriesResponse]]:
         """Adds questions to a campaign. Those that it already holds are left as they are."""
+
+    @_abc_1.abstractmethod
+    def ReviseEntries(
+        self,
+        request: _verdict_store_pb2.ReviseEntriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ReviseEntriesResponse, _abc.Awaitable[_verdict_store_pb2.ReviseEntriesResponse]]:
+        """Applies people's decisions to a campaign's questions. What they replace stays as history."""
 
     @_abc_1.abstractmethod
     def GetEntry(

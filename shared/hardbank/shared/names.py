@@ -22,18 +22,18 @@ SERVICES = {
 }
 
 
-def _short(values: list[tuple[str, int]]) -> dict[int, str]:
+def short(values: list[tuple[str, int]]) -> dict[int, str]:
     prefix = values[0][0].removesuffix("UNSPECIFIED")
     return {number: name.removeprefix(prefix).lower() for name, number in values[1:]}
 
 
-VERDICTS = _short(list(VerdictKind.items()))
-ORIGINS = _short(list(Origin.items()))
-STATES = _short(list(CampaignState.items()))
-PAUSE_CAUSES = _short(list(PauseCause.items()))
-STAGES = _short(list(Stage.items()))
-DECISION_KINDS = _short(list(DecisionKind.items()))
-DECISION_STATUSES = _short(list(DecisionStatus.items()))
+VERDICTS = short(list(VerdictKind.items()))
+ORIGINS = short(list(Origin.items()))
+STATES = short(list(CampaignState.items()))
+PAUSE_CAUSES = short(list(PauseCause.items()))
+STAGES = short(list(Stage.items()))
+DECISION_KINDS = short(list(DecisionKind.items()))
+DECISION_STATUSES = short(list(DecisionStatus.items()))
 
 
 def hardbank_version() -> str:

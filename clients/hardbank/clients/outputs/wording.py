@@ -9,6 +9,7 @@ VERDICT_MEANINGS = {
     "invalid": "it cannot be graded",
     "low_confidence": "its draft failed its critique",
     "pending_review": "a person must decide",
+    "rejected": "a person rejected it",
     "unanswered": "the solver gave no answer",
     "undecided": "still open",
     "filtered_too_easy": "the solver got it right",

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
 from hardbank.shared.database.engine import insert_new
-from hardbank.shared.errors import NotFoundError
+from hardbank.shared.errors import InvalidInputError, NotFoundError
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Ruling, TallyCell
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Revision, Ruling, TallyCell
 
 _columns = tables.entries.c
 
@@ -51,6 +51,26 @@ def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
     )
 
 
+def revise(connection: sa.Connection, campaign_id: str, revision: Revision) -> bool:
+    """The one way to change a settled verdict. A repeat finds the entry changed, and does nothing."""
+    before, question_id = revision.before, revision.before.question.question_id
+    if _place(revision.after) != _place(before) or not revision.after.verdict.kind:
+        raise InvalidInputError("a revision needs a verdict, and keeps the question's id, position and round")
+    if get(connection, campaign_id, question_id) != before:
+        return False
+    history = {"campaign_id": campaign_id, "question_id": question_id, "body": before.SerializeToString()}
+    connection.execute(tables.earlier_entries.insert(), history)
+    query = tables.entries.update().where(_columns.campaign_id == campaign_id, _columns.question_id == question_id)
+    connection.execute(query.values(_row(campaign_id, revision.after)))
+    return True
+
+
+def earlier(connection: sa.Connection, campaign_id: str, question_id: str) -> list[Entry]:
+    columns = tables.earlier_entries.c
+    query = sa.select(columns.body).where(columns.campaign_id == campaign_id, columns.question_id == question_id)
+    return [Entry.FromString(body) for body in connection.scalars(query.order_by(columns.seq))]
+
+
 def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
     query = tables.entries.select().where(_columns.campaign_id == campaign_id, _columns.question_id == question_id)
     row = connection.execute(query).first()
@@ -73,6 +93,10 @@ def tally(connection: sa.Connection, campaign_id: str) -> list[TallyCell]:
     groups = (_columns.round, _columns.task_type, _columns.verdict, _columns.grade, _columns.kept)
     query = sa.select(*groups, sa.func.count().label("count")).where(_columns.campaign_id == campaign_id)
     return [TallyCell(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
+
+
+def _place(entry: Entry) -> tuple[str, int, int]:
+    return entry.question.question_id, entry.position, entry.round
 
 
 def _row(campaign_id: str, entry: Entry) -> dict[str, object]:

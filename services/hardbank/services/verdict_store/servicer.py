@@ -111,9 +111,21 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         await self._db.write(add)
         return pb.AddEntriesResponse()
 
+    async def ReviseEntries(self, request: pb.ReviseEntriesRequest, context: Context) -> pb.ReviseEntriesResponse:
+        _require_batch(request.revisions)
+
+        def revise(db: sa.Connection) -> pb.ReviseEntriesResponse:
+            made = [each for each in request.revisions if entries.revise(db, request.campaign_id, each)]
+            decisions.add(db, (decision for each in made for decision in each.decisions))
+            return pb.ReviseEntriesResponse(entries=[each.after for each in made])
+
+        return await self._db.write(revise)
+
     async def GetEntry(self, request: pb.GetEntryRequest, context: Context) -> pb.GetEntryResponse:
-        entry = await self._db.read(lambda db: entries.get(db, request.campaign_id, request.question_id))
-        return pb.GetEntryResponse(entry=entry)
+        key = (request.campaign_id, request.question_id)
+        return await self._db.read(
+            lambda db: pb.GetEntryResponse(entry=entries.get(db, *key), earlier=entries.earlier(db, *key))
+        )
 
     async def ListEntries(self, request: pb.ListEntriesRequest, context: Context) -> pb.ListEntriesResponse:
         found, token = await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))

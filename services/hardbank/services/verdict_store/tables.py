@@ -63,6 +63,17 @@ rulings = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
+# Each entry, with its verdict, as it stood before a person's decision replaced it.
+earlier_entries = sa.Table(
+    "earlier_entries",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("question_id", sa.String, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("earlier_entries_by_question", "campaign_id", "question_id"),
+)
+
 attempts = sa.Table(
     "attempts",
     metadata,

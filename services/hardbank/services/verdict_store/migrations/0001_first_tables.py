@@ -9,6 +9,15 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "earlier_entries",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("question_id", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("earlier_entries_by_question", "earlier_entries", ["campaign_id", "question_id"], unique=False)
+    op.create_table(
         "attempts",
         sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("record_id", sa.String(), nullable=False),
