@@ -1,0 +1,62 @@
+"""The secrets that callers send: people's tokens, and the key that the services share."""
+
+import hashlib
+import os
+import re
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+
+from hardbank.shared.errors import InvalidInputError
+
+AUTHORIZATION = "authorization"
+# With the service key, names the caller of a forwarded call.
+ON_BEHALF_OF = "hardbank-caller-bin"
+SERVICE_KEY_VARIABLE = "HARDBANK_SERVICE_KEY"
+TOKEN_PREFIX = "hb_"
+
+_SENDABLE = re.compile(r"[!-~]{1,512}")
+_MIN_KEY_LENGTH = 32
+
+
+def new_secret(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def hash_of(secret: str) -> str:
+    """A secret is 256 random bits, so a slow or salted hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest() if secret else ""
+
+
+def sendable(secret: str, what: str) -> str:
+    """gRPC would refuse anything else with an error that quotes it."""
+    if not _SENDABLE.fullmatch(secret := secret.strip()):
+        raise InvalidInputError(f"{what} must be one word of up to 512 ASCII characters", reason="BAD_TOKEN")
+    return secret
+
+
+def given_service_key() -> str | None:
+    if not (key := os.environ.get(SERVICE_KEY_VARIABLE)):
+        return None
+    if len(key := sendable(key, SERVICE_KEY_VARIABLE)) < _MIN_KEY_LENGTH:
+        raise InvalidInputError(
+            f"{SERVICE_KEY_VARIABLE} must have at least {_MIN_KEY_LENGTH} characters. "
+            "Make one with: openssl rand -hex 32",
+            reason="BAD_CONFIG",
+        )
+    return key
+
+
+def service_key_of(home: Path) -> str:
+    """For processes that share a home. The first to ask makes it, in a file that only this user can read."""
+    path = home / "run" / "service.key"
+    try:
+        with FileLock(path.with_suffix(".lock")):
+            with open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.seek(0)
+                if not (key := file.read()):
+                    file.write(key := new_secret())
+            return sendable(key, str(path))
+    except OSError as error:
+        raise InvalidInputError(f"cannot use {path}: {error.strerror}") from error
