@@ -271,7 +271,7 @@ class VerifyTokenRequest(_message.Message):
     secret_hash: _builtins.str
     """The SHA-256 of the secret that a caller sent, in hex. Empty if it sent none."""
     await_refusal: _builtins.bool
-    """Holds the answer back, for up to a minute, until the caller is no longer let in. For open streams."""
+    """Holds back an answer that lets the caller in, for up to 30 s or until any token changes. For open streams."""
     def __init__(
         self,
         *,

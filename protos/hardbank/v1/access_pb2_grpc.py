@@ -64,7 +64,7 @@ class AccessServiceServicer:
     """
 
     def CreateToken(self, request, context):
-        """Makes a token. The first must be an admin's, and from then on every caller needs one.
+        """Makes a token. From the first one on, every caller on a port needs one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

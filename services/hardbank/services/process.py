@@ -5,53 +5,99 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+from hardbank.services.orchestrator.access.servicer import Access
 from hardbank.shared import names
+from hardbank.shared.access import credentials
+from hardbank.shared.access.guard import Guard
+from hardbank.shared.access.remote import RemoteVerifier
 from hardbank.shared.config import HardbankSection
+from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import is_loopback
 from hardbank.shared.rpc.forwarding import forward
 from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.private_socket import private_socket
+from hardbank.shared.rpc.security import server_credentials
 from hardbank.shared.rpc.server import Server
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.wiring import Host
+from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
 
 _GRACE_SECONDS = 2
+_BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService",)
+
+
+class Addresses(NamedTuple):
+    # The port, or the socket again when there is none.
+    public: str
+    # For this user alone, who needs no token there.
+    socket: str
 
 
 @asynccontextmanager
 async def running(
-    services: Sequence[str], listen: str, elsewhere: Mapping[str, str], config: HardbankSection, *, long_lived: bool
-) -> AsyncIterator[str]:
-    """Yields the address to call. `elsewhere` has the addresses of the services that other processes run."""
+    services: Sequence[str], listen: str | None, elsewhere: Mapping[str, str], config: HardbankSection
+) -> AsyncIterator[Addresses]:
+    """A server has a port to `listen` on, and a command has none. `elsewhere` says where the other services are."""
+    home, in_front = Path(config.home).absolute(), names.ORCHESTRATOR in services
     async with AsyncExitStack() as stack:
         exporter = Exporter()
         stack.callback(exporter.close)
-        server = Server(exporter)
-        address = _reachable(server.bind(listen))
-        peers = Peers({**elsewhere, **dict.fromkeys(services, address)})
+        socket = stack.enter_context(private_socket(home if listen and in_front else None))
+        key = _service_key(services, home)
+        peers = Peers({**elsewhere, **dict.fromkeys(services, socket)}, config, key)
         stack.push_async_callback(peers.close)
-        local_only = is_loopback(listen.rpartition(":")[0]) or listen.startswith("unix:")
-        host = Host(server.grpc, peers, exporter, Path(config.home).absolute(), config, local_only, long_lived)
-        for service in services:
-            module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
-            await stack.enter_async_context(module.serve(host))
-        forwarded = _forwarded(services, local_only)
-        for service in forwarded:
-            forward(server.grpc, names.SERVICES[service], peers.channels[service])
-        await server.start([names.SERVICES[service] for service in (*services, *forwarded)])
+        access = Access(home, await stack.enter_async_context(AsyncExitStack())) if in_front else None
+        on_loopback = listen is None or is_loopback(listen.rpartition(":")[0])
+        if not on_loopback:
+            await _require_secrets(str(listen), access)
+        shared_home = None if credentials.given_service_key() else home
+        verifier = access or RemoteVerifier(peers.channels[names.ORCHESTRATOR], shared_home)
+        server = Server(Guard(verifier, key, config.profiles, on_loopback=on_loopback, behind=not in_front), exporter)
+        public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
+        server.bind(socket)
+        host = Host(server.grpc, peers, exporter, home, config, long_lived=listen is not None)
+        await server.start(await _add_services(services, access, host, stack))
         stack.push_async_callback(server.stop, _GRACE_SECONDS)
         for stop in reversed(host.when_stopping):
             stack.push_async_callback(stop)
         await asyncio.gather(*(ready() for ready in host.when_ready))
-        yield address
+        yield Addresses(public, socket)
 
 
-def _forwarded(services: Sequence[str], local_only: bool) -> list[str]:
-    """The Orchestrator's port answers for the others. Beyond loopback, not for those that call out to models."""
-    if names.ORCHESTRATOR not in services:
-        return []
-    wanted = names.SERVICES if local_only else (names.VERDICT_STORE, names.MATERIALS)
-    return [service for service in wanted if service not in services]
+async def _add_services(services: Sequence[str], access: Access | None, host: Host, stack: AsyncExitStack) -> list[str]:
+    """Gives the full names of all that the server answers for. The Orchestrator's answers for every service."""
+    for service in services:
+        module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
+        await stack.enter_async_context(module.serve(host))
+    if access is None:
+        return [names.SERVICES[service] for service in services]
+    add_AccessServiceServicer_to_server(access, host.server)
+    for service in names.SERVICES.keys() - services:
+        forward(host.server, names.SERVICES[service], host.peers.channels[service])
+    return [*names.SERVICES.values(), *_BESIDE_ORCHESTRATOR]
+
+
+def _service_key(services: Sequence[str], home: Path) -> str:
+    if key := credentials.given_service_key():
+        return key
+    return credentials.service_key_of(home) if names.SERVICES.keys() - services else credentials.new_secret()
+
+
+async def _require_secrets(listen: str, access: Access | None) -> None:
+    if access and not await access.has_valid_tokens():
+        raise PreconditionError(
+            f"{listen} is beyond loopback, and this home has no valid token. "
+            "Make one first: hardbank token create NAME --role admin",
+            reason="NO_TOKENS",
+        )
+    if not (access or credentials.given_service_key()):
+        raise PreconditionError(
+            f"{listen} is beyond loopback, so this service needs {credentials.SERVICE_KEY_VARIABLE}, "
+            "the same as the Orchestrator's, to check tokens",
+            reason="NO_SERVICE_KEY",
+        )
 
 
 def _reachable(address: str) -> str:

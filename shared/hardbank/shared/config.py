@@ -27,6 +27,9 @@ Cap = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, lt=2**63)]
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Words = Annotated[
+    list[str], BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+]
 
 
 class Section(pydantic.BaseModel):
@@ -104,6 +107,12 @@ class HardbankSection(Section):
     embedding_model: Folder | None = None
     profiles: dict[str, Profile] = {}
     addresses: dict[str, str] = {}
+    tls_cert: Folder | None = None
+    tls_key: Folder | None = None
+    tls_ca: Folder | None = None
+    tls_server_name: str | None = None
+    webhook_allow: Words = []
+    webhook_retry_seconds: Number = Field(default=5, gt=0, le=3600)
 
 
 _FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses", "bank_format"}

@@ -29,6 +29,12 @@ class PreconditionError(HardbankError):
     code = "FAILED_PRECONDITION"
 
 
+class UnauthenticatedError(HardbankError):
+    """The caller sent no token, or one that is not valid."""
+
+    code = "UNAUTHENTICATED"
+
+
 class NotAllowedError(HardbankError):
     """The caller may not do this."""
 

@@ -19,13 +19,12 @@ class Host:
     exporter: Exporter
     home: Path
     config: HardbankSection
-    # Only this machine can call, so a caller may give a model's address instead of a profile's name.
-    trusts_callers: bool
     # A server, and not a command that started the services for its own use.
     long_lived: bool
     # Run once the server answers, and before it stops doing so.
     when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    trusts_callers: bool = True
 
     def audit(self, service: str) -> Audit:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)

@@ -43,6 +43,8 @@ def serve(
 
     settings = Config.load(config, os.environ, terminal.warn, home=home).hardbank
     host = f"[{host}]" if ":" in host and not host.startswith("[") else host
+    if host == "unix":  # gRPC would make a socket that any user could call as the owner.
+        raise InvalidInputError("--host takes a host's name or IP address")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -59,9 +61,9 @@ def serve(
         raise InvalidInputError("--peer takes SERVICE=ADDRESS, such as materials=127.0.0.1:7874")
     elsewhere = {service: f"127.0.0.1:{number}" for service, number in ports.items()}
     elsewhere |= {_service(name): address for name, address in given}
-    if not is_loopback(host):
-        terminal.warn(f"Anyone who can reach {host} can read and change everything here, keys of questions included.")
     with serving(chosen, f"{host}:{ports[chosen[0]] if port is None else port}", elsewhere, settings) as address:
+        if not (is_loopback(host) or settings.tls_cert):
+            terminal.warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
         terminal.err(f"Serving {', '.join(chosen)} at {address}")
         stop.wait()
 
@@ -80,15 +82,18 @@ def _service(name: str) -> str:
 def _supervise(
     services: Sequence[str], host: str, first_port: int, home: Path, config: Path | None, stop: threading.Event
 ) -> None:
-    """Stops them all when one of them stops."""
+    """Stops them all when one of them stops. The first answers for the others, which stay on loopback."""
     ports = {service: first_port + offset for offset, service in enumerate(services)}
-    near = "127.0.0.1" if host in ("0.0.0.0", "[::]") else host
-    shared = [f"--host={host}", f"--home={home}", *([f"--config={config}"] if config else [])]
-    shared += [f"--peer={service}={near}:{port}" for service, port in ports.items()]
+    hosts = dict.fromkeys(services, "127.0.0.1") | {services[0]: host}
+    near = {service: "127.0.0.1" if each in ("0.0.0.0", "[::]") else each for service, each in hosts.items()}
+    shared = [f"--home={home}", *([f"--config={config}"] if config else [])]
+    shared += [f"--peer={service}={near[service]}:{port}" for service, port in ports.items()]
     command = [sys.executable, "-m", "hardbank.clients.cli", "serve"]
     # In a session of their own they miss the terminal's Ctrl-C, and so can be stopped in order.
     children = {
-        service: subprocess.Popen([*command, service, f"--port={port}", *shared], start_new_session=True)
+        service: subprocess.Popen(
+            [*command, service, f"--host={hosts[service]}", f"--port={port}", *shared], start_new_session=True
+        )
         for service, port in ports.items()
     }
     signal.signal(signal.SIGHUP, lambda *_: stop.set())

@@ -15,6 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.rpc.private_socket import remove_socket
 
 _GUEST_WAIT_SECONDS = 10
 
@@ -22,8 +23,14 @@ _GUEST_WAIT_SECONDS = 10
 @dataclass(frozen=True)
 class Owner:
     address: str
+    socket: str
     pid: int
     long_lived: bool
+
+    @property
+    def is_ours(self) -> bool:
+        """This process can reach the private socket, which another user or another container cannot."""
+        return os.access(self.socket.removeprefix("unix:"), os.W_OK)
 
 
 class Home:
@@ -33,7 +40,8 @@ class Home:
         self._posted = self._run / "owner.json"
         self._lock = FileLock(self._run / "owner.lock", thread_local=False)
         try:
-            self._run.mkdir(parents=True, exist_ok=True)
+            path.mkdir(0o700, parents=True, exist_ok=True)  # Whoever can read it has every answer key and secret.
+            self._run.mkdir(exist_ok=True)
             (self._run / "owner.lock").touch()
         except OSError as error:
             raise InvalidInputError(f"cannot use {path} as hardbank's home: {error.strerror}") from error
@@ -43,8 +51,8 @@ class Home:
             self._lock.acquire(blocking=False)
         except Timeout:
             return False
-        if (dead := self.owner()) and dead.address.startswith("unix:"):
-            remove_socket(dead.address)
+        if dead := self.owner():
+            remove_socket(dead.socket)
         self._posted.unlink(missing_ok=True)
         return True
 
@@ -59,9 +67,9 @@ class Home:
             return None
 
     @contextmanager
-    def posting(self, address: str, *, long_lived: bool) -> Iterator[None]:
+    def posting(self, address: str, socket: str, *, long_lived: bool) -> Iterator[None]:
         draft = self._posted.with_suffix(".tmp")
-        draft.write_text(json.dumps(asdict(Owner(address, os.getpid(), long_lived))))
+        draft.write_text(json.dumps(asdict(Owner(address, socket, os.getpid(), long_lived))))
         draft.replace(self._posted)
         try:
             yield
@@ -82,12 +90,3 @@ class Home:
             with suppress(Timeout), FileLock(path, timeout=_GUEST_WAIT_SECONDS):
                 pass
             path.unlink(missing_ok=True)
-
-
-def remove_socket(address: str) -> None:
-    """Removes a private socket and the folder that was made for it."""
-    socket = Path(address.removeprefix("unix:"))
-    with suppress(OSError):
-        if socket.is_socket():
-            socket.unlink()
-        socket.parent.rmdir()

@@ -1,7 +1,6 @@
 """The one module through which a client starts the services. From then on it reaches them only over gRPC."""
 
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hardbank.clients.hosting.background import in_background
-from hardbank.clients.hosting.home import Home, Owner, remove_socket
+from hardbank.clients.hosting.home import Home, Owner
 from hardbank.shared import names
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.errors import PreconditionError
@@ -32,6 +31,7 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
     """The address of the home's services, which start inside this process if nobody is running them.
 
     Another command's services stop when it does. They serve a quick look, but a campaign waits its turn.
+    A server's own user calls its private socket, and so needs no token whether or not the server is running.
     """
     home = Home(config.home)
     told = False
@@ -39,8 +39,11 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
         with home.visiting():
             owner = home.owner()
             lasts = owner is not None and (owner.long_lived or owner.pid == os.getpid())
-            if owner and (lasts or not for_work) and answers(owner.address):
+            if owner and owner.long_lived and not owner.is_ours:
                 yield Services(owner.address, lasts)
+                return
+            if owner and (lasts or not for_work) and answers(owner.socket):
+                yield Services(owner.socket, lasts)
                 return
         if owner and for_work and not (told or owner.long_lived):
             warn(f"Another hardbank command (process {owner.pid}) is using {home.path}. Waiting for it to end.")
@@ -51,11 +54,9 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
         if not _embedded.acquire(blocking=False):
             raise PreconditionError("this process already runs the services of another home; close that client first")
         stack.callback(_embedded.release)
-        socket = f"unix:{tempfile.mkdtemp(prefix='hardbank-')}/grpc"  # Only this user can enter the folder.
-        stack.callback(remove_socket, socket)
-        address = stack.enter_context(_running(list(names.SERVICES), socket, {}, config, long_lived=False))
-        stack.enter_context(home.posting(address, long_lived=False))
-        yield Services(address, lasts=True)
+        address, socket = stack.enter_context(_running(list(names.SERVICES), None, {}, config))
+        stack.enter_context(home.posting(address, socket, long_lived=False))
+        yield Services(socket, lasts=True)
 
 
 @contextmanager
@@ -71,9 +72,9 @@ def serving(
                 _refuse_second_server(home, home.owner())
                 time.sleep(_POLL_SECONDS)
             stack.callback(home.release)
-        address = stack.enter_context(_running(services, listen, elsewhere, config, long_lived=True))
+        address, socket = stack.enter_context(_running(services, listen, elsewhere, config))
         if owns:
-            stack.enter_context(home.posting(address, long_lived=True))
+            stack.enter_context(home.posting(address, socket, long_lived=True))
         yield address
 
 
@@ -88,14 +89,14 @@ def answers(address: str) -> bool:
 
 @contextmanager
 def _running(
-    services: Sequence[str], listen: str, elsewhere: Mapping[str, str], config: HardbankSection, *, long_lived: bool
-) -> Iterator[str]:
+    services: Sequence[str], listen: str | None, elsewhere: Mapping[str, str], config: HardbankSection
+) -> Iterator[tuple[str, str]]:
     from hardbank.services.process import running
 
-    with in_background(running(services, listen, elsewhere, config, long_lived=long_lived)) as address:
-        yield address
+    with in_background(running(services, listen, elsewhere, config)) as addresses:
+        yield addresses
 
 
 def _refuse_second_server(home: Home, owner: Owner | None) -> None:
-    if owner and owner.long_lived and answers(owner.address):
+    if owner and owner.long_lived and (not owner.is_ours or answers(owner.socket)):
         raise PreconditionError(f"{home.path} is already served at {owner.address}, by process {owner.pid}")

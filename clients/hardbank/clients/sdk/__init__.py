@@ -10,6 +10,7 @@ from hardbank.shared.errors import (
     NotAllowedError,
     NotFoundError,
     PreconditionError,
+    UnauthenticatedError,
     UnavailableError,
 )
 
@@ -23,6 +24,7 @@ __all__ = [
     "NotAllowedError",
     "NotFoundError",
     "PreconditionError",
+    "UnauthenticatedError",
     "UnavailableError",
     "running_solver",
     "serve_solver",

@@ -12,6 +12,7 @@ from typing import Self, Unpack
 from hardbank.clients.outputs.files import check_writable, write_results
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.clients.sdk._request import HardenOptions, Submission
+from hardbank.clients.sdk._tokens import Tokens
 from hardbank.shared.call_limits import LimitOptions, call_limits
 from hardbank.shared.config import Config
 from hardbank.shared.errors import UnavailableError
@@ -47,6 +48,7 @@ class Client:
         self,
         *,
         server: str | None = None,
+        token: str | None = None,
         home: str | Path | None = None,
         config: str | Path | None = None,
         on_warning: Callable[[str], None] = warnings.warn,
@@ -55,7 +57,8 @@ class Client:
         self._config = Config.load(config, os.environ, on_warning, server=server, home=home)
         self._warn = on_warning
         self._tell = on_note
-        self._connection = Connection(self._config.hardbank, on_warning)
+        self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))
+        self.tokens = Tokens(self._connection)
 
     @property
     def home(self) -> Path:

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 import grpc
 
 from hardbank.clients.hosting.services import services_of
+from hardbank.shared.access.credentials import sendable
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.errors import UnavailableError
-from hardbank.shared.rpc.channels import service_options
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
+from hardbank.shared.rpc.security import open_channel
 from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.v1.access_pb2_grpc import AccessServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
@@ -25,10 +27,12 @@ class Stubs:
         self.orchestrator = OrchestratorServiceStub(channel)
         self.verdict_store = VerdictStoreServiceStub(channel)
         self.materials = MaterialsServiceStub(channel)
+        self.access = AccessServiceStub(channel)
 
 
 class Connection:
-    def __init__(self, config: HardbankSection, warn: Callable[[str], None]) -> None:
+    def __init__(self, config: HardbankSection, warn: Callable[[str], None], token: str | None) -> None:
+        self._token = sendable(token, "a token") if token else None
         self._config = config
         self._warn = warn
         self._opening = threading.Lock()
@@ -60,10 +64,9 @@ class Connection:
                 if not address:
                     home = self._resources.enter_context(services_of(self._config, self._warn, for_work=for_work))
                     address, self._fit_for_work = home.address, home.lasts
-                address = address.removeprefix("grpc://")
-                self._stubs = Stubs(
-                    self._resources.enter_context(grpc.insecure_channel(address, service_options(address)))
-                )
+                channel = open_channel(address, self._config, self._token)
+                self._resources.callback(channel.close)
+                self._stubs = Stubs(channel)
             return self._stubs
 
 

@@ -15,6 +15,7 @@ AUTHORIZATION = "authorization"
 ON_BEHALF_OF = "hardbank-caller-bin"
 SERVICE_KEY_VARIABLE = "HARDBANK_SERVICE_KEY"
 TOKEN_PREFIX = "hb_"
+TOKEN_DATABASE = "access"
 
 _SENDABLE = re.compile(r"[!-~]{1,512}")
 _MIN_KEY_LENGTH = 32
@@ -36,6 +37,15 @@ def sendable(secret: str, what: str) -> str:
     return secret
 
 
+def may_have_tokens(home: Path) -> bool:
+    """The tokens' database is made with the first token. A file that cannot be looked at counts as there."""
+    try:
+        (home / f"{TOKEN_DATABASE}.db").stat()
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return True
+
+
 def given_service_key() -> str | None:
     if not (key := os.environ.get(SERVICE_KEY_VARIABLE)):
         return None
@@ -53,10 +63,9 @@ def service_key_of(home: Path) -> str:
     path = home / "run" / "service.key"
     try:
         with FileLock(path.with_suffix(".lock")):
-            with open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.seek(0)
-                if not (key := file.read()):
-                    file.write(key := new_secret())
+            path.touch(0o600)
+            if not (key := path.read_text(errors="replace")):
+                path.write_text(key := new_secret())
             return sendable(key, str(path))
     except OSError as error:
         raise InvalidInputError(f"cannot use {path}: {error.strerror}") from error

@@ -21,6 +21,8 @@ _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
         {"name": [{}], "timeout": "900s", "retryPolicy": _RETRY},
+        # A caller is waiting to be let in, so this fails at once.
+        {"name": [{"service": "hardbank.v1.AccessService", "method": "VerifyToken"}], "timeout": "60s"},
         # These last as long as their work does, so their callers set the deadline.
         {"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]},
         {"name": [{"service": "hardbank.v1.AgentGateService", "method": "JudgeShard"}]},

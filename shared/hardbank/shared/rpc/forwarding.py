@@ -6,6 +6,8 @@ from typing import Any
 import grpc
 from google.protobuf import descriptor_pool
 
+from hardbank.shared.access import current_caller
+from hardbank.shared.access.guard import on_behalf_of
 from hardbank.shared.rpc.server import Context, handler_for
 from hardbank.shared.telemetry.context import outgoing
 
@@ -19,16 +21,21 @@ def forward(server: grpc.aio.Server, service: str, channel: grpc.aio.Channel) ->
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
 
+def _metadata() -> tuple[tuple[str, str | bytes], ...]:
+    """The caller's token stops here. The service behind is told who it was, and applies the same rules."""
+    return (*outgoing(), on_behalf_of(current_caller()))
+
+
 def _relay_unary(call: Any) -> Callable[..., Any]:
     async def relay(request: Any, context: Context) -> Any:
-        return await call(request, timeout=context.time_remaining(), metadata=outgoing())
+        return await call(request, timeout=context.time_remaining(), metadata=_metadata())
 
     return relay
 
 
 def _relay_stream(call: Any) -> Callable[..., Any]:
     async def relay(request: Any, context: Context) -> AsyncIterator[Any]:
-        responses = call(request, timeout=context.time_remaining(), metadata=outgoing())
+        responses = call(request, timeout=context.time_remaining(), metadata=_metadata())
         try:
             async for response in responses:
                 yield response

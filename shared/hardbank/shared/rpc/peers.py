@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 
-import grpc
-
 from hardbank.shared import names
-from hardbank.shared.rpc.channels import service_options
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.rpc.security import open_async_channel
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
@@ -16,9 +15,9 @@ from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 class Peers:
     """Channels connect on first use, so a service may start before those that it calls."""
 
-    def __init__(self, addresses: Mapping[str, str]) -> None:
+    def __init__(self, addresses: Mapping[str, str], config: HardbankSection, service_key: str) -> None:
         self._opened = {
-            address: grpc.aio.insecure_channel(address, service_options(address)) for address in set(addresses.values())
+            address: open_async_channel(address, config, service_key) for address in set(addresses.values())
         }
         self.channels = {service: self._opened[address] for service, address in addresses.items()}
         self.agent_gate = AgentGateServiceStub(self.channels[names.AGENT_GATE])

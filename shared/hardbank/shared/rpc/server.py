@@ -1,13 +1,17 @@
-"""A gRPC server with health, reflection, typed errors and the caller's trace context."""
+"""A gRPC server with health, reflection, access control, typed errors and the caller's trace context."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from hardbank.shared.access.callers import called_by
+from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.rpc.channels import SIZE_OPTIONS
 from hardbank.shared.rpc.status import abort, as_ours
@@ -18,25 +22,28 @@ _log = logging.getLogger(__name__)
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
+# Probes carry no token, and reflection tells only what the published protos do.
+_OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
+
 
 class Server:
-    def __init__(self, exporter: Exporter | None = None) -> None:
+    def __init__(self, guard: Guard, exporter: Exporter | None = None) -> None:
         # With port reuse on, a second server would silently share the first one's port.
         options = [("grpc.so_reuseport", 0), *SIZE_OPTIONS]
-        self.grpc = grpc.aio.server(interceptors=[_Boundary(exporter)], options=options)
+        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, exporter)], options=options)
         self._health: Any = health.aio.HealthServicer()
 
-    def bind(self, address: str) -> str:
+    def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:
         """Returns the address, with the port that was chosen if it was 0."""
         try:
-            port = self.grpc.add_insecure_port(address)
+            port = self.grpc.add_secure_port(address, tls) if tls else self.grpc.add_insecure_port(address)
         except RuntimeError as error:
             raise PreconditionError(f"cannot listen on {address}; is it in use?", reason="ADDRESS_IN_USE") from error
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
     async def start(self, services: Sequence[str]) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
-        reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], self.grpc)
+        reflection.enable_server_reflection([*services, *_OPEN_SERVICES], self.grpc)
         for service in ("", *services):
             await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
         await self.grpc.start()
@@ -53,45 +60,45 @@ def handler_for(client_streams: bool | None, server_streams: bool | None) -> tup
 
 
 class _Boundary(grpc.aio.ServerInterceptor):
-    """Every call to a service of ours passes through here."""
+    """Every call but those for health and reflection passes through here."""
 
-    def __init__(self, exporter: Exporter | None) -> None:
+    def __init__(self, guard: Guard, exporter: Exporter | None) -> None:
+        self._guard = guard
         self._exporter = exporter
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         handler = await continuation(handler_call_details)
         method = handler_call_details.method.lstrip("/")
-        if handler is None or not method.startswith("hardbank."):
+        if handler is None or method.partition("/")[0] in _OPEN_SERVICES:
             return handler
         shape, make = handler_for(handler.request_streaming, handler.response_streaming)
-        guard = self._guard_stream if handler.response_streaming else self._guard_unary
-        return make(guard(method, getattr(handler, shape)), handler.request_deserializer, handler.response_serializer)
+        serve = getattr(handler, shape)
+        serve = partial(_write_all, serve) if handler.response_streaming else serve
+        guarded = self._guarded(method, serve, streams=shape != "unary_unary")
+        return make(guarded, handler.request_deserializer, handler.response_serializer)
 
-    def _guard_unary(self, method: str, serve: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
+    def _guarded(self, method: str, serve: Callable[..., Awaitable[Any]], *, streams: bool) -> Callable[..., Any]:
         async def guarded(request: Any, context: Context) -> Any:
             try:
-                with called_from(context.invocation_metadata(), method, self._exporter):
-                    return await serve(request, context)
+                received: Any = context.invocation_metadata() or ()
+                metadata = {key: value for key, value in received}  # noqa: C416 (aio metadata is no list of pairs)
+                caller, secret_hash = await self._guard.admit(method, request, metadata, context.peer())
+                with called_by(caller), called_from(received, method, self._exporter):
+                    if secret_hash is None or not streams:
+                        return await serve(request, context)
+                    async with self._guard.until_revoked(secret_hash):
+                        return await serve(request, context)
             except Exception as error:
-                await _refuse(method, context, error)
-
-        return guarded
-
-    def _guard_stream(self, method: str, serve: Callable[..., AsyncIterator[Any]]) -> Callable[..., Any]:
-        async def guarded(request: Any, context: Context) -> None:
-            responses: Any = serve(request, context)
-            try:
-                with called_from(context.invocation_metadata(), method, self._exporter):
-                    try:
-                        async for response in responses:
-                            await context.write(response)
-                    finally:
-                        await responses.aclose()  # When the caller goes away, the work stops now.
-            except Exception as error:
-                if not context.cancelled():
+                if not (streams and context.cancelled()):
                     await _refuse(method, context, error)
 
         return guarded
+
+
+async def _write_all(serve: Callable[..., AsyncGenerator[Any]], request: Any, context: Context) -> None:
+    async with aclosing(serve(request, context)) as responses:  # When the caller goes away, the work stops now.
+        async for response in responses:
+            await context.write(response)
 
 
 async def _refuse(method: str, context: Context, error: Exception) -> None:

@@ -101,7 +101,7 @@ def _parsed_subject(value: bytes) -> Subject:
 
 @contextmanager
 def _rpc_span(method: str, exporter: Exporter) -> Iterator[None]:
-    with exporter.tracer(_SERVICE_OF[method.partition("/")[0]]).start_as_current_span(
+    with exporter.tracer(_SERVICE_OF.get(method.partition("/")[0], names.ORCHESTRATOR)).start_as_current_span(
         method,
         kind=trace.SpanKind.SERVER,
         attributes={attributes.RPC_SYSTEM: "grpc", attributes.RPC_METHOD: method, attributes.RPC_STATUS: "OK"},

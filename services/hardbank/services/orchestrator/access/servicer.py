@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from hardbank.services.orchestrator.access import store
 from hardbank.shared import limits
-from hardbank.shared.access.callers import Caller, Role
-from hardbank.shared.access.credentials import TOKEN_PREFIX, hash_of, new_secret
+from hardbank.shared.access.callers import OWNER, Caller, Role
+from hardbank.shared.access.credentials import TOKEN_DATABASE, TOKEN_PREFIX, hash_of, may_have_tokens, new_secret
 from hardbank.shared.database.engine import Database, Work, open_database
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
@@ -21,27 +21,29 @@ T = TypeVar("T")
 
 _MAX_NAME_LENGTH = 100
 _HOLD_SECONDS = 30
-_GRANTABLE = [role for role in Role if role != Role.SERVICE]
+_GRANTABLE: list[int] = [role for role in Role if role != Role.SERVICE]
 
 
 class Access(rpc.AccessServiceServicer):
-    """Opens its database on first use, since a command on its private socket has none. `resources` closes it."""
+    """Opens its database on first use, and makes it with the first token. `resources` closes it."""
 
     def __init__(self, home: Path, resources: AsyncExitStack) -> None:
         async def load(_: None) -> Database:
             return await resources.enter_async_context(
-                open_database(home, "access", Path(__file__).parent / "migrations")
+                open_database(home, TOKEN_DATABASE, Path(__file__).parent / "migrations")
             )
 
+        self._home = home
+        self._guarded = False
         self._database = Memo(load, 1)
         self._changed = asyncio.Event()
 
     async def has_valid_tokens(self) -> bool:
-        return await self._read(store.any_valid)
+        return self._is_guarded() and await self._read(store.any_valid)
 
     async def verify(self, secret_hash: str, *, await_refusal: bool = False) -> Caller | None:
         changed = self._changed
-        caller = await self._read(lambda db: store.holder(db, secret_hash))
+        caller = await self._read(lambda db: store.holder(db, secret_hash)) if self._is_guarded() else OWNER
         if caller is None or not await_refusal:
             return caller
         with suppress(TimeoutError):
@@ -56,6 +58,8 @@ class Access(rpc.AccessServiceServicer):
         return pb.CreateTokenResponse(token=token, secret=secret)
 
     async def ListTokens(self, request: pb.ListTokensRequest, context: Context) -> pb.ListTokensResponse:
+        if not self._is_guarded():
+            return pb.ListTokensResponse()
         found, next_page = await self._read(lambda db: store.list_tokens(db, Page(request)))
         return pb.ListTokensResponse(tokens=found, next_page_token=next_page)
 
@@ -67,6 +71,11 @@ class Access(rpc.AccessServiceServicer):
         if caller is None:
             return pb.VerifyTokenResponse()
         return pb.VerifyTokenResponse(name=caller.name, role=pb.Role.ValueType(caller.role))
+
+    def _is_guarded(self) -> bool:
+        """Once true it stays so, even if the file is deleted under a running server."""
+        self._guarded = self._guarded or may_have_tokens(self._home)
+        return self._guarded
 
     async def _read(self, work: Work[T]) -> T:
         # Shielded, because a stream's watcher is cancelled at any moment, and that would spoil a pooled connection.
