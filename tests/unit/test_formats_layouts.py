@@ -176,6 +176,21 @@ def test_a_table_with_no_header_is_not_guessed_at(tmp_path):
     assert [(each.question_id, key_text(each)) for each in bank] == [("q1", "pan"), ("q2", "jar")]
 
 
+def test_columns_with_no_header_may_come_in_any_order(tmp_path):
+    fields = {"answer": "column_1", "question": "column_2", "options": "column_3,column_4"}
+    [question] = read_bank(save(tmp_path / "b.csv", "B,What is it?,cup,pan,a remark\n"), BankMapping(fields=fields))
+    assert (question.question, key_text(question), len(question.options)) == (ASK, "pan", 2)
+
+
+@pytest.mark.parametrize("end", ["1200.5", "1200,5", "1,200.5", "1.200,5", "1\xa0200.5", "1.2005E+03", "20:00.5"])
+def test_seconds_fences_and_totals_as_people_save_them(tmp_path, end):
+    table = f"```csv\nvideo;question;A;B;answer;start;end\nv;Which?;1;2;A;0;{end}\nTotal;;1;2;;0;9\n```\n"
+    [question] = read_bank(save(tmp_path / "b.csv", table))
+    assert (question.clip.end, question.row) == (1200.5, 3)
+    with pytest.raises(InvalidInputError, match="decimals or thousands"):
+        read_bank(save(tmp_path / "b.csv", table.replace(end, "1,200")))
+
+
 def test_a_folder_is_one_bank_and_is_written_back_file_by_file(tmp_path):
     for name in ("count", "order"):
         save(tmp_path / "in" / f"{name}.json", [{"id": 0, "video": name, **PLAIN}])

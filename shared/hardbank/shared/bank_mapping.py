@@ -43,6 +43,11 @@ class BankMapping(pydantic.BaseModel):
     evidence: Annotated[Path, pydantic.AfterValidator(Path.expanduser)] | None = None  # A side file of spans.
     sheet: str | None = None  # Of a workbook. Unset means every visible sheet that holds questions.
 
+    @pydantic.field_validator("fields", mode="before")
+    @classmethod
+    def _empty_section(cls, fields: object) -> object:
+        return {} if fields is None else fields
+
     def overridden_by(self, other: "BankMapping | None") -> Self:
         if other is None:
             return self

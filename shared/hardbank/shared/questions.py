@@ -114,7 +114,8 @@ def _is_json_object(text: str) -> bool:
 
 def derived_id(question: Question, taken: Container[str]) -> str:
     """Leaves the key out, so that correcting it keeps the id. Holds no digit, so it starts no sequence."""
-    content = digest(question.video_id, question.clip, question.question, question.options)
+    texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
+    content = digest(question.video_id, question.clip, texts[0], texts[1:])
     while (derived := "q-" + content[:12].translate(_HEX_TO_LETTERS)) in taken:
         content = digest(content)
     return derived

@@ -84,7 +84,8 @@ def suffix(member: File) -> str:
 def read_sources(member: File, mapping: BankMapping) -> list[Source]:
     """The records that may be questions. Raises NoBankError for a file that holds something else."""
     vocabulary = Vocabulary(mapping)
-    found = read_tables_or_text(member, vocabulary.is_header, mapping.sheet)
+    is_by_position = re.fullmatch(r"column_[0-9]+", mapping.fields.get("question", ""))
+    found = read_tables_or_text(member, None if is_by_position else vocabulary.is_header, mapping.sheet)
     sources = [_from_json(found, member, vocabulary)] if isinstance(found, str) else found
     for source in sources:
         source.shape.path = member.path.removesuffix(".gz")
@@ -99,7 +100,7 @@ def read_tables_or_text(member: File, is_header: IsHeader, sheet: str | None = N
         return read_workbook(data, member.name, is_header, sheet)
     if data.startswith(b"PAR1"):
         return [_from_parquet(data, member.name)]
-    text = decode(data, member.name)
+    text = _unfenced(decode(data, member.name))
     del data
     looks_like_json = bool(re.match(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])', text))
     if looks_like_json or (suffix(member) in (".json", ".jsonl", ".ndjson")):
@@ -111,14 +112,23 @@ def json_lines(text: str, member: File) -> Iterator[tuple[int, str]] | None:
     """The numbered lines, where the text is JSON Lines. A first line that is broken does not hide that."""
     start = [line.strip() for line in text.lstrip().split("\n", 20)[:20] if line.strip()]
     whole = [line.startswith("{") and line.endswith("}") for line in start]
-    if not start or not start[0].startswith("{") or not any(whole):
-        return None
-    if not (suffix(member) in (".jsonl", ".ndjson") and len(start[0]) > 1) and not (whole[0] and len(start) > 1):
+    if suffix(member) in (".jsonl", ".ndjson"):
+        is_lines = any(whole) and start[0] != "{" and not start[0].startswith("[")
+    else:
+        is_lines = len(start) > 1 and whole[0]
+    if not is_lines:
         return None
     check_rows(text.count("}\n") - 1, member.name)
     # Files that were joined keep each one's byte-order mark.
     lines = enumerate((line.lstrip("\ufeff") for line in text.split("\n")), 1)
     return ((number, line) for number, line in lines if line.strip())
+
+
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence of a file that was copied from a chat. Its lines keep their numbers."""
+    if (fence := re.match(r"\s*```\w*(?=\n)", text)) and text.rstrip().endswith("\n```"):
+        return "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
+    return text
 
 
 def _is_set(path: Path) -> bool:

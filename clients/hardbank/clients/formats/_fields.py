@@ -7,9 +7,10 @@ from typing import Any
 
 from hardbank.clients.formats import _names
 from hardbank.clients.formats._names import USUAL, named, plain
+from hardbank.clients.formats._questions import seconds
 from hardbank.clients.formats._records import NoBankError, Source, check_columns, is_blank, listed, no_question
 from hardbank.clients.formats._tables import starts_with_question
-from hardbank.clients.formats._values import BadValueError, as_seconds
+from hardbank.clients.formats._values import BadValueError
 from hardbank.clients.formats.layout import JSON_HEADING, Key, Layout
 from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
@@ -127,16 +128,22 @@ class _Finder:
             self._take(
                 "question_id", [name for name in named(self._free, _names.COUNTERS) if self._is_unique(name)][:1]
             )
-        bounds = [
-            [name for name in self._usual(meaning) if self._holds_times(name)][:1] for meaning in ("start", "end")
-        ]
-        if all(bounds) and "video_id" in layout.fields and "clip" not in layout.fields and not layout.is_ours:
-            self._take("start", bounds[0])
-            self._take("end", bounds[1])
+        self._take_bounds()
         if {"question_id", "video_id"} <= layout.fields.keys():
             is_qid = plain(layout.fields["question_id"]) == "qid"
             if (known and known.id_needs_video and is_qid) or self._counts_within_video():
                 layout.id_prefix = layout.fields["video_id"]
+
+    def _take_bounds(self) -> None:
+        fields = self._layout.fields
+        start, end = (self._usual(meaning)[:1] or [fields.get(meaning, "")] for meaning in ("start", "end"))
+        if self._layout.is_ours or "video_id" not in fields or "clip" in fields or not (start[0] and end[0]):
+            return
+        if self._holds_times(start[0]) and self._holds_times(end[0]):
+            self._take("start", start)
+            self._take("end", end)
+        else:
+            self._source.warn("clip", f'"{start[0]}" and "{end[0]}" are not seconds, so they do not bound the clip')
 
     def _column(self, meaning: str, name: str) -> str:
         if found := [name] if name in self._layout.columns else named(self._layout.columns, [plain(name)]):
@@ -199,13 +206,14 @@ class _Finder:
         if self._layout.shape.is_table:
             return all(re.match(r"\{|\[\s*[\[{\]]" if meaning != "source_nodes" else r"\[", value) for value in values)
         items = [value[0] if isinstance(value, list) and value else value for value in values]
-        return meaning == "source_nodes" or not any(isinstance(item, str) for item in items)
+        is_nested = sum(isinstance(value, dict | list) for value in values) >= len(values) / 2
+        return is_nested and (meaning == "source_nodes" or not any(isinstance(item, str) for item in items))
 
     def _holds_times(self, column: str) -> bool:
         values, faults = self._values(column), 0
         for value in values:
             try:
-                as_seconds(value.replace(",", ".") if isinstance(value, str) else value, column)
+                seconds(value, column)
             except BadValueError:
                 faults += 1
         return faults <= len(values) / 2
@@ -239,7 +247,7 @@ class _Finder:
         groups = [step.name for step in steps if step.kind == "map" and step.name in self._free]
         if groups and steps[-1].name == groups[-1]:
             self._take("question_id", [groups.pop()])
-        numbered = [name for name in groups if all(re.search(r"[0-9]", key) for key in self._values(name))]
+        numbered = [name for name in groups if all(re.search(r"[0-9]", str(key)) for key in self._values(name))]
         self._take("video_id", (numbered or (groups if len(groups) > 1 else []))[:1])
         self._take("task_type", [name for name in groups if name in self._free][:1])
 

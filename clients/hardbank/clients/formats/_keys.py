@@ -13,6 +13,7 @@ from hardbank.shared.questions import LETTERS, comparable
 
 WITHHELD = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "-1", "hidden", "withheld"})
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
+_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[Ee]\+0[01]")  # A spreadsheet's scientific format.
 _NUMERIC: tuple[KeyFormat, ...] = ("index0", "index1", "text")
 _CLEARLY = 5  # A reading loses when it fails this many times as often as the best.
 
@@ -27,6 +28,8 @@ class Written(NamedTuple):
 
 def integer(key: str) -> int | None:
     digits = without_zero_fraction(unicodedata.normalize("NFKC", key.strip()[:40]))
+    if _EXPONENT.fullmatch(digits) and float(digits).is_integer():
+        return int(float(digits))
     return int(digits) if _INTEGER.fullmatch(digits) else None
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,7 +50,19 @@ def read_span(value: Any, field: str) -> Evidence:
 
 
 def seconds(value: Any, field: str) -> float:
-    return as_seconds(value.replace(",", ".") if isinstance(value, str) else value, field)
+    """Also as a spreadsheet writes them: 1,5 and 1,200.5 and 1.5E+00."""
+    if not isinstance(value, str):
+        return as_seconds(value, field)
+    text = unicodedata.normalize("NFKC", value).strip()
+    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
+        raise BadValueError(
+            f'in {field}, the comma of "{text}" could mark decimals or thousands; write it with a point'
+        )
+    if grouped := re.fullmatch(r"([0-9]{1,3}(?:([,. ])[0-9]{3})+)(?!\2)([.,][0-9]+)|([0-9]{1,3}(?: [0-9]{3})+)", text):
+        text = re.sub(r"\D", "", grouped[1] or grouped[4]) + (grouped[3] or "")
+    if re.fullmatch(r"[0-9]+(?:[.,][0-9]+)?(?:[Ee][+-]?[0-9]{1,2})?", text):
+        return as_seconds(float(text.replace(",", ".")), field)
+    return as_seconds(text, field)
 
 
 class Builder:
@@ -114,7 +127,8 @@ class Builder:
         if (clip := self._structure(record, "clip")) is not None:
             return read_span(clip, "clip")
         start, end = self._value(record, "start"), self._value(record, "end")
-        return None if is_blank(start) and is_blank(end) else read_span([0 if is_blank(start) else start, end], "clip")
+        is_unset = all(bound is None or str(bound).strip().lower() in _keys.WITHHELD for bound in (start, end))
+        return None if is_unset else read_span([start, end], "clip")
 
     def _extras(self, record: Mapping[str, Any]) -> str:
         extras = {}

@@ -22,6 +22,7 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
 from hardbank.shared.questions import derived_id, fault
 from hardbank.v1.question_pb2 import Evidence, Question
+from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
 _SHOWN = 5
 _MAX_LAYOUT_BYTES = 256 * 1024
@@ -81,8 +82,6 @@ def survey_bank(path: Path, mapping: BankMapping | None = None) -> Reading:
             _read_source(source, layout, mapping, reading)
         except InvalidInputError as error:
             skipped[source.name] = error
-        source.records.clear()
-        check_rows(len(reading.questions), str(path))
     if not reading.layouts:
         errors = sorted(skipped.values(), key=lambda error: isinstance(error, NoBankError))
         raise errors[0] if errors else NoBankError(str(path), "the bank holds no questions")
@@ -142,18 +141,23 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
         raise NoBankError(source.name, "the bank holds no questions")
     builder = Builder(layout)
     images = [column for column in layout.columns if IMAGE_COLUMN.fullmatch(plain(column))]
+    _note_columns(source, layout, builder.carried)
+    packed = UploadBankRequest().questions  # Messages in one parent share its memory, and take a third as much.
     for wording in wordings:
         try:
             question = _question(builder, wording)
         except BadValueError as error:
             reading.problems.append(Problem("error", "bad_row", printable(str(error)), source.name, wording.record.row))
             continue
-        reading.questions.append(question)
+        packed.append(question)
+        reading.questions.append(packed[-1])
         reading.files.append(source.name)
         has_image = any(not is_blank(wording.record.fields.get(column)) for column in images) and not question.video_id
         if has_image or _IMAGE.search("\n".join([wording.question, *wording.options])):
             source.warn("image", "it refers to an image, which no solver will be shown", question.row)
-    _note_columns(source, layout, builder)
+    for column in sorted(builder.dropped):
+        source.warn("dropped_data", f'the images in "{column}" are too large to carry')
+    source.records.clear()
     reading.problems += source.problems
     reading.layouts.append(layout)
     reading.meanings[source.name] = meanings(layout)
@@ -168,19 +172,17 @@ def _question(builder: Builder, wording: Wording) -> Question:
     return question
 
 
-def _note_columns(source: Source, layout: Layout, builder: Builder) -> None:
+def _note_columns(source: Source, layout: Layout, carried: list[str]) -> None:
     """Warns of what the solver will not get, and records what an export needs to know of the columns."""
     rows = [record.fields for record in source.records if record.fields]
-    for column in sorted(builder.dropped):
-        source.warn("dropped_data", f'the images in "{column}" are too large to carry')
-    for column in named(builder.carried, CONTEXTS) if not layout.is_ours else ():
+    for column in named(carried, CONTEXTS) if not layout.is_ours else ():
         if column != layout.fields.get("context") and any(not is_blank(row.get(column)) for row in rows):
             source.warn("context", f'"{column}" is not shown to the solver; to show it, add --field context={column}')
     numeric = [layout.fields.get("question_id"), layout.fields.get("video_id"), *(key.column for key in layout.keys)]
     layout.integers = [name for name in numeric if name and all(type(row.get(name)) is int for row in rows[:1000])]
     if video := layout.fields.get("video_id"):
         shared = {name for step in layout.shape.steps for name in step.shared.values()}
-        layout.by_video = [name for name in builder.carried if name in shared or _follows(rows[:5000], name, video)]
+        layout.by_video = [name for name in carried if name in shared or _follows(rows[:5000], name, video)]
 
 
 def _follows(rows: list[dict[str, object]], column: str, video: str) -> bool:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
@@ -13,12 +13,13 @@ from hardbank.clients.formats.layout import Shape
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 
-IsHeader = Callable[[Collection[str]], bool]
+IsHeader = Callable[[Collection[str]], bool] | None  # None when the user has said that there is no header.
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
 _BARE_KEY = re.compile(r"\(?[A-Za-z][.)]?|[0-9]{1,2}(?:[.,]0)?")
 _SENTENCE = re.compile(r"\S\s+\S|[?？]|[^\x00-\u2e7f]")
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|合计|总计)[:：]?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*(?!-[0-9]+(?:\.[0-9]+)?\Z)\s*[=+\-@].", re.DOTALL)
 _QUOTED_SIGN = re.compile(r"'[^']*'(?:\Z|[\s,])")
 
@@ -55,7 +56,9 @@ def read_csv(text: str, name: str, is_header: IsHeader) -> Source:
     csv.field_size_limit(limits.MAX_CELL_LENGTH)
     lines = text.split("\n")
     starts = {delimiter: _first_rows(lines, delimiter) for delimiter in _DELIMITERS}
-    headed = {mark: len(row.cells) for mark, rows in starts.items() for row in rows if is_header(row.cells)}
+    headed = {
+        mark: len(row.cells) for mark, rows in starts.items() for row in rows if is_header and is_header(row.cells)
+    }
     fits = headed or {mark: sum(_is_bare_question(row.cells) for row in rows) for mark, rows in starts.items()}
     delimiter = max(fits, key=lambda mark: (fits[mark], max((len(row.cells) for row in starts[mark]), default=0)))
     return read_rows(
@@ -66,16 +69,23 @@ def read_csv(text: str, name: str, is_header: IsHeader) -> Source:
 def read_rows(rows: Iterator[Row], source: Source, is_header: IsHeader) -> Source:
     """Fills `source` with the rows below the header, or with all of them where each is a question without one."""
     filled = (row for row in rows if row.fault or any(row.cells))
+    if is_header is None:
+        _read_bare(list(filled), source, ends_in_key=False)
+        return source
     start = list(islice(filled, _HEADER_WITHIN))
     at = next((at for at, row in enumerate(start) if is_header(row.cells)), None)
     if at is None:
-        _read_bare(_from_first_question(start, source.name), filled, source)
+        _read_bare([*_from_first_question(start, source.name), *filled], source, ends_in_key=True)
         return source
     for row in start[:at]:
         if row.fault or sum(map(bool, row.cells)) > 3:
             source.warn("skipped_row", "it is above the header, and was not read", row.number)
     _read_headed(start[at], chain(start[at + 1 :], filled), source)
     return source
+
+
+def is_total(fields: Mapping[str, str]) -> bool:
+    return bool(_TOTAL.fullmatch(next(filter(None, fields.values()), "")))
 
 
 def _first_rows(lines: list[str], delimiter: str) -> list[Row]:
@@ -169,22 +179,23 @@ def _from_first_question(start: list[Row], name: str) -> list[Row]:
     raise NoBankError(
         name,
         f"no row names a question and its options or key (the first has {headings}). Name the columns, as in "
-        "--field question=COLUMN --field options=COLUMN,COLUMN --field answer=COLUMN",
+        "--field question=COLUMN --field options=COLUMN,COLUMN --field answer=COLUMN. With no header, they are "
+        "column_1, column_2 and so on",
     )
 
 
-def _read_bare(start: list[Row], rest: Iterable[Row], source: Source) -> None:
+def _read_bare(rows: list[Row], source: Source, *, ends_in_key: bool) -> None:
     """MMLU's form: the question, its options and the key, with no header."""
-    rows = [row._replace(cells=_trimmed(row.cells)) for row in chain(start, rest)]
-    widths = Counter(len(row.cells) for row in rows if _is_bare_question(row.cells))
-    width = max(widths)
+    rows = [row._replace(cells=_trimmed(row.cells)) for row in rows]
+    widths = Counter(len(row.cells) for row in rows if not ends_in_key or _is_bare_question(row.cells))
+    width = max(widths, default=0)
     check_columns(width, source.name)
     source.shape.has_header = False
     headings = [f"column_{position}" for position in range(1, width + 1)]
     for number, cells, fault in rows:
         if len(cells) > width:
             fault = f"it has {len(cells)} cells and the other rows have {width}"
-        elif len(widths) > 1 and _is_bare_question(cells):
+        elif ends_in_key and len(widths) > 1 and _is_bare_question(cells):
             if len(cells) == width and widths[width] < len(rows) / 10:
                 source.warn("odd_row", "it has more cells than most rows; is a comma unquoted?", number)
             cells = [*cells[:-1], *[""] * (width - len(cells)), cells[-1]]

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -131,7 +132,7 @@ def _wrong_type(value: Any, field: str, wanted: str) -> BadValueError:
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Python's parser would silently keep the last of two values."""
-    result = dict(pairs)
+    result = {sys.intern(key): value for key, value in pairs}  # Or each line of a file keeps its own copy of the names.
     if len(result) < len(pairs):
         for key, value in pairs:
             if value is not result[key] and value != result[key]:

@@ -9,6 +9,7 @@ from hardbank.clients.formats import _keys, _options
 from hardbank.clients.formats._keys import Written
 from hardbank.clients.formats._names import known_benchmark
 from hardbank.clients.formats._records import AMBIGUOUS_KEY, NoBankError, Problem, Record, Source, is_blank, listed
+from hardbank.clients.formats._tables import is_total
 from hardbank.clients.formats._values import BadValueError, as_text
 from hardbank.clients.formats.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.shared.bank_mapping import KeyFormat
@@ -74,7 +75,9 @@ def _is_note(record: Record, layout: Layout, source: Source) -> bool:
     if record.fault or not layout.shape.is_table:
         return False
     filled = [column for column, cell in record.fields.items() if cell and column != FILE_FIELD]
-    if len(filled) > 2 or not {layout.fields["question"], *layout.options.columns}.isdisjoint(filled):
+    is_remark = len(filled) <= 2 and {layout.fields["question"], *layout.options.columns}.isdisjoint(filled)
+    is_sum = record is source.records[-1] and is_total({column: record.fields[column] for column in filled})
+    if not is_remark and not (is_sum and layout.fields["question"] not in filled[1:]):
         return False
     source.warn("skipped_row", f'it holds no question, and was not read: "{record.fields[filled[0]][:60]}"', record.row)
     return True

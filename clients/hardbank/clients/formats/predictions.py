@@ -12,6 +12,7 @@ from hardbank.clients.formats._keys import integer
 from hardbank.clients.formats._matching import match
 from hardbank.clients.formats._questions import cell_id
 from hardbank.clients.formats._records import NoBankError, Record, Source, check_rows
+from hardbank.clients.formats._tables import is_total
 from hardbank.clients.formats._values import (
     BadValueError,
     as_id,
@@ -114,7 +115,7 @@ def _records(member: File) -> Iterable[_Record]:
             name, "it is neither JSON nor a table with a question_id column and a prediction column"
         ) from error
     if not isinstance(found, str):
-        return [_table_record(record, source) for source in found for record in source.records]
+        return [_table_record(record, source) for source in found for record in _without_total(source)]
     if not found.strip():
         return []
     if lines := _containers.json_lines(found, member):
@@ -122,6 +123,11 @@ def _records(member: File) -> Iterable[_Record]:
         return _lm_eval_records(records) if _eval_logs.is_lm_eval_sample(records[0].fields) else records
     with located(name):
         return _json_records(parse_json(found, name), name)
+
+
+def _without_total(source: Source) -> list[Record]:
+    has_total = source.shape.is_table and source.records and is_total(source.records[-1].fields)
+    return source.records[:-1] if has_total else source.records
 
 
 def _table_record(record: Record, source: Source) -> _Record:

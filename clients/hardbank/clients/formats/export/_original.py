@@ -120,8 +120,9 @@ def _own_fields(question: Question, layout: Layout) -> Record:
     if layout.id_prefix:
         prefix = layout.shape.name if layout.id_prefix == FILE_FIELD else question.video_id
         meanings["question_id"] = question.question_id.removeprefix(f"{prefix}_")
+    optional = [layout.fields.get(meaning) for meaning in ("start", "end", "clip", "evidence", "mirror", "written_by")]
     record = {column: meanings.get(meaning) for meaning, column in layout.fields.items() if meaning != "context"}
-    record = {column: value for column, value in record.items() if value is not None}
+    record = {column: value for column, value in record.items() if value is not None or column not in optional}
     record |= _options(question, layout.options)
     record |= {key.column: _key(question, key, layout) for key in layout.keys}
     for column in layout.integers:

@@ -22,7 +22,7 @@ def cell(value: Any) -> str:
 
 
 def json_bytes(document: Any) -> bytes:
-    return (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode()
+    return (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode(errors="backslashreplace")
 
 
 def json_lines_bytes(records: Iterable[Any]) -> bytes:
