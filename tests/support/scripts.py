@@ -51,7 +51,7 @@ def sub_pattern(request):
     return found[1] if found else ""
 
 
-def act(request, name, **arguments):
+def act(request, name, /, **arguments):
     """An action, in the form that the request asks for."""
     return tool_call(name, **arguments) if request.tools else {"thought": "", "action": name, **arguments}
 

@@ -56,7 +56,7 @@ class Explorer:
         if node_id not in self._nodes:
             return f'There is no node "{node_id[:80]}". Use an id from the overview or from a search.'
         node = self._nodes[node_id]
-        inside = f" It is part of {node.parent_id}." if node.parent_id else ""
+        inside = f"\nIt is part of {node.parent_id}." if node.parent_id else ""
         own = f"{node_id} {as_line(node)}"[: self._length]
         return f"{own}{inside}\n{self._listing(self._children.get(node_id, []))}".rstrip()
 
