@@ -334,13 +334,15 @@ class CreateReviewRequest(_message.Message):
     material_id: _builtins.str
     """For `question`: the tree of its video in MaterialsService. Default: none."""
     reason: _builtins.str
-    """Why a person should look. Required, and at most 4,000 characters."""
+    """Why a person should look, in at most 4,000 characters. Required, but for a hold."""
     urgency: _verdict_pb2.Urgency.ValueType
     """Default normal."""
     priority: _builtins.int
     """Within an urgency, the highest comes first. Default 0."""
     purpose: Global___ReviewPurpose.ValueType
-    """Default flag. A hold is only for a question that is pending_review."""
+    """Default flag. A hold is only for a question that is pending_review, whose
+    verdict gives the default reason, urgency and priority.
+    """
     requested_by: _builtins.str
     """The caller's name, on a server without tokens. With tokens it comes from the token."""
     request_id: _builtins.str

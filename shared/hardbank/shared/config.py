@@ -90,6 +90,16 @@ class Profile(Section, EndpointSettings):
         return self
 
 
+class ReviewSection(Section):
+    """How long people have."""
+
+    normal_hours: Number = Field(default=24, gt=0, le=100_000)
+    high_hours: Number = Field(default=4, gt=0, le=100_000)
+    critical_hours: Number = Field(default=1, gt=0, le=100_000)
+    claim_minutes: Number = Field(default=15, ge=0.01, le=1440)
+    reminder_days: list[Count] = [3, 7, 14]
+
+
 class HardbankSection(Section):
     home: Folder = Path(".hardbank")
     server: str | None = None
@@ -103,6 +113,8 @@ class HardbankSection(Section):
     max_calls: Cap | None = None
     max_tokens: Cap | None = None
     max_cost: Number | None = Field(default=None, ge=0)
+    checkpoint_days: Number = Field(default=30, gt=0, le=36_500)
+    review: ReviewSection = ReviewSection()
     bank_format: BankMapping = BankMapping()
     embedding_model: Folder | None = None
     profiles: dict[str, Profile] = {}
@@ -115,7 +127,7 @@ class HardbankSection(Section):
     webhook_retry_seconds: Number = Field(default=5, gt=0, le=3600)
 
 
-_FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses", "bank_format"}
+_FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses", "bank_format", "review"}
 
 
 class Config(pydantic.BaseModel):

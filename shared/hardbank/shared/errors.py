@@ -29,6 +29,16 @@ class PreconditionError(HardbankError):
     code = "FAILED_PRECONDITION"
 
 
+class StaleError(PreconditionError):
+    """The thing has changed since the caller read it."""
+
+    code = "ABORTED"
+    REASON = "STALE_ETAG"
+
+    def __init__(self, message: str, *, reason: str = REASON) -> None:
+        super().__init__(message, reason=reason)
+
+
 class UnauthenticatedError(HardbankError):
     """The caller sent no token, or one that is not valid."""
 

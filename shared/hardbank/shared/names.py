@@ -11,6 +11,7 @@ AGENT_GATE = "agent-gate"
 MIRROR_GEN = "mirror-gen"
 VERDICT_STORE = "verdict-store"
 MATERIALS = "materials"
+REVIEW = "review"
 
 # The order gives each its default port, counting from the Orchestrator's.
 SERVICES = {
@@ -19,6 +20,7 @@ SERVICES = {
     MIRROR_GEN: "hardbank.v1.MirrorGenService",
     VERDICT_STORE: "hardbank.v1.VerdictStoreService",
     MATERIALS: "hardbank.v1.MaterialsService",
+    REVIEW: "hardbank.v1.ReviewService",
 }
 
 

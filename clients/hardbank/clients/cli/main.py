@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import bank, campaign, explain, options, prompts, run, serve, terminal, token
+from hardbank.clients.cli import bank, campaign, explain, options, prompts, review, run, serve, terminal, token
 from hardbank.shared.errors import HardbankError, UnavailableError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(prompts.prompts)
 app.command()(serve.serve)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")
+app.add_typer(review.app, name="review")
 app.add_typer(token.app, name="token")
 
 

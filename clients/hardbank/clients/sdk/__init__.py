@@ -10,6 +10,7 @@ from hardbank.shared.errors import (
     NotAllowedError,
     NotFoundError,
     PreconditionError,
+    StaleError,
     UnauthenticatedError,
     UnavailableError,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "NotAllowedError",
     "NotFoundError",
     "PreconditionError",
+    "StaleError",
     "UnauthenticatedError",
     "UnavailableError",
     "running_solver",

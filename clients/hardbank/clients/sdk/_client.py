@@ -12,6 +12,7 @@ from typing import Self, Unpack
 from hardbank.clients.outputs.files import check_writable, write_results
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.clients.sdk._request import HardenOptions, Submission
+from hardbank.clients.sdk._reviews import Reviews
 from hardbank.clients.sdk._tokens import Tokens
 from hardbank.shared.call_limits import LimitOptions, call_limits
 from hardbank.shared.config import Config
@@ -35,6 +36,7 @@ class Explanation:
     trace_id: str
     entry: Entry
     decisions: list[Decision]
+    earlier: list[Entry]  # The question and its verdict before each decision of a person, the oldest first.
 
 
 class Client:
@@ -58,6 +60,7 @@ class Client:
         self._warn = on_warning
         self._tell = on_note
         self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))
+        self.reviews = Reviews(self._connection)
         self.tokens = Tokens(self._connection)
 
     @property
@@ -183,7 +186,7 @@ class Client:
             )
             request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
             decisions = [each for page in pages(stubs.verdict_store.ListDecisions, request) for each in page.decisions]
-        return Explanation(campaign.trace_id, found.entry, decisions)
+        return Explanation(campaign.trace_id, found.entry, decisions, list(found.earlier))
 
     def banks(self) -> Iterator[Bank]:
         """The newest first."""

@@ -17,6 +17,7 @@ from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
+from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 
 R = TypeVar("R")
@@ -27,6 +28,7 @@ class Stubs:
         self.orchestrator = OrchestratorServiceStub(channel)
         self.verdict_store = VerdictStoreServiceStub(channel)
         self.materials = MaterialsServiceStub(channel)
+        self.review = ReviewServiceStub(channel)
         self.access = AccessServiceStub(channel)
 
 

@@ -9,6 +9,7 @@ from hardbank.shared.rpc.security import open_async_channel
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
+from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 
 
@@ -24,6 +25,7 @@ class Peers:
         self.mirror_gen = MirrorGenServiceStub(self.channels[names.MIRROR_GEN])
         self.verdict_store = VerdictStoreServiceStub(self.channels[names.VERDICT_STORE])
         self.materials = MaterialsServiceStub(self.channels[names.MATERIALS])
+        self.review = ReviewServiceStub(self.channels[names.REVIEW])
 
     async def close(self) -> None:
         await asyncio.gather(*(channel.close(None) for channel in self._opened.values()))

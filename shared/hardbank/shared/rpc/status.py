@@ -5,7 +5,7 @@ from typing import Any
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
-from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.errors import HardbankError, StaleError, UnavailableError
 
 _DOMAIN = "hardbank"
 _DETAILS = "grpc-status-details-bin"
@@ -34,6 +34,8 @@ def from_rpc_error(error: Any) -> HardbankError:
                 detail.Unpack(info)
     if code in _TRANSPORT_CODES and not info.reason:
         return UnavailableError(f"a hardbank service could not be reached: {message}", reason="UNREACHABLE")
+    if info.reason == StaleError.REASON:  # It shares its status with a failed call to a model.
+        return StaleError(message)
     kind = _CLASSES.get(code, HardbankError) if info.reason else HardbankError
     return kind(message, reason=info.reason or code)
 

@@ -1,0 +1,118 @@
+"""Review requests at the terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from hardbank.clients.cli import terminal
+from hardbank.clients.cli.driving import command_line
+from hardbank.clients.outputs.review_documents import full_review_document, review_document
+from hardbank.clients.sdk import Client
+from hardbank.shared import names, reviews
+from hardbank.v1 import review_pb2 as pb
+from hardbank.v1.review_pb2 import Review
+from hardbank.v1.verdict_pb2 import Critique
+
+_REASON_WIDTH = 70
+
+
+def print_list(found: Sequence[Review], *, as_json: bool) -> None:
+    if as_json:
+        terminal.out_json([review_document(review) for review in found])
+    elif found:
+        rows = [
+            (
+                each.review_id,
+                reviews.URGENCIES[each.urgency],
+                reviews.PURPOSES[each.purpose],
+                _when(each.due_time),
+                standing(each, briefly=True),
+                each.entry.question.question_id,
+                textwrap.shorten(each.reason, _REASON_WIDTH, placeholder="...").lstrip(".")
+                or each.reason[:_REASON_WIDTH],
+            )
+            for each in found
+        ]
+        terminal.table([("Review", "Urgency", "Purpose", "Due (UTC)", "State", "Question", "Reason"), *rows])
+    else:
+        terminal.err("There are no such review requests.")
+
+
+def print_review(review: Review, *, as_json: bool = False) -> None:
+    if as_json:
+        terminal.out_json(full_review_document(review))
+        return
+    entry, question = review.entry, review.entry.question
+    terminal.out(f"Review {review.review_id} is {standing(review)}.")
+    facts = {
+        "Reason": review.reason,
+        "Urgency": reviews.URGENCIES[review.urgency],
+        "Purpose": reviews.PURPOSES[review.purpose],
+        "Due (UTC)": _when(review.due_time),
+        "Campaign": review.campaign_id,
+        "Video": question.video_id,
+        "Asked by": review.requested_by,
+    }
+    terminal.table([fact for fact in facts.items() if fact[1]])
+    terminal.out(f"\n{question.question_id}: {question.question}")
+    _print_choices(question.options, question.answer, entry.verdict.pick)
+    if review.HasField("mirror"):
+        terminal.out(f"\nIts mirror: {review.mirror.question}")
+        _print_choices(review.mirror.options, review.mirror.answer, entry.verdict.mirror_pick)
+    if question.evidence:
+        terminal.out("\nEvidence:")
+        terminal.table([(f"{part.start:g} to {part.end:g} s", part.text) for part in question.evidence], indent="  ")
+    if entry.HasField("critique"):
+        _print_critique(entry.critique)
+    if review.HasField("decision"):
+        terminal.out(f"\n{_when(review.decision.create_time)} UTC: {reviews.told(review.decision)}")
+    if review.decision.HasField("question"):
+        terminal.out(f"The new version: {review.decision.question.question}")
+        terminal.print_options(review.decision.question.options, review.decision.question.answer)
+
+
+def print_decided(review: Review, *, as_json: bool = False) -> None:
+    if as_json:
+        terminal.out_json(full_review_document(review))
+    else:
+        terminal.out(f"Review {review.review_id} is {standing(review)}.")
+
+
+def say_what_follows(client: Client, decided: Sequence[Review]) -> None:
+    held = {review.campaign_id for review in decided if review.purpose == pb.REVIEW_PURPOSE_HOLD}
+    for campaign_id in sorted(held):
+        if left := client.reviews.counts(campaign_id)["hold"]["open"]:
+            terminal.err(f"Campaign {campaign_id} waits for {names.counted(left, 'more decision')}.")
+        else:
+            terminal.err(
+                f"Campaign {campaign_id} has all its decisions, and a server goes on with it by itself.\n"
+                "To finish it and write its files, run the same command again, or with no server: "
+                + command_line("campaign", "resume", campaign_id)
+            )
+
+
+def standing(review: Review, *, briefly: bool = False) -> str:
+    if review.state == pb.REVIEW_STATE_DECIDED:
+        return f"{reviews.DONE[review.decision.action]} by {review.decision.reviewer}"
+    state = "overdue" if review.overdue else reviews.STATES[review.state]
+    if not review.claimed_by:
+        return state
+    until = "" if briefly else f" until {_when(review.claim_expire_time)} UTC"
+    return f"{state}, claimed by {review.claimed_by}{until}"
+
+
+def _print_choices(options: Sequence[str], key: str, pick: str) -> None:
+    terminal.print_options(options, key)
+    if pick:
+        terminal.out(f'  The solver picked "{pick}".')
+
+
+def _print_critique(critique: Critique) -> None:
+    terminal.out(f"\nCritique of draft {critique.tries}:")
+    rows = [(each.module, f"{each.score:.2f}", each.checked_by, "; ".join(each.problems)) for each in critique.modules]
+    terminal.table(rows, indent="  ")
+
+
+def _when(time: Timestamp) -> str:
+    return f"{time.ToDatetime():%Y-%m-%d %H:%M}" if time.seconds else ""

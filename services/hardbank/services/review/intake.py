@@ -1,0 +1,88 @@
+"""Turns what a caller asked for into a request, with the question as the record has it."""
+
+import secrets
+
+from opentelemetry import trace
+
+from hardbank.services.review import rules
+from hardbank.shared import limits, reviews
+from hardbank.shared.axes import AxisTable
+from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.questions import derived_id, fault
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.telemetry.context import current_subject
+from hardbank.shared.verdicts import question_hash
+from hardbank.v1 import review_pb2 as pb
+from hardbank.v1.review_pb2 import CreateReviewRequest, Review
+from hardbank.v1.verdict_pb2 import URGENCY_NORMAL, VERDICT_KIND_PENDING_REVIEW, Entry
+from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListDecisionsRequest
+
+
+async def draft(peers: Peers, request: CreateReviewRequest, requested_by: str) -> Review:
+    review = Review(
+        review_id="r-" + secrets.token_hex(6),
+        campaign_id=request.campaign_id,
+        reason=request.reason.strip(),
+        purpose=request.purpose or pb.REVIEW_PURPOSE_FLAG,
+        urgency=request.urgency or URGENCY_NORMAL,
+        priority=request.priority,
+        requested_by=requested_by,
+    )
+    _check(request, review)
+    if request.campaign_id:
+        asked = GetEntryRequest(campaign_id=request.campaign_id, question_id=request.question_id)
+        review.entry.CopyFrom((await peers.verdict_store.GetEntry(asked)).entry)
+        review.trace_id, review.parent_span_id = await _place_in_trace(peers, request)
+    else:
+        review.entry.CopyFrom(_loose_entry(request))
+    entry = review.entry
+    if review.purpose == pb.REVIEW_PURPOSE_HOLD:
+        _fill_from_verdict(request, review)
+    for holder in (entry.question, entry.verdict):
+        if holder.HasField("mirror"):
+            review.mirror.CopyFrom(holder.mirror)
+    return review
+
+
+def _check(request: CreateReviewRequest, review: Review) -> None:
+    if not review.reason and review.purpose != pb.REVIEW_PURPOSE_HOLD:
+        raise InvalidInputError("a review needs a reason", reason="NO_REASON")
+    rules.require_short("reason", review.reason)
+    if review.purpose not in reviews.PURPOSES or review.urgency not in reviews.URGENCIES:
+        raise InvalidInputError("the purpose or the urgency is not a known one", reason="BAD_SETTING")
+    if not (request.question_id if request.campaign_id else request.HasField("question")):
+        raise InvalidInputError(
+            "give a campaign_id with a question_id, or else a question of your own", reason="NO_QUESTION"
+        )
+    if len(request.material_id) > limits.MAX_ID_LENGTH:
+        raise InvalidInputError(f"material_id is longer than {limits.MAX_ID_LENGTH} characters", reason="TOO_LARGE")
+
+
+def _fill_from_verdict(request: CreateReviewRequest, review: Review) -> None:
+    verdict = review.entry.verdict
+    if verdict.kind != VERDICT_KIND_PENDING_REVIEW:
+        raise PreconditionError("only a question that is pending_review can hold up a campaign", reason="NOT_PENDING")
+    review.reason = review.reason or verdict.reason
+    review.urgency = request.urgency or verdict.review_urgency or URGENCY_NORMAL
+    review.priority = request.priority or verdict.review_priority
+
+
+def _loose_entry(request: CreateReviewRequest) -> Entry:
+    """Hashed as a campaign would hash it, so that the decision holds when one meets the question."""
+    question = request.question
+    if cause := fault(question):
+        raise InvalidInputError(f"the question cannot be reviewed: {cause}", reason="BAD_QUESTION")
+    entry = Entry(question=question, material_id=request.material_id, axis=AxisTable().axis_of(question))
+    entry.question.question_id = question.question_id or derived_id(question, ())
+    entry.question_hash = question_hash(entry)
+    return entry
+
+
+async def _place_in_trace(peers: Peers, request: CreateReviewRequest) -> tuple[str, str]:
+    """A caller from outside the campaign is in no trace, or in one of its own."""
+    if current_subject().campaign_id == request.campaign_id:
+        ids = trace.get_current_span().get_span_context()
+        return trace.format_trace_id(ids.trace_id), trace.format_span_id(ids.span_id)
+    asked = ListDecisionsRequest(campaign_id=request.campaign_id, question_id=request.question_id)
+    trail = (await peers.verdict_store.ListDecisions(asked)).decisions
+    return (trail[-1].trace_id, trail[-1].span_id) if trail else ("", "")

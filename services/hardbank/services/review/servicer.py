@@ -1,0 +1,157 @@
+"""Review's RPCs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sized
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+from hardbank.services.review import intake, rules, store
+from hardbank.services.review.desk import Desk
+from hardbank.services.review.news import Herald
+from hardbank.shared import limits, names, reviews
+from hardbank.shared.access import current_caller
+from hardbank.shared.config import ReviewSection
+from hardbank.shared.database.engine import Database, open_database
+from hardbank.shared.database.idempotency import Request
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.wiring import Host
+from hardbank.v1 import review_pb2 as pb
+from hardbank.v1 import review_pb2_grpc as rpc
+from hardbank.v1.review_pb2 import Review
+
+T = TypeVar("T")
+
+_LONGEST_SECONDS = 10**9  # More would overflow a timedelta before the rules could refuse it.
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    async with open_database(host.home, "review", Path(__file__).parent / "migrations") as database:
+        herald = Herald(database, host.peers, host.audit(names.REVIEW))
+        host.when_stopping.append(herald.flush)
+        rpc.add_ReviewServiceServicer_to_server(Reviews(database, host.peers, herald, host.config.review), host.server)
+        yield
+
+
+class Reviews(rpc.ReviewServiceServicer):
+    def __init__(self, database: Database, peers: Peers, herald: Herald, settings: ReviewSection) -> None:
+        self._db = database
+        self._peers = peers
+        self._herald = herald
+        self._claim = timedelta(minutes=settings.claim_minutes)
+        self._deadlines = {
+            urgency: timedelta(hours=getattr(settings, f"{name}_hours")) for urgency, name in reviews.URGENCIES.items()
+        }
+
+    async def CreateReview(self, request: pb.CreateReviewRequest, context: Context) -> pb.CreateReviewResponse:
+        draft = await self._draft(request)
+        once = Request(request.request_id, digest(request), pb.CreateReviewResponse)
+        response = await self._at_desk(lambda desk: once.once(desk.db, store.requests, lambda: desk.file(draft)))
+        await self._herald.tell()
+        return response
+
+    async def BatchCreateReviews(
+        self, request: pb.BatchCreateReviewsRequest, context: Context
+    ) -> pb.BatchCreateReviewsResponse:
+        _require_batch(request.requests, reviews.MAX_BATCH)
+        drafts = await asyncio.gather(*map(self._draft, request.requests))
+        responses = await self._at_desk(lambda desk: [desk.file(draft) for draft in drafts])
+        await self._herald.tell()
+        for response in responses:
+            response.review.ClearField("entry")
+        return pb.BatchCreateReviewsResponse(responses=responses)
+
+    async def GetReview(self, request: pb.GetReviewRequest, context: Context) -> pb.GetReviewResponse:
+        review = await self._db.read(lambda db: store.get(db, request.review_id))
+        return pb.GetReviewResponse(review=rules.as_of(review, _now()))
+
+    async def ListReviews(self, request: pb.ListReviewsRequest, context: Context) -> pb.ListReviewsResponse:
+        now = _now()
+        found, token = await self._db.read(lambda db: store.list_reviews(db, request, now))
+        return pb.ListReviewsResponse(reviews=[rules.as_of(review, now) for review in found], next_page_token=token)
+
+    async def CountReviews(self, request: pb.CountReviewsRequest, context: Context) -> pb.CountReviewsResponse:
+        return pb.CountReviewsResponse(counts=await self._db.read(lambda db: store.count(db, request.campaign_id)))
+
+    async def ClaimReview(self, request: pb.ClaimReviewRequest, context: Context) -> pb.ClaimReviewResponse:
+        reviewer, duration = _reviewer(request.reviewer), self._claim
+        if request.HasField("duration"):
+            seconds = request.duration.seconds + request.duration.nanos / 1e9
+            duration = timedelta(seconds=min(max(seconds, 0), _LONGEST_SECONDS))
+
+        def claim(desk: Desk) -> Review:
+            return desk.change(request.review_id, lambda review: rules.claim(review, reviewer, duration, desk.now))
+
+        return pb.ClaimReviewResponse(review=await self._at_desk(claim))
+
+    async def ReleaseReview(self, request: pb.ReleaseReviewRequest, context: Context) -> pb.ReleaseReviewResponse:
+        reviewer = _reviewer(request.reviewer)
+
+        def release(desk: Desk) -> Review:
+            return desk.change(request.review_id, lambda review: rules.release(review, reviewer))
+
+        return pb.ReleaseReviewResponse(review=await self._at_desk(release))
+
+    async def CompleteReview(self, request: pb.CompleteReviewRequest, context: Context) -> pb.CompleteReviewResponse:
+        reviewer = _reviewer(request.reviewer)
+        once = Request(request.request_id, digest(request, reviewer), pb.CompleteReviewResponse)
+
+        def decide(desk: Desk) -> pb.CompleteReviewResponse:
+            return once.once(
+                desk.db, store.requests, lambda: pb.CompleteReviewResponse(review=desk.decide(request, reviewer))
+            )
+
+        response = await self._at_desk(decide)
+        await self._herald.tell()
+        return response
+
+    async def FindStandingDecisions(
+        self, request: pb.FindStandingDecisionsRequest, context: Context
+    ) -> pb.FindStandingDecisionsResponse:
+        _require_batch(request.question_hashes, MAX_PAGE_SIZE)
+        found = await self._db.read(lambda db: store.standing(db, list(request.question_hashes)))
+        return pb.FindStandingDecisionsResponse(decisions=found.values())
+
+    async def WithdrawReviews(self, request: pb.WithdrawReviewsRequest, context: Context) -> pb.WithdrawReviewsResponse:
+        await self._at_desk(lambda desk: desk.withdraw(request.campaign_id))
+        return pb.WithdrawReviewsResponse()
+
+    async def SweepReviews(self, request: pb.SweepReviewsRequest, context: Context) -> pb.SweepReviewsResponse:
+        while await self._at_desk(Desk.escalate_some):
+            pass
+        await self._herald.tell()
+        return pb.SweepReviewsResponse(held_campaign_ids=await self._db.read(store.held_campaigns))
+
+    async def _draft(self, request: pb.CreateReviewRequest) -> Review:
+        return await intake.draft(self._peers, request, _caller_name(request.requested_by))
+
+    async def _at_desk(self, work: Callable[[Desk], T]) -> T:
+        return await self._db.write(lambda db: work(Desk(db, self._deadlines, _now())))
+
+
+def _caller_name(given: str) -> str:
+    name = current_caller().name or " ".join(given.split())
+    if len(name) > limits.MAX_ID_LENGTH:
+        raise InvalidInputError(f"a name can hold {limits.MAX_ID_LENGTH} characters", reason="TOO_LARGE")
+    return name
+
+
+def _reviewer(given: str) -> str:
+    if name := _caller_name(given):
+        return name
+    raise InvalidInputError("give the reviewer's name, since no token says who is calling", reason="NO_REVIEWER")
+
+
+def _require_batch(items: Sized, most: int) -> None:
+    if len(items) > most:
+        raise InvalidInputError(f"a batch can hold {most} items, not {len(items)}", reason="TOO_LARGE")
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
