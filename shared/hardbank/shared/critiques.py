@@ -1,6 +1,6 @@
 """A critique in words."""
 
-from hardbank.v1.verdict_pb2 import Critique
+from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Urgency
 
 PASS_MARK = 0.7
 
@@ -13,6 +13,13 @@ def problems(critique: Critique) -> list[str]:
 
 def shortfall(critique: Critique) -> str:
     """Completes "The draft ..." for one that did not pass."""
+    if critique.review_reason and critique.score >= PASS_MARK:
+        return f'was sent to a person by its writer: "{critique.review_reason}"'
     if critique.failure:
         return f"could not be checked: {critique.failure}"
-    return f"scored {critique.score:.2f} in its critique ({'; '.join(problems(critique)[:3])})"
+    asked = f', and its writer asked for a person: "{critique.review_reason}"' if critique.review_reason else ""
+    return f"scored {critique.score:.2f} in its critique ({'; '.join(problems(critique)[:3])}){asked}"
+
+
+def urgency(critique: Critique) -> Urgency.ValueType:
+    return URGENCY_CRITICAL if critique.safety_finding else critique.review_urgency

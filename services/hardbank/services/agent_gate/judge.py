@@ -68,6 +68,10 @@ class Judge:
             if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
                 raise  # It would be the same for every question.
             return gates.failed(f"The solver missed it, but the writer failed: {failure}.", self.policy, miss)
+        return gates.held_if_doubted(await self._ask_mirror(entry, miss, draft, pending), draft.critique)
+
+    async def _ask_mirror(self, entry: Entry, miss: Verdict, draft: MirrorDraft, pending: RecordRequest) -> Verdict:
+        question, mirror_id = entry.question, entry.question.question_id + MIRROR_SUFFIX
         if not draft.HasField("mirror"):
             return gates.flip_skipped(miss, f"the writer declined to mirror it ({draft.decline_reason})")
         if objection := mirrors.objection(question, draft.mirror, miss.pick):

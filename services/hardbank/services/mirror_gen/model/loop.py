@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.spans import note_critique
-from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply
+from hardbank.services.mirror_gen.model import pleas
+from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import Errand
 from hardbank.shared.footage import stretch
@@ -17,14 +18,13 @@ from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.shared.options import lettered
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
-from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_PASSED, Critique, ModuleScore
+from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
 
 Reply = MirrorReply | QuestionReply
 
 _CRITIC_TRIES = 2
 _REASON_LENGTH = 200
 _MOST_PROBLEMS = 5
-_NO_REASON = ("", "null", "none", "n/a", "no")
 
 
 @dataclass(frozen=True)
@@ -46,31 +46,46 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class Declined:
+    reason: str
+    plea: ReviewCall | None = None
+
+
+@dataclass(frozen=True)
 class Loop:
     model: Model
     critic_prompt: str
     audit: Audit
     errand: Errand
 
-    async def run(self, task: Task) -> Checked | str:
+    async def run(self, task: Task) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
         opening = (Message("system", (task.instructions,)), Message("user", (*task.source.parts(), task.ask)))
         exchange: tuple[Message, ...] = ()
         checked: Checked | None = None
+        plea: ReviewCall | None = None
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
             completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
+            plea = pleas.native(completion) or plea
             try:
                 reply = parse(completion, task.schema)
+                plea = pleas.meant(reply.request_human_review) or plea
                 if reason := _declined(reply):
-                    return reason
+                    return Declined(reason, plea)
             except MalformedReplyError as error:
-                advice = str(error)
+                if plea and checked:  # It asks about the draft that it has just failed to mend.
+                    _hand_over(checked, plea)
+                    break
+                advice = f"{pleas.NEEDS_A_DRAFT} {error}" if plea else str(error)
             else:
                 checked = await self._check(task, await task.as_draft(reply), number)
                 # A safety finding goes to a person as it is, and a check that could not run has no advice to give.
                 critique = checked.critique
                 final = critique.result == CRITIQUE_RESULT_PASSED or critique.safety_finding or bool(critique.failure)
+                if plea:
+                    _hand_over(checked, plea)
+                    final = True
                 note_critique(
                     self.audit, self.errand.trail, checked.draft, critique, revised=not final and number < last
                 )
@@ -78,7 +93,7 @@ class Loop:
                     break
                 advice = scoring.feedback(critique)
             exchange = (Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,)))
-        return checked or "its replies were malformed"
+        return checked or Declined("its replies were malformed", plea)
 
     async def _write(self, task: Task, number: int, chat: Chat) -> Completion:
         step = Step(
@@ -134,9 +149,16 @@ class Loop:
         ]
 
 
+def _hand_over(checked: Checked, plea: ReviewCall) -> None:
+    """A mirror enters no bank, so it keeps its result, and the person is asked about its original."""
+    pleas.note(checked.critique, plea)
+    if checked.draft.original is None:
+        checked.critique.result = CRITIQUE_RESULT_NEEDS_REVIEW
+
+
 def _declined(reply: Reply) -> str:
     reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
-    if reason.lower().strip(".") not in _NO_REASON:
+    if reason.lower().strip(".") not in pleas.NO_REASON:
         return reason
     if not reply.question.strip():
         raise MalformedReplyError("The reply has neither a question nor a decline_reason.")

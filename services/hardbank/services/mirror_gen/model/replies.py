@@ -1,6 +1,8 @@
 """The replies that a model writer and its critic must give."""
 
-from pydantic import BaseModel, Field
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
 
 
 class Citation(BaseModel):
@@ -8,10 +10,29 @@ class Citation(BaseModel):
     quote: str = ""
 
 
+class ReviewCall(BaseModel):
+    reason: str = ""
+    urgency: Literal["normal", "high", "critical"] = "normal"
+
+    @field_validator("urgency", mode="before")
+    @classmethod
+    def _known(cls, value: object) -> str:
+        name = str(value).lower()
+        return name if name in ("high", "critical") else "normal"
+
+
 class _Written(BaseModel):
     decline_reason: str | None = Field(default=None, description="only when you decline")
     evidence: list[Citation] = []
     question: str = ""
+    request_human_review: ReviewCall | None = Field(default=None, description="only when a person must look")
+
+    @field_validator("request_human_review", mode="before")
+    @classmethod
+    def _loosely(cls, value: object) -> object:
+        if value is True:
+            return {"reason": "It gave no reason."}
+        return {"reason": value} if isinstance(value, str) else value or None
 
 
 class MirrorReply(_Written):

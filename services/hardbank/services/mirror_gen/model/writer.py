@@ -9,9 +9,10 @@ from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.embedding import with_embeddings
+from hardbank.services.mirror_gen.model import pleas
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.likeness import duplicate_of
-from hardbank.services.mirror_gen.model.loop import Checked, Loop, Reply, Task
+from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
 from hardbank.services.mirror_gen.writers import Errand, Writer
 from hardbank.shared import limits
@@ -30,7 +31,7 @@ from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
-_VERSION = 1  # Raise it with any change to what the model is sent, other than in the prompt files.
+_VERSION = 2  # Raise it with any change to what the model is sent, other than in the prompt files.
 _COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
 _TOKENS_BESIDE_MATERIAL = 2500  # For the instructions, a draft and its feedback.
 _MOST_MATERIAL_TOKENS = 6000
@@ -81,8 +82,11 @@ class ModelWriter(Writer):
             return Task(f"{tokens}", self._prompts["mirror"], source, _mirror_ask(request), MirrorReply, as_draft)
 
         result = await self._run(task, errand)
-        if isinstance(result, str):
-            return MirrorDraft(decline_reason=result)
+        if isinstance(result, Declined):
+            declined = MirrorDraft(decline_reason=result.reason)
+            if result.plea:
+                pleas.note(declined.critique, result.plea)
+            return declined
         written = result.draft.question
         mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
         return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
@@ -94,8 +98,8 @@ class ModelWriter(Writer):
             result = await self._write_one(
                 request, footage, brief, [*request.earlier, *drafts.questions], number, errand
             )
-            if isinstance(result, str):
-                drafts.decline_reason = result
+            if isinstance(result, Declined):
+                drafts.decline_reason = result.reason
             else:
                 drafts.questions.append(_shuffled(result.draft.question))
                 drafts.critiques.append(result.critique)
@@ -109,7 +113,7 @@ class ModelWriter(Writer):
         earlier: Sequence[Question],
         number: int,
         errand: Errand,
-    ) -> Checked | str:
+    ) -> Checked | Declined:
         used = await sources.used_nodes(footage, earlier)
 
         async def task(tokens: int) -> Task | None:
@@ -134,7 +138,7 @@ class ModelWriter(Writer):
 
         return await self._run(task, errand)
 
-    async def _run(self, task_within: Callable[[int], Awaitable[Task | None]], errand: Errand) -> Checked | str:
+    async def _run(self, task_within: Callable[[int], Awaitable[Task | None]], errand: Errand) -> Checked | Declined:
         """A server that finds the request too long is shown less of the material."""
         profile = self._model.profile
         room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
@@ -145,7 +149,7 @@ class ModelWriter(Writer):
             except ContextOverflowError:
                 if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
                     raise
-        return "the material has no unused part that the writer can read"
+        return Declined("the material has no unused part that the writer can read")
 
     async def _draft(self, question: Question, reply: Reply, source: sources.Source, footage: Footage) -> Draft:
         question.question = question.question.strip()[:_TEXT_LENGTH]
