@@ -1,0 +1,35 @@
+"""The trials of evaluation campaigns."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import tables
+from hardbank.shared.database.engine import insert_new
+from hardbank.shared.rpc.paging import Page
+from hardbank.v1.trial_pb2 import Trial
+from hardbank.v1.verdict_store_pb2 import ListTrialsRequest
+
+_columns = tables.trials.c
+
+
+def add(connection: sa.Connection, trials: Sequence[Trial]) -> None:
+    """The first outcome of a trial stands."""
+    rows = [
+        {
+            "campaign_id": trial.campaign_id,
+            "plan_entry": trial.plan_entry,
+            "repeat": trial.repeat,
+            "question_id": trial.question_id,
+            "body": trial.SerializeToString(),
+        }
+        for trial in trials
+    ]
+    insert_new(connection, tables.trials, rows)
+
+
+def list_trials(connection: sa.Connection, request: ListTrialsRequest, page: Page) -> tuple[list[Trial], str]:
+    query = sa.select(_columns.seq, _columns.body).where(_columns.campaign_id == request.campaign_id)
+    if request.first_plan_entry:
+        query = query.where(_columns.plan_entry >= request.first_plan_entry)
+    return page.read(connection, query, _columns.seq, Trial)
