@@ -1,0 +1,72 @@
+"""Chooses a campaign's analyst, and sets it to work within that campaign's trace."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from hardbank.services.comparison import refusals
+from hardbank.services.comparison.analysts.base import Analyst, Job
+from hardbank.shared import names
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.model_specs import LOCAL, NONE, OPENAI, Profiles
+from hardbank.shared.models.metered import Models
+from hardbank.shared.telemetry.audit import Audit, Note
+from hardbank.shared.telemetry.context import Subject, about, under
+from hardbank.v1.analysis_pb2 import TRIGGER_AUTO, TRIGGER_MANUAL, Generation, Trigger
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE
+from hardbank.v1.model_pb2 import CallLimits, ModelSpec
+
+
+class Analysts:
+    def __init__(self, default: str, profiles: Profiles, models: Models, audit: Audit) -> None:
+        self._default = default
+        self._profiles = profiles
+        self._models = models
+        self._audit = audit
+
+    async def open(self, named: ModelSpec) -> Analyst | None:
+        spec = ModelSpec(spec=named.spec or self._default, revision=named.revision)
+        if spec.spec == NONE:
+            return None
+        # The default comes from the server's own config, so it may be inline whoever the caller is.
+        profiles = self._profiles if named.spec else Profiles(self._profiles.named, allow_inline=True)
+        profile = profiles.resolve(spec, "analyst")
+        if profile.spec == LOCAL:
+            from hardbank.services.comparison.analysts.local import LocalAnalyst
+
+            return LocalAnalyst()
+        if profile.spec.startswith(OPENAI):
+            from hardbank.services.comparison.analysts.model import ModelAnalyst
+
+            return ModelAnalyst(await self._models.open(profile))
+        raise InvalidInputError("the analyst must be local, none or openai:MODEL", reason="UNKNOWN_MODEL")
+
+    async def engage(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
+        """The request's analyst, else the campaign's, else the default."""
+        spec = asked if asked.spec else campaign.evaluate.analyst
+        if (analyst := await self.open(spec)) is None:
+            raise refusals.no_analyst()
+        triggered_by = TRIGGER_AUTO if trigger == TRIGGER_AUTO else TRIGGER_MANUAL
+        return Generation(analyst=spec, model=analyst.info.name, triggered_by=triggered_by)
+
+    @asynccontextmanager
+    async def at_work(
+        self, name: str, campaign: Campaign, generation: Generation
+    ) -> AsyncIterator[tuple[Analyst, Job, Note]]:
+        """A campaign's caps hold for its chain. A caller's own request is not bound by them."""
+        limits = campaign.limits
+        if generation.triggered_by != TRIGGER_AUTO:
+            limits = CallLimits(timeout=limits.timeout, max_tries=limits.max_tries)
+        given = {"triggered_by": names.TRIGGERS[generation.triggered_by], "generation_id": generation.generation_id}
+        try:
+            with (
+                under(campaign.trace_id, campaign.root_span_id),
+                about(Subject(campaign.campaign_id, 1)),
+                self._audit.decision(name, DECISION_KIND_GENERATE, **given) as note,
+            ):
+                if (analyst := await self.open(generation.analyst)) is None:
+                    raise refusals.no_analyst()
+                generation.model = analyst.info.name
+                yield analyst, Job(campaign.campaign_id, generation.generation_id, limits), note
+        finally:
+            await self._audit.flush()

@@ -1,0 +1,88 @@
+"""What this service reads from the Orchestrator and VerdictStore."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+
+import grpc
+
+from hardbank.services.comparison import metrics
+from hardbank.shared.campaigns import is_finished
+from hardbank.shared.memo import Memo
+from hardbank.shared.questions import defect
+from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.trials import blank_trial, type_scenario
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.metrics_pb2 import Metrics
+from hardbank.v1.orchestrator_pb2 import GetCampaignRequest, ListCampaignsRequest
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.trial_pb2 import Trial
+from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, Attempt
+from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListAttemptsRequest, ListEntriesRequest, ListTrialsRequest
+
+_CAMPAIGNS_KEPT = 4
+_EARLIER_PER_CALL = 10
+
+
+class Record:
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._final_trials = Memo(self._listed_trials, _CAMPAIGNS_KEPT)
+
+    async def campaign(self, campaign_id: str) -> Campaign:
+        return (await self._peers.orchestrator.GetCampaign(GetCampaignRequest(campaign_id=campaign_id))).campaign
+
+    async def campaign_if_any(self, campaign_id: str) -> Campaign | None:
+        try:
+            return await self.campaign(campaign_id)
+        except grpc.aio.AioRpcError as error:
+            if error.code() != grpc.StatusCode.NOT_FOUND:
+                raise
+            return None
+
+    async def earlier_with_its_plan(self, campaign: Campaign) -> AsyncIterator[Campaign]:
+        """The newest first."""
+        request = ListCampaignsRequest(
+            plan_fingerprint=campaign.evaluation.plan_fingerprint,
+            before_campaign_id=campaign.campaign_id,
+            page_size=_EARLIER_PER_CALL,
+        )
+        async for page in pages(self._peers.orchestrator.ListCampaigns, request):
+            for earlier in page.campaigns:
+                yield earlier
+
+    async def trials(self, campaign: Campaign) -> Sequence[Trial]:
+        if not campaign.HasField("evaluate"):
+            return await self._hardening_trials(campaign)
+        load = self._final_trials.get if is_finished(campaign) else self._listed_trials
+        return await load(campaign.campaign_id)
+
+    async def metrics(self, campaign: Campaign) -> Metrics:
+        return await asyncio.to_thread(metrics.measure, await self.trials(campaign), campaign.evaluation.scenario_sizes)
+
+    async def question(self, campaign_id: str, question_id: str) -> Question:
+        request = GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
+        return (await self._peers.verdict_store.GetEntry(request)).entry.question
+
+    async def _listed_trials(self, campaign_id: str) -> list[Trial]:
+        listing = pages(self._peers.verdict_store.ListTrials, ListTrialsRequest(campaign_id=campaign_id))
+        return [trial async for page in listing for trial in page.trials]
+
+    async def _hardening_trials(self, campaign: Campaign) -> list[Trial]:
+        """Each input question's attempt at the cheat gate. Later questions were written to be missed."""
+        store, campaign_id = self._peers.verdict_store, campaign.campaign_id
+        attempts: dict[str, Attempt] = {}
+        async for listed in pages(store.ListAttempts, ListAttemptsRequest(campaign_id=campaign_id)):
+            attempts |= {attempt.question_id: attempt for attempt in listed.attempts}
+        trials = []
+        async for page in pages(store.ListEntries, ListEntriesRequest(campaign_id=campaign_id, through_round=1)):
+            for entry in page.entries:
+                if (attempt := attempts.get(entry.question.question_id)) is None or defect(entry.question):
+                    continue
+                trials.append(trial := blank_trial(entry))
+                trial.scenario, trial.outcome, trial.detail = type_scenario(entry.question), attempt.outcome, attempt.detail
+                if attempt.outcome == OUTCOME_ANSWERED:
+                    trial.choice = attempt.choice
+                    if not campaign.solver.predictions_id:
+                        trial.latency.CopyFrom(attempt.latency)
+        return trials

@@ -1,0 +1,44 @@
+"""Why an analysis or a comparison cannot be written yet, and what to do next."""
+
+from hardbank.shared import names
+from hardbank.shared.campaigns import is_finished
+from hardbank.shared.errors import PreconditionError
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLED, CAMPAIGN_STATE_CANCELLING, Campaign
+
+
+def require_finished(campaign: Campaign, reason: str = "CAMPAIGN_UNFINISHED") -> None:
+    if is_finished(campaign):
+        return
+    cancelled = campaign.state in (CAMPAIGN_STATE_CANCELLING, CAMPAIGN_STATE_CANCELLED)
+    advice = "Use another campaign" if cancelled else "Wait for it to finish, or resume it if it has stopped"
+    raise PreconditionError(
+        f"campaign {campaign.campaign_id} is {names.STATES[campaign.state]}, and not finished. {advice}", reason=reason
+    )
+
+
+def require_completed(analysis: Analysis, reason: str = "NO_ANALYSIS") -> None:
+    status, campaign_id = analysis.generation.status, analysis.campaign_id
+    if status == GENERATION_STATUS_COMPLETED:
+        return
+    generating = status == GENERATION_STATUS_GENERATING
+    advice = "Wait for the one being written" if generating else f"Run: hardbank analysis generate {campaign_id}"
+    raise PreconditionError(f"campaign {campaign_id} has no completed analysis. {advice}", reason=reason)
+
+
+def no_baseline(campaign: Campaign) -> PreconditionError:
+    why = (
+        "no earlier official campaign has the same target, bank name and plan, and a completed analysis"
+        if campaign.HasField("evaluate")
+        else "a hardening campaign has no automatic one"
+    )
+    return PreconditionError(
+        f"campaign {campaign.campaign_id} has no baseline: {why}. Name one with --baseline", reason="NO_BASELINE"
+    )
+
+
+def no_analyst() -> PreconditionError:
+    return PreconditionError(
+        "there is no analyst: it is set to none. Name one with --analyst, or set hardbank.analyst in the config",
+        reason="NO_ANALYST",
+    )

@@ -1,0 +1,133 @@
+"""Comparison's RPCs."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from hardbank.services.comparison.analyses import Analyses
+from hardbank.services.comparison.analysts.registry import Analysts
+from hardbank.services.comparison.baselines import Baselines
+from hardbank.services.comparison.comparisons import Comparisons
+from hardbank.services.comparison.record import Record
+from hardbank.services.comparison.store import Store
+from hardbank.shared import names
+from hardbank.shared.campaigns import is_finished
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.ledger import Ledger
+from hardbank.shared.model_specs import Profiles
+from hardbank.shared.models.metered import Models
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.wiring import Host
+from hardbank.v1 import comparison_pb2 as pb
+from hardbank.v1 import comparison_pb2_grpc as rpc
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL
+from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
+
+_PERIODS_PER_PAGE = 50
+
+
+@asynccontextmanager
+async def serve(host: Host) -> AsyncIterator[None]:
+    async with AsyncExitStack() as resources:
+        audit, db, record = host.audit(names.COMPARISON), Store(host.home, resources), Record(host.peers)
+        models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
+        analysts = Analysts(host.config.analyst, Profiles(host.config.profiles, host.trusts_callers), models, audit)
+        analyses = Analyses(db, record, analysts)
+        baselines = Baselines(db, record, analyses.shelf)
+        comparisons = Comparisons(db, record, analysts, analyses.shelf, baselines)
+        if host.long_lived:
+            host.when_ready.extend([analyses.shelf.recover, comparisons.shelf.recover])
+        host.when_stopping.extend([analyses.shelf.close, comparisons.shelf.close])
+        servicer = ComparisonServicer(host.peers, record, analysts, analyses, baselines, comparisons)
+        rpc.add_ComparisonServiceServicer_to_server(servicer, host.server)
+        yield
+
+
+class ComparisonServicer(rpc.ComparisonServiceServicer):
+    def __init__(
+        self,
+        peers: Peers,
+        record: Record,
+        analysts: Analysts,
+        analyses: Analyses,
+        baselines: Baselines,
+        comparisons: Comparisons,
+    ) -> None:
+        self._peers = peers
+        self._record = record
+        self._analysts = analysts
+        self._analyses = analyses
+        self._baselines = baselines
+        self._comparisons = comparisons
+
+    async def GetMetrics(self, request: pb.GetMetricsRequest, context: Context) -> pb.GetMetricsResponse:
+        return pb.GetMetricsResponse(metrics=await self._record.metrics(await self._record.campaign(request.campaign_id)))
+
+    async def DescribeAnalyst(self, request: pb.DescribeAnalystRequest, context: Context) -> pb.DescribeAnalystResponse:
+        analyst = await self._analysts.open(request.analyst)
+        return pb.DescribeAnalystResponse(analyst=analyst.info if analyst else None)
+
+    async def GenerateAnalysis(
+        self, request: pb.GenerateAnalysisRequest, context: Context
+    ) -> pb.GenerateAnalysisResponse:
+        return pb.GenerateAnalysisResponse(analysis=await self._analyses.generate(request))
+
+    async def GetAnalysis(self, request: pb.GetAnalysisRequest, context: Context) -> pb.GetAnalysisResponse:
+        await self._record.campaign(request.campaign_id)
+        return pb.GetAnalysisResponse(analysis=await self._analyses.shelf.get(request.campaign_id, wait=request.wait))
+
+    async def ResetAnalysis(self, request: pb.ResetAnalysisRequest, context: Context) -> pb.ResetAnalysisResponse:
+        await self._record.campaign(request.campaign_id)
+        await self._analyses.shelf.remove(request.campaign_id)
+        return pb.ResetAnalysisResponse()
+
+    async def GenerateComparison(
+        self, request: pb.GenerateComparisonRequest, context: Context
+    ) -> pb.GenerateComparisonResponse:
+        return pb.GenerateComparisonResponse(comparison=await self._comparisons.generate(request))
+
+    async def GetComparison(self, request: pb.GetComparisonRequest, context: Context) -> pb.GetComparisonResponse:
+        campaign = await self._record.campaign(request.campaign_id)
+        comparison = await self._comparisons.read(campaign, request.baseline_campaign_id, wait=request.wait)
+        return pb.GetComparisonResponse(comparison=comparison)
+
+    async def ListPeriods(self, request: pb.ListPeriodsRequest, context: Context) -> pb.ListPeriodsResponse:
+        if not request.target.strip():
+            raise InvalidInputError("target is required")
+        listing = ListCampaignsRequest(
+            target=request.target.strip(),
+            page_size=min(request.page_size or _PERIODS_PER_PAGE, _PERIODS_PER_PAGE),
+            page_token=request.page_token,
+        )
+        page = await self._peers.orchestrator.ListCampaigns(listing)
+        periods = [
+            await self._period(campaign)
+            for campaign in page.campaigns
+            if is_finished(campaign) and (request.include_accelerated or campaign.evaluate.line == LINE_OFFICIAL)
+        ]
+        return pb.ListPeriodsResponse(periods=periods, next_page_token=page.next_page_token)
+
+    async def PinBaseline(self, request: pb.PinBaselineRequest, context: Context) -> pb.PinBaselineResponse:
+        await self._baselines.pin(await self._record.campaign(request.campaign_id))
+        return pb.PinBaselineResponse()
+
+    async def UnpinBaseline(self, request: pb.UnpinBaselineRequest, context: Context) -> pb.UnpinBaselineResponse:
+        return pb.UnpinBaselineResponse(campaign_ids=await self._baselines.unpin_target(request.target.strip()))
+
+    async def ForgetCampaign(self, request: pb.ForgetCampaignRequest, context: Context) -> pb.ForgetCampaignResponse:
+        await self._comparisons.shelf.remove(request.campaign_id)
+        await self._analyses.shelf.remove(request.campaign_id)
+        await self._baselines.unpin_campaign(request.campaign_id)
+        return pb.ForgetCampaignResponse()
+
+    async def _period(self, campaign: Campaign) -> pb.Period:
+        period = pb.Period(
+            campaign=campaign,
+            metrics=await self._record.metrics(campaign),
+            comparison=await self._comparisons.read(campaign),
+            pinned=await self._baselines.pinned_for(campaign) == campaign.campaign_id,
+        )
+        if period.comparison.HasField("paired"):
+            del period.comparison.paired.gained_ids[:], period.comparison.paired.lost_ids[:]
+        return period
