@@ -76,7 +76,9 @@ class Baselines:
         await self._unpin(pins.c.campaign_id == campaign_id)
 
     async def _unpin(self, which: sa.ColumnElement[bool]) -> list[str]:
-        return await self._db.write(lambda db: list(db.scalars(pins.delete().where(which).returning(pins.c.campaign_id))))
+        return await self._db.write(
+            lambda db: list(db.scalars(pins.delete().where(which).returning(pins.c.campaign_id)))
+        )
 
     async def _can_serve(self, candidate: Campaign) -> bool:
         if not (candidate.evaluate.line == LINE_OFFICIAL and is_finished(candidate)):

@@ -59,7 +59,9 @@ class Comparisons:
                 baseline = await self._baselines.named(campaign, named_id)
             else:
                 if stored_id:
-                    comparison.notes.append(f"Its earlier baseline, {stored_id}, was deleted or had its analysis reset.")
+                    comparison.notes.append(
+                        f"Its earlier baseline, {stored_id}, was deleted or had its analysis reset."
+                    )
                 baseline = await self._baselines.automatic(campaign)
         if baseline is not None:
             await self._add_figures(comparison, baseline, campaign)

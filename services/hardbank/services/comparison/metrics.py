@@ -66,5 +66,7 @@ def _bucket_diff(before: Bucket | None, after: Bucket | None) -> BucketDiff:
         change.availability_delta = after.availability - before.availability
     if before.HasField("latency_ms") and after.HasField("latency_ms"):
         old, new = before.latency_ms, after.latency_ms
-        change.latency_ms_delta.CopyFrom(Latency(mean=new.mean - old.mean, p50=new.p50 - old.p50, p95=new.p95 - old.p95))
+        change.latency_ms_delta.CopyFrom(
+            Latency(mean=new.mean - old.mean, p50=new.p50 - old.p50, p95=new.p95 - old.p95)
+        )
     return change

@@ -80,7 +80,11 @@ class Record:
                 if (attempt := attempts.get(entry.question.question_id)) is None or defect(entry.question):
                     continue
                 trials.append(trial := blank_trial(entry))
-                trial.scenario, trial.outcome, trial.detail = type_scenario(entry.question), attempt.outcome, attempt.detail
+                trial.scenario, trial.outcome, trial.detail = (
+                    type_scenario(entry.question),
+                    attempt.outcome,
+                    attempt.detail,
+                )
                 if attempt.outcome == OUTCOME_ANSWERED:
                     trial.choice = attempt.choice
                     if not campaign.solver.predictions_id:

@@ -62,7 +62,9 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         self._comparisons = comparisons
 
     async def GetMetrics(self, request: pb.GetMetricsRequest, context: Context) -> pb.GetMetricsResponse:
-        return pb.GetMetricsResponse(metrics=await self._record.metrics(await self._record.campaign(request.campaign_id)))
+        return pb.GetMetricsResponse(
+            metrics=await self._record.metrics(await self._record.campaign(request.campaign_id))
+        )
 
     async def DescribeAnalyst(self, request: pb.DescribeAnalystRequest, context: Context) -> pb.DescribeAnalystResponse:
         analyst = await self._analysts.open(request.analyst)

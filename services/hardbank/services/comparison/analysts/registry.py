@@ -28,9 +28,7 @@ class Analysts:
         spec = ModelSpec(spec=named.spec or self._default, revision=named.revision)
         if spec.spec == NONE:
             return None
-        # The default comes from the server's own config, so it may be inline whoever the caller is.
-        profiles = self._profiles if named.spec else Profiles(self._profiles.named, allow_inline=True)
-        profile = profiles.resolve(spec, "analyst")
+        profile = self._profiles.resolve(spec, "analyst")
         if profile.spec == LOCAL:
             from hardbank.services.comparison.analysts.local import LocalAnalyst
 

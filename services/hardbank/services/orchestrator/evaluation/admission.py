@@ -57,7 +57,11 @@ async def open_intake(peers: Peers, spec: EvaluateSpec) -> Intake:
 def _completed(asked: EvaluateSpec) -> EvaluateSpec:
     spec = EvaluateSpec()
     spec.CopyFrom(asked)
-    spec.target, spec.line, spec.solver.spec = spec.target.strip(), spec.line or LINE_OFFICIAL, spec.solver.spec or LOCAL
+    spec.target, spec.line, spec.solver.spec = (
+        spec.target.strip(),
+        spec.line or LINE_OFFICIAL,
+        spec.solver.spec or LOCAL,
+    )
     if not spec.bank_id:
         raise InvalidInputError("evaluate.bank_id is required; UploadBank returns one", reason="BAD_SETTING")
     if not (0 < len(spec.target) <= limits.MAX_ID_LENGTH and spec.target.isprintable()):
