@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import mirror_gen_pb2 as _mirror_gen_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
+from hardbank.v1 import trial_pb2 as _trial_pb2
 from hardbank.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
@@ -125,6 +126,7 @@ class Shard(_message.Message):
     FRESH_FIELD_NUMBER: _builtins.int
     COUNT_NO_ANSWER_AS_WRONG_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -155,6 +157,10 @@ class Shard(_message.Message):
     def commission(self) -> _mirror_gen_pb2.Commission:
         """Who writes the mirrors."""
 
+    @_builtins.property
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Trial]:
+        """For an evaluation, the trial to run on each entry, in their order. No gate applies then."""
+
     def __init__(
         self,
         *,
@@ -168,10 +174,11 @@ class Shard(_message.Message):
         fresh: _builtins.bool = ...,
         count_no_answer_as_wrong: _builtins.bool = ...,
         give_up: _builtins.bool = ...,
+        trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "limits", b"limits", "max_steps", b"max_steps", "solver", b"solver", "solver_info", b"solver_info"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "limits", b"limits", "max_steps", b"max_steps", "solver", b"solver", "solver_info", b"solver_info", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -206,7 +213,7 @@ class JudgeShardResponse(_message.Message):
     VERDICTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _verdict_pb2.VerdictKind.ValueType]:
-        """The verdicts stored since the last message, by question id."""
+        """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat."""
 
     def __init__(
         self,

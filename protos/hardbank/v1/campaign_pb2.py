@@ -23,11 +23,12 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from hardbank.v1 import evaluation_pb2 as hardbank_dot_v1_dot_evaluation__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/campaign.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\xab\x06\n\x08\x43\x61mpaign\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\'\n\x06harden\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12)\n\x05state\x18\x04 \x01(\x0e\x32\x1a.hardbank.v1.CampaignState\x12,\n\x0bpause_cause\x18\x05 \x01(\x0e\x32\x17.hardbank.v1.PauseCause\x12\x14\n\x0cstate_reason\x18\x06 \x01(\t\x12+\n\ncheckpoint\x18\x07 \x01(\x0b\x32\x17.hardbank.v1.Checkpoint\x12\'\n\x08progress\x18\x08 \x01(\x0b\x32\x15.hardbank.v1.Progress\x12%\n\ninput_bank\x18\t \x01(\x0b\x32\x11.hardbank.v1.Bank\x12&\n\x0boutput_bank\x18\n \x01(\x0b\x32\x11.hardbank.v1.Bank\x12&\n\x06solver\x18\x0b \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12&\n\x06writer\x18\x0c \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x13\n\x0btarget_size\x18\r \x01(\x05\x12\x17\n\x0frounds_finished\x18\x0e \x01(\x05\x12$\n\x07refills\x18\x0f \x03(\x0b\x32\x13.hardbank.v1.Refill\x12\x10\n\x08warnings\x18\x10 \x03(\t\x12\x10\n\x08trace_id\x18\x11 \x01(\t\x12\x0b\n\x03run\x18\x12 \x01(\x05\x12\x0f\n\x07give_up\x18\x13 \x01(\x08\x12\x18\n\x10hardbank_version\x18\x14 \x01(\t\x12/\n\x0b\x63reate_time\x18\x15 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x16 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\tcaptioner\x18\x17 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x17\n\x0fmaterial_set_id\x18\x18 \x01(\t\"\xef\x01\n\nHardenSpec\x12\x0f\n\x07\x62\x61nk_id\x18\x01 \x01(\t\x12\x17\n\x0fmaterial_set_id\x18\x02 \x01(\t\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12&\n\x06writer\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12-\n\x08settings\x18\x05 \x01(\x0b\x32\x1b.hardbank.v1.HardenSettings\x12\r\n\x05\x66resh\x18\x06 \x01(\x08\x12)\n\tcaptioner\x18\x07 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"\xe4\x03\n\x0eHardenSettings\x12\x19\n\x11\x66ilter_task_types\x18\x01 \x03(\t\x12\x17\n\nmax_rounds\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x1c\n\x0f\x61gent_max_steps\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12&\n\x19\x64ifficulty_warn_threshold\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x18\n\x0btarget_size\x18\x05 \x01(\x05H\x03\x88\x01\x01\x12\x12\n\x05limit\x18\x06 \x01(\x05H\x04\x88\x01\x01\x12\x14\n\x0ckeep_ungated\x18\x07 \x01(\x08\x12 \n\x18\x63ount_no_answer_as_wrong\x18\x08 \x01(\x08\x12\x42\n\x0csub_patterns\x18\t \x03(\x0b\x32,.hardbank.v1.HardenSettings.SubPatternsEntry\x12\x1f\n\x04\x61xes\x18\n \x03(\x0b\x32\x11.hardbank.v1.Axis\x1a\x32\n\x10SubPatternsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b_max_roundsB\x12\n\x10_agent_max_stepsB\x1c\n\x1a_difficulty_warn_thresholdB\x0e\n\x0c_target_sizeB\x08\n\x06_limit\">\n\nCheckpoint\x12\r\n\x05round\x18\x01 \x01(\x05\x12!\n\x05stage\x18\x02 \x01(\x0e\x32\x12.hardbank.v1.Stage\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x05\x12\r\n\x05total\x18\x02 \x01(\x05\"\xb1\x01\n\x06Refill\x12\r\n\x05round\x18\x01 \x01(\x05\x12\x0e\n\x06wanted\x18\x02 \x01(\x05\x12\x0f\n\x07written\x18\x03 \x01(\x05\x12@\n\x0f\x64\x65\x63line_reasons\x18\x04 \x03(\x0b\x32\'.hardbank.v1.Refill.DeclineReasonsEntry\x1a\x35\n\x13\x44\x65\x63lineReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01*\xf8\x01\n\rCampaignState\x12\x1e\n\x1a\x43\x41MPAIGN_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43\x41MPAIGN_STATE_RUNNING\x10\x01\x12\x1a\n\x16\x43\x41MPAIGN_STATE_PAUSING\x10\x02\x12\x19\n\x15\x43\x41MPAIGN_STATE_PAUSED\x10\x03\x12\x1d\n\x19\x43\x41MPAIGN_STATE_CANCELLING\x10\x04\x12\x1c\n\x18\x43\x41MPAIGN_STATE_CANCELLED\x10\x05\x12\x1c\n\x18\x43\x41MPAIGN_STATE_COMPLETED\x10\x06\x12\x19\n\x15\x43\x41MPAIGN_STATE_FAILED\x10\x07*\xc8\x01\n\nPauseCause\x12\x1b\n\x17PAUSE_CAUSE_UNSPECIFIED\x10\x00\x12\x19\n\x15PAUSE_CAUSE_REQUESTED\x10\x01\x12\x16\n\x12PAUSE_CAUSE_ERRORS\x10\x02\x12\x1b\n\x17PAUSE_CAUSE_INTERRUPTED\x10\x03\x12\x1b\n\x17PAUSE_CAUSE_UNAVAILABLE\x10\x04\x12\x16\n\x12PAUSE_CAUSE_BUDGET\x10\x05\x12\x18\n\x14PAUSE_CAUSE_PROVIDER\x10\x06*x\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTAGE_CHECK\x10\x01\x12\x10\n\x0cSTAGE_REFILL\x10\x02\x12\x0f\n\x0bSTAGE_GATES\x10\x03\x12\x11\n\rSTAGE_PUBLISH\x10\x04\x12\x11\n\rSTAGE_CAPTION\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/campaign.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chardbank/v1/evaluation.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\x9b\x07\n\x08\x43\x61mpaign\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\'\n\x06harden\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12)\n\x05state\x18\x04 \x01(\x0e\x32\x1a.hardbank.v1.CampaignState\x12,\n\x0bpause_cause\x18\x05 \x01(\x0e\x32\x17.hardbank.v1.PauseCause\x12\x14\n\x0cstate_reason\x18\x06 \x01(\t\x12+\n\ncheckpoint\x18\x07 \x01(\x0b\x32\x17.hardbank.v1.Checkpoint\x12\'\n\x08progress\x18\x08 \x01(\x0b\x32\x15.hardbank.v1.Progress\x12%\n\ninput_bank\x18\t \x01(\x0b\x32\x11.hardbank.v1.Bank\x12&\n\x0boutput_bank\x18\n \x01(\x0b\x32\x11.hardbank.v1.Bank\x12&\n\x06solver\x18\x0b \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12&\n\x06writer\x18\x0c \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x13\n\x0btarget_size\x18\r \x01(\x05\x12\x17\n\x0frounds_finished\x18\x0e \x01(\x05\x12$\n\x07refills\x18\x0f \x03(\x0b\x32\x13.hardbank.v1.Refill\x12\x10\n\x08warnings\x18\x10 \x03(\t\x12\x10\n\x08trace_id\x18\x11 \x01(\t\x12\x0b\n\x03run\x18\x12 \x01(\x05\x12\x0f\n\x07give_up\x18\x13 \x01(\x08\x12\x18\n\x10hardbank_version\x18\x14 \x01(\t\x12/\n\x0b\x63reate_time\x18\x15 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x16 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\tcaptioner\x18\x17 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x17\n\x0fmaterial_set_id\x18\x18 \x01(\t\x12+\n\x08\x65valuate\x18\x19 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpec\x12+\n\nevaluation\x18\x1a \x01(\x0b\x32\x17.hardbank.v1.Evaluation\x12\x14\n\x0croot_span_id\x18\x1b \x01(\t\"\xef\x01\n\nHardenSpec\x12\x0f\n\x07\x62\x61nk_id\x18\x01 \x01(\t\x12\x17\n\x0fmaterial_set_id\x18\x02 \x01(\t\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12&\n\x06writer\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12-\n\x08settings\x18\x05 \x01(\x0b\x32\x1b.hardbank.v1.HardenSettings\x12\r\n\x05\x66resh\x18\x06 \x01(\x08\x12)\n\tcaptioner\x18\x07 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"\xe4\x03\n\x0eHardenSettings\x12\x19\n\x11\x66ilter_task_types\x18\x01 \x03(\t\x12\x17\n\nmax_rounds\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x1c\n\x0f\x61gent_max_steps\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12&\n\x19\x64ifficulty_warn_threshold\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x18\n\x0btarget_size\x18\x05 \x01(\x05H\x03\x88\x01\x01\x12\x12\n\x05limit\x18\x06 \x01(\x05H\x04\x88\x01\x01\x12\x14\n\x0ckeep_ungated\x18\x07 \x01(\x08\x12 \n\x18\x63ount_no_answer_as_wrong\x18\x08 \x01(\x08\x12\x42\n\x0csub_patterns\x18\t \x03(\x0b\x32,.hardbank.v1.HardenSettings.SubPatternsEntry\x12\x1f\n\x04\x61xes\x18\n \x03(\x0b\x32\x11.hardbank.v1.Axis\x1a\x32\n\x10SubPatternsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\r\n\x0b_max_roundsB\x12\n\x10_agent_max_stepsB\x1c\n\x1a_difficulty_warn_thresholdB\x0e\n\x0c_target_sizeB\x08\n\x06_limit\">\n\nCheckpoint\x12\r\n\x05round\x18\x01 \x01(\x05\x12!\n\x05stage\x18\x02 \x01(\x0e\x32\x12.hardbank.v1.Stage\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x05\x12\r\n\x05total\x18\x02 \x01(\x05\"\xb1\x01\n\x06Refill\x12\r\n\x05round\x18\x01 \x01(\x05\x12\x0e\n\x06wanted\x18\x02 \x01(\x05\x12\x0f\n\x07written\x18\x03 \x01(\x05\x12@\n\x0f\x64\x65\x63line_reasons\x18\x04 \x03(\x0b\x32\'.hardbank.v1.Refill.DeclineReasonsEntry\x1a\x35\n\x13\x44\x65\x63lineReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01*\xf8\x01\n\rCampaignState\x12\x1e\n\x1a\x43\x41MPAIGN_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43\x41MPAIGN_STATE_RUNNING\x10\x01\x12\x1a\n\x16\x43\x41MPAIGN_STATE_PAUSING\x10\x02\x12\x19\n\x15\x43\x41MPAIGN_STATE_PAUSED\x10\x03\x12\x1d\n\x19\x43\x41MPAIGN_STATE_CANCELLING\x10\x04\x12\x1c\n\x18\x43\x41MPAIGN_STATE_CANCELLED\x10\x05\x12\x1c\n\x18\x43\x41MPAIGN_STATE_COMPLETED\x10\x06\x12\x19\n\x15\x43\x41MPAIGN_STATE_FAILED\x10\x07*\xc8\x01\n\nPauseCause\x12\x1b\n\x17PAUSE_CAUSE_UNSPECIFIED\x10\x00\x12\x19\n\x15PAUSE_CAUSE_REQUESTED\x10\x01\x12\x16\n\x12PAUSE_CAUSE_ERRORS\x10\x02\x12\x1b\n\x17PAUSE_CAUSE_INTERRUPTED\x10\x03\x12\x1b\n\x17PAUSE_CAUSE_UNAVAILABLE\x10\x04\x12\x16\n\x12PAUSE_CAUSE_BUDGET\x10\x05\x12\x18\n\x14PAUSE_CAUSE_PROVIDER\x10\x06*\xbd\x01\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSTAGE_CHECK\x10\x01\x12\x10\n\x0cSTAGE_REFILL\x10\x02\x12\x0f\n\x0bSTAGE_GATES\x10\x03\x12\x11\n\rSTAGE_PUBLISH\x10\x04\x12\x11\n\rSTAGE_CAPTION\x10\x05\x12\x0e\n\nSTAGE_WAIT\x10\x06\x12\r\n\tSTAGE_ASK\x10\x07\x12\x11\n\rSTAGE_ANALYSE\x10\x08\x12\x11\n\rSTAGE_COMPARE\x10\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,26 +39,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HARDENSETTINGS_SUBPATTERNSENTRY']._serialized_options = b'8\001'
   _globals['_REFILL_DECLINEREASONSENTRY']._loaded_options = None
   _globals['_REFILL_DECLINEREASONSENTRY']._serialized_options = b'8\001'
-  _globals['_CAMPAIGNSTATE']._serialized_start=1958
-  _globals['_CAMPAIGNSTATE']._serialized_end=2206
-  _globals['_PAUSECAUSE']._serialized_start=2209
-  _globals['_PAUSECAUSE']._serialized_end=2409
-  _globals['_STAGE']._serialized_start=2411
-  _globals['_STAGE']._serialized_end=2531
-  _globals['_CAMPAIGN']._serialized_start=130
-  _globals['_CAMPAIGN']._serialized_end=941
-  _globals['_HARDENSPEC']._serialized_start=944
-  _globals['_HARDENSPEC']._serialized_end=1183
-  _globals['_HARDENSETTINGS']._serialized_start=1186
-  _globals['_HARDENSETTINGS']._serialized_end=1670
-  _globals['_HARDENSETTINGS_SUBPATTERNSENTRY']._serialized_start=1529
-  _globals['_HARDENSETTINGS_SUBPATTERNSENTRY']._serialized_end=1579
-  _globals['_CHECKPOINT']._serialized_start=1672
-  _globals['_CHECKPOINT']._serialized_end=1734
-  _globals['_PROGRESS']._serialized_start=1736
-  _globals['_PROGRESS']._serialized_end=1775
-  _globals['_REFILL']._serialized_start=1778
-  _globals['_REFILL']._serialized_end=1955
-  _globals['_REFILL_DECLINEREASONSENTRY']._serialized_start=1902
-  _globals['_REFILL_DECLINEREASONSENTRY']._serialized_end=1955
+  _globals['_CAMPAIGNSTATE']._serialized_start=2100
+  _globals['_CAMPAIGNSTATE']._serialized_end=2348
+  _globals['_PAUSECAUSE']._serialized_start=2351
+  _globals['_PAUSECAUSE']._serialized_end=2551
+  _globals['_STAGE']._serialized_start=2554
+  _globals['_STAGE']._serialized_end=2743
+  _globals['_CAMPAIGN']._serialized_start=160
+  _globals['_CAMPAIGN']._serialized_end=1083
+  _globals['_HARDENSPEC']._serialized_start=1086
+  _globals['_HARDENSPEC']._serialized_end=1325
+  _globals['_HARDENSETTINGS']._serialized_start=1328
+  _globals['_HARDENSETTINGS']._serialized_end=1812
+  _globals['_HARDENSETTINGS_SUBPATTERNSENTRY']._serialized_start=1671
+  _globals['_HARDENSETTINGS_SUBPATTERNSENTRY']._serialized_end=1721
+  _globals['_CHECKPOINT']._serialized_start=1814
+  _globals['_CHECKPOINT']._serialized_end=1876
+  _globals['_PROGRESS']._serialized_start=1878
+  _globals['_PROGRESS']._serialized_end=1917
+  _globals['_REFILL']._serialized_start=1920
+  _globals['_REFILL']._serialized_end=2097
+  _globals['_REFILL_DECLINEREASONSENTRY']._serialized_start=2044
+  _globals['_REFILL_DECLINEREASONSENTRY']._serialized_end=2097
 # @@protoc_insertion_point(module_scope)

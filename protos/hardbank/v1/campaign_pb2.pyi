@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from hardbank.v1 import evaluation_pb2 as _evaluation_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import question_pb2 as _question_pb2
 import builtins as _builtins
@@ -124,9 +125,17 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     """Rebuilds the final bank."""
     STAGE_CAPTION: _Stage.ValueType  # 5
     """Comes before the check, when there is a captioner: captions the videos."""
+    STAGE_WAIT: _Stage.ValueType  # 6
+    """Waits until the plan's next offset is due."""
+    STAGE_ASK: _Stage.ValueType  # 7
+    """Asks what the plan has at that offset."""
+    STAGE_ANALYSE: _Stage.ValueType  # 8
+    """Has the analysis written."""
+    STAGE_COMPARE: _Stage.ValueType  # 9
+    """Has the comparison written."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
-    """The stages of a round."""
+    """The stages of a round. An evaluation is one round: the check, and then those from STAGE_WAIT on."""
 
 STAGE_UNSPECIFIED: Stage.ValueType  # 0
 """Not set."""
@@ -140,6 +149,14 @@ STAGE_PUBLISH: Stage.ValueType  # 4
 """Rebuilds the final bank."""
 STAGE_CAPTION: Stage.ValueType  # 5
 """Comes before the check, when there is a captioner: captions the videos."""
+STAGE_WAIT: Stage.ValueType  # 6
+"""Waits until the plan's next offset is due."""
+STAGE_ASK: Stage.ValueType  # 7
+"""Asks what the plan has at that offset."""
+STAGE_ANALYSE: Stage.ValueType  # 8
+"""Has the analysis written."""
+STAGE_COMPARE: Stage.ValueType  # 9
+"""Has the comparison written."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -172,6 +189,9 @@ class Campaign(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     CAPTIONER_FIELD_NUMBER: _builtins.int
     MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
+    EVALUATE_FIELD_NUMBER: _builtins.int
+    EVALUATION_FIELD_NUMBER: _builtins.int
+    ROOT_SPAN_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -194,9 +214,11 @@ class Campaign(_message.Message):
     """The version of hardbank that created it."""
     material_set_id: _builtins.str
     """The materials that its questions are asked with: those uploaded, with any captions joined in."""
+    root_span_id: _builtins.str
+    """The span that its whole trace descends from: 16 hex digits."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
-        """What it was asked to do, with the defaults filled in."""
+        """What it was asked to do, with the defaults filled in. Unset for an evaluation."""
 
     @_builtins.property
     def limits(self) -> _model_pb2.CallLimits:
@@ -246,6 +268,14 @@ class Campaign(_message.Message):
     def captioner(self) -> _model_pb2.ModelInfo:
         """The model that captions its videos. Unset when there is none."""
 
+    @_builtins.property
+    def evaluate(self) -> _evaluation_pb2.EvaluateSpec:
+        """What it was asked to evaluate, with the defaults filled in. Unset for a hardening campaign."""
+
+    @_builtins.property
+    def evaluation(self) -> _evaluation_pb2.Evaluation:
+        """Where the evaluation stands. Unset for a hardening campaign."""
+
     def __init__(
         self,
         *,
@@ -273,10 +303,13 @@ class Campaign(_message.Message):
         update_time: _timestamp_pb2.Timestamp | None = ...,
         captioner: _model_pb2.ModelInfo | None = ...,
         material_set_id: _builtins.str = ...,
+        evaluate: _evaluation_pb2.EvaluateSpec | None = ...,
+        evaluation: _evaluation_pb2.Evaluation | None = ...,
+        root_span_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,59 +23,76 @@ _sym_db = _symbol_database.Default()
 
 
 from hardbank.v1 import campaign_pb2 as hardbank_dot_v1_dot_campaign__pb2
+from hardbank.v1 import evaluation_pb2 as hardbank_dot_v1_dot_evaluation__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import report_pb2 as hardbank_dot_v1_dot_report__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/report.proto\"\x98\x01\n\x15\x43reateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\"B\n\x17\x45stimateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\"\xc6\x01\n\x18\x45stimateCampaignResponse\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x10\n\x08reusable\x18\x02 \x01(\x05\x12(\n\x05parts\x18\x03 \x03(\x0b\x32\x19.hardbank.v1.EstimatePart\x12$\n\x05total\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x0e\n\x06priced\x18\x05 \x01(\x08\x12\x13\n\x0b\x61ssumptions\x18\x06 \x03(\t\x12\x10\n\x08warnings\x18\x07 \x03(\t\"E\n\x0c\x45stimatePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report2\x99\x07\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12_\n\x10\x45stimateCampaign\x12$.hardbank.v1.EstimateCampaignRequest\x1a%.hardbank.v1.EstimateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x1chardbank/v1/evaluation.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/report.proto\"\xd1\x01\n\x15\x43reateCampaignRequest\x12)\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpecH\x00\x12-\n\x08\x65valuate\x18\x05 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpecH\x00\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\tB\x06\n\x04spec\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\"B\n\x17\x45stimateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\"\xc6\x01\n\x18\x45stimateCampaignResponse\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x10\n\x08reusable\x18\x02 \x01(\x05\x12(\n\x05parts\x18\x03 \x03(\x0b\x32\x19.hardbank.v1.EstimatePart\x12$\n\x05total\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x0e\n\x06priced\x18\x05 \x01(\x08\x12\x13\n\x0b\x61ssumptions\x18\x06 \x03(\t\x12\x10\n\x08warnings\x18\x07 \x03(\t\"E\n\x0c\x45stimatePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"\x83\x01\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x18\n\x10plan_fingerprint\x18\x04 \x01(\t\x12\x1a\n\x12\x62\x65\x66ore_campaign_id\x18\x05 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report\"@\n\x15\x44\x65leteCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteCampaignResponse\"T\n\x15\x43reateScheduleRequest\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43reateScheduleResponse\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\"=\n\x14ListSchedulesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListSchedulesResponse\x12(\n\tschedules\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Schedule\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"@\n\x15\x44\x65leteScheduleRequest\x12\x13\n\x0bschedule_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteScheduleResponse2\x82\n\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12_\n\x10\x45stimateCampaign\x12$.hardbank.v1.EstimateCampaignRequest\x1a%.hardbank.v1.EstimateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponse\x12Y\n\x0e\x44\x65leteCampaign\x12\".hardbank.v1.DeleteCampaignRequest\x1a#.hardbank.v1.DeleteCampaignResponse\x12Y\n\x0e\x43reateSchedule\x12\".hardbank.v1.CreateScheduleRequest\x1a#.hardbank.v1.CreateScheduleResponse\x12V\n\rListSchedules\x12!.hardbank.v1.ListSchedulesRequest\x1a\".hardbank.v1.ListSchedulesResponse\x12Y\n\x0e\x44\x65leteSchedule\x12\".hardbank.v1.DeleteScheduleRequest\x1a#.hardbank.v1.DeleteScheduleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.orchestrator_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=127
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=279
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=281
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=365
-  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_start=367
-  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_end=433
-  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_start=436
-  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_end=634
-  _globals['_ESTIMATEPART']._serialized_start=636
-  _globals['_ESTIMATEPART']._serialized_end=705
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=707
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=748
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=750
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=812
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=814
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=875
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=877
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=967
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=969
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=1012
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=1014
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=1078
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=1080
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=1143
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=1145
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=1209
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=1211
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1333
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1335
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1400
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1402
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1466
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1468
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1533
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1535
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1584
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1586
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1615
-  _globals['_GETREPORTREQUEST']._serialized_start=1617
-  _globals['_GETREPORTREQUEST']._serialized_end=1679
-  _globals['_GETREPORTRESPONSE']._serialized_start=1681
-  _globals['_GETREPORTRESPONSE']._serialized_end=1737
-  _globals['_ORCHESTRATORSERVICE']._serialized_start=1740
-  _globals['_ORCHESTRATORSERVICE']._serialized_end=2661
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=157
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=366
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=368
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=452
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_start=454
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_end=520
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_start=523
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_end=721
+  _globals['_ESTIMATEPART']._serialized_start=723
+  _globals['_ESTIMATEPART']._serialized_end=792
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=794
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=835
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=837
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=899
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=902
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=1033
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=1035
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=1125
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=1127
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=1170
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=1172
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=1236
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=1238
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=1301
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=1303
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=1367
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=1369
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1491
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1493
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1558
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1560
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1624
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1626
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1691
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1693
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1742
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1744
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1773
+  _globals['_GETREPORTREQUEST']._serialized_start=1775
+  _globals['_GETREPORTREQUEST']._serialized_end=1837
+  _globals['_GETREPORTRESPONSE']._serialized_start=1839
+  _globals['_GETREPORTRESPONSE']._serialized_end=1895
+  _globals['_DELETECAMPAIGNREQUEST']._serialized_start=1897
+  _globals['_DELETECAMPAIGNREQUEST']._serialized_end=1961
+  _globals['_DELETECAMPAIGNRESPONSE']._serialized_start=1963
+  _globals['_DELETECAMPAIGNRESPONSE']._serialized_end=1987
+  _globals['_CREATESCHEDULEREQUEST']._serialized_start=1989
+  _globals['_CREATESCHEDULEREQUEST']._serialized_end=2073
+  _globals['_CREATESCHEDULERESPONSE']._serialized_start=2075
+  _globals['_CREATESCHEDULERESPONSE']._serialized_end=2140
+  _globals['_LISTSCHEDULESREQUEST']._serialized_start=2142
+  _globals['_LISTSCHEDULESREQUEST']._serialized_end=2203
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_start=2205
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_end=2295
+  _globals['_DELETESCHEDULEREQUEST']._serialized_start=2297
+  _globals['_DELETESCHEDULEREQUEST']._serialized_end=2361
+  _globals['_DELETESCHEDULERESPONSE']._serialized_start=2363
+  _globals['_DELETESCHEDULERESPONSE']._serialized_end=2387
+  _globals['_ORCHESTRATORSERVICE']._serialized_start=2390
+  _globals['_ORCHESTRATORSERVICE']._serialized_end=3672
 # @@protoc_insertion_point(module_scope)

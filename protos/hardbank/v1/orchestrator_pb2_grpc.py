@@ -85,6 +85,26 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.FromString,
                 _registered_method=True)
+        self.DeleteCampaign = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/DeleteCampaign',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.FromString,
+                _registered_method=True)
+        self.CreateSchedule = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/CreateSchedule',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleResponse.FromString,
+                _registered_method=True)
+        self.ListSchedules = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/ListSchedules',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.FromString,
+                _registered_method=True)
+        self.DeleteSchedule = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/DeleteSchedule',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleResponse.FromString,
+                _registered_method=True)
 
 
 class OrchestratorServiceServicer:
@@ -163,6 +183,34 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteCampaign(self, request, context):
+        """Removes a campaign that is not at work, with all its records. The banks that it published stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateSchedule(self, request, context):
+        """Checks an evaluation as CreateCampaign does, and has a server start one at each tick.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSchedules(self, request, context):
+        """Lists schedules, the oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteSchedule(self, request, context):
+        """Removes a schedule. Its campaigns stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OrchestratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -215,6 +263,26 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.GetReport,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.SerializeToString,
+            ),
+            'DeleteCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteCampaign,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.SerializeToString,
+            ),
+            'CreateSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSchedule,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleResponse.SerializeToString,
+            ),
+            'ListSchedules': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSchedules,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.SerializeToString,
+            ),
+            'DeleteSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteSchedule,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -488,6 +556,114 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/GetReport',
             hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/DeleteCampaign',
+            hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/CreateSchedule',
+            hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSchedules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/ListSchedules',
+            hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/DeleteSchedule',
+            hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.DeleteScheduleResponse.FromString,
             options,
             channel_credentials,
             insecure,

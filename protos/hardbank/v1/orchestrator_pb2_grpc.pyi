@@ -57,6 +57,14 @@ class OrchestratorServiceStub:
     """
     GetReport: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]
     """Computes a campaign's figures."""
+    DeleteCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]
+    """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+    CreateSchedule: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateScheduleRequest, _orchestrator_pb2.CreateScheduleResponse]
+    """Checks an evaluation as CreateCampaign does, and has a server start one at each tick."""
+    ListSchedules: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListSchedulesRequest, _orchestrator_pb2.ListSchedulesResponse]
+    """Lists schedules, the oldest first."""
+    DeleteSchedule: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScheduleRequest, _orchestrator_pb2.DeleteScheduleResponse]
+    """Removes a schedule. Its campaigns stay."""
 
 @_typing.type_check_only
 class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
@@ -87,6 +95,14 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """
     GetReport: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]  # type: ignore[assignment]
     """Computes a campaign's figures."""
+    DeleteCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]  # type: ignore[assignment]
+    """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+    CreateSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateScheduleRequest, _orchestrator_pb2.CreateScheduleResponse]  # type: ignore[assignment]
+    """Checks an evaluation as CreateCampaign does, and has a server start one at each tick."""
+    ListSchedules: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListSchedulesRequest, _orchestrator_pb2.ListSchedulesResponse]  # type: ignore[assignment]
+    """Lists schedules, the oldest first."""
+    DeleteSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScheduleRequest, _orchestrator_pb2.DeleteScheduleResponse]  # type: ignore[assignment]
+    """Removes a schedule. Its campaigns stay."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs campaigns as durable workflows."""
@@ -174,5 +190,37 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.GetReportResponse, _abc.Awaitable[_orchestrator_pb2.GetReportResponse]]:
         """Computes a campaign's figures."""
+
+    @_abc_1.abstractmethod
+    def DeleteCampaign(
+        self,
+        request: _orchestrator_pb2.DeleteCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.DeleteCampaignResponse, _abc.Awaitable[_orchestrator_pb2.DeleteCampaignResponse]]:
+        """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+
+    @_abc_1.abstractmethod
+    def CreateSchedule(
+        self,
+        request: _orchestrator_pb2.CreateScheduleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.CreateScheduleResponse, _abc.Awaitable[_orchestrator_pb2.CreateScheduleResponse]]:
+        """Checks an evaluation as CreateCampaign does, and has a server start one at each tick."""
+
+    @_abc_1.abstractmethod
+    def ListSchedules(
+        self,
+        request: _orchestrator_pb2.ListSchedulesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListSchedulesResponse, _abc.Awaitable[_orchestrator_pb2.ListSchedulesResponse]]:
+        """Lists schedules, the oldest first."""
+
+    @_abc_1.abstractmethod
+    def DeleteSchedule(
+        self,
+        request: _orchestrator_pb2.DeleteScheduleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.DeleteScheduleResponse, _abc.Awaitable[_orchestrator_pb2.DeleteScheduleResponse]]:
+        """Removes a schedule. Its campaigns stay."""
 
 def add_OrchestratorServiceServicer_to_server(servicer: OrchestratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

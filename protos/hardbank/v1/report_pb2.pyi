@@ -7,7 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from hardbank.v1 import analysis_pb2 as _analysis_pb2
 from hardbank.v1 import campaign_pb2 as _campaign_pb2
+from hardbank.v1 import metrics_pb2 as _metrics_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import verdict_store_pb2 as _verdict_store_pb2
 import builtins as _builtins
@@ -77,6 +79,9 @@ class Report(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     CAVEATS_FIELD_NUMBER: _builtins.int
     SPEND_BY_ROLE_FIELD_NUMBER: _builtins.int
+    METRICS_FIELD_NUMBER: _builtins.int
+    ANALYSIS_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -109,6 +114,18 @@ class Report(_message.Message):
     def spend_by_role(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Spend]:
         """What its metered calls used, by role."""
 
+    @_builtins.property
+    def metrics(self) -> _metrics_pb2.Metrics:
+        """An evaluation has this and the next two in place of the funnels."""
+
+    @_builtins.property
+    def analysis(self) -> _analysis_pb2.Analysis:
+        """The evaluation's analysis."""
+
+    @_builtins.property
+    def comparison(self) -> _analysis_pb2.Comparison:
+        """The evaluation's comparison."""
+
     def __init__(
         self,
         *,
@@ -120,10 +137,13 @@ class Report(_message.Message):
         spend: _model_pb2.Spend | None = ...,
         caveats: _abc.Iterable[_builtins.str] | None = ...,
         spend_by_role: _abc.Mapping[_builtins.str, _model_pb2.Spend] | None = ...,
+        metrics: _metrics_pb2.Metrics | None = ...,
+        analysis: _analysis_pb2.Analysis | None = ...,
+        comparison: _analysis_pb2.Comparison | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

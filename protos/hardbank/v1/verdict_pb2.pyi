@@ -95,7 +95,7 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     VERDICT_KIND_UNANSWERED: _VerdictKind.ValueType  # 6
     """The solver gave no answer that could be read."""
     VERDICT_KIND_NOT_GATED: _VerdictKind.ValueType  # 7
-    """Its task type is not gated."""
+    """Its task type is not gated, or its campaign is an evaluation."""
     VERDICT_KIND_UNDECIDED: _VerdictKind.ValueType  # 8
     """Open: not asked yet, or the call failed."""
     VERDICT_KIND_LOW_CONFIDENCE: _VerdictKind.ValueType  # 9
@@ -123,7 +123,7 @@ VERDICT_KIND_INVALID: VerdictKind.ValueType  # 5
 VERDICT_KIND_UNANSWERED: VerdictKind.ValueType  # 6
 """The solver gave no answer that could be read."""
 VERDICT_KIND_NOT_GATED: VerdictKind.ValueType  # 7
-"""Its task type is not gated."""
+"""Its task type is not gated, or its campaign is an evaluation."""
 VERDICT_KIND_UNDECIDED: VerdictKind.ValueType  # 8
 """Open: not asked yet, or the call failed."""
 VERDICT_KIND_LOW_CONFIDENCE: VerdictKind.ValueType  # 9
@@ -655,7 +655,7 @@ class ModelCall(_message.Message):
     key: _builtins.str
     """Names the step within the campaign, so that storing it twice charges it once."""
     role: _builtins.str
-    """"solver", "writer", "captioner" or "preflight"."""
+    """"solver", "writer", "captioner", "analyst" or "preflight"."""
     completion_json: _builtins.str
     """The reply and the settings that were really sent, as the text of a JSON
     object. Empty for the user's own agent, whose reply is in its Attempt.

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from hardbank.v1 import decision_pb2 as _decision_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import question_pb2 as _question_pb2
+from hardbank.v1 import trial_pb2 as _trial_pb2
 from hardbank.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
@@ -881,6 +882,7 @@ class RecordRequest(_message.Message):
     RULINGS_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
     MODEL_CALLS_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Attempt]:
         """Finished attempts."""
@@ -901,6 +903,10 @@ class RecordRequest(_message.Message):
     def model_calls(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.ModelCall]:
         """Metered calls. Each is added to its campaign's spending once."""
 
+    @_builtins.property
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Trial]:
+        """Finished trials. The first outcome of each stands."""
+
     def __init__(
         self,
         *,
@@ -909,10 +915,11 @@ class RecordRequest(_message.Message):
         rulings: _abc.Iterable[Global___Ruling] | None = ...,
         decisions: _abc.Iterable[_decision_pb2.Decision] | None = ...,
         model_calls: _abc.Iterable[_verdict_pb2.ModelCall] | None = ...,
+        trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "model_calls", b"model_calls", "rulings", b"rulings", "writer_calls", b"writer_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "model_calls", b"model_calls", "rulings", b"rulings", "trials", b"trials", "writer_calls", b"writer_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1174,3 +1181,104 @@ class ListDecisionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListDecisionsResponse: _TypeAlias = ListDecisionsResponse  # noqa: Y015
+
+@_typing.final
+class ListTrialsRequest(_message.Message):
+    """Asks for a page of trials."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    FIRST_PLAN_ENTRY_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    first_plan_entry: _builtins.int
+    """Only those of this plan entry and later ones. Default: all."""
+    page_size: _builtins.int
+    """Default 100, at most 1000."""
+    page_token: _builtins.str
+    """From the page before."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        first_plan_entry: _builtins.int = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "first_plan_entry", b"first_plan_entry", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTrialsRequest: _TypeAlias = ListTrialsRequest  # noqa: Y015
+
+@_typing.final
+class ListTrialsResponse(_message.Message):
+    """A page of trials."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIALS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Trial]:
+        """In the order that they were stored."""
+
+    def __init__(
+        self,
+        *,
+        trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTrialsResponse: _TypeAlias = ListTrialsResponse  # noqa: Y015
+
+@_typing.final
+class PurgeCampaignRequest(_message.Message):
+    """Names a campaign."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PurgeCampaignRequest: _TypeAlias = PurgeCampaignRequest  # noqa: Y015
+
+@_typing.final
+class PurgeCampaignResponse(_message.Message):
+    """Its records are gone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PurgeCampaignResponse: _TypeAlias = PurgeCampaignResponse  # noqa: Y015

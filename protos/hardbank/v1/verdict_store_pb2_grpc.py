@@ -121,6 +121,16 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsResponse.FromString,
                 _registered_method=True)
+        self.ListTrials = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ListTrials',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsResponse.FromString,
+                _registered_method=True)
+        self.PurgeCampaign = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/PurgeCampaign',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignResponse.FromString,
+                _registered_method=True)
 
 
 class VerdictStoreServiceServicer:
@@ -247,6 +257,20 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListTrials(self, request, context):
+        """Lists an evaluation's finished trials in the order that they were stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PurgeCampaign(self, request, context):
+        """Removes all of a campaign's records but its published banks. DeleteCampaign calls it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VerdictStoreServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -334,6 +358,16 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.ListDecisions,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsResponse.SerializeToString,
+            ),
+            'ListTrials': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTrials,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsResponse.SerializeToString,
+            ),
+            'PurgeCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeCampaign,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -797,6 +831,60 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/ListDecisions',
             hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.ListDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTrials(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ListTrials',
+            hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ListTrialsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/PurgeCampaign',
+            hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.PurgeCampaignResponse.FromString,
             options,
             channel_credentials,
             insecure,

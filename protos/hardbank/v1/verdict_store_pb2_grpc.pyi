@@ -69,6 +69,10 @@ class VerdictStoreServiceStub:
     """Lists a campaign's attempts in the order that they were stored."""
     ListDecisions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListDecisionsRequest, _verdict_store_pb2.ListDecisionsResponse]
     """Lists a campaign's audit trail in the order that the decisions ended."""
+    ListTrials: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListTrialsRequest, _verdict_store_pb2.ListTrialsResponse]
+    """Lists an evaluation's finished trials in the order that they were stored."""
+    PurgeCampaign: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.PurgeCampaignRequest, _verdict_store_pb2.PurgeCampaignResponse]
+    """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
 
 @_typing.type_check_only
 class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
@@ -111,6 +115,10 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Lists a campaign's attempts in the order that they were stored."""
     ListDecisions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListDecisionsRequest, _verdict_store_pb2.ListDecisionsResponse]  # type: ignore[assignment]
     """Lists a campaign's audit trail in the order that the decisions ended."""
+    ListTrials: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListTrialsRequest, _verdict_store_pb2.ListTrialsResponse]  # type: ignore[assignment]
+    """Lists an evaluation's finished trials in the order that they were stored."""
+    PurgeCampaign: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.PurgeCampaignRequest, _verdict_store_pb2.PurgeCampaignResponse]  # type: ignore[assignment]
+    """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
 
 class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
     """The record of what was asked, answered and decided. Every write is
@@ -252,5 +260,21 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.ListDecisionsResponse, _abc.Awaitable[_verdict_store_pb2.ListDecisionsResponse]]:
         """Lists a campaign's audit trail in the order that the decisions ended."""
+
+    @_abc_1.abstractmethod
+    def ListTrials(
+        self,
+        request: _verdict_store_pb2.ListTrialsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ListTrialsResponse, _abc.Awaitable[_verdict_store_pb2.ListTrialsResponse]]:
+        """Lists an evaluation's finished trials in the order that they were stored."""
+
+    @_abc_1.abstractmethod
+    def PurgeCampaign(
+        self,
+        request: _verdict_store_pb2.PurgeCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.PurgeCampaignResponse, _abc.Awaitable[_verdict_store_pb2.PurgeCampaignResponse]]:
+        """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
 
 def add_VerdictStoreServiceServicer_to_server(servicer: VerdictStoreServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

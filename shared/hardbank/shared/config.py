@@ -107,6 +107,7 @@ class HardbankSection(Section):
     solver_revision: str = ""
     writer: str = "local"
     captioner: str | None = None
+    analyst: str = "local"
     concurrency: Count | None = None
     timeout_seconds: Number | None = Field(default=None, gt=0)
     max_tries: Count | None = None

@@ -8,6 +8,7 @@ from hardbank.shared.errors import InvalidInputError, NotAllowedError, Precondit
 from hardbank.v1.model_pb2 import ModelSpec
 
 LOCAL = "local"
+NONE = "none"
 OPENAI = "openai:"
 RECORDED = "recorded:"
 

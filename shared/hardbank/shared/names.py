@@ -2,8 +2,10 @@
 
 from importlib.metadata import version
 
+from hardbank.v1.analysis_pb2 import GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
 from hardbank.v1.campaign_pb2 import CampaignState, PauseCause, Stage
 from hardbank.v1.decision_pb2 import DecisionKind, DecisionStatus
+from hardbank.v1.evaluation_pb2 import Line
 from hardbank.v1.verdict_pb2 import Origin, VerdictKind
 
 ORCHESTRATOR = "orchestrator"
@@ -11,6 +13,7 @@ AGENT_GATE = "agent-gate"
 MIRROR_GEN = "mirror-gen"
 VERDICT_STORE = "verdict-store"
 MATERIALS = "materials"
+COMPARISON = "comparison"
 REVIEW = "review"
 
 # The order gives each its default port, counting from the Orchestrator's.
@@ -20,6 +23,7 @@ SERVICES = {
     MIRROR_GEN: "hardbank.v1.MirrorGenService",
     VERDICT_STORE: "hardbank.v1.VerdictStoreService",
     MATERIALS: "hardbank.v1.MaterialsService",
+    COMPARISON: "hardbank.v1.ComparisonService",
     REVIEW: "hardbank.v1.ReviewService",
 }
 
@@ -34,6 +38,12 @@ ORIGINS = short(list(Origin.items()))
 STATES = short(list(CampaignState.items()))
 PAUSE_CAUSES = short(list(PauseCause.items()))
 STAGES = short(list(Stage.items()))
+LINES = short(list(Line.items()))
+GENERATION_STATUSES = short(list(GenerationStatus.items()))
+TRIGGERS = short(list(Trigger.items()))
+TRENDS = short(list(Trend.items()))
+PROBLEM_STATUSES = short(list(ProblemStatus.items()))
+SUGGESTION_STATUSES = short(list(SuggestionStatus.items()))
 DECISION_KINDS = short(list(DecisionKind.items()))
 DECISION_STATUSES = short(list(DecisionStatus.items()))
 

@@ -15,6 +15,10 @@ _DOING = {
     pb.STAGE_REFILL: "writing new questions",
     pb.STAGE_GATES: "asking the solver",
     pb.STAGE_PUBLISH: "publishing",
+    pb.STAGE_WAIT: "waiting for the plan's next offset",
+    pb.STAGE_ASK: "asking the solver",
+    pb.STAGE_ANALYSE: "writing the analysis",
+    pb.STAGE_COMPARE: "comparing with the baseline",
 }
 
 
@@ -38,13 +42,20 @@ class Progress:
         self._warned = len(campaign.warnings)
         if campaign.state != pb.CAMPAIGN_STATE_RUNNING:
             return
-        stage = f"Round {campaign.checkpoint.round}: {_DOING[campaign.checkpoint.stage]}"
+        stage = _stage(campaign)
         done, total = campaign.progress.done, campaign.progress.total
         if self._bar:
             self._bar.show(stage, done, total)
         elif stage != self._stage or time.monotonic() - self._last_line > _LINE_SECONDS:
             terminal.err(f"{stage}, {done:,} of {total:,}" if total else stage)
             self._stage, self._last_line = stage, time.monotonic()
+
+
+def _stage(campaign: Campaign) -> str:
+    doing = _DOING[campaign.checkpoint.stage]
+    if campaign.checkpoint.stage == pb.STAGE_WAIT:
+        doing += f", at {campaign.evaluation.due_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC"
+    return f"Evaluation: {doing}" if campaign.HasField("evaluate") else f"Round {campaign.checkpoint.round}: {doing}"
 
 
 class _Bar:

@@ -22,7 +22,7 @@ def serve(
         list[str] | None,
         typer.Argument(
             metavar="[SERVICE]...",
-            help="orchestrator, agent-gate, mirror-gen, verdict-store, materials, review. Default: all.",
+            help="orchestrator, agent-gate, mirror-gen, verdict-store, materials, comparison, review. Default: all.",
         ),
     ] = None,
     port: Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help=f"Default {_FIRST_PORT}.")] = None,

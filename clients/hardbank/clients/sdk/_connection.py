@@ -15,6 +15,7 @@ from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
 from hardbank.shared.rpc.security import open_channel
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
+from hardbank.v1.comparison_pb2_grpc import ComparisonServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.review_pb2_grpc import ReviewServiceStub
@@ -29,6 +30,7 @@ class Stubs:
         self.verdict_store = VerdictStoreServiceStub(channel)
         self.materials = MaterialsServiceStub(channel)
         self.review = ReviewServiceStub(channel)
+        self.comparison = ComparisonServiceStub(channel)
         self.access = AccessServiceStub(channel)
 
 

@@ -48,6 +48,7 @@ class Asker:
     ledger: Ledger
     audit: Audit
     draining: asyncio.Event
+    occasion: str = ""  # Tells apart an evaluation's repeats of one request.
 
     def request(self, entry: Entry, wording: Question | Mirror, question_id: str) -> AnswerRequest:
         """All that a solver ever sees. It holds neither the key nor the source nodes."""
@@ -77,12 +78,12 @@ class Asker:
         return attempt
 
     def find(self, key: str) -> Awaitable[Attempt | None]:
-        reuse = self.solver.info.reusable and not self.shard.fresh
+        reuse = self.solver.info.reusable and not (self.shard.fresh or self.occasion)
         return self.ledger.find_attempt(self.shard.campaign_id, key, reuse=reuse)
 
     def key(self, request: AnswerRequest, number: int) -> str:
         request.ClearField("attempt_id")
-        return digest(self.solver.info.fingerprint, request, number)
+        return digest(self.solver.info.fingerprint, request, f"{self.occasion}/{number}" if self.occasion else number)
 
     def check_not_draining(self) -> None:
         if self.draining.is_set():

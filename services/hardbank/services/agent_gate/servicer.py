@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from functools import partial
 from weakref import WeakValueDictionary
 
 from hardbank.services.agent_gate.attempts import Asker, Lane
+from hardbank.services.agent_gate.examiner import examine, trial_name
 from hardbank.services.agent_gate.gates import Policy
 from hardbank.services.agent_gate.judge import Judge
-from hardbank.services.agent_gate.shard import judge_all
+from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
@@ -66,15 +68,23 @@ class AgentGate(rpc.AgentGateServiceServicer):
         if not shard.campaign_id:
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = asyncio.Event()
-        policy = Policy(shard.count_no_answer_as_wrong, shard.give_up)
-        judge = Judge(await self._asker_for(shard, draining), self._peers.mirror_gen, policy)
+        work = self._work_of(shard, await self._asker_for(shard, draining))
         listener = asyncio.create_task(_await_drain(commands, draining))
         try:
-            async with aclosing(judge_all(judge, shard.entries, draining)) as progress:
+            async with aclosing(judge_all(work, draining)) as progress:
                 async for verdicts in progress:
                     yield pb.JudgeShardResponse(verdicts=verdicts)
         finally:
             listener.cancel()
+
+    def _work_of(self, shard: pb.Shard, asker: Asker) -> dict[str, Judging]:
+        if not shard.trials:
+            judge = Judge(asker, self._peers.mirror_gen, Policy(shard.count_no_answer_as_wrong, shard.give_up))
+            return {entry.question.question_id: partial(judge.judge, entry) for entry in shard.entries}
+        if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
+            raise InvalidInputError("a shard's trials must name its entries, in their order")
+        pairs = zip(shard.entries, shard.trials, strict=True)
+        return {trial_name(trial): partial(examine, asker, entry, trial) for entry, trial in pairs}
 
     async def _asker_for(self, shard: pb.Shard, draining: asyncio.Event) -> Asker:
         for entry in shard.entries:

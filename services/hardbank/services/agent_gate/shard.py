@@ -1,22 +1,24 @@
 """Judges the questions of a shard side by side."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
+from typing import Any
 
 from hardbank.services.agent_gate.attempts import DrainingError
-from hardbank.services.agent_gate.judge import Judge
-from hardbank.v1.verdict_pb2 import Entry, Verdict, VerdictKind
+from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
+
+Judging = Callable[[], Coroutine[Any, Any, Verdict]]
 
 
 async def judge_all(
-    judge: Judge, entries: Sequence[Entry], draining: asyncio.Event
+    work: Mapping[str, Judging], draining: asyncio.Event
 ) -> AsyncGenerator[dict[str, VerdictKind.ValueType], None]:
     """Yields the verdicts as they are stored.
 
     A fault of our own drains the shard before it is raised, so that the calls in flight are not lost.
     """
     finished: asyncio.Queue[asyncio.Task[Verdict]] = asyncio.Queue()
-    running = {asyncio.create_task(judge.judge(entry)): entry.question.question_id for entry in entries}
+    running = {asyncio.create_task(judging()): name for name, judging in work.items()}
     for task in running:
         task.add_done_callback(finished.put_nowait)
     fault = None
@@ -24,9 +26,9 @@ async def judge_all(
         while running:
             verdicts = {}
             for task in [await finished.get(), *(finished.get_nowait() for _ in range(finished.qsize()))]:
-                question_id = running.pop(task)
+                name = running.pop(task)
                 if (error := task.exception()) is None:
-                    verdicts[question_id] = task.result().kind
+                    verdicts[name] = task.result().kind
                 elif not isinstance(error, DrainingError):
                     fault = fault or error
                     draining.set()

@@ -68,9 +68,9 @@ async def survey(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Survey:
     intake, sample = await read_bank(peers, spec)
     intake.require_work()
     forecasts = await _describe_models(peers, campaign, None)
-    _require_materials(campaign, intake)
+    require_materials(campaign, intake, spec.material_set_id)
     if campaign.solver.predictions_id:
-        await _require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
+        await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
     return Survey(campaign, intake, sample, *forecasts)
 
 
@@ -106,12 +106,12 @@ async def _describe_models(peers: Peers, campaign: Campaign, preflight: Prefligh
     return writer.per_draft, captioner.per_caption
 
 
-def _require_materials(campaign: Campaign, intake: Intake) -> None:
+def require_materials(campaign: Campaign, intake: Intake, material_set_id: str) -> None:
     if campaign.HasField("captioner") and not intake.has_video:
         raise InvalidInputError(
             "there is a captioner, but the materials hold no video file to caption", reason="NO_MATERIALS"
         )
-    if campaign.solver.needs_materials and intake.videos and not campaign.harden.material_set_id:
+    if campaign.solver.needs_materials and intake.videos and not material_set_id:
         raise InvalidInputError(
             f"the bank asks about {names.counted(len(intake.videos), 'video')}, and the solver cannot answer "
             "without their materials. Give them with --materials, or name another solver",
@@ -119,7 +119,7 @@ def _require_materials(campaign: Campaign, intake: Intake) -> None:
         )
 
 
-async def _require_a_prediction(peers: Peers, predictions_id: str, question_ids: Sequence[str]) -> None:
+async def require_a_prediction(peers: Peers, predictions_id: str, question_ids: Sequence[str]) -> None:
     for start in range(0, len(question_ids), _IDS_PER_CALL):
         ids = question_ids[start : start + _IDS_PER_CALL]
         request = BatchGetPredictionsRequest(predictions_id=predictions_id, question_ids=ids)

@@ -28,12 +28,13 @@ _HELD = {
 class Intake:
     """Takes a bank's questions in order, and remembers what it saw."""
 
-    def __init__(self, settings: HardenSettings, materials: Mapping[str, Material]) -> None:
+    def __init__(self, settings: HardenSettings, materials: Mapping[str, Material], *, flips: bool = True) -> None:
         self.gated = 0
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
         self._settings = settings
         self._materials = materials
+        self._flips = flips
         self._axes = axis_table(settings)
         self._task_types: Counter[str] = Counter()
         self._first_defect = ""
@@ -118,6 +119,8 @@ class Intake:
                 self.note("Videos that the materials do not cover", question.video_id)
         if repeated_options(question.options):
             self.note("Questions that repeat a distractor", question.question_id)
+        if not self._flips:
+            return
         if question.sub_pattern and question.sub_pattern not in self._axes.sub_patterns:
             self.note("Unknown sub-patterns, whose axis is taken from the wording", question.sub_pattern)
         if question.HasField("mirror") and not entry.HasField("axis"):

@@ -23,19 +23,19 @@ _PAUSE_REASONS = {
 
 def start(campaign: Campaign) -> None:
     campaign.run = 1
-    _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
-    campaign.material_set_id = campaign.harden.material_set_id
-    _warn(campaign, *campaign.solver.warnings, *campaign.writer.warnings, *campaign.captioner.warnings)
-    _go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
+    become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
+    warn(campaign, *campaign.solver.warnings, *campaign.writer.warnings, *campaign.captioner.warnings)
+    go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
 
 
 def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-        _become(campaign, pb.CAMPAIGN_STATE_PAUSING, _PAUSE_REASONS[cause], cause)
+        become(campaign, pb.CAMPAIGN_STATE_PAUSING, _PAUSE_REASONS[cause], cause)
     elif campaign.state not in RESUMABLE:
         raise _refusal(campaign, "paused")
     elif campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:  # So that the next server leaves it paused.
-        _become(campaign, campaign.state, _PAUSE_REASONS[cause], cause)
+        become(campaign, campaign.state, _PAUSE_REASONS[cause], cause)
 
 
 def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> None:
@@ -46,16 +46,16 @@ def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> 
     require_prices(campaign)
     campaign.run += 1
     campaign.give_up = give_up
-    _become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    become(campaign, pb.CAMPAIGN_STATE_RUNNING)
     if campaign.checkpoint.stage == pb.STAGE_PUBLISH:  # The gates may have been cut short.
-        _go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+        go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
 
 
 def cancel(campaign: Campaign) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_COMPLETED:
         raise _refusal(campaign, "cancelled")
     at_work = campaign.state in (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
-    _become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
+    become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
 
 
 def interrupt(campaign: Campaign) -> None:
@@ -74,34 +74,34 @@ def stop_if_asked(campaign: Campaign) -> None:
 
 def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
     campaign.material_set_id = material_set_id
-    _warn(campaign, *warnings)
-    _go_to(campaign, 1, pb.STAGE_CHECK)
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_CHECK)
 
 
 def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
     campaign.target_size = campaign.harden.settings.target_size or gated
-    _warn(campaign, *warnings)
-    _go_to(campaign, 1, pb.STAGE_GATES)
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_GATES)
 
 
 def gated(campaign: Campaign) -> None:
     """Also when the gates were cut short: what is settled is published before the campaign stops."""
-    _go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
 
 
 def published(campaign: Campaign, bank: Bank, this_round: Funnel, deficit: int) -> None:
     number = campaign.checkpoint.round
     campaign.output_bank.CopyFrom(bank)
     if undecided := this_round.verdicts["undecided"]:
-        _go_to(campaign, number, pb.STAGE_GATES)
+        go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
             reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
-            _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+            become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     else:
         campaign.rounds_finished = number
         _warn_if_easy(campaign, this_round)
         if held := this_round.verdicts["pending_review"]:
-            _warn(
+            warn(
                 campaign, f"Round {number} left {names.counted(held, 'draft')} out of the bank for a person to review."
             )
         _after_round(campaign, deficit)
@@ -116,8 +116,8 @@ def refilled(campaign: Campaign, refill: Refill) -> None:
         _complete_short(campaign, refill.wanted, f"no more questions could be written: {why}")
         return
     if refill.written < refill.wanted:
-        _warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
-    _go_to(campaign, refill.round, pb.STAGE_GATES)
+        warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
+    go_to(campaign, refill.round, pb.STAGE_GATES)
 
 
 def broke(campaign: Campaign, error: HardbankError) -> None:
@@ -126,17 +126,17 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
         stop_if_asked(campaign)
     elif isinstance(error, HaltedError):
         cause = pb.PAUSE_CAUSE_BUDGET if error.reason == BUDGET else pb.PAUSE_CAUSE_PROVIDER
-        _become(campaign, pb.CAMPAIGN_STATE_PAUSING, f"Paused, because {error}.", cause)
+        become(campaign, pb.CAMPAIGN_STATE_PAUSING, f"Paused, because {error}.", cause)
         if campaign.checkpoint.stage == pb.STAGE_GATES:
             gated(campaign)
         else:
             stop_if_asked(campaign)
     elif isinstance(error, CallFailedError):
-        _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     elif isinstance(error, UnavailableError):
-        _become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
     else:
-        _become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
+        become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
 
 
 def _after_round(campaign: Campaign, deficit: int) -> None:
@@ -150,13 +150,13 @@ def _after_round(campaign: Campaign, deficit: int) -> None:
     elif not campaign.harden.material_set_id:
         _complete_short(campaign, deficit, "there are no materials to write new questions from")
     else:
-        _go_to(campaign, number + 1, pb.STAGE_REFILL)
+        go_to(campaign, number + 1, pb.STAGE_REFILL)
 
 
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
     threshold = campaign.harden.settings.difficulty_warn_threshold
     if funnel.accuracy > threshold:
-        _warn(
+        warn(
             campaign,
             f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
             f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
@@ -164,7 +164,7 @@ def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
 
 
 def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
-    _warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
+    warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
     _complete(campaign, "The bank is short of its target size.")
 
 
@@ -172,11 +172,11 @@ def _complete(campaign: Campaign, reason: str) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
         stop_if_asked(campaign)
     else:
-        _become(campaign, pb.CAMPAIGN_STATE_COMPLETED, reason)
-    _go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+        become(campaign, pb.CAMPAIGN_STATE_COMPLETED, reason)
+    go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
 
 
-def _become(
+def become(
     campaign: Campaign,
     state: pb.CampaignState.ValueType,
     reason: str = "",
@@ -185,12 +185,12 @@ def _become(
     campaign.state, campaign.state_reason, campaign.pause_cause = state, reason, cause
 
 
-def _go_to(campaign: Campaign, number: int, stage: pb.Stage.ValueType) -> None:
+def go_to(campaign: Campaign, number: int, stage: pb.Stage.ValueType) -> None:
     campaign.checkpoint.CopyFrom(Checkpoint(round=number, stage=stage))
     campaign.ClearField("progress")
 
 
-def _warn(campaign: Campaign, *warnings: str) -> None:
+def warn(campaign: Campaign, *warnings: str) -> None:
     campaign.warnings.extend([warning for warning in warnings if warning not in campaign.warnings])
 
 

@@ -8,8 +8,12 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import admission, lifecycle, settings, sources, store
+from hardbank.services.orchestrator import admission, deletion, lifecycle, settings, sources, store
 from hardbank.services.orchestrator.estimate import estimate
+from hardbank.services.orchestrator.evaluation import admission as evaluation_admission
+from hardbank.services.orchestrator.evaluation import plans
+from hardbank.services.orchestrator.evaluation.report import evaluation_report
+from hardbank.services.orchestrator.evaluation.schedules import Schedules
 from hardbank.services.orchestrator.report import build_report
 from hardbank.services.orchestrator.runner import Runner
 from hardbank.services.orchestrator.stepper import Stepper
@@ -19,15 +23,13 @@ from hardbank.shared.campaigns import AT_WORK
 from hardbank.shared.database.engine import open_database
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.hashing import digest
-from hardbank.shared.model_specs import refuse_inline
-from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import Subject, about, new_trace
 from hardbank.shared.wiring import Host
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1 import orchestrator_pb2_grpc as rpc
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign, HardenSpec
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
@@ -41,10 +43,11 @@ async def serve(host: Host) -> AsyncIterator[None]:
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
         runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit))
         await runner.settle(keep_running=host.long_lived)
+        orchestrator = Orchestrator(campaigns, runner, host, audit)
         if host.long_lived:
-            host.when_ready.append(runner.recover)
-        host.when_stopping.insert(0, runner.drain)
-        rpc.add_OrchestratorServiceServicer_to_server(Orchestrator(campaigns, runner, host, audit), host.server)
+            host.when_ready.extend([runner.recover, orchestrator.schedules.start])
+        host.when_stopping[:0] = [orchestrator.schedules.stop, runner.drain]
+        rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
         try:
             yield
         finally:
@@ -56,34 +59,22 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._campaigns = campaigns
         self._runner = runner
         self._peers = host.peers
-        self._trusts_callers = host.trusts_callers
         self._audit = audit
+        self.schedules = Schedules(campaigns, host.peers, self._start)
 
     async def CreateCampaign(self, request: pb.CreateCampaignRequest, context: Context) -> pb.CreateCampaignResponse:
-        self._require_trust(request.harden)
-        once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
-        trail: list[Decision] = []
-        response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
-        if response is None:
-            campaign = await admission.admit(self._peers, request)
-            create = partial(self._create, request, campaign, trail)
-            response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
-        await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
-        if trail:
-            await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
-        return response
+        return await self._start(request)
 
     async def EstimateCampaign(
         self, request: pb.EstimateCampaignRequest, context: Context
     ) -> pb.EstimateCampaignResponse:
-        self._require_trust(request.harden)
         return await estimate(self._peers, request.harden)
 
     async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
         return pb.GetCampaignResponse(campaign=await self._campaigns.get(request.campaign_id))
 
     async def ListCampaigns(self, request: pb.ListCampaignsRequest, context: Context) -> pb.ListCampaignsResponse:
-        found, token = await self._campaigns.read(lambda db: store.list_campaigns(db, Page(request)))
+        found, token = await self._campaigns.read(lambda db: store.list_campaigns(db, request))
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     async def WatchCampaign(
@@ -115,14 +106,39 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
     async def GetReport(self, request: pb.GetReportRequest, context: Context) -> pb.GetReportResponse:
         campaign = await self._campaigns.get(request.campaign_id)
+        if campaign.HasField("evaluate"):
+            return pb.GetReportResponse(report=await evaluation_report(self._peers, campaign))
         tally = await sources.tally(self._peers, campaign)
         return pb.GetReportResponse(report=build_report(campaign, tally, request.through_round))
 
-    def _require_trust(self, spec: HardenSpec) -> None:
-        """The services behind this one may be on loopback, where they trust it."""
-        if not self._trusts_callers:
-            for role in ("solver", "writer", "captioner"):
-                refuse_inline(getattr(spec, role), role)
+    async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
+        return await deletion.delete(self._campaigns, self._peers, request)
+
+    async def CreateSchedule(self, request: pb.CreateScheduleRequest, context: Context) -> pb.CreateScheduleResponse:
+        return await self.schedules.add(request)
+
+    async def ListSchedules(self, request: pb.ListSchedulesRequest, context: Context) -> pb.ListSchedulesResponse:
+        return await self.schedules.listing(request)
+
+    async def DeleteSchedule(self, request: pb.DeleteScheduleRequest, context: Context) -> pb.DeleteScheduleResponse:
+        return await self.schedules.remove(request)
+
+    async def _start(self, request: pb.CreateCampaignRequest, schedule_id: str = "") -> pb.CreateCampaignResponse:
+        once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
+        trail: list[Decision] = []
+        response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
+        if response is None:
+            if request.HasField("evaluate"):
+                campaign = await evaluation_admission.admit(self._peers, request.evaluate, request.limits)
+                campaign.evaluation.schedule_id = schedule_id
+            else:
+                campaign = await admission.admit(self._peers, request)
+            create = partial(self._create, request, campaign, trail)
+            response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
+        await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
+        if trail:
+            await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
+        return response
 
     async def _change(self, request: Change, event: Event, response_type: type[Changed]) -> Changed:
         def change(db: sa.Connection) -> Changed:
@@ -134,14 +150,14 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     def _create(
         self, request: pb.CreateCampaignRequest, campaign: Campaign, trail: list[Decision], db: sa.Connection
     ) -> pb.CreateCampaignResponse:
-        identity = settings.identity(campaign)
+        identity = plans.identity(campaign) if campaign.HasField("evaluate") else settings.identity(campaign)
         earlier = (
             store.find_unfinished(db, identity, fresh=campaign.harden.fresh) if request.continue_matching else None
         )
         if earlier is None:
             self._open_trace(campaign, trail)
             lifecycle.start(campaign)
-            store.add(db, campaign, identity, root_span_id=trail[-1].span_id)
+            store.add(db, campaign, identity)
         elif earlier.state == CAMPAIGN_STATE_COMPLETED:
             campaign = earlier
         else:
@@ -160,13 +176,17 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             self._audit.decision("campaign", DECISION_KIND_STAGE, trail, **given) as note,
         ):
             note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {campaign.solver.name}.')
-        campaign.trace_id = trail[-1].trace_id
+        campaign.trace_id, campaign.root_span_id = trail[-1].trace_id, trail[-1].span_id
 
 
 def _continue(asked: Campaign, campaign: Campaign) -> None:
     """The same models may go by other profile names now, and a cap that the request leaves out is lifted."""
-    campaign.harden.captioner.CopyFrom(asked.harden.captioner)
+    if campaign.HasField("evaluate"):
+        campaign.evaluate.solver.CopyFrom(asked.evaluate.solver)
+        campaign.evaluate.analyst.CopyFrom(asked.evaluate.analyst)
+    else:
+        campaign.harden.captioner.CopyFrom(asked.harden.captioner)
+        campaign.harden.solver.CopyFrom(asked.harden.solver)
+        campaign.harden.writer.CopyFrom(asked.harden.writer)
     campaign.limits.Clear()
-    campaign.harden.solver.CopyFrom(asked.harden.solver)
-    campaign.harden.writer.CopyFrom(asked.harden.writer)
     lifecycle.resume(campaign, asked.limits)

@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hardbank.services.orchestrator import lifecycle, store
+from hardbank.services.orchestrator import lifecycle
+from hardbank.services.orchestrator.evaluation import chain, measure
 from hardbank.services.orchestrator.stages import caption, check, gates, publish, refill
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Campaigns, Event
@@ -30,6 +31,13 @@ _STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_REFILL: refill.run,
     pb.STAGE_GATES: gates.run,
     pb.STAGE_PUBLISH: publish.run,
+}
+_EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CHECK: measure.check,
+    pb.STAGE_WAIT: measure.wait,
+    pb.STAGE_ASK: measure.ask,
+    pb.STAGE_ANALYSE: chain.analyse,
+    pb.STAGE_COMPARE: chain.compare,
 }
 _PROGRESS_SECONDS = 0.25
 _TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
@@ -57,7 +65,7 @@ class Stepper:
         async with turn:
             campaign = await self._campaigns.get(campaign_id)
             if label(campaign, run) == expected:
-                root = await self._campaigns.read(lambda db: store.root_span_id(db, campaign_id))
+                root = campaign.root_span_id
                 with under(campaign.trace_id, root), about(Subject(campaign_id, campaign.checkpoint.round)):
                     event = await self._outcome(campaign)
                 await self._audit.flush()
@@ -90,7 +98,7 @@ class Stepper:
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
-                event = await _STAGES[stage](work)
+                event = await (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[stage](work)
                 for attendant in attendants:
                     attendant.cancel()
         return event

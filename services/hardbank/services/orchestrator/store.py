@@ -13,6 +13,7 @@ from hardbank.shared.errors import NotFoundError
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import campaign_pb2
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
 T = TypeVar("T")
 Event = Callable[[Campaign], None]
@@ -32,11 +33,21 @@ campaigns = sa.Table(
     sa.Column("fresh", sa.Boolean, nullable=False),
     sa.Column("state", sa.Integer, nullable=False),
     sa.Column("awaits_acknowledgement", sa.Boolean, nullable=False),
-    sa.Column("root_span_id", sa.String, nullable=False),
+    sa.Column("target", sa.String, nullable=False),
+    sa.Column("plan_fingerprint", sa.String, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("campaigns_by_identity", "identity"),
 )
 _columns = campaigns.c
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("schedule_id", sa.String, nullable=False, unique=True),
+    sa.Column("due_ns", sa.BigInteger, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
 
 
 class Campaigns:
@@ -69,9 +80,10 @@ class Campaigns:
                     await changed.wait()
 
 
-def add(connection: sa.Connection, campaign: Campaign, identity: str, root_span_id: str) -> None:
+def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     campaign.create_time.GetCurrentTime()
-    row = {"campaign_id": campaign.campaign_id, "identity": identity, "root_span_id": root_span_id}
+    row = {"campaign_id": campaign.campaign_id, "identity": identity, "target": campaign.evaluate.target}
+    row["plan_fingerprint"] = campaign.evaluation.plan_fingerprint
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
 
@@ -88,10 +100,6 @@ def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaig
     event(campaign)
     connection.execute(campaigns.update().where(_columns.campaign_id == campaign_id).values(_changing(campaign)))
     return campaign
-
-
-def root_span_id(connection: sa.Connection, campaign_id: str) -> str:
-    return str(connection.scalar(sa.select(_columns.root_span_id).where(_columns.campaign_id == campaign_id)))
 
 
 def set_awaits_acknowledgement(connection: sa.Connection, campaign_id: str, awaits: bool) -> None:
@@ -116,8 +124,15 @@ def in_states(connection: sa.Connection, states: Sequence[int]) -> list[Campaign
     return [Campaign.FromString(body) for body in bodies]
 
 
-def list_campaigns(connection: sa.Connection, page: Page) -> tuple[list[Campaign], str]:
-    return page.read(connection, sa.select(_columns.seq, _columns.body), _columns.seq, Campaign, newest_first=True)
+def list_campaigns(connection: sa.Connection, request: ListCampaignsRequest) -> tuple[list[Campaign], str]:
+    query = sa.select(_columns.seq, _columns.body)
+    for name in ("target", "plan_fingerprint"):
+        if wanted := getattr(request, name):
+            query = query.where(_columns[name] == wanted)
+    if request.before_campaign_id:
+        its_place = sa.select(_columns.seq).where(_columns.campaign_id == request.before_campaign_id)
+        query = query.where(_columns.seq < its_place.correlate(None).scalar_subquery())
+    return Page(request).read(connection, query, _columns.seq, Campaign, newest_first=True)
 
 
 def _changing(campaign: Campaign) -> dict[str, object]:

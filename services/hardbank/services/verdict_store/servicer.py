@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, spending, tables
+from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, spending, tables, trials
 from hardbank.shared import limits, names
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
@@ -155,6 +155,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
             calls.add_writer_calls(db, request.writer_calls)
             spending.charge(db, request.model_calls)
             entries.rule(db, request.rulings)
+            trials.add(db, request.trials)
             decisions.add(db, request.decisions)
 
         await self._db.write(record)
@@ -172,6 +173,19 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def ListDecisions(self, request: pb.ListDecisionsRequest, context: Context) -> pb.ListDecisionsResponse:
         found, token = await self._db.read(lambda db: decisions.list_decisions(db, request, Page(request)))
         return pb.ListDecisionsResponse(decisions=found, next_page_token=token)
+
+    async def ListTrials(self, request: pb.ListTrialsRequest, context: Context) -> pb.ListTrialsResponse:
+        found, token = await self._db.read(lambda db: trials.list_trials(db, request, Page(request)))
+        return pb.ListTrialsResponse(trials=found, next_page_token=token)
+
+    async def PurgeCampaign(self, request: pb.PurgeCampaignRequest, context: Context) -> pb.PurgeCampaignResponse:
+        def purge(db: sa.Connection) -> None:
+            for table in tables.metadata.tables.values():
+                if "campaign_id" in table.c:
+                    db.execute(table.delete().where(table.c.campaign_id == request.campaign_id))
+
+        await self._db.write(purge)
+        return pb.PurgeCampaignResponse()
 
 
 def _require_name(name: str) -> None:

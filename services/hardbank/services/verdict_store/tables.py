@@ -136,3 +136,16 @@ decisions = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("decisions_by_time", "campaign_id", "end_ns", "span_id"),
 )
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("plan_entry", sa.Integer, nullable=False),
+    sa.Column("repeat", sa.Integer, nullable=False),
+    sa.Column("question_id", sa.String, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("campaign_id", "plan_entry", "repeat", "question_id"),
+    sa.Index("trials_by_campaign", "campaign_id", "seq"),
+)

@@ -7,8 +7,10 @@ from hardbank.shared import names
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.rpc.security import open_async_channel
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
+from hardbank.v1.comparison_pb2_grpc import ComparisonServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
+from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 
@@ -25,6 +27,8 @@ class Peers:
         self.mirror_gen = MirrorGenServiceStub(self.channels[names.MIRROR_GEN])
         self.verdict_store = VerdictStoreServiceStub(self.channels[names.VERDICT_STORE])
         self.materials = MaterialsServiceStub(self.channels[names.MATERIALS])
+        self.comparison = ComparisonServiceStub(self.channels[names.COMPARISON])
+        self.orchestrator = OrchestratorServiceStub(self.channels[names.ORCHESTRATOR])
         self.review = ReviewServiceStub(self.channels[names.REVIEW])
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Campaigns and request ids."""
+"""Campaigns, schedules and request ids."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,7 +16,8 @@ def upgrade() -> None:
         sa.Column("fresh", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Integer(), nullable=False),
         sa.Column("awaits_acknowledgement", sa.Boolean(), nullable=False),
-        sa.Column("root_span_id", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("plan_fingerprint", sa.String(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("campaign_id"),
@@ -28,4 +29,13 @@ def upgrade() -> None:
         sa.Column("payload_hash", sa.String(), nullable=False),
         sa.Column("response", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("request_id"),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("schedule_id", sa.String(), nullable=False),
+        sa.Column("due_ns", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("schedule_id"),
     )

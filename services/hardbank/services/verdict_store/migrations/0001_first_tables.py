@@ -133,3 +133,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("campaign_id", "key"),
     )
     op.create_index("writer_calls_by_key", "writer_calls", ["key"], unique=False)
+    op.create_table(
+        "trials",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("campaign_id", sa.String(), nullable=False),
+        sa.Column("plan_entry", sa.Integer(), nullable=False),
+        sa.Column("repeat", sa.Integer(), nullable=False),
+        sa.Column("question_id", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("campaign_id", "plan_entry", "repeat", "question_id"),
+    )
+    op.create_index("trials_by_campaign", "trials", ["campaign_id", "seq"], unique=False)

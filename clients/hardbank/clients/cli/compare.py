@@ -1,0 +1,199 @@
+"""`hardbank compare`, `history`, `analysis` and `baseline`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli.evaluate import Analyst
+from hardbank.shared.errors import InvalidInputError, NotFoundError
+
+if TYPE_CHECKING:
+    from hardbank.clients.sdk import Client
+    from hardbank.v1.analysis_pb2 import Analysis, Comparison
+
+analysis_app = typer.Typer(help="Show, write and reset a campaign's analysis.", no_args_is_help=True)
+baseline_app = typer.Typer(help="Pin the campaign that later periods are compared with.", no_args_is_help=True)
+
+TargetName = Annotated[str, typer.Argument(metavar="TARGET", help="The name given to `evaluate --target`.")]
+
+
+def compare(
+    campaign: options.CampaignId,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="CAMPAIGN", help="Any other finished campaign. Default: the last period.")
+    ] = None,
+    analyst: Analyst = None,
+    regenerate: Annotated[bool, typer.Option("--regenerate", help="Write the narrative afresh.")] = False,
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 on a significant drop, and only then.")
+    ] = False,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown. - is standard output.")
+    ] = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Say what changed since a baseline. Writes the comparison, and any missing analysis, if need be."""
+    if json and markdown == Path("-"):
+        raise InvalidInputError("--json and --markdown - cannot both have standard output", reason="BAD_FLAG")
+    with options.client(server, home, config) as client:
+        comparison = client.comparisons.compare(
+            options.campaign_id(client, campaign),
+            baseline=baseline and options.campaign_id(client, baseline),
+            analyst=analyst,
+            regenerate=regenerate,
+        )
+    _show_comparison(comparison, markdown, as_json=json)
+    if comparison.generation.error:
+        terminal.warn("The narrative could not be written. To try again, run the same command.")
+    if fail_on_regression and not comparison.paired.overall.n:
+        terminal.warn("No question is paired, so a regression would not show.")
+    if fail_on_regression and comparison.paired.regression:
+        terminal.err("There is a significant drop.")
+    if comparison.paired.regression if fail_on_regression else comparison.generation.error:
+        raise typer.Exit(terminal.EXIT_FAILED)
+
+
+def history(
+    target: TargetName,
+    accelerated: Annotated[bool, typer.Option("--accelerated", help="Also list the accelerated line.")] = False,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show a target's trend over all its periods, the oldest first."""
+    from hardbank.clients.cli.period_summary import print_history
+    from hardbank.clients.outputs.period_documents import period_document
+
+    with options.client(server, home, config) as client:
+        periods = list(client.comparisons.history(target, include_accelerated=accelerated))[::-1]
+        if not periods:
+            _require_target(client, target)
+    if json:
+        terminal.out_json({"target": target, "periods": [period_document(period) for period in periods]})
+    elif periods:
+        print_history(periods)
+    else:
+        terminal.err(f'"{target}" has no finished {"" if accelerated else "official "}evaluation yet.')
+
+
+@analysis_app.command()
+def show(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show a campaign's pass rate, availability and latency, and its analysis."""
+    with options.client(server, home, config) as client:
+        _show_analysis(client, client.comparisons.analysis(options.campaign_id(client, campaign)), as_json=json)
+
+
+@analysis_app.command()
+def generate(
+    campaign: options.CampaignId,
+    analyst: Analyst = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Write a finished campaign's analysis, in place of any earlier one."""
+    with options.client(server, home, config) as client:
+        analysis = client.comparisons.analyse(options.campaign_id(client, campaign), analyst=analyst)
+        _show_analysis(client, analysis, as_json=json)
+    if analysis.generation.error:
+        raise typer.Exit(terminal.EXIT_FAILED)
+
+
+@analysis_app.command()
+def reset(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Remove a campaign's analysis, so that it no longer counts as a baseline."""
+    with options.client(server, home, config) as client:
+        client.comparisons.reset_analysis(campaign_id := options.campaign_id(client, campaign))
+    document = {"campaign_id": campaign_id, "status": "none"}
+    terminal.done(f"Campaign {campaign_id} has no analysis now.", document, as_json=json)
+
+
+@baseline_app.command()
+def pin(
+    campaign: options.CampaignId,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Compare all later periods of the same plan with this campaign."""
+    with options.client(server, home, config) as client:
+        client.comparisons.pin(campaign_id := options.campaign_id(client, campaign))
+    terminal.done(f"Campaign {campaign_id} is pinned as the baseline.", {"pinned": campaign_id}, as_json=json)
+
+
+@baseline_app.command()
+def unpin(
+    target: TargetName,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Compare each of a target's periods with the one before it again."""
+    with options.client(server, home, config) as client:
+        if not (unpinned := client.comparisons.unpin(target)):
+            _require_target(client, target)
+    terminal.done(f"Unpinned: {', '.join(unpinned) or 'nothing was pinned'}.", {"unpinned": unpinned}, as_json=json)
+
+
+def _require_target(client: "Client", target: str) -> None:
+    from hardbank.shared.config import suggestion
+
+    known = sorted({campaign.evaluate.target for campaign in client.campaigns()} - {""})
+    if target.strip() not in known:
+        advice = suggestion(target, known) if known else "Nothing has been evaluated yet"
+        raise NotFoundError(f'there is no target "{target}". {advice}', reason="NO_SUCH_TARGET")
+
+
+def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
+    from hardbank.clients.cli.period_summary import print_blocks
+    from hardbank.clients.outputs.markdown import comparison_markdown
+    from hardbank.clients.outputs.period_documents import comparison_document
+    from hardbank.clients.outputs.period_wording import comparison_blocks
+
+    if markdown == Path("-"):
+        terminal.out(comparison_markdown(comparison).rstrip())
+        return
+    if markdown is not None:
+        try:
+            markdown.parent.mkdir(parents=True, exist_ok=True)
+            markdown.write_text(comparison_markdown(comparison), encoding="utf-8")
+        except OSError as error:
+            raise InvalidInputError(f"cannot write {markdown}: {error.strerror}") from error
+    if as_json:
+        terminal.out_json(comparison_document(comparison))
+    else:
+        print_blocks(comparison_blocks(comparison))
+
+
+def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
+    from hardbank.clients.cli.period_summary import print_blocks
+    from hardbank.clients.outputs.period_documents import analysis_document
+    from hardbank.clients.outputs.period_wording import analysis_blocks, metrics_blocks
+    from hardbank.shared.plain import plain
+
+    metrics = client.comparisons.metrics(analysis.campaign_id)
+    if as_json:
+        terminal.out_json(analysis_document(analysis) | plain(metrics))
+    else:
+        print_blocks([*metrics_blocks(metrics), *analysis_blocks(analysis)])

@@ -1,0 +1,70 @@
+"""Evaluations, analyses, comparisons and histories at the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from hardbank.clients.cli import terminal
+from hardbank.clients.outputs import period_wording as words
+from hardbank.clients.outputs import wording
+from hardbank.shared import names
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE
+from hardbank.v1.comparison_pb2 import Period
+from hardbank.v1.report_pb2 import Report
+
+
+def print_blocks(blocks: Iterable[words.Block]) -> None:
+    after_heading = True
+    for block in blocks:
+        if not after_heading:
+            terminal.out()
+        after_heading = isinstance(block, words.Heading)
+        if isinstance(block, words.Heading):
+            terminal.out(block.text)
+        elif isinstance(block, words.Bullets):
+            terminal.out("\n".join([f"{block.title}:", *(f"  - {' '.join(item.split())}" for item in block.items)]))
+        elif isinstance(block, words.Table):
+            terminal.table(block.rows, numeric=range(1, len(block.rows[0])))
+        else:
+            terminal.out(block)
+
+
+def print_evaluation(report: Report) -> None:
+    campaign, comparison = report.campaign, report.comparison
+    blocks: list[words.Block] = [
+        f"Campaign {campaign.campaign_id} is {names.STATES[campaign.state]}. {campaign.state_reason}".strip()
+        + f'\nTarget "{campaign.evaluate.target}", {names.LINES[campaign.evaluate.line]} line, '
+        + f'bank "{campaign.input_bank.name}", solver {campaign.solver.name}',
+        *words.metrics_blocks(report.metrics),
+    ]
+    if report.analysis.generation.status != GENERATION_STATUS_NONE:
+        blocks += words.analysis_blocks(report.analysis)
+    if comparison.HasField("paired"):
+        blocks += [words.Heading(f"Against {comparison.baseline_campaign_id}"), words.headline(comparison.paired)]
+        blocks.append(f"For the whole comparison: {terminal.command_line('compare', campaign.campaign_id)}")
+    print_blocks(blocks)
+    terminal.out()
+    terminal.table(list(wording.cost_lines(report).items()))
+
+
+def print_history(periods: Sequence[Period]) -> None:
+    header = ("Campaign", "Started (UTC)", "Pass rate", "Availability", "p50 ms", "Points", "95% interval", "Trend")
+    terminal.table([(*header, "Baseline", "Plan", "Solver"), *map(_period_row, periods)], numeric=range(2, 7))
+    if any(period.pinned for period in periods):
+        terminal.out("\n* is pinned as the baseline.")
+
+
+def _period_row(period: Period) -> tuple[str, ...]:
+    campaign, overall, comparison = period.campaign, period.metrics.overall, period.comparison
+    accelerated = " (accelerated)" if names.LINES[campaign.evaluate.line] == "accelerated" else ""
+    return (
+        campaign.campaign_id + ("*" if period.pinned else "") + accelerated,
+        f"{campaign.create_time.ToDatetime():%Y-%m-%d %H:%M}",
+        words.rate(overall, "pass_rate"),
+        words.rate(overall, "availability"),
+        words.latency(overall, "p50"),
+        words.points(comparison.paired.overall),
+        words.interval(comparison.paired.overall),
+        names.TRENDS.get(comparison.measured_trend, ""),
+        comparison.baseline_campaign_id,
+        campaign.evaluation.plan_fingerprint[:8],
+        campaign.solver.name,
+    )

@@ -1,0 +1,153 @@
+"""Metrics, analyses and comparisons as blocks of words and tables, for the terminal and for Markdown alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hardbank.shared import names
+from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Problem
+from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Change, Metrics, Paired
+
+MISSING = "n/a"
+_IDS_SHOWN = 10
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Bullets(NamedTuple):
+    title: str
+    items: Sequence[str]
+
+
+class Table(NamedTuple):
+    """The first row is the header, and all columns but the first hold figures."""
+
+    rows: Sequence[Sequence[object]]
+
+
+Block = str | Heading | Bullets | Table
+
+
+def rate(bucket: Bucket, name: str) -> str:
+    return f"{getattr(bucket, name):.2%}" if bucket.HasField(name) else MISSING  # type: ignore[arg-type]
+
+
+def latency(bucket: Bucket, name: str) -> str:
+    return f"{getattr(bucket.latency_ms, name):,.0f}" if bucket.HasField("latency_ms") else MISSING
+
+
+def points(change: Change) -> str:
+    return f"{change.delta * 100:+.2f}" if change.n else MISSING
+
+
+def interval(change: Change) -> str:
+    return f"{change.ci_low * 100:+.2f} to {change.ci_high * 100:+.2f}" if change.HasField("ci_low") else MISSING
+
+
+def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
+    header = ("Scenario", "Attempts", "Answered", "Right", "Pass rate", "Availability", "Mean ms", "p50 ms", "p95 ms")
+    rows = [
+        (name, each.attempts, each.answered, each.right, rate(each, "pass_rate"), rate(each, "availability"))
+        + tuple(latency(each, figure) for figure in ("mean", "p50", "p95"))
+        for name, each in [*sorted(metrics.scenarios.items()), ("Overall", metrics.overall)]
+    ]
+    yield Table([header, *rows])
+
+
+def analysis_blocks(analysis: Analysis) -> Iterator[Block]:
+    yield from _origin("analysis", analysis.generation)
+    if analysis.conclusion:
+        yield analysis.conclusion
+    if analysis.problems:
+        yield Bullets("Problems", [_problem(each) for each in analysis.problems])
+    if analysis.suggestions:
+        yield Bullets("Suggestions", [each.text for each in analysis.suggestions])
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    diff = comparison.metric_diff
+    yield Heading(f"Campaign {comparison.campaign_id} against {comparison.baseline_campaign_id}")
+    yield from comparison.notes
+    if comparison.HasField("paired"):
+        yield from _paired_blocks(comparison.paired)
+    yield Heading("Metrics over all attempts, from the baseline to this campaign")
+    rows = [_diff_row(name, each) for name, each in [*sorted(diff.scenarios.items()), ("Overall", diff.overall)]]
+    yield Table([("Scenario", "Pass rate", "Points", "Availability", "p50 ms", "p95 ms"), *rows])
+    yield from _narrative_blocks(comparison)
+
+
+def headline(paired: Paired) -> str:
+    change = paired.overall
+    if not change.n:
+        return "No change can be measured."
+    verdict = (
+        f"A significant {'gain' if change.delta > 0 else 'drop'}" if change.significant else "No significant change"
+    )
+    return (
+        f"{verdict}: {points(change)} points on {names.counted(change.n, 'paired question')} (95% interval "
+        f"{interval(change)}), with {change.gained:,} gained and {change.lost:,} lost (McNemar p = {change.p_value:.2g})."
+    )
+
+
+def _paired_blocks(paired: Paired) -> Iterator[Block]:
+    yield headline(paired)
+    if paired.added or paired.removed or paired.edited or paired.unanswered:
+        yield (
+            f"Left out: {paired.added:,} added, {paired.removed:,} removed, {paired.edited:,} edited "
+            f"and {paired.unanswered:,} unanswered."
+        )
+    rows = [
+        (name, each.n, points(each), interval(each), each.gained, each.lost)
+        + (f"{each.adjusted_p_value:.2g}" if each.n else MISSING, "yes" if each.significant else "no")
+        for name, each in [*sorted(paired.scenarios.items()), ("Overall", paired.overall)]
+    ]
+    yield Table(
+        [("Scenario", "Paired", "Points", "95% interval", "Gained", "Lost", "Adjusted p", "Significant"), *rows]
+    )
+    for word, ids in (("Gained", paired.gained_ids), ("Lost", paired.lost_ids)):
+        if ids:
+            more = f" and {len(ids) - _IDS_SHOWN:,} more, which --json lists" if len(ids) > _IDS_SHOWN else ""
+            yield f"{word}: {', '.join(ids[:_IDS_SHOWN])}{more}."
+
+
+def _diff_row(name: str, diff: BucketDiff) -> tuple[str, ...]:
+    def moved(figure: str) -> str:
+        show = latency if figure.startswith("p") and figure != "pass_rate" else rate
+        before, after = show(diff.baseline, figure), show(diff.current, figure)
+        return MISSING if before == after == MISSING else f"{before} to {after}"
+
+    change = f"{diff.pass_rate_delta * 100:+.2f}" if diff.HasField("pass_rate_delta") else MISSING
+    return name, moved("pass_rate"), change, moved("availability"), moved("p50"), moved("p95")
+
+
+def _narrative_blocks(comparison: Comparison) -> Iterator[Block]:
+    yield from _origin("narrative", comparison.generation)
+    if not comparison.HasField("narrative"):
+        return
+    narrative = comparison.narrative
+    yield f"Trend: {names.TRENDS[narrative.trend]}. {narrative.summary}"
+    if comparison.trend_contradicted:
+        yield f"The figures contradict this trend. {headline(comparison.paired)}"
+    if problems := narrative.problem_evolution:
+        yield Bullets("Problems", [f"{names.PROBLEM_STATUSES[p.status]}: {_problem(p.problem)}" for p in problems])
+    if advice := narrative.suggestion_tracking:
+        told = [f"{names.SUGGESTION_STATUSES[each.status]}: {each.text} {each.note}".strip() for each in advice]
+        yield Bullets("Suggestions", told)
+
+
+def _origin(what: str, generation: Generation) -> Iterator[Block]:
+    status = names.GENERATION_STATUSES[generation.status]
+    if status == "completed":
+        yield Heading(f"{what.capitalize()}, by {generation.model}")
+    else:
+        yield {
+            "none": f"There is no {what}.",
+            "generating": f"The {what} is being written by {generation.model}.",
+            "failed": f"The {what} by {generation.model} failed: {generation.error}",
+        }[status]
+
+
+def _problem(problem: Problem) -> str:
+    where = f" ({', '.join(problem.scenario_ids)})" if problem.scenario_ids else ""
+    return f"{problem.title.rstrip('.')}{where}. {problem.detail}".strip()

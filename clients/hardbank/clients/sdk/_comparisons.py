@@ -1,0 +1,103 @@
+"""The calls for metrics, analyses, comparisons and history."""
+
+import uuid
+from collections.abc import Callable, Iterator
+
+from hardbank.clients.sdk._connection import Connection, pages
+from hardbank.shared.errors import PreconditionError
+from hardbank.v1 import comparison_pb2 as pb
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis, Comparison
+from hardbank.v1.metrics_pb2 import Metrics
+from hardbank.v1.model_pb2 import ModelSpec
+
+
+class Comparisons:
+    def __init__(self, connection: Connection, warn: Callable[[str], None]) -> None:
+        self._connection = connection
+        self._warn = warn
+
+    def metrics(self, campaign_id: str) -> Metrics:
+        """Pass rate, availability and latency, for a campaign of either kind."""
+        with self._connection.calls() as stubs:
+            return stubs.comparison.GetMetrics(pb.GetMetricsRequest(campaign_id=campaign_id)).metrics
+
+    def analysis(self, campaign_id: str, *, wait: bool = False) -> Analysis:
+        request = pb.GetAnalysisRequest(campaign_id=campaign_id, wait=wait)
+        with self._connection.calls() as stubs:
+            while True:
+                found = stubs.comparison.GetAnalysis(request).analysis
+                if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
+                    return found
+
+    def analyse(self, campaign_id: str, *, analyst: str | None = None) -> Analysis:
+        """Writes the analysis afresh and waits for it. See `generation.status` for how that ended."""
+        request = pb.GenerateAnalysisRequest(
+            campaign_id=campaign_id, analyst=ModelSpec(spec=analyst or ""), request_id=uuid.uuid4().hex
+        )
+        with self._connection.calls() as stubs:
+            stubs.comparison.GenerateAnalysis(request)
+        return self.analysis(campaign_id, wait=True)
+
+    def reset_analysis(self, campaign_id: str) -> None:
+        with self._connection.calls() as stubs:
+            stubs.comparison.ResetAnalysis(pb.ResetAnalysisRequest(campaign_id=campaign_id))
+
+    def get(self, campaign_id: str, *, baseline: str | None = None, wait: bool = False) -> Comparison:
+        """The comparison as it stands, with its figures. It writes nothing."""
+        request = pb.GetComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline or "", wait=wait)
+        with self._connection.calls() as stubs:
+            while True:
+                found = stubs.comparison.GetComparison(request).comparison
+                if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
+                    return found
+
+    def compare(
+        self, campaign_id: str, *, baseline: str | None = None, analyst: str | None = None, regenerate: bool = False
+    ) -> Comparison:
+        """The comparison, written first if need be, along with any missing analysis.
+
+        The figures need no analyst. If there is none, or an analysis fails, they come with a warning and no narrative.
+        """
+        found = self.get(campaign_id, baseline=baseline, wait=True)
+        if found.generation.status == GENERATION_STATUS_COMPLETED and not regenerate:
+            return found
+        request = pb.GenerateComparisonRequest(
+            campaign_id=campaign_id,
+            baseline_campaign_id=found.baseline_campaign_id,
+            analyst=ModelSpec(spec=analyst or ""),
+            request_id=uuid.uuid4().hex,
+        )
+        try:
+            for each in (campaign_id, found.baseline_campaign_id) if found.HasField("paired") else ():
+                self._ensure_analysis(each, analyst)
+            with self._connection.calls() as stubs:
+                stubs.comparison.GenerateComparison(request)
+        except PreconditionError as error:
+            if not (found.HasField("paired") and error.reason in ("NO_ANALYST", "ANALYSIS_FAILED")):
+                raise
+            self._warn(f"No narrative was written, because {error}")
+            return found
+        return self.get(campaign_id, wait=True)
+
+    def history(self, target: str, *, include_accelerated: bool = False) -> Iterator[pb.Period]:
+        """A target's finished evaluations, the newest first."""
+        request = pb.ListPeriodsRequest(target=target, include_accelerated=include_accelerated)
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.comparison.ListPeriods, request):
+                yield from page.periods
+
+    def pin(self, campaign_id: str) -> None:
+        """Makes it the automatic baseline of all later campaigns with its plan."""
+        with self._connection.calls() as stubs:
+            stubs.comparison.PinBaseline(pb.PinBaselineRequest(campaign_id=campaign_id))
+
+    def unpin(self, target: str) -> list[str]:
+        """Gives the campaigns that were pinned."""
+        with self._connection.calls() as stubs:
+            return list(stubs.comparison.UnpinBaseline(pb.UnpinBaselineRequest(target=target)).campaign_ids)
+
+    def _ensure_analysis(self, campaign_id: str, analyst: str | None) -> None:
+        if self.analysis(campaign_id, wait=True).generation.status == GENERATION_STATUS_COMPLETED:
+            return
+        if error := self.analyse(campaign_id, analyst=analyst).generation.error:
+            raise PreconditionError(f"the analysis of {campaign_id} failed: {error}", reason="ANALYSIS_FAILED")

@@ -1,0 +1,97 @@
+"""Turns files and options into an evaluation, to start now or on a schedule."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Unpack, cast
+
+from hardbank.clients.sdk._connection import Connection, Stubs, pages
+from hardbank.clients.sdk._request import HardenOptions, Submission
+from hardbank.shared import names
+from hardbank.shared.bank_mapping import BankMapping
+from hardbank.shared.call_limits import LimitOptions
+from hardbank.shared.config import Config, suggestion
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1 import orchestrator_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.evaluation_pb2 import EvaluateSpec, Schedule
+from hardbank.v1.model_pb2 import ModelSpec
+
+
+class EvaluateOptions(LimitOptions, total=False):
+    """The flags of `hardbank evaluate`. `plan` is a file, or the same content as a mapping."""
+
+    materials: str | Path | None
+    solver: str | None
+    solver_revision: str | None
+    analyst: str | None
+    plan: str | Path | Mapping[str, Any] | None
+    line: str | None
+    bank_name: str | None
+    bank_format: BankMapping | None
+    max_steps: int | None
+
+
+class _Evaluation:
+    """Reads every file at once, so that a bad one is refused before a service starts."""
+
+    def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
+        if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
+            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        if (line := options.get("line") or "official") not in names.LINES.values():
+            raise InvalidInputError(f'there is no line "{line}". {suggestion(line, names.LINES.values())}')
+        if not (target + (options.get("bank_name") or "")).isprintable():
+            raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
+        self._spec = EvaluateSpec(
+            target=target, line=f"LINE_{line.upper()}", analyst=ModelSpec(spec=options.get("analyst") or "")
+        )
+        if (plan := options.get("plan")) is not None:
+            from hardbank.clients.sdk._plans import read_plan
+
+            self._spec.plan.CopyFrom(read_plan(plan))
+        self._files = submit(bank, cast(HardenOptions, options), options.get("bank_name"))
+
+    def upload(self, stubs: Stubs) -> pb.CreateCampaignRequest:
+        """The files and the solver are given as for hardening."""
+        request, spec = self._files.upload(stubs), self._spec
+        spec.bank_id, spec.material_set_id = request.harden.bank_id, request.harden.material_set_id
+        spec.solver.CopyFrom(request.harden.solver)
+        spec.agent_max_steps = request.harden.settings.agent_max_steps
+        request.evaluate.CopyFrom(spec)
+        return request
+
+
+class Evaluations:
+    def __init__(
+        self, connection: Connection, config: Config, tell: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        self._connection = connection
+        self._submit = lambda bank, options, name: Submission(bank, options, config, tell, warn, name=name)
+
+    def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
+        """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
+        evaluation = _Evaluation(self._submit, Path(bank), target, options)
+        with self._connection.calls(for_work=True) as stubs:
+            return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+
+    def schedule(
+        self, bank: str | Path, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]
+    ) -> Schedule:
+        """Has a server evaluate the bank, as it is now, at each tick."""
+        evaluation = _Evaluation(self._submit, Path(bank), target, options)
+        with self._connection.calls() as stubs:
+            each = evaluation.upload(stubs)
+            schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)
+            request = pb.CreateScheduleRequest(schedule=schedule, request_id=each.request_id)
+            return stubs.orchestrator.CreateSchedule(request).schedule
+
+    def schedules(self) -> Iterator[Schedule]:
+        """The oldest first."""
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.orchestrator.ListSchedules, pb.ListSchedulesRequest()):
+                yield from page.schedules
+
+    def unschedule(self, schedule_id: str) -> None:
+        request = pb.DeleteScheduleRequest(schedule_id=schedule_id, request_id=uuid.uuid4().hex)
+        with self._connection.calls() as stubs:
+            stubs.orchestrator.DeleteSchedule(request)

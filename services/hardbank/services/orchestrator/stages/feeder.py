@@ -1,0 +1,72 @@
+"""Sends shards to AgentGate.
+
+Shards overlap: the next goes out while the last still has questions open, so a slow question holds up no other.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+import grpc
+
+from hardbank.services.orchestrator.stages.work import Work
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
+
+SHARD_SIZE = 200
+_SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
+
+
+class Feeder:
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._sent = 0
+        self._moved = asyncio.Event()
+        self._fault: Exception | None = None
+
+    async def feed(self, shards: AsyncIterator[Shard]) -> None:
+        """A fault drains the other shards before it is raised, so that their calls in flight are kept."""
+        async with asyncio.TaskGroup() as judging:
+            try:
+                await self._send(shards, judging)
+            except Exception as error:
+                self._fail(error)
+        if self._fault:
+            raise self._fault
+
+    async def _send(self, shards: AsyncIterator[Shard], judging: asyncio.TaskGroup) -> None:
+        work = self._work
+        backlog = 2 * work.campaign.limits.concurrency + SHARD_SIZE
+        async for shard in shards:
+            while self._sent - work.progress.done >= backlog and not work.stopping.is_set():
+                self._moved.clear()
+                await self._moved.wait()
+            if work.stopping.is_set():
+                return
+            self._sent += len(shard.entries)
+            judging.create_task(self._judge(shard))
+
+    async def _judge(self, shard: Shard) -> None:
+        call = self._work.peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS, metadata=outgoing())
+        commands = asyncio.create_task(self._command(call, shard))
+        try:
+            async for response in call:
+                self._work.progress.done += len(response.verdicts)
+                self._moved.set()
+        except Exception as error:
+            self._fail(error)
+        finally:
+            commands.cancel()
+            call.cancel()
+            self._moved.set()
+
+    async def _command(self, call: Any, shard: Shard) -> None:
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
+            await call.write(JudgeShardRequest(shard=shard))
+            await self._work.stopping.wait()
+            await call.write(JudgeShardRequest(drain=True))
+
+    def _fail(self, error: Exception) -> None:
+        self._fault = self._fault or error
+        self._work.stopping.set()
