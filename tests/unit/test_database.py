@@ -16,7 +16,9 @@ from hardbank.shared.errors import HardbankError, PreconditionError
 VERSIONS = Path(store.__file__).parent / "migrations"
 
 
-@pytest.mark.parametrize("module", ["orchestrator.store", "materials.store", "review.store", "verdict_store.tables"])
+@pytest.mark.parametrize(
+    "module", ["orchestrator.store", "comparison.store", "materials.store", "review.store", "verdict_store.tables"]
+)
 async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_path, module):
     tables = import_module(f"hardbank.services.{module}")
 

@@ -11,7 +11,7 @@ from hardbank.clients.cli import options, terminal
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
 
-app = typer.Typer(help="List, watch, pause, resume and cancel campaigns.", no_args_is_help=True)
+app = typer.Typer(help="List, watch, pause, resume, cancel and delete campaigns.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -36,13 +36,14 @@ def list_campaigns(
                 each["state"],
                 each["round"],
                 "" if each["kept"] is None else each["kept"],
+                each["target"] or "",
                 each["bank"],
                 each["solver"],
             )
             for each in found
         ]
         terminal.table(
-            [("Campaign", "Started (UTC)", "State", "Round", "Kept", "Bank", "Solver"), *rows], numeric=(3, 4)
+            [("Campaign", "Started (UTC)", "State", "Round", "Kept", "Target", "Bank", "Solver"), *rows], numeric=(3, 4)
         )
     else:
         terminal.err("There are no campaigns yet. Try: hardbank demo")
@@ -145,6 +146,20 @@ def cancel(
     """End a campaign for good. Its verdicts stay readable."""
     with options.client(server, home, config) as client:
         _await_stop(client, client.cancel(options.campaign_id(client, campaign)).campaign_id, as_json=json)
+
+
+@app.command()
+def delete(
+    campaign: Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign's id.")],
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Remove a campaign that is not at work, with all its records. The banks that it published stay."""
+    with options.client(server, home, config) as client:
+        client.delete(campaign)
+    terminal.done(f"Campaign {campaign} is deleted.", {"campaign_id": campaign, "deleted": True}, as_json=json)
 
 
 def _await_stop(client: "Client", campaign_id: str, *, as_json: bool) -> None:

@@ -23,12 +23,14 @@ _PLACE_FLAGS = ("--server", "--home", "--config")
 
 def drive(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
     campaign_id = campaign.campaign_id
-    out = results_folder(client, campaign_id, out)
+    hardens = campaign.HasField("harden")
+    if hardens or out is not None:
+        out = results_folder(client, campaign_id, out)
     with _pausing_on_signals(client, campaign_id), Progress() as progress:
         terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
     print_report(report, as_json=as_json)
-    if report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
+    if hardens and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
         terminal.out()
         terminal.table(
             [

@@ -62,7 +62,7 @@ def evaluate(
     config: options.ConfigFile = None,
 ) -> None:
     """Measure an agent, and compare it with the last period. The same command continues an unfinished campaign."""
-    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.cli.driving import command_line, drive, exit_code
     from hardbank.clients.outputs.files import check_writable
 
     chosen = _chosen(context.params)
@@ -70,6 +70,13 @@ def evaluate(
         if out is not None:
             check_writable(out, bank)
         report = drive(client, client.evaluations.start(bank, target=target, **chosen), out, as_json=json)
+    overall = report.metrics.overall
+    if overall.errors:
+        terminal.warn(
+            f"{overall.errors:,} of {overall.attempts:,} attempts ended in an error, which lowers availability."
+        )
+    if report.comparison.HasField("paired"):
+        terminal.err(f"\nFor the whole comparison: {command_line('compare', report.campaign.campaign_id)}")
     raise typer.Exit(exit_code(report.campaign))
 
 

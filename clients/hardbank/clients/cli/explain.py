@@ -46,11 +46,11 @@ def _tell(story: "Explanation") -> None:
     if verdict.HasField("mirror"):
         terminal.out(f"\nIts mirror: {verdict.mirror.question}")
         terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
-    terminal.out(f"\nWhat happened in round {story.entry.round}:")
+    terminal.out("\nWhat happened:" if story.evaluated else f"\nWhat happened in round {story.entry.round}:")
     own = [decision for decision in story.decisions if decision.question_id]
     terminal.table(
         [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
     )
     fate = "It is in the final bank." if verdict.kept else "It is not in the final bank."
-    terminal.out(f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
+    terminal.out("" if story.evaluated else f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
     terminal.out(f"Trace: {story.trace_id}")

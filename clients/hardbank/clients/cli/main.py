@@ -8,7 +8,20 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import bank, campaign, explain, options, prompts, review, run, serve, terminal, token
+from hardbank.clients.cli import (
+    bank,
+    campaign,
+    compare,
+    evaluate,
+    explain,
+    options,
+    prompts,
+    review,
+    run,
+    serve,
+    terminal,
+    token,
+)
 from hardbank.shared.errors import HardbankError, UnavailableError
 
 app = typer.Typer(
@@ -19,11 +32,17 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(run.demo)
+app.command()(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(compare.history)
 app.command()(explain.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")
+app.add_typer(compare.analysis_app, name="analysis")
+app.add_typer(compare.baseline_app, name="baseline")
+app.add_typer(evaluate.schedule_app, name="schedule")
 app.add_typer(review.app, name="review")
 app.add_typer(token.app, name="token")
 

@@ -39,7 +39,6 @@ def print_evaluation(report: Report) -> None:
         blocks += words.analysis_blocks(report.analysis)
     if comparison.HasField("paired"):
         blocks += [words.Heading(f"Against {comparison.baseline_campaign_id}"), words.headline(comparison.paired)]
-        blocks.append(f"For the whole comparison: {terminal.command_line('compare', campaign.campaign_id)}")
     print_blocks(blocks)
     terminal.out()
     terminal.table(list(wording.cost_lines(report).items()))

@@ -13,6 +13,11 @@ def print_report(report: Report, *, as_json: bool) -> None:
         terminal.out_json(report_document(report))
         return
     campaign, overall = report.campaign, report.overall
+    if campaign.HasField("evaluate"):
+        from hardbank.clients.cli.period_summary import print_evaluation
+
+        print_evaluation(report)
+        return
     terminal.out(f"Campaign {campaign.campaign_id} is {names.STATES[campaign.state]}. {campaign.state_reason}".strip())
     terminal.out(f'Bank "{campaign.input_bank.name}", solver {campaign.solver.name}')
     terminal.out()

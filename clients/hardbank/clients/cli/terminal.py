@@ -30,6 +30,13 @@ def out_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def done(text: str, document: object, *, as_json: bool) -> None:
+    if as_json:
+        out_json(document)
+    else:
+        out(text)
+
+
 def table(rows: Sequence[Sequence[object]], *, numeric: Sequence[int] = (), indent: str = "") -> None:
     """Aligns the columns, those in `numeric` to the right."""
     cells = [[f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split()) for cell in row] for row in rows]

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from hardbank.clients.outputs.period_documents import evaluation_fields
 from hardbank.shared import names
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
@@ -24,19 +25,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "campaign_id": campaign.campaign_id,
         **_state(campaign),
-        **_funnel(report.overall),
-        "target_size": campaign.target_size,
-        "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
-        "refills": [
-            {
-                "round": refill.round,
-                "wanted": refill.wanted,
-                "written": refill.written,
-                "decline_reasons": dict(sorted(refill.decline_reasons.items())),
-            }
-            for refill in campaign.refills
-        ],
-        "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
+        **(evaluation_fields(report) if campaign.HasField("evaluate") else _hardening_fields(report)),
         "calls": _numbers(report.calls),
         "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
         "spend": {
@@ -68,6 +57,8 @@ def campaign_document(campaign: Campaign) -> dict[str, Any]:
     return {
         "campaign_id": campaign.campaign_id,
         **_state(campaign),
+        "kind": "evaluate" if campaign.HasField("evaluate") else "harden",
+        "target": campaign.evaluate.target or None,
         "round": campaign.checkpoint.round,
         "stage": names.STAGES[campaign.checkpoint.stage],
         "bank": campaign.input_bank.name,
@@ -131,6 +122,25 @@ def decision_document(decision: Decision) -> dict[str, Any]:
     }
 
 
+def _hardening_fields(report: Report) -> dict[str, Any]:
+    campaign = report.campaign
+    return {
+        **_funnel(report.overall),
+        "target_size": campaign.target_size,
+        "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
+        "refills": [
+            {
+                "round": refill.round,
+                "wanted": refill.wanted,
+                "written": refill.written,
+                "decline_reasons": dict(sorted(refill.decline_reasons.items())),
+            }
+            for refill in campaign.refills
+        ],
+        "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
+    }
+
+
 def _state(campaign: Campaign) -> dict[str, Any]:
     return {
         "state": names.STATES[campaign.state],
@@ -151,20 +161,24 @@ def _funnel(funnel: Funnel) -> dict[str, Any]:
 
 
 def _provenance(campaign: Campaign) -> dict[str, Any]:
-    return {
+    common = {
         "hardbank_version": campaign.hardbank_version,
-        "preset": "basic",
         "input_bank": bank_document(campaign.input_bank),
-        "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
-        "material_set_id": campaign.harden.material_set_id or None,
+        "material_set_id": campaign.harden.material_set_id or campaign.evaluate.material_set_id or None,
         "solver": _model(campaign.solver),
+        "trace_id": campaign.trace_id,
+        "created": campaign.create_time.ToJsonString(),
+        "updated": campaign.update_time.ToJsonString(),
+    }
+    if campaign.HasField("evaluate"):
+        return common
+    return common | {
+        "preset": "basic",
+        "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
         "writer": _model(campaign.writer),
         "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
         "settings": _plain(campaign.harden.settings),
         "fresh": campaign.harden.fresh,
-        "trace_id": campaign.trace_id,
-        "created": campaign.create_time.ToJsonString(),
-        "updated": campaign.update_time.ToJsonString(),
     }
 
 

@@ -36,18 +36,8 @@ def check_writable(out: Path, bank: Path | None = None) -> None:
 
 
 def write_results(out: Path, report: Report, entries: Iterable[Entry], warn: Callable[[str], None]) -> None:
-    kept, verdicts = [], []
-    for entry in entries:
-        verdicts.append(json.dumps(verdict_document(entry), ensure_ascii=False) + "\n")
-        if entry.verdict.kept:
-            kept.append(entry.question)
-    kept.sort(key=lambda question: question.question_id)
-    contents = {
-        FINAL_BANK: _pretty([to_native(question) for question in kept]),
-        VERDICTS: "".join(verdicts),
-        REPORT_HTML: html_report.render(report),
-        REPORT_JSON: _pretty(report_document(report)),
-    }
+    evaluates = report.campaign.HasField("evaluate")
+    contents = {REPORT_JSON: _pretty(report_document(report))} if evaluates else _hardening_files(report, entries)
     try:
         out.mkdir(parents=True, exist_ok=True)
         if report.campaign.state != CAMPAIGN_STATE_COMPLETED:
@@ -57,6 +47,21 @@ def write_results(out: Path, report: Report, entries: Iterable[Entry], warn: Cal
         raise HardbankError(
             f"could not write the results to {out}: {error.strerror}. They are stored; mend that and run it again"
         ) from error
+
+
+def _hardening_files(report: Report, entries: Iterable[Entry]) -> dict[str, str]:
+    kept, verdicts = [], []
+    for entry in entries:
+        verdicts.append(json.dumps(verdict_document(entry), ensure_ascii=False) + "\n")
+        if entry.verdict.kept:
+            kept.append(entry.question)
+    kept.sort(key=lambda question: question.question_id)
+    return {
+        FINAL_BANK: _pretty([to_native(question) for question in kept]),
+        VERDICTS: "".join(verdicts),
+        REPORT_HTML: html_report.render(report),
+        REPORT_JSON: _pretty(report_document(report)),
+    }
 
 
 def _pretty(document: object) -> str:

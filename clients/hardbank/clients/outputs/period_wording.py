@@ -48,8 +48,15 @@ def interval(change: Change) -> str:
 def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
     header = ("Scenario", "Attempts", "Answered", "Right", "Pass rate", "Availability", "Mean ms", "p50 ms", "p95 ms")
     rows = [
-        (name, each.attempts, each.answered, each.right, rate(each, "pass_rate"), rate(each, "availability"))
-        + tuple(latency(each, figure) for figure in ("mean", "p50", "p95"))
+        (
+            name,
+            each.attempts,
+            each.answered,
+            each.right,
+            rate(each, "pass_rate"),
+            rate(each, "availability"),
+            *(latency(each, figure) for figure in ("mean", "p50", "p95")),
+        )
         for name, each in [*sorted(metrics.scenarios.items()), ("Overall", metrics.overall)]
     ]
     yield Table([header, *rows])
@@ -86,7 +93,8 @@ def headline(paired: Paired) -> str:
     )
     return (
         f"{verdict}: {points(change)} points on {names.counted(change.n, 'paired question')} (95% interval "
-        f"{interval(change)}), with {change.gained:,} gained and {change.lost:,} lost (McNemar p = {change.p_value:.2g})."
+        f"{interval(change)}), with {change.gained:,} gained and {change.lost:,} lost "
+        f"(McNemar p = {change.p_value:.2g})."
     )
 
 
@@ -98,8 +106,16 @@ def _paired_blocks(paired: Paired) -> Iterator[Block]:
             f"and {paired.unanswered:,} unanswered."
         )
     rows = [
-        (name, each.n, points(each), interval(each), each.gained, each.lost)
-        + (f"{each.adjusted_p_value:.2g}" if each.n else MISSING, "yes" if each.significant else "no")
+        (
+            name,
+            each.n,
+            points(each),
+            interval(each),
+            each.gained,
+            each.lost,
+            f"{each.adjusted_p_value:.2g}" if each.n else MISSING,
+            "yes" if each.significant else "no",
+        )
         for name, each in [*sorted(paired.scenarios.items()), ("Overall", paired.overall)]
     ]
     yield Table(
@@ -113,7 +129,7 @@ def _paired_blocks(paired: Paired) -> Iterator[Block]:
 
 def _diff_row(name: str, diff: BucketDiff) -> tuple[str, ...]:
     def moved(figure: str) -> str:
-        show = latency if figure.startswith("p") and figure != "pass_rate" else rate
+        show = latency if figure in ("p50", "p95") else rate
         before, after = show(diff.baseline, figure), show(diff.current, figure)
         return MISSING if before == after == MISSING else f"{before} to {after}"
 

@@ -1,6 +1,7 @@
 """The Python SDK. docs/sdk.md has examples."""
 
 from hardbank.clients.sdk._client import Client, Explanation
+from hardbank.clients.sdk._evaluation import EvaluateOptions
 from hardbank.clients.sdk._request import HardenOptions
 from hardbank.clients.sdk._solver import running_solver, serve_solver
 from hardbank.shared.bank_mapping import BankMapping
@@ -18,6 +19,7 @@ from hardbank.shared.errors import (
 __all__ = [
     "BankMapping",
     "Client",
+    "EvaluateOptions",
     "Explanation",
     "HardbankError",
     "HardenOptions",

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from hardbank.clients.outputs.files import check_writable, write_results
+from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, pages
+from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
 from hardbank.clients.sdk._tokens import Tokens
@@ -37,6 +39,7 @@ class Explanation:
     entry: Entry
     decisions: list[Decision]
     earlier: list[Entry]  # The question and its verdict before each decision of a person, the oldest first.
+    evaluated: bool  # Its campaign is an evaluation, which keeps or drops nothing.
 
 
 class Client:
@@ -60,6 +63,8 @@ class Client:
         self._warn = on_warning
         self._tell = on_note
         self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))
+        self.evaluations = Evaluations(self._connection, self._config, on_note, on_warning)
+        self.comparisons = Comparisons(self._connection, on_warning)
         self.reviews = Reviews(self._connection)
         self.tokens = Tokens(self._connection)
 
@@ -88,6 +93,21 @@ class Client:
         if out is not None:
             check_writable(Path(out), Path(bank))
         report = self.follow(self.start(bank, **options).campaign_id, out=out, on_progress=on_progress)
+        self.acknowledge(report.campaign.campaign_id)
+        return report
+
+    def evaluate(
+        self,
+        bank: str | Path,
+        *,
+        target: str,
+        on_progress: Callable[[Campaign], None] | None = None,
+        **options: Unpack[EvaluateOptions],
+    ) -> Report:
+        """Starts an evaluation and follows it to the end of its chain: see `report.metrics` and `report.comparison`."""
+        report = self.follow(
+            self.evaluations.start(bank, target=target, **options).campaign_id, on_progress=on_progress
+        )
         self.acknowledge(report.campaign.campaign_id)
         return report
 
@@ -164,6 +184,12 @@ class Client:
         with self._connection.calls() as stubs:
             return stubs.orchestrator.CancelCampaign(request).campaign
 
+    def delete(self, campaign_id: str) -> None:
+        """Removes a campaign that is not at work, with its attempts, trail, analysis and comparison."""
+        request = orchestrator.DeleteCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
+        with self._connection.calls() as stubs:
+            stubs.orchestrator.DeleteCampaign(request)
+
     def campaigns(self) -> Iterator[Campaign]:
         """The newest first."""
         with self._connection.calls() as stubs:
@@ -186,7 +212,9 @@ class Client:
             )
             request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
             decisions = [each for page in pages(stubs.verdict_store.ListDecisions, request) for each in page.decisions]
-        return Explanation(campaign.trace_id, found.entry, decisions, list(found.earlier))
+        return Explanation(
+            campaign.trace_id, found.entry, decisions, list(found.earlier), campaign.HasField("evaluate")
+        )
 
     def banks(self) -> Iterator[Bank]:
         """The newest first."""

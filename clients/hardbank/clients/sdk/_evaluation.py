@@ -14,7 +14,7 @@ from hardbank.shared.config import Config, suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.evaluation_pb2 import EvaluateSpec, Schedule
+from hardbank.v1.evaluation_pb2 import EvaluateSpec, Line, Schedule
 from hardbank.v1.model_pb2 import ModelSpec
 
 
@@ -43,7 +43,7 @@ class _Evaluation:
         if not (target + (options.get("bank_name") or "")).isprintable():
             raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
         self._spec = EvaluateSpec(
-            target=target, line=f"LINE_{line.upper()}", analyst=ModelSpec(spec=options.get("analyst") or "")
+            target=target, line=Line.Value(f"LINE_{line.upper()}"), analyst=ModelSpec(spec=options.get("analyst") or "")
         )
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan

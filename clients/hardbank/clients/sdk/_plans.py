@@ -56,7 +56,7 @@ class _Slice(Section):
 class _Plan(_Part):
     window_seconds: Cap = 0
     entries: Annotated[list[_Entry], Field(min_length=1)] | None = None
-    slices: dict[str, _Slice] = {}
+    slices: dict[str, _Slice] = Field(default_factory=dict)
 
 
 def read_plan(source: str | Path | Mapping[str, Any]) -> Plan:

@@ -49,8 +49,10 @@ class Submission:
         config: Config,
         tell: Callable[[str], None],
         warn: Callable[[str], None],
+        *,
+        name: str | None = None,
     ) -> None:
-        self._name = bank.stem
+        self._name = name or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn)
         self._request = _request(options, config)

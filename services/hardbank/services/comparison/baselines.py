@@ -50,7 +50,8 @@ class Baselines:
 
     async def pinned_for(self, campaign: Campaign) -> str | None:
         query = sa.select(pins.c.campaign_id).where(pins.c.plan_fingerprint == campaign.evaluation.plan_fingerprint)
-        return await self._db.read(lambda db: db.scalar(query))
+        pinned: str | None = await self._db.read(lambda db: db.scalar(query))
+        return pinned
 
     async def pin(self, campaign: Campaign) -> None:
         if campaign.evaluate.line != LINE_OFFICIAL:

@@ -11,7 +11,7 @@ from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR
 
 def measure(trials: Sequence[Trial], planned: Iterable[str] = ()) -> Metrics:
     """A `planned` scenario is listed even if nothing of it has been asked."""
-    groups = {name: [] for name in planned} | by_scenario(trials)
+    groups: dict[str, list[Trial]] = {name: [] for name in planned} | by_scenario(trials)
     return Metrics(overall=_bucket(trials), scenarios={name: _bucket(group) for name, group in groups.items()})
 
 

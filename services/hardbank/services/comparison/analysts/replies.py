@@ -97,14 +97,21 @@ class NarrativeReply(_Part):
 
     def stored(self, scenarios: Container[str]) -> pb.Narrative:
         return pb.Narrative(
-            trend=f"TREND_{self.trend.upper()}",
+            trend=pb.Trend.Value(f"TREND_{self.trend.upper()}"),
             summary=self.summary,
             problem_evolution=[
-                pb.EvolvedProblem(status=f"PROBLEM_STATUS_{each.status.upper()}", problem=each.stored(scenarios))
+                pb.EvolvedProblem(
+                    status=pb.ProblemStatus.Value(f"PROBLEM_STATUS_{each.status.upper()}"),
+                    problem=each.stored(scenarios),
+                )
                 for each in self.problem_evolution
             ],
             suggestion_tracking=[
-                pb.TrackedSuggestion(status=f"SUGGESTION_STATUS_{each.status.upper()}", text=each.text, note=each.note)
+                pb.TrackedSuggestion(
+                    status=pb.SuggestionStatus.Value(f"SUGGESTION_STATUS_{each.status.upper()}"),
+                    text=each.text,
+                    note=each.note,
+                )
                 for each in self.suggestion_tracking
             ],
         )

@@ -52,8 +52,8 @@ class Schedules:
             time_zone=given.time_zone or "UTC",
             evaluate=given.evaluate,
             limits=given.limits,
-            create_time=datetime.now(UTC),
         )
+        schedule.create_time.GetCurrentTime()
         _advance(schedule)
         await admission.admit(self._peers, schedule.evaluate, schedule.limits)
 
