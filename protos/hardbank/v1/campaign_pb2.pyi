@@ -192,6 +192,7 @@ class Campaign(_message.Message):
     EVALUATE_FIELD_NUMBER: _builtins.int
     EVALUATION_FIELD_NUMBER: _builtins.int
     ROOT_SPAN_ID_FIELD_NUMBER: _builtins.int
+    ROUND_ACCURACY_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -216,6 +217,8 @@ class Campaign(_message.Message):
     """The materials that its questions are asked with: those uploaded, with any captions joined in."""
     root_span_id: _builtins.str
     """The span that its whole trace descends from: 16 hex digits."""
+    round_accuracy: _builtins.float
+    """The solver's accuracy in the last finished round, from 0 to 1. Unset when it answered nothing."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
         """What it was asked to do, with the defaults filled in. Unset for an evaluation."""
@@ -306,12 +309,15 @@ class Campaign(_message.Message):
         evaluate: _evaluation_pb2.EvaluateSpec | None = ...,
         evaluation: _evaluation_pb2.Evaluation | None = ...,
         root_span_id: _builtins.str = ...,
+        round_accuracy: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
+    _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__round_accuracy) -> _WhichOneofReturnType__round_accuracy | None: ...
 
 Global___Campaign: _TypeAlias = Campaign  # noqa: Y015
 

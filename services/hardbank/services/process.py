@@ -25,7 +25,7 @@ from hardbank.shared.wiring import Host
 from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
 
 _GRACE_SECONDS = 2
-_BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService",)
+_BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService", "hardbank.v1.WebhookService")
 
 
 class Addresses(NamedTuple):

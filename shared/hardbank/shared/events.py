@@ -3,8 +3,6 @@
 import json
 from collections.abc import Mapping
 
-import grpc
-
 from hardbank.shared import names
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.event_pb2 import EventType
@@ -19,8 +17,4 @@ async def publish(peers: Peers, event_type: EventType.ValueType, event_id: str, 
     JSON, with a "summary" sentence for chat messages. It leaves the server, so it holds no secret and no answer key.
     """
     request = PublishEventRequest(event_type=event_type, event_id=event_id, data_json=json.dumps(dict(data)))
-    try:
-        await WebhookServiceStub(peers.channels[names.ORCHESTRATOR]).PublishEvent(request)
-    except grpc.aio.AioRpcError as error:
-        if error.code() != grpc.StatusCode.UNIMPLEMENTED:  # An Orchestrator without webhooks has no subscribers.
-            raise
+    await WebhookServiceStub(peers.channels[names.ORCHESTRATOR]).PublishEvent(request)

@@ -14,6 +14,7 @@ from hardbank.clients.cli import (
     compare,
     evaluate,
     explain,
+    mcp,
     options,
     prompts,
     review,
@@ -21,6 +22,7 @@ from hardbank.clients.cli import (
     serve,
     terminal,
     token,
+    webhook,
 )
 from hardbank.shared.errors import HardbankError, UnavailableError
 
@@ -38,6 +40,7 @@ app.command()(compare.history)
 app.command()(explain.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")
 app.add_typer(compare.analysis_app, name="analysis")
@@ -45,6 +48,7 @@ app.add_typer(compare.baseline_app, name="baseline")
 app.add_typer(evaluate.schedule_app, name="schedule")
 app.add_typer(review.app, name="review")
 app.add_typer(token.app, name="token")
+app.add_typer(webhook.app, name="webhook")
 
 
 def _show_version(asked: bool) -> None:

@@ -16,6 +16,7 @@ from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
 from hardbank.clients.sdk._tokens import Tokens
+from hardbank.clients.sdk._webhooks import Webhooks
 from hardbank.shared.call_limits import LimitOptions, call_limits
 from hardbank.shared.config import Config
 from hardbank.shared.errors import UnavailableError
@@ -67,6 +68,7 @@ class Client:
         self.comparisons = Comparisons(self._connection, on_warning)
         self.reviews = Reviews(self._connection)
         self.tokens = Tokens(self._connection)
+        self.webhooks = Webhooks(self._connection)
 
     @property
     def home(self) -> Path:

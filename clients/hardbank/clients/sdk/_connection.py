@@ -20,6 +20,7 @@ from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
+from hardbank.v1.webhook_pb2_grpc import WebhookServiceStub
 
 R = TypeVar("R")
 
@@ -32,6 +33,7 @@ class Stubs:
         self.review = ReviewServiceStub(channel)
         self.comparison = ComparisonServiceStub(channel)
         self.access = AccessServiceStub(channel)
+        self.webhooks = WebhookServiceStub(channel)
 
 
 class Connection:

@@ -5,6 +5,7 @@ import asyncio
 from hardbank.services.comparison import metrics, paired, refusals, store
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
+from hardbank.services.comparison.news import News
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.shelf import Shelf, stands
 from hardbank.services.comparison.store import Store
@@ -19,13 +20,14 @@ from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 
 class Comparisons:
     def __init__(
-        self, db: Store, record: Record, analysts: Analysts, analyses: Shelf[Analysis], baselines: Baselines
+        self, db: Store, record: Record, analysts: Analysts, analyses: Shelf[Analysis], baselines: Baselines, news: News
     ) -> None:
         self.shelf = Shelf(db, store.comparisons, Comparison, self._write)
         self._record = record
         self._analysts = analysts
         self._analyses = analyses
         self._baselines = baselines
+        self._news = news
 
     async def generate(self, request: GenerateComparisonRequest) -> Comparison:
         once = Request(request.request_id, digest(request), Comparison)
@@ -73,6 +75,7 @@ class Comparisons:
         async with self._analysts.at_work("write_comparison", campaign, comparison.generation) as (analyst, job, note):
             figures = Comparison()
             await self._add_figures(figures, await self._record.campaign(comparison.baseline_campaign_id), campaign)
+            await self._news.measured(campaign, figures)
             comparison.narrative.CopyFrom(await analyst.narrate(job, *await self._both_analyses(comparison), figures))
             note.say(
                 f"Against {comparison.baseline_campaign_id}, {analyst.info.name} calls the trend "
@@ -80,6 +83,7 @@ class Comparisons:
                 baseline_campaign_id=comparison.baseline_campaign_id,
                 regression=figures.paired.regression,
             )
+        await self._news.completed(campaign, figures, comparison.generation.generation_id)
 
     async def _both_analyses(self, comparison: Comparison) -> tuple[Analysis, Analysis]:
         before = await self._analyses.get(comparison.baseline_campaign_id)

@@ -7,6 +7,7 @@ from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
 from hardbank.services.comparison.comparisons import Comparisons
+from hardbank.services.comparison.news import News
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
@@ -35,7 +36,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         analysts = Analysts(host.config.analyst, Profiles(host.config.profiles, host.trusts_callers), models, audit)
         analyses = Analyses(db, record, analysts)
         baselines = Baselines(db, record, analyses.shelf)
-        comparisons = Comparisons(db, record, analysts, analyses.shelf, baselines)
+        comparisons = Comparisons(db, record, analysts, analyses.shelf, baselines, News(host.peers))
         if host.long_lived:
             host.when_ready.extend([analyses.shelf.recover, comparisons.shelf.recover])
         host.when_stopping.extend([analyses.shelf.close, comparisons.shelf.close])

@@ -99,6 +99,9 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, deficit: int) 
             become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     else:
         campaign.rounds_finished = number
+        campaign.ClearField("round_accuracy")
+        if this_round.HasField("accuracy"):
+            campaign.round_accuracy = this_round.accuracy
         _warn_if_easy(campaign, this_round)
         if held := this_round.verdicts["pending_review"]:
             warn(

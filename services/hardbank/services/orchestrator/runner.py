@@ -8,22 +8,25 @@ from typing import TYPE_CHECKING
 from hardbank.services.orchestrator import lifecycle, store
 from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns
+from hardbank.services.orchestrator.webhooks.sender import Sender
 from hardbank.shared.campaigns import AT_WORK
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import CallLimits
 
 if TYPE_CHECKING:
+    from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
     from hardbank.services.orchestrator.workflows import Workflows
 
 _DRAIN_SECONDS = 20
 
 
 class Runner:
-    def __init__(self, home: Path, campaigns: Campaigns, stepper: Stepper) -> None:
+    def __init__(self, home: Path, campaigns: Campaigns, stepper: Stepper, sender: Sender) -> None:
         self._home = home
         self._campaigns = campaigns
         self._stepper = stepper
+        self._sender = sender
         self._workflows: Workflows | None = None
 
     async def ensure_running(self, campaign: Campaign) -> None:
@@ -63,6 +66,9 @@ class Runner:
                         if latest.state not in AT_WORK:
                             break
 
+    def deliveries(self) -> "DeliveryWorkflows":
+        return self._launched().deliveries
+
     async def close(self) -> None:
         if self._workflows:
             await self._workflows.close()
@@ -72,7 +78,7 @@ class Runner:
         if self._workflows is None:
             from hardbank.services.orchestrator.workflows import Workflows
 
-            self._workflows = Workflows(self._home, self._stepper)
+            self._workflows = Workflows(self._home, self._stepper, self._sender)
         return self._workflows
 
     async def _in_states(self, *states: int) -> list[Campaign]:

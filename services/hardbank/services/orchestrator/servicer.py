@@ -1,7 +1,7 @@
 """The Orchestrator's RPCs."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,8 @@ from hardbank.services.orchestrator.report import build_report
 from hardbank.services.orchestrator.runner import Runner
 from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns, Event
+from hardbank.services.orchestrator.webhooks import servicer as webhooks
+from hardbank.services.orchestrator.webhooks.sender import Sender
 from hardbank.shared import names
 from hardbank.shared.campaigns import AT_WORK
 from hardbank.shared.database.engine import open_database
@@ -39,19 +41,22 @@ Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignR
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.home, "orchestrator", Path(__file__).parent / "migrations") as database:
+    migrations = Path(__file__).parent / "migrations"
+    async with open_database(host.home, "orchestrator", migrations) as database, AsyncExitStack() as stack:
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
-        runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit))
+        sender = await stack.enter_async_context(aclosing(Sender(database, host.config)))
+        runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit), sender)
+        stack.push_async_callback(runner.close)
+        campaigns.after_write = await stack.enter_async_context(
+            webhooks.serve(host, database, sender.allowed, runner.deliveries)
+        )
         await runner.settle(keep_running=host.long_lived)
         orchestrator = Orchestrator(campaigns, runner, host, audit)
         if host.long_lived:
             host.when_ready.extend([runner.recover, orchestrator.schedules.start])
         host.when_stopping[:0] = [orchestrator.schedules.stop, runner.drain]
         rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
-        try:
-            yield
-        finally:
-            await runner.close()
+        yield
 
 
 class Orchestrator(rpc.OrchestratorServiceServicer):

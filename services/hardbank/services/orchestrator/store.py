@@ -1,12 +1,15 @@
 """The Orchestrator's tables. A campaign's row is its checkpoint."""
 
 import asyncio
+import copy
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
 import sqlalchemy as sa
 
+from hardbank.services.orchestrator.webhooks import campaign_events
+from hardbank.services.orchestrator.webhooks.store import enqueue
 from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError
@@ -53,6 +56,7 @@ schedules = sa.Table(
 class Campaigns:
     def __init__(self, database: Database) -> None:
         self.read = database.read
+        self.after_write: Callable[[], None] = lambda: None
         self._db = database
         self._changed = asyncio.Event()
 
@@ -66,6 +70,7 @@ class Campaigns:
         result = await self._db.write(work)
         self._changed.set()
         self._changed = asyncio.Event()
+        self.after_write()
         return result
 
     async def follow(self, campaign_id: str) -> AsyncIterator[Campaign]:
@@ -86,6 +91,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     row["plan_fingerprint"] = campaign.evaluation.plan_fingerprint
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
+    enqueue(connection, campaign_events.between(Campaign(), campaign))
 
 
 def get(connection: sa.Connection, campaign_id: str) -> Campaign:
@@ -96,8 +102,11 @@ def get(connection: sa.Connection, campaign_id: str) -> Campaign:
 
 
 def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaign:
+    """The change and the webhook deliveries that tell of it are one commit."""
     campaign = get(connection, campaign_id)
+    before = copy.copy(campaign)
     event(campaign)
+    enqueue(connection, campaign_events.between(before, campaign))
     connection.execute(campaigns.update().where(_columns.campaign_id == campaign_id).values(_changing(campaign)))
     return campaign
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from hardbank.services.orchestrator.stepper import Stepper, label
+from hardbank.services.orchestrator.webhooks.sender import Sender
+from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
 from hardbank.v1.campaign_pb2 import Campaign
 
 # By default DBOS hashes the source, and after an upgrade it would never recover a running campaign.
@@ -22,7 +24,7 @@ _LAST_WRITE_SECONDS = 2
 class Workflows:
     """DBOS is one for the process. Create this inside the running loop, so that workflows run in it."""
 
-    def __init__(self, home: Path, stepper: Stepper) -> None:
+    def __init__(self, home: Path, stepper: Stepper, sender: Sender) -> None:
         self._running: set[asyncio.Task[object]] = set()
         path = home / "workflows.db"
         with closing(sqlite3.connect(path)) as connection:
@@ -46,6 +48,7 @@ class Workflows:
                 step = await DBOS.run_step_async({"name": step}, stepper.step, campaign_id, run, step)
 
         self._workflow = campaign
+        self.deliveries = DeliveryWorkflows(sender)
         DBOS.launch()
 
     async def start(self, campaign: Campaign) -> None:
@@ -64,6 +67,7 @@ class Workflows:
             for task in unfinished:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
+        await self.deliveries.close()
         DBOS.destroy(destroy_registry=True)
 
     async def _start(self, campaign: Campaign) -> None:

@@ -46,7 +46,7 @@ def locate(settings: EndpointSettings) -> Address:
         port=url.port or (443 if url.scheme == "https" else 80),
         key_variable=settings.key_variable(),
         key=_key(settings.key_variable()),
-        proxy=_proxy(url.scheme, host),
+        proxy=proxy_for(url.scheme, host),
     )
 
 
@@ -72,7 +72,7 @@ def _key(variable: str) -> str:
     return key
 
 
-def _proxy(scheme: str, host: str) -> str | None:
+def proxy_for(scheme: str, host: str) -> str | None:
     """Looked up once: aiohttp's trust_env would do it in a thread on every call."""
     proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -1,0 +1,28 @@
+"""`hardbank mcp`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hardbank.clients.cli import options
+
+
+def mcp(
+    root: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="A folder whose banks and materials the tools may use. Default: this one."),
+    ] = None,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Offer reviews, campaigns and comparisons as MCP tools, on standard input and output."""
+    from hardbank.clients.mcp.reach import Reach
+    from hardbank.clients.mcp.server import serve
+    from hardbank.shared.config import Config
+
+    client = options.client(server, home, config)
+    settings = Config.load(config, os.environ, lambda _: None, home=home).hardbank
+    serve(client, Reach(root or (), settings))

@@ -1,0 +1,150 @@
+"""`hardbank webhook`."""
+
+from itertools import islice
+from json import loads
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+
+if TYPE_CHECKING:
+    from hardbank.v1.webhook_pb2 import Delivery, Webhook
+
+app = typer.Typer(help="Tell other systems what happens, and read the delivery log.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    url: Annotated[str, typer.Argument(metavar="URL", help="It must match webhook_allow in the server's config.")],
+    event: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Repeat for more. Default: all of campaign.started, campaign.paused, campaign.resumed, "
+            "campaign.completed, campaign.failed, round.completed, difficulty.warning, review.requested, "
+            "review.overdue, review.completed, comparison.completed, regression.found and reminder.",
+        ),
+    ] = None,
+    shape: Annotated[str, typer.Option("--format", metavar="FORMAT", help="standard or slack.")] = "standard",
+    description: Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")] = "",
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Subscribe an address, and print the secret that its deliveries are signed with."""
+    with options.client(server, home, config) as client:
+        made = client.webhooks.add(url, events=event or (), format=shape, description=description)
+    if json:
+        terminal.out_json({**_webhook(made.webhook), "secret": made.secret})
+    else:
+        terminal.out(made.secret)
+        terminal.err(f"Added {made.webhook.webhook_id}. Its receiver verifies with that secret, which is shown once.")
+
+
+@app.command("list")
+def list_webhooks(
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """List the webhooks. An address's path is often a secret, and is not shown."""
+    from hardbank.shared.event_names import EVENTS
+
+    with options.client(server, home, config) as client:
+        found = [_webhook(webhook) for webhook in client.webhooks.list()]
+    if json:
+        terminal.out_json(found)
+    elif found:
+        rows = [
+            (
+                *(each[field] for field in ("webhook_id", "origin", "format", "description")),
+                "all" if len(each["events"]) == len(EVENTS) else ", ".join(each["events"]),
+            )
+            for each in found
+        ]
+        terminal.table([("Webhook", "Destination", "Format", "Description", "Events"), *rows])
+    else:
+        terminal.err("There are no webhooks. Add one with: hardbank webhook add URL")
+
+
+@app.command()
+def remove(
+    webhook: Annotated[str, typer.Argument(metavar="WEBHOOK", help="A webhook's id.")],
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """End a subscription and its pending deliveries. Its log is kept."""
+    with options.client(server, home, config) as client:
+        client.webhooks.remove(webhook)
+    if json:
+        terminal.out_json({"webhook_id": webhook, "removed": True})
+    else:
+        terminal.out(f"Removed {webhook}.")
+
+
+@app.command()
+def deliveries(
+    webhook: Annotated[str, typer.Argument(metavar="[WEBHOOK]", help="Default: every webhook's.")] = "",
+    state: Annotated[
+        str | None, typer.Option("--state", metavar="STATE", help="pending, delivered, failed or cancelled.")
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="Show the newest N.")] = 100,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show the delivery log, the newest first."""
+    with options.client(server, home, config) as client:
+        found = [_delivery(each) for each in islice(client.webhooks.deliveries(webhook, state=state), limit)]
+    if json:
+        terminal.out_json(found)
+    elif found:
+        rows = [
+            (
+                each["created"][:19].replace("T", " "),
+                *(each[field] for field in ("webhook_id", "event", "state")),
+                len(each["attempts"]),
+                each["attempts"][-1]["error"] if each["attempts"] else "",
+            )
+            for each in found
+        ]
+        terminal.table([("Time (UTC)", "Webhook", "Event", "State", "Tries", "Last error"), *rows], numeric=(4,))
+    else:
+        terminal.err("There are no such deliveries.")
+
+
+def _webhook(webhook: "Webhook") -> dict[str, Any]:
+    from hardbank.shared.event_names import EVENTS, WEBHOOK_FORMATS
+
+    return {
+        "webhook_id": webhook.webhook_id,
+        "origin": webhook.origin,
+        "events": [EVENTS[number] for number in webhook.event_types],
+        "format": WEBHOOK_FORMATS[webhook.format],
+        "description": webhook.description,
+        "created": webhook.create_time.ToJsonString(),
+    }
+
+
+def _delivery(delivery: "Delivery") -> dict[str, Any]:
+    from hardbank.shared.event_names import DELIVERY_STATES, EVENTS
+
+    return {
+        "message_id": delivery.message_id,
+        "webhook_id": delivery.webhook_id,
+        "event": EVENTS[delivery.event_type],
+        "state": DELIVERY_STATES[delivery.state],
+        "created": delivery.create_time.ToJsonString(),
+        "next_attempt": delivery.next_attempt_time.ToJsonString() if delivery.HasField("next_attempt_time") else None,
+        "attempts": [
+            {"time": each.time.ToJsonString(), "status": each.status_code or None, "error": each.error}
+            for each in delivery.attempts
+        ],
+        "body": loads(delivery.body),
+    }

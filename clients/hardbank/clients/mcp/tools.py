@@ -1,0 +1,150 @@
+"""The MCP tools. Their docstrings are what the model reads. None decides a review: that is for a person."""
+
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from hardbank.clients.mcp.lease import Lease
+from hardbank.clients.mcp.reach import Reach
+from hardbank.clients.outputs import documents
+from hardbank.clients.outputs.period_documents import comparison_document
+from hardbank.clients.outputs.review_documents import review_document
+from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.question_pb2 import Question
+
+Document = dict[str, Any]
+CampaignId = Annotated[str, Field(description='A campaign\'s id, or "latest".')]
+BankPath = Annotated[str, Field(description="The path of a question bank, within the open folders.")]
+MaterialsPath = Annotated[str | None, Field(description="The path of a folder or zip of videos and timed text.")]
+Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
+
+
+class OwnQuestion(BaseModel):
+    question: str
+    options: list[str] = Field(min_length=2, max_length=26, description="Without letters. The first is A.")
+    answer: str = Field(pattern="^[A-Z]$", description="The key's letter.")
+
+
+class Tools:
+    def __init__(self, lease: Lease, reach: Reach) -> None:
+        self._lease = lease
+        self._reach = reach
+
+    def request_human_review(
+        self,
+        reason: Annotated[str, Field(description="What is doubtful, for the person who will look.")],
+        campaign_id: Annotated[str | None, Field(description="The campaign that holds question_id.")] = None,
+        question_id: str | None = None,
+        question: Annotated[OwnQuestion | None, Field(description="A question that is in no campaign.")] = None,
+        urgency: Literal["normal", "high", "critical"] = "normal",
+    ) -> Document:
+        """Ask a person to look at a question. Give campaign_id and question_id, or else the question itself.
+
+        It returns at once, and the person may take days; get_review has the decision. Asking again while the request
+        is open returns the same one.
+        """
+        with self._lease.client() as client:
+            if question and not (question_id or campaign_id):
+                subject: str | Question = Question(**question.model_dump())
+            elif question_id and campaign_id and not question:
+                subject, campaign_id = question_id, _resolved(client, campaign_id)
+            else:
+                raise InvalidInputError("give campaign_id and question_id, or else question")
+            review = client.reviews.request(
+                subject, reason, campaign_id=campaign_id or "", urgency=urgency, requested_by="mcp"
+            )
+            return review_document(review)
+
+    def get_review(self, review_id: str) -> Document:
+        """Read a review request's state and, once there is one, the person's decision."""
+        with self._lease.client() as client:
+            return review_document(client.reviews.get(review_id))
+
+    def start_campaign(
+        self,
+        bank: BankPath,
+        materials: MaterialsPath = None,
+        solver: Solver = None,
+        writer: Annotated[str | None, Field(description='"local" or a profile\'s name. Default: the config.')] = None,
+        task_types: Annotated[list[str] | None, Field(description="Gate only these. Default: all.")] = None,
+        rounds: Annotated[int | None, Field(ge=1)] = None,
+        limit: Annotated[int | None, Field(ge=1, description="Gate only this many questions, as a trial.")] = None,
+    ) -> Document:
+        """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
+
+        This may call paid models. It returns once the campaign has begun; poll get_campaign_status. The same
+        arguments go on with an unfinished campaign.
+        """
+        with self._lease.client() as client:
+            campaign = client.start(
+                self._reach.path(bank),
+                materials=None if materials is None else self._reach.path(materials),
+                solver=self._reach.model(solver),
+                writer=self._reach.model(writer),
+                task_types=task_types,
+                rounds=rounds,
+                limit=limit,
+            )
+            return self._started(campaign)
+
+    def start_evaluation(
+        self,
+        bank: BankPath,
+        target: Annotated[str, Field(description="The name under which this agent's periods are compared.")],
+        materials: MaterialsPath = None,
+        solver: Solver = None,
+    ) -> Document:
+        """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
+
+        This may call paid models. It returns once the campaign has begun; poll get_campaign_status.
+        """
+        with self._lease.client() as client:
+            campaign = client.evaluations.start(
+                self._reach.path(bank),
+                target=target,
+                materials=None if materials is None else self._reach.path(materials),
+                solver=self._reach.model(solver),
+            )
+            return self._started(campaign)
+
+    def list_campaigns(self, limit: Annotated[int, Field(ge=1, le=200)] = 20) -> Document:
+        """List the campaigns, the newest first."""
+        with self._lease.client() as client:
+            return {"campaigns": [documents.campaign_document(each) for each in islice(client.campaigns(), limit)]}
+
+    def get_campaign_status(self, campaign_id: CampaignId) -> Document:
+        """Read a campaign's state, figures, spending and warnings."""
+        with self._lease.client() as client:
+            return documents.report_document(client.report(_resolved(client, campaign_id)))
+
+    def explain_verdict(self, campaign_id: CampaignId, question_id: str) -> Document:
+        """Read why a question was kept or dropped: its verdict, and each decision that led there, in order."""
+        with self._lease.client() as client:
+            story = client.explain(_resolved(client, campaign_id), question_id)
+        question = story.entry.question
+        steps = (documents.decision_document(decision) for decision in story.decisions if decision.question_id)
+        return {
+            **documents.verdict_document(story.entry),
+            "question": {"question": question.question, "options": list(question.options), "answer": question.answer},
+            "decisions": [{key: step[key] for key in ("kind", "service", "status", "summary")} for step in steps],
+            "trace_id": story.trace_id,
+        }
+
+    def get_comparison(self, campaign_id: CampaignId) -> Document:
+        """Read how an evaluation differs from its baseline: paired gains and losses, and whether it regressed."""
+        with self._lease.client() as client:
+            return comparison_document(client.comparisons.get(_resolved(client, campaign_id)))
+
+    def _started(self, campaign: Campaign) -> Document:
+        self._lease.keep_open_for(campaign.campaign_id)
+        return documents.campaign_document(campaign)
+
+
+def _resolved(client: Client, campaign_id: str) -> str:
+    if campaign_id != "latest":
+        return campaign_id
+    for campaign in client.campaigns():
+        return campaign.campaign_id
+    raise NotFoundError("there are no campaigns yet", reason="NO_SUCH_CAMPAIGN")
