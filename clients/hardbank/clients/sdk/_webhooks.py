@@ -43,7 +43,7 @@ class Webhooks:
 
     def deliveries(self, webhook_id: str = "", *, state: str | None = None) -> Iterator[pb.Delivery]:
         """The newest first. `state` is pending, delivered, failed or cancelled."""
-        number = _number("state", state, DELIVERY_STATES) if state else None
+        number = _number("state", state, DELIVERY_STATES) if state else pb.DELIVERY_STATE_UNSPECIFIED
         request = pb.ListDeliveriesRequest(webhook_id=webhook_id, state=number)
         with self._connection.calls() as stubs:
             for page in pages(stubs.webhooks.ListDeliveries, request):
