@@ -102,7 +102,7 @@ def test_a_hardened_bank_goes_back_into_its_layout_and_says_why_it_changed(hardb
         ("17_1", "filtered_too_easy"),
     ]
     assert sorted(each["question_id"] for each in changes["added"]) == new
-    assert "2 filtered_too_easy" in hardbank("bank", "diff", f"{name}.csv", "out/accepted_questions_final.json").stdout
+    assert "2 filtered_too_easy" in hardbank("bank", "diff", f"{name}.csv", "out").stdout
 
     hardbank("bank", "export", report["campaign_id"], "--format", "original", "--out", "hard.csv")
     written = list(csv.reader((tmp_path / "hard.csv").read_text().splitlines()))

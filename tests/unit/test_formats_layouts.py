@@ -271,8 +271,8 @@ def test_public_banks_have_their_published_counts(path, count, invalid):
 
 
 def test_public_keys_agree_with_a_second_source():
-    by_index = {question.question_id: key_text(question) for question in read_bank(public("nextqa/val.csv"))}
-    assert all(key_text(each) == by_index[each.question_id] for each in read_bank(public("nextgqa/val.csv")))
+    by_index = {question.question_id: question.answer for question in read_bank(public("nextqa/val.csv"))}
+    assert all(each.answer == by_index[each.question_id] for each in read_bank(public("nextgqa/val.csv")))
     path = public("arc/ARC-Challenge-Dev.jsonl")
     labels = Counter(json.loads(line)["answerKey"] for line in path.read_text().splitlines())
     expected = {letter: labels[letter] + labels[str(at)] for at, letter in enumerate(LETTERS[:5], 1)}

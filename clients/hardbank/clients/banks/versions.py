@@ -1,6 +1,7 @@
 """Opens a version of a bank, from a file or from the store, with what is known of how it was made."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -32,7 +33,9 @@ class Version:
 
 
 def from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None]) -> Version:
-    """A campaign's final bank brings the report and verdicts that lie beside it."""
+    """A campaign's final bank, or its folder, brings the report and verdicts that lie beside it."""
+    if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
+        path /= files.FINAL_BANK
     questions, layout_json = read_bank_with_layout(path, mapping, tell)
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
