@@ -158,6 +158,12 @@ def test_a_log_with_its_own_numbering_is_matched_by_its_questions(tmp_path):
     assert second.question_id != "2"
 
 
+def test_shuffled_choices_that_are_letters_keep_their_meaning(tmp_path):
+    bank = [Question(question_id="1", question="Q1?", options=["B", "A"])]
+    log = {"status": "success", "eval": {}, "samples": [inspect_sample(1, "", "A", choices=["A", "B"])]}
+    assert read_predictions(save(tmp_path / "log.json", log), bank)[0].index == 1
+
+
 def test_a_letter_for_options_in_another_order_is_no_answer(tmp_path):
     bank = [Question(question_id="q", question="Which?", options=["cup", "pan"])]
     path = save(tmp_path / "p.json", [{"id": "q", "question": "Which?", "options": ["pan", "cup"], "pred": "A"}])

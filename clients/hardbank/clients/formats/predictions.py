@@ -79,6 +79,11 @@ def _fit_to_bank(predictions: list[Prediction], records: list[_Record], bank: Se
     for prediction, record, found in zip(predictions, records, match(entries, bank), strict=True):
         with located(record.place):
             prediction.question_id = _checked(found.question_id)
+        if record.is_exact and prediction.HasField("index"):  # Inspect's index is into the choices that it logged.
+            picked, ours = str(record.fields["options"][prediction.index]), list(options.get(found.question_id, ()))
+            if ours.count(picked) == 1:
+                prediction.index = ours.index(picked)
+                continue
         is_letter = len(prediction.text) == 1 and prediction.text.isalpha()
         is_text = not is_letter and prediction.text in options.get(found.question_id, ())
         if found.is_reordered and not is_text and prediction.WhichOneof("value"):
