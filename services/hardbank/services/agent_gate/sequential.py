@@ -1,0 +1,45 @@
+"""When a gate has heard enough. Each rule gives True or False once it is sure, and None until then."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from hardbank.shared.options import refer_to_each_other
+from hardbank.shared.questions import comparable
+from hardbank.v1 import gates_pb2
+from hardbank.v1.gates_pb2 import HabitRule, PanelRule, Race
+
+_COST_OF_A_FLIP = 2
+
+
+def rotated(options: Sequence[str], turn: int) -> list[str]:
+    """The first try has the bank's order. Options that refer to one another keep it."""
+    shift = 0 if refer_to_each_other(options) else turn % len(options)
+    return [*options[shift:], *options[:shift]]
+
+
+def hits(picks: Sequence[str], text: str) -> int:
+    return sum(comparable(pick) == comparable(text) for pick in picks)
+
+
+def race(rule: Race, key: str, picks: Sequence[str]) -> bool | None:
+    right = hits(picks, key)
+    return True if right >= rule.right else False if len(picks) - right >= rule.wrong else None
+
+
+def favourite(key: str, picks: Sequence[str], blind_picks: Sequence[str]) -> tuple[str, int]:
+    """The wrong option that the solver favours with the material, and its habit score. Empty if it picked none."""
+    misses = [pick for pick in picks if pick and not hits([pick], key)]
+    scores = Counter({miss: 2 * hits(misses, miss) - len(misses) + hits(blind_picks, miss) for miss in misses})
+    return scores.most_common(1)[0] if scores else ("", 0)
+
+
+def habit(rule: HabitRule, text: str, score: int, mirror_picks: Sequence[str]) -> bool | None:
+    same = hits(mirror_picks, text)
+    score = min(score, rule.sure - 1) + same - _COST_OF_A_FLIP * (len(mirror_picks) - same)
+    return True if score >= rule.sure else False if score <= rule.clear else None
+
+
+def panel(rule: PanelRule.ValueType, size: int, votes: Sequence[bool | None]) -> bool | None:
+    """A solver that could not vote, or has not yet, might have gone either way."""
+    needed = {gates_pb2.PANEL_RULE_MAJORITY: size // 2 + 1, gates_pb2.PANEL_RULE_ALL: size}.get(rule, 1)
+    return True if votes.count(True) >= needed else False if size - votes.count(False) < needed else None

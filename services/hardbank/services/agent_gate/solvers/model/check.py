@@ -1,0 +1,51 @@
+"""Asks a model, as a checker, which options the evidence supports. It may find none, or several."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field
+
+from hardbank.services.agent_gate.solvers.base import no_answer, read_several
+from hardbank.services.agent_gate.solvers.model.sitting import Sitting, unfinished
+from hardbank.shared.footage import as_parts, stretch
+from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.typed import parse
+from hardbank.shared.models.types import Chat, Image, Message
+from hardbank.shared.replies import read_choice
+from hardbank.v1.materials_pb2 import Frame
+from hardbank.v1.question_pb2 import Evidence
+from hardbank.v1.verdict_pb2 import Attempt
+
+
+class Check(BaseModel):
+    reason: str = ""
+    right_options: list[str] | None = Field(description="the letters of all that are right; null if you cannot tell")
+
+
+async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
+    request = sitting.request
+    shown: list[str | Image] = as_parts(await _frames(sitting, request.evidence))
+    if request.evidence:
+        shown.append("\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)]))
+    chat = Chat((Message("system", (prompts["check"],)), Message("user", (*shown, sitting.question))), schema=Check)
+    completion = await sitting.ask(1, chat, lambda reply: f"{sitting.model.name} looked at the evidence.")
+    if completion.ending != "finished":
+        return unfinished(completion)
+    try:
+        named = parse(completion, Check).right_options
+    except MalformedReplyError:
+        choice = read_choice(completion.text, request.options)
+        named = None if choice is None else [chr(ord("A") + choice)]
+    if named is None:
+        return no_answer("it cannot tell", completion.text)
+    return read_several(named, request.options, completion.text)
+
+
+async def _frames(sitting: Sitting, evidence: Sequence[Evidence]) -> list[Frame]:
+    """The frames are shared out evenly among the spans."""
+    if not (sitting.footage and sitting.frames and evidence):
+        return []
+    spans = evidence[:: -(-len(evidence) // sitting.frames)]
+    each, side = sitting.frames // len(spans), sitting.model.profile.frame_side
+    frames = [frame for span in spans for frame in await sitting.footage.frames(span.start, span.end, each, side)]
+    return sorted({frame.time: frame for frame in frames}.values(), key=lambda frame: frame.time)
