@@ -1,111 +1,102 @@
 """Takes one question through the gates, and commits its verdict together with the spans that explain it."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
-import grpc
-
-from hardbank.services.agent_gate import gates, mirrors
+from hardbank.services.agent_gate import gates, sequential
 from hardbank.services.agent_gate.attempts import Asker
-from hardbank.shared import names
-from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
+from hardbank.services.agent_gate.flip import FlipGate
+from hardbank.services.agent_gate.gates import Series
+from hardbank.services.agent_gate.hearing import Hearing, noted, poll
+from hardbank.services.agent_gate.key_check import Checker
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import MIRROR_SUFFIX
-from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.audit import Note
-from hardbank.shared.telemetry.context import Subject, about, outgoing
-from hardbank.v1 import decision_pb2
-from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, Decision
-from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, VERDICT_KIND_UNDECIDED, Entry, MirrorDraft, Verdict
-from hardbank.v1.verdict_store_pb2 import RecordRequest
-
-if TYPE_CHECKING:
-    from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceAsyncStub
+from hardbank.shared.questions import key_text
+from hardbank.shared.telemetry.context import Subject, about
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, Entry, Verdict
 
 
-@dataclass
+@dataclass(frozen=True)
 class Judge:
-    asker: Asker
-    mirror_gen: "MirrorGenServiceAsyncStub"
+    panel: Sequence[Asker]
+    checker: Checker | None
+    flip: FlipGate
     policy: gates.Policy
 
     async def judge(self, entry: Entry) -> Verdict:
-        campaign_id, question_id = self.asker.shard.campaign_id, entry.question.question_id
-        pending = RecordRequest()
-        trail: list[Decision] = []
-        with about(Subject(campaign_id, entry.round, question_id)):
-            verdict = await self._through_gates(entry, pending, trail)
-        pending.decisions.extend(trail)
-        pending.rulings.add(
-            record_id=uuid.uuid4().hex, campaign_id=campaign_id, question_id=question_id, verdict=verdict
+        asker, question_id = self.panel[0], entry.question.question_id
+        hearing = Hearing(entry, asker.audit)
+        with about(Subject(asker.shard.campaign_id, entry.round, question_id)):
+            verdict = await self._blind_gate(hearing) or await self._cheat_gate(hearing)
+            if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
+                with hearing.gate("flip_gate", axis=entry.axis.name, pick=verdict.pick) as note:
+                    verdict = noted(note, await self.flip.judge(hearing, verdict))
+            if verdict.kept and self.checker is not None:
+                verdict = await self._key_check(hearing, self.checker, verdict)
+        hearing.pending.decisions.extend(hearing.trail)
+        hearing.pending.rulings.add(
+            record_id=uuid.uuid4().hex, campaign_id=asker.shard.campaign_id, question_id=question_id, verdict=verdict
         )
-        await self.asker.ledger.record(pending)
+        await asker.ledger.record(hearing.pending)
         return verdict
 
-    async def _through_gates(self, entry: Entry, pending: RecordRequest, trail: list[Decision]) -> Verdict:
-        audit, question = self.asker.audit, entry.question
-        with audit.decision("cheat_gate", DECISION_KIND_GATE, trail, question_hash=entry.question_hash) as note:
-            attempt = await self.asker.ask(entry, self.asker.request(entry, question, question.question_id), pending)
-            verdict = gates.cheat_gate(question, attempt, self.policy)
-            if verdict.kind != VERDICT_KIND_PASSED:
-                return _noted(note, verdict)
-            if not entry.HasField("axis"):
-                verdict.reason += " It has no flip axis."
-                return _noted(note, verdict)
-            note.say(f"{verdict.reason} It goes on to the flip gate, on the axis {entry.axis.name}.", pick=verdict.pick)
-        with audit.decision("flip_gate", DECISION_KIND_GATE, trail, axis=entry.axis.name, pick=verdict.pick) as note:
-            return _noted(note, await self._flip(entry, verdict, pending))
+    async def measure(self, entry: Entry) -> Verdict:
+        """What one try at the cheat gate would give. No verdict is stored."""
+        asker, question = self.panel[0], entry.question
+        hearing = Hearing(entry, asker.audit)
+        with about(Subject(asker.shard.campaign_id, entry.round, question.question_id)):
+            series = await self._tries(hearing, asker)
+        if hearing.pending.attempts:
+            await asker.ledger.record(hearing.pending)
+        return gates.cheat_gate(question, [series], series.vote, self.policy)
 
-    async def _flip(self, entry: Entry, miss: Verdict, pending: RecordRequest) -> Verdict:
-        question, mirror_id = entry.question, entry.question.question_id + MIRROR_SUFFIX
-        if obstacle := await self._obstacle(entry, miss, mirror_id):
-            return gates.flip_skipped(miss, obstacle)
-        try:
-            draft = MirrorDraft(mirror=question.mirror) if question.HasField("mirror") else await self._written(entry)
-        except grpc.aio.AioRpcError as error:
-            if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
-                raise  # It would be the same for every question.
-            return gates.failed(f"The solver missed it, but the writer failed: {failure}.", self.policy, miss)
-        return gates.held_if_doubted(await self._ask_mirror(entry, miss, draft, pending), draft.critique)
+    async def _blind_gate(self, hearing: Hearing) -> Verdict | None:
+        question = hearing.entry.question
+        # With no video, a solver that has no source of its own is blind at the cheat gate too.
+        sighted = question.video_id or not any(asker.solver.info.needs_materials for asker in self.panel)
+        if not (self.policy.thresholds.HasField("blind") and sighted):
+            return None
+        rule = partial(sequential.race, self.policy.thresholds.blind, key_text(question))
 
-    async def _ask_mirror(self, entry: Entry, miss: Verdict, draft: MirrorDraft, pending: RecordRequest) -> Verdict:
-        question, mirror_id = entry.question, entry.question.question_id + MIRROR_SUFFIX
-        if not draft.HasField("mirror"):
-            return gates.flip_skipped(miss, f"the writer declined to mirror it ({draft.decline_reason})")
-        if objection := mirrors.objection(question, draft.mirror, miss.pick):
-            return gates.flip_skipped(miss, f"its mirror is not valid, because {objection}")
-        mirror = mirrors.aligned(question, draft.mirror)
-        attempt = await self.asker.ask(entry, self.asker.request(entry, mirror, mirror_id), pending)
-        return gates.flip_gate(miss, mirror, digest(entry.question_hash, mirror)[:24], attempt, self.policy)
+        async def hear(asker: Asker) -> Series:
+            # Ids often name the video.
+            request = AnswerRequest(question_id=digest("blind", question.question_id)[:16], view="blind")
+            request.question, request.max_steps = question.question, asker.shard.max_steps
+            request.options.extend(question.options)
+            series = await hearing.series(asker, request, rule)
+            if series.vote is None and not series.failed:
+                series.vote = False  # To decline with nothing to go on is what a sound solver does.
+            return series
 
-    async def _obstacle(self, entry: Entry, miss: Verdict, mirror_id: str) -> str | None:
-        """What rules out the flip gate before it costs a call."""
-        question, brought = entry.question, entry.question.HasField("mirror")
-        if not miss.pick:
-            return "there is no first pick to compare"
-        as_written = brought and mirrors.in_order(question, question.mirror)
-        if refusal := await self.asker.solver.refuses_mirror(mirror_id, as_written=as_written):
-            return refusal
-        return None if brought or entry.material_id else "there is no material to write a mirror from"
+        with hearing.gate("blind_gate") as note:
+            hearing.blind, result = await poll(self.policy.panel_rule, [partial(hear, asker) for asker in self.panel])
+            note.say("It was not answered reliably with no material.", picks=[each.picks for each in hearing.blind])
+            verdict = gates.blind_gate(question, hearing.blind, result, self.policy)
+            return verdict and noted(note, verdict)
 
-    async def _written(self, entry: Entry) -> MirrorDraft:
-        request = WriteMirrorRequest(
-            commission=self.asker.shard.commission,
-            question=entry.question,
-            axis=entry.axis,
-            material_id=entry.material_id,
-        )
-        async with self.asker.lane.slots:
-            self.asker.check_not_draining()
-            return (await self.mirror_gen.WriteMirror(request, metadata=outgoing())).draft
+    async def _cheat_gate(self, hearing: Hearing) -> Verdict:
+        entry = hearing.entry
+        with hearing.gate("cheat_gate", question_hash=entry.question_hash) as note:
+            hearing.full, result = await poll(self.policy.panel_rule, [partial(self._tries, hearing, each) for each in self.panel])
+            note.output["picks"] = [each.picks for each in hearing.full]
+            verdict = gates.cheat_gate(entry.question, hearing.full, result, self.policy)
+            if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
+                note.say(f"{verdict.reason} It goes on to the flip gate, on the axis {entry.axis.name}.", pick=verdict.pick)
+                return verdict
+            verdict.reason += " It has no flip axis." * (verdict.kind == VERDICT_KIND_PASSED)
+            return noted(note, verdict)
 
+    async def _tries(self, hearing: Hearing, asker: Asker) -> Series:
+        question = hearing.entry.question
+        request = asker.request(hearing.entry, question, question.question_id)
+        rule = partial(sequential.race, self.policy.thresholds.cheat, key_text(question))
+        return await hearing.series(asker, request, rule, silence_is_a_miss=self.policy.count_no_answer_as_wrong)
 
-def _noted(note: Note, verdict: Verdict) -> Verdict:
-    note.say(verdict.reason, verdict=names.VERDICTS[verdict.kind], pick=verdict.pick)
-    if verdict.pair_id:
-        note.output.update(pair_id=verdict.pair_id, mirror_pick=verdict.mirror_pick)
-    if verdict.kind == VERDICT_KIND_UNDECIDED:
-        note.status = decision_pb2.DECISION_STATUS_ERROR
-    return verdict
+    async def _key_check(self, hearing: Hearing, checker: Checker, kept: Verdict) -> Verdict:
+        question = hearing.entry.question
+        with hearing.gate("key_check") as note:
+            series = await checker.hear(hearing, question, question.question_id, question.evidence)
+            note.output["picks"] = series.picks
+            return noted(note, gates.key_check(question, kept, series, hearing.full, self.policy))
