@@ -110,7 +110,7 @@ def test_an_unconfirmed_key_goes_to_review_and_stays_out_of_the_bank(strict, age
 
     assert (run.counts, run.final) == ({"pending_review": 1}, [])
     assert why in run.entries["t"].verdict.reason
-    (review,) = client.reviews(campaign_id=run.id)
+    (review,) = client.reviews.list(campaign_id=run.id)
     assert why in review.reason
 
 
@@ -129,7 +129,7 @@ def test_keys_that_several_models_dispute_alike_are_reviewed_first(strict, agent
 
     run = strict(banks.plain(2, video_id="disputed", answer="A", sub_pattern="semantic_rigidity"))
 
-    reviews = list(client.reviews(campaign_id=run.id))
+    reviews = list(client.reviews.list(campaign_id=run.id))
     assert [review.entry.question.question_id for review in reviews] == ["q1", "q0"]
     assert '2 models agree on "yellow"' in reviews[0].reason
 
@@ -215,10 +215,10 @@ def test_an_audit_sample_holds_nothing_up_and_gives_an_error_rate(strict, agent,
     run = strict(banks.plain(8, video_id="audited", answer="A"), audit_sample=4)
 
     assert (STATES[run.campaign.state], len(run.final), run.report.audit.asked) == ("completed", 8, 4)
-    sample = list(client.reviews(campaign_id=run.id))
+    sample = list(client.reviews.list(campaign_id=run.id))
     assert {review.purpose for review in sample} == {review_pb2.REVIEW_PURPOSE_AUDIT}
     for review, action in zip(sample, ["approve", "approve", "approve", "reject"], strict=True):
-        client.complete_review(review.review_id, action=action, reviewer="tester")
+        client.reviews.complete(review.review_id, action, reviewer="tester")
     report = client.report(run.id)
     errors = report.audit.error_rate
     assert (errors.count, errors.value, report.overall.kept) == (4, 0.25, 8)

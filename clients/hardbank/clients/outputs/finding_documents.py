@@ -1,0 +1,44 @@
+"""The JSON of what was measured about a bank: the held-out solver, the audit, the shortcuts and the mix."""
+
+from typing import Any
+
+from hardbank.v1.findings_pb2 import MixShift, Rate, ShortcutAudit
+from hardbank.v1.report_pb2 import Report
+
+
+def findings_document(report: Report) -> dict[str, Any]:
+    """What was not measured is null."""
+    campaign, held, findings = report.campaign, report.campaign.holdout_result, report.campaign.findings
+    holdout = {
+        "solver": campaign.holdout.name,
+        "before": _rate(held.before, "accuracy") | {"unanswered": held.unanswered_before},
+        "after": _rate(held.after, "accuracy") | {"unanswered": held.unanswered_after},
+    }
+    shortcuts = {"before": shortcuts_document(findings.shortcuts_before), "after": shortcuts_document(findings.shortcuts_after)}
+    mix = {"task_types": _mix(findings.task_types), "videos": _mix(findings.videos)}
+    audit = {"asked": report.audit.asked, **_rate(report.audit.error_rate, "error_rate")}
+    return {
+        "holdout": holdout if campaign.HasField("holdout_result") else None,
+        "audit": audit if report.audit.asked else None,
+        "shortcuts": shortcuts if campaign.HasField("findings") else None,
+        "mix": mix if campaign.HasField("findings") else None,
+    }
+
+
+def shortcuts_document(audit: ShortcutAudit) -> dict[str, Any]:
+    rules = {each.name: _rate(each.accuracy, "accuracy") | {"beats_chance": each.beats_chance} for each in audit.shortcuts}
+    return {"chance": audit.chance if rules else None, "rules": rules}
+
+
+def _rate(rate: Rate, name: str) -> dict[str, Any]:
+    figures = {name: rate.value, "ci_low": rate.low, "ci_high": rate.high}
+    return {"n": rate.count, **(figures if rate.count else dict.fromkeys(figures))}
+
+
+def _mix(shift: MixShift) -> dict[str, Any]:
+    return {
+        "distance": shift.distance if shift.shares else None,
+        "groups": shift.groups,
+        "groups_lost": shift.groups_lost,
+        "shares": [{"name": each.name, "before": each.before, "after": each.after} for each in shift.shares],
+    }
