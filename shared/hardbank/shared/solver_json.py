@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
+from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
 
 
 def request_to_json(request: AnswerRequest) -> dict[str, Any]:
@@ -20,6 +20,8 @@ def request_to_json(request: AnswerRequest) -> dict[str, Any]:
         body["material_id"] = request.material_id
     if request.HasField("clip"):
         body["clip"] = {"start": request.clip.start, "end": request.clip.end}
+    if request.view == "evidence":
+        body["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in request.evidence]
     return body
 
 
@@ -31,10 +33,13 @@ def response_from_json(body: Any) -> AnswerResponse:
     if not isinstance(reply, str | None):
         raise ValueError('"reply" must be text')
     response = AnswerResponse(
-        answer=_encodable(_answer(body.get("answer"))),
         reply=_encodable(reply or ""),
         out_of_steps=body.get("out_of_steps") is True,
     )
+    if isinstance(answer := body.get("answer"), list):
+        response.right_options.CopyFrom(RightOptions(answers=map(_answer, answer)))
+    else:
+        response.answer = _answer(answer)
     usage = body.get("usage")
     for name in ("input_tokens", "output_tokens"):
         if isinstance(usage, dict) and type(count := usage.get(name)) is int and 0 <= count < 2**40:
@@ -43,10 +48,8 @@ def response_from_json(body: Any) -> AnswerResponse:
 
 
 def _answer(answer: object) -> str:
-    if isinstance(answer, list):  # None, or several, is no answer to a question with one key.
-        answer = answer[0] if len(answer) == 1 else None
     if isinstance(answer, str | None):
-        return answer or ""
+        return _encodable(answer or "")
     # A number could be an index from 0, an index from 1 or an option's text.
     raise ValueError('"answer" must be a letter, an option\'s text or null')
 

@@ -16,9 +16,9 @@ from google.protobuf import json_format
 from hardbank.clients.hosting.background import in_background
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1 import solver_pb2_grpc
-from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
+from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
 
-Answer = str | AnswerResponse | None
+Answer = str | list[str] | AnswerResponse | None
 SolverFunction = Callable[[AnswerRequest], Answer | Awaitable[Answer]]
 _Ask = Callable[[AnswerRequest], Coroutine[Any, Any, AnswerResponse]]
 
@@ -41,8 +41,9 @@ def running_solver(
 ) -> Iterator[str]:
     """Serves `function` in the background, and yields the address to name as the solver.
 
-    It returns a letter, an option's text, free text, None to decline, or an AnswerResponse. An exception is an
-    error, never a wrong answer. It may be async; otherwise it is called from several threads at once.
+    It returns a letter, an option's text, free text, None to decline, or an AnswerResponse; a checker may return
+    a list of all the right options. An exception is an error, never a wrong answer.
+    It may be async; otherwise it is called from several threads at once.
     """
     if protocol not in _SERVERS:
         raise InvalidInputError('protocol must be "http" or "grpc"')
@@ -59,6 +60,8 @@ def running_solver(
 def _as_response(answer: object) -> AnswerResponse:
     if isinstance(answer, AnswerResponse):
         return answer
+    if isinstance(answer, list):
+        return AnswerResponse(right_options=RightOptions(answers=answer))
     if isinstance(answer, str | None):
         return AnswerResponse(answer=answer or "")
     raise TypeError(f"a solver must return text, None or an AnswerResponse, not {type(answer).__name__}")
@@ -83,7 +86,8 @@ async def _over_http(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
             _log.exception("the solver failed on %s", request.question_id)
             return web.Response(status=500, text=repr(error))
         usage = {"input_tokens": response.usage.input_tokens, "output_tokens": response.usage.output_tokens}
-        said = {"answer": response.answer or None, "reply": response.reply, "out_of_steps": response.out_of_steps}
+        picked = list(response.right_options.answers) if response.HasField("right_options") else response.answer or None
+        said = {"answer": picked, "reply": response.reply, "out_of_steps": response.out_of_steps}
         return web.json_response({**said, "usage": usage})
 
     application = web.Application()

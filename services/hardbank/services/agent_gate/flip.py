@@ -84,6 +84,7 @@ class FlipGate:
             if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
                 raise  # It would be the same for every question.
             return gates.failed(f"The solver missed it, but the writer failed: {failure}.", self.policy, miss)
+        hearing.mirror_critique = draft.critique
         if not draft.HasField("mirror"):
             return gates.flip_skipped(miss, f"the writer declined to mirror it ({draft.decline_reason})")
         for suspect in suspects:

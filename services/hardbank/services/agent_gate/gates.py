@@ -9,7 +9,7 @@ from hardbank.shared.verdicts import decided
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.gates_pb2 import PanelRule, Thresholds
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Attempt, Verdict
+from hardbank.v1.verdict_pb2 import Attempt, Critique, Verdict
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,16 @@ def flip_gate(miss: Verdict, heard: Sequence[tuple[str, Series]], result: bool |
 
 def flip_skipped(miss: Verdict, why: str) -> Verdict:
     return decided(pb.VERDICT_KIND_FLIP_SKIPPED, f"The solver missed it. The flip gate was skipped: {why}.", miss)
+
+
+def held_if_doubted(verdict: Verdict, of_mirror: Critique) -> Verdict:
+    """The mirror's writer may ask for a person. That matters only for a question that would be kept."""
+    if not (verdict.kept and of_mirror.review_reason):
+        return verdict
+    reason = f'The writer of its mirror asked for a person: "{of_mirror.review_reason}" {verdict.reason}'
+    held = decided(pb.VERDICT_KIND_PENDING_REVIEW, reason, verdict)
+    held.review_urgency = of_mirror.review_urgency
+    return held
 
 
 def key_check(question: Question, kept: Verdict, checker: Series, solvers: Sequence[Series], policy: Policy) -> Verdict:

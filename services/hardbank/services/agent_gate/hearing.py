@@ -17,6 +17,7 @@ from hardbank.v1.verdict_pb2 import (
     OUTCOME_NO_ANSWER,
     VERDICT_KIND_PENDING_REVIEW,
     VERDICT_KIND_UNDECIDED,
+    Critique,
     Entry,
     Verdict,
 )
@@ -35,6 +36,7 @@ class Hearing:
     trail: list[Decision] = field(default_factory=list)
     blind: Sequence[Series] = ()  # In the panel's order, as far as it was heard.
     full: Sequence[Series] = ()
+    mirror_critique: Critique = field(default_factory=Critique)
 
     @contextmanager
     def gate(self, name: str, **given: object) -> Iterator[Note]:

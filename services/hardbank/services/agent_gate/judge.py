@@ -32,7 +32,8 @@ class Judge:
             verdict = await self._blind_gate(hearing) or await self._cheat_gate(hearing)
             if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
                 with hearing.gate("flip_gate", axis=entry.axis.name, pick=verdict.pick) as note:
-                    verdict = noted(note, await self.flip.judge(hearing, verdict))
+                    verdict = await self.flip.judge(hearing, verdict)
+                    verdict = noted(note, gates.held_if_doubted(verdict, hearing.mirror_critique))
             if verdict.kept and self.checker is not None:
                 verdict = await self._key_check(hearing, self.checker, verdict)
         hearing.pending.decisions.extend(hearing.trail)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.local_writer import LocalWriter
 from hardbank.services.mirror_gen.writers import Errand, Writer
 from hardbank.shared import limits, names
@@ -91,6 +92,13 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         content = (given, request.briefs, request.material_id, [_content(question) for question in request.earlier])
         call = await self._once("write_questions", request.commission, content, write, **given)
         return pb.WriteQuestionsResponse(drafts=call.questions)
+
+    async def FindKey(self, request: pb.FindKeyRequest, context: Context) -> pb.FindKeyResponse:
+        from hardbank.services.mirror_gen import local
+
+        nodes = (await self._library.open(request.material_id)).nodes
+        found = await with_embeddings(self._library.materials, local.find_key, request.question, nodes)
+        return pb.FindKeyResponse(choice=found.index, evidence=found.evidence, reason=found.reason or "")
 
     async def _open(self, model: ModelSpec) -> Writer:
         profile = self._profiles.resolve(model, "writer")

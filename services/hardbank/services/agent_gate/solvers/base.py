@@ -80,12 +80,24 @@ def read_response(response: AnswerResponse, options: Sequence[str]) -> Attempt:
     choice = read_answer(said, options) if response.answer else read_choice(said, options)
     if response.out_of_steps:
         attempt = no_answer("it ran out of steps", said, final=True)
+    elif response.HasField("right_options"):
+        attempt = read_several(response.right_options.answers, options, ", ".join(response.right_options.answers))
     elif choice is not None:
         attempt = answered(choice, said)
     else:
         attempt = no_answer("its reply names no single option" if said.strip() else "it declined", said)
     attempt.usage.CopyFrom(response.usage)
     return attempt
+
+
+def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> Attempt:
+    """None, or several, is a considered reply. It picks no option, and is not asked for again."""
+    choices = {read_answer(answer, options) for answer in answers}
+    if None in choices:
+        return no_answer("its reply names something that is no option", reply)
+    if len(choices) == 1:
+        return answered(choices.pop() or 0, reply)
+    return no_answer("it says that several options are right" if choices else "it says that no option is right", reply, final=True)
 
 
 def _storable(reply: str) -> str:

@@ -8,6 +8,7 @@ import grpc
 from hardbank.services.agent_gate.solvers.base import Solver
 from hardbank.services.agent_gate.solvers.grpc_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.local import LocalSolver
+from hardbank.services.agent_gate.solvers.local_checker import LocalChecker
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
 from hardbank.shared.config import Profile
 from hardbank.shared.errors import InvalidInputError
@@ -38,9 +39,11 @@ class Solvers:
         self._session: aiohttp.ClientSession | None = None
         self._channels: dict[str, grpc.aio.Channel] = {}
 
-    async def open(self, model: ModelSpec, max_steps: int) -> Solver:
-        profile = self._profiles.resolve(model, "solver")
+    async def open(self, model: ModelSpec, max_steps: int, *, as_checker: bool = False) -> Solver:
+        profile = self._profiles.resolve(model, "checker" if as_checker else "solver")
         settings = {"max_steps": max_steps, "revision": profile.revision}
+        if profile.spec == LOCAL and as_checker:
+            return await LocalChecker.open(self._peers.mirror_gen)
         if profile.spec == LOCAL:
             return await LocalSolver.open(self._peers.materials, settings)
         if profile.spec.startswith(OPENAI):

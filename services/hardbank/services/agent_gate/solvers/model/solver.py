@@ -1,7 +1,7 @@
 """The solver behind `openai:MODEL`: an agent that walks the video's tree, or one call."""
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
-from hardbank.services.agent_gate.solvers.model import one_call
+from hardbank.services.agent_gate.solvers.model import check, one_call
 from hardbank.services.agent_gate.solvers.model.agent import Agent
 from hardbank.services.agent_gate.solvers.model.sitting import Sitting
 from hardbank.services.agent_gate.solvers.model.skills import Skills
@@ -47,7 +47,9 @@ class ModelSolver(Solver):
                 self._model, job.account, request, await self._footage(request), was_cut_off=job.was_cut_off
             )
             sitting.require_something_to_show()
-            if self._is_agent(request):
+            if request.view == "evidence":
+                attempt = await check.answer(sitting, self._prompts)
+            elif self._is_agent(request):
                 attempt = await self._agent(sitting, native=job.native_tools).run()
             else:
                 attempt = await one_call.answer(sitting, self._prompts)
@@ -73,7 +75,7 @@ class ModelSolver(Solver):
         return Agent(sitting, self._prompts, self._skills, self._audit, native=native)
 
     def _is_agent(self, request: AnswerRequest) -> bool:
-        return bool(request.video_id) and self._model.profile.mode == "agent"
+        return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"
 
     async def _footage(self, request: AnswerRequest) -> Footage | None:
         if not request.video_id:
