@@ -61,7 +61,9 @@ class World:
     async def answer(self, request):
         self.calls[request.view] += 1
         self._tries[request.question, request.view] += 1
-        dice = random.Random(f"{self.seed} {request.question} {request.view} {self._tries[request.question, request.view]}")
+        dice = random.Random(
+            f"{self.seed} {request.question} {request.view} {self._tries[request.question, request.view]}"
+        )
         known = self._knows[request.question][request.view]
         return known if known and dice.random() < 0.95 else dice.choice(request.options)
 

@@ -58,9 +58,21 @@ GUESSES = {"blind": [HORSE, TRENCH], "evidence": [KEY]}
             "passed",
             {"blind": 2, "full": 2, "mirror": 1, "evidence": 2},
         ),
-        (GUESSES | {"full": [MIRROR_KEY], "mirror": [MIRROR_KEY]}, "filtered_no_flip", {"blind": 2, "full": 2, "mirror": 3}),
-        ({"blind": [HORSE], "full": [HORSE], "mirror": [HORSE]}, "filtered_no_flip", {"blind": 2, "full": 2, "mirror": 1}),
-        ({"blind": [HORSE], "full": [HORSE, TRENCH], "mirror": [HORSE]}, "filtered_no_flip", {"blind": 2, "full": 2, "mirror": 3}),
+        (
+            GUESSES | {"full": [MIRROR_KEY], "mirror": [MIRROR_KEY]},
+            "filtered_no_flip",
+            {"blind": 2, "full": 2, "mirror": 3},
+        ),
+        (
+            {"blind": [HORSE], "full": [HORSE], "mirror": [HORSE]},
+            "filtered_no_flip",
+            {"blind": 2, "full": 2, "mirror": 1},
+        ),
+        (
+            {"blind": [HORSE], "full": [HORSE, TRENCH], "mirror": [HORSE]},
+            "filtered_no_flip",
+            {"blind": 2, "full": 2, "mirror": 3},
+        ),
         ({"blind": [None], "full": [KEY]}, "filtered_too_easy", {"blind": 2, "full": 3}),
         ({"blind": [Raw(400)]}, "undecided", {"blind": 1}),
         (GUESSES | {"full": [KEY, None]}, "unanswered", {"blind": 2, "full": 3}),
@@ -288,6 +300,8 @@ def test_new_keys_take_the_positions_that_the_bank_has_least_of(harden, agent):
     cues = banks.timeline()
     section = {"count_no_answer_as_wrong": True, "target_size": 5}
 
-    run = harden(banks.plain(2, video_id="v1", answer="A"), timelines={"v1": cues}, config={"adversarial_filter": section})
+    run = harden(
+        banks.plain(2, video_id="v1", answer="A"), timelines={"v1": cues}, config={"adversarial_filter": section}
+    )
 
     assert sorted(entry.question.answer for entry in run.written) == ["B", "C", "D"]

@@ -19,9 +19,11 @@ def bank(seed, flaw=None, size=300):
         if dice.random() < 0.4:
             key = 2 if flaw == "key_position" else key
             first, _, rest = options[key].partition(" ")
-            planted = {"longest_option": first + "x" * 20, "question_overlap": asked[0], "options_alone": "calm"}
+            planted = {"longest_option": f"{number:030}", "question_overlap": asked[0], "options_alone": "calm"}
             options[key] = f"{planted.get(flaw, first)} {rest}"
-        questions.append(Question(video_id=f"v{number // 3}", question=" ".join(asked), options=options, answer="ABCD"[key]))
+        questions.append(
+            Question(video_id=f"v{number // 3}", question=" ".join(asked), options=options, answer="ABCD"[key])
+        )
     return questions
 
 

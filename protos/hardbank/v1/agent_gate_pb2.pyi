@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from hardbank.v1 import gates_pb2 as _gates_pb2
 from hardbank.v1 import mirror_gen_pb2 as _mirror_gen_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import trial_pb2 as _trial_pb2
@@ -31,8 +32,11 @@ class DescribeSolverRequest(_message.Message):
     SOLVER_FIELD_NUMBER: _builtins.int
     MAX_STEPS_FIELD_NUMBER: _builtins.int
     PREFLIGHT_FIELD_NUMBER: _builtins.int
+    AS_CHECKER_FIELD_NUMBER: _builtins.int
     max_steps: _builtins.int
     """Its step limit, which is part of the fingerprint."""
+    as_checker: _builtins.bool
+    """It is to check keys, which makes "local" the local checker."""
     @_builtins.property
     def solver(self) -> _model_pb2.ModelSpec:
         """The solver."""
@@ -47,10 +51,11 @@ class DescribeSolverRequest(_message.Message):
         solver: _model_pb2.ModelSpec | None = ...,
         max_steps: _builtins.int = ...,
         preflight: _model_pb2.Preflight | None = ...,
+        as_checker: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "solver", b"solver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_steps", b"max_steps", "preflight", b"preflight", "solver", b"solver"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_checker", b"as_checker", "max_steps", b"max_steps", "preflight", b"preflight", "solver", b"solver"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -127,6 +132,11 @@ class Shard(_message.Message):
     COUNT_NO_ANSWER_AS_WRONG_FIELD_NUMBER: _builtins.int
     GIVE_UP_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
+    THRESHOLDS_FIELD_NUMBER: _builtins.int
+    PANEL_FIELD_NUMBER: _builtins.int
+    PANEL_RULE_FIELD_NUMBER: _builtins.int
+    CHECKER_FIELD_NUMBER: _builtins.int
+    HOLDOUT_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -137,6 +147,10 @@ class Shard(_message.Message):
     """Treat a question that gets no answer as missed."""
     give_up: _builtins.bool
     """Close a question whose call fails as unanswered."""
+    panel_rule: _gates_pb2.PanelRule.ValueType
+    """How many of the solvers must find against a question."""
+    holdout: _builtins.bool
+    """The solver is held out: report what its cheat gate would give, and store no verdict."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """The questions."""
@@ -161,6 +175,18 @@ class Shard(_message.Message):
     def trials(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Trial]:
         """For an evaluation, the trial to run on each entry, in their order. No gate applies then."""
 
+    @_builtins.property
+    def thresholds(self) -> _gates_pb2.Thresholds:
+        """When each gate stops. What is unset is as in the basic preset."""
+
+    @_builtins.property
+    def panel(self) -> _containers.RepeatedCompositeFieldContainer[Global___Participant]:
+        """More solvers, asked after the first."""
+
+    @_builtins.property
+    def checker(self) -> Global___Participant:
+        """Checks the keys of what is kept. Unset means no check."""
+
     def __init__(
         self,
         *,
@@ -175,14 +201,49 @@ class Shard(_message.Message):
         count_no_answer_as_wrong: _builtins.bool = ...,
         give_up: _builtins.bool = ...,
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
+        thresholds: _gates_pb2.Thresholds | None = ...,
+        panel: _abc.Iterable[Global___Participant] | None = ...,
+        panel_rule: _gates_pb2.PanelRule.ValueType = ...,
+        checker: Global___Participant | None = ...,
+        holdout: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "limits", b"limits", "max_steps", b"max_steps", "solver", b"solver", "solver_info", b"solver_info", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Shard: _TypeAlias = Shard  # noqa: Y015
+
+@_typing.final
+class Participant(_message.Message):
+    """A model that takes part in a shard."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEC_FIELD_NUMBER: _builtins.int
+    INFO_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def spec(self) -> _model_pb2.ModelSpec:
+        """The model."""
+
+    @_builtins.property
+    def info(self) -> _model_pb2.ModelInfo:
+        """From DescribeSolver. When set, the call fails if the fingerprint is now another."""
+
+    def __init__(
+        self,
+        *,
+        spec: _model_pb2.ModelSpec | None = ...,
+        info: _model_pb2.ModelInfo | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["info", b"info", "spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["info", b"info", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Participant: _TypeAlias = Participant  # noqa: Y015
 
 @_typing.final
 class JudgeShardResponse(_message.Message):

@@ -64,7 +64,7 @@ class AgentGateServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def JudgeShard(self, request_iterator, context):
-        """Takes one shard of questions through the cheat and flip gates, each at its
+        """Takes one shard of questions through the gates, each at its
         own pace. Attempts and verdicts are stored before they are reported, and
         stored attempts are not made again. Shards of one campaign share its
         concurrency limit.

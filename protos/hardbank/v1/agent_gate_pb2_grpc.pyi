@@ -36,7 +36,7 @@ class AgentGateServiceStub:
     DescribeSolver: _grpc.UnaryUnaryMultiCallable[_agent_gate_pb2.DescribeSolverRequest, _agent_gate_pb2.DescribeSolverResponse]
     """Resolves a solver, and checks that it can run."""
     JudgeShard: _grpc.StreamStreamMultiCallable[_agent_gate_pb2.JudgeShardRequest, _agent_gate_pb2.JudgeShardResponse]
-    """Takes one shard of questions through the cheat and flip gates, each at its
+    """Takes one shard of questions through the gates, each at its
     own pace. Attempts and verdicts are stored before they are reported, and
     stored attempts are not made again. Shards of one campaign share its
     concurrency limit.
@@ -52,7 +52,7 @@ class AgentGateServiceAsyncStub(AgentGateServiceStub):
     DescribeSolver: _aio.UnaryUnaryMultiCallable[_agent_gate_pb2.DescribeSolverRequest, _agent_gate_pb2.DescribeSolverResponse]  # type: ignore[assignment]
     """Resolves a solver, and checks that it can run."""
     JudgeShard: _aio.StreamStreamMultiCallable[_agent_gate_pb2.JudgeShardRequest, _agent_gate_pb2.JudgeShardResponse]  # type: ignore[assignment]
-    """Takes one shard of questions through the cheat and flip gates, each at its
+    """Takes one shard of questions through the gates, each at its
     own pace. Attempts and verdicts are stored before they are reported, and
     stored attempts are not made again. Shards of one campaign share its
     concurrency limit.
@@ -77,7 +77,7 @@ class AgentGateServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_agent_gate_pb2.JudgeShardRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_agent_gate_pb2.JudgeShardResponse], _abc.AsyncIterator[_agent_gate_pb2.JudgeShardResponse]]:
-        """Takes one shard of questions through the cheat and flip gates, each at its
+        """Takes one shard of questions through the gates, each at its
         own pace. Attempts and verdicts are stored before they are reported, and
         stored attempts are not made again. Shards of one campaign share its
         concurrency limit.

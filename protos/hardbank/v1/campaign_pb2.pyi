@@ -10,6 +10,8 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hardbank.v1 import evaluation_pb2 as _evaluation_pb2
+from hardbank.v1 import findings_pb2 as _findings_pb2
+from hardbank.v1 import gates_pb2 as _gates_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import question_pb2 as _question_pb2
 import builtins as _builtins
@@ -120,9 +122,9 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     STAGE_REFILL: _Stage.ValueType  # 2
     """Opens a later round: writes new questions."""
     STAGE_GATES: _Stage.ValueType  # 3
-    """The cheat and flip gates."""
+    """The gates and the key check."""
     STAGE_PUBLISH: _Stage.ValueType  # 4
-    """Rebuilds the final bank."""
+    """Rebuilds the final bank, and measures it."""
     STAGE_CAPTION: _Stage.ValueType  # 5
     """Comes before the check, when there is a captioner: captions the videos."""
     STAGE_WAIT: _Stage.ValueType  # 6
@@ -144,9 +146,9 @@ STAGE_CHECK: Stage.ValueType  # 1
 STAGE_REFILL: Stage.ValueType  # 2
 """Opens a later round: writes new questions."""
 STAGE_GATES: Stage.ValueType  # 3
-"""The cheat and flip gates."""
+"""The gates and the key check."""
 STAGE_PUBLISH: Stage.ValueType  # 4
-"""Rebuilds the final bank."""
+"""Rebuilds the final bank, and measures it."""
 STAGE_CAPTION: Stage.ValueType  # 5
 """Comes before the check, when there is a captioner: captions the videos."""
 STAGE_WAIT: Stage.ValueType  # 6
@@ -193,6 +195,11 @@ class Campaign(_message.Message):
     EVALUATION_FIELD_NUMBER: _builtins.int
     ROOT_SPAN_ID_FIELD_NUMBER: _builtins.int
     ROUND_ACCURACY_FIELD_NUMBER: _builtins.int
+    PANEL_FIELD_NUMBER: _builtins.int
+    CHECKER_FIELD_NUMBER: _builtins.int
+    HOLDOUT_FIELD_NUMBER: _builtins.int
+    HOLDOUT_RESULT_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -279,6 +286,26 @@ class Campaign(_message.Message):
     def evaluation(self) -> _evaluation_pb2.Evaluation:
         """Where the evaluation stands. Unset for a hardening campaign."""
 
+    @_builtins.property
+    def panel(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelInfo]:
+        """The solvers that gate beside the first."""
+
+    @_builtins.property
+    def checker(self) -> _model_pb2.ModelInfo:
+        """The checker of keys. Unset when there is none."""
+
+    @_builtins.property
+    def holdout(self) -> _model_pb2.ModelInfo:
+        """The solver that takes no part. Unset when there is none."""
+
+    @_builtins.property
+    def holdout_result(self) -> _findings_pb2.HoldoutResult:
+        """How that solver did, as of the last round that ended."""
+
+    @_builtins.property
+    def findings(self) -> _findings_pb2.BankFindings:
+        """The bank's shortcuts and mix, as of the last round that ended."""
+
     def __init__(
         self,
         *,
@@ -310,10 +337,15 @@ class Campaign(_message.Message):
         evaluation: _evaluation_pb2.Evaluation | None = ...,
         root_span_id: _builtins.str = ...,
         round_accuracy: _builtins.float | None = ...,
+        panel: _abc.Iterable[_model_pb2.ModelInfo] | None = ...,
+        checker: _model_pb2.ModelInfo | None = ...,
+        holdout: _model_pb2.ModelInfo | None = ...,
+        holdout_result: _findings_pb2.HoldoutResult | None = ...,
+        findings: _findings_pb2.BankFindings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -334,6 +366,9 @@ class HardenSpec(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     CAPTIONER_FIELD_NUMBER: _builtins.int
+    PANEL_FIELD_NUMBER: _builtins.int
+    CHECKER_FIELD_NUMBER: _builtins.int
+    HOLDOUT_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -356,6 +391,18 @@ class HardenSpec(_message.Message):
     def captioner(self) -> _model_pb2.ModelSpec:
         """A vision model that captions each video's clips first. Default: none."""
 
+    @_builtins.property
+    def panel(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
+        """Up to 8 more solvers, which gate beside the first."""
+
+    @_builtins.property
+    def checker(self) -> _model_pb2.ModelSpec:
+        """Checks the keys, or "none". Default: the writer under strict, and none under basic."""
+
+    @_builtins.property
+    def holdout(self) -> _model_pb2.ModelSpec:
+        """A solver that takes no part, and is measured before and after. Default: none."""
+
     def __init__(
         self,
         *,
@@ -366,10 +413,13 @@ class HardenSpec(_message.Message):
         settings: Global___HardenSettings | None = ...,
         fresh: _builtins.bool = ...,
         captioner: _model_pb2.ModelSpec | None = ...,
+        panel: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
+        checker: _model_pb2.ModelSpec | None = ...,
+        holdout: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checker", b"checker", "holdout", b"holdout", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "fresh", b"fresh", "material_set_id", b"material_set_id", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "panel", b"panel", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -411,6 +461,10 @@ class HardenSettings(_message.Message):
     COUNT_NO_ANSWER_AS_WRONG_FIELD_NUMBER: _builtins.int
     SUB_PATTERNS_FIELD_NUMBER: _builtins.int
     AXES_FIELD_NUMBER: _builtins.int
+    PRESET_FIELD_NUMBER: _builtins.int
+    THRESHOLDS_FIELD_NUMBER: _builtins.int
+    PANEL_RULE_FIELD_NUMBER: _builtins.int
+    AUDIT_SAMPLE_FIELD_NUMBER: _builtins.int
     max_rounds: _builtins.int
     """The most rounds, the first included. Default 5."""
     agent_max_steps: _builtins.int
@@ -425,6 +479,12 @@ class HardenSettings(_message.Message):
     """Copy the questions that are not gated into the final bank."""
     count_no_answer_as_wrong: _builtins.bool
     """Treat a question that gets no answer as missed."""
+    preset: _gates_pb2.Preset.ValueType
+    """Default basic."""
+    panel_rule: _gates_pb2.PanelRule.ValueType
+    """How many of the solvers must find against a question. Default any."""
+    audit_sample: _builtins.int
+    """Kept questions to send to review, up to 1000. Default: under strict 30 or a tenth, whichever is fewer."""
     @_builtins.property
     def filter_task_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The task types to gate. Default: all."""
@@ -436,6 +496,10 @@ class HardenSettings(_message.Message):
     @_builtins.property
     def axes(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Axis]:
         """More axes, or more wordings for a built-in one."""
+
+    @_builtins.property
+    def thresholds(self) -> _gates_pb2.Thresholds:
+        """Replaces the preset's rule for each gate that it sets."""
 
     def __init__(
         self,
@@ -450,13 +514,19 @@ class HardenSettings(_message.Message):
         count_no_answer_as_wrong: _builtins.bool = ...,
         sub_patterns: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         axes: _abc.Iterable[_question_pb2.Axis] | None = ...,
+        preset: _gates_pb2.Preset.ValueType = ...,
+        thresholds: _gates_pb2.Thresholds | None = ...,
+        panel_rule: _gates_pb2.PanelRule.ValueType = ...,
+        audit_sample: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "target_size", b"target_size"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "sub_patterns", b"sub_patterns", "target_size", b"target_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "sub_patterns", b"sub_patterns", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015
+    _WhichOneofReturnType__audit_sample: _TypeAlias = _typing.Literal["audit_sample"]  # noqa: Y015
+    _WhichOneofArgType__audit_sample: _TypeAlias = _typing.Literal["_audit_sample", b"_audit_sample"]  # noqa: Y015
     _WhichOneofReturnType__difficulty_warn_threshold: _TypeAlias = _typing.Literal["difficulty_warn_threshold"]  # noqa: Y015
     _WhichOneofArgType__difficulty_warn_threshold: _TypeAlias = _typing.Literal["_difficulty_warn_threshold", b"_difficulty_warn_threshold"]  # noqa: Y015
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
@@ -467,6 +537,8 @@ class HardenSettings(_message.Message):
     _WhichOneofArgType__target_size: _TypeAlias = _typing.Literal["_target_size", b"_target_size"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__agent_max_steps) -> _WhichOneofReturnType__agent_max_steps | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__audit_sample) -> _WhichOneofReturnType__audit_sample | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty_warn_threshold) -> _WhichOneofReturnType__difficulty_warn_threshold | None: ...
     @_typing.overload

@@ -304,3 +304,65 @@ class WriteQuestionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WriteQuestionsResponse: _TypeAlias = WriteQuestionsResponse  # noqa: Y015
+
+@_typing.final
+class FindKeyRequest(_message.Message):
+    """Asks which option is right."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The tree of its video."""
+    @_builtins.property
+    def question(self) -> _question_pb2.Question:
+        """Only its wording, options and clip are read."""
+
+    def __init__(
+        self,
+        *,
+        question: _question_pb2.Question | None = ...,
+        material_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_id", b"material_id", "question", b"question"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindKeyRequest: _TypeAlias = FindKeyRequest  # noqa: Y015
+
+@_typing.final
+class FindKeyResponse(_message.Message):
+    """The right option, or why the timeline does not settle it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHOICE_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    choice: _builtins.int
+    """Its 0-based index. Unset when the timeline does not settle it."""
+    reason: _builtins.str
+    """Why there is no choice."""
+    @_builtins.property
+    def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Evidence]:
+        """The parts of the material that settle it."""
+
+    def __init__(
+        self,
+        *,
+        choice: _builtins.int | None = ...,
+        evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice", "evidence", b"evidence", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__choice: _TypeAlias = _typing.Literal["choice"]  # noqa: Y015
+    _WhichOneofArgType__choice: _TypeAlias = _typing.Literal["_choice", b"_choice"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__choice) -> _WhichOneofReturnType__choice | None: ...
+
+Global___FindKeyResponse: _TypeAlias = FindKeyResponse  # noqa: Y015

@@ -51,6 +51,11 @@ class MirrorGenServiceStub:
                 request_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.FromString,
                 _registered_method=True)
+        self.FindKey = channel.unary_unary(
+                '/hardbank.v1.MirrorGenService/FindKey',
+                request_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyResponse.FromString,
+                _registered_method=True)
 
 
 class MirrorGenServiceServicer:
@@ -79,6 +84,13 @@ class MirrorGenServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindKey(self, request, context):
+        """Says which option the order of events on the timeline makes right, by the local writer's rules.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MirrorGenServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -96,6 +108,11 @@ def add_MirrorGenServiceServicer_to_server(servicer, server):
                     servicer.WriteQuestions,
                     request_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.SerializeToString,
+            ),
+            'FindKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindKey,
+                    request_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -181,6 +198,33 @@ class MirrorGenService:
             '/hardbank.v1.MirrorGenService/WriteQuestions',
             hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.SerializeToString,
             hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MirrorGenService/FindKey',
+            hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyRequest.SerializeToString,
+            hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,8 @@ class MirrorGenServiceStub:
     """Writes one question's mirror, or declines."""
     WriteQuestions: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteQuestionsRequest, _mirror_gen_pb2.WriteQuestionsResponse]
     """Writes new questions about one video, or as many as its timeline allows."""
+    FindKey: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.FindKeyRequest, _mirror_gen_pb2.FindKeyResponse]
+    """Says which option the order of events on the timeline makes right, by the local writer's rules."""
 
 @_typing.type_check_only
 class MirrorGenServiceAsyncStub(MirrorGenServiceStub):
@@ -55,6 +57,8 @@ class MirrorGenServiceAsyncStub(MirrorGenServiceStub):
     """Writes one question's mirror, or declines."""
     WriteQuestions: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteQuestionsRequest, _mirror_gen_pb2.WriteQuestionsResponse]  # type: ignore[assignment]
     """Writes new questions about one video, or as many as its timeline allows."""
+    FindKey: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.FindKeyRequest, _mirror_gen_pb2.FindKeyResponse]  # type: ignore[assignment]
+    """Says which option the order of events on the timeline makes right, by the local writer's rules."""
 
 class MirrorGenServiceServicer(metaclass=_abc_1.ABCMeta):
     """Writes mirror questions and replacement questions. Each result is stored
@@ -84,5 +88,13 @@ class MirrorGenServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_mirror_gen_pb2.WriteQuestionsResponse, _abc.Awaitable[_mirror_gen_pb2.WriteQuestionsResponse]]:
         """Writes new questions about one video, or as many as its timeline allows."""
+
+    @_abc_1.abstractmethod
+    def FindKey(
+        self,
+        request: _mirror_gen_pb2.FindKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mirror_gen_pb2.FindKeyResponse, _abc.Awaitable[_mirror_gen_pb2.FindKeyResponse]]:
+        """Says which option the order of events on the timeline makes right, by the local writer's rules."""
 
 def add_MirrorGenServiceServicer_to_server(servicer: MirrorGenServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -187,7 +187,7 @@ class EstimatePart(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     FORECAST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"captions", "first round", "mirrors" or "refills"."""
+    """"captions", "blind gate", "first round", "mirrors", "refills", "key check" or "holdout"."""
     @_builtins.property
     def forecast(self) -> _model_pb2.Forecast:
         """What it would use."""

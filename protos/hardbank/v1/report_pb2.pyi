@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import analysis_pb2 as _analysis_pb2
 from hardbank.v1 import campaign_pb2 as _campaign_pb2
+from hardbank.v1 import findings_pb2 as _findings_pb2
 from hardbank.v1 import metrics_pb2 as _metrics_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import verdict_store_pb2 as _verdict_store_pb2
@@ -82,6 +83,8 @@ class Report(_message.Message):
     METRICS_FIELD_NUMBER: _builtins.int
     ANALYSIS_FIELD_NUMBER: _builtins.int
     COMPARISON_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -126,6 +129,14 @@ class Report(_message.Message):
     def comparison(self) -> _analysis_pb2.Comparison:
         """The evaluation's comparison."""
 
+    @_builtins.property
+    def audit(self) -> _findings_pb2.AuditResult:
+        """What people found in the audit sample."""
+
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What was checked, in plain words."""
+
     def __init__(
         self,
         *,
@@ -140,10 +151,12 @@ class Report(_message.Message):
         metrics: _metrics_pb2.Metrics | None = ...,
         analysis: _analysis_pb2.Analysis | None = ...,
         comparison: _analysis_pb2.Comparison | None = ...,
+        audit: _findings_pb2.AuditResult | None = ...,
+        checks: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -36,6 +36,7 @@ class AnswerRequest(_message.Message):
     CLIP_FIELD_NUMBER: _builtins.int
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
     TASK_TYPE_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Stays the same when a call is retried."""
     question_id: _builtins.str
@@ -45,7 +46,10 @@ class AnswerRequest(_message.Message):
     question: _builtins.str
     """The wording."""
     view: _builtins.str
-    """What the solver may look at: "full" is the whole material."""
+    """What the solver may look at: "full" is the whole material. "blind" is none of
+    it, and has no video, clip or material and an opaque question id. "evidence"
+    is for a checker, and adds `evidence`.
+    """
     max_steps: _builtins.int
     """The most steps that the agent may take."""
     material_id: _builtins.str
@@ -60,6 +64,10 @@ class AnswerRequest(_message.Message):
     def clip(self) -> _question_pb2.Clip:
         """The part of the video that is asked about. Unset means all of it."""
 
+    @_builtins.property
+    def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Evidence]:
+        """In the evidence view, the parts of the material that bear on the question."""
+
     def __init__(
         self,
         *,
@@ -73,10 +81,11 @@ class AnswerRequest(_message.Message):
         clip: _question_pb2.Clip | None = ...,
         material_id: _builtins.str = ...,
         task_type: _builtins.str = ...,
+        evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -92,6 +101,7 @@ class AnswerResponse(_message.Message):
     REPLY_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     OUT_OF_STEPS_FIELD_NUMBER: _builtins.int
+    RIGHT_OPTIONS_FIELD_NUMBER: _builtins.int
     answer: _builtins.str
     """A letter or an option's text."""
     reply: _builtins.str
@@ -102,6 +112,10 @@ class AnswerResponse(_message.Message):
     def usage(self) -> _model_pb2.Usage:
         """Optional. Added up in the campaign's report."""
 
+    @_builtins.property
+    def right_options(self) -> Global___RightOptions:
+        """How a checker says that no option is right, or that several are. It takes the place of `answer`."""
+
     def __init__(
         self,
         *,
@@ -109,11 +123,36 @@ class AnswerResponse(_message.Message):
         reply: _builtins.str = ...,
         usage: _model_pb2.Usage | None = ...,
         out_of_steps: _builtins.bool = ...,
+        right_options: Global___RightOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["right_options", b"right_options", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "out_of_steps", b"out_of_steps", "reply", b"reply", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "out_of_steps", b"out_of_steps", "reply", b"reply", "right_options", b"right_options", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnswerResponse: _TypeAlias = AnswerResponse  # noqa: Y015
+
+@_typing.final
+class RightOptions(_message.Message):
+    """All the options that are right."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A letter or a text for each. May be empty."""
+
+    def __init__(
+        self,
+        *,
+        answers: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RightOptions: _TypeAlias = RightOptions  # noqa: Y015

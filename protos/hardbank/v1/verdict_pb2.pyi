@@ -104,6 +104,8 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     """Open: a person must decide."""
     VERDICT_KIND_REJECTED: _VerdictKind.ValueType  # 11
     """A person rejected it."""
+    VERDICT_KIND_FILTERED_BLIND: _VerdictKind.ValueType  # 12
+    """The solver answered it reliably with no material."""
 
 class VerdictKind(_VerdictKind, metaclass=_VerdictKindEnumTypeWrapper):
     """The decisions that a question can get."""
@@ -132,6 +134,8 @@ VERDICT_KIND_PENDING_REVIEW: VerdictKind.ValueType  # 10
 """Open: a person must decide."""
 VERDICT_KIND_REJECTED: VerdictKind.ValueType  # 11
 """A person rejected it."""
+VERDICT_KIND_FILTERED_BLIND: VerdictKind.ValueType  # 12
+"""The solver answered it reliably with no material."""
 Global___VerdictKind: _TypeAlias = VerdictKind  # noqa: Y015
 
 class _Grade:
@@ -655,7 +659,7 @@ class ModelCall(_message.Message):
     key: _builtins.str
     """Names the step within the campaign, so that storing it twice charges it once."""
     role: _builtins.str
-    """"solver", "writer", "captioner", "analyst" or "preflight"."""
+    """"solver", "checker", "holdout", "writer", "captioner", "analyst" or "preflight"."""
     completion_json: _builtins.str
     """The reply and the settings that were really sent, as the text of a JSON
     object. Empty for the user's own agent, whose reply is in its Attempt.

@@ -1,6 +1,7 @@
 """What clients and the Orchestrator both need to know about a campaign's state."""
 
 from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.model_pb2 import ModelInfo
 
 STOPPING = (pb.CAMPAIGN_STATE_PAUSING, pb.CAMPAIGN_STATE_CANCELLING)
 AT_WORK = (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
@@ -12,3 +13,8 @@ def is_finished(campaign: pb.Campaign) -> bool:
     cancelled = campaign.state in (pb.CAMPAIGN_STATE_CANCELLING, pb.CAMPAIGN_STATE_CANCELLED)
     measured = campaign.evaluation.HasField("measured_time")
     return campaign.state == pb.CAMPAIGN_STATE_COMPLETED or (measured and not cancelled)
+
+
+def models_of(campaign: pb.Campaign) -> list[ModelInfo]:
+    """In a fixed order. One that the campaign does not have is empty."""
+    return [campaign.solver, campaign.writer, campaign.captioner, campaign.checker, campaign.holdout, *campaign.panel]

@@ -46,6 +46,26 @@ class Section(pydantic.BaseModel):
         return {key: value for key, value in values.items() if value is not None}
 
 
+Small = Annotated[int, BeforeValidator(_no_boolean), Field(ge=-20, le=20)]
+
+
+class RaceSection(Section):
+    right: Small
+    wrong: Small
+
+
+class HabitSection(Section):
+    sure: Small
+    clear: Small
+
+
+class ThresholdsSection(Section):
+    blind: RaceSection | None = None
+    cheat: RaceSection | None = None
+    habit: HabitSection | None = None
+    key: RaceSection | None = None
+
+
 class FilterSection(Section):
     """The rules of a hardening round. What is unset takes the server's default."""
 
@@ -56,6 +76,10 @@ class FilterSection(Section):
     target_size: Count | None = None
     keep_ungated: bool = False
     count_no_answer_as_wrong: bool = False
+    preset: Literal["basic", "strict"] = "basic"
+    thresholds: ThresholdsSection = ThresholdsSection()
+    panel: Literal["any", "majority", "all"] = "any"
+    audit_sample: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, le=1000)] | None = None
     sub_patterns: dict[str, str | None] = {}
     axes: dict[str, list[tuple[str, str]]] = {}
 
@@ -106,6 +130,8 @@ class HardbankSection(Section):
     solver: str = "local"
     solver_revision: str = ""
     writer: str = "local"
+    checker: str | None = None
+    holdout: str | None = None
     captioner: str | None = None
     analyst: str = "local"
     concurrency: Count | None = None

@@ -15,7 +15,9 @@ def rate(scores: Sequence[float], clusters: Sequence[str] | None = None) -> Rate
         return Rate()
     share = sum(scores) / count
     variance = share * (1 - share) / count
-    effective = count * variance / max(variance, standard_error(scores, clusters) ** 2) if clusters and variance else count
+    effective = (
+        count * variance / max(variance, standard_error(scores, clusters) ** 2) if clusters and variance else count
+    )
     centre = (share + _Z**2 / (2 * effective)) / (1 + _Z**2 / effective)
     half = _Z * math.sqrt(share * (1 - share) / effective + _Z**2 / (4 * effective**2)) / (1 + _Z**2 / effective)
     return Rate(count=count, value=share, low=max(centre - half, 0), high=min(centre + half, 1))

@@ -24,7 +24,9 @@ _LEAST_QUESTIONS = 20
 _FOLDS = 5
 _Z = 2.5  # One-sided, so that four rules together give a false alarm on about one fair bank in forty.
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
-_FILLERS = frozenset(re.findall(r"\w+", "a an the of to in on at is are was were do does did and or it his her s 的 了 是"))
+_FILLERS = frozenset(
+    re.findall(r"\w+", "a an the of to in on at is are was were do does did and or it his her s 的 了 是")
+)
 
 
 class _Item(NamedTuple):
@@ -68,7 +70,9 @@ def shortcut_warnings(audit: ShortcutAudit, bank: str) -> list[str]:
 def _beats_chance(scores: Sequence[float], chances: Sequence[float], clusters: Sequence[str]) -> bool:
     excess = [score - chance for score, chance in zip(scores, chances, strict=True)]
     if_guessing = math.sqrt(sum(chance * (1 - chance) for chance in chances)) / len(chances)
-    return len(scores) >= _LEAST_QUESTIONS and sum(excess) / len(excess) > _Z * max(if_guessing, standard_error(excess, clusters))
+    return len(scores) >= _LEAST_QUESTIONS and sum(excess) / len(excess) > _Z * max(
+        if_guessing, standard_error(excess, clusters)
+    )
 
 
 def _credit(item: _Item, appeal: Iterable[float]) -> float:

@@ -6,17 +6,27 @@ from hardbank.v1.gates_pb2 import PRESET_STRICT, HabitRule, Preset, Race, Thresh
 _MOST = 20
 _KEY = Race(right=2, wrong=2)
 _BASIC = Thresholds(cheat=Race(right=1, wrong=1), habit=HabitRule(sure=2, clear=0), key=_KEY)
-_STRICT = Thresholds(blind=Race(right=4, wrong=2), cheat=Race(right=3, wrong=2), habit=HabitRule(sure=5, clear=1), key=_KEY)
+_STRICT = Thresholds(
+    blind=Race(right=4, wrong=2), cheat=Race(right=3, wrong=2), habit=HabitRule(sure=5, clear=1), key=_KEY
+)
 
 
 def of_preset(preset: Preset.ValueType, given: Thresholds) -> Thresholds:
     """Each gate's rule is the given one, whole, or else the preset's."""
-    rules = {field.name: rule for each in (_STRICT if preset == PRESET_STRICT else _BASIC, given) for field, rule in each.ListFields()}
+    rules = {
+        field.name: rule
+        for each in (_STRICT if preset == PRESET_STRICT else _BASIC, given)
+        for field, rule in each.ListFields()
+    }
     for gate, rule in rules.items():
         if gate == "habit" and not -_MOST <= rule.clear <= rule.sure - 2 <= _MOST - 2:
-            raise InvalidInputError(f"habit needs clear at least 2 below sure, both within {_MOST} of 0", reason="BAD_SETTING")
+            raise InvalidInputError(
+                f"habit needs clear at least 2 below sure, both within {_MOST} of 0", reason="BAD_SETTING"
+            )
         if gate != "habit" and not (1 <= rule.right <= _MOST and 1 <= rule.wrong <= _MOST):
-            raise InvalidInputError(f"the {gate} threshold needs right and wrong from 1 to {_MOST}", reason="BAD_SETTING")
+            raise InvalidInputError(
+                f"the {gate} threshold needs right and wrong from 1 to {_MOST}", reason="BAD_SETTING"
+            )
     return Thresholds(**rules)
 
 

@@ -13,6 +13,13 @@ _SPECS = "local, openai:MODEL, recorded:FILE, an http://, https:// or grpc:// ad
 
 class Preset(StrEnum):
     BASIC = "basic"
+    STRICT = "strict"
+
+
+class Panel(StrEnum):
+    ANY = "any"
+    MAJORITY = "majority"
+    ALL = "all"
 
 
 def run(
@@ -20,10 +27,20 @@ def run(
     materials: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A folder or zip of videos and timed text.")
     ] = None,
-    solver: Annotated[str | None, typer.Option(metavar="SPEC", help=f"The agent under test: {_SPECS}.")] = None,
+    solver: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {_SPECS}. Repeat it for a panel.")
+    ] = None,
+    panel: Annotated[Panel | None, typer.Option(help="How many of a panel drop a question. Default any.")] = None,
+    checker: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Checks the keys, or none. Default: the writer, under strict.")
+    ] = None,
+    holdout: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="A solver that takes no part, measured before and after.")
+    ] = None,
+    audit_sample: Annotated[int | None, typer.Option(metavar="N", help="Kept questions to send to review.")] = None,
     writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and new questions.")] = None,
     captioner: Annotated[str | None, typer.Option(metavar="SPEC", help="A vision model to caption the videos.")] = None,
-    preset: Annotated[Preset, typer.Option(help="Which gates to use.")] = Preset.BASIC,
+    preset: Annotated[Preset | None, typer.Option(help="How much evidence the gates need. Default basic.")] = None,
     task_type: Annotated[list[str] | None, typer.Option(metavar="T", help="Gate only this type. Repeatable.")] = None,
     keep_ungated: Annotated[bool, typer.Option("--keep-ungated", help="Copy the other types in unchanged.")] = False,
     rounds: Annotated[int | None, typer.Option(metavar="N", help="The most rounds. Default 5.")] = None,
@@ -60,6 +77,11 @@ def run(
         bank_format=bank_options.mapping(field, key_format, evidence, sheet),
         materials=materials,
         solver=solver,
+        panel=panel,
+        preset=preset,
+        checker=checker,
+        holdout=holdout,
+        audit_sample=audit_sample,
         solver_revision=solver_revision,
         writer=writer,
         captioner=captioner,

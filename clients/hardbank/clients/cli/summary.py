@@ -34,7 +34,7 @@ def print_report(report: Report, *, as_json: bool) -> None:
     ]
     terminal.table([("Round", "Questions", "Answered", "Right", "Accuracy", "Kept"), *rounds], numeric=range(6))
     terminal.out()
-    terminal.table(list(wording.cost_lines(report).items()))
+    terminal.table(list((wording.finding_lines(report) | wording.cost_lines(report)).items()))
 
 
 def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from hardbank.clients.outputs.finding_documents import findings_document
 from hardbank.clients.outputs.period_documents import evaluation_fields
 from hardbank.shared import names
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.gates_pb2 import PRESET_STRICT
 from hardbank.v1.model_pb2 import Forecast, ModelInfo
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.question_pb2 import Bank
@@ -32,7 +34,9 @@ def report_document(report: Report) -> dict[str, Any]:
             **_numbers(report.spend),
             "by_role": {role: _numbers(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
         },
+        **findings_document(report),
         "warnings": list(campaign.warnings),
+        "checks": list(report.checks),
         "caveats": list(report.caveats),
         "provenance": _provenance(campaign),
     }
@@ -173,9 +177,12 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
     if campaign.HasField("evaluate"):
         return common
     return common | {
-        "preset": "basic",
+        "preset": "strict" if campaign.harden.settings.preset == PRESET_STRICT else "basic",
         "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
         "writer": _model(campaign.writer),
+        "panel": [_model(each) for each in campaign.panel],
+        "checker": _model(campaign.checker) if campaign.HasField("checker") else None,
+        "holdout": _model(campaign.holdout) if campaign.HasField("holdout") else None,
         "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
         "settings": _plain(campaign.harden.settings),
         "fresh": campaign.harden.fresh,

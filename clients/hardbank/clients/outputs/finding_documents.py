@@ -14,7 +14,10 @@ def findings_document(report: Report) -> dict[str, Any]:
         "before": _rate(held.before, "accuracy") | {"unanswered": held.unanswered_before},
         "after": _rate(held.after, "accuracy") | {"unanswered": held.unanswered_after},
     }
-    shortcuts = {"before": shortcuts_document(findings.shortcuts_before), "after": shortcuts_document(findings.shortcuts_after)}
+    shortcuts = {
+        "before": shortcuts_document(findings.shortcuts_before),
+        "after": shortcuts_document(findings.shortcuts_after),
+    }
     mix = {"task_types": _mix(findings.task_types), "videos": _mix(findings.videos)}
     audit = {"asked": report.audit.asked, **_rate(report.audit.error_rate, "error_rate")}
     return {
@@ -26,7 +29,9 @@ def findings_document(report: Report) -> dict[str, Any]:
 
 
 def shortcuts_document(audit: ShortcutAudit) -> dict[str, Any]:
-    rules = {each.name: _rate(each.accuracy, "accuracy") | {"beats_chance": each.beats_chance} for each in audit.shortcuts}
+    rules = {
+        each.name: _rate(each.accuracy, "accuracy") | {"beats_chance": each.beats_chance} for each in audit.shortcuts
+    }
     return {"chance": audit.chance if rules else None, "rules": rules}
 
 

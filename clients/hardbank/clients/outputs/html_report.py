@@ -16,6 +16,11 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters["number"] = "{:,}".format
+    facts = report_document(report)
     return environment.get_template("report.html").render(
-        report=report, rounds=list(enumerate(report.rounds, 1)), facts=report_document(report), words=wording
+        panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
+        report=report,
+        rounds=list(enumerate(report.rounds, 1)),
+        facts=facts,
+        words=wording,
     )

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from hardbank.clients.formats.banks import read_bank_with_layout
 from hardbank.clients.formats.predictions import read_predictions
@@ -11,21 +12,30 @@ from hardbank.clients.sdk._materials import MaterialFiles
 from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.batching import chunks
 from hardbank.shared.call_limits import LimitOptions, call_limits
-from hardbank.shared.config import Config, FilterSection
+from hardbank.shared.config import Config, FilterSection, suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.model_specs import RECORDED
+from hardbank.v1 import gates_pb2 as gates
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
+from hardbank.v1.verdict_pb2 import Prediction
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest, UploadPredictionsRequest
+
+T = TypeVar("T")
 
 
 class HardenOptions(LimitOptions, total=False):
     """The flags of `hardbank run`. What is left out or None comes from the config, or else takes its default."""
 
     materials: str | Path | None
-    solver: str | None
+    solver: str | Sequence[str] | None  # Several make a panel.
+    panel: str | None
+    preset: str | None
+    checker: str | None
+    holdout: str | None
+    audit_sample: int | None
     solver_revision: str | None
     writer: str | None
     captioner: str | None
@@ -56,13 +66,13 @@ class Submission:
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn)
         self._request = _request(options, config)
-        solver = self._request.harden.solver
-        if (profile := config.hardbank.profiles.get(solver.spec)) and profile.spec.startswith(RECORDED):
-            solver.spec = profile.spec  # A server reads no files.
-        recorded = solver.spec.startswith(RECORDED)
-        self._predictions = (
-            read_predictions(Path(solver.spec.removeprefix(RECORDED)).expanduser()) if recorded else None
-        )
+        spec = self._request.harden
+        self._recordings: list[tuple[ModelSpec, list[Prediction]]] = []
+        for model in (spec.solver, spec.checker, spec.holdout, *spec.panel):
+            if (profile := config.hardbank.profiles.get(model.spec)) and profile.spec.startswith(RECORDED):
+                model.spec = profile.spec  # A server reads no files.
+            if model.spec.startswith(RECORDED):
+                self._recordings.append((model, read_predictions(Path(model.spec.removeprefix(RECORDED)).expanduser())))
         self._materials = None
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in self._questions} - {""}:
@@ -79,18 +89,24 @@ class Submission:
         spec.bank_id = stubs.verdict_store.UploadBank(parts).bank.bank_id
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
-        if self._predictions is not None:
-            answers = (UploadPredictionsRequest(predictions=chunk) for chunk in chunks(self._predictions))
-            spec.solver.spec = RECORDED + stubs.verdict_store.UploadPredictions(answers).predictions_id
+        for model, predictions in self._recordings:
+            answers = (UploadPredictionsRequest(predictions=chunk) for chunk in chunks(predictions))
+            model.spec = RECORDED + stubs.verdict_store.UploadPredictions(answers).predictions_id
         return self._request
 
 
 def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
     ours = config.hardbank
+    named = options.get("solver") or ours.solver
+    revision = options.get("solver_revision") or ours.solver_revision
+    first, *others = (
+        ModelSpec(spec=name, revision=revision) for name in ([named] if isinstance(named, str) else named)
+    )
     spec = HardenSpec(
-        solver=ModelSpec(
-            spec=options.get("solver") or ours.solver, revision=options.get("solver_revision") or ours.solver_revision
-        ),
+        solver=first,
+        panel=others,
+        checker=ModelSpec(spec=options.get("checker") or ours.checker or ""),
+        holdout=ModelSpec(spec=options.get("holdout") or ours.holdout or ""),
         writer=ModelSpec(spec=options.get("writer") or ours.writer),
         captioner=ModelSpec(spec=options.get("captioner") or ours.captioner or ""),
         settings=_settings(options, config.adversarial_filter),
@@ -110,6 +126,15 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
         target_size=section.target_size,
         keep_ungated=section.keep_ungated if (keep := options.get("keep_ungated")) is None else keep,
         count_no_answer_as_wrong=section.count_no_answer_as_wrong,
+        preset=_one_of(options.get("preset") or section.preset, basic=gates.PRESET_BASIC, strict=gates.PRESET_STRICT),
+        panel_rule=_one_of(
+            options.get("panel") or section.panel,
+            any=gates.PANEL_RULE_ANY,
+            majority=gates.PANEL_RULE_MAJORITY,
+            all=gates.PANEL_RULE_ALL,
+        ),
+        thresholds=gates.Thresholds(**section.thresholds.model_dump(exclude_none=True)),
+        audit_sample=section.audit_sample,
         sub_patterns={name: "" if axis in (None, "none") else str(axis) for name, axis in section.sub_patterns.items()},
         axes=[
             Axis(name=name, pairs=[WordPair(one=one, other=other) for one, other in pairs])
@@ -122,8 +147,15 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
             agent_max_steps=options.get("max_steps"),
             target_size=options.get("target_size"),
             limit=options.get("limit"),
+            audit_sample=options.get("audit_sample"),
         )
     except ValueError as error:
         raise InvalidInputError(f"a count is too large: {error}", reason="BAD_SETTING") from error
     configured.MergeFrom(given)
     return configured
+
+
+def _one_of(name: str, /, **choices: T) -> T:
+    if name not in choices:
+        raise InvalidInputError(f'"{name}" is not known. {suggestion(name, choices)}', reason="BAD_SETTING")
+    return choices[name]

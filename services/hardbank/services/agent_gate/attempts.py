@@ -49,6 +49,9 @@ class Asker:
     audit: Audit
     draining: asyncio.Event
     occasion: str = ""  # Tells apart an evaluation's repeats of one request.
+    role: str = "solver"
+    who: str = "The solver"
+    native_tools: bool = False
 
     def request(self, entry: Entry, wording: Question | Mirror, question_id: str) -> AnswerRequest:
         """All that a solver ever sees. It holds neither the key nor the source nodes."""
@@ -66,15 +69,15 @@ class Asker:
         )
 
     def job(self, entry: Entry) -> Job:
-        account = Account(self.shard.campaign_id, "solver", self.shard.limits, self.check_not_draining)
-        return Job(account, entry.material_problem, self.shard.solver_info.native_tools)
+        account = Account(self.shard.campaign_id, self.role, self.shard.limits, self.check_not_draining)
+        return Job(account, entry.material_problem, self.native_tools)
 
-    async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest) -> Attempt:
-        """The last attempt at the request. What may wait for the verdict's commit is added to `pending`."""
+    async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest, turn: int = 0) -> Attempt:
+        """The last attempt of this turn. What may wait for the verdict's commit is added to `pending`."""
         job = self.job(entry)
-        attempt = await self._attempt(request, 1, job, pending)
+        attempt = await self._attempt(request, 2 * turn + 1, job, pending)
         if attempt.outcome == OUTCOME_NO_ANSWER and not attempt.final:
-            attempt = await self._attempt(request, 2, replace(job, was_cut_off=attempt.truncated), pending)
+            attempt = await self._attempt(request, 2 * turn + 2, replace(job, was_cut_off=attempt.truncated), pending)
         return attempt
 
     def find(self, key: str) -> Awaitable[Attempt | None]:
@@ -104,7 +107,7 @@ class Asker:
             attempt.question_id = request.question_id
             records = RecordRequest(attempts=[attempt], decisions=trail)
             if not failed and (spend := self.solver.charge(attempt)):
-                records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role="solver", spend=spend)
+                records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend)
             await self.ledger.record(records)
         return attempt
 
@@ -114,7 +117,7 @@ class Asker:
         trail: list[Decision] = []
         with self.audit.decision("reuse_attempt", DECISION_KIND_RETRIEVE, trail, **_shown(request)) as note:
             note.say(
-                f"The solver was not asked again. In campaign {attempt.campaign_id}, it {_told(attempt, request)}.",
+                f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {_told(attempt, request)}.",
                 reused_from=attempt.campaign_id,
             )
         copy = pending.attempts.add()
@@ -137,13 +140,13 @@ class Asker:
                 except CallError as error:
                     note.status = self._after_failure(error, tries)
                     if note.status != decision_pb2.DECISION_STATUS_RETRY:
-                        note.say(f"The call to the solver failed: {error}.")
+                        note.say(f"{self.who} could not be asked: {error}.")
                         return Attempt(outcome=OUTCOME_ERROR, detail=str(error))
-                    note.say(f"The call to the solver failed, and was tried again: {error}.")
+                    note.say(f"{self.who} could not be asked, and was tried again: {error}.")
                     wait = error.retry_after or _FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.5, 1)
                 else:
                     self.lane.failures_in_a_row = 0
-                    note.say(f"The solver {_told(attempt, request)}.", reply=attempt.reply[-500:])
+                    note.say(f"{self.who} {_told(attempt, request)}.", reply=attempt.reply[-500:])
                     return attempt
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
@@ -166,10 +169,17 @@ class Asker:
 
 
 def _shown(request: AnswerRequest) -> dict[str, object]:
-    return {"question_id": request.question_id, "question": request.question, "options": list(request.options)}
+    return {
+        "question_id": request.question_id,
+        "view": request.view,
+        "question": request.question,
+        "options": list(request.options),
+    }
 
 
 def _told(attempt: Attempt, request: AnswerRequest) -> str:
     if attempt.outcome == OUTCOME_NO_ANSWER:
         return f"gave no answer: {attempt.detail}"
-    return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"'
+    return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"' + " with no material" * (
+        request.view == "blind"
+    )

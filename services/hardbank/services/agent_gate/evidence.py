@@ -33,7 +33,9 @@ async def evidence_for(
     found = [_of(lines[at]) for at in sorted(near) if 0 <= at < len(lines)]
     parts += [part for part in found if not any(part.text in known.text and _within(part, known) for known in parts)]
     span = footage.span
-    return sorted(parts[:_MOST_PARTS], key=lambda part: (part.start, part.end)) or [Evidence(start=span.start, end=span.end)]
+    return sorted(parts[:_MOST_PARTS], key=lambda part: (part.start, part.end)) or [
+        Evidence(start=span.start, end=span.end)
+    ]
 
 
 def _of(node: Node) -> Evidence:

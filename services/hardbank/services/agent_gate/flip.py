@@ -46,7 +46,9 @@ class FlipGate:
         unasked = [sequential.habit(rule, each.pick, each.score, ()) for each in suspects]
         mirror = Mirror()
         if sequential.panel(self.policy.panel_rule, len(suspects), unasked) is None:
-            found = await self._mirror(hearing, miss, [each for each, vote in zip(suspects, unasked, strict=True) if vote is None])
+            found = await self._mirror(
+                hearing, miss, [each for each, vote in zip(suspects, unasked, strict=True) if vote is None]
+            )
             if isinstance(found, Verdict):
                 return found
             mirror = found
@@ -57,10 +59,14 @@ class FlipGate:
 
         async def hear(suspect: _Suspect) -> Series:
             request = suspect.asker.request(entry, mirror, entry.question.question_id + MIRROR_SUFFIX)
-            return await hearing.series(suspect.asker, request, partial(sequential.habit, rule, suspect.pick, suspect.score))
+            return await hearing.series(
+                suspect.asker, request, partial(sequential.habit, rule, suspect.pick, suspect.score)
+            )
 
         heard, result = await poll(self.policy.panel_rule, [partial(hear, each) for each in suspects])
-        return gates.flip_gate(miss, [(each.pick, series) for each, series in zip(suspects, heard, strict=False)], result, self.policy)
+        return gates.flip_gate(
+            miss, [(each.pick, series) for each, series in zip(suspects, heard, strict=False)], result, self.policy
+        )
 
     def _suspects(self, hearing: Hearing) -> list[_Suspect]:
         """The solvers that missed it, each with the wrong option that it favours."""
@@ -104,7 +110,9 @@ class FlipGate:
         question, brought = entry.question, entry.question.HasField("mirror")
         as_written = brought and mirrors.in_order(question, question.mirror)
         for suspect in suspects:
-            if refusal := await suspect.asker.solver.refuses_mirror(question.question_id + MIRROR_SUFFIX, as_written=as_written):
+            if refusal := await suspect.asker.solver.refuses_mirror(
+                question.question_id + MIRROR_SUFFIX, as_written=as_written
+            ):
                 return refusal
         return None if brought or entry.material_id else "there is no material to write a mirror from"
 

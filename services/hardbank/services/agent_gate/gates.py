@@ -43,7 +43,7 @@ def blind_gate(question: Question, heard: Sequence[Series], result: bool | None,
 
 
 def cheat_gate(question: Question, heard: Sequence[Series], result: bool | None, policy: Policy) -> Verdict:
-    """A miss gives `passed`, which stands unless a later gate objects. The grade is for the first solver's first try."""
+    """A miss gives `passed`, which stands unless a later gate objects. The grade is the first solver's first try."""
     key, first = key_text(question), heard[0].picks[:1]
     so_far = Verdict(grade=pb.GRADE_UNSPECIFIED if not first else pb.GRADE_RIGHT if first == [key] else pb.GRADE_WRONG)
     if result is None:

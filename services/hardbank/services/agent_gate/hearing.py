@@ -43,7 +43,9 @@ class Hearing:
         with self.audit.decision(name, DECISION_KIND_GATE, self.trail, **given) as note:
             yield note
 
-    async def series(self, asker: Asker, request: AnswerRequest, rule: Rule, *, silence_is_a_miss: bool = False) -> Series:
+    async def series(
+        self, asker: Asker, request: AnswerRequest, rule: Rule, *, silence_is_a_miss: bool = False
+    ) -> Series:
         """Asks with the options turned one place further each time, until the rule is sure."""
         series, options = Series(asker.who), list(request.options)
         while (vote := rule(series.picks)) is None:

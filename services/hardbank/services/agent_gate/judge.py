@@ -80,11 +80,15 @@ class Judge:
     async def _cheat_gate(self, hearing: Hearing) -> Verdict:
         entry = hearing.entry
         with hearing.gate("cheat_gate", question_hash=entry.question_hash) as note:
-            hearing.full, result = await poll(self.policy.panel_rule, [partial(self._tries, hearing, each) for each in self.panel])
+            hearing.full, result = await poll(
+                self.policy.panel_rule, [partial(self._tries, hearing, each) for each in self.panel]
+            )
             note.output["picks"] = [each.picks for each in hearing.full]
             verdict = gates.cheat_gate(entry.question, hearing.full, result, self.policy)
             if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
-                note.say(f"{verdict.reason} It goes on to the flip gate, on the axis {entry.axis.name}.", pick=verdict.pick)
+                note.say(
+                    f"{verdict.reason} It goes on to the flip gate, on the axis {entry.axis.name}.", pick=verdict.pick
+                )
                 return verdict
             verdict.reason += " It has no flip axis." * (verdict.kind == VERDICT_KIND_PASSED)
             return noted(note, verdict)

@@ -21,7 +21,9 @@ class Checker:
     library: Library
     rule: Race
 
-    async def hear(self, hearing: Hearing, wording: Question | Mirror, question_id: str, cited: Sequence[Evidence]) -> Series:
+    async def hear(
+        self, hearing: Hearing, wording: Question | Mirror, question_id: str, cited: Sequence[Evidence]
+    ) -> Series:
         """Saying none, several or that it cannot tell all count against the key."""
         entry = hearing.entry
         request = self.asker.request(entry, wording, question_id)

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
 from hardbank.services.agent_gate.attempts import Asker, Lane
 from hardbank.services.agent_gate.examiner import examine, trial_name
+from hardbank.services.agent_gate.flip import FlipGate
 from hardbank.services.agent_gate.gates import Policy
 from hardbank.services.agent_gate.judge import Judge
+from hardbank.services.agent_gate.key_check import Checker
 from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.shared import names
@@ -23,9 +26,11 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.spending import together
 from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.thresholds import of_preset
 from hardbank.shared.wiring import Host
 from hardbank.v1 import agent_gate_pb2 as pb
 from hardbank.v1 import agent_gate_pb2_grpc as rpc
+from hardbank.v1.gates_pb2 import PRESET_BASIC
 
 
 @asynccontextmanager
@@ -48,7 +53,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         self._lanes: WeakValueDictionary[tuple[str, int], Lane] = WeakValueDictionary()
 
     async def DescribeSolver(self, request: pb.DescribeSolverRequest, context: Context) -> pb.DescribeSolverResponse:
-        solver = await self._solvers.open(request.solver, request.max_steps)
+        solver = await self._solvers.open(request.solver, request.max_steps, as_checker=request.as_checker)
         if request.HasField("preflight"):
             await solver.preflight(request.preflight)
         return pb.DescribeSolverResponse(solver=solver.info)
@@ -68,7 +73,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         if not shard.campaign_id:
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = asyncio.Event()
-        work = self._work_of(shard, await self._asker_for(shard, draining))
+        work = await self._work_of(shard, await self._asker_for(shard, draining))
         listener = asyncio.create_task(_await_drain(commands, draining))
         try:
             async with aclosing(judge_all(work, draining)) as progress:
@@ -77,14 +82,35 @@ class AgentGate(rpc.AgentGateServiceServicer):
         finally:
             listener.cancel()
 
-    def _work_of(self, shard: pb.Shard, asker: Asker) -> dict[str, Judging]:
+    async def _work_of(self, shard: pb.Shard, asker: Asker) -> dict[str, Judging]:
         if not shard.trials:
-            judge = Judge(asker, self._peers.mirror_gen, Policy(shard.count_no_answer_as_wrong, shard.give_up))
-            return {entry.question.question_id: partial(judge.judge, entry) for entry in shard.entries}
+            judge = await self._judge_for(shard, asker)
+            task = judge.measure if shard.holdout else judge.judge
+            return {entry.question.question_id: partial(task, entry) for entry in shard.entries}
         if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
             raise InvalidInputError("a shard's trials must name its entries, in their order")
         pairs = zip(shard.entries, shard.trials, strict=True)
         return {trial_name(trial): partial(examine, asker, entry, trial) for entry, trial in pairs}
+
+    async def _judge_for(self, shard: pb.Shard, first: Asker) -> Judge:
+        thresholds = of_preset(PRESET_BASIC, shard.thresholds)
+        policy = Policy(thresholds, shard.panel_rule, shard.count_no_answer_as_wrong, shard.give_up)
+        panel = [first, *[await self._beside(first, member, "solver") for member in shard.panel]]
+        if shard.panel:
+            panel = [replace(asker, who=f"Solver {number}") for number, asker in enumerate(panel, 1)]
+        elif shard.holdout:
+            panel = [replace(first, role="holdout", who="The held-out solver")]
+        checker = None
+        if shard.HasField("checker"):
+            checker = Checker(
+                await self._beside(first, shard.checker, "checker"), self._solvers.library, thresholds.key
+            )
+        return Judge(panel, checker, FlipGate(panel, checker, self._peers.mirror_gen, policy), policy)
+
+    async def _beside(self, first: Asker, model: pb.Participant, role: str) -> Asker:
+        solver = await self._solvers.open(model.spec, first.shard.max_steps, as_checker=role == "checker")
+        require_unchanged(role, model.info.fingerprint, solver.info.fingerprint)
+        return replace(first, solver=solver, role=role, who=f"The {role}", native_tools=model.info.native_tools)
 
     async def _asker_for(self, shard: pb.Shard, draining: asyncio.Event) -> Asker:
         for entry in shard.entries:
@@ -95,7 +121,9 @@ class AgentGate(rpc.AgentGateServiceServicer):
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
         concurrency = shard.limits.concurrency
         lane = self._lanes.setdefault((shard.campaign_id, concurrency), Lane(concurrency))
-        return Asker(shard, solver, lane, self._ledger, self._audit, draining)
+        return Asker(
+            shard, solver, lane, self._ledger, self._audit, draining, native_tools=shard.solver_info.native_tools
+        )
 
 
 async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: asyncio.Event) -> None:

@@ -4,17 +4,14 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hardbank.services.orchestrator import settings, sources
+from hardbank.services.orchestrator import models, settings, sources
 from hardbank.services.orchestrator.intake import Intake, some
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.campaigns import models_of
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.model_specs import LOCAL
 from hardbank.shared.rpc.peers import Peers
-from hardbank.v1.agent_gate_pb2 import DescribeSolverRequest
 from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
-from hardbank.v1.materials_pb2 import DescribeCaptionerRequest
-from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
 from hardbank.v1.model_pb2 import CallLimits, Forecast, Preflight
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
@@ -40,7 +37,7 @@ async def admit(peers: Peers, request: CreateCampaignRequest) -> Campaign:
     found = await survey(peers, request.harden, request.limits)
     campaign = found.campaign
     settings.require_prices(campaign)
-    if any(model.metered for model in (campaign.solver, campaign.writer, campaign.captioner)):
+    if any(model.metered for model in models_of(campaign)):
         preflight = Preflight(
             campaign_id=campaign.campaign_id,
             has_video=found.intake.has_video,
@@ -48,7 +45,7 @@ async def admit(peers: Peers, request: CreateCampaignRequest) -> Campaign:
             fresh=campaign.harden.fresh,
             limits=campaign.limits,
         )
-        await _describe_models(peers, campaign, preflight)
+        await models.describe(peers, campaign, preflight)
     return campaign
 
 
@@ -63,14 +60,17 @@ async def survey(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Survey:
     )
     spec = campaign.harden
     spec.settings.CopyFrom(settings.completed(spec.settings))
-    spec.solver.spec, spec.writer.spec = spec.solver.spec or LOCAL, spec.writer.spec or LOCAL
+    models.fill_in(spec)
     campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=spec.bank_id))).bank)
     intake, sample = await read_bank(peers, spec)
     intake.require_work()
-    forecasts = await _describe_models(peers, campaign, None)
+    forecasts = await models.describe(peers, campaign, None)
+    models.require_fit(campaign)
     require_materials(campaign, intake, spec.material_set_id)
-    if campaign.solver.predictions_id:
-        await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
+    campaign.warnings.extend(models.warnings(campaign))
+    for model in models_of(campaign):
+        if model.predictions_id:
+            await require_a_prediction(peers, model.predictions_id, intake.to_ask)
     return Survey(campaign, intake, sample, *forecasts)
 
 
@@ -89,29 +89,13 @@ async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]
     return intake, sample
 
 
-async def _describe_models(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> tuple[Forecast, Forecast]:
-    """Gives what one draft and one caption would use."""
-    spec = campaign.harden
-    of_solver = DescribeSolverRequest(solver=spec.solver, max_steps=spec.settings.agent_max_steps, preflight=preflight)
-    campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(of_solver)).solver)
-    # With no materials the writer is never called, so its model need not be fetched or tried.
-    of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id, preflight=preflight)
-    writer = await peers.mirror_gen.DescribeWriter(of_writer)
-    campaign.writer.CopyFrom(writer.writer)
-    if not spec.captioner.spec:
-        return writer.per_draft, Forecast()
-    of_captioner = DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight)
-    captioner = await peers.materials.DescribeCaptioner(of_captioner)
-    campaign.captioner.CopyFrom(captioner.captioner)
-    return writer.per_draft, captioner.per_caption
-
-
 def require_materials(campaign: Campaign, intake: Intake, material_set_id: str) -> None:
     if campaign.HasField("captioner") and not intake.has_video:
         raise InvalidInputError(
             "there is a captioner, but the materials hold no video file to caption", reason="NO_MATERIALS"
         )
-    if campaign.solver.needs_materials and intake.videos and not material_set_id:
+    answering = (campaign.solver, campaign.checker, campaign.holdout, *campaign.panel)
+    if any(model.needs_materials for model in answering) and intake.videos and not material_set_id:
         raise InvalidInputError(
             f"the bank asks about {names.counted(len(intake.videos), 'video')}, and the solver cannot answer "
             "without their materials. Give them with --materials, or name another solver",

@@ -1,7 +1,7 @@
 """A random sample of the kept questions goes to people, so that the bank's error rate is measured."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hardbank.shared.hashing import digest
 from hardbank.shared.rates import rate
@@ -9,6 +9,7 @@ from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.shared.verdicts import KEPT
+from hardbank.v1 import campaign_pb2
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import AuditResult
@@ -18,6 +19,7 @@ from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 _DEFAULT_SIZE = 30
 _DEFAULT_SHARE = 0.1
 _PER_CALL = 100
+_ROUNDS_ARE_OVER = (campaign_pb2.CAMPAIGN_STATE_COMPLETED,)
 _REASON = "It was kept, and was drawn at random to measure the bank's error rate."
 
 
@@ -26,16 +28,30 @@ def is_sampled(campaign: Campaign) -> bool:
     return settings.audit_sample > 0 if settings.HasField("audit_sample") else settings.preset == PRESET_STRICT
 
 
-async def draw(peers: Peers, campaign: Campaign) -> None:
+async def draw_at_the_end(peers: Peers, campaign: Campaign, event: Callable[[Campaign], None]) -> None:
+    """Draws it if the event ends the campaign's rounds, and before that is stored, so that a crash cannot skip it."""
+    if is_sampled(campaign):
+        after = Campaign()
+        after.CopyFrom(campaign)
+        event(after)
+        if after.state in _ROUNDS_ARE_OVER:
+            await _draw(peers, campaign)
+
+
+async def _draw(peers: Peers, campaign: Campaign) -> None:
     """Safe to repeat: the draw is fixed by the campaign's id, and a sample that is full is left as it is."""
     listing = pages(peers.verdict_store.ListEntries, ListEntriesRequest(campaign_id=campaign.campaign_id))
-    kept = [entry.question.question_id async for page in listing for entry in page.entries if entry.verdict.kind in KEPT]
+    kept = [
+        entry.question.question_id async for page in listing for entry in page.entries if entry.verdict.kind in KEPT
+    ]
     size = campaign.harden.settings.audit_sample or min(_DEFAULT_SIZE, math.ceil(len(kept) * _DEFAULT_SHARE))
     if (await result(peers, campaign)).asked >= min(size, len(kept)):
         return
     drawn = sorted(kept, key=lambda question_id: digest(campaign.campaign_id, question_id))[:size]
     for start in range(0, len(drawn), _PER_CALL):
-        await peers.review.BatchCreateReviews(_requests(campaign, drawn[start : start + _PER_CALL]), metadata=outgoing())
+        await peers.review.BatchCreateReviews(
+            _requests(campaign, drawn[start : start + _PER_CALL]), metadata=outgoing()
+        )
 
 
 async def result(peers: Peers, campaign: Campaign) -> AuditResult:

@@ -28,7 +28,9 @@ def caveats(campaign: Campaign, report: Report) -> list[str]:
         "Each gate gave the solver one try, so a guess can drop a hard question: one time in four, with four "
         "options.": most_tries(rules.cheat) == 1,
         "No question was asked without its material, so some may not need it.": not rules.HasField("blind"),
-        "The keys were not checked, and a question with a wrong key always looks hard.": not campaign.HasField("checker"),
+        "The keys were not checked, and a question with a wrong key always looks hard.": not campaign.HasField(
+            "checker"
+        ),
         f"{skipped:,} of the kept questions had no valid mirror, and may be answered by habit.": skipped,
         "The solver that filtered this bank scores low on it by construction. Only a solver that took no part can "
         "show that the bank is hard, and none was run.": not campaign.HasField("holdout_result"),

@@ -26,7 +26,9 @@ def warnings(findings: BankFindings) -> list[str]:
     sizeable = any(each.accuracy.count >= _LEAST_QUESTIONS for each in findings.shortcuts_after.shortcuts)
     if sizeable and findings.task_types.distance > _NOTABLE_SHIFT:
         most = findings.task_types.shares[0]
-        found.append(f'The mix of task types has shifted: "{most.name}" went from {most.before:.0%} to {most.after:.0%}.')
+        found.append(
+            f'The mix of task types has shifted: "{most.name}" went from {most.before:.0%} to {most.after:.0%}.'
+        )
     return found
 
 

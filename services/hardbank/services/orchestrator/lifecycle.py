@@ -3,10 +3,11 @@
 The only effect is a new `run`: whoever stores that change starts a workflow for it.
 """
 
+from hardbank.services.orchestrator import findings
 from hardbank.services.orchestrator.settings import require_prices
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
-from hardbank.shared.campaigns import RESUMABLE, STOPPING
+from hardbank.shared.campaigns import RESUMABLE, STOPPING, models_of
 from hardbank.shared.errors import CallFailedError, HaltedError, HardbankError, PreconditionError, UnavailableError
 from hardbank.shared.spending import BUDGET
 from hardbank.v1 import campaign_pb2 as pb
@@ -25,7 +26,7 @@ def start(campaign: Campaign) -> None:
     campaign.run = 1
     become(campaign, pb.CAMPAIGN_STATE_RUNNING)
     campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
-    warn(campaign, *campaign.solver.warnings, *campaign.writer.warnings, *campaign.captioner.warnings)
+    warn(campaign, *dict.fromkeys(warning for model in models_of(campaign) for warning in model.warnings))
     go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
 
 
@@ -146,7 +147,7 @@ def _after_round(campaign: Campaign, deficit: int) -> None:
     number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
     if deficit <= 0:
         _complete(campaign, "No more questions are needed.")
-    elif campaign.solver.predictions_id:
+    elif any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
         _complete_short(campaign, deficit, "a recorded solver cannot answer new questions, so there is only one round")
     elif number >= most:
         _complete_short(campaign, deficit, f"it has had its {names.counted(most, 'round')}")
@@ -172,6 +173,7 @@ def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
 
 
 def _complete(campaign: Campaign, reason: str) -> None:
+    warn(campaign, *findings.warnings(campaign.findings))
     if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
         stop_if_asked(campaign)
     else:

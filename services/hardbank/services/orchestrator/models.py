@@ -45,7 +45,9 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     campaign.writer.CopyFrom(writer.writer)
     if not spec.captioner.spec:
         return writer.per_draft, Forecast()
-    captioner = await peers.materials.DescribeCaptioner(DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight))
+    captioner = await peers.materials.DescribeCaptioner(
+        DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight)
+    )
     campaign.captioner.CopyFrom(captioner.captioner)
     return writer.per_draft, captioner.per_caption
 
@@ -74,7 +76,9 @@ def warnings(campaign: Campaign) -> list[str]:
     gating = {each.name for each in (campaign.solver, *campaign.panel)}
     found = []
     if campaign.checker.name in gating:
-        found.append(f"The checker, {campaign.checker.name}, is also the solver, so it may doubt the very keys that are hard.")
+        found.append(
+            f"The checker, {campaign.checker.name}, is also the solver, so it may doubt the very keys that are hard."
+        )
     if campaign.holdout.metered and campaign.holdout.name in gating | {campaign.writer.name, campaign.checker.name}:
         found.append(f"The held-out solver, {campaign.holdout.name}, has the name of a model that took part.")
     return found

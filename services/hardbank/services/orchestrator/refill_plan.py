@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from hardbank.shared.axes import AxisTable, axis_words
+from hardbank.shared.options import refer_to_each_other
+from hardbank.shared.questions import LETTERS, key_index
 from hardbank.shared.verdicts import FILLS_THE_BANK
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, VERDICT_KIND_NOT_GATED, Entry
@@ -26,6 +28,7 @@ class RefillPlan:
         gated = [entry for entry in entries if entry.verdict.kind != VERDICT_KIND_NOT_GATED]
         self.kept = sum(entry.verdict.kind in FILLS_THE_BANK for entry in gated)
         self.materials = {entry.question.video_id: entry.material_id for entry in gated if entry.material_id}
+        self._keys = Counter(entry.question.answer for entry in gated if entry.verdict.kept)
         self._lacking: Counter[str] = Counter()
         self._task_types: dict[object, Counter[str]] = defaultdict(Counter)
         for entry in gated:
@@ -56,10 +59,21 @@ class RefillPlan:
         if not keep_task_type:
             kin = next(self._task_types[kinship] for kinship in self._kinships(draft) if kinship in self._task_types)
             draft.task_type = kin.most_common(1)[0][0]
+        self._balance(draft)
         prefix, width = self._sequence(draft)
         draft.question_id = f"{prefix}{self._last_number.get(prefix, 0) + 1:0{width}d}"
         self._lacking[draft.video_id] -= 1
         self._remember(draft)
+
+    def _balance(self, draft: Question) -> None:
+        """Turns its options until its key is where the bank has the fewest, since a solver could learn a favourite."""
+        if (key := key_index(draft)) is None or len(draft.options) > len(LETTERS) or refer_to_each_other(draft.options):
+            return
+        options = list(draft.options)
+        place = min(range(len(options)), key=lambda at: (self._keys[LETTERS[at]], (at - key) % len(options)))
+        shift = (key - place) % len(options)
+        draft.options[:], draft.answer = options[shift:] + options[:shift], LETTERS[place]
+        self._keys[draft.answer] += 1
 
     def _remember(self, question: Question) -> None:
         self.earlier[question.video_id].append(question)

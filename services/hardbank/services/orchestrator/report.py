@@ -3,23 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from hardbank.services.orchestrator import caveats
 from hardbank.shared import names
 from hardbank.shared.spending import total
 from hardbank.shared.verdicts import FILLS_THE_BANK
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.findings_pb2 import AuditResult
 from hardbank.v1.report_pb2 import Funnel, Report
 from hardbank.v1.verdict_pb2 import GRADE_RIGHT
 from hardbank.v1.verdict_store_pb2 import GetTallyResponse, TallyCell
 
-_CAVEATS = (
-    "Each gate gave the solver one try, so a guess can drop a hard question: one time in four, with four options.",
-    "The keys were not checked, and a question with a wrong key always looks hard.",
-    "The solver that filtered this bank scores about zero on it by construction. "
-    "Only a solver that took no part can show that the bank is hard.",
-)
 
-
-def build_report(campaign: Campaign, tally: GetTallyResponse, through_round: int = 0) -> Report:
+def build_report(
+    campaign: Campaign, tally: GetTallyResponse, audit: AuditResult | None = None, through_round: int = 0
+) -> Report:
     cells = [cell for cell in tally.cells if not through_round or cell.round <= through_round]
     by_round: dict[int, list[TallyCell]] = defaultdict(list)
     by_type: dict[str, list[TallyCell]] = defaultdict(list)
@@ -27,7 +24,7 @@ def build_report(campaign: Campaign, tally: GetTallyResponse, through_round: int
         by_round[cell.round].append(cell)
         if cell.round == 1:
             by_type[cell.task_type].append(cell)
-    return Report(
+    report = Report(
         campaign=campaign,
         overall=funnel(cells),
         rounds=[funnel(by_round[number]) for number in sorted(by_round)],
@@ -35,8 +32,11 @@ def build_report(campaign: Campaign, tally: GetTallyResponse, through_round: int
         calls=tally.calls,
         spend=total(tally.spend.values()),
         spend_by_role=tally.spend,
-        caveats=_CAVEATS,
+        audit=audit,
     )
+    report.checks.extend(caveats.checks(campaign, report))
+    report.caveats.extend(caveats.caveats(campaign, report))
+    return report
 
 
 def funnel(cells: Iterable[TallyCell]) -> Funnel:

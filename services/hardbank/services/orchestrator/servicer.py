@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import admission, deletion, lifecycle, settings, sources, store
+from hardbank.services.orchestrator import admission, audit_sample, deletion, lifecycle, settings, sources, store
 from hardbank.services.orchestrator.estimate import estimate
 from hardbank.services.orchestrator.evaluation import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluation import plans
@@ -114,7 +114,8 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         if campaign.HasField("evaluate"):
             return pb.GetReportResponse(report=await evaluation_report(self._peers, campaign))
         tally = await sources.tally(self._peers, campaign)
-        return pb.GetReportResponse(report=build_report(campaign, tally, request.through_round))
+        audit = await audit_sample.result(self._peers, campaign) if audit_sample.is_sampled(campaign) else None
+        return pb.GetReportResponse(report=build_report(campaign, tally, audit, request.through_round))
 
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         return await deletion.delete(self._campaigns, self._peers, request)
@@ -190,8 +191,9 @@ def _continue(asked: Campaign, campaign: Campaign) -> None:
         campaign.evaluate.solver.CopyFrom(asked.evaluate.solver)
         campaign.evaluate.analyst.CopyFrom(asked.evaluate.analyst)
     else:
-        campaign.harden.captioner.CopyFrom(asked.harden.captioner)
-        campaign.harden.solver.CopyFrom(asked.harden.solver)
-        campaign.harden.writer.CopyFrom(asked.harden.writer)
+        fresh = campaign.harden.fresh
+        asked.harden.bank_id = campaign.harden.bank_id
+        campaign.harden.CopyFrom(asked.harden)
+        campaign.harden.fresh = fresh
     campaign.limits.Clear()
     lifecycle.resume(campaign, asked.limits)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
-from hardbank.v1.agent_gate_pb2 import Shard
+from hardbank.v1.agent_gate_pb2 import Participant, Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Material
 from hardbank.v1.mirror_gen_pb2 import Commission
@@ -58,4 +58,23 @@ def shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
         fresh=spec.fresh,
         count_no_answer_as_wrong=spec.settings.count_no_answer_as_wrong,
         give_up=campaign.give_up,
+        thresholds=spec.settings.thresholds,
+        panel=[Participant(spec=model, info=info) for model, info in zip(spec.panel, campaign.panel, strict=True)],
+        panel_rule=spec.settings.panel_rule,
+        checker=Participant(spec=spec.checker, info=campaign.checker) if campaign.HasField("checker") else None,
+    )
+
+
+def holdout_shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
+    spec = campaign.harden
+    return Shard(
+        campaign_id=campaign.campaign_id,
+        entries=entries,
+        solver=spec.holdout,
+        solver_info=campaign.holdout,
+        max_steps=spec.settings.agent_max_steps,
+        limits=campaign.limits,
+        fresh=spec.fresh,
+        give_up=campaign.give_up,
+        holdout=True,
     )

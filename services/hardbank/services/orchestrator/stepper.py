@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hardbank.services.orchestrator import lifecycle
+from hardbank.services.orchestrator import audit_sample, lifecycle
 from hardbank.services.orchestrator.evaluation import chain, measure
 from hardbank.services.orchestrator.stages import caption, check, gates, publish, refill
 from hardbank.services.orchestrator.stages.work import Work
@@ -99,6 +99,7 @@ class Stepper:
             async with asyncio.TaskGroup() as group:
                 attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
                 event = await (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[stage](work)
+                await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 for attendant in attendants:
                     attendant.cancel()
         return event

@@ -50,6 +50,7 @@ _BY_SERVICE = {
         "DescribeWriter": Role.SERVICE,
         "WriteMirror": Role.SERVICE,
         "WriteQuestions": Role.SERVICE,
+        "FindKey": Role.SERVICE,
     },
     "OrchestratorService": {
         "GetCampaign": Role.VIEWER,

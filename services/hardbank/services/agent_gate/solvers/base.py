@@ -97,7 +97,9 @@ def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> 
         return no_answer("its reply names something that is no option", reply)
     if len(choices) == 1:
         return answered(choices.pop() or 0, reply)
-    return no_answer("it says that several options are right" if choices else "it says that no option is right", reply, final=True)
+    return no_answer(
+        "it says that several options are right" if choices else "it says that no option is right", reply, final=True
+    )
 
 
 def _storable(reply: str) -> str:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 class LocalChecker(Solver):
     def __init__(self, mirror_gen: "MirrorGenServiceAsyncStub", rules: str) -> None:
         self._mirror_gen = mirror_gen
-        self.info = ModelInfo(name="local", fingerprint=digest("local checker", rules), needs_materials=True, reusable=True)
+        self.info = ModelInfo(
+            name="local", fingerprint=digest("local checker", rules), needs_materials=True, reusable=True
+        )
 
     @classmethod
     async def open(cls, mirror_gen: "MirrorGenServiceAsyncStub") -> Self:

@@ -34,7 +34,7 @@ class Solvers:
         self._peers = peers
         self._models = models
         self._audit = audit
-        self._library = Library(peers.materials)
+        self.library = Library(peers.materials)
         self._resources = resources
         self._session: aiohttp.ClientSession | None = None
         self._channels: dict[str, grpc.aio.Channel] = {}
@@ -49,7 +49,7 @@ class Solvers:
         if profile.spec.startswith(OPENAI):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
-            return ModelSolver(await self._models.open(profile), self._library, self._audit, max_steps)
+            return ModelSolver(await self._models.open(profile), self.library, self._audit, max_steps)
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers.verdict_store, profile.spec.removeprefix(RECORDED), settings)
         if profile.spec.startswith(("http://", "https://")):

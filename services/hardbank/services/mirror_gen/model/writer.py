@@ -1,6 +1,5 @@
 """The writer behind `openai:MODEL`."""
 
-import random
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -21,8 +20,8 @@ from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
-from hardbank.shared.options import lettered, refer_to_each_other
-from hardbank.shared.questions import LETTERS, defect, key_text
+from hardbank.shared.options import lettered
+from hardbank.shared.questions import LETTERS, defect
 from hardbank.shared.replies import read_answer
 from hardbank.shared.spending import priced
 from hardbank.shared.telemetry.audit import Audit
@@ -101,7 +100,7 @@ class ModelWriter(Writer):
             if isinstance(result, Declined):
                 drafts.decline_reason = result.reason
             else:
-                drafts.questions.append(_shuffled(result.draft.question))
+                drafts.questions.append(result.draft.question)
                 drafts.critiques.append(result.critique)
         return drafts
 
@@ -205,12 +204,3 @@ def _unlabelled(options: Sequence[str]) -> list[str]:
         re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)
     ]
     return [found[1] for found in bare if found] if all(bare) else texts
-
-
-def _shuffled(question: Question) -> Question:
-    """Models favour one place for the key, and a solver could learn it."""
-    if not defect(question) and not refer_to_each_other(question.options):
-        key, options = key_text(question), list(question.options)
-        random.Random(f"{question.video_id} {question.question}").shuffle(options)
-        question.options[:], question.answer = options, LETTERS[options.index(key)]
-    return question

@@ -4,7 +4,7 @@ Shards overlap: the next goes out while the last still has questions open, so a 
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,14 +13,18 @@ import grpc
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
+from hardbank.v1.verdict_pb2 import VerdictKind
+
+Verdicts = Mapping[str, VerdictKind.ValueType]
 
 SHARD_SIZE = 200
 _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
 
 class Feeder:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, on_verdicts: Callable[[Verdicts], None] = lambda _: None) -> None:
         self._work = work
+        self._on_verdicts = on_verdicts
         self._sent = 0
         self._moved = asyncio.Event()
         self._fault: Exception | None = None
@@ -52,6 +56,7 @@ class Feeder:
         commands = asyncio.create_task(self._command(call, shard))
         try:
             async for response in call:
+                self._on_verdicts(response.verdicts)
                 self._work.progress.done += len(response.verdicts)
                 self._moved.set()
         except Exception as error:

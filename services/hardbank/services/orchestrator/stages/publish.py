@@ -3,6 +3,7 @@
 from functools import partial
 
 from hardbank.services.orchestrator import lifecycle, report, sources
+from hardbank.services.orchestrator.stages.assess import assessed
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared.telemetry.context import outgoing
@@ -20,4 +21,5 @@ async def run(work: Work) -> Event:
         f"and {this_round.kept:,} were kept.",
         verdicts=dict(this_round.verdicts),
     )
-    return partial(lifecycle.published, bank=bank, this_round=this_round, deficit=report.deficit(campaign, tally))
+    event = partial(lifecycle.published, bank=bank, this_round=this_round, deficit=report.deficit(campaign, tally))
+    return event if this_round.verdicts["undecided"] else await assessed(work, event)

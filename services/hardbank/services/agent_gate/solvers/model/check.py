@@ -26,7 +26,9 @@ async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
     request = sitting.request
     shown: list[str | Image] = as_parts(await _frames(sitting, request.evidence))
     if request.evidence:
-        shown.append("\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)]))
+        shown.append(
+            "\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)])
+        )
     chat = Chat((Message("system", (prompts["check"],)), Message("user", (*shown, sitting.question))), schema=Check)
     completion = await sitting.ask(1, chat, lambda reply: f"{sitting.model.name} looked at the evidence.")
     if completion.ending != "finished":
