@@ -3,7 +3,7 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test check format protos bench
+.PHONY: setup demo up test check format protos bench bench-quality
 
 setup: .venv/.synced
 
@@ -39,6 +39,9 @@ format: setup
 
 protos: setup
 	$(BIN)/python scripts/generate_protos.py
+
+bench-quality: setup
+	$(BIN)/python -m tests.benchmarks.quality
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks.throughput

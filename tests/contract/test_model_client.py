@@ -141,7 +141,7 @@ PARTS = [{"type": "thinking", "text": "A?"}, {"type": "text", "text": "Answer: "
         (Reply("B\0 \ud83d", "STOP"), "B ?", "finished"),
         (Reply(None, refusal="I cannot help"), "", "refused"),
         (Reply(None, "content_filter"), "", "refused"),
-        (Reply("B", "abort"), "B", "unfinished"),
+        (Reply("B", "paused"), "B", "unfinished"),
         (Reply("B", None), "B", "unfinished"),
         (Raw(body=b'{"choices": [{"finish_reason": "SAFETY"}]}'), "", "refused"),
         (error(400, "The prompt was filtered", code="content_filter"), "", "refused"),

@@ -157,6 +157,20 @@ class TestAgent:
         assert 'There is no action "look"' in modelled.model.requests[1].last_text  # Timed text has no frames.
         assert "exactly one option" in modelled.model.requests[2].last_text
 
+    @pytest.mark.parametrize(
+        "musing",
+        [
+            {"thought": "I think the answer is C, but I must search.", "action": "search", "query": None},
+            {"thought": "I think the answer is C.", "action": "look", "start": 0, "end": 1},
+            'The answer is C. Let me verify that.\n<tool_call>{"name": "search"}</tool_call>',
+        ],
+    )
+    def test_a_guess_on_the_way_to_a_failed_action_is_no_answer(self, modelled, solver, musing):
+        modelled.timeline()
+        modelled.model.script = in_turn(musing, "The answer is A.")
+
+        assert modelled.harden(ABOUT_V1, solver=solver).counts == {"filtered_too_easy": 1}
+
     def test_endless_nonsense_does_not_use_up_the_steps(self, modelled, solver):
         modelled.timeline()
         modelled.model.script = lambda request: "Hmm."
@@ -286,6 +300,12 @@ def test_a_model_that_is_shown_neither_text_nor_frames_is_not_left_to_guess(mode
 
 
 class TestFaults:
+    @pytest.mark.parametrize("finish_reason", ["abort", "error"])
+    def test_a_generation_that_the_server_gave_up_is_an_error(self, modelled, finish_reason):
+        modelled.model.script = lambda request: Reply("", finish_reason)
+
+        assert modelled.harden(banks.plain(1)).counts == {"undecided": 1}
+
     def test_failed_calls_are_errors_and_only_they_are_asked_again(self, modelled):
         modelled.model.script = lambda request: outage() if re.search("box [123]", request.text) else "A"
         run = modelled.harden(banks.plain(10))

@@ -73,7 +73,7 @@ class TestMirrors:
         [
             (lambda request: {"decline_reason": "nothing follows it"}, "nothing follows it"),
             (lambda request: "Sure! Here you go", "malformed"),
-            (lambda request: Reply('{"question": "What does she do right after', "length"), "malformed"),
+            (lambda request: Reply('{"question": "What does she do right after', "length"), "cut off"),
             (lambda request: scripts.mirror(request, answer="B"), "same as the original's"),
             (lambda request: scripts.mirror(request, answer="D"), 'order of events, "feeds the cat" is right'),
             (

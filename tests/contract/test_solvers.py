@@ -32,6 +32,7 @@ def test_an_http_agent_answers_by_letter_text_or_free_text(harden, agent):
     [
         (Raw(body=b"<html>Gateway</html>"), "not JSON"),
         ({"result": "A"}, 'neither "answer" nor "reply"'),
+        ({"answer": None, "error": "out of memory"}, "reports an error"),
         ({"answer": 1}, "must be a letter"),
         (Raw(302, headers={"Location": "/elsewhere"}), "HTTP 302"),
         (Raw(404, b"no such video"), "HTTP 404 no such video"),

@@ -28,3 +28,12 @@ def test_options_that_refer_to_others_are_never_reordered():
     assert "refer to one another" in objection(question, mirror, "pan")
     mirror.options[:] = question.options
     assert objection(question, mirror, "pan") is None
+
+
+def test_a_shorter_mirror_is_valid_only_if_the_pick_keeps_its_letter():
+    question = Question(question="Before?", options=["runs", "eats", "reads", "naps"], answer="C")
+
+    assert "keep its place" in objection(
+        question, Mirror(question="After?", options=["eats", "reads", "naps"], answer="C"), "eats"
+    )
+    assert objection(question, Mirror(question="After?", options=["eats", "runs", "naps"], answer="C"), "eats") is None

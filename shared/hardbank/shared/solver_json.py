@@ -29,6 +29,8 @@ def response_from_json(body: Any) -> AnswerResponse:
     """Raises ValueError, with the cause, for a reply that breaks the protocol."""
     if not isinstance(body, dict) or not body.keys() & {"answer", "reply", "out_of_steps"}:
         raise ValueError('it has neither "answer" nor "reply"')
+    if body.get("error") and not (body.get("answer") or body.get("reply")):
+        raise ValueError("it reports an error")
     reply = body.get("reply")
     if not isinstance(reply, str | None):
         raise ValueError('"reply" must be text')

@@ -10,6 +10,7 @@ from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
     from hardbank.clients.formats.banks import Problem, Reading
+    from hardbank.v1.findings_pb2 import ShortcutAudit
 
 _WARNINGS_OF_A_KIND = 20
 
@@ -27,9 +28,11 @@ def check(
     json: options.Json = False,
     config: options.ConfigFile = None,
 ) -> None:
-    """List a bank's problems by row, with no model call. Exits with 2 unless all are warnings."""
+    """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
     from hardbank.clients.formats.banks import survey_bank
+    from hardbank.clients.outputs.finding_documents import shortcuts_document
+    from hardbank.shared.shortcuts import audit_shortcuts, shortcut_warnings
 
     reading = survey_bank(
         file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
@@ -37,11 +40,15 @@ def check(
     for line in reading.explanation():
         terminal.err(line)
     problems = check_bank(reading, materials)
-    document = _document(reading, problems)
+    shortcuts = audit_shortcuts(reading.questions)
+    for warning in shortcut_warnings(shortcuts, "this bank"):
+        terminal.warn(warning)
+    document = _document(reading, problems) | {"shortcuts": shortcuts_document(shortcuts)}
     if json:
         terminal.out_json(document)
     else:
         _print_problems(problems, everything)
+        _print_shortcuts(shortcuts)
         _print_totals(document)
         if materials is None and any(question.video_id for question in reading.questions):
             terminal.err("To look for missing videos too, add --materials PATH.")
@@ -71,6 +78,15 @@ def _print_problems(problems: list["Problem"], everything: bool) -> None:
     for kind, count in seen.items():
         if count > _WARNINGS_OF_A_KIND and not everything:
             terminal.out(f"{'warning':<8} {count - _WARNINGS_OF_A_KIND:,} more of the kind {kind}; --all lists them")
+
+
+def _print_shortcuts(audit: "ShortcutAudit") -> None:
+    from hardbank.shared.shortcuts import DESCRIPTIONS
+
+    if audit.shortcuts:
+        terminal.out(f"What simple rules score, where chance is {audit.chance:.1%}:")
+        rows = [(f"{each.accuracy.value:.1%}", DESCRIPTIONS[each.name]) for each in audit.shortcuts]
+        terminal.table(rows, numeric=[0], indent="  ")
 
 
 def _print_totals(document: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from hardbank.clients.cli import (
     bank,
     campaign,
     compare,
+    demo,
     evaluate,
     explain,
     mcp,
@@ -24,7 +25,7 @@ from hardbank.clients.cli import (
     token,
     webhook,
 )
-from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
 
 app = typer.Typer(
     help="Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
-app.command()(run.demo)
+app.command()(demo.demo)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
 app.command()(compare.history)
@@ -72,6 +73,13 @@ def _before_any_command(
             os.environ[f"HARDBANK_{name}"] = str(value)
 
 
+def _run() -> None:
+    try:
+        app(prog_name="hardbank")
+    except UnicodeEncodeError as error:
+        raise InvalidInputError(f"{error.object[:80]!a} is not valid text", reason="BAD_TEXT") from error
+
+
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach us as errors, in better words.
     for stream in (sys.stdout, sys.stderr):
@@ -81,7 +89,7 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.getLogger("hardbank").addHandler(handler)
     try:
-        app(prog_name="hardbank")
+        _run()
     except HardbankError as error:
         terminal.err(f"Error: {error}")
         if "--json" in sys.argv:

@@ -1,4 +1,4 @@
-"""`hardbank run` and `hardbank demo`."""
+"""`hardbank run`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import bank_options, options, terminal
+from hardbank.clients.cli import bank_options, options
 
 _SPECS = "local, openai:MODEL, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
 
@@ -104,25 +104,4 @@ def run(
             print_estimate(client.estimate(bank, **chosen), as_json=json)
             return
         report = drive(client, client.start(bank, **chosen), out, as_json=json)
-    raise typer.Exit(exit_code(report.campaign))
-
-
-def demo(
-    out: options.Out = None, json: options.Json = False, server: options.Server = None, home: options.Home = None
-) -> None:
-    """Harden a small model-written sample bank, with the local solver and writer."""
-    from hardbank.clients import demo as sample
-    from hardbank.clients.cli.driving import command_line, drive, exit_code
-    from hardbank.clients.outputs.files import check_writable
-
-    folder = Path(sample.__file__).parent
-    with options.client(server, home, folder / "hardbank.yaml") as client:
-        check_writable(out or client.home)
-        terminal.err(f"The sample bank and its timelines are model-written. They are in {folder}.")
-        campaign = client.start(folder / "sample.json", materials=folder / "timelines", solver="local", writer="local")
-        report = drive(client, campaign, out, as_json=json)
-        mirrored = next((entry for entry in client.entries(campaign.campaign_id) if entry.verdict.pair_id), None)
-        if mirrored:
-            explain = command_line("explain", campaign.campaign_id, mirrored.question.question_id)
-            terminal.err(f"\nSee how one question was judged: {explain}")
     raise typer.Exit(exit_code(report.campaign))

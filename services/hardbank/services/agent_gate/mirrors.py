@@ -17,6 +17,9 @@ def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
         return "its right answer is the same as the original's"
     if comparable(pick) not in map(comparable, mirror.options):
         return "the solver's first pick is not among its options"
+    shown = [comparable(mirror.options[index]) for index in _order(question.options, mirror.options)]
+    if shown.index(comparable(pick)) != list(map(comparable, question.options)).index(comparable(pick)):
+        return "it has too few options for the solver's first pick to keep its place"
     if not in_order(question, mirror) and refer_to_each_other(mirror.options):
         return "its options refer to one another, so they cannot be put in the original's order"
     return None

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
@@ -20,7 +19,7 @@ from hardbank.shared.rpc.status import as_ours
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import Subject, about, under
 from hardbank.v1 import campaign_pb2 as pb
-from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.campaign_pb2 import Campaign, Progress
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
 
 _log = logging.getLogger(__name__)
@@ -76,24 +75,25 @@ class Stepper:
         """Failures come back as events: DBOS would replay an exception as another type."""
         tries = 0
         while True:
-            began = time.monotonic()
+            progress = Progress()
             try:
-                return await self._run_stage(campaign)
+                return await self._run_stage(campaign, progress)
             except Exception as error:
                 failure = as_ours(error)
                 if failure is None:
                     _log.error("campaign %s failed", campaign.campaign_id, exc_info=error)
                     failure = HardbankError(repr(error))
-            tries = 1 if time.monotonic() - began > 60 else tries + 1
+            # The gates count only what is new. Other stages count stored work again, so theirs is no progress.
+            tries = 1 if progress.done and campaign.checkpoint.stage == pb.STAGE_GATES else tries + 1
             stopping = _should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
             if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
                 return partial(lifecycle.broke, error=failure)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _run_stage(self, campaign: Campaign) -> Event:
+    async def _run_stage(self, campaign: Campaign, progress: Progress) -> Event:
         stage = campaign.checkpoint.stage
         with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
-            work = Work(campaign, self._peers, self._audit, note)
+            work = Work(campaign, self._peers, self._audit, note, progress=progress)
             if _should_stop(campaign, campaign.run):
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:

@@ -23,6 +23,8 @@ def read_completion(document: Any, chat: Chat, sent: dict[str, Any]) -> Completi
     choices = as_map(document).get("choices")
     if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict) or document.get("error"):
         return None
+    if _text(choices[0].get("finish_reason")).lower() in ("abort", "error"):
+        return None  # The server gave up, which says nothing about the model.
     message = as_map(choices[0].get("message"))
     content, calls = _content(message.get("content")), _tool_calls(message, document.get("id"))
     text = _without_reasoning(content)

@@ -16,11 +16,23 @@ _RETRY = {
     "retryableStatusCodes": ["UNAVAILABLE"],
 }
 
+_WAIT_ON_A_MODEL = (
+    ("MirrorGenService", "WriteMirror"),
+    ("MirrorGenService", "WriteQuestions"),
+    ("MaterialsService", "WriteCaption"),
+)
+
 # The deadline allows for a model's download, or the first embedding of a long video.
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
         {"name": [{}], "timeout": "900s", "retryPolicy": _RETRY},
+        # These wait on a model, whose calls have time-outs of their own. Cutting one off would pay for it twice.
+        {
+            "name": [{"service": f"hardbank.v1.{service}", "method": method} for service, method in _WAIT_ON_A_MODEL],
+            "timeout": f"{7 * 24 * 3600}s",
+            "retryPolicy": _RETRY,
+        },
         # A caller is waiting to be let in, so this fails at once.
         {"name": [{"service": "hardbank.v1.AccessService", "method": "VerifyToken"}], "timeout": "60s"},
         # These last as long as their work does, so their callers set the deadline.

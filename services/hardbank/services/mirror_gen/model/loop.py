@@ -93,7 +93,8 @@ class Loop:
                     break
                 advice = scoring.feedback(critique)
             exchange = (Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,)))
-        return checked or Declined("its replies were malformed", plea)
+        why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
+        return checked or Declined(f"its replies were {why}", plea)
 
     async def _write(self, task: Task, number: int, chat: Chat) -> Completion:
         step = Step(

@@ -1,5 +1,6 @@
 """The tree-search agent. One step is one call to the model."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -23,6 +24,11 @@ from hardbank.v1.verdict_pb2 import Attempt
 _ACTIONS_PER_STEP = 4
 _MISTAKES_IN_A_ROW = 3
 _SHARE_OF_ONE_OBSERVATION = 8
+_TRIES_TO_ACT = re.compile(
+    r"""["']?\b(?:action|thought|name|tool|function|arguments)["']\s*:|<\|?(?:tool|function)|\[TOOL_CALLS"""
+    r"|\b(?:overview|search|open_node|look|use_skill)\(|^\s*Action:",
+    re.MULTILINE,
+)
 
 _Read = BaseModel | MalformedReplyError
 
@@ -133,7 +139,8 @@ class Agent:
     def _choice(self, completion: Completion, read: Sequence[_Read]) -> int | None:
         options = self._sitting.request.options
         if not completion.tool_calls and isinstance(read[0], MalformedReplyError):
-            return read_choice(completion.text, options)
+            # What it muses on the way to an action that failed is not its answer.
+            return None if _TRIES_TO_ACT.search(completion.text) else read_choice(completion.text, options)
         choices = {read_answer(each.option, options) for each in read if isinstance(each, actions.Answer)}
         return choices.pop() if len(choices) == 1 else None
 

@@ -1,0 +1,73 @@
+"""`hardbank demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli.run import Preset
+
+if TYPE_CHECKING:
+    from hardbank.v1.verdict_pb2 import Entry
+
+
+def demo(
+    preset: Annotated[Preset, typer.Option(help="How much evidence the gates need.")] = Preset.STRICT,
+    out: options.Out = None,
+    json: options.Json = False,
+    server: options.Server = None,
+    home: options.Home = None,
+) -> None:
+    """Harden a small model-written sample bank, with the local solver, writer and checker."""
+    from hardbank.clients import demo as sample
+    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.outputs.files import check_writable
+    from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_UNSPECIFIED
+
+    folder = Path(sample.__file__).parent
+    with options.client(server, home, folder / "hardbank.yaml") as client:
+        check_writable(out or client.home)
+        terminal.err(f"The sample bank and its timelines are model-written. They are in {folder}.")
+        checker = "local" if preset == Preset.STRICT else "none"
+        campaign = client.start(
+            folder / "sample.json",
+            materials=folder / "timelines",
+            preset=preset,
+            solver="local",
+            writer="local",
+            checker=checker,
+        )
+        report = drive(client, campaign, out, as_json=json)
+        _explain(campaign.campaign_id, list(client.entries(campaign.campaign_id)))
+    code = exit_code(report.campaign)
+    # Leaving questions for a person is what the demo sets out to show.
+    only_waits = code == terminal.EXIT_UNFINISHED and report.campaign.pause_cause == PAUSE_CAUSE_UNSPECIFIED
+    raise typer.Exit(0 if only_waits else code)
+
+
+def _explain(campaign_id: str, entries: list["Entry"]) -> None:
+    from hardbank.clients.cli.driving import command_line
+    from hardbank.v1 import verdict_pb2 as pb
+
+    def having(kind: int) -> list["Entry"]:
+        return [entry for entry in entries if entry.verdict.kind == kind]
+
+    blind, easy, habit = map(
+        having, (pb.VERDICT_KIND_FILTERED_BLIND, pb.VERDICT_KIND_FILTERED_TOO_EASY, pb.VERDICT_KIND_FILTERED_NO_FLIP)
+    )
+    written = [entry for entry in entries if entry.origin == pb.ORIGIN_GENERATED]
+    terminal.err(
+        f"\nThe solver answered {len(blind)} questions without their video, {len(easy)} with it, and {len(habit)} by "
+        f"habit, so those were dropped.\nThe writer wrote {len(written)} new ones, of which "
+        f"{sum(entry.verdict.kept for entry in written)} were kept."
+    )
+    if held := having(pb.VERDICT_KIND_PENDING_REVIEW):
+        wrong = [entry for entry in held if entry.verdict.review_priority]
+        terminal.err(
+            f"The checker held {len(held)} for a person, and for {len(wrong)} of them it found another answer:"
+        )
+        for entry in wrong:
+            terminal.err(f"  {entry.question.question} {entry.verdict.reason}")
+    for entry in habit[:1]:
+        terminal.err(f"See how one was judged: {command_line('explain', campaign_id, entry.question.question_id)}")
