@@ -4,6 +4,7 @@ import uuid
 
 from hardbank.v1.question_pb2 import Question
 from tests.support import banks
+from tests.support.scripts import draft, roles
 
 
 def unique(count=1, **fields):
@@ -16,3 +17,38 @@ def doubted(client, **options):
     """An open request about a question of no campaign."""
     record = unique(question_id=options.pop("question_id", "q0"))[0] | options.pop("fields", {})
     return client.reviews.request(Question(**record), "Two options may be right.", **options)
+
+
+class Drafting:
+    """A writer whose first drafts need a person, and a solver that finds the input easy and misses every draft.
+
+    `flaws` has one entry for each of those drafts: "doubt", or "unsafe".
+    """
+
+    def __init__(self, *flaws):
+        self.script = roles(solver=self._solve, question=self._write, mirror=lambda _: {"decline_reason": "too vague"})
+        # The material is part of a question's hash.
+        self.cues = banks.timeline([f"lifts the crate marked k{uuid.uuid4().hex[:6]}x" for _ in range(30)])
+        self.picks = {}
+        self._flaws = list(flaws)
+        self._written = {}
+
+    def _write(self, request):
+        written = draft(request)
+        first = written["options"][0]
+        if first not in self._written:
+            flaw = self._flaws.pop(0) if self._flaws else ""
+            if flaw == "unsafe":
+                written["question"] = written["question"].replace("?", " to the idiot?")
+            elif flaw:
+                written["request_human_review"] = {"reason": "The sign is blurred."}
+            self._written[first] = written
+            self.picks[first] = written["options"][1]
+        return self._written[first]
+
+    def _solve(self, request):
+        return {"answer": next((pick for key, pick in self.picks.items() if key in request.text), "A")}
+
+
+def easy(count):
+    return unique(count, video_id="v1", task_type="Counting", answer="A")

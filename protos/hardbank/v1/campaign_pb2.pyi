@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -47,6 +48,10 @@ class _CampaignStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Campaig
     """Ended with every question settled."""
     CAMPAIGN_STATE_FAILED: _CampaignState.ValueType  # 7
     """Stopped by a fault. It can be resumed once that is mended."""
+    CAMPAIGN_STATE_WAITING_FOR_REVIEW: _CampaignState.ValueType  # 8
+    """Unfinished, with nothing to do until people decide. A server goes on at the last decision."""
+    CAMPAIGN_STATE_EXPIRED: _CampaignState.ValueType  # 9
+    """Ended after staying unfinished for too long. Its verdicts stay readable."""
 
 class CampaignState(_CampaignState, metaclass=_CampaignStateEnumTypeWrapper):
     """Where a campaign stands."""
@@ -67,6 +72,10 @@ CAMPAIGN_STATE_COMPLETED: CampaignState.ValueType  # 6
 """Ended with every question settled."""
 CAMPAIGN_STATE_FAILED: CampaignState.ValueType  # 7
 """Stopped by a fault. It can be resumed once that is mended."""
+CAMPAIGN_STATE_WAITING_FOR_REVIEW: CampaignState.ValueType  # 8
+"""Unfinished, with nothing to do until people decide. A server goes on at the last decision."""
+CAMPAIGN_STATE_EXPIRED: CampaignState.ValueType  # 9
+"""Ended after staying unfinished for too long. Its verdicts stay readable."""
 Global___CampaignState: _TypeAlias = CampaignState  # noqa: Y015
 
 class _PauseCause:
@@ -200,6 +209,13 @@ class Campaign(_message.Message):
     HOLDOUT_FIELD_NUMBER: _builtins.int
     HOLDOUT_RESULT_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    PENDING_REVIEWS_FIELD_NUMBER: _builtins.int
+    REJECTIONS_REPLACED_FIELD_NUMBER: _builtins.int
+    CLOSING_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_LIFETIME_FIELD_NUMBER: _builtins.int
+    IDLE_TIME_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    REMINDED_DAYS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -226,6 +242,12 @@ class Campaign(_message.Message):
     """The span that its whole trace descends from: 16 hex digits."""
     round_accuracy: _builtins.float
     """The solver's accuracy in the last finished round, from 0 to 1. Unset when it answered nothing."""
+    pending_reviews: _builtins.int
+    """How many of its questions were pending_review when it last published."""
+    rejections_replaced: _builtins.int
+    """How many of its questions had been rejected when its last refill began."""
+    reminded_days: _builtins.int
+    """The last reminder's tier since `idle_time`, in days. 0 when none was sent."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
         """What it was asked to do, with the defaults filled in. Unset for an evaluation."""
@@ -306,6 +328,22 @@ class Campaign(_message.Message):
     def findings(self) -> _findings_pb2.BankFindings:
         """The bank's shortcuts and mix, as of the last round that ended."""
 
+    @_builtins.property
+    def closing(self) -> Global___Closing:
+        """Set once its ordinary rounds are over."""
+
+    @_builtins.property
+    def checkpoint_lifetime(self) -> _duration_pb2.Duration:
+        """How long it may stay stopped and unfinished before it expires."""
+
+    @_builtins.property
+    def idle_time(self) -> _timestamp_pb2.Timestamp:
+        """When it stopped unfinished. Unset while it is at work, and once it has ended."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it expires unless it runs again. Unset when `idle_time` is."""
+
     def __init__(
         self,
         *,
@@ -342,10 +380,17 @@ class Campaign(_message.Message):
         holdout: _model_pb2.ModelInfo | None = ...,
         holdout_result: _findings_pb2.HoldoutResult | None = ...,
         findings: _findings_pb2.BankFindings | None = ...,
+        pending_reviews: _builtins.int = ...,
+        rejections_replaced: _builtins.int = ...,
+        closing: Global___Closing | None = ...,
+        checkpoint_lifetime: _duration_pb2.Duration | None = ...,
+        idle_time: _timestamp_pb2.Timestamp | None = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+        reminded_days: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "progress", b"progress", "refills", b"refills", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -657,3 +702,33 @@ class Refill(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Refill: _TypeAlias = Refill  # noqa: Y015
+
+@_typing.final
+class Closing(_message.Message):
+    """What is left when the ordinary rounds are over: the reviews, and one refill for what they cost the bank."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHORTFALL_FIELD_NUMBER: _builtins.int
+    WHY_SHORT_FIELD_NUMBER: _builtins.int
+    REFILLED_FIELD_NUMBER: _builtins.int
+    shortfall: _builtins.int
+    """The part of the deficit that no review caused. The closing refill leaves it."""
+    why_short: _builtins.str
+    """Why the ordinary rounds could not reach the target. Empty when they did."""
+    refilled: _builtins.bool
+    """Whether the closing refill has begun."""
+    def __init__(
+        self,
+        *,
+        shortfall: _builtins.int = ...,
+        why_short: _builtins.str = ...,
+        refilled: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["refilled", b"refilled", "shortfall", b"shortfall", "why_short", b"why_short"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Closing: _TypeAlias = Closing  # noqa: Y015

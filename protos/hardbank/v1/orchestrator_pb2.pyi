@@ -564,6 +564,45 @@ class AcknowledgeCampaignResponse(_message.Message):
 Global___AcknowledgeCampaignResponse: _TypeAlias = AcknowledgeCampaignResponse  # noqa: Y015
 
 @_typing.final
+class WakeCampaignRequest(_message.Message):
+    """Names a campaign."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WakeCampaignRequest: _TypeAlias = WakeCampaignRequest  # noqa: Y015
+
+@_typing.final
+class WakeCampaignResponse(_message.Message):
+    """The campaign will be looked at."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WakeCampaignResponse: _TypeAlias = WakeCampaignResponse  # noqa: Y015
+
+@_typing.final
 class GetReportRequest(_message.Message):
     """Asks for a campaign's figures."""
 

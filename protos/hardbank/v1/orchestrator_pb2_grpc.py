@@ -80,6 +80,11 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignResponse.FromString,
                 _registered_method=True)
+        self.WakeCampaign = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/WakeCampaign',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignResponse.FromString,
+                _registered_method=True)
         self.GetReport = channel.unary_unary(
                 '/hardbank.v1.OrchestratorService/GetReport',
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.SerializeToString,
@@ -155,7 +160,7 @@ class OrchestratorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResumeCampaign(self, request, context):
-        """Goes on with a paused or failed campaign from its checkpoint.
+        """Goes on with a paused, waiting or failed campaign from its checkpoint.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -171,6 +176,14 @@ class OrchestratorServiceServicer:
     def AcknowledgeCampaign(self, request, context):
         """Says that a completed campaign's result is safely with the caller, so that
         `continue_matching` no longer returns it. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WakeCampaign(self, request, context):
+        """Has a server go on with a campaign if its last review is decided. Review
+        calls it. It returns at once, and is safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -258,6 +271,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.AcknowledgeCampaign,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignResponse.SerializeToString,
+            ),
+            'WakeCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.WakeCampaign,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignResponse.SerializeToString,
             ),
             'GetReport': grpc.unary_unary_rpc_method_handler(
                     servicer.GetReport,
@@ -529,6 +547,33 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/AcknowledgeCampaign',
             hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.AcknowledgeCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WakeCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/WakeCampaign',
+            hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.WakeCampaignResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,12 +48,16 @@ class OrchestratorServiceStub:
     PauseCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.PauseCampaignRequest, _orchestrator_pb2.PauseCampaignResponse]
     """Stops a campaign once the calls in flight are stored."""
     ResumeCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ResumeCampaignRequest, _orchestrator_pb2.ResumeCampaignResponse]
-    """Goes on with a paused or failed campaign from its checkpoint."""
+    """Goes on with a paused, waiting or failed campaign from its checkpoint."""
     CancelCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CancelCampaignRequest, _orchestrator_pb2.CancelCampaignResponse]
     """Ends a campaign for good."""
     AcknowledgeCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.AcknowledgeCampaignRequest, _orchestrator_pb2.AcknowledgeCampaignResponse]
     """Says that a completed campaign's result is safely with the caller, so that
     `continue_matching` no longer returns it. Safe to repeat.
+    """
+    WakeCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.WakeCampaignRequest, _orchestrator_pb2.WakeCampaignResponse]
+    """Has a server go on with a campaign if its last review is decided. Review
+    calls it. It returns at once, and is safe to repeat.
     """
     GetReport: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]
     """Computes a campaign's figures."""
@@ -86,12 +90,16 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     PauseCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PauseCampaignRequest, _orchestrator_pb2.PauseCampaignResponse]  # type: ignore[assignment]
     """Stops a campaign once the calls in flight are stored."""
     ResumeCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ResumeCampaignRequest, _orchestrator_pb2.ResumeCampaignResponse]  # type: ignore[assignment]
-    """Goes on with a paused or failed campaign from its checkpoint."""
+    """Goes on with a paused, waiting or failed campaign from its checkpoint."""
     CancelCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CancelCampaignRequest, _orchestrator_pb2.CancelCampaignResponse]  # type: ignore[assignment]
     """Ends a campaign for good."""
     AcknowledgeCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.AcknowledgeCampaignRequest, _orchestrator_pb2.AcknowledgeCampaignResponse]  # type: ignore[assignment]
     """Says that a completed campaign's result is safely with the caller, so that
     `continue_matching` no longer returns it. Safe to repeat.
+    """
+    WakeCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.WakeCampaignRequest, _orchestrator_pb2.WakeCampaignResponse]  # type: ignore[assignment]
+    """Has a server go on with a campaign if its last review is decided. Review
+    calls it. It returns at once, and is safe to repeat.
     """
     GetReport: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]  # type: ignore[assignment]
     """Computes a campaign's figures."""
@@ -163,7 +171,7 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.ResumeCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.ResumeCampaignResponse, _abc.Awaitable[_orchestrator_pb2.ResumeCampaignResponse]]:
-        """Goes on with a paused or failed campaign from its checkpoint."""
+        """Goes on with a paused, waiting or failed campaign from its checkpoint."""
 
     @_abc_1.abstractmethod
     def CancelCampaign(
@@ -181,6 +189,16 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_orchestrator_pb2.AcknowledgeCampaignResponse, _abc.Awaitable[_orchestrator_pb2.AcknowledgeCampaignResponse]]:
         """Says that a completed campaign's result is safely with the caller, so that
         `continue_matching` no longer returns it. Safe to repeat.
+        """
+
+    @_abc_1.abstractmethod
+    def WakeCampaign(
+        self,
+        request: _orchestrator_pb2.WakeCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.WakeCampaignResponse, _abc.Awaitable[_orchestrator_pb2.WakeCampaignResponse]]:
+        """Has a server go on with a campaign if its last review is decided. Review
+        calls it. It returns at once, and is safe to repeat.
         """
 
     @_abc_1.abstractmethod

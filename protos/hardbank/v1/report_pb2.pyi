@@ -12,6 +12,7 @@ from hardbank.v1 import campaign_pb2 as _campaign_pb2
 from hardbank.v1 import findings_pb2 as _findings_pb2
 from hardbank.v1 import metrics_pb2 as _metrics_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
+from hardbank.v1 import review_pb2 as _review_pb2
 from hardbank.v1 import verdict_store_pb2 as _verdict_store_pb2
 import builtins as _builtins
 import sys
@@ -85,6 +86,7 @@ class Report(_message.Message):
     COMPARISON_FIELD_NUMBER: _builtins.int
     AUDIT_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
+    REVIEWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -137,6 +139,10 @@ class Report(_message.Message):
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What was checked, in plain words."""
 
+    @_builtins.property
+    def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_review_pb2.ReviewCount]:
+        """Its review requests, by purpose, urgency and outcome."""
+
     def __init__(
         self,
         *,
@@ -153,10 +159,11 @@ class Report(_message.Message):
         comparison: _analysis_pb2.Comparison | None = ...,
         audit: _findings_pb2.AuditResult | None = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
+        reviews: _abc.Iterable[_review_pb2.ReviewCount] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "reviews", b"reviews", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

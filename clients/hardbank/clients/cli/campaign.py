@@ -115,7 +115,7 @@ def resume(
     home: options.Home = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Go on with a paused or failed campaign, and follow it."""
+    """Go on with a paused, waiting or failed campaign, and follow it."""
     from hardbank.clients.cli.driving import drive, exit_code
     from hardbank.clients.outputs.files import check_writable
 

@@ -41,13 +41,15 @@ def drive(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool
         )
     sys.stdout.flush()
     _say_how_to_go_on(report.campaign)
-    client.acknowledge(campaign_id)
+    if report.campaign.state == pb.CAMPAIGN_STATE_COMPLETED:  # A server may finish it a moment after it stopped.
+        client.acknowledge(campaign_id)
     return report
 
 
 def exit_code(campaign: Campaign) -> int:
-    codes = {pb.CAMPAIGN_STATE_COMPLETED: 0, pb.CAMPAIGN_STATE_PAUSED: terminal.EXIT_UNFINISHED}
-    return codes.get(campaign.state, terminal.EXIT_FAILED)
+    if campaign.state in (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW):
+        return terminal.EXIT_UNFINISHED
+    return 0 if campaign.state == pb.CAMPAIGN_STATE_COMPLETED else terminal.EXIT_FAILED
 
 
 def results_folder(client: Client, campaign_id: str, given: Path | None) -> Path:
@@ -74,6 +76,9 @@ def command_line(*words: str) -> str:
 
 
 def _say_how_to_go_on(campaign: Campaign) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW:
+        review = command_line("review", "step", "--campaign", campaign.campaign_id)
+        terminal.err(f"\n{campaign.state_reason}\nTo decide: {review}\nThen run the same command again.")
     if campaign.state not in (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_FAILED):
         return
     resume = ("campaign", "resume", campaign.campaign_id)

@@ -30,6 +30,7 @@ def explain(
                 "trace_id": story.trace_id,
                 **verdict_document(story.entry),
                 "question": to_native(story.entry.question),
+                "earlier": [{**verdict_document(each), "question": to_native(each.question)} for each in story.earlier],
                 "decisions": [decision_document(decision) for decision in story.decisions],
             }
         )
@@ -46,6 +47,9 @@ def _tell(story: "Explanation") -> None:
     if verdict.HasField("mirror"):
         terminal.out(f"\nIts mirror: {verdict.mirror.question}")
         terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
+    for old in {each.edits: each for each in story.earlier if each.edits < story.entry.edits}.values():
+        terminal.out(f"\nVersion {old.edits + 1}, before a reviewer modified it: {old.question.question}")
+        terminal.print_options(old.question.options, old.question.answer)
     terminal.out("\nWhat happened:" if story.evaluated else f"\nWhat happened in round {story.entry.round}:")
     own = [decision for decision in story.decisions if decision.question_id]
     terminal.table(

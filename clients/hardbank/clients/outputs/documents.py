@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from hardbank.clients.outputs.finding_documents import findings_document
 from hardbank.clients.outputs.period_documents import evaluation_fields
 from hardbank.shared import names
+from hardbank.shared.reviews import outcomes
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.gates_pb2 import PRESET_STRICT
@@ -28,6 +29,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "campaign_id": campaign.campaign_id,
         **_state(campaign),
         **(evaluation_fields(report) if campaign.HasField("evaluate") else _hardening_fields(report)),
+        "reviews": outcomes(report.reviews),
         "calls": _numbers(report.calls),
         "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
         "spend": {
@@ -102,6 +104,8 @@ def verdict_document(entry: Entry) -> dict[str, Any]:
             "mirror": _plain(verdict.mirror),
             "mirror_pick": verdict.mirror_pick or None,
         }
+    if entry.review_ids:
+        document |= {"version": entry.edits + 1, "review_ids": list(entry.review_ids)}
     if entry.HasField("critique"):
         document["critique"] = _plain(entry.critique)
     return document
@@ -150,6 +154,7 @@ def _state(campaign: Campaign) -> dict[str, Any]:
         "state": names.STATES[campaign.state],
         "state_reason": campaign.state_reason or None,
         "pause_cause": names.PAUSE_CAUSES.get(campaign.pause_cause),
+        "expires": campaign.expire_time.ToJsonString() if campaign.HasField("expire_time") else None,
     }
 
 

@@ -1,6 +1,7 @@
 """How the terminal and the HTML report put a campaign's figures into words."""
 
 from hardbank.shared.names import counted
+from hardbank.shared.reviews import outcomes
 from hardbank.shared.shortcuts import DESCRIPTIONS
 from hardbank.v1.findings_pb2 import Rate
 from hardbank.v1.report_pb2 import Funnel, Report
@@ -65,6 +66,9 @@ def cost_lines(report: Report) -> dict[str, str]:
             f"{refill.written:,} written and {refill.wanted - refill.written:,} declined for round {refill.round}"
             for refill in refills
         )
+    for purpose, counts in outcomes(report.reviews).items():
+        if told := ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count):
+            lines[f"Reviews, {purpose}"] = told
     for role, spend in sorted(report.spend_by_role.items()):
         if spend.input_tokens or spend.output_tokens:
             cost = f", costing {money(spend.cost)}" if spend.cost else ""

@@ -22,7 +22,7 @@ from hardbank.shared.config import Config
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.report_pb2 import Report
@@ -95,7 +95,8 @@ class Client:
         if out is not None:
             check_writable(Path(out), Path(bank))
         report = self.follow(self.start(bank, **options).campaign_id, out=out, on_progress=on_progress)
-        self.acknowledge(report.campaign.campaign_id)
+        if report.campaign.state == CAMPAIGN_STATE_COMPLETED:
+            self.acknowledge(report.campaign.campaign_id)
         return report
 
     def evaluate(
@@ -110,7 +111,8 @@ class Client:
         report = self.follow(
             self.evaluations.start(bank, target=target, **options).campaign_id, on_progress=on_progress
         )
-        self.acknowledge(report.campaign.campaign_id)
+        if report.campaign.state == CAMPAIGN_STATE_COMPLETED:
+            self.acknowledge(report.campaign.campaign_id)
         return report
 
     def start(self, bank: str | Path, **options: Unpack[HardenOptions]) -> Campaign:

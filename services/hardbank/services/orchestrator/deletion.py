@@ -11,6 +11,7 @@ from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.comparison_pb2 import ForgetCampaignRequest
 from hardbank.v1.orchestrator_pb2 import DeleteCampaignRequest, DeleteCampaignResponse
+from hardbank.v1.review_pb2 import WithdrawReviewsRequest
 from hardbank.v1.verdict_store_pb2 import PurgeCampaignRequest
 
 
@@ -36,5 +37,6 @@ def _remove(connection: sa.Connection, request: DeleteCampaignRequest) -> Delete
 
 
 async def _purge(peers: Peers, campaign_id: str) -> None:
+    await peers.review.WithdrawReviews(WithdrawReviewsRequest(campaign_id=campaign_id))
     await peers.comparison.ForgetCampaign(ForgetCampaignRequest(campaign_id=campaign_id))
     await peers.verdict_store.PurgeCampaign(PurgeCampaignRequest(campaign_id=campaign_id))

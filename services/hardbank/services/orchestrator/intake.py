@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from hardbank.services.orchestrator.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config import suggestion
-from hardbank.shared.critiques import shortfall
+from hardbank.shared.critiques import shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.hashing import digest
 from hardbank.shared.questions import defect, repeated_options
-from hardbank.shared.verdicts import decided
+from hardbank.shared.verdicts import decided, question_hash
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import HardenSettings
 from hardbank.v1.materials_pb2 import Material
@@ -60,7 +59,7 @@ class Intake:
             critique=critique,
             axis=self._axes.axis_of(question),
         )
-        entry.question_hash = _question_hash(entry)
+        entry.question_hash = question_hash(entry)
         entry.verdict.CopyFrom(self._verdict(entry))
         return entry
 
@@ -99,7 +98,8 @@ class Intake:
             return verdict
         self.gated += 1
         if entry.critique.result in _HELD:
-            return decided(_HELD[entry.critique.result], f"Its draft {shortfall(entry.critique)}.")
+            held = Verdict(review_urgency=urgency(entry.critique))
+            return decided(_HELD[entry.critique.result], f"Its draft {shortfall(entry.critique)}.", held)
         if fault := defect(question):
             reason = f"Row {question.row} is invalid: {fault}."
             self._first_defect = self._first_defect or reason
@@ -131,9 +131,3 @@ def some(examples: Iterable[str], most: int = _EXAMPLES) -> str:
     listed = list(examples)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
-
-
-def _question_hash(entry: Entry) -> str:
-    question = entry.question
-    asked = (question.question, question.options, question.answer, question.video_id, question.clip)
-    return digest(*asked, entry.material_id, entry.axis, question.mirror)

@@ -33,6 +33,8 @@ def start(campaign: Campaign) -> None:
 def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
         become(campaign, pb.CAMPAIGN_STATE_PAUSING, _PAUSE_REASONS[cause], cause)
+    elif campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW:  # So that the last decision does not resume it.
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, _PAUSE_REASONS[cause], cause)
     elif campaign.state not in RESUMABLE:
         raise _refusal(campaign, "paused")
     elif campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:  # So that the next server leaves it paused.
@@ -53,7 +55,7 @@ def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> 
 
 
 def cancel(campaign: Campaign) -> None:
-    if campaign.state == pb.CAMPAIGN_STATE_COMPLETED:
+    if campaign.state in (pb.CAMPAIGN_STATE_COMPLETED, pb.CAMPAIGN_STATE_EXPIRED):
         raise _refusal(campaign, "cancelled")
     at_work = campaign.state in (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
     become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
@@ -90,26 +92,41 @@ def gated(campaign: Campaign) -> None:
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
 
 
-def published(campaign: Campaign, bank: Bank, this_round: Funnel, deficit: int) -> None:
+def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
+    """A review can reopen a question of any round, so a round may be published more than once."""
     number = campaign.checkpoint.round
     campaign.output_bank.CopyFrom(bank)
-    if undecided := this_round.verdicts["undecided"]:
+    campaign.pending_reviews = overall.verdicts["pending_review"]
+    if undecided := overall.verdicts["undecided"]:
         go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
             reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
             become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     else:
-        campaign.rounds_finished = number
-        campaign.ClearField("round_accuracy")
-        if this_round.HasField("accuracy"):
-            campaign.round_accuracy = this_round.accuracy
-        _warn_if_easy(campaign, this_round)
-        if held := this_round.verdicts["pending_review"]:
-            warn(
-                campaign, f"Round {number} left {names.counted(held, 'draft')} out of the bank for a person to review."
-            )
-        _after_round(campaign, deficit)
+        if campaign.rounds_finished < number:
+            campaign.rounds_finished = number
+            campaign.ClearField("round_accuracy")
+            if this_round.HasField("accuracy"):
+                campaign.round_accuracy = this_round.accuracy
+            _warn_if_easy(campaign, this_round)
+        _after_round(campaign, deficit, overall.verdicts["rejected"])
     stop_if_asked(campaign)
+
+
+def reopened(campaign: Campaign) -> None:
+    """A person's decision has sent questions back to the gates."""
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
+def reviewed(campaign: Campaign, run: int) -> None:
+    """The last request that held up this run is closed."""
+    if (campaign.state, campaign.run) == (pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, run):
+        resume(campaign, CallLimits(), give_up=campaign.give_up)
+
+
+def expire(campaign: Campaign) -> None:
+    reason = f"It had been stopped since {campaign.idle_time.ToDatetime():%Y-%m-%d}. Its verdicts stay readable."
+    become(campaign, pb.CAMPAIGN_STATE_EXPIRED, reason)
 
 
 def refilled(campaign: Campaign, refill: Refill) -> None:
@@ -117,7 +134,12 @@ def refilled(campaign: Campaign, refill: Refill) -> None:
     commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
     why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
     if not refill.written:
-        _complete_short(campaign, refill.wanted, f"no more questions could be written: {why}")
+        campaign.closing.shortfall += refill.wanted
+        campaign.closing.why_short = f"no more questions could be written: {why}"
+        if campaign.pending_reviews:  # Some may have been decided meanwhile.
+            go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+        else:
+            _complete_short(campaign, campaign.closing.shortfall, campaign.closing.why_short)
         return
     if refill.written < refill.wanted:
         warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
@@ -143,18 +165,44 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
         become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
 
 
-def _after_round(campaign: Campaign, deficit: int) -> None:
-    number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
-    if deficit <= 0:
+def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
+    if not campaign.HasField("closing"):
+        number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
+        spent = f"it has had its {names.counted(most, 'round')}" if number >= most else ""
+        why = _why_no_refill(campaign, spent) if deficit > 0 else ""
+        if deficit > 0 and not why:
+            campaign.rejections_replaced = rejected
+            go_to(campaign, number + 1, pb.STAGE_REFILL)
+            return
+        shortfall = max(deficit - (rejected - campaign.rejections_replaced), 0)
+        campaign.closing.CopyFrom(pb.Closing(shortfall=shortfall, why_short=why))
+    _close(campaign, deficit)
+
+
+def _close(campaign: Campaign, deficit: int) -> None:
+    """What the reviews cost the bank gets one refill, however many rounds are left, so that reviewing ends."""
+    closing = campaign.closing
+    if campaign.pending_reviews:
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            reason = f"A person must decide on {names.counted(campaign.pending_reviews, 'question')}."
+            become(campaign, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, reason)
+    elif deficit <= 0:
         _complete(campaign, "No more questions are needed.")
-    elif any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
-        _complete_short(campaign, deficit, "a recorded solver cannot answer new questions, so there is only one round")
-    elif number >= most:
-        _complete_short(campaign, deficit, f"it has had its {names.counted(most, 'round')}")
-    elif not campaign.harden.material_set_id:
-        _complete_short(campaign, deficit, "there are no materials to write new questions from")
+    elif deficit <= closing.shortfall:
+        _complete_short(campaign, deficit, closing.why_short)
+    elif why := _why_no_refill(campaign, "it has had its closing refill" if closing.refilled else ""):
+        _complete_short(campaign, deficit, why)
     else:
-        go_to(campaign, number + 1, pb.STAGE_REFILL)
+        closing.refilled = True
+        go_to(campaign, campaign.checkpoint.round + 1, pb.STAGE_REFILL)
+
+
+def _why_no_refill(campaign: Campaign, spent: str) -> str:
+    if any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
+        return "a recorded solver cannot answer new questions, so there is only one round"
+    if spent or campaign.harden.material_set_id:
+        return spent
+    return "there are no materials to write new questions from"
 
 
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:

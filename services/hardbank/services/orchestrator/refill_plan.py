@@ -32,7 +32,8 @@ class RefillPlan:
         self._lacking: Counter[str] = Counter()
         self._task_types: dict[object, Counter[str]] = defaultdict(Counter)
         for entry in gated:
-            self._lacking[entry.question.video_id] += (entry.origin == ORIGIN_INPUT) - entry.verdict.kept
+            fills = entry.verdict.kind in FILLS_THE_BANK
+            self._lacking[entry.question.video_id] += (entry.origin == ORIGIN_INPUT) - fills
             for kinship in self._kinships(entry.question):
                 self._task_types[kinship][entry.question.task_type] += 1
         counts = Counter(len(entry.question.options) for entry in gated if 2 <= len(entry.question.options) <= 26)

@@ -15,6 +15,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import CallLimits
 
 if TYPE_CHECKING:
+    from hardbank.services.orchestrator.timers import Jobs
     from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
     from hardbank.services.orchestrator.workflows import Workflows
 
@@ -23,6 +24,7 @@ _DRAIN_SECONDS = 20
 
 class Runner:
     def __init__(self, home: Path, campaigns: Campaigns, stepper: Stepper, sender: Sender) -> None:
+        self.jobs: Jobs = {}  # A server sets these before it recovers.
         self._home = home
         self._campaigns = campaigns
         self._stepper = stepper
@@ -53,6 +55,7 @@ class Runner:
             if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
                 campaign = await self._campaigns.update(campaign.campaign_id, _go_on)
             await self.ensure_running(campaign)
+        await workflows.timers.start()
 
     async def drain(self) -> None:
         """Lets the calls in flight finish, for a while. What is cut off is asked again later."""
@@ -78,7 +81,7 @@ class Runner:
         if self._workflows is None:
             from hardbank.services.orchestrator.workflows import Workflows
 
-            self._workflows = Workflows(self._home, self._stepper, self._sender)
+            self._workflows = Workflows(self._home, self._stepper, self._sender, self.jobs)
         return self._workflows
 
     async def _in_states(self, *states: int) -> list[Campaign]:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +19,7 @@ from hardbank.services.orchestrator.report import build_report
 from hardbank.services.orchestrator.runner import Runner
 from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns, Event
+from hardbank.services.orchestrator.upkeep import Upkeep
 from hardbank.services.orchestrator.webhooks import servicer as webhooks
 from hardbank.services.orchestrator.webhooks.sender import Sender
 from hardbank.shared import names
@@ -33,6 +35,7 @@ from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1 import orchestrator_pb2_grpc as rpc
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
+from hardbank.v1.review_pb2 import CountReviewsRequest
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 Changed = TypeVar("Changed", pb.PauseCampaignResponse, pb.ResumeCampaignResponse, pb.CancelCampaignResponse)
@@ -51,18 +54,32 @@ async def serve(host: Host) -> AsyncIterator[None]:
             webhooks.serve(host, database, sender.allowed, runner.deliveries)
         )
         await runner.settle(keep_running=host.long_lived)
-        orchestrator = Orchestrator(campaigns, runner, host, audit)
+        upkeep = await _keep_up(host, campaigns, runner)
+        orchestrator = Orchestrator(campaigns, runner, upkeep, host, audit)
         if host.long_lived:
             host.when_ready.extend([runner.recover, orchestrator.schedules.start])
-        host.when_stopping[:0] = [orchestrator.schedules.stop, runner.drain]
+        host.when_stopping[:0] = [orchestrator.schedules.stop, upkeep.close, runner.drain]
         rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
         yield
 
 
+async def _keep_up(host: Host, campaigns: Campaigns, runner: Runner) -> Upkeep:
+    upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
+    await upkeep.expire()
+    if host.long_lived:
+        runner.jobs = {"sweep": upkeep.sweep, "daily": upkeep.remind}
+    else:
+        host.when_ready.append(upkeep.withdraw_expired)
+    return upkeep
+
+
 class Orchestrator(rpc.OrchestratorServiceServicer):
-    def __init__(self, campaigns: Campaigns, runner: Runner, host: Host, audit: Audit) -> None:
+    def __init__(self, campaigns: Campaigns, runner: Runner, upkeep: Upkeep, host: Host, audit: Audit) -> None:
         self._campaigns = campaigns
         self._runner = runner
+        self._upkeep = upkeep
+        self._is_server = host.long_lived
+        self._lifetime = timedelta(days=host.config.checkpoint_days)
         self._peers = host.peers
         self._audit = audit
         self.schedules = Schedules(campaigns, host.peers, self._start)
@@ -100,7 +117,14 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         return response
 
     async def CancelCampaign(self, request: pb.CancelCampaignRequest, context: Context) -> pb.CancelCampaignResponse:
-        return await self._change(request, lifecycle.cancel, pb.CancelCampaignResponse)
+        response = await self._change(request, lifecycle.cancel, pb.CancelCampaignResponse)
+        await self._upkeep.withdraw(request.campaign_id)
+        return response
+
+    async def WakeCampaign(self, request: pb.WakeCampaignRequest, context: Context) -> pb.WakeCampaignResponse:
+        if self._is_server:  # A command that stores a decision must not spend money.
+            self._upkeep.wake_soon(request.campaign_id)
+        return pb.WakeCampaignResponse()
 
     async def AcknowledgeCampaign(
         self, request: pb.AcknowledgeCampaignRequest, context: Context
@@ -115,7 +139,10 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             return pb.GetReportResponse(report=await evaluation_report(self._peers, campaign))
         tally = await sources.tally(self._peers, campaign)
         audit = await audit_sample.result(self._peers, campaign) if audit_sample.is_sampled(campaign) else None
-        return pb.GetReportResponse(report=build_report(campaign, tally, audit, request.through_round))
+        report = build_report(campaign, tally, audit, request.through_round)
+        reviews = await self._peers.review.CountReviews(CountReviewsRequest(campaign_id=campaign.campaign_id))
+        report.reviews.extend(reviews.counts)
+        return pb.GetReportResponse(report=report)
 
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         return await deletion.delete(self._campaigns, self._peers, request)
@@ -139,6 +166,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
                 campaign.evaluation.schedule_id = schedule_id
             else:
                 campaign = await admission.admit(self._peers, request)
+            campaign.checkpoint_lifetime.FromTimedelta(self._lifetime)
             create = partial(self._create, request, campaign, trail)
             response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
         await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
@@ -196,4 +224,5 @@ def _continue(asked: Campaign, campaign: Campaign) -> None:
         campaign.harden.CopyFrom(asked.harden)
         campaign.harden.fresh = fresh
     campaign.limits.Clear()
+    campaign.checkpoint_lifetime.CopyFrom(asked.checkpoint_lifetime)
     lifecycle.resume(campaign, asked.limits)

@@ -4,12 +4,15 @@ import asyncio
 import copy
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
+from datetime import UTC
 from typing import TypeVar
 
 import sqlalchemy as sa
 
+from hardbank.services.orchestrator import idleness
 from hardbank.services.orchestrator.webhooks import campaign_events
 from hardbank.services.orchestrator.webhooks.store import enqueue
+from hardbank.shared.campaigns import ABANDONED
 from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError
@@ -121,7 +124,7 @@ def find_unfinished(connection: sa.Connection, identity: str, *, fresh: bool) ->
     query = sa.select(_columns.body).where(
         _columns.identity == identity,
         _columns.fresh if fresh else sa.true(),
-        _columns.state.not_in([campaign_pb2.CAMPAIGN_STATE_CANCELLING, campaign_pb2.CAMPAIGN_STATE_CANCELLED]),
+        _columns.state.not_in(ABANDONED),
         sa.or_(_columns.state != campaign_pb2.CAMPAIGN_STATE_COMPLETED, _columns.awaits_acknowledgement),
     )
     body = connection.scalar(query.order_by(_columns.seq.desc()).limit(1))
@@ -146,4 +149,5 @@ def list_campaigns(connection: sa.Connection, request: ListCampaignsRequest) -> 
 
 def _changing(campaign: Campaign) -> dict[str, object]:
     campaign.update_time.GetCurrentTime()
+    idleness.keep_time(campaign, campaign.update_time.ToDatetime(UTC))
     return {"state": campaign.state, "body": campaign.SerializeToString()}

@@ -12,6 +12,7 @@ from pathlib import Path
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from hardbank.services.orchestrator.stepper import Stepper, label
+from hardbank.services.orchestrator.timers import Jobs, Timers
 from hardbank.services.orchestrator.webhooks.sender import Sender
 from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
 from hardbank.v1.campaign_pb2 import Campaign
@@ -24,7 +25,7 @@ _LAST_WRITE_SECONDS = 2
 class Workflows:
     """DBOS is one for the process. Create this inside the running loop, so that workflows run in it."""
 
-    def __init__(self, home: Path, stepper: Stepper, sender: Sender) -> None:
+    def __init__(self, home: Path, stepper: Stepper, sender: Sender, jobs: Jobs) -> None:
         self._running: set[asyncio.Task[object]] = set()
         path = home / "workflows.db"
         with closing(sqlite3.connect(path)) as connection:
@@ -49,6 +50,7 @@ class Workflows:
 
         self._workflow = campaign
         self.deliveries = DeliveryWorkflows(sender)
+        self.timers = Timers(jobs)
         DBOS.launch()
 
     async def start(self, campaign: Campaign) -> None:
@@ -62,6 +64,7 @@ class Workflows:
 
     async def close(self) -> None:
         """Lets workflows that have taken their last step record that, and cuts off any others."""
+        await self.timers.close()
         if self._running:
             _, unfinished = await asyncio.wait(self._running, timeout=_LAST_WRITE_SECONDS)
             for task in unfinished:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from hardbank.services.review import store
-from hardbank.shared import events, reviews
+from hardbank.shared import events, names, reviews
 from hardbank.shared.batching import Batcher, chunks
 from hardbank.shared.database.engine import Database
 from hardbank.shared.rpc.peers import Peers
@@ -22,6 +22,8 @@ from hardbank.shared.telemetry.context import Subject, about, under
 from hardbank.v1 import decision_pb2 as spans
 from hardbank.v1 import event_pb2
 from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.orchestrator_pb2 import WakeCampaignRequest
+from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import REVIEW_PURPOSE_HOLD, Review
 from hardbank.v1.verdict_store_pb2 import RecordRequest
@@ -54,6 +56,7 @@ class Herald:
     def __init__(self, database: Database, peers: Peers, audit: Audit) -> None:
         self._db = database
         self._peers = peers
+        self._orchestrator = OrchestratorServiceStub(peers.channels[names.ORCHESTRATOR])
         self._audit = audit
         self._rounds: Batcher[None, None] = Batcher(self._tell_all)
 
@@ -78,6 +81,9 @@ class Herald:
         for chunk in chunks(await self._spans(items)):
             await self._peers.verdict_store.Record(RecordRequest(decisions=chunk))
         await asyncio.gather(*(self._publish(item.news, item.review) for item in items))
+        decided = [item.review for item in items if item.news == COMPLETED]
+        for campaign_id in {review.campaign_id for review in decided if review.purpose == REVIEW_PURPOSE_HOLD}:
+            await self._orchestrator.WakeCampaign(WakeCampaignRequest(campaign_id=campaign_id))
         told = store.outbox.delete().where(_columns.seq.in_([item.seq for item in items]))
         await self._db.write(lambda db: db.execute(told).close())
 

@@ -64,6 +64,7 @@ _BY_SERVICE = {
         "ResumeCampaign": Role.OPERATOR,
         "CancelCampaign": Role.OPERATOR,
         "AcknowledgeCampaign": Role.OPERATOR,
+        "WakeCampaign": Role.SERVICE,
         "DeleteCampaign": Role.OPERATOR,
         "CreateSchedule": Role.OPERATOR,
         "DeleteSchedule": Role.OPERATOR,

@@ -10,10 +10,11 @@ from typing import Any
 
 import grpc
 
+from hardbank.services.orchestrator.stages import reviews
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
-from hardbank.v1.verdict_pb2 import VerdictKind
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VerdictKind
 
 Verdicts = Mapping[str, VerdictKind.ValueType]
 
@@ -59,6 +60,8 @@ class Feeder:
                 self._on_verdicts(response.verdicts)
                 self._work.progress.done += len(response.verdicts)
                 self._moved.set()
+                if held := [name for name, kind in response.verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW]:
+                    await reviews.hold(self._work, held)  # People can start while the round goes on.
         except Exception as error:
             self._fail(error)
         finally:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from hardbank.services.orchestrator import lifecycle, report, sources
+from hardbank.services.orchestrator.stages import reviews
 from hardbank.services.orchestrator.stages.assess import assessed
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Event
@@ -12,6 +13,9 @@ from hardbank.v1.verdict_store_pb2 import PublishBankRequest
 
 async def run(work: Work) -> Event:
     campaign, number = work.campaign, work.campaign.checkpoint.round
+    if await reviews.settle(work) and not work.stopping.is_set():
+        work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
+        return lifecycle.reopened
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
     bank = (await work.peers.verdict_store.PublishBank(request, metadata=outgoing())).bank
     tally = await sources.tally(work.peers, campaign)
@@ -21,5 +25,6 @@ async def run(work: Work) -> Event:
         f"and {this_round.kept:,} were kept.",
         verdicts=dict(this_round.verdicts),
     )
-    event = partial(lifecycle.published, bank=bank, this_round=this_round, deficit=report.deficit(campaign, tally))
-    return event if this_round.verdicts["undecided"] else await assessed(work, event)
+    overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
+    event = partial(lifecycle.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
+    return event if overall.verdicts["undecided"] else await assessed(work, event)

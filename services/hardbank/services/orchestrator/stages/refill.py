@@ -38,7 +38,7 @@ async def run(work: Work) -> Event:
     axes = axis_table(campaign.harden.settings)
     plan = RefillPlan(bank, entries, axes)
     briefs = Briefs([entry for entry in entries if entry.verdict.kind != VERDICT_KIND_NOT_GATED], axes)
-    refill = Refill(round=number, wanted=campaign.target_size - plan.kept)
+    refill = Refill(round=number, wanted=campaign.target_size - plan.kept - campaign.closing.shortfall)
     if campaign.writer.metered and briefs.tried:
         _note_learning(work, briefs)
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from hardbank.services.orchestrator.stages import reviews
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.rpc.peers import Peers
@@ -63,6 +64,8 @@ class Work:
                 self._explain(entry, trail)
             request = AddEntriesRequest(campaign_id=self.campaign.campaign_id, entries=chunk, decisions=trail)
             await self.peers.verdict_store.AddEntries(request)
+            if self.campaign.HasField("harden"):  # Before the gates, so that a rejected question costs no call.
+                await reviews.apply_decisions(self, chunk)
 
     def _explain(self, entry: Entry, trail: list[Decision]) -> None:
         question, verdict = entry.question, entry.verdict

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from hardbank.services.orchestrator.webhooks.messages import Notice
 from hardbank.shared import names
+from hardbank.shared.campaigns import IDLE
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1 import event_pb2 as events
 from hardbank.v1.campaign_pb2 import Campaign
-
-_STOPPED = (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_FAILED)
 
 
 def between(before: Campaign, after: Campaign) -> Iterator[Notice]:
@@ -19,13 +18,16 @@ def between(before: Campaign, after: Campaign) -> Iterator[Notice]:
     changed = before.state != after.state
     if not before.state:
         yield _notice(events.EVENT_TYPE_CAMPAIGN_STARTED, after, "started")
-    elif before.state in _STOPPED and after.state == pb.CAMPAIGN_STATE_RUNNING:
+    elif before.state in IDLE and after.state == pb.CAMPAIGN_STATE_RUNNING:
         yield _notice(events.EVENT_TYPE_CAMPAIGN_RESUMED, after, "resumed")
     if after.rounds_finished > before.rounds_finished:
         yield from _round(after)
     if changed and after.state == pb.CAMPAIGN_STATE_PAUSED:
         cause = names.PAUSE_CAUSES.get(after.pause_cause, "")
         yield _notice(events.EVENT_TYPE_CAMPAIGN_PAUSED, after, f"paused ({cause})", pause_cause=cause)
+    elif changed and after.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW:
+        said, facts = f"waits for {names.counted(after.pending_reviews, 'review')}", {"reviews": after.pending_reviews}
+        yield _notice(events.EVENT_TYPE_CAMPAIGN_PAUSED, after, said, pause_cause="review", **facts)
     elif changed and after.state == pb.CAMPAIGN_STATE_FAILED:
         stage = names.STAGES.get(after.checkpoint.stage, "")
         yield _notice(events.EVENT_TYPE_CAMPAIGN_FAILED, after, f"failed in the {stage} stage", stage=stage)
