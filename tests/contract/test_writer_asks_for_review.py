@@ -8,7 +8,7 @@ from tests.support import banks, scripts
 from tests.support.model_server import tool_call
 from tests.support.scripts import asking, draft, roles
 
-PLEA = {"reason": "The cup may be a mug.", "urgency": "high"}
+PLEA = {"reason": "The cup may be a mug", "urgency": "high"}
 
 
 def written(modelled, writer):

@@ -13,11 +13,12 @@ def problems(critique: Critique) -> list[str]:
 
 def shortfall(critique: Critique) -> str:
     """Completes "The draft ..." for one that did not pass."""
-    if critique.review_reason and critique.score >= PASS_MARK:
-        return f'was sent to a person by its writer: "{critique.review_reason}"'
+    doubt = critique.review_reason.rstrip(".")
+    if doubt and critique.score >= PASS_MARK:
+        return f'was sent to a person by its writer ("{doubt}")'
     if critique.failure:
         return f"could not be checked: {critique.failure}"
-    asked = f', and its writer asked for a person: "{critique.review_reason}"' if critique.review_reason else ""
+    asked = f', and its writer asked for a person ("{doubt}")' if doubt else ""
     return f"scored {critique.score:.2f} in its critique ({'; '.join(problems(critique)[:3])}){asked}"
 
 
