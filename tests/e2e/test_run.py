@@ -52,15 +52,28 @@ def test_giving_up_writes_where_the_run_did_and_an_earlier_result_is_kept(hardba
     assert [each["state"] for each in hardbank("campaign", "list", "--json").json] == ["completed"] * 2
 
 
-def test_the_demo_shows_every_basic_verdict_and_a_refill(hardbank):
-    report = hardbank("demo", "--out", "out", "--json").json
+def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
+    result = hardbank("demo", "--out", "out", "--json")
 
-    assert [name for name, count in report["verdicts"].items() if not count] == [
-        "undecided",
-        "low_confidence",
-        "pending_review",
-        "rejected",
-    ]
+    assert result.json["state"] == "waiting_for_review"
+    assert all(
+        result.json["verdicts"][name] for name in ("passed", "filtered_blind", "filtered_too_easy", "filtered_no_flip")
+    )
+    assert len(hardbank.final_bank()) == result.json["kept"]
+    queue = hardbank("review", "list", "--json").json
+    assert {each["question_id"] for each in queue[:2]} == {
+        "workshop_Action Recognition_0004",
+        "station_Action Recognition_0005",
+    }
+    assert "for 2 of them it found another answer" in result.stderr
+    assert "What was checked" in (hardbank.folder / "out/report.html").read_text()
+
+
+def test_the_basic_demo_shows_every_basic_verdict_and_a_refill(hardbank):
+    report = hardbank("demo", "--preset", "basic", "--out", "out", "--json").json
+
+    basic = {"passed", "flip_skipped", "filtered_too_easy", "filtered_no_flip", "invalid", "unanswered", "not_gated"}
+    assert {name for name, count in report["verdicts"].items() if count} == basic
     assert report["refills"][0]["written"] == report["rounds"][1]["questions"] > 0
     assert all(question["written_by"] for question in hardbank.final_bank())
     caught = next(name for name, line in hardbank.verdicts().items() if line["verdict"] == "filtered_no_flip")

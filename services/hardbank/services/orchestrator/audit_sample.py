@@ -19,7 +19,7 @@ from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 _DEFAULT_SIZE = 30
 _DEFAULT_SHARE = 0.1
 _PER_CALL = 100
-_ROUNDS_ARE_OVER = (campaign_pb2.CAMPAIGN_STATE_COMPLETED,)
+_ROUNDS_ARE_OVER = (campaign_pb2.CAMPAIGN_STATE_COMPLETED, campaign_pb2.CAMPAIGN_STATE_WAITING_FOR_REVIEW)
 _REASON = "It was kept, and was drawn at random to measure the bank's error rate."
 
 

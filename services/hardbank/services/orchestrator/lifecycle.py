@@ -184,6 +184,7 @@ def _close(campaign: Campaign, deficit: int) -> None:
     closing = campaign.closing
     if campaign.pending_reviews:
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            warn(campaign, *findings.warnings(campaign.findings))
             reason = f"A person must decide on {names.counted(campaign.pending_reviews, 'question')}."
             become(campaign, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, reason)
     elif deficit <= 0:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import admission, audit_sample, deletion, lifecycle, settings, sources, store
+from hardbank.services.orchestrator.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.estimate import estimate
 from hardbank.services.orchestrator.evaluation import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluation import plans
@@ -47,6 +48,8 @@ async def serve(host: Host) -> AsyncIterator[None]:
     migrations = Path(__file__).parent / "migrations"
     async with open_database(host.home, "orchestrator", migrations) as database, AsyncExitStack() as stack:
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
+        acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
+        stack.push_async_callback(acknowledgements.store)
         sender = await stack.enter_async_context(aclosing(Sender(database, host.config)))
         runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit), sender)
         stack.push_async_callback(runner.close)
@@ -55,7 +58,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         )
         await runner.settle(keep_running=host.long_lived)
         upkeep = await _keep_up(host, campaigns, runner)
-        orchestrator = Orchestrator(campaigns, runner, upkeep, host, audit)
+        orchestrator = Orchestrator(campaigns, runner, upkeep, acknowledgements, host, audit)
         if host.long_lived:
             host.when_ready.extend([runner.recover, orchestrator.schedules.start])
         host.when_stopping[:0] = [orchestrator.schedules.stop, upkeep.close, runner.drain]
@@ -74,10 +77,19 @@ async def _keep_up(host: Host, campaigns: Campaigns, runner: Runner) -> Upkeep:
 
 
 class Orchestrator(rpc.OrchestratorServiceServicer):
-    def __init__(self, campaigns: Campaigns, runner: Runner, upkeep: Upkeep, host: Host, audit: Audit) -> None:
+    def __init__(
+        self,
+        campaigns: Campaigns,
+        runner: Runner,
+        upkeep: Upkeep,
+        acknowledgements: Acknowledgements,
+        host: Host,
+        audit: Audit,
+    ) -> None:
         self._campaigns = campaigns
         self._runner = runner
         self._upkeep = upkeep
+        self._acknowledgements = acknowledgements
         self._is_server = host.long_lived
         self._lifetime = timedelta(days=host.config.checkpoint_days)
         self._peers = host.peers
@@ -130,7 +142,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self, request: pb.AcknowledgeCampaignRequest, context: Context
     ) -> pb.AcknowledgeCampaignResponse:
         if (await self._campaigns.get(request.campaign_id)).state == CAMPAIGN_STATE_COMPLETED:
-            await self._campaigns.write(lambda db: store.set_awaits_acknowledgement(db, request.campaign_id, False))
+            await self._acknowledgements.add(request.campaign_id)
         return pb.AcknowledgeCampaignResponse()
 
     async def GetReport(self, request: pb.GetReportRequest, context: Context) -> pb.GetReportResponse:
@@ -157,6 +169,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         return await self.schedules.remove(request)
 
     async def _start(self, request: pb.CreateCampaignRequest, schedule_id: str = "") -> pb.CreateCampaignResponse:
+        await self._acknowledgements.store()
         once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
         trail: list[Decision] = []
         response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))

@@ -1,0 +1,27 @@
+"""When a completed campaign stops being handed to the callers that ask for the same one."""
+
+from hardbank.services.orchestrator import store
+from hardbank.services.orchestrator.store import Campaigns
+
+
+class Acknowledgements:
+    """A command's own services hold them back until the last moment.
+
+    Stopping takes a while, and a command that is killed meanwhile has not told its caller that it finished. Run again,
+    it must find its campaign rather than pay for a new one.
+    """
+
+    def __init__(self, campaigns: Campaigns, *, hold: bool) -> None:
+        self._campaigns = campaigns
+        self._hold = hold
+        self._held: set[str] = set()
+
+    async def add(self, campaign_id: str) -> None:
+        self._held.add(campaign_id)
+        if not self._hold:
+            await self.store()
+
+    async def store(self) -> None:
+        held, self._held = self._held, set()
+        if held:
+            await self._campaigns.write(lambda db: [store.set_awaits_acknowledgement(db, each, False) for each in held])
