@@ -6,21 +6,21 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import Entry
 
+ALL = "all"
 UNTYPED = "untyped"
 
 
 def type_scenario(question: Question) -> str:
-    return question.task_type or UNTYPED
+    return f"{ALL} (task type)" if question.task_type == ALL else question.task_type or UNTYPED
 
 
 def blank_trial(entry: Entry) -> Trial:
     """All that a trial says about its question, which must be free of defects."""
     question = entry.question
+    content = digest(question.question, question.options, question.answer, question.video_id, question.clip)
     return Trial(
         question_id=question.question_id,
-        content_hash=digest(question.question, question.options, question.answer, question.video_id, question.clip)[
-            :32
-        ],
+        content_hash=content[:32],
         video_id=question.video_id,
         material_id=entry.material_id,
         option_count=len(question.options),

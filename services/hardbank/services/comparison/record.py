@@ -17,7 +17,7 @@ from hardbank.v1.metrics_pb2 import Metrics
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest, ListCampaignsRequest
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
-from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, Attempt
+from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListAttemptsRequest, ListEntriesRequest, ListTrialsRequest
 
 _CAMPAIGNS_KEPT = 4
@@ -74,19 +74,28 @@ class Record:
         attempts: dict[str, Attempt] = {}
         async for listed in pages(store.ListAttempts, ListAttemptsRequest(campaign_id=campaign_id)):
             attempts |= {attempt.question_id: attempt for attempt in listed.attempts}
-        trials = []
-        async for page in pages(store.ListEntries, ListEntriesRequest(campaign_id=campaign_id, through_round=1)):
-            for entry in page.entries:
-                if (attempt := attempts.get(entry.question.question_id)) is None or defect(entry.question):
-                    continue
-                trials.append(trial := blank_trial(entry))
-                trial.scenario, trial.outcome, trial.detail = (
-                    type_scenario(entry.question),
-                    attempt.outcome,
-                    attempt.detail,
-                )
-                if attempt.outcome == OUTCOME_ANSWERED:
-                    trial.choice = attempt.choice
-                    if not campaign.solver.predictions_id:
-                        trial.latency.CopyFrom(attempt.latency)
-        return trials
+        timed = not campaign.solver.predictions_id
+        return [
+            trial
+            async for page in pages(store.ListEntries, ListEntriesRequest(campaign_id=campaign_id, through_round=1))
+            for entry in page.entries
+            if (trial := _as_trial(entry, attempts.get(entry.question.question_id), timed=timed)) is not None
+        ]
+
+
+def _as_trial(entry: Entry, attempt: Attempt | None, *, timed: bool) -> Trial | None:
+    """The pick comes from the verdict, which names it by its text, whatever order the options were shown in."""
+    question, pick = entry.question, entry.verdict.pick
+    if attempt is None or defect(question):
+        return None
+    trial = blank_trial(entry)
+    trial.scenario = type_scenario(question)
+    if pick in question.options:
+        trial.outcome, trial.choice = OUTCOME_ANSWERED, list(question.options).index(pick)
+        if timed and attempt.outcome == OUTCOME_ANSWERED:
+            trial.latency.CopyFrom(attempt.latency)
+    elif attempt.outcome == OUTCOME_ANSWERED:
+        return None  # It is still to be judged.
+    else:
+        trial.outcome, trial.detail = attempt.outcome, attempt.detail
+    return trial

@@ -6,6 +6,7 @@ from hardbank.services.comparison.analysts import rules
 from hardbank.shared.names import counted
 from hardbank.v1 import analysis_pb2 as pb
 from hardbank.v1.analysis_pb2 import Analysis, Comparison, EvolvedProblem, Narrative, Problem, TrackedSuggestion
+from hardbank.v1.metrics_pb2 import Change
 
 
 def narrate(before: Analysis, after: Analysis, figures: Comparison) -> Narrative:
@@ -43,13 +44,22 @@ def _problems(before: Analysis, after: Analysis, figures: Comparison) -> Iterato
         yield EvolvedProblem(status=status, problem=problem)
     both_by_rules = before.generation.model == after.generation.model == rules.NAME
     for problem in (each for each in before.problems if each.title not in now):
-        if _measured(problem, figures) and (both_by_rules or _improved(problem, figures)):
-            status, remark = pb.PROBLEM_STATUS_RESOLVED, "It was not found this period."
-        else:
-            status, remark = pb.PROBLEM_STATUS_PERSISTING, "This period does not show that it is gone."
+        status, remark = _fate(problem, figures, both_by_rules=both_by_rules)
         known = [name for name in problem.scenario_ids if name in figures.metric_diff.scenarios]
         told = Problem(title=problem.title, detail=f"{remark} Before: {problem.detail}", scenario_ids=known)
         yield EvolvedProblem(status=status, problem=told)
+
+
+def _fate(problem: Problem, figures: Comparison, *, both_by_rules: bool) -> tuple[pb.ProblemStatus.ValueType, str]:
+    """For a problem of the baseline that the current analysis lacks."""
+    of_pass_rate = problem.title.startswith((rules.WEAK, rules.MOSTLY_WRONG))
+    if _measured(problem, figures):
+        if _improved(problem, figures) or (both_by_rules and not of_pass_rate):
+            return pb.PROBLEM_STATUS_RESOLVED, "It was not found this period."
+        # A scenario also stops standing out when the others fall to its level.
+        if both_by_rules and any(each.delta > 0 for each in _changes(problem, figures)):
+            return pb.PROBLEM_STATUS_RESOLVED, "It was not found this period, though the gain may be chance."
+    return pb.PROBLEM_STATUS_PERSISTING, "This period does not show that it is gone."
 
 
 def _suggestions(
@@ -84,5 +94,9 @@ def _improved(problem: Problem, figures: Comparison) -> bool:
     if problem.title in (rules.ERRORS, rules.NO_ANSWERS):
         overall = figures.metric_diff.overall
         return 2 * (1 - overall.current.availability) <= 1 - overall.baseline.availability
-    changes = [figures.paired.scenarios.get(name) for name in problem.scenario_ids] or [figures.paired.overall]
-    return any(each is not None and each.significant and each.delta > 0 for each in changes)
+    return any(each.significant and each.delta > 0 for each in _changes(problem, figures))
+
+
+def _changes(problem: Problem, figures: Comparison) -> list[Change]:
+    paired = figures.paired
+    return [paired.scenarios.get(name, Change()) for name in problem.scenario_ids] or [paired.overall]

@@ -16,6 +16,7 @@ from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED
 
 NAME = "local (rules)"
 ERRORS, NO_ANSWERS = "Attempts end in errors", "Replies hold no answer"
+WEAK, MOSTLY_WRONG = "Weak in", "Most answers are wrong"
 
 _LOST_SHARE = 0.02
 _ENOUGH_QUESTIONS = 20
@@ -73,7 +74,7 @@ def _mostly_wrong(metrics: Metrics) -> Iterator[_Finding]:
     overall = metrics.overall
     if 2 * overall.right < overall.answered:
         yield _Finding(
-            "Most answers are wrong",
+            MOSTLY_WRONG,
             f"{overall.right:,} of {overall.answered:,} are right.",
             sorted(name for name, each in metrics.scenarios.items() if 2 * each.right < each.answered),
             "Read some misses with `hardbank explain`, to tell wrong keys from wrong reasoning.",
@@ -90,13 +91,13 @@ def _weak(metrics: Metrics, name: str, answers: Sequence[Trial]) -> Iterator[_Fi
     others = metrics.overall.answered - bucket.answered
     elsewhere = (metrics.overall.right - bucket.right) / others if others >= _ENOUGH_QUESTIONS else 0
     if low <= chance:
-        against = f"which cannot be told from or is below guessing ({chance:.1%})"
+        against = f"which is not clearly better than guessing ({chance:.1%})"
     elif high < elsewhere:
         against = f"against {elsewhere:.1%} elsewhere"
     else:
         return
     yield _Finding(
-        f"Weak in {name}",
+        f"{WEAK} {name}",
         f"{bucket.pass_rate:.1%} right on {counted(questions, 'question')}, {against}.",
         [name],
         f"Study the misses in {name}, and check that the agent gets the evidence that they need.",

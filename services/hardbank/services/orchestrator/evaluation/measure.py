@@ -16,6 +16,7 @@ from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import MESSAGE_BUDGET
+from hardbank.shared.questions import defect
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.trials import blank_trial
 from hardbank.shared.verdicts import decided
@@ -34,14 +35,14 @@ Done = set[tuple[int, int, str]]
 
 
 async def check(work: Work) -> Event:
-    """Enters the questions that the plan covers."""
+    """Enters the questions that the plan covers, and those that no plan could, with the reason."""
     campaign, spec = work.campaign, work.campaign.evaluate
     intake, scenarios = await open_intake(work.peers, spec), plans.Scenarios(spec.plan)
     planned = set(campaign.evaluation.scenario_sizes)
     work.progress.total = campaign.input_bank.question_count
     entries: list[Entry] = []
     async for question in sources.bank_questions(work.peers, spec.bank_id):
-        if within := scenarios.of(question) & planned:
+        if (within := scenarios.of(question) & planned) or defect(question):
             entries.append(entry := intake.take(question, work.progress.done))
             if entry.verdict.kind == VERDICT_KIND_UNDECIDED:
                 reason = f"It is row {question.row} of the bank, and is evaluated in: {', '.join(sorted(within))}."

@@ -7,12 +7,11 @@ from hardbank.shared import limits
 from hardbank.shared.config import suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.trials import type_scenario
+from hardbank.shared.trials import ALL, type_scenario
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED, EvaluateSpec, Plan, PlanEntry
 from hardbank.v1.question_pb2 import Question
 
-ALL = "all"
 _ACCELERATED_WINDOW_SECONDS = 5
 _MAX_WINDOW_SECONDS = 366 * 24 * 3600
 _MAX_ENTRIES = 10_000
