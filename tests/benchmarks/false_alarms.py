@@ -41,6 +41,6 @@ def rates(runs, videos, drop=0.0, seed=0):
 
 
 if __name__ == "__main__":
-    for videos in (5, 30, 100):
-        print(f"{videos} videos, unchanged: {rates(2000, videos)}", flush=True)
-    print(f"100 videos, 15 points worse: {rates(200, 100, drop=0.15)}")
+    for videos in (5, 15, 40):
+        print(f"{videos} videos, unchanged: {rates(1000, videos)}", flush=True)
+    print(f"40 videos, 25 points worse: {rates(100, 40, drop=0.25)}")

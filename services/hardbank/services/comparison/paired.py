@@ -119,10 +119,11 @@ def _clusters(pairs: Sequence[_Pair]) -> list[list[float]]:
 
 
 def _standard_error(clusters: Sequence[Sequence[float]], mean: float, count: int) -> tuple[float, float]:
-    """The bias-reduced (CR2) cluster-robust error, and degrees of freedom that fall when a few videos dominate."""
-    spread = math.fsum((math.fsum(each) - len(each) * mean) ** 2 / (1 - len(each) / count) for each in clusters)
-    effective_clusters = count**2 / sum(len(each) ** 2 for each in clusters)
-    return math.sqrt(spread) / count, max(effective_clusters - 1, 1)
+    """The leave-one-video-out jackknife, and its degrees of freedom if each video's questions moved as one."""
+    shifts = [(math.fsum(each) - len(each) * mean) / (count - len(each)) for each in clusters]
+    variance = math.fsum(shift**2 for shift in shifts) * (len(clusters) - 1) / len(clusters)
+    effective_clusters = sum(len(each) ** 2 for each in clusters) ** 2 / sum(len(each) ** 4 for each in clusters)
+    return math.sqrt(variance), max(effective_clusters - 1, 1)
 
 
 def _judge(paired: Paired) -> None:

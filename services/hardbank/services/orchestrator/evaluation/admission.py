@@ -21,6 +21,8 @@ from hardbank.v1.model_pb2 import CallLimits, Preflight
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
 from hardbank.v1.verdict_store_pb2 import GetBankRequest
 
+_REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more trials then share each commit.
+
 
 async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> Campaign:
     campaign = Campaign(
@@ -38,6 +40,7 @@ async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> C
     require_materials(campaign, intake, spec.material_set_id)
     settings.require_prices(campaign)
     if campaign.solver.predictions_id:
+        campaign.limits.concurrency = call_limits.concurrency or _REPLAYED_AT_ONCE
         await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
     if campaign.solver.metered:
         preflight = Preflight(
