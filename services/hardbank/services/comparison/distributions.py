@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 _TINY = 1e-300
 _MAX_TERMS = 10_000
+_MANY_DEGREES = 200  # From here on, the normal test's level is under 5.15% where it should be 5%.
 
 
 def mcnemar_p(gained: int, lost: int) -> float:
@@ -14,7 +15,9 @@ def mcnemar_p(gained: int, lost: int) -> float:
 
 
 def student_p(t: float, freedom: float) -> float:
-    """Two-sided."""
+    """Two-sided. With many degrees of freedom it is the normal test, as published intervals are."""
+    if freedom > _MANY_DEGREES:
+        return math.erfc(abs(t) / math.sqrt(2))
     return _incomplete_beta(freedom / 2, 0.5, freedom / (freedom + t * t))
 
 
