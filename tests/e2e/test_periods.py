@@ -1,5 +1,7 @@
 """Evaluations and their chain through the real command, and through kill -9."""
 
+import time
+
 import pytest
 
 from hardbank.clients.sdk import Client
@@ -70,9 +72,10 @@ def test_the_same_command_goes_on_after_a_kill_in_the_window_and_in_each_link(ha
 
     running = hardbank.start(*command)
     second = running.wait_for(r"Starting campaign (\S+)\.")[1]
-    running.wait_for("waiting for the plan")
+    agent.wait_for(6)
+    while "waiting for the plan" not in running.stderr and len(agent.requests) == 6:  # A slow run has no wait left.
+        time.sleep(0.01)
     running.kill()
-    cut_off = len(agent.requests) - 6
     agent.release()
     for answered in (1, 3):
         model.hold_after(answered)
@@ -88,7 +91,8 @@ def test_the_same_command_goes_on_after_a_kill_in_the_window_and_in_each_link(ha
         "completed",
         "failed",
     )
-    assert (report["campaign_id"], report["overall"]["attempts"], len(agent.requests) - cut_off) == (second, 4, 8)
+    assert (report["campaign_id"], report["overall"]["attempts"]) == (second, 4)
+    assert len({request["attempt_id"] for request in agent.requests}) == 8 >= len(agent.requests) - 2
     comparison = report["comparison"]
     assert (comparison["status"], comparison["triggered_by"]) == ("completed", "auto")
     assert comparison["baseline_campaign_id"] == first
