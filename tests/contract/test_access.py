@@ -1,4 +1,4 @@
-"""Tokens and roles, on one server whose VerdictStore and AgentGate run in a second process."""
+"""Tokens and roles, on one server whose VerdictStore, AgentGate and Review run in a second process."""
 
 import json
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from hardbank.clients.sdk import (
     PreconditionError,
     UnauthenticatedError,
 )
+from hardbank.services.orchestrator.access.servicer import Access
 from hardbank.shared.access import Role
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.least_roles import LEAST_ROLES
@@ -24,6 +25,7 @@ from hardbank.shared.names import SERVICES
 from hardbank.v1.access_pb2 import ROLE_SERVICE, ROLE_VIEWER, CreateTokenRequest
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 from tests.support import banks
@@ -31,7 +33,7 @@ from tests.support.agent import ScriptedAgent
 from tests.support.guarded import ROLES, bearer, make_tokens, outcome, reflected_rpcs
 from tests.support.processes import Shell, free_ports
 
-BEHIND = ["verdict-store", "agent-gate"]
+BEHIND = ["verdict-store", "agent-gate", "review"]
 REFUSALS = {"NO_TOKEN", "INVALID_TOKEN", "ROLE_TOO_LOW", "NO_ROLE_FOR_RPC"}
 
 
@@ -127,6 +129,15 @@ async def test_an_rpc_that_has_no_role_is_refused_even_to_the_owner():
         await guard.admit("hardbank.v1.OrchestratorService/BrandNew", None, {}, "unix:")
 
 
+async def test_beyond_loopback_a_service_admits_no_stranger_even_if_the_orchestrator_has_no_tokens(tmp_path):
+    call = ("hardbank.v1.VerdictStoreService/ListBanks", None, {}, "ipv4:127.0.0.1:1")
+    near, far = (Guard(Access(tmp_path, None), "key", [], on_loopback=each, behind=True) for each in (True, False))
+
+    assert (await near.admit(*call)).caller == ("", Role.ADMIN)
+    with pytest.raises(UnauthenticatedError):
+        await far.admit(*call)
+
+
 def test_health_needs_no_token(team):
     with grpc.insecure_channel(team.front) as channel:
         answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
@@ -162,10 +173,24 @@ def test_an_operator_runs_a_profile_and_only_an_admin_describes_a_model_inline(t
             for call in (operator.start, operator.estimate):
                 with pytest.raises(NotAllowedError, match=f"the {role} must be a profile"):
                     call(bank, **{role: team.agent.url})
+        with pytest.raises(NotAllowedError, match="the analyst must be a profile"):
+            operator.evaluations.start(bank, target="bot", solver="ours", analyst="openai:any")
+        with pytest.raises(NotAllowedError, match="the solver must be a profile"):
+            operator.evaluations.schedule(bank, target="bot", cron="0 0 1 1 *", solver=team.agent.url)
         assert len(team.agent.requests) == asked
         assert operator.harden(bank, solver="ours").campaign.state == CAMPAIGN_STATE_COMPLETED
     with team.client("admin") as admin:
         assert admin.harden(bank, solver=team.agent.url).campaign.state == CAMPAIGN_STATE_COMPLETED
+
+
+def test_a_forwarded_decision_is_recorded_under_the_tokens_name(team):
+    question = Question(question="Which is a fruit?", options=["pear", "plum"], answer="A")
+
+    with team.client("reviewer") as reviewer:
+        review_id = reviewer.reviews.request(question, "Both are.").review_id
+        decided = reviewer.reviews.complete(review_id, "reject", notes="Both.", reviewer="someone else")
+
+    assert decided.decision.reviewer == "reviewer person"
 
 
 def test_revoking_ends_an_open_watch_and_spares_the_others(team, tmp_path):

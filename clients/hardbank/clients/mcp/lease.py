@@ -11,8 +11,10 @@ from contextlib import ExitStack, contextmanager
 from mcp.server.mcpserver.exceptions import ToolError
 
 from hardbank.clients.sdk import Client, HardbankError
+from hardbank.shared.campaigns import AT_WORK
 
 _log = logging.getLogger(__name__)
+_POLL_SECONDS = 1
 
 
 class Lease:
@@ -20,7 +22,8 @@ class Lease:
         self._client = client
         self._lock = threading.Lock()
         self._users = 0
-        self._closed = False
+        self._followers: list[threading.Thread] = []
+        self._closing = threading.Event()
 
     @contextmanager
     def client(self) -> Iterator[Client]:
@@ -41,21 +44,23 @@ class Lease:
 
     def keep_open_for(self, campaign_id: str) -> None:
         held = ExitStack()
-        client = held.enter_context(self.client())
-
-        def follow() -> None:
-            with held:
-                try:
-                    client.follow(campaign_id)
-                    client.acknowledge(campaign_id)
-                except Exception as error:
-                    if not self._closed:
-                        _log.warning("campaign %s is no longer followed: %s", campaign_id, error)
-
-        threading.Thread(target=follow, name=campaign_id, daemon=True).start()
+        follower = threading.Thread(target=self._follow, args=(held.enter_context(self.client()), campaign_id, held))
+        self._followers.append(follower)
+        follower.start()
 
     def close(self) -> None:
         """Services in this process pause their campaigns. A server's go on."""
-        with self._lock:
-            self._closed = True
-            self._client.close()
+        self._closing.set()
+        for follower in self._followers:
+            follower.join()
+
+    def _follow(self, client: Client, campaign_id: str, held: ExitStack) -> None:
+        """It polls, because a watch could not be told to stop."""
+        with held:
+            try:
+                while next(client.watch(campaign_id)).state in AT_WORK:
+                    if self._closing.wait(_POLL_SECONDS):
+                        return
+                client.acknowledge(campaign_id)
+            except HardbankError as error:
+                _log.warning("campaign %s is no longer followed: %s", campaign_id, error)
