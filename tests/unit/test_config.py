@@ -1,5 +1,6 @@
 import pytest
 
+from hardbank.shared.access.inline_models import refuse_inline_models
 from hardbank.shared.config import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
 from hardbank.shared.model_specs import Profiles
@@ -61,10 +62,11 @@ def test_a_misplaced_setting_warns(load, text):
     assert "is not read" in warnings[0]
 
 
-def test_untrusted_callers_may_name_a_profile_but_no_address(load):
+def test_ordinary_callers_may_name_a_profile_but_no_address(load):
     named = load("hardbank: {profiles: {mine: {spec: 'http://127.0.0.1:1', revision: 3}}}").hardbank.profiles
-    profiles = Profiles(named, allow_inline=False)
+    profiles = Profiles(named)
 
     assert profiles.resolve(ModelSpec(spec="mine"), "solver").revision == "3"
+    refuse_inline_models(ModelSpec(spec="openai:named"), ["openai:named"])
     with pytest.raises(NotAllowedError):
-        profiles.resolve(ModelSpec(spec="http://127.0.0.1:1"), "solver")
+        refuse_inline_models(ModelSpec(spec="http://127.0.0.1:1"), named)

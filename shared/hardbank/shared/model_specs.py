@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hardbank.shared.config import Profile, suggestion
-from hardbank.shared.errors import InvalidInputError, NotAllowedError, PreconditionError
+from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1.model_pb2 import ModelSpec
 
 LOCAL = "local"
@@ -16,7 +16,6 @@ RECORDED = "recorded:"
 @dataclass(frozen=True)
 class Profiles:
     named: Mapping[str, Profile]
-    allow_inline: bool
 
     def resolve(self, model: ModelSpec, role: str) -> Profile:
         name = model.spec or LOCAL
@@ -29,17 +28,7 @@ class Profiles:
             raise InvalidInputError(
                 f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"
             )
-        if not self.allow_inline:
-            refuse_inline(model, role)
         return Profile(spec=name, revision=model.revision)
-
-
-def refuse_inline(model: ModelSpec, role: str) -> None:
-    """An address from an untrusted caller would let it aim the server at any host."""
-    if ":" in model.spec and not model.spec.startswith(RECORDED):
-        raise NotAllowedError(
-            f"this server listens beyond loopback, so the {role} must be a profile in its config", reason="INLINE_MODEL"
-        )
 
 
 def require_unchanged(role: str, expected: str, actual: str) -> None:

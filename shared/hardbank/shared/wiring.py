@@ -24,7 +24,6 @@ class Host:
     # Run once the server answers, and before it stops doing so.
     when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
-    trusts_callers: bool = True
 
     def audit(self, service: str) -> Audit:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)

@@ -38,7 +38,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
         audit, ledger = host.audit(names.AGENT_GATE), Ledger(host.peers.verdict_store)
         models = Models(host.exporter, audit, ledger, resources)
-        solvers = Solvers(Profiles(host.config.profiles, host.trusts_callers), host.peers, models, audit, resources)
+        solvers = Solvers(Profiles(host.config.profiles), host.peers, models, audit, resources)
         gate = AgentGate(solvers, host.peers, ledger, audit)
         rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
         yield

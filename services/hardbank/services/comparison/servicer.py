@@ -33,7 +33,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
         audit, db, record = host.audit(names.COMPARISON), Store(host.home, resources), Record(host.peers)
         models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
-        analysts = Analysts(host.config.analyst, Profiles(host.config.profiles, host.trusts_callers), models, audit)
+        analysts = Analysts(host.config.analyst, Profiles(host.config.profiles), models, audit)
         analyses = Analyses(db, record, analysts)
         baselines = Baselines(db, record, analyses.shelf)
         comparisons = Comparisons(db, record, analysts, analyses.shelf, baselines, News(host.peers))

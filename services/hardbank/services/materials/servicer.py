@@ -44,7 +44,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         videos.folder.sweep()
         audit = host.audit(names.MATERIALS)
         models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
-        captioner = Captioner(Profiles(host.config.profiles, host.trusts_callers), models, videos)
+        captioner = Captioner(Profiles(host.config.profiles), models, videos)
         materials = Materials(database, videos, captioner, audit, host.config.embedding_model)
         rpc.add_MaterialsServiceServicer_to_server(materials, host.server)
         try:

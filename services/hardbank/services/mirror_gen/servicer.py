@@ -37,7 +37,7 @@ _DEFAULT_OPTION_COUNT = 4
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
         audit, ledger = host.audit(names.MIRROR_GEN), Ledger(host.peers.verdict_store)
-        profiles = Profiles(host.config.profiles, host.trusts_callers)
+        profiles = Profiles(host.config.profiles)
         models = Models(host.exporter, audit, ledger, resources)
         servicer = MirrorGen(profiles, models, Library(host.peers.materials), ledger, audit)
         rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
