@@ -3,7 +3,7 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test check format protos bench bench-quality
+.PHONY: setup demo up test check format protos bench bench-quality interop
 
 setup: .venv/.synced
 
@@ -46,3 +46,13 @@ bench-quality: setup
 bench: setup
 	$(BIN)/python -m tests.benchmarks.throughput
 	$(BIN)/python -m tests.benchmarks.video_memory
+	$(BIN)/python -m tests.benchmarks.bank_loading
+
+.tools/peers/.synced: tests/interop/requirements.txt
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+# Loads and scores an export in the real datasets, Inspect and lm-eval.
+interop: setup .tools/peers/.synced
+	$(BIN)/pytest tests/interop/exports.py

@@ -62,10 +62,10 @@ def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
     assert len(hardbank.final_bank()) == result.json["kept"]
     queue = hardbank("review", "list", "--json").json
     assert {each["question_id"] for each in queue[:2]} == {
-        "workshop_Action Recognition_0004",
-        "station_Action Recognition_0005",
+        "campsite_Action Recognition_0007",
+        "station_Action Recognition_0006",
     }
-    assert "for 2 of them it found another answer" in result.stderr
+    assert "on 2 it agrees with the solver" in result.stderr
     assert "What was checked" in (hardbank.folder / "out/report.html").read_text()
 
 

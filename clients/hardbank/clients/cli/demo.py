@@ -63,9 +63,9 @@ def _explain(campaign_id: str, entries: list["Entry"]) -> None:
         f"{sum(entry.verdict.kept for entry in written)} were kept."
     )
     if held := having(pb.VERDICT_KIND_PENDING_REVIEW):
-        wrong = [entry for entry in held if entry.verdict.review_priority]
+        wrong = [entry for entry in held if entry.verdict.review_priority > 1]
         terminal.err(
-            f"The checker held {len(held)} for a person, and for {len(wrong)} of them it found another answer:"
+            f"The checker held {len(held)} for a person, and on {len(wrong)} it agrees with the solver against the key:"
         )
         for entry in wrong:
             terminal.err(f"  {entry.question.question} {entry.verdict.reason}")

@@ -72,7 +72,12 @@ class Submission:
             if (profile := config.hardbank.profiles.get(model.spec)) and profile.spec.startswith(RECORDED):
                 model.spec = profile.spec  # A server reads no files.
             if model.spec.startswith(RECORDED):
-                self._recordings.append((model, read_predictions(Path(model.spec.removeprefix(RECORDED)).expanduser())))
+                self._recordings.append(
+                    (
+                        model,
+                        read_predictions(Path(model.spec.removeprefix(RECORDED)).expanduser(), self._questions, warn),
+                    )
+                )
         self._materials = None
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in self._questions} - {""}:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 class Reason(StrEnum):
     AXIS = "the local writer knows only before/after and first/last"
-    WORDING = "the local writer cannot reason about this wording"
+    WORDING = "the local rules cannot reason about this wording"
     NO_TIMELINE = "the material has no timed text for this stretch"
     NO_ANCHOR = "the event that the question names is not on the timeline"
     ANCHOR_REPEATS = "the event that the question names may happen more than once"
