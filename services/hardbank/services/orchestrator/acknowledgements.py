@@ -1,5 +1,7 @@
 """When a completed campaign stops being handed to the callers that ask for the same one."""
 
+import sqlalchemy as sa
+
 from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.store import Campaigns
 
@@ -23,5 +25,10 @@ class Acknowledgements:
 
     async def store(self) -> None:
         held, self._held = self._held, set()
+
+        def release(db: sa.Connection) -> None:
+            for campaign_id in held:
+                store.set_awaits_acknowledgement(db, campaign_id, False)
+
         if held:
-            await self._campaigns.write(lambda db: [store.set_awaits_acknowledgement(db, each, False) for each in held])
+            await self._campaigns.write(release)
