@@ -231,6 +231,9 @@ def test_an_audit_sample_holds_nothing_up_and_gives_an_error_rate(strict, agent,
     assert {review.purpose for review in sample} == {review_pb2.REVIEW_PURPOSE_AUDIT}
     for review, action in zip(sample, ["approve", "approve", "approve", "reject"], strict=True):
         client.reviews.complete(review.review_id, action, reviewer="tester")
+    unsampled = ({*run.entries} - {review.entry.question.question_id for review in sample}).pop()
+    chosen = client.reviews.request(unsampled, "It looks odd.", campaign_id=run.id, purpose="audit")
+    client.reviews.complete(chosen.review_id, "reject")
     report = client.report(run.id)
     errors = report.audit.error_rate
     assert (errors.count, errors.value, report.overall.kept) == (4, 0.25, 8)
@@ -305,3 +308,29 @@ def test_new_keys_take_the_positions_that_the_bank_has_least_of(harden, agent):
     )
 
     assert sorted(entry.question.answer for entry in run.written) == ["B", "C", "D"]
+
+
+def test_a_recorded_holdout_says_nothing_of_reworded_or_rejected_invalid_questions(harden, client, tmp_path):
+    records = banks.plain(4, video_id=f"v-{tmp_path.name}")
+    records[3]["answer"] = "NA"
+    holdout = f"recorded:{banks.write(tmp_path / 'said.json', dict.fromkeys(['q0', 'q1', 'q2', 'q3'], 'B'))}"
+    first = harden(records)
+    reworded = first.entries["q1"].question
+    reworded.question = "Which colour is the lid?"
+    for question_id, action, question in (("q3", "reject", None), ("q1", "modify", reworded)):
+        review = client.reviews.request(question_id, "It looks odd.", campaign_id=first.id)
+        client.reviews.complete(review.review_id, action, question=question)
+
+    held = harden(records, holdout=holdout).campaign.holdout_result
+
+    assert (held.after.count, held.after.value, held.unanswered_after) == (1, 0, 1)
+
+
+def test_a_hardening_campaigns_metrics_are_the_first_solvers_alone(harden, agent, client, tmp_path):
+    agent.script = lambda request: "B" if request["question_id"] == "q0" else None
+    right = f"recorded:{banks.write(tmp_path / 'said.json', {'q0': 'A', 'q1': 'B'})}"
+
+    run = harden(banks.plain(2), solver=[agent.url, right])
+
+    overall = client.comparisons.metrics(run.id).overall
+    assert (overall.pass_rate, overall.availability) == (0, 0.5)

@@ -104,7 +104,8 @@ class Asker:
             failed = attempt.outcome == OUTCOME_ERROR
             attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number
-            attempt.question_id = request.question_id
+            attempt.question_id, attempt.view = request.question_id, request.view
+            attempt.solver_fingerprint = self.solver.info.fingerprint
             records = RecordRequest(attempts=[attempt], decisions=trail)
             if not failed and (spend := self.solver.charge(attempt)):
                 records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend)

@@ -13,7 +13,7 @@ from hardbank.shared import names
 from hardbank.shared.campaigns import is_finished
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.hashing import digest
-from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, Analysis, Comparison, Generation
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, TRIGGER_AUTO, Analysis, Comparison, Generation
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 
@@ -45,6 +45,11 @@ class Comparisons:
         else:
             raise refusals.no_baseline(campaign)
         item = Comparison(campaign_id=campaign.campaign_id, baseline_campaign_id=baseline_id, generation=generation)
+        # A drop is news even when a failed analysis stops the chain here.
+        if request.triggered_by == TRIGGER_AUTO and (await self._analyses.get(campaign.campaign_id)).generation.error:
+            figures = Comparison()
+            await self._add_figures(figures, await self._record.campaign(baseline_id), campaign)
+            await self._news.measured(campaign, figures)
         await self._both_analyses(item)
         return await self.shelf.begin(item, once)
 

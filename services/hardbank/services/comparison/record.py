@@ -69,11 +69,13 @@ class Record:
         return [trial async for page in listing for trial in page.trials]
 
     async def _hardening_trials(self, campaign: Campaign) -> list[Trial]:
-        """Each input question's attempt at the cheat gate. Later questions were written to be missed."""
+        """The first solver's first try at each input question. Later questions were written to be missed."""
         store, campaign_id = self._peers.verdict_store, campaign.campaign_id
         attempts: dict[str, Attempt] = {}
         async for listed in pages(store.ListAttempts, ListAttemptsRequest(campaign_id=campaign_id)):
-            attempts |= {attempt.question_id: attempt for attempt in listed.attempts}
+            attempts |= {
+                attempt.question_id: attempt for attempt in listed.attempts if _is_first_try(attempt, campaign)
+            }
         timed = not campaign.solver.predictions_id
         return [
             trial
@@ -83,19 +85,20 @@ class Record:
         ]
 
 
+def _is_first_try(attempt: Attempt, campaign: Campaign) -> bool:
+    """Only that one has the options in the bank's order. An attempt that gave no answer is followed by a second."""
+    return (attempt.solver_fingerprint, attempt.view) == (campaign.solver.fingerprint, "full") and attempt.number <= 2
+
+
 def _as_trial(entry: Entry, attempt: Attempt | None, *, timed: bool) -> Trial | None:
-    """The pick comes from the verdict, which names it by its text, whatever order the options were shown in."""
-    question, pick = entry.question, entry.verdict.pick
-    if attempt is None or defect(question):
+    question = entry.question
+    # After a reviewer's edit, the attempt may be at a version that is gone.
+    if attempt is None or defect(question) or entry.edits:
         return None
     trial = blank_trial(entry)
-    trial.scenario = type_scenario(question)
-    if pick in question.options:
-        trial.outcome, trial.choice = OUTCOME_ANSWERED, list(question.options).index(pick)
-        if timed and attempt.outcome == OUTCOME_ANSWERED:
+    trial.scenario, trial.outcome, trial.detail = type_scenario(question), attempt.outcome, attempt.detail
+    if attempt.outcome == OUTCOME_ANSWERED:
+        trial.choice = attempt.choice
+        if timed:
             trial.latency.CopyFrom(attempt.latency)
-    elif attempt.outcome == OUTCOME_ANSWERED:
-        return None  # It is still to be judged.
-    else:
-        trial.outcome, trial.detail = attempt.outcome, attempt.detail
     return trial

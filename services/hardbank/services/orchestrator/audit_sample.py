@@ -55,11 +55,16 @@ async def _draw(peers: Peers, campaign: Campaign) -> None:
 
 
 async def result(peers: Peers, campaign: Campaign) -> AuditResult:
-    """A question that was rejected or edited counts as an error."""
-    counts = (await peers.review.CountReviews(pb.CountReviewsRequest(campaign_id=campaign.campaign_id))).counts
-    audits = [each for each in counts if each.purpose == pb.REVIEW_PURPOSE_AUDIT]
-    errors = [each.action != pb.REVIEW_ACTION_APPROVE for each in audits if each.action for _ in range(each.count)]
-    return AuditResult(asked=sum(each.count for each in audits), error_rate=rate(errors))
+    """A question that was rejected or edited counts as an error. An audit that a person asked for is not random."""
+    request = pb.ListReviewsRequest(campaign_id=campaign.campaign_id, purpose=pb.REVIEW_PURPOSE_AUDIT)
+    drawn = [
+        each
+        async for page in pages(peers.review.ListReviews, request)
+        for each in page.reviews
+        if each.reason == _REASON
+    ]
+    errors = [each.decision.action != pb.REVIEW_ACTION_APPROVE for each in drawn if each.HasField("decision")]
+    return AuditResult(asked=len(drawn), error_rate=rate(errors))
 
 
 def _requests(campaign: Campaign, question_ids: Sequence[str]) -> pb.BatchCreateReviewsRequest:

@@ -24,6 +24,7 @@ def checks(campaign: Campaign, report: Report) -> list[str]:
 def caveats(campaign: Campaign, report: Report) -> list[str]:
     rules, audit = campaign.harden.settings.thresholds, report.audit
     skipped, undecided = report.overall.verdicts["flip_skipped"], audit.asked - audit.error_rate.count
+    copied = report.overall.verdicts["not_gated"] * campaign.harden.settings.keep_ungated
     open_points = {
         "Each gate gave the solver one try, so a guess can drop a hard question: one time in four, with four "
         "options.": most_tries(rules.cheat) == 1,
@@ -34,6 +35,7 @@ def caveats(campaign: Campaign, report: Report) -> list[str]:
         f"{skipped:,} of the kept questions had no valid mirror, and may be answered by habit.": skipped,
         "The solver that filtered this bank scores low on it by construction. Only a solver that took no part can "
         "show that the bank is hard, and none was run.": not campaign.HasField("holdout_result"),
+        f"{copied:,} questions of other task types were copied in unchecked.": copied,
         "No person has looked at a sample of the kept questions.": not audit.asked,
         f"{undecided:,} of the audit sample's {audit.asked:,} questions still wait for a person.": undecided,
     }

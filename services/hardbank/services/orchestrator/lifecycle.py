@@ -98,6 +98,8 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
     campaign.output_bank.CopyFrom(bank)
     campaign.pending_reviews = overall.verdicts["pending_review"]
     if undecided := overall.verdicts["undecided"]:
+        campaign.ClearField("findings")  # Both describe the bank that this one replaces.
+        campaign.ClearField("holdout_result")
         go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
             reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
@@ -121,7 +123,7 @@ def reopened(campaign: Campaign) -> None:
 def reviewed(campaign: Campaign, run: int) -> None:
     """The last request that held up this run is closed."""
     if (campaign.state, campaign.run) == (pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, run):
-        resume(campaign, CallLimits(), give_up=campaign.give_up)
+        resume(campaign, CallLimits())
 
 
 def expire(campaign: Campaign) -> None:

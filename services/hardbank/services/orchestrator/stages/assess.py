@@ -6,20 +6,20 @@ from hardbank.services.orchestrator import findings, lifecycle
 from hardbank.services.orchestrator.stages import holdout
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Event
+from hardbank.shared.questions import defect
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.verdicts import KEPT
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 
-_NOT_MEASURED = (pb.VERDICT_KIND_NOT_GATED, pb.VERDICT_KIND_INVALID)
-
 
 async def assessed(work: Work, then: Event) -> Event:
     """The event that stores the figures, and then goes on as `then` does."""
     listing = pages(work.peers.verdict_store.ListEntries, ListEntriesRequest(campaign_id=work.campaign.campaign_id))
     entries = [entry async for page in listing for entry in page.entries]
-    before = [entry for entry in entries if entry.origin == pb.ORIGIN_INPUT and entry.verdict.kind not in _NOT_MEASURED]
+    gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
+    before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not defect(entry.question)]
     after = [entry for entry in entries if entry.verdict.kind in KEPT]
     held = None
     if work.campaign.HasField("holdout") and (held := await holdout.measure(work, before, after)) is None:

@@ -20,6 +20,8 @@ _SCORES = {pb.VERDICT_KIND_FILTERED_TOO_EASY: 1.0, pb.VERDICT_KIND_PASSED: 0.0}
 async def measure(work: Work, before: Sequence[Entry], after: Sequence[Entry]) -> HoldoutResult | None:
     """None when it was stopped. After a later round, only the questions that are new cost a call."""
     entries = list({entry.question.question_id: entry for entry in (*before, *after)}.values())
+    if work.campaign.holdout.predictions_id:
+        entries = await _as_recorded(work, entries)
     results: dict[str, pb.VerdictKind.ValueType] = {}
 
     async def shards() -> AsyncIterator[Shard]:
@@ -38,7 +40,19 @@ async def measure(work: Work, before: Sequence[Entry], after: Sequence[Entry]) -
     return result
 
 
+async def _as_recorded(work: Work, entries: Sequence[Entry]) -> list[Entry]:
+    """A recording answers by id, so it says nothing of a new or reworded question that has one of its ids."""
+    inputs = [entry for entry in entries if entry.origin == pb.ORIGIN_INPUT]
+    edited = {entry.question.question_id: entry.question for entry in inputs if entry.edits}
+    if edited:
+        async for original in sources.bank_questions(work.peers, work.campaign.harden.bank_id):
+            now = edited.get(original.question_id)
+            if now is not None and (now.question, now.options) == (original.question, original.options):
+                del edited[original.question_id]
+    return [entry for entry in inputs if entry.question.question_id not in edited]
+
+
 def _accuracy(entries: Sequence[Entry], results: Mapping[str, pb.VerdictKind.ValueType]) -> Rate:
-    answered = [entry.question for entry in entries if results[entry.question.question_id] in _SCORES]
+    answered = [entry.question for entry in entries if results.get(entry.question.question_id) in _SCORES]
     scores = [_SCORES[results[question.question_id]] for question in answered]
     return rate(scores, [question.video_id or question.question_id for question in answered])
