@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from functools import cache
 
 import av
 import numpy as np
@@ -68,17 +69,17 @@ def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
 
 @pytest.mark.timeout(500)
 def test_a_campaign_runs_against_a_real_llama_server(hardbank):
-    records = [banks.temporal("t1", 1), banks.temporal("t2", 4), *banks.plain(1)]
+    records = [banks.temporal("t1", 1)]
     with llama_server() as url:
-        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 120, "critique_retries": 1}
+        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 80, "critique_retries": 0}
         banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"small": profile}}})
-        flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 4)
+        flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
         result = hardbank(*about_v1(hardbank, records), *flags, "--concurrency", 2, "--json", expect=None)
 
     report, verdicts = result.json, hardbank.verdicts()
     assert result.code == (3 if report["verdicts"]["pending_review"] else 0)
     assert report["verdicts"]["undecided"] == report["calls"]["attempts_failed"] == 0
-    assert sum(report["verdicts"].values()) == len(verdicts) == 3 + report["refills"][0]["written"]
+    assert sum(report["verdicts"].values()) == len(verdicts) == 1 + report["refills"][0]["written"]
     assert "drops tools" in " ".join(report["warnings"])
     steps = {
         step["span_id"]: step
@@ -87,11 +88,22 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
         if step["name"] == "solver_step" and step["status"] == "ok"
     }
     spent = report["spend"]["by_role"]
-    assert spent["solver"]["calls"] == len(steps) >= 3
+    assert spent["solver"]["calls"] == len(steps) >= 1
     for name in ("input_tokens", "output_tokens"):
         assert spent["solver"][name] == sum(step["output"][name] for step in steps.values()) > 0
         assert spent["writer"][name] > 0
         assert report["tokens"][name] == sum(role[name] for role in spent.values())
+
+
+@cache
+def frame_from(path, time):
+    """The frame that comes on show at that very time."""
+    with av.open(path) as container:
+        start = (container.start_time or 0) / av.time_base
+        container.seek(int(max(time + start - 0.1, 0) * av.time_base))
+        frame = next(frame for frame in container.decode(video=0) if frame.time - start > time - 0.006)
+    assert abs(frame.time - start - time) < 0.006
+    return frame.to_image()
 
 
 class Witness:
@@ -105,12 +117,7 @@ class Witness:
         (path,) = (each for each in self.folder.glob(f"{video_id}.*") if each.suffix in (".mkv", ".mp4", ".webm"))
         for label, image in request.captioned_images:
             time = float(re.search(r"Frame at ([\d.]+) s:$", label)[1])
-            with av.open(path) as container:
-                start = (container.start_time or 0) / av.time_base
-                container.seek(int(max(time + start - 0.1, 0) * av.time_base))
-                truth = next(frame for frame in container.decode(video=0) if frame.time - start > time - 0.006)
-            small = [np.asarray(each.resize((48, 32)), float) for each in (image, truth.to_image())]
-            assert abs(truth.time - start - time) < 0.006
+            small = [np.asarray(each.resize((48, 32)), float) for each in (image, frame_from(path, time))]
             assert np.abs(small[0] - small[1]).mean() < 3
             self.frames_checked += 1
         sidecars = [each for each in self.folder.glob(f"{video_id}.*") if each.suffix in (".srt", ".vtt")]

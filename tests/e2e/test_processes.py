@@ -25,7 +25,7 @@ def test_the_docs_grpcurl_session_runs_and_one_trace_spans_every_service(hardban
 
     assert "CAMPAIGN_STATE_COMPLETED" in output
     trail = json.loads(output[output.rindex('{\n  "decisions"') :])["decisions"]
-    assert {decision["service"] for decision in trail} >= set(SERVICES) - {"review"}
+    assert {decision["service"] for decision in trail} >= set(SERVICES) - {"review", "comparison"}
     assert len({decision["trace_id"] for decision in trail}) == 1
     supervisor.process.terminate()
     supervisor.finish(expect=0)

@@ -3,7 +3,7 @@ import pytest
 from hardbank.services.orchestrator.refill_plan import RefillPlan
 from hardbank.shared.axes import AxisTable
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, Entry, Verdict
+from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, VERDICT_KIND_PASSED, Entry, Verdict
 
 
 def question(question_id, video_id="v1", task_type="", text="What is it?"):
@@ -12,7 +12,12 @@ def question(question_id, video_id="v1", task_type="", text="What is it?"):
 
 def plan(questions, kept=(), gated=None):
     entries = [
-        Entry(question=each, origin=ORIGIN_INPUT, material_id="m", verdict=Verdict(kept=each.question_id in kept))
+        Entry(
+            question=each,
+            origin=ORIGIN_INPUT,
+            material_id="m",
+            verdict=Verdict(kind=VERDICT_KIND_PASSED * (each.question_id in kept)),
+        )
         for each in questions[:gated]
     ]
     return RefillPlan(questions, entries, AxisTable())

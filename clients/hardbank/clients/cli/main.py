@@ -1,5 +1,7 @@
 """The `hardbank` command. Its modules load the SDK only when a command runs, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -81,6 +83,9 @@ def _run() -> None:
 
 
 def main() -> None:
+    # Loading the services makes many objects that all stay, and collecting among them is a good part of a short run.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach us as errors, in better words.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -11,7 +11,7 @@ from hardbank.clients.outputs import documents
 from hardbank.clients.outputs.period_documents import comparison_document
 from hardbank.clients.outputs.review_documents import review_document
 from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
-from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import Question
 
 Document = dict[str, Any]
@@ -30,6 +30,7 @@ class OwnQuestion(BaseModel):
 class Tools:
     def __init__(self, lease: Lease, reach: Reach) -> None:
         self._lease = lease
+        self._own: set[str] = set()
         self._reach = reach
 
     def request_human_review(
@@ -117,7 +118,11 @@ class Tools:
     def get_campaign_status(self, campaign_id: CampaignId) -> Document:
         """Read a campaign's state, figures, spending and warnings."""
         with self._lease.client() as client:
-            return documents.report_document(client.report(_resolved(client, campaign_id)))
+            report = client.report(_resolved(client, campaign_id))
+            # The caller now has the result, and may start the same again before the follower has noticed the end.
+            if report.campaign.state == CAMPAIGN_STATE_COMPLETED and report.campaign.campaign_id in self._own:
+                client.acknowledge(report.campaign.campaign_id)
+            return documents.report_document(report)
 
     def explain_verdict(self, campaign_id: CampaignId, question_id: str) -> Document:
         """Read why a question was kept or dropped: its verdict, and each decision that led there, in order."""
@@ -138,6 +143,7 @@ class Tools:
             return comparison_document(client.comparisons.get(_resolved(client, campaign_id)))
 
     def _started(self, campaign: Campaign) -> Document:
+        self._own.add(campaign.campaign_id)
         self._lease.keep_open_for(campaign.campaign_id)
         return documents.campaign_document(campaign)
 
