@@ -5,7 +5,9 @@ UV := .tools/uv/bin/uv
 
 .PHONY: setup demo up test check format protos bench bench-quality interop
 
+# uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
+	@$(BIN)/python -m compileall -q clients protos services shared
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

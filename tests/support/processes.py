@@ -61,6 +61,7 @@ class Shell:
     def __init__(self, folder):
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HARDBANK_", "OTEL_"))}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every command compiles all that it imports.
         self._started = []
 
     def __call__(self, *arguments, expect=0):
