@@ -51,6 +51,11 @@ class AccessServiceStub:
                 request_serializer=hardbank_dot_v1_dot_access__pb2.RevokeTokenRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_access__pb2.RevokeTokenResponse.FromString,
                 _registered_method=True)
+        self.GetCaller = channel.unary_unary(
+                '/hardbank.v1.AccessService/GetCaller',
+                request_serializer=hardbank_dot_v1_dot_access__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_access__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
         self.VerifyToken = channel.unary_unary(
                 '/hardbank.v1.AccessService/VerifyToken',
                 request_serializer=hardbank_dot_v1_dot_access__pb2.VerifyTokenRequest.SerializeToString,
@@ -84,6 +89,13 @@ class AccessServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetCaller(self, request, context):
+        """Tells callers their own name and role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def VerifyToken(self, request, context):
         """For the services: who holds this secret?
         """
@@ -108,6 +120,11 @@ def add_AccessServiceServicer_to_server(servicer, server):
                     servicer.RevokeToken,
                     request_deserializer=hardbank_dot_v1_dot_access__pb2.RevokeTokenRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_access__pb2.RevokeTokenResponse.SerializeToString,
+            ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=hardbank_dot_v1_dot_access__pb2.GetCallerRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_access__pb2.GetCallerResponse.SerializeToString,
             ),
             'VerifyToken': grpc.unary_unary_rpc_method_handler(
                     servicer.VerifyToken,
@@ -198,6 +215,33 @@ class AccessService:
             '/hardbank.v1.AccessService/RevokeToken',
             hardbank_dot_v1_dot_access__pb2.RevokeTokenRequest.SerializeToString,
             hardbank_dot_v1_dot_access__pb2.RevokeTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.AccessService/GetCaller',
+            hardbank_dot_v1_dot_access__pb2.GetCallerRequest.SerializeToString,
+            hardbank_dot_v1_dot_access__pb2.GetCallerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,8 @@ class AccessServiceStub:
     """Every token, revoked ones too, oldest first."""
     RevokeToken: _grpc.UnaryUnaryMultiCallable[_access_pb2.RevokeTokenRequest, _access_pb2.RevokeTokenResponse]
     """Refuses the token from now on, and ends its open streams."""
+    GetCaller: _grpc.UnaryUnaryMultiCallable[_access_pb2.GetCallerRequest, _access_pb2.GetCallerResponse]
+    """Tells callers their own name and role."""
     VerifyToken: _grpc.UnaryUnaryMultiCallable[_access_pb2.VerifyTokenRequest, _access_pb2.VerifyTokenResponse]
     """For the services: who holds this secret?"""
 
@@ -57,6 +59,8 @@ class AccessServiceAsyncStub(AccessServiceStub):
     """Every token, revoked ones too, oldest first."""
     RevokeToken: _aio.UnaryUnaryMultiCallable[_access_pb2.RevokeTokenRequest, _access_pb2.RevokeTokenResponse]  # type: ignore[assignment]
     """Refuses the token from now on, and ends its open streams."""
+    GetCaller: _aio.UnaryUnaryMultiCallable[_access_pb2.GetCallerRequest, _access_pb2.GetCallerResponse]  # type: ignore[assignment]
+    """Tells callers their own name and role."""
     VerifyToken: _aio.UnaryUnaryMultiCallable[_access_pb2.VerifyTokenRequest, _access_pb2.VerifyTokenResponse]  # type: ignore[assignment]
     """For the services: who holds this secret?"""
 
@@ -88,6 +92,14 @@ class AccessServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_access_pb2.RevokeTokenResponse, _abc.Awaitable[_access_pb2.RevokeTokenResponse]]:
         """Refuses the token from now on, and ends its open streams."""
+
+    @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _access_pb2.GetCallerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_access_pb2.GetCallerResponse, _abc.Awaitable[_access_pb2.GetCallerResponse]]:
+        """Tells callers their own name and role."""
 
     @_abc_1.abstractmethod
     def VerifyToken(

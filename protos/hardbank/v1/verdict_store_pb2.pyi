@@ -137,19 +137,23 @@ class ListBanksRequest(_message.Message):
 
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
+    name: _builtins.str
+    """Only the versions of the bank with this name. Default: all."""
     def __init__(
         self,
         *,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -599,6 +603,10 @@ class ListEntriesRequest(_message.Message):
     THROUGH_ROUND_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    TASK_TYPE_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    QUESTION_IDS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     verdict: _verdict_pb2.VerdictKind.ValueType
@@ -609,6 +617,18 @@ class ListEntriesRequest(_message.Message):
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
+    round: _builtins.int
+    """Only those of this round. Default: all."""
+    task_type: _builtins.str
+    """Only those of this task type. Empty means those without one. Default: all."""
+    search: _builtins.str
+    """Only those whose id, video id, wording or options hold every word of this,
+    in any case. At most 20 words. Default: all.
+    """
+    @_builtins.property
+    def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only those with one of these ids. At most 1000. Default: all."""
+
     def __init__(
         self,
         *,
@@ -617,12 +637,18 @@ class ListEntriesRequest(_message.Message):
         through_round: _builtins.int = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        round: _builtins.int = ...,
+        task_type: _builtins.str | None = ...,
+        search: _builtins.str = ...,
+        question_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "task_type", b"task_type"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "page_size", b"page_size", "page_token", b"page_token", "through_round", b"through_round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "campaign_id", b"campaign_id", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids", "round", b"round", "search", b"search", "task_type", b"task_type", "through_round", b"through_round", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__task_type: _TypeAlias = _typing.Literal["task_type"]  # noqa: Y015
+    _WhichOneofArgType__task_type: _TypeAlias = _typing.Literal["_task_type", b"_task_type"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_type) -> _WhichOneofReturnType__task_type | None: ...
 
 Global___ListEntriesRequest: _TypeAlias = ListEntriesRequest  # noqa: Y015
 
@@ -1192,6 +1218,7 @@ class ListTrialsRequest(_message.Message):
     FIRST_PLAN_ENTRY_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    QUESTION_IDS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     first_plan_entry: _builtins.int
@@ -1200,6 +1227,10 @@ class ListTrialsRequest(_message.Message):
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
+    @_builtins.property
+    def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only those of these questions. At most 1000. Default: all."""
+
     def __init__(
         self,
         *,
@@ -1207,10 +1238,11 @@ class ListTrialsRequest(_message.Message):
         first_plan_entry: _builtins.int = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        question_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "first_plan_entry", b"first_plan_entry", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "first_plan_entry", b"first_plan_entry", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -56,11 +56,15 @@ class Client:
         server: str | None = None,
         token: str | None = None,
         home: str | Path | None = None,
-        config: str | Path | None = None,
+        config: str | Path | Config | None = None,
         on_warning: Callable[[str], None] = warnings.warn,
         on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._config = Config.load(config, os.environ, on_warning, server=server, home=home)
+        if not isinstance(config, Config):
+            config = Config.load(config, os.environ, on_warning, server=server, home=home)
+        elif server or home:
+            raise TypeError("a config that is already loaded names its own server and home")
+        self._config = config
         self._warn = on_warning
         self._tell = on_note
         self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))

@@ -32,7 +32,7 @@ class EvaluateOptions(LimitOptions, total=False):
     max_steps: int | None
 
 
-class _Evaluation:
+class EvaluationSubmission:
     """Reads every file at once, so that a bad one is refused before a service starts."""
 
     def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
@@ -70,7 +70,7 @@ class Evaluations:
 
     def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
-        evaluation = _Evaluation(self._submit, Path(bank), target, options)
+        evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
         with self._connection.calls(for_work=True) as stubs:
             return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
 
@@ -78,7 +78,7 @@ class Evaluations:
         self, bank: str | Path, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]
     ) -> Schedule:
         """Has a server evaluate the bank, as it is now, at each tick."""
-        evaluation = _Evaluation(self._submit, Path(bank), target, options)
+        evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
         with self._connection.calls() as stubs:
             each = evaluation.upload(stubs)
             schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)

@@ -62,9 +62,10 @@ def get(connection: sa.Connection, bank_id: str) -> Bank:
     return Bank.FromString(body)
 
 
-def list_banks(connection: sa.Connection, page: Page) -> tuple[list[Bank], str]:
+def list_banks(connection: sa.Connection, name: str, page: Page) -> tuple[list[Bank], str]:
     columns = tables.banks.c
-    return page.read(connection, sa.select(columns.seq, columns.body), columns.seq, Bank, newest_first=True)
+    query = sa.select(columns.seq, columns.body).where(columns.name == name if name else sa.true())
+    return page.read(connection, query, columns.seq, Bank, newest_first=True)
 
 
 def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple[list[Question], str]:

@@ -12,6 +12,9 @@ from hardbank.shared.rpc.paging import Page
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Revision, Ruling, TallyCell
 
+_MAX_WORDS = 20
+_MAX_SEARCH_LENGTH = 1000
+
 _columns = tables.entries.c
 
 # A settled verdict is final, so a late or repeated write cannot undo it.
@@ -86,6 +89,16 @@ def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: P
         query = query.where(_columns.verdict == request.verdict)
     if request.through_round:
         query = query.where(_columns.round <= request.through_round)
+    if request.round:
+        query = query.where(_columns.round == request.round)
+    if request.HasField("task_type"):
+        query = query.where(_columns.task_type == request.task_type)
+    if request.question_ids:
+        query = query.where(_columns.question_id.in_(list(request.question_ids)))
+    if len(words := _folded(request.search).split()) > _MAX_WORDS or len(request.search) > _MAX_SEARCH_LENGTH:
+        message = f"a search can hold {_MAX_WORDS} words, and {_MAX_SEARCH_LENGTH:,} characters"
+        raise InvalidInputError(message, reason="TOO_LARGE")
+    query = query.where(*(_columns.searchable.contains(word, autoescape=True) for word in words))
     return page.cut([(row.position, _entry(row)) for row in connection.execute(page.narrow(query, _columns.position))])
 
 
@@ -100,18 +113,26 @@ def _place(entry: Entry) -> tuple[str, int, int]:
 
 
 def _row(campaign_id: str, entry: Entry) -> dict[str, object]:
-    bare = Entry()
+    bare, question = Entry(), entry.question
     bare.CopyFrom(entry)
     bare.ClearField("verdict")
     return {
         "campaign_id": campaign_id,
-        "question_id": entry.question.question_id,
+        "question_id": question.question_id,
         "position": entry.position,
         "round": entry.round,
-        "task_type": entry.question.task_type,
+        "task_type": question.task_type,
+        "searchable": _folded(
+            " ".join([question.question_id, question.video_id, question.question, *question.options])
+        ),
         "body": bare.SerializeToString(),
         **_verdict(entry.verdict),
     }
+
+
+def _folded(text: str) -> str:
+    """Databases disagree on case beyond ASCII, and on null characters."""
+    return text.casefold().replace("\0", " ")
 
 
 def _verdict(verdict: Verdict) -> dict[str, object]:

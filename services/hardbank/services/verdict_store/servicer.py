@@ -61,7 +61,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.GetBankResponse(bank=await self._db.read(lambda db: banks.get(db, request.bank_id)))
 
     async def ListBanks(self, request: pb.ListBanksRequest, context: Context) -> pb.ListBanksResponse:
-        found, token = await self._db.read(lambda db: banks.list_banks(db, Page(request)))
+        found, token = await self._db.read(lambda db: banks.list_banks(db, request.name, Page(request)))
         return pb.ListBanksResponse(banks=found, next_page_token=token)
 
     async def ListQuestions(self, request: pb.ListQuestionsRequest, context: Context) -> pb.ListQuestionsResponse:
@@ -128,6 +128,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         )
 
     async def ListEntries(self, request: pb.ListEntriesRequest, context: Context) -> pb.ListEntriesResponse:
+        _require_batch(request.question_ids)
         found, token = await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))
         return pb.ListEntriesResponse(entries=found, next_page_token=token)
 
@@ -175,6 +176,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListDecisionsResponse(decisions=found, next_page_token=token)
 
     async def ListTrials(self, request: pb.ListTrialsRequest, context: Context) -> pb.ListTrialsResponse:
+        _require_batch(request.question_ids)
         found, token = await self._db.read(lambda db: trials.list_trials(db, request, Page(request)))
         return pb.ListTrialsResponse(trials=found, next_page_token=token)
 

@@ -44,6 +44,7 @@ entries = sa.Table(
     sa.Column("position", sa.Integer, nullable=False),
     sa.Column("round", sa.Integer, nullable=False),
     sa.Column("task_type", sa.String, nullable=False),
+    sa.Column("searchable", sa.String, nullable=False),
     sa.Column("verdict", sa.Integer, nullable=False),
     sa.Column("grade", sa.Integer, nullable=False),
     sa.Column("kept", sa.Boolean, nullable=False),

@@ -32,4 +32,6 @@ def list_trials(connection: sa.Connection, request: ListTrialsRequest, page: Pag
     query = sa.select(_columns.seq, _columns.body).where(_columns.campaign_id == request.campaign_id)
     if request.first_plan_entry:
         query = query.where(_columns.plan_entry >= request.first_plan_entry)
+    if request.question_ids:
+        query = query.where(_columns.question_id.in_(list(request.question_ids)))
     return page.read(connection, query, _columns.seq, Trial)

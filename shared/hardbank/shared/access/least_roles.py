@@ -8,6 +8,7 @@ from hardbank.shared.access.callers import Role
 
 _BY_SERVICE = {
     "AccessService": {
+        "GetCaller": Role.VIEWER,
         "VerifyToken": Role.SERVICE,
         "CreateToken": Role.ADMIN,
         "ListTokens": Role.ADMIN,

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from hardbank.services.orchestrator.access import store
 from hardbank.shared import limits
-from hardbank.shared.access.callers import OWNER, Caller, Role
+from hardbank.shared.access.callers import OWNER, Caller, Role, current_caller
 from hardbank.shared.access.credentials import TOKEN_DATABASE, TOKEN_PREFIX, hash_of, may_have_tokens, new_secret
 from hardbank.shared.database.engine import Database, Work, open_database
 from hardbank.shared.errors import InvalidInputError
@@ -65,6 +65,10 @@ class Access(rpc.AccessServiceServicer):
 
     async def RevokeToken(self, request: pb.RevokeTokenRequest, context: Context) -> pb.RevokeTokenResponse:
         return pb.RevokeTokenResponse(token=await self._write(lambda db: store.revoke(db, request.token_id)))
+
+    async def GetCaller(self, request: pb.GetCallerRequest, context: Context) -> pb.GetCallerResponse:
+        caller = current_caller()
+        return pb.GetCallerResponse(name=caller.name, role=pb.Role.ValueType(caller.role))
 
     async def VerifyToken(self, request: pb.VerifyTokenRequest, context: Context) -> pb.VerifyTokenResponse:
         caller = await self.verify(request.secret_hash, await_refusal=request.await_refusal)
