@@ -8,13 +8,14 @@ import pytest
 
 from hardbank.shared.names import SERVICES
 from tests.support import banks
+from tests.support.metrics import Scrape
 from tests.support.processes import ROOT, free_ports
 
 
 @pytest.mark.skipif(not (shutil.which("grpcurl") and shutil.which("bash")), reason="grpcurl is not installed")
 def test_the_docs_grpcurl_session_runs_and_one_trace_spans_every_service(hardbank):
-    port = free_ports(len(SERVICES))
-    supervisor = hardbank.start("serve", "--separately", "--port", port)
+    port = free_ports(2 * len(SERVICES))
+    supervisor = hardbank.start("serve", "--separately", "--port", port, "--metrics-port", port + len(SERVICES))
     for service in SERVICES:
         supervisor.wait_for(f"Serving {service} at")
     manual = (ROOT / "docs/grpc.md").read_text()
@@ -27,6 +28,9 @@ def test_the_docs_grpcurl_session_runs_and_one_trace_spans_every_service(hardban
     trail = json.loads(output[output.rindex('{\n  "decisions"') :])["decisions"]
     assert {decision["service"] for decision in trail} >= set(SERVICES) - {"review", "comparison"}
     assert len({decision["trace_id"] for decision in trail}) == 1
+    scrapes = {service: Scrape(port + len(SERVICES) + offset) for offset, service in enumerate(SERVICES)}
+    assert scrapes["orchestrator"]("hardbank_campaigns", state="completed") == 1
+    assert [service for service, scrape in scrapes.items() if scrape("hardbank_attempts_total")] == ["agent-gate"]
     supervisor.process.terminate()
     supervisor.finish(expect=0)
 

@@ -58,7 +58,13 @@ async def running(
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
         host = Host(server.grpc, peers, exporter, home, config, long_lived=listen is not None)
+        if listen and config.metrics_port is not None:
+            from hardbank.shared.telemetry import prometheus
+
+            metrics_host = config.metrics_host or listen.rpartition(":")[0]
+            await stack.enter_async_context(prometheus.serving(metrics_host, config.metrics_port, host.gauges))
         await server.start(await _add_services(services, access, host, stack))
+        stack.callback(host.gauges.clear)  # Before their databases close.
         stack.push_async_callback(server.stop, _GRACE_SECONDS)
         for stop in reversed(host.when_stopping):
             stack.push_async_callback(stop)

@@ -22,6 +22,10 @@ def _no_boolean(value: object) -> object:
     return value
 
 
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1, le=1_000_000)]
 Cap = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, lt=2**63)]
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
@@ -152,6 +156,10 @@ class HardbankSection(Section):
     tls_server_name: str | None = None
     webhook_allow: Words = []
     webhook_retry_seconds: Number = Field(default=5, gt=0, le=3600)
+    metrics_port: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, le=65535)] | None = None
+    metrics_host: str | None = None
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
 
 
 _FROM_ENVIRONMENT = HardbankSection.model_fields.keys() - {"profiles", "addresses", "bank_format", "review"}

@@ -8,6 +8,7 @@ import grpc
 
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.export import Exporter
 
@@ -24,6 +25,7 @@ class Host:
     # Run once the server answers, and before it stops doing so.
     when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    gauges: dict[metrics.Gauge, metrics.Reader] = field(default_factory=dict)
 
     def audit(self, service: str) -> Audit:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)

@@ -96,7 +96,7 @@ def main() -> None:
     try:
         _run()
     except HardbankError as error:
-        terminal.err(f"Error: {error}")
+        terminal.fail(str(error))
         if "--json" in sys.argv:
             terminal.out_json({"error": {"code": error.code, "reason": error.reason, "message": str(error)}})
         ours = type(error) in (HardbankError, UnavailableError)

@@ -7,12 +7,15 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hardbank.clients.cli import options, terminal
 from hardbank.shared.errors import HardbankError, InvalidInputError
+
+if TYPE_CHECKING:
+    from hardbank.shared.config import HardbankSection
 
 _FIRST_PORT = 7870
 
@@ -33,6 +36,9 @@ def serve(
     separately: Annotated[
         bool, typer.Option("--separately", help="One process for each service, on the ports from N up.")
     ] = False,
+    metrics_port: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=65535, help="Serve Prometheus metrics on this port.")
+    ] = None,
     home: options.Home = None,
     config: options.ConfigFile = None,
 ) -> None:
@@ -41,8 +47,15 @@ def serve(
     from hardbank.shared import names
     from hardbank.shared.config import Config
     from hardbank.shared.rpc.channels import is_loopback
+    from hardbank.shared.telemetry import logs
 
-    settings = Config.load(config, os.environ, terminal.warn, home=home).hardbank
+    doubts: list[str] = []
+    settings = Config.load(config, os.environ, doubts.append, home=home, metrics_port=metrics_port).hardbank
+    logs.configure(settings, _service(services[0]) if services and len(services) == 1 else "hardbank")
+    if settings.log_format == "json":
+        terminal.send_to_log()
+    for doubt in doubts:
+        terminal.warn(doubt)
     host = f"[{host}]" if ":" in host and not host.startswith("[") else host
     if host == "unix":  # gRPC would make a socket that any user could call as the owner.
         raise InvalidInputError("--host takes a host's name or IP address")
@@ -52,7 +65,7 @@ def serve(
     if separately:
         if services or peer or port == 0:
             raise InvalidInputError("--separately runs every service on fixed ports, so it takes no SERVICE or --peer")
-        _supervise(list(names.SERVICES), host, port or _FIRST_PORT, settings.home, config, stop)
+        _supervise(list(names.SERVICES), host, port or _FIRST_PORT, settings, config, stop)
         return
 
     chosen = sorted({_service(name) for name in services or names.SERVICES}, key=list(names.SERVICES).index)
@@ -81,21 +94,31 @@ def _service(name: str) -> str:
 
 
 def _supervise(
-    services: Sequence[str], host: str, first_port: int, home: Path, config: Path | None, stop: threading.Event
+    services: Sequence[str],
+    host: str,
+    first_port: int,
+    settings: "HardbankSection",
+    config: Path | None,
+    stop: threading.Event,
 ) -> None:
     """Stops them all when one of them stops. The first answers for the others, which stay on loopback."""
     ports = {service: first_port + offset for offset, service in enumerate(services)}
     hosts = dict.fromkeys(services, "127.0.0.1") | {services[0]: host}
     near = {service: "127.0.0.1" if each in ("0.0.0.0", "[::]") else each for service, each in hosts.items()}
-    shared = [f"--home={home}", *([f"--config={config}"] if config else [])]
+    shared = [f"--home={settings.home}", *([f"--config={config}"] if config else [])]
     shared += [f"--peer={service}={near[service]}:{port}" for service, port in ports.items()]
     command = [sys.executable, "-m", "hardbank.clients.cli", "serve"]
+    own = {service: [f"--host={hosts[service]}", f"--port={port}"] for service, port in ports.items()}
+    if (first := settings.metrics_port) is not None:
+        if first + len(services) > 65536 or abs(first - first_port) < len(services):
+            raise InvalidInputError(f"--separately needs {len(services)} ports from {first} up for metrics alone")
+        os.environ["HARDBANK_METRICS_HOST"] = settings.metrics_host or host
+        for offset, service in enumerate(services):
+            own[service].append(f"--metrics-port={first and first + offset}")
     # In a session of their own they miss the terminal's Ctrl-C, and so can be stopped in order.
     children = {
-        service: subprocess.Popen(
-            [*command, service, f"--host={hosts[service]}", f"--port={port}", *shared], start_new_session=True
-        )
-        for service, port in ports.items()
+        service: subprocess.Popen([*command, service, *flags, *shared], start_new_session=True)
+        for service, flags in own.items()
     }
     signal.signal(signal.SIGHUP, lambda *_: stop.set())
     ended: list[str] = []

@@ -1,6 +1,7 @@
 """Printing. Results go to standard output and all else to standard error. Users' text stays text."""
 
 import json
+import logging
 import re
 import string
 import sys
@@ -11,6 +12,7 @@ EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_UNFINISHED = 3
 
+_log = logging.getLogger("hardbank.terminal")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -18,12 +20,24 @@ def out(text: str = "") -> None:
     print(_harmless(text))
 
 
-def err(text: str = "") -> None:
-    print(_harmless(text), file=sys.stderr, flush=True)
+def err(text: str = "", level: int = logging.INFO) -> None:
+    if _log.level:
+        _log.log(level, "%s", text)
+    else:
+        print(_harmless(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
-    err(f"Warning: {text}")
+    err(f"Warning: {text}", logging.WARNING)
+
+
+def fail(text: str) -> None:
+    err(f"Error: {text}", logging.ERROR)
+
+
+def send_to_log() -> None:
+    """For a server whose standard error must hold nothing but JSON lines."""
+    _log.setLevel(logging.INFO)
 
 
 def out_json(document: object) -> None:

@@ -14,6 +14,7 @@ from hardbank.shared.ledger import Ledger
 from hardbank.shared.models.metered import Account
 from hardbank.shared.questions import LETTERS
 from hardbank.shared.spending import require_budget
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2
 from hardbank.v1.agent_gate_pb2 import Shard
@@ -110,6 +111,7 @@ class Asker:
             if not failed and (spend := self.solver.charge(attempt)):
                 records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend)
             await self.ledger.record(records)
+        metrics.ATTEMPTS.add(metrics.OUTCOMES[attempt.outcome])
         return attempt
 
     def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: RecordRequest) -> Attempt:

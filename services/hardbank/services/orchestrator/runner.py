@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardbank.services.orchestrator import lifecycle, store
+from hardbank.services.orchestrator import changes, lifecycle, store
 from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.services.orchestrator.webhooks.sender import Sender
@@ -51,6 +51,8 @@ class Runner:
         for campaign in await self._in_states(pb.CAMPAIGN_STATE_RUNNING):
             if await workflows.has_ended(campaign):
                 await self._campaigns.update(campaign.campaign_id, _abandoned)
+            else:
+                changes.resumed(campaign)
         for campaign in await self._in_states(pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_PAUSED):
             if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
                 campaign = await self._campaigns.update(campaign.campaign_id, _go_on)

@@ -9,7 +9,16 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import admission, audit_sample, deletion, lifecycle, settings, sources, store
+from hardbank.services.orchestrator import (
+    admission,
+    audit_sample,
+    deletion,
+    gauges,
+    lifecycle,
+    settings,
+    sources,
+    store,
+)
 from hardbank.services.orchestrator.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.estimate import estimate
 from hardbank.services.orchestrator.evaluation import admission as evaluation_admission
@@ -48,6 +57,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
     migrations = Path(__file__).parent / "migrations"
     async with open_database(host.home, "orchestrator", migrations) as database, AsyncExitStack() as stack:
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
+        host.gauges.update(gauges.readers(database))
         acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
         stack.push_async_callback(acknowledgements.store)
         sender = await stack.enter_async_context(aclosing(Sender(database, host.config)))

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import idleness
+from hardbank.services.orchestrator import changes, idleness
 from hardbank.services.orchestrator.webhooks import campaign_events
 from hardbank.services.orchestrator.webhooks.store import enqueue
 from hardbank.shared.campaigns import ABANDONED
@@ -70,7 +70,9 @@ class Campaigns:
         return await self.write(lambda db: update(db, campaign_id, event))
 
     async def write(self, work: Work[T]) -> T:
-        result = await self._db.write(work)
+        result, made = await self._db.write(lambda db: changes.gathering(lambda: work(db)))
+        for before, after in made:
+            changes.tell(before, after)
         self._changed.set()
         self._changed = asyncio.Event()
         self.after_write()
@@ -95,6 +97,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
     enqueue(connection, campaign_events.between(Campaign(), campaign))
+    changes.note(Campaign(), campaign)
 
 
 def get(connection: sa.Connection, campaign_id: str) -> Campaign:
@@ -111,6 +114,7 @@ def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaig
     event(campaign)
     enqueue(connection, campaign_events.between(before, campaign))
     connection.execute(campaigns.update().where(_columns.campaign_id == campaign_id).values(_changing(campaign)))
+    changes.note(before, campaign)
     return campaign
 
 

@@ -1,7 +1,7 @@
 """The changes that requests go through. Each runs in one transaction, together with the news of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -18,6 +18,7 @@ class Desk:
     db: sa.Connection
     deadlines: rules.Deadlines
     now: datetime
+    posted: list[tuple[str, Review]] = field(default_factory=list)
 
     def file(self, draft: Review) -> CreateReviewResponse:
         if same := store.same_open(self.db, draft):
@@ -30,7 +31,7 @@ class Desk:
         review.CopyFrom(draft)
         rules.begin(review, self.deadlines, self.now)
         store.add(self.db, review)
-        news.post(self.db, news.REQUESTED, review)
+        self._post(news.REQUESTED, review)
         return CreateReviewResponse(review=review, created=True)
 
     def change(self, review_id: str, rule: Callable[[Review], None]) -> Review:
@@ -48,7 +49,7 @@ class Desk:
         for each in store.open_for_hash(self.db, decision.question_hash) if stands else [review]:
             rules.close(each, decision)
             store.save(self.db, each)
-            news.post(self.db, news.COMPLETED, each)
+            self._post(news.COMPLETED, each)
         return store.get(self.db, request.review_id)
 
     def withdraw(self, campaign_id: str) -> None:
@@ -61,8 +62,12 @@ class Desk:
         for review in overdue:
             rules.escalate(review, self.deadlines, self.now)
             store.save(self.db, review)
-            news.post(self.db, news.OVERDUE, review)
+            self._post(news.OVERDUE, review)
         return len(overdue)
+
+    def _post(self, what: str, review: Review) -> None:
+        news.post(self.db, what, review)
+        self.posted.append((what, review))
 
     def _settled(self, draft: Review) -> Review | None:
         """The closed request that answers this one. A flag is always new: it is how a decision is reconsidered."""

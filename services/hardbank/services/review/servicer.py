@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
-from hardbank.services.review import intake, rules, store
+import sqlalchemy as sa
+
+from hardbank.services.review import intake, measures, rules, store
 from hardbank.services.review.desk import Desk
 from hardbank.services.review.news import Herald
 from hardbank.shared import limits, names, reviews
@@ -35,6 +37,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
     async with open_database(host.home, "review", Path(__file__).parent / "migrations") as database:
         herald = Herald(database, host.peers, host.audit(names.REVIEW))
         host.when_stopping.append(herald.flush)
+        host.gauges.update(measures.gauges(database))
         rpc.add_ReviewServiceServicer_to_server(Reviews(database, host.peers, herald, host.config.review), host.server)
         yield
 
@@ -132,7 +135,13 @@ class Reviews(rpc.ReviewServiceServicer):
         return await intake.draft(self._peers, request, _caller_name(request.requested_by))
 
     async def _at_desk(self, work: Callable[[Desk], T]) -> T:
-        return await self._db.write(lambda db: work(Desk(db, self._deadlines, _now())))
+        def at_desk(db: sa.Connection) -> tuple[T, Desk]:
+            desk = Desk(db, self._deadlines, _now())
+            return work(desk), desk
+
+        result, desk = await self._db.write(at_desk)
+        measures.count(desk.posted)
+        return result
 
 
 def _caller_name(given: str) -> str:

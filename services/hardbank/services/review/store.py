@@ -134,6 +134,13 @@ def count(connection: sa.Connection, campaign_id: str) -> list[ReviewCount]:
     return [ReviewCount(**row._asdict()) for row in connection.execute(query)]
 
 
+def open_by_urgency(connection: sa.Connection, due_by: datetime | None) -> dict[int, int]:
+    query = sa.select(_columns.urgency, sa.func.count()).where(_OPEN).group_by(_columns.urgency)
+    if due_by:
+        query = query.where(_columns.due_ms <= _ms(due_by))
+    return dict(connection.execute(query).tuples().all())
+
+
 def add_decision(connection: sa.Connection, decision: ReviewDecision, *, stands: bool) -> None:
     row = {"review_id": decision.review_id, "question_hash": decision.question_hash, "stands": stands}
     connection.execute(decisions.insert().values(**row, body=decision.SerializeToString()))

@@ -22,6 +22,7 @@ from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
 from hardbank.shared.models.tokens import estimate_tokens
 from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.telemetry.gen_ai import ChatSpans
 
@@ -181,7 +182,7 @@ class ModelClients:
         address = locate(settings)
         # A rate limit is on the model and the key, whatever the settings.
         throttle = self._throttles.setdefault((model, address), Throttle())
-        active = self._exporter.active
+        active = self._exporter.active or metrics.are_served()
         spans = ChatSpans(self._exporter, self._service, model, address.host, address.port) if active else None
         return ModelClient(model, settings, address, self._session, throttle, spans)
 

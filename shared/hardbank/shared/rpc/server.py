@@ -15,6 +15,7 @@ from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.rpc.channels import SIZE_OPTIONS
 from hardbank.shared.rpc.status import abort, as_ours
+from hardbank.shared.telemetry import journal
 from hardbank.shared.telemetry.context import called_from
 from hardbank.shared.telemetry.export import Exporter
 
@@ -90,7 +91,8 @@ class _Boundary(grpc.aio.ServerInterceptor):
                         return await serve(request, context)
             except Exception as error:
                 if not (streams and context.cancelled()):
-                    await _refuse(method, context, error)
+                    with called_from(context.invocation_metadata(), method, None):  # For the log line's trace id.
+                        await _refuse(method, context, error)
 
         return guarded
 
@@ -106,4 +108,5 @@ async def _refuse(method: str, context: Context, error: Exception) -> None:
     if ours is None:
         _log.error("%s failed", method, exc_info=error)
         ours = HardbankError(f"{method} failed with {type(error).__name__}: {error}")
+    journal.rpc_failed(method, ours)
     await abort(context, ours)

@@ -13,7 +13,7 @@ from opentelemetry import trace
 from hardbank.shared import names
 from hardbank.shared.batching import Batcher
 from hardbank.shared.rpc.status import as_ours
-from hardbank.shared.telemetry import attributes
+from hardbank.shared.telemetry import attributes, journal
 from hardbank.shared.telemetry.context import current_subject
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1 import decision_pb2
@@ -71,6 +71,7 @@ class Audit:
         decision = self._row(name, kind, given, note, span, started)
         decision.parent_span_id = trace.format_span_id(parent.span_id) if parent.is_valid else ""
         self._end(span, decision, note)
+        journal.decided(decision)
         if trail is not None:
             trail.append(decision)
         elif decision.campaign_id:

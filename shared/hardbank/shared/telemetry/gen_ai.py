@@ -1,6 +1,7 @@
-"""Spans of model calls. OpenTelemetry's gen_ai.* names are not yet stable, so they all stand here."""
+"""Spans and metrics of model calls. OpenTelemetry's gen_ai.* names are not yet stable, so they all stand here."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from opentelemetry import trace
 
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.models.types import Chat, Completion, Image, Message, ToolCall
-from hardbank.shared.telemetry import attributes
+from hardbank.shared.telemetry import attributes, metrics
 from hardbank.shared.telemetry.context import current_subject
 from hardbank.shared.telemetry.export import Exporter
 
@@ -33,12 +34,14 @@ _USAGE_ESTIMATED = "hardbank.usage.estimated"
 
 
 class ChatSpan:
-    def __init__(self, span: trace.Span, with_content: bool) -> None:
+    def __init__(self, span: trace.Span, with_content: bool, labels: tuple[str, ...]) -> None:
+        self._labels = labels
         self._span = span
         self._with_content = with_content
 
     def noting_retries(self, on_retry: Callable[[str], None] | None) -> Callable[[str], None]:
         def note(why: str) -> None:
+            metrics.MODEL_RETRIES.add(*self._labels)
             # A server's error can quote the question.
             self._span.add_event("retry", {"hardbank.retry.cause": why} if self._with_content else None)
             if on_retry:
@@ -47,6 +50,10 @@ class ChatSpan:
         return note
 
     def answered(self, completion: Completion) -> None:
+        metrics.MODEL_TOKENS.observe(completion.input_tokens, *self._labels, "input")
+        metrics.MODEL_TOKENS.observe(completion.output_tokens, *self._labels, "output")
+        if not self._span.is_recording():
+            return
         reason = "tool_calls" if completion.tool_calls else _FINISH_REASONS[completion.ending]
         values: dict[str, Any] = {
             _SETTINGS[name]: value for name, value in completion.sent.items() if name in _SETTINGS
@@ -72,12 +79,13 @@ class ChatSpans:
     """Makes one model's spans. A span covers a call with all its retries."""
 
     def __init__(self, exporter: Exporter, service: str, model: str, host: str, port: int) -> None:
-        self._tracer = exporter.tracer(service)
+        self._tracer = exporter.tracer(service) if exporter.active else trace.NoOpTracer()
+        self._labels = ("chat", _provider(host), metrics.model_label(model))
         self._with_content = exporter.with_content
         self._name = f"chat {model}"
         self._constant: dict[str, Any] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": _PROVIDERS.get(host, "openai"),  # Of an unknown host we know only the protocol.
+            "gen_ai.provider.name": _provider(host),
             "gen_ai.request.model": model,
             "server.address": host,
             "server.port": port,
@@ -86,13 +94,16 @@ class ChatSpans:
     @contextmanager
     def chat(self, chat: Chat) -> Iterator[ChatSpan]:
         span = self._tracer.start_span(self._name, kind=trace.SpanKind.CLIENT, attributes=self._asked(chat))
+        started, error_type = time.monotonic(), ""
         try:
-            yield ChatSpan(span, self._with_content)
+            yield ChatSpan(span, self._with_content, self._labels)
         except BaseException as error:
-            span.set_attribute("error.type", error.reason if isinstance(error, HardbankError) else type(error).__name__)
+            error_type = error.reason if isinstance(error, HardbankError) else type(error).__name__
+            span.set_attribute("error.type", error_type)
             span.set_status(trace.StatusCode.ERROR, str(error) if self._with_content else None)
             raise
         finally:
+            metrics.MODEL_DURATION.observe(time.monotonic() - started, *self._labels, error_type)
             span.end()
 
     def _asked(self, chat: Chat) -> dict[str, Any]:
@@ -103,6 +114,10 @@ class ChatSpans:
         if self._with_content:
             values["gen_ai.input.messages"] = json.dumps([_message(message) for message in chat.messages])
         return values
+
+
+def _provider(host: str) -> str:
+    return _PROVIDERS.get(host, "openai")  # Of an unknown host we know only the protocol.
 
 
 def _message(message: Message) -> dict[str, Any]:

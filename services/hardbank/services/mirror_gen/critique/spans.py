@@ -1,7 +1,8 @@
 """Every critique is a decision in the audit trail."""
 
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.shared.critiques import shortfall
+from hardbank.shared.critiques import PASS_MARK, shortfall
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2 as decisions
 from hardbank.v1.decision_pb2 import Decision
@@ -21,6 +22,8 @@ def note_critique(audit: Audit, trail: list[Decision], draft: Draft, critique: C
         note.say(f"Draft {critique.tries} {shortfall(critique)}.")
         if revised:
             note.status = decisions.DECISION_STATUS_RETRY
+            for module in {each.module for each in critique.modules if each.score < PASS_MARK}:
+                metrics.CRITIQUE_RETRIES.add(module)
         elif critique.result == CRITIQUE_RESULT_NEEDS_REVIEW and draft.original is None:
             note.status = decisions.DECISION_STATUS_HUMAN_REVIEW
         else:

@@ -16,6 +16,7 @@ from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.shared.options import lettered
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
 from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
@@ -78,6 +79,8 @@ class Loop:
                     _hand_over(checked, plea)
                     break
                 advice = f"{pleas.NEEDS_A_DRAFT} {error}" if plea else str(error)
+                if number < last:
+                    metrics.CRITIQUE_RETRIES.add("format")
             else:
                 checked = await self._check(task, await task.as_draft(reply), number)
                 # A safety finding goes to a person as it is, and a check that could not run has no advice to give.

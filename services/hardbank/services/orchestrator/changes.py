@@ -1,0 +1,65 @@
+"""Counts and logs what happens to campaigns, once it is committed."""
+
+import logging
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+from hardbank.shared import names
+from hardbank.shared.telemetry import journal, metrics
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
+
+T = TypeVar("T")
+Change = tuple[Campaign, Campaign]
+
+_UNASKED = (pb.PAUSE_CAUSE_ERRORS, pb.PAUSE_CAUSE_UNAVAILABLE, pb.PAUSE_CAUSE_PROVIDER, pb.PAUSE_CAUSE_BUDGET)
+_noted: ContextVar[list[Change]] = ContextVar("changes")
+
+
+def gathering(work: Callable[[], T]) -> tuple[T, list[Change]]:
+    """Gives the changes that `work` notes. A write may run more than once, and only its last run counts."""
+    token = _noted.set([])
+    try:
+        return work(), _noted.get()
+    finally:
+        _noted.reset(token)
+
+
+def note(before: Campaign, after: Campaign) -> None:
+    _noted.get([]).append((before, after))
+
+
+def tell(before: Campaign, after: Campaign) -> None:
+    if before.run and after.run > before.run:
+        resumed(after)
+    if after.checkpoint != before.checkpoint:
+        metrics.CHECKPOINTS_SAVED.add(names.STAGES[after.checkpoint.stage])
+        _say(logging.DEBUG, after, f"stored its checkpoint {_place(after)}")
+    if after.rounds_finished > before.rounds_finished:
+        _say(logging.INFO, after, f"finished round {after.rounds_finished}")
+    if after.state != before.state:
+        metrics.CAMPAIGN_CHANGES.add(names.STATES[after.state])
+        cause = f" ({names.PAUSE_CAUSES[after.pause_cause]})" if after.pause_cause else ""
+        _say(_level(after), after, f"is {names.STATES[after.state]}{cause}, {_place(after)}")
+
+
+def resumed(campaign: Campaign) -> None:
+    metrics.CHECKPOINTS_RESUMED.add(names.STAGES[campaign.checkpoint.stage])
+    _say(logging.INFO, campaign, f"goes on from its checkpoint {_place(campaign)}")
+
+
+def _level(campaign: Campaign) -> int:
+    if campaign.state == pb.CAMPAIGN_STATE_FAILED:
+        return logging.ERROR
+    stalled = campaign.state == pb.CAMPAIGN_STATE_PAUSED and campaign.pause_cause in _UNASKED
+    return logging.WARNING if stalled else logging.INFO
+
+
+def _place(campaign: Campaign) -> str:
+    return f"at round {campaign.checkpoint.round}, stage {names.STAGES[campaign.checkpoint.stage]}"
+
+
+def _say(level: int, campaign: Campaign, what: str) -> None:
+    ids = {"campaign_id": campaign.campaign_id, "trace_id": campaign.trace_id, "span_id": campaign.root_span_id}
+    journal.log.log(level, "Campaign %s %s", campaign.campaign_id, what, extra={"service": names.ORCHESTRATOR, **ids})
