@@ -29,6 +29,7 @@ def prepare(shell, agent):
 
 def test_kills_at_any_point_end_in_the_same_bank_and_repeat_only_calls_in_flight(hardbank, agent, tmp_path_factory):
     unbroken = Shell(tmp_path_factory.mktemp("unbroken"))
+    unbroken.cold = True  # With a hash seed of its own.
     unbroken(*prepare(unbroken, agent))
     needed = len(agent.requests)
     assert any(line["origin"] == "generated" for line in unbroken.verdicts().values())

@@ -48,6 +48,8 @@ def test_a_kill_at_step_20_of_40_repeats_one_call(hardbank, model):
 
 
 def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
+    hardbank.cold = True
+
     def refuse(request):
         for name in request.body.keys() & {"max_tokens", "temperature"}:
             return error(400, f"Unsupported parameter: '{name}'", param=name, code="unsupported_parameter")

@@ -70,6 +70,7 @@ def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
 
 
 def test_the_basic_demo_shows_every_basic_verdict_and_a_refill(hardbank):
+    hardbank.cold = True
     report = hardbank("demo", "--preset", "basic", "--out", "out", "--json").json
 
     basic = {"passed", "flip_skipped", "filtered_too_easy", "filtered_no_flip", "invalid", "unanswered", "not_gated"}

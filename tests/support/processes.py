@@ -12,6 +12,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.launcher import launcher
+
 COMMAND = str(Path(sys.executable).with_name("hardbank"))
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -56,12 +58,16 @@ class Running:
 
 
 class Shell:
-    """Runs commands in one folder, and so on one home."""
+    """Runs commands in one folder, and so on one home.
+
+    They are forks of the launcher, unless `cold` is set or the environment is one that imports could depend on.
+    """
 
     def __init__(self, folder):
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HARDBANK_", "OTEL_"))}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every command compiles all that it imports.
+        self.cold = False
         self._started = []
 
     def __call__(self, *arguments, expect=0):
@@ -69,9 +75,12 @@ class Shell:
 
     def start(self, *arguments, command=COMMAND):
         logs = [self.folder / f"command{len(self._started)}.{stream}" for stream in ("out", "err")]
+        words = [command, *map(str, arguments)]
         with logs[0].open("wb") as stdout, logs[1].open("wb") as stderr:
-            words = [command, *map(str, arguments)]
-            process = subprocess.Popen(words, cwd=self.folder, env=self.env, stdout=stdout, stderr=stderr)
+            if command == COMMAND and not self.cold and launcher().suits(self.env):
+                process = launcher().start(words, self.folder, self.env, *logs)
+            else:
+                process = subprocess.Popen(words, cwd=self.folder, env=self.env, stdout=stdout, stderr=stderr)
         self._started.append(process)
         return Running(process, *logs)
 
