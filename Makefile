@@ -3,11 +3,11 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test check format protos bench bench-quality interop
+.PHONY: setup demo up test check format protos breaking baseline client-typescript client-go bench bench-quality interop
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
-	@$(BIN)/python -m compileall -q clients protos services shared
+	@$(BIN)/python -m compileall -q clients/hardbank protos services shared
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -27,13 +27,14 @@ up: setup
 test: setup
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-check: setup
+check: setup breaking
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint protos
 	$(BIN)/python scripts/generate_protos.py --check
+	$(BIN)/python scripts/generate_api_reference.py --check
 
 format: setup
 	$(BIN)/ruff check --quiet --fix-only .
@@ -41,6 +42,20 @@ format: setup
 
 protos: setup
 	$(BIN)/python scripts/generate_protos.py
+	$(BIN)/python scripts/generate_api_reference.py
+
+# Fails when the protos would break a client built from the baseline. `make baseline` accepts them as they are.
+breaking: setup
+	$(BIN)/buf breaking protos --against protos/baseline.binpb
+
+baseline: setup
+	$(BIN)/buf build protos --exclude-source-info --output protos/baseline.binpb
+
+client-typescript:
+	$(MAKE) -C clients/typescript
+
+client-go: setup
+	$(MAKE) -C clients/go BUF="$(CURDIR)/$(BIN)/buf"
 
 bench-quality: setup
 	$(BIN)/python -m tests.benchmarks.quality
