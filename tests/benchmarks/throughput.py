@@ -1,72 +1,70 @@
 """Times the whole `hardbank run` command, on a new home, beside a bare aiohttp loop that makes the same calls."""
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-PEERS = [sys.executable, str(Path(__file__).with_name("peers.py"))]
-HARDBANK = str(Path(sys.executable).with_name("hardbank"))
-MOST = 2.0
+from tests.benchmarks.workload import CONCURRENCY, HARDBANK, PEERS, conclude, workload
+
+MOST_TIMES = 1.5
+MOST_MEGABYTES = 250
+COLUMNS = {"wall": "wall s", "before": "before s", "after": "after s", "cpu": "CPU s", "megabytes": "peak MB"}
 
 
-def measure(command, folder):
-    """Its output, and its wall seconds, CPU seconds and peak megabytes."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return json.loads(output), (time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+def loop(work):
+    run = work.asking_all(*PEERS, "loop", "bank.json", work.url, CONCURRENCY)
+    if int(run.output) != work.right:
+        sys.exit("the loop did not read its replies")
+    return run
 
 
-def one_pair(address, questions, concurrency):
-    bank = [
-        {
-            "question_id": f"q{number}",
-            "question": f"Which colour is the box numbered {number}?",
-            "options": ["red", "green", "blue", "yellow"],
-            "answer": "ABCD"[number % 4],
-        }
-        for number in range(questions)
+def other_tools(work, tools):
+    """One run each, on hardbank's export of the same bank."""
+    work.measure(HARDBANK, "bank", "export", "bank.json", "--out", "export")
+    offline = {"HF_HOME": str(work.folder / "hf"), "HF_HUB_OFFLINE": "1", "XDG_DATA_HOME": str(work.folder / "data")}
+    lm_eval = [
+        *(tools / "lm_eval", "--include_path", "export", "--tasks", "hardbank_bank", "--apply_chat_template"),
+        *("--model", "local-chat-completions", "--log_samples", "--output_path", "logs", "--model_args"),
+        f"model=m,base_url={work.url}/chat/completions,num_concurrent={CONCURRENCY}",
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "bank.json").write_text(json.dumps(bank))
-        right, loop = measure([*PEERS, "loop", "bank.json", address, str(concurrency)], folder)
-        flags = ["--solver", address, "--concurrency", str(concurrency), "--home", "home", "--out", "out", "--json"]
-        report, ours = measure([HARDBANK, "run", "bank.json", *flags], folder)
-    if (report["calls"]["attempts_made"], report["verdicts"]["filtered_too_easy"]) != (questions, right):
-        sys.exit("hardbank and the loop did not do the same work")
-    return loop, ours
+    inspect = [
+        *(tools / "inspect", "eval", "export/inspect_task.py", "--model", "openai-api/local/m"),
+        *("--max-connections", CONCURRENCY, "--display", "none"),
+    ]
+    return {
+        "lm-eval": [work.asking_all(*lm_eval, **offline)],
+        "Inspect": [work.asking_all(*inspect, **offline, LOCAL_BASE_URL=work.url, LOCAL_API_KEY="none")],
+    }
+
+
+def median(runs, column):
+    return statistics.median(getattr(run, column) for run in runs)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=2000)
     parser.add_argument("--latency", type=float, default=0.2)
-    parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peers", type=Path, help="the bin folder of an environment with lm-eval and Inspect")
     args = parser.parse_args()
-    command = [*PEERS, "agent", str(args.latency)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as agent:
-        address = agent.stdout.readline().strip()
-        pairs = [one_pair(address, args.questions, args.concurrency) for _ in range(args.repeats)]
+    with workload(args.questions, args.latency, args.latency) as work:
+        loops, ours = zip(*[(loop(work), work.hardbank()) for _ in range(args.repeats)], strict=True)
+        rows = {"aiohttp loop": loops, "hardbank run": ours}
+        if args.peers:
+            rows |= other_tools(work, args.peers.absolute())
 
-    print(f"{args.questions} questions, {args.latency:g} s a call, {args.concurrency} at a time")
-    print(f"{f'median of {args.repeats}':14}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
-    for name, runs in zip(("aiohttp loop", "hardbank run"), zip(*pairs, strict=True), strict=True):
-        wall, cpu, megabytes = map(statistics.median, zip(*runs, strict=True))
-        print(f"{name:14}{wall:8.1f}{cpu:8.1f}{megabytes:9.0f}")
-    ratio = statistics.median(ours[0] / loop[0] for loop, ours in pairs)
-    print(f"hardbank takes {ratio:.2f} times the loop's wall time; the limit is {MOST:g}")
-    sys.exit(ratio > MOST)
+    print(f"{args.questions:,} questions, {args.latency:g} s a call, {CONCURRENCY} at a time")
+    print(f"{'medians':14}{'runs':>5}{'times':>7}", *(f"{title:>9}" for title in COLUMNS.values()))
+    times = {name: median(runs, "wall") / median(loops, "wall") for name, runs in rows.items()}
+    for name, runs in rows.items():
+        print(f"{name:14}{len(runs):5}{times[name]:7.2f}", *(f"{median(runs, column):9.1f}" for column in COLUMNS))
+    ratio, peak = times["hardbank run"], max(run.megabytes for run in ours)
+    conclude(
+        (f"hardbank takes {ratio:.2f} times the loop's wall time; the limit is {MOST_TIMES}", ratio <= MOST_TIMES),
+        (f"its peak is {peak:.0f} MB; the limit is {MOST_MEGABYTES}", peak < MOST_MEGABYTES),
+    )
 
 
 if __name__ == "__main__":
