@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Axis, Question
@@ -65,7 +66,9 @@ class AxisWord:
 
 
 def axis_words(text: str, axis: Axis) -> list[AxisWord]:
-    pattern, poles = _wordings(axis.name, tuple((pair.one, pair.other) for pair in axis.pairs))
+    pattern, poles, spellings = _wordings(axis.name, tuple((pair.one, pair.other) for pair in axis.pairs))
+    if not any(map(text.casefold().__contains__, spellings)):  # The usual case, for which the patterns are slow.
+        return []
     visible = _NO_AXIS.sub(lambda match: "\0" * len(match[0]), text)
     return [AxisWord(*found.span(), *poles[int(found.lastindex or 1) - 1]) for found in pattern.finditer(visible)]
 
@@ -110,16 +113,22 @@ class AxisTable:
         return next((axis for axis in self._axes.values() if axis_words(question.question, axis)), None)
 
 
+class _Wordings(NamedTuple):
+    pattern: re.Pattern[str]  # With one group for each word of the axis.
+    poles: list[tuple[bool, str]]  # Each group's pole and opposite.
+    spellings: list[str]
+
+
 @lru_cache(maxsize=256)
-def _wordings(name: str, added: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], list[tuple[bool, str]]]:
-    """A pattern with one group for each word of the axis, and each group's pole and opposite."""
+def _wordings(name: str, added: tuple[tuple[str, str], ...]) -> _Wordings:
     poles: dict[str, tuple[bool, str]] = {}
     for one, other in (*_PAIRS.get(name, ()), *added):
         poles.setdefault(one.lower(), (True, other))
         poles.setdefault(other.lower(), (False, one))
     words = sorted(poles, key=len, reverse=True)
     groups = "|".join(f"({_WORD_PATTERNS.get(word) or _whole_word(word)})" for word in words)
-    return re.compile(groups or "(?!)", re.IGNORECASE), [poles[word] for word in words]
+    pattern = re.compile(groups or "(?!)", re.IGNORECASE)
+    return _Wordings(pattern, [poles[word] for word in words], [word.casefold() for word in words])
 
 
 def _whole_word(word: str) -> str:

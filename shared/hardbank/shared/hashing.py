@@ -9,8 +9,7 @@ from google.protobuf.message import Message
 
 def digest(*parts: object) -> str:
     """SHA-256 in hex over JSON values and protobuf messages."""
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=_plain)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()
 
 
 def _plain(value: Any) -> object:
@@ -18,3 +17,6 @@ def _plain(value: Any) -> object:
     if isinstance(value, Message):
         return {field.number: content for field, content in value.ListFields()}
     return dict(value) if hasattr(value, "items") else list(value)
+
+
+_as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_plain, check_circular=False).encode

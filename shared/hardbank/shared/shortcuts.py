@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from hardbank.shared.questions import defect, key_index
@@ -108,8 +109,8 @@ def _learn_positions(items: Sequence[_Item]) -> _Guesser:
 
 def _learn_words(items: Sequence[_Item]) -> _Guesser:
     """Naive Bayes: each word counts by how much likelier it is in a key than in a distractor."""
-    in_keys = Counter(word for item in items for word in item.words[item.key])
-    in_any = Counter(word for item in items for option in item.words for word in option)
+    in_keys = Counter(chain.from_iterable(item.words[item.key] for item in items))
+    in_any = Counter(chain.from_iterable(chain.from_iterable(item.words for item in items)))
     base = (len(items) + 1) / (sum(len(item.words) for item in items) + 2)
     # Smoothed towards the base rate, so that a rare word says little.
     weight = {word: math.log((in_keys[word] + 4 * base) / (count + 4) / base) for word, count in in_any.items()}

@@ -75,7 +75,19 @@ def _before_any_command(
             os.environ[f"HARDBANK_{name}"] = str(value)
 
 
+def _keep_only(name: str) -> None:
+    """Typer builds every command that it has, which takes longer than many of them run."""
+    commands = [
+        each for each in app.registered_commands if (each.name or getattr(each.callback, "__name__", "")) == name
+    ]
+    groups = [each for each in app.registered_groups if each.name == name]
+    if commands or groups:
+        app.registered_commands, app.registered_groups = commands, groups
+
+
 def _run() -> None:
+    if sys.argv[1:]:
+        _keep_only(sys.argv[1])
     try:
         app(prog_name="hardbank")
     except UnicodeEncodeError as error:

@@ -1,11 +1,29 @@
 """report.html: the report for people, in one file that loads nothing else."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 from hardbank.clients.outputs import wording
 from hardbank.clients.outputs.documents import report_document
 from hardbank.v1.report_pb2 import Report
 
+if TYPE_CHECKING:
+    import jinja2
+
 
 def render(report: Report) -> str:
+    facts = report_document(report)
+    return _template().render(
+        panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
+        report=report,
+        rounds=list(enumerate(report.rounds, 1)),
+        facts=facts,
+        words=wording,
+    )
+
+
+@cache
+def _template() -> "jinja2.Template":
     import jinja2
 
     environment = jinja2.Environment(
@@ -14,13 +32,7 @@ def render(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Optimizing takes longer than a rendering does.
     )
     environment.filters["number"] = "{:,}".format
-    facts = report_document(report)
-    return environment.get_template("report.html").render(
-        panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
-        report=report,
-        rounds=list(enumerate(report.rounds, 1)),
-        facts=facts,
-        words=wording,
-    )
+    return environment.get_template("report.html")

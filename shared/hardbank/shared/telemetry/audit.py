@@ -3,12 +3,13 @@
 import asyncio
 import json
 import logging
+import random
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from opentelemetry import trace
+from opentelemetry import context, trace
 
 from hardbank.shared import names
 from hardbank.shared.batching import Batcher
@@ -22,6 +23,9 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _log = logging.getLogger(__name__)
 _SUCCESSES = (decision_pb2.DECISION_STATUS_OK, decision_pb2.DECISION_STATUS_HUMAN_REVIEW)
+_NANOS = 10**9
+_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 @dataclass
@@ -43,7 +47,7 @@ class Audit:
     def __init__(self, service: str, exporter: Exporter, record: Callable[[RecordRequest], Awaitable[object]]) -> None:
         self.service = service
         self._exporter = exporter
-        self._tracer = exporter.tracer(service)
+        self._tracer = exporter.tracer(service) if exporter.active else None
         self._record = record
         self._outbox: Batcher[Decision, None] = Batcher(self._send, weigh=Decision.ByteSize)
 
@@ -59,18 +63,21 @@ class Audit:
         note = Note()
         parent = trace.get_current_span().get_span_context()
         started = time.time_ns()
-        span = self._tracer.start_span(name, start_time=started)
+        span = self._tracer.start_span(name, start_time=started) if self._tracer else _unexported_span(parent)
         failure = None
+        token = context.attach(trace.set_span_in_context(span))
         try:
-            with trace.use_span(span, record_exception=False, set_status_on_exception=False):
-                yield note
+            yield note
         except Exception as error:
             failure = error
             note.status = decision_pb2.DECISION_STATUS_ERROR
             note.summary = f"Failed: {as_ours(error) or repr(error)}"
+        finally:
+            context.detach(token)
         decision = self._row(name, kind, given, note, span, started)
         decision.parent_span_id = trace.format_span_id(parent.span_id) if parent.is_valid else ""
-        self._end(span, decision, note)
+        if self._tracer:
+            self._export(span, decision, note)
         journal.decided(decision)
         if trail is not None:
             trail.append(decision)
@@ -97,29 +104,29 @@ class Audit:
             kind=kind,
             status=note.status,
             summary=note.summary,
-            input_json=json.dumps(given, ensure_ascii=False),
-            output_json=json.dumps(note.output, ensure_ascii=False),
+            input_json=_as_json(given),
+            output_json=_as_json(note.output),
         )
-        decision.start_time.FromNanoseconds(started)
-        decision.duration.FromNanoseconds(max(time.time_ns() - started, 0))
+        start, duration = decision.start_time, decision.duration
+        start.seconds, start.nanos = divmod(started, _NANOS)
+        duration.seconds, duration.nanos = divmod(max(time.time_ns() - started, 0), _NANOS)
         return decision
 
-    def _end(self, span: trace.Span, decision: Decision, note: Note) -> None:
-        if self._exporter.active:
-            values = {
-                attributes.CAMPAIGN_ID: decision.campaign_id,
-                attributes.QUESTION_ID: decision.question_id,
-                attributes.KIND: names.DECISION_KINDS[decision.kind],
-                attributes.STATUS: names.DECISION_STATUSES[decision.status],
-                attributes.VERDICT: str(note.output.get("verdict", "")),
-            }
-            if self._exporter.with_content:
-                values[attributes.SUMMARY] = decision.summary
-                values[attributes.INPUT] = decision.input_json
-                values[attributes.OUTPUT] = decision.output_json
-            span.set_attributes({key: value for key, value in values.items() if value})
-            span.set_attribute(attributes.ROUND, decision.round)
-            span.set_status(trace.StatusCode.OK if decision.status in _SUCCESSES else trace.StatusCode.ERROR)
+    def _export(self, span: trace.Span, decision: Decision, note: Note) -> None:
+        values = {
+            attributes.CAMPAIGN_ID: decision.campaign_id,
+            attributes.QUESTION_ID: decision.question_id,
+            attributes.KIND: names.DECISION_KINDS[decision.kind],
+            attributes.STATUS: names.DECISION_STATUSES[decision.status],
+            attributes.VERDICT: str(note.output.get("verdict", "")),
+        }
+        if self._exporter.with_content:
+            values[attributes.SUMMARY] = decision.summary
+            values[attributes.INPUT] = decision.input_json
+            values[attributes.OUTPUT] = decision.output_json
+        span.set_attributes({key: value for key, value in values.items() if value})
+        span.set_attribute(attributes.ROUND, decision.round)
+        span.set_status(trace.StatusCode.OK if decision.status in _SUCCESSES else trace.StatusCode.ERROR)
         span.end(ended_at(decision))
 
     async def _send(self, decisions: list[Decision]) -> list[None]:
@@ -129,7 +136,15 @@ class Audit:
 
 def ended_at(decision: Decision) -> int:
     """Nanoseconds since the epoch."""
-    return decision.start_time.ToNanoseconds() + decision.duration.ToNanoseconds()
+    start, duration = decision.start_time, decision.duration
+    return (start.seconds + duration.seconds) * _NANOS + start.nanos + duration.nanos
+
+
+def _unexported_span(parent: trace.SpanContext) -> trace.Span:
+    """With nothing to export to, the row is the span's only record, and all that it needs of the span is its ids."""
+    trace_id = parent.trace_id if parent.is_valid else random.getrandbits(128) or 1
+    ids = trace.SpanContext(trace_id, random.getrandbits(64) or 1, False, _SAMPLED, parent.trace_state)
+    return trace.NonRecordingSpan(ids)
 
 
 def _report_loss(sent: asyncio.Future[None]) -> None:

@@ -1,20 +1,21 @@
 """Tracers, and the OTLP export that the standard OTEL_* variables ask for."""
 
 import os
+from typing import TYPE_CHECKING
 
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Tracer
 
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.telemetry import attributes
 
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import SpanProcessor
+
 _QUEUE_SIZE = 65536  # The SDK's 2,048 would drop spans of a fast campaign.
 
 
 class Exporter:
-    """One for a process. `tracer` works whether or not anything is exported."""
+    """One for a process. The SDK loads only if it is `active`."""
 
     def __init__(self) -> None:
         self._processor = _otlp_processor() if _asked_for() else None
@@ -24,9 +25,12 @@ class Exporter:
 
     def tracer(self, service: str) -> Tracer:
         if service not in self._tracers:
+            from opentelemetry.sdk.resources import Resource
+            from opentelemetry.sdk.trace import TracerProvider
+            from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
             names = {attributes.SERVICE_NAME: service, attributes.SERVICE_NAMESPACE: "hardbank"}
             provider = TracerProvider(ALWAYS_ON, Resource.create(names), shutdown_on_exit=False)
-            provider._disabled = False  # OTEL_SDK_DISABLED stops the export, never the audit trail.
             if self._processor:
                 provider.add_span_processor(self._processor)
             self._tracers[service] = provider.get_tracer("hardbank")
@@ -52,7 +56,7 @@ def _asked_for() -> bool:
     return "otlp" in exporters if exporters else bool(_otlp_setting("ENDPOINT"))
 
 
-def _otlp_processor() -> SpanProcessor:
+def _otlp_processor() -> "SpanProcessor":
     from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 
     exporter: SpanExporter
