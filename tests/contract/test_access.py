@@ -21,6 +21,7 @@ from hardbank.services.orchestrator.access.servicer import Access
 from hardbank.shared.access import Role
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.least_roles import LEAST_ROLES
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.names import SERVICES
 from hardbank.v1.access_pb2 import ROLE_SERVICE, ROLE_VIEWER, CreateTokenRequest
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
@@ -131,7 +132,9 @@ async def test_an_rpc_that_has_no_role_is_refused_even_to_the_owner():
 
 async def test_beyond_loopback_a_service_admits_no_stranger_even_if_the_orchestrator_has_no_tokens(tmp_path):
     call = ("hardbank.v1.VerdictStoreService/ListBanks", None, {}, "ipv4:127.0.0.1:1")
-    near, far = (Guard(Access(tmp_path, None), "key", [], on_loopback=each, behind=True) for each in (True, False))
+    near, far = (
+        Guard(Access(Storage(tmp_path), None), "key", [], on_loopback=each, behind=True) for each in (True, False)
+    )
 
     assert (await near.admit(*call)).caller == ("", Role.ADMIN)
     with pytest.raises(UnauthenticatedError):

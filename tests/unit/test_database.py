@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 
 from hardbank.services.orchestrator import store
 from hardbank.shared.database.engine import open_database
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, PreconditionError
 
 VERSIONS = Path(store.__file__).parent / "migrations"
@@ -26,7 +27,7 @@ async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_pat
         context = MigrationContext.configure(connection, opts={"version_table": "service_version"})
         return compare_metadata(context, tables.metadata)
 
-    async with open_database(tmp_path, "service", Path(tables.__file__).parent / "migrations") as database:
+    async with open_database(Storage(tmp_path), "service", Path(tables.__file__).parent / "migrations") as database:
         assert await database.read(differences) == []
 
 
@@ -35,7 +36,7 @@ async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_pa
         row = {"request_id": request_id, "payload_hash": "", "response": b""}
         return lambda connection: connection.execute(store.requests.insert(), row).rowcount
 
-    async with open_database(tmp_path, "service", VERSIONS) as database:
+    async with open_database(Storage(tmp_path), "service", VERSIONS) as database:
         results = await asyncio.gather(*(database.write(insert(name)) for name in "abac"), return_exceptions=True)
         stored = await database.read(lambda db: db.scalars(sa.select(store.requests.c.request_id)).all())
 
@@ -44,11 +45,11 @@ async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_pa
 
 
 async def test_a_database_from_a_newer_version_is_refused(tmp_path):
-    async with open_database(tmp_path, "service", VERSIONS):
+    async with open_database(Storage(tmp_path), "service", VERSIONS):
         pass
     with closing(sqlite3.connect(tmp_path / "service.db")) as connection, connection:
         connection.execute("UPDATE service_version SET version_num = '9999'")
 
     with pytest.raises(PreconditionError, match="newer hardbank"):
-        async with open_database(tmp_path, "service", VERSIONS):
+        async with open_database(Storage(tmp_path), "service", VERSIONS):
             pass

@@ -93,11 +93,13 @@ class _PauseCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PauseCause
     PAUSE_CAUSE_INTERRUPTED: _PauseCause.ValueType  # 3
     """Its process stopped. A server resumes it at start-up."""
     PAUSE_CAUSE_UNAVAILABLE: _PauseCause.ValueType  # 4
-    """Another service could not be reached."""
+    """Another service could not be reached. A server resumes it when that is back."""
     PAUSE_CAUSE_BUDGET: _PauseCause.ValueType  # 5
     """It reached a cap on calls, tokens or cost."""
     PAUSE_CAUSE_PROVIDER: _PauseCause.ValueType  # 6
     """A model's provider refused the key, has no quota left or has no such model."""
+    PAUSE_CAUSE_DISK_FULL: _PauseCause.ValueType  # 7
+    """The disk that holds a database is full."""
 
 class PauseCause(_PauseCause, metaclass=_PauseCauseEnumTypeWrapper):
     """Why a campaign paused."""
@@ -111,11 +113,13 @@ PAUSE_CAUSE_ERRORS: PauseCause.ValueType  # 2
 PAUSE_CAUSE_INTERRUPTED: PauseCause.ValueType  # 3
 """Its process stopped. A server resumes it at start-up."""
 PAUSE_CAUSE_UNAVAILABLE: PauseCause.ValueType  # 4
-"""Another service could not be reached."""
+"""Another service could not be reached. A server resumes it when that is back."""
 PAUSE_CAUSE_BUDGET: PauseCause.ValueType  # 5
 """It reached a cap on calls, tokens or cost."""
 PAUSE_CAUSE_PROVIDER: PauseCause.ValueType  # 6
 """A model's provider refused the key, has no quota left or has no such model."""
+PAUSE_CAUSE_DISK_FULL: PauseCause.ValueType  # 7
+"""The disk that holds a database is full."""
 Global___PauseCause: _TypeAlias = PauseCause  # noqa: Y015
 
 class _Stage:

@@ -662,6 +662,7 @@ class ModelCall(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     COMPLETION_JSON_FIELD_NUMBER: _builtins.int
     LATENCY_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that is charged."""
     key: _builtins.str
@@ -672,6 +673,8 @@ class ModelCall(_message.Message):
     """The reply and the settings that were really sent, as the text of a JSON
     object. Empty for the user's own agent, whose reply is in its Attempt.
     """
+    profile: _builtins.str
+    """The profile that is charged too. Empty for a model that has none."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it used."""
@@ -689,10 +692,11 @@ class ModelCall(_message.Message):
         spend: _model_pb2.Spend | None = ...,
         completion_json: _builtins.str = ...,
         latency: _duration_pb2.Duration | None = ...,
+        profile: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["latency", b"latency", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "role", b"role", "spend", b"spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "profile", b"profile", "role", b"role", "spend", b"spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import decision_pb2 as _decision_pb2
@@ -804,6 +805,122 @@ class GetSpendResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetSpendResponse: _TypeAlias = GetSpendResponse  # noqa: Y015
+
+@_typing.final
+class GetProfileSpendRequest(_message.Message):
+    """Names a profile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: _builtins.int
+    profile: _builtins.str
+    """Its name in the config."""
+    def __init__(
+        self,
+        *,
+        profile: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetProfileSpendRequest: _TypeAlias = GetProfileSpendRequest  # noqa: Y015
+
+@_typing.final
+class GetProfileSpendResponse(_message.Message):
+    """What a profile has used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TODAY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def today(self) -> _model_pb2.Spend:
+        """Since midnight UTC."""
+
+    def __init__(
+        self,
+        *,
+        today: _model_pb2.Spend | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["today", b"today"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["today", b"today"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetProfileSpendResponse: _TypeAlias = GetProfileSpendResponse  # noqa: Y015
+
+@_typing.final
+class LeaseSlotsRequest(_message.Message):
+    """A holder's claim on a pool of slots. With nothing wanted or held, the lease is given back."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POOL_FIELD_NUMBER: _builtins.int
+    HOLDER_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    WANTED_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    pool: _builtins.str
+    """What the limit is on, such as a campaign or a profile."""
+    holder_id: _builtins.str
+    """Chosen by the holder, and used for no other pool."""
+    limit: _builtins.int
+    """The slots of the whole pool."""
+    wanted: _builtins.int
+    """How many the holder could use."""
+    held: _builtins.int
+    """The most that it will use until it has the response."""
+    def __init__(
+        self,
+        *,
+        pool: _builtins.str = ...,
+        holder_id: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        wanted: _builtins.int = ...,
+        held: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held", b"held", "holder_id", b"holder_id", "limit", b"limit", "pool", b"pool", "wanted", b"wanted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeaseSlotsRequest: _TypeAlias = LeaseSlotsRequest  # noqa: Y015
+
+@_typing.final
+class LeaseSlotsResponse(_message.Message):
+    """A holder's share."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRANTED_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    LIFETIME_FIELD_NUMBER: _builtins.int
+    granted: _builtins.int
+    """How many calls it may have under way."""
+    share: _builtins.int
+    """What it will be granted once the others have given up what is beyond their shares."""
+    @_builtins.property
+    def lifetime(self) -> _duration_pb2.Duration:
+        """How long the grant lasts unless it is renewed."""
+
+    def __init__(
+        self,
+        *,
+        granted: _builtins.int = ...,
+        share: _builtins.int = ...,
+        lifetime: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lifetime", b"lifetime"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["granted", b"granted", "lifetime", b"lifetime", "share", b"share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeaseSlotsResponse: _TypeAlias = LeaseSlotsResponse  # noqa: Y015
 
 @_typing.final
 class TallyCell(_message.Message):

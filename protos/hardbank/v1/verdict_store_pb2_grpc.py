@@ -101,6 +101,16 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.FromString,
                 _registered_method=True)
+        self.GetProfileSpend = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/GetProfileSpend',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendResponse.FromString,
+                _registered_method=True)
+        self.LeaseSlots = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/LeaseSlots',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.FromString,
+                _registered_method=True)
         self.Record = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/Record',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.RecordRequest.SerializeToString,
@@ -229,6 +239,20 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetProfileSpend(self, request, context):
+        """Adds up what a model profile has used today, over all campaigns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LeaseSlots(self, request, context):
+        """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Record(self, request, context):
         """Stores attempts, writer calls, model calls, verdicts and decisions.
         """
@@ -338,6 +362,16 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.GetSpend,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.SerializeToString,
+            ),
+            'GetProfileSpend': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetProfileSpend,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendResponse.SerializeToString,
+            ),
+            'LeaseSlots': grpc.unary_unary_rpc_method_handler(
+                    servicer.LeaseSlots,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.SerializeToString,
             ),
             'Record': grpc.unary_unary_rpc_method_handler(
                     servicer.Record,
@@ -723,6 +757,60 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/GetSpend',
             hardbank_dot_v1_dot_verdict__store__pb2.GetSpendRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.GetSpendResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetProfileSpend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/GetProfileSpend',
+            hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.GetProfileSpendResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LeaseSlots(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/LeaseSlots',
+            hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,10 @@ class VerdictStoreServiceStub:
     """Counts a campaign's verdicts and calls."""
     GetSpend: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetSpendRequest, _verdict_store_pb2.GetSpendResponse]
     """Adds up what a campaign's metered calls have used."""
+    GetProfileSpend: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetProfileSpendRequest, _verdict_store_pb2.GetProfileSpendResponse]
+    """Adds up what a model profile has used today, over all campaigns."""
+    LeaseSlots: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.LeaseSlotsRequest, _verdict_store_pb2.LeaseSlotsResponse]
+    """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
     Record: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]
     """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]
@@ -107,6 +111,10 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Counts a campaign's verdicts and calls."""
     GetSpend: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetSpendRequest, _verdict_store_pb2.GetSpendResponse]  # type: ignore[assignment]
     """Adds up what a campaign's metered calls have used."""
+    GetProfileSpend: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetProfileSpendRequest, _verdict_store_pb2.GetProfileSpendResponse]  # type: ignore[assignment]
+    """Adds up what a model profile has used today, over all campaigns."""
+    LeaseSlots: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.LeaseSlotsRequest, _verdict_store_pb2.LeaseSlotsResponse]  # type: ignore[assignment]
+    """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
     Record: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]  # type: ignore[assignment]
     """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]  # type: ignore[assignment]
@@ -228,6 +236,22 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.GetSpendResponse, _abc.Awaitable[_verdict_store_pb2.GetSpendResponse]]:
         """Adds up what a campaign's metered calls have used."""
+
+    @_abc_1.abstractmethod
+    def GetProfileSpend(
+        self,
+        request: _verdict_store_pb2.GetProfileSpendRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.GetProfileSpendResponse, _abc.Awaitable[_verdict_store_pb2.GetProfileSpendResponse]]:
+        """Adds up what a model profile has used today, over all campaigns."""
+
+    @_abc_1.abstractmethod
+    def LeaseSlots(
+        self,
+        request: _verdict_store_pb2.LeaseSlotsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.LeaseSlotsResponse, _abc.Awaitable[_verdict_store_pb2.LeaseSlotsResponse]]:
+        """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
 
     @_abc_1.abstractmethod
     def Record(

@@ -13,15 +13,18 @@ from hardbank.shared.access import credentials
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.remote import RemoteVerifier
 from hardbank.shared.config import HardbankSection
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import is_loopback
 from hardbank.shared.rpc.forwarding import forward
+from hardbank.shared.rpc.health import Probe, probe_of
+from hardbank.shared.rpc.load import Load
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.private_socket import private_socket
 from hardbank.shared.rpc.security import server_credentials
 from hardbank.shared.rpc.server import Server
 from hardbank.shared.telemetry.export import Exporter
-from hardbank.shared.wiring import Host
+from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
 
 _GRACE_SECONDS = 2
@@ -40,7 +43,8 @@ async def running(
     services: Sequence[str], listen: str | None, elsewhere: Mapping[str, str], config: HardbankSection
 ) -> AsyncIterator[Addresses]:
     """A server has a port to `listen` on, and a command has none. `elsewhere` says where the other services are."""
-    home, in_front = Path(config.home).absolute(), names.ORCHESTRATOR in services
+    storage, in_front = Storage.of(config), names.ORCHESTRATOR in services
+    home = storage.home
     async with AsyncExitStack() as stack:
         exporter = Exporter()
         stack.callback(exporter.close)
@@ -48,41 +52,74 @@ async def running(
         key = _service_key(services, home)
         peers = Peers({**elsewhere, **dict.fromkeys(services, socket)}, config, key)
         stack.push_async_callback(peers.close)
-        access = Access(home, await stack.enter_async_context(AsyncExitStack())) if in_front else None
+        access = Access(storage, await stack.enter_async_context(AsyncExitStack())) if in_front else None
         on_loopback = listen is None or is_loopback(listen.rpartition(":")[0])
         if not on_loopback:
             await _require_secrets(str(listen), access)
-        shared_home = None if credentials.given_service_key() else home
+        shared_home = None if credentials.given_service_key() or storage.url else home
         verifier = access or RemoteVerifier(peers.channels[names.ORCHESTRATOR], shared_home)
-        server = Server(Guard(verifier, key, config.profiles, on_loopback=on_loopback, behind=not in_front), exporter)
+        guard = Guard(verifier, key, config.profiles, on_loopback=on_loopback, behind=not in_front)
+        server = Server(guard, Load(config.max_requests), exporter)
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
-        host = Host(server.grpc, peers, exporter, home, config, long_lived=listen is not None)
+        replicated = bool(listen and (storage.url or names.SERVICES.keys() - services))
+        host = Host(
+            server.grpc, peers, exporter, storage, config, long_lived=bool(listen), may_have_replicas=replicated
+        )
         if listen and config.metrics_port is not None:
             from hardbank.shared.telemetry import prometheus
 
             metrics_host = config.metrics_host or listen.rpartition(":")[0]
             await stack.enter_async_context(prometheus.serving(metrics_host, config.metrics_port, host.gauges))
-        await server.start(await _add_services(services, access, host, stack))
+        await _add_services(services, access, host, stack)
+        await server.start(*_readiness(services, host))
         stack.callback(host.gauges.clear)  # Before their databases close.
-        stack.push_async_callback(server.stop, _GRACE_SECONDS)
-        for stop in reversed(host.when_stopping):
-            stack.push_async_callback(stop)
+        _plan_to_stop(server, host, stack, calls_itself=in_front or len(services) > 1)
         await asyncio.gather(*(ready() for ready in host.when_ready))
         yield Addresses(public, socket)
 
 
-async def _add_services(services: Sequence[str], access: Access | None, host: Host, stack: AsyncExitStack) -> list[str]:
-    """Gives the full names of all that the server answers for. The Orchestrator's answers for every service."""
+async def _add_services(services: Sequence[str], access: Access | None, host: Host, stack: AsyncExitStack) -> None:
+    """The Orchestrator's server answers for every service."""
     for service in services:
         module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
         await stack.enter_async_context(module.serve(host))
     if access is None:
-        return [names.SERVICES[service] for service in services]
+        return
     add_AccessServiceServicer_to_server(access, host.server)
     for service in names.SERVICES.keys() - services:
         forward(host.server, names.SERVICES[service], host.peers.channels[service])
-    return [*names.SERVICES.values(), *_BESIDE_ORCHESTRATOR]
+
+
+def _readiness(services: Sequence[str], host: Host) -> tuple[dict[str, list[Probe]], list[Probe]]:
+    """For each service that the server answers for, and for the process: its own databases, and VerdictStore.
+
+    No other peer counts, or one that is down would take every service out of a load balancer.
+    """
+    probes = host.probes
+    for service in names.SERVICES.keys() - services:
+        probes[service] = [probe_of(host.peers.channels[service], names.SERVICES[service])]
+    needs = {service: list(dict.fromkeys(probes[service] + probes[names.VERDICT_STORE])) for service in services}
+    answered = {names.SERVICES[service]: each for service, each in needs.items()}
+    if names.ORCHESTRATOR in services:
+        answered = {full: probes[service] for service, full in names.SERVICES.items()} | answered
+        answered |= dict.fromkeys(_BESIDE_ORCHESTRATOR, needs[names.ORCHESTRATOR])
+    return answered, list(dict.fromkeys(probe for each in needs.values() for probe in each))
+
+
+def _plan_to_stop(server: Server, host: Host, stack: AsyncExitStack, *, calls_itself: bool) -> None:
+    """A lone service turns callers away first, to its replicas. Several must hear one another until they are done."""
+
+    async def stop_serving(grace: float) -> None:
+        host.stopping.set()
+        await server.stop(grace)
+
+    stack.push_async_callback(stop_serving, _GRACE_SECONDS)
+    for stop in reversed(host.when_stopping):
+        stack.push_async_callback(stop)
+    if not calls_itself:
+        stack.push_async_callback(stop_serving, DRAIN_SECONDS)
+    stack.callback(server.leave)
 
 
 def _service_key(services: Sequence[str], home: Path) -> str:

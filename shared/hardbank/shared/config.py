@@ -26,6 +26,12 @@ def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
+def _postgresql(url: pydantic.SecretStr) -> pydantic.SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise ValueError("should look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE. Leave it out for SQLite")
+    return url
+
+
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1, le=1_000_000)]
 Cap = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, lt=2**63)]
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
@@ -89,7 +95,7 @@ class FilterSection(Section):
 
 
 class Profile(Section, EndpointSettings):
-    """A model that callers can name. All but the first two fields, and api_key_env, are for `openai:` models."""
+    """A model that callers can name. The fields from `mode` to `critique_retries` are for `openai:` models."""
 
     spec: str = ""  # Empty means the profile's own name, as in a profile named openai:MODEL.
     revision: str = ""
@@ -104,6 +110,21 @@ class Profile(Section, EndpointSettings):
     input_price: Number | None = Field(default=None, ge=0)
     cached_input_price: Number | None = Field(default=None, ge=0)
     output_price: Number | None = Field(default=None, ge=0)
+    concurrency: Count | None = None
+    daily_calls: Cap | None = None
+    daily_tokens: Cap | None = None
+    daily_cost: Number | None = Field(default=None, ge=0)
+    _name: str = ""
+
+    @property
+    def name(self) -> str:
+        """Empty for a model that was described inline."""
+        return self._name
+
+    def named(self, name: str, revision: str) -> Self:
+        copy = self.model_copy(update={"spec": self.spec or name, "revision": revision or self.revision})
+        copy._name = name
+        return copy
 
     @property
     def sees_frames(self) -> bool:
@@ -113,6 +134,8 @@ class Profile(Section, EndpointSettings):
     def _agrees_with_itself(self) -> Self:
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price, or neither")
+        if self.daily_cost is not None and self.input_price is None:
+            raise ValueError("daily_cost needs input_price and output_price")
         if self.max_images is not None and self.frames > self.max_images:
             raise ValueError(f"frames is {self.frames}, which is more than max_images")
         return self
@@ -131,6 +154,11 @@ class ReviewSection(Section):
 class HardbankSection(Section):
     home: Folder = Path(".hardbank")
     server: str | None = None
+    database_url: Annotated[pydantic.SecretStr, AfterValidator(_postgresql)] | None = None
+    media_folder: Folder | None = None
+    lease_seconds: Number = Field(default=10, ge=2, le=3600)
+    max_requests: Count = 256
+    max_campaigns: Count = 100
     solver: str = "local"
     solver_revision: str = ""
     writer: str = "local"

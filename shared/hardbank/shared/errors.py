@@ -67,3 +67,22 @@ class HaltedError(HardbankError):
     """No paid call can be made until a person raises a cap or mends a key."""
 
     code = "RESOURCE_EXHAUSTED"
+
+
+class DiskFullError(HaltedError):
+    """Nothing more can be stored until a person frees some space."""
+
+    REASON = "DISK_FULL"
+
+    def __init__(self, message: str, *, reason: str = REASON) -> None:
+        super().__init__(message, reason=reason)
+
+
+class OverloadedError(UnavailableError):
+    """The server has as much work as it takes on. Trying again later may work."""
+
+    code = "RESOURCE_EXHAUSTED"
+    REASON = "OVERLOADED"
+
+    def __init__(self, message: str, *, reason: str = REASON) -> None:
+        super().__init__(message, reason=reason)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hardbank.shared.allowances import Allowances
 from hardbank.shared.batching import Batcher
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
@@ -25,6 +26,7 @@ class _Lookup(NamedTuple):
 
 class Ledger:
     def __init__(self, store: "VerdictStoreServiceAsyncStub") -> None:
+        self.allowances = Allowances(store)
         self._store = store
         self._writes: Batcher[RecordRequest, None] = Batcher(self._write, weigh=RecordRequest.ByteSize)
         self._reads: Batcher[_Lookup, Any] = Batcher(self._read, max_items=256)

@@ -20,10 +20,7 @@ class Profiles:
     def resolve(self, model: ModelSpec, role: str) -> Profile:
         name = model.spec or LOCAL
         if name in self.named:
-            profile = self.named[name]
-            return profile.model_copy(
-                update={"spec": profile.spec or name, "revision": model.revision or profile.revision}
-            )
+            return self.named[name].named(name, model.revision)
         if name != LOCAL and ":" not in name:
             raise InvalidInputError(
                 f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"

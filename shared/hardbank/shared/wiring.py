@@ -1,5 +1,7 @@
 """What a process hands to each service that it starts."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,10 +9,14 @@ from pathlib import Path
 import grpc
 
 from hardbank.shared.config import HardbankSection
+from hardbank.shared.database.storage import Storage
+from hardbank.shared.rpc.health import Probe
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.export import Exporter
+
+DRAIN_SECONDS = 20  # How long calls in flight get when the process is told to stop.
 
 
 @dataclass(frozen=True)
@@ -18,14 +24,23 @@ class Host:
     server: grpc.aio.Server
     peers: Peers
     exporter: Exporter
-    home: Path
+    storage: Storage
     config: HardbankSection
     # A server, and not a command that started the services for its own use.
     long_lived: bool
+    may_have_replicas: bool
+    # Set when no campaign of this process needs the services any more.
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    # What must pass for each service to be ready, by its short name.
+    probes: defaultdict[str, list[Probe]] = field(default_factory=lambda: defaultdict(list))
     # Run once the server answers, and before it stops doing so.
     when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     gauges: dict[metrics.Gauge, metrics.Reader] = field(default_factory=dict)
+
+    @property
+    def home(self) -> Path:
+        return self.storage.home
 
     def audit(self, service: str) -> Audit:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)

@@ -27,7 +27,7 @@ from hardbank.clients.cli import (
     token,
     webhook,
 )
-from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
+from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
 
 app = typer.Typer(
     help="Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
@@ -111,5 +111,8 @@ def main() -> None:
         terminal.fail(str(error))
         if "--json" in sys.argv:
             terminal.out_json({"error": {"code": error.code, "reason": error.reason, "message": str(error)}})
-        ours = type(error) in (HardbankError, UnavailableError)
+        if isinstance(error, DiskFullError):
+            terminal.err("What was stored is safe. Free some space, and run the command again.")
+            sys.exit(terminal.EXIT_UNFINISHED)
+        ours = type(error) is HardbankError or isinstance(error, UnavailableError)
         sys.exit(terminal.EXIT_FAILED if ours else terminal.EXIT_BAD_INPUT)

@@ -16,6 +16,7 @@ from hardbank.shared import names
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import connection_options
+from hardbank.shared.rpc.health import LIVENESS
 
 _POLL_SECONDS = 0.1
 _embedded = threading.Lock()  # DBOS is one for a process.
@@ -79,9 +80,10 @@ def serving(
 
 
 def answers(address: str) -> bool:
+    request = health_pb2.HealthCheckRequest(service=LIVENESS)
     with grpc.insecure_channel(address, connection_options(address)) as channel:
         try:
-            health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=5)  # type: ignore[attr-defined]
+            health = health_pb2_grpc.HealthStub(channel).Check(request, timeout=5)  # type: ignore[attr-defined]
         except grpc.RpcError:
             return False
     return bool(health.status == health_pb2.HealthCheckResponse.SERVING)

@@ -5,7 +5,7 @@ import random
 import time
 import uuid
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, replace
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
@@ -36,8 +36,8 @@ class DrainingError(Exception):
 class Lane:
     """What the shards of one campaign share."""
 
-    def __init__(self, concurrency: int) -> None:
-        self.slots = asyncio.Semaphore(concurrency)  # For the solver's calls and the writer's together.
+    def __init__(self, slots: AbstractAsyncContextManager[None]) -> None:
+        self.slots = slots  # For the solver's calls and the writer's together.
         self.failures_in_a_row = 0
 
 
@@ -99,7 +99,7 @@ class Asker:
         if stored := await self.find(key):
             return self._reuse(stored, request, pending)
         # The slot is held until the attempt is durable, so a crash loses no more calls than there are slots.
-        async with self.lane.slots:
+        async with self.lane.slots, self.solver.allowance:
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
             failed = attempt.outcome == OUTCOME_ERROR
@@ -109,7 +109,10 @@ class Asker:
             attempt.solver_fingerprint = self.solver.info.fingerprint
             records = RecordRequest(attempts=[attempt], decisions=trail)
             if not failed and (spend := self.solver.charge(attempt)):
-                records.model_calls.add(campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend)
+                call = records.model_calls.add(
+                    campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend
+                )
+                call.profile = self.solver.allowance.profile
             await self.ledger.record(records)
         metrics.ATTEMPTS.add(metrics.OUTCOMES[attempt.outcome])
         return attempt

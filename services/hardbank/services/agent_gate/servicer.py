@@ -17,13 +17,13 @@ from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
-from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.shared.ledger import Ledger
 from hardbank.shared.model_specs import Profiles, require_unchanged
 from hardbank.shared.models.metered import Models
 from hardbank.shared.questions import defect
-from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.slots import LeasedSlots
 from hardbank.shared.spending import together
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.thresholds import of_preset
@@ -39,15 +39,17 @@ async def serve(host: Host) -> AsyncIterator[None]:
         audit, ledger = host.audit(names.AGENT_GATE), Ledger(host.peers.verdict_store)
         models = Models(host.exporter, audit, ledger, resources)
         solvers = Solvers(Profiles(host.config.profiles), host.peers, models, audit, resources)
-        gate = AgentGate(solvers, host.peers, ledger, audit)
+        gate = AgentGate(solvers, host, ledger, audit)
         rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
         yield
 
 
 class AgentGate(rpc.AgentGateServiceServicer):
-    def __init__(self, solvers: Solvers, peers: Peers, ledger: Ledger, audit: Audit) -> None:
+    def __init__(self, solvers: Solvers, host: Host, ledger: Ledger, audit: Audit) -> None:
         self._solvers = solvers
-        self._peers = peers
+        self._peers = host.peers
+        self._stopping = host.stopping
+        self._has_replicas = host.may_have_replicas
         self._audit = audit
         self._ledger = ledger
         self._lanes: WeakValueDictionary[tuple[str, int], Lane] = WeakValueDictionary()
@@ -75,12 +77,19 @@ class AgentGate(rpc.AgentGateServiceServicer):
         draining = asyncio.Event()
         work = await self._work_of(shard, await self._asker_for(shard, draining))
         listener = asyncio.create_task(_await_drain(commands, draining))
+        leaver = asyncio.create_task(self._stopping.wait())
+        leaver.add_done_callback(lambda _: draining.set())
+        left = len(work)
         try:
             async with aclosing(judge_all(work, draining)) as progress:
                 async for verdicts in progress:
+                    left -= len(verdicts)
                     yield pb.JudgeShardResponse(verdicts=verdicts)
         finally:
             listener.cancel()
+            leaver.cancel()
+        if left and self._stopping.is_set():
+            raise UnavailableError("AgentGate is stopping", reason="UNREACHABLE")
 
     async def _work_of(self, shard: pb.Shard, asker: Asker) -> dict[str, Judging]:
         if not shard.trials:
@@ -119,11 +128,14 @@ class AgentGate(rpc.AgentGateServiceServicer):
         shard.limits.CopyFrom(with_defaults(shard.limits))
         solver = await self._solvers.open(shard.solver, shard.max_steps)
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
-        concurrency = shard.limits.concurrency
-        lane = self._lanes.setdefault((shard.campaign_id, concurrency), Lane(concurrency))
+        lane = self._lane(shard.campaign_id, shard.limits.concurrency)
         return Asker(
             shard, solver, lane, self._ledger, self._audit, draining, native_tools=shard.solver_info.native_tools
         )
+
+    def _lane(self, campaign_id: str, concurrency: int) -> Lane:
+        leased = self._has_replicas and LeasedSlots(self._peers.verdict_store, f"campaign/{campaign_id}", concurrency)
+        return self._lanes.setdefault((campaign_id, concurrency), Lane(leased or asyncio.Semaphore(concurrency)))
 
 
 async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: asyncio.Event) -> None:

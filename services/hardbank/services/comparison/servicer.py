@@ -31,7 +31,9 @@ _PERIODS_PER_PAGE = 50
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
-        audit, db, record = host.audit(names.COMPARISON), Store(host.home, resources), Record(host.peers)
+        audit, record = host.audit(names.COMPARISON), Record(host.peers)
+        db = Store(host.storage, host.config.lease_seconds, resources)
+        host.probes[names.COMPARISON].append(db.ping)
         models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
         analysts = Analysts(host.config.analyst, Profiles(host.config.profiles), models, audit)
         analyses = Analyses(db, record, analysts)

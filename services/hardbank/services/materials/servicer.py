@@ -39,8 +39,9 @@ _MAX_READ_BYTES = 2 * 1024 * 1024
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     versions = Path(__file__).parent / "migrations"
-    async with open_database(host.home, "materials", versions) as database, AsyncExitStack() as resources:
-        videos = Videos(database, host.home)
+    async with open_database(host.storage, "materials", versions) as database, AsyncExitStack() as resources:
+        host.probes[names.MATERIALS].append(database.ping)
+        videos = Videos(database, host.home, host.config.media_folder)
         videos.folder.sweep()
         audit = host.audit(names.MATERIALS)
         models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)

@@ -28,8 +28,8 @@ _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
 
 
 class Videos:
-    def __init__(self, database: Database, home: Path) -> None:
-        self.folder = MediaFolder(home / "media")
+    def __init__(self, database: Database, home: Path, media_folder: Path | None) -> None:
+        self.folder = MediaFolder(media_folder.absolute() if media_folder else home / "media")
         self._db = database
         self._cache_root = home / "frames"
         self._threads = ThreadPoolExecutor(_DECODERS, thread_name_prefix="decode")

@@ -13,7 +13,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 T = TypeVar("T")
 Change = tuple[Campaign, Campaign]
 
-_UNASKED = (pb.PAUSE_CAUSE_ERRORS, pb.PAUSE_CAUSE_UNAVAILABLE, pb.PAUSE_CAUSE_PROVIDER, pb.PAUSE_CAUSE_BUDGET)
+_ASKED = (pb.PAUSE_CAUSE_REQUESTED, pb.PAUSE_CAUSE_INTERRUPTED)
 _noted: ContextVar[list[Change]] = ContextVar("changes")
 
 
@@ -52,7 +52,7 @@ def resumed(campaign: Campaign) -> None:
 def _level(campaign: Campaign) -> int:
     if campaign.state == pb.CAMPAIGN_STATE_FAILED:
         return logging.ERROR
-    stalled = campaign.state == pb.CAMPAIGN_STATE_PAUSED and campaign.pause_cause in _UNASKED
+    stalled = campaign.state == pb.CAMPAIGN_STATE_PAUSED and campaign.pause_cause not in _ASKED
     return logging.WARNING if stalled else logging.INFO
 
 

@@ -3,12 +3,21 @@
 The only effect is a new `run`: whoever stores that change starts a workflow for it.
 """
 
+from collections.abc import Callable
+
 from hardbank.services.orchestrator import findings
 from hardbank.services.orchestrator.settings import require_prices
 from hardbank.shared import names
 from hardbank.shared.call_limits import with_defaults
-from hardbank.shared.campaigns import RESUMABLE, STOPPING, models_of
-from hardbank.shared.errors import CallFailedError, HaltedError, HardbankError, PreconditionError, UnavailableError
+from hardbank.shared.campaigns import AT_WORK, RESUMABLE, STOPPING, models_of
+from hardbank.shared.errors import (
+    CallFailedError,
+    DiskFullError,
+    HaltedError,
+    HardbankError,
+    PreconditionError,
+    UnavailableError,
+)
 from hardbank.shared.spending import BUDGET
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause, Refill
@@ -20,6 +29,24 @@ _PAUSE_REASONS = {
     pb.PAUSE_CAUSE_REQUESTED: "Paused on request.",
     pb.PAUSE_CAUSE_INTERRUPTED: "The process that ran it stopped.",
 }
+_HALTS = {BUDGET: pb.PAUSE_CAUSE_BUDGET, DiskFullError.REASON: pb.PAUSE_CAUSE_DISK_FULL}
+
+
+def label(campaign: Campaign, run: int) -> str:
+    """Names the step that this run should take next. Empty when it should take none."""
+    if campaign.run != run or campaign.state not in AT_WORK:
+        return ""
+    return f"round {campaign.checkpoint.round} {names.STAGES[campaign.checkpoint.stage]}"
+
+
+def should_stop(campaign: Campaign, run: int) -> bool:
+    return campaign.run != run or campaign.state != pb.CAMPAIGN_STATE_RUNNING
+
+
+def if_still(run: int, event: Callable[[Campaign], None], campaign: Campaign) -> None:
+    """Only the current run may change a campaign."""
+    if label(campaign, run):
+        event(campaign)
 
 
 def start(campaign: Campaign) -> None:
@@ -65,6 +92,29 @@ def interrupt(campaign: Campaign) -> None:
     """Its process is about to stop."""
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
         pause(campaign, pb.PAUSE_CAUSE_INTERRUPTED)
+
+
+def abandon(campaign: Campaign) -> None:
+    """Its process has stopped."""
+    interrupt(campaign)
+    stop_if_asked(campaign)
+
+
+def go_on(campaign: Campaign, cause: PauseCause.ValueType) -> None:
+    """What paused it is over."""
+    if campaign.pause_cause == cause:
+        resume(campaign, CallLimits(), give_up=campaign.give_up)
+
+
+def hand_over(campaign: Campaign) -> None:
+    """Its replica is about to stop. One that is pausing anyway ends there."""
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        take_over(campaign)
+
+
+def take_over(campaign: Campaign) -> None:
+    """A new run goes on from the checkpoint, and the old one can change nothing more."""
+    campaign.run += 1
 
 
 def stop_if_asked(campaign: Campaign) -> None:
@@ -153,7 +203,7 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
     if campaign.state in STOPPING:
         stop_if_asked(campaign)
     elif isinstance(error, HaltedError):
-        cause = pb.PAUSE_CAUSE_BUDGET if error.reason == BUDGET else pb.PAUSE_CAUSE_PROVIDER
+        cause = _HALTS.get(error.reason, pb.PAUSE_CAUSE_PROVIDER)
         become(campaign, pb.CAMPAIGN_STATE_PAUSING, f"Paused, because {error}.", cause)
         if campaign.checkpoint.stage == pb.STAGE_GATES:
             gated(campaign)
@@ -165,6 +215,12 @@ def broke(campaign: Campaign, error: HardbankError) -> None:
         become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
     else:
         become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
+
+
+def crashed(campaign: Campaign, error: HardbankError) -> None:
+    """Its run has ended with a checkpoint that it could not store."""
+    broke(campaign, error)
+    stop_if_asked(campaign)
 
 
 def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:

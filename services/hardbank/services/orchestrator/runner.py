@@ -1,100 +1,142 @@
 """Keeps the running campaigns and their workflows in step across start-up and shutdown."""
 
-import asyncio
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
 
 from hardbank.services.orchestrator import changes, lifecycle, store
 from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns
+from hardbank.services.orchestrator.supervisor import Supervisor
 from hardbank.services.orchestrator.webhooks.sender import Sender
+from hardbank.shared import names
 from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.database import failures, replicas
+from hardbank.shared.database.engine import Database
+from hardbank.shared.errors import HardbankError
+from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.model_pb2 import CallLimits
 
 if TYPE_CHECKING:
     from hardbank.services.orchestrator.timers import Jobs
     from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
     from hardbank.services.orchestrator.workflows import Workflows
 
-_DRAIN_SECONDS = 20
-
 
 class Runner:
-    def __init__(self, home: Path, campaigns: Campaigns, stepper: Stepper, sender: Sender) -> None:
+    def __init__(self, host: Host, campaigns: Campaigns, stepper: Stepper, sender: Sender) -> None:
         self.jobs: Jobs = {}  # A server sets these before it recovers.
-        self._home = home
+        self._host = host
         self._campaigns = campaigns
         self._stepper = stepper
         self._sender = sender
+        self._replica_id = replicas.new_replica_id() if host.storage.url else None
+        self._hands_over = bool(self._replica_id and host.long_lived)
+        self._leaving = False
+        self._asked_for: set[str] = set()
         self._workflows: Workflows | None = None
+        self._supervisor: Supervisor | None = None
+
+    @asynccontextmanager
+    async def opened(self, database: Database) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if self._replica_id:
+                seconds = self._host.config.lease_seconds
+                await stack.enter_async_context(
+                    replicas.present(database, store.replica_leases, self._replica_id, seconds)
+                )
+            stack.push_async_callback(self._close)
+            yield
+
+    def prepare(self) -> None:
+        """Call before storing a new run. If it were slow to start, a server would take it for stranded."""
+        if self._replica_id:
+            self._launched()
 
     async def ensure_running(self, campaign: Campaign) -> None:
-        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-            await self._launched().start(campaign)
+        if campaign.state not in AT_WORK or (self._leaving and self._hands_over):
+            return
+        try:
+            workflows = self._launched()
+            await workflows.start(campaign)
+        except sa.exc.DBAPIError as error:
+            raise failures.as_ours(error, "of workflows") from error
+        if not self._host.long_lived:
+            self._asked_for.add(campaign.campaign_id)
+            if self._replica_id and not self._supervisor:
+                self._supervisor = Supervisor(self._campaigns, workflows, self._was_asked_for, ())
 
-    async def settle(self, *, keep_running: bool) -> None:
-        """Puts right what the last process left at work.
+    async def settle(self) -> None:
+        """Puts right what the last process left at work, unless another is there to do so.
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.
         """
+        if self._replica_id and (self._host.long_lived or await self._alive() - {self._replica_id}):
+            return
         for campaign in await self._in_states(*AT_WORK):
-            running = campaign.state == pb.CAMPAIGN_STATE_RUNNING
-            if not (keep_running and running):
-                await self._campaigns.update(campaign.campaign_id, _abandoned)
+            if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
+                await self._campaigns.update(campaign.campaign_id, lifecycle.abandon)
 
     async def recover(self) -> None:
-        """A server goes on with what was interrupted. DBOS itself recovers the workflows that were under way."""
+        """A server goes on with what was interrupted. On SQLite, DBOS itself recovers the workflows under way."""
         workflows = self._launched()
-        for campaign in await self._in_states(pb.CAMPAIGN_STATE_RUNNING):
-            if await workflows.has_ended(campaign):
-                await self._campaigns.update(campaign.campaign_id, _abandoned)
-            else:
-                changes.resumed(campaign)
+        if workflows.shards:
+            await workflows.shards.open()
         for campaign in await self._in_states(pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_PAUSED):
             if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
-                campaign = await self._campaigns.update(campaign.campaign_id, _go_on)
-            await self.ensure_running(campaign)
+                go_on = partial(lifecycle.go_on, cause=pb.PAUSE_CAUSE_INTERRUPTED)
+                await self.ensure_running(await self._campaigns.update(campaign.campaign_id, go_on))
+            elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._replica_id:
+                changes.resumed(campaign)
         await workflows.timers.start()
+        services = [probe for service in names.SERVICES for probe in self._host.probes[service]]
+        self._supervisor = Supervisor(self._campaigns, workflows, lambda _: True, services)
 
     async def drain(self) -> None:
-        """Lets the calls in flight finish, for a while. What is cut off is asked again later."""
-        at_work = await self._in_states(*AT_WORK)
-        for campaign in at_work:
-            await self._campaigns.update(campaign.campaign_id, lifecycle.interrupt)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_DRAIN_SECONDS):
-                for campaign in at_work:
-                    async for latest in self._campaigns.follow(campaign.campaign_id):
-                        if latest.state not in AT_WORK:
-                            break
+        """Lets the calls in flight finish, for a while. What is cut off is asked again later.
+
+        A replica leaves its campaigns running, for another to take up. Any other process pauses them.
+        """
+        self._leaving = True
+        if self._supervisor:
+            await self._supervisor.close()
+        if not (workflows := self._workflows):
+            return
+        if workflows.shards:
+            workflows.shards.leave()
+        event = lifecycle.hand_over if self._hands_over else lifecycle.interrupt
+        with suppress(HardbankError):  # Then the next process finds them at work.
+            for campaign_id, run in list(workflows.running.values()):
+                await self._campaigns.update(campaign_id, partial(lifecycle.if_still, run, event))
+        await workflows.wait(DRAIN_SECONDS)
 
     def deliveries(self) -> "DeliveryWorkflows":
         return self._launched().deliveries
 
-    async def close(self) -> None:
+    async def _close(self) -> None:
         if self._workflows:
             await self._workflows.close()
 
     def _launched(self) -> "Workflows":
         """A command that only reads never loads DBOS."""
         if self._workflows is None:
-            from hardbank.services.orchestrator.workflows import Workflows
+            from hardbank.services.orchestrator.shard_queue import ShardQueue
+            from hardbank.services.orchestrator.workflows import Replica, Workflows
 
-            self._workflows = Workflows(self._home, self._stepper, self._sender, self.jobs)
+            shards = partial(ShardQueue, self._campaigns, self._host.peers) if self._hands_over else None
+            replica = Replica(self._replica_id, self._alive, shards) if self._replica_id else None
+            self._workflows = Workflows(self._host.storage, replica, self._stepper, self._sender, self.jobs)
         return self._workflows
+
+    def _was_asked_for(self, campaign: Campaign) -> bool:
+        return campaign.campaign_id in self._asked_for
+
+    async def _alive(self) -> set[str]:
+        return await self._campaigns.read(lambda db: replicas.alive(db, store.replica_leases))
 
     async def _in_states(self, *states: int) -> list[Campaign]:
         return await self._campaigns.read(lambda db: store.in_states(db, states))
-
-
-def _abandoned(campaign: Campaign) -> None:
-    lifecycle.interrupt(campaign)
-    lifecycle.stop_if_asked(campaign)
-
-
-def _go_on(campaign: Campaign) -> None:
-    if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
-        lifecycle.resume(campaign, CallLimits(), give_up=campaign.give_up)

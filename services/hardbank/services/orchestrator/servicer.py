@@ -36,6 +36,7 @@ from hardbank.shared import names
 from hardbank.shared.campaigns import AT_WORK
 from hardbank.shared.database.engine import open_database
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.errors import OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
@@ -55,18 +56,19 @@ Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignR
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     migrations = Path(__file__).parent / "migrations"
-    async with open_database(host.home, "orchestrator", migrations) as database, AsyncExitStack() as stack:
+    async with open_database(host.storage, "orchestrator", migrations) as database, AsyncExitStack() as stack:
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
+        host.probes[names.ORCHESTRATOR].append(database.ping)
         host.gauges.update(gauges.readers(database))
         acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
         stack.push_async_callback(acknowledgements.store)
         sender = await stack.enter_async_context(aclosing(Sender(database, host.config)))
-        runner = Runner(host.home, campaigns, Stepper(campaigns, host.peers, audit), sender)
-        stack.push_async_callback(runner.close)
+        runner = Runner(host, campaigns, Stepper(campaigns, host.peers, audit), sender)
+        await stack.enter_async_context(runner.opened(database))
         campaigns.after_write = await stack.enter_async_context(
             webhooks.serve(host, database, sender.allowed, runner.deliveries)
         )
-        await runner.settle(keep_running=host.long_lived)
+        await runner.settle()
         upkeep = await _keep_up(host, campaigns, runner)
         orchestrator = Orchestrator(campaigns, runner, upkeep, acknowledgements, host, audit)
         if host.long_lived:
@@ -102,6 +104,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._acknowledgements = acknowledgements
         self._is_server = host.long_lived
         self._lifetime = timedelta(days=host.config.checkpoint_days)
+        self._max_campaigns = host.config.max_campaigns
         self._peers = host.peers
         self._audit = audit
         self.schedules = Schedules(campaigns, host.peers, self._start)
@@ -134,6 +137,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
     async def ResumeCampaign(self, request: pb.ResumeCampaignRequest, context: Context) -> pb.ResumeCampaignResponse:
         event = partial(lifecycle.resume, limits=request.limits, give_up=request.give_up)
+        self._runner.prepare()
         response = await self._change(request, event, pb.ResumeCampaignResponse)
         await self._runner.ensure_running(await self._campaigns.get(request.campaign_id))
         return response
@@ -190,6 +194,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             else:
                 campaign = await admission.admit(self._peers, request)
             campaign.checkpoint_lifetime.FromTimedelta(self._lifetime)
+            self._runner.prepare()
             create = partial(self._create, request, campaign, trail)
             response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
         await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
@@ -212,6 +217,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             store.find_unfinished(db, identity, fresh=campaign.harden.fresh) if request.continue_matching else None
         )
         if earlier is None:
+            self._require_room(db)
             self._open_trace(campaign, trail)
             lifecycle.start(campaign)
             store.add(db, campaign, identity)
@@ -222,6 +228,13 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         if request.continue_matching:
             store.set_awaits_acknowledgement(db, campaign.campaign_id, True)
         return pb.CreateCampaignResponse(campaign=campaign, continued=earlier is not None)
+
+    def _require_room(self, db: sa.Connection) -> None:
+        if store.count_at_work(db) >= self._max_campaigns:
+            raise OverloadedError(
+                f"{names.counted(self._max_campaigns, 'campaign')} at work is all that max_campaigns allows. "
+                "Try again when one has ended"
+            )
 
     def _open_trace(self, campaign: Campaign, trail: list[Decision]) -> None:
         """The root span ends at once: the campaign may outlive many processes."""

@@ -3,16 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
+import sqlalchemy as sa
+
 from hardbank.services.orchestrator import audit_sample, lifecycle
 from hardbank.services.orchestrator.evaluation import chain, measure
+from hardbank.services.orchestrator.lifecycle import if_still, label, should_stop
 from hardbank.services.orchestrator.stages import caption, check, gates, publish, refill
-from hardbank.services.orchestrator.stages.work import Work
+from hardbank.services.orchestrator.stages.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
-from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.database import failures
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -43,15 +47,10 @@ _TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a
 _RETRY_SECONDS = 2
 
 
-def label(campaign: Campaign, run: int) -> str:
-    """Names the step that this run should take next. Empty when it should take none."""
-    if campaign.run != run or campaign.state not in AT_WORK:
-        return ""
-    return f"round {campaign.checkpoint.round} {names.STAGES[campaign.checkpoint.stage]}"
-
-
 class Stepper:
     def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit) -> None:
+        self.judge: Judge = judge_here
+        self.await_turn: Callable[[str, int], Awaitable[None]] | None = None  # For work in other processes.
         self._campaigns = campaigns
         self._peers = peers
         self._audit = audit
@@ -68,8 +67,20 @@ class Stepper:
                 with under(campaign.trace_id, root), about(Subject(campaign_id, campaign.checkpoint.round)):
                     event = await self._outcome(campaign)
                 await self._audit.flush()
-                campaign = await self._campaigns.update(campaign_id, partial(_if_still, run, event))
+                campaign = await self._campaigns.update(campaign_id, partial(if_still, run, event))
             return label(campaign, run)
+
+    async def crashed(self, campaign_id: str, run: int, error: Exception) -> None:
+        """A step or its checkpoint could not be stored. After an outage, the supervisor starts a new run."""
+        failure = _failure(campaign_id, error)
+        if not isinstance(failure, UnavailableError):
+            try:
+                await self._campaigns.update(
+                    campaign_id, partial(if_still, run, partial(lifecycle.crashed, error=failure))
+                )
+            except HardbankError:
+                _log.error("campaign %s has stopped, because %s", campaign_id, failure)
+                self._campaigns.unstored[campaign_id, run] = failure
 
     async def _outcome(self, campaign: Campaign) -> Event:
         """Failures come back as events: DBOS would replay an exception as another type."""
@@ -77,15 +88,14 @@ class Stepper:
         while True:
             progress = Progress()
             try:
+                if self.await_turn:
+                    await self.await_turn(campaign.campaign_id, campaign.run)
                 return await self._run_stage(campaign, progress)
             except Exception as error:
-                failure = as_ours(error)
-                if failure is None:
-                    _log.error("campaign %s failed", campaign.campaign_id, exc_info=error)
-                    failure = HardbankError(repr(error))
+                failure = _failure(campaign.campaign_id, error)
             # The gates count only what is new. Other stages count stored work again, so theirs is no progress.
             tries = 1 if progress.done and campaign.checkpoint.stage == pb.STAGE_GATES else tries + 1
-            stopping = _should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
+            stopping = should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
             if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
                 return partial(lifecycle.broke, error=failure)
             await asyncio.sleep(_RETRY_SECONDS)
@@ -93,8 +103,8 @@ class Stepper:
     async def _run_stage(self, campaign: Campaign, progress: Progress) -> Event:
         stage = campaign.checkpoint.stage
         with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
-            work = Work(campaign, self._peers, self._audit, note, progress=progress)
-            if _should_stop(campaign, campaign.run):
+            work = Work(campaign, self._peers, self._audit, note, progress=progress, judge=self.judge)
+            if should_stop(campaign, campaign.run):
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
@@ -106,7 +116,7 @@ class Stepper:
 
     async def _relay_stop(self, work: Work) -> None:
         async for latest in self._campaigns.follow(work.campaign.campaign_id):
-            if _should_stop(latest, work.campaign.run):
+            if should_stop(latest, work.campaign.run):
                 work.stopping.set()
 
     async def _relay_progress(self, work: Work) -> None:
@@ -117,13 +127,15 @@ class Stepper:
         while True:
             await asyncio.sleep(_PROGRESS_SECONDS)
             if shown.progress != work.progress:
-                shown = await self._campaigns.update(shown.campaign_id, partial(_if_still, work.campaign.run, show))
+                with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
+                    shown = await self._campaigns.update(shown.campaign_id, partial(if_still, work.campaign.run, show))
 
 
-def _should_stop(campaign: Campaign, run: int) -> bool:
-    return campaign.run != run or campaign.state != pb.CAMPAIGN_STATE_RUNNING
-
-
-def _if_still(run: int, event: Event, campaign: Campaign) -> None:
-    if label(campaign, run):
-        event(campaign)
+def _failure(campaign_id: str, error: BaseException) -> HardbankError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, sa.exc.DBAPIError):
+        return failures.as_ours(error, "of workflows")
+    if (failure := as_ours(error)) is None:
+        _log.error("campaign %s failed", campaign_id, exc_info=error)
+    return failure or HardbankError(repr(error))

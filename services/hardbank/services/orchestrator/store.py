@@ -12,10 +12,12 @@ import sqlalchemy as sa
 from hardbank.services.orchestrator import changes, idleness
 from hardbank.services.orchestrator.webhooks import campaign_events
 from hardbank.services.orchestrator.webhooks.store import enqueue
-from hardbank.shared.campaigns import ABANDONED
+from hardbank.shared.batching import Batcher
+from hardbank.shared.campaigns import ABANDONED, AT_WORK
 from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import requests_table
-from hardbank.shared.errors import NotFoundError
+from hardbank.shared.database.leases import leases_table
+from hardbank.shared.errors import HardbankError, NotFoundError
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import campaign_pb2
 from hardbank.v1.campaign_pb2 import Campaign
@@ -29,6 +31,7 @@ _POLL_SECONDS = 1  # For changes that another process made.
 metadata = sa.MetaData()
 
 requests = requests_table("orchestrator_requests", metadata)
+replica_leases = leases_table("orchestrator_leases", metadata)
 
 campaigns = sa.Table(
     "campaigns",
@@ -43,6 +46,7 @@ campaigns = sa.Table(
     sa.Column("plan_fingerprint", sa.String, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("campaigns_by_identity", "identity"),
+    sa.Index("campaigns_by_state", "state"),
 )
 _columns = campaigns.c
 
@@ -60,7 +64,10 @@ class Campaigns:
     def __init__(self, database: Database) -> None:
         self.read = database.read
         self.after_write: Callable[[], None] = lambda: None
+        # Why a run stopped, where even that could not be stored. Keys are the campaign and the run.
+        self.unstored: dict[tuple[str, int], HardbankError] = {}
         self._db = database
+        self._followed: Batcher[str, Campaign] = Batcher(self._get_all)
         self._changed = asyncio.Event()
 
     async def get(self, campaign_id: str) -> Campaign:
@@ -83,11 +90,21 @@ class Campaigns:
         last = None
         while True:
             changed = self._changed
-            if (campaign := await self.get(campaign_id)) != last:
+            campaign = await self._followed.submit(campaign_id)
+            if campaign.state in AT_WORK and (error := self.unstored.get((campaign_id, campaign.run))):
+                raise copy.copy(error)
+            if campaign != last:
                 yield (last := campaign)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
                     await changed.wait()
+
+    async def _get_all(self, wanted: list[str]) -> list[Campaign | Exception]:
+        """However many follow a campaign, they share one read."""
+        query = sa.select(_columns.campaign_id, _columns.body).where(_columns.campaign_id.in_(set(wanted)))
+        rows = await self.read(lambda db: db.execute(query).all())
+        found = {campaign_id: Campaign.FromString(body) for campaign_id, body in rows}
+        return [found.get(campaign_id) or _missing(campaign_id) for campaign_id in wanted]
 
 
 def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
@@ -103,7 +120,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
 def get(connection: sa.Connection, campaign_id: str) -> Campaign:
     body = connection.scalar(sa.select(_columns.body).where(_columns.campaign_id == campaign_id))
     if body is None:
-        raise NotFoundError(f'there is no campaign "{campaign_id}"', reason="NO_SUCH_CAMPAIGN")
+        raise _missing(campaign_id)
     return Campaign.FromString(body)
 
 
@@ -149,6 +166,14 @@ def list_campaigns(connection: sa.Connection, request: ListCampaignsRequest) -> 
         its_place = sa.select(_columns.seq).where(_columns.campaign_id == request.before_campaign_id)
         query = query.where(_columns.seq < its_place.correlate(None).scalar_subquery())
     return Page(request).read(connection, query, _columns.seq, Campaign, newest_first=True)
+
+
+def count_at_work(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(_columns.state.in_(AT_WORK))).scalar_one()
+
+
+def _missing(campaign_id: str) -> NotFoundError:
+    return NotFoundError(f'there is no campaign "{campaign_id}"', reason="NO_SUCH_CAMPAIGN")
 
 
 def _changing(campaign: Campaign) -> dict[str, object]:

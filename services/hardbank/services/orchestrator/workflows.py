@@ -6,51 +6,66 @@ A paused campaign has no workflow, so it costs nothing while it waits, and any l
 import asyncio
 import contextvars
 import sqlite3
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
-from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 
-from hardbank.services.orchestrator.stepper import Stepper, label
+from hardbank.services.orchestrator import takeover, workflow_ids
+from hardbank.services.orchestrator.lifecycle import label
+from hardbank.services.orchestrator.shard_queue import QUEUE, ShardQueue
+from hardbank.services.orchestrator.stepper import Stepper
 from hardbank.services.orchestrator.timers import Jobs, Timers
 from hardbank.services.orchestrator.webhooks.sender import Sender
 from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
+from hardbank.shared.database.storage import Storage
 from hardbank.v1.campaign_pb2 import Campaign
 
 # By default DBOS hashes the source, and after an upgrade it would never recover a running campaign.
 _APPLICATION_VERSION = "1"
 _LAST_WRITE_SECONDS = 2
+_CONNECTIONS = 5
+
+
+@dataclass(frozen=True)
+class Replica:
+    """This process, among those that share a database. A command has no `shards`, and does only its own work."""
+
+    replica_id: str
+    alive: Callable[[], Awaitable[set[str]]]
+    shards: Callable[[], ShardQueue] | None
 
 
 class Workflows:
     """DBOS is one for the process. Create this inside the running loop, so that workflows run in it."""
 
-    def __init__(self, home: Path, stepper: Stepper, sender: Sender, jobs: Jobs) -> None:
-        self._running: set[asyncio.Task[object]] = set()
-        path = home / "workflows.db"
-        with closing(sqlite3.connect(path)) as connection:
-            connection.execute("PRAGMA journal_mode=WAL")
-        DBOS(
-            config={
-                "name": "hardbank",
-                "system_database_url": f"sqlite:///{path}",
-                "application_version": _APPLICATION_VERSION,
-                "serializer": DBOSPortableJSONSerializer(),
-                "log_level": "ERROR",
-            }
-        )
+    def __init__(self, storage: Storage, replica: Replica | None, stepper: Stepper, sender: Sender, jobs: Jobs) -> None:
+        self.running: dict[asyncio.Task[Any], tuple[str, int]] = {}  # With each one's campaign and run.
+        self._replica = replica
+        DBOS(config=_config(storage, replica))
 
-        @DBOS.workflow(name="campaign", max_recovery_attempts=None)
+        @DBOS.workflow(name=workflow_ids.CAMPAIGN, max_recovery_attempts=None)
         async def campaign(campaign_id: str, run: int, step: str) -> None:
             if task := asyncio.current_task():
-                self._running.add(task)
-                task.add_done_callback(self._running.discard)
-            while step:
-                step = await DBOS.run_step_async({"name": step}, stepper.step, campaign_id, run, step)
+                self.running[task] = (campaign_id, run)
+                task.add_done_callback(self.running.pop)
+            try:
+                while step:
+                    step = await DBOS.run_step_async({"name": step}, stepper.step, campaign_id, run, step)
+            except Exception as error:
+                await stepper.crashed(campaign_id, run, error)
 
         self._workflow = campaign
         self.deliveries = DeliveryWorkflows(sender)
         self.timers = Timers(jobs)
+        self.shards = replica.shards() if replica and replica.shards else None
+        if replica:
+            stepper.await_turn = takeover.await_earlier_work
+            DBOS.listen_queues([QUEUE] if self.shards else [])
+        if self.shards:
+            stepper.judge = self.shards.judge
         DBOS.launch()
 
     async def start(self, campaign: Campaign) -> None:
@@ -58,27 +73,61 @@ class Workflows:
         # The workflow outlives the RPC that asked for it, and must not inherit its trace or its cancellation.
         await asyncio.shield(asyncio.create_task(self._start(campaign), context=contextvars.Context()))
 
-    async def has_ended(self, campaign: Campaign) -> bool:
-        status = await DBOS.get_workflow_status_async(_workflow_id(campaign))
-        return status is not None and status.status not in ("PENDING", "ENQUEUED")
+    async def are_active(self, campaigns: Sequence[Campaign]) -> list[bool | None]:
+        """For each campaign's current run. None where it has no workflow yet."""
+        if not (ids := [workflow_ids.of_run(each.campaign_id, each.run) for each in campaigns]):
+            return []
+        found = await DBOS.list_workflows_async(workflow_ids=ids, load_input=False, load_output=False)
+        active = {each.workflow_id: each.status in workflow_ids.ACTIVE for each in found}
+        return [active.get(workflow_id) for workflow_id in ids]
+
+    async def reclaim(self) -> None:
+        if self._replica:
+            await takeover.reclaim(self._replica.alive)
+
+    async def wait(self, seconds: float) -> None:
+        """For the runs and shards that are in this process."""
+        if tasks := self._tasks():
+            await asyncio.wait(tasks, timeout=seconds)
 
     async def close(self) -> None:
         """Lets workflows that have taken their last step record that, and cuts off any others."""
         await self.timers.close()
-        if self._running:
-            _, unfinished = await asyncio.wait(self._running, timeout=_LAST_WRITE_SECONDS)
-            for task in unfinished:
-                task.cancel()
-            await asyncio.gather(*unfinished, return_exceptions=True)
+        await self.wait(_LAST_WRITE_SECONDS)
+        for task in (unfinished := self._tasks()):
+            task.cancel()
+        await asyncio.gather(*unfinished, return_exceptions=True)
         await self.deliveries.close()
         DBOS.destroy(destroy_registry=True)
 
+    def _tasks(self) -> list[asyncio.Task[Any]]:
+        return [*self.running, *(self.shards.working if self.shards else ())]
+
     async def _start(self, campaign: Campaign) -> None:
-        if await DBOS.get_workflow_status_async(_workflow_id(campaign)) is None:
-            with SetWorkflowID(_workflow_id(campaign)):
+        workflow_id = workflow_ids.of_run(campaign.campaign_id, campaign.run)
+        if await DBOS.get_workflow_status_async(workflow_id) is None:
+            with SetWorkflowID(workflow_id):
                 step = label(campaign, campaign.run)
                 await DBOS.start_workflow_async(self._workflow, campaign.campaign_id, campaign.run, step)
 
 
-def _workflow_id(campaign: Campaign) -> str:
-    return f"{campaign.campaign_id}/{campaign.run}"
+def _config(storage: Storage, replica: Replica | None) -> DBOSConfig:
+    config: DBOSConfig = {
+        "name": "hardbank",
+        "application_version": _APPLICATION_VERSION,
+        "serializer": DBOSPortableJSONSerializer(),
+        "log_level": "CRITICAL",  # Its failures reach us as exceptions, and are told in better words.
+    }
+    if storage.url and replica:
+        from hardbank.shared.database import postgres
+
+        url = postgres.parse(storage.url).render_as_string(hide_password=False)
+        return config | {
+            "system_database_url": url,
+            "executor_id": replica.replica_id,
+            "sys_db_pool_size": _CONNECTIONS,
+        }
+    path = storage.home / "workflows.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+    return config | {"system_database_url": f"sqlite:///{path}"}

@@ -92,11 +92,8 @@ class Herald:
         made = {
             item.seq: self._span(item.news, item.review) for item in items if item.review.trace_id and not item.span
         }
-        if made:
-            keep = store.outbox.update().where(_columns.seq == sa.bindparam("at"))
-            rows = [{"at": seq, "span": span.SerializeToString()} for seq, span in made.items()]
-            await self._db.write(lambda db: db.execute(keep, rows).close())
-        return [*(Decision.FromString(item.span) for item in items if item.span), *made.values()]
+        kept = await self._db.write(lambda db: _keep(db, made)) if made else []
+        return [Decision.FromString(span) for span in (*(item.span for item in items), *kept) if span]
 
     def _span(self, news: str, review: Review) -> Decision:
         trail: list[Decision] = []
@@ -149,6 +146,13 @@ class Herald:
 def _oldest(connection: sa.Connection) -> list[_Item]:
     rows = connection.execute(store.outbox.select().order_by(_columns.seq).limit(_PAGE))
     return [_Item(row.seq, row.news, Review.FromString(row.review), row.span) for row in rows]
+
+
+def _keep(connection: sa.Connection, made: dict[int, Decision]) -> Sequence[bytes]:
+    """Gives the spans that stand. Another replica may have kept its own first."""
+    keep = store.outbox.update().where(_columns.seq == sa.bindparam("at"), _columns.span.is_(None))
+    connection.execute(keep, [{"at": seq, "span": span.SerializeToString()} for seq, span in made.items()])
+    return connection.scalars(sa.select(_columns.span).where(_columns.seq.in_(made)).order_by(_columns.seq)).all()
 
 
 def _wording(question: Question) -> dict[str, object]:

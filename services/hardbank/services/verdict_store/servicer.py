@@ -7,7 +7,17 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.services.verdict_store import banks, calls, decisions, entries, predictions, spending, tables, trials
+from hardbank.services.verdict_store import (
+    banks,
+    calls,
+    decisions,
+    entries,
+    predictions,
+    slots,
+    spending,
+    tables,
+    trials,
+)
 from hardbank.shared import limits, names
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
@@ -28,15 +38,16 @@ from hardbank.v1.question_pb2 import Bank
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.home, "verdict_store", Path(__file__).parent / "migrations") as database:
-        rpc.add_VerdictStoreServiceServicer_to_server(
-            VerdictStore(database, host.audit(names.VERDICT_STORE)), host.server
-        )
+    async with open_database(host.storage, "verdict_store", Path(__file__).parent / "migrations") as database:
+        host.probes[names.VERDICT_STORE].append(database.ping)
+        store = VerdictStore(database, host.audit(names.VERDICT_STORE), host.config.lease_seconds)
+        rpc.add_VerdictStoreServiceServicer_to_server(store, host.server)
         yield
 
 
 class VerdictStore(rpc.VerdictStoreServiceServicer):
-    def __init__(self, database: Database, audit: Audit) -> None:
+    def __init__(self, database: Database, audit: Audit, lease_seconds: float) -> None:
+        self._lease_seconds = lease_seconds
         self._db = database
         self._audit = audit
 
@@ -144,6 +155,16 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
         by_role = await self._db.read(lambda db: spending.by_role(db, request.campaign_id))
         return pb.GetSpendResponse(total=total(by_role.values()))
+
+    async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:
+        return pb.GetProfileSpendResponse(
+            today=await self._db.read(lambda db: spending.of_profile_today(db, request.profile))
+        )
+
+    async def LeaseSlots(self, request: pb.LeaseSlotsRequest, context: Context) -> pb.LeaseSlotsResponse:
+        if not (request.pool and request.holder_id and request.limit > 0 and min(request.wanted, request.held) >= 0):
+            raise InvalidInputError("a lease needs a pool, a holder_id, a limit, and counts that are not negative")
+        return await self._db.write(lambda db: slots.lease(db, request, self._lease_seconds))
 
     async def Record(self, request: pb.RecordRequest, context: Context) -> pb.RecordResponse:
         if not all(attempt.record_id and attempt.outcome for attempt in request.attempts):

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from hardbank.shared.database.idempotency import requests_table
+from hardbank.shared.database.leases import leases_table
 
 metadata = sa.MetaData()
 
@@ -124,6 +125,26 @@ spending = sa.Table(
     sa.Column("input_tokens", sa.BigInteger, nullable=False),
     sa.Column("output_tokens", sa.BigInteger, nullable=False),
     sa.Column("cost", sa.Double, nullable=False),
+)
+
+# What each profile has used in each UTC day, over all campaigns.
+profile_spending = sa.Table(
+    "profile_spending",
+    metadata,
+    sa.Column("profile", sa.String, primary_key=True),
+    sa.Column("day", sa.String, primary_key=True),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double, nullable=False),
+)
+
+slot_leases = leases_table(
+    "slot_leases",
+    metadata,
+    sa.Column("pool", sa.String, nullable=False),
+    sa.Column("wanted", sa.Integer, nullable=False),
+    sa.Column("held", sa.Integer, nullable=False),
 )
 
 decisions = sa.Table(

@@ -90,6 +90,8 @@ _BY_SERVICE = {
         "GetEntry": Role.VIEWER,
         "ListEntries": Role.VIEWER,
         "GetTally": Role.VIEWER,
+        "GetProfileSpend": Role.VIEWER,
+        "LeaseSlots": Role.SERVICE,
         "GetSpend": Role.VIEWER,
         "ListAttempts": Role.VIEWER,
         "ListDecisions": Role.VIEWER,

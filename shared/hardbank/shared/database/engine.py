@@ -1,69 +1,102 @@
 """A service's database. Concurrent writes share one commit."""
 
-import sqlite3
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncEngine
 
 from hardbank.shared.batching import Batcher
+from hardbank.shared.database import failures, sqlite
 from hardbank.shared.database.migrate import migrate
-from hardbank.shared.errors import HardbankError
+from hardbank.shared.database.storage import Storage
+from hardbank.shared.errors import UnavailableError
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
 
+_PATIENCE_SECONDS = 30  # Long enough for a restart, so that an answer that was paid for is not thrown away.
+_RETRY_SECONDS = 0.2
+
 
 class Database:
-    def __init__(self, engine: AsyncEngine) -> None:
-        self._engine = engine
-        # Taking the write lock up front keeps a read-then-write safe from other processes.
-        self._writer = engine.execution_options(begin="BEGIN IMMEDIATE")
+    def __init__(self, reader: AsyncEngine, writer: AsyncEngine, label: str) -> None:
+        self.patience = 0.0  # How long to wait for a server that cannot be reached.
+        self._reader = reader
+        self._writer = writer
+        self._label = label
         self._writes: Batcher[Work[Any], Any] = Batcher(self._commit, max_items=64)
 
     async def read(self, work: Work[T]) -> T:
-        """Runs `work` on one snapshot."""
-        try:
-            async with self._engine.connect() as connection:
-                return await connection.run_sync(work)
-        except sa.exc.DBAPIError as error:
-            raise self._failure(error) from error
+        """Runs `work` on one snapshot. It may run more than once."""
+        return await self._patiently(partial(self._read, work), self.patience)
 
     async def write(self, work: Work[T]) -> T:
         """Runs `work` whole or not at all, and returns once that is durable. It may run more than once."""
         result: T = await self._writes.submit(work)
         return result
 
+    async def ping(self) -> None:
+        """Fails as soon as the database does. The wait allows for a pooled connection that has gone stale."""
+        await self._patiently(partial(self._read, lambda connection: connection.scalar(sa.select(1))), _RETRY_SECONDS)
+
     async def close(self) -> None:
+        self.patience = 0
         await self._writes.flush()
-        await self._engine.dispose()
+        await self._reader.dispose()
+        await self._writer.dispose()
+
+    async def _read(self, work: Work[T]) -> T:
+        async with self._reader.connect() as connection:
+            return await connection.run_sync(work)
 
     async def _commit(self, batch: list[Work[Any]]) -> list[Any]:
         try:
-            async with self._writer.begin() as connection:
-                return await connection.run_sync(lambda inner: [work(inner) for work in batch])
+            return await self._patiently(partial(self._write, batch), self.patience)
         except Exception as error:
-            if len(batch) == 1:
-                return [self._failure(error) if isinstance(error, sa.exc.DBAPIError) else error]
+            if len(batch) == 1 or isinstance(error, UnavailableError):
+                return [error] * len(batch)
         return [(await self._commit([work]))[0] for work in batch]  # One failure must not undo the others.
 
-    def _failure(self, error: sa.exc.DBAPIError) -> HardbankError:
-        return HardbankError(f"the database {self._engine.url.database} failed: {error.orig}", reason="DATABASE")
+    async def _write(self, batch: list[Work[Any]]) -> list[Any]:
+        async with self._writer.connect() as connection:
+            results = await connection.run_sync(lambda inner: [work(inner) for work in batch])
+            try:
+                await connection.commit()
+            except sa.exc.DBAPIError as error:  # It may have gone through, so only the caller can safely repeat it.
+                raise failures.as_ours(error, self._label) from error
+        return results
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]], patience: float) -> T:
+        until = time.monotonic() + patience
+        while True:
+            try:
+                return await attempt()
+            except sa.exc.DBAPIError as error:
+                if not (failures.is_outage(error) and time.monotonic() < until):
+                    raise failures.as_ours(error, self._label) from error
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 @asynccontextmanager
-async def open_database(home: Path, name: str, versions: Path) -> AsyncIterator[Database]:
-    """Opens the file `name`.db, and brings it up to the newest of the migrations in `versions`."""
-    engine = create_async_engine(sa.URL.create("sqlite+aiosqlite", database=str(home / f"{name}.db")))
-    sa.event.listen(engine.sync_engine, "connect", _configure)
-    sa.event.listen(engine.sync_engine, "begin", _begin)
-    database = Database(engine)
+async def open_database(storage: Storage, name: str, versions: Path) -> AsyncIterator[Database]:
+    """Opens the tables called `name`, and brings them up to the newest of the migrations in `versions`."""
+    if storage.url:
+        from hardbank.shared.database import postgres
+
+        database = Database(*postgres.engines(storage.url, name), postgres.label(storage.url))
+    else:
+        path = storage.home / f"{name}.db"
+        database = Database(*sqlite.engines(path), str(path))
     try:
         await database.write(lambda connection: migrate(connection, name, versions))
+        database.patience = _PATIENCE_SECONDS  # A wrong URL has been reported at once.
         yield database
     finally:
         await database.close()
@@ -72,16 +105,5 @@ async def open_database(home: Path, name: str, versions: Path) -> AsyncIterator[
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
     """Inserts the rows whose keys are not yet taken."""
     if rows:
-        connection.execute(sqlite.insert(table).on_conflict_do_nothing(), rows)
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # The driver would not begin a transaction before a read or a CREATE.
-    cursor = connection.cursor()
-    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL"):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
-
-
-def _begin(connection: sa.Connection) -> None:
-    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+        insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
+        connection.execute(insert(table).on_conflict_do_nothing(), rows)

@@ -59,6 +59,7 @@ class Model:
         self._client = client
         self._ledger = ledger
         self._audit = audit
+        self._allowance = ledger.allowances.of(profile)
 
     def describe(self, **settings: object) -> ModelInfo:
         """`settings` is whatever else, in this use of the model, can change its output."""
@@ -85,6 +86,10 @@ class Model:
         return await self.stored(account, step) or await self.call(account, step, chat)
 
     async def call(self, account: Account, step: Step, chat: Chat) -> Completion:
+        async with self._allowance:
+            return await self._call(account, step, chat)
+
+    async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
         account.before_call()
         await require_budget(self._ledger, account.campaign_id, account.limits)
         trail: list[Decision] = []
@@ -95,6 +100,7 @@ class Model:
                 completion = await self._send(account.limits, step, chat, trail)
                 _note_reply(note, step, completion)
             call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
+            call.profile = self._allowance.profile
             call.spend.CopyFrom(
                 priced(self.profile, 1, completion.input_tokens, completion.output_tokens, completion.cached_tokens)
             )
@@ -117,8 +123,11 @@ class Model:
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
-            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight")
+            async with self._allowance:
+                found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
+            call = ModelCall(
+                campaign_id=request.campaign_id, key=key, role="preflight", profile=self._allowance.profile
+            )
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
             await self._ledger.record(RecordRequest(model_calls=[call]))
@@ -143,6 +152,7 @@ class Models:
     """One service's models. The HTTP client loads with the first, and closes with `resources`."""
 
     def __init__(self, exporter: Exporter, audit: Audit, ledger: Ledger, resources: AsyncExitStack) -> None:
+        self.allowances = ledger.allowances
         self._exporter = exporter
         self._audit = audit
         self._ledger = ledger

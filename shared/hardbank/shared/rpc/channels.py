@@ -4,8 +4,25 @@ import ipaddress
 import json
 from typing import Any
 
+from hardbank.shared.errors import InvalidInputError
+
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 SIZE_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)]
+SERVER_OPTIONS = [
+    *SIZE_OPTIONS,
+    ("grpc.so_reuseport", 0),  # With port reuse on, a second server would silently share the first one's port.
+    ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+    # A caller looks a name up only when it reconnects, so this is how it finds new replicas. Open calls go on.
+    ("grpc.max_connection_age_ms", 5 * 60 * 1000),
+]
+# A machine that vanishes closes no connection, and a stream to it would wait for ever.
+_OVER_A_NETWORK = [
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.dns_min_time_between_resolutions_ms", 2000),
+]
 
 # Every unary RPC of ours is safe to repeat. Together these wait about six seconds for a service.
 _RETRY = {
@@ -48,13 +65,29 @@ def connection_options(address: str) -> list[tuple[str, Any]]:
     return [
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
-        ("grpc.enable_http_proxy", int(not is_loopback(address.rpartition(":")[0]))),
+        ("grpc.enable_http_proxy", int(not is_loopback(address.partition(",")[0].rpartition(":")[0]))),
     ]
 
 
 def service_options(address: str) -> list[tuple[str, Any]]:
     """For a channel to one of our services."""
-    return [*connection_options(address), *SIZE_OPTIONS, ("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
+    options = [*connection_options(address), *SIZE_OPTIONS, ("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
+    return options if address.startswith("unix:") else [*options, *_OVER_A_NETWORK]
+
+
+def target_of(address: str) -> str:
+    """gRPC's name for an address, or for several with commas between them."""
+    if "," not in address or address.startswith("unix:"):
+        return address
+    parts = [part.strip() for part in address.split(",")]
+    try:
+        (version,) = {ipaddress.ip_address(part.rpartition(":")[0].strip("[]")).version for part in parts}
+    except ValueError:
+        raise InvalidInputError(
+            f'"{address}" must list IP addresses of one kind, each with its port. One name may stand for them all',
+            reason="BAD_ADDRESS",
+        ) from None
+    return f"ipv{version}:{','.join(parts)}"
 
 
 def is_loopback(host: str) -> bool:

@@ -10,7 +10,7 @@ import grpc
 from hardbank.shared.access.credentials import AUTHORIZATION
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.rpc.channels import service_options
+from hardbank.shared.rpc.channels import service_options, target_of
 
 _TLS_SCHEME = "grpcs://"
 
@@ -47,9 +47,9 @@ def _open(api: Any, address: str, config: HardbankSection, secret: str | None) -
         if config.tls_server_name:
             options.append(("grpc.ssl_target_name_override", config.tls_server_name))
         roots = _pem(config.tls_ca, "tls_ca") if config.tls_ca else None
-        channel = api.secure_channel(target, grpc.ssl_channel_credentials(roots), options)
+        channel = api.secure_channel(target_of(target), grpc.ssl_channel_credentials(roots), options)
     else:
-        channel = api.insecure_channel(target, options)
+        channel = api.insecure_channel(target_of(target), options)
     return _Bearing(channel, secret) if secret else channel
 
 

@@ -1,19 +1,21 @@
 """A gRPC server with health, reflection, access control, typed errors and the caller's trace context."""
 
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing, nullcontext
 from functools import partial
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from hardbank.shared.access.callers import called_by
+from hardbank.shared.access.callers import SERVICE, called_by
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
-from hardbank.shared.rpc.channels import SIZE_OPTIONS
+from hardbank.shared.rpc import health
+from hardbank.shared.rpc.channels import SERVER_OPTIONS
+from hardbank.shared.rpc.load import Load
 from hardbank.shared.rpc.status import abort, as_ours
 from hardbank.shared.telemetry import journal
 from hardbank.shared.telemetry.context import called_from
@@ -28,11 +30,9 @@ _OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 
 class Server:
-    def __init__(self, guard: Guard, exporter: Exporter | None = None) -> None:
-        # With port reuse on, a second server would silently share the first one's port.
-        options = [("grpc.so_reuseport", 0), *SIZE_OPTIONS]
-        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, exporter)], options=options)
-        self._health: Any = health.aio.HealthServicer()
+    def __init__(self, guard: Guard, load: Load, exporter: Exporter | None = None) -> None:
+        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, load, exporter)], options=SERVER_OPTIONS)
+        self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:
         """Returns the address, with the port that was chosen if it was 0."""
@@ -42,15 +42,20 @@ class Server:
             raise PreconditionError(f"cannot listen on {address}; is it in use?", reason="ADDRESS_IN_USE") from error
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
-    async def start(self, services: Sequence[str]) -> None:
+    async def start(self, services: Mapping[str, Sequence[health.Probe]], own: Sequence[health.Probe]) -> None:
+        """Takes what must pass for each service to be ready, and for the process to be."""
+        self._health = health.Health({"": own, **services})
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
         reflection.enable_server_reflection([*services, *_OPEN_SERVICES], self.grpc)
-        for service in ("", *services):
-            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
         await self.grpc.start()
 
+    def leave(self) -> None:
+        """From now on it is not ready, though it still answers."""
+        if self._health:
+            self._health.leave()
+
     async def stop(self, grace: float) -> None:
-        await self._health.enter_graceful_shutdown()
+        self.leave()
         await self.grpc.stop(grace)
 
 
@@ -63,7 +68,8 @@ def handler_for(client_streams: bool | None, server_streams: bool | None) -> tup
 class _Boundary(grpc.aio.ServerInterceptor):
     """Every call but those for health and reflection passes through here."""
 
-    def __init__(self, guard: Guard, exporter: Exporter | None) -> None:
+    def __init__(self, guard: Guard, load: Load, exporter: Exporter | None) -> None:
+        self._load = load
         self._guard = guard
         self._exporter = exporter
 
@@ -84,7 +90,8 @@ class _Boundary(grpc.aio.ServerInterceptor):
                 received: Any = context.invocation_metadata() or ()
                 metadata = {key: value for key, value in received}  # noqa: C416 (aio metadata is no list of pairs)
                 caller, secret_hash = await self._guard.admit(method, request, metadata, context.peer())
-                with called_by(caller), called_from(received, method, self._exporter):
+                counted = nullcontext() if caller == SERVICE else self._load.taking(method)
+                with counted, called_by(caller), called_from(received, method, self._exporter):
                     if secret_hash is None or not streams:
                         return await serve(request, context)
                     async with self._guard.until_revoked(secret_hash):

@@ -5,12 +5,18 @@ from typing import Any
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
-from hardbank.shared.errors import HardbankError, StaleError, UnavailableError
+from hardbank.shared.errors import DiskFullError, HardbankError, OverloadedError, StaleError, UnavailableError
 
 _DOMAIN = "hardbank"
 _DETAILS = "grpc-status-details-bin"
 _MAX_MESSAGE_BYTES = 1500  # It travels twice, once percent-encoded, in trailers that stop at 8 KiB.
 _CLASSES = {kind.code: kind for kind in HardbankError.__subclasses__()}
+# Each of these shares its status with another class.
+_BY_REASON: dict[str, type[HardbankError]] = {
+    StaleError.REASON: StaleError,
+    DiskFullError.REASON: DiskFullError,
+    OverloadedError.REASON: OverloadedError,
+}
 # Without our ErrorInfo these come from gRPC itself, when a peer is gone or dies mid-call.
 _TRANSPORT_CODES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "INTERNAL")
 
@@ -34,10 +40,11 @@ def from_rpc_error(error: Any) -> HardbankError:
                 detail.Unpack(info)
     if code in _TRANSPORT_CODES and not info.reason:
         return UnavailableError(f"a hardbank service could not be reached: {message}", reason="UNREACHABLE")
-    if info.reason == StaleError.REASON:  # It shares its status with a failed call to a model.
-        return StaleError(message)
-    kind = _CLASSES.get(code, HardbankError) if info.reason else HardbankError
-    return kind(message, reason=info.reason or code)
+    return rebuilt(code, info.reason, message) if info.reason else HardbankError(message, reason=code)
+
+
+def rebuilt(code: str, reason: str, message: str) -> HardbankError:
+    return _BY_REASON.get(reason, _CLASSES.get(code, HardbankError))(message, reason=reason)
 
 
 def as_ours(error: BaseException) -> HardbankError | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardbank.shared import limits
+from hardbank.shared.allowances import Allowance
 from hardbank.shared.models.metered import Account
 from hardbank.shared.replies import read_answer, read_choice
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Spend
@@ -38,6 +39,7 @@ class Job:
 class Solver(ABC):
     info: ModelInfo
     sees_task_type = False
+    allowance = Allowance()  # For an attempt whose calls do not keep to it one by one.
 
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:

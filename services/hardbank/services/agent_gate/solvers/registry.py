@@ -53,14 +53,18 @@ class Solvers:
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers.verdict_store, profile.spec.removeprefix(RECORDED), settings)
         if profile.spec.startswith(("http://", "https://")):
-            return self._http_agent(profile, settings)
+            return self._limited(self._http_agent(profile, settings), profile)
         if profile.spec.startswith("grpc://"):
-            return GrpcAgent(profile, settings, self._channel_to)
+            return self._limited(GrpcAgent(profile, settings, self._channel_to), profile)
         raise InvalidInputError(
             f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, openai:MODEL, recorded:FILE, '
             "an http://, https:// or grpc:// address, or the name of a profile",
             reason="UNKNOWN_MODEL",
         )
+
+    def _limited(self, agent: Solver, profile: Profile) -> Solver:
+        agent.allowance = self._models.allowances.of(profile)
+        return agent
 
     def _http_agent(self, profile: Profile, settings: object) -> Solver:
         from hardbank.services.agent_gate.solvers.http_agent import HttpAgent, open_session

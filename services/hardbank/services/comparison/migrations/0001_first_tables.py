@@ -14,6 +14,7 @@ def upgrade() -> None:
             sa.Column("campaign_id", sa.String(), nullable=False),
             sa.Column("generation_id", sa.String(), nullable=False),
             sa.Column("status", sa.Integer(), nullable=False),
+            sa.Column("replica_id", sa.String(), nullable=False),
             sa.Column("body", sa.LargeBinary(), nullable=False),
             sa.PrimaryKeyConstraint("campaign_id"),
         )
@@ -30,4 +31,10 @@ def upgrade() -> None:
         sa.Column("payload_hash", sa.String(), nullable=False),
         sa.Column("response", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("request_id"),
+    )
+    op.create_table(
+        "comparison_leases",
+        sa.Column("holder", sa.String(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("holder"),
     )

@@ -10,6 +10,7 @@ from hardbank.shared import limits
 from hardbank.shared.access.callers import OWNER, Caller, Role, current_caller
 from hardbank.shared.access.credentials import TOKEN_DATABASE, TOKEN_PREFIX, hash_of, may_have_tokens, new_secret
 from hardbank.shared.database.engine import Database, Work, open_database
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
 from hardbank.shared.rpc.paging import Page
@@ -21,20 +22,22 @@ T = TypeVar("T")
 
 _MAX_NAME_LENGTH = 100
 _HOLD_SECONDS = 30
+_SHARED_HOLD_SECONDS = 2  # A revocation on another replica wakes nobody here.
 _GRANTABLE: list[int] = [role for role in Role if role != Role.SERVICE]
 
 
 class Access(rpc.AccessServiceServicer):
     """Opens its database on first use, and makes it with the first token. `resources` closes it."""
 
-    def __init__(self, home: Path, resources: AsyncExitStack) -> None:
+    def __init__(self, storage: Storage, resources: AsyncExitStack) -> None:
         async def load(_: None) -> Database:
             return await resources.enter_async_context(
-                open_database(home, TOKEN_DATABASE, Path(__file__).parent / "migrations")
+                open_database(storage, TOKEN_DATABASE, Path(__file__).parent / "migrations")
             )
 
-        self._home = home
-        self._guarded = False
+        self._home = storage.home
+        self._guarded = bool(storage.url)  # Any replica may have made a token.
+        self._hold_seconds = _SHARED_HOLD_SECONDS if storage.url else _HOLD_SECONDS
         self._database = Memo(load, 1)
         self._changed = asyncio.Event()
 
@@ -47,7 +50,7 @@ class Access(rpc.AccessServiceServicer):
         if caller is None or not await_refusal:
             return caller
         with suppress(TimeoutError):
-            async with asyncio.timeout(_HOLD_SECONDS):
+            async with asyncio.timeout(self._hold_seconds):
                 await changed.wait()
         return await self.verify(secret_hash)
 

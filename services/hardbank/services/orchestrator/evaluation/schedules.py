@@ -17,8 +17,9 @@ from hardbank.services.orchestrator.evaluation import admission
 from hardbank.services.orchestrator.evaluation.cron import next_tick
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.database import failures
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.errors import NotFoundError
+from hardbank.shared.errors import NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.peers import Peers
@@ -106,9 +107,10 @@ class Schedules:
         schedule = Schedule.FromString(body)
         if (left := (schedule.due_time.ToDatetime(UTC) - datetime.now(UTC)).total_seconds()) > 0:
             return min(left, _CLOCK_SECONDS)
+        unmoved = _columns.due_ns == schedule.due_time.ToNanoseconds()  # Another replica may be at this tick too.
         schedule.last_problem = await self._fire(schedule)
         _advance(schedule)
-        update = store.schedules.update().where(_columns.schedule_id == schedule.schedule_id)
+        update = store.schedules.update().where(_columns.schedule_id == schedule.schedule_id, unmoved)
         await self._campaigns.write(lambda db: db.execute(update.values(_changing(schedule))))
         return 0
 
@@ -125,7 +127,7 @@ class Schedules:
             schedule.last_campaign_id = (await self._create(request, schedule.schedule_id)).campaign.campaign_id
         except Exception as error:
             failure = as_ours(error)
-            if failure and failure.reason == "UNREACHABLE":
+            if failure and failure.reason in ("UNREACHABLE", failures.UNREACHABLE, OverloadedError.REASON):
                 raise
             _log.error("schedule %s started no campaign: %s", schedule.schedule_id, failure or repr(error))
             return f"The tick of {tick} started no campaign: {failure or repr(error)}"

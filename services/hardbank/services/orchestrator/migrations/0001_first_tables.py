@@ -39,3 +39,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("schedule_id"),
     )
+    op.create_index("campaigns_by_state", "campaigns", ["state"], unique=False)
+    op.create_table(
+        "orchestrator_leases",
+        sa.Column("holder", sa.String(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("holder"),
+    )

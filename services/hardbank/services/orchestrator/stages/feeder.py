@@ -4,22 +4,16 @@ Shards overlap: the next goes out while the last still has questions open, so a 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import suppress
-from typing import Any
-
-import grpc
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 
 from hardbank.services.orchestrator.stages import reviews
+from hardbank.services.orchestrator.stages.judging import Verdicts
 from hardbank.services.orchestrator.stages.work import Work
-from hardbank.shared.telemetry.context import outgoing
-from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VerdictKind
-
-Verdicts = Mapping[str, VerdictKind.ValueType]
+from hardbank.v1.agent_gate_pb2 import Shard
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW
 
 SHARD_SIZE = 200
-_SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
 
 class Feeder:
@@ -53,27 +47,18 @@ class Feeder:
             judging.create_task(self._judge(shard))
 
     async def _judge(self, shard: Shard) -> None:
-        call = self._work.peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS, metadata=outgoing())
-        commands = asyncio.create_task(self._command(call, shard))
         try:
-            async for response in call:
-                self._on_verdicts(response.verdicts)
-                self._work.progress.done += len(response.verdicts)
-                self._moved.set()
-                if held := [name for name, kind in response.verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW]:
-                    await reviews.hold(self._work, held)  # People can start while the round goes on.
+            async with aclosing(self._work.judge(self._work, shard)) as stream:
+                async for verdicts in stream:
+                    self._on_verdicts(verdicts)
+                    self._work.progress.done += len(verdicts)
+                    self._moved.set()
+                    if held := [name for name, kind in verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW]:
+                        await reviews.hold(self._work, held)  # People can start while the round goes on.
         except Exception as error:
             self._fail(error)
         finally:
-            commands.cancel()
-            call.cancel()
             self._moved.set()
-
-    async def _command(self, call: Any, shard: Shard) -> None:
-        with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
-            await call.write(JudgeShardRequest(shard=shard))
-            await self._work.stopping.wait()
-            await call.write(JudgeShardRequest(drain=True))
 
     def _fail(self, error: Exception) -> None:
         self._fault = self._fault or error

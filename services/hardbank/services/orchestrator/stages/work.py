@@ -1,16 +1,18 @@
 """What a stage is given to work with."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from hardbank.services.orchestrator.stages import reviews
+from hardbank.services.orchestrator.stages import judging, reviews
+from hardbank.services.orchestrator.stages.judging import Verdicts
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
-from hardbank.shared.telemetry.context import Subject, about
+from hardbank.shared.telemetry.context import Subject, about, outgoing
+from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Campaign, Progress
 from hardbank.v1.decision_pb2 import (
     DECISION_KIND_CRITIQUE,
@@ -23,6 +25,11 @@ from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_PENDING_REVIE
 from hardbank.v1.verdict_store_pb2 import AddEntriesRequest
 
 T = TypeVar("T")
+Judge = Callable[["Work", Shard], AsyncGenerator[Verdicts, None]]
+
+
+def judge_here(work: "Work", shard: Shard) -> AsyncGenerator[Verdicts, None]:
+    return judging.judge(work.peers, shard, work.stopping, outgoing())
 
 
 @dataclass
@@ -35,6 +42,7 @@ class Work:
     note: Note
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     progress: Progress = field(default_factory=Progress)
+    judge: Judge = field(default=judge_here)
 
     async def side_by_side(self, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T | None]:
         """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.

@@ -146,3 +146,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("campaign_id", "plan_entry", "repeat", "question_id"),
     )
     op.create_index("trials_by_campaign", "trials", ["campaign_id", "seq"], unique=False)
+    op.create_table(
+        "slot_leases",
+        sa.Column("holder", sa.String(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("pool", sa.String(), nullable=False),
+        sa.Column("wanted", sa.Integer(), nullable=False),
+        sa.Column("held", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("holder"),
+    )
+    op.create_table(
+        "profile_spending",
+        sa.Column("profile", sa.String(), nullable=False),
+        sa.Column("day", sa.String(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("profile", "day"),
+    )

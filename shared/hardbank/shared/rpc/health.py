@@ -1,0 +1,99 @@
+"""gRPC health. The empty name and each service's own say whether it is ready; "liveness" that the process runs."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+
+from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.status import as_ours
+
+_log = logging.getLogger(__name__)
+
+LIVENESS = "liveness"
+SERVICE_NAME = health_pb2.DESCRIPTOR.services_by_name["Health"].full_name
+Probe = Callable[[], Awaitable[None]]  # Raises when what it looks at is not ready.
+
+_PROBE_SECONDS = 2
+_FRESH_SECONDS = 0.5  # Callers need no token, so they must not be able to load the database.
+_WATCH_SECONDS = 1
+
+
+def probe_of(channel: grpc.aio.Channel, service: str) -> Probe:
+    async def probe() -> None:
+        stub: Any = health_pb2_grpc.HealthStub(channel)
+        if (await stub.Check(HealthCheckRequest(service=service))).status != HealthCheckResponse.SERVING:
+            raise UnavailableError(f"{service} is not ready")
+
+    return probe
+
+
+async def problem_of(probes: Sequence[Probe]) -> str:
+    """Why they are not all ready, or nothing."""
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            for probe in probes:
+                await probe()
+    except TimeoutError:
+        return f"what it depends on gave no answer in {_PROBE_SECONDS} s"
+    except Exception as error:
+        return str(as_ours(error) or repr(error))
+    return ""
+
+
+class Health(health_pb2_grpc.HealthServicer):
+    """Looks only when asked, so an idle server does no work and a command pays nothing."""
+
+    def __init__(self, probes: Mapping[str, Sequence[Probe]]) -> None:
+        self._probes = probes
+        self._looks: dict[str, asyncio.Task[bool]] = {}
+        self._fresh_until: dict[str, float] = {}
+        self._problem = ""
+        self._leaving = asyncio.Event()
+
+    def leave(self) -> None:
+        self._leaving.set()
+
+    async def Check(self, request: HealthCheckRequest, context: Any) -> HealthCheckResponse:
+        response = await self._status(request.service)
+        if response.status == HealthCheckResponse.SERVICE_UNKNOWN:
+            await context.abort(grpc.StatusCode.NOT_FOUND, "no such service runs here")
+        return response
+
+    async def Watch(self, request: HealthCheckRequest, context: Any) -> AsyncIterator[HealthCheckResponse]:
+        last = None
+        while True:
+            leaving = self._leaving.is_set()
+            if (response := await self._status(request.service)) != last:
+                yield (last := response)
+            if leaving:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._leaving.wait(), _WATCH_SECONDS)
+
+    async def _status(self, service: str) -> HealthCheckResponse:
+        if service != LIVENESS and service not in self._probes:
+            return HealthCheckResponse(status=HealthCheckResponse.SERVICE_UNKNOWN)
+        well = service == LIVENESS or (not self._leaving.is_set() and await self._is_ready(service))
+        return HealthCheckResponse(status=HealthCheckResponse.SERVING if well else HealthCheckResponse.NOT_SERVING)
+
+    async def _is_ready(self, service: str) -> bool:
+        look = self._looks.get(service)
+        if look is None or (look.done() and time.monotonic() > self._fresh_until[service]):
+            look = self._looks[service] = asyncio.create_task(self._look(service), context=contextvars.Context())
+        return await asyncio.shield(look)
+
+    async def _look(self, service: str) -> bool:
+        problem = await problem_of(self._probes[service])
+        self._fresh_until[service] = time.monotonic() + _FRESH_SECONDS
+        if not service and problem != self._problem:
+            self._problem = problem
+            _log.warning("%s", f"not ready, because {problem}" if problem else "ready again")
+        return not problem
