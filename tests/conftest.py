@@ -38,14 +38,45 @@ def hardbank(tmp_path):
     shell.close()
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """The address of one `hardbank serve` that tests share."""
-    shell = Shell(tmp_path_factory.mktemp("server"))
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="Run every test of a shared server on both databases.")
+
+
+def pytest_generate_tests(metafunc):
+    both = metafunc.definition.get_closest_marker("both_databases") or metafunc.config.getoption("postgresql")
+    if both and "database" in metafunc.fixturenames:
+        metafunc.parametrize("database", ["sqlite", "postgresql"])
+
+
+@pytest.fixture
+def database():
+    """The mark `both_databases` overrides this."""
+    return "sqlite"
+
+
+def _served(folder, **settings):
+    shell = Shell(folder)
+    shell.env.update(settings)
     running = shell.serve()
     yield running.address
     shell.close()
     running.finish(expect=0)
+
+
+@pytest.fixture(scope="session")
+def _server_on_sqlite(tmp_path_factory):
+    yield from _served(tmp_path_factory.mktemp("server"))
+
+
+@pytest.fixture(scope="session")
+def _server_on_postgresql(tmp_path_factory, postgres):
+    yield from _served(tmp_path_factory.mktemp("server"), HARDBANK_DATABASE_URL=postgres.new_database())
+
+
+@pytest.fixture
+def server(request, database):
+    """The address of one `hardbank serve` that tests share."""
+    return request.getfixturevalue(f"_server_on_{database}")
 
 
 @pytest.fixture
