@@ -95,6 +95,16 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.FromString,
                 _registered_method=True)
+        self.ListTargets = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/ListTargets',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsResponse.FromString,
+                _registered_method=True)
+        self.ListProfiles = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/ListProfiles',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesResponse.FromString,
+                _registered_method=True)
         self.CreateSchedule = channel.unary_unary(
                 '/hardbank.v1.OrchestratorService/CreateSchedule',
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CreateScheduleRequest.SerializeToString,
@@ -203,6 +213,20 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListTargets(self, request, context):
+        """Lists the targets that have been evaluated, by their latest campaign, the newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListProfiles(self, request, context):
+        """Names the profiles in the server's config that a campaign can use.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateSchedule(self, request, context):
         """Checks an evaluation as CreateCampaign does, and has a server start one at each tick.
         """
@@ -286,6 +310,16 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.DeleteCampaign,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.SerializeToString,
+            ),
+            'ListTargets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTargets,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsResponse.SerializeToString,
+            ),
+            'ListProfiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListProfiles,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesResponse.SerializeToString,
             ),
             'CreateSchedule': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateSchedule,
@@ -628,6 +662,60 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/DeleteCampaign',
             hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTargets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/ListTargets',
+            hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.ListTargetsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListProfiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/ListProfiles',
+            hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.ListProfilesResponse.FromString,
             options,
             channel_credentials,
             insecure,

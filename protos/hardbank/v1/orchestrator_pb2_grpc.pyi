@@ -63,6 +63,10 @@ class OrchestratorServiceStub:
     """Computes a campaign's figures."""
     DeleteCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+    ListTargets: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]
+    """Lists the targets that have been evaluated, by their latest campaign, the newest first."""
+    ListProfiles: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListProfilesRequest, _orchestrator_pb2.ListProfilesResponse]
+    """Names the profiles in the server's config that a campaign can use."""
     CreateSchedule: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateScheduleRequest, _orchestrator_pb2.CreateScheduleResponse]
     """Checks an evaluation as CreateCampaign does, and has a server start one at each tick."""
     ListSchedules: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListSchedulesRequest, _orchestrator_pb2.ListSchedulesResponse]
@@ -105,6 +109,10 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """Computes a campaign's figures."""
     DeleteCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]  # type: ignore[assignment]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+    ListTargets: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]  # type: ignore[assignment]
+    """Lists the targets that have been evaluated, by their latest campaign, the newest first."""
+    ListProfiles: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListProfilesRequest, _orchestrator_pb2.ListProfilesResponse]  # type: ignore[assignment]
+    """Names the profiles in the server's config that a campaign can use."""
     CreateSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateScheduleRequest, _orchestrator_pb2.CreateScheduleResponse]  # type: ignore[assignment]
     """Checks an evaluation as CreateCampaign does, and has a server start one at each tick."""
     ListSchedules: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListSchedulesRequest, _orchestrator_pb2.ListSchedulesResponse]  # type: ignore[assignment]
@@ -216,6 +224,22 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.DeleteCampaignResponse, _abc.Awaitable[_orchestrator_pb2.DeleteCampaignResponse]]:
         """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
+
+    @_abc_1.abstractmethod
+    def ListTargets(
+        self,
+        request: _orchestrator_pb2.ListTargetsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListTargetsResponse, _abc.Awaitable[_orchestrator_pb2.ListTargetsResponse]]:
+        """Lists the targets that have been evaluated, by their latest campaign, the newest first."""
+
+    @_abc_1.abstractmethod
+    def ListProfiles(
+        self,
+        request: _orchestrator_pb2.ListProfilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListProfilesResponse, _abc.Awaitable[_orchestrator_pb2.ListProfilesResponse]]:
+        """Names the profiles in the server's config that a campaign can use."""
 
     @_abc_1.abstractmethod
     def CreateSchedule(

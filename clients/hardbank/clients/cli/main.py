@@ -14,6 +14,7 @@ from hardbank.clients.cli import (
     bank,
     campaign,
     compare,
+    console,
     demo,
     evaluate,
     explain,
@@ -43,6 +44,7 @@ app.command()(compare.history)
 app.command()(explain.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)
+app.command()(console.console)
 app.command()(mcp.mcp)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")

@@ -46,7 +46,7 @@ class Reviews:
             urgency=_number("urgency", urgency, reviews.URGENCIES),
             priority=priority,
             purpose=_number("purpose", purpose, reviews.PURPOSES),
-            requested_by=_name(requested_by),
+            requested_by=reviewer_name(requested_by),
             request_id=uuid.uuid4().hex,
         )
         if isinstance(question, str):
@@ -90,14 +90,14 @@ class Reviews:
 
     def claim(self, review_id: str, *, duration: timedelta | None = None, reviewer: str | None = None) -> Review:
         """Keeps other reviewers off it, by default for 15 minutes."""
-        request = pb.ClaimReviewRequest(review_id=review_id, reviewer=_name(reviewer))
+        request = pb.ClaimReviewRequest(review_id=review_id, reviewer=reviewer_name(reviewer))
         if duration is not None:
             request.duration.FromTimedelta(duration)
         with self._connection.calls() as stubs:
             return stubs.review.ClaimReview(request).review
 
     def release(self, review_id: str, *, reviewer: str | None = None) -> Review:
-        request = pb.ReleaseReviewRequest(review_id=review_id, reviewer=_name(reviewer))
+        request = pb.ReleaseReviewRequest(review_id=review_id, reviewer=reviewer_name(reviewer))
         with self._connection.calls() as stubs:
             return stubs.review.ReleaseReview(request).review
 
@@ -119,7 +119,7 @@ class Reviews:
             notes=notes,
             question=question,
             answer=None if answer is None else pb.ReviewerAnswer(letters=answer),
-            reviewer=_name(reviewer),
+            reviewer=reviewer_name(reviewer),
             etag=etag,
             request_id=uuid.uuid4().hex,
         )
@@ -136,7 +136,7 @@ def _number(what: str, name: str | None, known: Mapping[int, str]) -> Any:
     raise InvalidInputError(f'there is no {what} "{name}". {suggestion(name, known.values())}', reason="BAD_SETTING")
 
 
-def _name(given: str | None) -> str:
+def reviewer_name(given: str | None) -> str:
     try:
         return given or os.environ.get("HARDBANK_REVIEWER") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from hardbank.services.orchestrator import (
     admission,
     audit_sample,
+    catalogue,
     deletion,
     gauges,
     lifecycle,
@@ -105,6 +106,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._is_server = host.long_lived
         self._lifetime = timedelta(days=host.config.checkpoint_days)
         self._max_campaigns = host.config.max_campaigns
+        self._profiles = host.config.profiles
         self._peers = host.peers
         self._audit = audit
         self.schedules = Schedules(campaigns, host.peers, self._start)
@@ -172,6 +174,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         return await deletion.delete(self._campaigns, self._peers, request)
+
+    async def ListTargets(self, request: pb.ListTargetsRequest, context: Context) -> pb.ListTargetsResponse:
+        return await self._campaigns.read(lambda db: catalogue.targets(db, request))
+
+    async def ListProfiles(self, request: pb.ListProfilesRequest, context: Context) -> pb.ListProfilesResponse:
+        return catalogue.profiles(self._profiles)
 
     async def CreateSchedule(self, request: pb.CreateScheduleRequest, context: Context) -> pb.CreateScheduleResponse:
         return await self.schedules.add(request)

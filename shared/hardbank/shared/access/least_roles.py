@@ -59,6 +59,8 @@ _BY_SERVICE = {
         "WatchCampaign": Role.VIEWER,
         "GetReport": Role.VIEWER,
         "ListSchedules": Role.VIEWER,
+        "ListTargets": Role.VIEWER,
+        "ListProfiles": Role.OPERATOR,
         "CreateCampaign": Role.OPERATOR,
         "EstimateCampaign": Role.OPERATOR,
         "PauseCampaign": Role.OPERATOR,

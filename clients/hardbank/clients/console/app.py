@@ -1,0 +1,75 @@
+"""Puts the pages together, and turns errors into pages."""
+
+from collections.abc import Iterable
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Scope
+
+from hardbank.clients.console import responses
+from hardbank.clients.console.links import here, link
+from hardbank.clients.console.pages import (
+    admin,
+    analysis,
+    banks,
+    campaigns,
+    downloads,
+    history,
+    media,
+    questions,
+    reviews,
+    sign_in,
+    start,
+)
+from hardbank.clients.console.services import Pool
+from hardbank.clients.console.shield import Shield
+from hardbank.clients.console.templating import STATIC
+from hardbank.shared.errors import HardbankError, UnauthenticatedError
+
+PAGES = (sign_in, start, campaigns, questions, analysis, downloads, reviews, media, history, banks, admin)
+
+_STATUSES = {
+    "INVALID_ARGUMENT": 400,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "FAILED_PRECONDITION": 409,
+    "ABORTED": 409,
+    "RESOURCE_EXHAUSTED": 409,
+    "UNAVAILABLE": 503,
+}
+
+
+def build_app(pool: Pool, names: Iterable[str]) -> ASGIApp:
+    app = FastAPI(openapi_url=None)
+    app.state.pool = pool
+    app.mount("/static", _Static(directory=STATIC))
+    for module in PAGES:
+        app.include_router(module.router)
+    for kind in (HardbankError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _error_page)
+    return Shield(app, names)
+
+
+class _Static(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["cache-control"] = "max-age=86400"  # Pages name them with a hash of their content.
+        return response
+
+
+def _error_page(request: Request, error: Exception) -> Response:
+    if isinstance(error, UnauthenticatedError):
+        return responses.go_to(request, link("sign-in", to=here(request) if request.method == "GET" else None))
+    if isinstance(error, HardbankError):
+        status, message = _STATUSES.get(error.code, 500), str(error)
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, "there is no such page" if error.status_code == 404 else error.detail
+    elif isinstance(error, RequestValidationError):
+        status, message = 400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+    else:
+        status, message = 500, "the console met a fault of its own. Its log has the cause"
+    return responses.page(request, "error.html", {"status": status, "message": message}, status)

@@ -1,0 +1,78 @@
+"""What a page shows of a question's video: where to play it from, and the timed text around that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hardbank.clients.console.services import Services
+from hardbank.clients.sdk._connection import Stubs, pages
+from hardbank.shared.errors import HardbankError
+from hardbank.v1.materials_pb2 import GetMaterialRequest, ListNodesRequest, Node
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import Entry
+
+_LINES_EACH_WAY = 200
+
+
+class Line(NamedTuple):
+    start: float
+    end: float
+    text: str
+    cited: bool
+
+
+@dataclass
+class Footage:
+    has_video: bool = False
+    duration: float = 0
+    cited: list[tuple[float, float]] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    is_cut: bool = False
+    problem: str = ""
+
+
+def footage_of(services: Services, entry: Entry) -> Footage:
+    """A question can still be read while Materials is down."""
+    question = entry.question
+    footage = Footage(cited=[(part.start, part.end) for part in question.evidence], problem=entry.material_problem)
+    if entry.material_id:
+        try:
+            with services.calls() as stubs:
+                material = stubs.materials.GetMaterial(GetMaterialRequest(material_id=entry.material_id)).material
+                footage.has_video, footage.duration = material.has_video, material.duration
+                _add_lines(footage, question, _nodes(stubs, entry.material_id))
+        except HardbankError as error:
+            footage.problem = str(error)
+    if not footage.lines:
+        footage.lines = [Line(part.start, part.end, part.text, True) for part in question.evidence if part.text]
+    if not footage.cited and question.HasField("clip"):
+        footage.cited.append((question.clip.start, question.clip.end))
+    return footage
+
+
+def _nodes(stubs: Stubs, material_id: str) -> Iterator[Node]:
+    for page in pages(stubs.materials.ListNodes, ListNodesRequest(material_id=material_id)):
+        yield from page.nodes
+
+
+def _add_lines(footage: Footage, question: Question, nodes: Iterator[Node]) -> None:
+    sources, texts = set(question.source_nodes), []
+    for node in nodes:
+        if node.node_id in sources and not question.evidence:
+            footage.cited.append((node.start, node.end))
+        if node.text and not (
+            question.HasField("clip") and not _overlaps(node, question.clip.start, question.clip.end)
+        ):
+            texts.append(node)
+    footage.cited.sort()
+    lines = [
+        Line(node.start, node.end, node.text, any(_overlaps(node, *stretch) for stretch in footage.cited))
+        for node in texts
+    ]
+    first = max(next((at for at, line in enumerate(lines) if line.cited), 0) - _LINES_EACH_WAY, 0)
+    footage.lines = lines[first : first + 2 * _LINES_EACH_WAY]
+    footage.is_cut = len(footage.lines) < len(lines)
+
+
+def _overlaps(node: Node, start: float, end: float) -> bool:
+    return node.start == start or (node.start < end and start < node.end)

@@ -1,0 +1,72 @@
+"""The files that the commands write, as downloads."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from fastapi import APIRouter
+from starlette.background import BackgroundTask
+from starlette.responses import FileResponse, Response
+
+from hardbank.clients.banks import versions
+from hardbank.clients.console.visits import Looking
+from hardbank.clients.formats.export import FORMATS, Export
+from hardbank.clients.outputs import files
+from hardbank.clients.outputs.markdown import comparison_markdown
+from hardbank.shared.errors import NotFoundError
+
+router = APIRouter()
+
+_COMPARISON = "comparison.md"
+
+
+@router.get("/campaigns/{campaign_id}/files/{name}")
+def result(visit: Looking, campaign_id: str, name: str, baseline: str = "") -> Response:
+    services = visit.services
+
+    def write(folder: Path) -> Path:
+        if name == _COMPARISON:
+            if (comparison := services.comparisons.get(campaign_id, baseline=baseline)).baseline_campaign_id:
+                (folder / name).write_text(comparison_markdown(comparison), encoding="utf-8")
+        elif name in files.ALL:
+            entries = services.entries(campaign_id) if name in (files.FINAL_BANK, files.VERDICTS) else ()
+            files.write_results(folder, services.report(campaign_id), entries, _ignore)
+        for written in folder.iterdir():
+            if written.name == name:
+                return written
+        raise NotFoundError(f'campaign {campaign_id} has no file "{name}"')
+
+    return _attachment(write)
+
+
+@router.get("/banks/{bank_id}/files/{format}")
+def export(visit: Looking, bank_id: str, format: str) -> Response:
+    if format not in FORMATS or format == "original":
+        raise NotFoundError(f'there is no format "{format}"')
+    version = versions.from_store(visit.services, bank_id)
+    job = Export(version.questions, version.provenance, _ignore, version.layout_json, version.relatives)
+    stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v"))[-60:]
+
+    def write(folder: Path) -> Path:
+        written = job.write(out := folder / stem, format)
+        if written == [out]:
+            return out.rename(out.with_suffix(f".{format}"))
+        return Path(shutil.make_archive(str(out), "zip", out))
+
+    return _attachment(write)
+
+
+def _attachment(write: Callable[[Path], Path]) -> Response:
+    folder = tempfile.TemporaryDirectory(prefix="hardbank-download-")
+    try:
+        file = write(Path(folder.name))
+    except BaseException:
+        folder.cleanup()
+        raise
+    return FileResponse(file, filename=file.name, background=BackgroundTask(folder.cleanup))
+
+
+def _ignore(warning: str) -> None:
+    """A download has no page to warn on. docs/export.md says what each format leaves out."""

@@ -1,0 +1,58 @@
+"""A video's bytes, in the ranges that a player asks for, and its frames for a browser that cannot play it."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response, StreamingResponse
+
+from hardbank.clients.console.visits import Looking
+from hardbank.shared.errors import UnavailableError
+from hardbank.v1.materials_pb2 import GetFramesRequest, ReadMediaRequest, ReadMediaResponse
+
+router = APIRouter()
+
+_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
+_CHUNK_BYTES = 1024 * 1024
+
+
+@router.get("/media/{material_id}")
+def video(visit: Looking, material_id: str) -> Response:
+    def read(offset: int, length: int) -> ReadMediaResponse:
+        with visit.services.calls() as stubs:
+            return stubs.materials.ReadMedia(ReadMediaRequest(material_id=material_id, offset=offset, length=length))
+
+    def chunks(start: int, end: int) -> Iterator[bytes]:
+        while start < end:
+            if not (data := read(start, min(end - start, _CHUNK_BYTES)).data):
+                raise UnavailableError("the video's file is shorter than it was")
+            yield data
+            start += len(data)
+
+    file = read(0, 1)
+    wanted = _range(visit.request.headers.get("range", ""), file.size)
+    start, end = wanted or (0, file.size)
+    if wanted and start >= end:
+        return Response(None, 416, {"content-range": f"bytes */{file.size}"})
+    headers = {"accept-ranges": "bytes", "content-length": str(end - start)}
+    if wanted:
+        headers["content-range"] = f"bytes {start}-{end - 1}/{file.size}"
+    return StreamingResponse(chunks(start, end), 206 if wanted else 200, headers, file.content_type)
+
+
+@router.get("/media/{material_id}/frame")
+def frame(visit: Looking, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
+    with visit.services.calls() as stubs:
+        found = stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
+    return Response(found.frames[0].jpeg, media_type="image/jpeg")
+
+
+def _range(header: str, size: int) -> tuple[int, int] | None:
+    """From the first byte up to, but not with, the last. Anything but one sound range asks for the whole file."""
+    first, last = found.groups() if (found := _RANGE.fullmatch(header)) else ("", "")
+    if not first:
+        return (max(size - int(last), 0), size) if last else None
+    if last and int(last) < int(first):
+        return None
+    return int(first), min(int(last) + 1, size) if last else size

@@ -1,0 +1,125 @@
+"""A campaign's table of questions, and one question's story."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from hardbank.clients.console.footage import footage_of
+from hardbank.clients.console.links import link
+from hardbank.clients.console.paging import Pager
+from hardbank.clients.console.visits import Acting, Looking
+from hardbank.clients.sdk._connection import Stubs, pages
+from hardbank.shared import names
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.questions import MIRROR_SUFFIX
+from hardbank.v1 import verdict_store_pb2 as store
+from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.trial_pb2 import Trial
+from hardbank.v1.verdict_pb2 import Attempt, VerdictKind
+
+router = APIRouter()
+
+_STEP = "solver_step"
+
+
+@router.get("/campaigns/{campaign_id}/questions")
+def table(
+    visit: Looking,
+    campaign_id: str,
+    search: str = "",
+    verdict: str = "",
+    task_type: Annotated[str, Query(alias="type")] = "",
+    number: Annotated[int, Query(alias="round", ge=0, lt=2**31)] = 0,
+) -> Response:
+    """`type` is "=" and then the task type, since the empty one can be asked for too."""
+    campaign, pager = visit.services.campaign(campaign_id), Pager(visit.request)
+    if verdict and verdict not in names.VERDICTS.values():
+        raise InvalidInputError(f'there is no verdict "{verdict}"')
+    asked = store.ListEntriesRequest(
+        campaign_id=campaign_id,
+        search=search.strip(),
+        verdict=VerdictKind.Value(f"VERDICT_KIND_{verdict.upper() or 'UNSPECIFIED'}"),
+        task_type=task_type.removeprefix("=") if task_type else None,
+        round=number,
+    )
+    with visit.services.calls() as stubs:
+        entries = pager.fetch(stubs.verdict_store.ListEntries, asked).entries
+        cells = stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
+        shown = [entry.question.question_id for entry in entries]
+        trials = _trials(stubs, campaign_id, shown) if shown and campaign.HasField("evaluate") else {}
+    total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
+    return visit.page(
+        "questions.html",
+        campaign=campaign,
+        entries=entries,
+        trials=trials,
+        cells=cells,
+        asked=asked,
+        total=total,
+        pager=pager,
+    )
+
+
+@router.get("/campaigns/{campaign_id}/question")
+def story(visit: Looking, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+    services = visit.services
+    campaign, told = services.campaign(campaign_id), services.explain(campaign_id, question_id)
+    with services.calls() as stubs:
+        attempts = [
+            each
+            for shown in (question_id, question_id + MIRROR_SUFFIX)
+            for each in _attempts(stubs, campaign_id, shown)
+        ]
+        trials = _trials(stubs, campaign_id, [question_id]) if told.evaluated else {}
+    own = [decision for decision in told.decisions if decision.question_id]
+    return visit.page(
+        "question.html",
+        campaign=campaign,
+        entry=told.entry,
+        earlier={each.edits: each for each in told.earlier if each.edits < told.entry.edits}.values(),
+        trail=[decision for decision in own if decision.name != _STEP],
+        trajectories=_trajectories(own),
+        attempts=attempts,
+        trials=trials,
+        footage=footage_of(services, told.entry),
+        reviews=list(services.reviews.list(campaign_id=campaign_id, question_id=question_id, state=None)),
+    )
+
+
+@router.post("/campaigns/{campaign_id}/flag")
+def flag(visit: Acting, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+    reason, urgency = visit.form.text("reason"), visit.form.text("urgency")
+    visit.services.reviews.request(question_id, reason, campaign_id=campaign_id, urgency=urgency)
+    return visit.go_to(link("campaigns", campaign_id, "question", id=question_id), "It is in the review queue.")
+
+
+def _is_within(cell: store.TallyCell, asked: store.ListEntriesRequest) -> bool:
+    same_type = not asked.HasField("task_type") or asked.task_type == cell.task_type
+    return same_type and asked.verdict in (0, cell.verdict) and asked.round in (0, cell.round)
+
+
+def _trials(stubs: Stubs, campaign_id: str, question_ids: Sequence[str]) -> dict[str, list[Trial]]:
+    found = defaultdict(list)
+    asked = store.ListTrialsRequest(campaign_id=campaign_id, question_ids=question_ids)
+    for page in pages(stubs.verdict_store.ListTrials, asked):
+        for trial in page.trials:
+            found[trial.question_id].append(trial)
+    return found
+
+
+def _attempts(stubs: Stubs, campaign_id: str, question_id: str) -> list[Attempt]:
+    asked = store.ListAttemptsRequest(campaign_id=campaign_id, question_id=question_id)
+    return [attempt for page in pages(stubs.verdict_store.ListAttempts, asked) for attempt in page.attempts]
+
+
+def _trajectories(decisions: Sequence[Decision]) -> list[tuple[Decision | None, list[Decision]]]:
+    """The steps of each attempt, with the span of that attempt. One that was cut short has none."""
+    steps = defaultdict(list)
+    for decision in decisions:
+        if decision.name == _STEP:
+            steps[decision.parent_span_id].append(decision)
+    spans = {decision.span_id: decision for decision in decisions}
+    return [(spans.get(parent), each) for parent, each in steps.items()]

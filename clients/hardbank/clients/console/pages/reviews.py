@@ -1,0 +1,169 @@
+"""The review queue, and the desk at which one request is answered and then decided."""
+
+import re
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from hardbank.clients.console import cookies
+from hardbank.clients.console.footage import footage_of
+from hardbank.clients.console.forms import Form
+from hardbank.clients.console.links import link
+from hardbank.clients.console.paging import PAGE_SIZE, Pager
+from hardbank.clients.console.visits import Acting, Looking, Visit
+from hardbank.clients.sdk._reviews import reviewer_name
+from hardbank.shared import reviews
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
+from hardbank.shared.questions import LETTERS
+from hardbank.v1 import review_pb2 as pb
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.review_pb2 import Review
+
+router = APIRouter()
+
+# The queue that a reviewer is working through. Empty means all campaigns.
+Within = Annotated[str, Query(alias="campaign")]
+
+_VIEWS = {
+    "open": pb.ListReviewsRequest(state=pb.REVIEW_STATE_OPEN),
+    "overdue": pb.ListReviewsRequest(overdue=True),
+    "decided": pb.ListReviewsRequest(state=pb.REVIEW_STATE_DECIDED),
+}
+
+
+@router.get("/reviews")
+def queue(visit: Looking, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
+    pager, asked = Pager(visit.request), pb.ListReviewsRequest(campaign_id=within)
+    asked.MergeFrom(_VIEWS[view])
+    with visit.services.calls() as stubs:
+        found = pager.fetch(stubs.review.ListReviews, asked).reviews
+    return visit.page("reviews.html", reviews=found, within=within, view=view, pager=pager, left=_left(visit, within))
+
+
+@router.get("/reviews/next")
+def first(visit: Looking, within: Within = "") -> Response:
+    return visit.go_to(_after(visit, "", within))
+
+
+@router.get("/reviews/{review_id}")
+def desk(visit: Looking, review_id: str, within: Within = "") -> Response:
+    review = visit.services.reviews.get(review_id)
+    answer = _answer_given(visit) if review.state == pb.REVIEW_STATE_OPEN else None
+    revealed = answer is not None or review.state != pb.REVIEW_STATE_OPEN
+    return visit.page(
+        "review.html",
+        review=review if revealed else _blinded(review),
+        revealed=revealed,
+        answer=answer,
+        footage=footage_of(visit.services, review.entry),
+        within=within,
+        left=_left(visit, within),
+        me=_me(visit),
+    )
+
+
+@router.post("/reviews/{review_id}/answer")
+def give_answer(visit: Acting, review_id: str, within: Within = "") -> Response:
+    """The first answer stands, since a second would be given with the key in view."""
+    letters, none = set(visit.form.texts("letter")), visit.form.text("none")
+    if bool(letters) == bool(none):
+        raise InvalidInputError("pick one option, or several, or else say that none is right")
+    review = visit.services.reviews.claim(review_id)
+    if not letters <= set(LETTERS[: len(review.entry.question.options)]):
+        raise InvalidInputError("the answer names no option of the question")
+    response = visit.go_to(link("reviews", review_id, campaign=within))
+    if _answer_given(visit) is None:
+        answer = f"{_mark(visit)}.{''.join(sorted(letters))}"
+        cookies.write(visit.request, response, cookies.ANSWER, answer, path=link("reviews", review_id))
+    return response
+
+
+@router.post("/reviews/{review_id}/decide")
+def decide(visit: Acting, review_id: str, within: Within = "") -> Response:
+    visit.require("CompleteReview")
+    if (answer := _answer_given(visit)) is None:
+        raise InvalidInputError("answer the question before you decide on it")
+    action, following = visit.form.text("action"), _after(visit, review_id, within)
+    edited = _edited(visit.services.reviews.get(review_id).entry.question, visit.form) if action == "modify" else None
+    review = visit.services.reviews.complete(
+        review_id, action, notes=visit.form.text("notes"), question=edited, answer=list(answer)
+    )
+    response = visit.go_to(
+        following, f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."
+    )
+    cookies.write(visit.request, response, cookies.ANSWER, "", path=link("reviews", review_id))
+    return response
+
+
+@router.post("/reviews/{review_id}/skip")
+def skip(visit: Acting, review_id: str, within: Within = "") -> Response:
+    visit.services.reviews.release(review_id)
+    return visit.go_to(_after(visit, review_id, within))
+
+
+def _blinded(review: Review) -> Review:
+    """Only what is copied here can reach the browser. A reason or a critique's words can give the key away."""
+    blind, question = Review(), review.entry.question
+    blind.CopyFrom(review)
+    for field in ("entry", "mirror", "reason", "priority"):
+        blind.ClearField(field)
+    blind.entry.material_id = review.entry.material_id
+    blind.entry.question.CopyFrom(
+        Question(
+            question_id=question.question_id,
+            video_id=question.video_id,
+            question=question.question,
+            options=question.options,
+        )
+    )
+    for each in review.entry.critique.modules:
+        blind.entry.critique.modules.add(module=each.module, score=each.score, checked_by=each.checked_by)
+    return blind
+
+
+def _edited(old: Question, form: Form) -> Question:
+    """An emptied option is dropped. The key is named by the letter that it had in the form."""
+    options = {letter: text for letter, text in zip(LETTERS, form.texts("option"), strict=False) if text}
+    if (key := form.text("key")) not in options:
+        raise InvalidInputError("mark the right option, which must have a text")
+    new = Question()
+    new.CopyFrom(old)
+    new.question, new.answer = form.text("question"), LETTERS[list(options).index(key)]
+    new.options[:] = options.values()
+    if form.text("drop_mirror"):
+        new.ClearField("mirror")
+    return new
+
+
+def _after(visit: Visit, review_id: str, within: str) -> str:
+    """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
+    asked = pb.ListReviewsRequest(campaign_id=within, state=pb.REVIEW_STATE_OPEN, page_size=PAGE_SIZE)
+    with visit.services.calls() as stubs:
+        listed = list(stubs.review.ListReviews(asked).reviews)
+    at = next((at for at, each in enumerate(listed) if each.review_id == review_id), -1)
+    # A decision also closes the other requests about the same question.
+    same = listed[at].entry.question_hash if at >= 0 else None
+    for each in listed[at + 1 :] + listed[: max(at, 0)]:
+        if each.claimed_by in ("", _me(visit)) and each.entry.question_hash != same:
+            return link("reviews", each.review_id, campaign=within)
+    return link("reviews", campaign=within)
+
+
+def _left(visit: Visit, within: str) -> int:
+    return sum(outcomes["open"] for outcomes in visit.services.reviews.counts(within).values())
+
+
+def _answer_given(visit: Visit) -> str | None:
+    """The letters, which are none for "no option is right". None until this user has answered."""
+    found = re.fullmatch(rf"{_mark(visit)}\.([A-Z]*)", cookies.read(visit.request, cookies.ANSWER))
+    return found[1] if found else None
+
+
+def _mark(visit: Visit) -> str:
+    return digest(_me(visit), visit.request.path_params["review_id"])[:12]
+
+
+def _me(visit: Visit) -> str:
+    return visit.caller.name or reviewer_name(None)

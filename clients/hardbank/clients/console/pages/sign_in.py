@@ -1,0 +1,48 @@
+"""Signing in and out. The cookie holds the user's own token, so the console itself keeps no sessions."""
+
+import secrets
+
+from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hardbank.clients.console import cookies, responses
+from hardbank.clients.console.forms import read_form
+from hardbank.clients.console.links import local
+from hardbank.shared.errors import NotAllowedError, UnauthenticatedError
+
+router = APIRouter()
+
+
+@router.get("/sign-in")
+def show(request: Request, to: str = "/") -> Response:
+    return responses.page(request, "sign_in.html", {"to": local(to), "problem": ""})
+
+
+@router.post("/sign-in")
+async def sign_in(request: Request) -> Response:
+    form = await read_form(request)
+    token, to = form.text("token"), local(form.text("to"))
+    try:
+        await run_in_threadpool(request.app.state.pool.admit, token)
+    except UnauthenticatedError as error:
+        problem = str(error)
+    except NotAllowedError:
+        problem = "an agent's token reads materials only. The console needs a viewer's or higher"
+    else:
+        return holding(request, responses.go_to(request, to), token)
+    return responses.page(request, "sign_in.html", {"to": to, "problem": problem}, 401)
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request) -> Response:
+    await read_form(request)
+    return holding(request, responses.go_to(request, "/sign-in"), "")
+
+
+def holding(request: Request, response: Response, token: str) -> Response:
+    """A new user gets a new form key."""
+    cookies.write(request, response, cookies.TOKEN, token)
+    cookies.write(request, response, cookies.FORM_KEY, secrets.token_urlsafe(32))
+    return response

@@ -1,0 +1,159 @@
+"""The forms that start a campaign or a schedule. They name uploads and profiles, and never a path."""
+
+import secrets
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+from hardbank.clients import demo
+from hardbank.clients.console.links import link
+from hardbank.clients.console.uploads import Uploads, uploads_of
+from hardbank.clients.console.visits import Acting, Looking, Uploading, Visit
+from hardbank.clients.sdk import EvaluateOptions, HardenOptions
+from hardbank.clients.sdk._evaluation import EvaluationSubmission
+from hardbank.clients.sdk._request import Submission
+from hardbank.shared.access import Role
+from hardbank.shared.config import Config
+from hardbank.shared.errors import InvalidInputError, NotAllowedError
+from hardbank.shared.model_specs import LOCAL, NONE, OPENAI, RECORDED
+from hardbank.v1 import orchestrator_pb2 as pb
+from hardbank.v1.evaluation_pb2 import Schedule
+
+router = APIRouter()
+
+# The solver's two choices that are no profile.
+_PREDICTIONS, _INLINE = "upload:", "inline:"
+_INLINE_KINDS = ("http://", "https://", "grpc://", OPENAI)
+
+
+@router.get("/campaigns/new")
+def form(visit: Looking, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
+    visit.require("CreateCampaign")
+    return visit.page("start.html", kind=kind, profiles=_profiles(visit), request_id=secrets.token_hex(16))
+
+
+@router.post("/campaigns/harden")
+def harden(visit: Uploading) -> Response:
+    with uploads_of(visit.form) as uploads:
+        submission = _submission(visit, uploads, _bank(uploads), _harden_options(visit, uploads), None)
+        if not visit.form.text("estimate"):
+            return _start(visit, submission, uploads.warnings)
+        with visit.services.calls() as stubs:
+            asked = pb.EstimateCampaignRequest(harden=submission.upload(stubs).harden)
+            estimate = stubs.orchestrator.EstimateCampaign(asked)
+    return visit.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+
+
+@router.post("/campaigns/evaluate")
+def evaluate(visit: Uploading) -> Response:
+    with uploads_of(visit.form) as uploads:
+        return _start(visit, _evaluation(visit, uploads), uploads.warnings)
+
+
+@router.post("/campaigns/schedule")
+def schedule(visit: Uploading) -> Response:
+    with uploads_of(visit.form) as uploads, visit.services.calls() as stubs:
+        each = _evaluation(visit, uploads).upload(stubs)
+        when = {name: visit.form.text(name) for name in ("cron", "time_zone")}
+        new = Schedule(**when, evaluate=each.evaluate, limits=each.limits)  # type: ignore[arg-type]
+        stubs.orchestrator.CreateSchedule(
+            pb.CreateScheduleRequest(schedule=new, request_id=visit.form.text("request_id"))
+        )
+    return visit.go_to("/admin/schedules", "The schedule is added.", *uploads.warnings)
+
+
+@router.post("/campaigns/demo")
+def start_demo(visit: Acting) -> Response:
+    visit.require("CreateCampaign")
+    folder = Path(demo.__file__).parent
+    config = Config.load(folder / "hardbank.yaml", {}, _ignore)
+    options = HardenOptions(materials=folder / "timelines", preset="strict", checker=LOCAL)
+    return _start(visit, Submission(folder / "sample.json", options, config, _ignore, _ignore), [])
+
+
+def _start(visit: Visit, submission: Submission | EvaluationSubmission, warnings: list[str]) -> Response:
+    with visit.services.calls() as stubs:
+        request = submission.upload(stubs)
+        # Nobody would acknowledge its result. The form's own id keeps a second click from starting another.
+        request.continue_matching, request.request_id = False, visit.form.text("request_id")
+        campaign_id = stubs.orchestrator.CreateCampaign(request).campaign.campaign_id
+    return visit.go_to(link("campaigns", campaign_id), *(["The files are uploaded.", *warnings] if warnings else []))
+
+
+def _submission(visit: Visit, uploads: Uploads, bank: Path, options: HardenOptions, name: str | None) -> Submission:
+    """The form names every model, so the console's own profiles and defaults, which can name files, play no part."""
+    unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
+    ours = visit.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
+    config = visit.config.model_copy(update={"hardbank": ours})
+    options |= {
+        "concurrency": visit.form.count("concurrency"),
+        "max_calls": visit.form.count("max_calls"),
+        "max_tokens": visit.form.count("max_tokens"),
+        "max_cost": visit.form.number("max_cost"),
+    }
+    return Submission(bank, options, config, _ignore, uploads.warn, name=visit.form.text("name") or name)
+
+
+def _harden_options(visit: Visit, uploads: Uploads) -> HardenOptions:
+    form, profiles = visit.form, _profiles(visit)
+    anything = [LOCAL, *(profile.name for profile in profiles)]
+    models = [profile.name for profile in profiles if profile.is_model]
+    return HardenOptions(
+        materials=uploads.files("materials"),
+        solver=_solver(visit, uploads, anything),
+        writer=form.choice("writer", [LOCAL, *models]),
+        checker=form.choice("checker", ["", NONE, *anything]),
+        holdout=form.choice("holdout", ["", *anything]),
+        captioner=form.choice("captioner", ["", *models]),
+        preset=form.choice("preset", ["basic", "strict"]),
+        task_types=[line.strip() for line in form.text("task_types").splitlines() if line.strip()],
+        rounds=form.count("rounds"),
+        target_size=form.count("target_size"),
+        limit=form.count("limit"),
+        fresh=bool(form.text("fresh")),
+    )
+
+
+def _evaluation(visit: Visit, uploads: Uploads) -> EvaluationSubmission:
+    form, profiles = visit.form, _profiles(visit)
+    options = EvaluateOptions(
+        materials=uploads.files("materials"),
+        solver=_solver(visit, uploads, [LOCAL, *(profile.name for profile in profiles)]),
+        analyst=form.choice("analyst", ["", LOCAL, NONE, *(each.name for each in profiles if each.is_model)]),
+        plan=uploads.file("plan"),
+        line=form.text("line"),
+    )
+    return EvaluationSubmission(partial(_submission, visit, uploads), _bank(uploads), form.text("target"), options)
+
+
+def _bank(uploads: Uploads) -> Path:
+    if bank := uploads.file("bank"):
+        return bank
+    raise InvalidInputError("choose a bank to upload")
+
+
+def _solver(visit: Visit, uploads: Uploads, known: list[str]) -> str:
+    chosen = visit.form.text("solver")
+    if chosen == _PREDICTIONS:
+        if predictions := uploads.file("predictions"):
+            return f"{RECORDED}{predictions}"
+        raise InvalidInputError("choose a file of predictions to upload")
+    if chosen != _INLINE:
+        return visit.form.choice("solver", known)
+    if visit.caller.role < Role.ADMIN:
+        raise NotAllowedError("only an admin may give a solver's address. Pick a profile", reason="INLINE_MODEL")
+    if not (address := visit.form.text("address")).startswith(_INLINE_KINDS):
+        raise InvalidInputError(f"a solver's address starts with one of {', '.join(_INLINE_KINDS)}")
+    return address
+
+
+def _profiles(visit: Visit) -> list[pb.Profile]:
+    with visit.services.calls() as stubs:
+        return list(stubs.orchestrator.ListProfiles(pb.ListProfilesRequest()).profiles)
+
+
+def _ignore(note: str) -> None:
+    """What each field of a bank was taken to mean is for `hardbank bank check` to tell."""

@@ -1,0 +1,139 @@
+// Every page works without this. It refreshes live pages, and sends forms so that a refusal loses no input.
+
+const SCRIPTED = "hardbank-script";
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const main = () => document.querySelector("main");
+
+// What the server last sent for each live part, so that a part which has not changed is left alone.
+const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+
+function dress() {
+  for (const time of document.querySelectorAll("time")) {
+    const local = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+    time["relative" in time.dataset ? "title" : "textContent"] = local;
+  }
+  for (const field of document.querySelectorAll("[data-when]")) {
+    const [name, value] = field.dataset.when.split("=");
+    field.hidden = field.closest("form").elements[name].value !== value;
+  }
+}
+
+function isInUse(part) {
+  return part.querySelector(".menu[open], [aria-busy], :is(input, select, textarea):focus");
+}
+
+function update(fresh) {
+  let whole = true;
+  for (const part of fresh.querySelectorAll("[data-live]")) {
+    const old = document.getElementById(part.id);
+    if (!old || served.get(part.id) === part.outerHTML) continue;
+    if (isInUse(old)) {
+      whole = false;
+      continue;
+    }
+    const focused = old.querySelector(":focus")?.outerHTML;
+    served.set(part.id, part.outerHTML);
+    old.replaceWith(part);
+    [...part.querySelectorAll("a, button, summary")].find((each) => each.outerHTML === focused)?.focus({ preventScroll: true });
+  }
+  if (whole) {
+    const { refresh = "", seen = "" } = fresh.querySelector("main").dataset;
+    Object.assign(main().dataset, { refresh, seen });
+  }
+  dress();
+}
+
+async function keepFresh() {
+  while (main().dataset.refresh) {
+    await new Promise((resolve) => setTimeout(resolve, main().dataset.refresh * 1000));
+    if (document.hidden) continue;
+    const headers = { [SCRIPTED]: "1", "hardbank-seen": main().dataset.seen ?? "" };
+    const reply = await fetch(location.href, { headers }).catch(() => null);
+    const html = await reply?.text().catch(() => "");
+    document.getElementById("offline").hidden = Boolean(reply) && reply.status < 500;
+    if (reply?.headers.has("location") || (reply?.status >= 400 && reply.status < 500)) return location.reload();
+    if (reply?.status === 200 && html) update(parse(html));
+  }
+}
+
+function send(form, submitter) {
+  const data = new FormData(form, submitter);
+  const progress = form.querySelector("progress");
+  const request = new XMLHttpRequest(); // fetch cannot tell how far an upload has come.
+  request.open("POST", form.getAttribute("action"));
+  request.setRequestHeader(SCRIPTED, "1");
+  if (progress) {
+    progress.hidden = false;
+    request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
+    request.upload.onload = () => progress.removeAttribute("value");
+  }
+  request.send(form.enctype === "multipart/form-data" ? data : new URLSearchParams(data));
+  return new Promise((resolve) => (request.onloadend = () => resolve(request)));
+}
+
+function show(form, reply) {
+  const fresh = parse(reply.responseText);
+  const outcome = fresh.getElementById("outcome");
+  const slot = form.querySelector(".slot") ?? document.getElementById("notices");
+  if (outcome) {
+    slot.replaceChildren(...(outcome.content ?? outcome).childNodes);
+  } else if (reply.status === 200) {
+    document.body.replaceWith(fresh.body);
+    return scrollTo(0, 0);
+  } else {
+    const problem = Object.assign(document.createElement("p"), { className: "callout red", role: "alert" });
+    problem.textContent = reply.responseText || "The console does not answer. Nothing that you entered is lost.";
+    slot.replaceChildren(problem);
+  }
+  slot.scrollIntoView({ block: "nearest" });
+}
+
+// Takes one part of the next page, so that a video beside it plays on.
+async function swap(id, address) {
+  const reply = await fetch(address, { headers: { [SCRIPTED]: "1" } }).catch(() => null);
+  const part = reply && parse(await reply.text()).getElementById(id);
+  if (part) document.getElementById(id).replaceWith(part);
+  return Boolean(part);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post" || "plain" in form.dataset) return;
+  event.preventDefault();
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  form.ariaBusy = "true";
+  const reply = await send(form, event.submitter);
+  const next = reply.getResponseHeader("location");
+  if (next && !(form.dataset.swap && (await swap(form.dataset.swap, next)))) {
+    const target = new URL(next, location.href);
+    return target.href === location.href.split("#")[0] ? location.reload() : location.assign(target);
+  }
+  form.ariaBusy = null;
+  form.querySelector("progress")?.toggleAttribute("hidden", true);
+  if (!next) show(form, reply);
+  dress();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-filters] select")) target.form.requestSubmit();
+  dress();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target) && !target.closest("a");
+  if (target.dataset.copy) {
+    const text = document.getElementById(target.dataset.copy);
+    getSelection().selectAllChildren(text);
+    await navigator.clipboard?.writeText(text.textContent).then(() => (target.textContent = "Copied"));
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
+});
+
+// The Back button can bring a page back as it was left, with a form still busy.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+dress();
+keepFresh();

@@ -1,0 +1,62 @@
+"""Puts a form's files in a passing folder, where the SDK reads them as it reads any others."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from starlette.datastructures import UploadFile
+
+from hardbank.clients.console.forms import Form
+from hardbank.shared.errors import HardbankError, InvalidInputError
+
+
+class Uploads:
+    def __init__(self, form: Form, folder: Path) -> None:
+        self.folder = folder
+        self.warnings: list[str] = []
+        self._form = form
+
+    def file(self, field: str) -> Path | None:
+        return next(iter(self._save(field)), None)
+
+    def files(self, field: str) -> Path | None:
+        """The one file, which may be a zip, or else the folder of them all."""
+        saved = self._save(field)
+        if len(saved) > 1 and any(path.suffix.lower() == ".zip" for path in saved):
+            raise InvalidInputError(f"give the {field} as one zip or as loose files, and not as both")
+        return saved[0].parent if len(saved) > 1 else next(iter(saved), None)
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(self.without_folder(warning))
+
+    def without_folder(self, message: str) -> str:
+        for inner in (*(f"{field}/" for field in self._form.data), ""):
+            message = message.replace(f"{self.folder}/{inner}", "")
+        return message
+
+    def _save(self, field: str) -> list[Path]:
+        sent = [each for each in self._form.data.getlist(field) if isinstance(each, UploadFile) and each.filename]
+        return [self._copy(each, self.folder / field) for each in sent]
+
+    def _copy(self, upload: UploadFile, folder: Path) -> Path:
+        name = str(upload.filename).replace("\\", "/").rpartition("/")[2]
+        try:
+            folder.mkdir(exist_ok=True)
+            with (folder / name).open("xb") as file:
+                shutil.copyfileobj(upload.file, file)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "its name cannot be used"
+            raise InvalidInputError(f'the file "{name[:200]}" could not be taken: {cause}') from error
+        return folder / name
+
+
+@contextmanager
+def uploads_of(form: Form) -> Iterator[Uploads]:
+    with tempfile.TemporaryDirectory(prefix="hardbank-upload-") as folder:
+        uploads = Uploads(form, Path(folder))
+        try:
+            yield uploads
+        except HardbankError as error:
+            raise type(error)(uploads.without_folder(str(error)), reason=error.reason) from error
