@@ -1,34 +1,16 @@
 """The audit trail leaves over OTLP when the standard variables ask."""
 
-from concurrent.futures import ThreadPoolExecutor
-
-import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from tests.support import banks
-
-
-class Receiver(trace_service_pb2_grpc.TraceServiceServicer):
-    def __init__(self):
-        self.spans = []
-
-    def Export(self, request, context):
-        for batch in request.resource_spans:
-            service = next(each.value.string_value for each in batch.resource.attributes if each.key == "service.name")
-            self.spans += [(service, span) for scope in batch.scope_spans for span in scope.spans]
-        return trace_service_pb2.ExportTraceServiceResponse()
+from tests.support.otlp import receiving
 
 
 @pytest.fixture
 def receiver(hardbank):
-    receiver, server = Receiver(), grpc.server(ThreadPoolExecutor(2))
-    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(receiver, server)
-    hardbank.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-    hardbank.env["OTEL_EXPORTER_OTLP_PROTOCOL"] = "grpc"
-    server.start()
-    yield receiver
-    server.stop(0)
+    with receiving() as receiver:
+        hardbank.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
+        yield receiver
 
 
 def run(hardbank, agent):
