@@ -11,7 +11,7 @@ from tests.support.agent import ScriptedAgent
 from tests.support.hardened import Hardened
 from tests.support.processes import Shell
 
-pytest_plugins = ["tests.support.postgres", "tests.support.modelled"]
+pytest_plugins = ["tests.support.postgres", "tests.support.modelled", "tests.support.console"]
 
 
 @pytest.hookimpl(wrapper=True)

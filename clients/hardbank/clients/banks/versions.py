@@ -90,6 +90,9 @@ def _lineage(client: "Client", campaign_id: str) -> Iterator[Report]:
     seen = {""}
     while campaign_id not in seen:
         seen.add(campaign_id)
-        report = client.report(campaign_id)
+        try:
+            report = client.report(campaign_id)
+        except NotFoundError:  # A bank outlives the campaign that published it.
+            return
         yield report
         campaign_id = report.campaign.input_bank.campaign_id

@@ -28,7 +28,7 @@ from hardbank.clients.console.pages import (
 from hardbank.clients.console.services import Pool
 from hardbank.clients.console.shield import Shield
 from hardbank.clients.console.templating import STATIC
-from hardbank.shared.errors import HardbankError, UnauthenticatedError
+from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
 PAGES = (sign_in, start, campaigns, questions, analysis, downloads, reviews, media, history, banks, admin)
 
@@ -39,7 +39,6 @@ _STATUSES = {
     "FAILED_PRECONDITION": 409,
     "ABORTED": 409,
     "RESOURCE_EXHAUSTED": 409,
-    "UNAVAILABLE": 503,
 }
 
 
@@ -65,7 +64,7 @@ def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, UnauthenticatedError):
         return responses.go_to(request, link("sign-in", to=here(request) if request.method == "GET" else None))
     if isinstance(error, HardbankError):
-        status, message = _STATUSES.get(error.code, 500), str(error)
+        status, message = 503 if isinstance(error, UnavailableError) else _STATUSES.get(error.code, 500), str(error)
     elif isinstance(error, HTTPException):
         status, message = error.status_code, "there is no such page" if error.status_code == 404 else error.detail
     elif isinstance(error, RequestValidationError):

@@ -1,8 +1,11 @@
 """Addresses of pages. Users' ids and names can hold any character, so they go in the query."""
 
+import re
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
+
+_LOCAL = re.compile(r"/(?!/)[\w/?&=%+.~-]*", re.ASCII)
 
 
 def link(*parts: str, **query: object) -> str:
@@ -17,4 +20,4 @@ def here(request: Request, **changes: object) -> str:
 
 def local(path: str) -> str:
     """`path` if it stays on this console, and else the first page."""
-    return path if path.startswith("/") and path[1:2] != "/" and "\\" not in path and path.isprintable() else "/"
+    return path if _LOCAL.fullmatch(path) else "/"

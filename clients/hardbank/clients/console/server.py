@@ -13,7 +13,13 @@ from hardbank.clients.console.services import Pool
 from hardbank.clients.hosting.lasting import LastingServices
 from hardbank.clients.sdk import Client
 from hardbank.shared.config import Config
-from hardbank.shared.errors import HardbankError, PreconditionError, UnauthenticatedError, UnavailableError
+from hardbank.shared.errors import (
+    HardbankError,
+    NotAllowedError,
+    PreconditionError,
+    UnauthenticatedError,
+    UnavailableError,
+)
 from hardbank.shared.rpc.channels import is_loopback
 from hardbank.shared.rpc.security import server_credentials
 
@@ -36,13 +42,13 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
     with ExitStack() as resources:
         listening = resources.enter_context(_listen(listener))
         lasting = None if ours.server else LastingServices(ours, resources)
-        if lasting:
-            lasting.keep_up()
         pool = Pool(config, lasting.address if lasting else lambda: str(ours.server), exposed=exposed)
         if exposed:
             _require_tokens(config, pool, listener.host, warn)
             if not has_tls:
                 warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
+        if lasting:
+            lasting.keep_up()
         web = uvicorn.Config(
             build_app(pool, [listener.host, *listener.names]),
             log_config=None,
@@ -94,7 +100,7 @@ def _require_tokens(config: Config, pool: Pool, host: str, warn: Tell) -> None:
             with Client(config=config) as owner:
                 if any(not token.HasField("revoke_time") for token in owner.tokens.list()):
                     return
-    except UnauthenticatedError:
+    except (UnauthenticatedError, NotAllowedError):
         return
     except UnavailableError as error:
         warn(f"The services do not answer yet: {error}")

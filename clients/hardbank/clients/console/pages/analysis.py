@@ -64,7 +64,7 @@ def compare(visit: Acting, campaign_id: str) -> Response:
         if not (baseline and error.reason in ("NO_ANALYSIS", "NO_BASELINE_ANALYSIS")):
             raise
         _analyse_first(services, asked)
-    return visit.go_to(link("campaigns", campaign_id, "analysis", baseline=baseline))
+    return visit.go_to(link("campaigns", campaign_id, "analysis", baseline=baseline) + "#comparison")
 
 
 def _analyse_first(services: Services, asked: pb.GenerateComparisonRequest) -> None:

@@ -44,12 +44,17 @@ function update(fresh) {
 }
 
 async function keepFresh() {
+  let took = 0;
   while (main().dataset.refresh) {
-    await new Promise((resolve) => setTimeout(resolve, main().dataset.refresh * 1000));
+    // The figures of a large campaign are asked for less often.
+    const wait = Math.max(main().dataset.refresh * 1000, Math.min(took * 4, 5000));
+    await new Promise((resolve) => setTimeout(resolve, wait));
     if (document.hidden) continue;
+    const start = performance.now();
     const headers = { [SCRIPTED]: "1", "hardbank-seen": main().dataset.seen ?? "" };
     const reply = await fetch(location.href, { headers }).catch(() => null);
     const html = await reply?.text().catch(() => "");
+    took = performance.now() - start;
     document.getElementById("offline").hidden = Boolean(reply) && reply.status < 500;
     if (reply?.headers.has("location") || (reply?.status >= 400 && reply.status < 500)) return location.reload();
     if (reply?.status === 200 && html) update(parse(html));
@@ -105,8 +110,7 @@ document.addEventListener("submit", async (event) => {
   const reply = await send(form, event.submitter);
   const next = reply.getResponseHeader("location");
   if (next && !(form.dataset.swap && (await swap(form.dataset.swap, next)))) {
-    const target = new URL(next, location.href);
-    return target.href === location.href.split("#")[0] ? location.reload() : location.assign(target);
+    return next.split("#")[0] === location.pathname + location.search ? location.reload() : location.assign(next);
   }
   form.ariaBusy = null;
   form.querySelector("progress")?.toggleAttribute("hidden", true);

@@ -65,6 +65,7 @@ if (video) {
 }
 
 if (document.getElementById("desk")) {
+  if (video && document.querySelector("[data-key=t]")) play();
   document.addEventListener("keydown", onKey);
   document.addEventListener("change", ({ target }) => {
     if (!target.matches("#answer :checked")) return;
