@@ -27,7 +27,6 @@ _MODULES = (
     "hardbank.services.agent_gate.solvers.model.solver",
     "hardbank.services.orchestrator.workflows",
     "hardbank.shared.models.client",
-    "alembic.command",
     "jinja2",
     "numpy",
 )

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import sqlite3
 from contextlib import closing
 from importlib import import_module
@@ -18,7 +19,11 @@ VERSIONS = Path(store.__file__).parent / "migrations"
 
 
 @pytest.mark.parametrize(
-    "module", ["orchestrator.store", "comparison.store", "materials.store", "review.store", "verdict_store.tables"]
+    "module",
+    [
+        *("orchestrator.store", "orchestrator.access.store", "orchestrator.webhooks.store"),
+        *("comparison.store", "materials.store", "review.store", "verdict_store.tables"),
+    ],
 )
 async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_path, module):
     tables = import_module(f"hardbank.services.{module}")
@@ -29,6 +34,22 @@ async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_pat
 
     async with open_database(Storage(tmp_path), "service", Path(tables.__file__).parent / "migrations") as database:
         assert await database.read(differences) == []
+
+
+async def test_a_database_made_from_the_tables_takes_later_migrations(tmp_path):
+    async with open_database(Storage(tmp_path), "service", VERSIONS, store.metadata):
+        pass
+    later = shutil.copytree(VERSIONS, tmp_path / "migrations")
+    newest = max(later.glob("[0-9]*.py")).name.partition("_")[0]
+    upgrade = 'def upgrade():\n    op.execute("CREATE TABLE later (id INTEGER)")'
+    (later / "9999_later.py").write_text(
+        f'from alembic import op\nrevision, down_revision = "9999", "{newest}"\n{upgrade}'
+    )
+
+    async with open_database(Storage(tmp_path), "service", later, store.metadata) as database:
+        made = await database.read(lambda db: sa.inspect(db).get_table_names())
+
+    assert set(made) == {*store.metadata.tables, "later", "service_version"}
 
 
 async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_path):

@@ -70,7 +70,7 @@ class Store:
     async def _open(self) -> Database:
         async with self._opening:
             if self._database is None:
-                opening = open_database(self._storage, "comparison", Path(__file__).parent / "migrations")
+                opening = open_database(self._storage, "comparison", Path(__file__).parent / "migrations", metadata)
                 database = await self._resources.enter_async_context(opening)
                 if self.is_shared:
                     presence = replicas.present(database, replica_leases, self.replica_id, self._lease_seconds)

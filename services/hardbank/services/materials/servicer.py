@@ -39,7 +39,10 @@ _MAX_READ_BYTES = 2 * 1024 * 1024
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     versions = Path(__file__).parent / "migrations"
-    async with open_database(host.storage, "materials", versions) as database, AsyncExitStack() as resources:
+    async with (
+        open_database(host.storage, "materials", versions, store.metadata) as database,
+        AsyncExitStack() as resources,
+    ):
         host.probes[names.MATERIALS].append(database.ping)
         videos = Videos(database, host.home, host.config.media_folder)
         videos.folder.sweep()

@@ -57,7 +57,10 @@ Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignR
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     migrations = Path(__file__).parent / "migrations"
-    async with open_database(host.storage, "orchestrator", migrations) as database, AsyncExitStack() as stack:
+    async with (
+        open_database(host.storage, "orchestrator", migrations, store.metadata) as database,
+        AsyncExitStack() as stack,
+    ):
         campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
         host.probes[names.ORCHESTRATOR].append(database.ping)
         host.gauges.update(gauges.readers(database))

@@ -34,7 +34,7 @@ _LONGEST_SECONDS = 10**9  # More would overflow a timedelta before the rules cou
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.storage, "review", Path(__file__).parent / "migrations") as database:
+    async with open_database(host.storage, "review", Path(__file__).parent / "migrations", store.metadata) as database:
         host.probes[names.REVIEW].append(database.ping)
         herald = Herald(database, host.peers, host.audit(names.REVIEW))
         host.when_stopping.append(herald.flush)

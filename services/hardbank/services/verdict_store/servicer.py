@@ -38,7 +38,9 @@ from hardbank.v1.question_pb2 import Bank
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.storage, "verdict_store", Path(__file__).parent / "migrations") as database:
+    async with open_database(
+        host.storage, "verdict_store", Path(__file__).parent / "migrations", tables.metadata
+    ) as database:
         host.probes[names.VERDICT_STORE].append(database.ping)
         store = VerdictStore(database, host.audit(names.VERDICT_STORE), host.config.lease_seconds)
         rpc.add_VerdictStoreServiceServicer_to_server(store, host.server)

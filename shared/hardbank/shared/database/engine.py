@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncEngine
 
 from hardbank.shared.batching import Batcher
 from hardbank.shared.database import failures, sqlite
@@ -25,8 +24,17 @@ _PATIENCE_SECONDS = 30  # Long enough for a restart, so that an answer that was 
 _RETRY_SECONDS = 0.2
 
 
+class Pool(Protocol):
+    async def run(self, work: Work[T]) -> T:
+        """Runs `work` in a transaction, which is rolled back unless `work` commits it."""
+
+    async def close(self) -> None: ...
+
+
 class Database:
-    def __init__(self, reader: AsyncEngine, writer: AsyncEngine, label: str) -> None:
+    """Work may run in another thread, so it must leave the event loop alone."""
+
+    def __init__(self, reader: Pool, writer: Pool, label: str) -> None:
         self.patience = 0.0  # How long to wait for a server that cannot be reached.
         self._reader = reader
         self._writer = writer
@@ -35,7 +43,7 @@ class Database:
 
     async def read(self, work: Work[T]) -> T:
         """Runs `work` on one snapshot. It may run more than once."""
-        return await self._patiently(partial(self._read, work), self.patience)
+        return await self._patiently(partial(self._reader.run, work), self.patience)
 
     async def write(self, work: Work[T]) -> T:
         """Runs `work` whole or not at all, and returns once that is durable. It may run more than once."""
@@ -44,33 +52,28 @@ class Database:
 
     async def ping(self) -> None:
         """Fails as soon as the database does. The wait allows for a pooled connection that has gone stale."""
-        await self._patiently(partial(self._read, lambda connection: connection.scalar(sa.select(1))), _RETRY_SECONDS)
+        await self._patiently(partial(self._reader.run, lambda db: db.scalar(sa.select(1))), _RETRY_SECONDS)
 
     async def close(self) -> None:
         self.patience = 0
         await self._writes.flush()
-        await self._reader.dispose()
-        await self._writer.dispose()
-
-    async def _read(self, work: Work[T]) -> T:
-        async with self._reader.connect() as connection:
-            return await connection.run_sync(work)
+        await self._reader.close()
+        await self._writer.close()
 
     async def _commit(self, batch: list[Work[Any]]) -> list[Any]:
         try:
-            return await self._patiently(partial(self._write, batch), self.patience)
+            return await self._patiently(partial(self._writer.run, partial(self._write, batch)), self.patience)
         except Exception as error:
             if len(batch) == 1 or isinstance(error, UnavailableError):
                 return [error] * len(batch)
         return [(await self._commit([work]))[0] for work in batch]  # One failure must not undo the others.
 
-    async def _write(self, batch: list[Work[Any]]) -> list[Any]:
-        async with self._writer.connect() as connection:
-            results = await connection.run_sync(lambda inner: [work(inner) for work in batch])
-            try:
-                await connection.commit()
-            except sa.exc.DBAPIError as error:  # It may have gone through, so only the caller can safely repeat it.
-                raise failures.as_ours(error, self._label) from error
+    def _write(self, batch: list[Work[Any]], connection: sa.Connection) -> list[Any]:
+        results = [work(connection) for work in batch]
+        try:
+            connection.commit()
+        except sa.exc.DBAPIError as error:  # It may have gone through, so only the caller can safely repeat it.
+            raise failures.as_ours(error, self._label) from error
         return results
 
     async def _patiently(self, attempt: Callable[[], Awaitable[T]], patience: float) -> T:
@@ -85,17 +88,19 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(storage: Storage, name: str, versions: Path) -> AsyncIterator[Database]:
+async def open_database(
+    storage: Storage, name: str, versions: Path, tables: sa.MetaData | None = None
+) -> AsyncIterator[Database]:
     """Opens the tables called `name`, and brings them up to the newest of the migrations in `versions`."""
     if storage.url:
         from hardbank.shared.database import postgres
 
-        database = Database(*postgres.engines(storage.url, name), postgres.label(storage.url))
+        database = Database(*postgres.pools(storage.url, name), postgres.label(storage.url))
     else:
         path = storage.home / f"{name}.db"
-        database = Database(*sqlite.engines(path), str(path))
+        database = Database(*sqlite.pools(path), str(path))
     try:
-        await database.write(lambda connection: migrate(connection, name, versions))
+        await database.write(lambda connection: migrate(connection, name, versions, tables))
         database.patience = _PATIENCE_SECONDS  # A wrong URL has been reported at once.
         yield database
     finally:
@@ -105,5 +110,9 @@ async def open_database(storage: Storage, name: str, versions: Path) -> AsyncIte
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
     """Inserts the rows whose keys are not yet taken."""
     if rows:
-        insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
-        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+        connection.execute(_insert_new(connection.dialect.name, table), rows)
+
+
+@cache
+def _insert_new(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()

@@ -7,15 +7,24 @@ import sqlalchemy as sa
 from hardbank.shared.errors import PreconditionError
 
 
-def migrate(connection: sa.Connection, name: str, versions: Path) -> None:
-    """Runs inside the caller's transaction. A migration's file name starts with its revision."""
+def migrate(connection: sa.Connection, name: str, versions: Path, tables: sa.MetaData | None = None) -> None:
+    """Runs inside the caller's transaction. A migration's file name starts with its revision.
+
+    `tables` are what the migrations end with. A new database is made straight from them, which need not load Alembic.
+    """
     ledger = f"{name}_version"
     known = sorted(path.name.partition("_")[0] for path in versions.glob("[0-9]*.py"))
     current = None
     if sa.inspect(connection).has_table(ledger):
         current = connection.scalar(sa.select(sa.column("version_num")).select_from(sa.table(ledger)))
     if current == known[-1]:
-        return  # The usual case, which need not load Alembic.
+        return
+    if current is None and tables is not None:
+        stamp = sa.Table(ledger, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+        for metadata in (tables, stamp.metadata):
+            metadata.create_all(connection, checkfirst=False)
+        connection.execute(stamp.insert(), {"version_num": known[-1]})
+        return
     if current is not None and current not in known:
         raise PreconditionError(
             f"the {name} database was written by a newer hardbank (revision {current}); upgrade hardbank to open it",

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import registry
@@ -12,6 +12,8 @@ from sqlalchemy.dialects.postgresql.psycopg import PGDialectAsync_psycopg, _PGBi
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from hardbank.shared.errors import InvalidInputError
+
+T = TypeVar("T")
 
 _CONNECTIONS = 5
 # A server that has vanished is noticed in about half a minute. The URL can override each of these.
@@ -85,7 +87,19 @@ def label(url: str) -> str:
     return f"{parsed.database} at {place}" + (f":{parsed.port}" if parsed.port else "")
 
 
-def engines(url: str, name: str) -> tuple[AsyncEngine, AsyncEngine]:
+class Pool:
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine
+
+    async def run(self, work: Callable[[sa.Connection], T]) -> T:
+        async with self._engine.connect() as connection:
+            return await connection.run_sync(work)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+def pools(url: str, name: str) -> tuple[Pool, Pool]:
     """One to read a snapshot with, and one to write with. A service's replicas write one at a time."""
     address = parse(url).set(drivername="postgresql+hardbank")
     reader = create_async_engine(
@@ -98,4 +112,4 @@ def engines(url: str, name: str) -> tuple[AsyncEngine, AsyncEngine]:
         f"pg_advisory_xact_lock({zlib.crc32(b'hardbank') >> 1}, {zlib.crc32(name.encode()) >> 1})"
     )
     sa.event.listen(writer.sync_engine, "begin", lambda connection: connection.exec_driver_sql(lock))
-    return reader, writer
+    return Pool(reader), Pool(writer)

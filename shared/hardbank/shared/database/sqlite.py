@@ -1,28 +1,48 @@
 """A service's SQLite file."""
 
+import asyncio
 import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+T = TypeVar("T")
+
+_READERS = 4
 
 
-def engines(path: Path) -> tuple[AsyncEngine, AsyncEngine]:
+class Pool:
+    """Runs each transaction whole in a thread. An asynchronous driver would change threads thrice a statement."""
+
+    def __init__(self, engine: sa.Engine, begin: str, size: int) -> None:
+        self._engine = engine
+        self._begin = begin
+        self._threads = ThreadPoolExecutor(size, thread_name_prefix="sqlite")
+
+    async def run(self, work: Callable[[sa.Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work)
+
+    async def close(self) -> None:
+        self._engine.dispose()
+
+    def _run(self, work: Callable[[sa.Connection], T]) -> T:
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql(self._begin)
+            return work(connection)
+
+
+def pools(path: Path) -> tuple[Pool, Pool]:
     """One to read with, and one to write with."""
-    engine = create_async_engine(sa.URL.create("sqlite+aiosqlite", database=str(path)))
-    sa.event.listen(engine.sync_engine, "connect", _configure)
-    sa.event.listen(engine.sync_engine, "begin", _begin)
+    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), pool_size=_READERS + 1)
+    sa.event.listen(engine, "connect", _configure)
     # Taking the write lock up front keeps a read-then-write safe from other processes.
-    return engine, engine.execution_options(begin="BEGIN IMMEDIATE")
+    return Pool(engine, "BEGIN", _READERS), Pool(engine, "BEGIN IMMEDIATE", 1)
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # The driver would not begin a transaction before a read or a CREATE.
-    cursor = connection.cursor()
     for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL"):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
-
-
-def _begin(connection: sa.Connection) -> None:
-    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+        connection.execute(f"PRAGMA {pragma}").close()

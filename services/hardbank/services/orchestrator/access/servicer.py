@@ -32,7 +32,7 @@ class Access(rpc.AccessServiceServicer):
     def __init__(self, storage: Storage, resources: AsyncExitStack) -> None:
         async def load(_: None) -> Database:
             return await resources.enter_async_context(
-                open_database(storage, TOKEN_DATABASE, Path(__file__).parent / "migrations")
+                open_database(storage, TOKEN_DATABASE, Path(__file__).parent / "migrations", store.metadata)
             )
 
         self._home = storage.home

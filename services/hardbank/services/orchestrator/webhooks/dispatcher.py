@@ -21,13 +21,13 @@ class Dispatcher:
         """`workflows` loads DBOS, so it is called only when there is something to deliver."""
         self._database = database
         self._workflows = workflows
-        self._woken = False
+        self._woken = self._finished = False
         self._task: asyncio.Task[None] | None = None
 
     def wake(self) -> None:
         """Call after a commit that may have stored a delivery."""
         self._woken = True
-        if self._task is None or self._task.done():
+        if not self._finished and (self._task is None or self._task.done()):
             # A fresh context, or a delivery would become a child of the workflow whose step woke it.
             self._task = asyncio.create_task(self._hand_over(), context=contextvars.Context())
 
@@ -37,8 +37,10 @@ class Dispatcher:
         self.wake()
 
     async def finish(self) -> None:
+        """What is stored after this waits for the next process."""
         while self._task and not self._task.done():
             await self._task
+        self._finished = True
 
     async def _hand_over(self) -> None:
         try:

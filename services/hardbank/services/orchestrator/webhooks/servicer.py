@@ -33,7 +33,7 @@ async def serve(
     host: Host, database: Database, allowed: AllowList, workflows: Callable[[], "DeliveryWorkflows"]
 ) -> AsyncIterator[Callable[[], None]]:
     """Yields what to call after a commit that may have stored a delivery."""
-    await database.write(lambda db: migrate(db, "webhooks", Path(__file__).parent / "migrations"))
+    await database.write(lambda db: migrate(db, "webhooks", Path(__file__).parent / "migrations", store.metadata))
     dispatcher = Dispatcher(database, workflows)
     rpc.add_WebhookServiceServicer_to_server(Webhooks(database, allowed, dispatcher), host.server)
     if host.long_lived:
