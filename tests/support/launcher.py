@@ -17,7 +17,7 @@ from importlib import import_module
 from pathlib import Path
 
 # Nothing reads these while it is imported, so a fork may have values of its own.
-_READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PYTEST_")
+_READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PGPASSWORD", "POSTGRES_", "PYTEST_")
 _MODULES = (
     "hardbank.clients.cli.main",
     "hardbank.clients.cli.driving",
