@@ -98,7 +98,9 @@ class Asker:
         request.attempt_id = digest(campaign_id, key)[:32]
         if stored := await self.find(key):
             return self._reuse(stored, request, pending)
-        # The slot is held until the attempt is durable, so a crash loses no more calls than there are slots.
+        if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
+            job = replace(job, begun=True)
+        # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
         async with self.lane.slots, self.solver.allowance:
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
@@ -113,7 +115,10 @@ class Asker:
                     campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend
                 )
                 call.profile = self.solver.allowance.profile
-            await self.ledger.record(records)
+            recorded = self.ledger.record(records)
+            if not self.solver.stores_its_calls:
+                await recorded
+        await recorded
         metrics.ATTEMPTS.add(metrics.OUTCOMES[attempt.outcome])
         return attempt
 

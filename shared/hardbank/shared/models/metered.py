@@ -81,6 +81,9 @@ class Model:
         call = await self._ledger.find_model_call(account.campaign_id, step.key, reuse=step.shared)
         return None if call is None else Completion.model_validate_json(call.completion_json)
 
+    async def has_stored(self, account: Account, key: str) -> bool:
+        return await self._ledger.find_model_call(account.campaign_id, key, reuse=False) is not None
+
     async def chat(self, account: Account, step: Step, chat: Chat) -> Completion:
         """Raises ModelError when this call fails, and HaltedError when the campaign must pause."""
         return await self.stored(account, step) or await self.call(account, step, chat)

@@ -30,6 +30,7 @@ class Job:
     material_problem: str = ""
     native_tools: bool = False
     was_cut_off: bool = False  # The try before this one was.
+    begun: bool = False  # Some of its calls are on record.
 
     @property
     def timeout(self) -> float:
@@ -39,11 +40,15 @@ class Job:
 class Solver(ABC):
     info: ModelInfo
     sees_task_type = False
+    stores_its_calls = False  # Then an attempt that is lost can be rebuilt at no cost.
     allowance = Allowance()  # For an attempt whose calls do not keep to it one by one.
 
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         """Gives the outcome, choice, reply and usage of one try, or raises CallError."""
+
+    async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
+        return False
 
     async def preflight(self, request: Preflight) -> None:
         """Tries the solver out where that can be done without a question, and completes `info`."""

@@ -29,6 +29,7 @@ class Sitting:
     footage: Footage | None
     usage: Usage = field(default_factory=Usage)
     was_cut_off: bool = False
+    replaying: bool = False  # Until the first step that is not on record.
 
     @property
     def question(self) -> str:
@@ -48,11 +49,17 @@ class Sitting:
         """The step's stored reply, or else a new one. A second try after a cut-off reply has more room."""
         if self.was_cut_off:
             chat = replace(chat, max_output_tokens=_MORE_ROOM * self.model.profile.max_output_tokens)
-        named = Step(f"{self.request.attempt_id}/{step}", "solver_step", tell, given={"step": step})
-        completion = await self.model.chat(self.account, named, chat)
+        named = Step(step_key(self.request, step), "solver_step", tell, given={"step": step})
+        stored = await self.model.stored(self.account, named) if self.replaying else None
+        completion = stored or await self.model.call(self.account, named, chat)
+        self.replaying = stored is not None
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens
         return completion
+
+
+def step_key(request: AnswerRequest, step: int) -> str:
+    return f"{request.attempt_id}/{step}"
 
 
 def unfinished(completion: Completion) -> Attempt:

@@ -3,7 +3,7 @@
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
 from hardbank.services.agent_gate.solvers.model import check, one_call
 from hardbank.services.agent_gate.solvers.model.agent import Agent
-from hardbank.services.agent_gate.solvers.model.sitting import Sitting
+from hardbank.services.agent_gate.solvers.model.sitting import Sitting, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.footage import Footage, Library
@@ -24,6 +24,8 @@ _TRIES = 2
 
 
 class ModelSolver(Solver):
+    stores_its_calls = True
+
     def __init__(self, model: Model, library: Library, audit: Audit, max_steps: int) -> None:
         self._model = model
         self._library = library
@@ -40,11 +42,19 @@ class ModelSolver(Solver):
         await self._model.preflight(request, self.info, images=profile.frames * request.has_video, tools=tools)
         self.info.native_tools |= profile.actions == "tools"
 
+    async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
+        return await self._model.has_stored(job.account, step_key(request, 1))
+
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
         try:
             sitting = Sitting(
-                self._model, job.account, request, await self._footage(request), was_cut_off=job.was_cut_off
+                self._model,
+                job.account,
+                request,
+                await self._footage(request),
+                was_cut_off=job.was_cut_off,
+                replaying=job.begun,
             )
             sitting.require_something_to_show()
             if request.view == "evidence":
