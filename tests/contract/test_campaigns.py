@@ -1,5 +1,6 @@
 """A campaign's life, and the conventions of the RPCs, as a caller with only the protos meets them."""
 
+import time
 import uuid
 
 import grpc
@@ -61,24 +62,25 @@ def test_one_port_serves_health_and_reflection_for_every_service(server):
     assert states == {health_pb2.HealthCheckResponse.SERVING}
 
 
-def test_a_pause_keeps_the_calls_in_flight_and_resuming_loses_none(create, client, agent):
+def test_a_pause_keeps_the_calls_in_flight_and_resuming_loses_none(create, stubs, client, agent):
     agent.hold_after(4)
-    campaign_id = create()
+    campaign_id = create(bank_id=upload(stubs, banks.plain(60)).bank_id)
     agent.wait_for(6)
 
     assert STATES[client.pause(campaign_id).state] == "pausing"
-    agent.hold_after(8)  # The pause may take a moment to reach the gates.
+    agent.script = lambda request: time.sleep(0.3) or "A"  # The pause may take a moment to reach the gates.
+    agent.release()
     paused = stopped(client, campaign_id)
 
     assert (STATES[paused.state], PAUSE_CAUSES[paused.pause_cause]) == ("paused", "requested")
     report = client.report(campaign_id)
-    assert report.overall.verdicts["undecided"] == 10 - len(agent.requests) > 0
+    assert report.overall.verdicts["undecided"] == 60 - len(agent.requests) > 0
     assert paused.output_bank.question_count == report.overall.kept
 
-    agent.release()
+    agent.script = lambda request: "A"
     client.resume(campaign_id)
 
-    assert stopped(client, campaign_id).output_bank.question_count == 7
+    assert stopped(client, campaign_id).output_bank.question_count == 45
     assert set(agent.asked.values()) == {1}
 
 

@@ -61,7 +61,7 @@ class TestOneCall:
         assert request.text.endswith("D. yellow")
 
     def test_text_beyond_the_context_is_chosen_by_relevance_and_says_so(self, modelled):
-        filler = [f"hums the tune numbered {number} over and over" for number in range(2500)]
+        filler = [f"hums the tune numbered {number % 20} over and over" for number in range(2500)]
         modelled.timeline(banks.timeline([*filler[:2000], "paints the box yellow", *filler[2000:]]))
 
         modelled.harden(ABOUT_V1, solver="once")

@@ -1,7 +1,8 @@
 """Turns a request into a campaign, and refuses one that cannot work before it costs a call."""
 
+import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from hardbank.services.orchestrator import models, settings, sources
@@ -32,8 +33,8 @@ class Survey:
     per_caption: Forecast
 
 
-async def admit(peers: Peers, request: CreateCampaignRequest) -> Campaign:
-    """The preflight comes last, since it is the one check that calls a model."""
+async def admit(peers: Peers, request: CreateCampaignRequest, meanwhile: Callable[[], Awaitable[None]]) -> Campaign:
+    """The preflight comes last, since it is the one check that calls a model. `meanwhile` uses that wait."""
     found = await survey(peers, request.harden, request.limits)
     campaign = found.campaign
     settings.require_prices(campaign)
@@ -45,7 +46,7 @@ async def admit(peers: Peers, request: CreateCampaignRequest) -> Campaign:
             fresh=campaign.harden.fresh,
             limits=campaign.limits,
         )
-        await models.describe(peers, campaign, preflight)
+        await asyncio.gather(models.describe(peers, campaign, preflight), meanwhile())
     return campaign
 
 

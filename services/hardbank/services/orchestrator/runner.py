@@ -1,8 +1,10 @@
 """Keeps the running campaigns and their workflows in step across start-up and shutdown."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -51,6 +53,11 @@ class Runner:
                 )
             stack.push_async_callback(self._close)
             yield
+
+    async def preload(self) -> None:
+        """Importing DBOS takes as long as a call to a model."""
+        if self._workflows is None:
+            await asyncio.to_thread(import_module, "dbos")
 
     def prepare(self) -> None:
         """Call before storing a new run. If it were slow to start, a server would take it for stranded."""

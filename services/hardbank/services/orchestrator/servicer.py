@@ -203,7 +203,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
                 campaign = await evaluation_admission.admit(self._peers, request.evaluate, request.limits)
                 campaign.evaluation.schedule_id = schedule_id
             else:
-                campaign = await admission.admit(self._peers, request)
+                campaign = await admission.admit(self._peers, request, self._runner.preload)
             campaign.checkpoint_lifetime.FromTimedelta(self._lifetime)
             self._runner.prepare()
             create = partial(self._create, request, campaign, trail)
