@@ -1,24 +1,17 @@
-"""Whether each service answers. The front server's own health check cannot tell, for a service in another process."""
+"""Whether each service is ready, by gRPC's health check. The server in front asks those in other processes."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
+
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from hardbank.clients.console.services import Services
 from hardbank.shared import names
-from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError
-from hardbank.v1.agent_gate_pb2 import DescribeSolverRequest
-from hardbank.v1.comparison_pb2 import DescribeAnalystRequest
-from hardbank.v1.materials_pb2 import GetMaterialRequest
-from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
-from hardbank.v1.model_pb2 import ModelSpec
-from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
-from hardbank.v1.review_pb2 import GetReviewRequest
-from hardbank.v1.verdict_store_pb2 import GetBankRequest
+from hardbank.shared.errors import HardbankError
 
-_WAIT_SECONDS = 3
-_NO_MODEL = ModelSpec(spec=" ")
+_WAIT_SECONDS = 5
 
 
 class Probe(NamedTuple):
@@ -28,28 +21,17 @@ class Probe(NamedTuple):
 
 
 def probe_all(services: Services) -> list[Probe]:
-    """Each is asked for something that does not exist, which costs it nothing. Its own refusal shows that it is up."""
+    with ThreadPoolExecutor(len(names.SERVICES)) as threads:
+        return list(threads.map(partial(_probe, services), names.SERVICES))
 
-    def probe(service: str, asked: tuple[Callable[..., Any], object]) -> Probe:
-        (call, request), start, problem = asked, time.monotonic(), ""
-        try:
-            with services.calls():
-                call(request, timeout=_WAIT_SECONDS)
-        except (InvalidInputError, NotFoundError):
-            pass
-        except HardbankError as error:
-            problem = str(error)
-        return Probe(service, time.monotonic() - start, problem)
 
-    with services.calls() as stubs:
-        calls = {
-            names.ORCHESTRATOR: (stubs.orchestrator.GetCampaign, GetCampaignRequest()),
-            names.AGENT_GATE: (stubs.agent_gate.DescribeSolver, DescribeSolverRequest(solver=_NO_MODEL)),
-            names.MIRROR_GEN: (stubs.mirror_gen.DescribeWriter, DescribeWriterRequest(writer=_NO_MODEL)),
-            names.VERDICT_STORE: (stubs.verdict_store.GetBank, GetBankRequest()),
-            names.MATERIALS: (stubs.materials.GetMaterial, GetMaterialRequest()),
-            names.COMPARISON: (stubs.comparison.DescribeAnalyst, DescribeAnalystRequest(analyst=_NO_MODEL)),
-            names.REVIEW: (stubs.review.GetReview, GetReviewRequest()),
-        }
-    with ThreadPoolExecutor(len(calls)) as threads:
-        return list(threads.map(probe, calls, calls.values()))
+def _probe(services: Services, service: str) -> Probe:
+    start, problem = time.monotonic(), ""
+    try:
+        with services.calls() as stubs:
+            found = stubs.health.Check(HealthCheckRequest(service=names.SERVICES[service]), timeout=_WAIT_SECONDS)
+        if found.status != HealthCheckResponse.SERVING:
+            problem = "it is stopped, or cannot reach what it depends on. The server's log has the cause"
+    except HardbankError as error:
+        problem = str(error)
+    return Probe(service, time.monotonic() - start, problem)

@@ -59,4 +59,5 @@ def uploads_of(form: Form) -> Iterator[Uploads]:
         try:
             yield uploads
         except HardbankError as error:
-            raise type(error)(uploads.without_folder(str(error)), reason=error.reason) from error
+            error.args = (uploads.without_folder(str(error)),)
+            raise

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import grpc
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from hardbank.clients.hosting.services import services_of
 from hardbank.shared.access.credentials import sendable
@@ -15,10 +16,8 @@ from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
 from hardbank.shared.rpc.security import open_channel
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
-from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.comparison_pb2_grpc import ComparisonServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
-from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
@@ -34,10 +33,9 @@ class Stubs:
         self.materials = MaterialsServiceStub(channel)
         self.review = ReviewServiceStub(channel)
         self.comparison = ComparisonServiceStub(channel)
-        self.agent_gate = AgentGateServiceStub(channel)
-        self.mirror_gen = MirrorGenServiceStub(channel)
         self.access = AccessServiceStub(channel)
         self.webhooks = WebhookServiceStub(channel)
+        self.health: Any = HealthStub(channel)
 
 
 class Connection:
