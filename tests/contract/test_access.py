@@ -84,7 +84,10 @@ def test_every_rpc_refuses_a_missing_token_and_each_role_below_its_own(team, doo
         if door == "front":
             assert ours == set(LEAST_ROLES)
         else:
-            assert {rpc.partition("/")[0] for rpc in ours} == {SERVICES[service] for service in BEHIND}
+            assert {rpc.partition("/")[0] for rpc in ours} == {
+                "hardbank.v1.MaintenanceService",
+                *map(SERVICES.get, BEHIND),
+            }
 
         for rpc in sorted(ours):
             assert outcome(channel, rpc, None) == "NO_TOKEN", rpc

@@ -284,6 +284,14 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        model, reply = self.server.model, Raw(404, b"404 page not found")
+        if model.key and self.headers["Authorization"] != f"Bearer {model.key}":
+            reply = error(401, "Incorrect API key provided", code="invalid_api_key")
+        elif model.models and self.path.endswith("/v1/models"):
+            reply = Raw(200, json.dumps({"data": [{"id": name} for name in model.models]}).encode())
+        self._send(reply)
+
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         if len(body := self.rfile.read(length)) < length:
@@ -295,7 +303,10 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Raw(404, b"404 page not found")
         if reply is HANG_UP:
             self.close_connection = True
-            return
+        else:
+            self._send(reply)
+
+    def _send(self, reply):
         with suppress(OSError):
             self.send_response_only(reply.status)
             for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():

@@ -43,6 +43,8 @@ class _DecisionKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision
     """A person decided."""
     DECISION_KIND_LEARNING: _DecisionKind.ValueType  # 8
     """Earlier results changed what is written next."""
+    DECISION_KIND_MAINTENANCE: _DecisionKind.ValueType  # 9
+    """An operation, such as a backup. It belongs to no campaign."""
 
 class DecisionKind(_DecisionKind, metaclass=_DecisionKindEnumTypeWrapper):
     """What sort of decision a span records."""
@@ -65,6 +67,8 @@ DECISION_KIND_HUMAN_REVIEW: DecisionKind.ValueType  # 7
 """A person decided."""
 DECISION_KIND_LEARNING: DecisionKind.ValueType  # 8
 """Earlier results changed what is written next."""
+DECISION_KIND_MAINTENANCE: DecisionKind.ValueType  # 9
+"""An operation, such as a backup. It belongs to no campaign."""
 Global___DecisionKind: _TypeAlias = DecisionKind  # noqa: Y015
 
 class _DecisionStatus:

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from hardbank.services.maintenance.servicer import Maintenance
 from hardbank.services.orchestrator.access.servicer import Access
 from hardbank.shared import names
 from hardbank.shared.access import credentials
@@ -26,9 +27,10 @@ from hardbank.shared.rpc.server import Server
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
+from hardbank.v1.maintenance_pb2_grpc import add_MaintenanceServiceServicer_to_server
 
 _GRACE_SECONDS = 2
-_BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService", "hardbank.v1.WebhookService")
+_BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService", "hardbank.v1.OpsService", "hardbank.v1.WebhookService")
 
 
 class Addresses(NamedTuple):
@@ -84,6 +86,7 @@ async def _add_services(services: Sequence[str], access: Access | None, host: Ho
     for service in services:
         module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
         await stack.enter_async_context(module.serve(host))
+    add_MaintenanceServiceServicer_to_server(Maintenance(services, host.config), host.server)
     if access is None:
         return
     add_AccessServiceServicer_to_server(access, host.server)
@@ -104,6 +107,7 @@ def _readiness(services: Sequence[str], host: Host) -> tuple[dict[str, list[Prob
     if names.ORCHESTRATOR in services:
         answered = {full: probes[service] for service, full in names.SERVICES.items()} | answered
         answered |= dict.fromkeys(_BESIDE_ORCHESTRATOR, needs[names.ORCHESTRATOR])
+    answered["hardbank.v1.MaintenanceService"] = []
     return answered, list(dict.fromkeys(probe for each in needs.values() for probe in each))
 
 

@@ -55,3 +55,12 @@ def hardbank_version() -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 question" or "2,511 questions"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: float) -> str:
+    """Such as "1.2 GB", for so many bytes."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if count < 999.5 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:.3g} {unit}"

@@ -55,6 +55,8 @@ def _tell(story: "Explanation") -> None:
     terminal.table(
         [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
     )
+    if not story.decisions:
+        terminal.out("  Its audit trail has been pruned.")
     fate = "It is in the final bank." if verdict.kept else "It is not in the final bank."
     terminal.out("" if story.evaluated else f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
     terminal.out(f"Trace: {story.trace_id}")

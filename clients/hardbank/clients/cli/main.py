@@ -16,9 +16,11 @@ from hardbank.clients.cli import (
     compare,
     console,
     demo,
+    doctor,
     evaluate,
     explain,
     mcp,
+    ops,
     options,
     prompts,
     review,
@@ -46,12 +48,14 @@ app.command()(prompts.prompts)
 app.command()(serve.serve)
 app.command()(console.console)
 app.command()(mcp.mcp)
+app.command()(doctor.doctor)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")
 app.add_typer(compare.analysis_app, name="analysis")
 app.add_typer(compare.baseline_app, name="baseline")
 app.add_typer(evaluate.schedule_app, name="schedule")
 app.add_typer(review.app, name="review")
+app.add_typer(ops.app, name="ops")
 app.add_typer(token.app, name="token")
 app.add_typer(webhook.app, name="webhook")
 

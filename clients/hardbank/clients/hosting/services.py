@@ -1,11 +1,13 @@
 """The one module through which a client starts the services. From then on it reaches them only over gRPC."""
 
+import asyncio
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -17,6 +19,9 @@ from hardbank.shared.config import HardbankSection
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.rpc.health import LIVENESS
+
+if TYPE_CHECKING:
+    from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _POLL_SECONDS = 0.1
 _embedded = threading.Lock()  # DBOS is one for a process.
@@ -77,6 +82,14 @@ def serving(
         if owns:
             stack.enter_context(home.posting(address, socket, long_lived=True))
         yield address
+
+
+def examine_here(config: HardbankSection, asked: "DiagnoseRequest") -> list["Check"]:
+    """Checks what the services would need, without starting them."""
+    from hardbank.services.maintenance.examination import examine
+
+    with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop of its own.
+        return thread.submit(asyncio.run, examine(list(names.SERVICES), config, asked)).result()
 
 
 def answers(address: str) -> bool:

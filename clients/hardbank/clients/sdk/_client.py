@@ -6,8 +6,9 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from hardbank.clients.outputs.files import check_writable, write_results
 from hardbank.clients.sdk._comparisons import Comparisons
@@ -27,6 +28,9 @@ from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
+
+if TYPE_CHECKING:
+    from hardbank.clients.sdk._ops import Ops
 
 _WATCH_SECONDS = 3600
 _RECONNECTS = 5
@@ -73,6 +77,12 @@ class Client:
         self.reviews = Reviews(self._connection)
         self.tokens = Tokens(self._connection)
         self.webhooks = Webhooks(self._connection)
+
+    @cached_property
+    def ops(self) -> "Ops":
+        from hardbank.clients.sdk._ops import Ops
+
+        return Ops(self._connection, self._config.hardbank)
 
     @property
     def home(self) -> Path:

@@ -18,6 +18,7 @@ from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
 from hardbank.v1.comparison_pb2_grpc import ComparisonServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
+from hardbank.v1.ops_pb2_grpc import OpsServiceStub
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.review_pb2_grpc import ReviewServiceStub
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
@@ -34,6 +35,7 @@ class Stubs:
         self.review = ReviewServiceStub(channel)
         self.comparison = ComparisonServiceStub(channel)
         self.access = AccessServiceStub(channel)
+        self.ops = OpsServiceStub(channel)
         self.webhooks = WebhookServiceStub(channel)
         self.health: Any = HealthStub(channel)
 

@@ -27,7 +27,9 @@ _EARLIER_PER_CALL = 10
 class Record:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._final_trials = Memo(self._listed_trials, _CAMPAIGNS_KEPT)
+        self._final_trials = Memo[tuple[str, int], Sequence[Trial]](
+            lambda key: self._listed_trials(key[0]), _CAMPAIGNS_KEPT
+        )
 
     async def campaign(self, campaign_id: str) -> Campaign:
         return (await self._peers.orchestrator.GetCampaign(GetCampaignRequest(campaign_id=campaign_id))).campaign
@@ -54,8 +56,10 @@ class Record:
     async def trials(self, campaign: Campaign) -> Sequence[Trial]:
         if not campaign.HasField("evaluate"):
             return await self._hardening_trials(campaign)
-        load = self._final_trials.get if is_finished(campaign) else self._listed_trials
-        return await load(campaign.campaign_id)
+        if not is_finished(campaign):
+            return await self._listed_trials(campaign.campaign_id)
+        # After a restore, the same campaign may be measured a second time.
+        return await self._final_trials.get((campaign.campaign_id, campaign.evaluation.measured_time.ToNanoseconds()))
 
     async def metrics(self, campaign: Campaign) -> Metrics:
         return await asyncio.to_thread(metrics.measure, await self.trials(campaign), campaign.evaluation.scenario_sizes)

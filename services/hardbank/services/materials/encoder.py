@@ -59,6 +59,13 @@ class Encoder:
         return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)
 
 
+def is_downloaded() -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(_REPOSITORY, name, revision=_REVISION) for name in (_WEIGHTS, _TOKENIZER)]
+    return all(isinstance(path, str) for path in found)
+
+
 def _fetch(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

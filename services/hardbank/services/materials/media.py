@@ -34,6 +34,11 @@ class MediaFolder:
     def holds(self, sha256: str) -> bool:
         return self.path(sha256).is_file()
 
+    def stored(self) -> list[str]:
+        """The hashes. A file that was not put here by us is passed over."""
+        found = [path for path in self._root.glob("??/*") if _SHA256.fullmatch(path.name)]
+        return sorted(path.name for path in found if path == self.path(path.name) and path.is_file())
+
     def read(self, sha256: str, offset: int, length: int) -> tuple[bytes, int]:
         """A range of the file, and the size of the whole."""
         with self.path(sha256).open("rb") as file:

@@ -72,13 +72,16 @@ class Searcher:
         nodes = [node for node in await self._db.read(lambda db: store.all_nodes(db, material_id)) if node.text]
         vectors: list[bytes] = []
         for start in range(0, len(nodes), _TEXTS_PER_COMMIT):
-            vectors += await self._stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])
+            vectors += await self.stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])
         for node in nodes:
             node.text = node.text[:_HIT_TEXT_LENGTH]
         return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1 if nodes else 0))
 
-    async def _stored_vectors(self, texts: Sequence[str]) -> list[bytes]:
-        keys = [digest(self.model, text)[:32] for text in texts]
+    def key(self, text: str) -> str:
+        return digest(self.model, text)[:32]
+
+    async def stored_vectors(self, texts: Sequence[str]) -> list[bytes]:
+        keys = [self.key(text) for text in texts]
         known = await self._db.read(lambda db: store.find_vectors(db, keys))
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
         if missing:

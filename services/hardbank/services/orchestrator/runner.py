@@ -121,6 +121,10 @@ class Runner:
                 await self._campaigns.update(campaign_id, partial(lifecycle.if_still, run, event))
         await workflows.wait(DRAIN_SECONDS)
 
+    async def forget_runs(self) -> None:
+        """For a restore, while no campaign is at work. A run whose workflow has ended would never start again."""
+        await self._launched().forget_runs()
+
     def deliveries(self) -> "DeliveryWorkflows":
         return self._launched().deliveries
 

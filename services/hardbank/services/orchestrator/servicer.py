@@ -26,6 +26,7 @@ from hardbank.services.orchestrator.evaluation import admission as evaluation_ad
 from hardbank.services.orchestrator.evaluation import plans
 from hardbank.services.orchestrator.evaluation.report import evaluation_report
 from hardbank.services.orchestrator.evaluation.schedules import Schedules
+from hardbank.services.orchestrator.ops import servicer as ops
 from hardbank.services.orchestrator.report import build_report
 from hardbank.services.orchestrator.runner import Runner
 from hardbank.services.orchestrator.stepper import Stepper
@@ -78,6 +79,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         if host.long_lived:
             host.when_ready.extend([runner.recover, orchestrator.schedules.start])
         host.when_stopping[:0] = [orchestrator.schedules.stop, upkeep.close, runner.drain]
+        ops.add_to(host, campaigns, audit, runner.forget_runs)
         rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
         yield
 

@@ -130,9 +130,15 @@ def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaig
     before = copy.copy(campaign)
     event(campaign)
     enqueue(connection, campaign_events.between(before, campaign))
-    connection.execute(campaigns.update().where(_columns.campaign_id == campaign_id).values(_changing(campaign)))
+    put(connection, campaign)
     changes.note(before, campaign)
     return campaign
+
+
+def put(connection: sa.Connection, campaign: Campaign) -> None:
+    """Tells nobody of the change."""
+    this = _columns.campaign_id == campaign.campaign_id
+    connection.execute(campaigns.update().where(this).values(_changing(campaign)))
 
 
 def set_awaits_acknowledgement(connection: sa.Connection, campaign_id: str, awaits: bool) -> None:

@@ -27,6 +27,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 _APPLICATION_VERSION = "1"
 _LAST_WRITE_SECONDS = 2
 _CONNECTIONS = 5
+_FORGET_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,12 @@ class Workflows:
         found = await DBOS.list_workflows_async(workflow_ids=ids, load_input=False, load_output=False)
         active = {each.workflow_id: each.status in workflow_ids.ACTIVE for each in found}
         return [active.get(workflow_id) for workflow_id in ids]
+
+    async def forget_runs(self) -> None:
+        while found := await DBOS.list_workflows_async(
+            name=[workflow_ids.CAMPAIGN, workflow_ids.SHARD], limit=_FORGET_AT_ONCE, load_input=False, load_output=False
+        ):
+            await DBOS.delete_workflows_async([each.workflow_id for each in found])
 
     async def reclaim(self) -> None:
         if self._replica:

@@ -32,6 +32,12 @@ _BY_SERVICE = {
         "DescribeAnalyst": Role.SERVICE,
         "ForgetCampaign": Role.SERVICE,
     },
+    "MaintenanceService": {
+        "DumpStore": Role.SERVICE,
+        "LoadStore": Role.SERVICE,
+        "Maintain": Role.SERVICE,
+        "Examine": Role.SERVICE,
+    },
     "MaterialsService": {
         "ListMaterials": Role.AGENT,
         "GetMaterial": Role.AGENT,
@@ -52,6 +58,15 @@ _BY_SERVICE = {
         "WriteMirror": Role.SERVICE,
         "WriteQuestions": Role.SERVICE,
         "FindKey": Role.SERVICE,
+    },
+    "OpsService": {
+        "ListActions": Role.OPERATOR,
+        "StartOperation": Role.OPERATOR,  # A dangerous action needs an admin.
+        "GetOperation": Role.OPERATOR,
+        "ListOperations": Role.OPERATOR,
+        "Diagnose": Role.OPERATOR,
+        "CreateBackup": Role.ADMIN,
+        "RestoreBackup": Role.ADMIN,
     },
     "OrchestratorService": {
         "GetCampaign": Role.VIEWER,

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -24,9 +24,16 @@ _PATIENCE_SECONDS = 30  # Long enough for a restart, so that an answer that was 
 _RETRY_SECONDS = 0.2
 
 
+class Transaction(Protocol):
+    def __call__(self, work: Work[T], /) -> Awaitable[T]: ...
+
+
 class Pool(Protocol):
     async def run(self, work: Work[T]) -> T:
         """Runs `work` in a transaction, which is rolled back unless `work` commits it."""
+
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+        """The same, for one that lasts over several pieces of work."""
 
     async def close(self) -> None: ...
 
@@ -92,19 +99,23 @@ async def open_database(
     storage: Storage, name: str, versions: Path, tables: sa.MetaData | None = None
 ) -> AsyncIterator[Database]:
     """Opens the tables called `name`, and brings them up to the newest of the migrations in `versions`."""
-    if storage.url:
-        from hardbank.shared.database import postgres
-
-        database = Database(*postgres.pools(storage.url, name), postgres.label(storage.url))
-    else:
-        path = storage.home / f"{name}.db"
-        database = Database(*sqlite.pools(path), str(path))
+    database = Database(*pools_of(storage, name))
     try:
         await database.write(lambda connection: migrate(connection, name, versions, tables))
         database.patience = _PATIENCE_SECONDS  # A wrong URL has been reported at once.
         yield database
     finally:
         await database.close()
+
+
+def pools_of(storage: Storage, name: str) -> tuple[Pool, Pool, str]:
+    """One to read with, one to write with, and what messages call the database."""
+    if storage.url:
+        from hardbank.shared.database import postgres
+
+        return *postgres.pools(storage.url, name), postgres.label(storage.url)
+    path = storage.home / f"{name}.db"
+    return *sqlite.pools(path), str(path)
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:

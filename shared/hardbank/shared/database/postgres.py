@@ -1,8 +1,8 @@
 """A service's tables on PostgreSQL, which is made to treat them as SQLite does, so that one store serves both."""
 
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -94,6 +94,12 @@ class Pool:
     async def run(self, work: Callable[[sa.Connection], T]) -> T:
         async with self._engine.connect() as connection:
             return await connection.run_sync(work)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Callable[..., Any]]:
+        async with self._engine.connect() as connection:
+            await connection.begin()
+            yield connection.run_sync
 
     async def close(self) -> None:
         await self._engine.dispose()

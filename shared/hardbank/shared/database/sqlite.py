@@ -2,10 +2,11 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -24,6 +25,23 @@ class Pool:
 
     async def run(self, work: Callable[[sa.Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, work)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Callable[..., Any]]:
+        """In a thread of its own, so that it is rolled back only after any work that was cancelled has ended."""
+        thread, opened = ThreadPoolExecutor(1, thread_name_prefix="sqlite"), ExitStack()
+
+        def run(work: Callable[..., T], *arguments: object) -> "asyncio.Future[T]":
+            return asyncio.get_running_loop().run_in_executor(thread, work, *arguments)
+
+        try:
+            connection = await run(lambda: opened.enter_context(self._engine.connect()))
+            await run(connection.exec_driver_sql, self._begin)
+            yield lambda work: run(work, connection)
+        finally:
+            closing = run(opened.close)
+            thread.shutdown(wait=False)
+            await asyncio.shield(closing)
 
     async def close(self) -> None:
         self._engine.dispose()

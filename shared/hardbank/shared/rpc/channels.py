@@ -55,6 +55,8 @@ _SERVICE_CONFIG = {
         # These last as long as their work does, so their callers set the deadline.
         {"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]},
         {"name": [{"service": "hardbank.v1.AgentGateService", "method": "JudgeShard"}]},
+        {"name": [{"service": "hardbank.v1.OpsService", "method": each} for each in ("CreateBackup", "RestoreBackup")]},
+        {"name": [{"service": "hardbank.v1.MaintenanceService"}]},
         {"name": [{"service": "hardbank.v1.OrchestratorService", "method": "WatchCampaign"}], "retryPolicy": _RETRY},
     ],
 }

@@ -14,7 +14,7 @@ from hardbank.v1.decision_pb2 import Decision
 log = logging.getLogger("hardbank.journal")
 log.setLevel(logging.CRITICAL)
 
-_QUOTABLE = ("DATABASE", "UNREACHABLE")
+_QUOTABLE = ("DATABASE", "DATABASE_UNREACHABLE", "DISK_FULL", "UNREACHABLE")
 _LEVELS = {
     **dict.fromkeys(("INTERNAL", "UNAVAILABLE"), logging.ERROR),
     **dict.fromkeys(("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED"), logging.INFO),

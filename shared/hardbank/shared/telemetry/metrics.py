@@ -101,6 +101,7 @@ MODEL_TOKENS = Histogram(
     [4**step for step in range(14)],
 )
 MODEL_RETRIES = Counter("hardbank_model_retries_total", "Tries of a call that failed, and were made again.", _MODEL)
+OPERATIONS = Counter("hardbank_operations_total", "Maintenance actions that ended.", {"action": _OPEN, "state": _OPEN})
 RPC_FAILURES = Counter("hardbank_rpc_failures_total", "RPCs that ended in an error.", {"method": _OPEN, "code": _OPEN})
 GAUGE_FAILURES = Counter(
     "hardbank_gauge_failures_total", "Scrapes that left a gauge out, since it could not be read.", {"gauge": _OPEN}

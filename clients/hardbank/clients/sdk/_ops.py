@@ -1,0 +1,149 @@
+"""Backups and the other maintenance actions."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import IO
+
+from hardbank.clients.sdk._connection import Connection, pages
+from hardbank.shared.config import HardbankSection, suggestion
+from hardbank.shared.errors import HardbankError, InvalidInputError
+from hardbank.shared.maintenance import actions
+from hardbank.shared.maintenance.archive import CHUNK_BYTES, Manifest, Reader, saving
+from hardbank.v1 import ops_pb2 as pb
+from hardbank.v1.ops_pb2 import Operation, OperationOptions
+
+_DEADLINE_SECONDS = actions.LONGEST.total_seconds() + 3600  # The server keeps the real time-out.
+
+
+class _UnfinishedError(Exception):
+    pass
+
+
+class Ops:
+    """Each action returns its Operation once that has ended. Look at its `state`: a failure is not raised."""
+
+    def __init__(self, connection: Connection, config: HardbankSection) -> None:
+        self._connection = connection
+        self._config = config
+
+    @property
+    def place(self) -> str:
+        """What these calls act on."""
+        config = self._config
+        return config.server or ("the PostgreSQL database" if config.database_url else str(config.home.absolute()))
+
+    def actions(self) -> list[pb.ActionInfo]:
+        with self._connection.calls() as stubs:
+            return list(stubs.ops.ListActions(pb.ListActionsRequest()).actions)
+
+    def history(self) -> Iterator[Operation]:
+        """The newest first."""
+        with self._connection.calls() as stubs:
+            for page in pages(stubs.ops.ListOperations, pb.ListOperationsRequest()):
+                yield from page.operations
+
+    def get(self, operation_id: str) -> Operation:
+        with self._connection.calls() as stubs:
+            return stubs.ops.GetOperation(pb.GetOperationRequest(operation_id=operation_id)).operation
+
+    def run(
+        self,
+        action: str,
+        *,
+        confirm: bool = False,
+        dry_run: bool = False,
+        older_than: timedelta | None = None,
+        read_videos: bool = False,
+        timeout: timedelta | None = None,
+    ) -> Operation:
+        """Runs prune-spans, prune-frames, check-materials, prune-materials or reindex."""
+        known = {actions.NAMES[number]: number for number in actions.ACTIONS}
+        if action not in known:
+            raise InvalidInputError(
+                f'there is no action "{action}". {suggestion(action, known)}', reason="NO_SUCH_ACTION"
+            )
+        options = OperationOptions(dry_run=dry_run, confirmation=action * confirm, read_videos=read_videos)
+        if older_than is not None:
+            options.older_than.FromTimedelta(older_than)
+        request = pb.StartOperationRequest(
+            action=known[action], options=_limited(options, timeout), request_id=uuid.uuid4().hex
+        )
+        with self._connection.calls(for_work=True) as stubs:
+            operation = stubs.ops.StartOperation(request).operation
+            while operation.state == pb.OPERATION_STATE_RUNNING:
+                asked = pb.GetOperationRequest(operation_id=operation.operation_id, wait=True)
+                operation = stubs.ops.GetOperation(asked).operation
+        return operation
+
+    def back_up(
+        self, path: str | Path, *, with_videos: bool = True, force: bool = False, timeout: timedelta | None = None
+    ) -> Operation:
+        """The file appears only once it is whole, and has been read back and verified."""
+        path, operation = Path(path), Operation()
+        if path.exists() and not (force and path.is_file()):
+            advice = "Give --force to replace it" if path.is_file() else "Name a file"
+            raise InvalidInputError(f"{path} exists already. {advice}", reason="FILE_EXISTS")
+        config = self._config
+        if not (config.server or config.database_url or config.home.is_dir()):  # An empty backup would pass for one.
+            raise InvalidInputError(f"there is no home at {self.place} to back up", reason="NO_HOME")
+        request = pb.CreateBackupRequest(options=_limited(OperationOptions(without_videos=not with_videos), timeout))
+        try:
+            with saving(path) as file, self._connection.calls() as stubs:
+                responses = stubs.ops.CreateBackup(request, timeout=_DEADLINE_SECONDS)
+                try:
+                    for response in responses:
+                        file.write(response.data)
+                        operation = response.operation
+                finally:
+                    responses.cancel()
+                if operation.state != pb.OPERATION_STATE_SUCCEEDED:
+                    raise _UnfinishedError
+                file.flush()
+                _verified(file, "the backup as it was written")
+        except _UnfinishedError:
+            pass
+        except OSError as error:
+            raise HardbankError(f"cannot write {path}: {error.strerror}", reason="UNWRITABLE_FILE") from error
+        return operation
+
+    def verify(self, path: str | Path) -> Manifest:
+        """Checks every byte of a backup against its manifest. It calls no service."""
+        with _opened(Path(path)) as file:
+            return _verified(file, str(path))
+
+    def restore(
+        self, path: str | Path, *, confirm: bool = False, dry_run: bool = False, timeout: timedelta | None = None
+    ) -> Operation:
+        options = _limited(OperationOptions(dry_run=dry_run, confirmation="restore" * confirm), timeout)
+
+        def messages(file: IO[bytes]) -> Iterator[pb.RestoreBackupRequest]:
+            yield pb.RestoreBackupRequest(options=options)
+            with suppress(OSError, ValueError):  # The server finds the file cut short, or has answered already.
+                while data := file.read(CHUNK_BYTES):
+                    yield pb.RestoreBackupRequest(data=data)
+
+        with _opened(Path(path)) as file, self._connection.calls(for_work=True) as stubs:
+            return stubs.ops.RestoreBackup(messages(file), timeout=_DEADLINE_SECONDS).operation
+
+
+def _limited(options: OperationOptions, timeout: timedelta | None) -> OperationOptions:
+    if timeout is not None:
+        options.timeout.FromTimedelta(timeout)
+    return options
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InvalidInputError(f"cannot read {path}: {error.strerror}", reason="UNREADABLE_FILE") from error
+
+
+def _verified(file: IO[bytes], label: str) -> Manifest:
+    backup = Reader(file, label)
+    for _ in backup.every_chunk():
+        pass
+    return backup.manifest

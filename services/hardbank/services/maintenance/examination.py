@@ -1,0 +1,77 @@
+"""Checks what some services need of this process and machine. It needs none of them to be running."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+from importlib import import_module
+
+from hardbank.services.maintenance.duties import duties_of
+from hardbank.shared import names
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.doctor import database, disk, settings
+from hardbank.shared.doctor.checks import Subject
+from hardbank.shared.doctor.models import of_model
+from hardbank.shared.model_specs import NONE, OPENAI, Profiles
+from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
+
+_ROLES = {
+    names.AGENT_GATE: ("solver", "checker", "holdout"),
+    names.MIRROR_GEN: ("writer",),
+    names.MATERIALS: ("captioner",),
+    names.COMPARISON: ("analyst",),
+}
+
+
+async def examine(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> list[Check]:
+    profiles = Profiles(config.profiles)
+    models = [
+        of_model(", ".join(uses), spec, profiles, call=asked.call_models)
+        for spec, uses in _models(services, config, asked).items()
+    ]
+    of_machine, of_models = await asyncio.gather(
+        asyncio.to_thread(list, _of_machine(services, config)), asyncio.gather(*models)
+    )
+    return [*of_models, *of_machine]
+
+
+def _models(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> dict[str, list[str]]:
+    """What each spec is used as. Any profile can be a solver, and an `openai:` one a writer too."""
+    uses = [(getattr(config, role), role) for service in services for role in _ROLES.get(service, ())]
+    for name, profile in config.profiles.items():
+        if names.AGENT_GATE in services or (names.MIRROR_GEN in services and (profile.spec or name).startswith(OPENAI)):
+            uses.append((name, f"profile {name}"))
+    if names.AGENT_GATE in services:
+        uses += [(model.spec, f"model {place}") for place, model in enumerate(asked.models, 1)]
+    found: dict[str, list[str]] = {}
+    for spec, use in uses:
+        if spec and spec != NONE:
+            found.setdefault(spec, []).append(use)
+    return found
+
+
+def _of_machine(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
+    yield from _surviving("config", partial(settings.of_server, config))
+    yield from _surviving("disk", partial(disk.of_home, config.home))
+    yield from _surviving("services", partial(_of_services, services, config))
+
+
+def _of_services(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
+    for service in services:
+        import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
+    duties = [duties_of(service) for service in services]
+    yield from _surviving(
+        "database", partial(database.of_stores, [one for each in duties for one in each.stores], config)
+    )
+    for each in duties:
+        yield from _surviving("services", partial(each.examine, config))
+
+
+def _surviving(area: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+    """A fault that no check foresaw must not hide the others' findings."""
+    try:
+        yield from checks()
+    except ImportError as error:
+        yield Subject(area, "installation").failed(error, "Install hardbank again.")
+    except Exception as error:
+        cause = getattr(error, "orig", error)  # SQLAlchemy's own message quotes the statement.
+        yield Subject(area, area).failed(f"the check itself failed: {cause!r}", "Mend what it names, and check again.")

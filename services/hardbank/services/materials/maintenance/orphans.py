@@ -1,0 +1,135 @@
+"""Finds materials that nothing uses, and those in use that are missing or damaged."""
+
+import asyncio
+import hashlib
+import shutil
+import time
+from collections.abc import Collection, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from hardbank.services.materials import store
+from hardbank.services.materials.maintenance import embeddings, holdings
+from hardbank.services.materials.maintenance.holdings import STORE, Holdings, media_folder
+from hardbank.services.materials.media import MediaFolder
+from hardbank.shared import names
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.database.storage import Storage
+from hardbank.shared.errors import HardbankError, PreconditionError
+from hardbank.shared.maintenance import results
+from hardbank.v1.maintenance_pb2 import MaintainRequest
+from hardbank.v1.ops_pb2 import OperationResult
+
+_IDS_AT_ONCE = 500
+_UPLOAD_AGAIN = "Upload the materials again, or restore a backup."
+
+
+class _Orphans(NamedTuple):
+    sets: list[str]
+    trees: list[str]
+    videos: dict[str, int]  # Their sizes, by their hashes.
+
+
+async def check(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
+    folder = media_folder(config)
+    async with STORE.open(Storage.of(config)) as database:
+        held = await database.read(holdings.read)
+        try:
+            stale = await embeddings.count_stale(database, config)
+        except PreconditionError as error:
+            results.note(result, "embeddings_unchecked", f"The embeddings were not checked: {error}")
+        else:
+            results.count(result, stale_embeddings=stale)
+            if stale:
+                results.note(result, "stale_embeddings", f"reindex would delete {names.counted(stale, 'embedding')}.")
+    _tell(await asyncio.to_thread(_orphans, held, request, folder, time.time()), held, result)
+    used = held.trees_used_by(request.material_set_ids, request.material_ids)
+    results.count(result, missing_materials=0, missing_videos=0)
+    for lost in sorted({*request.material_set_ids} - held.sets.keys()) + sorted(used - held.trees.keys()):
+        _found(result, "missing_material", f"{lost} is in use, and is not stored. {_UPLOAD_AGAIN}")
+    await _check_videos(held.videos_of(used), folder, result, read=request.options.read_videos)
+
+
+async def prune(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
+    """Rows go before files, so that an interruption leaves only orphans."""
+    folder, before = media_folder(config), time.time() - request.options.older_than.ToNanoseconds() / 1e9
+    async with STORE.open(Storage.of(config)) as database:
+        held = await database.read(holdings.read)
+        orphans = await asyncio.to_thread(_orphans, held, request, folder, before)
+        _tell(orphans, held, result)
+        if request.options.dry_run:
+            return
+        await database.write(partial(_delete_rows, orphans))
+    for sha256 in orphans.videos:
+        await asyncio.to_thread(_delete_video, folder.path(sha256), config.home / "frames" / sha256[:2] / sha256)
+    await asyncio.to_thread(folder.sweep)
+
+
+def _orphans(held: Holdings, request: MaintainRequest, folder: MediaFolder, before: float) -> _Orphans:
+    used = held.trees_used_by(request.material_set_ids, request.material_ids)
+    needed = held.videos_of(used)
+    files = {sha256: folder.path(sha256).stat() for sha256 in folder.stored() if sha256 not in needed}
+    return _Orphans(
+        sorted(held.sets.keys() - request.material_set_ids),
+        sorted(held.trees.keys() - used),
+        {sha256: found.st_size for sha256, found in files.items() if found.st_mtime < before},
+    )
+
+
+def _tell(orphans: _Orphans, held: Holdings, result: OperationResult) -> None:
+    results.count(result, orphaned_sets=0, orphaned_videos=0, orphaned_materials=len(orphans.trees))
+    results.count(result, orphaned_bytes=sum(orphans.videos.values()))
+    for set_id in orphans.sets:
+        size = names.counted(len(held.sets[set_id]), "material")
+        _found(result, "orphaned_set", f"No campaign or schedule uses {set_id}, a set of {size}.")
+    named = held.videos_of(held.trees)
+    for sha256, length in orphans.videos.items():
+        _found(result, "orphaned_video", f"Nothing uses {named.get(sha256, sha256)} ({names.counted(length, 'byte')}).")
+
+
+async def _check_videos(videos: Mapping[str, str], folder: MediaFolder, result: OperationResult, *, read: bool) -> None:
+    if read:
+        results.count(result, damaged_videos=0)
+    for sha256, name in videos.items():
+        path = folder.path(sha256)
+        if not await asyncio.to_thread(folder.holds, sha256):
+            _found(result, "missing_video", f"{name} should be at {path}. {_UPLOAD_AGAIN}")
+        elif read and await asyncio.to_thread(_hash, path) != sha256:
+            _found(result, "damaged_video", f"{name} has changed or cannot be read. Delete {path}. {_UPLOAD_AGAIN}")
+
+
+def _found(result: OperationResult, kind: str, text: str) -> None:
+    result.counts[f"{kind}s"] += 1
+    results.note(result, kind, text)
+
+
+def _hash(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
+
+
+def _delete_rows(orphans: _Orphans, connection: sa.Connection) -> None:
+    _delete(connection, store.material_sets.c.material_set_id, orphans.sets)
+    _delete(connection, store.nodes.c.material_id, orphans.trees)
+    _delete(connection, store.materials.c.material_id, orphans.trees)
+    _delete(connection, store.media_facts.c.sha256, orphans.videos)
+
+
+def _delete(connection: sa.Connection, column: sa.Column[str], ids: Collection[str]) -> None:
+    listed = list(ids)
+    for start in range(0, len(listed), _IDS_AT_ONCE):
+        connection.execute(column.table.delete().where(column.in_(listed[start : start + _IDS_AT_ONCE])))
+
+
+def _delete_video(path: Path, its_frames: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise HardbankError(f"{path} cannot be deleted: {error.strerror}") from error
+    shutil.rmtree(its_frames, ignore_errors=True)

@@ -1,0 +1,44 @@
+"""VerdictStore's part in maintenance."""
+
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from hardbank.services.verdict_store import tables
+from hardbank.shared.config import HardbankSection
+from hardbank.shared.database.storage import Storage
+from hardbank.shared.maintenance import results
+from hardbank.shared.maintenance.stores import Duties, Store
+from hardbank.v1.maintenance_pb2 import MaintainRequest
+from hardbank.v1.ops_pb2 import ACTION_PRUNE_SPANS, OperationResult
+
+_SPANS_PER_COMMIT = 5000  # Running campaigns write between two of these.
+_STORE = Store("verdict_store", {"verdict_store": Path(__file__).parent / "migrations"}, [tables.metadata])
+_columns = tables.decisions.c
+
+
+async def _prune_spans(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
+    async with _STORE.open(Storage.of(config)) as database:
+        for campaign_id in request.campaign_ids:
+            if spans := await database.read(partial(_count, campaign_id)):
+                while not request.options.dry_run and await database.write(partial(_delete_oldest, campaign_id)):
+                    pass
+                results.count(result, campaigns=1, spans=spans)
+
+
+def _count(campaign_id: str, connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(_columns.campaign_id == campaign_id)).scalar_one()
+
+
+def _delete_oldest(campaign_id: str, connection: sa.Connection) -> bool:
+    """Whether any may be left."""
+    own = _columns.campaign_id == campaign_id
+    last = connection.scalar(
+        sa.select(_columns.end_ns).where(own).order_by(_columns.end_ns).offset(_SPANS_PER_COMMIT).limit(1)
+    )
+    connection.execute(tables.decisions.delete().where(own, sa.true() if last is None else _columns.end_ns <= last))
+    return last is not None
+
+
+DUTIES = Duties([_STORE], {ACTION_PRUNE_SPANS: _prune_spans})
