@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -12,6 +13,12 @@ from tests.support.hardened import Hardened
 from tests.support.processes import Shell
 
 pytest_plugins = ["tests.support.postgres", "tests.support.modelled", "tests.support.console"]
+
+
+def pytest_collection_finish():
+    """All that is imported stays, so the collector need not go through it again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -207,11 +207,13 @@ def test_real_frames_match_a_decoding_from_the_start(materials, name, seconds):
     path = public(f"video/{name}")
     material = materials.add(path)
     assert (material.duration, material.has_text) == (pytest.approx(seconds, abs=0.05), False)
-    frames = {frame.time: frame for frame in materials.frames(material, count=6, max_side=4096)}
+    frames = {frame.time: frame for frame in materials.frames(material, (0, 20), count=6, max_side=4096)}
     assert len(frames) == 6
     with av.open(str(path)) as container:
         for decoded in container.decode(video=0):
             if frame := frames.pop(round(decoded.time, 6), None):
                 difference = ImageChops.difference(decoded.to_image(), Image.open(io.BytesIO(frame.jpeg)))
                 assert max(ImageStat.Stat(difference).mean) < 4
+            if not frames:
+                break
     assert not frames

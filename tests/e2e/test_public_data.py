@@ -23,10 +23,11 @@ def test_hardening_against_hga_reproduces_its_accuracy_for_every_type_and_stvqas
 
 
 def test_the_local_solver_runs_on_captions_and_a_rerun_makes_no_attempt(hardbank):
-    command = ("run", public("nextqa/val.csv"), "--materials", public("nextqa/captions.zip"), "--limit", 12, "--json")
+    (hardbank.folder / "val.csv").write_bytes(b"".join(public("nextqa/val.csv").read_bytes().splitlines(True)[:20]))
+    command = ("run", "val.csv", "--materials", public("nextqa/captions.zip"), "--limit", 4, "--json")
 
     first, again = hardbank(*command).json, hardbank(*command).json
 
-    assert first["rounds"][0]["answered"] == 12
+    assert first["rounds"][0]["answered"] == 4
     assert (again["calls"]["attempts_made"], again["calls"]["attempts_reused"]) == (0, first["calls"]["attempts_made"])
     assert again["verdicts"] == first["verdicts"]

@@ -18,6 +18,7 @@ from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest, GetBankRequest
 
+REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more attempts then share each commit.
 _IDS_PER_CALL = 100
 _SAMPLE_SIZE = 200
 
@@ -38,6 +39,8 @@ async def admit(peers: Peers, request: CreateCampaignRequest, meanwhile: Callabl
     found = await survey(peers, request.harden, request.limits)
     campaign = found.campaign
     settings.require_prices(campaign)
+    if _only_replays(campaign):
+        campaign.limits.concurrency = request.limits.concurrency or REPLAYED_AT_ONCE
     if any(model.metered for model in models_of(campaign)):
         preflight = Preflight(
             campaign_id=campaign.campaign_id,
@@ -73,6 +76,12 @@ async def survey(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Survey:
         if model.predictions_id:
             await require_a_prediction(peers, model.predictions_id, intake.to_ask)
     return Survey(campaign, intake, sample, *forecasts)
+
+
+def _only_replays(campaign: Campaign) -> bool:
+    """The writer does not count, since nothing that it wrote could be put to a recording."""
+    asked = (campaign.solver, *campaign.panel, campaign.checker, campaign.holdout, campaign.captioner)
+    return all(model.predictions_id for model in asked if model.name)
 
 
 async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]]:

@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 
 from hardbank.services.orchestrator import settings, sources
-from hardbank.services.orchestrator.admission import require_a_prediction, require_materials
+from hardbank.services.orchestrator.admission import REPLAYED_AT_ONCE, require_a_prediction, require_materials
 from hardbank.services.orchestrator.evaluation import plans
 from hardbank.services.orchestrator.intake import Intake
 from hardbank.shared import limits, names
@@ -20,8 +20,6 @@ from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL, EvaluateSpec
 from hardbank.v1.model_pb2 import CallLimits, Preflight
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
 from hardbank.v1.verdict_store_pb2 import GetBankRequest
-
-_REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more trials then share each commit.
 
 
 async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> Campaign:
@@ -40,7 +38,7 @@ async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> C
     require_materials(campaign, intake, spec.material_set_id)
     settings.require_prices(campaign)
     if campaign.solver.predictions_id:
-        campaign.limits.concurrency = call_limits.concurrency or _REPLAYED_AT_ONCE
+        campaign.limits.concurrency = call_limits.concurrency or REPLAYED_AT_ONCE
         await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
     if campaign.solver.metered:
         preflight = Preflight(
