@@ -60,10 +60,11 @@ client-go: setup
 bench-quality: setup
 	$(BIN)/python -m tests.benchmarks.quality
 
-bench: setup
-	$(BIN)/python -m tests.benchmarks.throughput
-	$(BIN)/python -m tests.benchmarks.video_memory
-	$(BIN)/python -m tests.benchmarks.bank_loading
+# ONLY=NAME runs one. PEERS=1 also times lm-eval and Inspect. One that misses its limit does not stop the others.
+ONLY ?= start_up throughput slots scale video_memory bank_loading
+bench: setup $(if $(PEERS),.tools/peers/.synced)
+	@code=0; for name in $(ONLY); do echo "== $$name"; \
+	$(if $(PEERS),HARDBANK_PEERS=.tools/peers/bin) $(BIN)/python -m tests.benchmarks.$$name || code=1; done; exit $$code
 
 .tools/peers/.synced: tests/interop/requirements.txt
 	$(PYTHON) -m venv .tools/peers

@@ -1,6 +1,10 @@
-"""Times the whole `hardbank run` command, on a new home, beside a bare aiohttp loop that makes the same calls."""
+"""Times the whole `hardbank run` command, on a new home, beside a bare aiohttp loop that makes the same calls.
+
+HARDBANK_PEERS, if set, is the bin folder of an environment with lm-eval and Inspect, which are then timed too.
+"""
 
 import argparse
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -47,13 +51,12 @@ def main():
     parser.add_argument("--questions", type=int, default=2000)
     parser.add_argument("--latency", type=float, default=0.2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peers", type=Path, help="the bin folder of an environment with lm-eval and Inspect")
     args = parser.parse_args()
     with workload(args.questions, args.latency, args.latency) as work:
         loops, ours = zip(*[(loop(work), work.hardbank()) for _ in range(args.repeats)], strict=True)
         rows = {"aiohttp loop": loops, "hardbank run": ours}
-        if args.peers:
-            rows |= other_tools(work, args.peers.absolute())
+        if tools := os.environ.get("HARDBANK_PEERS"):
+            rows |= other_tools(work, Path(tools).absolute())
 
     print(f"{args.questions:,} questions, {args.latency:g} s a call, {CONCURRENCY} at a time")
     print(f"{'medians':14}{'runs':>5}{'times':>7}", *(f"{title:>9}" for title in COLUMNS.values()))
