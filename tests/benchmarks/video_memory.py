@@ -77,6 +77,7 @@ def measure(loop, minutes):
     path = repeat(loop, loop.parent / str(minutes) / "v.mp4", minutes)
     time.sleep(3)  # The client remembers no hash of a file that was only just written.
     shell = Shell(path.parent)
+    shell.cold = True  # A fork would start with all that the launcher has loaded.
     try:
         server = shell.serve("materials")
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as client:
