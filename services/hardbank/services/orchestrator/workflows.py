@@ -27,6 +27,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 _APPLICATION_VERSION = "1"
 _LAST_WRITE_SECONDS = 2
 _CONNECTIONS = 5
+_NAP_SECONDS = 0.05  # Of a DBOS thread that every exit waits for. It is a second by default.
 _FORGET_AT_ONCE = 500
 
 
@@ -137,4 +138,7 @@ def _config(storage: Storage, replica: Replica | None) -> DBOSConfig:
     path = storage.home / "workflows.db"
     with closing(sqlite3.connect(path)) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
-    return config | {"system_database_url": f"sqlite:///{path}"}
+    return config | {
+        "system_database_url": f"sqlite:///{path}",
+        "notification_listener_polling_interval_sec": _NAP_SECONDS,
+    }
