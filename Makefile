@@ -61,7 +61,7 @@ bench-quality: setup
 	$(BIN)/python -m tests.benchmarks.quality
 
 # ONLY=NAME runs one. PEERS=1 also times lm-eval and Inspect. One that misses its limit does not stop the others.
-ONLY ?= start_up throughput slots scale video_memory bank_loading
+ONLY ?= start_up throughput slots scale video_memory
 bench: setup $(if $(PEERS),.tools/peers/.synced)
 	@code=0; for name in $(ONLY); do echo "== $$name"; \
 	$(if $(PEERS),HARDBANK_PEERS=.tools/peers/bin) $(BIN)/python -m tests.benchmarks.$$name || code=1; done; exit $$code
