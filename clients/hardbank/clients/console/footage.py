@@ -47,7 +47,17 @@ def footage_of(services: Services, entry: Entry) -> Footage:
         footage.lines = [Line(part.start, part.end, part.text, True) for part in question.evidence if part.text]
     if not footage.cited and question.HasField("clip"):
         footage.cited.append((question.clip.start, question.clip.end))
+    footage.cited = _joined(footage.cited)
     return footage
+
+
+def _joined(stretches: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    joined: list[tuple[float, float]] = []
+    for start, end in sorted(stretches):
+        if joined and start <= joined[-1][1]:
+            start, end = joined[-1][0], max(joined.pop()[1], end)
+        joined.append((start, end))
+    return joined
 
 
 def _nodes(stubs: Stubs, material_id: str) -> Iterator[Node]:
@@ -64,7 +74,6 @@ def _add_lines(footage: Footage, question: Question, nodes: Iterator[Node]) -> N
             question.HasField("clip") and not _overlaps(node, question.clip.start, question.clip.end)
         ):
             texts.append(node)
-    footage.cited.sort()
     lines = [
         Line(node.start, node.end, node.text, any(_overlaps(node, *stretch) for stretch in footage.cited))
         for node in texts

@@ -25,6 +25,9 @@ class Form:
     def texts(self, name: str) -> list[str]:
         return [each.replace("\r\n", "\n").strip() for each in self.data.getlist(name) if isinstance(each, str)]
 
+    def lines(self, name: str) -> list[str]:
+        return [line.strip() for line in self.text(name).splitlines() if line.strip()]
+
     def choice(self, name: str, choices: Collection[str]) -> str:
         if (chosen := self.text(name)) not in choices:
             raise InvalidInputError(f"the {name} must be one of: {', '.join(filter(None, choices))}")

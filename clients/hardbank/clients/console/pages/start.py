@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients import demo
+from hardbank.clients.cli import bank_options
 from hardbank.clients.console.links import link
 from hardbank.clients.console.uploads import Uploads, uploads_of
 from hardbank.clients.console.visits import Acting, Looking, Uploading, Visit
@@ -88,13 +89,17 @@ def _submission(visit: Visit, uploads: Uploads, bank: Path, options: HardenOptio
     unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
     ours = visit.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
     config = visit.config.model_copy(update={"hardbank": ours})
+    form = visit.form
     options |= {
-        "concurrency": visit.form.count("concurrency"),
-        "max_calls": visit.form.count("max_calls"),
-        "max_tokens": visit.form.count("max_tokens"),
-        "max_cost": visit.form.number("max_cost"),
+        "bank_format": bank_options.mapping(
+            form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
+        ),
+        "concurrency": form.count("concurrency"),
+        "max_calls": form.count("max_calls"),
+        "max_tokens": form.count("max_tokens"),
+        "max_cost": form.number("max_cost"),
     }
-    return Submission(bank, options, config, _ignore, uploads.warn, name=visit.form.text("name") or name)
+    return Submission(bank, options, config, _ignore, uploads.warn, name=form.text("name") or name)
 
 
 def _harden_options(visit: Visit, uploads: Uploads) -> HardenOptions:
@@ -109,7 +114,7 @@ def _harden_options(visit: Visit, uploads: Uploads) -> HardenOptions:
         holdout=form.choice("holdout", ["", *anything]),
         captioner=form.choice("captioner", ["", *models]),
         preset=form.choice("preset", ["basic", "strict"]),
-        task_types=[line.strip() for line in form.text("task_types").splitlines() if line.strip()],
+        task_types=form.lines("task_types"),
         rounds=form.count("rounds"),
         target_size=form.count("target_size"),
         limit=form.count("limit"),

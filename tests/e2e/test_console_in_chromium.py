@@ -1,0 +1,220 @@
+"""The console in a real browser, against the real services."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from hardbank.clients.sdk import Client
+from tests.support import banks, videos
+from tests.support.agent import Raw
+from tests.support.console import MARKUP, chromium
+from tests.support.periods import Periods, analyst, typed
+from tests.support.reviews import Drafting, doubted, easy, unique
+
+PROBLEMS = {"new": "red", "persisting": "orange", "resolved": "green"}
+SUGGESTIONS = {"addressed": "green", "partial": "orange", "unaddressed": "grey", "new": "blue"}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    """Any fault of our script, and anything that the content security policy blocks, fails the test."""
+    opened, faults = browser.new_page(), []
+    opened.set_default_timeout(90_000)
+    opened.on("pageerror", lambda error: faults.append(error))
+    opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    yield opened
+    opened.context.close()
+    assert not faults
+
+
+def state(page):
+    return page.locator("#head .badge")
+
+
+def test_a_campaign_is_started_paused_and_watched_to_its_end(page, console, modelled, agent, tmp_path):
+    agent.hold_after(3)
+    page.goto(f"{console}/campaigns/new")
+    page.locator("[name=bank]").set_input_files(banks.write(tmp_path / "boxes.json", unique(8)))
+    page.get_by_label("Solver").first.select_option("inline:")
+    page.get_by_label("Address").last.fill("ftp://nowhere")
+    page.get_by_role("button", name="Start campaign").click()
+    expect(page.get_by_role("alert")).to_contain_text("A solver's address starts with")
+
+    page.get_by_label("Address").last.fill(agent.url)  # The file is still chosen.
+    page.get_by_role("button", name="Start campaign").click()
+    expect(state(page)).to_have_text("Running")
+    expect(page.get_by_role("progressbar")).to_have_attribute("max", "8")
+    page.get_by_role("button", name="Pause").click()
+    expect(state(page)).to_have_text("Pausing")
+    page.get_by_role("button", name="Resume").click()
+    expect(state(page)).to_have_text("Running")
+
+    page.evaluate("window.notReloaded = true")
+    agent.release()
+    expect(state(page)).to_have_text("Completed")
+    assert page.evaluate("window.notReloaded")
+    expect(page.locator(".bars li", has_text="Too easy")).to_have_text(re.compile(r"Too easy\s+2"))
+    page.locator("summary", has_text="Download").click()
+    with page.expect_download() as started:
+        page.get_by_role("link", name="The kept questions").click()
+    assert [each["question_id"] for each in json.loads(started.value.path().read_text())] == [
+        f"q{number}" for number in (1, 2, 3, 5, 6, 7)
+    ]
+
+
+def test_three_reviews_are_decided_by_keyboard_and_the_campaign_goes_on(page, console, modelled):
+    drafting = Drafting("doubt", "doubt", "doubt")
+    modelled.model.script = drafting.script
+    modelled.timeline(drafting.cues)
+    videos.write_counter(modelled.materials / "v1.webm", 60, rate=1)
+    run = modelled.harden(easy(3), solver="once", writer="agent", rounds=2)
+    queue = list(modelled.client.reviews.list(campaign_id=run.id))
+    assert len(queue) == 3
+
+    def answer(review, keys):
+        expect(page.locator("h1")).to_have_text(review.entry.question.question_id)
+        page.wait_for_load_state()
+        expect(page.locator("#desk")).not_to_contain_text(re.compile("Key|blurred"))
+        for key in [*keys, "Enter"]:
+            page.keyboard.press(key)
+        expect(page.locator("#revealed .is-key")).to_contain_text("Key")
+
+    page.goto(f"{console}/campaigns/{run.id}")
+    expect(state(page)).to_have_text("Waiting for review")
+    page.get_by_role("link", name="Start reviewing").press("Enter")
+    answer(queue[0], [str("ABCD".index(queue[0].entry.question.answer) + 1)])
+    expect(page.locator("#revealed")).to_contain_text("You agree with the key")
+    page.keyboard.press("a")
+
+    answer(queue[1], "10")
+    cited = queue[1].entry.question.evidence
+    expect(page.locator(".lines .cited").first).to_contain_text(cited[0].text)
+    expect(page.locator("video")).to_have_js_property("readyState", 4)
+    assert 0 < cited[0].start <= page.locator("video").evaluate("video => video.currentTime") < cited[-1].end + 5
+    page.keyboard.type("nAnswers are rare.")
+    page.keyboard.press("Escape")
+    page.keyboard.press("r")
+
+    answer(queue[2], "23")
+    page.keyboard.press("e")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("Which crate matters?")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("link", name="Back to the campaign").press("Enter")
+    expect(state(page)).to_have_text("Completed")
+
+    approved, rejected, edited = (modelled.client.reviews.get(each.review_id).decision for each in queue)
+    assert [each.action for each in (approved, rejected, edited)] == [1, 2, 3]
+    assert (rejected.HasField("answer"), rejected.answer.letters, rejected.notes) == (True, [], "Answers are rare.")
+    assert (edited.answer.letters, edited.question.question) == (["B", "C"], "Which crate matters?")
+
+
+def test_a_comparison_is_generated_against_a_picked_baseline(page, console, modelled, agent):
+    periods = Periods(modelled, agent)
+    agent.script = lambda request: "B"
+    earlier = periods.run(typed(20), line="accelerated", analyst="agent")
+    periods.run(typed(2), line="accelerated", analyst="agent")
+    agent.script = lambda request: "A"
+    latest = periods.run(typed(20), line="accelerated", analyst="agent")
+    page.clock.install()
+    page.goto(f"{console}/campaigns/{latest}/analysis")
+    expect(page.locator("#comparison")).to_contain_text("There is no automatic baseline")
+    page.get_by_label("Baseline").select_option(earlier)
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#deltas .total .better").first).to_contain_text("+100.0 pt, better")
+
+    def refreshed_until(text):
+        for _ in range(300):
+            if text in page.locator("#narrative").inner_text():
+                return
+            page.clock.fast_forward(5000)
+            page.wait_for_timeout(200)
+        pytest.fail(page.locator("#comparison").inner_text())
+
+    def press(button):
+        with page.expect_event("load"):
+            page.get_by_role("button", name=button).click()
+
+    refusal = Raw(400, b'{"error": {"message": "Not today."}}')
+    modelled.model.script = analyst(narrative=refusal)
+    modelled.model.hold_after(0)
+    press("Generate the comparison")
+    expect(page.locator("#narrative")).to_contain_text("refreshes every 5 seconds")
+    modelled.model.release()
+    refreshed_until("Not today.")
+
+    problems = [{"title": MARKUP, "status": status} for status in PROBLEMS]
+    advice = [{"text": MARKUP, "status": status} for status in SUGGESTIONS]
+    modelled.model.script = analyst(
+        {"trend": "regressing", "summary": "Far worse.", "problem_evolution": problems, "suggestion_tracking": advice}
+    )
+    press("Retry")
+    refreshed_until("Far worse.")
+    expect(page.locator("#narrative")).to_contain_text(re.compile("opinion.*scripted.*Regressing.*contradict", re.S))
+    expect(page.locator("#deltas")).to_contain_text(re.compile("Computed.*Improving", re.S))
+    for card, colours in (("problems", PROBLEMS), ("suggestions", SUGGESTIONS)):
+        tags = page.locator(f"#{card} li .badge")
+        expect(tags).to_have_text([status.capitalize() for status in colours])
+        expect(tags).to_have_class([f"badge {colour}" for colour in colours.values()])
+        expect(page.locator(f"#{card}")).to_contain_text(MARKUP)
+    assert modelled.client.comparisons.get(latest).baseline_campaign_id == earlier
+
+
+def test_a_viewer_is_offered_no_action_and_is_refused_one(page, guarded_console):
+    with Client(home=guarded_console.shell.folder / ".hardbank") as owner:
+        review = doubted(owner)
+        page.goto(f"{guarded_console.url}/reviews/{review.review_id}")
+        page.get_by_label("Token").fill(guarded_console.tokens["viewer"])
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.locator("#desk")).to_contain_text("Deciding needs the reviewer role")
+        expect(page.get_by_role("button")).to_have_text(["Sign out"])
+        expect(page.get_by_role("link", name="Admin")).to_have_count(0)
+        assert page.evaluate("document.cookie") == ""
+
+        # The one form that a viewer has, aimed at what only a reviewer may do.
+        aim = (
+            "(form, path) => { form.action = path; form.insertAdjacentHTML('beforeend', '<input name=none value=1>') }"
+        )
+        page.locator(".who form").evaluate(aim, f"/reviews/{review.review_id}/answer")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_role("alert")).to_contain_text("ClaimReview needs the reviewer role")
+        assert page.goto(f"{guarded_console.url}/campaigns/new").status == 403
+        assert not owner.reviews.get(review.review_id).claimed_by
+
+
+def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, console, modelled, agent):
+    long = "w" * 120
+    fields = {"question": f"{MARKUP} {long}?", "options": [MARKUP, long], "answer": "B", "task_type": MARKUP}
+    record = fields | {"question_id": f"../{MARKUP}#?", "video_id": "v1"}
+    modelled.timeline([{"start": 0, "end": 1, "text": f"{long} {MARKUP}"}])
+    run = modelled.harden([record], solver=agent.url)
+    review = modelled.client.reviews.request(record["question_id"], MARKUP, campaign_id=run.id)
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    def check():
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("main img, main b")).to_have_count(0)
+        assert page.title() != "owned"
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+
+    page.goto(f"{console}/campaigns/{run.id}/questions")
+    check()
+    page.locator("td.lead a").click()
+    expect(page.locator("#original .wording")).to_have_text(fields["question"])
+    check()
+    page.goto(f"{console}/reviews/{review.review_id}")
+    page.get_by_label("None of them").check()
+    page.get_by_role("button", name="Show the key").click()
+    expect(page.locator("#revealed")).to_contain_text(f"Why it is here. {MARKUP}")
+    check()
+    for path in (f"/reviews?campaign={run.id}", f"/banks/{run.report.campaign.input_bank.bank_id}"):
+        page.goto(console + path)
+        check()

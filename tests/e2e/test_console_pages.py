@@ -1,0 +1,291 @@
+"""What the console's pages hold, over plain HTTP and so with no script."""
+
+import io
+import json
+import re
+import socket
+import time
+import uuid
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from tests.support import banks, videos
+from tests.support.console import MARKUP, Visitor, start_console
+from tests.support.counting import counting_relay
+from tests.support.periods import Periods, typed
+from tests.support.receiver import Receiver
+from tests.support.reviews import Drafting, easy, unique
+from tests.support.scripts import act
+
+CHOICES = {"solver": "agent", "writer": "local", "preset": "basic"}
+
+
+@pytest.fixture
+def visitor(console, modelled):
+    return Visitor(console)
+
+
+def as_bank(records, name="bank.json"):
+    return "bank", name, json.dumps(records).encode()
+
+
+def ids_in(reply):
+    return re.findall(r"/question\?id=(\w+)", reply.html)
+
+
+def eventually(look):
+    deadline = time.monotonic() + 90
+    while not (found := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tmp_path):
+    bank = banks.write(tmp_path / "large.json", banks.plain(400))
+    solver = f"recorded:{banks.write(tmp_path / 'answers.json', {f'q{number}': 'A' for number in range(400)})}"
+    hardened = client.harden(bank, solver=solver).campaign
+    evaluated = client.evaluate(bank, target=uuid.uuid4().hex, solver=solver).campaign
+    with counting_relay(server) as (address, counts):
+        visitor = Visitor(start_console(hardbank, "--server", address).url)
+
+        def fetched(path, **query):
+            counts.clear()
+            reply = visitor.get(path, **query)
+            assert reply.status == 200
+            return reply, [counts[kind] for kind in ("Question", "Trial", "Attempt")]
+
+        table = f"/campaigns/{hardened.campaign_id}/questions"
+        first, rows = fetched(table)
+        assert (ids_in(first), rows) == ([f"q{number}" for number in range(50)], [50, 0, 0])
+        second, rows = fetched(first.link('rel="next"'))
+        assert (ids_in(second)[0], rows) == ("q50", [50, 0, 0])
+        assert ids_in(visitor.get(visitor.get(second.link('rel="next"')).link('rel="prev"'))) == ids_in(second)
+        found, rows = fetched(table, search="BOX q39", verdict="filtered_too_easy")
+        assert (ids_in(found), rows) == (["q392", "q396"], [2, 0, 0])
+        assert fetched(f"/campaigns/{hardened.campaign_id}/question", id="q399")[1] == [1, 0, 1]
+        assert fetched(f"/campaigns/{evaluated.campaign_id}/questions")[1] == [50, 50, 0]
+        assert fetched(f"/banks/{hardened.input_bank.bank_id}")[1] == [50, 0, 0]
+        for campaign in (hardened, evaluated):
+            for part in ("", "/analysis"):
+                assert fetched(f"/campaigns/{campaign.campaign_id}{part}")[1] == [0, 0, 0]
+
+
+def test_uploads_start_one_campaign_whose_question_shows_its_mirror_and_steps(visitor, modelled):
+    def search_then_answer(request):
+        return act(request, "search", query="fridge") if len(request.messages) == 2 else {"answer": "A"}
+
+    modelled.model.script = search_then_answer
+    record = banks.with_mirror(banks.temporal(f"q{uuid.uuid4().hex}"))
+    files = [as_bank([record], "kitchen.json"), ("materials", "v1.json", json.dumps(banks.timeline()).encode())]
+    files.append(("materials", "notes.txt", b"Not a video."))
+    form = CHOICES | {"rounds": 1, "fresh": "on", "request_id": uuid.uuid4().hex}
+    assert "would ask 1 question" in visitor.upload("/campaigns/harden", files, **form, estimate=1).text
+    assert not modelled.model.requests
+
+    started = visitor.upload("/campaigns/harden", files, **form)
+    assert "notes.txt" in started.text and "hardbank-upload" not in started.text
+    assert visitor.upload("/campaigns/harden", files, **form).path == started.path
+    modelled.client.follow(started.path.rpartition("/")[2])
+    story = visitor.get(f"{started.path}/question", id=record["question_id"]).text
+    assert "before she washes a cup? A rides a horse Solver B opens the fridge Key" in story
+    assert "after she washes a cup? A rides a horse Solver B opens the fridge C feeds the cat Key" in story
+    assert len(re.findall(r'The solver answered A, "rides a horse"[^:]*Step 1: search', story)) == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "fields", "cause"),
+    [
+        ([("bank", "bank.json", b"[{")], {}, "bank.json"),
+        ([("bank", "bank.json", b"[]")], {}, "bank.json"),
+        ([as_bank(banks.plain(1))], {"rounds": "many"}, "Rounds must be a number"),
+        ([as_bank(banks.plain(1))], {"rounds": 10**12}, "too large"),
+        ([as_bank(banks.plain(1))], {"solver": "upload:"}, "Choose a file of predictions"),
+        ([as_bank(banks.plain(1)), *[("materials", "v1.srt", b"")] * 2], {}, '"v1.srt" could not be taken'),
+    ],
+)
+def test_a_bad_upload_is_refused_with_its_cause(visitor, files, fields, cause):
+    reply = visitor.upload("/campaigns/harden", files, **CHOICES | fields)
+    assert (reply.status, cause in reply.text, "hardbank-upload" in reply.text) == (400, True, False), reply.text
+
+
+def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_deleted(visitor, modelled):
+    run = modelled.harden(unique(6), max_calls=2, concurrency=1)
+    page = f"/campaigns/{run.id}"
+    assert 'name="max_calls" value="2"' in visitor.get(page).html
+    visitor.post(f"{page}/resume", max_calls=4)
+    report = modelled.client.follow(run.id)
+    assert report.spend.calls == 4
+    seen = re.search(r'data-seen="(\w+)"', visitor.get(page).html)[1]
+    assert visitor.get(page, {"hardbank-seen": seen}).status == 204
+    assert "Cancelled on request." in visitor.post(f"{page}/cancel").text
+    assert visitor.get(page, {"hardbank-seen": seen}).status == 200
+    assert visitor.post(f"{page}/pause").status == 409
+    assert "is deleted" in visitor.post(f"{page}/delete").text
+    assert visitor.get(page).status == 404
+    assert visitor.get(f"/banks/{report.campaign.output_bank.bank_id}/files/json").status == 200
+
+
+def test_the_key_and_what_betrays_it_reach_the_browser_only_after_the_first_answer(visitor, modelled):
+    drafting = Drafting("unsafe")
+    modelled.model.script = drafting.script
+    modelled.timeline(drafting.cues)
+    run = modelled.harden(easy(1), solver="once", writer="agent", rounds=2)
+    [review] = modelled.client.reviews.list(campaign_id=run.id)
+    desk = f"/reviews/{review.review_id}"
+    remark = next(problem for module in review.entry.critique.modules for problem in module.problems)[1:]
+    for reply in (visitor.get(desk), visitor.get("/reviews", campaign=run.id)):
+        assert review.entry.question.question in reply.text
+        assert remark not in reply.text and review.reason not in reply.text
+    assert "Safety 0.00" in visitor.get(desk).text
+    assert "Answer the question before" in visitor.post(f"{desk}/decide", action="approve").text
+    assert [visitor.post(f"{desk}/answer", **bad).status for bad in ({}, {"letter": "Z"}, {"letter": "AB"})] == [
+        400
+    ] * 3
+
+    revealed = visitor.post(f"{desk}/answer", letter="B").text
+    assert remark in revealed and review.reason in revealed
+    visitor.post(f"{desk}/answer", letter="C")
+    edit = {"action": "modify", "question": "Which is it?", "option": ["", "one", "two", "", "three"]}
+    assert "Mark the right option" in visitor.post(f"{desk}/decide", **edit, key="A").text
+    visitor.post(f"{desk}/decide", **edit, key="C")
+    decision = modelled.client.reviews.get(review.review_id).decision
+    assert (decision.answer.letters, decision.question.options) == (["B"], ["one", "two", "three"])
+    assert decision.question.answer == "B"
+    eventually(lambda: "Completed" in visitor.get(f"/campaigns/{run.id}").text)
+
+
+def test_an_unanswered_desk_is_the_same_whatever_the_key_and_the_solvers_pick(visitor, modelled, agent):
+    def desk(record, pick):
+        agent.script = lambda request: pick
+        run = modelled.harden([record], solver=agent.url)
+        flag = f"/campaigns/{run.id}/flag?id=q0"
+        assert "in the review queue" in visitor.post(flag, reason=f"Not {pick}.", urgency="normal").text
+        page = visitor.get("/reviews/next", campaign=run.id).html
+        return re.sub(r"\b[cr]-[0-9a-f]{12}|<time.*?</time>", "", page)
+
+    [record] = unique()
+    assert desk(record | {"answer": "A"}, "B") == desk(record | {"answer": "C"}, "D")
+
+
+def test_a_video_is_served_in_ranges(visitor, modelled, agent):
+    file = videos.write_counter(modelled.materials / "v1.mp4", 2)
+    file.write_bytes(content := file.read_bytes() + b"\0\x28\0\0free" + uuid.uuid4().bytes * 163_840)
+    run = modelled.harden(unique(video_id="v1"), solver=agent.url)
+    path = f"/media/{next(modelled.client.entries(run.id)).material_id}"
+    size = len(content)
+    for asked, start, end in [("10-19", 10, 20), ("7-", 7, size), ("-5", size - 5, size), ("0-99999999", 0, size)]:
+        reply = visitor.get(path, {"Range": f"bytes={asked}"})
+        assert (reply.status, reply.headers["content-range"]) == (206, f"bytes {start}-{end - 1}/{size}")
+        assert reply.body == content[start:end]
+    whole = visitor.get(path, {"Range": "bytes=9-1"})
+    assert (whole.status, whole.headers["content-type"], whole.body == content) == (200, "video/mp4", True)
+    assert visitor.get(path, {"Range": f"bytes={size}-"}).status == 416
+    assert videos.number_in(visitor.get(f"{path}/frame", at=1.25).body) == 12
+
+
+def test_downloads_are_the_commands_files_and_a_diff_says_why(visitor, modelled, agent, tmp_path):
+    bank = banks.write(tmp_path / f"{uuid.uuid4().hex}.json", records := unique(60, answer="A"))
+    agent.script = lambda request: "B" if request["question_id"] == "q7" else "A"
+    campaign = modelled.client.harden(bank, solver=agent.url, out=tmp_path / "out").campaign
+    for file in (tmp_path / "out").iterdir():
+        reply = visitor.get(f"/campaigns/{campaign.campaign_id}/files/{file.name}")
+        assert reply.body == file.read_bytes() and reply.headers["content-disposition"].startswith("attachment")
+    assert visitor.get(f"/campaigns/{campaign.campaign_id}/files/hardbank.yaml").status == 404
+
+    published = f"/banks/{campaign.output_bank.bank_id}"
+    assert records[7]["question"] in visitor.get(f"{published}/files/csv").html
+    assert "test.jsonl" in zipfile.ZipFile(io.BytesIO(visitor.get(f"{published}/files/dataset").body)).namelist()
+    diff = visitor.get(f"{published}/diff")
+    assert "Removed 59 Added 0 Edited 0 1 unchanged" in diff.text and diff.text.count("Too easy") == 50
+    assert len(ids_in(visitor.get(diff.link('rel="next"')))) == 9
+    assert "first version" in visitor.get(f"/banks/{campaign.input_bank.bank_id}/diff").text
+    edited = modelled.client.harden(banks.write(bank, [records[7] | {"answer": "C"}]), solver=agent.url).campaign
+    assert "answer: A. red → C. blue" in visitor.get(f"/banks/{edited.input_bank.bank_id}/diff").text
+
+
+def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
+    periods = Periods(modelled, agent)
+    periods.target = f"{periods.target}/{MARKUP}"
+    first = periods.run(typed(20))
+    agent.script = lambda request: "B"
+    second = periods.run(typed(20))
+    history = visitor.get(visitor.get("/history").link(periods.target[:32]))
+    assert re.findall(r'<circle class="(\w*)" cx="(.*?)%" cy="(.*?)%"', history.html) == [
+        ("", "25.0", "0.0"),
+        ("regressed", "75.0", "100.0"),
+    ]
+    assert "Regressing -100.0 pt , worse" in history.text and "<b>" not in history.html
+    assert visitor.get(f"{history.path}&metric=latency_ms").status == 200
+    assert "Pinned" in visitor.post(f"/history/pin?{history.path.partition('?')[2]}&campaign={first}").text
+    assert "A significant drop" in visitor.get(f"/campaigns/{second}/files/comparison.md").html
+    assert visitor.get(f"/campaigns/{second}/questions").text.count("Wrong") == 20
+
+
+def test_an_evaluation_is_started_and_scheduled_from_a_form(visitor, modelled):
+    target, plan = uuid.uuid4().hex, ("plan", "plan.yaml", b"entries: [{scenario: all, count: 2}]")
+    form = {"solver": "once", "target": target, "line": "official", "analyst": "none", "name": "weekly"}
+    odd = as_bank([{"zz": f"Is it {number}?", "options": ["yes", "no"], "answer": 1} for number in range(2)])
+    started = visitor.upload("/campaigns/evaluate", [odd, plan], **form, fields="question=zz", key_format="index1")
+    report = modelled.client.follow(started.path.rpartition("/")[2])
+    assert (report.metrics.overall.attempts, report.campaign.input_bank.name) == (4, "weekly")
+    assert "4 of 4 answers right" in visitor.get(started.path).text
+
+    assert visitor.upload("/campaigns/schedule", [as_bank(typed(2))], **form, cron="often").status == 400
+    listed = visitor.upload("/campaigns/schedule", [as_bank(typed(2))], **form, cron="@yearly", time_zone="Asia/Tokyo")
+    schedule_id = re.search(rf"{target} (s-\w+) @yearly Asia/Tokyo", listed.text)[1]
+    assert target not in visitor.post(f"/admin/schedules/{schedule_id}/remove").text
+
+
+def test_a_new_home_offers_the_demo_and_serves_commands_and_webhooks(hardbank):
+    with closing(Receiver()) as receiver:
+        hardbank.env["HARDBANK_WEBHOOK_ALLOW"] = receiver.url
+        running = start_console(hardbank)
+        visitor = Visitor(running.url)
+        for path in ("/reviews", "/history", "/banks", "/admin/tokens", "/admin/deliveries", "/admin/schedules"):
+            assert 'class="empty"' in visitor.get(path).html, path
+        assert visitor.get("/admin/health").text.count(" Up ") == 7
+        added = visitor.post("/admin/webhooks", url=receiver.url, format="standard", event="campaign.started")
+        assert "whsec_" in added.text and "whsec_" not in visitor.get("/admin/webhooks").text
+
+        assert "Run the demo" in visitor.get("/").text
+        demo = visitor.post("/campaigns/demo")
+        assert "Strict hardening" in demo.text
+        visitor.post(f"{demo.path}/cancel")
+        eventually(lambda: "campaign.started Delivered" in visitor.get("/admin/deliveries", state="delivered").text)
+    assert [each["bank"] for each in hardbank("campaign", "list", "--json").json] == ["sample"]
+    assert "is it in use?" in hardbank("console", "--port", running.url.rpartition(":")[2], expect=2).stderr
+    running.process.terminate()
+    running.finish(expect=0)
+
+
+def test_it_watches_a_commands_campaign_and_then_takes_over_the_home(hardbank, agent):
+    agent.hold_after(0)
+    run = hardbank.start("run", banks.write(hardbank.folder / "bank.json", banks.plain(2)), "--solver", agent.url)
+    agent.wait_for(1)
+    visitor = Visitor(start_console(hardbank).url)
+    assert "Running" in visitor.get("/campaigns").text
+    agent.release()
+    run.finish(expect=0)
+    eventually(lambda: "Completed" in visitor.get("/campaigns").text)
+    assert "already served" in hardbank("serve", "--port", 0, expect=2).stderr
+
+
+@pytest.fixture
+def dead_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_health_names_the_services_that_are_down(hardbank, dead_port):
+    nowhere = [f"--peer={name}=127.0.0.1:{dead_port}" for name in ("agent-gate", "materials")]
+    server = hardbank.serve("orchestrator", "mirror-gen", "verdict-store", "comparison", "review", *nowhere)
+    visitor = Visitor(start_console(hardbank, "--server", server.address).url)
+    rows = re.findall(r'<td class="lead">(.*?)</tr>', visitor.get("/admin/health").html, re.S)
+    assert [row.partition("<")[0] for row in rows if "Down" in row] == ["agent-gate", "materials"]
+    server.kill()
+    down = visitor.get("/campaigns")
+    assert (down.status, "Try again" in down.text, visitor.get("/healthz").status) == (503, True, 200)
