@@ -21,6 +21,7 @@ _READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PGPASSWORD", "POSTGRES_", "PYTES
 _MODULES = (
     "hardbank.clients.cli.main",
     "hardbank.clients.cli.driving",
+    "hardbank.clients.console.server",
     "hardbank.clients.hosting.services",
     "hardbank.services.process",
     "hardbank.services.agent_gate.solvers.http_agent",
