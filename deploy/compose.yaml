@@ -27,7 +27,7 @@ x-service: &service
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?put it in deploy/.env, as docs/deploy.md shows}
     OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4317
     OTEL_EXPORTER_OTLP_PROTOCOL: grpc
-  # Each replica has a /tmp of its own, for its home. Nothing there needs keeping.
+  # Each replica has a /tmp of its own, for its home.
   volumes: [/tmp, *config]
   # Compose stops a service before those that it depends on, so what drains can still be stored.
   depends_on:

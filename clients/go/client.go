@@ -30,6 +30,7 @@ type Client struct {
 	Review       v1.ReviewServiceClient
 	Access       v1.AccessServiceClient
 	Webhooks     v1.WebhookServiceClient
+	Ops          v1.OpsServiceClient
 	connection   *grpc.ClientConn
 }
 
@@ -47,6 +48,7 @@ func NewClient(options Options) (*Client, error) {
 		Review:       v1.NewReviewServiceClient(connection),
 		Access:       v1.NewAccessServiceClient(connection),
 		Webhooks:     v1.NewWebhookServiceClient(connection),
+		Ops:          v1.NewOpsServiceClient(connection),
 		connection:   connection,
 	}, nil
 }

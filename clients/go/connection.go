@@ -32,13 +32,15 @@ type Options struct {
 const retryPolicy = `"retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "4s",
 	"backoffMultiplier": 3, "retryableStatusCodes": ["UNAVAILABLE"]}`
 
-// Watches and uploads of media have no deadline, since they last as long as their work does.
+// Watches, uploads of media, backups and restores have no deadline, since they last as long as their work does.
 const serviceConfig = `{
 	"loadBalancingConfig": [{"round_robin": {}}],
 	"methodConfig": [
 		{"name": [{}], "timeout": "900s", ` + retryPolicy + `},
 		{"name": [{"service": "hardbank.v1.OrchestratorService", "method": "WatchCampaign"}], ` + retryPolicy + `},
-		{"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]}
+		{"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]},
+		{"name": [{"service": "hardbank.v1.OpsService", "method": "CreateBackup"}]},
+		{"name": [{"service": "hardbank.v1.OpsService", "method": "RestoreBackup"}]}
 	]
 }`
 

@@ -30,6 +30,7 @@ const serviceConfig = {
     // These last as long as their work does.
     { name: [{ service: "hardbank.v1.OrchestratorService", method: "WatchCampaign" }], retryPolicy },
     { name: [{ service: "hardbank.v1.MaterialsService", method: "UploadMedia" }] },
+    { name: ["CreateBackup", "RestoreBackup"].map((method) => ({ service: "hardbank.v1.OpsService", method })) },
   ],
 };
 

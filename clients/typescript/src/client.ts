@@ -17,6 +17,7 @@ export class Client {
   readonly review: v1.ReviewServiceClient;
   readonly access: v1.AccessServiceClient;
   readonly webhooks: v1.WebhookServiceClient;
+  readonly ops: v1.OpsServiceClient;
   readonly #channel: Channel;
 
   constructor(options: Options = {}) {
@@ -29,6 +30,7 @@ export class Client {
     this.review = stubs.create(v1.ReviewServiceDefinition, channel);
     this.access = stubs.create(v1.AccessServiceDefinition, channel);
     this.webhooks = stubs.create(v1.WebhookServiceDefinition, channel);
+    this.ops = stubs.create(v1.OpsServiceDefinition, channel);
   }
 
   /** Stores a bank of any size. The same name and questions always give the same bank. */
