@@ -26,7 +26,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Any fault of our script, and anything that the content security policy blocks, fails the test."""
-    opened, faults = browser.new_page(), []
+    opened, faults = browser.new_page(reduced_motion="reduce", viewport={"width": 900, "height": 600}), []
     opened.set_default_timeout(90_000)
     opened.on("pageerror", lambda error: faults.append(error))
     opened.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))

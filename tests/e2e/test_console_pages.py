@@ -44,8 +44,8 @@ def eventually(look):
 
 
 def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tmp_path):
-    bank = banks.write(tmp_path / "large.json", banks.plain(400))
-    solver = f"recorded:{banks.write(tmp_path / 'answers.json', {f'q{number}': 'A' for number in range(400)})}"
+    bank = banks.write(tmp_path / "large.json", banks.plain(200))
+    solver = f"recorded:{banks.write(tmp_path / 'answers.json', {f'q{number}': 'A' for number in range(200)})}"
     hardened = client.harden(bank, solver=solver).campaign
     evaluated = client.evaluate(bank, target=uuid.uuid4().hex, solver=solver).campaign
     with counting_relay(server) as (address, counts):
@@ -63,9 +63,9 @@ def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tm
         second, rows = fetched(first.link('rel="next"'))
         assert (ids_in(second)[0], rows) == ("q50", [50, 0, 0])
         assert ids_in(visitor.get(visitor.get(second.link('rel="next"')).link('rel="prev"'))) == ids_in(second)
-        found, rows = fetched(table, search="BOX q39", verdict="filtered_too_easy")
-        assert (ids_in(found), rows) == (["q392", "q396"], [2, 0, 0])
-        assert fetched(f"/campaigns/{hardened.campaign_id}/question", id="q399")[1] == [1, 0, 1]
+        found, rows = fetched(table, search="BOX q19", verdict="filtered_too_easy")
+        assert (ids_in(found), rows) == (["q192", "q196"], [2, 0, 0])
+        assert fetched(f"/campaigns/{hardened.campaign_id}/question", id="q199")[1] == [1, 0, 1]
         assert fetched(f"/campaigns/{evaluated.campaign_id}/questions")[1] == [50, 50, 0]
         assert fetched(f"/banks/{hardened.input_bank.bank_id}")[1] == [50, 0, 0]
         for campaign in (hardened, evaluated):

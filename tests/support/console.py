@@ -17,6 +17,12 @@ from tests.support.processes import Shell
 
 MARKUP = "<img src=x onerror=\"document.title='owned'\"><b>bold</b>{{ 7 * 7 }}"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Chromium's own toolbar is made of web pages, which cost more to draw than ours.
+_QUIET += [
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,InitialWebUI,"
+    "SpareRendererForSitePerProcess,RenderDocument",
+]
 
 
 def start_console(shell, *arguments):
