@@ -71,3 +71,4 @@ def _explain(campaign_id: str, entries: list["Entry"]) -> None:
             terminal.err(f"  {entry.question.question} {entry.verdict.reason}")
     for entry in habit[:1]:
         terminal.err(f"See how one was judged: {command_line('explain', campaign_id, entry.question.question_id)}")
+    terminal.err(f"See it all in a browser: {command_line('console')}")
