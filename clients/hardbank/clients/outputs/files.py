@@ -57,7 +57,7 @@ def _hardening_files(report: Report, entries: Iterable[Entry]) -> dict[str, str]
             kept.append(entry.question)
     kept.sort(key=lambda question: question.question_id)
     return {
-        FINAL_BANK: _pretty([to_native(question) for question in kept]),
+        FINAL_BANK: _pretty_list(map(to_native, kept)),
         VERDICTS: "".join(verdicts),
         REPORT_HTML: html_report.render(report),
         REPORT_JSON: _pretty(report_document(report)),
@@ -66,6 +66,12 @@ def _hardening_files(report: Report, entries: Iterable[Entry]) -> dict[str, str]
 
 def _pretty(document: object) -> str:
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _pretty_list(records: Iterable[object]) -> str:
+    """What `_pretty` gives for a list. Encoding a whole bank at once takes many times its size in memory."""
+    parts = ["  " + _pretty(record).rstrip().replace("\n", "\n  ") for record in records]
+    return "[\n" + ",\n".join(parts) + "\n]\n" if parts else "[]\n"
 
 
 def _replace(out: Path, contents: dict[str, str]) -> None:

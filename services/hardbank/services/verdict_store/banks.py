@@ -11,6 +11,8 @@ from hardbank.shared.rpc.paging import Page
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.verdict_pb2 import Entry
 
+_ROWS_AT_ONCE = 1000
+
 
 def content_hash(questions: Sequence[Question]) -> str:
     """Leaves out the rows, which change when a file is saved another way."""
@@ -29,14 +31,12 @@ def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) ->
     bank.create_time.GetCurrentTime()
     row = {"bank_id": bank_id, "name": bank.name, "version": bank.version, "body": bank.SerializeToString()}
     connection.execute(tables.banks.insert(), row)
-    if questions:
-        connection.execute(
-            tables.questions.insert(),
-            [
-                {"bank_id": bank_id, "position": position, "body": question.SerializeToString()}
-                for position, question in enumerate(questions)
-            ],
-        )
+    for start in range(0, len(questions), _ROWS_AT_ONCE):
+        rows = [
+            {"bank_id": bank_id, "position": position, "body": question.SerializeToString()}
+            for position, question in enumerate(questions[start : start + _ROWS_AT_ONCE], start)
+        ]
+        connection.execute(tables.questions.insert(), rows)
     return bank
 
 
