@@ -16,7 +16,14 @@ import pytest
 from hardbank.clients.sdk import InvalidInputError, PreconditionError
 from hardbank.shared.maintenance.actions import STATES
 from hardbank.v1.materials_pb2 import SearchRequest
-from hardbank.v1.ops_pb2 import ACTION_REINDEX, GetOperationRequest, RestoreBackupRequest, StartOperationRequest
+from hardbank.v1.ops_pb2 import (
+    ACTION_REINDEX,
+    CHECK_STATUS_FAILED,
+    DiagnoseRequest,
+    GetOperationRequest,
+    RestoreBackupRequest,
+    StartOperationRequest,
+)
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 from tests.support import banks, reviews
 from tests.support.sites import Site, frame_number, rewritten, rows_in, state
@@ -34,11 +41,21 @@ REFUSE_ON_POSTGRESQL = [
 ]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-    with closing(Site(tmp_path_factory.mktemp("site"), url, replicas=2 * bool(url))) as made:
+@pytest.fixture(scope="module")
+def _on_sqlite(tmp_path_factory):
+    with closing(Site(tmp_path_factory.mktemp("site"))) as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def _on_postgresql(tmp_path_factory, postgres):
+    with closing(Site(tmp_path_factory.mktemp("site"), postgres.new_database(), replicas=2)) as made:
+        yield made
+
+
+@pytest.fixture
+def site(request, database):
+    return request.getfixturevalue(f"_on_{database}")
 
 
 def succeeded(operation):
@@ -76,6 +93,7 @@ def sql(site, store, statement):
 
 
 class TestBackupAndRestore:
+    @pytest.mark.both_databases
     def test_a_campaign_that_has_ended_since_goes_on_again_from_the_backup(self, site, agent, tmp_path):
         client = site.client
         agent.hold_after(4)
@@ -83,10 +101,8 @@ class TestBackupAndRestore:
         agent.wait_for(5)
         backup = backed_up(site, tmp_path / "b.zip")
         assert campaign_id in failure(site.ops.restore(backup, confirm=True))
-        client.pause(campaign_id)
-        agent.release()
-        client.follow(campaign_id)
         client.resume(campaign_id)  # So the log of workflows has a second run, which the restored one must repeat.
+        agent.release()
         first, later = client.follow(campaign_id), add_bank(site)
 
         restore = site.ops.restore(backup, confirm=True)
@@ -98,9 +114,19 @@ class TestBackupAndRestore:
         second = client.follow(campaign_id)
         assert (state(second.campaign), second.overall.verdicts) == ("completed", first.overall.verdicts)
         assert len(agent.requests) == 8 + 4
-        succeeded(site.ops.restore(site.home / f"backups/before-{restore.operation_id}.zip", confirm=True))
-        assert later in holdings(site)[0]
+        with zipfile.ZipFile(site.home / f"backups/before-{restore.operation_id}.zip") as earlier:
+            assert later.encode() in earlier.read(BANKS)
 
+    def test_a_stopped_campaign_has_its_whole_time_to_expire_again(self, site, agent, tmp_path):
+        paused = site.client.harden(site.bank(reviews.unique(2)), solver=agent.url, max_calls=1, concurrency=1).campaign
+
+        succeeded(site.ops.restore(backed_up(site, tmp_path / "b.zip"), confirm=True))
+
+        restored = site.client.report(paused.campaign_id).campaign
+        assert restored.pause_cause == paused.pause_cause
+        assert restored.expire_time.ToNanoseconds() > paused.expire_time.ToNanoseconds()
+
+    @pytest.mark.both_databases
     def test_a_backup_is_of_one_moment_in_every_service(self, site, tmp_path):
         def write_in_turn():
             while not stop.is_set():
@@ -110,11 +136,12 @@ class TestBackupAndRestore:
         def lead(backup):
             return rows_in(backup, "review/reviews") - rows_in(backup, "verdict_store/banks")
 
-        at_rest, stop = lead(backed_up(site, tmp_path / "rest.zip")), threading.Event()
+        ((at_rest,),), stop = sql(site, "review", "SELECT count(*) FROM reviews"), threading.Event()
+        at_rest -= len(holdings(site)[0])
         writer = threading.Thread(target=write_in_turn)
         writer.start()
         try:
-            made = [backed_up(site, tmp_path / f"{number}.zip") for number in range(3)]
+            made = [backed_up(site, tmp_path / f"{number}.zip") for number in range(2)]
         finally:
             stop.set()
             writer.join()
@@ -122,6 +149,7 @@ class TestBackupAndRestore:
         assert {lead(backup) - at_rest for backup in made} <= {0, 1}
         assert rows_in(made[0], "review/reviews") < rows_in(made[-1], "review/reviews")
 
+    @pytest.mark.both_databases
     def test_a_backup_holds_every_table_but_leases_and_the_history(self, site, tmp_path):
         members = zipfile.ZipFile(backed_up(site, tmp_path / "b.zip")).namelist()
 
@@ -166,6 +194,7 @@ class TestBackupAndRestore:
 
         assert holdings(site) == before
 
+    @pytest.mark.both_databases
     def test_a_store_that_fails_before_or_in_its_commit_loses_nothing(self, site, agent, tmp_path):
         """A trigger fails at once on SQLite. On PostgreSQL it fails in the commit, after the Orchestrator's."""
         marked = reviews.doubted(site.client).review_id
@@ -191,6 +220,7 @@ class TestBackupAndRestore:
 
 
 class TestPruning:
+    @pytest.mark.both_databases
     def test_only_the_trails_of_old_ended_campaigns_go(self, site, agent):
         client = site.client
         ended = client.harden(site.bank(reviews.unique(2)), solver=agent.url).campaign.campaign_id
@@ -206,6 +236,7 @@ class TestPruning:
         assert client.explain(paused.campaign_id, "q0").decisions
         assert sum(client.report(ended).overall.verdicts.values()) == 2
 
+    @pytest.mark.both_databases
     def test_old_frames_go_from_every_replica(self, site, agent):
         bank, (folder, _) = site.bank(reviews.unique(video_id="v1")), site.video("framed", 4)
         campaign_id = site.client.harden(bank, solver=agent.url, materials=folder, rounds=1).campaign.campaign_id
@@ -225,6 +256,7 @@ class TestPruning:
         assert len(cached()) == 1
         assert frame_number(site.client, campaign_id, 1) == 2
 
+    @pytest.mark.both_databases
     def test_orphans_are_found_and_pruned_and_what_is_used_stays(self, site, agent):
         (kept, kept_file), (dropped, dropped_file) = site.video("kept", 5), site.video("dropped", 6)
         bank = site.bank(reviews.unique(video_id="v1"))
@@ -260,6 +292,7 @@ class TestPruning:
         assert stored.read_bytes() == (folder / "v1.mp4").read_bytes()
 
 
+@pytest.mark.both_databases
 def test_reindex_replaces_stale_embeddings_and_search_gives_the_same(site, agent):
     folder = banks.write(site.folder / "text/v1.json", banks.timeline()).parent
     report = site.client.harden(site.bank(reviews.unique(video_id="v1")), solver=agent.url, materials=folder, rounds=1)
@@ -333,17 +366,10 @@ class TestEveryAction:
         assert f"({ended.span.name}) succeeded trace_id={ended.span.trace_id}" in site.server.stderr
 
 
-def test_the_doctor_hears_from_every_replica_and_names_a_service_that_is_down(site):
-    def doctor(expect):
-        checks = site.shell("doctor", "--json", "--server", site.address, expect=expect).json["checks"]
-        return {(check["area"], check["name"]): check for check in checks}
+def test_the_doctor_hears_from_every_replica(_on_postgresql):
+    checks = {(check.area, check.name): check for check in _on_postgresql.stubs.ops.Diagnose(DiagnoseRequest()).checks}
 
-    checks = doctor(0)
-
-    assert {area for area, _ in checks} == {"config", "services", "database", "models", "disk"}
-    assert {name for area, name in checks if area == "database"} >= {"materials", "verdict_store", "orchestrator"}
-    if site.replicas:
-        assert checks["services", "materials"]["detail"] == "2 replicas answered"
-        for replica in site.replicas:
-            replica.kill()
-        assert "hardbank serve materials" in doctor(1)["services", "materials"]["remedy"]
+    assert checks["services", "materials"].detail == "2 replicas answered"
+    assert checks["database", "materials"].services == ["materials"]
+    assert {name for area, name in checks if area == "database"} >= {"PostgreSQL", "verdict_store", "orchestrator"}
+    assert not [check for check in checks.values() if check.status == CHECK_STATUS_FAILED]

@@ -9,6 +9,7 @@ import pytest
 
 from hardbank.shared.doctor import disk
 from hardbank.shared.doctor.checks import STATUSES
+from hardbank.shared.names import SERVICES
 from tests.support import banks
 from tests.support.guarded import make_tokens
 from tests.support.model_server import ModelServer
@@ -123,11 +124,14 @@ def test_models_are_checked_for_free_unless_a_call_is_asked_for(hardbank, agent)
 
 
 def test_a_server_is_asked_with_a_token_or_through_its_home(hardbank):
-    server = hardbank.serve()
+    others = [service for service in SERVICES if service != "materials"]
+    server = hardbank.serve(*others, f"--peer=materials=127.0.0.1:{free_ports()}")
     secrets = make_tokens(server.address)
 
     assert failed(doctor(hardbank, "--server", server.address, expect=1)) == {"token"}
-    assert server.address in doctor(hardbank, expect=0)["server"]["detail"]
+    checks = doctor(hardbank, expect=1)
+    assert (failed(checks), server.address in checks["server"]["detail"]) == ({"materials"}, True)
+    assert "hardbank serve materials" in checks["materials"]["remedy"]
     hardbank.env["HARDBANK_TOKEN"] = secrets["operator"]
     refused = doctor(hardbank, "--server", server.address, "--model", f"http://{server.address}", expect=1)
     assert "--role admin" in refused["token"]["remedy"]

@@ -1,6 +1,5 @@
 """`hardbank ops`."""
 
-import math
 import sys
 from datetime import timedelta
 from itertools import islice
@@ -182,8 +181,6 @@ def history(
 
 
 def _span(number: float | None, unit_seconds: int = 1) -> timedelta | None:
-    if number is not None and math.isnan(number):
-        raise InvalidInputError("nan is no length of time", reason="BAD_SETTING")
     return None if number is None else timedelta(seconds=number * unit_seconds)
 
 
@@ -214,6 +211,10 @@ def _show(operation: "Operation", json: bool) -> None:
 
     document = operation_document(operation)
     notes = "".join(f"\n  {note.text}" for note in operation.result.notes)
+    if operation.partly_restored:
+        notes += "\n  It may have replaced the state of only some services. Restore again."
+    elif document["action"] == "restore" and document["state"] not in ("succeeded", "running"):
+        notes += "\n  Nothing was lost."
     heading = f"{document['action']} {document['state'].replace('_', ' ')} ({operation.operation_id})."
     terminal.done(f"{heading} {operation.summary}{notes}", document, as_json=json)
 

@@ -9,7 +9,7 @@ from hardbank.services.orchestrator.access import store as access
 from hardbank.services.orchestrator.ops import checks, history
 from hardbank.services.orchestrator.webhooks import store as webhooks
 from hardbank.shared import names
-from hardbank.shared.campaigns import AT_WORK
+from hardbank.shared.campaigns import AT_WORK, IDLE
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.stores import Duties, Store
@@ -30,14 +30,15 @@ def require_rest(connection: sa.Connection) -> None:
 
 def _settle(connection: sa.Connection, result: OperationResult) -> None:
     """A backup holds no workflows. Its campaigns wait to be resumed, so that no restore spends money unasked."""
-    for campaign in store.in_states(connection, [*AT_WORK, pb.CAMPAIGN_STATE_PAUSED]):
+    for campaign in store.in_states(connection, [*AT_WORK, *IDLE]):
+        campaign.ClearField("idle_time")  # Or those of an old backup would expire at once.
         if campaign.state in AT_WORK or campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
             lifecycle.stop_if_asked(campaign)
             if campaign.state != pb.CAMPAIGN_STATE_CANCELLED:
                 reason = "It was at work when the backup was made."
                 lifecycle.become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_REQUESTED)
                 results.note(result, "paused", f"To go on: hardbank campaign resume {campaign.campaign_id}")
-            store.put(connection, campaign)
+        store.put(connection, campaign)
     connection.execute(webhooks.deliveries.update().values(has_workflow=False))
     results.count(result, campaigns=connection.execute(sa.select(sa.func.count(store.campaigns.c.seq))).scalar_one())
 

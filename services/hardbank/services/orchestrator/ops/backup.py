@@ -44,12 +44,16 @@ async def back_up(
             while (part := await talk.hear()) is not None:
                 if part.HasField("note"):
                     results.note(result, part.note.kind, part.note.text)
+                    results.count(result, videos_left_out=1)
                 else:
                     await pass_on(await asyncio.to_thread(writer.add, part.member, part.data))
     await pass_on(writer.finish())
     for sha256 in writer.damaged:
         results.note(result, "damaged_video", f"The video {sha256} is damaged, so it is not in the backup.")
+        results.count(result, videos_left_out=1)
     videos = len(writer.manifest.videos())
     results.count(result, tables=len(writer.manifest.members) - videos, videos=videos)
     held = names.counted(videos, "video file") if with_videos else "the video files left out"
+    if lacking := result.counts.get("videos_left_out"):
+        held += f", and without {lacking:,} missing or damaged"
     return f"Backed up the state of {writer.manifest.time:%Y-%m-%d %H:%M:%S} UTC, with {held}."
