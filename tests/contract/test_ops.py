@@ -28,6 +28,7 @@ from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 from tests.support import banks, reviews
 from tests.support.sites import Site, frame_number, rewritten, rows_in, state
 
+on_postgresql = pytest.mark.usefixtures("_on_postgresql")
 NOW = timedelta(0)
 BANKS = "tables/verdict_store/banks.jsonl"
 REFUSE_ON_SQLITE = [
@@ -55,7 +56,7 @@ def _on_postgresql(tmp_path_factory, postgres):
 
 @pytest.fixture
 def site(request, database):
-    return request.getfixturevalue(f"_on_{database}")
+    return request.getfixturevalue("_on_postgresql" if "_on_postgresql" in request.fixturenames else f"_on_{database}")
 
 
 def succeeded(operation):
@@ -73,14 +74,15 @@ def backed_up(site, path):
     return path
 
 
-def add_bank(site):
-    upload = UploadBankRequest(name="marker", questions=banks.messages(reviews.unique()))
+def add_bank(site, size=1):
+    upload = UploadBankRequest(name="marker", questions=banks.messages(reviews.unique(size)))
     return site.stubs.verdict_store.UploadBank(iter([upload])).bank.bank_id
 
 
 def holdings(site):
     client = site.client
-    return [each.bank_id for each in client.banks()], list(client.reviews.list()), list(client.campaigns())
+    campaigns = [(each.campaign_id, each.state) for each in client.campaigns()]
+    return [each.bank_id for each in client.banks()], list(client.reviews.list()), campaigns
 
 
 def sql(site, store, statement):
@@ -117,11 +119,19 @@ class TestBackupAndRestore:
         with zipfile.ZipFile(site.home / f"backups/before-{restore.operation_id}.zip") as earlier:
             assert later.encode() in earlier.read(BANKS)
 
-    def test_a_stopped_campaign_has_its_whole_time_to_expire_again(self, site, agent, tmp_path):
-        paused = site.client.harden(site.bank(reviews.unique(2)), solver=agent.url, max_calls=1, concurrency=1).campaign
+    @on_postgresql
+    def test_postgresql_moves_to_sqlite_and_a_stopped_campaign_gets_its_time_again(
+        self, site, _on_sqlite, agent, tmp_path
+    ):
+        source, site = site, _on_sqlite
+        paused = source.client.harden(
+            source.bank(reviews.unique(2)), solver=agent.url, max_calls=1, concurrency=1
+        ).campaign
+        many = add_bank(source, 1100)  # More than is read or written at once.
 
-        succeeded(site.ops.restore(backed_up(site, tmp_path / "b.zip"), confirm=True))
+        succeeded(site.ops.restore(backed_up(source, tmp_path / "b.zip"), confirm=True))
 
+        assert list(site.client.questions(many)) == list(source.client.questions(many))
         restored = site.client.report(paused.campaign_id).campaign
         assert restored.pause_cause == paused.pause_cause
         assert restored.expire_time.ToNanoseconds() > paused.expire_time.ToNanoseconds()
@@ -149,16 +159,12 @@ class TestBackupAndRestore:
         assert {lead(backup) - at_rest for backup in made} <= {0, 1}
         assert rows_in(made[0], "review/reviews") < rows_in(made[-1], "review/reviews")
 
-    @pytest.mark.both_databases
+    @on_postgresql
     def test_a_backup_holds_every_table_but_leases_and_the_history(self, site, tmp_path):
         members = zipfile.ZipFile(backed_up(site, tmp_path / "b.zip")).namelist()
 
-        if site.database_url:
-            found = sql(site, "", "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        else:
-            stores = {path.stem for path in site.home.glob("*.db")} - {"workflows"}
-            found = [row for each in stores for row in sql(site, each, "SELECT tbl_name FROM sqlite_master")]
-        lasting = {name for (name,) in found if not name.endswith(("_leases", "_version", "sqlite_sequence"))}
+        found = sql(site, "", "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        lasting = {name for (name,) in found if not name.endswith(("_leases", "_version"))}
         held = {name.rpartition("/")[2].removesuffix(".jsonl") for name in members if name.startswith("tables/")}
         assert lasting - held == {"operations", "operation_requests"}
         assert (tmp_path / "b.zip").stat().st_mode & 0o077 == 0
@@ -236,7 +242,7 @@ class TestPruning:
         assert client.explain(paused.campaign_id, "q0").decisions
         assert sum(client.report(ended).overall.verdicts.values()) == 2
 
-    @pytest.mark.both_databases
+    @on_postgresql
     def test_old_frames_go_from_every_replica(self, site, agent):
         bank, (folder, _) = site.bank(reviews.unique(video_id="v1")), site.video("framed", 4)
         campaign_id = site.client.harden(bank, solver=agent.url, materials=folder, rounds=1).campaign.campaign_id
@@ -244,7 +250,7 @@ class TestPruning:
         def cached():
             return [path for path in site.folder.glob("*/frames/**/*") if path.is_file()]
 
-        while len({path.relative_to(site.folder).parts[0] for path in cached()}) < (len(site.replicas) or 1):
+        while len({path.relative_to(site.folder).parts[0] for path in cached()}) < len(site.replicas):
             frame_number(site.client, campaign_id, 1)
         for path in (old := cached()):
             os.utime(path, (0, time.time() - 31 * 86400))
@@ -256,7 +262,7 @@ class TestPruning:
         assert len(cached()) == 1
         assert frame_number(site.client, campaign_id, 1) == 2
 
-    @pytest.mark.both_databases
+    @on_postgresql
     def test_orphans_are_found_and_pruned_and_what_is_used_stays(self, site, agent):
         (kept, kept_file), (dropped, dropped_file) = site.video("kept", 5), site.video("dropped", 6)
         bank = site.bank(reviews.unique(video_id="v1"))
@@ -293,7 +299,7 @@ class TestPruning:
 
 
 @pytest.mark.both_databases
-def test_reindex_replaces_stale_embeddings_and_search_gives_the_same(site, agent):
+def test_reindex_replaces_stale_embeddings(site, agent):
     folder = banks.write(site.folder / "text/v1.json", banks.timeline()).parent
     report = site.client.harden(site.bank(reviews.unique(video_id="v1")), solver=agent.url, materials=folder, rounds=1)
     asked = SearchRequest(

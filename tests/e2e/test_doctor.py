@@ -6,10 +6,14 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
+from hardbank.services.orchestrator.ops import history
+from hardbank.shared.database.migrate import migrate
 from hardbank.shared.doctor import disk
 from hardbank.shared.doctor.checks import STATUSES
 from hardbank.shared.names import SERVICES
+from hardbank.v1.ops_pb2 import ACTION_RESTORE, Operation
 from tests.support import banks
 from tests.support.guarded import make_tokens
 from tests.support.model_server import ModelServer
@@ -74,9 +78,14 @@ def test_damaged_and_newer_files_are_found_and_the_remedy_for_the_workflows_work
         with closing(sqlite3.connect(spoilt / f"{store}.db")) as connection, connection:
             connection.execute(statement)
 
+    with sa.create_engine(f"sqlite:///{spoilt}/operations.db", poolclass=sa.NullPool).begin() as database:
+        migrate(database, history.NAME, history.MIGRATIONS, history.metadata)
+        history.begin(database, Operation(operation_id="o-1", action=ACTION_RESTORE, partly_restored=True))
+
     checks = doctor(hardbank, "--home", spoilt, expect=1)
 
-    assert failed(checks) == {"workflows", "verdict_store", "review", "materials"}
+    assert failed(checks) == {"workflows", "verdict_store", "review", "materials", "restore"}
+    assert "before-o-1.zip" in checks["restore"]["remedy"]
     assert "ops restore" in checks["verdict_store"]["remedy"]
     assert checks["review"]["remedy"] == "Upgrade hardbank."
     assert "delete" in checks["workflows"]["remedy"]

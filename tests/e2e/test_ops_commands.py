@@ -1,4 +1,4 @@
-"""`hardbank ops`, and moving an installation from one database to the other."""
+"""`hardbank ops`, and moving an installation to PostgreSQL."""
 
 import threading
 import time
@@ -25,17 +25,15 @@ def eventually(condition):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize("to_postgresql", [True, False])
-def test_all_that_was_under_way_finishes_on_the_other_database(tmp_path, postgres_url, agent, to_postgresql):
+def test_all_that_was_under_way_finishes_after_a_move_to_postgresql(tmp_path, postgres_url, agent):
     """With no log of workflows: a campaign, an evaluation that waits for its next offset, and a webhook's retry."""
-    urls = (None, postgres_url) if to_postgresql else (postgres_url, None)
     backup = tmp_path / "backup.zip"
     plan = banks.write(
         tmp_path / "plan.json", {"entries": [{"scenario": "all", "offset_seconds": at} for at in (0, 3)]}
     )
     with closing(Receiver()) as receiver, closing(ScriptedAgent()) as evaluated:
         settings = {"webhook_allow": receiver.url, "webhook_retry_seconds": 3}
-        with closing(Site(tmp_path / "old", urls[0], **settings)) as old:
+        with closing(Site(tmp_path / "old", **settings)) as old:
             client, (materials, _) = old.client, old.video("videos", 4)
             agent.hold_after(3)
             bank = old.bank(reviews.unique(8, video_id="v1", task_type=ODD_TEXT))
@@ -61,7 +59,7 @@ def test_all_that_was_under_way_finishes_on_the_other_database(tmp_path, postgre
         asked = len(agent.requests)
         receiver.answers.clear()
 
-        with closing(Site(tmp_path / "new", urls[1], **settings)) as new:
+        with closing(Site(tmp_path / "new", postgres_url, **settings)) as new:
             restored = new.shell("ops", "restore", backup, "--yes", "--json").json
             assert (restored["counts"]["campaigns"], restored["counts"]["videos"]) == (2, 1)
             with Client(server=new.address, token=secrets["admin"], on_warning=lambda _: None) as client:
