@@ -3,7 +3,7 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test check format protos breaking baseline client-typescript client-go bench bench-quality interop
+.PHONY: setup demo up test check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -56,6 +56,10 @@ client-typescript:
 
 client-go: setup
 	$(MAKE) -C clients/go BUF="$(CURDIR)/$(BIN)/buf"
+
+# Campaigns on replicas and PostgreSQL, while services are killed, the database crashes and the model fails.
+chaos: setup
+	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),60) --seed $(or $(SEED),1)
 
 bench-quality: setup
 	$(BIN)/python -m tests.benchmarks.quality

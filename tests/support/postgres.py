@@ -43,9 +43,10 @@ class Postgres:
         return f"postgresql://hardbank@127.0.0.1:{self.port}/{database}"
 
     def _run(self, program, *arguments):
-        identity = {"user": self._user.pw_uid, "group": self._user.pw_gid} if self._user else {}
         words = [self._programs / program, *arguments]
-        done = subprocess.run(words, cwd=self._folder, capture_output=True, text=True, **identity)
+        if user := self._user:  # Popen's own `user` forks, which is not safe beside gRPC's threads.
+            words = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups", *words]
+        done = subprocess.run(words, cwd=self._folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 

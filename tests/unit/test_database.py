@@ -1,7 +1,5 @@
 import asyncio
 import shutil
-import sqlite3
-from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -11,11 +9,19 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from hardbank.services.orchestrator import store
-from hardbank.shared.database.engine import open_database
+from hardbank.shared.database import leases, replicas
+from hardbank.shared.database.engine import insert_new, open_database
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, PreconditionError
 
 VERSIONS = Path(store.__file__).parent / "migrations"
+
+pytestmark = pytest.mark.both_databases
+
+
+@pytest.fixture
+def storage(request, database, tmp_path):
+    return Storage(tmp_path, request.getfixturevalue("postgres_url") if database == "postgresql" else None)
 
 
 @pytest.mark.parametrize(
@@ -25,19 +31,19 @@ VERSIONS = Path(store.__file__).parent / "migrations"
         *("comparison.store", "materials.store", "review.store", "verdict_store.tables"),
     ],
 )
-async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(tmp_path, module):
+async def test_the_migrations_make_exactly_the_tables_that_the_code_uses(storage, module):
     tables = import_module(f"hardbank.services.{module}")
 
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": "service_version"})
         return compare_metadata(context, tables.metadata)
 
-    async with open_database(Storage(tmp_path), "service", Path(tables.__file__).parent / "migrations") as database:
+    async with open_database(storage, "service", Path(tables.__file__).parent / "migrations") as database:
         assert await database.read(differences) == []
 
 
-async def test_a_database_made_from_the_tables_takes_later_migrations(tmp_path):
-    async with open_database(Storage(tmp_path), "service", VERSIONS, store.metadata):
+async def test_a_database_made_from_the_tables_takes_later_migrations(storage, tmp_path):
+    async with open_database(storage, "service", VERSIONS, store.metadata):
         pass
     later = shutil.copytree(VERSIONS, tmp_path / "migrations")
     newest = max(later.glob("[0-9]*.py")).name.partition("_")[0]
@@ -46,18 +52,18 @@ async def test_a_database_made_from_the_tables_takes_later_migrations(tmp_path):
         f'from alembic import op\nrevision, down_revision = "9999", "{newest}"\n{upgrade}'
     )
 
-    async with open_database(Storage(tmp_path), "service", later, store.metadata) as database:
+    async with open_database(storage, "service", later, store.metadata) as database:
         made = await database.read(lambda db: sa.inspect(db).get_table_names())
 
     assert set(made) == {*store.metadata.tables, "later", "service_version"}
 
 
-async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_path):
+async def test_one_failed_write_does_not_undo_those_that_share_its_commit(storage):
     def insert(request_id):
         row = {"request_id": request_id, "payload_hash": "", "response": b""}
         return lambda connection: connection.execute(store.requests.insert(), row).rowcount
 
-    async with open_database(Storage(tmp_path), "service", VERSIONS) as database:
+    async with open_database(storage, "service", VERSIONS) as database:
         results = await asyncio.gather(*(database.write(insert(name)) for name in "abac"), return_exceptions=True)
         stored = await database.read(lambda db: db.scalars(sa.select(store.requests.c.request_id)).all())
 
@@ -65,12 +71,65 @@ async def test_one_failed_write_does_not_undo_those_that_share_its_commit(tmp_pa
     assert sorted(stored) == ["a", "b", "c"]
 
 
-async def test_a_database_from_a_newer_version_is_refused(tmp_path):
-    async with open_database(Storage(tmp_path), "service", VERSIONS):
-        pass
-    with closing(sqlite3.connect(tmp_path / "service.db")) as connection, connection:
-        connection.execute("UPDATE service_version SET version_num = '9999'")
+async def test_a_database_from_a_newer_version_is_refused(storage):
+    async with open_database(storage, "service", VERSIONS) as database:
+        await database.write(lambda db: db.exec_driver_sql("UPDATE service_version SET version_num = '9999'").close())
 
     with pytest.raises(PreconditionError, match="newer hardbank"):
-        async with open_database(Storage(tmp_path), "service", VERSIONS):
+        async with open_database(storage, "service", VERSIONS):
             pass
+
+
+async def test_any_text_comes_back_whole_and_in_the_order_of_its_bytes(storage):
+    texts = ["", "a", "B", "a b", "ab", "é", "\0", "a\0b", "\1", "\1\1", "\1\2", "\1\0", "\2", "%s", "问"]
+    rows = [{"request_id": text, "payload_hash": "", "response": b""} for text in texts]
+    column = store.requests.c.request_id
+
+    async with open_database(storage, "service", VERSIONS) as database:
+        await database.write(lambda db: insert_new(db, store.requests, [*rows, *rows]))
+        stored = await database.read(lambda db: db.scalars(sa.select(column).order_by(column)).all())
+        found = await database.read(lambda db: db.scalars(sa.select(column).where(column.in_(["a\0b", "x"]))).all())
+        beyond = await database.read(
+            lambda db: db.scalar(sa.select(store.campaigns).where(store.campaigns.c.seq > 2**62))
+        )
+
+    assert (stored, found, beyond) == (sorted(texts), ["a\0b"], None)
+
+
+async def test_processes_that_read_and_then_write_lose_no_update(storage):
+    count = store.requests.c.payload_hash
+
+    def add_one(connection):
+        connection.execute(
+            store.requests.update().values(payload_hash=str(int(connection.scalar(sa.select(count))) + 1))
+        )
+
+    async def add_many(database):
+        for _ in range(30):
+            await database.write(add_one)
+
+    async with open_database(storage, "service", VERSIONS) as one, open_database(storage, "service", VERSIONS) as two:
+        await one.write(
+            lambda db: insert_new(db, store.requests, [{"request_id": "", "payload_hash": "0", "response": b""}])
+        )
+        await asyncio.gather(add_many(one), add_many(two))
+
+        assert await one.read(lambda db: db.scalar(sa.select(count))) == "60"
+
+
+async def test_a_lease_runs_out_unless_its_judge_was_away_too(storage):
+    table = store.replica_leases
+
+    def after(seconds, *holders):
+        def renew(connection):
+            connection.execute(table.update().values(until=table.c.until - seconds))
+            for holder in holders:
+                leases.renew(connection, table, holder, 100)
+            return replicas.alive(connection, table)
+
+        return database.write(renew)
+
+    async with open_database(storage, "service", VERSIONS) as database:
+        await after(0, "a", "b")
+        assert await after(500, "a") == {"a", "b"}
+        assert [await after(40, "a") for _ in range(3)] == [{"a", "b"}, {"a", "b"}, {"a"}]

@@ -1,0 +1,167 @@
+"""Several replicas on one PostgreSQL database."""
+
+import time
+from collections import Counter
+
+import grpc
+import pytest
+
+from hardbank.clients.sdk._connection import Stubs
+from hardbank.shared import names
+from hardbank.shared.errors import UnauthenticatedError
+from hardbank.v1 import campaign_pb2 as pb
+from tests.support import banks, periods
+from tests.support.cluster import Cluster, eventually, health
+from tests.support.materials import Materials
+from tests.support.model_server import ModelServer
+from tests.support.postgres import postgres_server
+from tests.support.videos import number_in, write_counter
+
+WHOLE = [list(names.SERVICES)] * 2
+
+
+@pytest.fixture
+def pair(tmp_path, postgres_url, agent):
+    """Starts two replicas of everything. Each signs its calls to the profile "agent" with its own key."""
+    started = []
+
+    def start(limits=None, **settings):
+        profiles = {
+            "agent": {"spec": agent.url, "api_key_env": "KEY", **(limits or {})},
+            **settings.pop("profiles", {}),
+        }
+        started.append(cluster := Cluster(tmp_path, postgres_url, WHOLE, profiles=profiles, **settings))
+        for replica in [each.start(KEY=each.name, OPENAI_API_KEY="sk-scripted") for each in cluster.replicas]:
+            replica.wait()
+        return cluster
+
+    yield start
+    for cluster in started:
+        cluster.__exit__()
+
+
+def slowly(request):
+    time.sleep(0.005)
+    return "A"
+
+
+def callers(agent):
+    return Counter(headers["authorization"].removeprefix("Bearer ") for headers in agent.headers)
+
+
+def test_shards_spread_over_replicas_within_one_limit_and_outlast_the_one_that_led_them(pair, agent, tmp_path):
+    cluster, agent.script = pair(), slowly
+    leader, other = cluster.replicas
+    bank, states = banks.write(tmp_path / "bank.json", banks.plain(800)), set()
+    with cluster.client(leader) as first, cluster.client(other) as second:
+        while len(callers(agent)) < 2:  # Who takes a shard is a matter of chance.
+            assert len(agent.requests) < 8000
+            first.harden(bank, solver="agent", concurrency=4)
+        assert agent.most_at_once <= 4
+        agent.requests.clear()
+        agent.hold_after(20)
+        campaign_id = first.start(banks.write(bank, banks.plain(240)), solver="agent", concurrency=4).campaign_id
+        agent.wait_for(21)
+
+        leader.running.process.terminate()
+        eventually(lambda: second.report(campaign_id).campaign.run == 2)
+        agent.release()
+        report = second.follow(campaign_id, on_progress=lambda campaign: states.add(campaign.state))
+
+    leader.running.finish(expect=0)
+    assert states <= {pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_COMPLETED}
+    assert (report.campaign.output_bank.question_count, len(agent.requests)) == (180, 240)
+
+
+def test_a_profiles_limits_hold_over_campaigns_and_replicas(pair, agent, tmp_path):
+    cluster, agent.script = pair({"concurrency": 3, "daily_calls": 60}), slowly
+    with cluster.client() as client:
+        files = [banks.write(tmp_path / f"{number}.json", banks.plain(40)) for number in range(4)]
+        agent.hold_after(0)
+        started = [client.start(file, solver="agent", concurrency=8).campaign_id for file in files]
+        agent.wait_for(3)
+        agent.release()
+        ended = [client.follow(campaign_id).campaign for campaign_id in started]
+
+    assert agent.most_at_once == 3
+    assert 60 <= len(agent.requests) < 60 + 3
+    paused = [campaign for campaign in ended if campaign.pause_cause == pb.PAUSE_CAUSE_BUDGET]
+    assert len(paused) >= 3 and 'the profile "agent" has reached its daily_calls of 60' in paused[0].state_reason
+
+
+def test_what_one_replica_holds_or_was_writing_the_other_serves(pair, agent, tmp_path):
+    with ModelServer() as model:
+        cluster = pair(profiles={"wise": {"spec": "openai:scripted", "base_url": model.url}}, lease_seconds=3)
+        dying, other = cluster.replicas
+        model.script = periods.analyst()
+        with grpc.insecure_channel(dying.address) as channel:
+            material = Materials(Stubs(channel)).add(write_counter(tmp_path / "v.mp4", 2))
+        with cluster.client(dying) as first, cluster.client(other) as second:
+            bank = banks.write(tmp_path / "bank.json", periods.typed(4))
+            campaign_id = first.evaluate(bank, target="t", solver=agent.url, analyst="none").campaign.campaign_id
+            model.hold_after(0)
+            first.comparisons.analyse(campaign_id, analyst="wise", wait=False)
+            model.wait_for(1)
+            assert periods.status(second.comparisons.analysis(campaign_id)) == "generating"
+
+            dying.running.kill()
+            model.release()
+
+            eventually(lambda: periods.status(second.comparisons.analysis(campaign_id)) == "completed")
+            with grpc.insecure_channel(other.address) as channel:
+                (frame,) = Materials(Stubs(channel)).frames(material, times=[1.0])
+            assert number_in(frame.jpeg) == 10
+
+            cluster.shell("token", "create", "operator", "--role", "admin")
+            with pytest.raises(UnauthenticatedError):
+                list(second.campaigns())
+
+
+def test_commands_share_the_database_and_leave_one_anothers_campaigns_alone(hardbank, agent, postgres_url):
+    hardbank.env |= {"HARDBANK_DATABASE_URL": postgres_url, "HARDBANK_LEASE_SECONDS": "3"}
+    command = ("run", banks.write(hardbank.folder / "bank.json", banks.plain(12)), "--solver", agent.url, "--json")
+    agent.hold_after(4)
+    killed = hardbank.start(*command, "--concurrency", 2)
+    agent.wait_for(6)
+
+    assert [each["state"] for each in hardbank("campaign", "list", "--json", "--home", "other").json] == ["running"]
+    killed.kill()
+    agent.release()
+
+    assert hardbank(*command, "--home", "third").json["kept"] == 9
+    assert len(agent.requests) == 14
+    assert not list(hardbank.folder.rglob("*.db"))
+
+
+def test_readiness_follows_the_database_and_the_record(tmp_path):
+    layout = [["orchestrator"], ["verdict-store"], ["agent-gate"], ["mirror-gen", "materials", "review", "comparison"]]
+    with postgres_server() as postgres, Cluster(tmp_path, postgres.new_database(), layout) as cluster:
+        front, record, gate, rest = cluster.replicas
+        front.start().wait(), gate.start().wait()
+        assert [health(gate.address, each) for each in ("", "liveness")] == ["NOT_SERVING", "SERVING"]
+
+        record.start()
+        eventually(lambda: health(gate.address) == health(front.address) == "SERVING")
+        assert health(front.address, names.SERVICES["review"]) == "NOT_SERVING"
+
+        postgres.stop("fast")
+        eventually(lambda: health(gate.address) == health(front.address) == "NOT_SERVING")
+        assert "cannot be reached" in front.running.stderr
+        postgres.start()
+        eventually(lambda: health(gate.address) == health(front.address) == "SERVING")
+
+
+@pytest.mark.parametrize(
+    ("url", "code", "said"),
+    [
+        ("mysql://user:hunter2@127.0.0.1/hardbank", 2, "should look like postgresql://"),
+        ("postgresql://user:hunter2@127.0.0.1:port/hardbank", 2, "must look like postgresql://"),
+        ("postgresql://user:hunter2@127.0.0.1:{port}/absent", 1, "the database absent at 127.0.0.1"),
+    ],
+)
+def test_a_wrong_url_is_named_without_its_password(hardbank, postgres, url, code, said):
+    hardbank.env["HARDBANK_DATABASE_URL"] = url.format(port=postgres.port)
+
+    refused = hardbank("campaign", "list", expect=code).stderr
+
+    assert said in refused and "hunter2" not in refused
