@@ -39,6 +39,7 @@ class Findings:
     stored_calls_repeated: int = 0
     writes_acknowledged: int = 0
     writes_lost: int = 0
+    most_at_once: int = 0
     tracebacks: int = 0
 
     @property
@@ -52,6 +53,7 @@ class Findings:
             "an acknowledged write was lost": self.writes_lost,
             "a call that was stored before a fault was made again": self.stored_calls_repeated,
             "more calls were repeated than were in flight": self.calls_repeated > self.repeats_allowed,
+            "the replicas together passed the limit on concurrency": self.most_at_once > workload.CONCURRENCY,
             "a service logged a traceback": self.tracebacks,
         }
         return [breach for breach, found in checks.items() if found]
@@ -89,7 +91,7 @@ def run(folder, plan, *, seed, replicas, size, say=lambda _: None):
         found.tracebacks = sum("Traceback" in log.read_text() for log in folder.glob("*.err"))
         found.stored_calls_repeated = sum(at >= stored.get(each, sys.maxsize) for at, each in enumerate(model.answered))
         made, found.calls_failed, found.campaigns = len(model.answered), model.failed.total(), len(disturbed)
-        model.latency = 0
+        found.most_at_once, model.latency = agent.most_at_once, 0
         calm = _undisturbed(folder / "undisturbed", disturbed, agent.url, size)
     found.differing = sum(disturbed[each] != calm[each] for each in calm)
     found.calls_needed = len(model.answered) - made
@@ -131,9 +133,9 @@ def main():
     print(f"Campaigns: {found.campaigns}, of which {found.differing} differ from an undisturbed run")
     print(f"Acknowledged writes: {found.writes_acknowledged:,}, of which {found.writes_lost} were lost")
     print(f"Model calls: {found.calls_needed:,} needed, and {found.calls_failed} made to fail")
-    print(
-        f"Repeated: {found.calls_repeated} of {found.repeats_allowed} allowed, {found.stored_calls_repeated} of them stored"
-    )
+    print(f"Calls repeated: {found.calls_repeated} of {found.repeats_allowed} allowed")
+    print(f"Calls repeated though stored before the fault: {found.stored_calls_repeated}")
+    print(f"Most calls at once: {found.most_at_once} of {workload.CONCURRENCY} allowed")
     sys.exit("FAILED: " + "; ".join(found.breaches) if found.breaches else 0)
 
 

@@ -10,6 +10,7 @@ from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared import names
 from hardbank.shared.errors import UnauthenticatedError
 from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.comparison_pb2 import GenerateAnalysisRequest
 from tests.support import banks, periods
 from tests.support.cluster import Cluster, eventually, health
 from tests.support.materials import Materials
@@ -49,18 +50,17 @@ def callers(agent):
     return Counter(headers["authorization"].removeprefix("Bearer ") for headers in agent.headers)
 
 
-def test_shards_spread_over_replicas_within_one_limit_and_outlast_the_one_that_led_them(pair, agent, tmp_path):
+def test_shards_spread_over_replicas_and_a_campaign_outlasts_the_one_that_led_it(pair, agent, tmp_path):
     cluster, agent.script = pair(), slowly
     leader, other = cluster.replicas
-    bank, states = banks.write(tmp_path / "bank.json", banks.plain(800)), set()
+    bank, states = banks.write(tmp_path / "bank.json", banks.plain(1)), set()
     with cluster.client(leader) as first, cluster.client(other) as second:
         while len(callers(agent)) < 2:  # Who takes a shard is a matter of chance.
-            assert len(agent.requests) < 8000
-            first.harden(bank, solver="agent", concurrency=4)
-        assert agent.most_at_once <= 4
+            assert len(agent.requests) < 40
+            first.harden(bank, solver="agent")
         agent.requests.clear()
         agent.hold_after(20)
-        campaign_id = first.start(banks.write(bank, banks.plain(240)), solver="agent", concurrency=4).campaign_id
+        campaign_id = first.start(banks.write(bank, banks.plain(60)), solver="agent", concurrency=4).campaign_id
         agent.wait_for(21)
 
         leader.running.process.terminate()
@@ -70,13 +70,13 @@ def test_shards_spread_over_replicas_within_one_limit_and_outlast_the_one_that_l
 
     leader.running.finish(expect=0)
     assert states <= {pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_COMPLETED}
-    assert (report.campaign.output_bank.question_count, len(agent.requests)) == (180, 240)
+    assert (report.campaign.output_bank.question_count, len(agent.requests)) == (45, 60)
 
 
 def test_a_profiles_limits_hold_over_campaigns_and_replicas(pair, agent, tmp_path):
     cluster, agent.script = pair({"concurrency": 3, "daily_calls": 60}), slowly
     with cluster.client() as client:
-        files = [banks.write(tmp_path / f"{number}.json", banks.plain(40)) for number in range(4)]
+        files = [banks.write(tmp_path / f"{number}.json", banks.plain(40 + number)) for number in range(4)]
         agent.hold_after(0)
         started = [client.start(file, solver="agent", concurrency=8).campaign_id for file in files]
         agent.wait_for(3)
@@ -100,7 +100,9 @@ def test_what_one_replica_holds_or_was_writing_the_other_serves(pair, agent, tmp
             bank = banks.write(tmp_path / "bank.json", periods.typed(4))
             campaign_id = first.evaluate(bank, target="t", solver=agent.url, analyst="none").campaign.campaign_id
             model.hold_after(0)
-            first.comparisons.analyse(campaign_id, analyst="wise", wait=False)
+            with grpc.insecure_channel(dying.address) as channel:
+                request = GenerateAnalysisRequest(campaign_id=campaign_id, analyst={"spec": "wise"})
+                Stubs(channel).comparison.GenerateAnalysis(request)
             model.wait_for(1)
             assert periods.status(second.comparisons.analysis(campaign_id)) == "generating"
 
@@ -136,8 +138,9 @@ def test_commands_share_the_database_and_leave_one_anothers_campaigns_alone(hard
 def test_readiness_follows_the_database_and_the_record(tmp_path):
     layout = [["orchestrator"], ["verdict-store"], ["agent-gate"], ["mirror-gen", "materials", "review", "comparison"]]
     with postgres_server() as postgres, Cluster(tmp_path, postgres.new_database(), layout) as cluster:
-        front, record, gate, rest = cluster.replicas
-        front.start().wait(), gate.start().wait()
+        front, record, gate, _ = cluster.replicas
+        for replica in (front.start(), gate.start()):
+            replica.wait()
         assert [health(gate.address, each) for each in ("", "liveness")] == ["NOT_SERVING", "SERVING"]
 
         record.start()

@@ -5,9 +5,10 @@ import random
 import time
 import uuid
 from collections.abc import Awaitable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from hardbank.services.agent_gate.lane import DrainingError, Lane
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.hashing import digest
 from hardbank.shared.ledger import Ledger
@@ -27,18 +28,6 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _FAILURES_OF_AN_OUTAGE = 20
-
-
-class DrainingError(Exception):
-    """The shard is draining, so the question stays as it was."""
-
-
-class Lane:
-    """What the shards of one campaign share."""
-
-    def __init__(self, slots: AbstractAsyncContextManager[None]) -> None:
-        self.slots = slots  # For the solver's calls and the writer's together.
-        self.failures_in_a_row = 0
 
 
 @dataclass
@@ -101,7 +90,7 @@ class Asker:
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
-        async with self.lane.slots, self.solver.allowance:
+        async with self.lane.slot(), self.solver.allowance:
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
             failed = attempt.outcome == OUTCOME_ERROR

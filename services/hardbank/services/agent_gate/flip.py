@@ -121,6 +121,6 @@ class FlipGate:
         request = WriteMirrorRequest(
             commission=asker.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
         )
-        async with asker.lane.slots:
+        async with asker.lane.slot():
             asker.check_not_draining()
             return (await self.mirror_gen.WriteMirror(request, metadata=outgoing())).draft

@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hardbank.services.agent_gate.attempts import Asker, Lane
+from hardbank.services.agent_gate.attempts import Asker
 from hardbank.services.agent_gate.examiner import examine, trial_name
 from hardbank.services.agent_gate.flip import FlipGate
 from hardbank.services.agent_gate.gates import Policy
 from hardbank.services.agent_gate.judge import Judge
 from hardbank.services.agent_gate.key_check import Checker
+from hardbank.services.agent_gate.lane import Draining, Lane
 from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.shared import names
@@ -61,7 +62,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         return pb.DescribeSolverResponse(solver=solver.info)
 
     async def ForecastShard(self, request: pb.ForecastShardRequest, context: Context) -> pb.ForecastShardResponse:
-        asker = await self._asker_for(request.shard, asyncio.Event())
+        asker = await self._asker_for(request.shard, Draining())
         asks = [(asker.request(e, e.question, e.question.question_id), asker.job(e)) for e in request.shard.entries]
         stored = await asyncio.gather(*(asker.find(asker.key(ask, 1)) for ask, _ in asks))
         forecast = together([await asker.solver.forecast(ask, job) for ask, job in asks])
@@ -74,7 +75,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         shard = (await anext(commands, pb.JudgeShardRequest())).shard
         if not shard.campaign_id:
             raise InvalidInputError("the first message must be a shard with a campaign_id")
-        draining = asyncio.Event()
+        draining = Draining()
         work = await self._work_of(shard, await self._asker_for(shard, draining))
         listener = asyncio.create_task(_await_drain(commands, draining))
         leaver = asyncio.create_task(self._stopping.wait())
@@ -121,7 +122,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         require_unchanged(role, model.info.fingerprint, solver.info.fingerprint)
         return replace(first, solver=solver, role=role, who=f"The {role}", native_tools=model.info.native_tools)
 
-    async def _asker_for(self, shard: pb.Shard, draining: asyncio.Event) -> Asker:
+    async def _asker_for(self, shard: pb.Shard, draining: Draining) -> Asker:
         for entry in shard.entries:
             if fault := defect(entry.question):
                 raise InvalidInputError(f'"{entry.question.question_id}" cannot be judged: {fault}')
@@ -129,6 +130,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         solver = await self._solvers.open(shard.solver, shard.max_steps)
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
         lane = self._lane(shard.campaign_id, shard.limits.concurrency)
+        lane.shards.add(draining)
         return Asker(
             shard, solver, lane, self._ledger, self._audit, draining, native_tools=shard.solver_info.native_tools
         )
@@ -138,7 +140,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         return self._lanes.setdefault((campaign_id, concurrency), Lane(leased or asyncio.Semaphore(concurrency)))
 
 
-async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: asyncio.Event) -> None:
+async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: Draining) -> None:
     async for command in commands:
         if command.drain:
             draining.set()

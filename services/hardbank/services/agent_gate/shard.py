@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from typing import Any
 
-from hardbank.services.agent_gate.attempts import DrainingError
+from hardbank.services.agent_gate.lane import Draining, DrainingError
 from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
 
 Judging = Callable[[], Coroutine[Any, Any, Verdict]]
 
 
 async def judge_all(
-    work: Mapping[str, Judging], draining: asyncio.Event
+    work: Mapping[str, Judging], draining: Draining
 ) -> AsyncGenerator[dict[str, VerdictKind.ValueType], None]:
     """Yields the verdicts as they are stored.
 
@@ -21,7 +21,6 @@ async def judge_all(
     running = {asyncio.create_task(judging()): name for name, judging in work.items()}
     for task in running:
         task.add_done_callback(finished.put_nowait)
-    fault = None
     try:
         while running:
             verdicts = {}
@@ -29,13 +28,12 @@ async def judge_all(
                 name = running.pop(task)
                 if (error := task.exception()) is None:
                     verdicts[name] = task.result().kind
-                elif not isinstance(error, DrainingError):
-                    fault = fault or error
-                    draining.set()
+                elif isinstance(error, Exception) and not isinstance(error, DrainingError):
+                    draining.fail(error)
             if verdicts:
                 yield verdicts
     finally:
         for task in running:
             task.cancel()
-    if fault:
-        raise fault
+    if draining.fault:
+        raise draining.fault

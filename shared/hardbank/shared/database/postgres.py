@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.base import PGTypeCompiler
-from sqlalchemy.dialects.postgresql.psycopg import PGDialectAsync_psycopg, _PGBigInteger, _PGString
+from sqlalchemy.dialects.postgresql.psycopg import PGDialectAsync_psycopg, _PGString
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from hardbank.shared.errors import InvalidInputError
@@ -45,6 +45,10 @@ def _unescaped(text: object) -> object:
     return "\0".join(part.replace("\1\2", "\1") for part in text.split("\1\1"))
 
 
+class _Integer(sa.BigInteger):
+    """Makes a key a BIGSERIAL. A value is sent with no cast, which would cut it to 32 bits."""
+
+
 class _Types(PGTypeCompiler):
     """Integers have 64 bits, and text sorts by its bytes, whatever the server's locale."""
 
@@ -57,7 +61,7 @@ class _Types(PGTypeCompiler):
 
 class Dialect(PGDialectAsync_psycopg):
     supports_statement_cache = True
-    colspecs = {**PGDialectAsync_psycopg.colspecs, sa.String: _Text, sa.Integer: _PGBigInteger}  # noqa: RUF012
+    colspecs = {**PGDialectAsync_psycopg.colspecs, sa.String: _Text, sa.Integer: _Integer}  # noqa: RUF012
     type_compiler_cls = _Types
 
     @classmethod

@@ -1,0 +1,80 @@
+"""Writes this version's home to VERSION.tar.xz, for every later version to open. Never write one a second time.
+
+Run it with `python -m tests.homes.write_home`. All that the home holds is model-written.
+"""
+
+import json
+import shutil
+import tarfile
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from hardbank.clients.sdk import Client
+from hardbank.v1.question_pb2 import Question
+from tests.support import banks, periods
+from tests.support.agent import ScriptedAgent
+from tests.support.processes import Shell
+from tests.support.videos import write_counter
+
+HERE = Path(__file__).parent
+SOLVER = "http://agent.invalid/"  # The campaigns store this address, so the scripted agent stands in as its proxy.
+
+
+def shell_in(folder, agent):
+    shell = Shell(folder)
+    shell.env = {name: value for name, value in shell.env.items() if name.lower() not in ("http_proxy", "no_proxy")}
+    shell.env |= {"http_proxy": agent.url, "HARDBANK_CHECKPOINT_DAYS": "36500"}
+    return shell
+
+
+def _fill(shell, agent):
+    """Gives what a later version must find."""
+    folder, served = shell.folder, shell.serve()
+    banks.write(folder / "materials/v1.json", banks.timeline())
+    write_counter(folder / "materials/v1.mp4", 24, rate=1)
+    records = [*(banks.temporal(f"t{n}", n) for n in (1, 4, 7)), *banks.plain(12)]
+    with Client(server=served.address, on_warning=lambda _: None) as client:
+        weekly = banks.write(folder / "weekly.json", periods.typed(4))
+        evaluations = [client.evaluate(weekly, target="agent", solver=SOLVER).campaign.campaign_id for _ in range(2)]
+        question = Question(**banks.plain(1)[0] | {"question": "Which colour is the lid?"})
+        review = client.reviews.request(question, "Two options may be right.")
+        options = {"solver": SOLVER, "concurrency": 1}
+        bank = banks.write(folder / "paused.json", records)
+        paused = client.harden(bank, materials=folder / "materials", max_calls=9, **options).campaign
+        entries = {entry.question.question_id: entry.verdict.kind for entry in client.entries(paused.campaign_id)}
+        agent.hold_after(answered := len(agent.requests) + 3)
+        killed = client.start(banks.write(folder / "killed.json", banks.plain(8)), **options)
+        agent.wait_for(answered + 1)
+        token = client.tokens.create("reader", role="viewer")
+    served.kill()
+    return {
+        "paused": paused.campaign_id,
+        "verdicts": entries,
+        "answered": [request["attempt_id"] for request in agent.requests[:answered]],
+        "killed": killed.campaign_id,
+        "evaluations": evaluations,
+        "review": review.review_id,
+        "token": token.secret,
+    }
+
+
+def _anonymous(member):
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return None if member.name.endswith("-shm") else member
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, closing(ScriptedAgent()) as agent:
+        folder = Path(name)
+        with closing(shell_in(folder, agent)) as shell:
+            (folder / "contents.json").write_text(json.dumps(_fill(shell, agent), indent=2))
+        shutil.rmtree(folder / ".hardbank/run")
+        with tarfile.open(HERE / f"{version('hardbank')}.tar.xz", "x:xz") as archive:
+            for part in (".hardbank", "contents.json"):
+                archive.add(folder / part, part, filter=_anonymous)
+
+
+if __name__ == "__main__":
+    main()
