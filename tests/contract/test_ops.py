@@ -6,8 +6,10 @@ import sqlite3
 import threading
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from queue import Queue
 
 import grpc
 import psycopg
@@ -15,6 +17,8 @@ import pytest
 
 from hardbank.clients.sdk import InvalidInputError, PreconditionError
 from hardbank.shared.maintenance.actions import STATES
+from hardbank.v1.maintenance_pb2 import DUMP_STEP_HOLD, DUMP_STEP_OPEN, DumpStoreRequest
+from hardbank.v1.maintenance_pb2_grpc import MaintenanceServiceStub
 from hardbank.v1.materials_pb2 import SearchRequest
 from hardbank.v1.ops_pb2 import (
     ACTION_REINDEX,
@@ -115,7 +119,7 @@ class TestBackupAndRestore:
         client.resume(campaign_id)
         second = client.follow(campaign_id)
         assert (state(second.campaign), second.overall.verdicts) == ("completed", first.overall.verdicts)
-        assert len(agent.requests) == 8 + 4
+        assert (len(agent.requests), second.campaign.run) == (8 + 4, 2)
         with zipfile.ZipFile(site.home / f"backups/before-{restore.operation_id}.zip") as earlier:
             assert later.encode() in earlier.read(BANKS)
 
@@ -138,26 +142,27 @@ class TestBackupAndRestore:
 
     @pytest.mark.both_databases
     def test_a_backup_is_of_one_moment_in_every_service(self, site, tmp_path):
+        """The Orchestrator's snapshot, which falls between VerdictStore's and Review's, is kept waiting."""
+
         def write_in_turn():
-            while not stop.is_set():
+            while not making.done():
                 reviews.doubted(site.client)
                 add_bank(site)
 
-        def lead(backup):
-            return rows_in(backup, "review/reviews") - rows_in(backup, "verdict_store/banks")
+        at_rest = sql(site, "review", "SELECT count(*) FROM reviews")[0][0] - len(holdings(site)[0])
+        with ThreadPoolExecutor() as threads, grpc.insecure_channel(site.address) as channel:
+            steps = Queue()
+            steps.put(DumpStoreRequest(step=DUMP_STEP_OPEN, store="orchestrator"))
+            steps.put(DumpStoreRequest(step=DUMP_STEP_HOLD))
+            holding = MaintenanceServiceStub(channel).DumpStore(iter(steps.get, None))
+            next(holding), next(holding)
+            making = threads.submit(backed_up, site, tmp_path / "b.zip")
+            writing = threads.submit(write_in_turn)
+            time.sleep(1.5)
+            steps.put(None)
+            backup, _ = making.result(), writing.result()
 
-        ((at_rest,),), stop = sql(site, "review", "SELECT count(*) FROM reviews"), threading.Event()
-        at_rest -= len(holdings(site)[0])
-        writer = threading.Thread(target=write_in_turn)
-        writer.start()
-        try:
-            made = [backed_up(site, tmp_path / f"{number}.zip") for number in range(2)]
-        finally:
-            stop.set()
-            writer.join()
-
-        assert {lead(backup) - at_rest for backup in made} <= {0, 1}
-        assert rows_in(made[0], "review/reviews") < rows_in(made[-1], "review/reviews")
+        assert rows_in(backup, "review/reviews") - rows_in(backup, "verdict_store/banks") - at_rest in (0, 1)
 
     @on_postgresql
     def test_a_backup_holds_every_table_but_leases_and_the_history(self, site, tmp_path):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from hardbank.shared.config import HardbankSection
 from hardbank.shared.database.engine import Transaction
-from hardbank.shared.database.migrate import current_revision
+from hardbank.shared.database.migrate import current_revision, known_revisions
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.maintenance import rows
@@ -36,9 +36,11 @@ async def dump(
         yield DumpStoreResponse()
         return
     async with store.connected(storage) as pools, pools.reader.transaction() as snapshot:
-        async with pools.writer.transaction() as writing:
-            await writing(store.migrate)
-            await writing(sa.Connection.commit)
+        newest = {ledger: known_revisions(versions)[-1] for ledger, versions in store.migrations.items()}
+        if await pools.reader.run(partial(_revisions, store)) != newest:  # Some are opened only on first use.
+            async with pools.writer.transaction() as writing:
+                await writing(store.migrate)
+                await writing(sa.Connection.commit)
         yield DumpStoreResponse()
         await expect(DUMP_STEP_HOLD)
         async with pools.writer.transaction():
