@@ -107,7 +107,10 @@ class _Boundary(grpc.aio.ServerInterceptor):
 async def _write_all(serve: Callable[..., AsyncGenerator[Any]], request: Any, context: Context) -> None:
     async with aclosing(serve(request, context)) as responses:  # When the caller goes away, the work stops now.
         async for response in responses:
-            await context.write(response)
+            try:
+                await context.write(response)
+            except grpc.aio.InternalError:  # The caller went away in the middle of this message.
+                return
 
 
 async def _refuse(method: str, context: Context, error: Exception) -> None:
