@@ -3,7 +3,7 @@
 python -m tests.benchmarks.console_pages FOLDER [QUESTIONS]. A second run on the folder reuses its campaigns.
 """
 
-import statistics
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,7 +14,8 @@ from tests.support.console import Visitor, start_console
 from tests.support.counting import counting_relay
 from tests.support.processes import Shell
 
-REPEATS = 5
+REPEATS = 10
+COLUMNS = ("Questions", "Trials", "First CPU ms", "Later CPU ms", "Wall ms")
 
 
 def campaigns(client, folder, size):
@@ -42,26 +43,38 @@ def paths(hardened, evaluated, size):
     }
 
 
+def cpu_ms(*commands):
+    stats = [Path(f"/proc/{each.process.pid}/stat").read_text().rpartition(")")[2].split() for each in commands]
+    return 1000 * sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(visitor, path, repeats, *commands):
+    """The mean CPU time of the commands, and the mean wall time, in milliseconds."""
+    cpu, start = cpu_ms(*commands), time.perf_counter()
+    for _ in range(repeats):
+        reply = visitor.get(path)
+        assert reply.status == 200, reply.text
+    return (cpu_ms(*commands) - cpu) / repeats, 1000 * (time.perf_counter() - start) / repeats
+
+
 def main(folder, size=100_000):
     folder.mkdir(parents=True, exist_ok=True)
     shell = Shell(folder)
     try:
-        server = shell.serve().address
-        with Client(server=server, on_warning=lambda _: None) as client, counting_relay(server) as (relay, counts):
+        server = shell.serve()
+        with Client(server=server.address, on_warning=lambda _: None) as client:
             pages = paths(*campaigns(client, folder, size), size)
-            direct, counted = (Visitor(start_console(shell, "--server", each).url) for each in (server, relay))
-            print(f"{'Page':24}{'First ms':>10}{'Median ms':>11}{'Questions':>11}{'Trials':>8}{'kB':>6}")
+        with counting_relay(server.address) as (relay, counts):
+            console = start_console(shell, "--server", server.address)
+            direct, counted = Visitor(console.url), Visitor(start_console(shell, "--server", relay).url)
+            print(f"{'Page':24}", *(f"{name:>12}" for name in COLUMNS))
             for name, path in pages.items():
-                times = []
-                for _ in range(1 + REPEATS):
-                    start = time.perf_counter()
-                    reply = direct.get(path)
-                    assert reply.status == 200, reply.text
-                    times.append(1000 * (time.perf_counter() - start))
+                first, _ = measure(direct, path, 1, server, console)
+                later = measure(direct, path, REPEATS, server, console)
                 counts.clear()
                 counted.get(path)
-                figures = f"{times[0]:10,.0f}{statistics.median(times[1:]):11,.0f}{counts['Question']:11,}"
-                print(f"{name:24}{figures}{counts['Trial']:8,}{len(reply.body) / 1000:6.0f}", flush=True)
+                figures = (counts["Question"], counts["Trial"], first, *later)
+                print(f"{name:24}", *(f"{figure:12,.0f}" for figure in figures), flush=True)
     finally:
         shell.close()
 
