@@ -64,6 +64,23 @@ def test_the_queue_is_by_urgency_then_priority_then_age_on_every_page(client, st
     assert not list(client.reviews.list(question_id=name, overdue=True))
 
 
+@pytest.mark.both_databases
+def test_the_queue_can_be_by_urgency_then_deadline(client, stubs, harden):
+    name = uuid.uuid4().hex
+    run = harden(unique(1, question_id=name))
+    audit = client.reviews.request(name, "A sample.", campaign_id=run.id, purpose="audit").review_id
+    asked = [("normal", 0), ("normal", 9), ("critical", -9), ("high", 0)]
+    ids = [doubted(client, question_id=name, urgency=urgency, priority=n).review_id for urgency, n in asked]
+
+    listed, request = [], pb.ListReviewsRequest(question_id=name, by_deadline=True, page_size=2)
+    for _ in range(3):
+        page = stubs.review.ListReviews(request)
+        listed += [each.review_id for each in page.reviews]
+        request.page_token = page.next_page_token
+
+    assert listed == [ids[2], ids[3], ids[0], ids[1], audit]
+
+
 def test_twenty_concurrent_decisions_record_exactly_one(client, harden):
     run = harden(unique(2))
     review = client.reviews.request("q1", "Is it green?", campaign_id=run.id)

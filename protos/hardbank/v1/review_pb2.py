@@ -28,19 +28,19 @@ from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 from hardbank.v1 import verdict_pb2 as hardbank_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/review.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\x97\x05\n\x06Review\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x61mpaign_id\x18\x02 \x01(\t\x12!\n\x05\x65ntry\x18\x03 \x01(\x0b\x32\x12.hardbank.v1.Entry\x12#\n\x06mirror\x18\x04 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12+\n\x07purpose\x18\x06 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x07 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x10\n\x08priority\x18\x08 \x01(\x05\x12\'\n\x05state\x18\t \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12\x14\n\x0crequested_by\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x64ue_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07overdue\x18\r \x01(\x08\x12\x31\n\rescalate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65scalations\x18\x0f \x01(\x05\x12\x12\n\nclaimed_by\x18\x10 \x01(\t\x12\x35\n\x11\x63laim_expire_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x08\x64\x65\x63ision\x18\x12 \x01(\x0b\x32\x1b.hardbank.v1.ReviewDecision\x12\x0c\n\x04\x65tag\x18\x13 \x01(\t\x12\x10\n\x08trace_id\x18\x14 \x01(\t\x12\x16\n\x0eparent_span_id\x18\x15 \x01(\t\"\xa2\x02\n\x0eReviewDecision\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x15\n\rquestion_hash\x18\x02 \x01(\t\x12)\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\x10\n\x08reviewer\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x01(\t\x12\'\n\x08question\x18\x06 \x01(\x0b\x32\x15.hardbank.v1.Question\x12+\n\x06\x61nswer\x18\x07 \x01(\x0b\x32\x1b.hardbank.v1.ReviewerAnswer\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63\x61mpaign_id\x18\t \x01(\t\"!\n\x0eReviewerAnswer\x12\x0f\n\x07letters\x18\x01 \x03(\t\"\xac\x02\n\x13\x43reateReviewRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\x0bquestion_id\x18\x02 \x01(\tH\x00\x12)\n\x08question\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.QuestionH\x00\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12%\n\x07urgency\x18\x06 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x10\n\x08priority\x18\x07 \x01(\x05\x12+\n\x07purpose\x18\x08 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12\x14\n\x0crequested_by\x18\t \x01(\t\x12\x12\n\nrequest_id\x18\n \x01(\tB\t\n\x07subject\"L\n\x14\x43reateReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"O\n\x19\x42\x61tchCreateReviewsRequest\x12\x32\n\x08requests\x18\x01 \x03(\x0b\x32 .hardbank.v1.CreateReviewRequest\"R\n\x1a\x42\x61tchCreateReviewsResponse\x12\x34\n\tresponses\x18\x01 \x03(\x0b\x32!.hardbank.v1.CreateReviewResponse\"%\n\x10GetReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\"8\n\x11GetReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"\xf3\x01\n\x12ListReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\'\n\x05state\x18\x03 \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12+\n\x07purpose\x18\x04 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x05 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x0f\n\x07overdue\x18\x06 \x01(\x08\x12\x11\n\tpage_size\x18\x07 \x01(\x05\x12\x12\n\npage_token\x18\x08 \x01(\t\"T\n\x13ListReviewsResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Review\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"*\n\x13\x43ountReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x14\x43ountReviewsResponse\x12(\n\x06\x63ounts\x18\x01 \x03(\x0b\x32\x18.hardbank.v1.ReviewCount\"\xc4\x01\n\x0bReviewCount\x12+\n\x07purpose\x18\x01 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x02 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\'\n\x05state\x18\x03 \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12)\n\x06\x61\x63tion\x18\x04 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\"f\n\x12\x43laimReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12+\n\x08\x64uration\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08reviewer\x18\x03 \x01(\t\":\n\x13\x43laimReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\";\n\x14ReleaseReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x10\n\x08reviewer\x18\x02 \x01(\t\"<\n\x15ReleaseReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"\xee\x01\n\x15\x43ompleteReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12)\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\r\n\x05notes\x18\x03 \x01(\t\x12\'\n\x08question\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Question\x12+\n\x06\x61nswer\x18\x05 \x01(\x0b\x32\x1b.hardbank.v1.ReviewerAnswer\x12\x10\n\x08reviewer\x18\x06 \x01(\t\x12\x0c\n\x04\x65tag\x18\x07 \x01(\t\x12\x12\n\nrequest_id\x18\x08 \x01(\t\"=\n\x16\x43ompleteReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"7\n\x1c\x46indStandingDecisionsRequest\x12\x17\n\x0fquestion_hashes\x18\x01 \x03(\t\"O\n\x1d\x46indStandingDecisionsResponse\x12.\n\tdecisions\x18\x01 \x03(\x0b\x32\x1b.hardbank.v1.ReviewDecision\"-\n\x16WithdrawReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x19\n\x17WithdrawReviewsResponse\"\x15\n\x13SweepReviewsRequest\"1\n\x14SweepReviewsResponse\x12\x19\n\x11held_campaign_ids\x18\x01 \x03(\t*{\n\rReviewPurpose\x12\x1e\n\x1aREVIEW_PURPOSE_UNSPECIFIED\x10\x00\x12\x17\n\x13REVIEW_PURPOSE_HOLD\x10\x01\x12\x17\n\x13REVIEW_PURPOSE_FLAG\x10\x02\x12\x18\n\x14REVIEW_PURPOSE_AUDIT\x10\x03*x\n\x0bReviewState\x12\x1c\n\x18REVIEW_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11REVIEW_STATE_OPEN\x10\x01\x12\x18\n\x14REVIEW_STATE_DECIDED\x10\x02\x12\x1a\n\x16REVIEW_STATE_WITHDRAWN\x10\x03*|\n\x0cReviewAction\x12\x1d\n\x19REVIEW_ACTION_UNSPECIFIED\x10\x00\x12\x19\n\x15REVIEW_ACTION_APPROVE\x10\x01\x12\x18\n\x14REVIEW_ACTION_REJECT\x10\x02\x12\x18\n\x14REVIEW_ACTION_MODIFY\x10\x03\x32\xe6\x07\n\rReviewService\x12S\n\x0c\x43reateReview\x12 .hardbank.v1.CreateReviewRequest\x1a!.hardbank.v1.CreateReviewResponse\x12\x65\n\x12\x42\x61tchCreateReviews\x12&.hardbank.v1.BatchCreateReviewsRequest\x1a\'.hardbank.v1.BatchCreateReviewsResponse\x12J\n\tGetReview\x12\x1d.hardbank.v1.GetReviewRequest\x1a\x1e.hardbank.v1.GetReviewResponse\x12P\n\x0bListReviews\x12\x1f.hardbank.v1.ListReviewsRequest\x1a .hardbank.v1.ListReviewsResponse\x12S\n\x0c\x43ountReviews\x12 .hardbank.v1.CountReviewsRequest\x1a!.hardbank.v1.CountReviewsResponse\x12P\n\x0b\x43laimReview\x12\x1f.hardbank.v1.ClaimReviewRequest\x1a .hardbank.v1.ClaimReviewResponse\x12V\n\rReleaseReview\x12!.hardbank.v1.ReleaseReviewRequest\x1a\".hardbank.v1.ReleaseReviewResponse\x12Y\n\x0e\x43ompleteReview\x12\".hardbank.v1.CompleteReviewRequest\x1a#.hardbank.v1.CompleteReviewResponse\x12n\n\x15\x46indStandingDecisions\x12).hardbank.v1.FindStandingDecisionsRequest\x1a*.hardbank.v1.FindStandingDecisionsResponse\x12\\\n\x0fWithdrawReviews\x12#.hardbank.v1.WithdrawReviewsRequest\x1a$.hardbank.v1.WithdrawReviewsResponse\x12S\n\x0cSweepReviews\x12 .hardbank.v1.SweepReviewsRequest\x1a!.hardbank.v1.SweepReviewsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/review.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\x97\x05\n\x06Review\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x61mpaign_id\x18\x02 \x01(\t\x12!\n\x05\x65ntry\x18\x03 \x01(\x0b\x32\x12.hardbank.v1.Entry\x12#\n\x06mirror\x18\x04 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12+\n\x07purpose\x18\x06 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x07 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x10\n\x08priority\x18\x08 \x01(\x05\x12\'\n\x05state\x18\t \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12\x14\n\x0crequested_by\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x64ue_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07overdue\x18\r \x01(\x08\x12\x31\n\rescalate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65scalations\x18\x0f \x01(\x05\x12\x12\n\nclaimed_by\x18\x10 \x01(\t\x12\x35\n\x11\x63laim_expire_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x08\x64\x65\x63ision\x18\x12 \x01(\x0b\x32\x1b.hardbank.v1.ReviewDecision\x12\x0c\n\x04\x65tag\x18\x13 \x01(\t\x12\x10\n\x08trace_id\x18\x14 \x01(\t\x12\x16\n\x0eparent_span_id\x18\x15 \x01(\t\"\xa2\x02\n\x0eReviewDecision\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x15\n\rquestion_hash\x18\x02 \x01(\t\x12)\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\x10\n\x08reviewer\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x01(\t\x12\'\n\x08question\x18\x06 \x01(\x0b\x32\x15.hardbank.v1.Question\x12+\n\x06\x61nswer\x18\x07 \x01(\x0b\x32\x1b.hardbank.v1.ReviewerAnswer\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x63\x61mpaign_id\x18\t \x01(\t\"!\n\x0eReviewerAnswer\x12\x0f\n\x07letters\x18\x01 \x03(\t\"\xac\x02\n\x13\x43reateReviewRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\x0bquestion_id\x18\x02 \x01(\tH\x00\x12)\n\x08question\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.QuestionH\x00\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12%\n\x07urgency\x18\x06 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x10\n\x08priority\x18\x07 \x01(\x05\x12+\n\x07purpose\x18\x08 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12\x14\n\x0crequested_by\x18\t \x01(\t\x12\x12\n\nrequest_id\x18\n \x01(\tB\t\n\x07subject\"L\n\x14\x43reateReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"O\n\x19\x42\x61tchCreateReviewsRequest\x12\x32\n\x08requests\x18\x01 \x03(\x0b\x32 .hardbank.v1.CreateReviewRequest\"R\n\x1a\x42\x61tchCreateReviewsResponse\x12\x34\n\tresponses\x18\x01 \x03(\x0b\x32!.hardbank.v1.CreateReviewResponse\"%\n\x10GetReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\"8\n\x11GetReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"\x88\x02\n\x12ListReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\'\n\x05state\x18\x03 \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12+\n\x07purpose\x18\x04 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x05 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\x0f\n\x07overdue\x18\x06 \x01(\x08\x12\x11\n\tpage_size\x18\x07 \x01(\x05\x12\x12\n\npage_token\x18\x08 \x01(\t\x12\x13\n\x0b\x62y_deadline\x18\t \x01(\x08\"T\n\x13ListReviewsResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Review\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"*\n\x13\x43ountReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x14\x43ountReviewsResponse\x12(\n\x06\x63ounts\x18\x01 \x03(\x0b\x32\x18.hardbank.v1.ReviewCount\"\xc4\x01\n\x0bReviewCount\x12+\n\x07purpose\x18\x01 \x01(\x0e\x32\x1a.hardbank.v1.ReviewPurpose\x12%\n\x07urgency\x18\x02 \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12\'\n\x05state\x18\x03 \x01(\x0e\x32\x18.hardbank.v1.ReviewState\x12)\n\x06\x61\x63tion\x18\x04 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\"f\n\x12\x43laimReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12+\n\x08\x64uration\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08reviewer\x18\x03 \x01(\t\":\n\x13\x43laimReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\";\n\x14ReleaseReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12\x10\n\x08reviewer\x18\x02 \x01(\t\"<\n\x15ReleaseReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"\xee\x01\n\x15\x43ompleteReviewRequest\x12\x11\n\treview_id\x18\x01 \x01(\t\x12)\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x19.hardbank.v1.ReviewAction\x12\r\n\x05notes\x18\x03 \x01(\t\x12\'\n\x08question\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Question\x12+\n\x06\x61nswer\x18\x05 \x01(\x0b\x32\x1b.hardbank.v1.ReviewerAnswer\x12\x10\n\x08reviewer\x18\x06 \x01(\t\x12\x0c\n\x04\x65tag\x18\x07 \x01(\t\x12\x12\n\nrequest_id\x18\x08 \x01(\t\"=\n\x16\x43ompleteReviewResponse\x12#\n\x06review\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Review\"7\n\x1c\x46indStandingDecisionsRequest\x12\x17\n\x0fquestion_hashes\x18\x01 \x03(\t\"O\n\x1d\x46indStandingDecisionsResponse\x12.\n\tdecisions\x18\x01 \x03(\x0b\x32\x1b.hardbank.v1.ReviewDecision\"-\n\x16WithdrawReviewsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x19\n\x17WithdrawReviewsResponse\"\x15\n\x13SweepReviewsRequest\"1\n\x14SweepReviewsResponse\x12\x19\n\x11held_campaign_ids\x18\x01 \x03(\t*{\n\rReviewPurpose\x12\x1e\n\x1aREVIEW_PURPOSE_UNSPECIFIED\x10\x00\x12\x17\n\x13REVIEW_PURPOSE_HOLD\x10\x01\x12\x17\n\x13REVIEW_PURPOSE_FLAG\x10\x02\x12\x18\n\x14REVIEW_PURPOSE_AUDIT\x10\x03*x\n\x0bReviewState\x12\x1c\n\x18REVIEW_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11REVIEW_STATE_OPEN\x10\x01\x12\x18\n\x14REVIEW_STATE_DECIDED\x10\x02\x12\x1a\n\x16REVIEW_STATE_WITHDRAWN\x10\x03*|\n\x0cReviewAction\x12\x1d\n\x19REVIEW_ACTION_UNSPECIFIED\x10\x00\x12\x19\n\x15REVIEW_ACTION_APPROVE\x10\x01\x12\x18\n\x14REVIEW_ACTION_REJECT\x10\x02\x12\x18\n\x14REVIEW_ACTION_MODIFY\x10\x03\x32\xe6\x07\n\rReviewService\x12S\n\x0c\x43reateReview\x12 .hardbank.v1.CreateReviewRequest\x1a!.hardbank.v1.CreateReviewResponse\x12\x65\n\x12\x42\x61tchCreateReviews\x12&.hardbank.v1.BatchCreateReviewsRequest\x1a\'.hardbank.v1.BatchCreateReviewsResponse\x12J\n\tGetReview\x12\x1d.hardbank.v1.GetReviewRequest\x1a\x1e.hardbank.v1.GetReviewResponse\x12P\n\x0bListReviews\x12\x1f.hardbank.v1.ListReviewsRequest\x1a .hardbank.v1.ListReviewsResponse\x12S\n\x0c\x43ountReviews\x12 .hardbank.v1.CountReviewsRequest\x1a!.hardbank.v1.CountReviewsResponse\x12P\n\x0b\x43laimReview\x12\x1f.hardbank.v1.ClaimReviewRequest\x1a .hardbank.v1.ClaimReviewResponse\x12V\n\rReleaseReview\x12!.hardbank.v1.ReleaseReviewRequest\x1a\".hardbank.v1.ReleaseReviewResponse\x12Y\n\x0e\x43ompleteReview\x12\".hardbank.v1.CompleteReviewRequest\x1a#.hardbank.v1.CompleteReviewResponse\x12n\n\x15\x46indStandingDecisions\x12).hardbank.v1.FindStandingDecisionsRequest\x1a*.hardbank.v1.FindStandingDecisionsResponse\x12\\\n\x0fWithdrawReviews\x12#.hardbank.v1.WithdrawReviewsRequest\x1a$.hardbank.v1.WithdrawReviewsResponse\x12S\n\x0cSweepReviews\x12 .hardbank.v1.SweepReviewsRequest\x1a!.hardbank.v1.SweepReviewsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.review_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REVIEWPURPOSE']._serialized_start=3316
-  _globals['_REVIEWPURPOSE']._serialized_end=3439
-  _globals['_REVIEWSTATE']._serialized_start=3441
-  _globals['_REVIEWSTATE']._serialized_end=3561
-  _globals['_REVIEWACTION']._serialized_start=3563
-  _globals['_REVIEWACTION']._serialized_end=3687
+  _globals['_REVIEWPURPOSE']._serialized_start=3337
+  _globals['_REVIEWPURPOSE']._serialized_end=3460
+  _globals['_REVIEWSTATE']._serialized_start=3462
+  _globals['_REVIEWSTATE']._serialized_end=3582
+  _globals['_REVIEWACTION']._serialized_start=3584
+  _globals['_REVIEWACTION']._serialized_end=3708
   _globals['_REVIEW']._serialized_start=162
   _globals['_REVIEW']._serialized_end=825
   _globals['_REVIEWDECISION']._serialized_start=828
@@ -60,39 +60,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETREVIEWRESPONSE']._serialized_start=1740
   _globals['_GETREVIEWRESPONSE']._serialized_end=1796
   _globals['_LISTREVIEWSREQUEST']._serialized_start=1799
-  _globals['_LISTREVIEWSREQUEST']._serialized_end=2042
-  _globals['_LISTREVIEWSRESPONSE']._serialized_start=2044
-  _globals['_LISTREVIEWSRESPONSE']._serialized_end=2128
-  _globals['_COUNTREVIEWSREQUEST']._serialized_start=2130
-  _globals['_COUNTREVIEWSREQUEST']._serialized_end=2172
-  _globals['_COUNTREVIEWSRESPONSE']._serialized_start=2174
-  _globals['_COUNTREVIEWSRESPONSE']._serialized_end=2238
-  _globals['_REVIEWCOUNT']._serialized_start=2241
-  _globals['_REVIEWCOUNT']._serialized_end=2437
-  _globals['_CLAIMREVIEWREQUEST']._serialized_start=2439
-  _globals['_CLAIMREVIEWREQUEST']._serialized_end=2541
-  _globals['_CLAIMREVIEWRESPONSE']._serialized_start=2543
-  _globals['_CLAIMREVIEWRESPONSE']._serialized_end=2601
-  _globals['_RELEASEREVIEWREQUEST']._serialized_start=2603
-  _globals['_RELEASEREVIEWREQUEST']._serialized_end=2662
-  _globals['_RELEASEREVIEWRESPONSE']._serialized_start=2664
-  _globals['_RELEASEREVIEWRESPONSE']._serialized_end=2724
-  _globals['_COMPLETEREVIEWREQUEST']._serialized_start=2727
-  _globals['_COMPLETEREVIEWREQUEST']._serialized_end=2965
-  _globals['_COMPLETEREVIEWRESPONSE']._serialized_start=2967
-  _globals['_COMPLETEREVIEWRESPONSE']._serialized_end=3028
-  _globals['_FINDSTANDINGDECISIONSREQUEST']._serialized_start=3030
-  _globals['_FINDSTANDINGDECISIONSREQUEST']._serialized_end=3085
-  _globals['_FINDSTANDINGDECISIONSRESPONSE']._serialized_start=3087
-  _globals['_FINDSTANDINGDECISIONSRESPONSE']._serialized_end=3166
-  _globals['_WITHDRAWREVIEWSREQUEST']._serialized_start=3168
-  _globals['_WITHDRAWREVIEWSREQUEST']._serialized_end=3213
-  _globals['_WITHDRAWREVIEWSRESPONSE']._serialized_start=3215
-  _globals['_WITHDRAWREVIEWSRESPONSE']._serialized_end=3240
-  _globals['_SWEEPREVIEWSREQUEST']._serialized_start=3242
-  _globals['_SWEEPREVIEWSREQUEST']._serialized_end=3263
-  _globals['_SWEEPREVIEWSRESPONSE']._serialized_start=3265
-  _globals['_SWEEPREVIEWSRESPONSE']._serialized_end=3314
-  _globals['_REVIEWSERVICE']._serialized_start=3690
-  _globals['_REVIEWSERVICE']._serialized_end=4688
+  _globals['_LISTREVIEWSREQUEST']._serialized_end=2063
+  _globals['_LISTREVIEWSRESPONSE']._serialized_start=2065
+  _globals['_LISTREVIEWSRESPONSE']._serialized_end=2149
+  _globals['_COUNTREVIEWSREQUEST']._serialized_start=2151
+  _globals['_COUNTREVIEWSREQUEST']._serialized_end=2193
+  _globals['_COUNTREVIEWSRESPONSE']._serialized_start=2195
+  _globals['_COUNTREVIEWSRESPONSE']._serialized_end=2259
+  _globals['_REVIEWCOUNT']._serialized_start=2262
+  _globals['_REVIEWCOUNT']._serialized_end=2458
+  _globals['_CLAIMREVIEWREQUEST']._serialized_start=2460
+  _globals['_CLAIMREVIEWREQUEST']._serialized_end=2562
+  _globals['_CLAIMREVIEWRESPONSE']._serialized_start=2564
+  _globals['_CLAIMREVIEWRESPONSE']._serialized_end=2622
+  _globals['_RELEASEREVIEWREQUEST']._serialized_start=2624
+  _globals['_RELEASEREVIEWREQUEST']._serialized_end=2683
+  _globals['_RELEASEREVIEWRESPONSE']._serialized_start=2685
+  _globals['_RELEASEREVIEWRESPONSE']._serialized_end=2745
+  _globals['_COMPLETEREVIEWREQUEST']._serialized_start=2748
+  _globals['_COMPLETEREVIEWREQUEST']._serialized_end=2986
+  _globals['_COMPLETEREVIEWRESPONSE']._serialized_start=2988
+  _globals['_COMPLETEREVIEWRESPONSE']._serialized_end=3049
+  _globals['_FINDSTANDINGDECISIONSREQUEST']._serialized_start=3051
+  _globals['_FINDSTANDINGDECISIONSREQUEST']._serialized_end=3106
+  _globals['_FINDSTANDINGDECISIONSRESPONSE']._serialized_start=3108
+  _globals['_FINDSTANDINGDECISIONSRESPONSE']._serialized_end=3187
+  _globals['_WITHDRAWREVIEWSREQUEST']._serialized_start=3189
+  _globals['_WITHDRAWREVIEWSREQUEST']._serialized_end=3234
+  _globals['_WITHDRAWREVIEWSRESPONSE']._serialized_start=3236
+  _globals['_WITHDRAWREVIEWSRESPONSE']._serialized_end=3261
+  _globals['_SWEEPREVIEWSREQUEST']._serialized_start=3263
+  _globals['_SWEEPREVIEWSREQUEST']._serialized_end=3284
+  _globals['_SWEEPREVIEWSRESPONSE']._serialized_start=3286
+  _globals['_SWEEPREVIEWSRESPONSE']._serialized_end=3335
+  _globals['_REVIEWSERVICE']._serialized_start=3711
+  _globals['_REVIEWSERVICE']._serialized_end=4709
 # @@protoc_insertion_point(module_scope)

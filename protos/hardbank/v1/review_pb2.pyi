@@ -513,6 +513,7 @@ class ListReviewsRequest(_message.Message):
     OVERDUE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    BY_DEADLINE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Only this campaign's."""
     question_id: _builtins.str
@@ -529,6 +530,8 @@ class ListReviewsRequest(_message.Message):
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
+    by_deadline: _builtins.bool
+    """Within an urgency, list the earliest deadline first, whatever the priority. Those with no deadline come last."""
     def __init__(
         self,
         *,
@@ -540,10 +543,11 @@ class ListReviewsRequest(_message.Message):
         overdue: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        by_deadline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "overdue", b"overdue", "page_size", b"page_size", "page_token", b"page_token", "purpose", b"purpose", "question_id", b"question_id", "state", b"state", "urgency", b"urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_deadline", b"by_deadline", "campaign_id", b"campaign_id", "overdue", b"overdue", "page_size", b"page_size", "page_token", b"page_token", "purpose", b"purpose", "question_id", b"question_id", "state", b"state", "urgency", b"urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -118,7 +118,7 @@ class ReviewServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListReviews(self, request, context):
-        """Lists requests by urgency, then by priority, then the oldest first.
+        """Lists requests by urgency, then by priority or by deadline, then the oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

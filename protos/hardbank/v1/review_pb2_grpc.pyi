@@ -40,7 +40,7 @@ class ReviewServiceStub:
     GetReview: _grpc.UnaryUnaryMultiCallable[_review_pb2.GetReviewRequest, _review_pb2.GetReviewResponse]
     """Reads one request."""
     ListReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.ListReviewsRequest, _review_pb2.ListReviewsResponse]
-    """Lists requests by urgency, then by priority, then the oldest first."""
+    """Lists requests by urgency, then by priority or by deadline, then the oldest first."""
     CountReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.CountReviewsRequest, _review_pb2.CountReviewsResponse]
     """Counts requests by purpose, urgency and outcome."""
     ClaimReview: _grpc.UnaryUnaryMultiCallable[_review_pb2.ClaimReviewRequest, _review_pb2.ClaimReviewResponse]
@@ -70,7 +70,7 @@ class ReviewServiceAsyncStub(ReviewServiceStub):
     GetReview: _aio.UnaryUnaryMultiCallable[_review_pb2.GetReviewRequest, _review_pb2.GetReviewResponse]  # type: ignore[assignment]
     """Reads one request."""
     ListReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.ListReviewsRequest, _review_pb2.ListReviewsResponse]  # type: ignore[assignment]
-    """Lists requests by urgency, then by priority, then the oldest first."""
+    """Lists requests by urgency, then by priority or by deadline, then the oldest first."""
     CountReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.CountReviewsRequest, _review_pb2.CountReviewsResponse]  # type: ignore[assignment]
     """Counts requests by purpose, urgency and outcome."""
     ClaimReview: _aio.UnaryUnaryMultiCallable[_review_pb2.ClaimReviewRequest, _review_pb2.ClaimReviewResponse]  # type: ignore[assignment]
@@ -121,7 +121,7 @@ class ReviewServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _review_pb2.ListReviewsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_review_pb2.ListReviewsResponse, _abc.Awaitable[_review_pb2.ListReviewsResponse]]:
-        """Lists requests by urgency, then by priority, then the oldest first."""
+        """Lists requests by urgency, then by priority or by deadline, then the oldest first."""
 
     @_abc_1.abstractmethod
     def CountReviews(

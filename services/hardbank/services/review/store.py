@@ -117,13 +117,14 @@ def to_escalate(connection: sa.Connection, now: datetime, most: int) -> list[Rev
 
 
 def list_reviews(connection: sa.Connection, request: ListReviewsRequest, now: datetime) -> tuple[list[Review], str]:
-    query = sa.select(_columns.rank, _columns.body)
+    rank = _rank_by_deadline() if request.by_deadline else _columns.rank
+    query = sa.select(rank, _columns.body)
     for name in ("campaign_id", "question_id", "state", "purpose", "urgency"):
         if wanted := getattr(request, name):
             query = query.where(_columns[name] == wanted)
     if request.overdue:
         query = query.where(_OPEN, _columns.due_ms <= _ms(now))
-    return Page(request).read(connection, query, _columns.rank, Review)
+    return Page(request).read(connection, query, rank, Review)
 
 
 def count(connection: sa.Connection, campaign_id: str) -> list[ReviewCount]:
@@ -156,6 +157,13 @@ def standing(connection: sa.Connection, hashes: Iterable[str]) -> dict[str, Revi
 def _where(connection: sa.Connection, condition: sa.ColumnElement[bool], most: int | None = None) -> list[Review]:
     query = sa.select(_columns.body).where(condition).order_by(_columns.seq).limit(most)
     return [Review.FromString(body) for body in connection.scalars(query)]
+
+
+def _rank_by_deadline() -> sa.ColumnElement[int]:
+    """As rules.rank, with the deadline's second in the priority's 32 bits."""
+    last = sa.literal(2**32 - 1, sa.BigInteger)
+    second = sa.case((_columns.due_ms // 1000 < last, _columns.due_ms // 1000), else_=last)
+    return _columns.rank // 2**61 * 2**61 + second * 2**29 + _columns.seq
 
 
 def _open_key(review: Review) -> str:

@@ -27,8 +27,8 @@ router = APIRouter()
 Within = Annotated[str, Query(alias="campaign")]
 
 _VIEWS = {
-    "open": pb.ListReviewsRequest(state=pb.REVIEW_STATE_OPEN),
-    "overdue": pb.ListReviewsRequest(overdue=True),
+    "open": pb.ListReviewsRequest(state=pb.REVIEW_STATE_OPEN, by_deadline=True),
+    "overdue": pb.ListReviewsRequest(overdue=True, by_deadline=True),
     "decided": pb.ListReviewsRequest(state=pb.REVIEW_STATE_DECIDED),
 }
 
@@ -139,7 +139,8 @@ def _edited(old: Question, form: Form) -> Question:
 
 def _after(visit: Visit, review_id: str, within: str) -> str:
     """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
-    asked = pb.ListReviewsRequest(campaign_id=within, state=pb.REVIEW_STATE_OPEN, page_size=PAGE_SIZE)
+    asked = pb.ListReviewsRequest(campaign_id=within, page_size=PAGE_SIZE)
+    asked.MergeFrom(_VIEWS["open"])
     with visit.services.calls() as stubs:
         listed = list(stubs.review.ListReviews(asked).reviews)
     at = next((at for at, each in enumerate(listed) if each.review_id == review_id), -1)
