@@ -68,6 +68,9 @@ def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tm
         assert fetched(f"/campaigns/{hardened.campaign_id}/question", id="q199")[1] == [1, 0, 1]
         assert fetched(f"/campaigns/{evaluated.campaign_id}/questions")[1] == [50, 50, 0]
         assert fetched(f"/banks/{hardened.input_bank.bank_id}")[1] == [50, 0, 0]
+        diff, rows = fetched(f"/banks/{hardened.output_bank.bank_id}/diff")
+        assert (len(ids_in(diff)), rows) == (50, [100, 0, 0])  # Each from its bank, and again with its verdict.
+        assert fetched(diff.path.partition("?")[0], kind="edited")[1] == [0, 0, 0]
         for campaign in (hardened, evaluated):
             for part in ("", "/analysis"):
                 assert fetched(f"/campaigns/{campaign.campaign_id}{part}")[1] == [0, 0, 0]

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hardbank.v1 import decision_pb2 as _decision_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
 from hardbank.v1 import question_pb2 as _question_pb2
@@ -23,6 +24,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _BankChangeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _BankChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BankChangeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    BANK_CHANGE_KIND_UNSPECIFIED: _BankChangeKind.ValueType  # 0
+    """Not set."""
+    BANK_CHANGE_KIND_REMOVED: _BankChangeKind.ValueType  # 1
+    """Only the old bank has it."""
+    BANK_CHANGE_KIND_ADDED: _BankChangeKind.ValueType  # 2
+    """Only the new bank has it."""
+    BANK_CHANGE_KIND_EDITED: _BankChangeKind.ValueType  # 3
+    """Both have it, and a field differs."""
+
+class BankChangeKind(_BankChangeKind, metaclass=_BankChangeKindEnumTypeWrapper):
+    """What became of a question between two banks."""
+
+BANK_CHANGE_KIND_UNSPECIFIED: BankChangeKind.ValueType  # 0
+"""Not set."""
+BANK_CHANGE_KIND_REMOVED: BankChangeKind.ValueType  # 1
+"""Only the old bank has it."""
+BANK_CHANGE_KIND_ADDED: BankChangeKind.ValueType  # 2
+"""Only the new bank has it."""
+BANK_CHANGE_KIND_EDITED: BankChangeKind.ValueType  # 3
+"""Both have it, and a field differs."""
+Global___BankChangeKind: _TypeAlias = BankChangeKind  # noqa: Y015
 
 @_typing.final
 class UploadBankRequest(_message.Message):
@@ -245,6 +274,122 @@ class ListQuestionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListQuestionsResponse: _TypeAlias = ListQuestionsResponse  # noqa: Y015
+
+@_typing.final
+class BankChange(_message.Message):
+    """One question that differs between two banks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    kind: Global___BankChangeKind.ValueType
+    """What became of it."""
+    @_builtins.property
+    def before(self) -> _question_pb2.Question:
+        """As the old bank has it. Unset when it was added."""
+
+    @_builtins.property
+    def after(self) -> _question_pb2.Question:
+        """As the new bank has it. Unset when it was removed."""
+
+    def __init__(
+        self,
+        *,
+        kind: Global___BankChangeKind.ValueType = ...,
+        before: _question_pb2.Question | None = ...,
+        after: _question_pb2.Question | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "kind", b"kind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BankChange: _TypeAlias = BankChange  # noqa: Y015
+
+@_typing.final
+class ListBankChangesRequest(_message.Message):
+    """Asks for a page of the changes between two banks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OLD_BANK_ID_FIELD_NUMBER: _builtins.int
+    NEW_BANK_ID_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    old_bank_id: _builtins.str
+    """The bank to compare from."""
+    new_bank_id: _builtins.str
+    """The bank to compare to."""
+    kind: Global___BankChangeKind.ValueType
+    """Only those of this kind. Default: all."""
+    page_size: _builtins.int
+    """Default 100, at most 1000."""
+    page_token: _builtins.str
+    """From the page before."""
+    def __init__(
+        self,
+        *,
+        old_bank_id: _builtins.str = ...,
+        new_bank_id: _builtins.str = ...,
+        kind: Global___BankChangeKind.ValueType = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "new_bank_id", b"new_bank_id", "old_bank_id", b"old_bank_id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBankChangesRequest: _TypeAlias = ListBankChangesRequest  # noqa: Y015
+
+@_typing.final
+class ListBankChangesResponse(_message.Message):
+    """A page of changes. The counts are of the whole banks, whatever the kind asked for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    REMOVED_COUNT_FIELD_NUMBER: _builtins.int
+    ADDED_COUNT_FIELD_NUMBER: _builtins.int
+    EDITED_COUNT_FIELD_NUMBER: _builtins.int
+    UNCHANGED_COUNT_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    removed_count: _builtins.int
+    """How many questions were removed."""
+    added_count: _builtins.int
+    """How many were added."""
+    edited_count: _builtins.int
+    """How many were edited."""
+    unchanged_count: _builtins.int
+    """How many are the same in both."""
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___BankChange]:
+        """The removed, the added and then the edited. The added are in the new bank's order, and the rest in the old one's."""
+
+    def __init__(
+        self,
+        *,
+        changes: _abc.Iterable[Global___BankChange] | None = ...,
+        next_page_token: _builtins.str = ...,
+        removed_count: _builtins.int = ...,
+        added_count: _builtins.int = ...,
+        edited_count: _builtins.int = ...,
+        unchanged_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_count", b"added_count", "changes", b"changes", "edited_count", b"edited_count", "next_page_token", b"next_page_token", "removed_count", b"removed_count", "unchanged_count", b"unchanged_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBankChangesResponse: _TypeAlias = ListBankChangesResponse  # noqa: Y015
 
 @_typing.final
 class PublishBankRequest(_message.Message):

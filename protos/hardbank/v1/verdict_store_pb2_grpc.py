@@ -56,6 +56,11 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsResponse.FromString,
                 _registered_method=True)
+        self.ListBankChanges = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ListBankChanges',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesResponse.FromString,
+                _registered_method=True)
         self.PublishBank = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/PublishBank',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.PublishBankRequest.SerializeToString,
@@ -171,6 +176,13 @@ class VerdictStoreServiceServicer:
 
     def ListQuestions(self, request, context):
         """Lists a bank's questions in their order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBankChanges(self, request, context):
+        """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -317,6 +329,11 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.ListQuestions,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsResponse.SerializeToString,
+            ),
+            'ListBankChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBankChanges,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesResponse.SerializeToString,
             ),
             'PublishBank': grpc.unary_unary_rpc_method_handler(
                     servicer.PublishBank,
@@ -514,6 +531,33 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/ListQuestions',
             hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.ListQuestionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBankChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ListBankChanges',
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBankChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

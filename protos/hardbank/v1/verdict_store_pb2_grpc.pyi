@@ -43,6 +43,8 @@ class VerdictStoreServiceStub:
     """Lists banks, the newest first."""
     ListQuestions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListQuestionsRequest, _verdict_store_pb2.ListQuestionsResponse]
     """Lists a bank's questions in their order."""
+    ListBankChanges: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBankChangesRequest, _verdict_store_pb2.ListBankChangesResponse]
+    """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options."""
     PublishBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.PublishBankRequest, _verdict_store_pb2.PublishBankResponse]
     """Makes a new version of a bank from a campaign's kept questions, sorted by id."""
     UploadPredictions: _grpc.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]
@@ -93,6 +95,8 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Lists banks, the newest first."""
     ListQuestions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListQuestionsRequest, _verdict_store_pb2.ListQuestionsResponse]  # type: ignore[assignment]
     """Lists a bank's questions in their order."""
+    ListBankChanges: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBankChangesRequest, _verdict_store_pb2.ListBankChangesResponse]  # type: ignore[assignment]
+    """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options."""
     PublishBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.PublishBankRequest, _verdict_store_pb2.PublishBankResponse]  # type: ignore[assignment]
     """Makes a new version of a bank from a campaign's kept questions, sorted by id."""
     UploadPredictions: _aio.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]  # type: ignore[assignment]
@@ -164,6 +168,14 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.ListQuestionsResponse, _abc.Awaitable[_verdict_store_pb2.ListQuestionsResponse]]:
         """Lists a bank's questions in their order."""
+
+    @_abc_1.abstractmethod
+    def ListBankChanges(
+        self,
+        request: _verdict_store_pb2.ListBankChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ListBankChangesResponse, _abc.Awaitable[_verdict_store_pb2.ListBankChangesResponse]]:
+        """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options."""
 
     @_abc_1.abstractmethod
     def PublishBank(

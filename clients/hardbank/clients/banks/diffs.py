@@ -1,11 +1,11 @@
 """What changed between two versions of a bank, and why."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hardbank.clients.formats.native import to_native
+from hardbank.shared.edits import MARKS, as_text
 from hardbank.shared.questions import key_index
 from hardbank.v1.question_pb2 import Question
 
@@ -13,10 +13,6 @@ Change = dict[str, Any]
 
 # With another of these, a solver is shown something else, so its two answers cannot be paired.
 _SHOWN = frozenset({"question", "options", "video_id", "clip"})
-_MARKS: tuple[Callable[[Question], object], ...] = (
-    lambda each: each.question.strip(),
-    lambda each: tuple(each.options),
-)
 
 
 def diff(old: Sequence[Question], new: Sequence[Question], verdicts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -38,15 +34,14 @@ def diff(old: Sequence[Question], new: Sequence[Question], verdicts: Mapping[str
 
 
 def _renamed(removed: list[Question], added: list[Question]) -> list[tuple[Question, Question]]:
-    """An id that was derived from the content changes with any edit. The wording or the options still tell."""
     pairs: list[tuple[Question, Question]] = []
-    for mark in _MARKS:
+    for mark in MARKS.values():
         groups: dict[object, tuple[list[Question], list[Question]]] = defaultdict(lambda: ([], []))
         taken = {id(question) for pair in pairs for question in pair}
         for side, questions in enumerate((removed, added)):
             for question in questions:
                 if id(question) not in taken and not question.written_by:
-                    groups[question.video_id, mark(question)][side].append(question)
+                    groups[mark(question)][side].append(question)
         pairs += [(gone[0], come[0]) for gone, come in groups.values() if len(gone) == len(come) == 1]
     return pairs
 
@@ -62,12 +57,15 @@ def _change(question: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Ch
 
 
 def _edit(old: Question, new: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Change | None:
-    before, after = _fields(old), _fields(new)
-    names = [name for name in before | after if _as_text(before.get(name)) != _as_text(after.get(name))]
-    if not names:
+    if not (changes := edited_fields(old, new)):
         return None
-    changes = {name: {"old": before.get(name), "new": after.get(name)} for name in names}
-    return _change(new, verdicts) | {"changes": changes, "comparable": _SHOWN.isdisjoint(names)}
+    return _change(new, verdicts) | {"changes": changes, "comparable": _SHOWN.isdisjoint(changes)}
+
+
+def edited_fields(old: Question, new: Question) -> dict[str, dict[str, Any]]:
+    before, after = _fields(old), _fields(new)
+    names = [name for name in before | after if as_text(before.get(name)) != as_text(after.get(name))]
+    return {name: {"old": before.get(name), "new": after.get(name)} for name in names}
 
 
 def _fields(question: Question) -> dict[str, Any]:
@@ -75,10 +73,3 @@ def _fields(question: Question) -> dict[str, Any]:
     options = [option.strip() for option in question.options]
     key = question.answer if index is None else f"{question.answer}. {options[index]}"
     return to_native(question) | {"options": options, "answer": key}
-
-
-def _as_text(value: Any) -> str:
-    """What a table does to a value, such as turning 7 into "7", is no edit."""
-    if value is None or value == []:
-        return ""
-    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else json.dumps(value, sort_keys=True)

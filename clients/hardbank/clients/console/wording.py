@@ -67,6 +67,11 @@ SUGGESTIONS = {
     "unaddressed": Badge("Unaddressed", "grey", "ring"),
     "new": Badge("New", "blue", "plus"),
 }
+CHANGES = {
+    "removed": Badge("Removed", "red", "minus"),
+    "added": Badge("Added", "green", "plus"),
+    "edited": Badge("Edited", "blue", "pen"),
+}
 DELIVERIES = {
     "pending": Badge("Pending", "blue", "clock"),
     "delivered": Badge("Delivered", "green", "check"),

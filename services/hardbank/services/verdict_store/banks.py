@@ -1,10 +1,12 @@
 """Banks: immutable, stored by name and content, numbered within their name."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
+from hardbank.shared import edits
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
@@ -33,7 +35,7 @@ def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) ->
     connection.execute(tables.banks.insert(), row)
     for start in range(0, len(questions), _ROWS_AT_ONCE):
         rows = [
-            {"bank_id": bank_id, "position": position, "body": question.SerializeToString()}
+            {"bank_id": bank_id, "position": position, **_row(question)}
             for position, question in enumerate(questions[start : start + _ROWS_AT_ONCE], start)
         ]
         connection.execute(tables.questions.insert(), rows)
@@ -73,3 +75,17 @@ def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple
     columns = tables.questions.c
     query = sa.select(columns.position, columns.body).where(columns.bank_id == bank_id)
     return page.read(connection, query, columns.position, Question)
+
+
+def _row(question: Question) -> dict[str, object]:
+    return {
+        "question_id": question.question_id,
+        "content": _short_hash(edits.content(question)),
+        **{name: None if question.written_by else _short_hash(mark(question)) for name, mark in edits.MARKS.items()},
+        "body": question.SerializeToString(),
+    }
+
+
+def _short_hash(texts: Iterable[str]) -> int:
+    joined = "\0".join(texts).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(joined, digest_size=8).digest(), signed=True)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from hardbank.services.verdict_store import (
     banks,
     calls,
+    changes,
     decisions,
     entries,
     predictions,
@@ -80,6 +81,9 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def ListQuestions(self, request: pb.ListQuestionsRequest, context: Context) -> pb.ListQuestionsResponse:
         found, token = await self._db.read(lambda db: banks.list_questions(db, request.bank_id, Page(request)))
         return pb.ListQuestionsResponse(questions=found, next_page_token=token)
+
+    async def ListBankChanges(self, request: pb.ListBankChangesRequest, context: Context) -> pb.ListBankChangesResponse:
+        return await self._db.read(lambda db: changes.list_changes(db, request))
 
     async def PublishBank(self, request: pb.PublishBankRequest, context: Context) -> pb.PublishBankResponse:
         trail: list[Decision] = []

@@ -25,6 +25,11 @@ questions = sa.Table(
     metadata,
     sa.Column("bank_id", sa.String, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("question_id", sa.String, nullable=False),
+    # Short hashes of edits.content and of edits.MARKS. A written question has no marks: it is never an old one renamed.
+    sa.Column("content", sa.BigInteger, nullable=False),
+    sa.Column("wording", sa.BigInteger),
+    sa.Column("options", sa.BigInteger),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 

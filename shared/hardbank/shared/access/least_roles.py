@@ -104,6 +104,7 @@ _BY_SERVICE = {
         "GetBank": Role.VIEWER,
         "ListBanks": Role.VIEWER,
         "ListQuestions": Role.VIEWER,
+        "ListBankChanges": Role.VIEWER,
         "GetEntry": Role.VIEWER,
         "ListEntries": Role.VIEWER,
         "GetTally": Role.VIEWER,

@@ -5,19 +5,21 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from hardbank.clients.banks import diffs
-from hardbank.clients.console.paging import PAGE_SIZE, Pager
+from hardbank.clients.banks.diffs import edited_fields
+from hardbank.clients.console.paging import Pager
 from hardbank.clients.console.services import Services
 from hardbank.clients.console.visits import Looking
 from hardbank.v1 import verdict_store_pb2 as store
-from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.verdict_pb2 import Entry
 
 router = APIRouter()
 
-_KINDS = ("removed", "added", "edited")
-# Banks never change, so the last diff serves all its pages. Whoever asks has just been allowed to read both.
-_last_diff: dict[tuple[str, str], dict[str, Any]] = {}
+_KINDS = {
+    "removed": store.BANK_CHANGE_KIND_REMOVED,
+    "added": store.BANK_CHANGE_KIND_ADDED,
+    "edited": store.BANK_CHANGE_KIND_EDITED,
+}
 
 
 @router.get("/banks")
@@ -42,7 +44,6 @@ def diff(
     bank_id: str,
     old_id: Annotated[str, Query(alias="from")] = "",
     kind: Literal["removed", "added", "edited"] | None = None,
-    start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     services = visit.services
     bank = _bank(services, bank_id)
@@ -50,25 +51,31 @@ def diff(
     old_id = old_id or next((each.bank_id for each in versions if each.version < bank.version), "")
     if not old_id:
         return visit.page("diff.html", bank=bank, versions=versions, old=None)
-    old = _bank(services, old_id)
-    if (changes := _last_diff.get((old_id, bank_id))) is None:
-        changes = diffs.diff(list(services.questions(old_id)), list(services.questions(bank_id)), {})
-        _last_diff.clear()
-        _last_diff[old_id, bank_id] = changes
-    showing: str = kind or next((each for each in _KINDS if changes[each]), _KINDS[0])
-    shown = changes[showing][start : start + PAGE_SIZE]
+    old, pager = _bank(services, old_id), Pager(visit.request)
+    asked = store.ListBankChangesRequest(old_bank_id=old_id, new_bank_id=bank_id)
+    if kind:
+        asked.kind = _KINDS[kind]
+    with services.calls() as stubs:
+        found = pager.fetch(stubs.verdict_store.ListBankChanges, asked)
+    shown = [_described(change) for change in found.changes]
     return visit.page(
         "diff.html",
         bank=bank,
         versions=versions,
         old=old,
-        changes=changes,
-        kind=showing,
+        found=found,
+        kind=kind,
         shown=shown,
-        start=start,
-        size=PAGE_SIZE,
-        judged=_judged(services, [old, bank], [change["question_id"] for change in shown]),
+        pager=pager,
+        judged=_judged(services, [old, bank], [question.question_id for _, question, _ in shown]),
     )
+
+
+def _described(change: store.BankChange) -> tuple[str, Question, dict[str, Any]]:
+    """Its kind, its question as it last stood, and the fields that were edited."""
+    kind = next(name for name, each in _KINDS.items() if each == change.kind)
+    fields = edited_fields(change.before, change.after) if kind == "edited" else {}
+    return kind, change.before if kind == "removed" else change.after, fields
 
 
 def _bank(services: Services, bank_id: str) -> Bank:

@@ -91,6 +91,10 @@ def upgrade() -> None:
         "questions",
         sa.Column("bank_id", sa.String(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("question_id", sa.String(), nullable=False),
+        sa.Column("content", sa.BigInteger(), nullable=False),
+        sa.Column("wording", sa.BigInteger(), nullable=True),
+        sa.Column("options", sa.BigInteger(), nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("bank_id", "position"),
     )
