@@ -1,6 +1,7 @@
 """The prompts: plain text files, any of which a profile's `prompts` folder can replace."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from hardbank.shared.config import suggestion
@@ -16,7 +17,7 @@ class Prompts:
     """The prompts of one role, by their path within it, such as "skills/counting"."""
 
     def __init__(self, role: str, overrides: Path | None) -> None:
-        texts = _read(BUILT_IN)
+        texts = dict(_built_in())
         if overrides is not None:
             texts |= _checked(overrides, texts)
         self._texts = {
@@ -32,6 +33,12 @@ class Prompts:
         return {
             name.removeprefix(prefix): text for name, text in sorted(self._texts.items()) if name.startswith(prefix)
         }
+
+
+@cache
+def _built_in() -> Mapping[str, str]:
+    """Every shard opens its solver anew."""
+    return _read(BUILT_IN)
 
 
 def _read(folder: Path) -> dict[str, str]:
