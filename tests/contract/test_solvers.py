@@ -144,6 +144,15 @@ class TestRecorded:
         assert run.counts["unanswered"] == 4
         assert run.calls.attempts_made + run.calls.attempts_reused == 8
 
+    def test_it_is_replayed_many_at_a_time_unless_told_otherwise_or_an_agent_takes_part(self, harden, tmp_path, agent):
+        solver = f"recorded:{banks.write(tmp_path / 'said.json', {'q0': 'B'})}"
+
+        runs = [
+            harden(banks.plain(1), solver=solver, **more) for more in ({}, {"concurrency": 3}, {"holdout": agent.url})
+        ]
+
+        assert [run.campaign.limits.concurrency for run in runs] == [512, 3, 8]
+
     def test_it_gets_no_mirror_and_one_round(self, harden, tmp_path):
         solver = f"recorded:{banks.write(tmp_path / 'said.json', {'t': 'A', 'u': 'B'})}"
 
