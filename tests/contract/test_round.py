@@ -7,6 +7,8 @@ from hardbank.shared.names import ORIGINS, STATES, VERDICTS
 from tests.support import banks
 from tests.support.agent import Raw
 
+pytestmark = pytest.mark.both_databases
+
 
 def verdict_of(run, question_id):
     return VERDICTS[run.entries[question_id].verdict.kind]
