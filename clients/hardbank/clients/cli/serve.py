@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hardbank.shared.config import HardbankSection
 
 _FIRST_PORT = 7870
+_STOP_SECONDS = 28
 
 
 def serve(
@@ -80,6 +81,15 @@ def serve(
             terminal.warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
         terminal.err(f"Serving {', '.join(chosen)} at {address}")
         stop.wait()
+        last_moment = threading.Timer(_STOP_SECONDS, _stop_now)
+        last_moment.daemon = True
+        last_moment.start()
+
+
+def _stop_now() -> None:
+    """DBOS waits for an absent database for ever. All that was acknowledged is durable, so this is safe."""
+    terminal.warn(f"It had not stopped after {_STOP_SECONDS} s, so it is cut off. Is the database down?")
+    os._exit(terminal.EXIT_FAILED)
 
 
 def _service(name: str) -> str:
