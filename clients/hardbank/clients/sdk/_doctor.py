@@ -15,7 +15,7 @@ from hardbank.shared.config import DEFAULT_FILE, Config, HardbankSection
 from hardbank.shared.doctor import settings
 from hardbank.shared.doctor.checks import AREAS, Subject
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError, UnauthenticatedError
-from hardbank.shared.rpc.security import open_channel
+from hardbank.shared.rpc.security import each_address, open_channel
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2 import GetCallerRequest
 from hardbank.v1.access_pb2_grpc import AccessServiceStub
@@ -44,7 +44,8 @@ def diagnose(
     token = token or os.environ.get("HARDBANK_TOKEN")
     checks += settings.of_variables()
     if ours.server:
-        checks += _of_server(ours.server, ours, token, asked)
+        for address in each_address(ours.server):  # One would answer for its own process alone.
+            checks += _of_server(address, ours, token, asked)
     else:
         checks += _of_home(ours, token, asked)
     distinct = {(check.area, check.name, check.detail): check for check in checks}

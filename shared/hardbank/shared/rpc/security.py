@@ -23,6 +23,14 @@ def open_async_channel(address: str, config: HardbankSection, secret: str) -> gr
     return cast(grpc.aio.Channel, _open(grpc.aio, address, config, secret))
 
 
+def each_address(address: str) -> list[str]:
+    """The addresses in a list with commas, each with the list's scheme."""
+    scheme, separator, listed = address.rpartition("://")
+    return (
+        [address] if address.startswith("unix:") else [scheme + separator + each.strip() for each in listed.split(",")]
+    )
+
+
 def server_credentials(config: HardbankSection) -> grpc.ServerCredentials | None:
     if not (config.tls_cert or config.tls_key):
         return None
