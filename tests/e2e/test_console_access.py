@@ -136,6 +136,12 @@ def test_only_known_names_reach_a_page_but_any_reaches_the_health_route(console,
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
 
+def test_nobody_gets_in_through_a_proxy_while_there_are_no_tokens(console, guarded_console):
+    for relayed in ({"Host": "team.example"}, {"X-Forwarded-For": "192.0.2.1"}):
+        assert Visitor(console).get("/banks", relayed).path.startswith("/sign-in")
+    assert guarded_console.visitor("viewer").get("/banks", {"X-Forwarded-For": "192.0.2.1"}).path == "/banks"
+
+
 def test_beyond_loopback_it_needs_a_token_and_speaks_tls_when_given_a_certificate(hardbank, server, tmp_path):
     for named in ((), ("--server", server)):
         assert "no valid token" in hardbank("console", "--host", "0.0.0.0", "--port", 0, *named, expect=2).stderr

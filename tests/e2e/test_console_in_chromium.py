@@ -218,3 +218,6 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, console, mode
     for path in (f"/reviews?campaign={run.id}", f"/banks/{run.report.campaign.input_bank.bank_id}"):
         page.goto(console + path)
         check()
+    page.goto(f"{console}/campaigns/{modelled.harden(unique(40), solver=agent.url).id}")
+    expect(page.locator("main")).to_contain_text("Shortcuts that understand nothing")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

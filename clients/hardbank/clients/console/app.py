@@ -65,6 +65,8 @@ def _error_page(request: Request, error: Exception) -> Response:
         return responses.go_to(request, link("sign-in", to=here(request) if request.method == "GET" else None))
     if isinstance(error, HardbankError):
         status, message = 503 if isinstance(error, UnavailableError) else _STATUSES.get(error.code, 500), str(error)
+        if status >= 500 and not hasattr(request.state, "visit") and request.app.state.pool.is_remote(request):
+            message = ""  # It names the services' addresses, and nobody is known to be signed in.
     elif isinstance(error, HTTPException):
         status, message = error.status_code, "there is no such page" if error.status_code == 404 else error.detail
     elif isinstance(error, RequestValidationError):

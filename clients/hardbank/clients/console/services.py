@@ -5,12 +5,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import lru_cache
 
+from starlette.requests import Request
+
 from hardbank.clients.sdk import Client
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared.access import Caller, Role
 from hardbank.shared.access.credentials import TOKEN_PREFIX
 from hardbank.shared.config import Config
 from hardbank.shared.errors import UnauthenticatedError
+from hardbank.shared.rpc.channels import is_loopback
 from hardbank.v1.access_pb2 import GetCallerRequest
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
@@ -51,13 +54,20 @@ class Pool:
     def as_holder_of(self, token: str) -> Services:
         return self._open(self._address(), token or _NO_TOKEN)
 
-    def admit(self, token: str) -> tuple[Services, Caller]:
+    def is_remote(self, request: Request) -> bool:
+        """A console on loopback can still have a proxy in front of it."""
+        is_relayed = "x-forwarded-for" in request.headers or "forwarded" in request.headers
+        return self._exposed or is_relayed or not is_loopback(request.url.hostname or "")
+
+    def admit(self, request: Request, token: str) -> tuple[Services, Caller]:
         if token and not _TOKEN.fullmatch(token):
             raise UnauthenticatedError(f"that is no token, since tokens are one word that starts with {TOKEN_PREFIX}")
         services = self.as_holder_of(token)
         caller = services.caller()
-        if self._exposed and not caller.name:
-            raise UnauthenticatedError("this console listens beyond loopback, and the services have no tokens yet")
+        if not caller.name and self.is_remote(request):
+            raise UnauthenticatedError(
+                "this console was reached from beyond loopback, and the services have no tokens yet"
+            )
         return services, caller
 
     def _connect(self, address: str, token: str) -> Services:

@@ -22,7 +22,7 @@ class Visit:
         pool: Pool = request.app.state.pool
         self.request = request
         self.config = pool.config
-        self.services, self.caller = pool.admit(cookies.read(request, cookies.TOKEN))
+        self.services, self.caller = pool.admit(request, cookies.read(request, cookies.TOKEN))
         self.form = Form(FormData())
         request.state.visit = self
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.shared import names
+from hardbank.shared import names, reviews
+from hardbank.v1.review_pb2 import REVIEW_STATE_OPEN, Review
 
 
 class Badge(NamedTuple):
@@ -95,7 +96,11 @@ STAGES = {
     "analyse": "Writing the analysis",
     "compare": "Comparing with the baseline",
 }
-PURPOSES = {"hold": "Holds up its campaign", "flag": "Flagged", "audit": "Audit sample"}
+
+
+def purpose(review: Review) -> str:
+    hold = "Holds up its campaign" if review.state == REVIEW_STATE_OPEN else "Held up its campaign"
+    return {"hold": hold, "flag": "Flagged", "audit": "Audit sample"}[reviews.PURPOSES[review.purpose]]
 
 
 def sentence(text: str) -> str:

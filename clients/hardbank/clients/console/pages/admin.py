@@ -35,7 +35,8 @@ def create_token(visit: Acting) -> Response:
     secret = visit.services.tokens.create(name, role=role).secret
     if not is_first:
         return _tokens_page(visit, secret)
-    visit.services, visit.caller = visit.request.app.state.pool.admit(secret)  # From now on everyone needs a token.
+    # From now on everyone needs a token.
+    visit.services, visit.caller = visit.request.app.state.pool.admit(visit.request, secret)
     response = _tokens_page(visit, secret)
     cookies.write(visit.request, response, cookies.TOKEN, secret)
     return response

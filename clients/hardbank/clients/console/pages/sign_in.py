@@ -25,7 +25,7 @@ async def sign_in(request: Request) -> Response:
     form = await read_form(request)
     token, to = form.text("token"), local(form.text("to"))
     try:
-        await run_in_threadpool(request.app.state.pool.admit, token)
+        await run_in_threadpool(request.app.state.pool.admit, request, token)
     except UnauthenticatedError as error:
         problem = str(error)
     except NotAllowedError:

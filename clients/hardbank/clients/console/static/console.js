@@ -55,7 +55,12 @@ async function keepFresh() {
     const reply = await fetch(location.href, { headers }).catch(() => null);
     const html = await reply?.text().catch(() => "");
     took = performance.now() - start;
-    document.getElementById("offline").hidden = Boolean(reply) && reply.status < 500;
+    const answers = Boolean(reply) && reply.status < 500;
+    if ("down" in main().dataset) {
+      if (answers) return location.reload();
+      continue;
+    }
+    document.getElementById("offline").hidden = answers;
     if (reply?.headers.has("location") || (reply?.status >= 400 && reply.status < 500)) return location.reload();
     if (reply?.status === 200 && html) update(parse(html));
   }
