@@ -1,11 +1,17 @@
-"""Shares of a limit on calls at once."""
+"""What keeps replicas from making too many calls."""
 
 import random
+import time
 import uuid
 
+import grpc
 import pytest
 
+from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
+from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
+from hardbank.v1.verdict_pb2 import Entry
 from hardbank.v1.verdict_store_pb2 import LeaseSlotsRequest
+from tests.support import banks
 
 pytestmark = pytest.mark.both_databases
 
@@ -27,3 +33,23 @@ def test_the_grants_never_pass_the_limit_and_settle_into_fair_shares(stubs):
             renew(holder, wanted)
 
     assert granted == {"a": 2, "b": 4, "c": 4}
+
+
+def test_a_shard_whose_caller_falls_silent_ends_with_the_calls_in_flight(server, agent):
+    entries = [Entry(question=question, round=1) for question in banks.messages(banks.plain(20))]
+    shard = Shard(campaign_id=uuid.uuid4().hex, entries=entries, solver={"spec": agent.url}, limits={"concurrency": 2})
+    agent.hold_after(0)
+
+    def commands():
+        yield JudgeShardRequest(shard=shard)
+        agent.wait_for(2)
+        yield JudgeShardRequest(drain_after={"nanos": 1000})
+        time.sleep(1)
+        agent.release()
+
+    with grpc.insecure_channel(server) as channel:
+        judged = [
+            name for response in AgentGateServiceStub(channel).JudgeShard(commands()) for name in response.verdicts
+        ]
+
+    assert len(judged) == len(agent.requests) == 2

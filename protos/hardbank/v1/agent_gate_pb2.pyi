@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import gates_pb2 as _gates_pb2
@@ -93,21 +94,29 @@ class JudgeShardRequest(_message.Message):
 
     SHARD_FIELD_NUMBER: _builtins.int
     DRAIN_FIELD_NUMBER: _builtins.int
+    DRAIN_AFTER_FIELD_NUMBER: _builtins.int
     drain: _builtins.bool
     """Start no more calls, store those in flight, and end the stream."""
     @_builtins.property
     def shard(self) -> Global___Shard:
         """Judge these questions."""
 
+    @_builtins.property
+    def drain_after(self) -> _duration_pb2.Duration:
+        """Drain unless another message comes within this long, so that a caller which has stalled
+        leaves no work running beside its successor's. Unset means no limit.
+        """
+
     def __init__(
         self,
         *,
         shard: Global___Shard | None = ...,
         drain: _builtins.bool = ...,
+        drain_after: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "shard", b"shard"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["shard", "drain"]  # noqa: Y015
     _WhichOneofArgType_command: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015

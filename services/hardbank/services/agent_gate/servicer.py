@@ -72,16 +72,16 @@ class AgentGate(rpc.AgentGateServiceServicer):
         self, request_iterator: AsyncIterator[pb.JudgeShardRequest], context: Context
     ) -> AsyncIterator[pb.JudgeShardResponse]:
         commands = aiter(request_iterator)
-        shard = (await anext(commands, pb.JudgeShardRequest())).shard
+        shard = (first := await anext(commands, pb.JudgeShardRequest())).shard
         if not shard.campaign_id:
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = Draining()
-        work = await self._work_of(shard, await self._asker_for(shard, draining))
-        listener = asyncio.create_task(_await_drain(commands, draining))
+        listener = asyncio.create_task(_await_drain(first, commands, draining))
         leaver = asyncio.create_task(self._stopping.wait())
         leaver.add_done_callback(lambda _: draining.set())
-        left = len(work)
         try:
+            work = await self._work_of(shard, await self._asker_for(shard, draining))
+            left = len(work)
             async with aclosing(judge_all(work, draining)) as progress:
                 async for verdicts in progress:
                     left -= len(verdicts)
@@ -140,7 +140,15 @@ class AgentGate(rpc.AgentGateServiceServicer):
         return self._lanes.setdefault((campaign_id, concurrency), Lane(leased or asyncio.Semaphore(concurrency)))
 
 
-async def _await_drain(commands: AsyncIterator[pb.JudgeShardRequest], draining: Draining) -> None:
-    async for command in commands:
-        if command.drain:
-            draining.set()
+async def _await_drain(
+    first: pb.JudgeShardRequest, others: AsyncIterator[pb.JudgeShardRequest], draining: Draining
+) -> None:
+    command: pb.JudgeShardRequest | None = first
+    while command is not None and not command.drain:
+        seconds = command.drain_after.ToNanoseconds() / 1e9
+        alarm = asyncio.get_running_loop().call_later(seconds, draining.set) if seconds else None
+        if (command := await anext(others, None)) is None:
+            return
+        if alarm:
+            alarm.cancel()
+    draining.set()

@@ -138,7 +138,8 @@ class Runner:
             from hardbank.services.orchestrator.shard_queue import ShardQueue
             from hardbank.services.orchestrator.workflows import Replica, Workflows
 
-            shards = partial(ShardQueue, self._campaigns, self._host.peers) if self._hands_over else None
+            queue = partial(ShardQueue, self._campaigns, self._host.peers, self._host.config.lease_seconds)
+            shards = queue if self._hands_over else None
             replica = Replica(self._replica_id, self._alive, shards) if self._replica_id else None
             self._workflows = Workflows(self._host.storage, replica, self._stepper, self._sender, self.jobs)
         return self._workflows

@@ -15,7 +15,7 @@ from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.orchestrator import lifecycle, workflow_ids
 from hardbank.services.orchestrator.stages import judging
-from hardbank.services.orchestrator.stages.judging import Metadata, Verdicts
+from hardbank.services.orchestrator.stages.judging import Metadata, Tether, Verdicts
 from hardbank.services.orchestrator.stages.work import Work
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.errors import HardbankError, UnavailableError
@@ -28,6 +28,7 @@ _log = logging.getLogger(__name__)
 
 QUEUE = "shards"
 _POLL_SECONDS = 0.25
+_TETHER = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
 _VERDICTS = "verdicts"
 _DECLINED = "declined"
 _FAILURE = "failure"
@@ -36,10 +37,11 @@ _FAILURE = "failure"
 class ShardQueue:
     """Create this before DBOS launches."""
 
-    def __init__(self, campaigns: Campaigns, peers: Peers) -> None:
+    def __init__(self, campaigns: Campaigns, peers: Peers, lease_seconds: float) -> None:
         self.working: dict[asyncio.Task[Any], asyncio.Event] = {}  # With what tells each to stop.
         self._campaigns = campaigns
         self._peers = peers
+        self._tether_seconds = lease_seconds * _TETHER
         self._leaving = False
 
         @DBOS.workflow(name=workflow_ids.SHARD)
@@ -98,14 +100,15 @@ class ShardQueue:
     async def _work_on(self, shard: Shard, run: int, metadata: Metadata, stopping: asyncio.Event) -> dict[str, Any]:
         """Failures come back as values: DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
-        attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping))
+        tether = Tether(self._tether_seconds)
+        attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping, tether))
         try:
             if not await self._is_called_off(shard.campaign_id, run):
-                async with aclosing(judging.judge(self._peers, shard, stopping, metadata)) as stream:
+                async with aclosing(judging.judge(self._peers, shard, stopping, metadata, tether)) as stream:
                     async for more in stream:
                         verdicts.update(more)
             if len(verdicts) < len(shard.entries) and not await self._is_called_off(shard.campaign_id, run):
-                raise UnavailableError("the replica that had one of its shards is stopping")
+                raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
             if (failure := as_ours(error)) is None:
                 _log.error("a shard of campaign %s failed", shard.campaign_id, exc_info=error)
@@ -115,7 +118,9 @@ class ShardQueue:
             attendant.cancel()
         return {_VERDICTS: verdicts}
 
-    async def _attend(self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event) -> None:
+    async def _attend(
+        self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, tether: Tether
+    ) -> None:
         """Tells of new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
         told = 0
         while True:
@@ -123,6 +128,7 @@ class ShardQueue:
             with suppress(Exception):  # The shard's own calls find out about an outage.
                 if await self._is_called_off(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
                     stopping.set()
+                tether.renewed.set()
                 if told < (known := len(verdicts)):
                     await DBOS.set_event_async(_VERDICTS, dict(verdicts))
                     told = known

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
+from google.protobuf.duration_pb2 import Duration
 
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
@@ -17,12 +19,20 @@ Metadata = Sequence[tuple[str, str | bytes]]
 _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
 
+@dataclass
+class Tether:
+    """AgentGate drains the shard unless `renewed` is set at least every `seconds`."""
+
+    seconds: float
+    renewed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 async def judge(
-    peers: Peers, shard: Shard, stopping: asyncio.Event, metadata: Metadata
+    peers: Peers, shard: Shard, stopping: asyncio.Event, metadata: Metadata, tether: Tether | None = None
 ) -> AsyncGenerator[Verdicts, None]:
     """Yields the verdicts as they are stored. After `stopping`, it ends with the calls that were in flight."""
     call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS, metadata=tuple(metadata))
-    commands = asyncio.create_task(_command(call, shard, stopping))
+    commands = asyncio.create_task(_command(call, shard, stopping, tether))
     try:
         async for response in call:
             yield response.verdicts
@@ -31,8 +41,12 @@ async def judge(
         call.cancel()
 
 
-async def _command(call: Any, shard: Shard, stopping: asyncio.Event) -> None:
+async def _command(call: Any, shard: Shard, stopping: asyncio.Event, tether: Tether | None) -> None:
+    drain_after = Duration(seconds=int(tether.seconds), nanos=int(tether.seconds % 1 * 1e9)) if tether else None
     with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
-        await call.write(JudgeShardRequest(shard=shard))
+        await call.write(JudgeShardRequest(shard=shard, drain_after=drain_after))
+        while tether and await tether.renewed.wait() and not stopping.is_set():
+            tether.renewed.clear()
+            await call.write(JudgeShardRequest(drain_after=drain_after))
         await stopping.wait()
         await call.write(JudgeShardRequest(drain=True))
