@@ -25,6 +25,8 @@ from hardbank.v1.model_pb2 import CallLimits
 from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel
 
+RESUMED_BY_A_SERVER = (pb.PAUSE_CAUSE_INTERRUPTED, pb.PAUSE_CAUSE_UNAVAILABLE)
+
 _PAUSE_REASONS = {
     pb.PAUSE_CAUSE_REQUESTED: "Paused on request.",
     pb.PAUSE_CAUSE_INTERRUPTED: "The process that ran it stopped.",
@@ -64,7 +66,7 @@ def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUE
         become(campaign, pb.CAMPAIGN_STATE_PAUSED, _PAUSE_REASONS[cause], cause)
     elif campaign.state not in RESUMABLE:
         raise _refusal(campaign, "paused")
-    elif campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:  # So that the next server leaves it paused.
+    elif campaign.pause_cause in RESUMED_BY_A_SERVER:  # So that it stays paused.
         become(campaign, campaign.state, _PAUSE_REASONS[cause], cause)
 
 

@@ -32,7 +32,7 @@ def _settle(connection: sa.Connection, result: OperationResult) -> None:
     """A backup holds no workflows. Its campaigns wait to be resumed, so that no restore spends money unasked."""
     for campaign in store.in_states(connection, [*AT_WORK, *IDLE]):
         campaign.ClearField("idle_time")  # Or those of an old backup would expire at once.
-        if campaign.state in AT_WORK or campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
+        if campaign.state in AT_WORK or campaign.pause_cause in lifecycle.RESUMED_BY_A_SERVER:
             lifecycle.stop_if_asked(campaign)
             if campaign.state != pb.CAMPAIGN_STATE_CANCELLED:
                 reason = "It was at work when the backup was made."
