@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -59,7 +59,8 @@ class Stepper:
 
     async def step(self, campaign_id: str, run: int, expected: str) -> str:
         """Gives the label of the next step. A step that is replayed after its checkpoint was stored does nothing."""
-        turn = self._turns.setdefault(campaign_id, asyncio.Lock())
+        # `await_turn` waits for earlier runs to end, which they cannot do while they wait for this lock.
+        turn = nullcontext() if self.await_turn else self._turns.setdefault(campaign_id, asyncio.Lock())
         async with turn:
             campaign = await self._campaigns.get(campaign_id)
             if label(campaign, run) == expected:
