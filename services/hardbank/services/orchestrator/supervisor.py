@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 1
 _ROUNDS_A_PROBE = 5
+_PROBES_AFTER_OUTAGE = 6  # A campaign may store its pause only after the services are back.
 
 Run = tuple[str, int]
 
@@ -38,7 +39,7 @@ class Supervisor:
         self._ours = ours
         self._services = services
         self._unstarted: set[Run] = set()
-        self._after_outage = True  # A server that starts has been out itself.
+        self._after_outage = _PROBES_AFTER_OUTAGE  # A server that starts has been out itself.
         self._task = asyncio.create_task(self._keep_watch(), context=contextvars.Context())
 
     async def close(self) -> None:
@@ -52,6 +53,7 @@ class Supervisor:
             await _tried(self._restart_stranded)
             if self._services and rounds % _ROUNDS_A_PROBE == 0:
                 await _tried(self._resume_after_outage)
+                self._campaigns.after_write()  # A replica may have died between storing a delivery and starting it.
             rounds += 1
             await asyncio.sleep(_ROUND_SECONDS)
 
@@ -74,12 +76,12 @@ class Supervisor:
     async def _resume_after_outage(self) -> None:
         """Only once they are back, so that a cause which no probe shows does not pause and resume it for ever."""
         if await problem_of(self._services):
-            self._after_outage = True
+            self._after_outage = _PROBES_AFTER_OUTAGE
         elif self._after_outage:
             for campaign in await self._in_states(pb.CAMPAIGN_STATE_PAUSED):
                 if campaign.pause_cause == pb.PAUSE_CAUSE_UNAVAILABLE:
                     await self._go_on(campaign, partial(lifecycle.go_on, cause=pb.PAUSE_CAUSE_UNAVAILABLE))
-            self._after_outage = False
+            self._after_outage -= 1
 
     async def _go_on(self, campaign: Campaign, event: store.Event) -> None:
         if (latest := await self._campaigns.update(campaign.campaign_id, event)).state in AT_WORK:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from hardbank.services.orchestrator.webhooks import store
 from hardbank.shared.database.engine import Database
+from hardbank.shared.rpc.status import as_ours
 
 if TYPE_CHECKING:
     from hardbank.services.orchestrator.webhooks.workflows import DeliveryWorkflows
@@ -49,5 +50,5 @@ class Dispatcher:
                 for seq in await self._database.read(partial(store.pending, has_workflow=False)):
                     await self._workflows().start(seq)
                     await self._database.write(partial(store.set_has_workflow, seq=seq))
-        except Exception:
-            _log.exception("deliveries could not be started. They stay stored, and go out with the next event")
+        except Exception as error:
+            _log.warning("deliveries could not be started, and will be tried again: %s", as_ours(error) or repr(error))

@@ -7,8 +7,10 @@ from contextlib import suppress
 from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.orchestrator.webhooks.sender import Sender
+from hardbank.shared.errors import UnavailableError
 
 _FIRST_TRY_SECONDS = 3
+_OUTAGE_SECONDS = 1
 
 
 class DeliveryWorkflows:
@@ -24,7 +26,7 @@ class DeliveryWorkflows:
                 self._running.add(task)
                 task.add_done_callback(self._running.discard)
             for made in itertools.count():
-                wait = await DBOS.run_step_async({"name": "attempt"}, sender.attempt, seq, made)
+                wait = await DBOS.run_step_async({"name": "attempt"}, _attempt, sender, seq, made)
                 if tried := self._untried.pop(seq, None):
                     tried.set()
                 if wait is None:
@@ -53,3 +55,11 @@ class DeliveryWorkflows:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+
+
+async def _attempt(sender: Sender, seq: int, made: int) -> float | None:
+    """Outlasts an outage of the database. An error would end the workflow, and leave the delivery pending."""
+    while True:
+        with suppress(UnavailableError):
+            return await sender.attempt(seq, made)
+        await asyncio.sleep(_OUTAGE_SECONDS)
