@@ -4,8 +4,10 @@ import time
 from collections import Counter
 
 import grpc
+import psycopg
 import pytest
 
+from hardbank.clients.sdk import Client
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared import names
 from hardbank.shared.errors import UnauthenticatedError
@@ -117,6 +119,33 @@ def test_what_one_replica_holds_or_was_writing_the_other_serves(pair, agent, tmp
             cluster.shell("token", "create", "operator", "--role", "admin")
             with pytest.raises(UnauthenticatedError):
                 list(second.campaigns())
+
+
+def test_a_resume_between_two_steps_and_a_shard_that_never_starts_hang_nothing(hardbank, agent, postgres_url):
+    hardbank.env["HARDBANK_DATABASE_URL"] = postgres_url
+    address, bank = hardbank.serve().address, banks.write(hardbank.folder / "bank.json", banks.plain(4))
+    # The first shard is left as it is when the answer to its dequeuing is lost. The first run halts after one step.
+    faults = """
+        CREATE SEQUENCE shards;
+        CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            NEW.status = 'PENDING'; NEW.executor_id = (SELECT holder FROM orchestrator_leases); RETURN NEW; END $$;
+        CREATE TRIGGER lose BEFORE INSERT ON dbos.workflow_status FOR EACH ROW
+            WHEN (CASE WHEN NEW.name = 'shard' THEN nextval('public.shards') = 1 END) EXECUTE FUNCTION lose();
+        CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;
+        CREATE TRIGGER halt BEFORE INSERT ON dbos.operation_outputs FOR EACH ROW EXECUTE FUNCTION halt();
+        SELECT pg_advisory_lock(1);
+    """
+    with Client(server=address, on_warning=lambda _: None) as client:
+        with psycopg.connect(postgres_url, autocommit=True) as database:
+            database.execute(faults)
+            campaign_id = client.start(bank, solver=agent.url).campaign_id
+            eventually(lambda: client.report(campaign_id).campaign.checkpoint.stage == pb.STAGE_GATES)
+            client.resume(campaign_id)
+            time.sleep(0.3)  # For the second run to reach its step.
+
+        eventually(lambda: client.report(campaign_id).campaign.state == pb.CAMPAIGN_STATE_COMPLETED, 60)
+    assert len(agent.requests) == 4
 
 
 def test_commands_share_the_database_and_leave_one_anothers_campaigns_alone(hardbank, agent, postgres_url):

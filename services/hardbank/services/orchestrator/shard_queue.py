@@ -49,6 +49,7 @@ class ShardQueue:
             stopping, task = asyncio.Event(), asyncio.current_task()
             if self._leaving or task is None:
                 return {_DECLINED: True}
+            task.set_name(DBOS.workflow_id)
             self.working[task] = stopping
             task.add_done_callback(self.working.pop)
             given = Shard.FromString(base64.b64decode(encoded))

@@ -45,12 +45,13 @@ class Workflows:
 
     def __init__(self, storage: Storage, replica: Replica | None, stepper: Stepper, sender: Sender, jobs: Jobs) -> None:
         self.running: dict[asyncio.Task[Any], tuple[str, int]] = {}  # With each one's campaign and run.
-        self._replica = replica
+        self._reclaimer = replica and takeover.Reclaimer(replica.replica_id, replica.alive, self._ids)
         DBOS(config=_config(storage, replica))
 
         @DBOS.workflow(name=workflow_ids.CAMPAIGN, max_recovery_attempts=None)
         async def campaign(campaign_id: str, run: int, step: str) -> None:
             if task := asyncio.current_task():
+                task.set_name(DBOS.workflow_id)
                 self.running[task] = (campaign_id, run)
                 task.add_done_callback(self.running.pop)
             try:
@@ -90,8 +91,8 @@ class Workflows:
             await DBOS.delete_workflows_async([each.workflow_id for each in found])
 
     async def reclaim(self) -> None:
-        if self._replica:
-            await takeover.reclaim(self._replica.alive)
+        if self._reclaimer:
+            await self._reclaimer.reclaim()
 
     async def wait(self, seconds: float) -> None:
         """For the runs and shards that are in this process."""
@@ -110,6 +111,9 @@ class Workflows:
 
     def _tasks(self) -> list[asyncio.Task[Any]]:
         return [*self.running, *(self.shards.working if self.shards else ())]
+
+    def _ids(self) -> set[str]:
+        return {task.get_name() for task in self._tasks()}
 
     async def _start(self, campaign: Campaign) -> None:
         workflow_id = workflow_ids.of_run(campaign.campaign_id, campaign.run)
