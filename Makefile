@@ -24,9 +24,8 @@ demo: setup
 up: setup
 	$(BIN)/hardbank serve --separately --port $(PORT)
 
-# One worker more than two cores, since many tests wait on other processes.
 test: setup
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 check: setup breaking
 	$(BIN)/ruff check .
