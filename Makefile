@@ -3,7 +3,7 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
+.PHONY: setup demo up test test-all check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -25,7 +25,10 @@ up: setup
 	$(BIN)/hardbank serve --separately --port $(PORT)
 
 test: setup
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow"
+
+test-all: setup
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgresql
 
 check: setup breaking
 	$(BIN)/ruff check .

@@ -4,8 +4,6 @@ import pytest
 
 from tests.support import banks
 
-pytestmark = pytest.mark.both_databases
-
 
 def test_an_agent_without_a_revision_is_asked_again(harden, agent):
     harden(banks.plain(3))

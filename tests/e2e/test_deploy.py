@@ -8,6 +8,7 @@ import yaml
 
 from hardbank.shared.names import SERVICES
 from tests.support import banks, compose
+from tests.support.cluster import eventually
 from tests.support.compose import MANUAL, tool
 from tests.support.metrics import Scrape
 from tests.support.otlp import receiving
@@ -96,6 +97,9 @@ def test_the_compose_files_commands_lead_from_an_empty_database_to_a_replicated_
     with urllib.request.urlopen(f"http://127.0.0.1:{console.port}/", timeout=60) as page:
         assert "Sign in" in page.read().decode()
 
+    eventually(
+        lambda: "orchestrator" in {service for service, _ in list(stack.collector.spans)}
+    )  # A kill loses a batch.
     first.running.kill()
     assert [each["campaign_id"] for each in hardbank("campaign", "list", "--json").json] == [report["campaign_id"]]
 

@@ -132,6 +132,7 @@ class Witness:
             self.lines_checked += 1
 
 
+@pytest.mark.slow
 def test_a_campaign_over_real_videos_shows_the_right_frames_and_subtitles_and_never_the_key(hardbank, model):
     folder = hardbank.folder / "videos"
     folder.mkdir()

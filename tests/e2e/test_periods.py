@@ -25,6 +25,7 @@ def model(hardbank):
         yield scripted
 
 
+@pytest.mark.slow
 def test_hga_and_then_stvqa_reproduce_the_published_figures(hardbank, server):
     hardbank.env["HARDBANK_SERVER"] = server
     command = ("evaluate", public("nextqa/val.csv"), "--target", "nextqa", "--json", "--solver")

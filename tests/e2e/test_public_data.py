@@ -1,5 +1,7 @@
 """The published figures of NExT-QA's validation set."""
 
+import pytest
+
 from tests.support.data import public
 
 QUESTIONS = {"CW": 1924, "CH": 683, "TN": 895, "TC": 663, "TP": 54, "DO": 305, "DL": 295, "DC": 177}
@@ -22,6 +24,7 @@ def test_hardening_against_hga_reproduces_its_accuracy_for_every_type_and_stvqas
     assert (after["n"], round(after["accuracy"], 4)) == (2511, 0.1752)
 
 
+@pytest.mark.slow
 def test_the_local_solver_runs_on_captions_and_a_rerun_makes_no_attempt(hardbank):
     (hardbank.folder / "val.csv").write_bytes(b"".join(public("nextqa/val.csv").read_bytes().splitlines(True)[:20]))
     command = ("run", "val.csv", "--materials", public("nextqa/captions.zip"), "--limit", 4, "--json")

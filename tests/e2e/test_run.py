@@ -69,6 +69,7 @@ def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
     assert "What was checked" in (hardbank.folder / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_basic_demo_shows_every_basic_verdict_and_a_refill(hardbank):
     hardbank.cold = True
     report = hardbank("demo", "--preset", "basic", "--out", "out", "--json").json

@@ -212,6 +212,7 @@ def states_several_answers(reply):
 
 
 @pytest.mark.parametrize("model", ["llama3-70b", "gemini-1.5-pro-002"])
+@pytest.mark.slow
 def test_agreement_with_the_published_readings_of_mmlu_pro(model):
     with zipfile.ZipFile(public(f"mmlu_pro/{model}.zip")) as archive:
         name = next(name for name in archive.namelist() if name.endswith(".json") and not name.startswith("__"))
