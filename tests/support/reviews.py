@@ -6,6 +6,12 @@ from hardbank.v1.question_pb2 import Question
 from tests.support import banks
 from tests.support.scripts import draft, roles
 
+# Drafts that differ only in random tokens now and then embed so alike that one counts as a repeat.
+_SUBJECTS = [
+    *("road sign", "kitchen tool", "zoo animal", "piano chord", "garden plant", "football shirt"),
+    *("river boat", "wall clock", "birthday cake", "library book", "winter coat", "oil painting"),
+]
+
 
 def unique(count=1, **fields):
     """As `banks.plain`."""
@@ -37,6 +43,8 @@ class Drafting:
         written = draft(request)
         first = written["options"][0]
         if first not in self._written:
+            subject = _SUBJECTS[len(self._written) % len(_SUBJECTS)]
+            written["question"] = written["question"].replace("sign", subject)
             flaw = self._flaws.pop(0) if self._flaws else ""
             if flaw == "unsafe":
                 written["question"] = written["question"].replace("?", " to the idiot?")
