@@ -1,0 +1,43 @@
+"""Programs and scripts that were written for a release keep working."""
+
+import pytest
+
+from tests.released import surface
+from tests.released.compatibility import RELEASES, breaks, pinned
+
+
+@pytest.mark.parametrize("part", surface.PARTS)
+@pytest.mark.parametrize("release", RELEASES)
+def test_nothing_that_was_released_is_removed_or_changed(release, part):
+    assert breaks(pinned(release, part), dict(surface.PARTS[part]())) == []
+
+
+OLD = {"f": {}, "f a": {"position": 0, "default": 1, "includes": ["x"], "choices": [1, 2], "maximum": 5}}
+
+
+def changed(**facts):
+    return OLD | {"f a": OLD["f a"] | facts}
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        {"f": {}},
+        OLD | {"f b": {"required": True}},
+        changed(required=True),
+        changed(position=1),
+        changed(default=None),
+        changed(includes=["y"]),
+        changed(choices=[1]),
+        changed(maximum=4),
+        changed(minimum=0),
+    ],
+)
+def test_a_removal_a_change_or_a_new_demand_is_a_break(new):
+    assert len(breaks(OLD, new)) == 1
+
+
+def test_an_addition_is_no_break():
+    wider = changed(includes=["x", "y"], choices=[1, 2, 3], maximum=6, keyword=True)
+
+    assert breaks(OLD, wider | {"f b": {"default": 0}, "g": {}, "g a": {"required": True}}) == []
