@@ -17,7 +17,7 @@ from hardbank.clients.sdk import (
     PreconditionError,
     UnauthenticatedError,
 )
-from hardbank.services.orchestrator.access.servicer import Access
+from hardbank.services.access.servicer import Access
 from hardbank.shared.access import Role
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.least_roles import LEAST_ROLES

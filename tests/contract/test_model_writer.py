@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from hardbank.shared.axes import SUB_PATTERNS
+from hardbank.shared.domain.axes import SUB_PATTERNS
+from hardbank.shared.domain.questions import key_text
 from hardbank.shared.models.tokens import text_tokens
 from hardbank.shared.names import DECISION_KINDS, DECISION_STATUSES, PAUSE_CAUSES, STATES, VERDICTS
-from hardbank.shared.questions import key_text
 from tests.support import banks, scripts
 from tests.support.model_server import Reply, error, in_turn
 from tests.support.scripts import asking, draft, marks, roles

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from hardbank.clients.sdk import InvalidInputError, NotFoundError, PreconditionError, StaleError
-from hardbank.shared.reviews import ACTIONS, STATES, URGENCIES
+from hardbank.shared.domain.reviews import ACTIONS, STATES, URGENCIES
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 from tests.support.processes import COMMAND

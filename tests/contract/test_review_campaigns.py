@@ -5,8 +5,8 @@ import time
 import pytest
 
 from hardbank.clients.sdk import PreconditionError
+from hardbank.shared.domain.reviews import URGENCIES, outcomes
 from hardbank.shared.names import DECISION_KINDS, STATES, VERDICTS
-from hardbank.shared.reviews import URGENCIES, outcomes
 from hardbank.v1.question_pb2 import Question
 from tests.support import banks
 from tests.support.hardened import Hardened

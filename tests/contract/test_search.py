@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import catalogue
 from hardbank.services.verdict_store import entries, tables
-from hardbank.shared.config import Profile
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1.orchestrator_pb2 import ListTargetsRequest
 from hardbank.v1.question_pb2 import Question

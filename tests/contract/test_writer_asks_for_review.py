@@ -2,8 +2,8 @@
 
 import pytest
 
+from hardbank.shared.domain.reviews import URGENCIES
 from hardbank.shared.names import VERDICTS
-from hardbank.shared.reviews import URGENCIES
 from tests.support import banks, scripts
 from tests.support.model_server import tool_call
 from tests.support.scripts import asking, draft, roles

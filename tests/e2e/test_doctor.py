@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator.ops import history
+from hardbank.services.ops import history
 from hardbank.shared.database.migrate import migrate
 from hardbank.shared.doctor import disk
 from hardbank.shared.doctor.checks import STATUSES

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from hardbank.clients.sdk import Client
-from hardbank.shared.reviews import URGENCIES
+from hardbank.shared.domain.reviews import URGENCIES
 from tests.support import banks
 from tests.support.model_server import ModelServer
 from tests.support.processes import ROOT

@@ -26,7 +26,7 @@ _MODULES = (
     "hardbank.services.process",
     "hardbank.services.agent_gate.solvers.http_agent",
     "hardbank.services.agent_gate.solvers.model.solver",
-    "hardbank.services.orchestrator.workflows",
+    "hardbank.services.orchestrator.runtime.workflows",
     "hardbank.shared.models.client",
     "jinja2",
     "numpy",

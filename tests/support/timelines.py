@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from hardbank.shared.questions import LETTERS, key_text
+from hardbank.shared.domain.questions import LETTERS, key_text
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, NODE_KIND_VIDEO, Node
 from hardbank.v1.question_pb2 import Axis, Clip, Question
 

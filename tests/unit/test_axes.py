@@ -1,6 +1,6 @@
 import pytest
 
-from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, AxisTable, swap_axis
+from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, AxisTable, swap_axis
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Axis, Question, WordPair
 

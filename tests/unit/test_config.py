@@ -1,9 +1,9 @@
 import pytest
 
 from hardbank.shared.access.inline_models import refuse_inline_models
-from hardbank.shared.config import Config
+from hardbank.shared.config.profiles import Profiles
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
-from hardbank.shared.model_specs import Profiles
 from hardbank.v1.model_pb2 import ModelSpec
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from hardbank.clients.formats.banks import read_bank
-from hardbank.clients.formats.native import to_native
+from hardbank.clients.formats.banks.native import to_native
+from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import LETTERS, defect
 from hardbank.v1.question_pb2 import Question
 from tests.support.data import public
 
@@ -73,14 +73,14 @@ def test_the_forms_of_a_key(read, key):
 def test_an_unusable_key_is_kept_and_stays_unusable(read, key):
     [question] = read([record(answer=key)])
     assert question.answer == ("" if key is None else str(key))
-    assert defect(question)
-    assert defect(read([to_native(question)])[0])
+    assert grading_error(question)
+    assert grading_error(read([to_native(question)])[0])
 
 
 def test_label_and_text_are_kept_apart(read):
     questions = read([record(options=list("CADB")), record(options=[1989, 1990], answer=1990), record(options=None)])
     assert [question.answer for question in questions[:2]] == ["A", "B"]
-    assert defect(questions[2]) == "it has fewer than two options"
+    assert grading_error(questions[2]) == "it has fewer than two options"
 
 
 def test_numbers_keep_their_spelling(read):
@@ -178,7 +178,7 @@ def test_empty_cells_and_bad_indices_never_shift_a_key(read):
         ("2", 2),
         ("-1", 2),
     ]
-    assert [bool(defect(question)) for question in questions] == [False, True, True, True]
+    assert [bool(grading_error(question)) for question in questions] == [False, True, True, True]
 
 
 def test_a_number_among_text_keys_is_not_taken_for_an_index(read):
@@ -198,4 +198,4 @@ def test_nextqa_val_has_its_published_counts_and_keys():
         question_id: LETTERS[entry["answer"]] for question_id, entry in published.items()
     }
     assert Counter(question.task_type for question in bank).most_common(2) == [("CW", 1924), ("TN", 895)]
-    assert not any(map(defect, bank))
+    assert not any(map(grading_error, bank))

@@ -10,10 +10,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardbank.clients.formats.banks import read_bank, read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
 from hardbank.clients.formats.export import Export, Provenance
+from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import LETTERS, defect
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 from tests.support.bank_files import save
 
@@ -84,7 +84,7 @@ def test_writing_and_reading_gives_any_bank_back(tmp_path_factory, format, data)
     text = CELL_TEXT if format in ("csv", "tsv", "xlsx") else ANY_TEXT
     # The native record cannot hold a second field named "question".
     each = questions(text, NAMES[:-1] if "json" in format else NAMES)
-    each = each.filter(lambda question: not defect(question)) if format == "dataset" else each
+    each = each.filter(lambda question: not grading_error(question)) if format == "dataset" else each
     bank = data.draw(st.lists(each, min_size=1, max_size=3, unique_by=lambda question: question.question_id))
     out = tmp_path_factory.getbasetemp() / f"round-trip.{format}"
     export(bank, out, format)
@@ -100,7 +100,7 @@ def test_an_invalid_question_stays_invalid(tmp_path, format):
     ]
     bank.append(Question(question_id="sound", question="?", options=["a", "b"], answer="A"))
     export(bank, tmp_path / f"b.{format}", format)
-    assert list(map(defect, read_bank(tmp_path / f"b.{format}"))) == list(map(defect, bank))
+    assert list(map(grading_error, read_bank(tmp_path / f"b.{format}"))) == list(map(grading_error, bank))
 
 
 FORMULAS = Question(

@@ -7,11 +7,11 @@ from collections import Counter
 
 import pytest
 
-from hardbank.clients.formats.banks import read_bank, read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
 from hardbank.clients.formats.export import Export, Provenance
-from hardbank.shared.bank_mapping import BankMapping
+from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.domain.questions import LETTERS, grading_error, key_text
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import LETTERS, defect, key_text
 from hardbank.v1.question_pb2 import Question
 from tests.support.bank_files import save
 from tests.support.data import public
@@ -161,7 +161,7 @@ def test_padding_is_dropped_and_reported_but_a_real_option_stays(tmp_path):
 
 def test_rows_may_have_any_number_of_options(tmp_path):
     records = [{"question": ASK, "options": list("abcdefg"[:count]), "answer": "B"} for count in (0, 2, 7)]
-    assert [defect(each) for each in read_bank(save(tmp_path / "b.json", records))] == [
+    assert [grading_error(each) for each in read_bank(save(tmp_path / "b.json", records))] == [
         "it has fewer than two options",
         None,
         None,
@@ -266,7 +266,7 @@ def test_evidence_comes_from_a_side_file(tmp_path, name, content):
 )
 def test_public_banks_have_their_published_counts(path, count, invalid):
     bank = read_bank(public(path))
-    assert (len(bank), sum(bool(defect(question)) for question in bank)) == (count, invalid)
+    assert (len(bank), sum(bool(grading_error(question)) for question in bank)) == (count, invalid)
     assert all(question.evidence for question in bank) == (path == "nextgqa")
 
 

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from hardbank.clients.formats.banks import read_bank
-from hardbank.clients.formats.predictions import read_predictions
+from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from tests.support.bank_files import save

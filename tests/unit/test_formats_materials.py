@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from hardbank.clients.formats.banks import read_bank
-from hardbank.clients.formats.materials import read_materials
-from hardbank.clients.formats.timed_text import read_timed_text
+from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.clients.formats.materials.reader import read_materials
+from hardbank.clients.formats.materials.timed_text import read_timed_text
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from tests.support.data import public

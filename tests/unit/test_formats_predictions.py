@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from hardbank.clients.formats.banks import read_bank
-from hardbank.clients.formats.predictions import read_predictions
+from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.shared import limits
+from hardbank.shared.domain.questions import key_index
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import key_index
 from hardbank.v1.question_pb2 import Question
 from tests.support.bank_files import save
 from tests.support.data import public

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from hardbank.services.mirror_gen.local import Reason, write_mirror, write_questions
-from hardbank.shared.axes import AxisTable
-from hardbank.shared.questions import key_text
+from hardbank.shared.domain.axes import AxisTable
+from hardbank.shared.domain.questions import key_text
 from hardbank.v1.question_pb2 import Question
 from tests.support.timelines import embed, leaves
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hardbank.services.mirror_gen.local import Reason, find_key, write_mirror
-from hardbank.shared.axes import AxisTable
+from hardbank.shared.domain.axes import AxisTable
 from hardbank.v1.question_pb2 import Axis, Clip, Question, WordPair
 from tests.support.timelines import embed, leaves, tree
 

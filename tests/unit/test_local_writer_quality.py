@@ -1,5 +1,5 @@
 from hardbank.services.mirror_gen.local import write_mirror, write_questions
-from hardbank.shared.questions import LETTERS
+from hardbank.shared.domain.questions import LETTERS
 from tests.support import timelines
 
 STYLES = [style for styles in timelines.SETS.values() for style in styles]

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardbank.services.agent_gate.mirrors import aligned, objection
-from hardbank.shared.questions import LETTERS, key_text
+from hardbank.shared.domain.questions import LETTERS, key_text
 from hardbank.v1.question_pb2 import Mirror, Question
 
 options = st.lists(st.sampled_from("stuvwxyz"), min_size=2, max_size=5, unique=True)

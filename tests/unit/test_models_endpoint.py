@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pydantic
 import pytest
 
-from hardbank.shared.config import Section
+from hardbank.shared.config.settings import Section
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.address import locate
 from hardbank.shared.models.dialect import Dialect

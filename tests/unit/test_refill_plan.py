@@ -1,7 +1,7 @@
 import pytest
 
-from hardbank.services.orchestrator.refill_plan import RefillPlan
-from hardbank.shared.axes import AxisTable
+from hardbank.services.orchestrator.harden.refill_plan import RefillPlan
+from hardbank.shared.domain.axes import AxisTable
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, VERDICT_KIND_PASSED, Entry, Verdict
 

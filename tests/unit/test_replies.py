@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardbank.shared import limits
-from hardbank.shared.replies import read_answer, read_choice
+from hardbank.shared.domain.replies import read_answer, read_choice
 from tests.support.data import public
 
 ACTS = ["He locks the gate", "He feeds the horse", "A bell rings", "He rides away"]

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from hardbank.services.orchestrator import idleness
+from hardbank.services.orchestrator.campaign import expiry
 from hardbank.services.review import rules
 from hardbank.v1 import campaign_pb2, review_pb2
 from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, URGENCY_HIGH, URGENCY_NORMAL
@@ -14,16 +14,16 @@ DEADLINES = {URGENCY_NORMAL: 24 * HOUR, URGENCY_HIGH: 4 * HOUR, URGENCY_CRITICAL
 
 def paused():
     campaign = campaign_pb2.Campaign(state=campaign_pb2.CAMPAIGN_STATE_PAUSED, checkpoint_lifetime=30 * DAY)
-    idleness.keep_time(campaign, START)
+    expiry.keep_time(campaign, START)
     return campaign
 
 
 def reminders(campaign, days):
     sent = {}
     for day in days:
-        if tier := idleness.reminder_due(campaign, [3, 7, 14], START + day * DAY):
+        if tier := expiry.reminder_due(campaign, [3, 7, 14], START + day * DAY):
             campaign.reminded_days = sent[day] = tier
-            idleness.keep_time(campaign, START + day * DAY)
+            expiry.keep_time(campaign, START + day * DAY)
     return sent
 
 
@@ -57,11 +57,11 @@ def test_each_tier_reminds_once_and_downtime_sends_only_the_highest():
 def test_running_again_restarts_the_clocks():
     campaign = paused()
     reminders(campaign, [20])
-    assert [idleness.is_expired(campaign, START + days * DAY) for days in (29, 30)] == [False, True]
+    assert [expiry.is_expired(campaign, START + days * DAY) for days in (29, 30)] == [False, True]
 
     for state in (campaign_pb2.CAMPAIGN_STATE_RUNNING, campaign_pb2.CAMPAIGN_STATE_WAITING_FOR_REVIEW):
         campaign.state = state
-        idleness.keep_time(campaign, START + 20 * DAY)
+        expiry.keep_time(campaign, START + 20 * DAY)
 
-    assert not idleness.is_expired(campaign, START + 49 * DAY)
+    assert not expiry.is_expired(campaign, START + 49 * DAY)
     assert reminders(campaign, range(20, 25)) == {23: 3}

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from hardbank.shared.rates import rate
-from hardbank.shared.shortcuts import audit_shortcuts
+from hardbank.shared.domain.shortcuts import audit_shortcuts
+from hardbank.shared.domain.statistics import rate
 from hardbank.v1.question_pb2 import Question
 
 WORDS = [f"w{number:03}" for number in range(300)]

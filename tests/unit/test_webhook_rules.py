@@ -2,10 +2,10 @@
 
 import pytest
 
-from hardbank.services.orchestrator import lifecycle
-from hardbank.services.orchestrator.webhooks import campaign_events
-from hardbank.services.orchestrator.webhooks.destinations import AllowList
-from hardbank.services.orchestrator.webhooks.messages import wait_before_retry
+from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.webhooks import campaign_events
+from hardbank.services.webhooks.destinations import AllowList
+from hardbank.services.webhooks.messages import wait_before_retry
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.event_pb2 import EVENT_TYPE_CAMPAIGN_FAILED
@@ -80,7 +80,7 @@ def test_a_failure_is_told_once_and_without_its_message():
     before, after = Campaign(campaign_id="c"), Campaign(campaign_id="c")
     lifecycle.start(before), lifecycle.start(after)
 
-    lifecycle.broke(after, HardbankError("the key was B"))
+    lifecycle.on_failure(after, HardbankError("the key was B"))
 
     [notice] = campaign_events.between(before, after)
     assert (notice.event_type, notice.data["stage"]) == (EVENT_TYPE_CAMPAIGN_FAILED, "check")

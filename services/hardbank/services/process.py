@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from hardbank.services.access.servicer import Access
 from hardbank.services.maintenance.servicer import Maintenance
-from hardbank.services.orchestrator.access.servicer import Access
 from hardbank.shared import names
 from hardbank.shared.access import credentials
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.remote import RemoteVerifier
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import is_loopback

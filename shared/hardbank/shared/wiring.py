@@ -8,7 +8,7 @@ from pathlib import Path
 
 import grpc
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.rpc.health import Probe
 from hardbank.shared.rpc.peers import Peers

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hardbank.clients.banks.duplicates import near_duplicates
-from hardbank.clients.formats.banks import AMBIGUOUS_KEY, WITHHELD, Problem, Reading
+from hardbank.clients.formats.banks.reader import AMBIGUOUS_KEY, WITHHELD, Problem, Reading
 from hardbank.shared import limits
+from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import comparable, defect, key_index, key_text, repeated_options
 from hardbank.v1.question_pb2 import Question
 
 Check = Callable[[Reading], Iterator[Problem]]
@@ -34,7 +34,7 @@ def _gradable(reading: Reading) -> Iterator[Problem]:
             written = f' ("{question.answer}")' if question.answer else ""
             yield Problem("invalid", kind, f"it is unlabelled: its key is missing or withheld{written}", *place)
         elif kind and kind != "unlabelled":
-            yield Problem("invalid", kind, str(defect(question)), *place)
+            yield Problem("invalid", kind, str(grading_error(question)), *place)
         if kind != "repeated_key" and (repeated := [text for text in repeated_options(question.options[:100]) if text]):
             yield Problem("warning", "repeated_option", f'the option "{repeated[0]}" is repeated', *place)
         if question.HasField("mirror") and (cause := _mirror_defect(question)):
@@ -42,7 +42,7 @@ def _gradable(reading: Reading) -> Iterator[Problem]:
 
 
 def _kind_of_defect(question: Question) -> str | None:
-    if not defect(question):
+    if not grading_error(question):
         return None
     if not 2 <= len(question.options) <= limits.MAX_OPTIONS:
         return "option_count"
@@ -54,8 +54,8 @@ def _kind_of_defect(question: Question) -> str | None:
 
 
 def _mirror_defect(question: Question) -> str | None:
-    if defect(question.mirror) or defect(question):
-        return defect(question.mirror)
+    if grading_error(question.mirror) or grading_error(question):
+        return grading_error(question.mirror)
     is_same = comparable(key_text(question.mirror)) == comparable(key_text(question))
     return "it has the same right answer" if is_same else None
 
@@ -65,14 +65,18 @@ def _duplicates(reading: Reading) -> Iterator[Problem]:
         question, first, file = reading.questions[later], reading.questions[earlier], reading.files[later]
         where = f"row {first.row}" + ("" if reading.files[earlier] == file else f" of {reading.files[earlier]}")
         message = f"it repeats {where}" if is_exact else f"it is nearly the same as {where}"
-        if not defect(question) and not defect(first) and comparable(key_text(question)) != comparable(key_text(first)):
+        if (
+            not grading_error(question)
+            and not grading_error(first)
+            and comparable(key_text(question)) != comparable(key_text(first))
+        ):
             message += ", with another key"
         kind = "duplicate" if is_exact else "near_duplicate"
         yield Problem("warning", kind, message, file, question.row, question.question_id)
 
 
 def _missing_videos(reading: Reading, materials: Path) -> Iterator[Problem]:
-    from hardbank.clients.formats.materials import read_materials
+    from hardbank.clients.formats.materials.reader import read_materials
 
     asked = defaultdict(list)
     for question, file in zip(reading.questions, reading.files, strict=True):

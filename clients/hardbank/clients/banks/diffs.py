@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hardbank.clients.formats.native import to_native
-from hardbank.shared.edits import MARKS, as_text
-from hardbank.shared.questions import key_index
+from hardbank.clients.formats.banks.native import to_native
+from hardbank.shared.domain.identity import MARKS, as_text
+from hardbank.shared.domain.questions import key_index
 from hardbank.v1.question_pb2 import Question
 
 Change = dict[str, Any]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from hardbank.shared.axes import AxisTable, axis_words
-from hardbank.shared.questions import comparable, key_index
+from hardbank.shared.domain.axes import AxisTable, axis_words
+from hardbank.shared.domain.questions import comparable, key_index
 from hardbank.v1.question_pb2 import Question
 
 _LIKENESS = 0.8  # The Jaccard index that the wordings must reach, and the options' words too.

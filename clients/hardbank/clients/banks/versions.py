@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardbank.clients.formats.banks import read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank_with_layout
 from hardbank.clients.formats.export import Provenance
-from hardbank.clients.outputs import documents, files
-from hardbank.shared.bank_mapping import BankMapping
+from hardbank.clients.presentation import documents, files
+from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import NotFoundError, PreconditionError
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.report_pb2 import Report

@@ -22,14 +22,14 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show how a file is read. With --json, print all of it in the native format."""
-    from hardbank.clients.formats.banks import read_bank
-    from hardbank.clients.formats.native import to_native
+    from hardbank.clients.formats.banks.native import to_native
+    from hardbank.clients.formats.banks.reader import read_bank
+    from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
-    from hardbank.shared.questions import defect
 
     mapping = bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
     questions = read_bank(file, mapping, terminal.err, terminal.warn)
-    invalid = [(question, fault) for question in questions if (fault := defect(question))]
+    invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
         terminal.warn(f'{file}, row {question.row} ("{question.question_id}") is invalid: {fault}.')
     if len(invalid) > _SHOWN:
@@ -54,7 +54,7 @@ def list_banks(
     config: options.ConfigFile = None,
 ) -> None:
     """List the stored banks and their versions, the newest first."""
-    from hardbank.clients.outputs.documents import bank_document
+    from hardbank.clients.presentation.documents import bank_document
 
     with options.client(server, home, config) as client:
         banks = list(client.banks())

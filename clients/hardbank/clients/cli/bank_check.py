@@ -9,7 +9,7 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
-    from hardbank.clients.formats.banks import Problem, Reading
+    from hardbank.clients.formats.banks.reader import Problem, Reading
     from hardbank.v1.findings_pb2 import ShortcutAudit
 
 _WARNINGS_OF_A_KIND = 20
@@ -30,9 +30,9 @@ def check(
 ) -> None:
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
-    from hardbank.clients.formats.banks import survey_bank
-    from hardbank.clients.outputs.finding_documents import shortcuts_document
-    from hardbank.shared.shortcuts import audit_shortcuts, shortcut_warnings
+    from hardbank.clients.formats.banks.reader import survey_bank
+    from hardbank.clients.presentation.finding_documents import shortcuts_document
+    from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
 
     reading = survey_bank(
         file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
@@ -81,7 +81,7 @@ def _print_problems(problems: list["Problem"], everything: bool) -> None:
 
 
 def _print_shortcuts(audit: "ShortcutAudit") -> None:
-    from hardbank.shared.shortcuts import DESCRIPTIONS
+    from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 
     if audit.shortcuts:
         terminal.out(f"What simple rules score, where chance is {audit.chance:.1%}:")

@@ -10,7 +10,7 @@ from hardbank.clients.cli import terminal
 from hardbank.shared.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from hardbank.shared.bank_mapping import BankMapping
+    from hardbank.shared.config.bank_mapping import BankMapping
 
 _PANEL = "Reading the bank"
 
@@ -47,7 +47,7 @@ def mapping(
     fields: list[str] | None, key_format: str | None, evidence: Path | None, sheet: str | None = None
 ) -> "BankMapping":
     """What the flags declare. Lay it over the config's with `BankMapping.overridden_by`."""
-    from hardbank.shared import bank_mapping
+    from hardbank.shared.config import bank_mapping
 
     columns = {}
     for field in fields or []:
@@ -66,7 +66,7 @@ def mapping(
 
 def configured(config: Path | None, flags: "BankMapping") -> "BankMapping":
     """The flags, laid over the config's `bank_format`."""
-    from hardbank.shared.config import Config
+    from hardbank.shared.config.settings import Config
 
     return Config.load(config, os.environ, terminal.warn).hardbank.bank_format.overridden_by(flags)
 

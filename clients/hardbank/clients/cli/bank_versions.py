@@ -15,7 +15,7 @@ from hardbank.shared.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from hardbank.clients.banks.versions import Version
-    from hardbank.shared.bank_mapping import BankMapping
+    from hardbank.shared.config.bank_mapping import BankMapping
 
 _BANK = "A file, a bank id, NAME@VERSION, a campaign id or 'latest'."
 _LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
@@ -76,7 +76,7 @@ def export(
     config: options.ConfigFile = None,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
-    from hardbank.clients.formats.banks import read_bank_with_layout
+    from hardbank.clients.formats.banks.reader import read_bank_with_layout
     from hardbank.clients.formats.export import Export, choose_format
     from hardbank.shared.names import counted
 

@@ -22,7 +22,7 @@ def list_campaigns(
     config: options.ConfigFile = None,
 ) -> None:
     """List the campaigns, the newest first."""
-    from hardbank.clients.outputs.documents import campaign_document
+    from hardbank.clients.presentation.documents import campaign_document
 
     with options.client(server, home, config) as client:
         found = [campaign_document(campaign) for campaign in client.campaigns()]
@@ -117,7 +117,7 @@ def resume(
 ) -> None:
     """Go on with a paused, waiting or failed campaign, and follow it."""
     from hardbank.clients.cli.driving import drive, exit_code
-    from hardbank.clients.outputs.files import check_writable
+    from hardbank.clients.presentation.files import check_writable
 
     with options.client(server, home, config) as client:
         check_writable(out or client.home)
@@ -163,7 +163,7 @@ def delete(
 
 
 def _await_stop(client: "Client", campaign_id: str, *, as_json: bool) -> None:
-    from hardbank.clients.outputs.documents import campaign_document
+    from hardbank.clients.presentation.documents import campaign_document
 
     stopped = campaign_document(deque(client.watch(campaign_id), maxlen=1).pop())
     if as_json:

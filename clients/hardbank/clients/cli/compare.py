@@ -68,7 +68,7 @@ def history(
 ) -> None:
     """Show a target's trend over all its periods, the oldest first."""
     from hardbank.clients.cli.period_summary import print_history
-    from hardbank.clients.outputs.period_documents import period_document
+    from hardbank.clients.presentation.period_documents import period_document
 
     with options.client(server, home, config) as client:
         periods = list(client.comparisons.history(target, include_accelerated=accelerated))[::-1]
@@ -157,7 +157,7 @@ def unpin(
 
 
 def _require_target(client: "Client", target: str) -> None:
-    from hardbank.shared.config import suggestion
+    from hardbank.shared.config.settings import suggestion
 
     known = sorted({campaign.evaluate.target for campaign in client.campaigns()} - {""})
     if target.strip() not in known:
@@ -167,9 +167,9 @@ def _require_target(client: "Client", target: str) -> None:
 
 def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
     from hardbank.clients.cli.period_summary import print_blocks
-    from hardbank.clients.outputs.markdown import comparison_markdown
-    from hardbank.clients.outputs.period_documents import comparison_document
-    from hardbank.clients.outputs.period_wording import comparison_blocks
+    from hardbank.clients.presentation.markdown import comparison_markdown
+    from hardbank.clients.presentation.period_documents import comparison_document
+    from hardbank.clients.presentation.period_text import comparison_blocks
 
     if markdown == Path("-"):
         terminal.out(comparison_markdown(comparison).rstrip())
@@ -188,8 +188,8 @@ def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json
 
 def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
     from hardbank.clients.cli.period_summary import print_blocks
-    from hardbank.clients.outputs.period_documents import analysis_document
-    from hardbank.clients.outputs.period_wording import analysis_blocks, metrics_blocks
+    from hardbank.clients.presentation.period_documents import analysis_document
+    from hardbank.clients.presentation.period_text import analysis_blocks, metrics_blocks
     from hardbank.shared.plain import plain
 
     metrics = client.comparisons.metrics(analysis.campaign_id)

@@ -27,7 +27,7 @@ def console(
 ) -> None:
     """Run the web console, until Ctrl-C. With no server named, it runs the services too."""
     from hardbank.clients.console.server import Listener, serve
-    from hardbank.shared.config import Config
+    from hardbank.shared.config.settings import Config
     from hardbank.shared.telemetry import logs
 
     doubts: list[str] = []

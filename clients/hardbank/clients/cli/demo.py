@@ -22,7 +22,7 @@ def demo(
     """Harden a small model-written sample bank, with the local solver, writer and checker."""
     from hardbank.clients import demo as sample
     from hardbank.clients.cli.driving import drive, exit_code
-    from hardbank.clients.outputs.files import check_writable
+    from hardbank.clients.presentation.files import check_writable
     from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_UNSPECIFIED
 
     folder = Path(sample.__file__).parent

@@ -12,7 +12,7 @@ from pathlib import Path
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.progress import Progress
 from hardbank.clients.cli.summary import print_report
-from hardbank.clients.outputs import files
+from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign

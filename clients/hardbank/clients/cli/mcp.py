@@ -19,10 +19,10 @@ def mcp(
     config: options.ConfigFile = None,
 ) -> None:
     """Offer reviews, campaigns and comparisons as MCP tools, on standard input and output."""
-    from hardbank.clients.mcp.reach import Reach
+    from hardbank.clients.mcp.path_policy import PathPolicy
     from hardbank.clients.mcp.server import serve
-    from hardbank.shared.config import Config
+    from hardbank.shared.config.settings import Config
 
     client = options.client(server, home, config)
     settings = Config.load(config, os.environ, lambda _: None, home=home).hardbank
-    serve(client, Reach(root or (), settings))
+    serve(client, PathPolicy(root or (), settings))

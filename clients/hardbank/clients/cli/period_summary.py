@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.outputs import period_wording as words
-from hardbank.clients.outputs import wording
+from hardbank.clients.presentation import labels
+from hardbank.clients.presentation import period_text as words
 from hardbank.shared import names
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE
 from hardbank.v1.comparison_pb2 import Period
@@ -41,7 +41,7 @@ def print_evaluation(report: Report) -> None:
         blocks += [words.Heading(f"Against {comparison.baseline_campaign_id}"), words.headline(comparison.paired)]
     print_blocks(blocks)
     terminal.out()
-    terminal.table(list(wording.cost_lines(report).items()))
+    terminal.table(list(labels.cost_lines(report).items()))
 
 
 def print_history(periods: Sequence[Period]) -> None:

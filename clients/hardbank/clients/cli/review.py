@@ -156,7 +156,7 @@ def claim(
 ) -> None:
     """Keep other reviewers off a request for a time."""
     from hardbank.clients.cli.review_display import standing
-    from hardbank.clients.outputs.review_documents import review_document
+    from hardbank.clients.presentation.review_documents import review_document
 
     with options.client(server, home, config) as client:
         if release:

@@ -7,9 +7,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.driving import command_line
-from hardbank.clients.outputs.review_documents import full_review_document, review_document
+from hardbank.clients.presentation.review_documents import full_review_document, review_document
 from hardbank.clients.sdk import Client
-from hardbank.shared import names, reviews
+from hardbank.shared import names
+from hardbank.shared.domain import reviews
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import Review
 from hardbank.v1.verdict_pb2 import Critique
@@ -66,7 +67,7 @@ def print_review(review: Review, *, as_json: bool = False) -> None:
     if entry.HasField("critique"):
         _print_critique(entry.critique)
     if review.HasField("decision"):
-        terminal.out(f"\n{_when(review.decision.create_time)} UTC: {reviews.told(review.decision)}")
+        terminal.out(f"\n{_when(review.decision.create_time)} UTC: {reviews.describe_decision(review.decision)}")
     if review.decision.HasField("question"):
         terminal.out(f"The new version: {review.decision.question.question}")
         terminal.print_options(review.decision.question.options, review.decision.question.answer)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
+from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import LETTERS, comparable
 from hardbank.v1.question_pb2 import Question
 
 
@@ -65,7 +65,7 @@ def _letter(answer: str, options: dict[str, str]) -> str:
 
 
 def _read(path: Path, old: Question) -> Question:
-    from hardbank.clients.formats.banks import read_bank
+    from hardbank.clients.formats.banks.reader import read_bank
 
     questions = read_bank(path, warn=terminal.warn)
     if len(questions) != 1:

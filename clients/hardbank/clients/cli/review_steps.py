@@ -8,7 +8,7 @@ from hardbank.clients.cli.review_display import print_decided, print_review, say
 from hardbank.clients.cli.review_edits import Edit
 from hardbank.clients.sdk import Client, InvalidInputError, PreconditionError
 from hardbank.shared import names
-from hardbank.shared.questions import LETTERS
+from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review
 

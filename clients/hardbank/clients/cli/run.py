@@ -70,7 +70,7 @@ def run(
     """Harden a bank. The same command continues an unfinished campaign."""
     from hardbank.clients.cli.driving import drive, exit_code
     from hardbank.clients.cli.summary import print_estimate
-    from hardbank.clients.outputs.files import check_writable
+    from hardbank.clients.presentation.files import check_writable
     from hardbank.clients.sdk import HardenOptions
 
     chosen = HardenOptions(

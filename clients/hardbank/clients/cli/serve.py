@@ -15,7 +15,7 @@ from hardbank.clients.cli import options, terminal
 from hardbank.shared.errors import HardbankError, InvalidInputError
 
 if TYPE_CHECKING:
-    from hardbank.shared.config import HardbankSection
+    from hardbank.shared.config.settings import HardbankSection
 
 _FIRST_PORT = 7870
 _STOP_SECONDS = 28
@@ -46,7 +46,7 @@ def serve(
     """Run the services for any gRPC caller, until Ctrl-C."""
     from hardbank.clients.hosting.services import serving
     from hardbank.shared import names
-    from hardbank.shared.config import Config
+    from hardbank.shared.config.settings import Config
     from hardbank.shared.rpc.channels import is_loopback
     from hardbank.shared.telemetry import logs
 
@@ -95,7 +95,7 @@ def _stop_now() -> None:
 def _service(name: str) -> str:
     """Takes AgentGate and agent_gate too."""
     from hardbank.shared import names
-    from hardbank.shared.config import suggestion
+    from hardbank.shared.config.settings import suggestion
 
     for service in names.SERVICES:
         if service.replace("-", "") == name.lower().replace("-", "").replace("_", ""):

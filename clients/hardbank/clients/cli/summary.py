@@ -1,8 +1,8 @@
 """The closing summary of a campaign, and the estimate of one."""
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.outputs import wording
-from hardbank.clients.outputs.documents import estimate_document, report_document
+from hardbank.clients.presentation import labels
+from hardbank.clients.presentation.documents import estimate_document, report_document
 from hardbank.shared import names
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.report_pb2 import Report
@@ -25,16 +25,16 @@ def print_report(report: Report, *, as_json: bool) -> None:
         f"Kept {overall.kept:,} of {names.counted(overall.questions, 'question')} (target {campaign.target_size:,})"
     )
     terminal.table(
-        [(count, name, meaning) for name, count, meaning in wording.funnel_rows(overall)], numeric=[0], indent="  "
+        [(count, name, meaning) for name, count, meaning in labels.funnel_rows(overall)], numeric=[0], indent="  "
     )
     terminal.out()
     rounds = [
-        (number, funnel.questions, funnel.answered, funnel.right, wording.accuracy(funnel), funnel.kept)
+        (number, funnel.questions, funnel.answered, funnel.right, labels.accuracy(funnel), funnel.kept)
         for number, funnel in enumerate(report.rounds, 1)
     ]
     terminal.table([("Round", "Questions", "Answered", "Right", "Accuracy", "Kept"), *rounds], numeric=range(6))
     terminal.out()
-    terminal.table(list((wording.finding_lines(report) | wording.cost_lines(report)).items()))
+    terminal.table(list((labels.finding_lines(report) | labels.cost_lines(report)).items()))
 
 
 def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None:
@@ -53,7 +53,7 @@ def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None
             each.likely.calls,
             each.likely.input_tokens,
             each.likely.output_tokens,
-            wording.money(each.likely.cost) if estimate.priced else "no prices",
+            labels.money(each.likely.cost) if estimate.priced else "no prices",
             each.most_calls,
         )
         for name, each in [*((part.name, part.forecast) for part in estimate.parts), ("in all", estimate.total)]

@@ -51,7 +51,7 @@ def list_webhooks(
     config: options.ConfigFile = None,
 ) -> None:
     """List the webhooks. An address's path is often a secret, and is not shown."""
-    from hardbank.shared.event_names import EVENTS
+    from hardbank.shared.domain.event_names import EVENTS
 
     with options.client(server, home, config) as client:
         found = [_webhook(webhook) for webhook in client.webhooks.list()]
@@ -120,7 +120,7 @@ def deliveries(
 
 
 def _webhook(webhook: "Webhook") -> dict[str, Any]:
-    from hardbank.shared.event_names import EVENTS, WEBHOOK_FORMATS
+    from hardbank.shared.domain.event_names import EVENTS, WEBHOOK_FORMATS
 
     return {
         "webhook_id": webhook.webhook_id,
@@ -133,7 +133,7 @@ def _webhook(webhook: "Webhook") -> dict[str, Any]:
 
 
 def _delivery(delivery: "Delivery") -> dict[str, Any]:
-    from hardbank.shared.event_names import DELIVERY_STATES, EVENTS
+    from hardbank.shared.domain.event_names import DELIVERY_STATES, EVENTS
 
     return {
         "message_id": delivery.message_id,

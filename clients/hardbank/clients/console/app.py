@@ -25,8 +25,8 @@ from hardbank.clients.console.pages import (
     sign_in,
     start,
 )
+from hardbank.clients.console.security import SecurityMiddleware
 from hardbank.clients.console.services import Pool
-from hardbank.clients.console.shield import Shield
 from hardbank.clients.console.templating import STATIC
 from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
@@ -50,7 +50,7 @@ def build_app(pool: Pool, names: Iterable[str]) -> ASGIApp:
         app.include_router(module.router)
     for kind in (HardbankError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_page)
-    return Shield(app, names)
+    return SecurityMiddleware(app, names)
 
 
 class _Static(StaticFiles):

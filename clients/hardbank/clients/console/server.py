@@ -10,9 +10,9 @@ import uvicorn
 
 from hardbank.clients.console.app import build_app
 from hardbank.clients.console.services import Pool
-from hardbank.clients.hosting.lasting import LastingServices
+from hardbank.clients.hosting.resident import ResidentServices
 from hardbank.clients.sdk import Client
-from hardbank.shared.config import Config
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import (
     HardbankError,
     NotAllowedError,
@@ -41,7 +41,7 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
     has_tls = server_credentials(ours) is not None
     with ExitStack() as resources:
         listening = resources.enter_context(_listen(listener))
-        lasting = None if ours.server else LastingServices(ours, resources)
+        lasting = None if ours.server else ResidentServices(ours, resources)
         pool = Pool(config, lasting.address if lasting else lambda: str(ours.server), exposed=exposed)
         if exposed:
             _require_tokens(config, pool, listener.host, warn)

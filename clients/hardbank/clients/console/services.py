@@ -11,7 +11,7 @@ from hardbank.clients.sdk import Client
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared.access import Caller, Role
 from hardbank.shared.access.credentials import TOKEN_PREFIX
-from hardbank.shared.config import Config
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import UnauthenticatedError
 from hardbank.shared.rpc.channels import is_loopback
 from hardbank.v1.access_pb2 import GetCallerRequest

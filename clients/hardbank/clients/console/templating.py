@@ -7,10 +7,11 @@ from pathlib import Path
 
 import jinja2
 
-from hardbank.clients.console import links, wording
-from hardbank.clients.outputs import period_wording
-from hardbank.clients.outputs import wording as report_wording
-from hardbank.shared import campaigns, event_names, names, questions, reviews
+from hardbank.clients.console import labels, links
+from hardbank.clients.presentation import labels as figures
+from hardbank.clients.presentation import period_text
+from hardbank.shared import names
+from hardbank.shared.domain import campaigns, event_names, questions, reviews
 
 STATIC = Path(__file__).parent / "static"
 
@@ -26,20 +27,20 @@ def templates() -> jinja2.Environment:
     )
     environment.filters.update(
         number="{:,}".format,
-        percent=report_wording.percent,
+        percent=figures.percent,
         counted=names.counted,
-        sentence=wording.sentence,
-        clock=wording.clock,
-        from_now=wording.from_now,
+        sentence=labels.sentence,
+        clock=labels.clock,
+        from_now=labels.from_now,
         pretty=lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
     )
     environment.globals.update(
         link=links.link,
         here=links.here,
         static=_static,
-        words=wording,
-        figures=report_wording,
-        periods=period_wording,
+        words=labels,
+        figures=figures,
+        periods=period_text,
         names=names,
         review_names=reviews,
         event_names=event_names,

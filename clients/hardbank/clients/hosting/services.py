@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from hardbank.clients.hosting.background import in_background
 from hardbank.clients.hosting.home import Home, Owner
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.rpc.health import LIVENESS

@@ -6,8 +6,8 @@ from contextlib import closing
 from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
-from hardbank.clients.mcp.lease import Lease
-from hardbank.clients.mcp.reach import Reach
+from hardbank.clients.mcp.path_policy import PathPolicy
+from hardbank.clients.mcp.shared_client import SharedClient
 from hardbank.clients.mcp.tools import Tools
 from hardbank.clients.sdk import Client
 from hardbank.shared.names import hardbank_version
@@ -22,12 +22,12 @@ _ASKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent
 _SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=True)
 
 
-def serve(client: Client, reach: Reach) -> None:
+def serve(client: Client, reach: PathPolicy) -> None:
     """Returns when standard input ends."""
     server: MCPServer[None] = MCPServer(
         "hardbank", instructions=_INSTRUCTIONS, version=hardbank_version(), log_level=None
     )
-    with closing(Lease(client)) as lease:
+    with closing(SharedClient(client)) as lease:
         tools = Tools(lease, reach)
         for tool, hints in (
             (tools.request_human_review, _ASKS),

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from hardbank.clients.mcp.lease import Lease
-from hardbank.clients.mcp.reach import Reach
-from hardbank.clients.outputs import documents
-from hardbank.clients.outputs.period_documents import comparison_document
-from hardbank.clients.outputs.review_documents import review_document
+from hardbank.clients.mcp.path_policy import PathPolicy
+from hardbank.clients.mcp.shared_client import SharedClient
+from hardbank.clients.presentation import documents
+from hardbank.clients.presentation.period_documents import comparison_document
+from hardbank.clients.presentation.review_documents import review_document
 from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import Question
@@ -28,7 +28,7 @@ class OwnQuestion(BaseModel):
 
 
 class Tools:
-    def __init__(self, lease: Lease, reach: Reach) -> None:
+    def __init__(self, lease: SharedClient, reach: PathPolicy) -> None:
         self._lease = lease
         self._own: set[str] = set()
         self._reach = reach

@@ -4,7 +4,7 @@ from hardbank.clients.sdk._client import Client, Explanation
 from hardbank.clients.sdk._evaluation import EvaluateOptions
 from hardbank.clients.sdk._request import HardenOptions
 from hardbank.clients.sdk._solver import running_solver, serve_solver
-from hardbank.shared.bank_mapping import BankMapping
+from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import (
     HardbankError,
     InvalidInputError,

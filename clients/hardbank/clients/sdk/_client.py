@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from hardbank.clients.outputs.files import check_writable, write_results
+from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
@@ -18,8 +18,8 @@ from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
 from hardbank.clients.sdk._tokens import Tokens
 from hardbank.clients.sdk._webhooks import Webhooks
-from hardbank.shared.call_limits import LimitOptions, call_limits
-from hardbank.shared.config import Config
+from hardbank.shared.calls.limits import LimitOptions, call_limits
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store

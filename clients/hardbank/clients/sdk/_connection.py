@@ -10,7 +10,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from hardbank.clients.hosting.services import services_of
 from hardbank.shared.access.credentials import sendable
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import UnavailableError
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
 from hardbank.shared.rpc.security import open_channel

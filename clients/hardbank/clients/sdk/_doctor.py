@@ -11,7 +11,7 @@ from hardbank.clients.hosting.home import Home, Owner
 from hardbank.clients.hosting.services import examine_here
 from hardbank.shared import names
 from hardbank.shared.access.credentials import sendable
-from hardbank.shared.config import DEFAULT_FILE, Config, HardbankSection
+from hardbank.shared.config.settings import DEFAULT_FILE, Config, HardbankSection
 from hardbank.shared.doctor import settings
 from hardbank.shared.doctor.checks import AREAS, Subject
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError, UnauthenticatedError

@@ -8,9 +8,9 @@ from typing import Any, Unpack, cast
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.shared import names
-from hardbank.shared.bank_mapping import BankMapping
-from hardbank.shared.call_limits import LimitOptions
-from hardbank.shared.config import Config, suggestion
+from hardbank.shared.calls.limits import LimitOptions
+from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.config.settings import Config, suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign

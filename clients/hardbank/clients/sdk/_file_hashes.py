@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from hardbank.clients.formats._file_sets import CHUNK_BYTES, Member
+from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member
 from hardbank.shared.hashing import digest
 from hardbank.shared.text_files import unreadable
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import grpc
 
-from hardbank.clients.formats._file_sets import CHUNK_BYTES, Member, open_files
-from hardbank.clients.formats.materials import read_materials
+from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member, open_files
+from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._file_hashes import hash_files
 from hardbank.shared.batching import chunks

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from hardbank.clients.sdk._connection import Connection, pages
-from hardbank.shared.config import HardbankSection, suggestion
+from hardbank.shared.config.settings import HardbankSection, suggestion
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.shared.maintenance import actions
 from hardbank.shared.maintenance.archive import CHUNK_BYTES, Manifest, Reader, saving

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import Field
 
-from hardbank.shared.config import Cap, Count, Section, Texts
+from hardbank.shared.config.settings import Cap, Count, Section, Texts
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.text_files import read_text
 from hardbank.v1.evaluation_pb2 import Plan

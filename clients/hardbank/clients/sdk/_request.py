@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from hardbank.clients.formats.banks import read_bank_with_layout
-from hardbank.clients.formats.predictions import read_predictions
+from hardbank.clients.formats.banks.reader import read_bank_with_layout
+from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._materials import MaterialFiles
-from hardbank.shared.bank_mapping import BankMapping
 from hardbank.shared.batching import chunks
-from hardbank.shared.call_limits import LimitOptions, call_limits
-from hardbank.shared.config import Config, FilterSection, suggestion
+from hardbank.shared.calls.limits import LimitOptions, call_limits
+from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.config.settings import Config, FilterSection, suggestion
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.model_specs import RECORDED
 from hardbank.v1 import gates_pb2 as gates
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec

@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import Any
 
 from hardbank.clients.sdk._connection import Connection, pages
-from hardbank.shared import reviews
-from hardbank.shared.config import suggestion
+from hardbank.shared.config.settings import suggestion
+from hardbank.shared.domain import reviews
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question

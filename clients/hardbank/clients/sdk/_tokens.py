@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.shared.access import Role
-from hardbank.shared.config import suggestion
+from hardbank.shared.config.settings import suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import access_pb2 as pb
 

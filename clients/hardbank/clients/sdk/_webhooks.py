@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from hardbank.clients.sdk._connection import Connection, pages
-from hardbank.shared.config import suggestion
+from hardbank.shared.config.settings import suggestion
+from hardbank.shared.domain.event_names import DELIVERY_STATES, EVENTS, WEBHOOK_FORMATS
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.event_names import DELIVERY_STATES, EVENTS, WEBHOOK_FORMATS
 from hardbank.v1 import webhook_pb2 as pb
 
 N = TypeVar("N", bound=int)

@@ -8,13 +8,13 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hardbank.services.agent_gate.lane import DrainingError, Lane
+from hardbank.services.agent_gate.limiter import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
+from hardbank.shared.calls.spending import require_budget
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.hashing import digest
-from hardbank.shared.ledger import Ledger
 from hardbank.shared.models.metered import Account
-from hardbank.shared.questions import LETTERS
-from hardbank.shared.spending import require_budget
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2
@@ -31,11 +31,11 @@ _FAILURES_OF_AN_OUTAGE = 20
 
 
 @dataclass
-class Asker:
+class AttemptRunner:
     shard: Shard
     solver: Solver
-    lane: Lane
-    ledger: Ledger
+    limiter: CampaignLimiter
+    call_store: CallStore
     audit: Audit
     draining: asyncio.Event
     occasion: str = ""  # Tells apart an evaluation's repeats of one request.
@@ -72,7 +72,7 @@ class Asker:
 
     def find(self, key: str) -> Awaitable[Attempt | None]:
         reuse = self.solver.info.reusable and not (self.shard.fresh or self.occasion)
-        return self.ledger.find_attempt(self.shard.campaign_id, key, reuse=reuse)
+        return self.call_store.find_attempt(self.shard.campaign_id, key, reuse=reuse)
 
     def key(self, request: AnswerRequest, number: int) -> str:
         request.ClearField("attempt_id")
@@ -90,7 +90,7 @@ class Asker:
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
-        async with self.lane.slot(), self.solver.allowance:
+        async with self.limiter.slot(), self.solver.quota:
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
             failed = attempt.outcome == OUTCOME_ERROR
@@ -103,8 +103,8 @@ class Asker:
                 call = records.model_calls.add(
                     campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend
                 )
-                call.profile = self.solver.allowance.profile
-            recorded = self.ledger.record(records)
+                call.profile = self.solver.quota.profile
+            recorded = self.call_store.record(records)
             if not self.solver.stores_its_calls:
                 await recorded
         await recorded
@@ -132,7 +132,7 @@ class Asker:
         while True:
             self.check_not_draining()
             if self.solver.info.metered:
-                await require_budget(self.ledger, self.shard.campaign_id, self.shard.limits)
+                await require_budget(self.call_store, self.shard.campaign_id, self.shard.limits)
             tries += 1
             with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_shown(request)) as note:
                 try:
@@ -145,7 +145,7 @@ class Asker:
                     note.say(f"{self.who} could not be asked, and was tried again: {error}.")
                     wait = error.retry_after or _FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.5, 1)
                 else:
-                    self.lane.failures_in_a_row = 0
+                    self.limiter.failures_in_a_row = 0
                     note.say(f"{self.who} {_told(attempt, request)}.", reply=attempt.reply[-500:])
                     return attempt
             with suppress(TimeoutError):
@@ -161,10 +161,10 @@ class Asker:
         """In an outage each question gets one try, so that a dead agent does not cost the whole bank's back-off."""
         if not error.transient:
             return decision_pb2.DECISION_STATUS_ERROR
-        outage = self.lane.failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and error.retry_after is None
+        outage = self.limiter.failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and error.retry_after is None
         if tries < self.shard.limits.max_tries and not outage:
             return decision_pb2.DECISION_STATUS_RETRY
-        self.lane.failures_in_a_row += 1
+        self.limiter.failures_in_a_row += 1
         return decision_pb2.DECISION_STATUS_RETRY_EXHAUSTED
 
 

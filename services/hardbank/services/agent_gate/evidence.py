@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hardbank.shared.clips import overlaps
-from hardbank.shared.footage import Footage, Library
+from hardbank.shared.domain.questions import overlaps
+from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
@@ -12,7 +12,11 @@ _TEXT_LENGTH = 2000
 
 
 async def evidence_for(
-    library: Library, material_id: str, question: Question, wording: Question | Mirror, cited: Sequence[Evidence]
+    material_cache: MaterialCache,
+    material_id: str,
+    question: Question,
+    wording: Question | Mirror,
+    cited: Sequence[Evidence],
 ) -> list[Evidence]:
     """The cited spans, or else the source nodes, together with what search finds for the question and every option.
 
@@ -20,7 +24,7 @@ async def evidence_for(
     """
     if not material_id:
         return list(cited)
-    footage = await library.open(material_id, question.clip if question.HasField("clip") else None)
+    footage = await material_cache.open(material_id, question.clip if question.HasField("clip") else None)
     parts = [_with_text(part, footage) for part in cited]
     if not parts:
         parts = [_with_text(_of(node), footage) for node in footage.nodes if node.node_id in question.source_nodes]

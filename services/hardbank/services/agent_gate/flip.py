@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import grpc
 
 from hardbank.services.agent_gate import gates, mirrors, sequential
-from hardbank.services.agent_gate.attempts import Asker
+from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.gates import Series
-from hardbank.services.agent_gate.hearing import Hearing, poll
 from hardbank.services.agent_gate.key_check import Checker
+from hardbank.services.agent_gate.question_run import QuestionRun, poll
+from hardbank.shared.domain.questions import MIRROR_SUFFIX, key_text
 from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import MIRROR_SUFFIX, key_text
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
@@ -26,28 +26,28 @@ if TYPE_CHECKING:
 
 
 class _Suspect(NamedTuple):
-    asker: Asker
+    runner: AttemptRunner
     pick: str
     score: int
 
 
 @dataclass(frozen=True)
 class FlipGate:
-    panel: Sequence[Asker]
+    panel: Sequence[AttemptRunner]
     checker: Checker | None
     mirror_gen: "MirrorGenServiceAsyncStub"
     policy: gates.Policy
 
-    async def judge(self, hearing: Hearing, miss: Verdict) -> Verdict:
-        entry, rule = hearing.entry, self.policy.thresholds.habit
-        suspects = self._suspects(hearing)
+    async def judge(self, run: QuestionRun, miss: Verdict) -> Verdict:
+        entry, rule = run.entry, self.policy.thresholds.habit
+        suspects = self._suspects(run)
         if not suspects:
             return gates.flip_skipped(miss, "there is no first pick to compare")
         unasked = [sequential.habit(rule, each.pick, each.score, ()) for each in suspects]
         mirror = Mirror()
         if sequential.panel(self.policy.panel_rule, len(suspects), unasked) is None:
             found = await self._mirror(
-                hearing, miss, [each for each, vote in zip(suspects, unasked, strict=True) if vote is None]
+                run, miss, [each for each, vote in zip(suspects, unasked, strict=True) if vote is None]
             )
             if isinstance(found, Verdict):
                 return found
@@ -58,9 +58,9 @@ class FlipGate:
             suspects = [each for each, vote in zip(suspects, unasked, strict=True) if vote is False][:1]
 
         async def hear(suspect: _Suspect) -> Series:
-            request = suspect.asker.request(entry, mirror, entry.question.question_id + MIRROR_SUFFIX)
-            return await hearing.series(
-                suspect.asker, request, partial(sequential.habit, rule, suspect.pick, suspect.score)
+            request = suspect.runner.request(entry, mirror, entry.question.question_id + MIRROR_SUFFIX)
+            return await run.series(
+                suspect.runner, request, partial(sequential.habit, rule, suspect.pick, suspect.score)
             )
 
         heard, result = await poll(self.policy.panel_rule, [partial(hear, each) for each in suspects])
@@ -68,19 +68,19 @@ class FlipGate:
             miss, [(each.pick, series) for each, series in zip(suspects, heard, strict=False)], result, self.policy
         )
 
-    def _suspects(self, hearing: Hearing) -> list[_Suspect]:
+    def _suspects(self, run: QuestionRun) -> list[_Suspect]:
         """The solvers that missed it, each with the wrong option that it favours."""
-        key, suspects = key_text(hearing.entry.question), []
-        for place, (asker, full) in enumerate(zip(self.panel, hearing.full, strict=False)):
-            blind = hearing.blind[place].picks if place < len(hearing.blind) else ()
+        key, suspects = key_text(run.entry.question), []
+        for place, (runner, full) in enumerate(zip(self.panel, run.full, strict=False)):
+            blind = run.blind[place].picks if place < len(run.blind) else ()
             pick, score = sequential.favourite(key, full.picks, blind)
             if full.vote is False and pick:
-                suspects.append(_Suspect(asker, pick, score))
+                suspects.append(_Suspect(runner, pick, score))
         return suspects
 
-    async def _mirror(self, hearing: Hearing, miss: Verdict, suspects: Sequence[_Suspect]) -> Mirror | Verdict:
+    async def _mirror(self, run: QuestionRun, miss: Verdict, suspects: Sequence[_Suspect]) -> Mirror | Verdict:
         """A valid mirror in the original's order, or else the verdict that the lack of one gives."""
-        entry, question = hearing.entry, hearing.entry.question
+        entry, question = run.entry, run.entry.question
         brought = question.HasField("mirror")
         if obstacle := await self._obstacle(entry, suspects):
             return gates.flip_skipped(miss, obstacle)
@@ -90,7 +90,7 @@ class FlipGate:
             if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
                 raise  # It would be the same for every question.
             return gates.failed(f"The solver missed it, but the writer failed: {failure}.", self.policy, miss)
-        hearing.mirror_critique = draft.critique
+        run.mirror_critique = draft.critique
         if not draft.HasField("mirror"):
             return gates.flip_skipped(miss, f"the writer declined to mirror it ({draft.decline_reason})")
         for suspect in suspects:
@@ -99,7 +99,7 @@ class FlipGate:
         mirror = mirrors.aligned(question, draft.mirror)
         if self.checker is None or brought:
             return mirror
-        checked = await self.checker.hear(hearing, mirror, question.question_id + MIRROR_SUFFIX, draft.evidence)
+        checked = await self.checker.hear(run, mirror, question.question_id + MIRROR_SUFFIX, draft.evidence)
         if checked.vote is None:
             return gates.failed(f"Its mirror's key could not be checked: {checked.last.detail}.", self.policy, miss)
         doubt = f"the checker did not confirm its mirror's key ({gates.doubt(checked, key_text(mirror))})"
@@ -110,17 +110,17 @@ class FlipGate:
         question, brought = entry.question, entry.question.HasField("mirror")
         as_written = brought and mirrors.in_order(question, question.mirror)
         for suspect in suspects:
-            if refusal := await suspect.asker.solver.refuses_mirror(
+            if refusal := await suspect.runner.solver.refuses_mirror(
                 question.question_id + MIRROR_SUFFIX, as_written=as_written
             ):
                 return refusal
         return None if brought or entry.material_id else "there is no material to write a mirror from"
 
     async def _written(self, entry: Entry) -> MirrorDraft:
-        asker = self.panel[0]
+        runner = self.panel[0]
         request = WriteMirrorRequest(
-            commission=asker.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
+            commission=runner.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
         )
-        async with asker.lane.slot():
-            asker.check_not_draining()
+        async with runner.limiter.slot():
+            runner.check_not_draining()
             return (await self.mirror_gen.WriteMirror(request, metadata=outgoing())).draft

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hardbank.services.agent_gate import sequential
-from hardbank.shared.questions import key_text
-from hardbank.shared.verdicts import decided
+from hardbank.shared.domain.questions import key_text
+from hardbank.shared.domain.verdicts import decided
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.gates_pb2 import PanelRule, Thresholds
 from hardbank.v1.question_pb2 import Question

@@ -5,29 +5,31 @@ from dataclasses import dataclass
 from functools import partial
 
 from hardbank.services.agent_gate import sequential
-from hardbank.services.agent_gate.attempts import Asker
+from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.evidence import evidence_for
 from hardbank.services.agent_gate.gates import Series
-from hardbank.services.agent_gate.hearing import Hearing
-from hardbank.shared.footage import Library
-from hardbank.shared.questions import key_text
+from hardbank.services.agent_gate.question_run import QuestionRun
+from hardbank.shared.domain.questions import key_text
+from hardbank.shared.models.footage import MaterialCache
 from hardbank.v1.gates_pb2 import Race
 from hardbank.v1.question_pb2 import Evidence, Mirror, Question
 
 
 @dataclass(frozen=True)
 class Checker:
-    asker: Asker
-    library: Library
+    runner: AttemptRunner
+    material_cache: MaterialCache
     rule: Race
 
     async def hear(
-        self, hearing: Hearing, wording: Question | Mirror, question_id: str, cited: Sequence[Evidence]
+        self, run: QuestionRun, wording: Question | Mirror, question_id: str, cited: Sequence[Evidence]
     ) -> Series:
         """Saying none, several or that it cannot tell all count against the key."""
-        entry = hearing.entry
-        request = self.asker.request(entry, wording, question_id)
+        entry = run.entry
+        request = self.runner.request(entry, wording, question_id)
         request.view = "evidence"
-        request.evidence.extend(await evidence_for(self.library, entry.material_id, entry.question, wording, cited))
+        request.evidence.extend(
+            await evidence_for(self.material_cache, entry.material_id, entry.question, wording, cited)
+        )
         rule = partial(sequential.race, self.rule, key_text(wording))
-        return await hearing.series(self.asker, request, rule, silence_is_a_miss=True)
+        return await run.series(self.runner, request, rule, silence_is_a_miss=True)

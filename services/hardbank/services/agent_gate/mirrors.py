@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 
-from hardbank.shared.options import refer_to_each_other
-from hardbank.shared.questions import LETTERS, comparable, defect, key_index, key_text
+from hardbank.shared.domain.questions import (
+    LETTERS,
+    comparable,
+    grading_error,
+    key_index,
+    key_text,
+    refer_to_each_other,
+)
 from hardbank.v1.question_pb2 import Mirror, Question
 
 
 def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
     """Why the mirror is not valid for this question and first pick, or None when it is."""
-    if fault := defect(mirror):
+    if fault := grading_error(mirror):
         return fault
     if comparable(mirror.question) in ("", comparable(question.question)):
         return "it asks nothing new"

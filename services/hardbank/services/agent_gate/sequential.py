@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from hardbank.shared.options import refer_to_each_other
-from hardbank.shared.questions import comparable
+from hardbank.shared.domain.questions import comparable, refer_to_each_other
 from hardbank.v1 import gates_pb2
 from hardbank.v1.gates_pb2 import HabitRule, PanelRule, Race
 

@@ -7,27 +7,27 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hardbank.services.agent_gate.attempts import Asker
-from hardbank.services.agent_gate.examiner import examine, trial_name
+from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.flip import FlipGate
 from hardbank.services.agent_gate.gates import Policy
 from hardbank.services.agent_gate.judge import Judge
 from hardbank.services.agent_gate.key_check import Checker
-from hardbank.services.agent_gate.lane import Draining, Lane
+from hardbank.services.agent_gate.limiter import CampaignLimiter, Draining
 from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
+from hardbank.services.agent_gate.trials import run_trial, trial_name
 from hardbank.shared import names
-from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.calls.slots import LeasedSlots
+from hardbank.shared.calls.spending import together
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import Profiles, require_unchanged
+from hardbank.shared.domain.questions import grading_error
+from hardbank.shared.domain.thresholds import of_preset
 from hardbank.shared.errors import InvalidInputError, UnavailableError
-from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import Profiles, require_unchanged
 from hardbank.shared.models.metered import Models
-from hardbank.shared.questions import defect
 from hardbank.shared.rpc.server import Context
-from hardbank.shared.slots import LeasedSlots
-from hardbank.shared.spending import together
 from hardbank.shared.telemetry.audit import Audit
-from hardbank.shared.thresholds import of_preset
 from hardbank.shared.wiring import Host
 from hardbank.v1 import agent_gate_pb2 as pb
 from hardbank.v1 import agent_gate_pb2_grpc as rpc
@@ -37,23 +37,23 @@ from hardbank.v1.gates_pb2 import PRESET_BASIC
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
-        audit, ledger = host.audit(names.AGENT_GATE), Ledger(host.peers.verdict_store)
-        models = Models(host.exporter, audit, ledger, resources)
+        audit, call_store = host.audit(names.AGENT_GATE), CallStore(host.peers.verdict_store)
+        models = Models(host.exporter, audit, call_store, resources)
         solvers = Solvers(Profiles(host.config.profiles), host.peers, models, audit, resources)
-        gate = AgentGate(solvers, host, ledger, audit)
+        gate = AgentGate(solvers, host, call_store, audit)
         rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
         yield
 
 
 class AgentGate(rpc.AgentGateServiceServicer):
-    def __init__(self, solvers: Solvers, host: Host, ledger: Ledger, audit: Audit) -> None:
+    def __init__(self, solvers: Solvers, host: Host, call_store: CallStore, audit: Audit) -> None:
         self._solvers = solvers
         self._peers = host.peers
         self._stopping = host.stopping
         self._has_replicas = host.may_have_replicas
         self._audit = audit
-        self._ledger = ledger
-        self._lanes: WeakValueDictionary[tuple[str, int], Lane] = WeakValueDictionary()
+        self._call_store = call_store
+        self._limiters: WeakValueDictionary[tuple[str, int], CampaignLimiter] = WeakValueDictionary()
 
     async def DescribeSolver(self, request: pb.DescribeSolverRequest, context: Context) -> pb.DescribeSolverResponse:
         solver = await self._solvers.open(request.solver, request.max_steps, as_checker=request.as_checker)
@@ -62,10 +62,10 @@ class AgentGate(rpc.AgentGateServiceServicer):
         return pb.DescribeSolverResponse(solver=solver.info)
 
     async def ForecastShard(self, request: pb.ForecastShardRequest, context: Context) -> pb.ForecastShardResponse:
-        asker = await self._asker_for(request.shard, Draining())
-        asks = [(asker.request(e, e.question, e.question.question_id), asker.job(e)) for e in request.shard.entries]
-        stored = await asyncio.gather(*(asker.find(asker.key(ask, 1)) for ask, _ in asks))
-        forecast = together([await asker.solver.forecast(ask, job) for ask, job in asks])
+        runner = await self._runner_for(request.shard, Draining())
+        asks = [(runner.request(e, e.question, e.question.question_id), runner.job(e)) for e in request.shard.entries]
+        stored = await asyncio.gather(*(runner.find(runner.key(ask, 1)) for ask, _ in asks))
+        forecast = together([await runner.solver.forecast(ask, job) for ask, job in asks])
         return pb.ForecastShardResponse(forecast=forecast, reusable=sum(each is not None for each in stored))
 
     async def JudgeShard(
@@ -80,7 +80,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         leaver = asyncio.create_task(self._stopping.wait())
         leaver.add_done_callback(lambda _: draining.set())
         try:
-            work = await self._work_of(shard, await self._asker_for(shard, draining))
+            work = await self._work_of(shard, await self._runner_for(shard, draining))
             left = len(work)
             async with aclosing(judge_all(work, draining)) as progress:
                 async for verdicts in progress:
@@ -92,52 +92,54 @@ class AgentGate(rpc.AgentGateServiceServicer):
         if left and self._stopping.is_set():
             raise UnavailableError("AgentGate is stopping", reason="UNREACHABLE")
 
-    async def _work_of(self, shard: pb.Shard, asker: Asker) -> dict[str, Judging]:
+    async def _work_of(self, shard: pb.Shard, runner: AttemptRunner) -> dict[str, Judging]:
         if not shard.trials:
-            judge = await self._judge_for(shard, asker)
+            judge = await self._judge_for(shard, runner)
             task = judge.measure if shard.holdout else judge.judge
             return {entry.question.question_id: partial(task, entry) for entry in shard.entries}
         if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
             raise InvalidInputError("a shard's trials must name its entries, in their order")
         pairs = zip(shard.entries, shard.trials, strict=True)
-        return {trial_name(trial): partial(examine, asker, entry, trial) for entry, trial in pairs}
+        return {trial_name(trial): partial(run_trial, runner, entry, trial) for entry, trial in pairs}
 
-    async def _judge_for(self, shard: pb.Shard, first: Asker) -> Judge:
+    async def _judge_for(self, shard: pb.Shard, first: AttemptRunner) -> Judge:
         thresholds = of_preset(PRESET_BASIC, shard.thresholds)
         policy = Policy(thresholds, shard.panel_rule, shard.count_no_answer_as_wrong, shard.give_up)
         panel = [first, *[await self._beside(first, member, "solver") for member in shard.panel]]
         if shard.panel:
-            panel = [replace(asker, who=f"Solver {number}") for number, asker in enumerate(panel, 1)]
+            panel = [replace(runner, who=f"Solver {number}") for number, runner in enumerate(panel, 1)]
         elif shard.holdout:
             panel = [replace(first, role="holdout", who="The held-out solver")]
         checker = None
         if shard.HasField("checker"):
             checker = Checker(
-                await self._beside(first, shard.checker, "checker"), self._solvers.library, thresholds.key
+                await self._beside(first, shard.checker, "checker"), self._solvers.material_cache, thresholds.key
             )
         return Judge(panel, checker, FlipGate(panel, checker, self._peers.mirror_gen, policy), policy)
 
-    async def _beside(self, first: Asker, model: pb.Participant, role: str) -> Asker:
+    async def _beside(self, first: AttemptRunner, model: pb.Participant, role: str) -> AttemptRunner:
         solver = await self._solvers.open(model.spec, first.shard.max_steps, as_checker=role == "checker")
         require_unchanged(role, model.info.fingerprint, solver.info.fingerprint)
         return replace(first, solver=solver, role=role, who=f"The {role}", native_tools=model.info.native_tools)
 
-    async def _asker_for(self, shard: pb.Shard, draining: Draining) -> Asker:
+    async def _runner_for(self, shard: pb.Shard, draining: Draining) -> AttemptRunner:
         for entry in shard.entries:
-            if fault := defect(entry.question):
+            if fault := grading_error(entry.question):
                 raise InvalidInputError(f'"{entry.question.question_id}" cannot be judged: {fault}')
         shard.limits.CopyFrom(with_defaults(shard.limits))
         solver = await self._solvers.open(shard.solver, shard.max_steps)
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
-        lane = self._lane(shard.campaign_id, shard.limits.concurrency)
-        lane.shards.add(draining)
-        return Asker(
-            shard, solver, lane, self._ledger, self._audit, draining, native_tools=shard.solver_info.native_tools
+        limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
+        limiter.shards.add(draining)
+        return AttemptRunner(
+            shard, solver, limiter, self._call_store, self._audit, draining, native_tools=shard.solver_info.native_tools
         )
 
-    def _lane(self, campaign_id: str, concurrency: int) -> Lane:
+    def _limiter(self, campaign_id: str, concurrency: int) -> CampaignLimiter:
         leased = self._has_replicas and LeasedSlots(self._peers.verdict_store, f"campaign/{campaign_id}", concurrency)
-        return self._lanes.setdefault((campaign_id, concurrency), Lane(leased or asyncio.Semaphore(concurrency)))
+        return self._limiters.setdefault(
+            (campaign_id, concurrency), CampaignLimiter(leased or asyncio.Semaphore(concurrency))
+        )
 
 
 async def _await_drain(

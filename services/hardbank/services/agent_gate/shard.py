@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from typing import Any
 
-from hardbank.services.agent_gate.lane import Draining, DrainingError
+from hardbank.services.agent_gate.limiter import Draining, DrainingError
 from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
 
 Judging = Callable[[], Coroutine[Any, Any, Verdict]]

@@ -5,8 +5,8 @@ from functools import partial
 from hardbank.services.comparison import refusals, store
 from hardbank.services.comparison.analysts.base import Findings
 from hardbank.services.comparison.analysts.registry import Analysts
+from hardbank.services.comparison.generation_jobs import GenerationJobs, stands
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.shelf import Shelf, stands
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
 from hardbank.shared.database.idempotency import Request
@@ -17,7 +17,7 @@ from hardbank.v1.comparison_pb2 import GenerateAnalysisRequest
 
 class Analyses:
     def __init__(self, db: Store, record: Record, analysts: Analysts) -> None:
-        self.shelf = Shelf(db, store.analyses, Analysis, self._write)
+        self.shelf = GenerationJobs(db, store.analyses, Analysis, self._write)
         self._record = record
         self._analysts = analysts
 

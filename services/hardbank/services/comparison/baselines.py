@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 
 from hardbank.services.comparison import refusals
+from hardbank.services.comparison.generation_jobs import GenerationJobs
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.shelf import Shelf
 from hardbank.services.comparison.store import Store, pins
-from hardbank.shared.campaigns import is_finished
+from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_NONE, Analysis
 from hardbank.v1.campaign_pb2 import Campaign
@@ -14,7 +14,7 @@ from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL
 
 
 class Baselines:
-    def __init__(self, db: Store, record: Record, analyses: Shelf[Analysis]) -> None:
+    def __init__(self, db: Store, record: Record, analyses: GenerationJobs[Analysis]) -> None:
         self._db = db
         self._record = record
         self._analyses = analyses

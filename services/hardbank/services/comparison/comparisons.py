@@ -5,13 +5,13 @@ import asyncio
 from hardbank.services.comparison import metrics, paired, refusals, store
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
-from hardbank.services.comparison.news import News
+from hardbank.services.comparison.events import News
+from hardbank.services.comparison.generation_jobs import GenerationJobs, stands
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.shelf import Shelf, stands
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
-from hardbank.shared.campaigns import is_finished
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.hashing import digest
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, TRIGGER_AUTO, Analysis, Comparison, Generation
 from hardbank.v1.campaign_pb2 import Campaign
@@ -20,9 +20,15 @@ from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 
 class Comparisons:
     def __init__(
-        self, db: Store, record: Record, analysts: Analysts, analyses: Shelf[Analysis], baselines: Baselines, news: News
+        self,
+        db: Store,
+        record: Record,
+        analysts: Analysts,
+        analyses: GenerationJobs[Analysis],
+        baselines: Baselines,
+        news: News,
     ) -> None:
-        self.shelf = Shelf(db, store.comparisons, Comparison, self._write)
+        self.shelf = GenerationJobs(db, store.comparisons, Comparison, self._write)
         self._record = record
         self._analysts = analysts
         self._analyses = analyses

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from hardbank.services.comparison import store
-from hardbank.shared.maintenance.stores import Duties, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 from hardbank.v1.ops_pb2 import OperationResult
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
@@ -17,4 +17,6 @@ def _disown(connection: sa.Connection, result: OperationResult) -> None:
         connection.execute(table.update().values(replica_id=""))
 
 
-DUTIES = Duties([Store("comparison", {"comparison": _MIGRATIONS}, [store.metadata], after_restore=_disown)])
+MAINTENANCE = MaintenanceSpec(
+    [Store("comparison", {"comparison": _MIGRATIONS}, [store.metadata], after_restore=_disown)]
+)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from hardbank.shared.trials import is_right
+from hardbank.shared.domain.trials import is_right
 from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Latency, MetricDiff, Metrics
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hardbank.services.comparison.distributions import holm, mcnemar_p, student_critical, student_p
-from hardbank.shared.trials import is_right
+from hardbank.shared.domain.trials import is_right
 from hardbank.v1.analysis_pb2 import TREND_IMPROVING, TREND_REGRESSING, TREND_STABLE, TREND_UNSPECIFIED, Trend
 from hardbank.v1.metrics_pb2 import Change, Paired
 from hardbank.v1.trial_pb2 import Trial

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Sequence
 import grpc
 
 from hardbank.services.comparison import metrics
-from hardbank.shared.campaigns import is_finished
+from hardbank.shared.domain.campaigns import is_finished
+from hardbank.shared.domain.questions import grading_error
+from hardbank.shared.domain.trials import blank_trial, type_scenario
 from hardbank.shared.memo import Memo
-from hardbank.shared.questions import defect
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
-from hardbank.shared.trials import blank_trial, type_scenario
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.metrics_pb2 import Metrics
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest, ListCampaignsRequest
@@ -97,7 +97,7 @@ def _is_first_try(attempt: Attempt, campaign: Campaign) -> bool:
 def _as_trial(entry: Entry, attempt: Attempt | None, *, timed: bool) -> Trial | None:
     question = entry.question
     # After a reviewer's edit, the attempt may be at a version that is gone.
-    if attempt is None or defect(question) or entry.edits:
+    if attempt is None or grading_error(question) or entry.edits:
         return None
     trial = blank_trial(entry)
     trial.scenario, trial.outcome, trial.detail = type_scenario(question), attempt.outcome, attempt.detail

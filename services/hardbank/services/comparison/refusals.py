@@ -1,7 +1,7 @@
 """Why an analysis or a comparison cannot be written yet, and what to do next."""
 
 from hardbank.shared import names
-from hardbank.shared.campaigns import is_finished
+from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLED, CAMPAIGN_STATE_CANCELLING, Campaign

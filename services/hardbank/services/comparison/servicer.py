@@ -7,14 +7,14 @@ from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
 from hardbank.services.comparison.comparisons import Comparisons
-from hardbank.services.comparison.news import News
+from hardbank.services.comparison.events import News
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
-from hardbank.shared.campaigns import is_finished
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import Profiles
+from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import Profiles
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
@@ -34,7 +34,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         audit, record = host.audit(names.COMPARISON), Record(host.peers)
         db = Store(host.storage, host.config.lease_seconds, resources)
         host.probes[names.COMPARISON].append(db.ping)
-        models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
+        models = Models(host.exporter, audit, CallStore(host.peers.verdict_store), resources)
         analysts = Analysts(host.config.analyst, Profiles(host.config.profiles), models, audit)
         analyses = Analyses(db, record, analysts)
         baselines = Baselines(db, record, analyses.shelf)

@@ -3,13 +3,13 @@
 from importlib import import_module
 
 from hardbank.shared import names
-from hardbank.shared.maintenance.stores import Duties
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 
 _STATELESS = (names.AGENT_GATE, names.MIRROR_GEN)
 
 
-def duties_of(service: str) -> Duties:
+def maintenance_of(service: str) -> MaintenanceSpec:
     if service in _STATELESS:
-        return Duties()
-    duties: Duties = import_module(f"hardbank.services.{service.replace('-', '_')}.maintenance").DUTIES
+        return MaintenanceSpec()
+    duties: MaintenanceSpec = import_module(f"hardbank.services.{service.replace('-', '_')}.maintenance").MAINTENANCE
     return duties

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 
-from hardbank.services.maintenance.duties import duties_of
+from hardbank.services.maintenance.duties import maintenance_of
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.profiles import NONE, OPENAI, Profiles
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.doctor import database, disk, settings
 from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.doctor.models import of_model
-from hardbank.shared.model_specs import NONE, OPENAI, Profiles
 from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _ROLES = {
@@ -58,7 +58,7 @@ def _of_machine(services: Collection[str], config: HardbankSection) -> Iterator[
 def _of_services(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
     for service in services:
         import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
-    duties = [duties_of(service) for service in services]
+    duties = [maintenance_of(service) for service in services]
     yield from _surviving(
         "database", partial(database.of_stores, [one for each in duties for one in each.stores], config)
     )

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.rpc.server import Context
@@ -16,7 +16,7 @@ from hardbank.v1 import maintenance_pb2_grpc as rpc
 from hardbank.v1.ops_pb2 import ACTION_REINDEX
 
 if TYPE_CHECKING:
-    from hardbank.shared.maintenance.stores import Duties, Store
+    from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 
 M = TypeVar("M", pb.DumpStoreRequest, pb.LoadStoreRequest)
 
@@ -80,11 +80,11 @@ class Maintenance(rpc.MaintenanceServiceServicer):
             raise InvalidInputError(f"the store must be one of {', '.join(STORES)}")
         return next(store for store in self._duties(STORES[name]).stores if store.name == name)
 
-    def _duties(self, service: str) -> "Duties":
-        from hardbank.services.maintenance.duties import duties_of
+    def _duties(self, service: str) -> "MaintenanceSpec":
+        from hardbank.services.maintenance.duties import maintenance_of
 
         self._require(service)
-        return duties_of(service)
+        return maintenance_of(service)
 
     def _require(self, service: str) -> None:
         if service not in self._services:

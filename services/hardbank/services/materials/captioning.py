@@ -1,17 +1,17 @@
 """Captions a stretch of a video with a vision model. A caption is paid for once, whichever campaign asks."""
 
 from hardbank.services.materials.videos import Videos
-from hardbank.shared.call_limits import with_defaults
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.calls.spending import priced
+from hardbank.shared.config.profiles import OPENAI, Profiles, require_unchanged
 from hardbank.shared.errors import CallFailedError, InvalidInputError
-from hardbank.shared.footage import as_parts
 from hardbank.shared.hashing import digest
-from hardbank.shared.model_specs import OPENAI, Profiles, require_unchanged
 from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.footage import as_parts
 from hardbank.shared.models.metered import Account, Model, Models, Step
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
 from hardbank.shared.models.types import Chat, Completion, Message
-from hardbank.shared.spending import priced
 from hardbank.v1 import materials_pb2 as pb
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
 

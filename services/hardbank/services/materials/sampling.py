@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hardbank.services.materials.facts import MICROSECONDS
+from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
-from hardbank.shared.questions import is_stretch
 from hardbank.v1.materials_pb2 import Frame, GetFramesRequest
 
 _MAX_FRAMES = 256

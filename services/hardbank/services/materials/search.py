@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from hardbank.services.materials import store
 from hardbank.services.materials.encoder import Encoder
-from hardbank.shared.clips import overlaps
 from hardbank.shared.database.engine import Database
+from hardbank.shared.domain.questions import overlaps
 from hardbank.shared.hashing import digest
 from hardbank.shared.memo import Memo
 from hardbank.v1.materials_pb2 import Hit, Node, SearchResponse, SearchResult

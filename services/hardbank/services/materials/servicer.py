@@ -11,12 +11,12 @@ from hardbank.services.materials.captioning import Captioner
 from hardbank.services.materials.sampling import check_request
 from hardbank.services.materials.videos import Videos
 from hardbank.shared import names
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import Profiles
 from hardbank.shared.database.engine import Database, open_database
+from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
-from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import Profiles
 from hardbank.shared.models.metered import Models
-from hardbank.shared.questions import is_stretch
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
@@ -47,7 +47,7 @@ async def serve(host: Host) -> AsyncIterator[None]:
         videos = Videos(database, host.home, host.config.media_folder)
         videos.folder.sweep()
         audit = host.audit(names.MATERIALS)
-        models = Models(host.exporter, audit, Ledger(host.peers.verdict_store), resources)
+        models = Models(host.exporter, audit, CallStore(host.peers.verdict_store), resources)
         captioner = Captioner(Profiles(host.config.profiles), models, videos)
         materials = Materials(database, videos, captioner, audit, host.config.embedding_model)
         rpc.add_MaterialsServiceServicer_to_server(materials, host.server)

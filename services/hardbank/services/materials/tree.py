@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from hardbank.shared import limits
+from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import is_stretch
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, NODE_KIND_SEGMENT, NODE_KIND_VIDEO, Cue, Node
 
 _CLIPS_PER_SEGMENT = 10

@@ -113,7 +113,7 @@ class _Batch:
 
 
 def _survey(path: Path, stop: Event) -> Facts:
-    from hardbank.services.materials.survey import survey
+    from hardbank.services.materials.probe import survey
 
     return survey(path, stop)
 

@@ -4,10 +4,10 @@ from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.spans import note_critique
 from hardbank.services.mirror_gen.embedding import with_embeddings
-from hardbank.services.mirror_gen.writers import Errand, Writer
-from hardbank.shared.footage import Library
+from hardbank.services.mirror_gen.writers import WriteContext, Writer
+from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.hashing import digest
-from hardbank.shared.model_specs import LOCAL
+from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.materials_pb2 import EmbedTextsRequest
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest, WriteQuestionsRequest
@@ -21,8 +21,8 @@ class LocalWriter(Writer):
 
     name = LOCAL
 
-    def __init__(self, library: Library, audit: Audit) -> None:
-        self._library = library
+    def __init__(self, material_cache: MaterialCache, audit: Audit) -> None:
+        self._material_cache = material_cache
         self._audit = audit
         self._info: ModelInfo | None = None
 
@@ -30,17 +30,17 @@ class LocalWriter(Writer):
         from hardbank.services.mirror_gen import local
 
         if self._info is None:
-            model = (await self._library.materials.EmbedTexts(EmbedTextsRequest())).model
+            model = (await self._material_cache.materials.EmbedTexts(EmbedTextsRequest())).model
             fingerprint = digest(LOCAL, local.VERSION, scoring.VERSION, model)
             self._info = ModelInfo(name=LOCAL, fingerprint=fingerprint, needs_materials=True, reusable=True)
         return self._info
 
-    async def write_mirror(self, request: WriteMirrorRequest, errand: Errand) -> MirrorDraft:
+    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._library.open(request.material_id)).nodes
+        nodes = (await self._material_cache.open(request.material_id)).nodes
         found = await with_embeddings(
-            self._library.materials, local.write_mirror, request.question, request.axis, nodes
+            self._material_cache.materials, local.write_mirror, request.question, request.axis, nodes
         )
         if found.HasField("mirror"):
             mirror = found.mirror
@@ -50,16 +50,16 @@ class LocalWriter(Writer):
             found.critique.CopyFrom(self._checked(Draft(worded, nodes, request.axis, request.question), errand))
         return found
 
-    async def write_questions(self, request: WriteQuestionsRequest, errand: Errand) -> QuestionDrafts:
+    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._library.open(request.material_id)).nodes
+        nodes = (await self._material_cache.open(request.material_id)).nodes
         given = (request.video_id, nodes, request.earlier, len(request.briefs), request.option_count)
-        drafts = await with_embeddings(self._library.materials, local.write_questions, *given)
+        drafts = await with_embeddings(self._material_cache.materials, local.write_questions, *given)
         drafts.critiques.extend(self._checked(Draft(question, nodes), errand) for question in drafts.questions)
         return drafts
 
-    def _checked(self, draft: Draft, errand: Errand) -> Critique:
+    def _checked(self, draft: Draft, errand: WriteContext) -> Critique:
         critique = scoring.judged(scoring.by_rules(draft), tries=1)
         note_critique(self._audit, errand.trail, draft, critique, revised=False)
         return critique

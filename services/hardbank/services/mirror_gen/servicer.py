@@ -5,18 +5,18 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.local_writer import LocalWriter
-from hardbank.services.mirror_gen.writers import Errand, Writer
+from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits, names
-from hardbank.shared.call_limits import with_defaults
-from hardbank.shared.critiques import shortfall
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import LOCAL, OPENAI, Profiles, require_unchanged
+from hardbank.shared.domain.critiques import shortfall
+from hardbank.shared.domain.questions import grading_error, key_text
 from hardbank.shared.errors import CallFailedError, InvalidInputError
-from hardbank.shared.footage import Library
 from hardbank.shared.hashing import digest
-from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import LOCAL, OPENAI, Profiles, require_unchanged
 from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Account, Models
-from hardbank.shared.questions import defect, key_text
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import about, current_subject
@@ -36,22 +36,24 @@ _DEFAULT_OPTION_COUNT = 4
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
-        audit, ledger = host.audit(names.MIRROR_GEN), Ledger(host.peers.verdict_store)
+        audit, call_store = host.audit(names.MIRROR_GEN), CallStore(host.peers.verdict_store)
         profiles = Profiles(host.config.profiles)
-        models = Models(host.exporter, audit, ledger, resources)
-        servicer = MirrorGen(profiles, models, Library(host.peers.materials), ledger, audit)
+        models = Models(host.exporter, audit, call_store, resources)
+        servicer = MirrorGen(profiles, models, MaterialCache(host.peers.materials), call_store, audit)
         rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
         yield
 
 
 class MirrorGen(rpc.MirrorGenServiceServicer):
-    def __init__(self, profiles: Profiles, models: Models, library: Library, ledger: Ledger, audit: Audit) -> None:
+    def __init__(
+        self, profiles: Profiles, models: Models, material_cache: MaterialCache, call_store: CallStore, audit: Audit
+    ) -> None:
         self._profiles = profiles
         self._models = models
-        self._library = library
-        self._ledger = ledger
+        self._material_cache = material_cache
+        self._call_store = call_store
         self._audit = audit
-        self._local = LocalWriter(library, audit)
+        self._local = LocalWriter(material_cache, audit)
 
     async def DescribeWriter(self, request: pb.DescribeWriterRequest, context: Context) -> pb.DescribeWriterResponse:
         writer = await self._open(request.writer)
@@ -61,10 +63,10 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         return pb.DescribeWriterResponse(writer=info, per_draft=writer.per_draft())
 
     async def WriteMirror(self, request: pb.WriteMirrorRequest, context: Context) -> pb.WriteMirrorResponse:
-        if fault := defect(request.question):
+        if fault := grading_error(request.question):
             raise InvalidInputError(f"the question cannot be mirrored: {fault}")
 
-        async def write(writer: Writer, errand: Errand) -> WriterCall:
+        async def write(writer: Writer, errand: WriteContext) -> WriterCall:
             draft = await writer.write_mirror(request, errand)
             if draft.HasField("mirror") and draft.critique.result != CRITIQUE_RESULT_PASSED:
                 draft.ClearField("mirror")
@@ -82,7 +84,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
                 f"give 1 to {_MOST_BRIEFS} briefs, and an option_count of 2 to {limits.MAX_OPTIONS}"
             )
 
-        async def write(writer: Writer, errand: Errand) -> WriterCall:
+        async def write(writer: Writer, errand: WriteContext) -> WriterCall:
             call = WriterCall(questions=await writer.write_questions(request, errand))
             for question in call.questions.questions:
                 question.written_by = writer.name
@@ -96,8 +98,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
     async def FindKey(self, request: pb.FindKeyRequest, context: Context) -> pb.FindKeyResponse:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._library.open(request.material_id)).nodes
-        found = await with_embeddings(self._library.materials, local.find_key, request.question, nodes)
+        nodes = (await self._material_cache.open(request.material_id)).nodes
+        found = await with_embeddings(self._material_cache.materials, local.find_key, request.question, nodes)
         return pb.FindKeyResponse(choice=found.index, evidence=found.evidence, reason=found.reason or "")
 
     async def _open(self, model: ModelSpec) -> Writer:
@@ -107,7 +109,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         if profile.spec.startswith(OPENAI):
             from hardbank.services.mirror_gen.model.writer import ModelWriter
 
-            return ModelWriter(await self._models.open(profile), self._library, self._audit)
+            return ModelWriter(await self._models.open(profile), self._material_cache, self._audit)
         kind = profile.spec.partition(":")[0]
         raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or openai:MODEL', reason="UNKNOWN_MODEL")
 
@@ -116,7 +118,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         task: str,
         commission: pb.Commission,
         content: object,
-        write: Callable[[Writer, Errand], Awaitable[WriterCall]],
+        write: Callable[[Writer, WriteContext], Awaitable[WriterCall]],
         **given: object,
     ) -> WriterCall:
         campaign_id = commission.campaign_id
@@ -125,10 +127,10 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         writer = await self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
-        errand = Errand(
+        errand = WriteContext(
             Account(campaign_id, "writer", with_defaults(commission.limits)), digest(fingerprint, task, content)
         )
-        stored = await self._ledger.find_writer_call(campaign_id, errand.key, reuse=not commission.fresh)
+        stored = await self._call_store.find_writer_call(campaign_id, errand.key, reuse=not commission.fresh)
         if stored and stored.campaign_id == campaign_id:
             return stored
         with (
@@ -143,7 +145,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, errand.key
             source = f" (reused from campaign {call.reused_from})" if stored else ""
             note.say(f"The {writer.name} writer{source} {_told(call, given)}.", **_output(call))
-        await self._ledger.record(RecordRequest(writer_calls=[call], decisions=errand.trail))
+        await self._call_store.record(RecordRequest(writer_calls=[call], decisions=errand.trail))
         return call
 
 

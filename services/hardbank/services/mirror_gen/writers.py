@@ -11,7 +11,7 @@ from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
 
 @dataclass(frozen=True)
-class Errand:
+class WriteContext:
     """One request to a writer. `key` names it, and `trail` is committed with its result."""
 
     account: Account
@@ -28,10 +28,10 @@ class Writer(ABC):
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo: ...
 
     @abstractmethod
-    async def write_mirror(self, request: WriteMirrorRequest, errand: Errand) -> MirrorDraft: ...
+    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft: ...
 
     @abstractmethod
-    async def write_questions(self, request: WriteQuestionsRequest, errand: Errand) -> QuestionDrafts: ...
+    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts: ...
 
     def per_draft(self) -> Forecast:
         return Forecast()

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
-from hardbank.shared.config import Profile
-from hardbank.shared.model_specs import OPENAI, RECORDED
+from hardbank.shared.config.profiles import OPENAI, RECORDED
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign

@@ -6,7 +6,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
-from hardbank.services.orchestrator.webhooks.store import deliveries
+from hardbank.services.webhooks.store import deliveries
 from hardbank.shared import names
 from hardbank.shared.database.engine import Database
 from hardbank.shared.telemetry import metrics

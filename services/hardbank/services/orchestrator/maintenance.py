@@ -4,15 +4,16 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import lifecycle, store
-from hardbank.services.orchestrator.access import store as access
-from hardbank.services.orchestrator.ops import checks, history
-from hardbank.services.orchestrator.webhooks import store as webhooks
+from hardbank.services.access import store as access
+from hardbank.services.ops import checks, history
+from hardbank.services.orchestrator import store
+from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.webhooks import store as webhooks
 from hardbank.shared import names
-from hardbank.shared.campaigns import AT_WORK, IDLE
+from hardbank.shared.domain.campaigns import AT_WORK, IDLE
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.maintenance import results
-from hardbank.shared.maintenance.stores import Duties, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.ops_pb2 import OperationResult
 
@@ -48,18 +49,18 @@ def _tell_of_tokens(connection: sa.Connection, result: OperationResult) -> None:
         results.note(result, "tokens", "This installation had no tokens. Callers on a port now need the backup's.")
 
 
-DUTIES = Duties(
+MAINTENANCE = MaintenanceSpec(
     [
         Store(
             "orchestrator",
-            {"orchestrator": _HERE / "migrations", "webhooks": _HERE / "webhooks" / "migrations"},
+            {"orchestrator": _HERE / "migrations", "webhooks": _HERE.parent / "webhooks" / "migrations"},
             [store.metadata, webhooks.metadata],
             before_restore=require_rest,
             after_restore=_settle,
         ),
         Store(
             "access",
-            {"access": _HERE / "access" / "migrations"},
+            {"access": _HERE.parent / "access" / "migrations"},
             [access.metadata],
             is_local=True,
             after_restore=_tell_of_tokens,

@@ -9,35 +9,27 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import (
-    admission,
-    audit_sample,
-    catalogue,
-    deletion,
-    gauges,
-    lifecycle,
-    settings,
-    sources,
-    store,
-)
-from hardbank.services.orchestrator.acknowledgements import Acknowledgements
-from hardbank.services.orchestrator.estimate import estimate
-from hardbank.services.orchestrator.evaluation import admission as evaluation_admission
-from hardbank.services.orchestrator.evaluation import plans
-from hardbank.services.orchestrator.evaluation.report import evaluation_report
-from hardbank.services.orchestrator.evaluation.schedules import Schedules
-from hardbank.services.orchestrator.ops import servicer as ops
-from hardbank.services.orchestrator.report import build_report
-from hardbank.services.orchestrator.runner import Runner
-from hardbank.services.orchestrator.stepper import Stepper
+from hardbank.services.ops import servicer as ops
+from hardbank.services.orchestrator import catalogue, gauges, store
+from hardbank.services.orchestrator.campaign import admission, deletion, lifecycle, settings, sources
+from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
+from hardbank.services.orchestrator.campaign.upkeep import Upkeep
+from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
+from hardbank.services.orchestrator.evaluate import plans
+from hardbank.services.orchestrator.evaluate.report import evaluation_report
+from hardbank.services.orchestrator.evaluate.schedules import Schedules
+from hardbank.services.orchestrator.harden import audit_sample
+from hardbank.services.orchestrator.harden.estimate import estimate
+from hardbank.services.orchestrator.harden.report import build_report
+from hardbank.services.orchestrator.runtime.runner import Runner
+from hardbank.services.orchestrator.runtime.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns, Event
-from hardbank.services.orchestrator.upkeep import Upkeep
-from hardbank.services.orchestrator.webhooks import servicer as webhooks
-from hardbank.services.orchestrator.webhooks.sender import Sender
+from hardbank.services.webhooks import servicer as webhooks
+from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import names
-from hardbank.shared.campaigns import AT_WORK
 from hardbank.shared.database.engine import open_database
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.domain.campaigns import AT_WORK
 from hardbank.shared.errors import OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.server import Context

@@ -9,14 +9,14 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import changes, idleness
-from hardbank.services.orchestrator.webhooks import campaign_events
-from hardbank.services.orchestrator.webhooks.store import enqueue
+from hardbank.services.orchestrator.campaign import expiry, log
+from hardbank.services.webhooks import campaign_events
+from hardbank.services.webhooks.store import enqueue
 from hardbank.shared.batching import Batcher
-from hardbank.shared.campaigns import ABANDONED, AT_WORK
 from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.database.leases import leases_table
+from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK
 from hardbank.shared.errors import HardbankError, NotFoundError
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import campaign_pb2
@@ -77,9 +77,9 @@ class Campaigns:
         return await self.write(lambda db: update(db, campaign_id, event))
 
     async def write(self, work: Work[T]) -> T:
-        result, made = await self._db.write(lambda db: changes.gathering(lambda: work(db)))
+        result, made = await self._db.write(lambda db: log.gathering(lambda: work(db)))
         for before, after in made:
-            changes.tell(before, after)
+            log.tell(before, after)
         self._changed.set()
         self._changed = asyncio.Event()
         self.after_write()
@@ -114,7 +114,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
     enqueue(connection, campaign_events.between(Campaign(), campaign))
-    changes.note(Campaign(), campaign)
+    log.note(Campaign(), campaign)
 
 
 def get(connection: sa.Connection, campaign_id: str) -> Campaign:
@@ -131,7 +131,7 @@ def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaig
     event(campaign)
     enqueue(connection, campaign_events.between(before, campaign))
     put(connection, campaign)
-    changes.note(before, campaign)
+    log.note(before, campaign)
     return campaign
 
 
@@ -184,5 +184,5 @@ def _missing(campaign_id: str) -> NotFoundError:
 
 def _changing(campaign: Campaign) -> dict[str, object]:
     campaign.update_time.GetCurrentTime()
-    idleness.keep_time(campaign, campaign.update_time.ToDatetime(UTC))
+    expiry.keep_time(campaign, campaign.update_time.ToDatetime(UTC))
     return {"state": campaign.state, "body": campaign.SerializeToString()}

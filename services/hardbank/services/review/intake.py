@@ -5,13 +5,14 @@ import secrets
 from opentelemetry import trace
 
 from hardbank.services.review import rules
-from hardbank.shared import limits, reviews
-from hardbank.shared.axes import AxisTable
+from hardbank.shared import limits
+from hardbank.shared.domain import reviews
+from hardbank.shared.domain.axes import AxisTable
+from hardbank.shared.domain.questions import derived_id, storage_error
+from hardbank.shared.domain.verdicts import question_hash
 from hardbank.shared.errors import InvalidInputError, PreconditionError
-from hardbank.shared.questions import derived_id, fault
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.context import current_subject
-from hardbank.shared.verdicts import question_hash
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import CreateReviewRequest, Review
 from hardbank.v1.verdict_pb2 import URGENCY_NORMAL, VERDICT_KIND_PENDING_REVIEW, Entry
@@ -70,7 +71,7 @@ def _fill_from_verdict(request: CreateReviewRequest, review: Review) -> None:
 def _loose_entry(request: CreateReviewRequest) -> Entry:
     """Hashed as a campaign would hash it, so that the decision holds when one meets the question."""
     question = request.question
-    if cause := fault(question):
+    if cause := storage_error(question):
         raise InvalidInputError(f"the question cannot be reviewed: {cause}", reason="BAD_QUESTION")
     entry = Entry(question=question, material_id=request.material_id, axis=AxisTable().axis_of(question))
     entry.question.question_id = question.question_id or derived_id(question, ())

@@ -3,6 +3,6 @@
 from pathlib import Path
 
 from hardbank.services.review import store
-from hardbank.shared.maintenance.stores import Duties, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 
-DUTIES = Duties([Store("review", {"review": Path(__file__).parent / "migrations"}, [store.metadata])])
+MAINTENANCE = MaintenanceSpec([Store("review", {"review": Path(__file__).parent / "migrations"}, [store.metadata])])

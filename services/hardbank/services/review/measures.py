@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from hardbank.services.review import news, store
+from hardbank.services.review import events, store
 from hardbank.shared.database.engine import Database
-from hardbank.shared.reviews import ACTIONS, URGENCIES
+from hardbank.shared.domain.reviews import ACTIONS, URGENCIES
 from hardbank.shared.telemetry import metrics
 from hardbank.v1.review_pb2 import Review
 
@@ -13,9 +13,9 @@ from hardbank.v1.review_pb2 import Review
 def count(committed: Iterable[tuple[str, Review]]) -> None:
     for what, review in committed:
         urgency = URGENCIES[review.urgency]
-        if what == news.REQUESTED:
+        if what == events.REQUESTED:
             metrics.REVIEWS_REQUESTED.add(urgency)
-        elif what == news.COMPLETED:
+        elif what == events.COMPLETED:
             metrics.REVIEWS_COMPLETED.add(urgency, ACTIONS[review.decision.action])
             waited = review.decision.create_time.ToDatetime() - review.create_time.ToDatetime()
             metrics.REVIEW_LATENCY.observe(max(waited.total_seconds(), 0), urgency)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.shared import reviews
+from hardbank.shared.domain import reviews
+from hardbank.shared.domain.questions import LETTERS, grading_error, storage_error
 from hardbank.shared.errors import InvalidInputError, PreconditionError, StaleError
-from hardbank.shared.questions import LETTERS, defect, fault
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import CompleteReviewRequest, Review, ReviewDecision
@@ -137,7 +137,7 @@ def _require_free(review: Review, reviewer: str, now: datetime) -> None:
 def _new_version(old: Question, request: CompleteReviewRequest) -> Question | None:
     if request.HasField("question") != (request.action == pb.REVIEW_ACTION_MODIFY):
         raise InvalidInputError("modify needs the changed question, and no other action takes one", reason="BAD_EDIT")
-    if request.action == pb.REVIEW_ACTION_APPROVE and (cause := defect(old)):
+    if request.action == pb.REVIEW_ACTION_APPROVE and (cause := grading_error(old)):
         raise InvalidInputError(f"it cannot be approved, because {cause}. Modify or reject it", reason="BAD_QUESTION")
     if request.action != pb.REVIEW_ACTION_MODIFY:
         return None
@@ -148,9 +148,9 @@ def _new_version(old: Question, request: CompleteReviewRequest) -> Question | No
     new.MergeFrom(Question(question=edit.question, options=edit.options, answer=edit.answer, evidence=edit.evidence))
     if edit.HasField("mirror"):
         new.mirror.CopyFrom(edit.mirror)
-    if cause := fault(new) or defect(new):
+    if cause := storage_error(new) or grading_error(new):
         raise InvalidInputError(f"the changed question cannot be used: {cause}", reason="BAD_EDIT")
-    if new.HasField("mirror") and new.mirror != old.mirror and (cause := defect(new.mirror)):
+    if new.HasField("mirror") and new.mirror != old.mirror and (cause := grading_error(new.mirror)):
         raise InvalidInputError(f"the changed mirror cannot be used: {cause}", reason="BAD_EDIT")
     if new == old:
         raise InvalidInputError("the edit changes nothing. Approve the question instead", reason="BAD_EDIT")

@@ -10,13 +10,14 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.review import intake, measures, rules, store
-from hardbank.services.review.desk import Desk
-from hardbank.services.review.news import Herald
-from hardbank.shared import limits, names, reviews
+from hardbank.services.review.commands import Desk
+from hardbank.services.review.events import Herald
+from hardbank.shared import limits, names
 from hardbank.shared.access import current_caller
-from hardbank.shared.config import ReviewSection
+from hardbank.shared.config.settings import ReviewSection
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.domain import reviews
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
-from hardbank.shared import edits
+from hardbank.shared.domain import identity
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
@@ -80,8 +80,8 @@ def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple
 def _row(question: Question) -> dict[str, object]:
     return {
         "question_id": question.question_id,
-        "content": _short_hash(edits.content(question)),
-        **{name: None if question.written_by else _short_hash(mark(question)) for name, mark in edits.MARKS.items()},
+        "content": _short_hash(identity.content(question)),
+        **{name: None if question.written_by else _short_hash(mark(question)) for name, mark in identity.MARKS.items()},
         "body": question.SerializeToString(),
     }
 

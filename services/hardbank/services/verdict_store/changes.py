@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import banks, tables
-from hardbank.shared.edits import MARKS
+from hardbank.shared.domain.identity import MARKS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import verdict_store_pb2 as pb

@@ -6,10 +6,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.maintenance import results
-from hardbank.shared.maintenance.stores import Duties, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 from hardbank.v1.maintenance_pb2 import MaintainRequest
 from hardbank.v1.ops_pb2 import ACTION_PRUNE_SPANS, OperationResult
 
@@ -41,4 +41,4 @@ def _delete_oldest(campaign_id: str, connection: sa.Connection) -> bool:
     return last is not None
 
 
-DUTIES = Duties([_STORE], {ACTION_PRUNE_SPANS: _prune_spans})
+MAINTENANCE = MaintenanceSpec([_STORE], {ACTION_PRUNE_SPANS: _prune_spans})

@@ -20,15 +20,15 @@ from hardbank.services.verdict_store import (
     trials,
 )
 from hardbank.shared import limits, names
+from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.domain.questions import assign_ids
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import admit
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, Page
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.rpc.uploads import gather_upload
-from hardbank.shared.spending import total
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.wiring import Host
 from hardbank.v1 import verdict_store_pb2 as pb
@@ -61,7 +61,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         _require_name(upload.name)
         if len(upload.layout_json) > limits.MAX_QUESTION_BYTES:
             raise InvalidInputError("layout_json is too long", reason="TOO_LARGE")
-        await asyncio.to_thread(admit, upload.questions, f'bank "{upload.name}"')
+        await asyncio.to_thread(assign_ids, upload.questions, f'bank "{upload.name}"')
         bank = Bank(name=upload.name, layout_json=upload.layout_json)
         bank.content_hash = await asyncio.to_thread(banks.content_hash, upload.questions)
         request = Request(upload.request_id, digest(bank), pb.UploadBankResponse)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
+from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import insert_new
-from hardbank.shared.spending import total
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import ModelCall
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 
 from google.protobuf.message import Message
 
+from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.errors import NotAllowedError
-from hardbank.shared.model_specs import RECORDED
 from hardbank.v1.model_pb2 import ModelSpec
 
 

@@ -20,7 +20,7 @@ from hardbank.shared.errors import UnavailableError
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
 
-_PATIENCE_SECONDS = 30  # Long enough for a restart, so that an answer that was paid for is not thrown away.
+_RECONNECT_SECONDS = 30  # Long enough for a restart, so that an answer that was paid for is not thrown away.
 _RETRY_SECONDS = 0.2
 
 
@@ -42,7 +42,7 @@ class Database:
     """Work may run in another thread, so it must leave the event loop alone."""
 
     def __init__(self, reader: Pool, writer: Pool, label: str) -> None:
-        self.patience = 0.0  # How long to wait for a server that cannot be reached.
+        self.timeout = 0.0  # How long to wait for a server that cannot be reached.
         self._reader = reader
         self._writer = writer
         self._label = label
@@ -50,7 +50,7 @@ class Database:
 
     async def read(self, work: Work[T]) -> T:
         """Runs `work` on one snapshot. It may run more than once."""
-        return await self._patiently(partial(self._reader.run, work), self.patience)
+        return await self._retrying(partial(self._reader.run, work), self.timeout)
 
     async def write(self, work: Work[T]) -> T:
         """Runs `work` whole or not at all, and returns once that is durable. It may run more than once."""
@@ -59,17 +59,17 @@ class Database:
 
     async def ping(self) -> None:
         """Fails as soon as the database does. The wait allows for a pooled connection that has gone stale."""
-        await self._patiently(partial(self._reader.run, lambda db: db.scalar(sa.select(1))), _RETRY_SECONDS)
+        await self._retrying(partial(self._reader.run, lambda db: db.scalar(sa.select(1))), _RETRY_SECONDS)
 
     async def close(self) -> None:
-        self.patience = 0
+        self.timeout = 0
         await self._writes.flush()
         await self._reader.close()
         await self._writer.close()
 
     async def _commit(self, batch: list[Work[Any]]) -> list[Any]:
         try:
-            return await self._patiently(partial(self._writer.run, partial(self._write, batch)), self.patience)
+            return await self._retrying(partial(self._writer.run, partial(self._write, batch)), self.timeout)
         except Exception as error:
             if len(batch) == 1 or isinstance(error, UnavailableError):
                 return [error] * len(batch)
@@ -83,8 +83,8 @@ class Database:
             raise failures.as_ours(error, self._label) from error
         return results
 
-    async def _patiently(self, attempt: Callable[[], Awaitable[T]], patience: float) -> T:
-        until = time.monotonic() + patience
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]], timeout: float) -> T:
+        until = time.monotonic() + timeout
         while True:
             try:
                 return await attempt()
@@ -102,7 +102,7 @@ async def open_database(
     database = Database(*pools_of(storage, name))
     try:
         await database.write(lambda connection: migrate(connection, name, versions, tables))
-        database.patience = _PATIENCE_SECONDS  # A wrong URL has been reported at once.
+        database.timeout = _RECONNECT_SECONDS  # A wrong URL has been reported at once.
         yield database
     finally:
         await database.close()

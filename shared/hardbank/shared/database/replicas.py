@@ -47,6 +47,6 @@ async def present(database: Database, table: sa.Table, replica_id: str, lease_se
         yield
     finally:
         keeper.cancel()
-        database.patience = 0
+        database.timeout = 0
         with suppress(HardbankError):
             await database.write(lambda db: leases.release(db, table, replica_id))

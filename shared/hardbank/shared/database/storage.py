@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 
 
 @dataclass(frozen=True)

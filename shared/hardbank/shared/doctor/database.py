@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database import failures
 from hardbank.shared.database.migrate import current_revision, known_revisions
 from hardbank.shared.database.storage import Storage

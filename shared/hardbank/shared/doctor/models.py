@@ -10,10 +10,10 @@ import aiohttp
 from yarl import URL
 
 from hardbank.shared import names
-from hardbank.shared.config import Profile, suggestion
+from hardbank.shared.config.profiles import LOCAL, OPENAI, RECORDED, Profiles
+from hardbank.shared.config.settings import Profile, suggestion
 from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.errors import HardbankError
-from hardbank.shared.model_specs import LOCAL, OPENAI, RECORDED, Profiles
 from hardbank.shared.models.address import Address, locate, proxy_for
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.preflight import preflight

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from hardbank.shared.access import credentials
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.rpc.security import server_credentials
 from hardbank.shared.telemetry.export import Exporter

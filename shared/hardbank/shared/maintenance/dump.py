@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Transaction
 from hardbank.shared.database.migrate import current_revision, known_revisions
 from hardbank.shared.database.storage import Storage

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database import failures
 from hardbank.shared.database.engine import Database, Pool, open_database, pools_of
 from hardbank.shared.database.migrate import migrate
@@ -69,7 +69,7 @@ Chore = Callable[[MaintainRequest, HardbankSection, OperationResult], Awaitable[
 
 
 @dataclass(frozen=True)
-class Duties:
+class MaintenanceSpec:
     """A service's module `maintenance` has one, named DUTIES."""
 
     stores: Sequence[Store] = ()

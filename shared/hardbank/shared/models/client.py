@@ -74,9 +74,9 @@ class ModelClient:
     ) -> Completion:
         if (most := self.settings.max_images) is not None and (images := chat.count_images()) > most:
             raise ImagesRefusedError(f"a request to {self.model} has {images} images, and its max_images is {most}")
-        patience = self.settings.max_wait_seconds
-        tries = Tries(max_tries, patience, self._throttle)
-        while await self._throttle.enter(tries.since, patience):
+        max_wait = self.settings.max_wait_seconds
+        tries = Tries(max_tries, max_wait, self._throttle)
+        while await self._throttle.enter(tries.since, max_wait):
             dialect = self._dialect
             outcome = await self._take_turn(chat, dialect, timeout)
             if isinstance(outcome, Completion):
@@ -87,7 +87,7 @@ class ModelClient:
             if on_retry:
                 on_retry(self._address.quoted(outcome.said))
             await asyncio.sleep(wait)
-        raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {patience:g} s"), self.model, self._address)
+        raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, self._address)
 
     def _adapt(self, used: Dialect, refused: str) -> bool:
         """Whether the next request will differ. Of calls that meet one refusal together, only the first adapts."""

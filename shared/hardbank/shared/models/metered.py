@@ -10,14 +10,14 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from hardbank.shared.config import Profile
+from hardbank.shared.calls.spending import priced, require_budget
+from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import OPENAI
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
-from hardbank.shared.ledger import Ledger
-from hardbank.shared.model_specs import OPENAI
 from hardbank.shared.models.errors import ModelHaltedError
 from hardbank.shared.models.types import Chat, Completion
-from hardbank.shared.spending import priced, require_budget
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1 import decision_pb2
@@ -53,13 +53,13 @@ class Step:
 
 
 class Model:
-    def __init__(self, profile: Profile, client: "ModelClient", ledger: Ledger, audit: Audit) -> None:
+    def __init__(self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit) -> None:
         self.profile = profile
         self.name = profile.spec
         self._client = client
-        self._ledger = ledger
+        self._call_store = call_store
         self._audit = audit
-        self._allowance = ledger.allowances.of(profile)
+        self._allowance = call_store.quotas.of(profile)
 
     def describe(self, **settings: object) -> ModelInfo:
         """`settings` is whatever else, in this use of the model, can change its output."""
@@ -78,11 +78,11 @@ class Model:
         )
 
     async def stored(self, account: Account, step: Step) -> Completion | None:
-        call = await self._ledger.find_model_call(account.campaign_id, step.key, reuse=step.shared)
+        call = await self._call_store.find_model_call(account.campaign_id, step.key, reuse=step.shared)
         return None if call is None else Completion.model_validate_json(call.completion_json)
 
     async def has_stored(self, account: Account, key: str) -> bool:
-        return await self._ledger.find_model_call(account.campaign_id, key, reuse=False) is not None
+        return await self._call_store.find_model_call(account.campaign_id, key, reuse=False) is not None
 
     async def chat(self, account: Account, step: Step, chat: Chat) -> Completion:
         """Raises ModelError when this call fails, and HaltedError when the campaign must pause."""
@@ -94,7 +94,7 @@ class Model:
 
     async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
         account.before_call()
-        await require_budget(self._ledger, account.campaign_id, account.limits)
+        await require_budget(self._call_store, account.campaign_id, account.limits)
         trail: list[Decision] = []
         records = RecordRequest()
         try:
@@ -110,17 +110,17 @@ class Model:
             call.completion_json = completion.model_dump_json()
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
         except Exception:
-            await self._ledger.record(RecordRequest(decisions=trail))
+            await self._call_store.record(RecordRequest(decisions=trail))
             raise
         records.decisions.extend(trail)
-        await self._ledger.record(records)
+        await self._call_store.record(records)
         return completion
 
     async def preflight(self, request: Preflight, info: ModelInfo, *, images: int, tools: bool) -> None:
         """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
         side = self.profile.frame_side
         key = digest("preflight", self.name, self.profile.identity(), images, side, tools)
-        call = await self._ledger.find_model_call(request.campaign_id, key, reuse=not request.fresh)
+        call = await self._call_store.find_model_call(request.campaign_id, key, reuse=not request.fresh)
         if call is None:
             from hardbank.shared.models.preflight import preflight
 
@@ -133,7 +133,7 @@ class Model:
             )
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
-            await self._ledger.record(RecordRequest(model_calls=[call]))
+            await self._call_store.record(RecordRequest(model_calls=[call]))
         abilities: dict[str, Any] = json.loads(call.completion_json)
         info.native_tools = abilities["tools"]
         info.warnings.extend(abilities["warnings"])
@@ -154,11 +154,11 @@ class Model:
 class Models:
     """One service's models. The HTTP client loads with the first, and closes with `resources`."""
 
-    def __init__(self, exporter: Exporter, audit: Audit, ledger: Ledger, resources: AsyncExitStack) -> None:
-        self.allowances = ledger.allowances
+    def __init__(self, exporter: Exporter, audit: Audit, call_store: CallStore, resources: AsyncExitStack) -> None:
+        self.quotas = call_store.quotas
         self._exporter = exporter
         self._audit = audit
-        self._ledger = ledger
+        self._call_store = call_store
         self._resources = resources
         self._clients: ModelClients | None = None
 
@@ -168,7 +168,7 @@ class Models:
 
             self._clients = await self._resources.enter_async_context(ModelClients(self._exporter, self._audit.service))
         client = self._clients.get(profile.spec.removeprefix(OPENAI), profile)
-        return Model(profile, client, self._ledger, self._audit)
+        return Model(profile, client, self._call_store, self._audit)
 
 
 def _note_reply(note: Note, step: Step, completion: Completion) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from hardbank.shared.config import suggestion
+from hardbank.shared.config.settings import suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.text_files import read_text

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from hardbank.shared.domain.replies import without_thinking
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.tokens import estimate_tokens, text_tokens
 from hardbank.shared.models.types import Chat, Completion, Ending, ToolCall
-from hardbank.shared.replies import without_thinking
 
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("stop", "tool_calls", "function_call"), "finished"),

@@ -43,10 +43,10 @@ _WORDING = {
 class Tries:
     """One call's budget."""
 
-    def __init__(self, max_tries: int, patience: float, throttle: Throttle) -> None:
+    def __init__(self, max_tries: int, max_wait: float, throttle: Throttle) -> None:
         self.since = time.monotonic()
         self._left = max_tries * _WHOLE_TRY
-        self._patience = patience
+        self._max_wait = max_wait
         self._throttle = throttle
         self._successes_seen = throttle.successes
         self._backoff = _FIRST_WAIT
@@ -64,7 +64,7 @@ class Tries:
         self._successes_seen = self._throttle.successes
         wait = self._backoff * random.uniform(0.75, 1) if failure.retry_after is None else failure.retry_after
         self._backoff = min(self._backoff * 2, _LONGEST_WAIT)
-        return wait if self._left > 0 and wait <= self._throttle.time_left(self.since, self._patience) else None
+        return wait if self._left > 0 and wait <= self._throttle.time_left(self.since, self._max_wait) else None
 
 
 def as_error(failure: Failure, model: str, address: Address) -> HardbankError:

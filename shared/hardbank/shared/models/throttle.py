@@ -23,7 +23,7 @@ class Throttle:
         self._alarm: asyncio.TimerHandle | None = None
         self._waiting: deque[asyncio.Future[None]] = deque()
 
-    async def enter(self, since: float, patience: float) -> bool:
+    async def enter(self, since: float, max_wait: float) -> bool:
         """Takes a place, for `leave` to give back. False once no call has succeeded for `patience` seconds."""
         if not self._waiting and self._has_room():
             self._in_flight += 1
@@ -32,7 +32,7 @@ class Throttle:
         self._waiting.append(turn)
         self._admit()
         try:
-            while not turn.done() and (left := self.time_left(since, patience)) > 0:
+            while not turn.done() and (left := self.time_left(since, max_wait)) > 0:
                 await asyncio.wait([turn], timeout=left)
         except BaseException:
             if not turn.cancel():  # Its turn came just as it was cancelled.
@@ -45,8 +45,8 @@ class Throttle:
         if self._waiting:
             self._admit()
 
-    def time_left(self, since: float, patience: float) -> float:
-        return max(since, self._last_success) + patience - time.monotonic()
+    def time_left(self, since: float, max_wait: float) -> float:
+        return max(since, self._last_success) + max_wait - time.monotonic()
 
     def succeeded(self) -> None:
         self.successes += 1

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.rpc.security import open_async_channel
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.comparison_pb2_grpc import ComparisonServiceStub

@@ -8,7 +8,7 @@ from typing import Any, cast
 import grpc
 
 from hardbank.shared.access.credentials import AUTHORIZATION
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.channels import service_options, target_of
 

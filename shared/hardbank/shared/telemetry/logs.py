@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from opentelemetry import trace
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared import names
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.telemetry import journal
 from hardbank.shared.telemetry.context import current_subject
@@ -40,7 +41,8 @@ class _Lines(logging.Formatter):
         span = trace.get_current_span().get_span_context()
         service = self._service
         if record.name.startswith(_SERVICES) and record.name.count(".") > 2:
-            service = record.name.split(".")[2].replace("_", "-")
+            package = record.name.split(".")[2].replace("_", "-")
+            service = package if package in names.SERVICES else names.ORCHESTRATOR  # Which serves the others.
         found = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
             "level": record.levelname.lower(),

@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hardbank.shared import names, reviews
+from hardbank.shared import names
+from hardbank.shared.domain import reviews
 from hardbank.v1.verdict_pb2 import Outcome
 
 _MOST_MODELS = 50

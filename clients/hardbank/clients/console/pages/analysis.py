@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from hardbank.clients.console.links import link
 from hardbank.clients.console.paging import PAGE_SIZE
+from hardbank.clients.console.request_context import Get, Post
 from hardbank.clients.console.services import Services
-from hardbank.clients.console.visits import Acting, Looking
-from hardbank.shared.campaigns import is_finished
+from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING
@@ -25,7 +25,7 @@ _waiting: set[str] = set()
 
 
 @router.get("/campaigns/{campaign_id}/analysis")
-def show(visit: Looking, campaign_id: str, baseline: str = "") -> Response:
+def show(visit: Get, campaign_id: str, baseline: str = "") -> Response:
     services, is_waiting = visit.services, campaign_id in _waiting
     campaign = services.campaign(campaign_id)
     analysis = services.comparisons.analysis(campaign_id)
@@ -47,14 +47,14 @@ def show(visit: Looking, campaign_id: str, baseline: str = "") -> Response:
 
 
 @router.post("/campaigns/{campaign_id}/analyse")
-def analyse(visit: Acting, campaign_id: str) -> Response:
+def analyse(visit: Post, campaign_id: str) -> Response:
     with visit.services.calls() as stubs:
         stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=campaign_id))
     return visit.go_to(link("campaigns", campaign_id, "analysis", baseline=visit.form.text("baseline")))
 
 
 @router.post("/campaigns/{campaign_id}/compare")
-def compare(visit: Acting, campaign_id: str) -> Response:
+def compare(visit: Post, campaign_id: str) -> Response:
     services, baseline = visit.services, visit.form.text("baseline")
     asked = pb.GenerateComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline)
     try:

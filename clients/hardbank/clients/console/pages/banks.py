@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from hardbank.clients.banks.diffs import edited_fields
 from hardbank.clients.console.paging import Pager
+from hardbank.clients.console.request_context import Get
 from hardbank.clients.console.services import Services
-from hardbank.clients.console.visits import Looking
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.verdict_pb2 import Entry
@@ -23,7 +23,7 @@ _KINDS = {
 
 
 @router.get("/banks")
-def listing(visit: Looking) -> Response:
+def listing(visit: Get) -> Response:
     pager = Pager(visit.request)
     with visit.services.calls() as stubs:
         banks = pager.fetch(stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
@@ -31,7 +31,7 @@ def listing(visit: Looking) -> Response:
 
 
 @router.get("/banks/{bank_id}")
-def version(visit: Looking, bank_id: str) -> Response:
+def version(visit: Get, bank_id: str) -> Response:
     bank, pager = _bank(visit.services, bank_id), Pager(visit.request)
     with visit.services.calls() as stubs:
         found = pager.fetch(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)).questions
@@ -40,7 +40,7 @@ def version(visit: Looking, bank_id: str) -> Response:
 
 @router.get("/banks/{bank_id}/diff")
 def diff(
-    visit: Looking,
+    visit: Get,
     bank_id: str,
     old_id: Annotated[str, Query(alias="from")] = "",
     kind: Literal["removed", "added", "edited"] | None = None,

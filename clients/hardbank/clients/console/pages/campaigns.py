@@ -5,8 +5,8 @@ from starlette.responses import Response
 
 from hardbank.clients.console.links import link
 from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.visits import Acting, Looking
-from hardbank.shared.campaigns import AT_WORK, is_finished
+from hardbank.clients.console.request_context import Get, Post
+from hardbank.shared.domain.campaigns import AT_WORK, is_finished
 from hardbank.shared.hashing import digest
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
@@ -14,12 +14,12 @@ router = APIRouter()
 
 
 @router.get("/")
-def first_page(visit: Looking) -> Response:
+def first_page(visit: Get) -> Response:
     return visit.go_to("/campaigns")
 
 
 @router.get("/campaigns")
-def listing(visit: Looking) -> Response:
+def listing(visit: Get) -> Response:
     pager = Pager(visit.request)
     with visit.services.calls() as stubs:
         campaigns = pager.fetch(stubs.orchestrator.ListCampaigns, ListCampaignsRequest()).campaigns
@@ -27,7 +27,7 @@ def listing(visit: Looking) -> Response:
 
 
 @router.get("/campaigns/{campaign_id}")
-def overview(visit: Looking, campaign_id: str) -> Response:
+def overview(visit: Get, campaign_id: str) -> Response:
     campaign = visit.services.campaign(campaign_id)
     version = digest(campaign)[:16]
     if visit.request.headers.get("hardbank-seen") == version:
@@ -39,13 +39,13 @@ def overview(visit: Looking, campaign_id: str) -> Response:
 
 
 @router.post("/campaigns/{campaign_id}/pause")
-def pause(visit: Acting, campaign_id: str) -> Response:
+def pause(visit: Post, campaign_id: str) -> Response:
     visit.services.pause(campaign_id)
     return visit.go_to(link("campaigns", campaign_id))
 
 
 @router.post("/campaigns/{campaign_id}/resume")
-def resume(visit: Acting, campaign_id: str) -> Response:
+def resume(visit: Post, campaign_id: str) -> Response:
     form = visit.form
     visit.services.resume(
         campaign_id,
@@ -58,12 +58,12 @@ def resume(visit: Acting, campaign_id: str) -> Response:
 
 
 @router.post("/campaigns/{campaign_id}/cancel")
-def cancel(visit: Acting, campaign_id: str) -> Response:
+def cancel(visit: Post, campaign_id: str) -> Response:
     visit.services.cancel(campaign_id)
     return visit.go_to(link("campaigns", campaign_id))
 
 
 @router.post("/campaigns/{campaign_id}/delete")
-def delete(visit: Acting, campaign_id: str) -> Response:
+def delete(visit: Post, campaign_id: str) -> Response:
     visit.services.delete(campaign_id)
     return visit.go_to("/campaigns", f"Campaign {campaign_id} is deleted.")

@@ -11,10 +11,10 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
 from hardbank.clients.banks import versions
-from hardbank.clients.console.visits import Looking
+from hardbank.clients.console.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
-from hardbank.clients.outputs import files
-from hardbank.clients.outputs.markdown import comparison_markdown
+from hardbank.clients.presentation import files
+from hardbank.clients.presentation.markdown import comparison_markdown
 from hardbank.shared.errors import NotFoundError
 
 router = APIRouter()
@@ -23,7 +23,7 @@ _COMPARISON = "comparison.md"
 
 
 @router.get("/campaigns/{campaign_id}/files/{name}")
-def result(visit: Looking, campaign_id: str, name: str, baseline: str = "") -> Response:
+def result(visit: Get, campaign_id: str, name: str, baseline: str = "") -> Response:
     services = visit.services
 
     def write(folder: Path) -> Path:
@@ -42,7 +42,7 @@ def result(visit: Looking, campaign_id: str, name: str, baseline: str = "") -> R
 
 
 @router.get("/banks/{bank_id}/files/{format}")
-def export(visit: Looking, bank_id: str, format: str) -> Response:
+def export(visit: Get, bank_id: str, format: str) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
     version = versions.from_store(visit.services, bank_id)

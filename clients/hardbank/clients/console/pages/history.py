@@ -8,7 +8,7 @@ from starlette.responses import Response
 from hardbank.clients.console.charts import line_chart
 from hardbank.clients.console.links import link
 from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.visits import Acting, Looking
+from hardbank.clients.console.request_context import Get, Post
 from hardbank.v1.comparison_pb2 import ListPeriodsRequest
 from hardbank.v1.metrics_pb2 import Bucket
 from hardbank.v1.orchestrator_pb2 import ListTargetsRequest
@@ -19,7 +19,7 @@ Metric = Literal["pass_rate", "availability", "latency_ms"]
 
 
 @router.get("/history")
-def history(visit: Looking, target: str = "", metric: Metric = "pass_rate", accelerated: bool = False) -> Response:
+def history(visit: Get, target: str = "", metric: Metric = "pass_rate", accelerated: bool = False) -> Response:
     pager = Pager(visit.request)
     with visit.services.calls() as stubs:
         if not target:
@@ -35,13 +35,13 @@ def history(visit: Looking, target: str = "", metric: Metric = "pass_rate", acce
 
 
 @router.post("/history/pin")
-def pin(visit: Acting, target: str, campaign: str) -> Response:
+def pin(visit: Post, target: str, campaign: str) -> Response:
     visit.services.comparisons.pin(campaign)
     return visit.go_to(link("history", target=target), f"Later periods are now compared with {campaign}.")
 
 
 @router.post("/history/unpin")
-def unpin(visit: Acting, target: str) -> Response:
+def unpin(visit: Post, target: str) -> Response:
     visit.services.comparisons.unpin(target)
     return visit.go_to(link("history", target=target), "Each period is now compared with the one before.")
 

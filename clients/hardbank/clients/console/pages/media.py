@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response, StreamingResponse
 
-from hardbank.clients.console.visits import Looking
+from hardbank.clients.console.request_context import Get
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1.materials_pb2 import GetFramesRequest, ReadMediaRequest, ReadMediaResponse
 
@@ -18,7 +18,7 @@ _CHUNK_BYTES = 1024 * 1024
 
 
 @router.get("/media/{material_id}")
-def video(visit: Looking, material_id: str) -> Response:
+def video(visit: Get, material_id: str) -> Response:
     def read(offset: int, length: int) -> ReadMediaResponse:
         with visit.services.calls() as stubs:
             return stubs.materials.ReadMedia(ReadMediaRequest(material_id=material_id, offset=offset, length=length))
@@ -42,7 +42,7 @@ def video(visit: Looking, material_id: str) -> Response:
 
 
 @router.get("/media/{material_id}/frame")
-def frame(visit: Looking, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
+def frame(visit: Get, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
     with visit.services.calls() as stubs:
         found = stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
     return Response(found.frames[0].jpeg, media_type="image/jpeg")

@@ -10,11 +10,11 @@ from starlette.responses import Response
 from hardbank.clients.console.footage import footage_of
 from hardbank.clients.console.links import link
 from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.visits import Acting, Looking
+from hardbank.clients.console.request_context import Get, Post
 from hardbank.clients.sdk._connection import Stubs, pages
 from hardbank.shared import names
+from hardbank.shared.domain.questions import MIRROR_SUFFIX
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import MIRROR_SUFFIX
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.trial_pb2 import Trial
@@ -27,7 +27,7 @@ _STEP = "solver_step"
 
 @router.get("/campaigns/{campaign_id}/questions")
 def table(
-    visit: Looking,
+    visit: Get,
     campaign_id: str,
     search: str = "",
     verdict: str = "",
@@ -64,7 +64,7 @@ def table(
 
 
 @router.get("/campaigns/{campaign_id}/question")
-def story(visit: Looking, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+def story(visit: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
     services = visit.services
     campaign, told = services.campaign(campaign_id), services.explain(campaign_id, question_id)
     with services.calls() as stubs:
@@ -90,7 +90,7 @@ def story(visit: Looking, campaign_id: str, question_id: Annotated[str, Query(al
 
 
 @router.post("/campaigns/{campaign_id}/flag")
-def flag(visit: Acting, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+def flag(visit: Post, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
     reason, urgency = visit.form.text("reason"), visit.form.text("urgency")
     visit.services.reviews.request(question_id, reason, campaign_id=campaign_id, urgency=urgency)
     return visit.go_to(link("campaigns", campaign_id, "question", id=question_id), "It is in the review queue.")

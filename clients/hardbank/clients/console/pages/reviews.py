@@ -11,12 +11,12 @@ from hardbank.clients.console.footage import footage_of
 from hardbank.clients.console.forms import Form
 from hardbank.clients.console.links import link
 from hardbank.clients.console.paging import PAGE_SIZE, Pager
-from hardbank.clients.console.visits import Acting, Looking, Visit
+from hardbank.clients.console.request_context import Get, Post, RequestContext
 from hardbank.clients.sdk._reviews import reviewer_name
-from hardbank.shared import reviews
+from hardbank.shared.domain import reviews
+from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import LETTERS
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review
@@ -34,7 +34,7 @@ _VIEWS = {
 
 
 @router.get("/reviews")
-def queue(visit: Looking, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
+def queue(visit: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
     pager, asked = Pager(visit.request), pb.ListReviewsRequest(campaign_id=within)
     asked.MergeFrom(_VIEWS[view])
     with visit.services.calls() as stubs:
@@ -43,12 +43,12 @@ def queue(visit: Looking, within: Within = "", view: Literal["open", "overdue", 
 
 
 @router.get("/reviews/next")
-def first(visit: Looking, within: Within = "") -> Response:
+def first(visit: Get, within: Within = "") -> Response:
     return visit.go_to(_after(visit, "", within))
 
 
 @router.get("/reviews/{review_id}")
-def desk(visit: Looking, review_id: str, within: Within = "") -> Response:
+def desk(visit: Get, review_id: str, within: Within = "") -> Response:
     review = visit.services.reviews.get(review_id)
     answer = _answer_given(visit) if review.state == pb.REVIEW_STATE_OPEN else None
     revealed = answer is not None or review.state != pb.REVIEW_STATE_OPEN
@@ -65,7 +65,7 @@ def desk(visit: Looking, review_id: str, within: Within = "") -> Response:
 
 
 @router.post("/reviews/{review_id}/answer")
-def give_answer(visit: Acting, review_id: str, within: Within = "") -> Response:
+def give_answer(visit: Post, review_id: str, within: Within = "") -> Response:
     """The first answer stands, since a second would be given with the key in view."""
     letters, none = set(visit.form.texts("letter")), visit.form.text("none")
     if bool(letters) == bool(none):
@@ -81,7 +81,7 @@ def give_answer(visit: Acting, review_id: str, within: Within = "") -> Response:
 
 
 @router.post("/reviews/{review_id}/decide")
-def decide(visit: Acting, review_id: str, within: Within = "") -> Response:
+def decide(visit: Post, review_id: str, within: Within = "") -> Response:
     visit.require("CompleteReview")
     if (answer := _answer_given(visit)) is None:
         raise InvalidInputError("answer the question before you decide on it")
@@ -98,7 +98,7 @@ def decide(visit: Acting, review_id: str, within: Within = "") -> Response:
 
 
 @router.post("/reviews/{review_id}/skip")
-def skip(visit: Acting, review_id: str, within: Within = "") -> Response:
+def skip(visit: Post, review_id: str, within: Within = "") -> Response:
     visit.services.reviews.release(review_id)
     return visit.go_to(_after(visit, review_id, within))
 
@@ -137,7 +137,7 @@ def _edited(old: Question, form: Form) -> Question:
     return new
 
 
-def _after(visit: Visit, review_id: str, within: str) -> str:
+def _after(visit: RequestContext, review_id: str, within: str) -> str:
     """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
     asked = pb.ListReviewsRequest(campaign_id=within, page_size=PAGE_SIZE)
     asked.MergeFrom(_VIEWS["open"])
@@ -152,19 +152,19 @@ def _after(visit: Visit, review_id: str, within: str) -> str:
     return link("reviews", campaign=within)
 
 
-def _left(visit: Visit, within: str) -> int:
+def _left(visit: RequestContext, within: str) -> int:
     return sum(outcomes["open"] for outcomes in visit.services.reviews.counts(within).values())
 
 
-def _answer_given(visit: Visit) -> str | None:
+def _answer_given(visit: RequestContext) -> str | None:
     """The letters, which are none for "no option is right". None until this user has answered."""
     found = re.fullmatch(rf"{_mark(visit)}\.([A-Z]*)", cookies.read(visit.request, cookies.ANSWER))
     return found[1] if found else None
 
 
-def _mark(visit: Visit) -> str:
+def _mark(visit: RequestContext) -> str:
     return digest(_me(visit), visit.request.path_params["review_id"])[:12]
 
 
-def _me(visit: Visit) -> str:
+def _me(visit: RequestContext) -> str:
     return visit.caller.name or reviewer_name(None)

@@ -11,15 +11,15 @@ from starlette.responses import Response
 from hardbank.clients import demo
 from hardbank.clients.cli import bank_options
 from hardbank.clients.console.links import link
+from hardbank.clients.console.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.uploads import Uploads, uploads_of
-from hardbank.clients.console.visits import Acting, Looking, Uploading, Visit
 from hardbank.clients.sdk import EvaluateOptions, HardenOptions
 from hardbank.clients.sdk._evaluation import EvaluationSubmission
 from hardbank.clients.sdk._request import Submission
 from hardbank.shared.access import Role
-from hardbank.shared.config import Config
+from hardbank.shared.config.profiles import LOCAL, NONE, OPENAI, RECORDED
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
-from hardbank.shared.model_specs import LOCAL, NONE, OPENAI, RECORDED
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.evaluation_pb2 import Schedule
 
@@ -31,7 +31,7 @@ _INLINE_KINDS = ("http://", "https://", "grpc://", OPENAI)
 
 
 @router.get("/campaigns/new")
-def form(visit: Looking, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
+def form(visit: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
     visit.require("CreateCampaign")
     return visit.page("start.html", kind=kind, profiles=_profiles(visit), request_id=secrets.token_hex(16))
 
@@ -67,7 +67,7 @@ def schedule(visit: Uploading) -> Response:
 
 
 @router.post("/campaigns/demo")
-def start_demo(visit: Acting) -> Response:
+def start_demo(visit: Post) -> Response:
     visit.require("CreateCampaign")
     folder = Path(demo.__file__).parent
     config = Config.load(folder / "hardbank.yaml", {}, _ignore)
@@ -75,7 +75,7 @@ def start_demo(visit: Acting) -> Response:
     return _start(visit, Submission(folder / "sample.json", options, config, _ignore, _ignore), [])
 
 
-def _start(visit: Visit, submission: Submission | EvaluationSubmission, warnings: list[str]) -> Response:
+def _start(visit: RequestContext, submission: Submission | EvaluationSubmission, warnings: list[str]) -> Response:
     with visit.services.calls() as stubs:
         request = submission.upload(stubs)
         # Nobody would acknowledge its result. The form's own id keeps a second click from starting another.
@@ -84,7 +84,9 @@ def _start(visit: Visit, submission: Submission | EvaluationSubmission, warnings
     return visit.go_to(link("campaigns", campaign_id), *(["The files are uploaded.", *warnings] if warnings else []))
 
 
-def _submission(visit: Visit, uploads: Uploads, bank: Path, options: HardenOptions, name: str | None) -> Submission:
+def _submission(
+    visit: RequestContext, uploads: Uploads, bank: Path, options: HardenOptions, name: str | None
+) -> Submission:
     """The form names every model, so the console's own profiles and defaults, which can name files, play no part."""
     unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
     ours = visit.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
@@ -102,7 +104,7 @@ def _submission(visit: Visit, uploads: Uploads, bank: Path, options: HardenOptio
     return Submission(bank, options, config, _ignore, uploads.warn, name=form.text("name") or name)
 
 
-def _harden_options(visit: Visit, uploads: Uploads) -> HardenOptions:
+def _harden_options(visit: RequestContext, uploads: Uploads) -> HardenOptions:
     form, profiles = visit.form, _profiles(visit)
     anything = [LOCAL, *(profile.name for profile in profiles)]
     models = [profile.name for profile in profiles if profile.is_model]
@@ -122,7 +124,7 @@ def _harden_options(visit: Visit, uploads: Uploads) -> HardenOptions:
     )
 
 
-def _evaluation(visit: Visit, uploads: Uploads) -> EvaluationSubmission:
+def _evaluation(visit: RequestContext, uploads: Uploads) -> EvaluationSubmission:
     form, profiles = visit.form, _profiles(visit)
     options = EvaluateOptions(
         materials=uploads.files("materials"),
@@ -140,7 +142,7 @@ def _bank(uploads: Uploads) -> Path:
     raise InvalidInputError("choose a bank to upload")
 
 
-def _solver(visit: Visit, uploads: Uploads, known: list[str]) -> str:
+def _solver(visit: RequestContext, uploads: Uploads, known: list[str]) -> str:
     chosen = visit.form.text("solver")
     if chosen == _PREDICTIONS:
         if predictions := uploads.file("predictions"):
@@ -155,7 +157,7 @@ def _solver(visit: Visit, uploads: Uploads, known: list[str]) -> str:
     return address
 
 
-def _profiles(visit: Visit) -> list[pb.Profile]:
+def _profiles(visit: RequestContext) -> list[pb.Profile]:
     with visit.services.calls() as stubs:
         return list(stubs.orchestrator.ListProfiles(pb.ListProfilesRequest()).profiles)
 

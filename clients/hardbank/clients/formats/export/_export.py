@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hardbank.clients.formats._containers import check_path
-from hardbank.clients.formats._tables import defused
+from hardbank.clients.formats.banks.layout import LAYOUTS, Layout, Shape, Step
+from hardbank.clients.formats.banks.native import to_native
+from hardbank.clients.formats.containers.reader import check_path
+from hardbank.clients.formats.containers.tables import defused
 from hardbank.clients.formats.export import _original, _writers
 from hardbank.clients.formats.export._card import DATA_FILE, Provenance, dataset_files
 from hardbank.clients.formats.export._flat import flat_records
-from hardbank.clients.formats.layout import LAYOUTS, Layout, Shape, Step
-from hardbank.clients.formats.native import to_native
+from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
-from hardbank.shared.questions import defect
 from hardbank.v1.question_pb2 import Question
 
 _SHAPES = {
@@ -68,10 +68,10 @@ class Export:
         return list(contents)
 
     def _leave_out_invalid(self) -> None:
-        if invalid := [question for question in self.questions if defect(question)]:
-            first = f'"{invalid[0].question_id}": {defect(invalid[0])}'
+        if invalid := [question for question in self.questions if grading_error(question)]:
+            first = f'"{invalid[0].question_id}": {grading_error(invalid[0])}'
             self.warn(f"Left out {counted(len(invalid), 'question')} that cannot be scored, such as {first}.")
-            self.questions = [question for question in self.questions if not defect(question)]
+            self.questions = [question for question in self.questions if not grading_error(question)]
 
     def _dataset(self) -> dict[str, bytes]:
         columns, records = flat_records(self.questions, "dataset")

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hardbank.clients.formats.layout import FILE_FIELD, Key, Layout, Options, Step
-from hardbank.clients.formats.native import to_native
+from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options, Step
+from hardbank.clients.formats.banks.native import to_native
+from hardbank.shared.domain.questions import LETTERS, key_index
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.questions import LETTERS, key_index
 from hardbank.v1.question_pb2 import Question
 
 Record = dict[str, Any]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hardbank.clients.formats._tables import defused
+from hardbank.clients.formats.containers.tables import defused
 from hardbank.shared.errors import InvalidInputError
 
 Rows = Sequence[Sequence[str]]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardbank.shared import limits
-from hardbank.shared.allowances import Allowance
+from hardbank.shared.calls.quotas import ProfileQuota
+from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.metered import Account
-from hardbank.shared.replies import read_answer, read_choice
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Spend
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt
@@ -41,7 +41,7 @@ class Solver(ABC):
     info: ModelInfo
     sees_task_type = False
     stores_its_calls = False  # Then an attempt that is lost can be rebuilt at no cost.
-    allowance = Allowance()  # For an attempt whose calls do not keep to it one by one.
+    quota = ProfileQuota()  # For an attempt whose calls do not keep to it one by one.
 
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:

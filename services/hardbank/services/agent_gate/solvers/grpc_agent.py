@@ -6,7 +6,7 @@ import grpc
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
-from hardbank.shared.config import Profile
+from hardbank.shared.config.settings import Profile
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.solver_pb2_grpc import SolverStub
 from hardbank.v1.verdict_pb2 import Attempt

@@ -9,9 +9,9 @@ import aiohttp
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
-from hardbank.shared.config import Profile
+from hardbank.services.agent_gate.solvers.solver_json import request_to_json, response_from_json
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.rpc.channels import is_loopback
-from hardbank.shared.solver_json import request_to_json, response_from_json
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, require_material
-from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, axis_words
+from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, axis_words
+from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import LETTERS, comparable
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
 from hardbank.v1.model_pb2 import ModelInfo

@@ -4,10 +4,10 @@ import os
 from urllib.parse import urlsplit
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver
-from hardbank.shared.config import Profile
+from hardbank.shared.calls.spending import priced
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.hashing import digest
-from hardbank.shared.spending import priced
 from hardbank.shared.telemetry.context import trace_headers
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Spend
 from hardbank.v1.solver_pb2 import AnswerRequest

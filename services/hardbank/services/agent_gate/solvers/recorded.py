@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Self
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer
 from hardbank.shared.batching import Batcher
+from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.hashing import digest
-from hardbank.shared.model_specs import RECORDED
-from hardbank.shared.replies import read_answer
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt, Prediction

@@ -10,10 +10,10 @@ from hardbank.services.agent_gate.solvers.grpc_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.local import LocalSolver
 from hardbank.services.agent_gate.solvers.local_checker import LocalChecker
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
-from hardbank.shared.config import Profile
+from hardbank.shared.config.profiles import LOCAL, OPENAI, RECORDED, Profiles
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.footage import Library
-from hardbank.shared.model_specs import LOCAL, OPENAI, RECORDED, Profiles
+from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.rpc.peers import Peers
@@ -34,7 +34,7 @@ class Solvers:
         self._peers = peers
         self._models = models
         self._audit = audit
-        self.library = Library(peers.materials)
+        self.material_cache = MaterialCache(peers.materials)
         self._resources = resources
         self._session: aiohttp.ClientSession | None = None
         self._channels: dict[str, grpc.aio.Channel] = {}
@@ -49,7 +49,7 @@ class Solvers:
         if profile.spec.startswith(OPENAI):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
-            return ModelSolver(await self._models.open(profile), self.library, self._audit, max_steps)
+            return ModelSolver(await self._models.open(profile), self.material_cache, self._audit, max_steps)
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers.verdict_store, profile.spec.removeprefix(RECORDED), settings)
         if profile.spec.startswith(("http://", "https://")):
@@ -63,7 +63,7 @@ class Solvers:
         )
 
     def _limited(self, agent: Solver, profile: Profile) -> Solver:
-        agent.allowance = self._models.allowances.of(profile)
+        agent.quota = self._models.quotas.of(profile)
         return agent
 
     def _http_agent(self, profile: Profile, settings: object) -> Solver:

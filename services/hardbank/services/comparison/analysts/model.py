@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from hardbank.services.comparison.analysts.base import Findings, Job
 from hardbank.services.comparison.analysts.replies import AnalysisReply, NarrativeReply
 from hardbank.services.comparison.metrics import by_scenario
+from hardbank.shared.domain.trials import is_right
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.metered import Account, Model, Step
@@ -18,7 +19,6 @@ from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Message
 from hardbank.shared.plain import plain
-from hardbank.shared.trials import is_right
 from hardbank.v1.analysis_pb2 import Analysis, Comparison, Narrative
 from hardbank.v1.trial_pb2 import Trial
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from hardbank.services.comparison import refusals
 from hardbank.services.comparison.analysts.base import Analyst, Job
 from hardbank.shared import names
+from hardbank.shared.config.profiles import LOCAL, NONE, OPENAI, Profiles
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.model_specs import LOCAL, NONE, OPENAI, Profiles
 from hardbank.shared.models.metered import Models
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.telemetry.context import Subject, about, under

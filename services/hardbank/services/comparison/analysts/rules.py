@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hardbank.services.comparison.distributions import wilson
 from hardbank.services.comparison.metrics import by_scenario
+from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.names import counted
-from hardbank.shared.questions import LETTERS
 from hardbank.v1.analysis_pb2 import Analysis, Problem
 from hardbank.v1.metrics_pb2 import Bucket, Metrics
 from hardbank.v1.trial_pb2 import Trial

@@ -2,10 +2,10 @@
 
 from hardbank.services.materials.maintenance import checks, embeddings, frames, orphans
 from hardbank.services.materials.maintenance.holdings import STORE
-from hardbank.shared.maintenance.stores import Duties
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1 import ops_pb2 as pb
 
-DUTIES = Duties(
+MAINTENANCE = MaintenanceSpec(
     [STORE],
     {
         pb.ACTION_PRUNE_FRAMES: frames.prune,

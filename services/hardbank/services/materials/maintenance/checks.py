@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.doctor import disk
 from hardbank.shared.doctor.checks import Subject
 from hardbank.v1.ops_pb2 import Check

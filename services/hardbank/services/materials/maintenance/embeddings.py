@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hardbank.services.materials import store
 from hardbank.services.materials.maintenance.holdings import STORE
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.maintenance import results

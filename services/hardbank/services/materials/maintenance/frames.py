@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.maintenance import results
 from hardbank.v1.maintenance_pb2 import MaintainRequest

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from hardbank.services.materials import store
 from hardbank.services.materials.media import MediaFolder
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.maintenance.archive import MEDIA
 from hardbank.shared.maintenance.stores import Store

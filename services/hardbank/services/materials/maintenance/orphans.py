@@ -16,7 +16,7 @@ from hardbank.services.materials.maintenance import embeddings, holdings
 from hardbank.services.materials.maintenance.holdings import STORE, Holdings, media_folder
 from hardbank.services.materials.media import MediaFolder
 from hardbank.shared import names
-from hardbank.shared.config import HardbankSection
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.maintenance import results

@@ -6,9 +6,8 @@ from difflib import SequenceMatcher
 
 from hardbank.services.mirror_gen.critique.draft import Draft, Finding, words
 from hardbank.services.mirror_gen.critique.safety import safety
-from hardbank.shared.axes import axis_words, swap_axis
-from hardbank.shared.clips import overlaps
-from hardbank.shared.questions import comparable, defect, key_index, key_text, repeated_options
+from hardbank.shared.domain.axes import axis_words, swap_axis
+from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, overlaps, repeated_options
 from hardbank.v1.question_pb2 import Clip, Evidence
 
 _FIXABLE = 0.5
@@ -32,7 +31,7 @@ def structure(draft: Draft) -> Iterator[Finding]:
     question = draft.question
     if not question.question.strip():
         yield Finding(_FIXABLE, "the question has no text")
-    if fault := defect(question):
+    if fault := grading_error(question):
         yield Finding(_FIXABLE, fault)
     if draft.original is None and (repeated := repeated_options(question.options)):
         yield Finding(_FIXABLE, f'the option "{repeated[0]}" is repeated')
@@ -47,7 +46,7 @@ def grounding(draft: Draft) -> Iterator[Finding]:
         yield Finding(_FIXABLE, "it cites no evidence")
     for part in draft.question.evidence:
         yield from _unsupported(part, draft)
-    if draft.original is None and not draft.frame_times and not defect(draft.question):
+    if draft.original is None and not draft.frame_times and not grading_error(draft.question):
         known = {word for node in draft.nodes for word in words(node.text)}
         asserted = _NUMBER_OR_NAME.findall(f"{draft.question.question}\n{key_text(draft.question)}")
         for claim in (each for each in asserted if not known.issuperset(words(each))):
@@ -73,7 +72,7 @@ def leakage(draft: Draft) -> Iterator[Finding]:
     question = draft.question
     if _POINTS_AT_KEY.search(draft.new_text):
         yield Finding(_FIXABLE, "its wording points at an option")
-    if draft.original is not None or defect(question):
+    if draft.original is not None or grading_error(question):
         return
     key = key_text(question)
     others = [option for option in question.options if option != key]
@@ -114,7 +113,7 @@ def _unsupported(part: Evidence, draft: Draft) -> Iterator[Finding]:
 def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
     mirror, original, axis = draft.question, draft.original, draft.axis
     assert original is not None and axis is not None
-    if not defect(mirror) and comparable(key_text(mirror)) == comparable(key_text(original)):
+    if not grading_error(mirror) and comparable(key_text(mirror)) == comparable(key_text(original)):
         yield Finding(_FIXABLE, "its right answer is the same as the original's")
     poles = [[word.early for word in axis_words(each.question, axis)] for each in (original, mirror)]
     if words(mirror.question) == words(original.question) or (poles[0] and (poles[0] == poles[1] or not poles[1])):

@@ -1,7 +1,7 @@
 """Every critique is a decision in the audit trail."""
 
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.shared.critiques import PASS_MARK, shortfall
+from hardbank.shared.domain.critiques import PASS_MARK, shortfall
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2 as decisions

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
+from hardbank.services.mirror_gen.local.alignment import Placer
+from hardbank.services.mirror_gen.local.event_runs import Beat, Strand, find_strands, restates_scenes
 from hardbank.services.mirror_gen.local.history import History
 from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
 from hardbank.services.mirror_gen.local.mirrors import settle_mirror
-from hardbank.services.mirror_gen.local.placing import Placer
+from hardbank.services.mirror_gen.local.question_parser import read_ask
 from hardbank.services.mirror_gen.local.reasoning import settle
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
-from hardbank.services.mirror_gen.local.strands import Beat, Strand, find_strands, restates_scenes
 from hardbank.services.mirror_gen.local.timeline import Timeline, plain
-from hardbank.services.mirror_gen.local.wording import read_ask
+from hardbank.shared.domain.questions import LETTERS, grading_error, key_index
 from hardbank.shared.hashing import digest
-from hardbank.shared.questions import LETTERS, defect, key_index
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import QuestionDrafts
@@ -121,7 +121,7 @@ class _Writer:
         anchor = plan.anchor.lines if plan.anchor else ()
         try:
             ask = read_ask(plan.text)
-            if defect(question) or self._history.repeats(plan.text, ask, anchor):
+            if grading_error(question) or self._history.repeats(plan.text, ask, anchor):
                 return None
             mirror = settle_mirror(question, ask, self._placer)
             answer = settle(ask, question.options, self._placer)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from hardbank.services.mirror_gen.local.alignment import Phrase, Placer
 from hardbank.services.mirror_gen.local.meanings import Meanings
-from hardbank.services.mirror_gen.local.placing import Phrase, Placer
+from hardbank.services.mirror_gen.local.question_parser import Ask, option_phrase, read_ask
 from hardbank.services.mirror_gen.local.reasons import UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Line, plain, read
-from hardbank.services.mirror_gen.local.wording import Ask, option_phrase, read_ask
 from hardbank.services.mirror_gen.local.words import is_chinese
-from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
-from hardbank.shared.questions import key_index
+from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
+from hardbank.shared.domain.questions import key_index
 from hardbank.v1.materials_pb2 import NODE_KIND_VIDEO, Node
 from hardbank.v1.question_pb2 import Axis, Question
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hardbank.services.mirror_gen.local.alignment import Placer
 from hardbank.services.mirror_gen.local.meanings import Embed
-from hardbank.services.mirror_gen.local.placing import Placer
+from hardbank.services.mirror_gen.local.question_parser import Ask, read_ask
 from hardbank.services.mirror_gen.local.reasoning import Answer, placer_for, settle
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
-from hardbank.services.mirror_gen.local.wording import Ask, read_ask
-from hardbank.shared.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
-from hardbank.shared.questions import LETTERS, comparable, defect, key_index
+from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
+from hardbank.shared.domain.questions import LETTERS, comparable, grading_error, key_index
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Axis, Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft
@@ -47,7 +47,7 @@ def _both_ways(question: Question, ask: Ask, placer: Placer, deep: bool) -> Answ
 def _swapped(question: Question, axis: Axis) -> str:
     if axis.name not in (BEFORE_AFTER, FIRST_LAST):
         raise UnsettledError(Reason.AXIS)
-    if defect(question):
+    if grading_error(question):
         raise UnsettledError(Reason.OTHER_KEY)
     text = swap_axis(question.question, Axis(name=axis.name))
     if text is None:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from hardbank.services.mirror_gen.local import chinese, lexicon
+from hardbank.services.mirror_gen.local.alignment import Phrase, Placer, Places
 from hardbank.services.mirror_gen.local.clauses import Actor, Fit, Mood, actor_fit
 from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
-from hardbank.services.mirror_gen.local.placing import Phrase, Placer, Places
+from hardbank.services.mirror_gen.local.question_parser import Ask, Slot, option_phrase, read_ask
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Event, Timeline
-from hardbank.services.mirror_gen.local.wording import Ask, Slot, option_phrase, read_ask
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Evidence, Question
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from hardbank.services.mirror_gen.local import actors, cast, chinese, english
+from hardbank.services.mirror_gen.local import actors, chinese, coreference, english
 from hardbank.services.mirror_gen.local.clauses import Actor, Clause, Mood
 from hardbank.services.mirror_gen.local.words import is_chinese, plain_words
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
@@ -73,7 +73,7 @@ class Timeline:
     def events(self) -> list[Event]:
         # A pronoun inside the clip may stand for someone who is named before it.
         told = [(line, clause) for line in self._all for clause in _told(line.text)]
-        clauses = cast.resolve([clause for _, clause in told])
+        clauses = coreference.resolve([clause for _, clause in told])
         events = [
             Event(line, replace(clause, mood=Mood.UNSURE) if share < 0.5 and clause.mood is Mood.DONE else clause)
             for (line, _), clause in zip(told, clauses, strict=True)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.spans import note_critique
-from hardbank.services.mirror_gen.model import pleas
+from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
-from hardbank.services.mirror_gen.writers import Errand
-from hardbank.shared.footage import stretch
+from hardbank.services.mirror_gen.writers import WriteContext
+from hardbank.shared.domain.questions import lettered
 from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.footage import stretch
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Message
-from hardbank.shared.options import lettered
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
@@ -57,7 +57,7 @@ class Loop:
     model: Model
     critic_prompt: str
     audit: Audit
-    errand: Errand
+    errand: WriteContext
 
     async def run(self, task: Task) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
@@ -68,17 +68,17 @@ class Loop:
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
             completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
-            plea = pleas.native(completion) or plea
+            plea = review_tool.native(completion) or plea
             try:
                 reply = parse(completion, task.schema)
-                plea = pleas.meant(reply.request_human_review) or plea
+                plea = review_tool.meant(reply.request_human_review) or plea
                 if reason := _declined(reply):
                     return Declined(reason, plea)
             except MalformedReplyError as error:
                 if plea and checked:  # It asks about the draft that it has just failed to mend.
                     _hand_over(checked, plea)
                     break
-                advice = f"{pleas.NEEDS_A_DRAFT} {error}" if plea else str(error)
+                advice = f"{review_tool.NEEDS_A_DRAFT} {error}" if plea else str(error)
                 if number < last:
                     metrics.CRITIQUE_RETRIES.add("format")
             else:
@@ -155,14 +155,14 @@ class Loop:
 
 def _hand_over(checked: Checked, plea: ReviewCall) -> None:
     """A mirror enters no bank, so it keeps its result, and the person is asked about its original."""
-    pleas.note(checked.critique, plea)
+    review_tool.note(checked.critique, plea)
     if checked.draft.original is None:
         checked.critique.result = CRITIQUE_RESULT_NEEDS_REVIEW
 
 
 def _declined(reply: Reply) -> str:
     reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
-    if reason.lower().strip(".") not in pleas.NO_REASON:
+    if reason.lower().strip(".") not in review_tool.NO_REASON:
         return reason
     if not reply.question.strip():
         raise MalformedReplyError("The reply has neither a question nor a decline_reason.")

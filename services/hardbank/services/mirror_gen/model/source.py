@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from hardbank.services.mirror_gen.model.replies import Citation
-from hardbank.shared.config import Profile
-from hardbank.shared.footage import Footage, around, as_line, as_parts
+from hardbank.shared.config.settings import Profile
+from hardbank.shared.models.footage import Footage, around, as_line, as_parts
 from hardbank.shared.models.types import Image
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Frame, Node
 from hardbank.v1.question_pb2 import Evidence, Question

@@ -8,22 +8,21 @@ from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.embedding import with_embeddings
-from hardbank.services.mirror_gen.model import pleas
+from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model import source as sources
-from hardbank.services.mirror_gen.model.likeness import duplicate_of
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
-from hardbank.services.mirror_gen.writers import Errand, Writer
+from hardbank.services.mirror_gen.model.similarity import duplicate_of
+from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
-from hardbank.shared.footage import Footage, Library
+from hardbank.shared.calls.spending import priced
+from hardbank.shared.domain.questions import LETTERS, grading_error, lettered
+from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.models.errors import ContextOverflowError
+from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
-from hardbank.shared.options import lettered
-from hardbank.shared.questions import LETTERS, defect
-from hardbank.shared.replies import read_answer
-from hardbank.shared.spending import priced
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
@@ -41,10 +40,10 @@ _TEXT_LENGTH = 2000
 
 
 class ModelWriter(Writer):
-    def __init__(self, model: Model, library: Library, audit: Audit) -> None:
+    def __init__(self, model: Model, material_cache: MaterialCache, audit: Audit) -> None:
         self.name = model.name
         self._model = model
-        self._library = library
+        self._material_cache = material_cache
         self._audit = audit
         self._prompts = Prompts("writer", model.profile.prompts)
 
@@ -64,9 +63,11 @@ class ModelWriter(Writer):
         likely = priced(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
         return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
 
-    async def write_mirror(self, request: WriteMirrorRequest, errand: Errand) -> MirrorDraft:
+    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft:
         original = request.question
-        footage = await self._library.open(request.material_id, original.clip if original.HasField("clip") else None)
+        footage = await self._material_cache.open(
+            request.material_id, original.clip if original.HasField("clip") else None
+        )
 
         async def task(tokens: int) -> Task | None:
             source = await sources.for_mirror(footage, original, self._model.profile, tokens)
@@ -84,14 +85,14 @@ class ModelWriter(Writer):
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
             if result.plea:
-                pleas.note(declined.critique, result.plea)
+                review_tool.note(declined.critique, result.plea)
             return declined
         written = result.draft.question
         mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
         return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
 
-    async def write_questions(self, request: WriteQuestionsRequest, errand: Errand) -> QuestionDrafts:
-        footage = await self._library.open(request.material_id)
+    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts:
+        footage = await self._material_cache.open(request.material_id)
         drafts = QuestionDrafts()
         for number, brief in enumerate(request.briefs):
             result = await self._write_one(
@@ -111,7 +112,7 @@ class ModelWriter(Writer):
         brief: Brief,
         earlier: Sequence[Question],
         number: int,
-        errand: Errand,
+        errand: WriteContext,
     ) -> Checked | Declined:
         used = await sources.used_nodes(footage, earlier)
 
@@ -128,7 +129,7 @@ class ModelWriter(Writer):
                 question.video_id, question.task_type = request.video_id, brief.task_type
                 question.sub_pattern = brief.sub_pattern
                 draft = await self._draft(question, reply, source, footage)
-                repeated = await with_embeddings(self._library.materials, duplicate_of, question, earlier)
+                repeated = await with_embeddings(self._material_cache.materials, duplicate_of, question, earlier)
                 axis = brief.axis if brief.HasField("axis") else None
                 return replace(draft, axis=axis, option_count=request.option_count, duplicate_of=repeated)
 
@@ -137,7 +138,9 @@ class ModelWriter(Writer):
 
         return await self._run(task, errand)
 
-    async def _run(self, task_within: Callable[[int], Awaitable[Task | None]], errand: Errand) -> Checked | Declined:
+    async def _run(
+        self, task_within: Callable[[int], Awaitable[Task | None]], errand: WriteContext
+    ) -> Checked | Declined:
         """A server that finds the request too long is shown less of the material."""
         profile = self._model.profile
         room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
@@ -157,7 +160,7 @@ class ModelWriter(Writer):
         unknown = source.cite(reply.evidence, question)
         order = (
             None
-            if defect(question)
+            if grading_error(question)
             else await with_embeddings(footage.materials, local.find_key, question, footage.nodes)
         )
         times = [frame.time for frame in source.frames]

@@ -7,16 +7,16 @@ from pydantic import BaseModel
 
 from hardbank.services.agent_gate.solvers.base import answered, no_answer
 from hardbank.services.agent_gate.solvers.model import actions
+from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.services.agent_gate.solvers.model.explorer import Explorer, Observation
 from hardbank.services.agent_gate.solvers.model.history import Turn, compacted
-from hardbank.services.agent_gate.solvers.model.sitting import Sitting, unfinished
 from hardbank.services.agent_gate.solvers.model.skills import Skills
-from hardbank.shared.footage import stretch
+from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
+from hardbank.shared.models.footage import stretch
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens, text_tokens
 from hardbank.shared.models.types import Chat, Completion, Message, Tool
-from hardbank.shared.replies import read_answer, read_choice
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_ROUTE
 from hardbank.v1.verdict_pb2 import Attempt
@@ -34,11 +34,13 @@ _Read = BaseModel | MalformedReplyError
 
 
 class Agent:
-    def __init__(self, sitting: Sitting, prompts: Prompts, skills: Skills, audit: Audit, *, native: bool) -> None:
-        assert sitting.footage is not None
-        profile = sitting.model.profile
-        self._sitting = sitting
-        self._footage = sitting.footage
+    def __init__(
+        self, context: AttemptContext, prompts: Prompts, skills: Skills, audit: Audit, *, native: bool
+    ) -> None:
+        assert context.footage is not None
+        profile = context.model.profile
+        self._sitting = context
+        self._footage = context.footage
         self._prompts = prompts
         self._skills = skills
         self._audit = audit
@@ -50,7 +52,7 @@ class Agent:
             actions.OVERVIEW: True,
             actions.SEARCH: bool(self._footage.lines),
             actions.OPEN_NODE: True,
-            actions.LOOK: bool(sitting.frames),
+            actions.LOOK: bool(context.frames),
             actions.USE_SKILL: profile.skill_mode == "manual",
             actions.ANSWER: True,
         }

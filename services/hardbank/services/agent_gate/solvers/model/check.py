@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from hardbank.services.agent_gate.solvers.base import no_answer, read_several
-from hardbank.services.agent_gate.solvers.model.sitting import Sitting, unfinished
-from hardbank.shared.footage import as_parts, stretch
+from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
+from hardbank.shared.domain.replies import read_choice
 from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.footage import as_parts, stretch
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Image, Message
-from hardbank.shared.replies import read_choice
 from hardbank.v1.materials_pb2 import Frame
 from hardbank.v1.question_pb2 import Evidence
 from hardbank.v1.verdict_pb2 import Attempt
@@ -22,15 +22,15 @@ class Check(BaseModel):
     right_options: list[str] | None = Field(description="the letters of all that are right; null if you cannot tell")
 
 
-async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
-    request = sitting.request
-    shown: list[str | Image] = as_parts(await _frames(sitting, request.evidence))
+async def answer(context: AttemptContext, prompts: Prompts) -> Attempt:
+    request = context.request
+    shown: list[str | Image] = as_parts(await _frames(context, request.evidence))
     if request.evidence:
         shown.append(
             "\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)])
         )
-    chat = Chat((Message("system", (prompts["check"],)), Message("user", (*shown, sitting.question))), schema=Check)
-    completion = await sitting.ask(1, chat, lambda reply: f"{sitting.model.name} looked at the evidence.")
+    chat = Chat((Message("system", (prompts["check"],)), Message("user", (*shown, context.question))), schema=Check)
+    completion = await context.ask(1, chat, lambda reply: f"{context.model.name} looked at the evidence.")
     if completion.ending != "finished":
         return unfinished(completion)
     try:
@@ -43,11 +43,11 @@ async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
     return read_several(named, request.options, completion.text)
 
 
-async def _frames(sitting: Sitting, evidence: Sequence[Evidence]) -> list[Frame]:
+async def _frames(context: AttemptContext, evidence: Sequence[Evidence]) -> list[Frame]:
     """The frames are shared out evenly among the spans."""
-    if not (sitting.footage and sitting.frames and evidence):
+    if not (context.footage and context.frames and evidence):
         return []
-    spans = evidence[:: -(-len(evidence) // sitting.frames)]
-    each, side = sitting.frames // len(spans), sitting.model.profile.frame_side
-    frames = [frame for span in spans for frame in await sitting.footage.frames(span.start, span.end, each, side)]
+    spans = evidence[:: -(-len(evidence) // context.frames)]
+    each, side = context.frames // len(spans), context.model.profile.frame_side
+    frames = [frame for span in spans for frame in await context.footage.frames(span.start, span.end, each, side)]
     return sorted({frame.time: frame for frame in frames}.values(), key=lambda frame: frame.time)

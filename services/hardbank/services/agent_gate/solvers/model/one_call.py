@@ -7,15 +7,15 @@ from typing import Any, Literal
 import pydantic
 
 from hardbank.services.agent_gate.solvers.base import answered, no_answer
-from hardbank.services.agent_gate.solvers.model.sitting import Sitting, unfinished
-from hardbank.shared.footage import as_line, as_parts, line_tokens, stretch
+from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
+from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.footage import as_line, as_parts, line_tokens, stretch
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Image, Message
-from hardbank.shared.questions import LETTERS
-from hardbank.shared.replies import read_answer, read_choice
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -28,31 +28,31 @@ class _Said(pydantic.BaseModel):
     answer: str | None
 
 
-async def answer(sitting: Sitting, prompts: Prompts) -> Attempt:
-    chat = _chat(sitting, prompts, await _material(sitting, prompts))
-    completion = await sitting.ask(1, chat, lambda reply: f"{sitting.model.name} replied in one call.")
+async def answer(context: AttemptContext, prompts: Prompts) -> Attempt:
+    chat = _chat(context, prompts, await _material(context, prompts))
+    completion = await context.ask(1, chat, lambda reply: f"{context.model.name} replied in one call.")
     if completion.ending != "finished":
         return unfinished(completion)
-    choice = _choice(completion, sitting.request.options)
+    choice = _choice(completion, context.request.options)
     if choice is None:
         return no_answer("its reply names no single option", completion.text)
     return answered(choice, completion.text)
 
 
-def likely_tokens(sitting: Sitting, prompts: Prompts) -> int:
-    text = sum(map(line_tokens, sitting.footage.lines)) if sitting.footage else 0
-    return _tokens_without_text(sitting, prompts) + min(text, _text_room(sitting, prompts))
+def likely_tokens(context: AttemptContext, prompts: Prompts) -> int:
+    text = sum(map(line_tokens, context.footage.lines)) if context.footage else 0
+    return _tokens_without_text(context, prompts) + min(text, _text_room(context, prompts))
 
 
-async def _material(sitting: Sitting, prompts: Prompts) -> list[str | Image]:
-    footage, request = sitting.footage, sitting.request
+async def _material(context: AttemptContext, prompts: Prompts) -> list[str | Image]:
+    footage, request = context.footage, context.request
     if footage is None:
         return []
     span = footage.span
     parts: list[str | Image] = [f"The video, {stretch(span.start, span.end)}."]
-    if sitting.frames:
-        parts += as_parts(await footage.frames(span.start, span.end, sitting.frames, sitting.model.profile.frame_side))
-    if lines := await footage.excerpt(_text_room(sitting, prompts), [request.question, *request.options]):
+    if context.frames:
+        parts += as_parts(await footage.frames(span.start, span.end, context.frames, context.model.profile.frame_side))
+    if lines := await footage.excerpt(_text_room(context, prompts), [request.question, *request.options]):
         parts.append(_timed_text(lines, len(footage.lines)))
     return parts
 
@@ -62,17 +62,17 @@ def _timed_text(lines: Sequence[Node], in_all: int) -> str:
     return "\n".join([f"{heading}:", *map(as_line, lines)])
 
 
-def _chat(sitting: Sitting, prompts: Prompts, material: Sequence[str | Image]) -> Chat:
-    messages = (Message("system", (prompts["one_call"],)), Message("user", (*material, sitting.question)))
-    return Chat(messages, schema=_schema(len(sitting.request.options)))
+def _chat(context: AttemptContext, prompts: Prompts, material: Sequence[str | Image]) -> Chat:
+    messages = (Message("system", (prompts["one_call"],)), Message("user", (*material, context.question)))
+    return Chat(messages, schema=_schema(len(context.request.options)))
 
 
-def _tokens_without_text(sitting: Sitting, prompts: Prompts) -> int:
-    return estimate_tokens(_chat(sitting, prompts, [])) + sitting.frames * IMAGE_TOKENS
+def _tokens_without_text(context: AttemptContext, prompts: Prompts) -> int:
+    return estimate_tokens(_chat(context, prompts, [])) + context.frames * IMAGE_TOKENS
 
 
-def _text_room(sitting: Sitting, prompts: Prompts) -> int:
-    return max(sitting.model.profile.context_tokens - _tokens_without_text(sitting, prompts), _LEAST_TEXT_TOKENS)
+def _text_room(context: AttemptContext, prompts: Prompts) -> int:
+    return max(context.model.profile.context_tokens - _tokens_without_text(context, prompts), _LEAST_TEXT_TOKENS)
 
 
 @cache

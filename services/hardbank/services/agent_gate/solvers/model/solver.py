@@ -3,14 +3,14 @@
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
 from hardbank.services.agent_gate.solvers.model import check, one_call
 from hardbank.services.agent_gate.solvers.model.agent import Agent
-from hardbank.services.agent_gate.solvers.model.sitting import Sitting, step_key
+from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
+from hardbank.shared.calls.spending import priced
 from hardbank.shared.errors import CallFailedError
-from hardbank.shared.footage import Footage, Library
 from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.spending import priced
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
@@ -26,9 +26,9 @@ _TRIES = 2
 class ModelSolver(Solver):
     stores_its_calls = True
 
-    def __init__(self, model: Model, library: Library, audit: Audit, max_steps: int) -> None:
+    def __init__(self, model: Model, material_cache: MaterialCache, audit: Audit, max_steps: int) -> None:
         self._model = model
-        self._library = library
+        self._material_cache = material_cache
         self._audit = audit
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
@@ -48,7 +48,7 @@ class ModelSolver(Solver):
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
         try:
-            sitting = Sitting(
+            context = AttemptContext(
                 self._model,
                 job.account,
                 request,
@@ -56,33 +56,33 @@ class ModelSolver(Solver):
                 was_cut_off=job.was_cut_off,
                 replaying=job.begun,
             )
-            sitting.require_something_to_show()
+            context.require_something_to_show()
             if request.view == "evidence":
-                attempt = await check.answer(sitting, self._prompts)
+                attempt = await check.answer(context, self._prompts)
             elif self._is_agent(request):
-                attempt = await self._agent(sitting, native=job.native_tools).run()
+                attempt = await self._agent(context, native=job.native_tools).run()
             else:
-                attempt = await one_call.answer(sitting, self._prompts)
+                attempt = await one_call.answer(context, self._prompts)
         except (ModelError, CallFailedError) as error:
             raise CallError(str(error), transient=False) from error  # The model client has done the retrying.
-        attempt.usage.CopyFrom(sitting.usage)
+        attempt.usage.CopyFrom(context.usage)
         return attempt
 
     async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
         if request.video_id and not request.material_id:
             return Forecast()
-        sitting = Sitting(self._model, job.account, request, await self._footage(request))
+        context = AttemptContext(self._model, job.account, request, await self._footage(request))
         if self._is_agent(request):
             steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
-            tokens = self._agent(sitting, native=False).likely_tokens(steps)
+            tokens = self._agent(context, native=False).likely_tokens(steps)
         else:
-            steps, most, tokens = 1, 1, one_call.likely_tokens(sitting, self._prompts)
+            steps, most, tokens = 1, 1, one_call.likely_tokens(context, self._prompts)
         return Forecast(
             likely=priced(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
         )
 
-    def _agent(self, sitting: Sitting, *, native: bool) -> Agent:
-        return Agent(sitting, self._prompts, self._skills, self._audit, native=native)
+    def _agent(self, context: AttemptContext, *, native: bool) -> Agent:
+        return Agent(context, self._prompts, self._skills, self._audit, native=native)
 
     def _is_agent(self, request: AnswerRequest) -> bool:
         return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"
@@ -90,4 +90,4 @@ class ModelSolver(Solver):
     async def _footage(self, request: AnswerRequest) -> Footage | None:
         if not request.video_id:
             return None
-        return await self._library.open(request.material_id, request.clip if request.HasField("clip") else None)
+        return await self._material_cache.open(request.material_id, request.clip if request.HasField("clip") else None)

@@ -1,0 +1,125 @@
+"""The console's words for states and times. Each state has a colour, and an icon and a label that say the same."""
+
+import time
+from typing import NamedTuple
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from hardbank.shared import names
+from hardbank.shared.domain import reviews
+from hardbank.v1.review_pb2 import REVIEW_STATE_OPEN, Review
+
+
+class Badge(NamedTuple):
+    label: str
+    colour: str
+    icon: str
+
+
+STATES = {
+    "running": Badge("Running", "blue", "play"),
+    "pausing": Badge("Pausing", "orange", "pause"),
+    "paused": Badge("Paused", "orange", "pause"),
+    "cancelling": Badge("Cancelling", "grey", "stop"),
+    "cancelled": Badge("Cancelled", "grey", "stop"),
+    "completed": Badge("Completed", "green", "check"),
+    "failed": Badge("Failed", "red", "alert"),
+    "waiting_for_review": Badge("Waiting for review", "orange", "person"),
+    "expired": Badge("Expired", "grey", "clock"),
+}
+VERDICTS = {
+    "passed": Badge("Kept", "green", "check"),
+    "flip_skipped": Badge("Kept, no mirror", "green", "check"),
+    "filtered_blind": Badge("Answered blind", "grey", "minus"),
+    "filtered_too_easy": Badge("Too easy", "grey", "minus"),
+    "filtered_no_flip": Badge("Answered by habit", "grey", "minus"),
+    "pending_review": Badge("In review", "orange", "person"),
+    "rejected": Badge("Rejected", "red", "cross"),
+    "invalid": Badge("Invalid", "red", "alert"),
+    "low_confidence": Badge("Weak draft", "grey", "minus"),
+    "unanswered": Badge("Unanswered", "grey", "minus"),
+    "not_gated": Badge("Not gated", "grey", "ring"),
+    "undecided": Badge("Undecided", "blue", "clock"),
+}
+URGENCIES = {
+    "critical": Badge("Critical", "red", "alert"),
+    "high": Badge("High", "orange", "up"),
+    "normal": Badge("Normal", "grey", "ring"),
+}
+OUTCOMES = {
+    "open": Badge("Open", "blue", "clock"),
+    "approved": Badge("Approved", "green", "check"),
+    "rejected": Badge("Rejected", "red", "cross"),
+    "modified": Badge("Edited", "blue", "pen"),
+    "withdrawn": Badge("Withdrawn", "grey", "stop"),
+}
+TRENDS = {
+    "improving": Badge("Improving", "green", "up"),
+    "stable": Badge("Stable", "grey", "level"),
+    "regressing": Badge("Regressing", "red", "down"),
+}
+PROBLEMS = {
+    "new": Badge("New", "red", "plus"),
+    "persisting": Badge("Persisting", "orange", "level"),
+    "resolved": Badge("Resolved", "green", "check"),
+}
+SUGGESTIONS = {
+    "addressed": Badge("Addressed", "green", "check"),
+    "partial": Badge("Partial", "orange", "half"),
+    "unaddressed": Badge("Unaddressed", "grey", "ring"),
+    "new": Badge("New", "blue", "plus"),
+}
+CHANGES = {
+    "removed": Badge("Removed", "red", "minus"),
+    "added": Badge("Added", "green", "plus"),
+    "edited": Badge("Edited", "blue", "pen"),
+}
+DELIVERIES = {
+    "pending": Badge("Pending", "blue", "clock"),
+    "delivered": Badge("Delivered", "green", "check"),
+    "failed": Badge("Failed", "red", "alert"),
+    "cancelled": Badge("Cancelled", "grey", "stop"),
+}
+DECISIONS = {
+    "error": Badge("Failed", "red", "alert"),
+    "retry": Badge("Tried again", "orange", "clock"),
+    "retry_exhausted": Badge("Failed on its last try", "red", "alert"),
+    "human_review": Badge("With a person", "orange", "person"),
+}
+STAGES = {
+    "caption": "Captioning the videos",
+    "check": "Checking the bank",
+    "refill": "Writing new questions",
+    "gates": "Asking the solver",
+    "publish": "Publishing",
+    "wait": "Waiting for the plan's next offset",
+    "ask": "Asking the solver",
+    "analyse": "Writing the analysis",
+    "compare": "Comparing with the baseline",
+}
+
+
+def purpose(review: Review) -> str:
+    hold = "Holds up its campaign" if review.state == REVIEW_STATE_OPEN else "Held up its campaign"
+    return {"hold": hold, "flag": "Flagged", "audit": "Audit sample"}[reviews.PURPOSES[review.purpose]]
+
+
+def sentence(text: str) -> str:
+    """Errors start in lower case and have no full stop. One that starts with a file's name keeps its case."""
+    first = text.partition(" ")[0]
+    text = text[:1].upper() + text[1:] if first.isalpha() else text
+    return text if text.endswith((".", "?", "!", "…")) else f"{text}."
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def from_now(moment: Timestamp) -> str:
+    ahead = moment.seconds - time.time()
+    for unit, seconds, least in (("day", 86400, 2), ("hour", 3600, 1), ("minute", 60, 1)):
+        if abs(ahead) >= seconds * least:
+            span = names.counted(round(abs(ahead) / seconds), unit)
+            return f"in {span}" if ahead > 0 else f"{span} ago"
+    return "within a minute" if ahead > 0 else "just now"

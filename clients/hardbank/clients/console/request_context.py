@@ -1,0 +1,63 @@
+"""One request, with its user and that user's way to the services."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hardbank.clients.console import cookies, responses
+from hardbank.clients.console.forms import Form, read_form
+from hardbank.clients.console.services import Pool
+from hardbank.shared.access.least_roles import LEAST_ROLES
+from hardbank.shared.errors import NotAllowedError
+
+_LEAST = {method.partition("/")[2]: role for method, role in LEAST_ROLES.items()}
+
+
+class RequestContext:
+    def __init__(self, request: Request) -> None:
+        pool: Pool = request.app.state.pool
+        self.request = request
+        self.config = pool.config
+        self.services, self.caller = pool.admit(request, cookies.read(request, cookies.TOKEN))
+        self.form = Form(FormData())
+        request.state.visit = self
+
+    def may(self, rpc: str) -> bool:
+        """Only decides what a page offers. The services decide what is done."""
+        return self.caller.role >= _LEAST[rpc]
+
+    def require(self, rpc: str) -> None:
+        if not self.may(rpc):
+            message = f"this needs the {_LEAST[rpc]} role, and your token's is {self.caller.role}"
+            raise NotAllowedError(message, reason="ROLE_TOO_LOW")
+
+    def page(self, template: str, /, **context: object) -> Response:
+        return responses.page(self.request, template, context)
+
+    def go_to(self, path: str, *notices: str) -> Response:
+        return responses.go_to(self.request, path, notices)
+
+
+Get = Annotated[RequestContext, Depends(RequestContext)]
+
+
+async def _acting(visit: Get) -> RequestContext:
+    visit.form = await read_form(visit.request)
+    return visit
+
+
+async def _uploading(visit: Get) -> AsyncIterator[RequestContext]:
+    visit.require("UploadBank")  # Before any of it reaches the disk.
+    visit.form = await read_form(visit.request, with_files=True)
+    try:
+        yield visit
+    finally:
+        await visit.form.data.close()
+
+
+Post = Annotated[RequestContext, Depends(_acting)]
+Uploading = Annotated[RequestContext, Depends(_uploading)]

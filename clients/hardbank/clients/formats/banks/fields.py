@@ -1,0 +1,266 @@
+"""Decides which column holds each of our fields."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from hardbank.clients.formats.banks import names as _names
+from hardbank.clients.formats.banks.layout import JSON_HEADING, Key, Layout
+from hardbank.clients.formats.banks.names import USUAL, named, plain
+from hardbank.clients.formats.banks.questions import seconds
+from hardbank.clients.formats.containers.records import (
+    NoBankError,
+    Source,
+    check_columns,
+    is_blank,
+    listed,
+    no_question,
+)
+from hardbank.clients.formats.containers.tables import starts_with_question
+from hardbank.clients.formats.containers.values import BadValueError
+from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.errors import InvalidInputError
+
+_STRUCTURED = ("clip", "evidence", "mirror", "source_nodes")
+_OUR_NAMES = {"question": ["question", "input"], "answer": ["answer", "target"], "question_id": ["questionid", "id"]}
+_WRITTEN_WHEN_PRESENT = ("clip", "evidence", "mirror", "written_by")
+_SAMPLE = 200
+
+
+def find_layout(source: Source, mapping: BankMapping) -> Layout:
+    """Every column that may hold the key is listed. `_wording` chooses among them."""
+    unfolded = _unfold(source, mapping)
+    columns = _columns(source)
+    layout = Layout(shape=source.shape, columns=columns, unfolded=unfolded)
+    layout.is_ours = _names.OURS.issubset(map(plain, columns))
+    finder = _Finder(source, layout)
+    for meaning, given in mapping.fields.items():
+        finder.declare(meaning, given)
+    if source.shape.has_header:
+        finder.by_names()
+    else:
+        finder.by_position()
+    if "question" not in layout.fields:
+        if not columns and (first := next((record for record in source.records if record.fault), None)):
+            raise InvalidInputError(f"{source.name}, row {first.row}: {first.fault}", reason="BAD_FILE")
+        raise no_question(source.name, columns)
+    _respell(source, layout)
+    return layout
+
+
+def _columns(source: Source) -> list[str]:
+    columns: dict[str, Any] = {}
+    for record in source.records:
+        if not record.fields.keys() <= columns.keys():
+            columns.update(dict.fromkeys(record.fields))
+            check_columns(len(columns), source.name)
+    return list(columns)
+
+
+def _unfold(source: Source, mapping: BankMapping) -> str:
+    """Turns {"question": {"stem": …}} into the column question.stem."""
+    given = mapping.fields.get("question", "")
+    names = [plain(given.partition(".")[0])] if given else USUAL["question"]
+    first = next((record.fields for record in source.records if record.fields), {})
+    outer = next(iter(named(first, names)), "")
+    if not isinstance(first.get(outer), dict):
+        return ""
+    for at, record in enumerate(source.records):
+        fields = {}
+        for name, value in record.fields.items():
+            is_outer = name == outer and isinstance(value, dict)
+            fields.update({f"{name}.{inner}": part for inner, part in value.items()} if is_outer else {name: value})
+        source.records[at] = record._replace(fields=fields)
+    return outer
+
+
+def _respell(source: Source, layout: Layout) -> None:
+    """Takes "Answer" for "answer", in a record that has no field of that exact name."""
+    if layout.shape.is_table:
+        return
+    for column in {*layout.fields.values(), *layout.options.columns, *(key.column for key in layout.keys)}:
+        for other in named(layout.columns, [plain(column)]):
+            if other != column and column in layout.columns and column not in _WRITTEN_WHEN_PRESENT:
+                holders = [record.fields for record in source.records if other in record.fields]
+                if not any(column in fields for fields in holders):
+                    for fields in holders:
+                        fields[column] = fields.pop(other)
+                    layout.columns.remove(other)
+    layout.keys = [key for key in layout.keys if key.column in layout.columns]
+
+
+class _Finder:
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self._source, self._layout = source, layout
+        self._free = [column for column in layout.columns if not column.endswith(JSON_HEADING)]
+        self._settled: set[str] = set()
+
+    def declare(self, meaning: str, given: str) -> None:
+        is_several = meaning == "options" and given not in self._layout.columns
+        names = [name.strip() for name in (given.split(",") if is_several else [given]) if name.strip()]
+        if self._layout.is_ours and not named(self._layout.columns, map(plain, names)) and names:
+            return  # A config describes the user's own files, and also meets those that we wrote from them.
+        self._take(meaning, [self._column(meaning, name) for name in names])
+        self._settled.add(meaning)
+
+    def by_position(self) -> None:
+        free = self._free
+        if "question" not in self._settled and not (
+            len(free) > 1 and starts_with_question(self._source.records, *free[:2])
+        ):
+            raise InvalidInputError(
+                f"{self._source.name}: it has no header, and its first column does not look like questions. Name the "
+                "columns, as in --field question_id=column_1 --field question=column_2",
+                reason="UNKNOWN_LAYOUT",
+            )
+        self._take("question", free[:1])
+        self._take("answer", free[-1:])
+        after = self._layout.columns[self._layout.columns.index(self._layout.fields.get("question", free[0])) :]
+        self._take("options", [column for column in free if column in self._free and column in after])
+
+    def by_names(self) -> None:
+        layout = self._layout
+        known = None if layout.is_ours else _names.known_benchmark(layout.columns)
+        layout.known_as = known.name if known else ""
+        self._take("question", self._usual("question")[:1])
+        self._take("options", self._options())
+        self._take("answer", self._usual("answer")[: 1 if layout.is_ours else None] or named(self._free, ["a"]))
+        for meaning in USUAL:
+            if meaning not in ("start", "end"):
+                self._take(meaning, self._usual(meaning)[:1])
+        if not layout.is_ours:
+            self._take("context", named(self._free, [known.context] if known and known.context else [])[:1])
+            self._by_groups()
+            self._take(
+                "question_id", [name for name in named(self._free, _names.COUNTERS) if self._is_unique(name)][:1]
+            )
+        self._take_bounds()
+        if {"question_id", "video_id"} <= layout.fields.keys():
+            is_qid = plain(layout.fields["question_id"]) == "qid"
+            if (known and known.id_needs_video and is_qid) or self._counts_within_video():
+                layout.id_prefix = layout.fields["video_id"]
+
+    def _take_bounds(self) -> None:
+        fields = self._layout.fields
+        start, end = (self._usual(meaning)[:1] or [fields.get(meaning, "")] for meaning in ("start", "end"))
+        if self._layout.is_ours or "video_id" not in fields or "clip" in fields or not (start[0] and end[0]):
+            return
+        if self._holds_times(start[0]) and self._holds_times(end[0]):
+            self._take("start", start)
+            self._take("end", end)
+        else:
+            self._source.warn("clip", f'"{start[0]}" and "{end[0]}" are not seconds, so they do not bound the clip')
+
+    def _column(self, meaning: str, name: str) -> str:
+        if found := [name] if name in self._layout.columns else named(self._layout.columns, [plain(name)]):
+            return found[0]
+        raise NoBankError(
+            self._source.name, f'it has no field "{name}" to take {meaning} from; {listed(self._layout.columns)}'
+        )
+
+    def _take(self, meaning: str, columns: Sequence[str]) -> None:
+        if meaning in self._settled or not columns:
+            return
+        self._settled.add(meaning)
+        self._free = [column for column in self._free if column not in columns]
+        if meaning == "options":
+            self._layout.options.columns = list(columns)
+        elif meaning == "answer":
+            self._layout.keys = [Key(column=column, format="letter") for column in columns]
+        elif columns:
+            self._layout.fields[meaning] = columns[0]
+
+    def _usual(self, meaning: str) -> list[str]:
+        """Our own name always counts. Another must hold values of the right kind."""
+        names = _OUR_NAMES.get(meaning, [plain(meaning)]) if self._layout.is_ours else USUAL[meaning]
+        found = sorted(named(self._free, names), key=lambda column: (names.index(plain(column)), column != meaning))
+        if self._layout.is_ours:
+            is_exact = meaning in _WRITTEN_WHEN_PRESENT and not self._layout.shape.is_table
+            return [column for column in found if column == meaning or not is_exact]
+        if meaning == "video_id" and "videoID" in found:  # Video-MME also has video_id, which names no file.
+            found.sort(key=lambda column: column != "videoID")
+        if meaning in _STRUCTURED:
+            return [column for column in found if self._is_structured(column, meaning)]
+        return [column for column in found if column == meaning or self._is_scalar(column, meaning)]
+
+    def _options(self) -> list[str]:
+        lists = named(self._free, ["options", "choices"] if self._layout.is_ours else USUAL["options"])
+        lists.sort(key=lambda column: column != "options")
+        wide = _names.option_columns(self._free)
+        if self._layout.is_ours and not self._layout.shape.is_table:
+            return lists[:1] or wide
+        return [column for column in lists if not wide or self._values(column)][:1] or wide
+
+    def _values(self, column: str) -> list[Any]:
+        values = []
+        for record in self._source.records:
+            if not is_blank(value := record.fields.get(column)):
+                values.append(value)
+                if len(values) == _SAMPLE:
+                    break
+        return values
+
+    def _is_scalar(self, column: str, meaning: str) -> bool:
+        values = self._values(column)
+        if meaning == "answer":  # A list of one key is common.
+            values = [value[0] if isinstance(value, list) and value else value for value in values]
+        return sum(isinstance(value, dict | list | bool) for value in values) <= len(values) / 2
+
+    def _is_structured(self, column: str, meaning: str) -> bool:
+        """Other banks use these names for plain text, such as a clip's file or a quoted passage."""
+        values = self._values(column)
+        if self._layout.shape.is_table:
+            return all(re.match(r"\{|\[\s*[\[{\]]" if meaning != "source_nodes" else r"\[", value) for value in values)
+        items = [value[0] if isinstance(value, list) and value else value for value in values]
+        is_nested = sum(isinstance(value, dict | list) for value in values) >= len(values) / 2
+        return is_nested and (meaning == "source_nodes" or not any(isinstance(item, str) for item in items))
+
+    def _holds_times(self, column: str) -> bool:
+        values, faults = self._values(column), 0
+        for value in values:
+            try:
+                seconds(value, column)
+            except BadValueError:
+                faults += 1
+        return faults <= len(values) / 2
+
+    def _is_unique(self, column: str) -> bool:
+        values = [str(record.fields.get(column, "")) for record in self._source.records if record.fields]
+        return "" not in values and len(set(values)) == len(values)
+
+    def _counts_within_video(self) -> bool:
+        """Whether the ids start again for each video. A few repeats are mistakes, and stay visible."""
+        fields = self._layout.fields
+        if self._layout.is_ours:
+            return False
+        ids = defaultdict(list)
+        for record in self._source.records:
+            ids[str(record.fields.get(fields["video_id"]))].append(str(record.fields.get(fields["question_id"])))
+        firsts = Counter(min(each, key=lambda text: (len(text), text)) for each in ids.values())
+        first, count = firsts.most_common(1)[0]
+        return count > max(1, len(ids) / 2) and bool(re.fullmatch(r"[Qq]?0*[01](?:\.0)?", first))
+
+    def _by_groups(self) -> None:
+        """What the keys of the maps above the records stand for."""
+        steps = self._layout.shape.steps
+        for step in steps:
+            if step.kind == "map" and step.name in self._free and (same := self._repeated_in(step.name)):
+                self._free.remove(step.name)
+                self._layout.columns.remove(step.name)
+                for record in self._source.records:
+                    record.fields.pop(step.name, None)
+                step.name = same
+        groups = [step.name for step in steps if step.kind == "map" and step.name in self._free]
+        if groups and steps[-1].name == groups[-1]:
+            self._take("question_id", [groups.pop()])
+        numbered = [name for name in groups if all(re.search(r"[0-9]", str(key)) for key in self._values(name))]
+        self._take("video_id", (numbered or (groups if len(groups) > 1 else []))[:1])
+        self._take("task_type", [name for name in groups if name in self._free][:1])
+
+    def _repeated_in(self, group: str) -> str | None:
+        rows = [record.fields for record in self._source.records if record.fields]
+        for column in self._layout.fields.values():
+            if all(str(fields.get(column)) == fields.get(group) for fields in rows):
+                return column
+        return None

@@ -1,0 +1,138 @@
+"""Finds the records in a JSON document: a list, a list under one key, a map by id, or groups of those."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hardbank.clients.formats.banks.layout import Step
+from hardbank.clients.formats.banks.names import USUAL, Vocabulary, plain
+from hardbank.clients.formats.containers.records import Record, Source
+from hardbank.clients.formats.containers.values import BadValueError, as_object
+from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
+
+_WRAPPERS = frozenset(
+    "questions examples data items records rows row qa qas qapairs samples instances results mcquestion bank".split()  # noqa: SIM905
+)
+
+
+def is_question(vocabulary: Vocabulary) -> Callable[[dict[str, Any]], bool]:
+    def test(node: dict[str, Any]) -> bool:
+        for name, value in node.items():
+            if vocabulary.names_question(name) and (not isinstance(value, dict | list) or vocabulary.names_part(node)):
+                return True
+        return False
+
+    return test
+
+
+def from_columns(document: Any, vocabulary: Vocabulary) -> list[dict[str, Any]] | None:
+    """The records of a data frame that was saved column by column, or as a header and rows."""
+    if not isinstance(document, dict):
+        return None
+    names, rows = document.get("columns"), document.get("data")
+    if isinstance(names, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+    columns = list(document.values())
+    if not vocabulary.is_header(document):
+        return None
+    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return [{name: column[row] for name, column in document.items()} for row in columns[0]]
+    return None
+
+
+def first_names(node: Any) -> list[str]:
+    """The fields of what is likeliest to be the first record, for a message."""
+    while isinstance(node, dict | list) and node:
+        parts = list(node.values()) if isinstance(node, dict) else node
+        inner = next((part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)), None)
+        if inner is None and not all(isinstance(part, dict) for part in parts):
+            break
+        node = inner or parts[0]
+    return list(node) if isinstance(node, dict) else []
+
+
+class Walk:
+    """Adds a document's records to `source`. The keys of the maps above a record become its fields @1, @2 and so on."""
+
+    def __init__(self, source: Source, is_record: Callable[[dict[str, Any]], bool]) -> None:
+        self._source = source
+        self._is_record = is_record
+
+    def holds_records(self, node: Any, depth: int = 0) -> bool:
+        if not isinstance(node, dict | list):
+            return False
+        if depth > limits.MAX_TREE_DEPTH:
+            message = f"{self._source.name}: its groups are nested more than {limits.MAX_TREE_DEPTH} levels deep"
+            raise InvalidInputError(message, reason="TOO_LARGE")
+        if isinstance(node, dict) and self._is_record(node):
+            return True
+        return any(self.holds_records(part, depth + 1) for part in (node.values() if isinstance(node, dict) else node))
+
+    def visit(
+        self, node: Any, steps: tuple[Step, ...] = (), inherited: dict[str, Any] | None = None, row: int = 0
+    ) -> None:
+        """`row` is the line of JSON Lines. Without it, records are counted."""
+        inherited = inherited or {}
+        is_record = isinstance(node, dict) and self._is_record(node)
+        if is_record or not self.holds_records(node, len(steps)):
+            self._add(node, steps, inherited, row, is_record)
+        elif isinstance(node, list):
+            below = (*steps, Step(kind="list"))
+            for item in node:
+                self.visit(item, below, inherited, row)
+        else:
+            self._visit_members(node, steps, inherited, row)
+
+    def _add(self, node: Any, steps: tuple[Step, ...], inherited: dict[str, Any], row: int, is_record: bool) -> None:
+        if not is_record and self._is_empty_group(node, steps):
+            return
+        if is_record and not self._source.shape.steps:
+            self._source.shape.steps = list(steps)
+        row = row or len(self._source.records) + 1
+        try:
+            fields = as_object(node, "a question")
+            self._source.add(Record(row, inherited | fields if inherited else fields))
+        except BadValueError as error:
+            self._source.add(Record(row, {}, str(error)))
+
+    def _is_empty_group(self, node: Any, steps: tuple[Step, ...]) -> bool:
+        if isinstance(node, dict) and node:
+            return all(part == [] for part in node.values()) or any(
+                part == [] and plain(name) in _WRAPPERS for name, part in node.items()
+            )
+        return node in ([], {}) and bool(steps) and steps[-1].kind == "map"
+
+    def _visit_members(
+        self, node: dict[str, Any], steps: tuple[Step, ...], inherited: dict[str, Any], row: int
+    ) -> None:
+        leading = [name for name, part in node.items() if self.holds_records(part, len(steps) + 1)]
+        first = node[leading[0]]
+        others = {name: part for name, part in node.items() if name not in leading}
+        is_top = not steps and not row
+        is_wrapper = plain(leading[0]) in _WRAPPERS or any(
+            not isinstance(part, dict | list) for part in others.values()
+        )
+        is_lone_list = is_top and isinstance(first, list) and not any(map(str.isdigit, leading[0]))
+        if len(leading) == 1 and (is_wrapper or is_lone_list):
+            shared = {name: part for name, part in others.items() if not is_top or plain(name) in USUAL["video_id"]}
+            taken = first[0] if isinstance(first, list) and isinstance(first[0], dict) else {}
+            names = {name: f"group_{name}" if name in taken else name for name in shared}
+            constants = {name: part for name, part in others.items() if name not in shared}
+            step = Step(kind="member", name=leading[0], shared=names, constants=constants)
+            self.visit(first, (*steps, step), inherited | {names[name]: shared[name] for name in shared}, row)
+            return
+        # Beside records, an object that lacks its question is a faulty record. Beside groups, it describes them.
+        are_records = isinstance(first, dict) and self._is_record(first)
+        beside = {
+            name: part for name, part in others.items() if part != [] and not (are_records and isinstance(part, dict))
+        }
+        step = Step(kind="map", name=f"@{sum(step.kind == 'map' for step in steps) + 1}")
+        if is_top:
+            step.constants = {name: part for name, part in beside.items() if plain(name) not in USUAL["video_id"]}
+        step.shared = {name: name for name in beside if name not in step.constants}
+        inherited = inherited | {name: beside[name] for name in step.shared}
+        for name, part in node.items():
+            if name not in beside:
+                self.visit(part, (*steps, step), inherited | {step.name: name}, row)

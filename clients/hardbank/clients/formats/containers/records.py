@@ -1,0 +1,85 @@
+"""What every container gives: records with their rows, and what was wrong on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from hardbank.clients.formats.banks.layout import Shape
+from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
+
+AMBIGUOUS_KEY = "ambiguous_key"
+
+
+class Record(NamedTuple):
+    row: int
+    fields: dict[str, Any]
+    fault: str = ""  # Why it could not be read.
+
+
+class Problem(NamedTuple):
+    """An `error` stops a run. An `invalid` question gets that verdict. A `warning` changes nothing."""
+
+    severity: Literal["error", "invalid", "warning"]
+    kind: str
+    message: str
+    file: str
+    row: int = 0  # 0 for the file as a whole.
+    question_id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', row {self.row}' if self.row else ''}: {self.message}"
+
+
+@dataclass
+class Source:
+    """One file, or one sheet."""
+
+    name: str
+    shape: Shape
+    records: list[Record] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def add(self, record: Record) -> None:
+        self.records.append(record)
+        check_rows(len(self.records), self.name)
+
+    def warn(self, kind: str, message: str, row: int = 0) -> None:
+        self.problems.append(Problem("warning", kind, message, self.name, row))
+
+
+class NoBankError(InvalidInputError):
+    """The file is sound, but holds something else. In a folder, it is passed over."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}", reason="UNKNOWN_LAYOUT")
+
+
+def no_question(name: str, columns: Sequence[str]) -> NoBankError:
+    if not columns:
+        return NoBankError(name, "the bank holds no questions")
+    return NoBankError(name, f"no field holds a question ({listed(columns)}); name it with --field question=NAME")
+
+
+def listed(columns: Sequence[str]) -> str:
+    return "it has " + ", ".join(f'"{column[:40]}"' for column in columns[:15]) + (", …" if len(columns) > 15 else "")
+
+
+def check_rows(count: int, name: str) -> None:
+    if count > limits.MAX_QUESTIONS:
+        raise InvalidInputError(f"{name}: it has more than {limits.MAX_QUESTIONS:,} rows", reason="TOO_LARGE")
+
+
+def check_columns(count: int, name: str) -> None:
+    if count > limits.MAX_COLUMNS:
+        raise InvalidInputError(f"{name}: it has more than {limits.MAX_COLUMNS:,} columns", reason="TOO_LARGE")
+
+
+def check_unpacked(size: int, name: str) -> None:
+    if size > limits.MAX_UNPACKED_BYTES:
+        limit = limits.MAX_UNPACKED_BYTES // 2**30
+        raise InvalidInputError(f"{name}: unpacked, it is larger than {limit} GiB", reason="TOO_LARGE")
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())

@@ -1,0 +1,118 @@
+"""Reads the sheets of an xlsx workbook, with each cell as the spreadsheet shows it."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from hardbank.clients.formats.banks.layout import Shape
+from hardbank.clients.formats.containers.records import NoBankError, Source, check_rows, check_unpacked
+from hardbank.clients.formats.containers.tables import IsHeader, Row, read_rows
+from hardbank.shared import limits
+from hardbank.shared.errors import HardbankError, InvalidInputError
+from hardbank.shared.text_files import check_size
+
+_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
+_UNCOMPUTED = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^<>]*><f[ >][^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_LAST_ROW = 1_048_576
+
+
+def read_workbook(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> list[Source]:
+    import openpyxl
+
+    try:
+        _check_archive(data, name)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About styles and extensions, which we do not read.
+            workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            return _sheets(workbook.worksheets, name, is_header, wanted)
+    except HardbankError:
+        raise
+    except Exception as error:  # openpyxl has no error class of its own for a damaged file.
+        cause = f"{type(error).__name__}: {error}"[:200]
+        raise InvalidInputError(f"{name}: it is not a readable xlsx workbook ({cause})", reason="BAD_FILE") from error
+
+
+def _check_archive(data: bytes, name: str) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_unpacked(sum(entry.file_size for entry in archive.infolist()), name)
+        for entry in archive.infolist():
+            check_size(entry.file_size, f"{name}: {entry.filename}")
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InvalidInputError(f"{name}: it is not packed as a spreadsheet packs it", reason="BAD_FILE")
+            if "worksheets/" in entry.filename and (formula := _uncomputed(archive.read(entry))):
+                raise InvalidInputError(
+                    f"{name}: cell {formula} is a formula that was never computed; open the workbook in a "
+                    "spreadsheet and save it, or store the cell as text",
+                    reason="BAD_FILE",
+                )
+
+
+def _uncomputed(sheet: bytes) -> str | None:
+    """Such a cell would read as empty. One that computed to no text is marked as a string."""
+    found = (cell for cell in _UNCOMPUTED.finditer(sheet) if b't="str"' not in cell[0]) if b"<f" in sheet else ()
+    return next((cell[1].decode() for cell in found), None)
+
+
+def _sheets(sheets: list[Any], name: str, is_header: IsHeader, wanted: str | None) -> list[Source]:
+    chosen = [sheet for sheet in sheets if (sheet.title == wanted if wanted else sheet.sheet_state == "visible")]
+    if not chosen:
+        titles = ", ".join(f'"{sheet.title}"' for sheet in sheets)
+        raise InvalidInputError(f'{name}: it has no sheet "{wanted}", only {titles}', reason="BAD_FILE")
+    sources, others = [], {}
+    for sheet in chosen:
+        source = Source(
+            f"{name} [{sheet.title}]" if len(chosen) > 1 else name, Shape(container="xlsx", sheet=sheet.title)
+        )
+        try:
+            sources.append(read_rows(_rows(sheet, source), source, is_header))
+        except NoBankError as error:
+            others[sheet.title] = error
+    if not sources:
+        raise next(iter(others.values()))
+    for sheet in sheets:
+        if sheet.title in others or (sheet not in chosen and not wanted):
+            cause = "holds nothing that we can read" if sheet.title in others else "is hidden"
+            sources[0].warn("skipped_file", f'the sheet "{sheet.title}" was not read: it {cause}')
+    return sources
+
+
+def _rows(sheet: Any, source: Source) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        check_rows(number - (_LAST_ROW - limits.MAX_QUESTIONS), source.name)
+        for cell in cells:
+            if cell.data_type == "d" and cell.number_format in ("d-mmm", "mmm-yy", "dd-mmm"):
+                source.warn(
+                    "date", f"cell {cell.coordinate} is a date; did the spreadsheet change what was typed?", number
+                )
+        yield Row(number, [_shown(cell) for cell in cells])
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if value is None or isinstance(value, str):
+        return _CONTROL.sub(lambda code: chr(int(code[1], 16)), value or "").replace("\r\n", "\n").strip()
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format or "")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return str(value)
+
+
+def _number(value: float, style: str) -> str:
+    """Formats that add meaning are followed (50%, 007, 2.50). None may hide a digit."""
+    exact = Decimal(value if isinstance(value, int) else f"{value:.15g}")
+    if style.endswith("%"):
+        return f"{(exact * 100).normalize():f}%"
+    if style and not style.strip("0") and exact == exact.to_integral():
+        return f"{int(exact):0{len(style)}d}"
+    if (places := re.fullmatch(r"0\.(0+)", style)) and round(value, len(places[1])) == value:
+        return f"{value:.{len(places[1])}f}"
+    return f"{exact:f}"

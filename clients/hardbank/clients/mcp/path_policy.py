@@ -1,0 +1,61 @@
+"""What a model may name. The tools run with their user's rights, and the model may be acting on text that it read."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.errors import InvalidInputError, NotAllowedError
+
+
+class PathPolicy:
+    def __init__(self, roots: Sequence[Path], config: HardbankSection) -> None:
+        """With no `roots` it is the current folder, unless that is so wide that nobody can have meant it."""
+        here = Path.cwd()
+        self._roots = [root.expanduser().resolve() for root in roots]
+        if missing := [root for root in self._roots if not root.is_dir()]:
+            raise InvalidInputError(f"--root {missing[0]} is not a folder")
+        if not roots and not Path.home().resolve().is_relative_to(here):
+            self._roots = [here]
+        self._home = config.home.resolve()
+        self._profiles = config.profiles.keys()
+
+    def path(self, given: str) -> Path:
+        """A file or folder below a root, with no link in it that leads out. A relative path starts at the first."""
+        if not self._roots:
+            raise NotAllowedError("no folder is open to these tools; start `hardbank mcp` with --root DIR")
+        if "\0" in given:
+            raise InvalidInputError("a path cannot hold a null character")
+        path = self._roots[0] / given
+        self._check(path, given, set())
+        return path
+
+    def model(self, name: str | None) -> str | None:
+        """An address would let the model send the bank, or the user's API key, wherever it liked."""
+        if name is None or ":" not in name or name in self._profiles:
+            return name
+        if name.startswith(RECORDED):
+            return f"{RECORDED}{self.path(name.removeprefix(RECORDED))}"
+        raise NotAllowedError("name local, a profile or recorded:FILE. These tools take no model's address")
+
+    def _check(self, path: Path, given: str, seen: set[Path]) -> None:
+        real = Path(os.path.realpath(path))
+        below = [real.relative_to(root) for root in self._roots if real.is_relative_to(root)]
+        if real.is_relative_to(self._home) or not any(_is_visible(each) for each in below):
+            # The same words whether or not the file exists.
+            raise NotAllowedError(
+                f'"{given}" is, or holds, something that is hidden or outside {", ".join(map(str, self._roots))}',
+                reason="OUT_OF_REACH",
+            )
+        if real not in seen and os.path.isdir(real):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+            seen.add(real)
+            with os.scandir(real) as entries:
+                inner = [each for each in entries if each.is_symlink() or each.is_dir()]
+            for entry in inner:
+                if not entry.name.startswith("."):  # The readers pass over these.
+                    self._check(Path(entry.path), given, seen)
+
+
+def _is_visible(relative: Path) -> bool:
+    return not any(part.startswith(".") for part in relative.parts)

@@ -1,0 +1,209 @@
+"""The JSON documents that users' scripts read."""
+
+import json
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from hardbank.clients.presentation.finding_documents import findings_document
+from hardbank.clients.presentation.period_documents import evaluation_fields
+from hardbank.shared import names
+from hardbank.shared.domain.reviews import outcomes
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.gates_pb2 import PRESET_STRICT
+from hardbank.v1.model_pb2 import Forecast, ModelInfo
+from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
+from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.report_pb2 import Funnel, Report
+from hardbank.v1.verdict_pb2 import Entry
+
+FORMAT_VERSION = 1
+
+
+def report_document(report: Report) -> dict[str, Any]:
+    campaign = report.campaign
+    return {
+        "format_version": FORMAT_VERSION,
+        "campaign_id": campaign.campaign_id,
+        **_state(campaign),
+        **(evaluation_fields(report) if campaign.HasField("evaluate") else _hardening_fields(report)),
+        "reviews": outcomes(report.reviews),
+        "calls": _numbers(report.calls),
+        "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
+        "spend": {
+            **_numbers(report.spend),
+            "by_role": {role: _numbers(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
+        },
+        **findings_document(report),
+        "warnings": list(campaign.warnings),
+        "checks": list(report.checks),
+        "caveats": list(report.caveats),
+        "provenance": _provenance(campaign),
+    }
+
+
+def estimate_document(estimate: EstimateCampaignResponse) -> dict[str, Any]:
+    def figures(forecast: Forecast) -> dict[str, Any]:
+        cost = forecast.likely.cost if estimate.priced else None
+        return {**_numbers(forecast.likely), "cost": cost, "most_calls": forecast.most_calls}
+
+    return {
+        "questions": estimate.questions,
+        "reusable": estimate.reusable,
+        **figures(estimate.total),
+        "parts": {part.name: figures(part.forecast) for part in estimate.parts},
+        "assumptions": list(estimate.assumptions),
+        "warnings": list(estimate.warnings),
+    }
+
+
+def campaign_document(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "campaign_id": campaign.campaign_id,
+        **_state(campaign),
+        "kind": "evaluate" if campaign.HasField("evaluate") else "harden",
+        "target": campaign.evaluate.target or None,
+        "round": campaign.checkpoint.round,
+        "stage": names.STAGES[campaign.checkpoint.stage],
+        "bank": campaign.input_bank.name,
+        "solver": campaign.solver.name,
+        "kept": campaign.output_bank.question_count if campaign.HasField("output_bank") else None,
+        "created": campaign.create_time.ToJsonString(),
+    }
+
+
+def bank_document(bank: Bank) -> dict[str, Any]:
+    return {
+        "bank_id": bank.bank_id,
+        "name": bank.name,
+        "version": bank.version,
+        "questions": bank.question_count,
+        "content_hash": bank.content_hash,
+        "campaign_id": bank.campaign_id or None,
+    }
+
+
+def verdict_document(entry: Entry) -> dict[str, Any]:
+    verdict = entry.verdict
+    document = {
+        "question_id": entry.question.question_id,
+        "verdict": names.VERDICTS[verdict.kind],
+        "reason": verdict.reason,
+        "round": entry.round,
+        "origin": names.ORIGINS[entry.origin],
+        "task_type": entry.question.task_type or None,
+        "kept": verdict.kept,
+        "pick": verdict.pick or None,
+        "question_hash": entry.question_hash,
+    }
+    if verdict.pair_id:
+        document |= {
+            "pair_id": verdict.pair_id,
+            "mirror": _plain(verdict.mirror),
+            "mirror_pick": verdict.mirror_pick or None,
+        }
+    if entry.review_ids:
+        document |= {"version": entry.edits + 1, "review_ids": list(entry.review_ids)}
+    if entry.HasField("critique"):
+        document["critique"] = _plain(entry.critique)
+    return document
+
+
+def decision_document(decision: Decision) -> dict[str, Any]:
+    return {
+        "order": decision.order,
+        "kind": names.DECISION_KINDS.get(decision.kind),
+        "service": decision.service,
+        "status": names.DECISION_STATUSES.get(decision.status),
+        "name": decision.name,
+        "summary": decision.summary,
+        "question_id": decision.question_id or None,
+        "input": json.loads(decision.input_json or "{}"),
+        "output": json.loads(decision.output_json or "{}"),
+        "start_time": decision.start_time.ToJsonString(),
+        "duration_ms": decision.duration.ToMicroseconds() / 1000,
+        "trace_id": decision.trace_id,
+        "span_id": decision.span_id,
+        "parent_span_id": decision.parent_span_id or None,
+    }
+
+
+def _hardening_fields(report: Report) -> dict[str, Any]:
+    campaign = report.campaign
+    return {
+        **_funnel(report.overall),
+        "target_size": campaign.target_size,
+        "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
+        "refills": [
+            {
+                "round": refill.round,
+                "wanted": refill.wanted,
+                "written": refill.written,
+                "decline_reasons": dict(sorted(refill.decline_reasons.items())),
+            }
+            for refill in campaign.refills
+        ],
+        "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
+    }
+
+
+def _state(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "state": names.STATES[campaign.state],
+        "state_reason": campaign.state_reason or None,
+        "pause_cause": names.PAUSE_CAUSES.get(campaign.pause_cause),
+        "expires": campaign.expire_time.ToJsonString() if campaign.HasField("expire_time") else None,
+    }
+
+
+def _funnel(funnel: Funnel) -> dict[str, Any]:
+    return {
+        "questions": funnel.questions,
+        "kept": funnel.kept,
+        "verdicts": {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()},
+        "answered": funnel.answered,
+        "right": funnel.right,
+        "accuracy": funnel.accuracy if funnel.HasField("accuracy") else None,
+    }
+
+
+def _provenance(campaign: Campaign) -> dict[str, Any]:
+    common = {
+        "hardbank_version": campaign.hardbank_version,
+        "input_bank": bank_document(campaign.input_bank),
+        "material_set_id": campaign.harden.material_set_id or campaign.evaluate.material_set_id or None,
+        "solver": _model(campaign.solver),
+        "trace_id": campaign.trace_id,
+        "created": campaign.create_time.ToJsonString(),
+        "updated": campaign.update_time.ToJsonString(),
+    }
+    if campaign.HasField("evaluate"):
+        return common
+    return common | {
+        "preset": "strict" if campaign.harden.settings.preset == PRESET_STRICT else "basic",
+        "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
+        "writer": _model(campaign.writer),
+        "panel": [_model(each) for each in campaign.panel],
+        "checker": _model(campaign.checker) if campaign.HasField("checker") else None,
+        "holdout": _model(campaign.holdout) if campaign.HasField("holdout") else None,
+        "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
+        "settings": _plain(campaign.harden.settings),
+        "fresh": campaign.harden.fresh,
+    }
+
+
+def _model(model: ModelInfo) -> dict[str, Any]:
+    settings = json.loads(model.settings_json or "{}")
+    return {"name": model.name, "fingerprint": model.fingerprint or None, "settings": settings}
+
+
+def _numbers(message: Message) -> dict[str, float]:
+    return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
+
+
+def _plain(message: Message) -> dict[str, Any]:
+    return json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )

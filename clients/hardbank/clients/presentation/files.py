@@ -1,0 +1,105 @@
+"""The files of `--out`. Each is replaced atomically, and only once all four are written."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from hardbank.clients.formats.banks.native import to_native
+from hardbank.clients.presentation import html_report
+from hardbank.clients.presentation.documents import report_document, verdict_document
+from hardbank.shared.errors import HardbankError, InvalidInputError
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.report_pb2 import Report
+from hardbank.v1.verdict_pb2 import Entry
+
+FINAL_BANK = "accepted_questions_final.json"
+VERDICTS = "verdicts.jsonl"
+REPORT_JSON = "report.json"
+REPORT_HTML = "report.html"
+ALL = (FINAL_BANK, VERDICTS, REPORT_HTML, REPORT_JSON)
+
+
+def check_writable(out: Path, bank: Path | None = None) -> None:
+    """Refuses, before any paid call, a folder that the results could not go to. It creates nothing that stays."""
+    if bank is not None and bank.resolve() in [(out / name).resolve() for name in ALL]:
+        raise InvalidInputError(f"the results in {out} would replace the input bank. Choose another folder")
+    if taken := next((out / name for name in ALL if (out / name).is_dir()), None):
+        raise InvalidInputError(f"cannot write {taken}: it is a folder")
+    try:
+        nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InvalidInputError(f"cannot write to {out}: {error.strerror}") from error
+
+
+def write_results(out: Path, report: Report, entries: Iterable[Entry], warn: Callable[[str], None]) -> None:
+    evaluates = report.campaign.HasField("evaluate")
+    contents = {REPORT_JSON: _pretty(report_document(report))} if evaluates else _hardening_files(report, entries)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        if report.campaign.state != CAMPAIGN_STATE_COMPLETED:
+            _set_aside_finished(out, report.campaign.campaign_id, warn)
+        _replace(out, contents)
+    except OSError as error:
+        raise HardbankError(
+            f"could not write the results to {out}: {error.strerror}. They are stored; mend that and run it again"
+        ) from error
+
+
+def _hardening_files(report: Report, entries: Iterable[Entry]) -> dict[str, str]:
+    kept, verdicts = [], []
+    for entry in entries:
+        verdicts.append(json.dumps(verdict_document(entry), ensure_ascii=False) + "\n")
+        if entry.verdict.kept:
+            kept.append(entry.question)
+    kept.sort(key=lambda question: question.question_id)
+    return {
+        FINAL_BANK: _pretty_list(map(to_native, kept)),
+        VERDICTS: "".join(verdicts),
+        REPORT_HTML: html_report.render(report),
+        REPORT_JSON: _pretty(report_document(report)),
+    }
+
+
+def _pretty(document: object) -> str:
+    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _pretty_list(records: Iterable[object]) -> str:
+    """What `_pretty` gives for a list. Encoding a whole bank at once takes many times its size in memory."""
+    parts = ["  " + _pretty(record).rstrip().replace("\n", "\n  ") for record in records]
+    return "[\n" + ",\n".join(parts) + "\n]\n" if parts else "[]\n"
+
+
+def _replace(out: Path, contents: dict[str, str]) -> None:
+    drafts = {name: out / f".{name}.tmp" for name in contents}
+    try:
+        for name, draft in drafts.items():
+            with draft.open("wb") as file:
+                file.write(contents[name].encode())
+                file.flush()
+                os.fsync(file.fileno())
+        for name, draft in drafts.items():
+            draft.replace(out / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]) -> None:
+    """An unfinished campaign's files must not cost the user another campaign's finished ones."""
+    try:
+        earlier = json.loads((out / REPORT_JSON).read_bytes())
+        earlier_id, finished = Path(earlier["campaign_id"]).name, earlier["state"] == "completed"
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    aside = out / f"earlier-{earlier_id}"
+    if finished and earlier_id != campaign_id and not (aside / REPORT_JSON).exists():
+        aside.mkdir(exist_ok=True)
+        for name in ALL:
+            if (out / name).exists():
+                shutil.copy2(out / name, aside / name)
+        warn(f"The finished results of campaign {earlier_id} were in {out}. They are now in {aside}.")

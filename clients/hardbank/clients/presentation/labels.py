@@ -1,0 +1,82 @@
+"""How the terminal and the HTML report put a campaign's figures into words."""
+
+from hardbank.shared.domain.reviews import outcomes
+from hardbank.shared.domain.shortcuts import DESCRIPTIONS
+from hardbank.shared.names import counted
+from hardbank.v1.findings_pb2 import Rate
+from hardbank.v1.report_pb2 import Funnel, Report
+
+SHORTCUTS = DESCRIPTIONS
+
+# In the order that a question meets them.
+VERDICT_MEANINGS = {
+    "not_gated": "its task type is not gated",
+    "invalid": "it cannot be graded",
+    "low_confidence": "its draft failed its critique",
+    "pending_review": "a person must decide",
+    "rejected": "a person rejected it",
+    "unanswered": "the solver gave no answer",
+    "undecided": "still open",
+    "filtered_blind": "answered with no material",
+    "filtered_too_easy": "the solver got it right",
+    "filtered_no_flip": "the same answer to its mirror",
+    "flip_skipped": "kept: missed, and no mirror could be tried",
+    "passed": "kept: missed, and not by habit as far as tested",
+}
+
+
+def funnel_rows(funnel: Funnel) -> list[tuple[str, int, str]]:
+    return [
+        (name, funnel.verdicts[name], meaning) for name, meaning in VERDICT_MEANINGS.items() if funnel.verdicts[name]
+    ]
+
+
+def accuracy(funnel: Funnel) -> str:
+    return f"{funnel.accuracy:.1%}" if funnel.HasField("accuracy") else "n/a"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def with_interval(rate: Rate) -> str:
+    return f"{rate.value:.2%} ({rate.low:.1%} to {rate.high:.1%})" if rate.count else "n/a"
+
+
+def finding_lines(report: Report) -> dict[str, str]:
+    held, audit, lines = report.campaign.holdout_result, report.audit, {}
+    if report.campaign.HasField("holdout_result"):
+        lines["Held out"] = f"{with_interval(held.before)} before, {with_interval(held.after)} after"
+    if audit.asked:
+        faulty = f", {with_interval(audit.error_rate)} faulty" if audit.error_rate.count else ""
+        lines["Audit"] = f"{audit.error_rate.count:,} of {audit.asked:,} decided{faulty}"
+    return lines
+
+
+def cost_lines(report: Report) -> dict[str, str]:
+    calls, refills = report.calls, report.campaign.refills
+    failed = f", {calls.attempts_failed:,} failed" if calls.attempts_failed else ""
+    failed += f", {calls.attempts_truncated:,} cut off" if calls.attempts_truncated else ""
+    lines = {"Attempts": f"{calls.attempts_made:,} made, {calls.attempts_reused:,} reused{failed}"}
+    if calls.writer_calls_made or calls.writer_calls_reused:
+        lines["Writer"] = f"{counted(calls.writer_calls_made, 'call')} made, {calls.writer_calls_reused:,} reused"
+        lines["Mirrors"] = f"{calls.mirrors_written:,} written, {calls.mirrors_declined:,} declined"
+    if refills:
+        lines["New questions"] = "; ".join(
+            f"{refill.written:,} written and {refill.wanted - refill.written:,} declined for round {refill.round}"
+            for refill in refills
+        )
+    for purpose, counts in outcomes(report.reviews).items():
+        if told := ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count):
+            lines[f"Reviews, {purpose}"] = told
+    for role, spend in sorted(report.spend_by_role.items()):
+        if spend.input_tokens or spend.output_tokens:
+            cost = f", costing {money(spend.cost)}" if spend.cost else ""
+            used = f"{spend.input_tokens:,} in and {spend.output_tokens:,} out"
+            lines[f"Tokens, {role}"] = f"{used}, over {counted(spend.calls, 'call')}{cost}"
+    return lines
+
+
+def money(amount: float) -> str:
+    """In the currency of the profile's prices, which has no name here."""
+    return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.4f}"

@@ -1,0 +1,68 @@
+"""One attempt by a model: its question, its calls, and what they used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from hardbank.services.agent_gate.solvers.base import no_answer
+from hardbank.shared.domain.questions import lettered
+from hardbank.shared.errors import CallFailedError
+from hardbank.shared.models.footage import Footage
+from hardbank.shared.models.metered import Account, Model, Step
+from hardbank.shared.models.types import Chat, Completion
+from hardbank.v1.model_pb2 import Usage
+from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.verdict_pb2 import Attempt
+
+_MORE_ROOM = 4
+_NOT_FINISHED = {
+    "truncated": "its reply was cut off at the token limit",
+    "refused": "it refused",
+    "unfinished": "its reply was not finished",
+}
+
+
+@dataclass
+class AttemptContext:
+    model: Model
+    account: Account
+    request: AnswerRequest
+    footage: Footage | None
+    usage: Usage = field(default_factory=Usage)
+    was_cut_off: bool = False
+    replaying: bool = False  # Until the first step that is not on record.
+
+    @property
+    def question(self) -> str:
+        return f"Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
+
+    @property
+    def frames(self) -> int:
+        """The most frames that one request may show."""
+        return self.model.profile.frames if self.footage and self.footage.material.has_video else 0
+
+    def require_something_to_show(self) -> None:
+        """Asked with nothing to go on, a model would guess, and its misses would pass for hard questions."""
+        if self.footage and not (self.frames or self.footage.lines):
+            raise CallFailedError("the material has no text there, and the model is shown no frames", reason="NO_TEXT")
+
+    async def ask(self, step: int, chat: Chat, tell: Callable[[Completion], str]) -> Completion:
+        """The step's stored reply, or else a new one. A second try after a cut-off reply has more room."""
+        if self.was_cut_off:
+            chat = replace(chat, max_output_tokens=_MORE_ROOM * self.model.profile.max_output_tokens)
+        named = Step(step_key(self.request, step), "solver_step", tell, given={"step": step})
+        stored = await self.model.stored(self.account, named) if self.replaying else None
+        completion = stored or await self.model.call(self.account, named, chat)
+        self.replaying = stored is not None
+        self.usage.input_tokens += completion.input_tokens
+        self.usage.output_tokens += completion.output_tokens
+        return completion
+
+
+def step_key(request: AnswerRequest, step: int) -> str:
+    return f"{request.attempt_id}/{step}"
+
+
+def unfinished(completion: Completion) -> Attempt:
+    attempt = no_answer(_NOT_FINISHED[completion.ending], completion.text)
+    attempt.truncated = completion.ending == "truncated"
+    return attempt

@@ -1,0 +1,181 @@
+"""Runs operations: one at a time, each under its time-out, in an audit span, and on record."""
+
+import asyncio
+import contextvars
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import sqlalchemy as sa
+from google.protobuf.json_format import MessageToDict
+
+from hardbank.services.ops import history
+from hardbank.shared import names
+from hardbank.shared.access import current_caller
+from hardbank.shared.database.engine import Database
+from hardbank.shared.database.idempotency import Request
+from hardbank.shared.errors import HardbankError
+from hardbank.shared.hashing import digest
+from hardbank.shared.maintenance import actions
+from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.status import as_ours
+from hardbank.shared.telemetry import journal, metrics
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.v1 import ops_pb2 as pb
+from hardbank.v1.decision_pb2 import DECISION_KIND_MAINTENANCE, DECISION_STATUS_ERROR, Decision
+from hardbank.v1.ops_pb2 import Operation, OperationOptions
+
+_log = logging.getLogger(__name__)
+_WAIT_SECONDS = 20
+_POLL_SECONDS = 0.5  # For an operation that another replica runs.
+
+
+@dataclass
+class Job:
+    operation: Operation
+    database: Database
+    limit: asyncio.Timeout
+    must_finish: bool = False
+    ended: asyncio.Task[Operation] | None = None
+
+    async def pass_the_point_of_no_return(self) -> None:
+        """From here neither the time-out nor the server's stopping cuts it short."""
+        self.limit.reschedule(None)
+        self.must_finish = True
+        await self.database.write(lambda db: history.save(db, self.operation))
+
+    def interrupt(self) -> None:
+        if self.ended and not self.must_finish:
+            self.ended.cancel()
+
+
+Work = Callable[[Job], Awaitable[str]]  # Gives the summary.
+
+
+class Desk:
+    def __init__(self, database: Database, audit: Audit) -> None:
+        self._db = database
+        self._audit = audit
+        self._jobs: dict[str, Job] = {}
+
+    async def start(
+        self, action: pb.Action.ValueType, given: OperationOptions, work: Work, request_id: str = ""
+    ) -> Operation:
+        """The operation goes on whether or not its caller waits."""
+        caller = current_caller()
+        options = actions.admit(action, given, caller)
+        operation = Operation(operation_id=f"o-{secrets.token_hex(6)}", action=action, options=options)
+        operation.risk, operation.caller = actions.ACTIONS[action].risk, caller.name
+        operation.state = pb.OPERATION_STATE_RUNNING
+        operation.start_time.GetCurrentTime()
+        once = Request(request_id, digest(action, options), Operation)
+
+        def begin(db: sa.Connection) -> Operation:
+            history.begin(db, operation)
+            return operation
+
+        async def launch() -> Operation:
+            begun = await self._db.write(lambda db: once.once(db, history.requests, partial(begin, db)))
+            if begun is operation:
+                self._jobs[operation.operation_id] = job = Job(operation, self._db, asyncio.timeout(None))
+                job.ended = asyncio.create_task(self._perform(job, work), context=contextvars.Context())
+            return begun
+
+        return await asyncio.shield(launch())
+
+    async def outcome(self, operation: Operation) -> Operation:
+        """Waits for one that was started here."""
+        if (job := self._jobs.get(operation.operation_id)) and job.ended:
+            await asyncio.wait([job.ended])
+        return operation
+
+    def interrupt(self, operation: Operation) -> None:
+        if job := self._jobs.get(operation.operation_id):
+            job.interrupt()
+
+    async def get(self, operation_id: str, *, wait: bool) -> Operation:
+        until = asyncio.get_running_loop().time() + _WAIT_SECONDS * wait
+        while True:
+            await self._close_dead()
+            operation = await self._db.read(lambda db: history.get(db, operation_id))
+            if operation.state != pb.OPERATION_STATE_RUNNING or asyncio.get_running_loop().time() >= until:
+                return operation
+            if (job := self._jobs.get(operation_id)) and job.ended:
+                await asyncio.wait([job.ended], timeout=_WAIT_SECONDS)
+            else:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def listing(self, page: Page) -> tuple[list[Operation], str]:
+        await self._close_dead()
+        return await self._db.read(lambda db: history.list_operations(db, page))
+
+    async def close(self) -> None:
+        for job in list(self._jobs.values()):
+            job.interrupt()
+            await self.outcome(job.operation)
+
+    async def _close_dead(self) -> None:
+        if await self._db.read(history.any_dead):
+            await self._db.write(history.close_dead)
+
+    async def _perform(self, job: Job, work: Work) -> Operation:
+        operation, name = job.operation, actions.NAMES[job.operation.action]
+        given = {
+            "operation_id": operation.operation_id,
+            "caller": operation.caller,
+            "risk": actions.RISKS[operation.risk],
+        }
+        given |= MessageToDict(operation.options, preserving_proto_field_name=True)
+        trail: list[Decision] = []
+        keeper = asyncio.create_task(self._keep_alive(job))
+        with self._audit.decision(name, DECISION_KIND_MAINTENANCE, trail, **given) as note:
+            _say(logging.INFO, operation, f"began, for {operation.caller or 'the owner'}")
+            operation.state, operation.summary = await _outcome(job, work)
+            job.must_finish = True
+            note.say(operation.summary, **operation.result.counts)
+            if failed := operation.state != pb.OPERATION_STATE_SUCCEEDED:
+                note.status = DECISION_STATUS_ERROR
+            _say(logging.WARNING if failed else logging.INFO, operation, actions.STATES[operation.state])
+        keeper.cancel()
+        operation.span.CopyFrom(trail[0])
+        operation.end_time.GetCurrentTime()
+        metrics.OPERATIONS.add(name, actions.STATES[operation.state])
+        try:
+            await self._db.write(lambda db: history.save(db, operation))
+        except HardbankError as error:
+            _log.error("the end of operation %s was not stored: %s", operation.operation_id, error)
+        del self._jobs[operation.operation_id]
+        return operation
+
+    async def _keep_alive(self, job: Job) -> None:
+        while True:
+            await asyncio.sleep(history.LEASE_SECONDS / 5)
+            with suppress(HardbankError):
+                if not await self._db.write(lambda db: history.keep_alive(db, job.operation.operation_id)):
+                    job.interrupt()
+
+
+async def _outcome(job: Job, work: Work) -> tuple[pb.OperationState.ValueType, str]:
+    seconds = job.operation.options.timeout.ToNanoseconds() / 1e9
+    try:
+        async with job.limit:
+            job.limit.reschedule(asyncio.get_running_loop().time() + seconds)
+            return pb.OPERATION_STATE_SUCCEEDED, await work(job)
+    except asyncio.CancelledError:
+        return pb.OPERATION_STATE_INTERRUPTED, "Its caller went away, or the services stopped."
+    except Exception as error:
+        if job.limit.expired():
+            return pb.OPERATION_STATE_TIMED_OUT, f"It was stopped after {seconds:g} s. Give it a longer time-out."
+        if (failure := as_ours(error)) is None:
+            _log.error("operation %s failed", job.operation.operation_id, exc_info=error)
+        return pb.OPERATION_STATE_FAILED, f"It failed: {failure or repr(error)}."
+
+
+def _say(level: int, operation: Operation, what: str) -> None:
+    name = actions.NAMES[operation.action]
+    journal.log.log(
+        level, "Operation %s (%s) %s", operation.operation_id, name, what, extra={"service": names.ORCHESTRATOR}
+    )

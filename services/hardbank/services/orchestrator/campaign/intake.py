@@ -1,0 +1,133 @@
+"""The check that opens a round: which questions are gated, which are invalid, and what deserves a warning."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from hardbank.services.orchestrator.campaign.settings import axis_table
+from hardbank.shared import names
+from hardbank.shared.config.settings import suggestion
+from hardbank.shared.domain.critiques import shortfall, urgency
+from hardbank.shared.domain.questions import grading_error, repeated_options
+from hardbank.shared.domain.verdicts import decided, question_hash
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.campaign_pb2 import HardenSettings
+from hardbank.v1.materials_pb2 import Material
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import Critique, Entry, Verdict
+
+_EXAMPLES = 5
+_NO_MATERIAL = Material()
+_HELD = {
+    pb.CRITIQUE_RESULT_LOW_CONFIDENCE: pb.VERDICT_KIND_LOW_CONFIDENCE,
+    pb.CRITIQUE_RESULT_NEEDS_REVIEW: pb.VERDICT_KIND_PENDING_REVIEW,
+}
+
+
+class Intake:
+    """Takes a bank's questions in order, and remembers what it saw."""
+
+    def __init__(self, settings: HardenSettings, materials: Mapping[str, Material], *, flips: bool = True) -> None:
+        self.gated = 0
+        self.to_ask: list[str] = []
+        self.videos: set[str] = set()
+        self._settings = settings
+        self._materials = materials
+        self._flips = flips
+        self._axes = axis_table(settings)
+        self._task_types: Counter[str] = Counter()
+        self._first_defect = ""
+        self._notes: dict[str, dict[str, None]] = defaultdict(dict)
+
+    @property
+    def full(self) -> bool:
+        return 0 < self._settings.limit <= self.gated
+
+    @property
+    def has_video(self) -> bool:
+        return any(self._materials.get(video_id, _NO_MATERIAL).has_video for video_id in self.videos)
+
+    def take(self, question: Question, position: int, number: int = 1, critique: Critique | None = None) -> Entry:
+        material = self._materials.get(question.video_id, _NO_MATERIAL)
+        entry = Entry(
+            question=question,
+            round=number,
+            origin=pb.ORIGIN_INPUT if number == 1 else pb.ORIGIN_GENERATED,
+            position=position,
+            material_id=material.material_id,
+            material_problem=material.problem,
+            critique=critique,
+            axis=self._axes.axis_of(question),
+        )
+        entry.question_hash = question_hash(entry)
+        entry.verdict.CopyFrom(self._verdict(entry))
+        return entry
+
+    def note(self, warning: str, example: str) -> None:
+        self._notes[warning][example] = None
+
+    def warnings(self) -> list[str]:
+        absent = [name for name in self._settings.filter_task_types if name not in self._task_types]
+        found = [f'No question has the task type "{name}". {suggestion(name, self._task_types)}' for name in absent]
+        return found + [
+            f"{warning} ({len(examples):,}): {some(examples, 20 if warning.startswith('Videos') else _EXAMPLES)}."
+            for warning, examples in self._notes.items()
+        ]
+
+    def require_work(self) -> None:
+        """Refuses a bank that would leave the solver nothing to answer."""
+        if not self.gated:
+            present = ", ".join(f"{name or '(none)'} ({count:,})" for name, count in self._task_types.most_common(50))
+            raise InvalidInputError(
+                f"no question has the task type {' or '.join(self._settings.filter_task_types)}. "
+                f"The types in the bank are: {present}",
+                reason="NO_MATCHING_TASK_TYPE",
+            )
+        if not self.to_ask:
+            raise InvalidInputError(
+                f"none of the {names.counted(self.gated, 'question')} can be graded. {self._first_defect}",
+                reason="NO_VALID_QUESTION",
+            )
+
+    def _verdict(self, entry: Entry) -> Verdict:
+        question, wanted = entry.question, self._settings.filter_task_types
+        self._task_types[question.task_type] += 1
+        if wanted and question.task_type not in wanted:
+            verdict = decided(pb.VERDICT_KIND_NOT_GATED, f'Its task type, "{question.task_type}", is not gated.')
+            verdict.kept = self._settings.keep_ungated
+            return verdict
+        self.gated += 1
+        if entry.critique.result in _HELD:
+            held = Verdict(review_urgency=urgency(entry.critique))
+            return decided(_HELD[entry.critique.result], f"Its draft {shortfall(entry.critique)}.", held)
+        if fault := grading_error(question):
+            reason = f"Row {question.row} is invalid: {fault}."
+            self._first_defect = self._first_defect or reason
+            self.note("Invalid questions, which are left out", f"row {question.row} ({fault})")
+            return decided(pb.VERDICT_KIND_INVALID, reason)
+        self._look_over(entry)
+        return decided(pb.VERDICT_KIND_UNDECIDED, "It has not been through the gates yet.")
+
+    def _look_over(self, entry: Entry) -> None:
+        question = entry.question
+        self.to_ask.append(question.question_id)
+        if question.video_id:
+            self.videos.add(question.video_id)
+            if entry.material_problem:
+                self.note("Videos that cannot be used", entry.material_problem)
+            elif self._materials and not entry.material_id:
+                self.note("Videos that the materials do not cover", question.video_id)
+        if repeated_options(question.options):
+            self.note("Questions that repeat a distractor", question.question_id)
+        if not self._flips:
+            return
+        if question.sub_pattern and question.sub_pattern not in self._axes.sub_patterns:
+            self.note("Unknown sub-patterns, whose axis is taken from the wording", question.sub_pattern)
+        if question.HasField("mirror") and not entry.HasField("axis"):
+            self.note("Questions whose mirror goes unused, since they have no known axis", question.question_id)
+
+
+def some(examples: Iterable[str], most: int = _EXAMPLES) -> str:
+    listed = list(examples)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more

@@ -1,0 +1,315 @@
+"""A campaign's state machine. Each event changes the campaign that it is given, and does no I/O.
+
+The only effect is a new `run`: whoever stores that change starts a workflow for it.
+"""
+
+from collections.abc import Callable
+
+from hardbank.services.orchestrator.campaign.settings import require_prices
+from hardbank.services.orchestrator.harden import findings
+from hardbank.shared import names
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.calls.spending import BUDGET
+from hardbank.shared.domain.campaigns import AT_WORK, RESUMABLE, STOPPING, models_of
+from hardbank.shared.errors import (
+    CallFailedError,
+    DiskFullError,
+    HaltedError,
+    HardbankError,
+    PreconditionError,
+    UnavailableError,
+)
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause, Refill
+from hardbank.v1.model_pb2 import CallLimits
+from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.report_pb2 import Funnel
+
+RESUMED_BY_A_SERVER = (pb.PAUSE_CAUSE_INTERRUPTED, pb.PAUSE_CAUSE_UNAVAILABLE)
+
+_PAUSE_REASONS = {
+    pb.PAUSE_CAUSE_REQUESTED: "Paused on request.",
+    pb.PAUSE_CAUSE_INTERRUPTED: "The process that ran it stopped.",
+}
+_HALTS = {BUDGET: pb.PAUSE_CAUSE_BUDGET, DiskFullError.REASON: pb.PAUSE_CAUSE_DISK_FULL}
+
+
+def label(campaign: Campaign, run: int) -> str:
+    """Names the step that this run should take next. Empty when it should take none."""
+    if campaign.run != run or campaign.state not in AT_WORK:
+        return ""
+    return f"round {campaign.checkpoint.round} {names.STAGES[campaign.checkpoint.stage]}"
+
+
+def should_stop(campaign: Campaign, run: int) -> bool:
+    return campaign.run != run or campaign.state != pb.CAMPAIGN_STATE_RUNNING
+
+
+def if_current_run(run: int, event: Callable[[Campaign], None], campaign: Campaign) -> None:
+    """Only the current run may change a campaign."""
+    if label(campaign, run):
+        event(campaign)
+
+
+def start(campaign: Campaign) -> None:
+    campaign.run = 1
+    become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
+    warn(campaign, *dict.fromkeys(warning for model in models_of(campaign) for warning in model.warnings))
+    go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
+
+
+def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        become(campaign, pb.CAMPAIGN_STATE_PAUSING, _PAUSE_REASONS[cause], cause)
+    elif campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW:  # So that the last decision does not resume it.
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, _PAUSE_REASONS[cause], cause)
+    elif campaign.state not in RESUMABLE:
+        raise _refusal(campaign, "paused")
+    elif campaign.pause_cause in RESUMED_BY_A_SERVER:  # So that it stays paused.
+        become(campaign, campaign.state, _PAUSE_REASONS[cause], cause)
+
+
+def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> None:
+    """A running campaign starts a new run too, so that new limits take hold as soon as its calls have drained."""
+    if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
+        raise _refusal(campaign, "resumed")
+    campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
+    require_prices(campaign)
+    campaign.run += 1
+    campaign.give_up = give_up
+    become(campaign, pb.CAMPAIGN_STATE_RUNNING)
+    if campaign.checkpoint.stage == pb.STAGE_PUBLISH:  # The gates may have been cut short.
+        go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
+def cancel(campaign: Campaign) -> None:
+    if campaign.state in (pb.CAMPAIGN_STATE_COMPLETED, pb.CAMPAIGN_STATE_EXPIRED):
+        raise _refusal(campaign, "cancelled")
+    at_work = campaign.state in (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
+    become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
+
+
+def interrupt(campaign: Campaign) -> None:
+    """Its process is about to stop."""
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        pause(campaign, pb.PAUSE_CAUSE_INTERRUPTED)
+
+
+def abandon(campaign: Campaign) -> None:
+    """Its process has stopped."""
+    interrupt(campaign)
+    stop_if_asked(campaign)
+
+
+def auto_resume(campaign: Campaign, cause: PauseCause.ValueType) -> None:
+    """What paused it is over."""
+    if campaign.pause_cause == cause:
+        resume(campaign, CallLimits(), give_up=campaign.give_up)
+
+
+def hand_over(campaign: Campaign) -> None:
+    """Its replica is about to stop. One that is pausing anyway ends there."""
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        take_over(campaign)
+
+
+def take_over(campaign: Campaign) -> None:
+    """A new run goes on from the checkpoint, and the old one can change nothing more."""
+    campaign.run += 1
+
+
+def stop_if_asked(campaign: Campaign) -> None:
+    """No call is in flight any more."""
+    if campaign.state == pb.CAMPAIGN_STATE_PAUSING:
+        campaign.state = pb.CAMPAIGN_STATE_PAUSED
+    elif campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
+        campaign.state = pb.CAMPAIGN_STATE_CANCELLED
+
+
+def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
+    campaign.material_set_id = material_set_id
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_CHECK)
+
+
+def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
+    campaign.target_size = campaign.harden.settings.target_size or gated
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_GATES)
+
+
+def gated(campaign: Campaign) -> None:
+    """Also when the gates were cut short: what is settled is published before the campaign stops."""
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
+
+
+def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
+    """A review can reopen a question of any round, so a round may be published more than once."""
+    number = campaign.checkpoint.round
+    campaign.output_bank.CopyFrom(bank)
+    campaign.pending_reviews = overall.verdicts["pending_review"]
+    if undecided := overall.verdicts["undecided"]:
+        campaign.ClearField("findings")  # Both describe the bank that this one replaces.
+        campaign.ClearField("holdout_result")
+        go_to(campaign, number, pb.STAGE_GATES)
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
+            become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+    else:
+        if campaign.rounds_finished < number:
+            campaign.rounds_finished = number
+            campaign.ClearField("round_accuracy")
+            if this_round.HasField("accuracy"):
+                campaign.round_accuracy = this_round.accuracy
+            _warn_if_easy(campaign, this_round)
+        _after_round(campaign, deficit, overall.verdicts["rejected"])
+    stop_if_asked(campaign)
+
+
+def reopened(campaign: Campaign) -> None:
+    """A person's decision has sent questions back to the gates."""
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
+def reviewed(campaign: Campaign, run: int) -> None:
+    """The last request that held up this run is closed."""
+    if (campaign.state, campaign.run) == (pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, run):
+        resume(campaign, CallLimits())
+
+
+def expire(campaign: Campaign) -> None:
+    reason = f"It had been stopped since {campaign.idle_time.ToDatetime():%Y-%m-%d}. Its verdicts stay readable."
+    become(campaign, pb.CAMPAIGN_STATE_EXPIRED, reason)
+
+
+def refilled(campaign: Campaign, refill: Refill) -> None:
+    campaign.refills.append(refill)
+    commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
+    why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
+    if not refill.written:
+        campaign.closing.shortfall += refill.wanted
+        campaign.closing.why_short = f"no more questions could be written: {why}"
+        if campaign.pending_reviews:  # Some may have been decided meanwhile.
+            go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+        else:
+            _complete_short(campaign, campaign.closing.shortfall, campaign.closing.why_short)
+        return
+    if refill.written < refill.wanted:
+        warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
+    go_to(campaign, refill.round, pb.STAGE_GATES)
+
+
+def on_failure(campaign: Campaign, error: HardbankError) -> None:
+    reason = f"The {names.STAGES[campaign.checkpoint.stage]} stage stopped: {error}"
+    if campaign.state in STOPPING:
+        stop_if_asked(campaign)
+    elif isinstance(error, HaltedError):
+        cause = _HALTS.get(error.reason, pb.PAUSE_CAUSE_PROVIDER)
+        become(campaign, pb.CAMPAIGN_STATE_PAUSING, f"Paused, because {error}.", cause)
+        if campaign.checkpoint.stage == pb.STAGE_GATES:
+            gated(campaign)
+        else:
+            stop_if_asked(campaign)
+    elif isinstance(error, CallFailedError):
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+    elif isinstance(error, UnavailableError):
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_UNAVAILABLE)
+    else:
+        become(campaign, pb.CAMPAIGN_STATE_FAILED, reason)
+
+
+def crashed(campaign: Campaign, error: HardbankError) -> None:
+    """Its run has ended with a checkpoint that it could not store."""
+    on_failure(campaign, error)
+    stop_if_asked(campaign)
+
+
+def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
+    if not campaign.HasField("closing"):
+        number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
+        spent = f"it has had its {names.counted(most, 'round')}" if number >= most else ""
+        why = _why_no_refill(campaign, spent) if deficit > 0 else ""
+        if deficit > 0 and not why:
+            campaign.rejections_replaced = rejected
+            go_to(campaign, number + 1, pb.STAGE_REFILL)
+            return
+        shortfall = max(deficit - (rejected - campaign.rejections_replaced), 0)
+        campaign.closing.CopyFrom(pb.Closing(shortfall=shortfall, why_short=why))
+    _close(campaign, deficit)
+
+
+def _close(campaign: Campaign, deficit: int) -> None:
+    """What the reviews cost the bank gets one refill, however many rounds are left, so that reviewing ends."""
+    closing = campaign.closing
+    if campaign.pending_reviews:
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            warn(campaign, *findings.warnings(campaign.findings))
+            reason = f"A person must decide on {names.counted(campaign.pending_reviews, 'question')}."
+            become(campaign, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, reason)
+    elif deficit <= 0:
+        _complete(campaign, "No more questions are needed.")
+    elif deficit <= closing.shortfall:
+        _complete_short(campaign, deficit, closing.why_short)
+    elif why := _why_no_refill(campaign, "it has had its closing refill" if closing.refilled else ""):
+        _complete_short(campaign, deficit, why)
+    else:
+        closing.refilled = True
+        go_to(campaign, campaign.checkpoint.round + 1, pb.STAGE_REFILL)
+
+
+def _why_no_refill(campaign: Campaign, spent: str) -> str:
+    if any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
+        return "a recorded solver cannot answer new questions, so there is only one round"
+    if spent or campaign.harden.material_set_id:
+        return spent
+    return "there are no materials to write new questions from"
+
+
+def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
+    threshold = campaign.harden.settings.difficulty_warn_threshold
+    if funnel.accuracy > threshold:
+        warn(
+            campaign,
+            f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
+            f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
+        )
+
+
+def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
+    warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
+    _complete(campaign, "The bank is short of its target size.")
+
+
+def _complete(campaign: Campaign, reason: str) -> None:
+    warn(campaign, *findings.warnings(campaign.findings))
+    if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
+        stop_if_asked(campaign)
+    else:
+        become(campaign, pb.CAMPAIGN_STATE_COMPLETED, reason)
+    go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+
+
+def become(
+    campaign: Campaign,
+    state: pb.CampaignState.ValueType,
+    reason: str = "",
+    cause: PauseCause.ValueType = pb.PAUSE_CAUSE_UNSPECIFIED,
+) -> None:
+    campaign.state, campaign.state_reason, campaign.pause_cause = state, reason, cause
+
+
+def go_to(campaign: Campaign, number: int, stage: pb.Stage.ValueType) -> None:
+    campaign.checkpoint.CopyFrom(Checkpoint(round=number, stage=stage))
+    campaign.ClearField("progress")
+
+
+def warn(campaign: Campaign, *warnings: str) -> None:
+    campaign.warnings.extend([warning for warning in warnings if warning not in campaign.warnings])
+
+
+def _refusal(campaign: Campaign, verb: str) -> PreconditionError:
+    state = names.STATES[campaign.state]
+    return PreconditionError(
+        f"campaign {campaign.campaign_id} is {state}, so it cannot be {verb}", reason="WRONG_STATE"
+    )

@@ -1,0 +1,104 @@
+"""Turns a request into an evaluation campaign, and refuses one that cannot work before it costs a call."""
+
+import secrets
+from collections import Counter
+
+from hardbank.services.orchestrator.campaign import settings, sources
+from hardbank.services.orchestrator.campaign.admission import REPLAYED_AT_ONCE, require_a_prediction, require_materials
+from hardbank.services.orchestrator.campaign.intake import Intake
+from hardbank.services.orchestrator.evaluate import plans
+from hardbank.shared import limits, names
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.config.profiles import LOCAL
+from hardbank.shared.domain.trials import type_scenario
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.rpc.peers import Peers
+from hardbank.v1.agent_gate_pb2 import DescribeSolverRequest
+from hardbank.v1.campaign_pb2 import Campaign, HardenSettings
+from hardbank.v1.comparison_pb2 import DescribeAnalystRequest
+from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL, EvaluateSpec
+from hardbank.v1.model_pb2 import CallLimits, Preflight
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
+from hardbank.v1.verdict_store_pb2 import GetBankRequest
+
+
+async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> Campaign:
+    campaign = Campaign(
+        campaign_id="c-" + secrets.token_hex(6),
+        evaluate=_completed(asked),
+        limits=with_defaults(call_limits),
+        hardbank_version=names.hardbank_version(),
+        material_set_id=asked.material_set_id,
+    )
+    spec = campaign.evaluate
+    campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=spec.bank_id))).bank)
+    intake = await _settle_plan(peers, campaign)
+    await peers.comparison.DescribeAnalyst(DescribeAnalystRequest(analyst=spec.analyst))
+    await _describe_solver(peers, campaign, None)
+    require_materials(campaign, intake, spec.material_set_id)
+    settings.require_prices(campaign)
+    if campaign.solver.predictions_id:
+        campaign.limits.concurrency = call_limits.concurrency or REPLAYED_AT_ONCE
+        await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
+    if campaign.solver.metered:
+        preflight = Preflight(
+            campaign_id=campaign.campaign_id,
+            has_video=intake.has_video,
+            has_materials=bool(spec.material_set_id),
+            limits=campaign.limits,
+        )
+        await _describe_solver(peers, campaign, preflight)
+    return campaign
+
+
+async def open_intake(peers: Peers, spec: EvaluateSpec) -> Intake:
+    return Intake(HardenSettings(), await sources.materials_by_video(peers, spec.material_set_id), flips=False)
+
+
+def _completed(asked: EvaluateSpec) -> EvaluateSpec:
+    spec = EvaluateSpec()
+    spec.CopyFrom(asked)
+    spec.target, spec.line, spec.solver.spec = (
+        spec.target.strip(),
+        spec.line or LINE_OFFICIAL,
+        spec.solver.spec or LOCAL,
+    )
+    if not spec.bank_id:
+        raise InvalidInputError("evaluate.bank_id is required; UploadBank returns one", reason="BAD_SETTING")
+    if not (0 < len(spec.target) <= limits.MAX_ID_LENGTH and spec.target.isprintable()):
+        raise InvalidInputError(
+            f"the target needs a name of 1 to {limits.MAX_ID_LENGTH} printable characters", reason="BAD_SETTING"
+        )
+    if spec.line not in names.LINES:
+        raise InvalidInputError("the line must be official or accelerated", reason="BAD_SETTING")
+    steps = HardenSettings(agent_max_steps=spec.agent_max_steps or None)
+    spec.agent_max_steps = settings.completed(steps).agent_max_steps
+    plans.check_bounds(spec.plan)
+    return spec
+
+
+async def _settle_plan(peers: Peers, campaign: Campaign) -> Intake:
+    spec = campaign.evaluate
+    intake, scenarios = await open_intake(peers, spec), plans.Scenarios(spec.plan)
+    sizes: Counter[str] = Counter()
+    task_types = set()
+    async for question in sources.bank_questions(peers, spec.bank_id):
+        if intake.take(question, 0).verdict.kind == VERDICT_KIND_UNDECIDED:
+            sizes.update(scenarios.of(question))
+            task_types.add(type_scenario(question))
+    if not intake.gated:
+        raise InvalidInputError("the bank holds no questions", reason="EMPTY_BANK")
+    intake.require_work()
+    plan = plans.completed(spec.plan, sizes, task_types)
+    if len(plan.entries) < len(spec.plan.entries):
+        campaign.warnings.append("The plan repeats an entry, which counts once. To ask more often, raise its count.")
+    spec.plan.CopyFrom(plan)
+    campaign.evaluation.plan_fingerprint = plans.fingerprint(spec.target, campaign.input_bank.name, plan)
+    campaign.evaluation.scenario_sizes.update({entry.scenario: sizes[entry.scenario] for entry in plan.entries})
+    return intake
+
+
+async def _describe_solver(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> None:
+    spec = campaign.evaluate
+    request = DescribeSolverRequest(solver=spec.solver, max_steps=spec.agent_max_steps, preflight=preflight)
+    campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(request)).solver)

@@ -1,0 +1,94 @@
+"""The stages that follow the measuring: the analysis, then the comparison.
+
+Each happens once however often its stage runs, because an automatic request takes up the one that is stored.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import grpc
+
+from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.evaluate import events
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1 import comparison_pb2 as pb
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_GENERATING, TRIGGER_AUTO, Generation
+from hardbank.v1.decision_pb2 import DECISION_STATUS_ERROR
+from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED
+
+_QUIET = ("NO_ANALYST", "NO_BASELINE", "NO_ANALYSIS")
+
+
+async def analyse(work: Work) -> Event:
+    service, campaign_id = work.peers.comparison, work.campaign.campaign_id
+
+    async def generate() -> Generation:
+        request = pb.GenerateAnalysisRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
+        generation = (await service.GenerateAnalysis(request, metadata=outgoing())).analysis.generation
+        while generation.status == GENERATION_STATUS_GENERATING:
+            read = await service.GetAnalysis(pb.GetAnalysisRequest(campaign_id=campaign_id, wait=True))
+            generation = read.analysis.generation
+        return generation
+
+    warnings = await _link(work, "analysis", generate, retry=f"hardbank analysis generate {campaign_id}")
+    return lifecycle.stop_if_asked if warnings is None else partial(events.analysed, warnings=warnings)
+
+
+async def compare(work: Work) -> Event:
+    service, campaign_id = work.peers.comparison, work.campaign.campaign_id
+
+    async def generate() -> Generation:
+        request = pb.GenerateComparisonRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
+        generation = (await service.GenerateComparison(request, metadata=outgoing())).comparison.generation
+        while generation.status == GENERATION_STATUS_GENERATING:
+            read = await service.GetComparison(pb.GetComparisonRequest(campaign_id=campaign_id, wait=True))
+            generation = read.comparison.generation
+        return generation
+
+    warnings = await _link(work, "comparison", generate, retry=f"hardbank compare {campaign_id}")
+    if warnings is None:
+        return lifecycle.stop_if_asked
+    return partial(events.compared, outcome="Its whole plan was asked.", warnings=warnings)
+
+
+async def _link(work: Work, what: str, generate: Callable[[], Awaitable[Generation]], retry: str) -> list[str] | None:
+    """Gives the campaign's warnings, or None when it was stopped first. An analyst's failure does not fail it."""
+    if work.campaign.evaluate.line == LINE_ACCELERATED:
+        work.note.say(f"The {what} was skipped: the campaign is on the accelerated line.", skipped="ACCELERATED")
+        return []
+    try:
+        generation = await _unless_stopped(work, generate)
+    except grpc.RpcError as error:
+        refusal = from_rpc_error(error)
+        if refusal.code not in ("FAILED_PRECONDITION", "INVALID_ARGUMENT", "PERMISSION_DENIED"):
+            raise
+        work.note.say(f"The {what} was skipped: {refusal}", skipped=refusal.reason)
+        return [] if refusal.reason in _QUIET else [work.note.summary]
+    if generation is None:
+        work.note.say(f"The campaign was stopped before its {what} was done.")
+        return None
+    if generation.interrupted:
+        raise UnavailableError(generation.error)
+    if generation.error:
+        work.note.status = DECISION_STATUS_ERROR
+        work.note.say(f"The {what} failed: {generation.error.rstrip('.')}. To try again: {retry}")
+        return [work.note.summary]
+    work.note.say(f"The {what} was left to {generation.model}, and has ended.", generation_id=generation.generation_id)
+    return []
+
+
+async def _unless_stopped(work: Work, generate: Callable[[], Awaitable[Generation]]) -> Generation | None:
+    if work.stopping.is_set():
+        return None
+    generating, stopped = asyncio.ensure_future(generate()), asyncio.create_task(work.stopping.wait())
+    try:
+        await asyncio.wait([generating, stopped], return_when=asyncio.FIRST_COMPLETED)
+        return generating.result() if generating.done() else None
+    finally:
+        generating.cancel()
+        stopped.cancel()

@@ -1,0 +1,133 @@
+"""The stages that measure a solver: check the bank, wait for an offset, and ask what is due then."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from hardbank.services.orchestrator.campaign import lifecycle, sources
+from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
+from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.evaluate import events, plans
+from hardbank.services.orchestrator.evaluate.admission import open_intake
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared import names
+from hardbank.shared.batching import MESSAGE_BUDGET
+from hardbank.shared.domain.questions import grading_error
+from hardbank.shared.domain.trials import blank_trial
+from hardbank.shared.domain.verdicts import decided
+from hardbank.shared.rpc.paging import pages
+from hardbank.v1.agent_gate_pb2 import Shard
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.evaluation_pb2 import PlanEntry
+from hardbank.v1.trial_pb2 import Trial
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECIDED, Entry
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, ListTrialsRequest
+
+_ENTRIES_PER_CALL = 500
+_CLOCK_SECONDS = 30  # The wall clock is read again this often, since the machine may have slept.
+_LATE_SECONDS = 300
+
+Done = set[tuple[int, int, str]]
+
+
+async def check(work: Work) -> Event:
+    """Enters the questions that the plan covers, and those that no plan could, with the reason."""
+    campaign, spec = work.campaign, work.campaign.evaluate
+    intake, scenarios = await open_intake(work.peers, spec), plans.Scenarios(spec.plan)
+    planned = set(campaign.evaluation.scenario_sizes)
+    work.progress.total = campaign.input_bank.question_count
+    entries: list[Entry] = []
+    async for question in sources.bank_questions(work.peers, spec.bank_id):
+        if (within := scenarios.of(question) & planned) or grading_error(question):
+            entries.append(entry := intake.take(question, work.progress.done))
+            if entry.verdict.kind == VERDICT_KIND_UNDECIDED:
+                reason = f"It is row {question.row} of the bank, and is evaluated in: {', '.join(sorted(within))}."
+                entry.verdict.CopyFrom(decided(VERDICT_KIND_NOT_GATED, reason))
+        work.progress.done += 1
+        if len(entries) == _ENTRIES_PER_CALL:
+            await work.add_entries(entries)
+            entries = []
+    await work.add_entries(entries)
+    work.note.say(f"The plan covers {names.counted(len(intake.to_ask), 'question')} that can be graded.")
+    return partial(events.checked, warnings=intake.warnings())
+
+
+async def wait(work: Work) -> Event:
+    due = work.campaign.evaluation.due_time
+    while (left := due.ToNanoseconds() / 1e9 - time.time()) > 0 and not work.stopping.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(work.stopping.wait(), min(left, _CLOCK_SECONDS))
+    if work.stopping.is_set():
+        work.note.say(f"The wait for {due.ToJsonString()} was stopped.")
+        return lifecycle.stop_if_asked
+    work.note.say(f"The offset of {_offset(work.campaign):,} s came due at {due.ToJsonString()}.", late_seconds=-left)
+    late = ["Some of the plan was asked more than five minutes late."] if -left > _LATE_SECONDS else []
+    return partial(events.due, warnings=late)
+
+
+async def ask(work: Work) -> Event:
+    campaign, offset = work.campaign, _offset(work.campaign)
+    due = {at: entry for at, entry in enumerate(campaign.evaluate.plan.entries) if entry.offset_seconds == offset}
+    listing = pages(
+        work.peers.verdict_store.ListTrials,
+        ListTrialsRequest(campaign_id=campaign.campaign_id, first_plan_entry=min(due)),
+    )
+    done = {(trial.plan_entry, trial.repeat, trial.question_id) async for page in listing for trial in page.trials}
+    planned = sum(campaign.evaluation.scenario_sizes[entry.scenario] * entry.count for entry in due.values())
+    work.progress.total = planned - len(done)
+    await Feeder(work).feed(_shards(work, due, done))
+    work.note.say(f"At the offset of {offset:,} s, {len(done) + work.progress.done:,} of {planned:,} trials are done.")
+    if work.stopping.is_set():
+        return lifecycle.stop_if_asked
+    now = Timestamp()
+    now.GetCurrentTime()
+    return partial(events.asked, now=now)
+
+
+def _offset(campaign: Campaign) -> int:
+    return plans.offsets(campaign.evaluate.plan)[campaign.evaluation.offsets_done]
+
+
+async def _shards(work: Work, due: dict[int, PlanEntry], done: Done) -> AsyncIterator[Shard]:
+    shard, weight = _empty_shard(work.campaign), 0
+    async for entry, trial in _trials(work, due):
+        if (trial.plan_entry, trial.repeat, trial.question_id) in done:
+            continue
+        shard.entries.append(entry)
+        shard.trials.append(trial)
+        weight += entry.ByteSize()
+        if len(shard.entries) == SHARD_SIZE or weight >= MESSAGE_BUDGET:
+            yield shard
+            shard, weight = _empty_shard(work.campaign), 0
+    if shard.entries:
+        yield shard
+
+
+async def _trials(work: Work, due: dict[int, PlanEntry]) -> AsyncIterator[tuple[Entry, Trial]]:
+    """One pass over the bank for each repeat, so that a short outage does not take all of one question's."""
+    scenarios = plans.Scenarios(work.campaign.evaluate.plan)
+    for repeat in range(1, max(planned.count for planned in due.values()) + 1):
+        request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_NOT_GATED)
+        async for page in pages(work.peers.verdict_store.ListEntries, request):
+            for entry in page.entries:
+                within = scenarios.of(entry.question)
+                for at, planned in due.items():
+                    if planned.scenario in within and repeat <= planned.count:
+                        trial = blank_trial(entry)
+                        trial.plan_entry, trial.repeat, trial.scenario = at, repeat, planned.scenario
+                        yield entry, trial
+
+
+def _empty_shard(campaign: Campaign) -> Shard:
+    return Shard(
+        campaign_id=campaign.campaign_id,
+        solver=campaign.evaluate.solver,
+        solver_info=campaign.solver,
+        max_steps=campaign.evaluate.agent_max_steps,
+        limits=campaign.limits,
+        fresh=True,
+    )

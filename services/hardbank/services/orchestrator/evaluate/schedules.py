@@ -1,0 +1,142 @@
+"""Schedules: their RPCs, and the timer with which a server starts their campaigns.
+
+DBOS's own cron is not used, because it would also fire inside any command that happens to load DBOS.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from hardbank.services.orchestrator import store
+from hardbank.services.orchestrator.evaluate import admission
+from hardbank.services.orchestrator.evaluate.cron import next_tick
+from hardbank.services.orchestrator.store import Campaigns
+from hardbank.shared.database import failures
+from hardbank.shared.database.idempotency import Request
+from hardbank.shared.domain.campaigns import AT_WORK
+from hardbank.shared.errors import NotFoundError, OverloadedError
+from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import as_ours
+from hardbank.v1 import orchestrator_pb2 as pb
+from hardbank.v1.evaluation_pb2 import Schedule
+
+_log = logging.getLogger(__name__)
+_columns = store.schedules.c
+_CLOCK_SECONDS = 30
+_RETRY_SECONDS = 5
+
+Create = Callable[[pb.CreateCampaignRequest, str], Awaitable[pb.CreateCampaignResponse]]
+
+
+class Schedules:
+    def __init__(self, campaigns: Campaigns, peers: Peers, create: Create) -> None:
+        self._campaigns = campaigns
+        self._peers = peers
+        self._create = create
+        self._changed = asyncio.Event()
+        self._timer: asyncio.Task[None] | None = None
+
+    async def add(self, request: pb.CreateScheduleRequest) -> pb.CreateScheduleResponse:
+        """Checks all that a campaign's start would, so that a mistake shows now and not next week."""
+        once = Request(request.request_id, digest(request), pb.CreateScheduleResponse)
+        given = request.schedule
+        schedule = Schedule(
+            schedule_id="s-" + secrets.token_hex(6),
+            cron=given.cron.strip(),
+            time_zone=given.time_zone or "UTC",
+            evaluate=given.evaluate,
+            limits=given.limits,
+        )
+        schedule.create_time.GetCurrentTime()
+        _advance(schedule)
+        await admission.admit(self._peers, schedule.evaluate, schedule.limits)
+
+        def insert(db: sa.Connection) -> pb.CreateScheduleResponse:
+            db.execute(store.schedules.insert().values(schedule_id=schedule.schedule_id, **_changing(schedule)))
+            return pb.CreateScheduleResponse(schedule=schedule)
+
+        response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: insert(db)))
+        self._changed.set()
+        return response
+
+    async def listing(self, request: pb.ListSchedulesRequest) -> pb.ListSchedulesResponse:
+        query = sa.select(_columns.seq, _columns.body)
+        found, token = await self._campaigns.read(lambda db: Page(request).read(db, query, _columns.seq, Schedule))
+        return pb.ListSchedulesResponse(schedules=found, next_page_token=token)
+
+    async def remove(self, request: pb.DeleteScheduleRequest) -> pb.DeleteScheduleResponse:
+        def delete(db: sa.Connection) -> pb.DeleteScheduleResponse:
+            if not db.execute(store.schedules.delete().where(_columns.schedule_id == request.schedule_id)).rowcount:
+                raise NotFoundError(f'there is no schedule "{request.schedule_id}"', reason="NO_SUCH_SCHEDULE")
+            return pb.DeleteScheduleResponse()
+
+        once = Request(request.request_id, digest(request), pb.DeleteScheduleResponse)
+        return await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: delete(db)))
+
+    async def start(self) -> None:
+        self._timer = asyncio.create_task(self._keep_time())
+
+    async def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            await asyncio.wait([self._timer])
+
+    async def _keep_time(self) -> None:
+        while True:
+            self._changed.clear()
+            try:
+                pause = await self._fire_soonest()
+            except Exception as error:
+                _log.error("a schedule could not be kept, and will be tried again: %s", as_ours(error) or repr(error))
+                pause = _RETRY_SECONDS
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), pause)
+
+    async def _fire_soonest(self) -> float:
+        """Gives how long to wait. However many ticks were missed while no server ran, they start one campaign."""
+        query = sa.select(_columns.body).order_by(_columns.due_ns).limit(1)
+        if (body := await self._campaigns.read(lambda db: db.scalar(query))) is None:
+            return _CLOCK_SECONDS
+        schedule = Schedule.FromString(body)
+        if (left := (schedule.due_time.ToDatetime(UTC) - datetime.now(UTC)).total_seconds()) > 0:
+            return min(left, _CLOCK_SECONDS)
+        unmoved = _columns.due_ns == schedule.due_time.ToNanoseconds()  # Another replica may be at this tick too.
+        schedule.last_problem = await self._fire(schedule)
+        _advance(schedule)
+        update = store.schedules.update().where(_columns.schedule_id == schedule.schedule_id, unmoved)
+        await self._campaigns.write(lambda db: db.execute(update.values(_changing(schedule))))
+        return 0
+
+    async def _fire(self, schedule: Schedule) -> str:
+        """Gives why no campaign began. The request id names the tick, so a crash cannot start it twice."""
+        tick = schedule.due_time.ToJsonString()
+        with suppress(NotFoundError):
+            if (await self._campaigns.get(schedule.last_campaign_id)).state in AT_WORK:
+                return f"The tick of {tick} was skipped, because {schedule.last_campaign_id} was still at work."
+        request = pb.CreateCampaignRequest(
+            evaluate=schedule.evaluate, limits=schedule.limits, request_id=f"{schedule.schedule_id}/{tick}"
+        )
+        try:
+            schedule.last_campaign_id = (await self._create(request, schedule.schedule_id)).campaign.campaign_id
+        except Exception as error:
+            failure = as_ours(error)
+            if failure and failure.reason in ("UNREACHABLE", failures.UNREACHABLE, OverloadedError.REASON):
+                raise
+            _log.error("schedule %s started no campaign: %s", schedule.schedule_id, failure or repr(error))
+            return f"The tick of {tick} started no campaign: {failure or repr(error)}"
+        return ""
+
+
+def _advance(schedule: Schedule) -> None:
+    schedule.due_time.FromDatetime(next_tick(schedule.cron, schedule.time_zone, datetime.now(UTC)))
+
+
+def _changing(schedule: Schedule) -> dict[str, object]:
+    return {"due_ns": schedule.due_time.ToNanoseconds(), "body": schedule.SerializeToString()}

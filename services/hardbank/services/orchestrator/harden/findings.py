@@ -1,0 +1,44 @@
+"""What hardening did to a bank: its shortcuts and its mix, before and after."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
+from hardbank.v1.findings_pb2 import BankFindings, MixShift
+from hardbank.v1.question_pb2 import Question
+
+_GROUPS_LISTED = 20
+_NOTABLE_SHIFT = 0.2
+_LEAST_QUESTIONS = 50
+
+
+def bank_findings(before: Sequence[Question], after: Sequence[Question]) -> BankFindings:
+    return BankFindings(
+        shortcuts_before=audit_shortcuts(before),
+        shortcuts_after=audit_shortcuts(after),
+        task_types=_shift((each.task_type for each in before), (each.task_type for each in after)),
+        videos=_shift((each.video_id for each in before), (each.video_id for each in after)),
+    )
+
+
+def warnings(findings: BankFindings) -> list[str]:
+    found = shortcut_warnings(findings.shortcuts_after, "the final bank")
+    sizeable = any(each.accuracy.count >= _LEAST_QUESTIONS for each in findings.shortcuts_after.shortcuts)
+    if sizeable and findings.task_types.distance > _NOTABLE_SHIFT:
+        most = findings.task_types.shares[0]
+        found.append(
+            f'The mix of task types has shifted: "{most.name}" went from {most.before:.0%} to {most.after:.0%}.'
+        )
+    return found
+
+
+def _shift(before: Iterable[str], after: Iterable[str]) -> MixShift:
+    was, now = Counter(before), Counter(after)
+    shift = MixShift(groups=len(was), groups_lost=len(was.keys() - now.keys()))
+    if was and now:
+        sizes = was.total(), now.total()
+        shares = {name: (was[name] / sizes[0], now[name] / sizes[1]) for name in was | now}
+        shift.distance = sum(abs(one - other) for one, other in shares.values()) / 2
+        for name in sorted(shares, key=lambda name: (-abs(shares[name][0] - shares[name][1]), name))[:_GROUPS_LISTED]:
+            shift.shares.add(name=name, before=shares[name][0], after=shares[name][1])
+    return shift

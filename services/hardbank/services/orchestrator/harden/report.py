@@ -1,0 +1,57 @@
+"""A campaign's figures, as a pure function of its tally."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from hardbank.services.orchestrator.harden import caveats
+from hardbank.shared import names
+from hardbank.shared.calls.spending import total
+from hardbank.shared.domain.verdicts import FILLS_THE_BANK
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.findings_pb2 import AuditResult
+from hardbank.v1.report_pb2 import Funnel, Report
+from hardbank.v1.verdict_pb2 import GRADE_RIGHT
+from hardbank.v1.verdict_store_pb2 import GetTallyResponse, TallyCell
+
+
+def build_report(
+    campaign: Campaign, tally: GetTallyResponse, audit: AuditResult | None = None, through_round: int = 0
+) -> Report:
+    cells = [cell for cell in tally.cells if not through_round or cell.round <= through_round]
+    by_round: dict[int, list[TallyCell]] = defaultdict(list)
+    by_type: dict[str, list[TallyCell]] = defaultdict(list)
+    for cell in cells:
+        by_round[cell.round].append(cell)
+        if cell.round == 1:
+            by_type[cell.task_type].append(cell)
+    report = Report(
+        campaign=campaign,
+        overall=funnel(cells),
+        rounds=[funnel(by_round[number]) for number in sorted(by_round)],
+        task_types={task_type: funnel(group) for task_type, group in by_type.items()},
+        calls=tally.calls,
+        spend=total(tally.spend.values()),
+        spend_by_role=tally.spend,
+        audit=audit,
+    )
+    report.checks.extend(caveats.checks(campaign, report))
+    report.caveats.extend(caveats.caveats(campaign, report))
+    return report
+
+
+def funnel(cells: Iterable[TallyCell]) -> Funnel:
+    whole = Funnel(verdicts=dict.fromkeys(names.VERDICTS.values(), 0))
+    for cell in cells:
+        whole.questions += cell.count
+        whole.verdicts[names.VERDICTS[cell.verdict]] += cell.count
+        whole.kept += cell.count * cell.kept
+        whole.answered += cell.count * bool(cell.grade)
+        whole.right += cell.count * (cell.grade == GRADE_RIGHT)
+    if whole.answered:
+        whole.accuracy = whole.right / whole.answered
+    return whole
+
+
+def deficit(campaign: Campaign, tally: GetTallyResponse) -> int:
+    """Ungated questions that are copied in do not count towards the target."""
+    return campaign.target_size - sum(cell.count for cell in tally.cells if cell.verdict in FILLS_THE_BANK)

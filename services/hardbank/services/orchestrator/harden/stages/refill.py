@@ -1,0 +1,124 @@
+"""The stage that opens a later round: MirrorGen writes the deficit."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import grpc
+
+from hardbank.services.orchestrator.campaign import lifecycle, sources
+from hardbank.services.orchestrator.campaign.intake import Intake
+from hardbank.services.orchestrator.campaign.settings import axis_table
+from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.harden.briefs import Briefs
+from hardbank.services.orchestrator.harden.refill_plan import RefillPlan
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared import names
+from hardbank.shared.errors import CallFailedError
+from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.campaign_pb2 import Refill
+from hardbank.v1.decision_pb2 import DECISION_KIND_LEARNING
+from hardbank.v1.materials_pb2 import Material
+from hardbank.v1.mirror_gen_pb2 import Brief, WriteQuestionsRequest
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, Critique, QuestionDrafts
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
+
+_DRAFTS_PER_MODEL_CALL = 3  # A pause waits for the call to end.
+_DRAFTS_PER_LOCAL_CALL = 1000
+
+
+async def run(work: Work) -> Event:
+    campaign, number = work.campaign, work.campaign.checkpoint.round
+    request = ListEntriesRequest(campaign_id=campaign.campaign_id, through_round=number - 1)
+    entries = [entry async for page in pages(work.peers.verdict_store.ListEntries, request) for entry in page.entries]
+    bank = [question async for question in sources.bank_questions(work.peers, campaign.harden.bank_id)]
+    materials = await sources.materials_by_video(work.peers, campaign.material_set_id)
+    axes = axis_table(campaign.harden.settings)
+    plan = RefillPlan(bank, entries, axes)
+    briefs = Briefs([entry for entry in entries if entry.verdict.kind != VERDICT_KIND_NOT_GATED], axes)
+    refill = Refill(round=number, wanted=campaign.target_size - plan.kept - campaign.closing.shortfall)
+    if campaign.writer.metered and briefs.tried:
+        _note_learning(work, briefs)
+
+    written = await _Commissioner(work, plan, briefs, materials).write(refill)
+    if work.stopping.is_set():
+        work.note.say(f"The refill for round {number} was stopped. What it wrote so far is stored.")
+        return lifecycle.stop_if_asked
+    refill.written = len(written)
+    intake = Intake(campaign.harden.settings, materials)
+    await work.add_entries(
+        [
+            intake.take(draft, position, number, critique)
+            for position, (draft, critique) in enumerate(written, len(entries))
+        ]
+    )
+    work.note.say(
+        f"The refill for round {number} wrote {refill.written:,} of {names.counted(refill.wanted, 'question')}.",
+        decline_reasons=dict(refill.decline_reasons),
+    )
+    return partial(lifecycle.refilled, refill=refill)
+
+
+def _note_learning(work: Work, briefs: Briefs) -> None:
+    ranked = sorted(briefs.tried, key=lambda name: (-briefs.weight(name), name))
+    with work.audit.decision("weigh_sub_patterns", DECISION_KIND_LEARNING, tried=briefs.tried) as note:
+        record = ", ".join(f"{name or 'plain'} {briefs.survived[name]} of {briefs.tried[name]}" for name in ranked)
+        weights = {name or "plain": round(briefs.weight(name), 3) for name in ranked}
+        note.say(f"Sub-patterns are asked for in proportion to how many survived: {record}.", weights=weights)
+
+
+class _Commissioner:
+    def __init__(self, work: Work, plan: RefillPlan, briefs: Briefs, materials: Mapping[str, Material]) -> None:
+        self._work = work
+        self._plan = plan
+        self._briefs = briefs
+        self._materials = materials
+        self._by_model = work.campaign.writer.metered
+
+    async def write(self, refill: Refill) -> list[tuple[Question, Critique]]:
+        """What one video cannot give is asked of the others, until none can."""
+        self._work.progress.total = refill.wanted
+        most = _DRAFTS_PER_MODEL_CALL if self._by_model else _DRAFTS_PER_LOCAL_CALL
+        written: list[tuple[Question, Critique]] = []
+        if not self._plan.materials:
+            refill.decline_reasons["the materials cover none of the gated videos"] = 0
+        while not self._work.stopping.is_set() and (quotas := self._plan.quotas(refill.wanted - len(written), most)):
+            calls = [partial(self._ask, video_id, self._briefs_for(video_id, n)) for video_id, n in quotas.items()]
+            for video_id, drafts in zip(quotas, await self._work.side_by_side(calls), strict=True):
+                if drafts is None:
+                    continue
+                for draft, critique in zip(drafts.questions, drafts.critiques, strict=True):
+                    self._plan.adopt(draft, keep_task_type=self._by_model)
+                    written.append((draft, critique))
+                # A model that declines one brief may well take the next.
+                if len(drafts.questions) < (1 if self._by_model else quotas[video_id]):
+                    self._plan.exhaust(video_id)
+                    refill.decline_reasons[drafts.decline_reason] += 1
+        return written
+
+    def _briefs_for(self, video_id: str, count: int) -> list[Brief]:
+        if not self._by_model:
+            return [Brief()] * count
+        with_frames = self._work.campaign.writer.sees_frames and self._materials[video_id].has_video
+        return [self._briefs.next(video_id, with_frames=with_frames) for _ in range(count)]
+
+    async def _ask(self, video_id: str, briefs: Sequence[Brief]) -> QuestionDrafts:
+        work = self._work
+        request = WriteQuestionsRequest(
+            commission=sources.commission(work.campaign),
+            video_id=video_id,
+            material_id=self._plan.materials[video_id],
+            briefs=briefs,
+            option_count=self._plan.option_count,
+            earlier=self._plan.earlier[video_id],
+        )
+        try:
+            drafts = (await work.peers.mirror_gen.WriteQuestions(request, metadata=outgoing())).drafts
+        except grpc.RpcError as error:
+            if not (work.campaign.give_up and isinstance(from_rpc_error(error), CallFailedError)):
+                raise
+            drafts = QuestionDrafts(decline_reason="the writer's calls failed")
+        work.progress.done += len(drafts.questions)
+        return drafts

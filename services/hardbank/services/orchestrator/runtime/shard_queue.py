@@ -1,0 +1,155 @@
+"""Spreads a campaign's shards over the replicas, through a DBOS queue.
+
+A shard that is lost is never replayed. Its stage starts again instead, from the verdicts that were stored.
+"""
+
+import asyncio
+import base64
+import contextvars
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Any
+
+from dbos import DBOS, SetWorkflowID
+
+from hardbank.services.orchestrator.campaign import lifecycle, shard_stream
+from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat, Metadata, Verdicts
+from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.runtime import workflow_ids
+from hardbank.services.orchestrator.store import Campaigns
+from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import as_ours, rebuilt
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.agent_gate_pb2 import Shard
+
+_log = logging.getLogger(__name__)
+
+QUEUE = "shards"
+_POLL_SECONDS = 0.25
+_TETHER = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
+_VERDICTS = "verdicts"
+_DECLINED = "declined"
+_FAILURE = "failure"
+
+
+class ShardQueue:
+    """Create this before DBOS launches."""
+
+    def __init__(self, campaigns: Campaigns, peers: Peers, lease_seconds: float) -> None:
+        self.working: dict[asyncio.Task[Any], asyncio.Event] = {}  # With what tells each to stop.
+        self._campaigns = campaigns
+        self._peers = peers
+        self._tether_seconds = lease_seconds * _TETHER
+        self._leaving = False
+
+        @DBOS.workflow(name=workflow_ids.SHARD)
+        async def shard(encoded: str, run: int, metadata: dict[str, str]) -> Any:
+            stopping, task = asyncio.Event(), asyncio.current_task()
+            if self._leaving or task is None:
+                return {_DECLINED: True}
+            task.set_name(DBOS.workflow_id)
+            self.working[task] = stopping
+            task.add_done_callback(self.working.pop)
+            given = Shard.FromString(base64.b64decode(encoded))
+            return await DBOS.run_step_async({"name": "judge"}, self._work_on, given, run, _sent(metadata), stopping)
+
+        self._workflow = shard
+
+    async def open(self) -> None:
+        await DBOS.register_queue_async(QUEUE, polling_interval_sec=_POLL_SECONDS)
+
+    def leave(self) -> None:
+        """This replica ends its shards with the calls in flight, and takes no more."""
+        self._leaving = True
+        for stopping in self.working.values():
+            stopping.set()
+
+    async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[Verdicts, None]:
+        """Yields the verdicts as the replica that took the shard tells of them."""
+        told: set[str] = set()
+        outcome: dict[str, Any] = {_DECLINED: True}
+        while outcome.get(_DECLINED) and not work.stopping.is_set():
+            workflow_id = workflow_ids.new_for_shard(work.campaign.campaign_id, work.campaign.run)
+            await self._enqueue(workflow_id, shard, work.campaign.run)
+            ended = None
+            while ended is None:
+                await asyncio.sleep(_POLL_SECONDS)
+                ended = await _outcome(workflow_id, withdraw=work.stopping.is_set())
+                news = ended.get(_VERDICTS) if ended else await DBOS.get_event_async(workflow_id, _VERDICTS, 0)
+                if fresh := {name: kind for name, kind in (news or {}).items() if name not in told}:
+                    told.update(fresh)
+                    yield fresh
+            await DBOS.delete_workflow_async(workflow_id)
+            outcome = ended
+        if _FAILURE in outcome:
+            raise rebuilt(*outcome[_FAILURE])
+        if len(told) < len(shard.entries):
+            work.stopping.set()  # Its replica may have heard of a pause first.
+
+    async def _enqueue(self, workflow_id: str, shard: Shard, run: int) -> None:
+        metadata = {key: value if isinstance(value, str) else value.decode() for key, value in outgoing()}
+
+        async def enqueue() -> None:
+            with SetWorkflowID(workflow_id):
+                encoded = base64.b64encode(shard.SerializeToString()).decode()
+                await DBOS.enqueue_workflow_async(QUEUE, self._workflow, encoded, run, metadata)
+
+        await asyncio.create_task(enqueue(), context=contextvars.Context())  # A step may start no workflow.
+
+    async def _work_on(self, shard: Shard, run: int, metadata: Metadata, stopping: asyncio.Event) -> dict[str, Any]:
+        """Failures come back as values: DBOS would replay an exception as another type."""
+        verdicts: dict[str, Any] = {}
+        heartbeat = Heartbeat(self._tether_seconds)
+        attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping, heartbeat))
+        try:
+            if not await self._is_called_off(shard.campaign_id, run):
+                async with aclosing(shard_stream.judge(self._peers, shard, stopping, metadata, heartbeat)) as stream:
+                    async for more in stream:
+                        verdicts.update(more)
+            if len(verdicts) < len(shard.entries) and not await self._is_called_off(shard.campaign_id, run):
+                raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
+        except Exception as error:
+            if (failure := as_ours(error)) is None:
+                _log.error("a shard of campaign %s failed", shard.campaign_id, exc_info=error)
+                failure = HardbankError(repr(error))
+            return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
+        finally:
+            attendant.cancel()
+        return {_VERDICTS: verdicts}
+
+    async def _attend(
+        self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat
+    ) -> None:
+        """Tells of new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
+        told = 0
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(Exception):  # The shard's own calls find out about an outage.
+                if await self._is_called_off(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
+                    stopping.set()
+                heartbeat.renewed.set()
+                if told < (known := len(verdicts)):
+                    await DBOS.set_event_async(_VERDICTS, dict(verdicts))
+                    told = known
+
+    async def _is_called_off(self, campaign_id: str, run: int) -> bool:
+        return lifecycle.should_stop(await self._campaigns.get(campaign_id), run)
+
+
+async def _outcome(workflow_id: str, *, withdraw: bool = False) -> dict[str, Any] | None:
+    """None while it is under way. With `withdraw`, one that no replica has taken counts as declined."""
+    found = await DBOS.list_workflows_async(workflow_ids=[workflow_id], load_input=False)
+    status = found[0].status if found else ""
+    if withdraw and status == "ENQUEUED":
+        return {_DECLINED: True}
+    if status in workflow_ids.ACTIVE:
+        return None
+    if status == "SUCCESS" and isinstance(output := found[0].output, dict):
+        return output
+    return {_FAILURE: [UnavailableError.code, "UNREACHABLE", "the replica that had one of its shards is gone"]}
+
+
+def _sent(metadata: dict[str, str]) -> Metadata:
+    return [(key, value.encode() if key.endswith("-bin") else value) for key, value in metadata.items()]

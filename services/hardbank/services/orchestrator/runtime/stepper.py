@@ -1,0 +1,145 @@
+"""Runs the stage at a campaign's checkpoint, and stores the next checkpoint."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
+from functools import partial
+from weakref import WeakValueDictionary
+
+import sqlalchemy as sa
+
+from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign.lifecycle import if_current_run, label, should_stop
+from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
+from hardbank.services.orchestrator.evaluate import chain, measure
+from hardbank.services.orchestrator.harden import audit_sample
+from hardbank.services.orchestrator.harden.stages import caption, check, gates, publish, refill
+from hardbank.services.orchestrator.store import Campaigns, Event
+from hardbank.shared import names
+from hardbank.shared.database import failures
+from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import as_ours
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.telemetry.context import Subject, about, under
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign, Progress
+from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
+
+_log = logging.getLogger(__name__)
+
+_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CAPTION: caption.run,
+    pb.STAGE_CHECK: check.run,
+    pb.STAGE_REFILL: refill.run,
+    pb.STAGE_GATES: gates.run,
+    pb.STAGE_PUBLISH: publish.run,
+}
+_EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CHECK: measure.check,
+    pb.STAGE_WAIT: measure.wait,
+    pb.STAGE_ASK: measure.ask,
+    pb.STAGE_ANALYSE: chain.analyse,
+    pb.STAGE_COMPARE: chain.compare,
+}
+_PROGRESS_SECONDS = 0.25
+_TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
+_RETRY_SECONDS = 2
+
+
+class Stepper:
+    def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit) -> None:
+        self.judge: Judge = judge_here
+        self.await_turn: Callable[[str, int], Awaitable[None]] | None = None  # For work in other processes.
+        self._campaigns = campaigns
+        self._peers = peers
+        self._audit = audit
+        # A run that was resumed while it was still draining waits for its calls, rather than repeating them.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def step(self, campaign_id: str, run: int, expected: str) -> str:
+        """Gives the label of the next step. A step that is replayed after its checkpoint was stored does nothing."""
+        # `await_turn` waits for earlier runs to end, which they cannot do while they wait for this lock.
+        turn = nullcontext() if self.await_turn else self._turns.setdefault(campaign_id, asyncio.Lock())
+        async with turn:
+            campaign = await self._campaigns.get(campaign_id)
+            if label(campaign, run) == expected:
+                root = campaign.root_span_id
+                with under(campaign.trace_id, root), about(Subject(campaign_id, campaign.checkpoint.round)):
+                    event = await self._outcome(campaign)
+                await self._audit.flush()
+                campaign = await self._campaigns.update(campaign_id, partial(if_current_run, run, event))
+            return label(campaign, run)
+
+    async def crashed(self, campaign_id: str, run: int, error: Exception) -> None:
+        """A step or its checkpoint could not be stored. After an outage, the supervisor starts a new run."""
+        failure = _failure(campaign_id, error)
+        if not isinstance(failure, UnavailableError):
+            try:
+                await self._campaigns.update(
+                    campaign_id, partial(if_current_run, run, partial(lifecycle.crashed, error=failure))
+                )
+            except HardbankError:
+                _log.error("campaign %s has stopped, because %s", campaign_id, failure)
+                self._campaigns.unstored[campaign_id, run] = failure
+
+    async def _outcome(self, campaign: Campaign) -> Event:
+        """Failures come back as events: DBOS would replay an exception as another type."""
+        tries = 0
+        while True:
+            progress = Progress()
+            try:
+                if self.await_turn:
+                    await self.await_turn(campaign.campaign_id, campaign.run)
+                return await self._run_stage(campaign, progress)
+            except Exception as error:
+                failure = _failure(campaign.campaign_id, error)
+            # The gates count only what is new. Other stages count stored work again, so theirs is no progress.
+            tries = 1 if progress.done and campaign.checkpoint.stage == pb.STAGE_GATES else tries + 1
+            stopping = should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
+            if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
+                return partial(lifecycle.on_failure, error=failure)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _run_stage(self, campaign: Campaign, progress: Progress) -> Event:
+        stage = campaign.checkpoint.stage
+        with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
+            work = Work(campaign, self._peers, self._audit, note, progress=progress, judge=self.judge)
+            if should_stop(campaign, campaign.run):
+                work.stopping.set()
+            async with asyncio.TaskGroup() as group:
+                attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
+                event = await (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[stage](work)
+                await audit_sample.draw_at_the_end(self._peers, campaign, event)
+                for attendant in attendants:
+                    attendant.cancel()
+        return event
+
+    async def _relay_stop(self, work: Work) -> None:
+        async for latest in self._campaigns.follow(work.campaign.campaign_id):
+            if should_stop(latest, work.campaign.run):
+                work.stopping.set()
+
+    async def _relay_progress(self, work: Work) -> None:
+        def show(campaign: Campaign) -> None:
+            campaign.progress.CopyFrom(work.progress)
+
+        shown = work.campaign
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            if shown.progress != work.progress:
+                with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
+                    shown = await self._campaigns.update(
+                        shown.campaign_id, partial(if_current_run, work.campaign.run, show)
+                    )
+
+
+def _failure(campaign_id: str, error: BaseException) -> HardbankError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, sa.exc.DBAPIError):
+        return failures.as_ours(error, "of workflows")
+    if (failure := as_ours(error)) is None:
+        _log.error("campaign %s failed", campaign_id, exc_info=error)
+    return failure or HardbankError(repr(error))

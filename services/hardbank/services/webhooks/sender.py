@@ -1,0 +1,118 @@
+"""One attempt at one delivery."""
+
+import asyncio
+import random
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from hardbank.services.webhooks import store
+from hardbank.services.webhooks.destinations import AllowList
+from hardbank.services.webhooks.messages import wait_before_retry
+from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.database.engine import Database
+from hardbank.shared.errors import HardbankError
+from hardbank.v1 import webhook_pb2 as pb
+
+if TYPE_CHECKING:
+    import aiohttp
+
+_TIMEOUT_SECONDS = 15
+
+
+class _Outcome(NamedTuple):
+    status: int
+    error: str
+    retry_after: str = ""
+
+
+class Sender:
+    def __init__(self, database: Database, config: HardbankSection) -> None:
+        self.allowed = AllowList(config.webhook_allow)
+        self._database = database
+        self._first_wait = config.webhook_retry_seconds
+        self._session: aiohttp.ClientSession | None = None
+        # One at a time for each webhook: a healthy receiver gets events in order, and a slow one holds up no other.
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def attempt(self, seq: int, made: int) -> float | None:
+        """The seconds until the next attempt, or None if there is none. A logged attempt is not made again."""
+        if (waiting := await self._parcel(seq)) is None:
+            return None
+        async with self._turns[waiting.delivery.webhook_id]:
+            if (parcel := await self._parcel(seq)) is None:  # Its webhook was deleted meanwhile.
+                return None
+            delivery = parcel.delivery
+            if len(delivery.attempts) <= made:
+                log = partial(self._log, await self._outcome(parcel))
+                delivery = await self._database.write(lambda db: store.update(db, seq, log))
+        if delivery.state != pb.DELIVERY_STATE_PENDING:
+            return None
+        return max(0, delivery.next_attempt_time.ToNanoseconds() / 1e9 - time.time())
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def _parcel(self, seq: int) -> store.PendingDelivery | None:
+        return await asyncio.shield(self._database.read(lambda db: store.parcel(db, seq)))
+
+    async def _outcome(self, parcel: store.PendingDelivery) -> _Outcome:
+        """Errors are put in our own words, since the library's quote the address."""
+        import aiohttp
+
+        try:
+            return await self._post(parcel)
+        except HardbankError as error:
+            return _Outcome(0, str(error))
+        except TimeoutError:
+            return _Outcome(0, f"no answer in {_TIMEOUT_SECONDS} s")
+        except aiohttp.ClientSSLError:
+            return _Outcome(0, "TLS failed, or the certificate is not trusted")
+        except aiohttp.ClientConnectorError:
+            return _Outcome(0, "could not connect")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return _Outcome(0, f"the request failed with {type(error).__name__}")
+
+    async def _post(self, parcel: store.PendingDelivery) -> _Outcome:
+        import aiohttp
+        from standardwebhooks import Webhook
+        from yarl import URL
+
+        from hardbank.shared.models.address import proxy_for
+
+        destination = self.allowed.check(parcel.url)  # The list may have shrunk since the webhook was added.
+        delivery, now = parcel.delivery, datetime.now(UTC)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": delivery.message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(parcel.secret).sign(delivery.message_id, now, delivery.body),
+        }
+        self._session = self._session or aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "hardbank"},
+        )
+        async with self._session.post(
+            URL(parcel.url, encoded=True),  # Exactly what was checked, which also keeps a signed query valid.
+            data=delivery.body.encode(),
+            headers=headers,
+            allow_redirects=False,
+            proxy=proxy_for(destination.scheme, destination.host),
+        ) as response:
+            kind = response.status // 100
+            error = "" if kind == 2 else f"HTTP {response.status}" + ("; redirects are not followed" * (kind == 3))
+            return _Outcome(response.status, error, response.headers.get("Retry-After", ""))
+
+    def _log(self, outcome: _Outcome, delivery: pb.Delivery) -> None:
+        delivery.attempts.add(status_code=outcome.status, error=outcome.error).time.GetCurrentTime()
+        wait = wait_before_retry(len(delivery.attempts), outcome.status, self._first_wait, outcome.retry_after)
+        if not outcome.error:
+            delivery.state = pb.DELIVERY_STATE_DELIVERED
+        elif wait is not None:
+            delivery.next_attempt_time.FromNanoseconds(int((time.time() + wait * random.uniform(1, 1.2)) * 1e9))
+        elif delivery.state == pb.DELIVERY_STATE_PENDING:
+            delivery.state = pb.DELIVERY_STATE_FAILED

@@ -1,0 +1,105 @@
+"""The RPCs for webhooks."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hardbank.services.webhooks import store
+from hardbank.services.webhooks.destinations import AllowList
+from hardbank.services.webhooks.dispatcher import Dispatcher
+from hardbank.services.webhooks.messages import Notice
+from hardbank.shared import limits
+from hardbank.shared.database.engine import Database
+from hardbank.shared.database.migrate import migrate
+from hardbank.shared.domain.event_names import EVENTS
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.server import Context
+from hardbank.shared.wiring import Host
+from hardbank.v1 import webhook_pb2 as pb
+from hardbank.v1 import webhook_pb2_grpc as rpc
+
+if TYPE_CHECKING:
+    from hardbank.services.webhooks.workflows import DeliveryWorkflows
+
+_MAX_DESCRIPTION_LENGTH = 200
+_MAX_DATA_BYTES = 64 * 1024
+
+
+@asynccontextmanager
+async def serve(
+    host: Host, database: Database, allowed: AllowList, workflows: Callable[[], "DeliveryWorkflows"]
+) -> AsyncIterator[Callable[[], None]]:
+    """Yields what to call after a commit that may have stored a delivery."""
+    await database.write(lambda db: migrate(db, "webhooks", Path(__file__).parent / "migrations", store.metadata))
+    dispatcher = Dispatcher(database, workflows)
+    rpc.add_WebhookServiceServicer_to_server(Webhooks(database, allowed, dispatcher), host.server)
+    if host.long_lived:
+        host.when_ready.append(dispatcher.recover)
+    try:
+        yield dispatcher.wake
+    finally:
+        await dispatcher.finish()
+
+
+class Webhooks(rpc.WebhookServiceServicer):
+    def __init__(self, database: Database, allowed: AllowList, dispatcher: Dispatcher) -> None:
+        self._database = database
+        self._allowed = allowed
+        self._dispatcher = dispatcher
+
+    async def CreateWebhook(self, request: pb.CreateWebhookRequest, context: Context) -> pb.CreateWebhookResponse:
+        _check(request)
+        webhook = pb.Webhook(
+            origin=self._allowed.check(request.url).origin,
+            event_types=sorted(set(request.event_types or EVENTS)),
+            format=request.format or pb.WEBHOOK_FORMAT_STANDARD,
+            description=request.description,
+        )
+        return await self._database.write(lambda db: store.create(db, request, webhook))
+
+    async def ListWebhooks(self, request: pb.ListWebhooksRequest, context: Context) -> pb.ListWebhooksResponse:
+        found, token = await self._database.read(lambda db: store.list_webhooks(db, Page(request)))
+        return pb.ListWebhooksResponse(webhooks=found, next_page_token=token)
+
+    async def DeleteWebhook(self, request: pb.DeleteWebhookRequest, context: Context) -> pb.DeleteWebhookResponse:
+        await self._database.write(lambda db: store.delete(db, request.webhook_id))
+        return pb.DeleteWebhookResponse()
+
+    async def ListDeliveries(self, request: pb.ListDeliveriesRequest, context: Context) -> pb.ListDeliveriesResponse:
+        found, token = await self._database.read(lambda db: store.list_deliveries(db, request))
+        return pb.ListDeliveriesResponse(deliveries=found, next_page_token=token)
+
+    async def PublishEvent(self, request: pb.PublishEventRequest, context: Context) -> pb.PublishEventResponse:
+        notice = _notice(request)
+        if await self._database.read(lambda db: store.subscribers(db, notice)):
+            await self._database.write(lambda db: store.enqueue(db, [notice]))
+            self._dispatcher.wake()
+        return pb.PublishEventResponse()
+
+
+def _check(request: pb.CreateWebhookRequest) -> None:
+    if not set(request.event_types) <= EVENTS.keys():
+        raise InvalidInputError(f"event_types must be among {', '.join(EVENTS.values())}")
+    if request.format not in pb.WebhookFormat.values():
+        raise InvalidInputError("format must be standard or slack")
+    for field, most in (("description", _MAX_DESCRIPTION_LENGTH), ("request_id", limits.MAX_ID_LENGTH)):
+        if len(getattr(request, field)) > most:
+            raise InvalidInputError(f"{field} is longer than {most} characters")
+
+
+def _notice(request: pb.PublishEventRequest) -> Notice:
+    if request.event_type not in EVENTS or not request.event_id:
+        raise InvalidInputError("an event needs an event_type and an event_id")
+    if len(request.data_json.encode()) > _MAX_DATA_BYTES:
+        raise InvalidInputError(f"data_json is over {_MAX_DATA_BYTES >> 10} KiB", reason="TOO_LARGE")
+    try:
+        # Python writes NaN, which is not JSON, and which a receiver's parser would refuse.
+        data = json.loads(request.data_json or "{}", parse_constant=lambda _: None)
+    except (ValueError, RecursionError):
+        data = None
+    if not isinstance(data, dict):
+        raise InvalidInputError("data_json must be a JSON object")
+    return Notice(request.event_type, request.event_id, data)

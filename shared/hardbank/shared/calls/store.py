@@ -1,0 +1,73 @@
+"""How the services that call models use VerdictStore: many small reads and writes, in few calls."""
+
+from collections import defaultdict
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hardbank.shared.batching import Batcher
+from hardbank.shared.calls.quotas import ProfileQuotas
+from hardbank.v1.model_pb2 import Spend
+from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
+from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetSpendRequest, RecordRequest
+
+if TYPE_CHECKING:
+    from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceAsyncStub
+
+# For each kind of call, its field in FindCallsResponse and that of its keys in FindCallsRequest.
+_KINDS = {"attempts": "attempt_keys", "writer_calls": "writer_call_keys", "model_calls": "model_call_keys"}
+
+
+class _Lookup(NamedTuple):
+    campaign_id: str
+    reuse: bool
+    kind: str
+    key: str
+
+
+class CallStore:
+    def __init__(self, store: "VerdictStoreServiceAsyncStub") -> None:
+        self.quotas = ProfileQuotas(store)
+        self._store = store
+        self._writes: Batcher[RecordRequest, None] = Batcher(self._write, weigh=RecordRequest.ByteSize)
+        self._reads: Batcher[_Lookup, Any] = Batcher(self._read, max_items=256)
+        self._totals: Batcher[str, Spend] = Batcher(self._add_up)
+
+    def record(self, records: RecordRequest) -> Awaitable[None]:
+        """Done when the records are durable. They are committed together."""
+        return self._writes.submit(records)
+
+    def find_attempt(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[Attempt | None]:
+        return self._reads.submit(_Lookup(campaign_id, reuse, "attempts", key))
+
+    def find_writer_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[WriterCall | None]:
+        return self._reads.submit(_Lookup(campaign_id, reuse, "writer_calls", key))
+
+    def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[ModelCall | None]:
+        return self._reads.submit(_Lookup(campaign_id, reuse, "model_calls", key))
+
+    def spent(self, campaign_id: str) -> Awaitable[Spend]:
+        return self._totals.submit(campaign_id)
+
+    async def _write(self, batch: list[RecordRequest]) -> list[None]:
+        merged = RecordRequest()
+        for records in batch:
+            merged.MergeFrom(records)
+        await self._store.Record(merged)
+        return [None] * len(batch)
+
+    async def _read(self, batch: list[_Lookup]) -> list[Any]:
+        requests: dict[tuple[str, bool], FindCallsRequest] = defaultdict(FindCallsRequest)
+        for lookup in batch:
+            getattr(requests[lookup.campaign_id, lookup.reuse], _KINDS[lookup.kind]).append(lookup.key)
+        found: dict[_Lookup, Any] = {}
+        for (campaign_id, reuse), request in requests.items():
+            request.campaign_id, request.reuse = campaign_id, reuse
+            calls = await self._store.FindCalls(request)
+            found |= {
+                _Lookup(campaign_id, reuse, kind, call.key): call for kind in _KINDS for call in getattr(calls, kind)
+            }
+        return [found.get(lookup) for lookup in batch]
+
+    async def _add_up(self, batch: list[str]) -> list[Spend]:
+        totals = {each: (await self._store.GetSpend(GetSpendRequest(campaign_id=each))).total for each in set(batch)}
+        return [totals[campaign_id] for campaign_id in batch]

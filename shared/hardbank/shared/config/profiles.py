@@ -1,0 +1,37 @@
+"""Turns the name of a model into the profile that says how to reach it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hardbank.shared.config.settings import Profile, suggestion
+from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.v1.model_pb2 import ModelSpec
+
+LOCAL = "local"
+NONE = "none"
+OPENAI = "openai:"
+RECORDED = "recorded:"
+
+
+@dataclass(frozen=True)
+class Profiles:
+    named: Mapping[str, Profile]
+
+    def resolve(self, model: ModelSpec, role: str) -> Profile:
+        name = model.spec or LOCAL
+        if name in self.named:
+            return self.named[name].named(name, model.revision)
+        if name != LOCAL and ":" not in name:
+            raise InvalidInputError(
+                f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"
+            )
+        return Profile(spec=name, revision=model.revision)
+
+
+def require_unchanged(role: str, expected: str, actual: str) -> None:
+    """A campaign's verdicts hold for one fingerprint, so it cannot go on under another."""
+    if expected and expected != actual:
+        raise PreconditionError(
+            f"the {role} has changed since this campaign began. Restore its profile, or start a new campaign",
+            reason="MODEL_CHANGED",
+        )

@@ -1,0 +1,140 @@
+"""What every part of hardbank needs to know about a question."""
+
+import json
+import math
+import re
+import string
+import unicodedata
+from collections.abc import Container, Sequence
+
+from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
+from hardbank.v1.question_pb2 import Clip, Mirror, Question
+
+LETTERS = string.ascii_uppercase
+MIRROR_SUFFIX = "_mirror"
+_GENOTYPE = re.compile(r"(?:([a-z])\1)+\b", re.IGNORECASE)  # "Bb × bb" is not "bb × bb".
+_HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
+
+
+def key_index(question: Question | Mirror) -> int | None:
+    """The key's 0-based index, or None when it names no option."""
+    index = LETTERS.find(question.answer) if len(question.answer) == 1 else -1
+    return index if 0 <= index < len(question.options) else None
+
+
+def key_text(question: Question | Mirror) -> str:
+    """The key's option. The question must be free of defects."""
+    return question.options[LETTERS.index(question.answer)]
+
+
+def comparable(option: str) -> str:
+    """An option without what cannot change its meaning. Case inside it can ("CO", "Co"), so that stays."""
+    text = " ".join(unicodedata.normalize("NFC", option).split())
+    text = text.rstrip(".。") or text
+    return text[0].lower() + text[1:] if len(text) > 3 and not _GENOTYPE.match(text) else text
+
+
+def repeated_options(options: Sequence[str]) -> list[str]:
+    texts = [comparable(option) for option in options]
+    return [option for index, option in enumerate(options) if texts.index(texts[index]) < index]
+
+
+def grading_error(question: Question | Mirror) -> str | None:
+    """Why the question cannot be graded, or None when it can."""
+    count = len(question.options)
+    if count < 2:
+        return "it has fewer than two options"
+    if count > limits.MAX_OPTIONS:
+        return f"it has {count} options, and the limit is {limits.MAX_OPTIONS}"
+    if not question.answer:
+        return "it has no key"
+    if key_index(question) is None:
+        return f'its key "{question.answer}" names none of its {count} options'
+    texts = [comparable(option) for option in question.options]
+    if "" in texts:
+        return f"option {LETTERS[texts.index('')]} is empty"
+    if texts.count(comparable(key_text(question))) > 1:
+        return f'the text of its key, "{key_text(question)}", is repeated among its options'
+    return None
+
+
+def assign_ids(questions: Sequence[Question], source: str) -> None:
+    """Gives each question an id and a row, and refuses a bank that cannot be stored.
+
+    A question that merely cannot be graded is admitted: a campaign gives it the verdict `invalid`.
+    """
+    if not questions:
+        raise InvalidInputError(f"{source}: the bank holds no questions", reason="EMPTY_BANK")
+    if len(questions) > limits.MAX_QUESTIONS:
+        raise InvalidInputError(f"{source}: a bank can hold {limits.MAX_QUESTIONS:,} questions", reason="TOO_LARGE")
+    rows: dict[str, int] = {}
+    for position, question in enumerate(questions, 1):
+        question.row = question.row or position
+        if cause := storage_error(question):
+            raise InvalidInputError(f"{source}, row {question.row}: {cause}", reason="BAD_QUESTION")
+        question.question_id = question.question_id or derived_id(question, rows)
+        if question.question_id in rows:
+            raise InvalidInputError(
+                f'{source}, row {question.row}: the id "{question.question_id}" is already used '
+                f"in row {rows[question.question_id]}",
+                reason="REPEATED_ID",
+            )
+        rows[question.question_id] = question.row
+
+
+def is_stretch(start: float, end: float) -> bool:
+    return 0 <= start <= end < math.inf
+
+
+def storage_error(question: Question) -> str | None:
+    """Why the question cannot be stored, or None when it can."""
+    if not question.question.strip():
+        return "the question has no text"
+    if max(len(question.question_id), len(question.video_id)) > limits.MAX_ID_LENGTH:
+        return f"an id is longer than {limits.MAX_ID_LENGTH} characters"
+    if question.ByteSize() > limits.MAX_QUESTION_BYTES:
+        return f"the question is larger than {limits.MAX_QUESTION_BYTES // 1024} KiB"
+    if not is_stretch(question.clip.start, question.clip.end):
+        return f"the clip from {question.clip.start:g} s to {question.clip.end:g} s is no stretch of time"
+    if not all(is_stretch(part.start, part.end) for part in question.evidence):
+        return "a piece of evidence is no stretch of time"
+    if question.extra_json and not _is_json_object(question.extra_json):
+        return "extra_json is not a JSON object"
+    return None
+
+
+def _is_json_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def derived_id(question: Question, taken: Container[str]) -> str:
+    """Leaves the key out, so that correcting it keeps the id. Holds no digit, so it starts no sequence."""
+    texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
+    content = digest(question.video_id, question.clip, texts[0], texts[1:])
+    while (derived := "q-" + content[:12].translate(_HEX_TO_LETTERS)) in taken:
+        content = digest(content)
+    return derived
+
+
+_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
+
+
+def lettered(options: Sequence[str]) -> str:
+    return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
+
+
+def refer_to_each_other(options: Sequence[str]) -> bool:
+    """As "Both A and B" does, so that their order cannot change."""
+    return any(map(_REFERS_TO_OTHERS.search, options))
+
+
+def overlaps(start: float, end: float, clip: Clip) -> bool:
+    """Touching at an end is no overlap, unless one of the two is a mere instant."""
+    if start == end or clip.start == clip.end:
+        return start <= clip.end and clip.start <= end
+    return start < clip.end and clip.start < end

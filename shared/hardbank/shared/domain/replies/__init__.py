@@ -1,0 +1,35 @@
+"""The one reader of a solver's replies. It never guesses: docs/replies.md gives the rules."""
+
+from collections.abc import Sequence
+
+from hardbank.shared.domain.replies._picks import Reply, label_index
+from hardbank.shared.domain.replies._scope import before_run_on, json_answer, without_thinking
+from hardbank.shared.domain.replies._statements import conclusion
+
+__all__ = ["read_answer", "read_choice", "without_thinking"]
+
+
+def read_choice(reply: str, options: Sequence[str]) -> int | None:
+    """The 0-based index of the one option that a free-text reply picks, or None."""
+    if (index := _exact(reply, options)) is not None:
+        return index
+    text = before_run_on(without_thinking(reply))
+    if (field := json_answer(text)) is not None:
+        text = field
+    if (index := _exact(text, options)) is not None:
+        return index
+    return conclusion(Reply(text, options))
+
+
+def read_answer(answer: str, options: Sequence[str]) -> int | None:
+    """The same for a structured `answer` field: a letter in either case, an option's text, or else a reply."""
+    return read_choice(answer, options)
+
+
+def _exact(text: str, options: Sequence[str]) -> int | None:
+    """A bare letter in range is a label, even when it is also an option's text."""
+    text = text.strip()
+    if (index := label_index(text)) is not None and index < len(options):
+        return index
+    same = [index for index, option in enumerate(options) if option.strip() == text]
+    return same[0] if text and len(same) == 1 else None

@@ -1,0 +1,129 @@
+"""One video as a model is shown it: its tree, its text and its frames, never beyond the question's clip."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import grpc
+
+from hardbank.shared.domain.questions import overlaps
+from hardbank.shared.errors import CallFailedError, PreconditionError
+from hardbank.shared.memo import Memo
+from hardbank.shared.models.tokens import text_tokens
+from hardbank.shared.models.types import Image
+from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.shared.telemetry.context import outgoing
+from hardbank.v1.materials_pb2 import (
+    Frame,
+    GetFramesRequest,
+    GetMaterialRequest,
+    ListNodesRequest,
+    Material,
+    Node,
+    SearchRequest,
+)
+from hardbank.v1.question_pb2 import Clip
+
+if TYPE_CHECKING:
+    from hardbank.v1.materials_pb2_grpc import MaterialsServiceAsyncStub
+
+_LINE_TOKENS = 10  # For a line's label and times.
+
+
+@dataclass(frozen=True)
+class Footage:
+    materials: "MaterialsServiceAsyncStub"
+    material: Material
+    nodes: list[Node]  # Those that overlap the clip, in time order, each parent before its children.
+    clip: Clip | None
+
+    @property
+    def span(self) -> Clip:
+        """Clip bounds often run a little past the end of the file."""
+        whole = Clip(start=0, end=self.material.duration)
+        if self.clip is None:
+            return whole
+        return Clip(start=self.clip.start, end=max(self.clip.start, min(self.clip.end, whole.end)))
+
+    @property
+    def lines(self) -> list[Node]:
+        return [node for node in self.nodes if node.text]
+
+    async def search(self, queries: Sequence[str], limit: int) -> list[list[Node]]:
+        if not self.lines:
+            return [[] for _ in queries]
+        request = SearchRequest(material_id=self.material.material_id, queries=queries, limit=limit, clip=self.clip)
+        found = await self.materials.Search(request, metadata=outgoing())
+        return [[hit.node for hit in result.hits] for result in found.results]
+
+    async def frames(self, start: float, end: float, count: int, side: int) -> list[Frame]:
+        """Spread evenly over the stretch, which is first moved inside the clip."""
+        bounds = self.span
+        start, end = (min(max(time, bounds.start), bounds.end) for time in sorted((start, end)))
+        times = [start + (end - start) * (at + 0.5) / count for at in range(count)]
+        request = GetFramesRequest(material_id=self.material.material_id, times=times, clip=self.clip, max_side=side)
+        try:
+            frames = (await self.materials.GetFrames(request, metadata=outgoing())).frames
+        except grpc.RpcError as error:
+            if isinstance(failure := from_rpc_error(error), PreconditionError) or failure.reason == "TOO_LARGE":
+                raise CallFailedError(str(failure), reason=failure.reason) from error  # Only this video is at fault.
+            raise
+        return list({frame.time: frame for frame in frames}.values())
+
+    async def excerpt(self, tokens: int, about: Sequence[str]) -> list[Node]:
+        """All the text if it fits. Otherwise the lines closest to `about`, and then ever more of their neighbours."""
+        lines = self.lines
+        if sum(map(line_tokens, lines)) <= tokens:
+            return lines
+        place = {node.node_id: at for at, node in enumerate(lines)}
+        hits = [place[node.node_id] for found in await self.search(about, 3) for node in found if node.node_id in place]
+        return around(lines, hits or [0], tokens)
+
+
+class MaterialCache:
+    """Opens videos, and keeps the trees of the latest."""
+
+    def __init__(self, materials: "MaterialsServiceAsyncStub") -> None:
+        self.materials = materials
+        self._trees = Memo(self._load, size=64)
+
+    async def open(self, material_id: str, clip: Clip | None = None) -> Footage:
+        material, nodes = await self._trees.get(material_id)
+        within = nodes if clip is None else [node for node in nodes if overlaps(node.start, node.end, clip)]
+        return Footage(self.materials, material, within, clip)
+
+    async def _load(self, material_id: str) -> tuple[Material, list[Node]]:
+        material = (await self.materials.GetMaterial(GetMaterialRequest(material_id=material_id))).material
+        listing = pages(self.materials.ListNodes, ListNodesRequest(material_id=material_id))
+        return material, [node async for page in listing for node in page.nodes]
+
+
+def around(lines: Sequence[Node], centres: Sequence[int], tokens: int) -> list[Node]:
+    """The lines nearest to those at `centres` that fit in `tokens`, in time order."""
+    chosen = []
+    for at in sorted(range(len(lines)), key=lambda at: min(abs(at - centre) for centre in centres)):
+        if (tokens := tokens - line_tokens(lines[at])) < 0:
+            break
+        chosen.append(at)
+    return [lines[at] for at in sorted(chosen)]
+
+
+def line_tokens(node: Node) -> int:
+    return text_tokens(node.text) + _LINE_TOKENS
+
+
+def stretch(start: float, end: float) -> str:
+    return f"{seconds(start)}-{seconds(end)} s"
+
+
+def seconds(time: float) -> str:
+    return f"{time:.2f}".rstrip("0").rstrip(".")
+
+
+def as_line(node: Node) -> str:
+    return f"[{stretch(node.start, node.end)}] {' '.join(node.text.split())}".rstrip()
+
+
+def as_parts(frames: Sequence[Frame]) -> list[str | Image]:
+    return [part for frame in frames for part in (f"Frame at {seconds(frame.time)} s:", Image(frame.jpeg))]
