@@ -202,6 +202,17 @@ def test_a_subtitle_in_a_wrong_encoding_spoils_nothing_else(materials, tmp_path)
     assert materials.lines(material) == [(1, 2, "Tea")]
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+def test_tags_that_are_not_utf_8_spoil_nothing(materials, tmp_path, suffix):
+    path = write_counter(tmp_path / f"v{suffix}", 3, title="cafe au lait")
+    assert b"cafe au lait" in (content := path.read_bytes())
+    path.write_bytes(content.replace(b"cafe au lait", b"caf\xe9 au lait"))
+
+    frames = materials.frames(materials.add(path), (0, 3), count=3)
+
+    assert [number_in(frame.jpeg) for frame in frames] == [5, 15, 25]
+
+
 @pytest.mark.parametrize(("name", "seconds"), [("flower.webm", 5.06), ("friday.mp4", 6.17), ("popeye3.mkv", 60)])
 def test_real_frames_match_a_decoding_from_the_start(materials, name, seconds):
     path = public(f"video/{name}")

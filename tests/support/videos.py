@@ -53,11 +53,14 @@ def write_video(
     subtitles=(),
     sound=0,
     muxer=None,
+    title=None,
 ):
     """Takes (seconds, image) pairs, subtitle tracks that are lists of (start, end, text), and seconds of silence."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", container_options=muxer or {}) as container:
         video = container.add_stream(codec or _CODECS.get(path.suffix, "libx264"), rate=rate)
+        if title:
+            container.metadata["title"] = video.metadata["title"] = title
         encoder = video.codec_context
         encoder.gop_size, encoder.thread_count, encoder.bit_rate = keyframe_every, 1, 400_000
         encoder.time_base = Fraction(1, rate) if path.suffix in (".mpg", ".avi", ".ogv") else _MILLISECOND

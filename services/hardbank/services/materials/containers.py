@@ -33,6 +33,9 @@ CONTENT_TYPES = {
     "yuv4mpegpipe": "video/x-yuv4mpeg",
 }
 _DECODER_OPTIONS = {"max_pixels": str(8192 * 8192)}
+# PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless it is told otherwise.
+# Later versions take any tags, and have no such argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 @contextmanager
@@ -41,9 +44,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as file:
         options = {"fd": str(file.fileno()), "protocol_whitelist": "fd", "format_whitelist": ",".join(CONTENT_TYPES)}
         try:
-            container = av.open(
-                "fd:", options=_DECODER_OPTIONS, container_options=options, metadata_errors="replace", mode="r"
-            )
+            container = av.open("fd:", mode="r", options=_DECODER_OPTIONS, container_options=options, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise BadVideoError("it is damaged, cut short or not a video file") from error
         with container:
