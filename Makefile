@@ -3,7 +3,7 @@ PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 
-.PHONY: setup demo up test test-all check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
+.PHONY: setup demo up test test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -30,6 +30,11 @@ test: setup
 test-all: setup
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgresql
 
+# The wheel as a user gets it: on the newest Python, with the newest dependencies. It needs micromamba.
+test-wheel: $(UV)
+	UV=$(UV) scripts/install_wheel.sh .tools/wheel pytest pytest-asyncio pytest-timeout
+	.tools/wheel/venv/bin/pytest -p no:cacheprovider tests/wheel/video_campaign.py tests/contract/test_materials_frames.py
+
 check: setup breaking
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -47,10 +52,12 @@ protos: setup
 	$(BIN)/python scripts/generate_protos.py
 	$(BIN)/python scripts/generate_api_reference.py
 
-# Fails when the protos would break a client built from the baseline. `make baseline` accepts them as they are.
+# Fails when the protos would break a client built from any release, or from the baseline.
 breaking: setup
-	$(BIN)/buf breaking protos --against protos/baseline.binpb
+	for image in tests/released/*/protos.binpb protos/baseline.binpb; do \
+	$(BIN)/buf breaking protos --against $$image || exit; done
 
+# Accepts the changes since the last release as they are. It leaves the releases' images alone.
 baseline: setup
 	$(BIN)/buf build protos --exclude-source-info --output protos/baseline.binpb
 
