@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from hardbank.services.ops import history
 from hardbank.shared.database.migrate import migrate
-from hardbank.shared.doctor import disk
-from hardbank.shared.doctor.checks import STATUSES
+from hardbank.shared.maintenance import disk
+from hardbank.shared.maintenance.checks import STATUSES
 from hardbank.shared.names import SERVICES
 from hardbank.v1.ops_pb2 import ACTION_RESTORE, Operation
 from tests.support import banks

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import sqlalchemy as sa
 
+from hardbank.services.ops.backups.load import load
 from hardbank.shared.database.storage import Storage
-from hardbank.shared.maintenance.load import load
 from hardbank.shared.maintenance.stores import Store
 from hardbank.v1 import maintenance_pb2 as pb
 

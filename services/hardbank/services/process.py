@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hardbank.services.access.servicer import Access
-from hardbank.services.maintenance.servicer import Maintenance
+from hardbank.services.ops.process_servicer import Maintenance
 from hardbank.shared import names
 from hardbank.shared.access import credentials
 from hardbank.shared.access.guard import Guard

@@ -25,7 +25,7 @@ def doctor(
 ) -> None:
     """Check the config, services, database, models and disk, and say how to mend each."""
     from hardbank.clients.sdk._doctor import diagnose
-    from hardbank.shared.doctor.checks import STATUSES
+    from hardbank.shared.maintenance.checks import STATUSES
 
     checks = [
         {

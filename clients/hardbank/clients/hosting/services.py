@@ -86,7 +86,7 @@ def serving(
 
 def examine_here(config: HardbankSection, asked: "DiagnoseRequest") -> list["Check"]:
     """Checks what the services would need, without starting them."""
-    from hardbank.services.maintenance.examination import examine
+    from hardbank.services.ops.doctor.examination import examine
 
     with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop of its own.
         return thread.submit(asyncio.run, examine(list(names.SERVICES), config, asked)).result()

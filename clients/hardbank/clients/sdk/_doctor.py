@@ -12,9 +12,9 @@ from hardbank.clients.hosting.services import examine_here
 from hardbank.shared import names
 from hardbank.shared.access.credentials import sendable
 from hardbank.shared.config.settings import DEFAULT_FILE, Config, HardbankSection
-from hardbank.shared.doctor import settings
-from hardbank.shared.doctor.checks import AREAS, Subject
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError, UnauthenticatedError
+from hardbank.shared.maintenance import settings
+from hardbank.shared.maintenance.checks import AREAS, Subject
 from hardbank.shared.rpc.security import each_address, open_channel
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2 import GetCallerRequest

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from hardbank.services.ops import history
+from hardbank.services.ops.doctor import database
 from hardbank.services.webhooks.destinations import AllowList
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.doctor import database
-from hardbank.shared.doctor.checks import Subject
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.v1.ops_pb2 import Check
 
 

@@ -68,7 +68,7 @@ class Ops(rpc.OpsServiceServicer):
     async def CreateBackup(
         self, request: pb.CreateBackupRequest, context: Context
     ) -> AsyncIterator[pb.CreateBackupResponse]:
-        from hardbank.services.ops.backup import back_up
+        from hardbank.services.ops.backups.create import back_up
 
         chunks: asyncio.Queue[bytes] = asyncio.Queue(_CHUNKS_AHEAD)
         with_videos = not request.options.without_videos
@@ -94,7 +94,7 @@ class Ops(rpc.OpsServiceServicer):
     async def RestoreBackup(
         self, request_iterator: AsyncIterator[pb.RestoreBackupRequest], context: Context
     ) -> pb.RestoreBackupResponse:
-        from hardbank.services.ops.restore import Restorer
+        from hardbank.services.ops.backups.restore import Restorer
         from hardbank.services.orchestrator.maintenance import require_rest
 
         messages = aiter(request_iterator)
@@ -116,7 +116,7 @@ class Ops(rpc.OpsServiceServicer):
             desk.interrupt(operation)
 
     async def Diagnose(self, request: pb.DiagnoseRequest, context: Context) -> pb.DiagnoseResponse:
-        from hardbank.services.ops.diagnosis import diagnose
+        from hardbank.services.ops.doctor.diagnosis import diagnose
 
         return pb.DiagnoseResponse(checks=await diagnose(self._host.peers, request), version=names.hardbank_version())
 

@@ -16,7 +16,7 @@ from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledge
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluate import plans
-from hardbank.services.orchestrator.evaluate.report import evaluation_report
+from hardbank.services.orchestrator.evaluate.chain import evaluation_report
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
 from hardbank.services.orchestrator.harden import audit_sample
 from hardbank.services.orchestrator.harden.estimate import estimate

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.doctor import disk
-from hardbank.shared.doctor.checks import Subject
+from hardbank.shared.maintenance import disk
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.v1.ops_pb2 import Check
 
 

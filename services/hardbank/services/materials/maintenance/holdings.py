@@ -11,8 +11,8 @@ from hardbank.services.materials import store
 from hardbank.services.materials.media import MediaFolder
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.maintenance.archive import MEDIA
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.maintenance.stores import Store
 from hardbank.v1.materials_pb2 import Material, Media
 from hardbank.v1.ops_pb2 import Check

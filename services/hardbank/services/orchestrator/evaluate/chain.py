@@ -9,17 +9,22 @@ from functools import partial
 
 import grpc
 
-from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events
 from hardbank.services.orchestrator.store import Event
+from hardbank.shared.calls.spending import total
 from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_GENERATING, TRIGGER_AUTO, Generation
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.comparison_pb2 import GetAnalysisRequest, GetComparisonRequest, GetMetricsRequest
 from hardbank.v1.decision_pb2 import DECISION_STATUS_ERROR
 from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED
+from hardbank.v1.report_pb2 import Report
 
 _QUIET = ("NO_ANALYST", "NO_BASELINE", "NO_ANALYSIS")
 
@@ -92,3 +97,17 @@ async def _unless_stopped(work: Work, generate: Callable[[], Awaitable[Generatio
     finally:
         generating.cancel()
         stopped.cancel()
+
+
+async def evaluation_report(peers: Peers, campaign: Campaign) -> Report:
+    service, campaign_id = peers.comparison, campaign.campaign_id
+    tally = await sources.tally(peers, campaign)
+    return Report(
+        campaign=campaign,
+        calls=tally.calls,
+        spend=total(tally.spend.values()),
+        spend_by_role=tally.spend,
+        metrics=(await service.GetMetrics(GetMetricsRequest(campaign_id=campaign_id))).metrics,
+        analysis=(await service.GetAnalysis(GetAnalysisRequest(campaign_id=campaign_id))).analysis,
+        comparison=(await service.GetComparison(GetComparisonRequest(campaign_id=campaign_id))).comparison,
+    )

@@ -9,17 +9,18 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.evaluate import admission
-from hardbank.services.orchestrator.evaluate.cron import next_tick
 from hardbank.services.orchestrator.store import Campaigns
+from hardbank.shared import limits
 from hardbank.shared.database import failures
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK
-from hardbank.shared.errors import NotFoundError, OverloadedError
+from hardbank.shared.errors import InvalidInputError, NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.peers import Peers
@@ -140,3 +141,24 @@ def _advance(schedule: Schedule) -> None:
 
 def _changing(schedule: Schedule) -> dict[str, object]:
     return {"due_ns": schedule.due_time.ToNanoseconds(), "body": schedule.SerializeToString()}
+
+
+def next_tick(cron: str, time_zone: str, after: datetime) -> datetime:
+    from croniter import croniter
+
+    try:
+        zone = ZoneInfo(time_zone)
+    except (KeyError, ValueError, OSError):
+        raise InvalidInputError(
+            f'there is no time zone "{time_zone}". Use a name such as Europe/Paris', reason="BAD_SCHEDULE"
+        ) from None
+    if len(cron) > limits.MAX_ID_LENGTH:
+        raise InvalidInputError(f"cron is longer than {limits.MAX_ID_LENGTH} characters", reason="BAD_SCHEDULE")
+    try:
+        tick: datetime = croniter(cron, after.astimezone(zone), second_at_beginning=True).get_next(datetime)
+    except ValueError as error:
+        raise InvalidInputError(
+            f'"{cron}" is no cron expression that comes due ({str(error).rstrip(".")}). Mondays at 6 is "0 6 * * 1"',
+            reason="BAD_SCHEDULE",
+        ) from None
+    return tick

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from hardbank.services.ops.backups import rows
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Transaction
 from hardbank.shared.database.migrate import current_revision, known_revisions
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, UnavailableError
-from hardbank.shared.maintenance import rows
 from hardbank.shared.maintenance.archive import CHUNK_BYTES, table_member
 from hardbank.shared.maintenance.stores import Store, all_rows
 from hardbank.v1.maintenance_pb2 import DUMP_STEP_HOLD, DUMP_STEP_SEND, DumpStoreResponse

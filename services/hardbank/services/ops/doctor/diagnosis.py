@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from hardbank.services.ops.calls import each_replica, stub_of
 from hardbank.shared import names
 from hardbank.shared.access.credentials import SERVICE_KEY_VARIABLE
-from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.errors import UnauthenticatedError
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1.maintenance_pb2 import ExamineRequest

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hardbank.shared import names
-from hardbank.shared.doctor.checks import Subject
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.v1.ops_pb2 import Check
 
 _FULL_BYTES = 100 * 10**6

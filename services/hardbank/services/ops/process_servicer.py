@@ -4,19 +4,20 @@ import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
+
+import sqlalchemy as sa
 
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.maintenance import results
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 from hardbank.shared.rpc.server import Context
 from hardbank.v1 import maintenance_pb2 as pb
 from hardbank.v1 import maintenance_pb2_grpc as rpc
-from hardbank.v1.ops_pb2 import ACTION_REINDEX
-
-if TYPE_CHECKING:
-    from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.v1.ops_pb2 import ACTION_REINDEX, OperationResult
 
 M = TypeVar("M", pb.DumpStoreRequest, pb.LoadStoreRequest)
 
@@ -30,7 +31,7 @@ class Maintenance(rpc.MaintenanceServiceServicer):
     async def DumpStore(
         self, request_iterator: AsyncIterator[pb.DumpStoreRequest], context: Context
     ) -> AsyncIterator[pb.DumpStoreResponse]:
-        from hardbank.shared.maintenance.dump import dump
+        from hardbank.services.ops.backups.dump import dump
 
         expect = partial(_next, aiter(request_iterator))
         first = await expect(pb.DUMP_STEP_OPEN)
@@ -42,7 +43,7 @@ class Maintenance(rpc.MaintenanceServiceServicer):
     async def LoadStore(
         self, request_iterator: AsyncIterator[pb.LoadStoreRequest], context: Context
     ) -> AsyncIterator[pb.LoadStoreResponse]:
-        from hardbank.shared.maintenance.load import load
+        from hardbank.services.ops.backups.load import load
 
         expect = partial(_next, aiter(request_iterator))
         first = await expect(pb.LOAD_STEP_OPEN)
@@ -51,8 +52,6 @@ class Maintenance(rpc.MaintenanceServiceServicer):
                 yield response
 
     async def Maintain(self, request: pb.MaintainRequest, context: Context) -> pb.MaintainResponse:
-        from hardbank.shared.maintenance.indexes import reindex
-
         duties, response = self._duties(request.service), pb.MaintainResponse(process_id=self._process_id)
         if self._process_id in request.seen_process_ids:
             return response
@@ -64,7 +63,7 @@ class Maintenance(rpc.MaintenanceServiceServicer):
         return response
 
     async def Examine(self, request: pb.ExamineRequest, context: Context) -> pb.ExamineResponse:
-        from hardbank.services.maintenance.examination import examine
+        from hardbank.services.ops.doctor.examination import examine
 
         for service in request.services:
             self._require(service)
@@ -73,15 +72,15 @@ class Maintenance(rpc.MaintenanceServiceServicer):
             response.checks.extend(await examine(request.services, self._config, request.asked))
         return response
 
-    def _store(self, name: str) -> "Store":
+    def _store(self, name: str) -> Store:
         from hardbank.shared.maintenance.archive import STORES
 
         if name not in STORES:
             raise InvalidInputError(f"the store must be one of {', '.join(STORES)}")
         return next(store for store in self._duties(STORES[name]).stores if store.name == name)
 
-    def _duties(self, service: str) -> "MaintenanceSpec":
-        from hardbank.services.maintenance.duties import maintenance_of
+    def _duties(self, service: str) -> MaintenanceSpec:
+        from hardbank.services.ops.specs import maintenance_of
 
         self._require(service)
         return maintenance_of(service)
@@ -99,3 +98,18 @@ async def _next(messages: AsyncIterator[M], *steps: int) -> M:
     if message is None or message.step not in steps:
         raise InvalidInputError("the steps ended early, or are out of order", reason="BAD_STEP")
     return message
+
+
+async def reindex(store: Store, storage: Storage, result: OperationResult) -> None:
+    """A commit for each table, so that writers wait for no more than one."""
+    if (path := store.file(storage)) and not path.exists():
+        return
+    async with store.open(storage) as database:
+        for table in store.tables:
+            await database.write(partial(_reindex, table))
+            results.count(result, tables=1)
+
+
+def _reindex(table: sa.Table, connection: sa.Connection) -> None:
+    verb = "REINDEX TABLE" if connection.dialect.name == "postgresql" else "REINDEX"
+    connection.exec_driver_sql(f"{verb} {connection.dialect.identifier_preparer.format_table(table)}")

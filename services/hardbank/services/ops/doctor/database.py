@@ -14,8 +14,8 @@ from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database import failures
 from hardbank.shared.database.migrate import current_revision, known_revisions
 from hardbank.shared.database.storage import Storage
-from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.errors import HardbankError
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.maintenance.stores import Store
 from hardbank.v1.ops_pb2 import Check
 

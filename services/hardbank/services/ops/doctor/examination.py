@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 
-from hardbank.services.maintenance.duties import maintenance_of
+from hardbank.services.ops.doctor import database
+from hardbank.services.ops.doctor.models import of_model
+from hardbank.services.ops.specs import maintenance_of
 from hardbank.shared import names
 from hardbank.shared.config.profiles import NONE, OPENAI, Profiles
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.doctor import database, disk, settings
-from hardbank.shared.doctor.checks import Subject
-from hardbank.shared.doctor.models import of_model
+from hardbank.shared.maintenance import disk, settings
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _ROLES = {

@@ -12,8 +12,8 @@ from yarl import URL
 from hardbank.shared import names
 from hardbank.shared.config.profiles import LOCAL, OPENAI, RECORDED, Profiles
 from hardbank.shared.config.settings import Profile, suggestion
-from hardbank.shared.doctor.checks import Subject
 from hardbank.shared.errors import HardbankError
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.models.address import Address, locate, proxy_for
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.preflight import preflight

@@ -13,11 +13,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hardbank.services.ops.backups import rows
 from hardbank.shared.database.engine import Transaction
 from hardbank.shared.database.migrate import known_revisions, migrate
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError, UnavailableError
-from hardbank.shared.maintenance import results, rows
+from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.stores import Store, all_rows, lasts
 from hardbank.v1 import maintenance_pb2 as pb
 from hardbank.v1.maintenance_pb2 import LoadStoreRequest, LoadStoreResponse

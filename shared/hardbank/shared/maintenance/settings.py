@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hardbank.shared.access import credentials
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.doctor.checks import Subject
+from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.rpc.security import server_credentials
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1.ops_pb2 import Check

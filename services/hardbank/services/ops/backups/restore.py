@@ -10,7 +10,7 @@ from pathlib import Path
 
 import grpc
 
-from hardbank.services.ops.backup import back_up
+from hardbank.services.ops.backups.create import back_up
 from hardbank.services.ops.calls import Talk
 from hardbank.services.ops.runner import Job
 from hardbank.shared import names
