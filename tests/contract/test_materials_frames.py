@@ -205,7 +205,8 @@ def test_a_subtitle_in_a_wrong_encoding_spoils_nothing_else(materials, tmp_path)
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
 def test_tags_that_are_not_utf_8_spoil_nothing(materials, tmp_path, suffix):
     path = write_counter(tmp_path / f"v{suffix}", 3, title="cafe au lait")
-    assert b"cafe au lait" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"cafe au lait" in content
     path.write_bytes(content.replace(b"cafe au lait", b"caf\xe9 au lait"))
 
     frames = materials.frames(materials.add(path), (0, 3), count=3)
