@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hardbank.clients.banks.duplicates import near_duplicates
-from hardbank.clients.formats.banks.reader import AMBIGUOUS_KEY, WITHHELD, Problem, Reading
+from hardbank.clients.formats.banks.keys import WITHHELD
+from hardbank.clients.formats.banks.reader import Reading
+from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, Problem
 from hardbank.shared import limits
 from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
 from hardbank.shared.errors import InvalidInputError

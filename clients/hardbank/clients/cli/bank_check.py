@@ -9,7 +9,8 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
-    from hardbank.clients.formats.banks.reader import Problem, Reading
+    from hardbank.clients.formats.banks.reader import Reading
+    from hardbank.clients.formats.containers.records import Problem
     from hardbank.v1.findings_pb2 import ShortcutAudit
 
 _WARNINGS_OF_A_KIND = 20
@@ -30,11 +31,11 @@ def check(
 ) -> None:
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
-    from hardbank.clients.formats.banks.reader import survey_bank
+    from hardbank.clients.formats.banks.reader import validate_bank
     from hardbank.clients.presentation.finding_documents import shortcuts_document
     from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
 
-    reading = survey_bank(
+    reading = validate_bank(
         file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
     )
     for line in reading.explanation():

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from hardbank.clients.formats.banks import names as _names
 from hardbank.clients.formats.banks.layout import JSON_HEADING, Key, Layout
-from hardbank.clients.formats.banks.names import USUAL, named, plain
+from hardbank.clients.formats.banks.names import COUNTERS, OURS, USUAL, known_benchmark, named, option_columns, plain
 from hardbank.clients.formats.banks.questions import seconds
 from hardbank.clients.formats.containers.records import (
     NoBankError,
@@ -33,7 +32,7 @@ def find_layout(source: Source, mapping: BankMapping) -> Layout:
     unfolded = _unfold(source, mapping)
     columns = _columns(source)
     layout = Layout(shape=source.shape, columns=columns, unfolded=unfolded)
-    layout.is_ours = _names.OURS.issubset(map(plain, columns))
+    layout.is_ours = OURS.issubset(map(plain, columns))
     finder = _Finder(source, layout)
     for meaning, given in mapping.fields.items():
         finder.declare(meaning, given)
@@ -121,7 +120,7 @@ class _Finder:
 
     def by_names(self) -> None:
         layout = self._layout
-        known = None if layout.is_ours else _names.known_benchmark(layout.columns)
+        known = None if layout.is_ours else known_benchmark(layout.columns)
         layout.known_as = known.name if known else ""
         self._take("question", self._usual("question")[:1])
         self._take("options", self._options())
@@ -132,9 +131,7 @@ class _Finder:
         if not layout.is_ours:
             self._take("context", named(self._free, [known.context] if known and known.context else [])[:1])
             self._by_groups()
-            self._take(
-                "question_id", [name for name in named(self._free, _names.COUNTERS) if self._is_unique(name)][:1]
-            )
+            self._take("question_id", [name for name in named(self._free, COUNTERS) if self._is_unique(name)][:1])
         self._take_bounds()
         if {"question_id", "video_id"} <= layout.fields.keys():
             is_qid = plain(layout.fields["question_id"]) == "qid"
@@ -187,7 +184,7 @@ class _Finder:
     def _options(self) -> list[str]:
         lists = named(self._free, ["options", "choices"] if self._layout.is_ours else USUAL["options"])
         lists.sort(key=lambda column: column != "options")
-        wide = _names.option_columns(self._free)
+        wide = option_columns(self._free)
         if self._layout.is_ours and not self._layout.shape.is_table:
             return lists[:1] or wide
         return [column for column in lists if not wide or self._values(column)][:1] or wide

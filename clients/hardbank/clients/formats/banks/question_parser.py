@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hardbank.clients.formats.banks import keys as _keys
-from hardbank.clients.formats.banks import options as _options
-from hardbank.clients.formats.banks.keys import Written
+from hardbank.clients.formats.banks.keys import Written, index_of, integer, letter, settle, template
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.clients.formats.banks.names import known_benchmark
+from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
 from hardbank.clients.formats.containers.records import (
     AMBIGUOUS_KEY,
     NoBankError,
@@ -31,7 +30,7 @@ _SAMPLE = 2000
 
 
 @dataclass(slots=True)
-class Wording:
+class ParsedQuestion:
     record: Record
     fault: str
     question: str = ""
@@ -52,31 +51,31 @@ class Wording:
         return Written(as_text(key, column), self.options[: len(self.options) - self.padding], self.labels)
 
 
-def read_wordings(source: Source, layout: Layout, key_format: KeyFormat | None) -> list[Wording]:
+def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None) -> list[ParsedQuestion]:
     """Completes `layout` with the form of the options and the keys."""
     forms: Counter[tuple[tuple[str, Any], ...]] = Counter()
-    wordings = [_read(record, layout, forms) for record in source.records if not _is_note(record, layout, source)]
-    if not layout.options.columns and sum(bool(each.options) for each in wordings) <= len(wordings) / 2:
+    parsed = [_read(record, layout, forms) for record in source.records if not _is_note(record, layout, source)]
+    if not layout.options.columns and sum(bool(each.options) for each in parsed) <= len(parsed) / 2:
         raise NoBankError(
             source.name, f"no field holds options ({listed(layout.columns)}); name it with --field options=NAME"
         )
     if forms:
         layout.options = Options(columns=layout.options.columns, **dict(forms.most_common(1)[0][0]))
-    sound = [wording for wording in wordings if not wording.fault]
+    sound = [entry for entry in parsed if not entry.fault]
     if not layout.is_ours:
         _mark_padding(sound, layout.options)
     _choose_keys(sound, source, layout, key_format)
-    for wording in sound:
+    for entry in sound:
         try:
-            _read_key(wording, source, layout, declared=key_format is not None)
+            _read_key(entry, source, layout, declared=key_format is not None)
         except BadValueError as error:
-            wording.fault = str(error)
-    if padded := [wording for wording in sound if wording.padding]:
+            entry.fault = str(error)
+    if padded := [entry for entry in sound if entry.padding]:
         rows = counted(len(padded), "row")
         source.warn("padding", f'"{layout.options.padding}" after the last option was dropped as padding, in {rows}')
-    for wording in padded:
-        wording.options = wording.options[: -wording.padding]
-    return wordings
+    for entry in padded:
+        entry.options = entry.options[: -entry.padding]
+    return parsed
 
 
 def _is_note(record: Record, layout: Layout, source: Source) -> bool:
@@ -92,76 +91,76 @@ def _is_note(record: Record, layout: Layout, source: Source) -> bool:
     return True
 
 
-def _read(record: Record, layout: Layout, forms: Counter[tuple[tuple[str, Any], ...]]) -> Wording:
+def _read(record: Record, layout: Layout, forms: Counter[tuple[tuple[str, Any], ...]]) -> ParsedQuestion:
     if record.fault:
-        return Wording(record, record.fault)
+        return ParsedQuestion(record, record.fault)
     fields, columns = record.fields, layout.options.columns
     try:
         text = as_text(fields.get(layout.fields["question"]), layout.fields["question"])
         if len(columns) > 1:
-            found = _options.from_columns(fields, columns, verbatim=layout.is_ours)
+            found = from_columns(fields, columns, verbatim=layout.is_ours)
         elif columns:
             verbatim = layout.is_ours and columns[0] != "options"
-            found = _options.from_value(fields.get(columns[0]), columns[0], verbatim=verbatim)
+            found = from_value(fields.get(columns[0]), columns[0], verbatim=verbatim)
         else:
-            found = _options.from_question(text)
+            found = from_question(text)
         text = text if found.stem is None else found.stem
         if (column := layout.fields.get("context")) and not is_blank(fields.get(column)):
             text = f"{as_text(fields[column], column)}\n\n{text}"
     except BadValueError as error:
-        return Wording(record, str(error))
+        return ParsedQuestion(record, str(error))
     if found.options:
         forms[tuple(found.form.items())] += 1
-    return Wording(record, "", text, found.options, found.labels, found.marked)
+    return ParsedQuestion(record, "", text, found.options, found.labels, found.marked)
 
 
-def _mark_padding(wordings: list[Wording], options: Options) -> None:
+def _mark_padding(parsed: list[ParsedQuestion], options: Options) -> None:
     """A last option such as None is real, unless the file shows that it pads with it."""
-    tails = [each.options for each in wordings if len(each.options) > 2 and each.options[-1].lower() in _PADDING]
+    tails = [each.options for each in parsed if len(each.options) > 2 and each.options[-1].lower() in _PADDING]
     counts = Counter(tail[-1] for tail in tails)
     marks = Counter(tail[-1] for tail in tails if tail[-1] == tail[-2])
     if options.style == "columns":
         marks.update(mark for mark in counts if mark.lower() in ("n/a", "#n/a", "nan"))
-        marks.update(mark for mark, count in counts.items() if count == len(wordings) > 2 and mark.lower() != "none")
+        marks.update(mark for mark, count in counts.items() if count == len(parsed) > 2 and mark.lower() != "none")
     if not marks:
         return
     options.padding = marks.most_common(1)[0][0]
     options.width = max(map(len, tails))
-    for wording in wordings:
-        if len(wording.options) == options.width:  # What ends a shorter row pads nothing.
-            while wording.padding < options.width - 2 and wording.options[-1 - wording.padding] == options.padding:
-                wording.padding += 1
+    for entry in parsed:
+        if len(entry.options) == options.width:  # What ends a shorter row pads nothing.
+            while entry.padding < options.width - 2 and entry.options[-1 - entry.padding] == options.padding:
+                entry.padding += 1
 
 
-def _written(wordings: list[Wording], column: str) -> list[Written]:
+def _written(parsed: list[ParsedQuestion], column: str) -> list[Written]:
     keys = []
-    for wording in wordings:
+    for entry in parsed:
         try:
-            keys.append(wording.written(column))
+            keys.append(entry.written(column))
         except BadValueError:  # It is reported when the key is read.
-            keys.append(Written("", wording.options))
+            keys.append(Written("", entry.options))
     return keys
 
 
-def _choose_keys(wordings: list[Wording], source: Source, layout: Layout, declared: KeyFormat | None) -> None:
+def _choose_keys(parsed: list[ParsedQuestion], source: Source, layout: Layout, declared: KeyFormat | None) -> None:
     """The first column that holds keys decides. Another that agrees with it is a check, and may settle its format."""
-    columns = {key.column: _written(wordings, key.column) for key in layout.keys}
+    columns = {key.column: _written(parsed, key.column) for key in layout.keys}
     used = [name for name, keys in columns.items() if any(key.key.strip() for key in keys)]
     layout.keys = layout.keys[:1]
     if not used:
-        if not layout.keys and all(wording.marked is None for wording in wordings):
+        if not layout.keys and all(entry.marked is None for entry in parsed):
             source.warn("no_key", "no field holds the key; if one does, name it with --field answer=NAME")
         return
     known = known_benchmark(layout.columns) if layout.known_as else None
     first, keys = used[0], columns[used[0]]
-    settled = _keys.settle(keys, known.key_format if known else None)
+    settled = settle(keys, known.key_format if known else None)
     if declared and not (layout.is_ours and settled == "letter"):
         settled = declared
     for other in used[1:]:
-        if settled is None and (way := _keys.settle(columns[other])):
+        if settled is None and (way := settle(columns[other])):
             settled = _format_that_agrees(keys, columns[other], way)
     if settled is None:
-        unclear = next(each for each, key in zip(wordings, keys, strict=True) if _keys.integer(key.key) is not None)
+        unclear = next(each for each, key in zip(parsed, keys, strict=True) if integer(key.key) is not None)
         message = (
             f'the key {unclear.written(first).key} in "{first}" could count from 0, count from 1 or be an option\'s '
             "text, and the other keys do not settle which. Say which with --key-format index0, index1 or text"
@@ -176,34 +175,32 @@ def _choose_keys(wordings: list[Wording], source: Source, layout: Layout, declar
 
 
 def _key(column: str, key_format: KeyFormat, keys: list[Written]) -> Key:
-    templates = Counter(_keys.template(key) for key in keys[:_SAMPLE] if key.key.strip())
+    templates = Counter(template(key) for key in keys[:_SAMPLE] if key.key.strip())
     return Key(column=column, format=key_format, template=next(iter(templates.most_common(1)), ("{label}",))[0])
 
 
 def _format_that_agrees(keys: list[Written], others: list[Written], their_format: KeyFormat) -> KeyFormat | None:
-    pairs = [(key, _keys.index_of(other, their_format)) for key, other in zip(keys[:_SAMPLE], others, strict=False)]
+    pairs = [(key, index_of(other, their_format)) for key, other in zip(keys[:_SAMPLE], others, strict=False)]
     pairs = [(key, index) for key, index in pairs if index is not None]
-    agreed = {way: sum(_keys.index_of(key, way) == index for key, index in pairs) for way in _FORMATS}
+    agreed = {way: sum(index_of(key, way) == index for key, index in pairs) for way in _FORMATS}
     best = max(agreed, key=agreed.__getitem__)
     return best if agreed[best] > len(pairs) * 0.6 else None
 
 
-def _read_key(wording: Wording, source: Source, layout: Layout, *, declared: bool) -> None:
-    written = wording.written(layout.keys[0].column) if layout.keys else Written("", wording.options)
+def _read_key(entry: ParsedQuestion, source: Source, layout: Layout, *, declared: bool) -> None:
+    written = entry.written(layout.keys[0].column) if layout.keys else Written("", entry.options)
     if not written.key.strip():
-        wording.answer = ", ".join(LETTERS[index] for index in wording.marked or () if index < len(LETTERS))
+        entry.answer = ", ".join(LETTERS[index] for index in entry.marked or () if index < len(LETTERS))
         return
     key_format = layout.keys[0].format
-    if wording.padding == 1 and _keys.index_of(written._replace(options=wording.options), key_format) == len(
-        written.options
-    ):
-        wording.padding, written = 0, written._replace(options=wording.options)  # The key shows that it is an option.
+    if entry.padding == 1 and index_of(written._replace(options=entry.options), key_format) == len(written.options):
+        entry.padding, written = 0, written._replace(options=entry.options)  # The key shows that it is an option.
     # We write a key that named no option as it came, and it must stay unusable.
-    as_it_came = layout.is_ours and key_format == "letter" and _keys.integer(written.key) is not None
-    wording.answer = _keys.letter(written, key_format, declared=declared or as_it_came)
+    as_it_came = layout.is_ours and key_format == "letter" and integer(written.key) is not None
+    entry.answer = letter(written, key_format, declared=declared or as_it_came)
     for other in layout.keys[1:]:
-        echo = wording.written(other.column)
-        theirs, ours = _keys.index_of(echo, other.format), _keys.index_of(written, key_format)
+        echo = entry.written(other.column)
+        theirs, ours = index_of(echo, other.format), index_of(written, key_format)
         if theirs is not None and ours is not None and echo.options[theirs] != echo.options[ours]:
-            message = f'the key is taken to be {wording.answer}, but "{other.column}" is {echo.key}'
-            source.warn("keys_disagree", message, wording.record.row)
+            message = f'the key is taken to be {entry.answer}, but "{other.column}" is {echo.key}'
+            source.warn("keys_disagree", message, entry.record.row)

@@ -10,7 +10,7 @@ from hardbank.clients.formats.banks import keys, options
 from hardbank.clients.formats.banks.layout import JSON_HEADING, Layout
 from hardbank.clients.formats.banks.names import plain
 from hardbank.clients.formats.banks.native import LABEL_FIELDS
-from hardbank.clients.formats.banks.question_parser import Wording
+from hardbank.clients.formats.banks.question_parser import ParsedQuestion
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import (
     BadValueError,
@@ -78,16 +78,16 @@ class Builder:
         self._has_json_columns = layout.is_ours and not is_native
         self.dropped: set[str] = set()  # Columns of images too large to carry.
 
-    def question(self, wording: Wording) -> Question:
+    def question(self, entry: ParsedQuestion) -> Question:
         """Raises BadValueError."""
-        record = wording.record.fields
+        record = entry.record.fields
         question = Question(
             question_id=self._id(record, self._fields.get("question_id")),
             video_id=self._id(record, self._fields.get("video_id")),
-            question=wording.question,
-            options=wording.options,
-            answer=wording.answer,
-            row=wording.record.row,
+            question=entry.question,
+            options=entry.options,
+            answer=entry.answer,
+            row=entry.record.row,
             extra_json=self._extras(record),
         )
         if self._layout.id_prefix and question.question_id:

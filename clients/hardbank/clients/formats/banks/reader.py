@@ -1,44 +1,109 @@
-"""Reads a bank from any file that docs/files.md describes."""
+"""Reads a bank from any file that docs/files.md describes: its container, what its fields mean, then each question."""
 
-from collections import defaultdict
+import json
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hardbank.clients.formats.banks.keys import WITHHELD
-from hardbank.clients.formats.banks.parser import Reading, survey_bank
-from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, Problem
+from hardbank.clients.formats.banks import evidence
+from hardbank.clients.formats.banks.fields import find_layout
+from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout
+from hardbank.clients.formats.banks.meanings import meanings
+from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
+from hardbank.clients.formats.banks.question_parser import ParsedQuestion, parse_questions
+from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
+from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers.records import (
+    AMBIGUOUS_KEY,
+    NoBankError,
+    Problem,
+    Source,
+    check_rows,
+    is_blank,
+)
+from hardbank.clients.formats.containers.tables import restore_defused
+from hardbank.clients.formats.containers.values import BadValueError, printable
 from hardbank.shared.config.bank_mapping import BankMapping
-from hardbank.v1.question_pb2 import Question
+from hardbank.shared.domain.questions import derived_id, storage_error
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.names import counted
+from hardbank.v1.question_pb2 import Evidence, Question
+from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
-__all__ = ["AMBIGUOUS_KEY", "WITHHELD", "Problem", "Reading", "read_bank", "read_bank_with_layout", "survey_bank"]
+_SHOWN = 5
+_MAX_LAYOUT_BYTES = 256 * 1024
+_IMAGE = re.compile(
+    r"<image[ _]?[0-9]*>|<img\s|!\[[^\]]{0,80}\]\(|"
+    r"\b(?:image|figure|picture|diagram) (?:shown )?(?:above|below)\b|如图",
+    re.IGNORECASE,
+)
 
-Tell = Callable[[str], None]
+Report = Callable[[str], None]
+_Spans = dict[str, list[Evidence]]
+
+
+@dataclass
+class Reading:
+    """The questions that were read from a bank, and the problems that were found."""
+
+    path: Path
+    questions: list[Question] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # Of each question.
+    layouts: list[Layout] = field(default_factory=list)
+    meanings: dict[str, dict[str, str]] = field(default_factory=dict)  # By file.
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def layout_json(self) -> str:
+        """Empty when it is too large to store. An export then needs the original beside it."""
+        written = json.dumps(LAYOUTS.dump_python(self.layouts, exclude_defaults=True))
+        return written if len(written) <= _MAX_LAYOUT_BYTES else ""
+
+    def explanation(self) -> Iterator[str]:
+        """What each field was taken to mean, once for the files that are alike."""
+        alike = defaultdict(list)
+        for (name, said), layout in zip(self.meanings.items(), self.layouts, strict=True):
+            alike[layout.known_as, tuple(said.items())].append(name)
+        for (known_as, pairs), names in alike.items():
+            others = f" and {counted(len(names) - 1, 'more file')}" if len(names) > 1 else ""
+            yield f"Reading {names[0]}{others}{f', laid out like {known_as}' if known_as else ''}:"
+            yield from (f"  {meaning + ':':<17}{source}" for meaning, source in pairs)
+
+    def refuse_errors(self) -> None:
+        if errors := [problem for problem in self.problems if problem.severity == "error"]:
+            lines = [str(problem) for problem in errors[:_SHOWN]]
+            if len(errors) > _SHOWN:
+                lines.append(f"`hardbank bank check` lists all {len(errors):,}.")
+            reason = errors[0].kind.upper() if errors[0].kind in ("repeated_id", AMBIGUOUS_KEY) else "BAD_FILE"
+            raise InvalidInputError(printable("\n".join(lines)), reason=reason)
 
 
 def read_bank(
-    path: Path, mapping: BankMapping | None = None, tell: Tell | None = None, warn: Tell | None = None
+    path: Path, mapping: BankMapping | None = None, explain: Report | None = None, warn: Report | None = None
 ) -> list[Question]:
     """The questions of a file, folder or zip, each with an id and a row. Raises only InvalidInputError."""
-    return read_bank_with_layout(path, mapping, tell, warn)[0]
+    return read_bank_with_layout(path, mapping, explain, warn)[0]
 
 
 def read_bank_with_layout(
-    path: Path, mapping: BankMapping | None = None, tell: Tell | None = None, warn: Tell | None = None
+    path: Path, mapping: BankMapping | None = None, explain: Report | None = None, warn: Report | None = None
 ) -> tuple[list[Question], str]:
     """Also gives the file's layout, as opaque JSON to store with the bank.
 
-    `tell` gets what each field was taken to mean. Warnings go to `warn`, or else to `tell` after "Warning: ".
+    `explain` gets what each field was taken to mean. Warnings go to `warn`, or else to `explain` after "Warning: ".
     """
-    reading = survey_bank(path, mapping)
-    if tell:
+    reading = validate_bank(path, mapping)
+    if explain:
         for line in reading.explanation():
-            tell(line)
+            explain(line)
     reading.refuse_errors()
     for line in _warnings(reading):
         if warn:
             warn(line)
-        elif tell:
-            tell(f"Warning: {line}")
+        elif explain:
+            explain(f"Warning: {line}")
     return reading.questions, reading.layout_json
 
 
@@ -51,3 +116,175 @@ def _warnings(reading: Reading) -> Iterator[str]:
         yield (
             f"{first} (and {len(others):,} more like it, which `hardbank bank check` lists)." if others else f"{first}."
         )
+
+
+def validate_bank(path: Path, mapping: BankMapping | None = None) -> Reading:
+    """Reads all that can be read, and lists the bad rows and files. Raises only when nothing can be read."""
+    mapping, reading = mapping or BankMapping(), Reading(path)
+    found, skipped, spans = _open(path, mapping)
+    for source, layout in found:
+        if len(found) > 1:
+            _add_file_field(source, layout, mapping)
+        try:
+            _read_source(source, layout, mapping, reading)
+        except InvalidInputError as error:
+            skipped[source.name] = error
+    if not reading.layouts:
+        errors = sorted(skipped.values(), key=lambda error: isinstance(error, NoBankError))
+        raise errors[0] if errors else NoBankError(str(path), "the bank holds no questions")
+    reading.problems += [_about_file(name, error) for name, error in skipped.items()]
+    _give_ids(reading)
+    if mapping.evidence:
+        spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence)}
+    for name, by_id in spans.items():
+        _add_evidence(reading, name, by_id)
+    order = {name: at for at, name in enumerate(reading.meanings)}
+    reading.problems.sort(key=lambda problem: (order.get(problem.file, -1), problem.row))
+    return reading
+
+
+def _open(
+    path: Path, mapping: BankMapping
+) -> tuple[list[tuple[Source, Layout]], dict[str, InvalidInputError], dict[str, _Spans]]:
+    """The sources that hold questions, the files that do not, and the side files of evidence among them."""
+    found, skipped, spans, rows = [], {}, {}, 0
+    for member in reader.files(path):
+        try:
+            sources = reader.read_sources(member, mapping)
+            found += [(source, find_layout(source, mapping)) for source in sources]
+            rows += sum(len(source.records) for source in sources)
+        except InvalidInputError as error:
+            if isinstance(error, NoBankError) and member.name != str(path) and evidence.is_grounding(member):
+                spans[member.name] = evidence.read_evidence(member)
+            else:
+                skipped[member.name] = error
+        check_rows(rows, str(path))
+    return found, skipped, spans
+
+
+def _about_file(name: str, error: InvalidInputError) -> Problem:
+    cause = str(error).removeprefix(name).lstrip(":, ")
+    if isinstance(error, NoBankError):
+        return Problem("warning", "skipped_file", f"it was not read: {cause}", name)
+    return Problem("error", "unreadable_file", cause, name)
+
+
+def _add_file_field(source: Source, layout: Layout, mapping: BankMapping) -> None:
+    """MMLU and MVBench keep each task in a file of its own."""
+    if not layout.is_ours:
+        layout.columns.append(FILE_FIELD)
+        if "task_type" not in mapping.fields:
+            layout.fields.setdefault("task_type", FILE_FIELD)
+        for record in source.records:
+            record.fields[FILE_FIELD] = layout.shape.name
+
+
+def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: Reading) -> None:
+    is_csv = layout.shape.container == "csv"
+    if is_csv and (count := restore_defused(source.records, is_ours=layout.is_ours)) and not layout.is_ours:
+        source.warn("apostrophe", f"the apostrophe that guards against formulas was taken off {counted(count, 'cell')}")
+    parsed = parse_questions(source, layout, mapping.key_format)
+    if not parsed:
+        raise NoBankError(source.name, "the bank holds no questions")
+    builder = Builder(layout)
+    images = [column for column in layout.columns if IMAGE_COLUMN.fullmatch(plain(column))]
+    _note_columns(source, layout, builder.carried)
+    packed = UploadBankRequest().questions  # Messages in one parent share its memory, and take a third as much.
+    for entry in parsed:
+        try:
+            question = _question(builder, entry)
+        except BadValueError as error:
+            reading.problems.append(Problem("error", "bad_row", printable(str(error)), source.name, entry.record.row))
+            continue
+        packed.append(question)
+        reading.questions.append(packed[-1])
+        reading.files.append(source.name)
+        has_image = any(not is_blank(entry.record.fields.get(column)) for column in images) and not question.video_id
+        if has_image or _IMAGE.search("\n".join([entry.question, *entry.options])):
+            source.warn("image", "it refers to an image, which no solver will be shown", question.row)
+    for column in sorted(builder.dropped):
+        source.warn("dropped_data", f'the images in "{column}" are too large to carry')
+    source.records.clear()
+    reading.problems += source.problems
+    reading.layouts.append(layout)
+    reading.meanings[source.name] = meanings(layout)
+
+
+def _question(builder: Builder, entry: ParsedQuestion) -> Question:
+    if entry.fault:
+        raise BadValueError(entry.fault)
+    question = builder.question(entry)
+    if cause := storage_error(question):
+        raise BadValueError(cause)
+    return question
+
+
+def _note_columns(source: Source, layout: Layout, carried: list[str]) -> None:
+    """Warns of what the solver will not get, and records what an export needs to know of the columns."""
+    rows = [record.fields for record in source.records if record.fields]
+    for column in named(carried, CONTEXTS) if not layout.is_ours else ():
+        if column != layout.fields.get("context") and any(not is_blank(row.get(column)) for row in rows):
+            source.warn("context", f'"{column}" is not shown to the solver; to show it, add --field context={column}')
+    numeric = [layout.fields.get("question_id"), layout.fields.get("video_id"), *(key.column for key in layout.keys)]
+    layout.integers = [name for name in numeric if name and all(type(row.get(name)) is int for row in rows[:1000])]
+    if video := layout.fields.get("video_id"):
+        shared = {name for step in layout.shape.steps for name in step.shared.values()}
+        layout.by_video = [name for name in carried if name in shared or _follows(rows[:5000], name, video)]
+
+
+def _follows(rows: list[dict[str, object]], column: str, video: str) -> bool:
+    """Whether enough rows show that a video always has the same value."""
+    first: dict[str, object] = {}
+    same = all(first.setdefault(str(row.get(video)), row.get(column)) == row.get(column) for row in rows)
+    return same and len(rows) - len(first) >= 10
+
+
+def _give_ids(reading: Reading) -> None:
+    _tell_files_apart(reading)
+    taken = {question.question_id for question in reading.questions}
+    first: dict[str, int] = {}
+    for at, (question, file) in enumerate(zip(reading.questions, reading.files, strict=True)):
+        if not question.question_id:
+            question.question_id = derived_id(question, taken)
+            taken.add(question.question_id)
+        if (earlier := first.setdefault(question.question_id, at)) != at:
+            where = "" if reading.files[earlier] == file else f" of {reading.files[earlier]}"
+            message = f'the id "{question.question_id}" is already used in row {reading.questions[earlier].row}{where}'
+            reading.problems.append(Problem("error", "repeated_id", message, file, question.row, question.question_id))
+
+
+def _tell_files_apart(reading: Reading) -> None:
+    """Where each file numbers its questions afresh, its name goes before them."""
+    if len(reading.layouts) == 1:
+        return
+    pairs = {(each.question_id, file) for each, file in zip(reading.questions, reading.files, strict=True)}
+    uses = Counter(question_id for question_id, _ in pairs if question_id)
+    shared = [question_id for question_id, count in uses.items() if count > 1]
+    smallest = min(Counter(reading.files).values(), default=0)
+    if len(shared) <= smallest / 2 or not all(re.fullmatch(r"[Qq]?[0-9]+", name) for name in shared):
+        return
+    layouts = dict(zip(reading.meanings, reading.layouts, strict=True))
+    for name, layout in layouts.items():
+        if "question_id" in layout.fields and not layout.id_prefix:
+            layout.id_prefix = FILE_FIELD
+            reading.meanings[name] = meanings(layout)
+    for question, file in zip(reading.questions, reading.files, strict=True):
+        if question.question_id and layouts[file].id_prefix == FILE_FIELD:
+            question.question_id = f"{layouts[file].shape.name}_{question.question_id}"
+
+
+def _add_evidence(reading: Reading, name: str, spans: _Spans) -> None:
+    matched = [question for question in reading.questions if question.question_id in spans]
+    if not matched:
+        ids = [next(iter(spans), "none"), *(question.question_id for question in reading.questions[:1])]
+        cause = f"none of its ids is in the bank (compare {' with '.join(ids)})"
+        reading.problems.append(Problem("error", "evidence", cause, name))
+        return
+    for question in matched:
+        question.evidence.extend([span for span in spans[question.question_id] if span not in question.evidence])
+    if missing := len(reading.questions) - len(matched):
+        reading.problems.append(
+            Problem("warning", "evidence", f"it has no span for {counted(missing, 'question')}", name)
+        )
+    for said in reading.meanings.values():
+        said["evidence"] = f"{name}, for {counted(len(matched), 'question')}"

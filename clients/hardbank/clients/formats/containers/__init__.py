@@ -1,0 +1,1 @@
+"""Turns files into records, whatever those mean. `reader` lists the formats."""

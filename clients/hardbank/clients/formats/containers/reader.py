@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from hardbank.clients.formats.banks import nesting
 from hardbank.clients.formats.banks.layout import Shape, Step
 from hardbank.clients.formats.banks.names import Vocabulary
-from hardbank.clients.formats.containers import nesting
 from hardbank.clients.formats.containers.file_sets import open_files
 from hardbank.clients.formats.containers.records import (
     NoBankError,

@@ -1,0 +1,1 @@
+"""Reads recorded answers. Callers import `reader`."""

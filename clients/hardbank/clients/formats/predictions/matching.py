@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks import names
-from hardbank.clients.formats.banks import options as _options
+from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
 from hardbank.clients.formats.containers.values import BadValueError
 from hardbank.shared.domain.questions import derived_id
 from hardbank.v1.question_pb2 import Question
@@ -74,11 +74,11 @@ def _quoted(fields: dict[str, Any]) -> Question | None:
         return None
     try:
         if options is not None:
-            found = _options.from_value(options, "options")
+            found = from_value(options, "options")
         elif columns := names.option_columns(fields):
-            found = _options.from_columns(fields, columns, verbatim=False)
+            found = from_columns(fields, columns, verbatim=False)
         else:
-            found = _options.from_question(text)
+            found = from_question(text)
         return Question(question=found.stem or text, options=found.options, video_id=str(video or ""))
     except (BadValueError, ValueError):
         return None

@@ -13,9 +13,9 @@ from hardbank.clients.formats.banks.layout import LAYOUTS, Layout, Shape, Step
 from hardbank.clients.formats.banks.native import to_native
 from hardbank.clients.formats.containers.reader import check_path
 from hardbank.clients.formats.containers.tables import defused
-from hardbank.clients.formats.export import _original, _writers
-from hardbank.clients.formats.export._card import DATA_FILE, Provenance, dataset_files
-from hardbank.clients.formats.export._flat import flat_records
+from hardbank.clients.formats.export import original, serializers
+from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
+from hardbank.clients.formats.export.flat import flat_records
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
@@ -31,7 +31,7 @@ _SHAPES = {
 }
 FORMATS = (*_SHAPES, "dataset", "original")
 
-_Content = bytes | _writers.Rows  # Rows are a sheet, which may share its workbook.
+_Content = bytes | serializers.Rows  # Rows are a sheet, which may share its workbook.
 
 
 def choose_format(given: str | None, out: Path) -> str:
@@ -63,7 +63,9 @@ class Export:
         if format == "dataset":
             contents = {out / name: data for name, data in self._dataset().items()}
         else:
-            contents = self._original(out) if format == "original" else {out: _whole(self._ours(_SHAPES[format]))}
+            contents = (
+                self._in_original_layout(out) if format == "original" else {out: _whole(self._ours(_SHAPES[format]))}
+            )
         _write_all(contents, replace)
         return list(contents)
 
@@ -76,21 +78,21 @@ class Export:
     def _dataset(self) -> dict[str, bytes]:
         columns, records = flat_records(self.questions, "dataset")
         beside = dataset_files(self.questions, columns, records, self.provenance)
-        return {DATA_FILE: _writers.json_lines_bytes(records), **beside}
+        return {DATA_FILE: serializers.json_lines_bytes(records), **beside}
 
     def _ours(self, shape: Shape, questions: Sequence[Question] = ()) -> _Content:
         questions = questions or self.questions
         if shape.container in ("json", "jsonl"):
-            write = _writers.json_bytes if shape.container == "json" else _writers.json_lines_bytes
+            write = serializers.json_bytes if shape.container == "json" else serializers.json_lines_bytes
             return write([to_native(question) for question in questions])
         columns, records = flat_records(questions, "table" if shape.is_table else "parquet")
         if shape.container == "parquet":
-            return _writers.parquet_bytes(records, columns)
+            return serializers.parquet_bytes(records, columns)
         return self._table(columns, records, shape, is_ours=True)
 
     def _table(self, columns: list[str], records: list[dict[str, Any]], shape: Shape, *, is_ours: bool) -> _Content:
         header = [["" if column in shape.unnamed else column for column in columns]] if shape.has_header else []
-        rows = [*header, *([_writers.cell(record.get(column)) for column in columns] for record in records)]
+        rows = [*header, *([serializers.cell(record.get(column)) for column in columns] for record in records)]
         if shape.container == "xlsx":
             return rows
         if not is_ours and not self.verbatim and (count := sum(defused(cell) != cell for row in rows for cell in row)):
@@ -98,30 +100,30 @@ class Export:
                 f"An apostrophe guards {counted(count, 'cell')} that a spreadsheet would run as a formula. "
                 "For a program that reads the text as it stands, add --verbatim."
             )
-        return _writers.csv_bytes(rows, shape.delimiter, for_excel=is_ours, verbatim=self.verbatim)
+        return serializers.csv_bytes(rows, shape.delimiter, for_excel=is_ours, verbatim=self.verbatim)
 
-    def _original(self, out: Path) -> dict[Path, bytes]:
+    def _in_original_layout(self, out: Path) -> dict[Path, bytes]:
         layouts = self._layouts()
         paths = {layout.shape.path for layout in layouts}
         if len(paths) == 1:
             _check_ending(out, layouts[0].shape)
-        sheets: dict[Path, dict[str, _writers.Rows]] = defaultdict(dict)
+        sheets: dict[Path, dict[str, serializers.Rows]] = defaultdict(dict)
         contents = {}
         lost: set[str] = set()
-        for layout, questions in zip(layouts, _original.share_out(self.questions, layouts), strict=True):
+        for layout, questions in zip(layouts, original.share_out(self.questions, layouts), strict=True):
             if not questions:
                 self.warn(f"No question is left for {layout.shape.name}, so it is not written.")
                 continue
             file = out if len(paths) == 1 else out / layout.shape.path
             content = self._ours(layout.shape, questions) if layout.is_ours else self._like(layout, questions)
-            lost.update(() if layout.is_ours else _original.unplaced(questions, layout))
+            lost.update(() if layout.is_ours else original.unplaced(questions, layout))
             if isinstance(content, bytes):
                 contents[file] = content
             else:
                 sheets[file][layout.shape.sheet] = content
         if lost:
             self.warn(f"The layout has no place for {', '.join(sorted(lost))}. The other formats keep every field.")
-        return contents | {file: _writers.xlsx_bytes(rows) for file, rows in sheets.items()}
+        return contents | {file: serializers.xlsx_bytes(rows) for file, rows in sheets.items()}
 
     def _layouts(self) -> list[Layout]:
         try:
@@ -136,20 +138,20 @@ class Export:
         return layouts
 
     def _like(self, layout: Layout, questions: Sequence[Question]) -> _Content:
-        columns, records = _original.original_records(questions, layout, self.relatives)
+        columns, records = original.original_records(questions, layout, self.relatives)
         shape = layout.shape
         if shape.is_table:
             return self._table(columns, records, shape, is_ours=False)
-        records = [_original.refolded(record, layout.unfolded) for record in records]
+        records = [original.refolded(record, layout.unfolded) for record in records]
         if shape.container == "parquet":
-            return _writers.parquet_bytes(records, list(_original.refolded(dict.fromkeys(columns), layout.unfolded)))
+            return serializers.parquet_bytes(records, list(original.refolded(dict.fromkeys(columns), layout.unfolded)))
         if shape.container == "jsonl":
-            return _writers.json_lines_bytes(_original.nested(records, [Step(kind="list"), *shape.steps]))
-        return _writers.json_bytes(_original.nested(records, shape.steps or [Step(kind="list")]))
+            return serializers.json_lines_bytes(original.nested(records, [Step(kind="list"), *shape.steps]))
+        return serializers.json_bytes(original.nested(records, shape.steps or [Step(kind="list")]))
 
 
 def _whole(content: _Content) -> bytes:
-    return content if isinstance(content, bytes) else _writers.xlsx_bytes({"Questions": content})
+    return content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})
 
 
 def _check_ending(out: Path, shape: Shape) -> None:
