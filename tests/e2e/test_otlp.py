@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import banks
 from tests.support.otlp import receiving
+from tests.support.videos import write_counter
 
 
 @pytest.fixture
@@ -30,6 +31,26 @@ def test_every_decision_is_exported_and_question_text_only_on_request(hardbank, 
     assert {span.trace_id.hex() for _, span in receiver.spans} == {story["trace_id"]}
     assert "hardbank.v1.AgentGateService/JudgeShard" in {span.name for _, span in receiver.spans}
     assert any(b"rides a horse" in span.SerializeToString() for _, span in receiver.spans) == with_content
+
+
+def test_one_trace_crosses_each_hop_between_services(hardbank, agent, receiver):
+    materials = write_counter(hardbank.folder / "materials" / "v1.mp4", 4).parent
+    (materials / "v1.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nThe man rides a horse.\n")
+    bank = banks.write(hardbank.folder / "bank.json", [banks.temporal("t")])
+
+    hardbank("run", bank, "--solver", agent.url, "--materials", materials)
+
+    service_of = {span.span_id: service for service, span in receiver.spans}
+    served = [(service, span) for service, span in receiver.spans if span.kind == span.SPAN_KIND_SERVER]
+    assert {(service_of[span.parent_span_id], service) for service, span in served} >= {
+        ("orchestrator", "agent-gate"),
+        ("orchestrator", "verdict-store"),
+        ("agent-gate", "mirror-gen"),
+        ("orchestrator", "materials"),
+    }
+    assert len({span.trace_id for _, span in served}) == 1
+    # A batch serves many questions, so it is filed under none of them.
+    assert not [span for _, span in served if span.name.endswith("/FindCalls")]
 
 
 def test_disabling_the_sdk_stops_the_export_but_not_the_trail(hardbank, agent, receiver):

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 from hardbank.services.agent_gate.limiter import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
-from hardbank.shared.calls.spending import require_budget
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.hashing import digest
@@ -132,7 +131,7 @@ class AttemptRunner:
         while True:
             self.check_not_draining()
             if self.solver.info.metered:
-                await require_budget(self.call_store, self.shard.campaign_id, self.shard.limits)
+                await self.call_store.require_budget(self.shard.campaign_id, self.shard.limits)
             tries += 1
             with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_shown(request)) as note:
                 try:

@@ -16,7 +16,6 @@ from hardbank.shared.domain.questions import MIRROR_SUFFIX, key_text
 from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
 from hardbank.v1.question_pb2 import Mirror
 from hardbank.v1.verdict_pb2 import Entry, MirrorDraft, Verdict
@@ -123,4 +122,4 @@ class FlipGate:
         )
         async with runner.limiter.slot():
             runner.check_not_draining()
-            return (await self.mirror_gen.WriteMirror(request, metadata=outgoing())).draft
+            return (await self.mirror_gen.WriteMirror(request)).draft

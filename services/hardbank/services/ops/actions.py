@@ -18,7 +18,6 @@ from hardbank.shared.maintenance.archive import STORES
 from hardbank.shared.names import counted
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1 import campaign_pb2
 from hardbank.v1 import ops_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -102,7 +101,7 @@ class Chores:
 
     async def _have_done(self, operation: pb.Operation, service: str, **fields: Any) -> None:
         request = MaintainRequest(service=service, action=operation.action, options=operation.options, **fields)
-        response = await stub_of(self.peers, service).Maintain(request, metadata=outgoing())
+        response = await stub_of(self.peers, service).Maintain(request)
         results.merge(operation.result, response.result)
 
 

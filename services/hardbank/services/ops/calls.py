@@ -10,7 +10,6 @@ import grpc
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.maintenance.archive import STORES
 from hardbank.shared.rpc.peers import Peers
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.maintenance_pb2 import ExamineResponse, MaintainResponse
 from hardbank.v1.maintenance_pb2_grpc import MaintenanceServiceStub
 
@@ -30,7 +29,7 @@ async def each_replica(call: Callable[..., Awaitable[R]], request: Any, **option
     """A channel takes its replicas in turn, so this asks until it has met only known ones for a while."""
     repeats = 0
     while repeats < _REPEATS:
-        response = await call(request, metadata=outgoing(), **options)
+        response = await call(request, **options)
         if response.process_id in request.seen_process_ids:
             repeats += 1
         else:
@@ -47,7 +46,7 @@ class Talk:
 
     def __init__(self, peers: Peers, store: str, method: str, calls: ExitStack) -> None:
         self._store = store
-        self._call = getattr(stub_of(peers, STORES[store]), method)(metadata=outgoing())
+        self._call = getattr(stub_of(peers, STORES[store]), method)()
         calls.callback(self._call.cancel)
 
     async def say(self, message: object) -> None:

@@ -1,14 +1,9 @@
-"""What calls cost, and when a campaign has reached a cap."""
+"""What calls cost, and sums of spends and forecasts."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from hardbank.shared.config.settings import Profile
-from hardbank.shared.errors import HaltedError
-from hardbank.v1.model_pb2 import CallLimits, Forecast, Spend
-
-if TYPE_CHECKING:
-    from hardbank.shared.calls.store import CallStore
+from hardbank.v1.model_pb2 import Forecast, Spend
 
 BUDGET = "BUDGET"
 CAPS = ("max_calls", "max_tokens", "max_cost")
@@ -47,16 +42,3 @@ def scaled(forecast: Forecast, likely: float, most: float) -> Forecast:
 def together(forecasts: Iterable[Forecast]) -> Forecast:
     parts = list(forecasts)
     return Forecast(likely=total(part.likely for part in parts), most_calls=sum(part.most_calls for part in parts))
-
-
-async def require_budget(call_store: "CallStore", campaign_id: str, limits: CallLimits) -> None:
-    """Call it before each paid call. Every finished call is on record by then, so only those in flight overshoot."""
-    caps = [name for name in CAPS if limits.HasField(name)]  # type: ignore[arg-type]
-    if not caps:
-        return
-    spent = await call_store.spent(campaign_id)
-    used = {"max_calls": spent.calls, "max_tokens": spent.input_tokens + spent.output_tokens, "max_cost": spent.cost}
-    for name in caps:
-        if used[name] >= (cap := getattr(limits, name)):
-            flag = "--" + name.replace("_", "-")
-            raise HaltedError(f"it has reached its cap of {flag} {cap:.10g}. Raise the cap to go on", reason=BUDGET)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hardbank.shared.batching import Batcher
 from hardbank.shared.calls.quotas import ProfileQuotas
-from hardbank.v1.model_pb2 import Spend
+from hardbank.shared.calls.spending import BUDGET, CAPS
+from hardbank.shared.errors import HaltedError
+from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
 from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetSpendRequest, RecordRequest
 
@@ -45,8 +47,18 @@ class CallStore:
     def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[ModelCall | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "model_calls", key))
 
-    def spent(self, campaign_id: str) -> Awaitable[Spend]:
-        return self._totals.submit(campaign_id)
+    async def require_budget(self, campaign_id: str, limits: CallLimits) -> None:
+        """Halts a campaign that has reached a cap. Call it before each paid call, so only those in flight overshoot."""
+        caps = [name for name in CAPS if limits.HasField(name)]  # type: ignore[arg-type]
+        if not caps:
+            return
+        spent = await self._totals.submit(campaign_id)
+        tokens = spent.input_tokens + spent.output_tokens
+        used = {"max_calls": spent.calls, "max_tokens": tokens, "max_cost": spent.cost}
+        for name in caps:
+            if used[name] >= (cap := getattr(limits, name)):
+                flag = "--" + name.replace("_", "-")
+                raise HaltedError(f"it has reached its cap of {flag} {cap:.10g}. Raise the cap to go on", reason=BUDGET)
 
     async def _write(self, batch: list[RecordRequest]) -> list[None]:
         merged = RecordRequest()

@@ -13,7 +13,6 @@ from hardbank.shared.models.tokens import text_tokens
 from hardbank.shared.models.types import Image
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.materials_pb2 import (
     Frame,
     GetFramesRequest,
@@ -54,7 +53,7 @@ class Footage:
         if not self.lines:
             return [[] for _ in queries]
         request = SearchRequest(material_id=self.material.material_id, queries=queries, limit=limit, clip=self.clip)
-        found = await self.materials.Search(request, metadata=outgoing())
+        found = await self.materials.Search(request)
         return [[hit.node for hit in result.hits] for result in found.results]
 
     async def frames(self, start: float, end: float, count: int, side: int) -> list[Frame]:
@@ -64,7 +63,7 @@ class Footage:
         times = [start + (end - start) * (at + 0.5) / count for at in range(count)]
         request = GetFramesRequest(material_id=self.material.material_id, times=times, clip=self.clip, max_side=side)
         try:
-            frames = (await self.materials.GetFrames(request, metadata=outgoing())).frames
+            frames = (await self.materials.GetFrames(request)).frames
         except grpc.RpcError as error:
             if isinstance(failure := from_rpc_error(error), PreconditionError) or failure.reason == "TOO_LARGE":
                 raise CallFailedError(str(failure), reason=failure.reason) from error  # Only this video is at fault.

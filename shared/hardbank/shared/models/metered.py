@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from hardbank.shared.calls.spending import priced, require_budget
+from hardbank.shared.calls.spending import priced
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.config.profiles import OPENAI
 from hardbank.shared.config.settings import Profile
@@ -94,7 +94,7 @@ class Model:
 
     async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
         account.before_call()
-        await require_budget(self._call_store, account.campaign_id, account.limits)
+        await self._call_store.require_budget(account.campaign_id, account.limits)
         trail: list[Decision] = []
         records = RecordRequest()
         try:

@@ -9,7 +9,6 @@ from google.protobuf import descriptor_pool
 from hardbank.shared.access import current_caller
 from hardbank.shared.access.guard import on_behalf_of
 from hardbank.shared.rpc.server import Context, handler_for
-from hardbank.shared.telemetry.context import outgoing
 
 
 def forward(server: grpc.aio.Server, service: str, channel: grpc.aio.Channel) -> None:
@@ -23,7 +22,7 @@ def forward(server: grpc.aio.Server, service: str, channel: grpc.aio.Channel) ->
 
 def _metadata() -> tuple[tuple[str, str | bytes], ...]:
     """The caller's token stops here. The service behind is told who it was, and applies the same rules."""
-    return (*outgoing(), on_behalf_of(current_caller()))
+    return (on_behalf_of(current_caller()),)
 
 
 def _relay_unary(call: Any) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Channels to our services that carry a secret, and TLS for both ends."""
+"""Channels to our services that carry a secret and the trace, and TLS for both ends."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,15 +12,23 @@ from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.channels import service_options, target_of
 
+Metadata = tuple[tuple[str, str | bytes], ...]
+
 _TLS_SCHEME = "grpcs://"
 
 
 def open_channel(address: str, config: HardbankSection, secret: str | None) -> grpc.Channel:
-    return cast(grpc.Channel, _open(grpc, address, config, secret))
+    """A client's channel, which sends its token."""
+    channel = _open(grpc, address, config)
+    return cast(grpc.Channel, _Interceptor(channel, lambda: (_bearer(secret),)) if secret else channel)
 
 
 def open_async_channel(address: str, config: HardbankSection, secret: str) -> grpc.aio.Channel:
-    return cast(grpc.aio.Channel, _open(grpc.aio, address, config, secret))
+    """A service's channel to another, which sends the service key and the calling task's trace and subject."""
+    from hardbank.shared.telemetry.context import outgoing  # Clients start faster without OpenTelemetry.
+
+    channel = _open(grpc.aio, address, config)
+    return cast(grpc.aio.Channel, _Interceptor(channel, lambda: (_bearer(secret), *outgoing())))
 
 
 def each_address(address: str) -> list[str]:
@@ -48,17 +56,19 @@ def server_credentials(config: HardbankSection) -> grpc.ServerCredentials | None
     return grpc.ssl_server_credentials([(key, chain)])
 
 
-def _open(api: Any, address: str, config: HardbankSection, secret: str | None) -> object:
+def _open(api: Any, address: str, config: HardbankSection) -> object:
     target = address.removeprefix(_TLS_SCHEME).removeprefix("grpc://")
     options = service_options(target)
     if (address.startswith(_TLS_SCHEME) or config.tls_ca or config.tls_cert) and not target.startswith("unix:"):
         if config.tls_server_name:
             options.append(("grpc.ssl_target_name_override", config.tls_server_name))
         roots = _pem(config.tls_ca, "tls_ca") if config.tls_ca else None
-        channel = api.secure_channel(target_of(target), grpc.ssl_channel_credentials(roots), options)
-    else:
-        channel = api.insecure_channel(target_of(target), options)
-    return _Bearing(channel, secret) if secret else channel
+        return api.secure_channel(target_of(target), grpc.ssl_channel_credentials(roots), options)
+    return api.insecure_channel(target_of(target), options)
+
+
+def _bearer(secret: str) -> tuple[str, str]:
+    return AUTHORIZATION, f"Bearer {secret}"
 
 
 def _pem(path: Path, setting: str) -> bytes:
@@ -71,23 +81,22 @@ def _pem(path: Path, setting: str) -> bytes:
     return content
 
 
-class _Bearing:
-    """A channel of either API that adds the secret to every call.
+class _Interceptor:
+    """The client interceptor: a channel of either API that adds metadata to every call, of any shape.
 
-    gRPC's call credentials need TLS and a thread for each call, and its interceptors add a task to each.
+    gRPC's own interceptors add a task to each call, and its call credentials need TLS and a thread for each.
     """
 
-    def __init__(self, channel: Any, secret: str) -> None:
+    def __init__(self, channel: Any, added: Callable[[], Metadata]) -> None:
         self.close = channel.close
-        header = (AUTHORIZATION, f"Bearer {secret}")
+        self._added = added
         for shape in ("unary_unary", "unary_stream", "stream_unary", "stream_stream"):
-            setattr(self, shape, partial(_method, getattr(channel, shape), header))
+            setattr(self, shape, partial(self._method, getattr(channel, shape)))
 
+    def _method(self, make: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[..., Any]:
+        method = make(*arguments, **options)
 
-def _method(make: Callable[..., Any], header: tuple[str, str], *arguments: Any, **options: Any) -> Callable[..., Any]:
-    method = make(*arguments, **options)
+        def call(*request: Any, metadata: Metadata | None = None, **settings: Any) -> Any:
+            return method(*request, metadata=(*(metadata or ()), *self._added()), **settings)
 
-    def call(*request: Any, metadata: Any = None, **settings: Any) -> Any:
-        return method(*request, metadata=(*(metadata or ()), header), **settings)
-
-    return call
+        return call

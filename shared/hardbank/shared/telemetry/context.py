@@ -65,8 +65,22 @@ def trace_headers() -> dict[str, str]:
 
 
 def outgoing() -> tuple[tuple[str, str | bytes], ...]:
-    """Metadata for a call to another service of ours."""
-    return (*trace_headers().items(), (_SUBJECT_KEY, json.dumps(_subject.get()).encode()))
+    """The trace and subject as gRPC metadata, which the client interceptor adds to every call between services."""
+    if not (headers := trace_headers()):
+        return ()
+    return (*headers.items(), (_SUBJECT_KEY, json.dumps(_subject.get()).encode()))
+
+
+def saved_context() -> dict[str, str]:
+    """The trace and subject as text, for work that waits in a queue."""
+    return {**trace_headers(), _SUBJECT_KEY: json.dumps(_subject.get())}
+
+
+@contextmanager
+def restored(carrier: dict[str, Any]) -> Iterator[None]:
+    """Continues the trace and subject of a saved context, or of a call's metadata."""
+    with _attached(carrier), about(_parsed_subject(carrier.get(_SUBJECT_KEY, ""))):
+        yield
 
 
 @contextmanager
@@ -75,8 +89,7 @@ def called_from(metadata: Iterable[Any] | None, method: str, exporter: Exporter 
     carrier = {key: value for key, value in metadata or ()}  # noqa: C416 (aio metadata is no list of pairs)
     with ExitStack() as stack:
         if "traceparent" in carrier:
-            stack.enter_context(_attached(carrier))
-            stack.enter_context(about(_parsed_subject(carrier.get(_SUBJECT_KEY, b""))))
+            stack.enter_context(restored(carrier))
             if exporter and exporter.active:
                 stack.enter_context(_rpc_span(method, exporter))
         yield
@@ -91,7 +104,7 @@ def _attached(carrier: dict[str, Any]) -> Iterator[None]:
         context.detach(token)
 
 
-def _parsed_subject(value: bytes) -> Subject:
+def _parsed_subject(value: str | bytes) -> Subject:
     try:
         campaign_id, round_number, question_id = json.loads(value)
         return Subject(str(campaign_id), int(round_number), str(question_id))

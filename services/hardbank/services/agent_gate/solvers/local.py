@@ -14,7 +14,6 @@ from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, axis_words
 from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.hashing import digest
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Axis, Clip
@@ -52,7 +51,7 @@ class LocalSolver(Solver):
     async def _by_material(self, request: AnswerRequest) -> list[float]:
         clip = request.clip if request.HasField("clip") else None
         search = SearchRequest(material_id=request.material_id, queries=request.options, limit=_HITS, clip=clip)
-        found = await self._materials.Search(search, metadata=outgoing())
+        found = await self._materials.Search(search)
         lean = _lean(request.question)
         return [
             max(hit.score + lean * _lateness(hit, found.searched) for hit in result.hits)

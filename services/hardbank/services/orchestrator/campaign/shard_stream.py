@@ -1,7 +1,7 @@
 """One shard's stream to AgentGate."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +14,6 @@ from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
 from hardbank.v1.verdict_pb2 import VerdictKind
 
 Verdicts = Mapping[str, VerdictKind.ValueType]
-Metadata = Sequence[tuple[str, str | bytes]]
 
 _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
@@ -28,10 +27,10 @@ class Heartbeat:
 
 
 async def judge(
-    peers: Peers, shard: Shard, stopping: asyncio.Event, metadata: Metadata, heartbeat: Heartbeat | None = None
+    peers: Peers, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None = None
 ) -> AsyncGenerator[Verdicts, None]:
     """Yields the verdicts as they are stored. After `stopping`, it ends with the calls that were in flight."""
-    call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS, metadata=tuple(metadata))
+    call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS)
     commands = asyncio.create_task(_command(call, shard, stopping, heartbeat))
     try:
         async for response in call:

@@ -12,7 +12,7 @@ from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
-from hardbank.shared.telemetry.context import Subject, about, outgoing
+from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Campaign, Progress
 from hardbank.v1.decision_pb2 import (
@@ -30,7 +30,7 @@ Judge = Callable[["Work", Shard], AsyncGenerator[Verdicts, None]]
 
 
 def judge_here(work: "Work", shard: Shard) -> AsyncGenerator[Verdicts, None]:
-    return shard_stream.judge(work.peers, shard, work.stopping, outgoing())
+    return shard_stream.judge(work.peers, shard, work.stopping)
 
 
 @dataclass

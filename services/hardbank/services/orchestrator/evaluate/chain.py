@@ -17,7 +17,6 @@ from hardbank.shared.calls.spending import total
 from hardbank.shared.errors import UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_GENERATING, TRIGGER_AUTO, Generation
 from hardbank.v1.campaign_pb2 import Campaign
@@ -34,7 +33,7 @@ async def analyse(work: Work) -> Event:
 
     async def generate() -> Generation:
         request = pb.GenerateAnalysisRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
-        generation = (await service.GenerateAnalysis(request, metadata=outgoing())).analysis.generation
+        generation = (await service.GenerateAnalysis(request)).analysis.generation
         while generation.status == GENERATION_STATUS_GENERATING:
             read = await service.GetAnalysis(pb.GetAnalysisRequest(campaign_id=campaign_id, wait=True))
             generation = read.analysis.generation
@@ -49,7 +48,7 @@ async def compare(work: Work) -> Event:
 
     async def generate() -> Generation:
         request = pb.GenerateComparisonRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
-        generation = (await service.GenerateComparison(request, metadata=outgoing())).comparison.generation
+        generation = (await service.GenerateComparison(request)).comparison.generation
         while generation.status == GENERATION_STATUS_GENERATING:
             read = await service.GetComparison(pb.GetComparisonRequest(campaign_id=campaign_id, wait=True))
             generation = read.comparison.generation

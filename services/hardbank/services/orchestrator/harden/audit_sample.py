@@ -8,7 +8,6 @@ from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1 import campaign_pb2
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -49,9 +48,7 @@ async def _draw(peers: Peers, campaign: Campaign) -> None:
         return
     drawn = sorted(kept, key=lambda question_id: digest(campaign.campaign_id, question_id))[:size]
     for start in range(0, len(drawn), _PER_CALL):
-        await peers.review.BatchCreateReviews(
-            _requests(campaign, drawn[start : start + _PER_CALL]), metadata=outgoing()
-        )
+        await peers.review.BatchCreateReviews(_requests(campaign, drawn[start : start + _PER_CALL]))
 
 
 async def result(peers: Peers, campaign: Campaign) -> AuditResult:

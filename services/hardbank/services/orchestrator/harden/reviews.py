@@ -8,7 +8,7 @@ from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.reviews import DONE, MAX_BATCH, describe_decision
 from hardbank.shared.rpc.paging import pages
-from hardbank.shared.telemetry.context import Subject, about, outgoing
+from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLING
 from hardbank.v1.decision_pb2 import DECISION_KIND_HUMAN_REVIEW, DECISION_KIND_ROUTE, Decision
@@ -55,7 +55,7 @@ async def file(work: "Work", requests: Sequence[pb.CreateReviewRequest]) -> list
     reviews = []
     for chunk in chunks(requests, MAX_BATCH):
         asked = pb.BatchCreateReviewsRequest(requests=chunk)
-        filed = await work.peers.review.BatchCreateReviews(asked, metadata=outgoing())
+        filed = await work.peers.review.BatchCreateReviews(asked)
         reviews += [response.review for response in filed.responses]
     return reviews
 

@@ -14,14 +14,14 @@ from typing import Any
 from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.orchestrator.campaign import lifecycle, shard_stream
-from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat, Metadata, Verdicts
+from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat, Verdicts
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours, rebuilt
-from hardbank.shared.telemetry.context import outgoing
+from hardbank.shared.telemetry.context import restored, saved_context
 from hardbank.v1.agent_gate_pb2 import Shard
 
 _log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class ShardQueue:
             self.working[task] = stopping
             task.add_done_callback(self.working.pop)
             given = Shard.FromString(base64.b64decode(encoded))
-            return await DBOS.run_step_async({"name": "judge"}, self._work_on, given, run, _sent(metadata), stopping)
+            return await DBOS.run_step_async({"name": "judge"}, self._work_on, given, run, metadata, stopping)
 
         self._workflow = shard
 
@@ -89,7 +89,7 @@ class ShardQueue:
             work.stopping.set()  # Its replica may have heard of a pause first.
 
     async def _enqueue(self, workflow_id: str, shard: Shard, run: int) -> None:
-        metadata = {key: value if isinstance(value, str) else value.decode() for key, value in outgoing()}
+        metadata = saved_context()
 
         async def enqueue() -> None:
             with SetWorkflowID(workflow_id):
@@ -98,16 +98,19 @@ class ShardQueue:
 
         await asyncio.create_task(enqueue(), context=contextvars.Context())  # A step may start no workflow.
 
-    async def _work_on(self, shard: Shard, run: int, metadata: Metadata, stopping: asyncio.Event) -> dict[str, Any]:
+    async def _work_on(
+        self, shard: Shard, run: int, metadata: dict[str, str], stopping: asyncio.Event
+    ) -> dict[str, Any]:
         """Failures come back as values: DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
         heartbeat = Heartbeat(self._tether_seconds)
         attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
             if not await self._is_called_off(shard.campaign_id, run):
-                async with aclosing(shard_stream.judge(self._peers, shard, stopping, metadata, heartbeat)) as stream:
-                    async for more in stream:
-                        verdicts.update(more)
+                with restored(metadata):
+                    async with aclosing(shard_stream.judge(self._peers, shard, stopping, heartbeat)) as stream:
+                        async for more in stream:
+                            verdicts.update(more)
             if len(verdicts) < len(shard.entries) and not await self._is_called_off(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
@@ -149,7 +152,3 @@ async def _outcome(workflow_id: str, *, withdraw: bool = False) -> dict[str, Any
     if status == "SUCCESS" and isinstance(output := found[0].output, dict):
         return output
     return {_FAILURE: [UnavailableError.code, "UNREACHABLE", "the replica that had one of its shards is gone"]}
-
-
-def _sent(metadata: dict[str, str]) -> Metadata:
-    return [(key, value.encode() if key.endswith("-bin") else value) for key, value in metadata.items()]

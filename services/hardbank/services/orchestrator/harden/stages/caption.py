@@ -14,7 +14,6 @@ from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.materials_pb2 import Cue, JoinCaptionsRequest, Material, WriteCaptionRequest
 from hardbank.v1.question_pb2 import Clip
 
@@ -75,7 +74,7 @@ async def _caption(work: Work, material: Material, clip: Clip) -> str:
         clip=clip,
     )
     try:
-        text = (await work.peers.materials.WriteCaption(request, metadata=outgoing())).text
+        text = (await work.peers.materials.WriteCaption(request)).text
     except grpc.RpcError as error:
         failure = from_rpc_error(error)
         if not (failure.reason == "MEDIA_ERROR" or (campaign.give_up and isinstance(failure, CallFailedError))):

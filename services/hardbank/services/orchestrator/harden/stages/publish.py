@@ -7,7 +7,6 @@ from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden import report, reviews
 from hardbank.services.orchestrator.harden.stages.assess import assessed
 from hardbank.services.orchestrator.store import Event
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.verdict_store_pb2 import PublishBankRequest
 
 
@@ -17,7 +16,7 @@ async def run(work: Work) -> Event:
         work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
         return lifecycle.reopened
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
-    bank = (await work.peers.verdict_store.PublishBank(request, metadata=outgoing())).bank
+    bank = (await work.peers.verdict_store.PublishBank(request)).bank
     tally = await sources.tally(work.peers, campaign)
     this_round = report.funnel(cell for cell in tally.cells if cell.round == number)
     work.note.say(

@@ -16,7 +16,6 @@ from hardbank.shared import names
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.shared.telemetry.context import outgoing
 from hardbank.v1.campaign_pb2 import Refill
 from hardbank.v1.decision_pb2 import DECISION_KIND_LEARNING
 from hardbank.v1.materials_pb2 import Material
@@ -115,7 +114,7 @@ class _Commissioner:
             earlier=self._plan.earlier[video_id],
         )
         try:
-            drafts = (await work.peers.mirror_gen.WriteQuestions(request, metadata=outgoing())).drafts
+            drafts = (await work.peers.mirror_gen.WriteQuestions(request)).drafts
         except grpc.RpcError as error:
             if not (work.campaign.give_up and isinstance(from_rpc_error(error), CallFailedError)):
                 raise
