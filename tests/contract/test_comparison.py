@@ -5,8 +5,8 @@ import random
 import pytest
 
 from hardbank.clients.presentation.markdown import comparison_markdown
-from hardbank.clients.presentation.period_documents import comparison_document
 from hardbank.clients.sdk import HardbankError, NotFoundError
+from hardbank.shared.documents.periods import comparison_document
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.verdict_store_pb2 import ListTrialsRequest

@@ -20,7 +20,7 @@ from pathlib import Path
 _READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PGPASSWORD", "POSTGRES_", "PYTEST_")
 _MODULES = (
     "hardbank.clients.cli.main",
-    "hardbank.clients.cli.driving",
+    "hardbank.clients.cli.campaigns.following",
     "hardbank.clients.console.server",
     "hardbank.clients.hosting.services",
     "hardbank.services.process",

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from hardbank.clients.formats.banks.native import to_native
 from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hardbank.clients.banks.duplicates import near_duplicates
 from hardbank.clients.formats.banks.keys import WITHHELD
 from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, Problem
 from hardbank.shared import limits
+from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hardbank.clients.formats.banks.native import to_native
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.identity import MARKS, as_text
 from hardbank.shared.domain.questions import key_index
 from hardbank.v1.question_pb2 import Question

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from hardbank.clients.formats.banks.reader import read_bank_with_layout
 from hardbank.clients.formats.export import Provenance
-from hardbank.clients.presentation import documents, files
+from hardbank.clients.presentation import files
 from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.documents import campaigns
 from hardbank.shared.errors import NotFoundError, PreconditionError
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.report_pb2 import Report
@@ -54,13 +55,13 @@ def from_store(client: "Client", reference: str) -> Version:
     """`reference` is a bank id, NAME, NAME@VERSION, a campaign id or "latest"."""
     banks = list(client.banks())
     bank, campaign_id = _resolve(client, banks, reference)
-    provenance = Provenance(bank.name, documents.bank_document(bank))
+    provenance = Provenance(bank.name, campaigns.bank_document(bank))
     version = Version(f"{bank.name}@{bank.version}", list(client.questions(bank.bank_id)), bank.layout_json, provenance)
     for report in _lineage(client, campaign_id):
         if version.provenance.report is None:
-            version.provenance = provenance._replace(report=documents.report_document(report))
+            version.provenance = provenance._replace(report=campaigns.report_document(report))
         for entry in client.entries(report.campaign.campaign_id):
-            said = documents.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
+            said = campaigns.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
             version.verdicts.setdefault(entry.question.question_id, said)
             version.relatives.append(entry.question)
     return version

@@ -10,26 +10,13 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import (
-    bank,
-    campaign,
-    compare,
-    console,
-    demo,
-    doctor,
-    evaluate,
-    explain,
-    mcp,
-    ops,
-    options,
-    prompts,
-    review,
-    run,
-    serve,
-    terminal,
-    token,
-    webhook,
-)
+from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli.admin import doctor, ops, prompts, token, webhook
+from hardbank.clients.cli.banks import bank
+from hardbank.clients.cli.campaigns import campaign, demo, explain, run
+from hardbank.clients.cli.periods import compare, evaluate
+from hardbank.clients.cli.reviews import review
+from hardbank.clients.cli.servers import console, mcp, serve
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
 
 app = typer.Typer(

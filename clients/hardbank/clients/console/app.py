@@ -10,8 +10,6 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
-from hardbank.clients.console import responses
-from hardbank.clients.console.links import here, link
 from hardbank.clients.console.pages import (
     admin,
     analysis,
@@ -25,9 +23,11 @@ from hardbank.clients.console.pages import (
     sign_in,
     start,
 )
-from hardbank.clients.console.security import SecurityMiddleware
 from hardbank.clients.console.services import Pool
 from hardbank.clients.console.templating import STATIC
+from hardbank.clients.console.web import responses
+from hardbank.clients.console.web.links import here, link
+from hardbank.clients.console.web.security import SecurityMiddleware
 from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
 PAGES = (sign_in, start, campaigns, questions, analysis, downloads, reviews, media, history, banks, admin)
@@ -65,7 +65,7 @@ def _error_page(request: Request, error: Exception) -> Response:
         return responses.go_to(request, link("sign-in", to=here(request) if request.method == "GET" else None))
     if isinstance(error, HardbankError):
         status, message = 503 if isinstance(error, UnavailableError) else _STATUSES.get(error.code, 500), str(error)
-        if status >= 500 and not hasattr(request.state, "visit") and request.app.state.pool.is_remote(request):
+        if status >= 500 and not hasattr(request.state, "context") and request.app.state.pool.is_remote(request):
             message = ""  # It names the services' addresses, and nobody is known to be signed in.
     elif isinstance(error, HTTPException):
         status, message = error.status_code, "there is no such page" if error.status_code == 404 else error.detail

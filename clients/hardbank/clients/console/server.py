@@ -41,14 +41,14 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
     has_tls = server_credentials(ours) is not None
     with ExitStack() as resources:
         listening = resources.enter_context(_listen(listener))
-        lasting = None if ours.server else ResidentServices(ours, resources)
-        pool = Pool(config, lasting.address if lasting else lambda: str(ours.server), exposed=exposed)
+        resident = None if ours.server else ResidentServices(ours, resources)
+        pool = Pool(config, resident.address if resident else lambda: str(ours.server), exposed=exposed)
         if exposed:
             _require_tokens(config, pool, listener.host, warn)
             if not has_tls:
                 warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
-        if lasting:
-            lasting.keep_up()
+        if resident:
+            resident.keep_up()
         web = uvicorn.Config(
             build_app(pool, [listener.host, *listener.names]),
             log_config=None,
@@ -65,8 +65,8 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
         while not stop.wait(_POLL_SECONDS):
             if not thread.is_alive():
                 raise HardbankError("the console's web server stopped")
-            if lasting:
-                lasting.keep_up()
+            if resident:
+                resident.keep_up()
 
 
 def _listen(listener: Listener) -> socket.socket:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from hardbank.clients.console import labels, links
+from hardbank.clients.console import labels
+from hardbank.clients.console.web import links
 from hardbank.clients.presentation import labels as figures
 from hardbank.clients.presentation import period_text
 from hardbank.shared import names

@@ -22,13 +22,13 @@ _ASKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent
 _SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=True)
 
 
-def serve(client: Client, reach: PathPolicy) -> None:
+def serve(client: Client, policy: PathPolicy) -> None:
     """Returns when standard input ends."""
     server: MCPServer[None] = MCPServer(
         "hardbank", instructions=_INSTRUCTIONS, version=hardbank_version(), log_level=None
     )
-    with closing(SharedClient(client)) as lease:
-        tools = Tools(lease, reach)
+    with closing(SharedClient(client)) as shared:
+        tools = Tools(shared, policy)
         for tool, hints in (
             (tools.request_human_review, _ASKS),
             (tools.get_review, _READS),

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from hardbank.clients.mcp.path_policy import PathPolicy
 from hardbank.clients.mcp.shared_client import SharedClient
-from hardbank.clients.presentation import documents
-from hardbank.clients.presentation.period_documents import comparison_document
-from hardbank.clients.presentation.review_documents import review_document
 from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
+from hardbank.shared.documents.campaigns import campaign_document, decision_document, report_document, verdict_document
+from hardbank.shared.documents.periods import comparison_document
+from hardbank.shared.documents.reviews import review_document
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import Question
 
@@ -28,10 +28,10 @@ class OwnQuestion(BaseModel):
 
 
 class Tools:
-    def __init__(self, lease: SharedClient, reach: PathPolicy) -> None:
-        self._lease = lease
+    def __init__(self, shared: SharedClient, policy: PathPolicy) -> None:
+        self._shared = shared
         self._own: set[str] = set()
-        self._reach = reach
+        self._policy = policy
 
     def request_human_review(
         self,
@@ -46,7 +46,7 @@ class Tools:
         It returns at once, and the person may take days; get_review has the decision. Asking again while the request
         is open returns the same one.
         """
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             if question and not (question_id or campaign_id):
                 subject: str | Question = Question(**question.model_dump())
             elif question_id and campaign_id and not question:
@@ -60,7 +60,7 @@ class Tools:
 
     def get_review(self, review_id: str) -> Document:
         """Read a review request's state and, once there is one, the person's decision."""
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             return review_document(client.reviews.get(review_id))
 
     def start_campaign(
@@ -78,12 +78,12 @@ class Tools:
         This may call paid models. It returns once the campaign has begun; poll get_campaign_status. The same
         arguments go on with an unfinished campaign.
         """
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             campaign = client.start(
-                self._reach.path(bank),
-                materials=None if materials is None else self._reach.path(materials),
-                solver=self._reach.model(solver),
-                writer=self._reach.model(writer),
+                self._policy.path(bank),
+                materials=None if materials is None else self._policy.path(materials),
+                solver=self._policy.model(solver),
+                writer=self._policy.model(writer),
                 task_types=task_types,
                 rounds=rounds,
                 limit=limit,
@@ -101,37 +101,37 @@ class Tools:
 
         This may call paid models. It returns once the campaign has begun; poll get_campaign_status.
         """
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             campaign = client.evaluations.start(
-                self._reach.path(bank),
+                self._policy.path(bank),
                 target=target,
-                materials=None if materials is None else self._reach.path(materials),
-                solver=self._reach.model(solver),
+                materials=None if materials is None else self._policy.path(materials),
+                solver=self._policy.model(solver),
             )
             return self._started(campaign)
 
     def list_campaigns(self, limit: Annotated[int, Field(ge=1, le=200)] = 20) -> Document:
         """List the campaigns, the newest first."""
-        with self._lease.client() as client:
-            return {"campaigns": [documents.campaign_document(each) for each in islice(client.campaigns(), limit)]}
+        with self._shared.client() as client:
+            return {"campaigns": [campaign_document(each) for each in islice(client.campaigns(), limit)]}
 
     def get_campaign_status(self, campaign_id: CampaignId) -> Document:
         """Read a campaign's state, figures, spending and warnings."""
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             report = client.report(_resolved(client, campaign_id))
             # The caller now has the result, and may start the same again before the follower has noticed the end.
             if report.campaign.state == CAMPAIGN_STATE_COMPLETED and report.campaign.campaign_id in self._own:
                 client.acknowledge(report.campaign.campaign_id)
-            return documents.report_document(report)
+            return report_document(report)
 
     def explain_verdict(self, campaign_id: CampaignId, question_id: str) -> Document:
         """Read why a question was kept or dropped: its verdict, and each decision that led there, in order."""
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             story = client.explain(_resolved(client, campaign_id), question_id)
         question = story.entry.question
-        steps = (documents.decision_document(decision) for decision in story.decisions if decision.question_id)
+        steps = (decision_document(decision) for decision in story.decisions if decision.question_id)
         return {
-            **documents.verdict_document(story.entry),
+            **verdict_document(story.entry),
             "question": {"question": question.question, "options": list(question.options), "answer": question.answer},
             "decisions": [{key: step[key] for key in ("kind", "service", "status", "summary")} for step in steps],
             "trace_id": story.trace_id,
@@ -139,13 +139,13 @@ class Tools:
 
     def get_comparison(self, campaign_id: CampaignId) -> Document:
         """Read how an evaluation differs from its baseline: paired gains and losses, and whether it regressed."""
-        with self._lease.client() as client:
+        with self._shared.client() as client:
             return comparison_document(client.comparisons.get(_resolved(client, campaign_id)))
 
     def _started(self, campaign: Campaign) -> Document:
         self._own.add(campaign.campaign_id)
-        self._lease.keep_open_for(campaign.campaign_id)
-        return documents.campaign_document(campaign)
+        self._shared.keep_open_for(campaign.campaign_id)
+        return campaign_document(campaign)
 
 
 def _resolved(client: Client, campaign_id: str) -> str:

@@ -1,0 +1,1 @@
+"""The output files, and the labels and templates that the CLI, the console and the report share."""

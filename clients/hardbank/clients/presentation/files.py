@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from hardbank.clients.formats.banks.native import to_native
 from hardbank.clients.presentation import html_report
-from hardbank.clients.presentation.documents import report_document, verdict_document
+from hardbank.shared.documents.campaigns import report_document, verdict_document
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.report_pb2 import Report

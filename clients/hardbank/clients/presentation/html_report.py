@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from hardbank.clients.presentation import labels
-from hardbank.clients.presentation.documents import report_document
+from hardbank.shared.documents.campaigns import report_document
 from hardbank.v1.report_pb2 import Report
 
 if TYPE_CHECKING:

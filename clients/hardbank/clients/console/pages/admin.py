@@ -1,15 +1,22 @@
 """Tokens, webhooks and their deliveries, schedules, and the services' health."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
 from fastapi import APIRouter
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from starlette.responses import Response
 
-from hardbank.clients.console import cookies
-from hardbank.clients.console.health import probe_all
-from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.request_context import Get, Post, RequestContext
+from hardbank.clients.console.services import Services
+from hardbank.clients.console.web import cookies
+from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.request_context import Get, Post, RequestContext
+from hardbank.shared import names
 from hardbank.shared.access import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES
-from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.access_pb2 import ListTokensRequest
 from hardbank.v1.orchestrator_pb2 import ListSchedulesRequest
 from hardbank.v1.webhook_pb2 import ListDeliveriesRequest
@@ -18,89 +25,117 @@ router = APIRouter(prefix="/admin")
 
 
 @router.get("")
-def first_page(visit: Get) -> Response:
-    return visit.go_to("/admin/tokens" if visit.may("ListTokens") else "/admin/schedules")
+def first_page(context: Get) -> Response:
+    return context.go_to("/admin/tokens" if context.may("ListTokens") else "/admin/schedules")
 
 
 @router.get("/tokens")
-def tokens(visit: Get) -> Response:
-    return _tokens_page(visit, "")
+def tokens(context: Get) -> Response:
+    return _tokens_page(context, "")
 
 
 @router.post("/tokens")
-def create_token(visit: Post) -> Response:
-    name, role, is_first = visit.form.text("name"), visit.form.text("role"), not visit.caller.name
+def create_token(context: Post) -> Response:
+    name, role, is_first = context.form.text("name"), context.form.text("role"), not context.caller.name
     if is_first and role != "admin":
         raise InvalidInputError("the first token must be an admin's, or nobody here could make the next")
-    secret = visit.services.tokens.create(name, role=role).secret
+    secret = context.services.tokens.create(name, role=role).secret
     if not is_first:
-        return _tokens_page(visit, secret)
+        return _tokens_page(context, secret)
     # From now on everyone needs a token.
-    visit.services, visit.caller = visit.request.app.state.pool.admit(visit.request, secret)
-    response = _tokens_page(visit, secret)
-    cookies.write(visit.request, response, cookies.TOKEN, secret)
+    context.services, context.caller = context.request.app.state.pool.admit(context.request, secret)
+    response = _tokens_page(context, secret)
+    cookies.write(context.request, response, cookies.TOKEN, secret)
     return response
 
 
 @router.post("/tokens/{token_id}/revoke")
-def revoke_token(visit: Post, token_id: str) -> Response:
-    return visit.go_to("/admin/tokens", f"The token of {visit.services.tokens.revoke(token_id).name} is revoked.")
+def revoke_token(context: Post, token_id: str) -> Response:
+    return context.go_to("/admin/tokens", f"The token of {context.services.tokens.revoke(token_id).name} is revoked.")
 
 
 @router.get("/webhooks")
-def webhooks(visit: Get) -> Response:
-    return visit.page("webhooks.html", webhooks=list(visit.services.webhooks.list()), secret="")
+def webhooks(context: Get) -> Response:
+    return context.page("webhooks.html", webhooks=list(context.services.webhooks.list()), secret="")
 
 
 @router.post("/webhooks")
-def add_webhook(visit: Post) -> Response:
-    form, hooks = visit.form, visit.services.webhooks
+def add_webhook(context: Post) -> Response:
+    form, hooks = context.form, context.services.webhooks
     added = hooks.add(
         form.text("url"), events=form.texts("event"), format=form.text("format"), description=form.text("description")
     )
-    return visit.page("webhooks.html", webhooks=list(hooks.list()), secret=added.secret)
+    return context.page("webhooks.html", webhooks=list(hooks.list()), secret=added.secret)
 
 
 @router.post("/webhooks/{webhook_id}/remove")
-def remove_webhook(visit: Post, webhook_id: str) -> Response:
-    visit.services.webhooks.remove(webhook_id)
-    return visit.go_to("/admin/webhooks", "The webhook is removed.")
+def remove_webhook(context: Post, webhook_id: str) -> Response:
+    context.services.webhooks.remove(webhook_id)
+    return context.go_to("/admin/webhooks", "The webhook is removed.")
 
 
 @router.get("/deliveries")
-def deliveries(visit: Get, webhook: str = "", state: str = "") -> Response:
-    pager, asked = Pager(visit.request), ListDeliveriesRequest(webhook_id=webhook)
+def deliveries(context: Get, webhook: str = "", state: str = "") -> Response:
+    pager, asked = Pager(context.request), ListDeliveriesRequest(webhook_id=webhook)
     for number, name in DELIVERY_STATES.items():
         if name == state:
             asked.state = number
-    with visit.services.calls() as stubs:
+    with context.services.calls() as stubs:
         found = pager.fetch(stubs.webhooks.ListDeliveries, asked).deliveries
-    origins = {each.webhook_id: each.origin for each in visit.services.webhooks.list()}
-    return visit.page("deliveries.html", deliveries=found, origins=origins, asked=asked, pager=pager)
+    origins = {each.webhook_id: each.origin for each in context.services.webhooks.list()}
+    return context.page("deliveries.html", deliveries=found, origins=origins, asked=asked, pager=pager)
 
 
 @router.get("/schedules")
-def schedules(visit: Get) -> Response:
-    pager = Pager(visit.request)
-    with visit.services.calls() as stubs:
+def schedules(context: Get) -> Response:
+    pager = Pager(context.request)
+    with context.services.calls() as stubs:
         found = pager.fetch(stubs.orchestrator.ListSchedules, ListSchedulesRequest()).schedules
-    return visit.page("schedules.html", schedules=found, pager=pager)
+    return context.page("schedules.html", schedules=found, pager=pager)
 
 
 @router.post("/schedules/{schedule_id}/remove")
-def remove_schedule(visit: Post, schedule_id: str) -> Response:
-    visit.services.evaluations.unschedule(schedule_id)
-    return visit.go_to("/admin/schedules", "The schedule is removed. Its campaigns stay.")
+def remove_schedule(context: Post, schedule_id: str) -> Response:
+    context.services.evaluations.unschedule(schedule_id)
+    return context.go_to("/admin/schedules", "The schedule is removed. Its campaigns stay.")
 
 
 @router.get("/health")
-def health(visit: Get) -> Response:
-    visit.require("ListTokens")
-    return visit.page("health.html", probes=probe_all(visit.services))
+def health(context: Get) -> Response:
+    context.require("ListTokens")
+    return context.page("health.html", probes=probe_all(context.services))
 
 
-def _tokens_page(visit: RequestContext, secret: str) -> Response:
-    pager = Pager(visit.request)
-    with visit.services.calls() as stubs:
+def _tokens_page(context: RequestContext, secret: str) -> Response:
+    pager = Pager(context.request)
+    with context.services.calls() as stubs:
         found = pager.fetch(stubs.access.ListTokens, ListTokensRequest()).tokens
-    return visit.page("tokens.html", tokens=found, secret=secret, pager=pager, roles={role: str(role) for role in Role})
+    return context.page(
+        "tokens.html", tokens=found, secret=secret, pager=pager, roles={role: str(role) for role in Role}
+    )
+
+
+_WAIT_SECONDS = 5
+
+
+class Probe(NamedTuple):
+    service: str
+    seconds: float
+    problem: str
+
+
+def probe_all(services: Services) -> list[Probe]:
+    with ThreadPoolExecutor(len(names.SERVICES)) as threads:
+        return list(threads.map(partial(_probe, services), names.SERVICES))
+
+
+def _probe(services: Services, service: str) -> Probe:
+    start, problem = time.monotonic(), ""
+    try:
+        with services.calls() as stubs:
+            found = stubs.health.Check(HealthCheckRequest(service=names.SERVICES[service]), timeout=_WAIT_SECONDS)
+        if found.status != HealthCheckResponse.SERVING:
+            problem = "it is stopped, or cannot reach what it depends on. The server's log has the cause"
+    except HardbankError as error:
+        problem = str(error)
+    return Probe(service, time.monotonic() - start, problem)

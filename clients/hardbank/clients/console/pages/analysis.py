@@ -6,10 +6,10 @@ import threading
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hardbank.clients.console.links import link
-from hardbank.clients.console.paging import PAGE_SIZE
-from hardbank.clients.console.request_context import Get, Post
 from hardbank.clients.console.services import Services
+from hardbank.clients.console.web.links import link
+from hardbank.clients.console.web.paging import PAGE_SIZE
+from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.v1 import comparison_pb2 as pb
@@ -25,15 +25,15 @@ _waiting: set[str] = set()
 
 
 @router.get("/campaigns/{campaign_id}/analysis")
-def show(visit: Get, campaign_id: str, baseline: str = "") -> Response:
-    services, is_waiting = visit.services, campaign_id in _waiting
+def show(context: Get, campaign_id: str, baseline: str = "") -> Response:
+    services, is_waiting = context.services, campaign_id in _waiting
     campaign = services.campaign(campaign_id)
     analysis = services.comparisons.analysis(campaign_id)
     comparison = services.comparisons.get(campaign_id, baseline=baseline)
     against = comparison.baseline_campaign_id
     before = services.comparisons.analysis(against) if against else None
     written = [each for each in (analysis, comparison, before) if each is not None]
-    return visit.page(
+    return context.page(
         "analysis.html",
         campaign=campaign,
         analysis=analysis,
@@ -47,15 +47,15 @@ def show(visit: Get, campaign_id: str, baseline: str = "") -> Response:
 
 
 @router.post("/campaigns/{campaign_id}/analyse")
-def analyse(visit: Post, campaign_id: str) -> Response:
-    with visit.services.calls() as stubs:
+def analyse(context: Post, campaign_id: str) -> Response:
+    with context.services.calls() as stubs:
         stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=campaign_id))
-    return visit.go_to(link("campaigns", campaign_id, "analysis", baseline=visit.form.text("baseline")))
+    return context.go_to(link("campaigns", campaign_id, "analysis", baseline=context.form.text("baseline")))
 
 
 @router.post("/campaigns/{campaign_id}/compare")
-def compare(visit: Post, campaign_id: str) -> Response:
-    services, baseline = visit.services, visit.form.text("baseline")
+def compare(context: Post, campaign_id: str) -> Response:
+    services, baseline = context.services, context.form.text("baseline")
     asked = pb.GenerateComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline)
     try:
         with services.calls() as stubs:
@@ -64,7 +64,7 @@ def compare(visit: Post, campaign_id: str) -> Response:
         if not (baseline and error.reason in ("NO_ANALYSIS", "NO_BASELINE_ANALYSIS")):
             raise
         _analyse_first(services, asked)
-    return visit.go_to(link("campaigns", campaign_id, "analysis", baseline=baseline) + "#comparison")
+    return context.go_to(link("campaigns", campaign_id, "analysis", baseline=baseline) + "#comparison")
 
 
 def _analyse_first(services: Services, asked: pb.GenerateComparisonRequest) -> None:

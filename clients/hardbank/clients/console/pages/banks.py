@@ -6,9 +6,9 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from hardbank.clients.banks.diffs import edited_fields
-from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.request_context import Get
 from hardbank.clients.console.services import Services
+from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.request_context import Get
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.verdict_pb2 import Entry
@@ -23,42 +23,44 @@ _KINDS = {
 
 
 @router.get("/banks")
-def listing(visit: Get) -> Response:
-    pager = Pager(visit.request)
-    with visit.services.calls() as stubs:
+def listing(context: Get) -> Response:
+    pager = Pager(context.request)
+    with context.services.calls() as stubs:
         banks = pager.fetch(stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
-    return visit.page("banks.html", banks=banks, pager=pager)
+    return context.page("banks.html", banks=banks, pager=pager)
 
 
 @router.get("/banks/{bank_id}")
-def version(visit: Get, bank_id: str) -> Response:
-    bank, pager = _bank(visit.services, bank_id), Pager(visit.request)
-    with visit.services.calls() as stubs:
+def version(context: Get, bank_id: str) -> Response:
+    bank, pager = _bank(context.services, bank_id), Pager(context.request)
+    with context.services.calls() as stubs:
         found = pager.fetch(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)).questions
-    return visit.page("bank.html", bank=bank, versions=_versions(visit.services, bank), questions=found, pager=pager)
+    return context.page(
+        "bank.html", bank=bank, versions=_versions(context.services, bank), questions=found, pager=pager
+    )
 
 
 @router.get("/banks/{bank_id}/diff")
 def diff(
-    visit: Get,
+    context: Get,
     bank_id: str,
     old_id: Annotated[str, Query(alias="from")] = "",
     kind: Literal["removed", "added", "edited"] | None = None,
 ) -> Response:
-    services = visit.services
+    services = context.services
     bank = _bank(services, bank_id)
     versions = _versions(services, bank)
     old_id = old_id or next((each.bank_id for each in versions if each.version < bank.version), "")
     if not old_id:
-        return visit.page("diff.html", bank=bank, versions=versions, old=None)
-    old, pager = _bank(services, old_id), Pager(visit.request)
+        return context.page("diff.html", bank=bank, versions=versions, old=None)
+    old, pager = _bank(services, old_id), Pager(context.request)
     asked = store.ListBankChangesRequest(old_bank_id=old_id, new_bank_id=bank_id)
     if kind:
         asked.kind = _KINDS[kind]
     with services.calls() as stubs:
         found = pager.fetch(stubs.verdict_store.ListBankChanges, asked)
     shown = [_described(change) for change in found.changes]
-    return visit.page(
+    return context.page(
         "diff.html",
         bank=bank,
         versions=versions,

@@ -11,7 +11,7 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
 from hardbank.clients.banks import versions
-from hardbank.clients.console.request_context import Get
+from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
 from hardbank.clients.presentation import files
 from hardbank.clients.presentation.markdown import comparison_markdown
@@ -23,8 +23,8 @@ _COMPARISON = "comparison.md"
 
 
 @router.get("/campaigns/{campaign_id}/files/{name}")
-def result(visit: Get, campaign_id: str, name: str, baseline: str = "") -> Response:
-    services = visit.services
+def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Response:
+    services = context.services
 
     def write(folder: Path) -> Path:
         if name == _COMPARISON:
@@ -42,10 +42,10 @@ def result(visit: Get, campaign_id: str, name: str, baseline: str = "") -> Respo
 
 
 @router.get("/banks/{bank_id}/files/{format}")
-def export(visit: Get, bank_id: str, format: str) -> Response:
+def export(context: Get, bank_id: str, format: str) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
-    version = versions.from_store(visit.services, bank_id)
+    version = versions.from_store(context.services, bank_id)
     job = Export(version.questions, version.provenance, _ignore, version.layout_json, version.relatives)
     stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v"))[-60:]
 

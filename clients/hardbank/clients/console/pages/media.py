@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response, StreamingResponse
 
-from hardbank.clients.console.request_context import Get
+from hardbank.clients.console.web.request_context import Get
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1.materials_pb2 import GetFramesRequest, ReadMediaRequest, ReadMediaResponse
 
@@ -18,9 +18,9 @@ _CHUNK_BYTES = 1024 * 1024
 
 
 @router.get("/media/{material_id}")
-def video(visit: Get, material_id: str) -> Response:
+def video(context: Get, material_id: str) -> Response:
     def read(offset: int, length: int) -> ReadMediaResponse:
-        with visit.services.calls() as stubs:
+        with context.services.calls() as stubs:
             return stubs.materials.ReadMedia(ReadMediaRequest(material_id=material_id, offset=offset, length=length))
 
     def chunks(start: int, end: int) -> Iterator[bytes]:
@@ -31,7 +31,7 @@ def video(visit: Get, material_id: str) -> Response:
             start += len(data)
 
     file = read(0, 1)
-    wanted = _range(visit.request.headers.get("range", ""), file.size)
+    wanted = _range(context.request.headers.get("range", ""), file.size)
     start, end = wanted or (0, file.size)
     if wanted and start >= end:
         return Response(None, 416, {"content-range": f"bytes */{file.size}"})
@@ -42,8 +42,8 @@ def video(visit: Get, material_id: str) -> Response:
 
 
 @router.get("/media/{material_id}/frame")
-def frame(visit: Get, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
-    with visit.services.calls() as stubs:
+def frame(context: Get, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
+    with context.services.calls() as stubs:
         found = stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
     return Response(found.frames[0].jpeg, media_type="image/jpeg")
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from hardbank.clients.console.footage import footage_of
-from hardbank.clients.console.links import link
-from hardbank.clients.console.paging import Pager
-from hardbank.clients.console.request_context import Get, Post
+from hardbank.clients.console.pages.footage import footage_of
+from hardbank.clients.console.web.links import link
+from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.clients.sdk._connection import Stubs, pages
 from hardbank.shared import names
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
@@ -27,7 +27,7 @@ _STEP = "solver_step"
 
 @router.get("/campaigns/{campaign_id}/questions")
 def table(
-    visit: Get,
+    context: Get,
     campaign_id: str,
     search: str = "",
     verdict: str = "",
@@ -35,7 +35,7 @@ def table(
     number: Annotated[int, Query(alias="round", ge=0, lt=2**31)] = 0,
 ) -> Response:
     """`type` is "=" and then the task type, since the empty one can be asked for too."""
-    campaign, pager = visit.services.campaign(campaign_id), Pager(visit.request)
+    campaign, pager = context.services.campaign(campaign_id), Pager(context.request)
     if verdict and verdict not in names.VERDICTS.values():
         raise InvalidInputError(f'there is no verdict "{verdict}"')
     asked = store.ListEntriesRequest(
@@ -45,13 +45,13 @@ def table(
         task_type=task_type.removeprefix("=") if task_type else None,
         round=number,
     )
-    with visit.services.calls() as stubs:
+    with context.services.calls() as stubs:
         entries = pager.fetch(stubs.verdict_store.ListEntries, asked).entries
         cells = stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
         shown = [entry.question.question_id for entry in entries]
         trials = _trials(stubs, campaign_id, shown) if shown and campaign.HasField("evaluate") else {}
     total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
-    return visit.page(
+    return context.page(
         "questions.html",
         campaign=campaign,
         entries=entries,
@@ -64,8 +64,8 @@ def table(
 
 
 @router.get("/campaigns/{campaign_id}/question")
-def story(visit: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
-    services = visit.services
+def story(context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+    services = context.services
     campaign, told = services.campaign(campaign_id), services.explain(campaign_id, question_id)
     with services.calls() as stubs:
         attempts = [
@@ -75,7 +75,7 @@ def story(visit: Get, campaign_id: str, question_id: Annotated[str, Query(alias=
         ]
         trials = _trials(stubs, campaign_id, [question_id]) if told.evaluated else {}
     own = [decision for decision in told.decisions if decision.question_id]
-    return visit.page(
+    return context.page(
         "question.html",
         campaign=campaign,
         entry=told.entry,
@@ -90,10 +90,10 @@ def story(visit: Get, campaign_id: str, question_id: Annotated[str, Query(alias=
 
 
 @router.post("/campaigns/{campaign_id}/flag")
-def flag(visit: Post, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
-    reason, urgency = visit.form.text("reason"), visit.form.text("urgency")
-    visit.services.reviews.request(question_id, reason, campaign_id=campaign_id, urgency=urgency)
-    return visit.go_to(link("campaigns", campaign_id, "question", id=question_id), "It is in the review queue.")
+def flag(context: Post, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+    reason, urgency = context.form.text("reason"), context.form.text("urgency")
+    context.services.reviews.request(question_id, reason, campaign_id=campaign_id, urgency=urgency)
+    return context.go_to(link("campaigns", campaign_id, "question", id=question_id), "It is in the review queue.")
 
 
 def _is_within(cell: store.TallyCell, asked: store.ListEntriesRequest) -> bool:

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from hardbank.clients.console import cookies
-from hardbank.clients.console.footage import footage_of
-from hardbank.clients.console.forms import Form
-from hardbank.clients.console.links import link
-from hardbank.clients.console.paging import PAGE_SIZE, Pager
-from hardbank.clients.console.request_context import Get, Post, RequestContext
+from hardbank.clients.console.pages.footage import footage_of
+from hardbank.clients.console.web import cookies
+from hardbank.clients.console.web.forms import Form
+from hardbank.clients.console.web.links import link
+from hardbank.clients.console.web.paging import PAGE_SIZE, Pager
+from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.clients.sdk._reviews import reviewer_name
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.questions import LETTERS
@@ -34,73 +34,77 @@ _VIEWS = {
 
 
 @router.get("/reviews")
-def queue(visit: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
-    pager, asked = Pager(visit.request), pb.ListReviewsRequest(campaign_id=within)
+def queue(context: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
+    pager, asked = Pager(context.request), pb.ListReviewsRequest(campaign_id=within)
     asked.MergeFrom(_VIEWS[view])
-    with visit.services.calls() as stubs:
+    with context.services.calls() as stubs:
         found = pager.fetch(stubs.review.ListReviews, asked).reviews
-    return visit.page("reviews.html", reviews=found, within=within, view=view, pager=pager, left=_left(visit, within))
+    return context.page(
+        "reviews.html", reviews=found, within=within, view=view, pager=pager, left=_left(context, within)
+    )
 
 
 @router.get("/reviews/next")
-def first(visit: Get, within: Within = "") -> Response:
-    return visit.go_to(_after(visit, "", within))
+def first(context: Get, within: Within = "") -> Response:
+    return context.go_to(_after(context, "", within))
 
 
 @router.get("/reviews/{review_id}")
-def desk(visit: Get, review_id: str, within: Within = "") -> Response:
-    review = visit.services.reviews.get(review_id)
-    answer = _answer_given(visit) if review.state == pb.REVIEW_STATE_OPEN else None
+def desk(context: Get, review_id: str, within: Within = "") -> Response:
+    review = context.services.reviews.get(review_id)
+    answer = _answer_given(context) if review.state == pb.REVIEW_STATE_OPEN else None
     revealed = answer is not None or review.state != pb.REVIEW_STATE_OPEN
-    return visit.page(
+    return context.page(
         "review.html",
         review=review if revealed else _blinded(review),
         revealed=revealed,
         answer=answer,
-        footage=footage_of(visit.services, review.entry),
+        footage=footage_of(context.services, review.entry),
         within=within,
-        left=_left(visit, within),
-        me=_me(visit),
+        left=_left(context, within),
+        me=_me(context),
     )
 
 
 @router.post("/reviews/{review_id}/answer")
-def give_answer(visit: Post, review_id: str, within: Within = "") -> Response:
+def give_answer(context: Post, review_id: str, within: Within = "") -> Response:
     """The first answer stands, since a second would be given with the key in view."""
-    letters, none = set(visit.form.texts("letter")), visit.form.text("none")
+    letters, none = set(context.form.texts("letter")), context.form.text("none")
     if bool(letters) == bool(none):
         raise InvalidInputError("pick one option, or several, or else say that none is right")
-    review = visit.services.reviews.claim(review_id)
+    review = context.services.reviews.claim(review_id)
     if not letters <= set(LETTERS[: len(review.entry.question.options)]):
         raise InvalidInputError("the answer names no option of the question")
-    response = visit.go_to(link("reviews", review_id, campaign=within))
-    if _answer_given(visit) is None:
-        answer = f"{_mark(visit)}.{''.join(sorted(letters))}"
-        cookies.write(visit.request, response, cookies.ANSWER, answer, path=link("reviews", review_id))
+    response = context.go_to(link("reviews", review_id, campaign=within))
+    if _answer_given(context) is None:
+        answer = f"{_mark(context)}.{''.join(sorted(letters))}"
+        cookies.write(context.request, response, cookies.ANSWER, answer, path=link("reviews", review_id))
     return response
 
 
 @router.post("/reviews/{review_id}/decide")
-def decide(visit: Post, review_id: str, within: Within = "") -> Response:
-    visit.require("CompleteReview")
-    if (answer := _answer_given(visit)) is None:
+def decide(context: Post, review_id: str, within: Within = "") -> Response:
+    context.require("CompleteReview")
+    if (answer := _answer_given(context)) is None:
         raise InvalidInputError("answer the question before you decide on it")
-    action, following = visit.form.text("action"), _after(visit, review_id, within)
-    edited = _edited(visit.services.reviews.get(review_id).entry.question, visit.form) if action == "modify" else None
-    review = visit.services.reviews.complete(
-        review_id, action, notes=visit.form.text("notes"), question=edited, answer=list(answer)
+    action, following = context.form.text("action"), _after(context, review_id, within)
+    edited = (
+        _edited(context.services.reviews.get(review_id).entry.question, context.form) if action == "modify" else None
     )
-    response = visit.go_to(
+    review = context.services.reviews.complete(
+        review_id, action, notes=context.form.text("notes"), question=edited, answer=list(answer)
+    )
+    response = context.go_to(
         following, f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."
     )
-    cookies.write(visit.request, response, cookies.ANSWER, "", path=link("reviews", review_id))
+    cookies.write(context.request, response, cookies.ANSWER, "", path=link("reviews", review_id))
     return response
 
 
 @router.post("/reviews/{review_id}/skip")
-def skip(visit: Post, review_id: str, within: Within = "") -> Response:
-    visit.services.reviews.release(review_id)
-    return visit.go_to(_after(visit, review_id, within))
+def skip(context: Post, review_id: str, within: Within = "") -> Response:
+    context.services.reviews.release(review_id)
+    return context.go_to(_after(context, review_id, within))
 
 
 def _blinded(review: Review) -> Review:
@@ -137,34 +141,34 @@ def _edited(old: Question, form: Form) -> Question:
     return new
 
 
-def _after(visit: RequestContext, review_id: str, within: str) -> str:
+def _after(context: RequestContext, review_id: str, within: str) -> str:
     """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
     asked = pb.ListReviewsRequest(campaign_id=within, page_size=PAGE_SIZE)
     asked.MergeFrom(_VIEWS["open"])
-    with visit.services.calls() as stubs:
+    with context.services.calls() as stubs:
         listed = list(stubs.review.ListReviews(asked).reviews)
     at = next((at for at, each in enumerate(listed) if each.review_id == review_id), -1)
     # A decision also closes the other requests about the same question.
     same = listed[at].entry.question_hash if at >= 0 else None
     for each in listed[at + 1 :] + listed[: max(at, 0)]:
-        if each.claimed_by in ("", _me(visit)) and each.entry.question_hash != same:
+        if each.claimed_by in ("", _me(context)) and each.entry.question_hash != same:
             return link("reviews", each.review_id, campaign=within)
     return link("reviews", campaign=within)
 
 
-def _left(visit: RequestContext, within: str) -> int:
-    return sum(outcomes["open"] for outcomes in visit.services.reviews.counts(within).values())
+def _left(context: RequestContext, within: str) -> int:
+    return sum(outcomes["open"] for outcomes in context.services.reviews.counts(within).values())
 
 
-def _answer_given(visit: RequestContext) -> str | None:
+def _answer_given(context: RequestContext) -> str | None:
     """The letters, which are none for "no option is right". None until this user has answered."""
-    found = re.fullmatch(rf"{_mark(visit)}\.([A-Z]*)", cookies.read(visit.request, cookies.ANSWER))
+    found = re.fullmatch(rf"{_mark(context)}\.([A-Z]*)", cookies.read(context.request, cookies.ANSWER))
     return found[1] if found else None
 
 
-def _mark(visit: RequestContext) -> str:
-    return digest(_me(visit), visit.request.path_params["review_id"])[:12]
+def _mark(context: RequestContext) -> str:
+    return digest(_me(context), context.request.path_params["review_id"])[:12]
 
 
-def _me(visit: RequestContext) -> str:
-    return visit.caller.name or reviewer_name(None)
+def _me(context: RequestContext) -> str:
+    return context.caller.name or reviewer_name(None)

@@ -7,9 +7,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hardbank.clients.console import cookies, responses
-from hardbank.clients.console.forms import read_form
-from hardbank.clients.console.links import local
+from hardbank.clients.console.web import cookies, responses
+from hardbank.clients.console.web.forms import read_form
+from hardbank.clients.console.web.links import local
 from hardbank.shared.errors import NotAllowedError, UnauthenticatedError
 
 router = APIRouter()

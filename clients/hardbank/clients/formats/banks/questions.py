@@ -9,7 +9,6 @@ from typing import Any
 from hardbank.clients.formats.banks import keys, options
 from hardbank.clients.formats.banks.layout import JSON_HEADING, Layout
 from hardbank.clients.formats.banks.names import plain
-from hardbank.clients.formats.banks.native import LABEL_FIELDS
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import (
@@ -23,6 +22,7 @@ from hardbank.clients.formats.containers.values import (
     without_zero_fraction,
 )
 from hardbank.shared import limits
+from hardbank.shared.documents.native import LABEL_FIELDS
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
 IMAGE_COLUMN = re.compile(r"(?:image|img|picture|figure)s?(?:[0-9]+|path|url|file|name|id)?")

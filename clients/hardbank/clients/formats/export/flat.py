@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from hardbank.clients.formats.banks.layout import JSON_HEADING
 from hardbank.clients.formats.banks.names import USUAL, option_columns, plain
-from hardbank.clients.formats.banks.native import LABEL_FIELDS, to_native
 from hardbank.clients.formats.export.serializers import cell
+from hardbank.shared.documents.native import LABEL_FIELDS, to_native
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Question
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options, Step
-from hardbank.clients.formats.banks.native import to_native
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import LETTERS, key_index
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question

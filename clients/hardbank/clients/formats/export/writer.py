@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from hardbank.clients.formats.banks.layout import LAYOUTS, Layout, Shape, Step
-from hardbank.clients.formats.banks.native import to_native
 from hardbank.clients.formats.containers.reader import check_path
 from hardbank.clients.formats.containers.tables import defused
 from hardbank.clients.formats.export import original, serializers

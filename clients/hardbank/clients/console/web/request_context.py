@@ -8,9 +8,9 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import Response
 
-from hardbank.clients.console import cookies, responses
-from hardbank.clients.console.forms import Form, read_form
 from hardbank.clients.console.services import Pool
+from hardbank.clients.console.web import cookies, responses
+from hardbank.clients.console.web.forms import Form, read_form
 from hardbank.shared.access.least_roles import LEAST_ROLES
 from hardbank.shared.errors import NotAllowedError
 
@@ -24,7 +24,7 @@ class RequestContext:
         self.config = pool.config
         self.services, self.caller = pool.admit(request, cookies.read(request, cookies.TOKEN))
         self.form = Form(FormData())
-        request.state.visit = self
+        request.state.context = self
 
     def may(self, rpc: str) -> bool:
         """Only decides what a page offers. The services decide what is done."""
@@ -35,8 +35,8 @@ class RequestContext:
             message = f"this needs the {_LEAST[rpc]} role, and your token's is {self.caller.role}"
             raise NotAllowedError(message, reason="ROLE_TOO_LOW")
 
-    def page(self, template: str, /, **context: object) -> Response:
-        return responses.page(self.request, template, context)
+    def page(self, template: str, /, **values: object) -> Response:
+        return responses.page(self.request, template, values)
 
     def go_to(self, path: str, *notices: str) -> Response:
         return responses.go_to(self.request, path, notices)
@@ -45,19 +45,19 @@ class RequestContext:
 Get = Annotated[RequestContext, Depends(RequestContext)]
 
 
-async def _acting(visit: Get) -> RequestContext:
-    visit.form = await read_form(visit.request)
-    return visit
+async def _with_form(context: Get) -> RequestContext:
+    context.form = await read_form(context.request)
+    return context
 
 
-async def _uploading(visit: Get) -> AsyncIterator[RequestContext]:
-    visit.require("UploadBank")  # Before any of it reaches the disk.
-    visit.form = await read_form(visit.request, with_files=True)
+async def _with_files(context: Get) -> AsyncIterator[RequestContext]:
+    context.require("UploadBank")  # Before any of it reaches the disk.
+    context.form = await read_form(context.request, with_files=True)
     try:
-        yield visit
+        yield context
     finally:
-        await visit.form.data.close()
+        await context.form.data.close()
 
 
-Post = Annotated[RequestContext, Depends(_acting)]
-Uploading = Annotated[RequestContext, Depends(_uploading)]
+Post = Annotated[RequestContext, Depends(_with_form)]
+Uploading = Annotated[RequestContext, Depends(_with_files)]

@@ -4,7 +4,8 @@ from collections import Counter
 
 import typer
 
-from hardbank.clients.cli import bank_check, bank_options, bank_versions, options, terminal
+from hardbank.clients.cli import bank_options, options, terminal
+from hardbank.clients.cli.banks import bank_check, bank_versions
 
 app = typer.Typer(help="Read, check, compare and export banks.", no_args_is_help=True)
 
@@ -22,8 +23,8 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show how a file is read. With --json, print all of it in the native format."""
-    from hardbank.clients.formats.banks.native import to_native
     from hardbank.clients.formats.banks.reader import read_bank
+    from hardbank.shared.documents.native import to_native
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
@@ -54,7 +55,7 @@ def list_banks(
     config: options.ConfigFile = None,
 ) -> None:
     """List the stored banks and their versions, the newest first."""
-    from hardbank.clients.presentation.documents import bank_document
+    from hardbank.shared.documents.campaigns import bank_document
 
     with options.client(server, home, config) as client:
         banks = list(client.banks())

@@ -2,8 +2,8 @@
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.presentation import labels
-from hardbank.clients.presentation.documents import estimate_document, report_document
 from hardbank.shared import names
+from hardbank.shared.documents.campaigns import estimate_document, report_document
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.report_pb2 import Report
 
@@ -14,7 +14,7 @@ def print_report(report: Report, *, as_json: bool) -> None:
         return
     campaign, overall = report.campaign, report.overall
     if campaign.HasField("evaluate"):
-        from hardbank.clients.cli.period_summary import print_evaluation
+        from hardbank.clients.cli.periods.period_summary import print_evaluation
 
         print_evaluation(report)
         return

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hardbank.clients.cli import options, terminal
-from hardbank.clients.cli.run import Preset
+from hardbank.clients.cli.campaigns.run import Preset
 
 if TYPE_CHECKING:
     from hardbank.v1.verdict_pb2 import Entry
@@ -21,7 +21,7 @@ def demo(
 ) -> None:
     """Harden a small model-written sample bank, with the local solver, writer and checker."""
     from hardbank.clients import demo as sample
-    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
     from hardbank.clients.presentation.files import check_writable
     from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_UNSPECIFIED
 
@@ -38,7 +38,7 @@ def demo(
             writer="local",
             checker=checker,
         )
-        report = drive(client, campaign, out, as_json=json)
+        report = follow_campaign(client, campaign, out, as_json=json)
         _explain(campaign.campaign_id, list(client.entries(campaign.campaign_id)))
     code = exit_code(report.campaign)
     # Leaving questions for a person is what the demo sets out to show.
@@ -47,7 +47,7 @@ def demo(
 
 
 def _explain(campaign_id: str, entries: list["Entry"]) -> None:
-    from hardbank.clients.cli.driving import command_line
+    from hardbank.clients.cli.campaigns.following import command_line
     from hardbank.v1 import verdict_pb2 as pb
 
     def having(kind: int) -> list["Entry"]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.cli.driving import command_line
-from hardbank.clients.presentation.review_documents import full_review_document, review_document
+from hardbank.clients.cli.campaigns.following import command_line
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
+from hardbank.shared.documents.reviews import full_review_document, review_document
 from hardbank.shared.domain import reviews
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import Review

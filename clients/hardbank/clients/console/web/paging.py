@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from hardbank.clients.console.links import here
+from hardbank.clients.console.web.links import here
 
 R = TypeVar("R")
 

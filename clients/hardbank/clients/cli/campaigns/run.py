@@ -68,8 +68,8 @@ def run(
     config: options.ConfigFile = None,
 ) -> None:
     """Harden a bank. The same command continues an unfinished campaign."""
-    from hardbank.clients.cli.driving import drive, exit_code
-    from hardbank.clients.cli.summary import print_estimate
+    from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
+    from hardbank.clients.cli.campaigns.summary import print_estimate
     from hardbank.clients.presentation.files import check_writable
     from hardbank.clients.sdk import HardenOptions
 
@@ -103,5 +103,5 @@ def run(
         if dry_run:
             print_estimate(client.estimate(bank, **chosen), as_json=json)
             return
-        report = drive(client, client.start(bank, **chosen), out, as_json=json)
+        report = follow_campaign(client, client.start(bank, **chosen), out, as_json=json)
     raise typer.Exit(exit_code(report.campaign))

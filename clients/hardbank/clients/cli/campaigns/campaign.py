@@ -22,7 +22,7 @@ def list_campaigns(
     config: options.ConfigFile = None,
 ) -> None:
     """List the campaigns, the newest first."""
-    from hardbank.clients.presentation.documents import campaign_document
+    from hardbank.shared.documents.campaigns import campaign_document
 
     with options.client(server, home, config) as client:
         found = [campaign_document(campaign) for campaign in client.campaigns()]
@@ -58,7 +58,7 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show a campaign's state and figures."""
-    from hardbank.clients.cli.summary import print_report
+    from hardbank.clients.cli.campaigns.summary import print_report
 
     with options.client(server, home, config) as client:
         report = client.report(options.campaign_id(client, campaign))
@@ -77,9 +77,9 @@ def watch(
     config: options.ConfigFile = None,
 ) -> None:
     """Follow a campaign until it stops. Ctrl-C leaves it running."""
-    from hardbank.clients.cli.driving import exit_code
-    from hardbank.clients.cli.progress import Progress
-    from hardbank.clients.cli.summary import print_report
+    from hardbank.clients.cli.campaigns.following import exit_code
+    from hardbank.clients.cli.campaigns.progress import Progress
+    from hardbank.clients.cli.campaigns.summary import print_report
 
     with options.client(server, home, config) as client, Progress() as progress:
         report = client.follow(options.campaign_id(client, campaign), out=out, on_progress=progress.show)
@@ -116,7 +116,7 @@ def resume(
     config: options.ConfigFile = None,
 ) -> None:
     """Go on with a paused, waiting or failed campaign, and follow it."""
-    from hardbank.clients.cli.driving import drive, exit_code
+    from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
     from hardbank.clients.presentation.files import check_writable
 
     with options.client(server, home, config) as client:
@@ -131,7 +131,7 @@ def resume(
             max_tokens=max_tokens,
             max_cost=max_cost,
         )
-        report = drive(client, resumed, out, as_json=json)
+        report = follow_campaign(client, resumed, out, as_json=json)
     raise typer.Exit(exit_code(report.campaign))
 
 
@@ -163,7 +163,7 @@ def delete(
 
 
 def _await_stop(client: "Client", campaign_id: str, *, as_json: bool) -> None:
-    from hardbank.clients.presentation.documents import campaign_document
+    from hardbank.shared.documents.campaigns import campaign_document
 
     stopped = campaign_document(deque(client.watch(campaign_id), maxlen=1).pop())
     if as_json:

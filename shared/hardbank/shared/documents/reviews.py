@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.clients.formats.banks.native import to_native
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain import reviews
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review, ReviewDecision

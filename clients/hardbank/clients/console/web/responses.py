@@ -8,8 +8,8 @@ from contextlib import suppress
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from hardbank.clients.console import cookies
 from hardbank.clients.console.templating import templates
+from hardbank.clients.console.web import cookies
 
 _NOTICE_BYTES = 2400  # In base64, that still fits in a cookie.
 
@@ -19,12 +19,12 @@ def is_scripted(request: Request) -> bool:
     return "hardbank-script" in request.headers
 
 
-def page(request: Request, template: str, context: Mapping[str, object], status: int = 200) -> Response:
+def page(request: Request, template: str, values: Mapping[str, object], status: int = 200) -> Response:
     known_key = cookies.read(request, cookies.FORM_KEY)
     key = known_key or secrets.token_urlsafe(32)
     notices = [] if is_scripted(request) else _notices(request)
-    visit = getattr(request.state, "visit", None)
-    html = templates().get_template(template).render(context, request=request, visit=visit, key=key, notices=notices)
+    user = getattr(request.state, "context", None)
+    html = templates().get_template(template).render(values, request=request, user=user, key=key, notices=notices)
     response = HTMLResponse(html, status)
     if not known_key:
         cookies.write(request, response, cookies.FORM_KEY, key)

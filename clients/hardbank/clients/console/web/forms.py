@@ -7,7 +7,7 @@ from collections.abc import Collection
 from starlette.datastructures import FormData
 from starlette.requests import Request
 
-from hardbank.clients.console import cookies
+from hardbank.clients.console.web import cookies
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
 

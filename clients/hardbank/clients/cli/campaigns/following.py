@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.cli.progress import Progress
-from hardbank.clients.cli.summary import print_report
+from hardbank.clients.cli.campaigns.progress import Progress
+from hardbank.clients.cli.campaigns.summary import print_report
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
 from hardbank.v1 import campaign_pb2 as pb
@@ -21,7 +21,7 @@ from hardbank.v1.report_pb2 import Report
 _PLACE_FLAGS = ("--server", "--home", "--config")
 
 
-def drive(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
+def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
     campaign_id = campaign.campaign_id
     hardens = campaign.HasField("harden")
     if hardens or out is not None:

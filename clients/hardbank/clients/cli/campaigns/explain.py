@@ -19,8 +19,8 @@ def explain(
     config: options.ConfigFile = None,
 ) -> None:
     """Tell one question's story from the audit trail."""
-    from hardbank.clients.formats.banks.native import to_native
-    from hardbank.clients.presentation.documents import decision_document, verdict_document
+    from hardbank.shared.documents.campaigns import decision_document, verdict_document
+    from hardbank.shared.documents.native import to_native
 
     with options.client(server, home, config) as client:
         story = client.explain(options.campaign_id(client, campaign), question)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hardbank.clients.cli import options, terminal
-from hardbank.clients.cli.evaluate import Analyst
+from hardbank.clients.cli.periods.evaluate import Analyst
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def history(
     config: options.ConfigFile = None,
 ) -> None:
     """Show a target's trend over all its periods, the oldest first."""
-    from hardbank.clients.cli.period_summary import print_history
-    from hardbank.clients.presentation.period_documents import period_document
+    from hardbank.clients.cli.periods.period_summary import print_history
+    from hardbank.shared.documents.periods import period_document
 
     with options.client(server, home, config) as client:
         periods = list(client.comparisons.history(target, include_accelerated=accelerated))[::-1]
@@ -166,10 +166,10 @@ def _require_target(client: "Client", target: str) -> None:
 
 
 def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
-    from hardbank.clients.cli.period_summary import print_blocks
+    from hardbank.clients.cli.periods.period_summary import print_blocks
     from hardbank.clients.presentation.markdown import comparison_markdown
-    from hardbank.clients.presentation.period_documents import comparison_document
     from hardbank.clients.presentation.period_text import comparison_blocks
+    from hardbank.shared.documents.periods import comparison_document
 
     if markdown == Path("-"):
         terminal.out(comparison_markdown(comparison).rstrip())
@@ -187,9 +187,9 @@ def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json
 
 
 def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
-    from hardbank.clients.cli.period_summary import print_blocks
-    from hardbank.clients.presentation.period_documents import analysis_document
+    from hardbank.clients.cli.periods.period_summary import print_blocks
     from hardbank.clients.presentation.period_text import analysis_blocks, metrics_blocks
+    from hardbank.shared.documents.periods import analysis_document
     from hardbank.shared.plain import plain
 
     metrics = client.comparisons.metrics(analysis.campaign_id)

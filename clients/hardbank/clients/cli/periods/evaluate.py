@@ -62,14 +62,14 @@ def evaluate(
     config: options.ConfigFile = None,
 ) -> None:
     """Measure an agent, and compare it with the last period. The same command continues an unfinished campaign."""
-    from hardbank.clients.cli.driving import command_line, drive, exit_code
+    from hardbank.clients.cli.campaigns.following import command_line, exit_code, follow_campaign
     from hardbank.clients.presentation.files import check_writable
 
     chosen = _chosen(context.params)
     with options.client(server, home, config) as client:
         if out is not None:
             check_writable(out, bank)
-        report = drive(client, client.evaluations.start(bank, target=target, **chosen), out, as_json=json)
+        report = follow_campaign(client, client.evaluations.start(bank, target=target, **chosen), out, as_json=json)
     overall = report.metrics.overall
     if overall.errors:
         terminal.warn(
@@ -109,7 +109,7 @@ def add(
     config: options.ConfigFile = None,
 ) -> None:
     """Evaluate a bank, as it is now, at each tick of a cron expression."""
-    from hardbank.clients.presentation.period_documents import schedule_document
+    from hardbank.shared.documents.periods import schedule_document
 
     chosen = _chosen(context.params)
     with options.client(server, home, config) as client:
@@ -129,7 +129,7 @@ def list_schedules(
     config: options.ConfigFile = None,
 ) -> None:
     """List the schedules."""
-    from hardbank.clients.presentation.period_documents import schedule_document
+    from hardbank.shared.documents.periods import schedule_document
 
     with options.client(server, home, config) as client:
         found = [schedule_document(schedule) for schedule in client.evaluations.schedules()]

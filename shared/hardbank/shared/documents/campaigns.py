@@ -6,9 +6,9 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
-from hardbank.clients.presentation.finding_documents import findings_document
-from hardbank.clients.presentation.period_documents import evaluation_fields
 from hardbank.shared import names
+from hardbank.shared.documents.findings import findings_document
+from hardbank.shared.documents.periods import evaluation_fields
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from starlette.datastructures import UploadFile
 
-from hardbank.clients.console.forms import Form
+from hardbank.clients.console.web.forms import Form
 from hardbank.shared.errors import HardbankError, InvalidInputError
 
 

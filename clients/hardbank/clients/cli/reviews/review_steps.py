@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.cli.review_display import print_decided, print_review, say_what_follows
-from hardbank.clients.cli.review_edits import Edit
+from hardbank.clients.cli.reviews.review_display import print_decided, print_review, say_what_follows
+from hardbank.clients.cli.reviews.review_edits import Edit
 from hardbank.clients.sdk import Client, InvalidInputError, PreconditionError
 from hardbank.shared import names
 from hardbank.shared.domain.questions import LETTERS

@@ -39,7 +39,7 @@ def list_reviews(
     config: options.ConfigFile = None,
 ) -> None:
     """List the open requests, the most urgent first."""
-    from hardbank.clients.cli.review_display import print_list
+    from hardbank.clients.cli.reviews.review_display import print_list
 
     with options.client(server, home, config) as client:
         found = client.reviews.list(
@@ -62,7 +62,7 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show a request: the question, its mirror, the evidence, the critique and any decision."""
-    from hardbank.clients.cli.review_display import print_review
+    from hardbank.clients.cli.reviews.review_display import print_review
 
     with options.client(server, home, config) as client:
         print_review(client.reviews.get(review_id), as_json=json)
@@ -92,8 +92,8 @@ def complete(
     config: options.ConfigFile = None,
 ) -> None:
     """Decide a request. With no server this calls no model: run the campaign's command again to finish it."""
-    from hardbank.clients.cli.review_display import print_decided, say_what_follows
-    from hardbank.clients.cli.review_edits import Edit
+    from hardbank.clients.cli.reviews.review_display import print_decided, say_what_follows
+    from hardbank.clients.cli.reviews.review_edits import Edit
 
     edit = Edit(question, option or [], answer, file)
     edit.require_fit(action)
@@ -115,7 +115,7 @@ def step(
     config: options.ConfigFile = None,
 ) -> None:
     """Step through the queue, deciding one request after another."""
-    from hardbank.clients.cli.review_steps import step_through
+    from hardbank.clients.cli.reviews.review_steps import step_through
 
     with options.client(server, home, config) as client:
         queue = client.reviews.list(campaign_id=_known_campaign(client, campaign), purpose=purpose, urgency=urgency)
@@ -135,7 +135,7 @@ def request(
     config: options.ConfigFile = None,
 ) -> None:
     """Ask a person to look at a campaign's question."""
-    from hardbank.clients.cli.review_display import print_review
+    from hardbank.clients.cli.reviews.review_display import print_review
 
     with options.client(server, home, config) as client:
         campaign_id, purpose = options.campaign_id(client, campaign), "audit" if audit else "flag"
@@ -155,8 +155,8 @@ def claim(
     config: options.ConfigFile = None,
 ) -> None:
     """Keep other reviewers off a request for a time."""
-    from hardbank.clients.cli.review_display import standing
-    from hardbank.clients.presentation.review_documents import review_document
+    from hardbank.clients.cli.reviews.review_display import standing
+    from hardbank.shared.documents.reviews import review_document
 
     with options.client(server, home, config) as client:
         if release:

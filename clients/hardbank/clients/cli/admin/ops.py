@@ -33,7 +33,7 @@ Limit = Annotated[
 @app.command("list")
 def list_actions(json: options.Json = False) -> None:
     """List the actions, with their risks and time-outs."""
-    from hardbank.clients.presentation.operation_documents import action_document
+    from hardbank.shared.documents.operations import action_document
     from hardbank.shared.maintenance import actions
 
     found = [action_document(actions.described(action)) for action in actions.ACTIONS]
@@ -154,7 +154,7 @@ def history(
     config: options.ConfigFile = None,
 ) -> None:
     """List the operations that were run, the newest first."""
-    from hardbank.clients.presentation.operation_documents import operation_document
+    from hardbank.shared.documents.operations import operation_document
 
     with options.client(server, home, config) as client:
         if operation:
@@ -207,7 +207,7 @@ def _confirm(action: str, consequence: str) -> None:
 
 
 def _show(operation: "Operation", json: bool) -> None:
-    from hardbank.clients.presentation.operation_documents import operation_document
+    from hardbank.shared.documents.operations import operation_document
 
     document = operation_document(operation)
     notes = "".join(f"\n  {note.text}" for note in operation.result.notes)

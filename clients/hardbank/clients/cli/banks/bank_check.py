@@ -32,7 +32,7 @@ def check(
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
     from hardbank.clients.formats.banks.reader import validate_bank
-    from hardbank.clients.presentation.finding_documents import shortcuts_document
+    from hardbank.shared.documents.findings import shortcuts_document
     from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
 
     reading = validate_bank(

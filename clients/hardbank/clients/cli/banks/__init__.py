@@ -1,0 +1,1 @@
+"""The commands that read, check, compare and export banks."""

@@ -1,0 +1,1 @@
+"""The commands that evaluate a solver and compare its periods."""

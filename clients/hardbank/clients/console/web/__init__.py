@@ -1,0 +1,1 @@
+"""What every page needs from HTTP: the signed-in user, forms, cookies, links and responses."""
