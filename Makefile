@@ -2,8 +2,9 @@ PYTHON ?= python3
 PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo up test test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
+.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -25,10 +26,13 @@ up: setup
 	$(BIN)/hardbank serve --separately --port $(PORT)
 
 test: setup
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow"
+	$(PYTEST) -m "not extended"
 
-test-all: setup
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgresql
+# Exactly what `make test` leaves out. tests/support/selection.py says what that is.
+test-extended: setup
+	$(PYTEST) --postgresql -m extended
+
+test-all: test test-extended
 
 # The wheel as a user gets it: on the newest Python, with the newest dependencies. It needs micromamba.
 test-wheel: $(UV)

@@ -1,5 +1,4 @@
 import gc
-import os
 import uuid
 
 import grpc
@@ -12,22 +11,18 @@ from tests.support.agent import ScriptedAgent
 from tests.support.hardened import Hardened
 from tests.support.processes import Shell
 
-pytest_plugins = ["tests.support.postgres", "tests.support.modelled", "tests.support.console"]
+pytest_plugins = [
+    "tests.support.selection",
+    "tests.support.postgres",
+    "tests.support.modelled",
+    "tests.support.console",
+]
 
 
 def pytest_collection_finish():
     """All that is imported stays, so the collector need not go through it again and again."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """In CI everything that a test needs is installed, so a skip hides a fault."""
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
-    return report
 
 
 @pytest.fixture
@@ -45,19 +40,9 @@ def hardbank(tmp_path):
     shell.close()
 
 
-def pytest_addoption(parser):
-    parser.addoption("--postgresql", action="store_true", help="Run every test of a shared server on both databases.")
-
-
-def pytest_generate_tests(metafunc):
-    both = metafunc.definition.get_closest_marker("both_databases") or metafunc.config.getoption("postgresql")
-    if both and "database" in metafunc.fixturenames:
-        metafunc.parametrize("database", ["sqlite", "postgresql"])
-
-
 @pytest.fixture
 def database():
-    """The mark `both_databases` overrides this."""
+    """The mark `both_databases` and the option `--postgresql` override this."""
     return "sqlite"
 
 

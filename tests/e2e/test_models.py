@@ -70,6 +70,7 @@ def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
 
 
 @pytest.mark.timeout(500)
+@pytest.mark.slow
 def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     records = [banks.temporal("t1", 1)]
     with llama_server() as url:

@@ -8,6 +8,7 @@ QUESTIONS = {"CW": 1924, "CH": 683, "TN": 895, "TC": 663, "TP": 54, "DO": 305, "
 HGA_RIGHT = {"CW": 904, "CH": 302, "TN": 439, "TC": 348, "TP": 31, "DO": 169, "DL": 214, "DC": 78}
 
 
+@pytest.mark.slow
 def test_hardening_against_hga_reproduces_its_accuracy_for_every_type_and_stvqas_fall(hardbank):
     solver = f"recorded:{public('nextqa/hga-val.json')}"
 

@@ -26,6 +26,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
+        options += " -c fsync=off"  # Tests crash the server, but never the machine.
         self._run("pg_ctl", "start", "--wait", "-D", "data", "--log", "log", "--options", options)
 
     def stop(self, mode="immediate"):

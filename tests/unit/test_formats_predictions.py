@@ -97,6 +97,7 @@ def test_hga_has_its_published_score():
     assert sum(prediction.index == keys[prediction.question_id] for prediction in predictions) == 2485
 
 
+@pytest.mark.slow
 def test_mmlu_pro_is_its_own_recording():
     path = public("mmlu_pro/llama3-70b.zip")
     bank = read_bank(path)

@@ -1,0 +1,50 @@
+"""Which tests run where. `make test` leaves out those marked `extended`, and only this module applies that mark."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+_TESTS = Path(__file__).resolve().parents[1]
+_EXTENDED_FILES = ("chaos", "e2e/test_console_in_chromium.py", "e2e/test_deploy.py", "e2e/test_languages.py")
+_EXTENDED_FILES += ("e2e/test_replicas.py", "contract/test_model_client_llama.py")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="Run every test of a shared server on both databases.")
+
+
+def pytest_generate_tests(metafunc):
+    if "database" not in metafunc.fixturenames:
+        return
+    if metafunc.definition.get_closest_marker("both_databases"):
+        metafunc.parametrize("database", ["sqlite", "postgresql"])
+    elif metafunc.config.getoption("postgresql"):
+        metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.extended)])
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    paths = [_TESTS / name for name in _EXTENDED_FILES]
+    if missing := [str(path) for path in paths if not path.exists()]:
+        raise pytest.UsageError(f"{__file__} lists files that do not exist: {', '.join(missing)}")
+    for item in items:
+        if item.get_closest_marker("slow") or any(map(item.path.is_relative_to, paths)):
+            item.add_marker(pytest.mark.extended)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_a_skip_in_ci((yield))
+
+
+def _fail_a_skip_in_ci(report):
+    """In CI everything that a test needs is installed, so a skip hides a fault."""
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
