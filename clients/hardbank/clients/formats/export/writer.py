@@ -15,6 +15,7 @@ from hardbank.clients.formats.containers.tables import defused
 from hardbank.clients.formats.export import original, serializers
 from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
 from hardbank.clients.formats.export.flat import flat_records
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
