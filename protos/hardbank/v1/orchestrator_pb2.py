@@ -23,92 +23,107 @@ _sym_db = _symbol_database.Default()
 
 
 from hardbank.v1 import campaign_pb2 as hardbank_dot_v1_dot_campaign__pb2
+from hardbank.v1 import comparison_pb2 as hardbank_dot_v1_dot_comparison__pb2
 from hardbank.v1 import evaluation_pb2 as hardbank_dot_v1_dot_evaluation__pb2
+from hardbank.v1 import findings_pb2 as hardbank_dot_v1_dot_findings__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
+from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 from hardbank.v1 import report_pb2 as hardbank_dot_v1_dot_report__pb2
+from hardbank.v1 import review_pb2 as hardbank_dot_v1_dot_review__pb2
+from hardbank.v1 import verdict_store_pb2 as hardbank_dot_v1_dot_verdict__store__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x1chardbank/v1/evaluation.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/report.proto\"\xd1\x01\n\x15\x43reateCampaignRequest\x12)\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpecH\x00\x12-\n\x08\x65valuate\x18\x05 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpecH\x00\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\tB\x06\n\x04spec\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\"B\n\x17\x45stimateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\"\xc6\x01\n\x18\x45stimateCampaignResponse\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x10\n\x08reusable\x18\x02 \x01(\x05\x12(\n\x05parts\x18\x03 \x03(\x0b\x32\x19.hardbank.v1.EstimatePart\x12$\n\x05total\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x0e\n\x06priced\x18\x05 \x01(\x08\x12\x13\n\x0b\x61ssumptions\x18\x06 \x03(\t\x12\x10\n\x08warnings\x18\x07 \x03(\t\"E\n\x0c\x45stimatePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"\x83\x01\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x18\n\x10plan_fingerprint\x18\x04 \x01(\t\x12\x1a\n\x12\x62\x65\x66ore_campaign_id\x18\x05 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\"*\n\x13WakeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x16\n\x14WakeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report\"@\n\x15\x44\x65leteCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteCampaignResponse\";\n\x12ListTargetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x13ListTargetsResponse\x12$\n\x07targets\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Target\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x06Target\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61mpaign_count\x18\x02 \x01(\x05\x12%\n\x06latest\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"\x15\n\x13ListProfilesRequest\">\n\x14ListProfilesResponse\x12&\n\x08profiles\x18\x01 \x03(\x0b\x32\x14.hardbank.v1.Profile\")\n\x07Profile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08is_model\x18\x02 \x01(\x08\"T\n\x15\x43reateScheduleRequest\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43reateScheduleResponse\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\"=\n\x14ListSchedulesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListSchedulesResponse\x12(\n\tschedules\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Schedule\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"@\n\x15\x44\x65leteScheduleRequest\x12\x13\n\x0bschedule_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteScheduleResponse2\xfe\x0b\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12_\n\x10\x45stimateCampaign\x12$.hardbank.v1.EstimateCampaignRequest\x1a%.hardbank.v1.EstimateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12S\n\x0cWakeCampaign\x12 .hardbank.v1.WakeCampaignRequest\x1a!.hardbank.v1.WakeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponse\x12Y\n\x0e\x44\x65leteCampaign\x12\".hardbank.v1.DeleteCampaignRequest\x1a#.hardbank.v1.DeleteCampaignResponse\x12P\n\x0bListTargets\x12\x1f.hardbank.v1.ListTargetsRequest\x1a .hardbank.v1.ListTargetsResponse\x12S\n\x0cListProfiles\x12 .hardbank.v1.ListProfilesRequest\x1a!.hardbank.v1.ListProfilesResponse\x12Y\n\x0e\x43reateSchedule\x12\".hardbank.v1.CreateScheduleRequest\x1a#.hardbank.v1.CreateScheduleResponse\x12V\n\rListSchedules\x12!.hardbank.v1.ListSchedulesRequest\x1a\".hardbank.v1.ListSchedulesResponse\x12Y\n\x0e\x44\x65leteSchedule\x12\".hardbank.v1.DeleteScheduleRequest\x1a#.hardbank.v1.DeleteScheduleResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ehardbank/v1/orchestrator.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/campaign.proto\x1a\x1chardbank/v1/comparison.proto\x1a\x1chardbank/v1/evaluation.proto\x1a\x1ahardbank/v1/findings.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\x1a\x18hardbank/v1/report.proto\x1a\x18hardbank/v1/review.proto\x1a\x1fhardbank/v1/verdict_store.proto\"\xd1\x01\n\x15\x43reateCampaignRequest\x12)\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpecH\x00\x12-\n\x08\x65valuate\x18\x05 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpecH\x00\x12\'\n\x06limits\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x19\n\x11\x63ontinue_matching\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\tB\x06\n\x04spec\"T\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12\x11\n\tcontinued\x18\x02 \x01(\x08\"B\n\x17\x45stimateCampaignRequest\x12\'\n\x06harden\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.HardenSpec\"\xc6\x01\n\x18\x45stimateCampaignResponse\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x10\n\x08reusable\x18\x02 \x01(\x05\x12(\n\x05parts\x18\x03 \x03(\x0b\x32\x19.hardbank.v1.EstimatePart\x12$\n\x05total\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x0e\n\x06priced\x18\x05 \x01(\x08\x12\x13\n\x0b\x61ssumptions\x18\x06 \x03(\t\x12\x10\n\x08warnings\x18\x07 \x03(\t\"E\n\x0c\x45stimatePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\")\n\x12GetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"\x83\x01\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x18\n\x10plan_fingerprint\x18\x04 \x01(\t\x12\x1a\n\x12\x62\x65\x66ore_campaign_id\x18\x05 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"+\n\x14WatchCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"@\n\x15WatchCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"?\n\x14PauseCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"z\n\x15ResumeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0f\n\x07give_up\x18\x02 \x01(\x08\x12\'\n\x06limits\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"@\n\x15\x43\x61ncelCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43\x61ncelCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"1\n\x1a\x41\x63knowledgeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x1d\n\x1b\x41\x63knowledgeCampaignResponse\"*\n\x13WakeCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x16\n\x14WakeCampaignResponse\">\n\x10GetReportRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x15\n\rthrough_round\x18\x02 \x01(\x05\"8\n\x11GetReportResponse\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Report\"\xfa\x03\n\x13ReadDocumentRequest\x12/\n\x06report\x18\x01 \x01(\x0b\x32\x1d.hardbank.v1.GetReportRequestH\x00\x12\x33\n\x08verdicts\x18\x02 \x01(\x0b\x32\x1f.hardbank.v1.ListEntriesRequestH\x00\x12\x35\n\nfinal_bank\x18\x03 \x01(\x0b\x32\x1f.hardbank.v1.GetCampaignRequestH\x00\x12\x33\n\x0b\x65xplanation\x18\x04 \x01(\x0b\x32\x1c.hardbank.v1.GetEntryRequestH\x00\x12\x33\n\x08\x61nalysis\x18\x05 \x01(\x0b\x32\x1f.hardbank.v1.GetAnalysisRequestH\x00\x12\x37\n\ncomparison\x18\x06 \x01(\x0b\x32!.hardbank.v1.GetComparisonRequestH\x00\x12\x32\n\x07history\x18\x07 \x01(\x0b\x32\x1f.hardbank.v1.ListPeriodsRequestH\x00\x12\x32\n\x07reviews\x18\x08 \x01(\x0b\x32\x1f.hardbank.v1.ListReviewsRequestH\x00\x12/\n\x06review\x18\t \x01(\x0b\x32\x1d.hardbank.v1.GetReviewRequestH\x00\x42\n\n\x08\x64ocument\"$\n\x14ReadDocumentResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"U\n\x10\x43heckBankRequest\x12(\n\tquestions\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Question\x12\x17\n\x0fmaterial_set_id\x18\x02 \x01(\t\"z\n\x11\x43heckBankResponse\x12*\n\x08problems\x18\x01 \x03(\x0b\x32\x18.hardbank.v1.BankProblem\x12\n\n\x02ok\x18\x02 \x01(\x08\x12-\n\tshortcuts\x18\x03 \x01(\x0b\x32\x1a.hardbank.v1.ShortcutAudit\"`\n\x0b\x42\x61nkProblem\x12\x10\n\x08severity\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0b\n\x03row\x18\x04 \x01(\x05\x12\x13\n\x0bquestion_id\x18\x05 \x01(\t\"@\n\x15\x44\x65leteCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteCampaignResponse\";\n\x12ListTargetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x13ListTargetsResponse\x12$\n\x07targets\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Target\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\x06Target\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61mpaign_count\x18\x02 \x01(\x05\x12%\n\x06latest\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.Campaign\"\x15\n\x13ListProfilesRequest\">\n\x14ListProfilesResponse\x12&\n\x08profiles\x18\x01 \x03(\x0b\x32\x14.hardbank.v1.Profile\")\n\x07Profile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08is_model\x18\x02 \x01(\x08\"T\n\x15\x43reateScheduleRequest\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43reateScheduleResponse\x12\'\n\x08schedule\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Schedule\"=\n\x14ListSchedulesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListSchedulesResponse\x12(\n\tschedules\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Schedule\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"@\n\x15\x44\x65leteScheduleRequest\x12\x13\n\x0bschedule_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteScheduleResponse2\xa5\r\n\x13OrchestratorService\x12Y\n\x0e\x43reateCampaign\x12\".hardbank.v1.CreateCampaignRequest\x1a#.hardbank.v1.CreateCampaignResponse\x12_\n\x10\x45stimateCampaign\x12$.hardbank.v1.EstimateCampaignRequest\x1a%.hardbank.v1.EstimateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.hardbank.v1.GetCampaignRequest\x1a .hardbank.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.hardbank.v1.ListCampaignsRequest\x1a\".hardbank.v1.ListCampaignsResponse\x12X\n\rWatchCampaign\x12!.hardbank.v1.WatchCampaignRequest\x1a\".hardbank.v1.WatchCampaignResponse0\x01\x12V\n\rPauseCampaign\x12!.hardbank.v1.PauseCampaignRequest\x1a\".hardbank.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".hardbank.v1.ResumeCampaignRequest\x1a#.hardbank.v1.ResumeCampaignResponse\x12Y\n\x0e\x43\x61ncelCampaign\x12\".hardbank.v1.CancelCampaignRequest\x1a#.hardbank.v1.CancelCampaignResponse\x12h\n\x13\x41\x63knowledgeCampaign\x12\'.hardbank.v1.AcknowledgeCampaignRequest\x1a(.hardbank.v1.AcknowledgeCampaignResponse\x12S\n\x0cWakeCampaign\x12 .hardbank.v1.WakeCampaignRequest\x1a!.hardbank.v1.WakeCampaignResponse\x12J\n\tGetReport\x12\x1d.hardbank.v1.GetReportRequest\x1a\x1e.hardbank.v1.GetReportResponse\x12U\n\x0cReadDocument\x12 .hardbank.v1.ReadDocumentRequest\x1a!.hardbank.v1.ReadDocumentResponse0\x01\x12N\n\tCheckBank\x12\x1d.hardbank.v1.CheckBankRequest\x1a\x1e.hardbank.v1.CheckBankResponse(\x01\x30\x01\x12Y\n\x0e\x44\x65leteCampaign\x12\".hardbank.v1.DeleteCampaignRequest\x1a#.hardbank.v1.DeleteCampaignResponse\x12P\n\x0bListTargets\x12\x1f.hardbank.v1.ListTargetsRequest\x1a .hardbank.v1.ListTargetsResponse\x12S\n\x0cListProfiles\x12 .hardbank.v1.ListProfilesRequest\x1a!.hardbank.v1.ListProfilesResponse\x12Y\n\x0e\x43reateSchedule\x12\".hardbank.v1.CreateScheduleRequest\x1a#.hardbank.v1.CreateScheduleResponse\x12V\n\rListSchedules\x12!.hardbank.v1.ListSchedulesRequest\x1a\".hardbank.v1.ListSchedulesResponse\x12Y\n\x0e\x44\x65leteSchedule\x12\".hardbank.v1.DeleteScheduleRequest\x1a#.hardbank.v1.DeleteScheduleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.orchestrator_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=157
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=366
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=368
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=452
-  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_start=454
-  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_end=520
-  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_start=523
-  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_end=721
-  _globals['_ESTIMATEPART']._serialized_start=723
-  _globals['_ESTIMATEPART']._serialized_end=792
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=794
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=835
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=837
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=899
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=902
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=1033
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=1035
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=1125
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=1127
-  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=1170
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=1172
-  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=1236
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=1238
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=1301
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=1303
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=1367
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=1369
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1491
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1493
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1558
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1560
-  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1624
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1626
-  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1691
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1693
-  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1742
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1744
-  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1773
-  _globals['_WAKECAMPAIGNREQUEST']._serialized_start=1775
-  _globals['_WAKECAMPAIGNREQUEST']._serialized_end=1817
-  _globals['_WAKECAMPAIGNRESPONSE']._serialized_start=1819
-  _globals['_WAKECAMPAIGNRESPONSE']._serialized_end=1841
-  _globals['_GETREPORTREQUEST']._serialized_start=1843
-  _globals['_GETREPORTREQUEST']._serialized_end=1905
-  _globals['_GETREPORTRESPONSE']._serialized_start=1907
-  _globals['_GETREPORTRESPONSE']._serialized_end=1963
-  _globals['_DELETECAMPAIGNREQUEST']._serialized_start=1965
-  _globals['_DELETECAMPAIGNREQUEST']._serialized_end=2029
-  _globals['_DELETECAMPAIGNRESPONSE']._serialized_start=2031
-  _globals['_DELETECAMPAIGNRESPONSE']._serialized_end=2055
-  _globals['_LISTTARGETSREQUEST']._serialized_start=2057
-  _globals['_LISTTARGETSREQUEST']._serialized_end=2116
-  _globals['_LISTTARGETSRESPONSE']._serialized_start=2118
-  _globals['_LISTTARGETSRESPONSE']._serialized_end=2202
-  _globals['_TARGET']._serialized_start=2204
-  _globals['_TARGET']._serialized_end=2289
-  _globals['_LISTPROFILESREQUEST']._serialized_start=2291
-  _globals['_LISTPROFILESREQUEST']._serialized_end=2312
-  _globals['_LISTPROFILESRESPONSE']._serialized_start=2314
-  _globals['_LISTPROFILESRESPONSE']._serialized_end=2376
-  _globals['_PROFILE']._serialized_start=2378
-  _globals['_PROFILE']._serialized_end=2419
-  _globals['_CREATESCHEDULEREQUEST']._serialized_start=2421
-  _globals['_CREATESCHEDULEREQUEST']._serialized_end=2505
-  _globals['_CREATESCHEDULERESPONSE']._serialized_start=2507
-  _globals['_CREATESCHEDULERESPONSE']._serialized_end=2572
-  _globals['_LISTSCHEDULESREQUEST']._serialized_start=2574
-  _globals['_LISTSCHEDULESREQUEST']._serialized_end=2635
-  _globals['_LISTSCHEDULESRESPONSE']._serialized_start=2637
-  _globals['_LISTSCHEDULESRESPONSE']._serialized_end=2727
-  _globals['_DELETESCHEDULEREQUEST']._serialized_start=2729
-  _globals['_DELETESCHEDULEREQUEST']._serialized_end=2793
-  _globals['_DELETESCHEDULERESPONSE']._serialized_start=2795
-  _globals['_DELETESCHEDULERESPONSE']._serialized_end=2819
-  _globals['_ORCHESTRATORSERVICE']._serialized_start=2822
-  _globals['_ORCHESTRATORSERVICE']._serialized_end=4356
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=302
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=511
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=513
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=597
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_start=599
+  _globals['_ESTIMATECAMPAIGNREQUEST']._serialized_end=665
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_start=668
+  _globals['_ESTIMATECAMPAIGNRESPONSE']._serialized_end=866
+  _globals['_ESTIMATEPART']._serialized_start=868
+  _globals['_ESTIMATEPART']._serialized_end=937
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=939
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=980
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=982
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=1044
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=1047
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=1178
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=1180
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=1270
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_start=1272
+  _globals['_WATCHCAMPAIGNREQUEST']._serialized_end=1315
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_start=1317
+  _globals['_WATCHCAMPAIGNRESPONSE']._serialized_end=1381
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=1383
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=1446
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=1448
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=1512
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=1514
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1636
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1638
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1703
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_start=1705
+  _globals['_CANCELCAMPAIGNREQUEST']._serialized_end=1769
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_start=1771
+  _globals['_CANCELCAMPAIGNRESPONSE']._serialized_end=1836
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_start=1838
+  _globals['_ACKNOWLEDGECAMPAIGNREQUEST']._serialized_end=1887
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_start=1889
+  _globals['_ACKNOWLEDGECAMPAIGNRESPONSE']._serialized_end=1918
+  _globals['_WAKECAMPAIGNREQUEST']._serialized_start=1920
+  _globals['_WAKECAMPAIGNREQUEST']._serialized_end=1962
+  _globals['_WAKECAMPAIGNRESPONSE']._serialized_start=1964
+  _globals['_WAKECAMPAIGNRESPONSE']._serialized_end=1986
+  _globals['_GETREPORTREQUEST']._serialized_start=1988
+  _globals['_GETREPORTREQUEST']._serialized_end=2050
+  _globals['_GETREPORTRESPONSE']._serialized_start=2052
+  _globals['_GETREPORTRESPONSE']._serialized_end=2108
+  _globals['_READDOCUMENTREQUEST']._serialized_start=2111
+  _globals['_READDOCUMENTREQUEST']._serialized_end=2617
+  _globals['_READDOCUMENTRESPONSE']._serialized_start=2619
+  _globals['_READDOCUMENTRESPONSE']._serialized_end=2655
+  _globals['_CHECKBANKREQUEST']._serialized_start=2657
+  _globals['_CHECKBANKREQUEST']._serialized_end=2742
+  _globals['_CHECKBANKRESPONSE']._serialized_start=2744
+  _globals['_CHECKBANKRESPONSE']._serialized_end=2866
+  _globals['_BANKPROBLEM']._serialized_start=2868
+  _globals['_BANKPROBLEM']._serialized_end=2964
+  _globals['_DELETECAMPAIGNREQUEST']._serialized_start=2966
+  _globals['_DELETECAMPAIGNREQUEST']._serialized_end=3030
+  _globals['_DELETECAMPAIGNRESPONSE']._serialized_start=3032
+  _globals['_DELETECAMPAIGNRESPONSE']._serialized_end=3056
+  _globals['_LISTTARGETSREQUEST']._serialized_start=3058
+  _globals['_LISTTARGETSREQUEST']._serialized_end=3117
+  _globals['_LISTTARGETSRESPONSE']._serialized_start=3119
+  _globals['_LISTTARGETSRESPONSE']._serialized_end=3203
+  _globals['_TARGET']._serialized_start=3205
+  _globals['_TARGET']._serialized_end=3290
+  _globals['_LISTPROFILESREQUEST']._serialized_start=3292
+  _globals['_LISTPROFILESREQUEST']._serialized_end=3313
+  _globals['_LISTPROFILESRESPONSE']._serialized_start=3315
+  _globals['_LISTPROFILESRESPONSE']._serialized_end=3377
+  _globals['_PROFILE']._serialized_start=3379
+  _globals['_PROFILE']._serialized_end=3420
+  _globals['_CREATESCHEDULEREQUEST']._serialized_start=3422
+  _globals['_CREATESCHEDULEREQUEST']._serialized_end=3506
+  _globals['_CREATESCHEDULERESPONSE']._serialized_start=3508
+  _globals['_CREATESCHEDULERESPONSE']._serialized_end=3573
+  _globals['_LISTSCHEDULESREQUEST']._serialized_start=3575
+  _globals['_LISTSCHEDULESREQUEST']._serialized_end=3636
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_start=3638
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_end=3728
+  _globals['_DELETESCHEDULEREQUEST']._serialized_start=3730
+  _globals['_DELETESCHEDULEREQUEST']._serialized_end=3794
+  _globals['_DELETESCHEDULERESPONSE']._serialized_start=3796
+  _globals['_DELETESCHEDULERESPONSE']._serialized_end=3820
+  _globals['_ORCHESTRATORSERVICE']._serialized_start=3823
+  _globals['_ORCHESTRATORSERVICE']._serialized_end=5524
 # @@protoc_insertion_point(module_scope)

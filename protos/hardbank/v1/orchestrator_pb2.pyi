@@ -8,9 +8,14 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import campaign_pb2 as _campaign_pb2
+from hardbank.v1 import comparison_pb2 as _comparison_pb2
 from hardbank.v1 import evaluation_pb2 as _evaluation_pb2
+from hardbank.v1 import findings_pb2 as _findings_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
+from hardbank.v1 import question_pb2 as _question_pb2
 from hardbank.v1 import report_pb2 as _report_pb2
+from hardbank.v1 import review_pb2 as _review_pb2
+from hardbank.v1 import verdict_store_pb2 as _verdict_store_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -651,6 +656,202 @@ class GetReportResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetReportResponse: _TypeAlias = GetReportResponse  # noqa: Y015
+
+@_typing.final
+class ReadDocumentRequest(_message.Message):
+    """Names a document, by the request that reads the same facts as messages. A list's pages are joined."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    FINAL_BANK_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    ANALYSIS_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    REVIEWS_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> Global___GetReportRequest:
+        """report.json, which is also what `run`, `evaluate` and `campaign show` print."""
+
+    @_builtins.property
+    def verdicts(self) -> _verdict_store_pb2.ListEntriesRequest:
+        """verdicts.jsonl."""
+
+    @_builtins.property
+    def final_bank(self) -> Global___GetCampaignRequest:
+        """accepted_questions_final.json: the bank that the campaign last published, or an empty list before that."""
+
+    @_builtins.property
+    def explanation(self) -> _verdict_store_pb2.GetEntryRequest:
+        """What `explain` prints."""
+
+    @_builtins.property
+    def analysis(self) -> _comparison_pb2.GetAnalysisRequest:
+        """What `analysis show` prints."""
+
+    @_builtins.property
+    def comparison(self) -> _comparison_pb2.GetComparisonRequest:
+        """What `compare` prints. Unlike the command, this writes no comparison: GenerateComparison does."""
+
+    @_builtins.property
+    def history(self) -> _comparison_pb2.ListPeriodsRequest:
+        """What `history` prints."""
+
+    @_builtins.property
+    def reviews(self) -> _review_pb2.ListReviewsRequest:
+        """What `review list` prints. The command asks for the open ones by default."""
+
+    @_builtins.property
+    def review(self) -> _review_pb2.GetReviewRequest:
+        """What `review show` prints."""
+
+    def __init__(
+        self,
+        *,
+        report: Global___GetReportRequest | None = ...,
+        verdicts: _verdict_store_pb2.ListEntriesRequest | None = ...,
+        final_bank: Global___GetCampaignRequest | None = ...,
+        explanation: _verdict_store_pb2.GetEntryRequest | None = ...,
+        analysis: _comparison_pb2.GetAnalysisRequest | None = ...,
+        comparison: _comparison_pb2.GetComparisonRequest | None = ...,
+        history: _comparison_pb2.ListPeriodsRequest | None = ...,
+        reviews: _review_pb2.ListReviewsRequest | None = ...,
+        review: _review_pb2.GetReviewRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_document: _TypeAlias = _typing.Literal["report", "verdicts", "final_bank", "explanation", "analysis", "comparison", "history", "reviews", "review"]  # noqa: Y015
+    _WhichOneofArgType_document: _TypeAlias = _typing.Literal["document", b"document"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_document) -> _WhichOneofReturnType_document | None: ...
+
+Global___ReadDocumentRequest: _TypeAlias = ReadDocumentRequest  # noqa: Y015
+
+@_typing.final
+class ReadDocumentResponse(_message.Message):
+    """One piece of a document. The document is whole only if the call ends with OK."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The next piece, under 4 MiB. Join them with nothing in between."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadDocumentResponse: _TypeAlias = ReadDocumentResponse  # noqa: Y015
+
+@_typing.final
+class CheckBankRequest(_message.Message):
+    """One message of a bank to check. Keep each under 4 MiB."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
+    material_set_id: _builtins.str
+    """Read from the first message. Look for each question's video in this upload. Default: do not look."""
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
+        """The next questions. One with no `row` gets its place, from 1, and one with no id gets one from its content."""
+
+    def __init__(
+        self,
+        *,
+        questions: _abc.Iterable[_question_pb2.Question] | None = ...,
+        material_set_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_set_id", b"material_set_id", "questions", b"questions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckBankRequest: _TypeAlias = CheckBankRequest  # noqa: Y015
+
+@_typing.final
+class CheckBankResponse(_message.Message):
+    """One message of a check's findings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    OK_FIELD_NUMBER: _builtins.int
+    SHORTCUTS_FIELD_NUMBER: _builtins.int
+    ok: _builtins.bool
+    """In the first message. True when the bank has no problem worse than a warning."""
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___BankProblem]:
+        """The next problems, by row."""
+
+    @_builtins.property
+    def shortcuts(self) -> _findings_pb2.ShortcutAudit:
+        """In the first message. What rules that understand nothing score on the bank."""
+
+    def __init__(
+        self,
+        *,
+        problems: _abc.Iterable[Global___BankProblem] | None = ...,
+        ok: _builtins.bool = ...,
+        shortcuts: _findings_pb2.ShortcutAudit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shortcuts", b"shortcuts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ok", b"ok", "problems", b"problems", "shortcuts", b"shortcuts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckBankResponse: _TypeAlias = CheckBankResponse  # noqa: Y015
+
+@_typing.final
+class BankProblem(_message.Message):
+    """One problem of one question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    ROW_FIELD_NUMBER: _builtins.int
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    severity: _builtins.str
+    """"error" stops a run, "invalid" gives the question that verdict, and "warning" changes nothing."""
+    kind: _builtins.str
+    """A stable name, such as "key_out_of_range" or "near_duplicate"."""
+    message: _builtins.str
+    """What is wrong, for a person."""
+    row: _builtins.int
+    """The question's row."""
+    question_id: _builtins.str
+    """The question's id. Empty for the kind "bad_row"."""
+    def __init__(
+        self,
+        *,
+        severity: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        message: _builtins.str = ...,
+        row: _builtins.int = ...,
+        question_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "message", b"message", "question_id", b"question_id", "row", b"row", "severity", b"severity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BankProblem: _TypeAlias = BankProblem  # noqa: Y015
 
 @_typing.final
 class DeleteCampaignRequest(_message.Message):

@@ -27,6 +27,10 @@ if _version_not_supported:
 
 class OrchestratorServiceStub:
     """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
     """
 
     def __init__(self, channel):
@@ -90,6 +94,16 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.FromString,
                 _registered_method=True)
+        self.ReadDocument = channel.unary_stream(
+                '/hardbank.v1.OrchestratorService/ReadDocument',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentResponse.FromString,
+                _registered_method=True)
+        self.CheckBank = channel.stream_stream(
+                '/hardbank.v1.OrchestratorService/CheckBank',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.FromString,
+                _registered_method=True)
         self.DeleteCampaign = channel.unary_unary(
                 '/hardbank.v1.OrchestratorService/DeleteCampaign',
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
@@ -124,6 +138,10 @@ class OrchestratorServiceStub:
 
 class OrchestratorServiceServicer:
     """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
     """
 
     def CreateCampaign(self, request, context):
@@ -201,6 +219,20 @@ class OrchestratorServiceServicer:
 
     def GetReport(self, request, context):
         """Computes a campaign's figures.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadDocument(self, request, context):
+        """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckBank(self, request_iterator, context):
+        """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -306,6 +338,16 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.SerializeToString,
             ),
+            'ReadDocument': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadDocument,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentResponse.SerializeToString,
+            ),
+            'CheckBank': grpc.stream_stream_rpc_method_handler(
+                    servicer.CheckBank,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.SerializeToString,
+            ),
             'DeleteCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteCampaign,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.FromString,
@@ -346,6 +388,10 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class OrchestratorService:
     """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
     """
 
     @staticmethod
@@ -635,6 +681,60 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/GetReport',
             hardbank_dot_v1_dot_orchestrator__pb2.GetReportRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.GetReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/ReadDocument',
+            hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.ReadDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckBank(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/hardbank.v1.OrchestratorService/CheckBank',
+            hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,12 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class OrchestratorServiceStub:
-    """Runs campaigns as durable workflows."""
+    """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -61,6 +66,10 @@ class OrchestratorServiceStub:
     """
     GetReport: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]
     """Computes a campaign's figures."""
+    ReadDocument: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.ReadDocumentRequest, _orchestrator_pb2.ReadDocumentResponse]
+    """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces."""
+    CheckBank: _grpc.StreamStreamMultiCallable[_orchestrator_pb2.CheckBankRequest, _orchestrator_pb2.CheckBankResponse]
+    """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
     DeleteCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
     ListTargets: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]
@@ -76,7 +85,12 @@ class OrchestratorServiceStub:
 
 @_typing.type_check_only
 class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
-    """Runs campaigns as durable workflows."""
+    """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateCampaignRequest, _orchestrator_pb2.CreateCampaignResponse]  # type: ignore[assignment]
@@ -107,6 +121,10 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """
     GetReport: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetReportRequest, _orchestrator_pb2.GetReportResponse]  # type: ignore[assignment]
     """Computes a campaign's figures."""
+    ReadDocument: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.ReadDocumentRequest, _orchestrator_pb2.ReadDocumentResponse]  # type: ignore[assignment]
+    """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces."""
+    CheckBank: _aio.StreamStreamMultiCallable[_orchestrator_pb2.CheckBankRequest, _orchestrator_pb2.CheckBankResponse]  # type: ignore[assignment]
+    """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
     DeleteCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]  # type: ignore[assignment]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
     ListTargets: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]  # type: ignore[assignment]
@@ -121,7 +139,12 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """Removes a schedule. Its campaigns stay."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs campaigns as durable workflows."""
+    """Runs campaigns as durable workflows.
+
+    In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
+    the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
+    specs of a new campaign or schedule take only real ids.
+    """
 
     @_abc_1.abstractmethod
     def CreateCampaign(
@@ -216,6 +239,22 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.GetReportResponse, _abc.Awaitable[_orchestrator_pb2.GetReportResponse]]:
         """Computes a campaign's figures."""
+
+    @_abc_1.abstractmethod
+    def ReadDocument(
+        self,
+        request: _orchestrator_pb2.ReadDocumentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.ReadDocumentResponse], _abc.AsyncIterator[_orchestrator_pb2.ReadDocumentResponse]]:
+        """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces."""
+
+    @_abc_1.abstractmethod
+    def CheckBank(
+        self,
+        request_iterator: _MaybeAsyncIterator[_orchestrator_pb2.CheckBankRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.CheckBankResponse], _abc.AsyncIterator[_orchestrator_pb2.CheckBankResponse]]:
+        """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
 
     @_abc_1.abstractmethod
     def DeleteCampaign(

@@ -61,7 +61,7 @@ async def running(
         shared_home = None if credentials.given_service_key() or storage.url else home
         verifier = access or RemoteVerifier(peers.channels[names.ORCHESTRATOR], shared_home)
         guard = Guard(verifier, key, config.profiles, on_loopback=on_loopback, behind=not in_front)
-        server = Server(guard, Load(config.max_requests), exporter)
+        server = Server(guard, Load(config.max_requests), peers, exporter)
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
         replicated = bool(listen and (storage.url or names.SERVICES.keys() - services))

@@ -1,14 +1,15 @@
-"""Messages as the JSON that people and models read."""
+"""Protobuf messages as JSON values."""
 
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 
 def plain(message: Message) -> dict[str, Any]:
-    """Unlike protobuf's own JSON: what is unset is null, enums go by their short names, and maps are sorted."""
+    """The form for people and models: what is unset is null, enums go by their short names, and maps are sorted."""
     document: dict[str, Any] = {}
     fields: Any = message.DESCRIPTOR.fields
     for field in fields:
@@ -22,6 +23,11 @@ def plain(message: Message) -> dict[str, Any]:
             unset = field.has_presence and not message.HasField(field.name)
             document[field.name] = None if unset else _value(field, value)
     return document
+
+
+def protobuf_json(message: Message) -> dict[str, Any]:
+    """Protobuf's own form. Scripts already read critiques, mirrors and settings in it; anything new uses `plain`."""
+    return MessageToDict(message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
 
 
 def _value(field: FieldDescriptor, value: Any) -> object:

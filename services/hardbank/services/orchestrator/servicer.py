@@ -14,6 +14,7 @@ from hardbank.services.orchestrator import catalogue, gauges, store
 from hardbank.services.orchestrator.campaign import admission, deletion, lifecycle, settings, sources
 from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
+from hardbank.services.orchestrator.check_bank import check_bank
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
@@ -21,6 +22,7 @@ from hardbank.services.orchestrator.evaluate.schedules import Schedules
 from hardbank.services.orchestrator.harden import audit_sample
 from hardbank.services.orchestrator.harden.estimate import estimate
 from hardbank.services.orchestrator.harden.report import build_report
+from hardbank.services.orchestrator.read_document import read_document
 from hardbank.services.orchestrator.runtime.runner import Runner
 from hardbank.services.orchestrator.runtime.stepper import Stepper
 from hardbank.services.orchestrator.store import Campaigns, Event
@@ -168,6 +170,15 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         reviews = await self._peers.review.CountReviews(CountReviewsRequest(campaign_id=campaign.campaign_id))
         report.reviews.extend(reviews.counts)
         return pb.GetReportResponse(report=report)
+
+    def ReadDocument(self, request: pb.ReadDocumentRequest, context: Context) -> AsyncIterator[pb.ReadDocumentResponse]:
+        return read_document(self._peers, request)
+
+    async def CheckBank(
+        self, request_iterator: AsyncIterator[pb.CheckBankRequest], context: Context
+    ) -> AsyncIterator[pb.CheckBankResponse]:
+        for response in await check_bank(self._peers, request_iterator):
+            yield response
 
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         return await deletion.delete(self._campaigns, self._peers, request)

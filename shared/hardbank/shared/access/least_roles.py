@@ -73,11 +73,13 @@ _BY_SERVICE = {
         "ListCampaigns": Role.VIEWER,
         "WatchCampaign": Role.VIEWER,
         "GetReport": Role.VIEWER,
+        "ReadDocument": Role.VIEWER,  # It may hold only what a viewer's other RPCs give.
         "ListSchedules": Role.VIEWER,
         "ListTargets": Role.VIEWER,
         "ListProfiles": Role.OPERATOR,
         "CreateCampaign": Role.OPERATOR,
         "EstimateCampaign": Role.OPERATOR,
+        "CheckBank": Role.OPERATOR,  # It takes as much data as UploadBank does.
         "PauseCampaign": Role.OPERATOR,
         "ResumeCampaign": Role.OPERATOR,
         "CancelCampaign": Role.OPERATOR,

@@ -1,15 +1,15 @@
-"""The JSON documents that users' scripts read."""
+"""The JSON documents of campaigns, their banks, their verdicts and their decisions."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
-
-from google.protobuf import json_format
-from google.protobuf.message import Message
 
 from hardbank.shared import names
 from hardbank.shared.documents.findings import findings_document
+from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.periods import evaluation_fields
 from hardbank.shared.domain.reviews import outcomes
+from hardbank.shared.plain import plain, protobuf_json
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.gates_pb2 import PRESET_STRICT
@@ -30,11 +30,11 @@ def report_document(report: Report) -> dict[str, Any]:
         **_state(campaign),
         **(evaluation_fields(report) if campaign.HasField("evaluate") else _hardening_fields(report)),
         "reviews": outcomes(report.reviews),
-        "calls": _numbers(report.calls),
+        "calls": plain(report.calls),
         "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
         "spend": {
-            **_numbers(report.spend),
-            "by_role": {role: _numbers(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
+            **plain(report.spend),
+            "by_role": {role: plain(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
         },
         **findings_document(report),
         "warnings": list(campaign.warnings),
@@ -47,7 +47,7 @@ def report_document(report: Report) -> dict[str, Any]:
 def estimate_document(estimate: EstimateCampaignResponse) -> dict[str, Any]:
     def figures(forecast: Forecast) -> dict[str, Any]:
         cost = forecast.likely.cost if estimate.priced else None
-        return {**_numbers(forecast.likely), "cost": cost, "most_calls": forecast.most_calls}
+        return {**plain(forecast.likely), "cost": cost, "most_calls": forecast.most_calls}
 
     return {
         "questions": estimate.questions,
@@ -101,13 +101,13 @@ def verdict_document(entry: Entry) -> dict[str, Any]:
     if verdict.pair_id:
         document |= {
             "pair_id": verdict.pair_id,
-            "mirror": _plain(verdict.mirror),
+            "mirror": protobuf_json(verdict.mirror),
             "mirror_pick": verdict.mirror_pick or None,
         }
     if entry.review_ids:
         document |= {"version": entry.edits + 1, "review_ids": list(entry.review_ids)}
     if entry.HasField("critique"):
-        document["critique"] = _plain(entry.critique)
+        document["critique"] = protobuf_json(entry.critique)
     return document
 
 
@@ -127,6 +127,18 @@ def decision_document(decision: Decision) -> dict[str, Any]:
         "trace_id": decision.trace_id,
         "span_id": decision.span_id,
         "parent_span_id": decision.parent_span_id or None,
+    }
+
+
+def explanation_document(
+    trace_id: str, entry: Entry, earlier: Iterable[Entry], decisions: Iterable[Decision]
+) -> dict[str, Any]:
+    return {
+        "trace_id": trace_id,
+        **verdict_document(entry),
+        "question": to_native(entry.question),
+        "earlier": [{**verdict_document(each), "question": to_native(each.question)} for each in earlier],
+        "decisions": [decision_document(decision) for decision in decisions],
     }
 
 
@@ -189,7 +201,7 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
         "checker": _model(campaign.checker) if campaign.HasField("checker") else None,
         "holdout": _model(campaign.holdout) if campaign.HasField("holdout") else None,
         "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
-        "settings": _plain(campaign.harden.settings),
+        "settings": protobuf_json(campaign.harden.settings),
         "fresh": campaign.harden.fresh,
     }
 
@@ -197,13 +209,3 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
 def _model(model: ModelInfo) -> dict[str, Any]:
     settings = json.loads(model.settings_json or "{}")
     return {"name": model.name, "fingerprint": model.fingerprint or None, "settings": settings}
-
-
-def _numbers(message: Message) -> dict[str, float]:
-    return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
-
-
-def _plain(message: Message) -> dict[str, Any]:
-    return json_format.MessageToDict(
-        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )

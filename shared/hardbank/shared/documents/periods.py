@@ -1,5 +1,6 @@
 """The JSON documents of evaluations, analyses, comparisons, histories and schedules."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from hardbank.shared import names
@@ -8,7 +9,7 @@ from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Narrative
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import Period
 from hardbank.v1.evaluation_pb2 import Schedule
-from hardbank.v1.metrics_pb2 import Paired
+from hardbank.v1.metrics_pb2 import Metrics, Paired
 from hardbank.v1.report_pb2 import Report
 
 
@@ -44,7 +45,15 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def period_document(period: Period) -> dict[str, Any]:
+def measured_analysis_document(analysis: Analysis, metrics: Metrics) -> dict[str, Any]:
+    return analysis_document(analysis) | plain(metrics)
+
+
+def history_document(target: str, oldest_first: Sequence[Period]) -> dict[str, Any]:
+    return {"target": target, "periods": [_period(period) for period in oldest_first]}
+
+
+def _period(period: Period) -> dict[str, Any]:
     campaign, comparison = period.campaign, period.comparison
     change = plain(comparison.paired.overall) if comparison.HasField("paired") else None
     return {

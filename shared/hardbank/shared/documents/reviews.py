@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from google.protobuf import json_format
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain import reviews
+from hardbank.shared.plain import protobuf_json
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review, ReviewDecision
 
@@ -37,9 +37,6 @@ def review_document(review: Review) -> dict[str, Any]:
 def full_review_document(review: Review) -> dict[str, Any]:
     entry, decision = review.entry, review.decision
     question = to_native(entry.question)
-    critique = json_format.MessageToDict(
-        entry.critique, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )
     mirror = to_native(Question(mirror=review.mirror))["mirror"] if review.HasField("mirror") else None
     return {
         **review_document(review),
@@ -47,7 +44,7 @@ def full_review_document(review: Review) -> dict[str, Any]:
         "question_hash": entry.question_hash,
         "mirror": mirror,
         "evidence": question.get("evidence", []),
-        "critique": critique if entry.HasField("critique") else None,
+        "critique": protobuf_json(entry.critique) if entry.HasField("critique") else None,
         "pick": entry.verdict.pick or None,
         "mirror_pick": entry.verdict.mirror_pick or None,
         "new_version": to_native(decision.question) if decision.HasField("question") else None,

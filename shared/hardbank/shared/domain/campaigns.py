@@ -1,7 +1,9 @@
 """What clients and the Orchestrator both need to know about a campaign's state."""
 
+from hardbank.shared.errors import PreconditionError
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.question_pb2 import Bank
 
 STOPPING = (pb.CAMPAIGN_STATE_PAUSING, pb.CAMPAIGN_STATE_CANCELLING)
 AT_WORK = (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
@@ -20,3 +22,9 @@ def is_finished(campaign: pb.Campaign) -> bool:
 def models_of(campaign: pb.Campaign) -> list[ModelInfo]:
     """In a fixed order. One that the campaign does not have is empty."""
     return [campaign.solver, campaign.writer, campaign.captioner, campaign.checker, campaign.holdout, *campaign.panel]
+
+
+def published_bank(campaign: pb.Campaign) -> Bank:
+    if not campaign.HasField("output_bank"):
+        raise PreconditionError(f"campaign {campaign.campaign_id} has published no bank", reason="NO_BANK_YET")
+    return campaign.output_bank

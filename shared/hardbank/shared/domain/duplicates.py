@@ -1,4 +1,8 @@
-"""Finds questions that ask the same of the same video, by their words."""
+"""Finds questions that ask the same of the same video, by their words.
+
+It covers a whole bank with no model, and only warns, so it wants nearly the same words. MirrorGen's `similarity` judges
+one draft at a time and can afford to lose a good one, so it also catches paraphrases, by embeddings, and mirrors.
+"""
 
 import re
 import sys
@@ -11,8 +15,8 @@ from hardbank.shared.domain.axes import AxisTable, axis_words
 from hardbank.shared.domain.questions import comparable, key_index
 from hardbank.v1.question_pb2 import Question
 
-_LIKENESS = 0.8  # The Jaccard index that the wordings must reach, and the options' words too.
-_RIVALS = 20  # Earlier questions tried for each rare word. It keeps a bank of templates from taking quadratic time.
+_SIMILARITY = 0.8  # The Jaccard index that the wordings must reach, and the options' words too.
+_CANDIDATES = 20  # Earlier questions tried for each rare word. It keeps a bank of templates from taking quadratic time.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[-+*/^=<>]")
 _DECISIVE = re.compile(r".*[0-9].*|[-+*/^=<>]|not|no|never|t|except|least|most|true|false|incorrect|不|没|非")
 _FILLERS = frozenset({"a", "an", "the"})
@@ -55,10 +59,10 @@ def _within(questions: Sequence[Question], group: list[int], axes: AxisTable) ->
             continue
         # Two sets that are this alike share one of their rarest words.
         ranked = sorted(own.wording | own.options, key=lambda word: (uses[word], word))
-        rare = [(own.decisive, word) for word in ranked[: len(ranked) - ceil(_LIKENESS * len(ranked)) + 1]]
-        for rival in sorted({other for key in rare for other in seen.get(key, [])[-_RIVALS:]}):
-            if _are_alike(own, words[rival]) and _poles(question, axes) == _poles(questions[rival], axes):
-                yield Duplicate(at, rival, False)
+        rare = [(own.decisive, word) for word in ranked[: len(ranked) - ceil(_SIMILARITY * len(ranked)) + 1]]
+        for candidate in sorted({other for key in rare for other in seen.get(key, [])[-_CANDIDATES:]}):
+            if _are_alike(own, words[candidate]) and _poles(question, axes) == _poles(questions[candidate], axes):
+                yield Duplicate(at, candidate, False)
                 break
         for key in rare:
             if uses[key[1]] > 1:
@@ -79,7 +83,7 @@ def _are_alike(one: _Words, other: _Words) -> bool:
     if one.wording != other.wording and one.key != other.key:
         return False  # The word that differs changed the answer, as "sum" for "product" does.
     pairs = ((one.wording, other.wording), (one.options, other.options))
-    return all(len(ours & theirs) >= _LIKENESS * len(ours | theirs) for ours, theirs in pairs)
+    return all(len(ours & theirs) >= _SIMILARITY * len(ours | theirs) for ours, theirs in pairs)
 
 
 def _poles(question: Question, axes: AxisTable) -> list[bool]:

@@ -15,7 +15,9 @@ from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.rpc import health
 from hardbank.shared.rpc.channels import SERVER_OPTIONS
+from hardbank.shared.rpc.latest import may_say_latest, resolve_latest
 from hardbank.shared.rpc.load import Load
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import abort, as_ours
 from hardbank.shared.telemetry import journal
 from hardbank.shared.telemetry.context import called_from
@@ -30,8 +32,8 @@ _OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 
 class Server:
-    def __init__(self, guard: Guard, load: Load, exporter: Exporter | None = None) -> None:
-        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, load, exporter)], options=SERVER_OPTIONS)
+    def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None = None) -> None:
+        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, load, peers, exporter)], options=SERVER_OPTIONS)
         self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:
@@ -68,9 +70,10 @@ def handler_for(client_streams: bool | None, server_streams: bool | None) -> tup
 class _Boundary(grpc.aio.ServerInterceptor):
     """Every call but those for health and reflection passes through here."""
 
-    def __init__(self, guard: Guard, load: Load, exporter: Exporter | None) -> None:
+    def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None) -> None:
         self._load = load
         self._guard = guard
+        self._peers = peers
         self._exporter = exporter
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
@@ -92,6 +95,8 @@ class _Boundary(grpc.aio.ServerInterceptor):
                 caller, secret_hash = await self._guard.admit(method, request, metadata, context.peer())
                 counted = nullcontext() if caller == SERVICE else self._load.taking(method)
                 with counted, called_by(caller), called_from(received, method, self._exporter):
+                    if may_say_latest(caller, method):
+                        await resolve_latest(self._peers, request)
                     if secret_hash is None or not streams:
                         return await serve(request, context)
                     async with self._guard.until_revoked(secret_hash):

@@ -9,8 +9,7 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
-    from hardbank.clients.formats.banks.reader import Reading
-    from hardbank.clients.formats.containers.records import Problem
+    from hardbank.shared.domain.bank_checks import Problem
     from hardbank.v1.findings_pb2 import ShortcutAudit
 
 _WARNINGS_OF_A_KIND = 20
@@ -32,42 +31,26 @@ def check(
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
     from hardbank.clients.formats.banks.reader import validate_bank
-    from hardbank.shared.documents.findings import shortcuts_document
-    from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
+    from hardbank.shared.domain.shortcuts import shortcut_warnings
 
     reading = validate_bank(
         file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
     )
     for line in reading.explanation():
         terminal.err(line)
-    problems = check_bank(reading, materials)
-    shortcuts = audit_shortcuts(reading.questions)
-    for warning in shortcut_warnings(shortcuts, "this bank"):
+    found = check_bank(reading, materials)
+    for warning in shortcut_warnings(found.shortcuts, "this bank"):
         terminal.warn(warning)
-    document = _document(reading, problems) | {"shortcuts": shortcuts_document(shortcuts)}
+    document = found.document()
     if json:
         terminal.out_json(document)
     else:
-        _print_problems(problems, everything)
-        _print_shortcuts(shortcuts)
+        _print_problems(found.problems, everything)
+        _print_shortcuts(found.shortcuts)
         _print_totals(document)
         if materials is None and any(question.video_id for question in reading.questions):
             terminal.err("To look for missing videos too, add --materials PATH.")
     raise typer.Exit(0 if document["ok"] else terminal.EXIT_BAD_INPUT)
-
-
-def _document(reading: "Reading", problems: list["Problem"]) -> dict[str, Any]:
-    severities = Counter(problem.severity for problem in problems)
-    return {
-        "ok": not severities["error"] and not severities["invalid"],
-        "questions": len(reading.questions),
-        "errors": severities["error"],
-        "invalid": len({(problem.file, problem.row) for problem in problems if problem.severity == "invalid"}),
-        "warnings": severities["warning"],
-        "kinds": dict(Counter(problem.kind for problem in problems).most_common()),
-        "fields": reading.meanings,
-        "problems": [{name: part or None for name, part in problem._asdict().items()} for problem in problems],
-    }
 
 
 def _print_problems(problems: list["Problem"], everything: bool) -> None:

@@ -19,21 +19,12 @@ def explain(
     config: options.ConfigFile = None,
 ) -> None:
     """Tell one question's story from the audit trail."""
-    from hardbank.shared.documents.campaigns import decision_document, verdict_document
-    from hardbank.shared.documents.native import to_native
+    from hardbank.shared.documents.campaigns import explanation_document
 
     with options.client(server, home, config) as client:
         story = client.explain(options.campaign_id(client, campaign), question)
     if json:
-        terminal.out_json(
-            {
-                "trace_id": story.trace_id,
-                **verdict_document(story.entry),
-                "question": to_native(story.entry.question),
-                "earlier": [{**verdict_document(each), "question": to_native(each.question)} for each in story.earlier],
-                "decisions": [decision_document(decision) for decision in story.decisions],
-            }
-        )
+        terminal.out_json(explanation_document(story.trace_id, story.entry, story.earlier, story.decisions))
     else:
         _tell(story)
 

@@ -68,14 +68,14 @@ def history(
 ) -> None:
     """Show a target's trend over all its periods, the oldest first."""
     from hardbank.clients.cli.periods.period_summary import print_history
-    from hardbank.shared.documents.periods import period_document
+    from hardbank.shared.documents.periods import history_document
 
     with options.client(server, home, config) as client:
         periods = list(client.comparisons.history(target, include_accelerated=accelerated))[::-1]
         if not periods:
             _require_target(client, target)
     if json:
-        terminal.out_json({"target": target, "periods": [period_document(period) for period in periods]})
+        terminal.out_json(history_document(target, periods))
     elif periods:
         print_history(periods)
     else:
@@ -189,11 +189,10 @@ def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json
 def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
     from hardbank.clients.cli.periods.period_summary import print_blocks
     from hardbank.clients.presentation.period_text import analysis_blocks, metrics_blocks
-    from hardbank.shared.documents.periods import analysis_document
-    from hardbank.shared.plain import plain
+    from hardbank.shared.documents.periods import measured_analysis_document
 
     metrics = client.comparisons.metrics(analysis.campaign_id)
     if as_json:
-        terminal.out_json(analysis_document(analysis) | plain(metrics))
+        terminal.out_json(measured_analysis_document(analysis, metrics))
     else:
         print_blocks([*metrics_blocks(metrics), *analysis_blocks(analysis)])

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from hardbank.clients.formats.banks.options import LABEL
 from hardbank.clients.formats.containers.values import BadValueError, without_zero_fraction
 from hardbank.shared.config.bank_mapping import KeyFormat
+from hardbank.shared.domain.bank_checks import WITHHELD
 from hardbank.shared.domain.questions import LETTERS, comparable
 
-WITHHELD = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "-1", "hidden", "withheld"})
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[Ee]\+0[01]")  # A spreadsheet's scientific format.
 _NUMERIC: tuple[KeyFormat, ...] = ("index0", "index1", "text")

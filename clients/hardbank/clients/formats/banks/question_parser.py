@@ -9,18 +9,11 @@ from hardbank.clients.formats.banks.keys import Written, index_of, integer, lett
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.clients.formats.banks.names import known_benchmark
 from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
-from hardbank.clients.formats.containers.records import (
-    AMBIGUOUS_KEY,
-    NoBankError,
-    Problem,
-    Record,
-    Source,
-    is_blank,
-    listed,
-)
+from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Record, Source, is_blank, listed
 from hardbank.clients.formats.containers.tables import is_total
 from hardbank.clients.formats.containers.values import BadValueError, as_text
 from hardbank.shared.config.bank_mapping import KeyFormat
+from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.names import counted
 

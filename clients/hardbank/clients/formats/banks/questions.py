@@ -23,6 +23,7 @@ from hardbank.clients.formats.containers.values import (
 )
 from hardbank.shared import limits
 from hardbank.shared.documents.native import LABEL_FIELDS
+from hardbank.shared.domain.bank_checks import WITHHELD
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
 IMAGE_COLUMN = re.compile(r"(?:image|img|picture|figure)s?(?:[0-9]+|path|url|file|name|id)?")
@@ -127,7 +128,7 @@ class Builder:
         if (clip := self._structure(record, "clip")) is not None:
             return read_span(clip, "clip")
         start, end = self._value(record, "start"), self._value(record, "end")
-        is_unset = all(bound is None or str(bound).strip().lower() in keys.WITHHELD for bound in (start, end))
+        is_unset = all(bound is None or str(bound).strip().lower() in WITHHELD for bound in (start, end))
         return None if is_unset else read_span([start, end], "clip")
 
     def _extras(self, record: Mapping[str, Any]) -> str:

@@ -15,18 +15,12 @@ from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion, parse_questions
 from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
 from hardbank.clients.formats.containers import reader
-from hardbank.clients.formats.containers.records import (
-    AMBIGUOUS_KEY,
-    NoBankError,
-    Problem,
-    Source,
-    check_rows,
-    is_blank,
-)
+from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows, is_blank
 from hardbank.clients.formats.containers.tables import restore_defused
 from hardbank.clients.formats.containers.values import BadValueError, printable
 from hardbank.shared.config.bank_mapping import BankMapping
-from hardbank.shared.domain.questions import derived_id, storage_error
+from hardbank.shared.domain.bank_checks import Problem, give_ids
+from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
 from hardbank.v1.question_pb2 import Evidence, Question
@@ -133,7 +127,8 @@ def validate_bank(path: Path, mapping: BankMapping | None = None) -> Reading:
         errors = sorted(skipped.values(), key=lambda error: isinstance(error, NoBankError))
         raise errors[0] if errors else NoBankError(str(path), "the bank holds no questions")
     reading.problems += [_about_file(name, error) for name, error in skipped.items()]
-    _give_ids(reading)
+    _tell_files_apart(reading)
+    reading.problems += give_ids(reading.questions, reading.files)
     if mapping.evidence:
         spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence)}
     for name, by_id in spans.items():
@@ -237,20 +232,6 @@ def _follows(rows: list[dict[str, object]], column: str, video: str) -> bool:
     first: dict[str, object] = {}
     same = all(first.setdefault(str(row.get(video)), row.get(column)) == row.get(column) for row in rows)
     return same and len(rows) - len(first) >= 10
-
-
-def _give_ids(reading: Reading) -> None:
-    _tell_files_apart(reading)
-    taken = {question.question_id for question in reading.questions}
-    first: dict[str, int] = {}
-    for at, (question, file) in enumerate(zip(reading.questions, reading.files, strict=True)):
-        if not question.question_id:
-            question.question_id = derived_id(question, taken)
-            taken.add(question.question_id)
-        if (earlier := first.setdefault(question.question_id, at)) != at:
-            where = "" if reading.files[earlier] == file else f" of {reading.files[earlier]}"
-            message = f'the id "{question.question_id}" is already used in row {reading.questions[earlier].row}{where}'
-            reading.problems.append(Problem("error", "repeated_id", message, file, question.row, question.question_id))
 
 
 def _tell_files_apart(reading: Reading) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks.layout import Shape
 from hardbank.shared import limits
+from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.errors import InvalidInputError
 
 AMBIGUOUS_KEY = "ambiguous_key"
@@ -15,20 +16,6 @@ class Record(NamedTuple):
     row: int
     fields: dict[str, Any]
     fault: str = ""  # Why it could not be read.
-
-
-class Problem(NamedTuple):
-    """An `error` stops a run. An `invalid` question gets that verdict. A `warning` changes nothing."""
-
-    severity: Literal["error", "invalid", "warning"]
-    kind: str
-    message: str
-    file: str
-    row: int = 0  # 0 for the file as a whole.
-    question_id: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.file}{f', row {self.row}' if self.row else ''}: {self.message}"
 
 
 @dataclass

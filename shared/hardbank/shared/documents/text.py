@@ -1,0 +1,36 @@
+"""Documents as the text of their files. Long ones are written a record at a time, to save memory."""
+
+import json
+
+from hardbank.shared.documents.campaigns import verdict_document
+from hardbank.v1.verdict_pb2 import Entry
+
+_ON_ONE_LINE = json.JSONEncoder(ensure_ascii=False)
+_INDENTED = json.JSONEncoder(ensure_ascii=False, indent=2)
+
+
+def indented(document: object) -> str:
+    return _INDENTED.encode(document) + "\n"
+
+
+def verdict_line(entry: Entry) -> str:
+    return _ON_ONE_LINE.encode(verdict_document(entry)) + "\n"
+
+
+def utf8(text: str) -> bytes:
+    """Half of a surrogate pair, which a caller's JSON can hold, goes back to being a JSON escape."""
+    return text.encode(errors="backslashreplace")
+
+
+class IndentedList:
+    """Gives, piece by piece, the text that `indented` gives for a list."""
+
+    def __init__(self) -> None:
+        self._is_empty = True
+
+    def item(self, record: object) -> str:
+        before, self._is_empty = "[" if self._is_empty else ",", False
+        return before + ("\n" + _INDENTED.encode(record)).replace("\n", "\n  ")
+
+    def end(self) -> str:
+        return "[]\n" if self._is_empty else "\n]\n"
