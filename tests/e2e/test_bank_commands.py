@@ -7,6 +7,7 @@ import uuid
 
 from tests.support import banks
 from tests.support.bank_files import save
+from tests.support.languages import sample
 
 FAULTY = """id,video,question,A,B,C,answer
 q1,v1,What does the woman do before she sits down on the sofa?,cooks,reads,sings,A
@@ -131,3 +132,11 @@ def test_help_loads_no_heavy_library():
     probe = "import sys, hardbank.clients.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "pyarrow", "openpyxl", "grpc", "jinja2"} & set(loaded)
+
+
+def test_a_guessed_encoding_is_named_and_the_flag_overrides_it(hardbank, tmp_path):
+    (tmp_path / "bank.csv").write_text(sample("csv", "pl", 30), "cp1250")
+    (tmp_path / "koi.csv").write_text(sample("csv", "ru", 30), "koi8-r")
+    assert hardbank("bank", "check", "bank.csv", "--json", expect=2).json["kinds"]["encoding"] == 1
+    for question in hardbank("bank", "show", "koi.csv", "--encoding", "koi8-r", "--json").json:
+        assert question["question"] in sample("csv", "ru", 30)

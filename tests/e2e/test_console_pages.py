@@ -103,6 +103,7 @@ def test_uploads_start_one_campaign_whose_question_shows_its_mirror_and_steps(vi
     [
         ([("bank", "bank.json", b"[{")], {}, "bank.json"),
         ([("bank", "bank.json", b"[]")], {}, "bank.json"),
+        ([("bank", "bank.csv", b"caf\xe9")], {"encoding": "ascii"}, "bank.csv, line 1: it is not valid ascii"),
         ([as_bank(banks.plain(1))], {"rounds": "many"}, "Rounds must be a number"),
         ([as_bank(banks.plain(1))], {"rounds": 10**12}, "too large"),
         ([as_bank(banks.plain(1))], {"solver": "upload:"}, "Choose a file of predictions"),

@@ -7,6 +7,7 @@ import mcp
 
 from hardbank.clients.sdk import Client
 from tests.support import banks
+from tests.support.languages import sample
 from tests.support.processes import COMMAND
 
 
@@ -63,6 +64,13 @@ async def test_a_client_lists_the_tools_runs_campaigns_and_files_a_review_with_n
         await finished(client, await call(client, "start_evaluation", **evaluation))
         comparison = await call(client, "get_comparison", campaign_id="latest")
         assert (comparison["baseline_campaign_id"], comparison["paired"]["n"]) == (first["campaign_id"], 4)
+
+        (hardbank.folder / "pl.csv").write_text(sample("csv", "pl", 3), "cp1250")
+        guessed = await call(client, "start_campaign", bank="pl.csv", solver="ours", rounds=1)
+        assert "pl.csv: it was read as cp1250" in guessed["file_warnings"][0]
+        assert "not valid ascii" in await refusal(
+            client, "start_evaluation", bank="pl.csv", target="a", encoding="ascii"
+        )
 
         assert "outside" in await refusal(client, "start_campaign", bank="../bank.json")
         assert "no model's address" in await refusal(client, "start_campaign", bank="bank.json", solver=agent.url)

@@ -14,7 +14,7 @@ from tests.support.data import public
 
 
 def cues(content, name):
-    return [(cue.start, cue.end, cue.text) for cue in read_timed_text(content.encode(), name)]
+    return [(cue.start, cue.end, cue.text) for cue in read_timed_text(content, name)]
 
 
 def caption(text):
@@ -48,7 +48,7 @@ def test_a_caption_lasts_until_the_next_key():
 
 def test_a_parent_takes_its_times_from_its_children():
     children = [{"id": 7, "start": 3, "end": 4, "text": "b"}, {"start": "00:01", "end": "2", "text": "a"}]
-    [parent] = read_timed_text(json.dumps([{"id": "scene", "children": children}]).encode(), "v.json")
+    [parent] = read_timed_text(json.dumps([{"id": "scene", "children": children}]), "v.json")
     assert (parent.id, parent.start, parent.end, parent.text) == ("scene", 1, 4, "")
     assert [(child.id, child.text) for child in parent.children] == [("7", "b"), ("", "a")]
 

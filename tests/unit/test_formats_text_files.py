@@ -2,56 +2,112 @@
 
 import pytest
 
+from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
+from hardbank.clients.formats.export import Export, Provenance
+from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.shared import limits
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.text_files import decode, read_text
+from hardbank.shared.text_files import Decoder, read_bytes
+from tests.support.languages import ENCODINGS, KINDS, sample
 
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gb18030", *WIDE])
+def decoded(data, encoding=None):
+    decoder = Decoder(encoding)
+    return decoder.decode(data, "f.csv"), [notice for _, notice in decoder.notices()]
+
+
+@pytest.mark.parametrize("named", [None, "cp1250"])
+@pytest.mark.parametrize("encoding", ["utf-8", *WIDE])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
-def test_unicode_with_or_without_a_mark(encoding, mark):
-    assert decode(f"{mark}id,问题\r\n1,她先洗了一个杯子\r".encode(encoding), "f") == "id,问题\n1,她先洗了一个杯子\n"
+def test_unicode_is_read_as_such_with_no_notice_whatever_is_named(encoding, mark, named):
+    text = sample("csv", "zh", 30)
+    assert decoded((mark + text.replace("\n", "\r\n")).encode(encoding), named) == (text, [])
+
+
+@pytest.mark.parametrize("text", ["BMI,question\n", "ID3,é\n", "# coding: cp1250\n", "a +AGE- b", "狗", ""])
+def test_utf8_that_looks_like_something_else_is_utf8(text):
+    assert decoded(text.encode()) == (text, [])
+
+
+@pytest.mark.parametrize(("language", "encoding"), ENCODINGS)
+def test_files_in_a_legacy_encoding_load_with_a_notice(language, encoding):
+    for text in (sample(kind, language, rows) for kind in KINDS for rows in (30, 1000)):
+        found, [notice] = decoded(text.encode(encoding))
+        assert found == text
+        assert "--encoding" in notice
+
+
+def test_a_long_english_bank_keeps_its_few_curly_quotes():
+    text = sample("csv", "en", 3000, foreign_rows=3)
+    found, [notice] = decoded(text.encode("cp1252"))
+    assert (found, "read as cp1252" in notice) == (text, True)
+
+
+@pytest.mark.parametrize(("language", "encoding"), [*ENCODINGS, ("ru", "koi8-r"), ("ko", "utf-16-be")])
+def test_a_named_encoding_reads_a_file_that_gives_little_to_guess_from(language, encoding):
+    text = sample("csv", language, 300, foreign_rows=3)
+    assert decoded(text.encode(encoding), encoding) == (text, [])
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
+    ("data", "named", "cause"),
     [
-        ("café", "cp1252"),
-        ("It is 25°C", "cp1252"),
-        ("she’s “naïve” – £5…", "cp1252"),
-        ("INFORMAÇÃO, Größe, élève", "cp1252"),
-        ("狗", "gbk"),
-        ("她先打开冰箱，然后坐下。", "gbk"),
-        ("她先打開冰箱，然後坐下。", "big5"),
-        ("Она открывает холодильник, а потом садится за стол и пьёт чай.", "cp1251"),
+        (b"plain", "polish", 'the encoding "polish" is not known'),
+        (b"plain", "base64", 'the encoding "base64" is not known'),
+        (b"id\ncaf\xe9\n", "utf8", "f.csv, line 2: it is not valid utf-8 text"),
+        (b"id\n\nx\x81y\n", "windows-1252", "f.csv, line 3: it is not valid cp1252 text"),
+        ("她先打开冰箱\n".encode() * 20 + b"caf\xe9\n", None, "f.csv, line 21: it is not valid utf-8 text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), None, "f.csv: it is not a text file"),
+        (b"PK\x03\x04\x14\0\0\0\x08\0", None, "f.csv: it is not a text file"),
+        (b"\0" * 8, "cp1250", "f.csv: it is not a text file"),
     ],
 )
-def test_a_few_words_in_a_legacy_encoding_among_ascii(text, encoding):
-    text = f"video,question,answer\nv1,{text},0\n"
-    assert decode(text.encode(encoding), "f") == text
+def test_what_cannot_be_decoded_is_refused_with_its_cause(data, named, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        decoded(data, named)
 
 
-@pytest.mark.parametrize(
-    "data",
-    [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), b"PK\x03\x04\x14\0\0\0\x08\0", b"\0" * 8, b"\x01\x02\x03"],
-)
-def test_binary_data_is_refused(data):
-    with pytest.raises(InvalidInputError, match=r"f\.csv: it is not a text file"):
-        decode(data, "f.csv")
+def test_many_subtitles_get_one_notice_for_each_encoding(tmp_path):
+    files = {"v1": ("pl", "cp1250"), "v2": ("cs", "cp1250"), "v3": ("tr", "cp1254"), "v4": ("tr", "utf-8")}
+    for video, (language, encoding) in files.items():
+        (tmp_path / f"{video}.srt").write_text(sample("srt", language, 30), encoding)
+    warnings = []
+    assert len(list(read_materials(tmp_path, files, warnings.append))) == 4
+    first, second = warnings
+    assert "v1.srt: it was read as cp1250 (like 1 more file)" in first
+    assert "v3.srt: it was read as cp1254, which gives" in second
 
 
-def test_an_unclear_encoding_is_refused_rather_than_garbled():
-    with pytest.raises(InvalidInputError, match="save it as UTF-8"):
-        decode(
-            "video,question,answer\nv1,彼女は冷蔵庫を開けてから、いすに座ってお茶を飲みます。,0\n".encode("cp932"), "f"
-        )
+def test_a_folder_of_banks_names_each_encoding(tmp_path):
+    for language, encoding in (("pl", "cp1250"), ("tr", "cp1254")):
+        (tmp_path / f"{language}.csv").write_text(sample("csv", language, 30), encoding)
+    warnings = []
+    read_bank(tmp_path, warn=warnings.append)
+    assert [encoding for each in warnings for encoding in ("cp1250", "cp1254") if encoding in each] == [
+        "cp1250",
+        "cp1254",
+    ]
 
 
-def test_damaged_utf8_is_refused_rather_than_garbled():
-    with pytest.raises(InvalidInputError, match="f, line 2: the UTF-8 text is damaged"):
-        decode("她先打开冰箱\n".encode() + b"caf\xe9\n", "f")
+def test_the_original_layout_of_a_legacy_file_is_written_as_utf8(tmp_path):
+    text = sample("csv", "pl", 30)
+    (tmp_path / "bank.csv").write_text(text, "cp1250")
+    questions, layout = read_bank_with_layout(tmp_path / "bank.csv")
+    Export(questions, Provenance("bank"), print, layout).write(tmp_path / "out.csv", "original")
+    assert (tmp_path / "out.csv").read_text("utf-8") == text
+
+
+def test_the_config_is_decoded_as_the_flag_or_the_variable_says(tmp_path):
+    path, warnings = tmp_path / "hardbank.yaml", []
+    path.write_text("hardbank:\n  solver_revision: żółć\n", "iso8859-2")
+    for environment, flags in (({"HARDBANK_ENCODING": "latin2"}, {}), ({}, {"encoding": "latin2"})):
+        assert Config.load(path, environment, warnings.append, **flags).hardbank.solver_revision == "żółć"
+    assert not warnings
+    Config.load(path, {}, warnings.append)
+    assert "hardbank.yaml: it was read as" in warnings[0]
 
 
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, monkeypatch):
@@ -60,4 +116,4 @@ def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, monkeypatch):
     (tmp_path / "folder").mkdir()
     for name, cause in [("gone", "no such file"), ("folder", "folder"), ("big", "larger than")]:
         with pytest.raises(InvalidInputError, match=f"{name}: .*{cause}"):
-            read_text(tmp_path / name)
+            read_bytes(tmp_path / name)

@@ -1,32 +1,79 @@
-"""Reads text files in the encodings that people's tools save them in."""
+"""Reads files within the size limit, and turns their bytes into text."""
 
 import codecs
 import re
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.names import counted
 
-# UTF-32 goes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    ("\ufeff".encode("gb18030"), "gb18030"),
+_CHUNK_BYTES = 1024 * 1024
+# What chardet chooses from. Given all that it knows, it takes ISO 8859-2 Polish for Windows-1250.
+_CANDIDATES = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "iso8859-2", "cp1251", "cp1252", "cp1254", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
-_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-# For each Chinese encoding, the bytes of its punctuation and everyday characters.
-_EVERYDAY = {"gb18030": re.compile(rb"[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]"), "cp950": re.compile(rb"[\xa1-\xc6].")}
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_SAMPLE = 1024 * 1024
+_ADVICE = "name its encoding with --encoding, or save it as UTF-8"
 
 
-def read_text(path: Path) -> str:
-    """The file's text, as `decode` gives it."""
-    return decode(read_bytes(path), str(path))
+class Decoder:
+    """Decodes files, and remembers which encodings were guessed.
+
+    `encoding` is for the files that are not Unicode, so one name serves a Windows-1250 bank with UTF-8 subtitles.
+    """
+
+    def __init__(self, encoding: str | None = None) -> None:
+        self._named = _known(encoding) if encoding else None
+        self._guesses: dict[str, dict[str, str]] = defaultdict(dict)  # By encoding, each file and some of its text.
+
+    def decode(self, data: bytes, name: str) -> str:
+        """Text with no byte-order mark, and with line feeds for line ends. `name` is for messages."""
+        check_size(len(data), name)
+        text = _as_utf8(data)
+        if text is None:
+            text = self._decode_other(data, name)
+        # DOS tools end a file with Ctrl-Z.
+        return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+    def notices(self) -> Iterator[tuple[str, str]]:
+        """For each encoding that was guessed, its first file and what to tell the user."""
+        for encoding, files in self._guesses.items():
+            (name, sample), *others = files.items()
+            also = f" (like {counted(len(others), 'more file')})" if others else ""
+            yield name, f'it was read as {encoding}{also}, which gives "{sample}". If that is wrong, {_ADVICE}'
+
+    def report(self, warn: Callable[[str], None]) -> None:
+        for name, notice in self.notices():
+            warn(f"{name}: {notice}.")
+
+    def _decode_other(self, data: bytes, name: str) -> str:
+        import chardet
+
+        found = chardet.detect(data, max_bytes=len(data), include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+        encoding = found if _is_wide(found) and not _is_wide(self._named) else self._named or found
+        try:
+            if not encoding or "\0" in (text := data.decode(encoding)):
+                raise UnicodeError
+        except UnicodeDecodeError as error:
+            line = data[: error.start].decode(str(encoding), "replace").count("\n") + 1
+            message = f"{name}, line {line}: it is not valid {encoding} text; {_ADVICE}"
+            raise InvalidInputError(message, reason="NOT_TEXT") from error
+        except UnicodeError:
+            raise InvalidInputError(f"{name}: it is not a text file. If it is, {_ADVICE}", reason="NOT_TEXT") from None
+        if not self._named and not encoding.startswith("utf"):
+            self._guesses[encoding][name] = _sample(text)
+        return text
+
+
+def read_text(path: Path, encoding: str | None, warn: Callable[[str], None]) -> str:
+    """The text of one file. `warn` is told if its encoding was guessed."""
+    decoder = Decoder(encoding)
+    text = decoder.decode(read_bytes(path), str(path))
+    decoder.report(warn)
+    return text
 
 
 def read_bytes(path: Path) -> bytes:
@@ -34,7 +81,7 @@ def read_bytes(path: Path) -> bytes:
         check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
             data = bytearray()
-            while chunk := file.read(_SAMPLE):
+            while chunk := file.read(_CHUNK_BYTES):
                 data += chunk
                 check_size(len(data), str(path))  # A pipe does not tell its size beforehand.
             return bytes(data)
@@ -58,101 +105,28 @@ def unreadable(name: str, error: Exception) -> InvalidInputError:
     return InvalidInputError(f"{name}: {cause}", reason="UNREADABLE_FILE")
 
 
-def decode(data: bytes, name: str) -> str:
-    """Text with no byte-order mark, and with line feeds for line ends. `name` is for messages."""
-    check_size(len(data), name)
-    text = _decode(data, name)
-    if text is None or _is_binary(text):
-        raise InvalidInputError(
-            f"{name}: it is not a text file, or its encoding is unclear; save it as UTF-8", reason="NOT_TEXT"
-        )
-    # DOS tools end a file with Ctrl-Z.
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes, name: str) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return _strictly(data, encoding, name)
-    if b"\0" in data:
-        return _wide(data)
-    if (text := _attempt(data, "utf-8")) is not None:
-        return text
-    if _is_damaged_utf8(data):
-        return _strictly(data, "utf-8", name)
-    return _chinese(data) or _western(data) or _detected(data)
-
-
-def _strictly(data: bytes, encoding: str, name: str) -> str:
+def _known(encoding: str) -> str:
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InvalidInputError(
-            f"{name}, line {line}: the {encoding.upper()} text is damaged, or mixed with another encoding",
-            reason="NOT_TEXT",
-        ) from error
+        "a".encode(encoding)  # Also refuses the codecs that are not for text, such as base64.
+    except (LookupError, ValueError):
+        message = f'the encoding "{encoding}" is not known; give a name such as cp1250, cp1254, gbk or big5'
+        raise InvalidInputError(message, reason="BAD_SETTING") from None
+    return codecs.lookup(encoding).name
 
 
-def _attempt(data: bytes, encoding: str) -> str | None:
-    with suppress(UnicodeDecodeError):
-        return data.decode(encoding)
-    return None
+def _as_utf8(data: bytes) -> str | None:
+    """Valid UTF-8 is not left to chardet, which takes a table that starts with "BMI" or "ID3" for a binary file."""
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
 
 
-def _is_binary(text: str) -> bool:
-    sample = text[:_SAMPLE]
-    return "\0" in text or len(_CONTROLS.findall(sample)) > max(1, len(sample) // 100)
+def _is_wide(encoding: str | None) -> bool:
+    return encoding is not None and encoding.startswith(("utf-16", "utf-32"))
 
 
-def _wide(data: bytes) -> str | None:
-    """In the right byte order, the separators and line ends come out as ASCII."""
-    texts = [text for encoding in _WIDE if (text := _attempt(data, encoding)) and not _is_binary(text)]
-    best = max(texts, key=_ascii_share, default=None)
-    return best if best and _ascii_share(best) > 0.05 else None
-
-
-def _ascii_share(text: str) -> float:
-    return len(text.encode("ascii", "ignore")) / len(text)
-
-
-def _is_damaged_utf8(data: bytes) -> bool:
-    """Other encodings seldom form valid UTF-8 by chance. Reading it as one of them would garble the sound part."""
-    text = data.decode("utf-8", "replace")
-    bad = text.count("\ufffd")
-    return len(text) - len(text.encode("ascii", "ignore")) - bad > 3 * bad
-
-
-def _chinese(data: bytes) -> str | None:
-    """Statistical detectors misjudge a few Chinese words among much ASCII, so this looks at those words alone."""
-    if not re.search(rb"[\x80-\xff]{2}|(?:[\x80-\xff][\x40-\x7e]){3}", data):
-        return None  # "°C" in Windows-1252 is also an everyday character in Big5.
-    scored = [(_everyday_share(text, name), text) for name in _EVERYDAY if (text := _attempt(data, name))]
-    share, text = max(scored, key=lambda pair: pair[0], default=(0.0, ""))
-    return text if share >= 0.7 else None
-
-
-def _everyday_share(text: str, encoding: str) -> float:
-    runs = re.findall(r"([A-Za-z]?)([^\x00-\x7f]+)(?=([A-Za-z]?))", text)[:10_000]
-    total = sum(len(run) for _, run, _ in runs)
-    # One character inside a Latin word is a pair of accented letters.
-    words = "".join(run for before, run, after in runs if len(run) > 1 or not (before and after))
-    codes = [character.encode(encoding, "replace") for character in words[:_SAMPLE]]
-    if encoding == "gb18030" and len(set(codes)) > 15 and all(code[0] <= 0xC8 for code in codes):
-        return 0.0  # Korean fills only this part of the same range.
-    return sum(bool(_EVERYDAY[encoding].fullmatch(code)) for code in codes) / max(1, min(total, _SAMPLE))
-
-
-def _western(data: bytes) -> str | None:
-    """Western text has its accents among ASCII letters. Other scripts come out as long runs of them."""
-    in_runs = sum(map(len, re.findall(rb"[\x80-\x84\x86-\x95\x98-\x9f\xa1-\xff]{4,}", data)))
-    total = len(data) - len(data.decode("ascii", "ignore"))
-    return _attempt(data, "cp1252") if in_runs <= total / 3 else None
-
-
-def _detected(data: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data, cp_isolation=["gb18030", "cp950", "cp932", "cp949", "cp1251", "cp1252"]).best()
-    # Unless it recognised a language, the encoding merely fits, and may garble the text without a sign.
-    return str(best) if best is not None and best.coherence > 0 else None
+def _sample(text: str) -> str:
+    """The words around the first character outside ASCII, in which a reader can see a wrong guess."""
+    at = found.start() if (found := re.search(r"[^\x00-\x7f]", text)) else 0
+    return "".join(filter(str.isprintable, " ".join(text[max(0, at - 10) : at + 30].split())))

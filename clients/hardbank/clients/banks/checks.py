@@ -35,13 +35,13 @@ class BankCheck(NamedTuple):
         }
 
 
-def check_bank(reading: Reading, materials: Path | None = None) -> BankCheck:
+def check_bank(reading: Reading, materials: Path | None = None, encoding: str | None = None) -> BankCheck:
     # Where the keys' format is unclear none was read, and one error already says so.
     unclear = {problem.file for problem in reading.problems if problem.kind == AMBIGUOUS_KEY}
     found = check_questions(reading.questions, reading.files)
     problems = [*reading.problems, *(each for each in found if each.kind != "unlabelled" or each.file not in unclear)]
     if materials is not None:
-        problems += _check_materials(reading, materials)
+        problems += _check_materials(reading, materials, encoding)
     order = {name: at for at, name in enumerate(reading.meanings)}
     ids = {(file, each.row): each.question_id for each, file in zip(reading.questions, reading.files, strict=True)}
     problems = [each._replace(question_id=each.question_id or ids.get((each.file, each.row), "")) for each in problems]
@@ -49,14 +49,15 @@ def check_bank(reading: Reading, materials: Path | None = None) -> BankCheck:
     return BankCheck(reading, problems, audit_shortcuts(reading.questions))
 
 
-def _check_materials(reading: Reading, materials: Path) -> Iterator[Problem]:
+def _check_materials(reading: Reading, materials: Path, encoding: str | None) -> Iterator[Problem]:
     from hardbank.clients.formats.materials.reader import read_materials
 
     asked = list(dict.fromkeys(question.video_id for question in reading.questions if question.video_id))
     found = []
     warnings: list[str] = [] if asked else ["it is not used, because no question has a video id"]
     try:
-        found = [video.video_id for video in read_materials(materials, asked, warnings.append)] if asked else []
+        videos = read_materials(materials, asked, warnings.append, encoding) if asked else ()
+        found = [video.video_id for video in videos]
     except InvalidInputError as error:
         yield Problem("error", "materials", str(error).removeprefix(f"{materials}: "), str(materials))
         if error.reason != "NO_MATERIALS":  # The videos after the faulty file were not looked at.

@@ -33,11 +33,11 @@ class Version:
     relatives: list[Question] = field(default_factory=list)  # All that its campaigns saw, kept or not.
 
 
-def from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None]) -> Version:
+def from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None) -> Version:
     """A campaign's final bank, or its folder, brings the report and verdicts that lie beside it."""
     if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
         path /= files.FINAL_BANK
-    questions, layout_json = read_bank_with_layout(path, mapping, tell)
+    questions, layout_json = read_bank_with_layout(path, mapping, tell, encoding=encoding)
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
         with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.

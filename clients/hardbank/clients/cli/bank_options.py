@@ -41,6 +41,15 @@ Sheet = Annotated[
     str | None,
     typer.Option("--sheet", metavar="NAME", help="Read only this sheet of a workbook.", rich_help_panel=_PANEL),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of the files that are not Unicode, such as cp1250 or gbk. Default: guessed, with a warning.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
 def mapping(
@@ -64,11 +73,12 @@ def mapping(
     )
 
 
-def configured(config: Path | None, flags: "BankMapping") -> "BankMapping":
-    """The flags, laid over the config's `bank_format`."""
+def configured(config: Path | None, flags: "BankMapping", encoding: str | None) -> tuple["BankMapping", str | None]:
+    """The mapping and the encoding, with the flags laid over the config."""
     from hardbank.shared.config.settings import Config
 
-    return Config.load(config, os.environ, terminal.warn).hardbank.bank_format.overridden_by(flags)
+    ours = Config.load(config, os.environ, terminal.warn, encoding=encoding).hardbank
+    return ours.bank_format.overridden_by(flags), ours.encoding
 
 
 def _one_of(flag: str, given: str, known: tuple[str, ...]) -> str:

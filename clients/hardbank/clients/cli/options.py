@@ -44,10 +44,12 @@ MaxCost = Annotated[
 CampaignId = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign's id, or 'latest'.")]
 
 
-def client(server: str | None, home: Path | None, config: Path | None) -> "Client":
+def client(server: str | None, home: Path | None, config: Path | None, encoding: str | None = None) -> "Client":
     from hardbank.clients.sdk import Client
 
-    return Client(server=server, home=home, config=config, on_warning=terminal.warn, on_note=terminal.err)
+    return Client(
+        server=server, home=home, config=config, encoding=encoding, on_warning=terminal.warn, on_note=terminal.err
+    )
 
 
 def campaign_id(hardbank: "Client", given: str) -> str:

@@ -7,6 +7,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from mcp.server.mcpserver.exceptions import ToolError
 
@@ -15,6 +16,21 @@ from hardbank.shared.domain.campaigns import AT_WORK
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1
+_warnings: ContextVar[list[str]] = ContextVar("warnings")
+
+
+def note_warning(message: str) -> None:
+    """Adds one of the client's warnings to those of the tool call that caused it."""
+    _warnings.get([]).append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    token = _warnings.set([])
+    try:
+        yield _warnings.get()
+    finally:
+        _warnings.reset(token)
 
 
 class SharedClient:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from hardbank.clients.mcp.path_policy import PathPolicy
-from hardbank.clients.mcp.shared_client import SharedClient
+from hardbank.clients.mcp.shared_client import SharedClient, collected_warnings
 from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
 from hardbank.shared.documents.campaigns import campaign_document, decision_document, report_document, verdict_document
 from hardbank.shared.documents.periods import comparison_document
@@ -18,6 +18,7 @@ Document = dict[str, Any]
 CampaignId = Annotated[str, Field(description='A campaign\'s id, or "latest".')]
 BankPath = Annotated[str, Field(description="The path of a question bank, within the open folders.")]
 MaterialsPath = Annotated[str | None, Field(description="The path of a folder or zip of videos and timed text.")]
+Encoding = Annotated[str | None, Field(description="Of files that are not Unicode, such as cp1250. Default: guessed.")]
 Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
 
 
@@ -72,13 +73,14 @@ class Tools:
         task_types: Annotated[list[str] | None, Field(description="Gate only these. Default: all.")] = None,
         rounds: Annotated[int | None, Field(ge=1)] = None,
         limit: Annotated[int | None, Field(ge=1, description="Gate only this many questions, as a trial.")] = None,
+        encoding: Encoding = None,
     ) -> Document:
         """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
 
         This may call paid models. It returns once the campaign has begun; poll get_campaign_status. The same
         arguments go on with an unfinished campaign.
         """
-        with self._shared.client() as client:
+        with self._shared.client() as client, collected_warnings() as warnings:
             campaign = client.start(
                 self._policy.path(bank),
                 materials=None if materials is None else self._policy.path(materials),
@@ -87,8 +89,9 @@ class Tools:
                 task_types=task_types,
                 rounds=rounds,
                 limit=limit,
+                encoding=encoding,
             )
-            return self._started(campaign)
+            return self._started(campaign, warnings)
 
     def start_evaluation(
         self,
@@ -96,19 +99,21 @@ class Tools:
         target: Annotated[str, Field(description="The name under which this agent's periods are compared.")],
         materials: MaterialsPath = None,
         solver: Solver = None,
+        encoding: Encoding = None,
     ) -> Document:
         """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
 
         This may call paid models. It returns once the campaign has begun; poll get_campaign_status.
         """
-        with self._shared.client() as client:
+        with self._shared.client() as client, collected_warnings() as warnings:
             campaign = client.evaluations.start(
                 self._policy.path(bank),
                 target=target,
                 materials=None if materials is None else self._policy.path(materials),
                 solver=self._policy.model(solver),
+                encoding=encoding,
             )
-            return self._started(campaign)
+            return self._started(campaign, warnings)
 
     def list_campaigns(self, limit: Annotated[int, Field(ge=1, le=200)] = 20) -> Document:
         """List the campaigns, the newest first."""
@@ -142,10 +147,10 @@ class Tools:
         with self._shared.client() as client:
             return comparison_document(client.comparisons.get(_resolved(client, campaign_id)))
 
-    def _started(self, campaign: Campaign) -> Document:
+    def _started(self, campaign: Campaign, warnings: list[str]) -> Document:
         self._own.add(campaign.campaign_id)
         self._shared.keep_open_for(campaign.campaign_id)
-        return campaign_document(campaign)
+        return campaign_document(campaign) | {"file_warnings": warnings}
 
 
 def _resolved(client: Client, campaign_id: str) -> str:

@@ -61,13 +61,14 @@ class Client:
         token: str | None = None,
         home: str | Path | None = None,
         config: str | Path | Config | None = None,
+        encoding: str | None = None,
         on_warning: Callable[[str], None] = warnings.warn,
         on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
         if not isinstance(config, Config):
-            config = Config.load(config, os.environ, on_warning, server=server, home=home)
-        elif server or home:
-            raise TypeError("a config that is already loaded names its own server and home")
+            config = Config.load(config, os.environ, on_warning, server=server, home=home, encoding=encoding)
+        elif server or home or encoding:
+            raise TypeError("a config that is already loaded names its own server, home and encoding")
         self._config = config
         self._warn = on_warning
         self._tell = on_note

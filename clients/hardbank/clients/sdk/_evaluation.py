@@ -29,6 +29,7 @@ class EvaluateOptions(LimitOptions, total=False):
     line: str | None
     bank_name: str | None
     bank_format: BankMapping | None
+    encoding: str | None
     max_steps: int | None
 
 
@@ -45,11 +46,11 @@ class EvaluationSubmission:
         self._spec = EvaluateSpec(
             target=target, line=Line.Value(f"LINE_{line.upper()}"), analyst=ModelSpec(spec=options.get("analyst") or "")
         )
+        self._files = submit(bank, cast(HardenOptions, options), options.get("bank_name"))
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan
 
-            self._spec.plan.CopyFrom(read_plan(plan))
-        self._files = submit(bank, cast(HardenOptions, options), options.get("bank_name"))
+            self._spec.plan.CopyFrom(read_plan(plan, self._files.read_text))
 
     def upload(self, stubs: Stubs) -> pb.CreateCampaignRequest:
         """The files and the solver are given as for hardening."""

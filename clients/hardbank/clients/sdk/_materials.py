@@ -23,10 +23,12 @@ _SLOWEST_BYTES_PER_SECOND = 100_000
 class MaterialFiles:
     """Reads the timed text at once, so that a bad file is refused before a service starts."""
 
-    def __init__(self, path: Path, video_ids: Collection[str], home: Path, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, path: Path, video_ids: Collection[str], home: Path, warn: Callable[[str], None], encoding: str | None
+    ) -> None:
         self._path = path
         self._home = home
-        self._videos = list(read_materials(path, video_ids, warn))
+        self._videos = list(read_materials(path, video_ids, warn, encoding))
 
     def upload(self, stubs: Stubs) -> str:
         """The material set's id. Empty when the files hold nothing."""

@@ -1,6 +1,6 @@
 """Reads an evaluation's plan from YAML or JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +9,6 @@ from pydantic import Field
 
 from hardbank.shared.config.settings import Cap, Count, Section, Texts
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.text_files import read_text
 from hardbank.v1.evaluation_pb2 import Plan
 
 _MAX_BYTES = 8 * 1024 * 1024
@@ -59,8 +58,8 @@ class _Plan(_Part):
     slices: dict[str, _Slice] = Field(default_factory=dict)
 
 
-def read_plan(source: str | Path | Mapping[str, Any]) -> Plan:
-    content = dict(source) if isinstance(source, Mapping) else _load(Path(source))
+def read_plan(source: str | Path | Mapping[str, Any], read_text: Callable[[Path], str]) -> Plan:
+    content = dict(source) if isinstance(source, Mapping) else _parse(Path(source), read_text(Path(source)))
     try:
         plan = _Plan.model_validate({"entries": content} if isinstance(content, list) else content)
         return Plan(**plan.model_dump(exclude_none=True))
@@ -77,12 +76,12 @@ def _problem(problem: Any) -> str:
     return f"{place}: ".removeprefix(": ") + str(cause).removeprefix("Value error, ")
 
 
-def _load(path: Path) -> object:
+def _parse(path: Path, text: str) -> object:
     import json
 
     import yaml
 
-    if len(text := read_text(path)) > _MAX_BYTES:
+    if len(text) > _MAX_BYTES:
         raise InvalidInputError(f"{path}: a plan can be {_MAX_BYTES // 2**20} MiB long", reason="TOO_LARGE")
     try:
         return json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)

@@ -15,6 +15,7 @@ from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Config, FilterSection, suggestion
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.text_files import read_text
 from hardbank.v1 import gates_pb2 as gates
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
@@ -40,6 +41,7 @@ class HardenOptions(LimitOptions, total=False):
     writer: str | None
     captioner: str | None
     bank_format: BankMapping | None
+    encoding: str | None  # Of the files that are not Unicode.
     task_types: Sequence[str] | None
     rounds: int | None
     target_size: int | None
@@ -64,7 +66,9 @@ class Submission:
     ) -> None:
         self._name = name or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
-        self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn)
+        self._encoding = options.get("encoding") or config.hardbank.encoding
+        self._warn = warn
+        self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn, encoding=self._encoding)
         self._request = _request(options, config)
         spec = self._request.harden
         self._recordings: list[tuple[ModelSpec, list[Prediction]]] = []
@@ -72,18 +76,18 @@ class Submission:
             if (profile := config.hardbank.profiles.get(model.spec)) and profile.spec.startswith(RECORDED):
                 model.spec = profile.spec  # A server reads no files.
             if model.spec.startswith(RECORDED):
-                self._recordings.append(
-                    (
-                        model,
-                        read_predictions(Path(model.spec.removeprefix(RECORDED)).expanduser(), self._questions, warn),
-                    )
-                )
+                file = Path(model.spec.removeprefix(RECORDED)).expanduser()
+                self._recordings.append((model, read_predictions(file, self._questions, warn, self._encoding)))
         self._materials = None
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in self._questions} - {""}:
-                self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn)
+                self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn, self._encoding)
             else:
                 warn(f"{materials} is not used, because no question of the bank has a video id.")
+
+    def read_text(self, path: Path) -> str:
+        """The text of a further file, decoded as the others were."""
+        return read_text(path, self._encoding, self._warn)
 
     def upload(self, stubs: Stubs) -> CreateCampaignRequest:
         spec = self._request.harden

@@ -175,6 +175,7 @@ class HardbankSection(Section):
     checkpoint_days: Number = Field(default=30, gt=0, le=36_500)
     review: ReviewSection = ReviewSection()
     bank_format: BankMapping = BankMapping()
+    encoding: str | None = None  # Of the files that are not Unicode.
     embedding_model: Folder | None = None
     profiles: dict[str, Profile] = {}
     addresses: dict[str, str] = {}
@@ -205,9 +206,10 @@ class Config(pydantic.BaseModel):
     ) -> Self:
         """Flags override the environment, which overrides the file. With no file named, ./hardbank.yaml is read."""
         path = path or environment.get("HARDBANK_CONFIG") or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
-        config = cls._from_file(Path(path), warn) if path else cls()
         variables = {key: value for key in _FROM_ENVIRONMENT if (value := environment.get(f"HARDBANK_{key.upper()}"))}
         given = {key: value for key, value in flags.items() if value is not None}
+        encoding = (variables | given).get("encoding")
+        config = cls._from_file(Path(path), str(encoding or ""), warn) if path else cls()
         if "home" in given and "server" not in given:
             given["server"] = None  # Naming a home asks for that home, not for a server that is set elsewhere.
         try:
@@ -217,8 +219,8 @@ class Config(pydantic.BaseModel):
         return config.model_copy(update={"hardbank": ours})
 
     @classmethod
-    def _from_file(cls, path: Path, warn: Callable[[str], None]) -> Self:
-        sections = _sections(path)
+    def _from_file(cls, path: Path, encoding: str, warn: Callable[[str], None]) -> Self:
+        sections = _sections(path, read_text(path, encoding, warn))
         for name in sections.keys() - cls.model_fields.keys():
             if name in FilterSection.model_fields:
                 warn(f'{path}: "{name}" is not read, because it is not inside the adversarial_filter section')
@@ -236,7 +238,7 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     return f'Did you mean "{close[0]}"?' if close else f"The choices are: {', '.join(known)}"
 
 
-def _sections(path: Path) -> dict[Any, Any]:
+def _sections(path: Path, text: str) -> dict[Any, Any]:
     import yaml
 
     class Loader(yaml.SafeLoader):
@@ -244,7 +246,7 @@ def _sections(path: Path) -> dict[Any, Any]:
 
     Loader.add_multi_constructor("", lambda loader, suffix, node: f"<unsupported tag {suffix}>")
     try:
-        sections = yaml.load(read_text(path), Loader)
+        sections = yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInputError(f"{path}{line}: not valid YAML: {error.problem}", reason="BAD_CONFIG") from None

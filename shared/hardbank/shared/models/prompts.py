@@ -1,5 +1,6 @@
 """The prompts: plain text files, any of which a profile's `prompts` folder can replace."""
 
+import logging
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.text_files import read_text
 
+_log = logging.getLogger(__name__)
 BUILT_IN = Path(__file__).parent.parent / "prompts"
 _OPEN_GROUPS = ("solver/skills/", "writer/patterns/")  # A user may add files here.
 
@@ -43,7 +45,7 @@ def _built_in() -> Mapping[str, str]:
 
 def _read(folder: Path) -> dict[str, str]:
     paths = [path.relative_to(folder) for path in folder.rglob("*.md") if not path.name.startswith(".")]
-    return {path.with_suffix("").as_posix(): read_text(folder / path).strip() for path in paths}
+    return {path.with_suffix("").as_posix(): read_text(folder / path, None, _log.warning).strip() for path in paths}
 
 
 def _checked(folder: Path, known: Mapping[str, str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ def show(
     key_format: bank_options.KeyFormat = None,
     evidence: bank_options.Evidence = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     config: options.ConfigFile = None,
 ) -> None:
@@ -28,8 +29,9 @@ def show(
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
-    mapping = bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
-    questions = read_bank(file, mapping, terminal.err, terminal.warn)
+    flags = bank_options.mapping(field, key_format, evidence, sheet)
+    mapping, encoding = bank_options.configured(config, flags, encoding)
+    questions = read_bank(file, mapping, terminal.err, terminal.warn, encoding=encoding)
     invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
         terminal.warn(f'{file}, row {question.row} ("{question.question_id}") is invalid: {fault}.')

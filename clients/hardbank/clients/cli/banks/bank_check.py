@@ -25,6 +25,7 @@ def check(
     key_format: bank_options.KeyFormat = None,
     evidence: bank_options.Evidence = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     config: options.ConfigFile = None,
 ) -> None:
@@ -33,12 +34,12 @@ def check(
     from hardbank.clients.formats.banks.reader import validate_bank
     from hardbank.shared.domain.shortcuts import shortcut_warnings
 
-    reading = validate_bank(
-        file, bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
-    )
+    flags = bank_options.mapping(field, key_format, evidence, sheet)
+    mapping, encoding = bank_options.configured(config, flags, encoding)
+    reading = validate_bank(file, mapping, encoding)
     for line in reading.explanation():
         terminal.err(line)
-    found = check_bank(reading, materials)
+    found = check_bank(reading, materials, encoding)
     for warning in shortcut_warnings(found.shortcuts, "this bank"):
         terminal.warn(warning)
     document = found.document()

@@ -30,6 +30,7 @@ def diff(
     key_format: bank_options.KeyFormat = None,
     evidence: bank_options.Evidence = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     server: options.Server = None,
     home: options.Home = None,
@@ -38,8 +39,9 @@ def diff(
     """Show what changed between two versions of a bank, and why."""
     from hardbank.clients.banks import diffs
 
-    mapping = bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
-    one, other = _open([old, new], mapping, server, home, config)
+    flags = bank_options.mapping(field, key_format, evidence, sheet)
+    mapping, encoding = bank_options.configured(config, flags, encoding)
+    one, other = _open([old, new], mapping, encoding, server, home, config)
     changes = diffs.diff(one.questions, other.questions, one.verdicts | other.verdicts)
     if json:
         terminal.out_json({"old": one.label, "new": other.label, **changes})
@@ -70,6 +72,7 @@ def export(
     key_format: bank_options.KeyFormat = None,
     evidence: bank_options.Evidence = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     server: options.Server = None,
     home: options.Home = None,
@@ -83,11 +86,12 @@ def export(
     if like and format not in (None, "original"):
         raise InvalidInputError(f"--like sets the format, so it cannot go with --format {format}", reason="BAD_FLAG")
     format = choose_format("original" if like else format, out)
-    mapping = bank_options.configured(config, bank_options.mapping(field, key_format, evidence, sheet))
-    [version] = _open([bank], mapping, server, home, config)
+    flags = bank_options.mapping(field, key_format, evidence, sheet)
+    mapping, encoding = bank_options.configured(config, flags, encoding)
+    [version] = _open([bank], mapping, encoding, server, home, config)
     job = Export(version.questions, version.provenance, terminal.warn, version.layout_json, version.relatives, verbatim)
     if like:
-        job.relatives, job.layout_json = read_bank_with_layout(like, mapping, terminal.err)
+        job.relatives, job.layout_json = read_bank_with_layout(like, mapping, terminal.err, encoding=encoding)
     files = job.write(out, format, replace=force)
     if json:
         terminal.out_json({"format": format, "questions": len(job.questions), "files": list(map(str, files))})
@@ -96,7 +100,12 @@ def export(
 
 
 def _open(
-    references: Sequence[str], mapping: "BankMapping", server: str | None, home: Path | None, config: Path | None
+    references: Sequence[str],
+    mapping: "BankMapping",
+    encoding: str | None,
+    server: str | None,
+    home: Path | None,
+    config: Path | None,
 ) -> list["Version"]:
     """Files alone start no service."""
     from hardbank.clients.banks import versions
@@ -106,9 +115,9 @@ def _open(
         client = None
         for reference in references:
             if os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
-                opened.append(versions.from_file(Path(reference), mapping, terminal.err))
+                opened.append(versions.from_file(Path(reference), mapping, terminal.err, encoding))
             else:
-                client = client or stack.enter_context(options.client(server, home, config))
+                client = client or stack.enter_context(options.client(server, home, config, encoding))
                 opened.append(versions.from_store(client, reference))
     return opened
 

@@ -61,6 +61,7 @@ def run(
     key_format: bank_options.KeyFormat = None,
     evidence: bank_options.Evidence = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     out: options.Out = None,
     json: options.Json = False,
     server: options.Server = None,
@@ -98,7 +99,7 @@ def run(
         max_cost=max_cost,
         fresh=fresh,
     )
-    with options.client(server, home, config) as client:
+    with options.client(server, home, config, encoding) as client:
         check_writable(out or client.home, bank)
         if dry_run:
             print_estimate(client.estimate(bank, **chosen), as_json=json)

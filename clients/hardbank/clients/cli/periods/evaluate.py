@@ -55,6 +55,7 @@ def evaluate(
     field: bank_options.Fields = None,
     key_format: bank_options.KeyFormat = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write report.json here.")] = None,
     json: options.Json = False,
     server: options.Server = None,
@@ -66,7 +67,7 @@ def evaluate(
     from hardbank.clients.presentation.files import check_writable
 
     chosen = _chosen(context.params)
-    with options.client(server, home, config) as client:
+    with options.client(server, home, config, encoding) as client:
         if out is not None:
             check_writable(out, bank)
         report = follow_campaign(client, client.evaluations.start(bank, target=target, **chosen), out, as_json=json)
@@ -103,6 +104,7 @@ def add(
     field: bank_options.Fields = None,
     key_format: bank_options.KeyFormat = None,
     sheet: bank_options.Sheet = None,
+    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     server: options.Server = None,
     home: options.Home = None,
@@ -112,7 +114,7 @@ def add(
     from hardbank.shared.documents.periods import schedule_document
 
     chosen = _chosen(context.params)
-    with options.client(server, home, config) as client:
+    with options.client(server, home, config, encoding) as client:
         schedule = client.evaluations.schedule(bank, target=target, cron=cron, time_zone=time_zone, **chosen)
     if json:
         terminal.out_json(schedule_document(schedule))

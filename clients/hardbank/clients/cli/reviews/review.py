@@ -85,6 +85,12 @@ def complete(
         Path | None,
         typer.Option("--file", metavar="FILE", help="A bank file with just the new version.", rich_help_panel=_EDIT),
     ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", envvar="HARDBANK_ENCODING", help="Of --file, unless it is Unicode.", rich_help_panel=_EDIT
+        ),
+    ] = None,
     reviewer: Reviewer = None,
     json: options.Json = False,
     server: options.Server = None,
@@ -95,9 +101,9 @@ def complete(
     from hardbank.clients.cli.reviews.review_display import print_decided, say_what_follows
     from hardbank.clients.cli.reviews.review_edits import Edit
 
-    edit = Edit(question, option or [], answer, file)
+    edit = Edit(question, option or [], answer, file, encoding)
     edit.require_fit(action)
-    with options.client(server, home, config) as client:
+    with options.client(server, home, config, encoding) as client:
         new = edit.applied(client.reviews.get(review_id).entry.question) if edit.given else None
         review = client.reviews.complete(review_id, action, notes=notes, question=new, reviewer=reviewer)
         print_decided(review, as_json=json)

@@ -18,6 +18,7 @@ class Edit:
     options: Sequence[str] = ()  # Each is LETTER=TEXT.
     answer: str | None = None
     file: Path | None = None
+    encoding: str | None = None  # Of the file.
 
     @property
     def given(self) -> bool:
@@ -32,7 +33,7 @@ class Edit:
 
     def applied(self, old: Question) -> Question:
         new = Question()
-        new.CopyFrom(_read(self.file, old) if self.file else old)
+        new.CopyFrom(_read(self.file, self.encoding, old) if self.file else old)
         if self.question is not None:
             new.question = self.question.strip()
         options = self._options(new.options)
@@ -64,10 +65,10 @@ def _letter(answer: str, options: dict[str, str]) -> str:
     raise InvalidInputError(f'"{answer}" is neither the letter nor the text of an option', reason="BAD_EDIT")
 
 
-def _read(path: Path, old: Question) -> Question:
+def _read(path: Path, encoding: str | None, old: Question) -> Question:
     from hardbank.clients.formats.banks.reader import read_bank
 
-    questions = read_bank(path, warn=terminal.warn)
+    questions = read_bank(path, warn=terminal.warn, encoding=encoding)
     if len(questions) != 1:
         raise InvalidInputError(f"{path} must hold one question, and holds {len(questions):,}", reason="BAD_EDIT")
     if not questions[0].evidence:

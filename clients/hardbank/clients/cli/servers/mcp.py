@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import options
+from hardbank.clients.cli import options, terminal
 
 
 def mcp(
@@ -21,8 +21,14 @@ def mcp(
     """Offer reviews, campaigns and comparisons as MCP tools, on standard input and output."""
     from hardbank.clients.mcp.path_policy import PathPolicy
     from hardbank.clients.mcp.server import serve
+    from hardbank.clients.mcp.shared_client import note_warning
+    from hardbank.clients.sdk import Client
     from hardbank.shared.config.settings import Config
 
-    client = options.client(server, home, config)
+    def warn(message: str) -> None:
+        terminal.warn(message)
+        note_warning(message)
+
+    client = Client(server=server, home=home, config=config, on_warning=warn, on_note=terminal.err)
     settings = Config.load(config, os.environ, lambda _: None, home=home).hardbank
     serve(client, PathPolicy(root or (), settings))

@@ -96,6 +96,7 @@ def _submission(
         "bank_format": bank_options.mapping(
             form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
         ),
+        "encoding": form.text("encoding") or None,
         "concurrency": form.count("concurrency"),
         "max_calls": form.count("max_calls"),
         "max_tokens": form.count("max_tokens"),

@@ -1,13 +1,12 @@
 """How a bank's files are laid out. The reader finds this, and the exporter follows it to write them again."""
 
-from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 import pydantic
 
+from hardbank.clients.formats.containers.records import Shape
 from hardbank.shared.config.bank_mapping import KeyFormat
 
-Container = Literal["json", "jsonl", "csv", "xlsx", "parquet"]
 OptionStyle = Literal[
     "list",  # ["cup", "pan"]
     "columns",  # a0, a1
@@ -23,37 +22,6 @@ OptionStyle = Literal[
 
 FILE_FIELD = "@file"  # In a bank of several files, the name of a record's own.
 JSON_HEADING = " (json)"  # Ends the heading of a column of ours whose cells are JSON.
-
-
-class Step(pydantic.BaseModel):
-    """One level on the way from the top of a JSON document down to its records."""
-
-    kind: Literal["list", "map", "member", "columns"]
-    name: str = ""  # The field that a map's keys stand for, or the member that leads on.
-    shared: dict[str, str] = {}  # Other members that the records below inherit, and their names there.
-    constants: dict[str, Any] = {}  # Other members that describe the whole file.
-
-
-class Shape(pydantic.BaseModel):
-    """What holds the records."""
-
-    container: Container
-    path: str = ""  # Within a folder.
-    sheet: str = ""
-    is_one_of_sheets: bool = False
-    delimiter: str = ","
-    has_header: bool = True
-    steps: list[Step] = []
-    unnamed: list[str] = []  # Columns with an empty heading.
-
-    @property
-    def name(self) -> str:
-        """Tells it from the bank's other files and sheets."""
-        return self.sheet if self.is_one_of_sheets else self.path.removesuffix(PurePosixPath(self.path).suffix)
-
-    @property
-    def is_table(self) -> bool:
-        return self.container in ("csv", "xlsx")
 
 
 class Options(pydantic.BaseModel):

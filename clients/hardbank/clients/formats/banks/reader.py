@@ -14,6 +14,7 @@ from hardbank.clients.formats.banks.meanings import meanings
 from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion, parse_questions
 from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
+from hardbank.clients.formats.banks.sources import read_sources
 from hardbank.clients.formats.containers import reader
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows, is_blank
 from hardbank.clients.formats.containers.tables import restore_defused
@@ -23,6 +24,7 @@ from hardbank.shared.domain.bank_checks import Problem, give_ids
 from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
+from hardbank.shared.text_files import Decoder
 from hardbank.v1.question_pb2 import Evidence, Question
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
@@ -75,20 +77,30 @@ class Reading:
 
 
 def read_bank(
-    path: Path, mapping: BankMapping | None = None, explain: Report | None = None, warn: Report | None = None
+    path: Path,
+    mapping: BankMapping | None = None,
+    explain: Report | None = None,
+    warn: Report | None = None,
+    *,
+    encoding: str | None = None,
 ) -> list[Question]:
     """The questions of a file, folder or zip, each with an id and a row. Raises only InvalidInputError."""
-    return read_bank_with_layout(path, mapping, explain, warn)[0]
+    return read_bank_with_layout(path, mapping, explain, warn, encoding=encoding)[0]
 
 
 def read_bank_with_layout(
-    path: Path, mapping: BankMapping | None = None, explain: Report | None = None, warn: Report | None = None
+    path: Path,
+    mapping: BankMapping | None = None,
+    explain: Report | None = None,
+    warn: Report | None = None,
+    *,
+    encoding: str | None = None,
 ) -> tuple[list[Question], str]:
     """Also gives the file's layout, as opaque JSON to store with the bank.
 
     `explain` gets what each field was taken to mean. Warnings go to `warn`, or else to `explain` after "Warning: ".
     """
-    reading = validate_bank(path, mapping)
+    reading = validate_bank(path, mapping, encoding)
     if explain:
         for line in reading.explanation():
             explain(line)
@@ -102,20 +114,20 @@ def read_bank_with_layout(
 
 
 def _warnings(reading: Reading) -> Iterator[str]:
-    """The first of each kind stands for the others."""
+    """The first of each kind stands for the others, except that every guessed encoding is named."""
     kinds = defaultdict(list)
     for problem in reading.problems:
-        kinds[problem.kind].append(problem)
+        kinds[problem.kind, problem.file if problem.kind == "encoding" else ""].append(problem)
     for first, *others in kinds.values():
         yield (
             f"{first} (and {len(others):,} more like it, which `hardbank bank check` lists)." if others else f"{first}."
         )
 
 
-def validate_bank(path: Path, mapping: BankMapping | None = None) -> Reading:
+def validate_bank(path: Path, mapping: BankMapping | None = None, encoding: str | None = None) -> Reading:
     """Reads all that can be read, and lists the bad rows and files. Raises only when nothing can be read."""
-    mapping, reading = mapping or BankMapping(), Reading(path)
-    found, skipped, spans = _open(path, mapping)
+    mapping, reading, decoder = mapping or BankMapping(), Reading(path), Decoder(encoding)
+    found, skipped, spans = _open(path, mapping, decoder)
     for source, layout in found:
         if len(found) > 1:
             _add_file_field(source, layout, mapping)
@@ -130,22 +142,23 @@ def validate_bank(path: Path, mapping: BankMapping | None = None) -> Reading:
     _tell_files_apart(reading)
     reading.problems += give_ids(reading.questions, reading.files)
     if mapping.evidence:
-        spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence)}
+        spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence, decoder)}
     for name, by_id in spans.items():
         _add_evidence(reading, name, by_id)
+    reading.problems += [Problem("warning", "encoding", notice, name) for name, notice in decoder.notices()]
     order = {name: at for at, name in enumerate(reading.meanings)}
     reading.problems.sort(key=lambda problem: (order.get(problem.file, -1), problem.row))
     return reading
 
 
 def _open(
-    path: Path, mapping: BankMapping
+    path: Path, mapping: BankMapping, decoder: Decoder
 ) -> tuple[list[tuple[Source, Layout]], dict[str, InvalidInputError], dict[str, _Spans]]:
     """The sources that hold questions, the files that do not, and the side files of evidence among them."""
     found, skipped, spans, rows = [], {}, {}, 0
-    for member in reader.files(path):
+    for member in reader.files(path, decoder):
         try:
-            sources = reader.read_sources(member, mapping)
+            sources = read_sources(member, mapping)
             found += [(source, find_layout(source, mapping)) for source in sources]
             rows += sum(len(source.records) for source in sources)
         except InvalidInputError as error:

@@ -2,36 +2,34 @@
 
 import gzip
 import io
-import json
-import math
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hardbank.clients.formats.banks import nesting
-from hardbank.clients.formats.banks.layout import Shape, Step
-from hardbank.clients.formats.banks.names import Vocabulary
+from hardbank.clients.formats.containers import parquet, workbooks
 from hardbank.clients.formats.containers.file_sets import open_files
 from hardbank.clients.formats.containers.records import (
+    IsHeader,
     NoBankError,
-    Record,
     Source,
     check_rows,
     check_unpacked,
-    no_question,
 )
-from hardbank.clients.formats.containers.tables import IsHeader, read_csv
-from hardbank.clients.formats.containers.values import parse_json, printable
-from hardbank.clients.formats.containers.workbooks import read_workbook
+from hardbank.clients.formats.containers.tables import read_csv
+from hardbank.clients.formats.containers.values import printable
 from hardbank.shared import limits
-from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.text_files import check_size, decode, read_bytes, unreadable
+from hardbank.shared.text_files import Decoder, check_size, read_bytes, unreadable
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".xlsx", ".xlsm")
+# A file that is none of these is text: JSON, JSON Lines or a delimited table.
+FORMATS = (
+    parquet.FORMAT,
+    workbooks.FORMAT,
+)
+_TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -39,12 +37,13 @@ class File(NamedTuple):
     path: str  # Inside its folder or zip.
     name: str  # For messages.
     read: Callable[[], bytes]
+    decoder: Decoder
 
 
-def files(path: Path) -> Iterator[File]:
+def files(path: Path, decoder: Decoder) -> Iterator[File]:
     """The file itself, or the data files of a folder or zip. Each can be read only until the next is asked for."""
     if not _is_set(path):
-        yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path))
+        yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder)
         return
     with open_files(path) as members:
         chosen = [member for member in members if _is_data(member.path)]
@@ -56,7 +55,7 @@ def files(path: Path) -> Iterator[File]:
         check_unpacked(sum(member.size for member in chosen), str(path))
         for member in chosen:
             check_path(member.path, str(path))
-        yield from (File(member.path, member.name, member.read) for member in chosen)
+        yield from (File(member.path, member.name, member.read, decoder) for member in chosen)
 
 
 def check_path(inner: str, name: str) -> None:
@@ -88,26 +87,13 @@ def suffix(member: File) -> str:
     return PurePosixPath(member.path.lower().removesuffix(".gz")).suffix
 
 
-def read_sources(member: File, mapping: BankMapping) -> list[Source]:
-    """The records that may be questions. Raises NoBankError for a file that holds something else."""
-    vocabulary = Vocabulary(mapping)
-    is_by_position = re.fullmatch(r"column_[0-9]+", mapping.fields.get("question", ""))
-    found = read_tables_or_text(member, None if is_by_position else vocabulary.is_header, mapping.sheet)
-    sources = [_from_json(found, member, vocabulary)] if isinstance(found, str) else found
-    for source in sources:
-        source.shape.path = member.path.removesuffix(".gz")
-        source.shape.is_one_of_sheets = len(sources) > 1
-    return sources
-
-
 def read_tables_or_text(member: File, is_header: IsHeader, sheet: str | None = None) -> list[Source] | str:
     """The file's tables, or its text where that is JSON."""
     data = _content(member)
-    if data.startswith(b"PK\x03\x04"):
-        return read_workbook(data, member.name, is_header, sheet)
-    if data.startswith(b"PAR1"):
-        return [_from_parquet(data, member.name)]
-    text = _unfenced(decode(data, member.name))
+    for kind in FORMATS:
+        if data.startswith(kind.magic):
+            return kind.read(data, member.name, is_header, sheet)
+    text = _unfenced(member.decoder.decode(data, member.name))
     del data
     looks_like_json = bool(re.match(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])', text))
     if looks_like_json or (suffix(member) in (".json", ".jsonl", ".ndjson")):
@@ -151,66 +137,5 @@ def _is_set(path: Path) -> bool:
 
 def _is_data(path: str) -> bool:
     """Excel keeps a lock file, named ~$ and the workbook, beside one that is open."""
-    return path.lower().removesuffix(".gz").endswith(SUFFIXES) and not PurePosixPath(path).name.startswith("~$")
-
-
-def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
-    lines = json_lines(text, member)
-    source = Source(member.name, Shape(container="json" if lines is None else "jsonl"))
-    walk = nesting.Walk(source, nesting.is_question(vocabulary))
-    if lines is not None:
-        for number, line in lines:
-            try:
-                node = parse_json(line, "", number)
-            except InvalidInputError as error:
-                source.add(Record(number, {}, re.sub(r"^(?:, line [0-9]+, |: )", "", str(error))))
-            else:
-                walk.visit(node, row=number)
-        return source
-    document = parse_json(text, member.name)
-    records = nesting.from_columns(document, vocabulary)
-    if not walk.holds_records(records or document):
-        raise no_question(member.name, nesting.first_names(document))
-    walk.visit(records or document)
-    if records:
-        source.shape.steps = [Step(kind="columns")]
-    return source
-
-
-def _from_parquet(data: bytes, name: str) -> Source:
-    import pyarrow
-    from pyarrow import parquet
-
-    source = Source(name, Shape(container="parquet"))
-    dropped: set[str] = set()
-    try:
-        file = parquet.ParquetFile(pyarrow.BufferReader(data))
-        check_rows(file.metadata.num_rows, name)
-        check_unpacked(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
-        size = 0
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
-            size += batch.nbytes  # A dictionary of few values can stand for far more than the metadata says.
-            check_unpacked(size, name)
-            for row in batch.to_pylist():
-                fields = {column: _as_json(value, column, dropped) for column, value in row.items()}
-                source.add(Record(len(source.records) + 1, fields))
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
-        raise InvalidInputError(f"{name}: it is not a readable Parquet file ({error})", reason="BAD_FILE") from error
-    for column in sorted(dropped):
-        source.warn("dropped_data", f"the binary data in {json.dumps(column, ensure_ascii=False)} is not carried")
-    return source
-
-
-def _as_json(value: Any, column: str, dropped: set[str]) -> Any:
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, bytes):
-        dropped.add(column)
-        return f"({len(value):,} bytes)"
-    if isinstance(value, dict):
-        return {name: _as_json(part, column, dropped) for name, part in value.items()}
-    if isinstance(value, list) and value and isinstance(value[0], tuple):  # A map.
-        return {str(name): _as_json(part, column, dropped) for name, part in value}
-    return [_as_json(part, column, dropped) for part in value] if isinstance(value, list) else str(value)
+    suffixes = (*_TEXT_SUFFIXES, *(ending for kind in FORMATS for ending in kind.suffixes))
+    return path.lower().removesuffix(".gz").endswith(suffixes) and not PurePosixPath(path).name.startswith("~$")

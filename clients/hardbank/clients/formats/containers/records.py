@@ -1,15 +1,50 @@
 """What every container gives: records with their rows, and what was wrong on the way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from hardbank.clients.formats.banks.layout import Shape
+import pydantic
+
 from hardbank.shared import limits
 from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.errors import InvalidInputError
 
 AMBIGUOUS_KEY = "ambiguous_key"
+
+IsHeader = Callable[[Collection[str]], bool] | None  # None when the user has said that there is no header.
+
+
+class Step(pydantic.BaseModel):
+    """One level on the way from the top of a JSON document down to its records."""
+
+    kind: Literal["list", "map", "member", "columns"]
+    name: str = ""  # The field that a map's keys stand for, or the member that leads on.
+    shared: dict[str, str] = {}  # Other members that the records below inherit, and their names there.
+    constants: dict[str, Any] = {}  # Other members that describe the whole file.
+
+
+class Shape(pydantic.BaseModel):
+    """What holds the records."""
+
+    container: str  # json, jsonl, csv, or the name of a `Format`.
+    path: str = ""  # Within a folder.
+    sheet: str = ""
+    is_one_of_sheets: bool = False
+    delimiter: str = ","
+    has_header: bool = True
+    steps: list[Step] = []
+    unnamed: list[str] = []  # Columns with an empty heading.
+
+    @property
+    def name(self) -> str:
+        """Tells it from the bank's other files and sheets."""
+        return self.sheet if self.is_one_of_sheets else self.path.removesuffix(PurePosixPath(self.path).suffix)
+
+    @property
+    def is_table(self) -> bool:
+        return self.container in ("csv", "xlsx")
 
 
 class Record(NamedTuple):
@@ -33,6 +68,15 @@ class Source:
 
     def warn(self, kind: str, message: str, row: int = 0) -> None:
         self.problems.append(Problem("warning", kind, message, self.name, row))
+
+
+class Format(NamedTuple):
+    """A kind of file that is recognised by its first bytes."""
+
+    name: str
+    suffixes: tuple[str, ...]  # By which its files are found in a folder or zip.
+    magic: bytes
+    read: Callable[[bytes, str, IsHeader, str | None], list[Source]]  # Takes the content, its name, and --sheet last.
 
 
 class NoBankError(InvalidInputError):

@@ -3,17 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
-from hardbank.clients.formats.banks.layout import Shape
-from hardbank.clients.formats.containers.records import NoBankError, Record, Source, check_columns, check_rows
+from hardbank.clients.formats.containers.records import (
+    IsHeader,
+    NoBankError,
+    Record,
+    Shape,
+    Source,
+    check_columns,
+    check_rows,
+)
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
-
-IsHeader = Callable[[Collection[str]], bool] | None  # None when the user has said that there is no header.
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50

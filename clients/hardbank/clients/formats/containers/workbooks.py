@@ -9,9 +9,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from hardbank.clients.formats.banks.layout import Shape
-from hardbank.clients.formats.containers.records import NoBankError, Source, check_rows, check_unpacked
-from hardbank.clients.formats.containers.tables import IsHeader, Row, read_rows
+from hardbank.clients.formats.containers.records import (
+    Format,
+    IsHeader,
+    NoBankError,
+    Shape,
+    Source,
+    check_rows,
+    check_unpacked,
+)
+from hardbank.clients.formats.containers.tables import Row, read_rows
 from hardbank.shared import limits
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.shared.text_files import check_size
@@ -21,7 +28,7 @@ _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^<>]*><f[ >][^<]*</f>(?:<v ?/>
 _LAST_ROW = 1_048_576
 
 
-def read_workbook(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> list[Source]:
+def _read(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> list[Source]:
     import openpyxl
 
     try:
@@ -116,3 +123,6 @@ def _number(value: float, style: str) -> str:
     if (places := re.fullmatch(r"0\.(0+)", style)) and round(value, len(places[1])) == value:
         return f"{value:.{len(places[1])}f}"
     return f"{exact:f}"
+
+
+FORMAT = Format("xlsx", (".xlsx", ".xlsm"), b"PK\x03\x04", _read)

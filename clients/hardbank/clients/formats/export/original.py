@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options, Step
+from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
+from hardbank.clients.formats.containers.records import Step
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import LETTERS, key_index
 from hardbank.shared.errors import InvalidInputError

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hardbank.clients.formats.banks.layout import LAYOUTS, Layout, Shape, Step
+from hardbank.clients.formats.banks.layout import LAYOUTS, Layout
 from hardbank.clients.formats.containers.reader import check_path
+from hardbank.clients.formats.containers.records import Shape, Step
 from hardbank.clients.formats.containers.tables import defused
 from hardbank.clients.formats.export import original, serializers
 from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
@@ -135,6 +136,11 @@ class Export:
             raise InvalidInputError(message, reason="NO_LAYOUT")
         for layout in layouts:
             check_path(layout.shape.path, "the bank's layout")
+            if layout.shape.container not in _SHAPES:
+                message = (
+                    f"the bank came in a {layout.shape.container} file, which cannot be written; choose a --format"
+                )
+                raise InvalidInputError(message, reason="NO_LAYOUT")
         return layouts
 
     def _like(self, layout: Layout, questions: Sequence[Question]) -> _Content:

@@ -12,6 +12,7 @@ from hardbank.clients.formats.containers.file_sets import Member, open_files
 from hardbank.clients.formats.materials.timed_text import SUFFIXES, read_timed_text, walk
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.text_files import Decoder
 from hardbank.v1.materials_pb2 import Cue
 
 _VIDEO_SUFFIX = re.compile(
@@ -27,11 +28,14 @@ class Video(NamedTuple):
     file: str  # The path of its video file in the folder or zip. Empty for timed text alone.
 
 
-def read_materials(path: Path, video_ids: Collection[str], warn: Callable[[str], None]) -> Iterator[Video]:
+def read_materials(
+    path: Path, video_ids: Collection[str], warn: Callable[[str], None], encoding: str | None = None
+) -> Iterator[Video]:
     """Each video that has a file or timed text, in id order. Raises InvalidInputError while it is iterated.
 
     Give all the ids of the bank: without the id `v1_2`, the file `v1_2.srt` belongs to `v1`.
     """
+    decoder = Decoder(encoding)
     with open_files(path) as members:
         if skipped := [member.path for member in members if not _is_material(member)]:
             warn(f"{path}: skipped {len(skipped):,} file(s) that are not video, JSON, SRT or VTT: {_some(skipped)}")
@@ -45,10 +49,11 @@ def read_materials(path: Path, video_ids: Collection[str], warn: Callable[[str],
         chosen = _video_files(files, warn)
         silent = []
         for video_id in sorted(files):
-            if (cues := _cues(texts[video_id])) or video_id in chosen:
+            if (cues := _cues(texts[video_id], decoder)) or video_id in chosen:
                 yield Video(video_id, cues, chosen.get(video_id, ""))
             else:
                 silent.append(video_id)
+        decoder.report(warn)
         if silent:
             warn(f"{path}: the files of {len(silent):,} video(s) hold no text: {_some(silent)}")
 
@@ -129,11 +134,11 @@ def _normal(path: str) -> str:
     return unicodedata.normalize("NFC", path).replace("\\", "/")
 
 
-def _cues(members: Sequence[Member]) -> list[Cue]:
+def _cues(members: Sequence[Member], decoder: Decoder) -> list[Cue]:
     cues: list[Cue] = []
     ids: Counter[str] = Counter()
     for member in members:
-        added = read_timed_text(member.read(), member.name)
+        added = read_timed_text(decoder.decode(member.read(), member.name), member.name)
         ids.update(cue.id for cue in walk(added))
         if ids.total() > limits.MAX_CUES_PER_VIDEO:
             limit = limits.MAX_CUES_PER_VIDEO

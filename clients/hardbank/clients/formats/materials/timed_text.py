@@ -17,15 +17,13 @@ from hardbank.clients.formats.containers.values import (
 )
 from hardbank.clients.formats.materials.subtitles import read_subtitles
 from hardbank.shared import limits
-from hardbank.shared.text_files import decode
 from hardbank.v1.materials_pb2 import Cue
 
 SUFFIXES = (".json", ".srt", ".vtt")
 
 
-def read_timed_text(data: bytes, name: str) -> list[Cue]:
+def read_timed_text(text: str, name: str) -> list[Cue]:
     """The file's cues, without those that say nothing. `name` ends in one of SUFFIXES."""
-    text = decode(data, name)
     if not name.lower().endswith(".json"):
         return read_subtitles(text, name, is_vtt=name.lower().endswith(".vtt") or text.startswith("WEBVTT"))
     document = parse_json(text, name)

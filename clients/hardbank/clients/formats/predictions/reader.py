@@ -26,6 +26,7 @@ from hardbank.clients.formats.predictions import eval_logs
 from hardbank.clients.formats.predictions.matching import match
 from hardbank.shared import limits
 from hardbank.shared.names import counted
+from hardbank.shared.text_files import Decoder
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Prediction
 
@@ -48,13 +49,15 @@ class _Record(NamedTuple):
 
 
 def read_predictions(
-    path: Path, bank: Sequence[Question] = (), warn: Callable[[str], None] | None = None
+    path: Path, bank: Sequence[Question] = (), warn: Callable[[str], None] = lambda _: None, encoding: str | None = None
 ) -> list[Prediction]:
     """One prediction for each question id, in the file's order. Raises only InvalidInputError.
 
     With `bank`, an entry whose id is not the bank's is matched by the question that it quotes.
     """
-    records = list(_all_records(path))
+    decoder = Decoder(encoding)
+    records = list(_all_records(path, decoder))
+    decoder.report(warn)
     with located(str(path)):
         if not records:
             raise BadValueError("the file holds no predictions")
@@ -65,7 +68,7 @@ def read_predictions(
             value = next((record.fields[field] for field in sources if field in record.fields), None)
             predictions.append(_prediction(_question_id(record.fields), value))
     _mark_numerals([each for each, record in zip(predictions, records, strict=True) if not record.is_exact])
-    if (dropped := _fit_to_bank(predictions, records, bank)) and warn:
+    if dropped := _fit_to_bank(predictions, records, bank):
         warn(
             f"{path}: {counted(dropped, 'prediction')} for options in another order than the bank's count as no answer."
         )
@@ -93,12 +96,12 @@ def _fit_to_bank(predictions: list[Prediction], records: list[_Record], bank: Se
     return dropped
 
 
-def _all_records(path: Path) -> Iterator[_Record]:
+def _all_records(path: Path, decoder: Decoder) -> Iterator[_Record]:
     if path.suffix == ".eval":
         advice = "convert it with `inspect log convert --to json`, or run Inspect with --log-format json"
         raise NoBankError(str(path), f"Inspect's binary logs are not read; {advice}")
     count = 0
-    for member in reader.files(path):
+    for member in reader.files(path, decoder):
         if member.name != str(path) and re.search(r"(?:^|/)results_[^/]*\.json$", member.path):
             continue  # lm-eval's totals, which it keeps beside the samples.
         for record in _records(member):

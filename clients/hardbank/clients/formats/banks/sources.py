@@ -1,18 +1,55 @@
-"""Finds the records in a JSON document: a list, a list under one key, a map by id, or groups of those."""
+"""Finds a bank's records in a file. JSON may hold a list, a list under one key, a map by id, or groups of those."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from hardbank.clients.formats.banks.layout import Step
 from hardbank.clients.formats.banks.names import USUAL, Vocabulary, plain
-from hardbank.clients.formats.containers.records import Record, Source
-from hardbank.clients.formats.containers.values import BadValueError, as_object
+from hardbank.clients.formats.containers.reader import File, json_lines, read_tables_or_text
+from hardbank.clients.formats.containers.records import Record, Shape, Source, Step, no_question
+from hardbank.clients.formats.containers.values import BadValueError, as_object, parse_json
 from hardbank.shared import limits
+from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
 
 _WRAPPERS = frozenset(
     "questions examples data items records rows row qa qas qapairs samples instances results mcquestion bank".split()  # noqa: SIM905
 )
+
+
+def read_sources(member: File, mapping: BankMapping) -> list[Source]:
+    """The records that may be questions. Raises NoBankError for a file that holds something else."""
+    vocabulary = Vocabulary(mapping)
+    is_by_position = re.fullmatch(r"column_[0-9]+", mapping.fields.get("question", ""))
+    found = read_tables_or_text(member, None if is_by_position else vocabulary.is_header, mapping.sheet)
+    sources = [_from_json(found, member, vocabulary)] if isinstance(found, str) else found
+    for source in sources:
+        source.shape.path = member.path.removesuffix(".gz")
+        source.shape.is_one_of_sheets = len(sources) > 1
+    return sources
+
+
+def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
+    lines = json_lines(text, member)
+    source = Source(member.name, Shape(container="json" if lines is None else "jsonl"))
+    walk = Walk(source, is_question(vocabulary))
+    if lines is not None:
+        for number, line in lines:
+            try:
+                node = parse_json(line, "", number)
+            except InvalidInputError as error:
+                source.add(Record(number, {}, re.sub(r"^(?:, line [0-9]+, |: )", "", str(error))))
+            else:
+                walk.visit(node, row=number)
+        return source
+    document = parse_json(text, member.name)
+    records = from_columns(document, vocabulary)
+    if not walk.holds_records(records or document):
+        raise no_question(member.name, first_names(document))
+    walk.visit(records or document)
+    if records:
+        source.shape.steps = [Step(kind="columns")]
+    return source
 
 
 def is_question(vocabulary: Vocabulary) -> Callable[[dict[str, Any]], bool]:
