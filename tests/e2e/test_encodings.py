@@ -1,6 +1,7 @@
 """Every file of an evaluation is decoded alike. The samples are model-written."""
 
 import json
+import warnings
 
 import pytest
 
@@ -33,7 +34,7 @@ def test_each_file_gets_its_notice_unless_the_encoding_is_named(tmp_path):
     with Client(home=tmp_path / "home") as client:
         with pytest.warns(UserWarning) as guessed:
             start(client)
-        with pytest.warns(UserWarning) as named:
+        with warnings.catch_warnings(record=True, action="always") as named:
             campaign = start(client, encoding="cp1250")
     noticed = {str(each.message).partition(": it was read as")[0] for each in guessed}
     assert noticed >= {str(tmp_path / name) for name in files}
