@@ -66,6 +66,7 @@ class ModelInfo(_message.Message):
     NATIVE_TOOLS_FIELD_NUMBER: _builtins.int
     SETTINGS_JSON_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    EARLIER_FINGERPRINTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people, such as "local (all-MiniLM-L6-v2)"."""
     fingerprint: _builtins.str
@@ -90,6 +91,10 @@ class ModelInfo(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What its preflight found that the user should know."""
 
+    @_builtins.property
+    def earlier_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fingerprints that the same profile had under hardbank's earlier prompts and rules."""
+
     def __init__(
         self,
         *,
@@ -104,10 +109,11 @@ class ModelInfo(_message.Message):
         native_tools: _builtins.bool = ...,
         settings_json: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        earlier_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

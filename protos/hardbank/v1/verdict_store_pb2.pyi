@@ -1171,6 +1171,7 @@ class RecordRequest(_message.Message):
     DECISIONS_FIELD_NUMBER: _builtins.int
     MODEL_CALLS_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
+    RESTARTED_CAMPAIGN_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Attempt]:
         """Finished attempts."""
@@ -1195,6 +1196,10 @@ class RecordRequest(_message.Message):
     def trials(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Trial]:
         """Finished trials. The first outcome of each stands."""
 
+    @_builtins.property
+    def restarted_campaign_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Evaluations that start again. Their trials are dropped first, and their attempts stay as history."""
+
     def __init__(
         self,
         *,
@@ -1204,10 +1209,11 @@ class RecordRequest(_message.Message):
         decisions: _abc.Iterable[_decision_pb2.Decision] | None = ...,
         model_calls: _abc.Iterable[_verdict_pb2.ModelCall] | None = ...,
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
+        restarted_campaign_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "model_calls", b"model_calls", "rulings", b"rulings", "trials", b"trials", "writer_calls", b"writer_calls"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "decisions", b"decisions", "model_calls", b"model_calls", "restarted_campaign_ids", b"restarted_campaign_ids", "rulings", b"rulings", "trials", b"trials", "writer_calls", b"writer_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -57,7 +57,7 @@ class Captioner:
         if not (profile.spec.startswith(OPENAI) and profile.sees_frames):
             raise InvalidInputError("the captioner must be openai:MODEL, and be shown frames", reason="UNKNOWN_MODEL")
         model, prompts = await self._models.open(profile), Prompts("captioner", profile.prompts)
-        info = model.describe(prompts=prompts.hash, frames=_frames(model), frame_side=profile.frame_side)
+        info = model.describe(prompts, frames=_frames(model), frame_side=profile.frame_side)
         return model, prompts["caption"], info
 
 

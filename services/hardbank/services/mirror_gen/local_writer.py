@@ -1,5 +1,7 @@
 """Feeds the rules of the `local` writer from Materials, and checks what they write."""
 
+from itertools import product
+
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.spans import note_critique
@@ -16,6 +18,13 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Critique, MirrorDraft, QuestionDrafts
 
 
+def rule_versions() -> list[tuple[str, int]]:
+    """Each pair of versions that the local rules and the critique can have had. The last is today's."""
+    from hardbank.services.mirror_gen import local
+
+    return list(product(map(str, range(1, int(local.VERSION) + 1)), range(1, scoring.VERSION + 1)))
+
+
 class LocalWriter(Writer):
     """Its rules load on first use. They always write the same, so a draft that fails is not sent back."""
 
@@ -27,12 +36,12 @@ class LocalWriter(Writer):
         self._info: ModelInfo | None = None
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
-        from hardbank.services.mirror_gen import local
-
         if self._info is None:
             model = (await self._material_cache.materials.EmbedTexts(EmbedTextsRequest())).model
-            fingerprint = digest(LOCAL, local.VERSION, scoring.VERSION, model)
-            self._info = ModelInfo(name=LOCAL, fingerprint=fingerprint, needs_materials=True, reusable=True)
+            *earlier, current = (digest(LOCAL, *version, model) for version in rule_versions())
+            self._info = ModelInfo(
+                name=LOCAL, fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
+            )
         return self._info
 
     async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft:

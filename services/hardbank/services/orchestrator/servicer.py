@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from hardbank.services.ops import servicer as ops
 from hardbank.services.orchestrator import catalogue, gauges, store
-from hardbank.services.orchestrator.campaign import admission, deletion, lifecycle, settings, sources
+from hardbank.services.orchestrator.campaign import admission, deletion, lifecycle, settings, sources, upgrade
 from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
@@ -31,7 +31,7 @@ from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import names
 from hardbank.shared.database.engine import open_database
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.domain.campaigns import AT_WORK
+from hardbank.shared.domain.campaigns import AT_WORK, models_of
 from hardbank.shared.errors import OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.server import Context
@@ -228,15 +228,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     def _create(
         self, request: pb.CreateCampaignRequest, campaign: Campaign, trail: list[Decision], db: sa.Connection
     ) -> pb.CreateCampaignResponse:
-        identity = plans.identity(campaign) if campaign.HasField("evaluate") else settings.identity(campaign)
-        earlier = (
-            store.find_unfinished(db, identity, fresh=campaign.harden.fresh) if request.continue_matching else None
-        )
+        earlier = _matching(db, campaign) if request.continue_matching else None
         if earlier is None:
             self._require_room(db)
             self._open_trace(campaign, trail)
             lifecycle.start(campaign)
-            store.add(db, campaign, identity)
+            store.add(db, campaign, _identity(campaign))
         elif earlier.state == CAMPAIGN_STATE_COMPLETED:
             campaign = earlier
         else:
@@ -263,6 +260,20 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         ):
             note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {campaign.solver.name}.')
         campaign.trace_id, campaign.root_span_id = trail[-1].trace_id, trail[-1].span_id
+
+
+def _identity(campaign: Campaign) -> str:
+    return plans.identity(campaign) if campaign.HasField("evaluate") else settings.identity(campaign)
+
+
+def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
+    """The unfinished campaign that the request describes. One from before an upgrade has another stored identity."""
+    identity = _identity(asked)
+    found = store.unfinished(db, identity, fresh=asked.harden.fresh)
+    if not found and any(model.earlier_fingerprints for model in models_of(asked)):
+        others = store.unfinished(db, None, fresh=asked.harden.fresh)
+        found = [each for each in others if _identity(upgrade.upgraded(each, asked)) == identity]
+    return found[0] if found else None
 
 
 def _continue(asked: Campaign, campaign: Campaign) -> None:

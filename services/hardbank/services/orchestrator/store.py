@@ -146,16 +146,18 @@ def set_awaits_acknowledgement(connection: sa.Connection, campaign_id: str, awai
     connection.execute(query.values(awaits_acknowledgement=awaits))
 
 
-def find_unfinished(connection: sa.Connection, identity: str, *, fresh: bool) -> Campaign | None:
-    """A caller that wants nothing reused goes on only with a campaign that reused nothing."""
+def unfinished(connection: sa.Connection, identity: str | None, *, fresh: bool) -> list[Campaign]:
+    """The campaigns that can be continued, latest first, with this identity or any.
+
+    A caller that wants nothing reused goes on only with a campaign that reused nothing.
+    """
     query = sa.select(_columns.body).where(
-        _columns.identity == identity,
+        _columns.identity == identity if identity else sa.true(),
         _columns.fresh if fresh else sa.true(),
         _columns.state.not_in(ABANDONED),
         sa.or_(_columns.state != campaign_pb2.CAMPAIGN_STATE_COMPLETED, _columns.awaits_acknowledgement),
     )
-    body = connection.scalar(query.order_by(_columns.seq.desc()).limit(1))
-    return None if body is None else Campaign.FromString(body)
+    return [Campaign.FromString(body) for body in connection.scalars(query.order_by(_columns.seq.desc()))]
 
 
 def in_states(connection: sa.Connection, states: Sequence[int]) -> list[Campaign]:

@@ -183,6 +183,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
             calls.add_writer_calls(db, request.writer_calls)
             spending.charge(db, request.model_calls)
             entries.rule(db, request.rulings)
+            trials.drop(db, request.restarted_campaign_ids)
             trials.add(db, request.trials)
             decisions.add(db, request.decisions)
 

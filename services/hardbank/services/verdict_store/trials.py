@@ -28,6 +28,11 @@ def add(connection: sa.Connection, trials: Sequence[Trial]) -> None:
     insert_new(connection, tables.trials, rows)
 
 
+def drop(connection: sa.Connection, campaign_ids: Sequence[str]) -> None:
+    for campaign_id in campaign_ids:
+        connection.execute(tables.trials.delete().where(_columns.campaign_id == campaign_id))
+
+
 def list_trials(connection: sa.Connection, request: ListTrialsRequest, page: Page) -> tuple[list[Trial], str]:
     query = sa.select(_columns.seq, _columns.body).where(_columns.campaign_id == request.campaign_id)
     if request.first_plan_entry:

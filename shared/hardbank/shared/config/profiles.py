@@ -11,6 +11,7 @@ LOCAL = "local"
 NONE = "none"
 OPENAI = "openai:"
 RECORDED = "recorded:"
+MODEL_CHANGED = "MODEL_CHANGED"
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Profiles:
 
 
 def require_unchanged(role: str, expected: str, actual: str) -> None:
-    """A campaign's verdicts hold for one fingerprint, so it cannot go on under another."""
+    """Refuses work that was ordered under another fingerprint. The Orchestrator then checks for an upgrade."""
     if expected and expected != actual:
         raise PreconditionError(
             f"the {role} has changed since this campaign began. Restore its profile, or start a new campaign",
-            reason="MODEL_CHANGED",
+            reason=MODEL_CHANGED,
         )

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from hardbank.shared.calls.spending import priced
@@ -17,6 +18,7 @@ from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelHaltedError
+from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Chat, Completion
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.telemetry.export import Exporter
@@ -61,14 +63,25 @@ class Model:
         self._audit = audit
         self._allowance = call_store.quotas.of(profile)
 
-    def describe(self, **settings: object) -> ModelInfo:
-        """`settings` is whatever else, in this use of the model, can change its output."""
+    def describe(self, prompts: Prompts, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
+        """Describes one use of the model.
+
+        `versions` numbers the code that builds its requests, oldest first. `settings` is whatever else can change
+        its output.
+        """
         profile = self.profile
-        covered = {"model": self.name, "revision": profile.revision, **profile.identity(), **settings}
+
+        def covering(prompts_hash: str, version: object) -> dict[str, object]:
+            built_in = {"prompts": prompts_hash} | ({} if version is None else {"version": version})
+            return {"model": self.name, "revision": profile.revision, **profile.identity(), **settings, **built_in}
+
+        covered = covering(prompts.hash, versions[-1])
+        so_far = {digest(covering(*each)) for each in product(prompts.hashes, versions)}
         shown = covered | {"base_url": profile.url().partition("?")[0]}
         return ModelInfo(
             name=self.name,
             fingerprint=digest(covered),
+            earlier_fingerprints=sorted(so_far - {digest(covered)}),
             needs_materials=True,
             reusable=True,
             metered=True,

@@ -1,5 +1,6 @@
 """The prompts: plain text files, any of which a profile's `prompts` folder can replace."""
 
+import json
 import logging
 from collections.abc import Mapping
 from functools import cache
@@ -19,13 +20,11 @@ class Prompts:
     """The prompts of one role, by their path within it, such as "skills/counting"."""
 
     def __init__(self, role: str, overrides: Path | None) -> None:
-        texts = dict(_built_in())
-        if overrides is not None:
-            texts |= _checked(overrides, texts)
-        self._texts = {
-            name.removeprefix(f"{role}/"): text for name, text in texts.items() if name.startswith(f"{role}/")
-        }
+        own = {} if overrides is None else _checked(overrides, _built_in())
+        self._texts = _of_role(role, {**_built_in(), **own})
         self.hash = digest(self._texts)
+        # What the hash is, and what it was with each earlier set of built-in prompts.
+        self.hashes = {self.hash, *(digest(_of_role(role, earlier | own)) for earlier in _history())}
 
     def __getitem__(self, name: str) -> str:
         return self._texts[name]
@@ -41,6 +40,16 @@ class Prompts:
 def _built_in() -> Mapping[str, str]:
     """Every shard opens its solver anew."""
     return _read(BUILT_IN)
+
+
+@cache
+def _history() -> list[dict[str, str]]:
+    """Every set of built-in prompts so far. They tell an upgrade from a change to the user's own prompts."""
+    return [json.loads(path.read_bytes()) for path in (BUILT_IN / "history").glob("*.json")]
+
+
+def _of_role(role: str, texts: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix(f"{role}/"): text for name, text in texts.items() if name.startswith(f"{role}/")}
 
 
 def _read(folder: Path) -> dict[str, str]:

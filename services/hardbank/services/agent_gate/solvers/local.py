@@ -31,8 +31,9 @@ _HITS = 3
 class LocalSolver(Solver):
     def __init__(self, materials: "MaterialsServiceAsyncStub", model: str, settings: object) -> None:
         self._materials = materials
-        fingerprint = digest("local", _VERSION, model, settings)
-        self.info = ModelInfo(name=f"local ({model})", fingerprint=fingerprint, needs_materials=True, reusable=True)
+        *earlier, current = (digest("local", version, model, settings) for version in range(1, _VERSION + 1))
+        self.info = ModelInfo(name=f"local ({model})", fingerprint=current, needs_materials=True, reusable=True)
+        self.info.earlier_fingerprints.extend(earlier)
 
     @classmethod
     async def open(cls, materials: "MaterialsServiceAsyncStub", settings: object) -> Self:

@@ -15,15 +15,16 @@ if TYPE_CHECKING:
 
 
 class LocalChecker(Solver):
-    def __init__(self, mirror_gen: "MirrorGenServiceAsyncStub", rules: str) -> None:
+    def __init__(self, mirror_gen: "MirrorGenServiceAsyncStub", rules: ModelInfo) -> None:
         self._mirror_gen = mirror_gen
+        current, *earlier = (digest("local checker", each) for each in (rules.fingerprint, *rules.earlier_fingerprints))
         self.info = ModelInfo(
-            name="local", fingerprint=digest("local checker", rules), needs_materials=True, reusable=True
+            name="local", fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
         )
 
     @classmethod
     async def open(cls, mirror_gen: "MirrorGenServiceAsyncStub") -> Self:
-        return cls(mirror_gen, (await mirror_gen.DescribeWriter(DescribeWriterRequest())).writer.fingerprint)
+        return cls(mirror_gen, (await mirror_gen.DescribeWriter(DescribeWriterRequest())).writer)
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)

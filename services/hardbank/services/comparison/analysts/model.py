@@ -32,7 +32,7 @@ class ModelAnalyst:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._prompts = Prompts("analyst", model.profile.prompts)
-        self.info = model.describe(prompts=self._prompts.hash)
+        self.info = model.describe(self._prompts)
 
     async def analyse(self, job: Job, findings: Findings) -> Analysis:
         failures = [await _failure(trial, findings) for trial in _sample(findings.trials)]

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from hardbank.services.mirror_gen import local
-from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.embedding import with_embeddings
+from hardbank.services.mirror_gen.local_writer import rule_versions
 from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
@@ -49,10 +49,8 @@ class ModelWriter(Writer):
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
         profile = self._model.profile
-        versions = [_VERSION, scoring.VERSION, local.VERSION]
-        info = self._model.describe(
-            version=versions, prompts=self._prompts.hash, **profile.model_dump(include=_COVERED)
-        )
+        versions = [[own, critique, rules] for own in range(1, _VERSION + 1) for rules, critique in rule_versions()]
+        info = self._model.describe(self._prompts, versions, **profile.model_dump(include=_COVERED))
         if preflight is not None:
             await self._model.preflight(preflight, info, images=profile.frames * preflight.has_video, tools=False)
         return info

@@ -34,7 +34,7 @@ async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> C
     campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=spec.bank_id))).bank)
     intake = await _settle_plan(peers, campaign)
     await peers.comparison.DescribeAnalyst(DescribeAnalystRequest(analyst=spec.analyst))
-    await _describe_solver(peers, campaign, None)
+    await describe_solver(peers, campaign, None)
     require_materials(campaign, intake, spec.material_set_id)
     settings.require_prices(campaign)
     if campaign.solver.predictions_id:
@@ -47,7 +47,7 @@ async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> C
             has_materials=bool(spec.material_set_id),
             limits=campaign.limits,
         )
-        await _describe_solver(peers, campaign, preflight)
+        await describe_solver(peers, campaign, preflight)
     return campaign
 
 
@@ -98,7 +98,7 @@ async def _settle_plan(peers: Peers, campaign: Campaign) -> Intake:
     return intake
 
 
-async def _describe_solver(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> None:
+async def describe_solver(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> None:
     spec = campaign.evaluate
     request = DescribeSolverRequest(solver=spec.solver, max_steps=spec.agent_max_steps, preflight=preflight)
     campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(request)).solver)

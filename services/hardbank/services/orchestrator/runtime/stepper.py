@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign import lifecycle, upgrade
 from hardbank.services.orchestrator.campaign.lifecycle import if_current_run, label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
@@ -17,6 +17,7 @@ from hardbank.services.orchestrator.harden import audit_sample
 from hardbank.services.orchestrator.harden.stages import caption, check, gates, publish, refill
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
+from hardbank.shared.config.profiles import MODEL_CHANGED
 from hardbank.shared.database import failures
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
@@ -86,23 +87,29 @@ class Stepper:
 
     async def _outcome(self, campaign: Campaign) -> Event:
         """Failures come back as events: DBOS would replay an exception as another type."""
+        run_stage = (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[campaign.checkpoint.stage]
         tries = 0
         while True:
             progress = Progress()
             try:
                 if self.await_turn:
                     await self.await_turn(campaign.campaign_id, campaign.run)
-                return await self._run_stage(campaign, progress)
+                return await self._run_stage(run_stage, campaign, progress)
             except Exception as error:
                 failure = _failure(campaign.campaign_id, error)
             # The gates count only what is new. Other stages count stored work again, so theirs is no progress.
             tries = 1 if progress.done and campaign.checkpoint.stage == pb.STAGE_GATES else tries + 1
             stopping = should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
+            if failure.reason == MODEL_CHANGED and run_stage is not upgrade.run and not stopping:
+                run_stage = upgrade.run
+                continue
             if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
                 return partial(lifecycle.on_failure, error=failure)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _run_stage(self, campaign: Campaign, progress: Progress) -> Event:
+    async def _run_stage(
+        self, run_stage: Callable[[Work], Awaitable[Event]], campaign: Campaign, progress: Progress
+    ) -> Event:
         stage = campaign.checkpoint.stage
         with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
             work = Work(campaign, self._peers, self._audit, note, progress=progress, judge=self.judge)
@@ -110,7 +117,7 @@ class Stepper:
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
-                event = await (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[stage](work)
+                event = await run_stage(work)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 for attendant in attendants:
                     attendant.cancel()

@@ -33,7 +33,7 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED)
-        self.info = model.describe(version=_VERSION, max_steps=max_steps, prompts=self._prompts.hash, **settings)
+        self.info = model.describe(self._prompts, range(1, _VERSION + 1), max_steps=max_steps, **settings)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
     async def preflight(self, request: Preflight) -> None:
