@@ -92,6 +92,17 @@ class TestMirrors:
     def test_a_failed_writer_leaves_the_question_undecided(self, modelled):
         assert self.run(modelled, critic=lambda request: error(400, "bad request")).counts == {"undecided": 1}
 
+    def test_a_writers_failure_on_one_mirror_stops_no_other_question(self, modelled):
+        modelled.timeline()
+        modelled.model.script = roles(mirror=lambda request: error(400, "bad request"))
+        records = [banks.temporal(f"t{anchor}", anchor) for anchor in range(1, 7)]
+
+        run = modelled.harden(records, solver="once", writer="agent", concurrency=1)
+
+        assert all("the writer failed" in entry.verdict.reason for entry in run.entries.values())
+        modelled.client.resume(run.id, give_up=True)
+        assert modelled.client.follow(run.id).overall.verdicts["unanswered"] == 6
+
 
 def test_every_sub_pattern_is_written_with_evidence_and_unused_nodes(modelled, refill):
     modelled.materials.mkdir()

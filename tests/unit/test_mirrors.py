@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardbank.services.agent_gate.mirrors import aligned, objection
+from hardbank.shared.domain.mirrors import aligned, objection
 from hardbank.shared.domain.questions import LETTERS, key_text
 from hardbank.v1.question_pb2 import Mirror, Question
 

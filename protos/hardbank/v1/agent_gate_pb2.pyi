@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hardbank.v1 import gates_pb2 as _gates_pb2
 from hardbank.v1 import mirror_gen_pb2 as _mirror_gen_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
@@ -23,6 +24,38 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Score:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ScoreEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Score.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SCORE_UNSPECIFIED: _Score.ValueType  # 0
+    """Not set."""
+    SCORE_RIGHT: _Score.ValueType  # 1
+    """It picked the key."""
+    SCORE_WRONG: _Score.ValueType  # 2
+    """It picked another option."""
+    SCORE_NO_ANSWER: _Score.ValueType  # 3
+    """It gave no answer that could be read."""
+    SCORE_ERROR: _Score.ValueType  # 4
+    """The call failed."""
+
+class Score(_Score, metaclass=_ScoreEnumTypeWrapper):
+    """How a solver did on one try at a question."""
+
+SCORE_UNSPECIFIED: Score.ValueType  # 0
+"""Not set."""
+SCORE_RIGHT: Score.ValueType  # 1
+"""It picked the key."""
+SCORE_WRONG: Score.ValueType  # 2
+"""It picked another option."""
+SCORE_NO_ANSWER: Score.ValueType  # 3
+"""It gave no answer that could be read."""
+SCORE_ERROR: Score.ValueType  # 4
+"""The call failed."""
+Global___Score: _TypeAlias = Score  # noqa: Y015
 
 @_typing.final
 class DescribeSolverRequest(_message.Message):
@@ -159,7 +192,7 @@ class Shard(_message.Message):
     panel_rule: _gates_pb2.PanelRule.ValueType
     """How many of the solvers must find against a question."""
     holdout: _builtins.bool
-    """The solver is held out: report what its cheat gate would give, and store no verdict."""
+    """The solver is held out: ask it each question once, report its scores, and store no verdict."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """The questions."""
@@ -280,19 +313,47 @@ class JudgeShardResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ScoresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: Global___Score.ValueType
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Score.ValueType = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VERDICTS_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _verdict_pb2.VerdictKind.ValueType]:
-        """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat."""
+        """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat.
+        For a holdout, what the cheat gate would give, which is not stored.
+        """
+
+    @_builtins.property
+    def scores(self) -> _containers.ScalarMap[_builtins.str, Global___Score.ValueType]:
+        """For a holdout, how it did on those questions."""
 
     def __init__(
         self,
         *,
         verdicts: _abc.Mapping[_builtins.str, _verdict_pb2.VerdictKind.ValueType] | None = ...,
+        scores: _abc.Mapping[_builtins.str, Global___Score.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

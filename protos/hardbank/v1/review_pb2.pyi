@@ -138,6 +138,7 @@ class Review(_message.Message):
     ETAG_FIELD_NUMBER: _builtins.int
     TRACE_ID_FIELD_NUMBER: _builtins.int
     PARENT_SPAN_ID_FIELD_NUMBER: _builtins.int
+    SAMPLED_FIELD_NUMBER: _builtins.int
     review_id: _builtins.str
     """Such as "r-3f9a1c2b7d40"."""
     campaign_id: _builtins.str
@@ -166,6 +167,8 @@ class Review(_message.Message):
     """The trace of its campaign: 32 hex digits. Empty without a campaign."""
     parent_span_id: _builtins.str
     """The span that its own spans are filed under: 16 hex digits."""
+    sampled: _builtins.bool
+    """It is in its campaign's random audit sample, which measures the bank's error rate."""
     @_builtins.property
     def entry(self) -> _verdict_pb2.Entry:
         """The question as it stood, with its key, evidence, material, critique and verdict."""
@@ -218,10 +221,11 @@ class Review(_message.Message):
         etag: _builtins.str = ...,
         trace_id: _builtins.str = ...,
         parent_span_id: _builtins.str = ...,
+        sampled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["claim_expire_time", b"claim_expire_time", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "entry", b"entry", "escalate_time", b"escalate_time", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "claim_expire_time", b"claim_expire_time", "claimed_by", b"claimed_by", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "entry", b"entry", "escalate_time", b"escalate_time", "escalations", b"escalations", "etag", b"etag", "mirror", b"mirror", "overdue", b"overdue", "parent_span_id", b"parent_span_id", "priority", b"priority", "purpose", b"purpose", "reason", b"reason", "requested_by", b"requested_by", "review_id", b"review_id", "state", b"state", "trace_id", b"trace_id", "urgency", b"urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "claim_expire_time", b"claim_expire_time", "claimed_by", b"claimed_by", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "entry", b"entry", "escalate_time", b"escalate_time", "escalations", b"escalations", "etag", b"etag", "mirror", b"mirror", "overdue", b"overdue", "parent_span_id", b"parent_span_id", "priority", b"priority", "purpose", b"purpose", "reason", b"reason", "requested_by", b"requested_by", "review_id", b"review_id", "sampled", b"sampled", "state", b"state", "trace_id", b"trace_id", "urgency", b"urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -327,6 +331,7 @@ class CreateReviewRequest(_message.Message):
     PURPOSE_FIELD_NUMBER: _builtins.int
     REQUESTED_BY_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SAMPLED_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the question."""
     question_id: _builtins.str
@@ -347,6 +352,8 @@ class CreateReviewRequest(_message.Message):
     """The caller's name, on a server without tokens. With tokens it comes from the token."""
     request_id: _builtins.str
     """A repeat returns the earlier result."""
+    sampled: _builtins.bool
+    """For an audit: the question was drawn at random, so the decision counts in its campaign's error rate."""
     @_builtins.property
     def question(self) -> _question_pb2.Question:
         """A question of no campaign, with its key and any mirror and evidence."""
@@ -364,10 +371,11 @@ class CreateReviewRequest(_message.Message):
         purpose: Global___ReviewPurpose.ValueType = ...,
         requested_by: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        sampled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "question_id", b"question_id", "subject", b"subject"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "material_id", b"material_id", "priority", b"priority", "purpose", b"purpose", "question", b"question", "question_id", b"question_id", "reason", b"reason", "request_id", b"request_id", "requested_by", b"requested_by", "subject", b"subject", "urgency", b"urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "material_id", b"material_id", "priority", b"priority", "purpose", b"purpose", "question", b"question", "question_id", b"question_id", "reason", b"reason", "request_id", b"request_id", "requested_by", b"requested_by", "sampled", b"sampled", "subject", b"subject", "urgency", b"urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["question_id", "question"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015

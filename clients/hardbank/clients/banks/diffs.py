@@ -5,14 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hardbank.shared.documents.native import to_native
-from hardbank.shared.domain.identity import MARKS, as_text
+from hardbank.shared.domain.identity import MARKS, SHOWN, as_text
 from hardbank.shared.domain.questions import key_index
 from hardbank.v1.question_pb2 import Question
 
 Change = dict[str, Any]
-
-# With another of these, a solver is shown something else, so its two answers cannot be paired.
-_SHOWN = frozenset({"question", "options", "video_id", "clip"})
 
 
 def diff(old: Sequence[Question], new: Sequence[Question], verdicts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -59,7 +56,7 @@ def _change(question: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Ch
 def _edit(old: Question, new: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Change | None:
     if not (changes := edited_fields(old, new)):
         return None
-    return _change(new, verdicts) | {"changes": changes, "comparable": _SHOWN.isdisjoint(changes)}
+    return _change(new, verdicts) | {"changes": changes, "comparable": changes.keys().isdisjoint(SHOWN)}
 
 
 def edited_fields(old: Question, new: Question) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.shared import names
 from hardbank.shared.domain import reviews
+from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.v1.review_pb2 import REVIEW_STATE_OPEN, Review
 
 
@@ -27,20 +28,7 @@ STATES = {
     "waiting_for_review": Badge("Waiting for review", "orange", "person"),
     "expired": Badge("Expired", "grey", "clock"),
 }
-VERDICTS = {
-    "passed": Badge("Kept", "green", "check"),
-    "flip_skipped": Badge("Kept, no mirror", "green", "check"),
-    "filtered_blind": Badge("Answered blind", "grey", "minus"),
-    "filtered_too_easy": Badge("Too easy", "grey", "minus"),
-    "filtered_no_flip": Badge("Answered by habit", "grey", "minus"),
-    "pending_review": Badge("In review", "orange", "person"),
-    "rejected": Badge("Rejected", "red", "cross"),
-    "invalid": Badge("Invalid", "red", "alert"),
-    "low_confidence": Badge("Weak draft", "grey", "minus"),
-    "unanswered": Badge("Unanswered", "grey", "minus"),
-    "not_gated": Badge("Not gated", "grey", "ring"),
-    "undecided": Badge("Undecided", "blue", "clock"),
-}
+VERDICTS = VERDICT_LABELS
 URGENCIES = {
     "critical": Badge("Critical", "red", "alert"),
     "high": Badge("High", "orange", "up"),

@@ -2,33 +2,17 @@
 
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
+from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
 from hardbank.v1.findings_pb2 import Rate
 from hardbank.v1.report_pb2 import Funnel, Report
 
 SHORTCUTS = DESCRIPTIONS
 
-# In the order that a question meets them.
-VERDICT_MEANINGS = {
-    "not_gated": "its task type is not gated",
-    "invalid": "it cannot be graded",
-    "low_confidence": "its draft failed its critique",
-    "pending_review": "a person must decide",
-    "rejected": "a person rejected it",
-    "unanswered": "the solver gave no answer",
-    "undecided": "still open",
-    "filtered_blind": "answered with no material",
-    "filtered_too_easy": "the solver got it right",
-    "filtered_no_flip": "the same answer to its mirror",
-    "flip_skipped": "kept: missed, and no mirror could be tried",
-    "passed": "kept: missed, and not by habit as far as tested",
-}
-
 
 def funnel_rows(funnel: Funnel) -> list[tuple[str, int, str]]:
-    return [
-        (name, funnel.verdicts[name], meaning) for name, meaning in VERDICT_MEANINGS.items() if funnel.verdicts[name]
-    ]
+    counts = funnel.verdicts
+    return [(name, counts[name], label.meaning) for name, label in VERDICT_LABELS.items() if counts[name]]
 
 
 def accuracy(funnel: Funnel) -> str:

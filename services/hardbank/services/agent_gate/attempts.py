@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from hardbank.services.agent_gate.limiter import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
-from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.domain.identity import shown
+from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.metered import Account
 from hardbank.shared.telemetry import metrics
@@ -19,7 +20,7 @@ from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, DECISION_KIND_RETRIEVE, Decision
-from hardbank.v1.question_pb2 import Mirror, Question
+from hardbank.v1.question_pb2 import Mirror
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
@@ -31,6 +32,8 @@ _FAILURES_OF_AN_OUTAGE = 20
 
 @dataclass
 class AttemptRunner:
+    """Asks one model in one role, for one shard."""
+
     shard: Shard
     solver: Solver
     limiter: CampaignLimiter
@@ -42,17 +45,17 @@ class AttemptRunner:
     who: str = "The solver"
     native_tools: bool = False
 
-    def request(self, entry: Entry, wording: Question | Mirror, question_id: str) -> AnswerRequest:
-        """All that a solver ever sees. It holds neither the key nor the source nodes."""
+    def request(self, entry: Entry, mirror: Mirror | None = None) -> AnswerRequest:
+        """The full view of a question or its mirror. It holds neither the key nor the source nodes."""
         question = entry.question
+        fields = shown(question)
+        if mirror:
+            fields.update(question=mirror.question, options=mirror.options)
         return AnswerRequest(
-            question_id=question_id,
-            video_id=question.video_id,
-            question=wording.question,
-            options=wording.options,
+            **fields,
+            question_id=question.question_id + (MIRROR_SUFFIX if mirror else ""),
             view="full",
             max_steps=self.shard.max_steps,
-            clip=question.clip if question.HasField("clip") else None,
             material_id=entry.material_id,
             task_type=question.task_type if self.solver.sees_task_type and question.video_id else "",
         )
@@ -114,9 +117,9 @@ class AttemptRunner:
         if attempt.campaign_id == self.shard.campaign_id:
             return attempt  # Its span was committed with it.
         trail: list[Decision] = []
-        with self.audit.decision("reuse_attempt", DECISION_KIND_RETRIEVE, trail, **_shown(request)) as note:
+        with self.audit.decision("reuse_attempt", DECISION_KIND_RETRIEVE, trail, **_span_inputs(request)) as note:
             note.say(
-                f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {_told(attempt, request)}.",
+                f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {_describe(attempt, request)}.",
                 reused_from=attempt.campaign_id,
             )
         copy = pending.attempts.add()
@@ -133,7 +136,7 @@ class AttemptRunner:
             if self.solver.info.metered:
                 await self.call_store.require_budget(self.shard.campaign_id, self.shard.limits)
             tries += 1
-            with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_shown(request)) as note:
+            with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_span_inputs(request)) as note:
                 try:
                     attempt = await self._timed(request, job)
                 except CallError as error:
@@ -145,7 +148,7 @@ class AttemptRunner:
                     wait = error.retry_after or _FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.5, 1)
                 else:
                     self.limiter.failures_in_a_row = 0
-                    note.say(f"{self.who} {_told(attempt, request)}.", reply=attempt.reply[-500:])
+                    note.say(f"{self.who} {_describe(attempt, request)}.", reply=attempt.reply[-500:])
                     return attempt
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
@@ -167,7 +170,7 @@ class AttemptRunner:
         return decision_pb2.DECISION_STATUS_RETRY_EXHAUSTED
 
 
-def _shown(request: AnswerRequest) -> dict[str, object]:
+def _span_inputs(request: AnswerRequest) -> dict[str, object]:
     return {
         "question_id": request.question_id,
         "view": request.view,
@@ -176,7 +179,7 @@ def _shown(request: AnswerRequest) -> dict[str, object]:
     }
 
 
-def _told(attempt: Attempt, request: AnswerRequest) -> str:
+def _describe(attempt: Attempt, request: AnswerRequest) -> str:
     if attempt.outcome == OUTCOME_NO_ANSWER:
         return f"gave no answer: {attempt.detail}"
     return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"' + " with no material" * (

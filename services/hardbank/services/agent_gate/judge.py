@@ -5,103 +5,125 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hardbank.services.agent_gate import gates, sequential
+import grpc
+
 from hardbank.services.agent_gate.attempts import AttemptRunner
-from hardbank.services.agent_gate.flip import FlipGate
-from hardbank.services.agent_gate.gates import Series
-from hardbank.services.agent_gate.key_check import Checker
-from hardbank.services.agent_gate.question_run import QuestionRun, noted, poll
-from hardbank.shared.domain.questions import key_text
+from hardbank.services.agent_gate.evidence import evidence_for
+from hardbank.shared import names
+from hardbank.shared.domain.questions import MIRROR_SUFFIX
+from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
+from hardbank.shared.gates.gate import Ruling
+from hardbank.shared.gates.question_run import Policy, QuestionRun, WriterFailedError
+from hardbank.shared.gates.registry import gates_for
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.footage import MaterialCache
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.shared.telemetry.audit import Note
 from hardbank.shared.telemetry.context import Subject, about
+from hardbank.v1 import decision_pb2
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
+from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, Decision
+from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
+from hardbank.v1.question_pb2 import Evidence, Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, Entry, Verdict
+from hardbank.v1.verdict_pb2 import Attempt, Entry, MirrorDraft
+from hardbank.v1.verdict_store_pb2 import RecordRequest
+
+_STATUSES = {
+    pb.VERDICT_KIND_UNDECIDED: decision_pb2.DECISION_STATUS_ERROR,
+    pb.VERDICT_KIND_PENDING_REVIEW: decision_pb2.DECISION_STATUS_HUMAN_REVIEW,
+}
+
+
+@dataclass(frozen=True)
+class _Respondent:
+    """A model as the gates use it, for one question."""
+
+    runner: AttemptRunner
+    entry: Entry
+    material_cache: MaterialCache
+    pending: RecordRequest
+
+    @property
+    def who(self) -> str:
+        return self.runner.who
+
+    @property
+    def needs_materials(self) -> bool:
+        return self.runner.solver.info.needs_materials
+
+    async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
+        question, material_id = self.entry.question, self.entry.material_id
+        if view == "blind":
+            opaque_id = digest("blind", question.question_id)[:16]  # Ids often name the video.
+            request = AnswerRequest(question_id=opaque_id, question=wording.question, options=wording.options)
+            request.max_steps = self.runner.shard.max_steps
+        else:
+            request = self.runner.request(self.entry, wording if isinstance(wording, Mirror) else None)
+        request.view = view
+        if view == "evidence":
+            request.evidence.extend(await evidence_for(self.material_cache, material_id, question, wording, cited))
+        return request
+
+    async def ask(self, request: AnswerRequest, turn: int) -> Attempt:
+        return await self.runner.ask(self.entry, request, self.pending, turn)
+
+    async def refuses_mirror(self, *, as_written: bool) -> str | None:
+        mirror_id = self.entry.question.question_id + MIRROR_SUFFIX
+        return await self.runner.solver.refuses_mirror(mirror_id, as_written=as_written)
 
 
 @dataclass(frozen=True)
 class Judge:
     panel: Sequence[AttemptRunner]
-    checker: Checker | None
-    flip: FlipGate
-    policy: gates.Policy
+    checker: AttemptRunner | None
+    policy: Policy
+    peers: Peers
+    material_cache: MaterialCache
 
-    async def judge(self, entry: Entry) -> Verdict:
-        runner, question_id = self.panel[0], entry.question.question_id
-        run = QuestionRun(entry, runner.audit)
-        with about(Subject(runner.shard.campaign_id, entry.round, question_id)):
-            verdict = await self._blind_gate(run) or await self._cheat_gate(run)
-            if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
-                with run.gate("flip_gate", axis=entry.axis.name, pick=verdict.pick) as note:
-                    verdict = await self.flip.judge(run, verdict)
-                    verdict = noted(note, gates.held_if_doubted(verdict, run.mirror_critique))
-            if verdict.kept and self.checker is not None:
-                verdict = await self._key_check(run, self.checker, verdict)
-        run.pending.decisions.extend(run.trail)
-        run.pending.rulings.add(
-            record_id=uuid.uuid4().hex, campaign_id=runner.shard.campaign_id, question_id=question_id, verdict=verdict
+    async def judge(self, entry: Entry) -> JudgeShardResponse:
+        first, question_id, pending = self.panel[0], entry.question.question_id, RecordRequest()
+        respondent = partial(_Respondent, entry=entry, material_cache=self.material_cache, pending=pending)
+        checker = respondent(self.checker) if self.checker else None
+        run = QuestionRun(entry, self.policy, list(map(respondent, self.panel)), checker, partial(self._mirror, entry))
+        trail: list[Decision] = []
+        with about(Subject(first.shard.campaign_id, entry.round, question_id)):
+            for gate in gates_for(run):
+                with first.audit.decision(gate.name, DECISION_KIND_GATE, trail, **gate.inputs(run)) as note:
+                    ruling = await gate.judge(run)
+                    _explain(note, ruling)
+                run.verdict = ruling.verdict or run.verdict
+        pending.decisions.extend(trail)
+        pending.rulings.add(
+            record_id=uuid.uuid4().hex,
+            campaign_id=first.shard.campaign_id,
+            question_id=question_id,
+            verdict=run.verdict,
         )
-        await runner.call_store.record(run.pending)
-        return verdict
+        await first.call_store.record(pending)
+        return JudgeShardResponse(verdicts={question_id: run.verdict.kind})
 
-    async def measure(self, entry: Entry) -> Verdict:
-        """What one try at the cheat gate would give. No verdict is stored."""
-        runner, question = self.panel[0], entry.question
-        run = QuestionRun(entry, runner.audit)
-        with about(Subject(runner.shard.campaign_id, entry.round, question.question_id)):
-            series = await self._tries(run, runner)
-        if run.pending.attempts:
-            await runner.call_store.record(run.pending)
-        return gates.cheat_gate(question, [series], series.vote, self.policy)
+    async def _mirror(self, entry: Entry) -> MirrorDraft:
+        first = self.panel[0]
+        request = WriteMirrorRequest(
+            commission=first.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
+        )
+        async with first.limiter.slot():
+            first.check_not_draining()
+            try:
+                return (await self.peers.mirror_gen.WriteMirror(request)).draft
+            except grpc.aio.AioRpcError as error:
+                if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
+                    raise  # It would be the same for every question.
+        raise WriterFailedError(str(failure))  # Outside the slot, where it would stop the other questions too.
 
-    async def _blind_gate(self, run: QuestionRun) -> Verdict | None:
-        question = run.entry.question
-        # With no video, a solver that has no source of its own is blind at the cheat gate too.
-        sighted = question.video_id or not any(runner.solver.info.needs_materials for runner in self.panel)
-        if not (self.policy.thresholds.HasField("blind") and sighted):
-            return None
-        rule = partial(sequential.race, self.policy.thresholds.blind, key_text(question))
 
-        async def hear(runner: AttemptRunner) -> Series:
-            # Ids often name the video.
-            request = AnswerRequest(question_id=digest("blind", question.question_id)[:16], view="blind")
-            request.question, request.max_steps = question.question, runner.shard.max_steps
-            request.options.extend(question.options)
-            series = await run.series(runner, request, rule)
-            if series.vote is None and not series.failed:
-                series.vote = False  # To decline with nothing to go on is what a sound solver does.
-            return series
-
-        with run.gate("blind_gate") as note:
-            run.blind, result = await poll(self.policy.panel_rule, [partial(hear, runner) for runner in self.panel])
-            note.say("It was not answered reliably with no material.", picks=[each.picks for each in run.blind])
-            verdict = gates.blind_gate(question, run.blind, result, self.policy)
-            return verdict and noted(note, verdict)
-
-    async def _cheat_gate(self, run: QuestionRun) -> Verdict:
-        entry = run.entry
-        with run.gate("cheat_gate", question_hash=entry.question_hash) as note:
-            run.full, result = await poll(
-                self.policy.panel_rule, [partial(self._tries, run, each) for each in self.panel]
-            )
-            note.output["picks"] = [each.picks for each in run.full]
-            verdict = gates.cheat_gate(entry.question, run.full, result, self.policy)
-            if verdict.kind == VERDICT_KIND_PASSED and entry.HasField("axis"):
-                note.say(
-                    f"{verdict.reason} It goes on to the flip gate, on the axis {entry.axis.name}.", pick=verdict.pick
-                )
-                return verdict
-            verdict.reason += " It has no flip axis." * (verdict.kind == VERDICT_KIND_PASSED)
-            return noted(note, verdict)
-
-    async def _tries(self, run: QuestionRun, runner: AttemptRunner) -> Series:
-        question = run.entry.question
-        request = runner.request(run.entry, question, question.question_id)
-        rule = partial(sequential.race, self.policy.thresholds.cheat, key_text(question))
-        return await run.series(runner, request, rule, silence_is_a_miss=self.policy.count_no_answer_as_wrong)
-
-    async def _key_check(self, run: QuestionRun, checker: Checker, kept: Verdict) -> Verdict:
-        question = run.entry.question
-        with run.gate("key_check") as note:
-            series = await checker.hear(run, question, question.question_id, question.evidence)
-            note.output["picks"] = series.picks
-            return noted(note, gates.key_check(question, kept, series, run.full, self.policy))
+def _explain(note: Note, ruling: Ruling) -> None:
+    note.say(ruling.summary or "It goes on.", **ruling.details)
+    if (verdict := ruling.verdict) and not ruling.summary:
+        note.say(verdict.reason, verdict=names.VERDICTS[verdict.kind], pick=verdict.pick)
+        if verdict.pair_id:
+            note.output.update(pair_id=verdict.pair_id, mirror_pick=verdict.mirror_pick)
+        note.status = _STATUSES.get(verdict.kind, note.status)

@@ -8,14 +8,11 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
-from hardbank.services.agent_gate.flip import FlipGate
-from hardbank.services.agent_gate.gates import Policy
 from hardbank.services.agent_gate.judge import Judge
-from hardbank.services.agent_gate.key_check import Checker
 from hardbank.services.agent_gate.limiter import CampaignLimiter, Draining
 from hardbank.services.agent_gate.shard import Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
-from hardbank.services.agent_gate.trials import run_trial, trial_name
+from hardbank.services.agent_gate.trials import run_trial, score_holdout
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.slots import LeasedSlots
@@ -25,6 +22,7 @@ from hardbank.shared.config.profiles import Profiles, require_unchanged
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.thresholds import of_preset
 from hardbank.shared.errors import InvalidInputError, UnavailableError
+from hardbank.shared.gates.question_run import Policy
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
@@ -63,7 +61,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
 
     async def ForecastShard(self, request: pb.ForecastShardRequest, context: Context) -> pb.ForecastShardResponse:
         runner = await self._runner_for(request.shard, Draining())
-        asks = [(runner.request(e, e.question, e.question.question_id), runner.job(e)) for e in request.shard.entries]
+        asks = [(runner.request(entry), runner.job(entry)) for entry in request.shard.entries]
         stored = await asyncio.gather(*(runner.find(runner.key(ask, 1)) for ask, _ in asks))
         forecast = together([await runner.solver.forecast(ask, job) for ask, job in asks])
         return pb.ForecastShardResponse(forecast=forecast, reusable=sum(each is not None for each in stored))
@@ -77,47 +75,39 @@ class AgentGate(rpc.AgentGateServiceServicer):
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = Draining()
         listener = asyncio.create_task(_await_drain(first, commands, draining))
-        leaver = asyncio.create_task(self._stopping.wait())
-        leaver.add_done_callback(lambda _: draining.set())
+        on_stop = asyncio.create_task(self._stopping.wait())
+        on_stop.add_done_callback(lambda _: draining.set())
         try:
             work = await self._work_of(shard, await self._runner_for(shard, draining))
             left = len(work)
             async with aclosing(judge_all(work, draining)) as progress:
-                async for verdicts in progress:
-                    left -= len(verdicts)
-                    yield pb.JudgeShardResponse(verdicts=verdicts)
+                async for response in progress:
+                    left -= len(response.verdicts)
+                    yield response
         finally:
             listener.cancel()
-            leaver.cancel()
+            on_stop.cancel()
         if left and self._stopping.is_set():
             raise UnavailableError("AgentGate is stopping", reason="UNREACHABLE")
 
-    async def _work_of(self, shard: pb.Shard, runner: AttemptRunner) -> dict[str, Judging]:
-        if not shard.trials:
-            judge = await self._judge_for(shard, runner)
-            task = judge.measure if shard.holdout else judge.judge
-            return {entry.question.question_id: partial(task, entry) for entry in shard.entries}
-        if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
-            raise InvalidInputError("a shard's trials must name its entries, in their order")
-        pairs = zip(shard.entries, shard.trials, strict=True)
-        return {trial_name(trial): partial(run_trial, runner, entry, trial) for entry, trial in pairs}
-
-    async def _judge_for(self, shard: pb.Shard, first: AttemptRunner) -> Judge:
+    async def _work_of(self, shard: pb.Shard, first: AttemptRunner) -> list[Judging]:
+        if shard.trials:
+            if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
+                raise InvalidInputError("a shard's trials must name its entries, in their order")
+            return [partial(run_trial, first, *pair) for pair in zip(shard.entries, shard.trials, strict=True)]
+        if shard.holdout:
+            holdout = replace(first, role="holdout", who="The held-out solver")
+            return [partial(score_holdout, holdout, entry) for entry in shard.entries]
         thresholds = of_preset(PRESET_BASIC, shard.thresholds)
         policy = Policy(thresholds, shard.panel_rule, shard.count_no_answer_as_wrong, shard.give_up)
-        panel = [first, *[await self._beside(first, member, "solver") for member in shard.panel]]
+        panel = [first, *[await self._other_runner(first, member, "solver") for member in shard.panel]]
         if shard.panel:
             panel = [replace(runner, who=f"Solver {number}") for number, runner in enumerate(panel, 1)]
-        elif shard.holdout:
-            panel = [replace(first, role="holdout", who="The held-out solver")]
-        checker = None
-        if shard.HasField("checker"):
-            checker = Checker(
-                await self._beside(first, shard.checker, "checker"), self._solvers.material_cache, thresholds.key
-            )
-        return Judge(panel, checker, FlipGate(panel, checker, self._peers.mirror_gen, policy), policy)
+        checker = await self._other_runner(first, shard.checker, "checker") if shard.HasField("checker") else None
+        judge = Judge(panel, checker, policy, self._peers, self._solvers.material_cache)
+        return [partial(judge.judge, entry) for entry in shard.entries]
 
-    async def _beside(self, first: AttemptRunner, model: pb.Participant, role: str) -> AttemptRunner:
+    async def _other_runner(self, first: AttemptRunner, model: pb.Participant, role: str) -> AttemptRunner:
         solver = await self._solvers.open(model.spec, first.shard.max_steps, as_checker=role == "checker")
         require_unchanged(role, model.info.fingerprint, solver.info.fingerprint)
         return replace(first, solver=solver, role=role, who=f"The {role}", native_tools=model.info.native_tools)

@@ -1,23 +1,49 @@
-"""Runs one trial of an evaluation, and commits it together with the span that explains it."""
+"""Measures a solver with no gate: an evaluation's trials, and a held-out solver's tries."""
 
 from dataclasses import replace
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
+from hardbank.shared.domain.questions import key_index
 from hardbank.shared.domain.trials import is_right
 from hardbank.shared.telemetry.audit import Note
 from hardbank.shared.telemetry.context import Subject, about
+from hardbank.v1 import agent_gate_pb2 as pb
+from hardbank.v1 import verdict_pb2
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, DECISION_STATUS_ERROR, Decision
 from hardbank.v1.trial_pb2 import Trial
-from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR, Entry, Verdict
+from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
+
+# JudgeShardResponse.verdicts is promised to hold these for a holdout. Our own code reads the scores.
+_AT_THE_CHEAT_GATE = {
+    pb.SCORE_RIGHT: verdict_pb2.VERDICT_KIND_FILTERED_TOO_EASY,
+    pb.SCORE_WRONG: verdict_pb2.VERDICT_KIND_PASSED,
+    pb.SCORE_NO_ANSWER: verdict_pb2.VERDICT_KIND_UNANSWERED,
+    pb.SCORE_ERROR: verdict_pb2.VERDICT_KIND_UNDECIDED,
+}
+
+
+async def score_holdout(runner: AttemptRunner, entry: Entry) -> JudgeShardResponse:
+    """Asks a held-out solver once. Only its attempt is stored. After giving up, a failure counts as no answer."""
+    question_id, pending = entry.question.question_id, RecordRequest()
+    with about(Subject(runner.shard.campaign_id, entry.round, question_id)):
+        attempt = await runner.ask(entry, runner.request(entry), pending)
+    if pending.attempts:
+        await runner.call_store.record(pending)
+    if attempt.outcome == OUTCOME_ANSWERED:
+        score = pb.SCORE_RIGHT if attempt.choice == key_index(entry.question) else pb.SCORE_WRONG
+    else:
+        score = pb.SCORE_ERROR if attempt.outcome == OUTCOME_ERROR and not runner.shard.give_up else pb.SCORE_NO_ANSWER
+    return JudgeShardResponse(scores={question_id: score}, verdicts={question_id: _AT_THE_CHEAT_GATE[score]})
 
 
 def trial_name(trial: Trial) -> str:
     return f"{trial.question_id}/{trial.plan_entry}/{trial.repeat}"
 
 
-async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> Verdict:
-    """An evaluation gates nothing, so the question's verdict stays as it is."""
+async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> JudgeShardResponse:
+    """Commits one trial together with the span that explains it. The question's verdict stays as it is."""
     runner, question = replace(runner, occasion=trial_name(trial)), entry.question
     trial.campaign_id = runner.shard.campaign_id
     pending = RecordRequest()
@@ -26,20 +52,20 @@ async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> Verdic
         about(Subject(trial.campaign_id, entry.round, question.question_id)),
         runner.audit.decision("trial", DECISION_KIND_GATE, trail, scenario=trial.scenario, repeat=trial.repeat) as note,
     ):
-        attempt = await runner.ask(entry, runner.request(entry, question, question.question_id), pending)
+        attempt = await runner.ask(entry, runner.request(entry), pending)
         trial.outcome, trial.detail = attempt.outcome, attempt.detail
         if attempt.outcome == OUTCOME_ANSWERED:
             trial.choice = attempt.choice
             if not runner.solver.info.predictions_id:  # Looking up a prediction says nothing of the solver's speed.
                 trial.latency.CopyFrom(attempt.latency)
-        _tell(note, trial)
+        _explain(note, trial)
     pending.trials.append(trial)
     pending.decisions.extend(trail)
     await runner.call_store.record(pending)
-    return entry.verdict
+    return JudgeShardResponse(verdicts={trial_name(trial): entry.verdict.kind})
 
 
-def _tell(note: Note, trial: Trial) -> None:
+def _explain(note: Note, trial: Trial) -> None:
     which = f'Repeat {trial.repeat} of scenario "{trial.scenario}"'
     if trial.outcome == OUTCOME_ANSWERED:
         note.say(f"{which} was answered {'rightly' if is_right(trial) else 'wrongly'}.", right=is_right(trial))

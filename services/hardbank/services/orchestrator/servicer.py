@@ -10,8 +10,8 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.ops import servicer as ops
-from hardbank.services.orchestrator import catalogue, gauges, store
-from hardbank.services.orchestrator.campaign import admission, deletion, lifecycle, settings, sources, upgrade
+from hardbank.services.orchestrator import catalogue, gauges, store, upgrade
+from hardbank.services.orchestrator.campaign import deletion, lifecycle, settings, sources
 from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
@@ -19,7 +19,7 @@ from hardbank.services.orchestrator.evaluate import admission as evaluation_admi
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
-from hardbank.services.orchestrator.harden import audit_sample
+from hardbank.services.orchestrator.harden import admission, audit_sample
 from hardbank.services.orchestrator.harden.estimate import estimate
 from hardbank.services.orchestrator.harden.report import build_report
 from hardbank.services.orchestrator.read_document import read_document

@@ -8,8 +8,8 @@ from hardbank.services.review import rules
 from hardbank.shared import limits
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.axes import AxisTable
-from hardbank.shared.domain.questions import derived_id, storage_error
-from hardbank.shared.domain.verdicts import question_hash
+from hardbank.shared.domain.identity import derived_id, question_hash
+from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.context import current_subject
@@ -28,6 +28,7 @@ async def draft(peers: Peers, request: CreateReviewRequest, requested_by: str) -
         urgency=request.urgency or URGENCY_NORMAL,
         priority=request.priority,
         requested_by=requested_by,
+        sampled=request.sampled and request.purpose == pb.REVIEW_PURPOSE_AUDIT,
     )
     _check(request, review)
     if request.campaign_id:

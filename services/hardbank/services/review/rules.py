@@ -31,7 +31,7 @@ def merge(review: Review, again: Review, deadlines: Deadlines, now: datetime) ->
         review.entry.CopyFrom(again.entry)
         if again.HasField("mirror"):
             review.mirror.CopyFrom(again.mirror)
-    review.priority = max(review.priority, again.priority)
+    review.priority, review.sampled = max(review.priority, again.priority), review.sampled or again.sampled
     if again.urgency > review.urgency:
         review.urgency = again.urgency
         _bring_forward(review, deadlines, now)

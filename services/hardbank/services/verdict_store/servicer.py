@@ -23,7 +23,7 @@ from hardbank.shared import limits, names
 from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.domain.questions import assign_ids
+from hardbank.shared.domain.identity import assign_ids
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, Page

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from hardbank.shared import limits
+from hardbank.shared.domain import mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
+from hardbank.shared.domain.identity import derived_id
 from hardbank.shared.domain.questions import (
     comparable,
-    derived_id,
     grading_error,
     key_index,
     key_text,
@@ -81,7 +82,7 @@ def _check_question(question: Question, file: str) -> Iterator[Problem]:
         yield Problem("invalid", kind, str(grading_error(question)), *place)
     if kind != "repeated_key" and (repeated := [text for text in repeated_options(question.options[:100]) if text]):
         yield Problem("warning", "repeated_option", f'the option "{repeated[0]}" is repeated', *place)
-    if question.HasField("mirror") and (cause := _mirror_defect(question)):
+    if question.HasField("mirror") and (cause := mirrors.defect(question, question.mirror)):
         yield Problem("warning", "bad_mirror", f"its mirror cannot be used: {cause}", *place)
 
 
@@ -95,13 +96,6 @@ def _kind_of_defect(question: Question) -> str | None:
     if key_index(question) is None:
         return "key_out_of_range"
     return "repeated_key" if all(map(comparable, question.options)) else "empty_option"
-
-
-def _mirror_defect(question: Question) -> str | None:
-    if grading_error(question.mirror) or grading_error(question):
-        return grading_error(question.mirror)
-    is_same = comparable(key_text(question.mirror)) == comparable(key_text(question))
-    return "it has the same right answer" if is_same else None
 
 
 def _duplicates(questions: Sequence[Question], files: Sequence[str]) -> Iterator[Problem]:

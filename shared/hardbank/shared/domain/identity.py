@@ -1,21 +1,88 @@
-"""What counts as an edit to a question, for files that are compared in memory and stored banks compared in SQL."""
+"""A question's identity: what a solver is shown of it, its id and hashes, and what counts as an edit to it."""
 
 import json
-from collections.abc import Callable, Iterator
+import string
+import unicodedata
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
+from hardbank.shared import limits
+from hardbank.shared.domain.questions import storage_error
+from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import Entry
 
-# An id that was derived from the content changes with any edit. One of these still tells, and they are tried in order.
+# The fields that a solver is shown. AnswerRequest has each under the same name. A change to one gives the question
+# another derived id and other hashes, so that no verdict, attempt or period's answer carries over to it.
+SHOWN = ("question", "options", "video_id", "clip")
+# Stored hashes hold these by position. A later field is hashed by name and only where it is set, so they stay valid.
+_HASHED_BY_POSITION = frozenset({"question", "options", "video_id", "clip"})
+_HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
+
+# Ways to recognise an edited question whose derived id has changed with it. They are tried in order.
 MARKS: dict[str, Callable[[Question], tuple[str, ...]]] = {
     "wording": lambda each: (each.video_id, each.question.strip()),
     "options": lambda each: (each.video_id, *each.options),
 }
 
 
+def shown(question: Question) -> dict[str, Any]:
+    """The fields of SHOWN that are set."""
+    return {field.name: value for field, value in question.ListFields() if field.name in SHOWN}
+
+
+def derived_id(question: Question, taken: Container[str]) -> str:
+    """An id from what is shown, so correcting the key keeps it. It holds no digit, so it starts no sequence."""
+    texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
+    hashed = digest(question.video_id, question.clip, texts[0], texts[1:], *_later_fields(question))
+    while (derived := "q-" + hashed[:12].translate(_HEX_TO_LETTERS)) in taken:
+        hashed = digest(hashed)
+    return derived
+
+
+def keyed_hash(question: Question, *more: object) -> str:
+    """A hash of what is shown and the key. Two periods' answers to a question pair up when it is the same."""
+    first = (question.question, question.options, question.answer, question.video_id, question.clip)
+    return digest(*first, *more, *_later_fields(question))
+
+
+def question_hash(entry: Entry) -> str:
+    """What a verdict or a reviewer's decision holds for: also the material, the axis and the bank's own mirror."""
+    return keyed_hash(entry.question, entry.material_id, entry.axis, entry.question.mirror)
+
+
+def _later_fields(question: Question) -> list[dict[str, Any]]:
+    later = {name: value for name, value in shown(question).items() if name not in _HASHED_BY_POSITION}
+    return [later] if later else []
+
+
+def assign_ids(questions: Sequence[Question], source: str) -> None:
+    """Gives each question an id and a row, and refuses a bank that cannot be stored.
+
+    A question that merely cannot be graded is admitted: a campaign gives it the verdict `invalid`.
+    """
+    if not questions:
+        raise InvalidInputError(f"{source}: the bank holds no questions", reason="EMPTY_BANK")
+    if len(questions) > limits.MAX_QUESTIONS:
+        raise InvalidInputError(f"{source}: a bank can hold {limits.MAX_QUESTIONS:,} questions", reason="TOO_LARGE")
+    rows: dict[str, int] = {}
+    for position, question in enumerate(questions, 1):
+        question.row = question.row or position
+        if cause := storage_error(question):
+            raise InvalidInputError(f"{source}, row {question.row}: {cause}", reason="BAD_QUESTION")
+        question.question_id = question.question_id or derived_id(question, rows)
+        if question.question_id in rows:
+            raise InvalidInputError(
+                f'{source}, row {question.row}: the id "{question.question_id}" is already used '
+                f"in row {rows[question.question_id]}",
+                reason="REPEATED_ID",
+            )
+        rows[question.question_id] = question.row
+
+
 def content(question: Question) -> Iterator[str]:
-    """The same for two questions just when there is no edit between them."""
+    """All its fields as text, which is the same for two questions just when there is no edit between them."""
     for field, value in question.ListFields():
         if (name := field.name) == "options":
             yield from (name, *(option.strip() for option in value))
@@ -27,7 +94,7 @@ def content(question: Question) -> Iterator[str]:
 
 
 def as_text(value: Any) -> str:
-    """What a table does to a value, such as turning 7 into "7", is no edit."""
+    """A value as text to compare. What a spreadsheet does to it, such as turning 7 into "7", is no edit."""
     if value is None or value == []:
         return ""
     return value.replace("\r\n", "\n").strip() if isinstance(value, str) else json.dumps(value, sort_keys=True)

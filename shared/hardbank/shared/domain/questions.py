@@ -5,17 +5,15 @@ import math
 import re
 import string
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from hardbank.shared import limits
-from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.hashing import digest
 from hardbank.v1.question_pb2 import Clip, Mirror, Question
 
 LETTERS = string.ascii_uppercase
 MIRROR_SUFFIX = "_mirror"
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+\b", re.IGNORECASE)  # "Bb × bb" is not "bb × bb".
-_HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
+_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
 
 
 def key_index(question: Question | Mirror) -> int | None:
@@ -60,30 +58,6 @@ def grading_error(question: Question | Mirror) -> str | None:
     return None
 
 
-def assign_ids(questions: Sequence[Question], source: str) -> None:
-    """Gives each question an id and a row, and refuses a bank that cannot be stored.
-
-    A question that merely cannot be graded is admitted: a campaign gives it the verdict `invalid`.
-    """
-    if not questions:
-        raise InvalidInputError(f"{source}: the bank holds no questions", reason="EMPTY_BANK")
-    if len(questions) > limits.MAX_QUESTIONS:
-        raise InvalidInputError(f"{source}: a bank can hold {limits.MAX_QUESTIONS:,} questions", reason="TOO_LARGE")
-    rows: dict[str, int] = {}
-    for position, question in enumerate(questions, 1):
-        question.row = question.row or position
-        if cause := storage_error(question):
-            raise InvalidInputError(f"{source}, row {question.row}: {cause}", reason="BAD_QUESTION")
-        question.question_id = question.question_id or derived_id(question, rows)
-        if question.question_id in rows:
-            raise InvalidInputError(
-                f'{source}, row {question.row}: the id "{question.question_id}" is already used '
-                f"in row {rows[question.question_id]}",
-                reason="REPEATED_ID",
-            )
-        rows[question.question_id] = question.row
-
-
 def is_stretch(start: float, end: float) -> bool:
     return 0 <= start <= end < math.inf
 
@@ -110,18 +84,6 @@ def _is_json_object(text: str) -> bool:
         return isinstance(json.loads(text), dict)
     except (ValueError, RecursionError):
         return False
-
-
-def derived_id(question: Question, taken: Container[str]) -> str:
-    """Leaves the key out, so that correcting it keeps the id. Holds no digit, so it starts no sequence."""
-    texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
-    content = digest(question.video_id, question.clip, texts[0], texts[1:])
-    while (derived := "q-" + content[:12].translate(_HEX_TO_LETTERS)) in taken:
-        content = digest(content)
-    return derived
-
-
-_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
 
 
 def lettered(options: Sequence[str]) -> str:

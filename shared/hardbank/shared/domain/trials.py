@@ -1,7 +1,7 @@
 """What the services that plan, run and read an evaluation's trials agree on."""
 
+from hardbank.shared.domain.identity import keyed_hash
 from hardbank.shared.domain.questions import LETTERS
-from hardbank.shared.hashing import digest
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import Entry
@@ -17,10 +17,9 @@ def type_scenario(question: Question) -> str:
 def blank_trial(entry: Entry) -> Trial:
     """All that a trial says about its question, which must be free of defects."""
     question = entry.question
-    content = digest(question.question, question.options, question.answer, question.video_id, question.clip)
     return Trial(
         question_id=question.question_id,
-        content_hash=content[:32],
+        content_hash=keyed_hash(question)[:32],
         video_id=question.video_id,
         material_id=entry.material_id,
         option_count=len(question.options),

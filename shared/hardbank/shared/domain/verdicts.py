@@ -1,11 +1,34 @@
-"""Which verdicts keep a question, and what a verdict holds for."""
+"""Which verdicts keep a question, and how they are shown."""
 
-from hardbank.shared.hashing import digest
+from typing import NamedTuple
+
 from hardbank.v1 import verdict_pb2 as pb
-from hardbank.v1.verdict_pb2 import Entry, Verdict, VerdictKind
+from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
 
 KEPT = (pb.VERDICT_KIND_PASSED, pb.VERDICT_KIND_FLIP_SKIPPED)
 FILLS_THE_BANK = (*KEPT, pb.VERDICT_KIND_PENDING_REVIEW)  # No refill makes up for these.
+
+
+class Label(NamedTuple):
+    """How the terminal, the report and the console show a verdict."""
+
+    label: str
+    meaning: str
+    colour: str = "grey"
+    icon: str = "minus"
+
+
+# Of the verdicts that belong to no one gate. `gates.registry.VERDICT_LABELS` has them all.
+LABELS = {
+    "not_gated": Label("Not gated", "its task type is not gated", icon="ring"),
+    "invalid": Label("Invalid", "it cannot be graded", "red", "alert"),
+    "low_confidence": Label("Weak draft", "its draft failed its critique"),
+    "pending_review": Label("In review", "a person must decide", "orange", "person"),
+    "rejected": Label("Rejected", "a person rejected it", "red", "cross"),
+    "unanswered": Label("Unanswered", "the solver gave no answer"),
+    "undecided": Label("Undecided", "still open", "blue", "clock"),
+    "passed": Label("Kept", "kept: missed, and not by habit as far as tested", "green", "check"),
+}
 
 
 def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = None) -> Verdict:
@@ -15,9 +38,3 @@ def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = N
         verdict.CopyFrom(so_far)
     verdict.kind, verdict.reason, verdict.kept = kind, reason, kind in KEPT
     return verdict
-
-
-def question_hash(entry: Entry) -> str:
-    question = entry.question
-    asked = (question.question, question.options, question.answer, question.video_id, question.clip)
-    return digest(*asked, entry.material_id, entry.axis, question.mirror)

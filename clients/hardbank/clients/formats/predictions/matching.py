@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hardbank.clients.formats.banks import names
 from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
 from hardbank.clients.formats.containers.values import BadValueError
-from hardbank.shared.domain.questions import derived_id
+from hardbank.shared.domain.identity import derived_id
 from hardbank.v1.question_pb2 import Question
 
 

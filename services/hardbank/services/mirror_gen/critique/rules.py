@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 
 from hardbank.services.mirror_gen.critique.draft import Draft, Finding, words
 from hardbank.services.mirror_gen.critique.safety import safety
+from hardbank.shared.domain import mirrors
 from hardbank.shared.domain.axes import axis_words, swap_axis
-from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, overlaps, repeated_options
+from hardbank.shared.domain.questions import grading_error, key_index, key_text, overlaps, repeated_options
 from hardbank.v1.question_pb2 import Clip, Evidence
 
 _FIXABLE = 0.5
@@ -113,8 +114,8 @@ def _unsupported(part: Evidence, draft: Draft) -> Iterator[Finding]:
 def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
     mirror, original, axis = draft.question, draft.original, draft.axis
     assert original is not None and axis is not None
-    if not grading_error(mirror) and comparable(key_text(mirror)) == comparable(key_text(original)):
-        yield Finding(_FIXABLE, "its right answer is the same as the original's")
+    if mirrors.keeps_the_answer(original, mirror):
+        yield Finding(_FIXABLE, mirrors.SAME_ANSWER)
     poles = [[word.early for word in axis_words(each.question, axis)] for each in (original, mirror)]
     if words(mirror.question) == words(original.question) or (poles[0] and (poles[0] == poles[1] or not poles[1])):
         yield Finding(_FIXABLE, f"it does not turn the question round on {axis.name}")

@@ -4,22 +4,19 @@ Shards overlap: the next goes out while the last still has questions open, so a 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 
-from hardbank.services.orchestrator.campaign.shard_stream import Verdicts
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import reviews
-from hardbank.v1.agent_gate_pb2 import Shard
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 
 SHARD_SIZE = 200
 
 
 class Feeder:
-    def __init__(self, work: Work, on_verdicts: Callable[[Verdicts], None] = lambda _: None) -> None:
+    def __init__(self, work: Work, on_progress: Callable[[JudgeShardResponse], Awaitable[None]] | None = None) -> None:
         self._work = work
-        self._on_verdicts = on_verdicts
+        self._on_progress = on_progress
         self._sent = 0
         self._moved = asyncio.Event()
         self._fault: Exception | None = None
@@ -49,12 +46,11 @@ class Feeder:
     async def _judge(self, shard: Shard) -> None:
         try:
             async with aclosing(self._work.judge(self._work, shard)) as stream:
-                async for verdicts in stream:
-                    self._on_verdicts(verdicts)
-                    self._work.progress.done += len(verdicts)
+                async for response in stream:
+                    self._work.progress.done += len(response.verdicts)
                     self._moved.set()
-                    if held := [name for name, kind in verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW]:
-                        await reviews.hold(self._work, held)  # People can start while the round goes on.
+                    if self._on_progress:
+                        await self._on_progress(response)
         except Exception as error:
             self._fail(error)
         finally:

@@ -7,8 +7,9 @@ from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain.critiques import shortfall, urgency
+from hardbank.shared.domain.identity import question_hash
 from hardbank.shared.domain.questions import grading_error, repeated_options
-from hardbank.shared.domain.verdicts import decided, question_hash
+from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import HardenSettings
@@ -17,6 +18,7 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Critique, Entry, Verdict
 
 _EXAMPLES = 5
+_VIDEOS_NAMED = 20
 _NO_MATERIAL = Material()
 _HELD = {
     pb.CRITIQUE_RESULT_LOW_CONFIDENCE: pb.VERDICT_KIND_LOW_CONFIDENCE,
@@ -25,7 +27,7 @@ _HELD = {
 
 
 class Intake:
-    """Takes a bank's questions in order, and remembers what it saw."""
+    """Makes an entry of each of a bank's questions, in order, and gathers the warnings."""
 
     def __init__(self, settings: HardenSettings, materials: Mapping[str, Material], *, flips: bool = True) -> None:
         self.gated = 0
@@ -37,17 +39,21 @@ class Intake:
         self._axes = axis_table(settings)
         self._task_types: Counter[str] = Counter()
         self._first_defect = ""
-        self._notes: dict[str, dict[str, None]] = defaultdict(dict)
+        self._notes: dict[tuple[str, int], dict[str, None]] = defaultdict(dict)
 
     @property
     def full(self) -> bool:
         return 0 < self._settings.limit <= self.gated
 
     @property
+    def taken(self) -> int:
+        return self._task_types.total()
+
+    @property
     def has_video(self) -> bool:
         return any(self._materials.get(video_id, _NO_MATERIAL).has_video for video_id in self.videos)
 
-    def take(self, question: Question, position: int, number: int = 1, critique: Critique | None = None) -> Entry:
+    def take(self, question: Question, position: int = 0, number: int = 1, critique: Critique | None = None) -> Entry:
         material = self._materials.get(question.video_id, _NO_MATERIAL)
         entry = Entry(
             question=question,
@@ -63,15 +69,15 @@ class Intake:
         entry.verdict.CopyFrom(self._verdict(entry))
         return entry
 
-    def note(self, warning: str, example: str) -> None:
-        self._notes[warning][example] = None
+    def note(self, warning: str, example: str, most_examples: int = _EXAMPLES) -> None:
+        self._notes[warning, most_examples][example] = None
 
     def warnings(self) -> list[str]:
         absent = [name for name in self._settings.filter_task_types if name not in self._task_types]
         found = [f'No question has the task type "{name}". {suggestion(name, self._task_types)}' for name in absent]
         return found + [
-            f"{warning} ({len(examples):,}): {some(examples, 20 if warning.startswith('Videos') else _EXAMPLES)}."
-            for warning, examples in self._notes.items()
+            f"{warning} ({len(examples):,}): {some(examples, most)}."
+            for (warning, most), examples in self._notes.items()
         ]
 
     def require_work(self) -> None:
@@ -105,18 +111,18 @@ class Intake:
             self._first_defect = self._first_defect or reason
             self.note("Invalid questions, which are left out", f"row {question.row} ({fault})")
             return decided(pb.VERDICT_KIND_INVALID, reason)
-        self._look_over(entry)
+        self._note_problems(entry)
         return decided(pb.VERDICT_KIND_UNDECIDED, "It has not been through the gates yet.")
 
-    def _look_over(self, entry: Entry) -> None:
+    def _note_problems(self, entry: Entry) -> None:
         question = entry.question
         self.to_ask.append(question.question_id)
         if question.video_id:
             self.videos.add(question.video_id)
             if entry.material_problem:
-                self.note("Videos that cannot be used", entry.material_problem)
+                self.note("Videos that cannot be used", entry.material_problem, _VIDEOS_NAMED)
             elif self._materials and not entry.material_id:
-                self.note("Videos that the materials do not cover", question.video_id)
+                self.note("Videos that the materials do not cover", question.video_id, _VIDEOS_NAMED)
         if repeated_options(question.options):
             self.note("Questions that repeat a distractor", question.question_id)
         if not self._flips:

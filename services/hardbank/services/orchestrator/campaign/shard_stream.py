@@ -1,7 +1,7 @@
 """One shard's stream to AgentGate."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +10,7 @@ import grpc
 from google.protobuf.duration_pb2 import Duration
 
 from hardbank.shared.rpc.peers import Peers
-from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
-from hardbank.v1.verdict_pb2 import VerdictKind
-
-Verdicts = Mapping[str, VerdictKind.ValueType]
+from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, JudgeShardResponse, Shard
 
 _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
@@ -28,13 +25,13 @@ class Heartbeat:
 
 async def judge(
     peers: Peers, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None = None
-) -> AsyncGenerator[Verdicts, None]:
+) -> AsyncGenerator[JudgeShardResponse, None]:
     """Yields the verdicts as they are stored. After `stopping`, it ends with the calls that were in flight."""
     call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS)
     commands = asyncio.create_task(_command(call, shard, stopping, heartbeat))
     try:
         async for response in call:
-            yield response.verdicts
+            yield response
     finally:
         commands.cancel()
         call.cancel()

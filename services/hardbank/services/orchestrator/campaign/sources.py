@@ -1,6 +1,7 @@
-"""What a campaign reads from the other services, and how it names itself to them."""
+"""What a campaign reads from the other services, and the shards and commissions that it sends them."""
 
 from collections.abc import AsyncIterator, Sequence
+from typing import Any
 
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
@@ -10,7 +11,7 @@ from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Ma
 from hardbank.v1.mirror_gen_pb2 import Commission
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry
-from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListQuestionsRequest
+from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
 
 
 async def bank_questions(peers: Peers, bank_id: str) -> AsyncIterator[Question]:
@@ -45,36 +46,32 @@ def commission(campaign: Campaign) -> Commission:
     )
 
 
-def shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
-    spec = campaign.harden
-    return Shard(
-        campaign_id=campaign.campaign_id,
-        entries=entries,
+def shard(campaign: Campaign, entries: Sequence[Entry] = (), *, holdout: bool = False) -> Shard:
+    """The entries with the campaign's solver and gate settings, or with its held-out solver."""
+    spec, made = campaign.harden, Shard(campaign_id=campaign.campaign_id, entries=entries, limits=campaign.limits)
+    if campaign.HasField("evaluate"):
+        made.MergeFrom(Shard(solver=campaign.evaluate.solver, solver_info=campaign.solver, fresh=True))
+        made.max_steps = campaign.evaluate.agent_max_steps
+        return made
+    made.max_steps, made.fresh, made.give_up = spec.settings.agent_max_steps, spec.fresh, campaign.give_up
+    if holdout:
+        made.MergeFrom(Shard(solver=spec.holdout, solver_info=campaign.holdout, holdout=True))
+        return made
+    gates = Shard(
         solver=spec.solver,
         solver_info=campaign.solver,
-        max_steps=spec.settings.agent_max_steps,
-        limits=campaign.limits,
         commission=commission(campaign),
-        fresh=spec.fresh,
         count_no_answer_as_wrong=spec.settings.count_no_answer_as_wrong,
-        give_up=campaign.give_up,
         thresholds=spec.settings.thresholds,
         panel=[Participant(spec=model, info=info) for model, info in zip(spec.panel, campaign.panel, strict=True)],
         panel_rule=spec.settings.panel_rule,
         checker=Participant(spec=spec.checker, info=campaign.checker) if campaign.HasField("checker") else None,
     )
+    made.MergeFrom(gates)
+    return made
 
 
-def holdout_shard(campaign: Campaign, entries: Sequence[Entry]) -> Shard:
-    spec = campaign.harden
-    return Shard(
-        campaign_id=campaign.campaign_id,
-        entries=entries,
-        solver=spec.holdout,
-        solver_info=campaign.holdout,
-        max_steps=spec.settings.agent_max_steps,
-        limits=campaign.limits,
-        fresh=spec.fresh,
-        give_up=campaign.give_up,
-        holdout=True,
-    )
+async def entries(peers: Peers, campaign: Campaign, **filters: Any) -> list[Entry]:
+    """`filters` are those of ListEntriesRequest."""
+    listing = pages(peers.verdict_store.ListEntries, ListEntriesRequest(campaign_id=campaign.campaign_id, **filters))
+    return [entry async for page in listing for entry in page.entries]

@@ -1,14 +1,11 @@
 """Turns a request into an evaluation campaign, and refuses one that cannot work before it costs a call."""
 
-import secrets
 from collections import Counter
 
-from hardbank.services.orchestrator.campaign import settings, sources
-from hardbank.services.orchestrator.campaign.admission import REPLAYED_AT_ONCE, require_a_prediction, require_materials
+from hardbank.services.orchestrator.campaign import admission, settings, sources
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.shared import limits, names
-from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.domain.trials import type_scenario
 from hardbank.shared.errors import InvalidInputError
@@ -19,34 +16,15 @@ from hardbank.v1.comparison_pb2 import DescribeAnalystRequest
 from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL, EvaluateSpec
 from hardbank.v1.model_pb2 import CallLimits, Preflight
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
-from hardbank.v1.verdict_store_pb2 import GetBankRequest
 
 
 async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> Campaign:
-    campaign = Campaign(
-        campaign_id="c-" + secrets.token_hex(6),
-        evaluate=_completed(asked),
-        limits=with_defaults(call_limits),
-        hardbank_version=names.hardbank_version(),
-        material_set_id=asked.material_set_id,
-    )
-    spec = campaign.evaluate
-    campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=spec.bank_id))).bank)
+    campaign = await admission.new_campaign(peers, Campaign(evaluate=_completed(asked)), call_limits)
     intake = await _settle_plan(peers, campaign)
-    await peers.comparison.DescribeAnalyst(DescribeAnalystRequest(analyst=spec.analyst))
+    await peers.comparison.DescribeAnalyst(DescribeAnalystRequest(analyst=campaign.evaluate.analyst))
     await describe_solver(peers, campaign, None)
-    require_materials(campaign, intake, spec.material_set_id)
-    settings.require_prices(campaign)
-    if campaign.solver.predictions_id:
-        campaign.limits.concurrency = call_limits.concurrency or REPLAYED_AT_ONCE
-        await require_a_prediction(peers, campaign.solver.predictions_id, intake.to_ask)
-    if campaign.solver.metered:
-        preflight = Preflight(
-            campaign_id=campaign.campaign_id,
-            has_video=intake.has_video,
-            has_materials=bool(spec.material_set_id),
-            limits=campaign.limits,
-        )
+    await admission.require_inputs(peers, campaign, intake)
+    if preflight := admission.prepare_calls(campaign, intake, call_limits):
         await describe_solver(peers, campaign, preflight)
     return campaign
 
@@ -63,8 +41,6 @@ def _completed(asked: EvaluateSpec) -> EvaluateSpec:
         spec.line or LINE_OFFICIAL,
         spec.solver.spec or LOCAL,
     )
-    if not spec.bank_id:
-        raise InvalidInputError("evaluate.bank_id is required; UploadBank returns one", reason="BAD_SETTING")
     if not (0 < len(spec.target) <= limits.MAX_ID_LENGTH and spec.target.isprintable()):
         raise InvalidInputError(
             f"the target needs a name of 1 to {limits.MAX_ID_LENGTH} printable characters", reason="BAD_SETTING"
@@ -83,7 +59,7 @@ async def _settle_plan(peers: Peers, campaign: Campaign) -> Intake:
     sizes: Counter[str] = Counter()
     task_types = set()
     async for question in sources.bank_questions(peers, spec.bank_id):
-        if intake.take(question, 0).verdict.kind == VERDICT_KIND_UNDECIDED:
+        if intake.take(question).verdict.kind == VERDICT_KIND_UNDECIDED:
             sizes.update(scenarios.of(question))
             task_types.add(type_scenario(question))
     if not intake.gated:

@@ -8,7 +8,7 @@ from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.services.orchestrator.campaign import lifecycle, sources
+from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events, plans
@@ -23,11 +23,11 @@ from hardbank.shared.rpc.paging import pages
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.evaluation_pb2 import PlanEntry
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, ListTrialsRequest
 
-_ENTRIES_PER_CALL = 500
 _CLOCK_SECONDS = 30  # The wall clock is read again this often, since the machine may have slept.
 _LATE_SECONDS = 300
 
@@ -39,19 +39,17 @@ async def check(work: Work) -> Event:
     campaign, spec = work.campaign, work.campaign.evaluate
     intake, scenarios = await open_intake(work.peers, spec), plans.Scenarios(spec.plan)
     planned = set(campaign.evaluation.scenario_sizes)
-    work.progress.total = campaign.input_bank.question_count
-    entries: list[Entry] = []
-    async for question in sources.bank_questions(work.peers, spec.bank_id):
-        if (within := scenarios.of(question) & planned) or grading_error(question):
-            entries.append(entry := intake.take(question, work.progress.done))
-            if entry.verdict.kind == VERDICT_KIND_UNDECIDED:
-                reason = f"It is row {question.row} of the bank, and is evaluated in: {', '.join(sorted(within))}."
-                entry.verdict.CopyFrom(decided(VERDICT_KIND_NOT_GATED, reason))
-        work.progress.done += 1
-        if len(entries) == _ENTRIES_PER_CALL:
-            await work.add_entries(entries)
-            entries = []
-    await work.add_entries(entries)
+
+    async def take(question: Question) -> Entry | None:
+        if not ((within := scenarios.of(question) & planned) or grading_error(question)):
+            return None
+        entry = intake.take(question)
+        if entry.verdict.kind == VERDICT_KIND_UNDECIDED:
+            reason = f"It is row {question.row} of the bank, and is evaluated in: {', '.join(sorted(within))}."
+            entry.verdict.CopyFrom(decided(VERDICT_KIND_NOT_GATED, reason))
+        return entry
+
+    await entries.from_bank(work, take)
     work.note.say(f"The plan covers {names.counted(len(intake.to_ask), 'question')} that can be graded.")
     return partial(events.checked, warnings=intake.warnings())
 
@@ -93,7 +91,7 @@ def _offset(campaign: Campaign) -> int:
 
 
 async def _shards(work: Work, due: dict[int, PlanEntry], done: Done) -> AsyncIterator[Shard]:
-    shard, weight = _empty_shard(work.campaign), 0
+    shard, weight = sources.shard(work.campaign), 0
     async for entry, trial in _trials(work, due):
         if (trial.plan_entry, trial.repeat, trial.question_id) in done:
             continue
@@ -102,7 +100,7 @@ async def _shards(work: Work, due: dict[int, PlanEntry], done: Done) -> AsyncIte
         weight += entry.ByteSize()
         if len(shard.entries) == SHARD_SIZE or weight >= MESSAGE_BUDGET:
             yield shard
-            shard, weight = _empty_shard(work.campaign), 0
+            shard, weight = sources.shard(work.campaign), 0
     if shard.entries:
         yield shard
 
@@ -120,14 +118,3 @@ async def _trials(work: Work, due: dict[int, PlanEntry]) -> AsyncIterator[tuple[
                         trial = blank_trial(entry)
                         trial.plan_entry, trial.repeat, trial.scenario = at, repeat, planned.scenario
                         yield entry, trial
-
-
-def _empty_shard(campaign: Campaign) -> Shard:
-    return Shard(
-        campaign_id=campaign.campaign_id,
-        solver=campaign.evaluate.solver,
-        solver_info=campaign.solver,
-        max_steps=campaign.evaluate.agent_max_steps,
-        limits=campaign.limits,
-        fresh=True,
-    )

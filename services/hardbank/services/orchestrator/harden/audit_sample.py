@@ -1,8 +1,11 @@
 """A random sample of the kept questions goes to people, so that the bank's error rate is measured."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
+from hardbank.services.orchestrator.campaign import sources
+from hardbank.services.orchestrator.harden import reviews
 from hardbank.shared.domain.statistics import rate
 from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.hashing import digest
@@ -13,11 +16,9 @@ from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import AuditResult
 from hardbank.v1.gates_pb2 import PRESET_STRICT
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 
 _DEFAULT_SIZE = 30
 _DEFAULT_SHARE = 0.1
-_PER_CALL = 100
 _ROUNDS_ARE_OVER = (campaign_pb2.CAMPAIGN_STATE_COMPLETED, campaign_pb2.CAMPAIGN_STATE_WAITING_FOR_REVIEW)
 _REASON = "It was kept, and was drawn at random to measure the bank's error rate."
 
@@ -39,35 +40,20 @@ async def draw_at_the_end(peers: Peers, campaign: Campaign, event: Callable[[Cam
 
 async def _draw(peers: Peers, campaign: Campaign) -> None:
     """Safe to repeat: the draw is fixed by the campaign's id, and a sample that is full is left as it is."""
-    listing = pages(peers.verdict_store.ListEntries, ListEntriesRequest(campaign_id=campaign.campaign_id))
     kept = [
-        entry.question.question_id async for page in listing for entry in page.entries if entry.verdict.kind in KEPT
+        entry.question.question_id for entry in await sources.entries(peers, campaign) if entry.verdict.kind in KEPT
     ]
     size = campaign.harden.settings.audit_sample or min(_DEFAULT_SIZE, math.ceil(len(kept) * _DEFAULT_SHARE))
     if (await result(peers, campaign)).asked >= min(size, len(kept)):
         return
     drawn = sorted(kept, key=lambda question_id: digest(campaign.campaign_id, question_id))[:size]
-    for start in range(0, len(drawn), _PER_CALL):
-        await peers.review.BatchCreateReviews(_requests(campaign, drawn[start : start + _PER_CALL]))
+    asked = partial(pb.CreateReviewRequest, reason=_REASON, purpose=pb.REVIEW_PURPOSE_AUDIT, sampled=True)
+    await reviews.create(peers, [asked(campaign_id=campaign.campaign_id, question_id=each) for each in drawn])
 
 
 async def result(peers: Peers, campaign: Campaign) -> AuditResult:
-    """A question that was rejected or edited counts as an error. An audit that a person asked for is not random."""
+    """The sample's error rate. A question that was rejected or edited counts as an error."""
     request = pb.ListReviewsRequest(campaign_id=campaign.campaign_id, purpose=pb.REVIEW_PURPOSE_AUDIT)
-    drawn = [
-        each
-        async for page in pages(peers.review.ListReviews, request)
-        for each in page.reviews
-        if each.reason == _REASON
-    ]
+    drawn = [each async for page in pages(peers.review.ListReviews, request) for each in page.reviews if each.sampled]
     errors = [each.decision.action != pb.REVIEW_ACTION_APPROVE for each in drawn if each.HasField("decision")]
     return AuditResult(asked=len(drawn), error_rate=rate(errors))
-
-
-def _requests(campaign: Campaign, question_ids: Sequence[str]) -> pb.BatchCreateReviewsRequest:
-    batch = pb.BatchCreateReviewsRequest()
-    for question_id in question_ids:
-        batch.requests.add(
-            campaign_id=campaign.campaign_id, question_id=question_id, reason=_REASON, purpose=pb.REVIEW_PURPOSE_AUDIT
-        )
-    return batch

@@ -1,13 +1,12 @@
 """What a campaign would use, worked out from a sample of its real prompts and with no call to a model."""
 
-from collections.abc import Iterable
-
 from hardbank.services.orchestrator.campaign import sources
-from hardbank.services.orchestrator.campaign.admission import Survey, survey
+from hardbank.services.orchestrator.harden.admission import Validated, validate
 from hardbank.services.orchestrator.harden.stages.caption import clips_to_caption
 from hardbank.shared.calls.spending import scaled, together
 from hardbank.shared.domain.campaigns import models_of
-from hardbank.shared.domain.thresholds import most_tries
+from hardbank.shared.gates.gate import MISSED, Workload
+from hardbank.shared.gates.registry import GATES
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import ForecastShardRequest, ForecastShardResponse
 from hardbank.v1.campaign_pb2 import HardenSpec
@@ -17,7 +16,6 @@ from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry
 
-_MISSED = 0.5
 _ASSUMPTIONS = (
     "The solver misses half of the questions, and half of each refill survives.",
     "The agent takes five steps a question, and a draft needs one revision in two.",
@@ -28,9 +26,9 @@ _ASSUMPTIONS = (
 
 
 async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
-    found = await survey(peers, spec, CallLimits())
+    found = await validate(peers, spec, CallLimits())
     campaign, sample, questions = found.campaign, found.sample, len(found.intake.to_ask)
-    rules = campaign.harden.settings.thresholds
+    spec = campaign.harden
 
     async def forecast(model: ModelSpec, info: ModelInfo, *, blind: bool = False) -> ForecastShardResponse:
         entries = [Entry(question=_without_video(entry.question)) for entry in sample] if blind else sample
@@ -41,56 +39,35 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
 
     panel = list(zip((spec.solver, *spec.panel), (campaign.solver, *campaign.panel), strict=True))
     sampled = [await forecast(*member) for member in panel]
+    checker = await forecast(spec.checker, campaign.checker, blind=True) if campaign.checker.metered else None
     unasked = 1 - sampled[0].reusable / len(sample)
-
-    def times(each: Iterable[ForecastShardResponse], race: Race, likely: float, most: float) -> Forecast:
-        """A race takes about as many tries as it takes to win it."""
-        one_try = together(response.forecast for response in each)
-        return scaled(one_try, race.right * likely / len(sample), most_tries(race) * most / len(sample))
-
-    def asks(likely: float, most: float) -> Forecast:
-        return times(sampled, rules.cheat, likely, most)
-
-    parts = {}
-    if campaign.HasField("captioner"):
-        clips = len(
-            clips_to_caption(await sources.materials_by_video(peers, spec.material_set_id), found.intake.videos)
-        )
-        parts["captions"] = scaled(found.per_caption, clips, clips)
-    # Where refills run, the calls below that are made for each question are made for the new ones too.
-    likely_new, most_new = (
-        _new_questions(found) if spec.material_set_id and not campaign.solver.predictions_id else (0, 0)
+    refills = bool(spec.material_set_id) and not campaign.solver.predictions_id
+    likely_new, most_new = _new_questions(found) if refills else (0, 0)
+    workload = Workload(
+        campaign,
+        sample,
+        questions,
+        unasked,
+        likely=questions * unasked + likely_new,
+        most=questions + most_new,
+        solvers=together(each.forecast for each in sampled),
+        blind_solvers=together([(await forecast(*member, blind=True)).forecast for member in panel]),
+        checker=checker.forecast if checker else Forecast(),
+        per_draft=found.per_draft,
     )
-    likely_all, most_all = questions * unasked + likely_new, questions + most_new
-    if rules.HasField("blind"):
-        parts["blind gate"] = times(
-            [await forecast(*member, blind=True) for member in panel], rules.blind, likely_all * 0.7, most_all
-        )
-    parts["first round"] = asks(questions * unasked, questions * unasked)
-    if not campaign.solver.predictions_id:
-        per_question = questions / len(sample)
-        flippable = [entry for entry in sample if entry.HasField("axis")]
-        brought = per_question * sum(entry.question.HasField("mirror") for entry in flippable)
-        written = per_question * sum(bool(e.material_id) and not e.question.HasField("mirror") for e in flippable)
-        parts["mirrors"] = together(
-            [
-                asks((brought + written) * _MISSED * unasked, brought + written),
-                scaled(found.per_draft, written * _MISSED * unasked, written),
-            ]
-        )
-        if spec.material_set_id:
-            likely, most = likely_new, most_new
-            # Each is written and asked, and may get a mirror that is written and asked in its turn.
-            parts["refills"] = together(
-                [asks(likely * 1.25, most * 2), scaled(found.per_draft, likely * 1.25, most * 2)]
-            )
-    if campaign.checker.metered:
-        checks = [await forecast(campaign.harden.checker, campaign.checker, blind=True)]
-        parts["key check"] = times(checks, rules.key, likely_all * _MISSED, 2 * most_all)
+    parts: dict[str, Forecast] = {}
+    if campaign.HasField("captioner"):
+        clips = clips_to_caption(await sources.materials_by_video(peers, spec.material_set_id), found.intake.videos)
+        parts["captions"] = scaled(found.per_caption, len(clips), len(clips))
+    for gate in GATES:
+        parts |= gate.forecast(workload)
+    if refills:  # Each is written and asked, and may get a mirror that is written and asked in its turn.
+        counts = likely_new * 1.25, most_new * 2
+        asking = workload.asking(workload.solvers, spec.settings.thresholds.cheat, *counts)
+        parts["refills"] = together([asking, scaled(found.per_draft, *counts)])
     if campaign.HasField("holdout"):
-        parts["holdout"] = times(
-            [await forecast(spec.holdout, campaign.holdout)], Race(right=1, wrong=1), likely_all, most_all
-        )
+        one_try = (await forecast(spec.holdout, campaign.holdout)).forecast
+        parts["holdout"] = workload.asking(one_try, Race(right=1, wrong=1), workload.likely, workload.most)
     response = EstimateCampaignResponse(
         questions=questions,
         reusable=round(questions * (1 - unasked)),
@@ -104,12 +81,12 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
     return response
 
 
-def _new_questions(found: Survey) -> tuple[float, float]:
+def _new_questions(found: Validated) -> tuple[float, float]:
     """How many all the refills are likely to write, and the most that they can."""
     settings = found.campaign.harden.settings
     target, refills = settings.target_size or found.intake.gated, settings.max_rounds - 1
-    deficit = max(target - len(found.intake.to_ask) * _MISSED, 0)
-    return deficit * (1 - (1 - _MISSED) ** refills) / _MISSED, target * refills
+    deficit = max(target - len(found.intake.to_ask) * MISSED, 0)
+    return deficit * (1 - (1 - MISSED) ** refills) / MISSED, target * refills
 
 
 def _without_video(question: Question) -> Question:

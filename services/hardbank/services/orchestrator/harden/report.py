@@ -1,12 +1,12 @@
-"""A campaign's figures, as a pure function of its tally."""
+"""A hardening campaign's figures, checks and caveats, as a pure function of its tally."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from hardbank.services.orchestrator.harden import caveats
 from hardbank.shared import names
 from hardbank.shared.calls.spending import total
 from hardbank.shared.domain.verdicts import FILLS_THE_BANK
+from hardbank.shared.gates.registry import GATES
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import AuditResult
 from hardbank.v1.report_pb2 import Funnel, Report
@@ -34,9 +34,37 @@ def build_report(
         spend_by_role=tally.spend,
         audit=audit,
     )
-    report.checks.extend(caveats.checks(campaign, report))
-    report.caveats.extend(caveats.caveats(campaign, report))
+    for gate in GATES:
+        report.checks.extend(gate.checks(report))
+        report.caveats.extend(gate.caveats(report))
+    report.checks.extend(_other_checks(report))
+    report.caveats.extend(_other_caveats(report))
     return report
+
+
+def _other_checks(report: Report) -> Iterator[str]:
+    campaign = report.campaign
+    if campaign.HasField("holdout_result"):
+        yield f"Hardness, by {campaign.holdout.name}, which took no part."
+    if decided := report.audit.error_rate.count:
+        yield f"A random sample of {decided:,} kept questions, by people."
+    if campaign.HasField("findings"):
+        yield "Shortcuts that need no understanding, before and after."
+
+
+def _other_caveats(report: Report) -> Iterator[str]:
+    campaign, audit = report.campaign, report.audit
+    if not campaign.HasField("holdout_result"):
+        yield (
+            "The solver that filtered this bank scores low on it by construction. Only a solver that took no part can "
+            "show that the bank is hard, and none was run."
+        )
+    if campaign.harden.settings.keep_ungated and (copied := report.overall.verdicts["not_gated"]):
+        yield f"{copied:,} questions of other task types were copied in unchecked."
+    if not audit.asked:
+        yield "No person has looked at a sample of the kept questions."
+    if waiting := audit.asked - audit.error_rate.count:
+        yield f"{waiting:,} of the audit sample's {audit.asked:,} questions still wait for a person."
 
 
 def funnel(cells: Iterable[TallyCell]) -> Funnel:

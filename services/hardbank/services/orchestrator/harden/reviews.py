@@ -1,34 +1,33 @@
 """Joins a campaign to Review: asks about every question that is pending_review, and applies what people decided."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from hardbank.services.orchestrator.campaign import sources
+from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden.revisions import revised
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.reviews import DONE, MAX_BATCH, describe_decision
 from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLING
 from hardbank.v1.decision_pb2 import DECISION_KIND_HUMAN_REVIEW, DECISION_KIND_ROUTE, Decision
 from hardbank.v1.review_pb2 import ReviewDecision
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
-from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListEntriesRequest, ReviseEntriesRequest, Revision
-
-if TYPE_CHECKING:
-    from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ReviseEntriesRequest, Revision
 
 _ENTRIES_PER_CALL = 500
 
 
-async def settle(work: "Work") -> bool:
+async def settle(work: Work) -> bool:
     """Says whether a decision sent any question back to the gates. No shard may be out meanwhile."""
     if work.campaign.state == CAMPAIGN_STATE_CANCELLING:  # Its requests were withdrawn, and must not come back.
         return False
     flagged = await _asked_about(work, pb.REVIEW_PURPOSE_FLAG, pb.REVIEW_STATE_DECIDED)
     changed = await apply_decisions(work, [await _entry(work, question_id) for question_id in sorted(flagged)])
-    while pending := await _pending(work):
+    while pending := await sources.entries(work.peers, work.campaign, verdict=VERDICT_KIND_PENDING_REVIEW):
         applied = await apply_decisions(work, pending)
         changed += applied
         if not applied:
@@ -39,7 +38,7 @@ async def settle(work: "Work") -> bool:
     return any(entry.verdict.kind == VERDICT_KIND_UNDECIDED for entry in changed)
 
 
-async def hold(work: "Work", question_ids: Sequence[str]) -> bool:
+async def hold(work: Work, question_ids: Sequence[str]) -> bool:
     """Files a request for each, from its verdict. False when one of them turns out to be decided already."""
     requests = (
         pb.CreateReviewRequest(
@@ -47,20 +46,20 @@ async def hold(work: "Work", question_ids: Sequence[str]) -> bool:
         )
         for question_id in question_ids
     )
-    return all(review.state == pb.REVIEW_STATE_OPEN for review in await file(work, list(requests)))
+    return all(review.state == pb.REVIEW_STATE_OPEN for review in await create(work.peers, list(requests)))
 
 
-async def file(work: "Work", requests: Sequence[pb.CreateReviewRequest]) -> list[pb.Review]:
-    """Safe to repeat, for holds and audits."""
+async def create(peers: Peers, requests: Sequence[pb.CreateReviewRequest]) -> list[pb.Review]:
+    """Files the requests. For holds and audits, that is safe to repeat."""
     reviews = []
     for chunk in chunks(requests, MAX_BATCH):
         asked = pb.BatchCreateReviewsRequest(requests=chunk)
-        filed = await work.peers.review.BatchCreateReviews(asked)
+        filed = await peers.review.BatchCreateReviews(asked)
         reviews += [response.review for response in filed.responses]
     return reviews
 
 
-async def apply_decisions(work: "Work", entries: Sequence[Entry]) -> list[Entry]:
+async def apply_decisions(work: Work, entries: Sequence[Entry]) -> list[Entry]:
     """Applies the decisions that stand for these entries' hashes, wherever they were made. Gives what changed."""
     changed: list[Entry] = []
     for chunk in chunks(entries, _ENTRIES_PER_CALL):
@@ -75,19 +74,19 @@ async def apply_decisions(work: "Work", entries: Sequence[Entry]) -> list[Entry]
     return changed
 
 
-async def _revisions(work: "Work", entries: Sequence[Entry]) -> list[Revision]:
+async def _revisions(work: Work, entries: Sequence[Entry]) -> list[Revision]:
     if not entries:
         return []
     request = pb.FindStandingDecisionsRequest(question_hashes=[entry.question_hash for entry in entries])
     standing = {each.question_hash: each for each in (await work.peers.review.FindStandingDecisions(request)).decisions}
     return [
-        Revision(before=entry, after=after, decisions=_explained(work, after, decision))
+        Revision(before=entry, after=after, decisions=_explain(work, after, decision))
         for entry in entries
         if (decision := standing.get(entry.question_hash)) and (after := revised(work.campaign, entry, decision))
     ]
 
 
-def _explained(work: "Work", after: Entry, decision: ReviewDecision) -> list[Decision]:
+def _explain(work: Work, after: Entry, decision: ReviewDecision) -> list[Decision]:
     """A decision that was made elsewhere has no human_review span in this trace yet."""
     trail: list[Decision] = []
     campaign_id, verdict = work.campaign.campaign_id, names.VERDICTS[after.verdict.kind]
@@ -105,17 +104,12 @@ def _explained(work: "Work", after: Entry, decision: ReviewDecision) -> list[Dec
     return trail
 
 
-async def _pending(work: "Work") -> list[Entry]:
-    request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_PENDING_REVIEW)
-    return [entry async for page in pages(work.peers.verdict_store.ListEntries, request) for entry in page.entries]
-
-
-async def _entry(work: "Work", question_id: str) -> Entry:
+async def _entry(work: Work, question_id: str) -> Entry:
     request = GetEntryRequest(campaign_id=work.campaign.campaign_id, question_id=question_id)
     return (await work.peers.verdict_store.GetEntry(request)).entry
 
 
-async def _asked_about(work: "Work", purpose: pb.ReviewPurpose.ValueType, state: pb.ReviewState.ValueType) -> set[str]:
+async def _asked_about(work: Work, purpose: pb.ReviewPurpose.ValueType, state: pb.ReviewState.ValueType) -> set[str]:
     request = pb.ListReviewsRequest(campaign_id=work.campaign.campaign_id, purpose=purpose, state=state)
     listing = pages(work.peers.review.ListReviews, request)
     return {review.entry.question.question_id async for page in listing for review in page.reviews}

@@ -1,8 +1,9 @@
 """What a person's decision makes of a question and its verdict."""
 
 from hardbank.services.orchestrator.campaign.settings import axis_table
+from hardbank.shared.domain.identity import question_hash, shown
 from hardbank.shared.domain.reviews import describe_decision
-from hardbank.shared.domain.verdicts import decided, question_hash
+from hardbank.shared.domain.verdicts import decided
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.review_pb2 import REVIEW_ACTION_APPROVE, REVIEW_ACTION_REJECT, ReviewDecision
@@ -61,11 +62,10 @@ def _edit(campaign: Campaign, entry: Entry, decision: ReviewDecision) -> None:
 
 
 def _modified(campaign: Campaign, before: Entry, after: Entry, decision: ReviewDecision) -> Verdict:
-    old, new = before.question, after.question
     if before.verdict.kind == pb.VERDICT_KIND_NOT_GATED:
         return before.verdict
     recorded = any(solver.predictions_id for solver in (campaign.solver, *campaign.panel))
-    if recorded and (old.question, old.options) != (new.question, new.options):
+    if recorded and shown(before.question) != shown(after.question):
         return decided(
             pb.VERDICT_KIND_UNANSWERED,
             f"{describe_decision(decision)} A recorded solver cannot answer the new version.",

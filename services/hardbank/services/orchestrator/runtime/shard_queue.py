@@ -14,7 +14,7 @@ from typing import Any
 from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.orchestrator.campaign import lifecycle, shard_stream
-from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat, Verdicts
+from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
@@ -22,7 +22,7 @@ from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours, rebuilt
 from hardbank.shared.telemetry.context import restored, saved_context
-from hardbank.v1.agent_gate_pb2 import Shard
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ QUEUE = "shards"
 _POLL_SECONDS = 0.25
 _TETHER = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
 _VERDICTS = "verdicts"
+_SCORES = "scores"
 _DECLINED = "declined"
 _FAILURE = "failure"
 
@@ -66,7 +67,7 @@ class ShardQueue:
         for stopping in self.working.values():
             stopping.set()
 
-    async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[Verdicts, None]:
+    async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
         """Yields the verdicts as the replica that took the shard tells of them."""
         told: set[str] = set()
         outcome: dict[str, Any] = {_DECLINED: True}
@@ -80,9 +81,10 @@ class ShardQueue:
                 news = ended.get(_VERDICTS) if ended else await DBOS.get_event_async(workflow_id, _VERDICTS, 0)
                 if fresh := {name: kind for name, kind in (news or {}).items() if name not in told}:
                     told.update(fresh)
-                    yield fresh
+                    yield JudgeShardResponse(verdicts=fresh)
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
+            yield JudgeShardResponse(scores=outcome.get(_SCORES))
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])
         if len(told) < len(shard.entries):
@@ -103,6 +105,7 @@ class ShardQueue:
     ) -> dict[str, Any]:
         """Failures come back as values: DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
+        scores: dict[str, int] = {}
         heartbeat = Heartbeat(self._tether_seconds)
         attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
@@ -110,7 +113,8 @@ class ShardQueue:
                 with restored(metadata):
                     async with aclosing(shard_stream.judge(self._peers, shard, stopping, heartbeat)) as stream:
                         async for more in stream:
-                            verdicts.update(more)
+                            verdicts.update(more.verdicts)
+                            scores.update(more.scores)
             if len(verdicts) < len(shard.entries) and not await self._is_called_off(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
@@ -120,7 +124,7 @@ class ShardQueue:
             return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
         finally:
             attendant.cancel()
-        return {_VERDICTS: verdicts}
+        return {_VERDICTS: verdicts, _SCORES: scores}
 
     async def _attend(
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat

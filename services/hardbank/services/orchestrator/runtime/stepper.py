@@ -9,7 +9,8 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator.campaign import lifecycle, upgrade
+from hardbank.services.orchestrator import upgrade
+from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.campaign.lifecycle import if_current_run, label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure

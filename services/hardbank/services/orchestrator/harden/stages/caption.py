@@ -6,9 +6,10 @@ from functools import partial
 
 import grpc
 
-from hardbank.services.orchestrator.campaign import admission, lifecycle, sources
+from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.intake import some
 from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.harden import admission
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks

@@ -1,12 +1,16 @@
 """The stage that rebuilds the final bank from the stored verdicts."""
 
+import asyncio
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import report, reviews
-from hardbank.services.orchestrator.harden.stages.assess import assessed
+from hardbank.services.orchestrator.harden import findings, holdout, report, reviews
 from hardbank.services.orchestrator.store import Event
+from hardbank.shared.domain.questions import grading_error
+from hardbank.shared.domain.verdicts import KEPT
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.verdict_store_pb2 import PublishBankRequest
 
 
@@ -26,4 +30,24 @@ async def run(work: Work) -> Event:
     )
     overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
     event = partial(lifecycle.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
-    return event if overall.verdicts["undecided"] else await assessed(work, event)
+    return event if overall.verdicts["undecided"] else await _assess(work, event)
+
+
+async def _assess(work: Work, then: Event) -> Event:
+    """Measures the bank's shortcuts, its mix and the holdout's accuracy. The event stores them before `then`."""
+    entries = await sources.entries(work.peers, work.campaign)
+    gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
+    before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not grading_error(entry.question)]
+    after = [entry for entry in entries if entry.verdict.kind in KEPT]
+    held = None
+    if work.campaign.HasField("holdout") and (held := await holdout.measure(work, before, after)) is None:
+        return lifecycle.stop_if_asked
+    found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
+
+    def event(campaign: Campaign) -> None:
+        campaign.findings.CopyFrom(found)
+        if held is not None:
+            campaign.holdout_result.CopyFrom(held)
+        then(campaign)
+
+    return event

@@ -6,15 +6,16 @@ from functools import partial
 import grpc
 
 from hardbank.services.orchestrator.campaign import lifecycle, sources
+from hardbank.services.orchestrator.campaign.entries import add_entries
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.harden import reviews
 from hardbank.services.orchestrator.harden.briefs import Briefs
 from hardbank.services.orchestrator.harden.refill_plan import RefillPlan
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.errors import CallFailedError
-from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.campaign_pb2 import Refill
 from hardbank.v1.decision_pb2 import DECISION_KIND_LEARNING
@@ -22,7 +23,6 @@ from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteQuestionsRequest
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, Critique, QuestionDrafts
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest
 
 _DRAFTS_PER_MODEL_CALL = 3  # A pause waits for the call to end.
 _DRAFTS_PER_LOCAL_CALL = 1000
@@ -30,8 +30,7 @@ _DRAFTS_PER_LOCAL_CALL = 1000
 
 async def run(work: Work) -> Event:
     campaign, number = work.campaign, work.campaign.checkpoint.round
-    request = ListEntriesRequest(campaign_id=campaign.campaign_id, through_round=number - 1)
-    entries = [entry async for page in pages(work.peers.verdict_store.ListEntries, request) for entry in page.entries]
+    entries = await sources.entries(work.peers, campaign, through_round=number - 1)
     bank = [question async for question in sources.bank_questions(work.peers, campaign.harden.bank_id)]
     materials = await sources.materials_by_video(work.peers, campaign.material_set_id)
     axes = axis_table(campaign.harden.settings)
@@ -41,18 +40,15 @@ async def run(work: Work) -> Event:
     if campaign.writer.metered and briefs.tried:
         _note_learning(work, briefs)
 
-    written = await _Commissioner(work, plan, briefs, materials).write(refill)
+    written = await _Refiller(work, plan, briefs, materials).write(refill)
     if work.stopping.is_set():
         work.note.say(f"The refill for round {number} was stopped. What it wrote so far is stored.")
         return lifecycle.stop_if_asked
     refill.written = len(written)
     intake = Intake(campaign.harden.settings, materials)
-    await work.add_entries(
-        [
-            intake.take(draft, position, number, critique)
-            for position, (draft, critique) in enumerate(written, len(entries))
-        ]
-    )
+    new = [intake.take(draft, at, number, critique) for at, (draft, critique) in enumerate(written, len(entries))]
+    await add_entries(work, new)
+    await reviews.apply_decisions(work, new)
     work.note.say(
         f"The refill for round {number} wrote {refill.written:,} of {names.counted(refill.wanted, 'question')}.",
         decline_reasons=dict(refill.decline_reasons),
@@ -68,7 +64,7 @@ def _note_learning(work: Work, briefs: Briefs) -> None:
         note.say(f"Sub-patterns are asked for in proportion to how many survived: {record}.", weights=weights)
 
 
-class _Commissioner:
+class _Refiller:
     def __init__(self, work: Work, plan: RefillPlan, briefs: Briefs, materials: Mapping[str, Material]) -> None:
         self._work = work
         self._plan = plan

@@ -1,9 +1,10 @@
-"""When a gate has heard enough. Each rule gives True or False once it is sure, and None until then."""
+"""When a gate has asked often enough. Each rule gives True or False once it is sure, and None until then."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from hardbank.shared.domain.questions import comparable, refer_to_each_other
+from hardbank.shared.domain.thresholds import most_tries
 from hardbank.v1 import gates_pb2
 from hardbank.v1.gates_pb2 import HabitRule, PanelRule, Race
 
@@ -21,6 +22,7 @@ def hits(picks: Sequence[str], text: str) -> int:
 
 
 def race(rule: Race, key: str, picks: Sequence[str]) -> bool | None:
+    """Whether enough picks were right before enough were wrong."""
     right = hits(picks, key)
     return True if right >= rule.right else False if len(picks) - right >= rule.wrong else None
 
@@ -33,12 +35,17 @@ def favourite(key: str, picks: Sequence[str], blind_picks: Sequence[str]) -> tup
 
 
 def habit(rule: HabitRule, text: str, score: int, mirror_picks: Sequence[str]) -> bool | None:
+    """Whether picking `text` is a habit, given its score so far and the picks on the mirror."""
     same = hits(mirror_picks, text)
     score = min(score, rule.sure - 1) + same - _COST_OF_A_FLIP * (len(mirror_picks) - same)
     return True if score >= rule.sure else False if score <= rule.clear else None
 
 
 def panel(rule: PanelRule.ValueType, size: int, votes: Sequence[bool | None]) -> bool | None:
-    """A solver that could not vote, or has not yet, might have gone either way."""
+    """Whether enough solvers voted True. One that could not vote, or has not yet, might go either way."""
     needed = {gates_pb2.PANEL_RULE_MAJORITY: size // 2 + 1, gates_pb2.PANEL_RULE_ALL: size}.get(rule, 1)
     return True if votes.count(True) >= needed else False if size - votes.count(False) < needed else None
+
+
+def describe(rule: Race) -> str:
+    return "one try" if most_tries(rule) == 1 else f"{rule.right} right before {rule.wrong} wrong"

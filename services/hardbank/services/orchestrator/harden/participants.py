@@ -1,4 +1,4 @@
-"""Resolves the models of a hardening campaign, and refuses a cast that cannot do its work."""
+"""Resolves the models of a hardening campaign, and refuses a set of them that cannot do its work."""
 
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.domain.thresholds import most_tries
@@ -16,6 +16,7 @@ _LARGEST_PANEL = 9
 
 
 def fill_in(spec: HardenSpec) -> None:
+    """Gives the solver, the writer and the checker their defaults."""
     spec.solver.spec, spec.writer.spec = spec.solver.spec or LOCAL, spec.writer.spec or LOCAL
     if not spec.checker.spec and spec.settings.preset == PRESET_STRICT:
         spec.checker.CopyFrom(spec.writer)
@@ -24,7 +25,7 @@ def fill_in(spec: HardenSpec) -> None:
 
 
 async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> tuple[Forecast, Forecast]:
-    """Gives what one draft and one caption would use."""
+    """Stores in the campaign what each of its models resolves to. Gives what one draft and one caption would use."""
     spec = campaign.harden
 
     async def solver(model: ModelSpec, *, as_checker: bool = False) -> ModelInfo:

@@ -7,10 +7,11 @@ then asked afresh.
 import copy
 from functools import partial
 
-from hardbank.services.orchestrator.campaign import lifecycle, participants
+from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events
 from hardbank.services.orchestrator.evaluate.admission import describe_solver
+from hardbank.services.orchestrator.harden import participants
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks

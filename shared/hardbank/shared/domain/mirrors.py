@@ -12,15 +12,28 @@ from hardbank.shared.domain.questions import (
 )
 from hardbank.v1.question_pb2 import Mirror, Question
 
+SAME_ANSWER = "its right answer is the same as the original's"
+
+
+def keeps_the_answer(question: Question, mirror: Question | Mirror) -> bool:
+    """Whether both can be graded and have the same right answer, so that the mirror tests nothing."""
+    gradable = not (grading_error(question) or grading_error(mirror))
+    return gradable and comparable(key_text(mirror)) == comparable(key_text(question))
+
+
+def defect(question: Question, mirror: Mirror) -> str | None:
+    """Why the mirror is not valid whatever a solver picks, or None."""
+    if error := grading_error(mirror):
+        return error
+    if comparable(mirror.question) in ("", comparable(question.question)):
+        return "it asks nothing new"
+    return SAME_ANSWER if keeps_the_answer(question, mirror) else None
+
 
 def objection(question: Question, mirror: Mirror, pick: str) -> str | None:
     """Why the mirror is not valid for this question and first pick, or None when it is."""
-    if fault := grading_error(mirror):
-        return fault
-    if comparable(mirror.question) in ("", comparable(question.question)):
-        return "it asks nothing new"
-    if comparable(key_text(mirror)) == comparable(key_text(question)):
-        return "its right answer is the same as the original's"
+    if found := defect(question, mirror):
+        return found
     if comparable(pick) not in map(comparable, mirror.options):
         return "the solver's first pick is not among its options"
     shown = [comparable(mirror.options[index]) for index in _order(question.options, mirror.options)]

@@ -1,0 +1,64 @@
+"""Turns a request into a hardening campaign, and refuses one that cannot work before it costs a call."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from hardbank.services.orchestrator.campaign import admission, settings, sources
+from hardbank.services.orchestrator.campaign.intake import Intake
+from hardbank.services.orchestrator.harden import participants
+from hardbank.shared.rpc.peers import Peers
+from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
+from hardbank.v1.model_pb2 import CallLimits, Forecast
+from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
+
+_SAMPLE_SIZE = 200
+
+
+@dataclass
+class Validated:
+    """A campaign that could start, and what a pass over its bank found."""
+
+    campaign: Campaign
+    intake: Intake
+    sample: list[Entry]  # Spread evenly over the questions to ask.
+    per_draft: Forecast
+    per_caption: Forecast
+
+
+async def admit(peers: Peers, request: CreateCampaignRequest, meanwhile: Callable[[], Awaitable[None]]) -> Campaign:
+    """The campaign to start. The preflight comes last, since it calls the models. `meanwhile` uses that wait."""
+    found = await validate(peers, request.harden, request.limits)
+    if preflight := admission.prepare_calls(found.campaign, found.intake, request.limits):
+        await asyncio.gather(participants.describe(peers, found.campaign, preflight), meanwhile())
+    return found.campaign
+
+
+async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Validated:
+    campaign = await admission.new_campaign(peers, Campaign(harden=asked), limits)
+    spec = campaign.harden
+    spec.settings.CopyFrom(settings.completed(spec.settings))
+    participants.fill_in(spec)
+    intake, sample = await read_bank(peers, spec)
+    intake.require_work()
+    forecasts = await participants.describe(peers, campaign, None)
+    participants.require_fit(campaign)
+    campaign.warnings.extend(participants.warnings(campaign))
+    await admission.require_inputs(peers, campaign, intake)
+    return Validated(campaign, intake, sample, *forecasts)
+
+
+async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]]:
+    intake = Intake(spec.settings, await sources.materials_by_video(peers, spec.material_set_id))
+    sample: list[Entry] = []
+    stride = 1
+    async for question in sources.bank_questions(peers, spec.bank_id):
+        if intake.full:
+            continue
+        entry = intake.take(question)
+        if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
+            sample.append(entry)
+            if len(sample) == 2 * _SAMPLE_SIZE:
+                sample, stride = sample[::2], stride * 2
+    return intake, sample

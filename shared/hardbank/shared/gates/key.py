@@ -1,0 +1,71 @@
+"""The key check: a checker, which is not shown the key, answers from the evidence."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from hardbank.shared.domain.questions import key_text
+from hardbank.shared.domain.verdicts import decided
+from hardbank.shared.gates import races
+from hardbank.shared.gates.gate import MISSED, Gate, Ruling, Workload
+from hardbank.shared.gates.question_run import QuestionRun, Series, ask_until
+from hardbank.v1.model_pb2 import Forecast
+from hardbank.v1.question_pb2 import Evidence, Mirror, Question
+from hardbank.v1.report_pb2 import Report
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW
+
+
+class KeyCheck(Gate):
+    name = "key_check"
+
+    def applies(self, run: QuestionRun) -> bool:
+        return run.checker is not None
+
+    async def judge(self, run: QuestionRun) -> Ruling:
+        """A key that is not confirmed goes to a person, sooner the more models agree on another option."""
+        question, kept = run.entry.question, run.verdict
+        checked, key = await ask_checker(run, question, question.evidence), key_text(question)
+        if checked.vote is None:
+            verdict = run.failed(f"The key could not be checked: {checked.last.detail}.")
+        elif checked.vote:
+            verdict = decided(kept.kind, f"{kept.reason} The checker confirmed the key.", kept)
+        else:
+            favourites = [races.favourite(key, each.picks, ()) for each in (checked, *run.full)]
+            rivals = [text for text, score in favourites if score > 0]
+            rival = max(rivals, key=rivals.count, default="")
+            reason = f'The checker did not confirm the key, "{key}": {doubt(checked, key)}.'
+            verdict = decided(VERDICT_KIND_PENDING_REVIEW, reason, kept)
+            verdict.review_priority = rivals.count(rival)
+            if verdict.review_priority > 1:
+                verdict.reason += f' {verdict.review_priority} models agree on "{rival}".'
+        return Ruling(verdict, details={"picks": checked.picks})
+
+    def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
+        race = workload.campaign.harden.settings.thresholds.key
+        cost = workload.asking(workload.checker, race, workload.likely * MISSED, 2 * workload.most)  # Mirrors too.
+        return {"key check": cost} if workload.campaign.checker.metered else {}
+
+    def checks(self, report: Report) -> list[str]:
+        campaign, race = report.campaign, races.describe(report.campaign.harden.settings.thresholds.key)
+        check = f"Each kept key, by {campaign.checker.name} or by a person: {race}."
+        return [check] if campaign.HasField("checker") else []
+
+    def caveats(self, report: Report) -> list[str]:
+        caveat = "The keys were not checked, and a question with a wrong key always looks hard."
+        return [] if self.checks(report) else [caveat]
+
+
+async def ask_checker(run: QuestionRun, wording: Question | Mirror, cited: Sequence[Evidence]) -> Series:
+    """The checker's tries. Saying none, several or that it cannot tell all count against the key."""
+    assert run.checker is not None
+    rule = partial(races.race, run.policy.thresholds.key, key_text(wording))
+    request = await run.checker.request(wording, "evidence", cited)
+    return await ask_until(rule, run.checker, request, no_answer_is_a_miss=True)
+
+
+def doubt(checked: Series, key: str) -> str:
+    """What the checker said instead of the key."""
+    other, _ = races.favourite(key, checked.picks, ())
+    return f'it picked "{other}"' if other else checked.last.detail
+
+
+GATE = KeyCheck()
