@@ -82,9 +82,8 @@ def test_stored_banks_differ_just_as_their_files_do(stubs):
     changed += [{"extra_json": '{"year": 0}'}, {"family": "a"}, {"task_type": " "}, {"extra_json": "{}"}]
     for each, fields in zip(new, changed, strict=False):
         each.MergeFrom(Question(**fields))
-    expected = diffs.diff(old, new, {})
+    expected = diffs.diff(old, new)
     listed, counts = changes(stubs, old, new)
-    assert counts == [*(len(expected[name]) for name in KINDS), 14] and counts[2] > 30
-    assert {(kind, after or before) for kind, before, after in listed} == {
-        (kind, each["question_id"]) for name, kind in KINDS.items() for each in expected[name]
-    }
+    assert counts == [expected.removed_count, expected.added_count, expected.edited_count, expected.unchanged_count]
+    assert counts[2] > 30 and counts[3] == 14
+    assert set(listed) == {(each.kind, each.before.question_id, each.after.question_id) for each in expected.changes}

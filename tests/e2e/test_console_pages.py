@@ -210,6 +210,18 @@ def test_downloads_are_the_commands_files_and_a_diff_says_why(visitor, modelled,
     assert "answer: A. red → C. blue" in visitor.get(f"/banks/{edited.input_bank.bank_id}/diff").text
 
 
+def test_a_bank_is_checked_before_and_after_it_is_stored(visitor, modelled, agent, tmp_path):
+    records = [*unique(2), {"question": "Which?", "options": [MARKUP, MARKUP, "red"], "answer": "A"}]
+    stored = list(modelled.client.banks())
+    before = visitor.upload("/campaigns/harden", [as_bank(records)], check="1")
+    assert list(modelled.client.banks()) == stored and "hardbank-upload-" not in before.html
+    campaign = modelled.client.harden(banks.write(tmp_path / "flawed.json", records), solver=agent.url).campaign
+    after = visitor.get(visitor.get(f"/banks/{campaign.input_bank.bank_id}").link("/check"))
+    for page in (before, after):
+        assert "3 questions checked: 0 errors, 1 invalid, 0 warnings" in page.text
+        assert "row 3: the text of its key" in page.text and "<b>" not in page.html
+
+
 def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
     periods = Periods(modelled, agent)
     periods.target = f"{periods.target}/{MARKUP}"

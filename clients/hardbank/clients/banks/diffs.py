@@ -1,19 +1,26 @@
 """What changed between two versions of a bank, and why."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.identity import MARKS, SHOWN, as_text
 from hardbank.shared.domain.questions import key_index
+from hardbank.v1 import verdict_store_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 
-Change = dict[str, Any]
+Verdicts = dict[str, dict[str, Any]]  # The lines of verdicts.jsonl, by question id.
+
+KINDS = {
+    "removed": pb.BANK_CHANGE_KIND_REMOVED,
+    "added": pb.BANK_CHANGE_KIND_ADDED,
+    "edited": pb.BANK_CHANGE_KIND_EDITED,
+}
 
 
-def diff(old: Sequence[Question], new: Sequence[Question], verdicts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """`verdicts` are those of the campaigns that made either version, by question id."""
+def diff(old: Sequence[Question], new: Sequence[Question]) -> pb.ListBankChangesResponse:
+    """Compares banks in memory. VerdictStore's ListBankChanges gives the same for stored banks, a page at a time."""
     before = {question.question_id: question for question in old}
     after = {question.question_id: question for question in new}
     pairs = [(question, after[name]) for name, question in before.items() if name in after]
@@ -21,13 +28,32 @@ def diff(old: Sequence[Question], new: Sequence[Question], verdicts: Mapping[str
     added = [question for name, question in after.items() if name not in before]
     pairs += _renamed(removed, added)
     paired = {id(question) for pair in pairs for question in pair}
-    edits = [edit for one, other in pairs if (edit := _edit(one, other, verdicts))]
-    return {
-        "unchanged": len(pairs) - len(edits),
-        "removed": [_change(question, verdicts) for question in removed if id(question) not in paired],
-        "added": [_change(question, verdicts) for question in added if id(question) not in paired],
-        "edited": edits,
+    removed, added = ([question for question in side if id(question) not in paired] for side in (removed, added))
+    edited = [pair for pair in pairs if edited_fields(*pair)]
+    return pb.ListBankChangesResponse(
+        changes=[
+            *(pb.BankChange(kind=KINDS["removed"], before=question) for question in removed),
+            *(pb.BankChange(kind=KINDS["added"], after=question) for question in added),
+            *(pb.BankChange(kind=KINDS["edited"], before=one, after=other) for one, other in edited),
+        ],
+        removed_count=len(removed),
+        added_count=len(added),
+        edited_count=len(edited),
+        unchanged_count=len(pairs) - len(edited),
+    )
+
+
+def diff_document(found: pb.ListBankChangesResponse, verdicts: Verdicts) -> dict[str, Any]:
+    """The changes by kind, as JSON. `verdicts` are those of the campaigns that made either version."""
+    return {"unchanged": found.unchanged_count} | {
+        name: [_change_document(change, verdicts) for change in found.changes if change.kind == kind]
+        for name, kind in KINDS.items()
     }
+
+
+def question_of(change: pb.BankChange) -> Question:
+    """The question as it last stood."""
+    return change.after if change.HasField("after") else change.before
 
 
 def _renamed(removed: list[Question], added: list[Question]) -> list[tuple[Question, Question]]:
@@ -43,20 +69,19 @@ def _renamed(removed: list[Question], added: list[Question]) -> list[tuple[Quest
     return pairs
 
 
-def _change(question: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Change:
+def _change_document(change: pb.BankChange, verdicts: Verdicts) -> dict[str, Any]:
+    question = question_of(change)
     verdict = verdicts.get(question.question_id, {})
-    return {
+    document: dict[str, Any] = {
         "question_id": question.question_id,
         "question": question.question,
         "written_by": question.written_by or None,
         **{name: verdict.get(name) for name in ("verdict", "reason", "round", "campaign_id")},
     }
-
-
-def _edit(old: Question, new: Question, verdicts: Mapping[str, Mapping[str, Any]]) -> Change | None:
-    if not (changes := edited_fields(old, new)):
-        return None
-    return _change(new, verdicts) | {"changes": changes, "comparable": changes.keys().isdisjoint(SHOWN)}
+    if change.kind == KINDS["edited"]:
+        changes = edited_fields(change.before, change.after)
+        document |= {"changes": changes, "comparable": changes.keys().isdisjoint(SHOWN)}
+    return document
 
 
 def edited_fields(old: Question, new: Question) -> dict[str, dict[str, Any]]:

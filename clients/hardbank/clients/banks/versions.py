@@ -2,25 +2,28 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hardbank.clients.banks.diffs import Verdicts
 from hardbank.clients.formats.banks.reader import read_bank_with_layout
 from hardbank.clients.formats.export import Provenance
 from hardbank.clients.presentation import files
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.documents import campaigns
-from hardbank.shared.errors import NotFoundError, PreconditionError
+from hardbank.shared.domain.campaigns import published_bank
+from hardbank.shared.errors import NotFoundError
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.report_pb2 import Report
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
 
-Verdicts = dict[str, dict[str, Any]]  # The lines of verdicts.jsonl, by question id.
+_LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
 
 
 @dataclass
@@ -33,7 +36,16 @@ class Version:
     relatives: list[Question] = field(default_factory=list)  # All that its campaigns saw, kept or not.
 
 
-def from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None) -> Version:
+def open_version(
+    client: "Client", reference: str | Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None
+) -> Version:
+    """Opens a file if `reference` is or looks like one, which starts no service, and otherwise a stored bank."""
+    if isinstance(reference, Path) or os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
+        return _from_file(Path(reference), mapping, tell, encoding)
+    return from_store(client, reference)
+
+
+def _from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None) -> Version:
     """A campaign's final bank, or its folder, brings the report and verdicts that lie beside it."""
     if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
         path /= files.FINAL_BANK
@@ -61,8 +73,8 @@ def from_store(client: "Client", reference: str) -> Version:
         if version.provenance.report is None:
             version.provenance = provenance._replace(report=campaigns.report_document(report))
         for entry in client.entries(report.campaign.campaign_id):
-            said = campaigns.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
-            version.verdicts.setdefault(entry.question.question_id, said)
+            line = campaigns.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
+            version.verdicts.setdefault(entry.question.question_id, line)
             version.relatives.append(entry.question)
     return version
 
@@ -71,12 +83,9 @@ def _resolve(client: "Client", banks: list[Bank], reference: str) -> tuple[Bank,
     for bank in banks:
         if reference in (bank.bank_id, f"{bank.name}@{bank.version}"):
             return bank, bank.campaign_id
-    for campaign in client.campaigns():
-        if reference in (campaign.campaign_id, "latest"):
-            if not campaign.HasField("output_bank"):
-                raise PreconditionError(f"campaign {campaign.campaign_id} has published no bank", reason="NO_BANK_YET")
-            bank_id = campaign.output_bank.bank_id
-            return next((bank for bank in banks if bank.bank_id == bank_id), campaign.output_bank), campaign.campaign_id
+    with suppress(NotFoundError):
+        campaign = client.campaign(reference)
+        return published_bank(campaign), campaign.campaign_id
     if named := [bank for bank in banks if bank.name == reference]:
         newest = max(named, key=lambda bank: bank.version)
         return newest, newest.campaign_id

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hardbank.clients.cli import terminal
-from hardbank.shared.errors import NotFoundError
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
@@ -50,11 +49,3 @@ def client(server: str | None, home: Path | None, config: Path | None, encoding:
     return Client(
         server=server, home=home, config=config, encoding=encoding, on_warning=terminal.warn, on_note=terminal.err
     )
-
-
-def campaign_id(hardbank: "Client", given: str) -> str:
-    if given != "latest":
-        return given
-    for campaign in hardbank.campaigns():
-        return campaign.campaign_id
-    raise NotFoundError("there are no campaigns yet", reason="NO_SUCH_CAMPAIGN")

@@ -1,4 +1,4 @@
-"""Listens, and keeps the console and its services up."""
+"""Runs the console's web server, and the services too when no server is named."""
 
 import socket
 import threading
@@ -95,7 +95,7 @@ def _require_tokens(config: Config, pool: Pool, host: str, warn: Tell) -> None:
     """The pool lets nobody in without a token in any case. This says so before anyone tries."""
     try:
         if config.hardbank.server:
-            pool.as_holder_of("").caller()
+            pool.caller("")
         else:
             with Client(config=config) as owner:
                 if any(not token.HasField("revoke_time") for token in owner.tokens.list()):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from hardbank.clients.mcp.path_policy import PathPolicy
 from hardbank.clients.mcp.shared_client import SharedClient, collected_warnings
-from hardbank.clients.sdk import Client, InvalidInputError, NotFoundError
+from hardbank.clients.sdk import InvalidInputError
 from hardbank.shared.documents.campaigns import campaign_document, decision_document, report_document, verdict_document
 from hardbank.shared.documents.periods import comparison_document
 from hardbank.shared.documents.reviews import review_document
@@ -51,7 +51,7 @@ class Tools:
             if question and not (question_id or campaign_id):
                 subject: str | Question = Question(**question.model_dump())
             elif question_id and campaign_id and not question:
-                subject, campaign_id = question_id, _resolved(client, campaign_id)
+                subject = question_id
             else:
                 raise InvalidInputError("give campaign_id and question_id, or else question")
             review = client.reviews.request(
@@ -123,7 +123,7 @@ class Tools:
     def get_campaign_status(self, campaign_id: CampaignId) -> Document:
         """Read a campaign's state, figures, spending and warnings."""
         with self._shared.client() as client:
-            report = client.report(_resolved(client, campaign_id))
+            report = client.report(campaign_id)
             # The caller now has the result, and may start the same again before the follower has noticed the end.
             if report.campaign.state == CAMPAIGN_STATE_COMPLETED and report.campaign.campaign_id in self._own:
                 client.acknowledge(report.campaign.campaign_id)
@@ -132,7 +132,7 @@ class Tools:
     def explain_verdict(self, campaign_id: CampaignId, question_id: str) -> Document:
         """Read why a question was kept or dropped: its verdict, and each decision that led there, in order."""
         with self._shared.client() as client:
-            story = client.explain(_resolved(client, campaign_id), question_id)
+            story = client.explain(campaign_id, question_id)
         question = story.entry.question
         steps = (decision_document(decision) for decision in story.decisions if decision.question_id)
         return {
@@ -145,17 +145,9 @@ class Tools:
     def get_comparison(self, campaign_id: CampaignId) -> Document:
         """Read how an evaluation differs from its baseline: paired gains and losses, and whether it regressed."""
         with self._shared.client() as client:
-            return comparison_document(client.comparisons.get(_resolved(client, campaign_id)))
+            return comparison_document(client.comparisons.get(campaign_id))
 
     def _started(self, campaign: Campaign, warnings: list[str]) -> Document:
         self._own.add(campaign.campaign_id)
         self._shared.keep_open_for(campaign.campaign_id)
         return campaign_document(campaign) | {"file_warnings": warnings}
-
-
-def _resolved(client: Client, campaign_id: str) -> str:
-    if campaign_id != "latest":
-        return campaign_id
-    for campaign in client.campaigns():
-        return campaign.campaign_id
-    raise NotFoundError("there are no campaigns yet", reason="NO_SUCH_CAMPAIGN")

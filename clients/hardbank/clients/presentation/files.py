@@ -4,14 +4,16 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from hardbank.clients.presentation import html_report
-from hardbank.shared.documents.campaigns import report_document, verdict_document
+from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
+from hardbank.shared.documents.text import IndentedList, indented, utf8, verdict_line
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
 
@@ -35,9 +37,18 @@ def check_writable(out: Path, bank: Path | None = None) -> None:
         raise InvalidInputError(f"cannot write to {out}: {error.strerror}") from error
 
 
-def write_results(out: Path, report: Report, entries: Iterable[Entry], warn: Callable[[str], None]) -> None:
-    evaluates = report.campaign.HasField("evaluate")
-    contents = {REPORT_JSON: _pretty(report_document(report))} if evaluates else _hardening_files(report, entries)
+def write_results(
+    out: Path, report: Report, entries: Iterable[Entry], published: Iterable[Question], warn: Callable[[str], None]
+) -> None:
+    """`published` is the campaign's output bank. An evaluation has only report.json."""
+    contents: dict[str, Iterable[str]] = {}
+    if not report.campaign.HasField("evaluate"):
+        contents = {
+            FINAL_BANK: _bank_text(published),
+            VERDICTS: map(verdict_line, entries),
+            REPORT_HTML: [html_report.render(report)],
+        }
+    contents[REPORT_JSON] = [indented(report_document(report))]
     try:
         out.mkdir(parents=True, exist_ok=True)
         if report.campaign.state != CAMPAIGN_STATE_COMPLETED:
@@ -49,37 +60,19 @@ def write_results(out: Path, report: Report, entries: Iterable[Entry], warn: Cal
         ) from error
 
 
-def _hardening_files(report: Report, entries: Iterable[Entry]) -> dict[str, str]:
-    kept, verdicts = [], []
-    for entry in entries:
-        verdicts.append(json.dumps(verdict_document(entry), ensure_ascii=False) + "\n")
-        if entry.verdict.kept:
-            kept.append(entry.question)
-    kept.sort(key=lambda question: question.question_id)
-    return {
-        FINAL_BANK: _pretty_list(map(to_native, kept)),
-        VERDICTS: "".join(verdicts),
-        REPORT_HTML: html_report.render(report),
-        REPORT_JSON: _pretty(report_document(report)),
-    }
+def _bank_text(questions: Iterable[Question]) -> Iterator[str]:
+    listing = IndentedList()
+    for question in questions:
+        yield listing.item(to_native(question))
+    yield listing.end()
 
 
-def _pretty(document: object) -> str:
-    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
-
-
-def _pretty_list(records: Iterable[object]) -> str:
-    """What `_pretty` gives for a list. Encoding a whole bank at once takes many times its size in memory."""
-    parts = ["  " + _pretty(record).rstrip().replace("\n", "\n  ") for record in records]
-    return "[\n" + ",\n".join(parts) + "\n]\n" if parts else "[]\n"
-
-
-def _replace(out: Path, contents: dict[str, str]) -> None:
+def _replace(out: Path, contents: dict[str, Iterable[str]]) -> None:
     drafts = {name: out / f".{name}.tmp" for name in contents}
     try:
         for name, draft in drafts.items():
             with draft.open("wb") as file:
-                file.write(contents[name].encode())
+                file.writelines(map(utf8, contents[name]))
                 file.flush()
                 os.fsync(file.fileno())
         for name, draft in drafts.items():

@@ -1,6 +1,8 @@
 """The Python SDK. docs/sdk.md has examples."""
 
 from hardbank.clients.sdk._client import Client, Explanation
+from hardbank.clients.sdk._connection import Stubs, pages
+from hardbank.clients.sdk._doctor import diagnose
 from hardbank.clients.sdk._evaluation import EvaluateOptions
 from hardbank.clients.sdk._request import HardenOptions
 from hardbank.clients.sdk._solver import running_solver, serve_solver
@@ -28,8 +30,11 @@ __all__ = [
     "NotFoundError",
     "PreconditionError",
     "StaleError",
+    "Stubs",
     "UnauthenticatedError",
     "UnavailableError",
+    "diagnose",
+    "pages",
     "running_solver",
     "serve_solver",
 ]

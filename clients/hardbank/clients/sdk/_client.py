@@ -1,26 +1,29 @@
-"""The client."""
+"""`Client`, the SDK's entry point."""
 
 import os
 import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk._comparisons import Comparisons
-from hardbank.clients.sdk._connection import Connection, pages
+from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
 from hardbank.clients.sdk._tokens import Tokens
 from hardbank.clients.sdk._webhooks import Webhooks
 from hardbank.shared.calls.limits import LimitOptions, call_limits
+from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
-from hardbank.shared.errors import UnavailableError
+from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
@@ -30,6 +33,7 @@ from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
 
 if TYPE_CHECKING:
+    from hardbank.clients.banks.versions import Version
     from hardbank.clients.sdk._ops import Ops
 
 _WATCH_SECONDS = 3600
@@ -38,7 +42,7 @@ _RECONNECTS = 5
 
 @dataclass(frozen=True)
 class Explanation:
-    """One question's story: where it stands, and the decisions that led there, in order."""
+    """One question's verdict, and the decisions that led to it, in order."""
 
     trace_id: str
     entry: Entry
@@ -51,7 +55,8 @@ class Client:
     """Calls the server at `server`, or else the services of `home`, which it starts in this process if need be.
 
     Arguments override the HARDBANK_* variables, which override the YAML file `config`. Use it in a `with` block:
-    services that it started stop at the end, and pause any campaign that is still running.
+    services that it started stop at the end, and pause any campaign that is still running. A `campaign_id` may be
+    "latest", except in `delete`.
     """
 
     def __init__(
@@ -98,6 +103,10 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
+    def calls(self) -> AbstractContextManager[Stubs]:
+        """Opens a block with every service's stub, for an RPC that has no method here. Failures raise our errors."""
+        return self._connection.calls()
+
     def harden(
         self,
         bank: str | Path,
@@ -139,7 +148,7 @@ class Client:
     def estimate(self, bank: str | Path, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
         """Checks all that `start` would, and says what the campaign would use. It calls no model."""
         submission = self._submission(bank, options)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             request = orchestrator.EstimateCampaignRequest(harden=submission.upload(stubs).harden)
             return stubs.orchestrator.EstimateCampaign(request)
 
@@ -153,26 +162,27 @@ class Client:
                 on_progress(campaign)
             if out is not None and campaign.state == CAMPAIGN_STATE_RUNNING and campaign.rounds_finished > written:
                 written = campaign.rounds_finished
-                self._write(self._report(campaign_id, written), Path(out), written)
-        report = self.report(campaign_id)
+                self._write_round(campaign, Path(out))
+        report = self.report(campaign.campaign_id)
         if out is not None and report.campaign.state != CAMPAIGN_STATE_FAILED:
             self._write(report, Path(out))
         return report
 
     def acknowledge(self, campaign_id: str) -> None:
         """Says that a completed campaign's result is safe, so that the same `start` now begins a new campaign."""
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             stubs.orchestrator.AcknowledgeCampaign(orchestrator.AcknowledgeCampaignRequest(campaign_id=campaign_id))
 
     def watch(self, campaign_id: str) -> Iterator[Campaign]:
-        """The campaign as it changes, until it stops. It rides out a server's restart."""
+        """The campaign as it changes, until it stops. It reconnects when a server restarts."""
         request = orchestrator.WatchCampaignRequest(campaign_id=campaign_id)
         tries_left = 0
         while True:
             try:
-                with self._connection.calls() as stubs:
+                with self.calls() as stubs:
                     for update in stubs.orchestrator.WatchCampaign(request, timeout=_WATCH_SECONDS):
                         tries_left = _RECONNECTS
+                        request.campaign_id = update.campaign.campaign_id  # "latest" could be another by then.
                         yield update.campaign
                 return
             except UnavailableError:
@@ -184,7 +194,7 @@ class Client:
     def pause(self, campaign_id: str) -> Campaign:
         """Returns at once. The campaign pauses when its calls in flight are stored."""
         request = orchestrator.PauseCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             return stubs.orchestrator.PauseCampaign(request).campaign
 
     def resume(self, campaign_id: str, *, give_up: bool = False, **limits: Unpack[LimitOptions]) -> Campaign:
@@ -200,18 +210,22 @@ class Client:
 
     def cancel(self, campaign_id: str) -> Campaign:
         request = orchestrator.CancelCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             return stubs.orchestrator.CancelCampaign(request).campaign
 
     def delete(self, campaign_id: str) -> None:
         """Removes a campaign that is not at work, with its attempts, trail, analysis and comparison."""
         request = orchestrator.DeleteCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             stubs.orchestrator.DeleteCampaign(request)
+
+    def campaign(self, campaign_id: str) -> Campaign:
+        with self.calls() as stubs:
+            return stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
 
     def campaigns(self) -> Iterator[Campaign]:
         """The newest first."""
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             for page in pages(stubs.orchestrator.ListCampaigns, orchestrator.ListCampaignsRequest()):
                 yield from page.campaigns
 
@@ -224,8 +238,9 @@ class Client:
         return self._entries(campaign_id, 0)
 
     def explain(self, campaign_id: str, question_id: str) -> Explanation:
-        with self._connection.calls() as stubs:
-            campaign = stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
+        campaign = self.campaign(campaign_id)
+        campaign_id = campaign.campaign_id
+        with self.calls() as stubs:
             found = stubs.verdict_store.GetEntry(
                 store.GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
             )
@@ -237,15 +252,72 @@ class Client:
 
     def banks(self) -> Iterator[Bank]:
         """The newest first."""
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             for page in pages(stubs.verdict_store.ListBanks, store.ListBanksRequest()):
                 yield from page.banks
 
     def questions(self, bank_id: str) -> Iterator[Question]:
         """A stored bank, such as a campaign's `output_bank`."""
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             for page in pages(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
                 yield from page.questions
+
+    def check(
+        self,
+        bank: str | Path,
+        *,
+        materials: str | Path | None = None,
+        bank_format: BankMapping | None = None,
+        encoding: str | None = None,
+    ) -> dict[str, Any]:
+        """Finds a file's problems, and gives what `hardbank bank check --json` prints. It starts no service."""
+        from hardbank.clients.banks.checks import check_bank
+
+        encoding = encoding or self._config.hardbank.encoding
+        reading = validate_bank(Path(bank), self._mapping(bank_format), encoding)
+        return check_bank(reading, None if materials is None else Path(materials), encoding).document()
+
+    def diff(self, old: str | Path, new: str | Path, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
+        """Compares two files or stored banks, and gives what `hardbank bank diff --json` prints."""
+        from hardbank.clients.banks import diffs
+
+        one, other = self._version(old, bank_format), self._version(new, bank_format)
+        changes = diffs.diff(one.questions, other.questions)
+        return {"old": one.label, "new": other.label, **diffs.diff_document(changes, one.verdicts | other.verdicts)}
+
+    def export(
+        self,
+        bank: str | Path,
+        out: str | Path,
+        *,
+        format: str | None = None,
+        like: str | Path | None = None,
+        verbatim: bool = False,
+        force: bool = False,
+        bank_format: BankMapping | None = None,
+    ) -> dict[str, Any]:
+        """Writes a file or stored bank in another format, and gives what `hardbank bank export --json` prints."""
+        from hardbank.clients.formats.export import Export, choose_format
+
+        if like and format not in (None, "original"):
+            message = f"--like sets the format, so it cannot go with --format {format}"
+            raise InvalidInputError(message, reason="BAD_FLAG")
+        format = choose_format("original" if like else format, Path(out))
+        source = self._version(bank, bank_format)
+        job = Export(source.questions, source.provenance, self._warn, source.layout_json, source.relatives, verbatim)
+        if like:
+            model = self._version(Path(like), bank_format)
+            job.relatives, job.layout_json = model.questions, model.layout_json
+        files = job.write(Path(out), format, replace=force)
+        return {"bank": source.label, "format": format, "questions": len(job.questions), "files": list(map(str, files))}
+
+    def _version(self, bank: str | Path, bank_format: BankMapping | None) -> "Version":
+        from hardbank.clients.banks.versions import open_version
+
+        return open_version(self, bank, self._mapping(bank_format), self._tell, self._config.hardbank.encoding)
+
+    def _mapping(self, given: BankMapping | None) -> BankMapping:
+        return self._config.hardbank.bank_format.overridden_by(given)
 
     def _submission(self, bank: str | Path, options: HardenOptions) -> Submission:
         if unknown := options.keys() - HardenOptions.__annotations__.keys():
@@ -254,14 +326,23 @@ class Client:
 
     def _report(self, campaign_id: str, through_round: int) -> Report:
         request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             return stubs.orchestrator.GetReport(request).report
 
     def _entries(self, campaign_id: str, through_round: int) -> Iterator[Entry]:
         request = store.ListEntriesRequest(campaign_id=campaign_id, through_round=through_round)
-        with self._connection.calls() as stubs:
+        with self.calls() as stubs:
             for page in pages(stubs.verdict_store.ListEntries, request):
                 yield from page.entries
 
+    def _write_round(self, campaign: Campaign, out: Path) -> None:
+        """Writes the files as of the round that `campaign` had finished, though it may have moved on since."""
+        report = self._report(campaign.campaign_id, campaign.rounds_finished)
+        report.campaign.output_bank.CopyFrom(campaign.output_bank)
+        if campaign.output_bank.question_count == report.overall.kept:  # Not so when it resumed within the next round.
+            self._write(report, out, campaign.rounds_finished)
+
     def _write(self, report: Report, out: Path, through_round: int = 0) -> None:
-        write_results(out, report, self._entries(report.campaign.campaign_id, through_round), self._warn)
+        entries = self._entries(report.campaign.campaign_id, through_round)
+        bank_id = report.campaign.output_bank.bank_id
+        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn)

@@ -28,6 +28,7 @@ class Comparisons:
                 found = stubs.comparison.GetAnalysis(request).analysis
                 if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
                     return found
+                request.campaign_id = found.campaign_id
 
     def analyse(self, campaign_id: str, *, analyst: str | None = None) -> Analysis:
         """Writes the analysis afresh and waits for it. See `generation.status` for how that ended."""
@@ -35,8 +36,8 @@ class Comparisons:
             campaign_id=campaign_id, analyst=ModelSpec(spec=analyst or ""), request_id=uuid.uuid4().hex
         )
         with self._connection.calls() as stubs:
-            stubs.comparison.GenerateAnalysis(request)
-        return self.analysis(campaign_id, wait=True)
+            started = stubs.comparison.GenerateAnalysis(request).analysis
+        return self.analysis(started.campaign_id, wait=True)
 
     def reset_analysis(self, campaign_id: str) -> None:
         with self._connection.calls() as stubs:
@@ -50,6 +51,7 @@ class Comparisons:
                 found = stubs.comparison.GetComparison(request).comparison
                 if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
                     return found
+                request.campaign_id = found.campaign_id
 
     def compare(
         self, campaign_id: str, *, baseline: str | None = None, analyst: str | None = None, regenerate: bool = False
@@ -61,6 +63,7 @@ class Comparisons:
         found = self.get(campaign_id, baseline=baseline, wait=True)
         if found.generation.status == GENERATION_STATUS_COMPLETED and not regenerate:
             return found
+        campaign_id = found.campaign_id
         request = pb.GenerateComparisonRequest(
             campaign_id=campaign_id,
             baseline_campaign_id=found.baseline_campaign_id,

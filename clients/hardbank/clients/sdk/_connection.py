@@ -1,4 +1,4 @@
-"""A client's way to the services, opened on first use."""
+"""A client's channel to the services, opened on first use."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -28,6 +28,8 @@ R = TypeVar("R")
 
 
 class Stubs:
+    """The stub of each service that a client may call."""
+
     def __init__(self, channel: grpc.Channel) -> None:
         self.orchestrator = OrchestratorServiceStub(channel)
         self.verdict_store = VerdictStoreServiceStub(channel)
@@ -81,6 +83,7 @@ class Connection:
 
 
 def pages(call: Callable[[Any], R], request: Any) -> Iterator[R]:
+    """Every page of a List RPC."""
     request.page_size = MAX_PAGE_SIZE
     while True:
         page: Any = call(request)

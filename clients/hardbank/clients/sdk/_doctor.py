@@ -13,7 +13,6 @@ from hardbank.shared import names
 from hardbank.shared.access.credentials import sendable
 from hardbank.shared.config.settings import DEFAULT_FILE, Config, HardbankSection
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError, UnauthenticatedError
-from hardbank.shared.maintenance import settings
 from hardbank.shared.maintenance.checks import AREAS, Subject
 from hardbank.shared.rpc.security import each_address, open_channel
 from hardbank.shared.rpc.status import from_rpc_error
@@ -38,6 +37,8 @@ def diagnose(
     call_models: bool = False,
 ) -> list[Check]:
     """Asks the server if there is one, and otherwise checks this machine. Only `call_models` costs money."""
+    from hardbank.shared.maintenance import settings  # It loads OpenTelemetry, which other callers can do without.
+
     checks: list[Check] = []
     ours = _load(config, checks, server=server, home=home)
     asked = DiagnoseRequest(models=[ModelSpec(spec=spec) for spec in models], call_models=call_models)

@@ -2,14 +2,13 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, cast
 
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
-from hardbank.clients.sdk._request import HardenOptions, Submission
+from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared import names
-from hardbank.shared.calls.limits import LimitOptions
-from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config, suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
@@ -18,23 +17,17 @@ from hardbank.v1.evaluation_pb2 import EvaluateSpec, Line, Schedule
 from hardbank.v1.model_pb2 import ModelSpec
 
 
-class EvaluateOptions(LimitOptions, total=False):
+class EvaluateOptions(StartOptions, total=False):
     """The flags of `hardbank evaluate`. `plan` is a file, or the same content as a mapping."""
 
-    materials: str | Path | None
     solver: str | None
-    solver_revision: str | None
     analyst: str | None
     plan: str | Path | Mapping[str, Any] | None
     line: str | None
-    bank_name: str | None
-    bank_format: BankMapping | None
-    encoding: str | None
-    max_steps: int | None
 
 
 class EvaluationSubmission:
-    """Reads every file at once, so that a bad one is refused before a service starts."""
+    """An evaluation's files and request. It reads the files at once, to refuse a bad one before a service starts."""
 
     def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
         if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
@@ -46,7 +39,7 @@ class EvaluationSubmission:
         self._spec = EvaluateSpec(
             target=target, line=Line.Value(f"LINE_{line.upper()}"), analyst=ModelSpec(spec=options.get("analyst") or "")
         )
-        self._files = submit(bank, cast(HardenOptions, options), options.get("bank_name"))
+        self._files = submit(bank, cast(HardenOptions, options))
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan
 
@@ -67,7 +60,7 @@ class Evaluations:
         self, connection: Connection, config: Config, tell: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
         self._connection = connection
-        self._submit = lambda bank, options, name: Submission(bank, options, config, tell, warn, name=name)
+        self._submit = partial(Submission, config=config, tell=tell, warn=warn)
 
     def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""

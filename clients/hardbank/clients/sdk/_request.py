@@ -27,32 +27,40 @@ from hardbank.v1.verdict_store_pb2 import UploadBankRequest, UploadPredictionsRe
 T = TypeVar("T")
 
 
-class HardenOptions(LimitOptions, total=False):
-    """The flags of `hardbank run`. What is left out or None comes from the config, or else takes its default."""
+class StartOptions(LimitOptions, total=False):
+    """The options that a hardening and an evaluation share."""
 
     materials: str | Path | None
+    solver_revision: str | None
+    bank_name: str | None  # Default: the file's name.
+    bank_format: BankMapping | None
+    encoding: str | None  # Of the files that are not Unicode.
+    max_steps: int | None
+    request_id: str | None  # A repeat with the same id gives the earlier result.
+    continue_matching: bool  # Default True. False starts a new campaign even if the same one is unfinished.
+
+
+class HardenOptions(StartOptions, total=False):
+    """The flags of `hardbank run`. What is left out or None comes from the config, or else takes its default."""
+
     solver: str | Sequence[str] | None  # Several make a panel.
     panel: str | None
     preset: str | None
     checker: str | None
     holdout: str | None
     audit_sample: int | None
-    solver_revision: str | None
     writer: str | None
     captioner: str | None
-    bank_format: BankMapping | None
-    encoding: str | None  # Of the files that are not Unicode.
     task_types: Sequence[str] | None
     rounds: int | None
     target_size: int | None
     limit: int | None
-    max_steps: int | None
     keep_ungated: bool | None
     fresh: bool
 
 
 class Submission:
-    """Reads every file at once, so that a bad one is refused before a service starts."""
+    """A campaign's files and request. It reads the files at once, to refuse a bad one before a service starts."""
 
     def __init__(
         self,
@@ -61,10 +69,8 @@ class Submission:
         config: Config,
         tell: Callable[[str], None],
         warn: Callable[[str], None],
-        *,
-        name: str | None = None,
     ) -> None:
-        self._name = name or bank.stem
+        self._name = options.get("bank_name") or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._encoding = options.get("encoding") or config.hardbank.encoding
         self._warn = warn
@@ -121,8 +127,12 @@ def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
         settings=_settings(options, config.adversarial_filter),
         fresh=options.get("fresh", False),
     )
-    limits = call_limits(ours, options)
-    return CreateCampaignRequest(harden=spec, limits=limits, continue_matching=True, request_id=uuid.uuid4().hex)
+    return CreateCampaignRequest(
+        harden=spec,
+        limits=call_limits(ours, options),
+        continue_matching=options.get("continue_matching", True),
+        request_id=options.get("request_id") or uuid.uuid4().hex,
+    )
 
 
 def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:

@@ -26,6 +26,11 @@ class Reviews:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
+    @property
+    def reviewer(self) -> str:
+        """The name that is sent when a call is given none."""
+        return _reviewer(None)
+
     def request(
         self,
         question: str | Question,
@@ -46,7 +51,7 @@ class Reviews:
             urgency=_number("urgency", urgency, reviews.URGENCIES),
             priority=priority,
             purpose=_number("purpose", purpose, reviews.PURPOSES),
-            requested_by=reviewer_name(requested_by),
+            requested_by=_reviewer(requested_by),
             request_id=uuid.uuid4().hex,
         )
         if isinstance(question, str):
@@ -90,14 +95,14 @@ class Reviews:
 
     def claim(self, review_id: str, *, duration: timedelta | None = None, reviewer: str | None = None) -> Review:
         """Keeps other reviewers off it, by default for 15 minutes."""
-        request = pb.ClaimReviewRequest(review_id=review_id, reviewer=reviewer_name(reviewer))
+        request = pb.ClaimReviewRequest(review_id=review_id, reviewer=_reviewer(reviewer))
         if duration is not None:
             request.duration.FromTimedelta(duration)
         with self._connection.calls() as stubs:
             return stubs.review.ClaimReview(request).review
 
     def release(self, review_id: str, *, reviewer: str | None = None) -> Review:
-        request = pb.ReleaseReviewRequest(review_id=review_id, reviewer=reviewer_name(reviewer))
+        request = pb.ReleaseReviewRequest(review_id=review_id, reviewer=_reviewer(reviewer))
         with self._connection.calls() as stubs:
             return stubs.review.ReleaseReview(request).review
 
@@ -119,7 +124,7 @@ class Reviews:
             notes=notes,
             question=question,
             answer=None if answer is None else pb.ReviewerAnswer(letters=answer),
-            reviewer=reviewer_name(reviewer),
+            reviewer=_reviewer(reviewer),
             etag=etag,
             request_id=uuid.uuid4().hex,
         )
@@ -136,7 +141,7 @@ def _number(what: str, name: str | None, known: Mapping[int, str]) -> Any:
     raise InvalidInputError(f'there is no {what} "{name}". {suggestion(name, known.values())}', reason="BAD_SETTING")
 
 
-def reviewer_name(given: str | None) -> str:
+def _reviewer(given: str | None) -> str:
     try:
         return given or os.environ.get("HARDBANK_REVIEWER") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

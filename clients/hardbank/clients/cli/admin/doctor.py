@@ -24,7 +24,7 @@ def doctor(
     config: options.ConfigFile = None,
 ) -> None:
     """Check the config, services, database, models and disk, and say how to mend each."""
-    from hardbank.clients.sdk._doctor import diagnose
+    from hardbank.clients.sdk import diagnose
     from hardbank.shared.maintenance.checks import STATUSES
 
     checks = [

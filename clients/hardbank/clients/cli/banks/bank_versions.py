@@ -1,24 +1,14 @@
 """`hardbank bank diff` and `hardbank bank export`, which take files and stored banks alike."""
 
-import os
-import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from hardbank.clients.cli import bank_options, options, terminal
-from hardbank.shared.errors import InvalidInputError
-
-if TYPE_CHECKING:
-    from hardbank.clients.banks.versions import Version
-    from hardbank.shared.config.bank_mapping import BankMapping
 
 _BANK = "A file, a bank id, NAME@VERSION, a campaign id or 'latest'."
-_LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
 _SHOWN = 20
 
 
@@ -37,17 +27,14 @@ def diff(
     config: options.ConfigFile = None,
 ) -> None:
     """Show what changed between two versions of a bank, and why."""
-    from hardbank.clients.banks import diffs
-
-    flags = bank_options.mapping(field, key_format, evidence, sheet)
-    mapping, encoding = bank_options.configured(config, flags, encoding)
-    one, other = _open([old, new], mapping, encoding, server, home, config)
-    changes = diffs.diff(one.questions, other.questions, one.verdicts | other.verdicts)
+    mapping = bank_options.mapping(field, key_format, evidence, sheet)
+    with options.client(server, home, config, encoding) as client:
+        changes = client.diff(old, new, bank_format=mapping)
     if json:
-        terminal.out_json({"old": one.label, "new": other.label, **changes})
+        terminal.out_json(changes)
         return
     counts = [f"{len(changes[kind]):,} {kind}" for kind in ("removed", "added", "edited")]
-    terminal.out(f"{one.label} -> {other.label}: {', '.join(counts)}, {changes['unchanged']:,} unchanged")
+    terminal.out(f"{changes['old']} -> {changes['new']}: {', '.join(counts)}, {changes['unchanged']:,} unchanged")
     for kind in ("removed", "added", "edited"):
         if changes[kind]:
             _print_changes(kind, changes[kind], None if everything else _SHOWN)
@@ -79,47 +66,13 @@ def export(
     config: options.ConfigFile = None,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
-    from hardbank.clients.formats.banks.reader import read_bank_with_layout
-    from hardbank.clients.formats.export import Export, choose_format
     from hardbank.shared.names import counted
 
-    if like and format not in (None, "original"):
-        raise InvalidInputError(f"--like sets the format, so it cannot go with --format {format}", reason="BAD_FLAG")
-    format = choose_format("original" if like else format, out)
-    flags = bank_options.mapping(field, key_format, evidence, sheet)
-    mapping, encoding = bank_options.configured(config, flags, encoding)
-    [version] = _open([bank], mapping, encoding, server, home, config)
-    job = Export(version.questions, version.provenance, terminal.warn, version.layout_json, version.relatives, verbatim)
-    if like:
-        job.relatives, job.layout_json = read_bank_with_layout(like, mapping, terminal.err, encoding=encoding)
-    files = job.write(out, format, replace=force)
-    if json:
-        terminal.out_json({"format": format, "questions": len(job.questions), "files": list(map(str, files))})
-    else:
-        terminal.out(f"Wrote {counted(len(job.questions), 'question')} of {version.label} to {out} ({format}).")
-
-
-def _open(
-    references: Sequence[str],
-    mapping: "BankMapping",
-    encoding: str | None,
-    server: str | None,
-    home: Path | None,
-    config: Path | None,
-) -> list["Version"]:
-    """Files alone start no service."""
-    from hardbank.clients.banks import versions
-
-    opened = []
-    with ExitStack() as stack:
-        client = None
-        for reference in references:
-            if os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
-                opened.append(versions.from_file(Path(reference), mapping, terminal.err, encoding))
-            else:
-                client = client or stack.enter_context(options.client(server, home, config, encoding))
-                opened.append(versions.from_store(client, reference))
-    return opened
+    mapping = bank_options.mapping(field, key_format, evidence, sheet)
+    with options.client(server, home, config, encoding) as client:
+        done = client.export(bank, out, format=format, like=like, verbatim=verbatim, force=force, bank_format=mapping)
+    text = f"Wrote {counted(done['questions'], 'question')} of {done['bank']} to {out} ({done['format']})."
+    terminal.done(text, done, as_json=json)
 
 
 def _print_changes(kind: str, changes: list[dict[str, Any]], most: int | None) -> None:

@@ -61,7 +61,7 @@ def show(
     from hardbank.clients.cli.campaigns.summary import print_report
 
     with options.client(server, home, config) as client:
-        report = client.report(options.campaign_id(client, campaign))
+        report = client.report(campaign)
     for warning in report.campaign.warnings:
         terminal.warn(warning)
     print_report(report, as_json=json)
@@ -82,7 +82,7 @@ def watch(
     from hardbank.clients.cli.campaigns.summary import print_report
 
     with options.client(server, home, config) as client, Progress() as progress:
-        report = client.follow(options.campaign_id(client, campaign), out=out, on_progress=progress.show)
+        report = client.follow(campaign, out=out, on_progress=progress.show)
     print_report(report, as_json=json)
     raise typer.Exit(exit_code(report.campaign))
 
@@ -97,7 +97,7 @@ def pause(
 ) -> None:
     """Pause a campaign once its calls in flight are stored."""
     with options.client(server, home, config) as client:
-        _await_stop(client, client.pause(options.campaign_id(client, campaign)).campaign_id, as_json=json)
+        _await_stop(client, client.pause(campaign).campaign_id, as_json=json)
 
 
 @app.command()
@@ -121,9 +121,8 @@ def resume(
 
     with options.client(server, home, config) as client:
         check_writable(out or client.home)
-        campaign_id = options.campaign_id(client, campaign)
         resumed = client.resume(
-            campaign_id,
+            campaign,
             give_up=give_up,
             concurrency=concurrency,
             timeout=timeout,
@@ -145,7 +144,7 @@ def cancel(
 ) -> None:
     """End a campaign for good. Its verdicts stay readable."""
     with options.client(server, home, config) as client:
-        _await_stop(client, client.cancel(options.campaign_id(client, campaign)).campaign_id, as_json=json)
+        _await_stop(client, client.cancel(campaign).campaign_id, as_json=json)
 
 
 @app.command()

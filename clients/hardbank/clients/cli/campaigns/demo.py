@@ -1,6 +1,5 @@
 """`hardbank demo`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,24 +19,15 @@ def demo(
     home: options.Home = None,
 ) -> None:
     """Harden a small model-written sample bank, with the local solver, writer and checker."""
-    from hardbank.clients import demo as sample
     from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
+    from hardbank.clients.demo import CONFIG, FOLDER, start_demo
     from hardbank.clients.presentation.files import check_writable
     from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_UNSPECIFIED
 
-    folder = Path(sample.__file__).parent
-    with options.client(server, home, folder / "hardbank.yaml") as client:
+    with options.client(server, home, CONFIG) as client:
         check_writable(out or client.home)
-        terminal.err(f"The sample bank and its timelines are model-written. They are in {folder}.")
-        checker = "local" if preset == Preset.STRICT else "none"
-        campaign = client.start(
-            folder / "sample.json",
-            materials=folder / "timelines",
-            preset=preset,
-            solver="local",
-            writer="local",
-            checker=checker,
-        )
+        terminal.err(f"The sample bank and its timelines are model-written. They are in {FOLDER}.")
+        campaign = start_demo(client, preset=preset)
         report = follow_campaign(client, campaign, out, as_json=json)
         _explain(campaign.campaign_id, list(client.entries(campaign.campaign_id)))
     code = exit_code(report.campaign)

@@ -22,7 +22,7 @@ def explain(
     from hardbank.shared.documents.campaigns import explanation_document
 
     with options.client(server, home, config) as client:
-        story = client.explain(options.campaign_id(client, campaign), question)
+        story = client.explain(campaign, question)
     if json:
         terminal.out_json(explanation_document(story.trace_id, story.entry, story.earlier, story.decisions))
     else:

@@ -42,8 +42,8 @@ def compare(
         raise InvalidInputError("--json and --markdown - cannot both have standard output", reason="BAD_FLAG")
     with options.client(server, home, config) as client:
         comparison = client.comparisons.compare(
-            options.campaign_id(client, campaign),
-            baseline=baseline and options.campaign_id(client, baseline),
+            campaign,
+            baseline=baseline,
             analyst=analyst,
             regenerate=regenerate,
         )
@@ -92,7 +92,7 @@ def show(
 ) -> None:
     """Show a campaign's pass rate, availability and latency, and its analysis."""
     with options.client(server, home, config) as client:
-        _show_analysis(client, client.comparisons.analysis(options.campaign_id(client, campaign)), as_json=json)
+        _show_analysis(client, client.comparisons.analysis(campaign), as_json=json)
 
 
 @analysis_app.command()
@@ -106,7 +106,7 @@ def generate(
 ) -> None:
     """Write a finished campaign's analysis, in place of any earlier one."""
     with options.client(server, home, config) as client:
-        analysis = client.comparisons.analyse(options.campaign_id(client, campaign), analyst=analyst)
+        analysis = client.comparisons.analyse(campaign, analyst=analyst)
         _show_analysis(client, analysis, as_json=json)
     if analysis.generation.error:
         raise typer.Exit(terminal.EXIT_FAILED)
@@ -122,7 +122,7 @@ def reset(
 ) -> None:
     """Remove a campaign's analysis, so that it no longer counts as a baseline."""
     with options.client(server, home, config) as client:
-        client.comparisons.reset_analysis(campaign_id := options.campaign_id(client, campaign))
+        client.comparisons.reset_analysis(campaign_id := client.campaign(campaign).campaign_id)
     document = {"campaign_id": campaign_id, "status": "none"}
     terminal.done(f"Campaign {campaign_id} has no analysis now.", document, as_json=json)
 
@@ -137,7 +137,7 @@ def pin(
 ) -> None:
     """Compare all later periods of the same plan with this campaign."""
     with options.client(server, home, config) as client:
-        client.comparisons.pin(campaign_id := options.campaign_id(client, campaign))
+        client.comparisons.pin(campaign_id := client.campaign(campaign).campaign_id)
     terminal.done(f"Campaign {campaign_id} is pinned as the baseline.", {"pinned": campaign_id}, as_json=json)
 
 

@@ -144,8 +144,8 @@ def request(
     from hardbank.clients.cli.reviews.review_display import print_review
 
     with options.client(server, home, config) as client:
-        campaign_id, purpose = options.campaign_id(client, campaign), "audit" if audit else "flag"
-        review = client.reviews.request(question, reason, campaign_id=campaign_id, urgency=urgency, purpose=purpose)
+        purpose = "audit" if audit else "flag"
+        review = client.reviews.request(question, reason, campaign_id=campaign, urgency=urgency, purpose=purpose)
     print_review(review, as_json=json)
 
 
@@ -178,4 +178,4 @@ def claim(
 
 def _known_campaign(client: "Client", given: str) -> str:
     """A mistyped id must not look like an empty queue."""
-    return client.report(options.campaign_id(client, given)).campaign.campaign_id if given else ""
+    return client.campaign(given).campaign_id if given else ""

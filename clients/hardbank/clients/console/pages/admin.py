@@ -9,10 +9,10 @@ from fastapi import APIRouter
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from starlette.responses import Response
 
-from hardbank.clients.console.services import Services
 from hardbank.clients.console.web import cookies
 from hardbank.clients.console.web.paging import Pager
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
+from hardbank.clients.sdk import Client
 from hardbank.shared import names
 from hardbank.shared.access import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES
@@ -124,12 +124,12 @@ class Probe(NamedTuple):
     problem: str
 
 
-def probe_all(services: Services) -> list[Probe]:
+def probe_all(services: Client) -> list[Probe]:
     with ThreadPoolExecutor(len(names.SERVICES)) as threads:
         return list(threads.map(partial(_probe, services), names.SERVICES))
 
 
-def _probe(services: Services, service: str) -> Probe:
+def _probe(services: Client, service: str) -> Probe:
     start, problem = time.monotonic(), ""
     try:
         with services.calls() as stubs:

@@ -6,10 +6,10 @@ import threading
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hardbank.clients.console.services import Services
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.paging import PAGE_SIZE
 from hardbank.clients.console.web.request_context import Get, Post
+from hardbank.clients.sdk import Client
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.v1 import comparison_pb2 as pb
@@ -67,7 +67,7 @@ def compare(context: Post, campaign_id: str) -> Response:
     return context.go_to(link("campaigns", campaign_id, "analysis", baseline=baseline) + "#comparison")
 
 
-def _analyse_first(services: Services, asked: pb.GenerateComparisonRequest) -> None:
+def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> None:
     """A model can take minutes over them, so the comparison is asked for in the background."""
     both = (asked.campaign_id, asked.baseline_campaign_id)
 
@@ -89,7 +89,7 @@ def _analyse_first(services: Services, asked: pb.GenerateComparisonRequest) -> N
     threading.Thread(target=then_compare, daemon=True).start()
 
 
-def _candidates(services: Services, campaign: Campaign) -> list[Campaign]:
+def _candidates(services: Client, campaign: Campaign) -> list[Campaign]:
     """The target's latest finished campaigns. One that hardens has no target, and gets those of its bank."""
     asked = ListCampaignsRequest(target=campaign.evaluate.target, page_size=4 * PAGE_SIZE)
     with services.calls() as stubs:

@@ -1,25 +1,22 @@
-"""The stored banks, one version's questions, and what changed between two."""
+"""The stored banks, one version's questions and problems, and what changed between two."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from hardbank.clients.banks.diffs import edited_fields
-from hardbank.clients.console.services import Services
+from hardbank.clients.banks.checks import check_bank
+from hardbank.clients.banks.diffs import KINDS, edited_fields, question_of
 from hardbank.clients.console.web.paging import Pager
 from hardbank.clients.console.web.request_context import Get
+from hardbank.clients.formats.banks.reader import Reading
+from hardbank.clients.sdk import Client
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.verdict_pb2 import Entry
 
 router = APIRouter()
-
-_KINDS = {
-    "removed": store.BANK_CHANGE_KIND_REMOVED,
-    "added": store.BANK_CHANGE_KIND_ADDED,
-    "edited": store.BANK_CHANGE_KIND_EDITED,
-}
 
 
 @router.get("/banks")
@@ -40,6 +37,14 @@ def version(context: Get, bank_id: str) -> Response:
     )
 
 
+@router.get("/banks/{bank_id}/check")
+def check(context: Get, bank_id: str) -> Response:
+    bank = _bank(context.services, bank_id)
+    questions = list(context.services.questions(bank.bank_id))
+    found = check_bank(Reading(Path(), questions, files=[bank.name] * len(questions))).document()
+    return context.page("bank_check.html", bank=bank, versions=_versions(context.services, bank), found=found)
+
+
 @router.get("/banks/{bank_id}/diff")
 def diff(
     context: Get,
@@ -56,7 +61,7 @@ def diff(
     old, pager = _bank(services, old_id), Pager(context.request)
     asked = store.ListBankChangesRequest(old_bank_id=old_id, new_bank_id=bank_id)
     if kind:
-        asked.kind = _KINDS[kind]
+        asked.kind = KINDS[kind]
     with services.calls() as stubs:
         found = pager.fetch(stubs.verdict_store.ListBankChanges, asked)
     shown = [_described(change) for change in found.changes]
@@ -75,22 +80,22 @@ def diff(
 
 def _described(change: store.BankChange) -> tuple[str, Question, dict[str, Any]]:
     """Its kind, its question as it last stood, and the fields that were edited."""
-    kind = next(name for name, each in _KINDS.items() if each == change.kind)
+    kind = next(name for name, each in KINDS.items() if each == change.kind)
     fields = edited_fields(change.before, change.after) if kind == "edited" else {}
-    return kind, change.before if kind == "removed" else change.after, fields
+    return kind, question_of(change), fields
 
 
-def _bank(services: Services, bank_id: str) -> Bank:
+def _bank(services: Client, bank_id: str) -> Bank:
     with services.calls() as stubs:
         return stubs.verdict_store.GetBank(store.GetBankRequest(bank_id=bank_id)).bank
 
 
-def _versions(services: Services, bank: Bank) -> list[Bank]:
+def _versions(services: Client, bank: Bank) -> list[Bank]:
     with services.calls() as stubs:
         return list(stubs.verdict_store.ListBanks(store.ListBanksRequest(name=bank.name)).banks)
 
 
-def _judged(services: Services, banks: list[Bank], question_ids: list[str]) -> dict[str, tuple[str, Entry]]:
+def _judged(services: Client, banks: list[Bank], question_ids: list[str]) -> dict[str, tuple[str, Entry]]:
     """Each question's entry, and its campaign, among the campaigns that made the banks. The later bank's wins."""
     judged = {}
     with services.calls() as stubs:

@@ -11,6 +11,7 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
 from hardbank.clients.banks import versions
+from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
 from hardbank.clients.presentation import files
@@ -31,8 +32,11 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
             if (comparison := services.comparisons.get(campaign_id, baseline=baseline)).baseline_campaign_id:
                 (folder / name).write_text(comparison_markdown(comparison), encoding="utf-8")
         elif name in files.ALL:
-            entries = services.entries(campaign_id) if name in (files.FINAL_BANK, files.VERDICTS) else ()
-            files.write_results(folder, services.report(campaign_id), entries, _ignore)
+            report = services.report(campaign_id)
+            bank_id = report.campaign.output_bank.bank_id
+            entries = services.entries(campaign_id) if name == files.VERDICTS else ()
+            published = services.questions(bank_id) if bank_id and name == files.FINAL_BANK else ()
+            files.write_results(folder, report, entries, published, ignore)
         for written in folder.iterdir():
             if written.name == name:
                 return written
@@ -46,7 +50,7 @@ def export(context: Get, bank_id: str, format: str) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
     version = versions.from_store(context.services, bank_id)
-    job = Export(version.questions, version.provenance, _ignore, version.layout_json, version.relatives)
+    job = Export(version.questions, version.provenance, ignore, version.layout_json, version.relatives)
     stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v"))[-60:]
 
     def write(folder: Path) -> Path:
@@ -66,7 +70,3 @@ def _attachment(write: Callable[[Path], Path]) -> Response:
         folder.cleanup()
         raise
     return FileResponse(file, filename=file.name, background=BackgroundTask(folder.cleanup))
-
-
-def _ignore(warning: str) -> None:
-    """A download has no page to warn on. docs/export.md says what each format leaves out."""

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hardbank.clients.console.services import Services
-from hardbank.clients.sdk._connection import Stubs, pages
+from hardbank.clients.sdk import Client, Stubs, pages
 from hardbank.shared.errors import HardbankError
 from hardbank.v1.materials_pb2 import GetMaterialRequest, ListNodesRequest, Node
 from hardbank.v1.question_pb2 import Question
@@ -31,7 +30,7 @@ class Footage:
     problem: str = ""
 
 
-def footage_of(services: Services, entry: Entry) -> Footage:
+def footage_of(services: Client, entry: Entry) -> Footage:
     """A question can still be read while Materials is down."""
     question = entry.question
     footage = Footage(cited=[(part.start, part.end) for part in question.evidence], problem=entry.material_problem)

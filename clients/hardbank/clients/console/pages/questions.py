@@ -11,7 +11,7 @@ from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.paging import Pager
 from hardbank.clients.console.web.request_context import Get, Post
-from hardbank.clients.sdk._connection import Stubs, pages
+from hardbank.clients.sdk import Stubs, pages
 from hardbank.shared import names
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
 from hardbank.shared.errors import InvalidInputError

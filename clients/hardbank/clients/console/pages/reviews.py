@@ -12,7 +12,6 @@ from hardbank.clients.console.web.forms import Form
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.paging import PAGE_SIZE, Pager
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
-from hardbank.clients.sdk._reviews import reviewer_name
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
@@ -171,4 +170,4 @@ def _mark(context: RequestContext) -> str:
 
 
 def _me(context: RequestContext) -> str:
-    return context.caller.name or reviewer_name(None)
+    return context.caller.name or context.services.reviews.reviewer

@@ -1,27 +1,25 @@
 """The forms that start a campaign or a schedule. They name uploads and profiles, and never a path."""
 
 import secrets
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients import demo
 from hardbank.clients.cli import bank_options
+from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
-from hardbank.clients.sdk import EvaluateOptions, HardenOptions
-from hardbank.clients.sdk._evaluation import EvaluationSubmission
-from hardbank.clients.sdk._request import Submission
+from hardbank.clients.sdk import Client, EvaluateOptions, HardenOptions
 from hardbank.shared.access import Role
 from hardbank.shared.config.profiles import LOCAL, NONE, OPENAI, RECORDED
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
 from hardbank.v1 import orchestrator_pb2 as pb
-from hardbank.v1.evaluation_pb2 import Schedule
+from hardbank.v1.campaign_pb2 import Campaign
 
 router = APIRouter()
 
@@ -38,79 +36,86 @@ def form(context: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden
 
 @router.post("/campaigns/harden")
 def harden(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads:
-        submission = _submission(context, uploads, _bank(uploads), _harden_options(context, uploads), None)
-        if not context.form.text("estimate"):
-            return _start(context, submission, uploads.warnings)
-        with context.services.calls() as stubs:
-            asked = pb.EstimateCampaignRequest(harden=submission.upload(stubs).harden)
-            estimate = stubs.orchestrator.EstimateCampaign(asked)
-    return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
+        bank = _bank(uploads)
+        if context.form.text("check"):
+            found = client.check(bank, **_file_options(context, uploads))
+            for problem in found["problems"]:
+                problem.update({name: uploads.without_folder(problem[name]) for name in ("file", "message")})
+            return context.page("upload_check.html", found=found)
+        options = _harden_options(context, uploads)
+        if context.form.text("estimate"):
+            estimate = client.estimate(bank, **options)
+            return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+        return _go_to_campaign(context, client.start(bank, **options), uploads.warnings)
 
 
 @router.post("/campaigns/evaluate")
 def evaluate(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads:
-        return _start(context, _evaluation(context, uploads), uploads.warnings)
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
+        options = _evaluate_options(context, uploads)
+        campaign = client.evaluations.start(_bank(uploads), target=context.form.text("target"), **options)
+    return _go_to_campaign(context, campaign, uploads.warnings)
 
 
 @router.post("/campaigns/schedule")
 def schedule(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads, context.services.calls() as stubs:
-        each = _evaluation(context, uploads).upload(stubs)
-        when = {name: context.form.text(name) for name in ("cron", "time_zone")}
-        new = Schedule(**when, evaluate=each.evaluate, limits=each.limits)  # type: ignore[arg-type]
-        stubs.orchestrator.CreateSchedule(
-            pb.CreateScheduleRequest(schedule=new, request_id=context.form.text("request_id"))
-        )
+    target, cron, time_zone = map(context.form.text, ("target", "cron", "time_zone"))
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
+        options = _evaluate_options(context, uploads)
+        client.evaluations.schedule(_bank(uploads), target=target, cron=cron, time_zone=time_zone, **options)
     return context.go_to("/admin/schedules", "The schedule is added.", *uploads.warnings)
 
 
 @router.post("/campaigns/demo")
 def start_demo(context: Post) -> Response:
     context.require("CreateCampaign")
-    folder = Path(demo.__file__).parent
-    config = Config.load(folder / "hardbank.yaml", {}, _ignore)
-    options = HardenOptions(materials=folder / "timelines", preset="strict", checker=LOCAL)
-    return _start(context, Submission(folder / "sample.json", options, config, _ignore, _ignore), [])
+    with context.new_client(Config.load(demo.CONFIG, {}, ignore)) as client:
+        request_id = context.form.text("request_id")
+        campaign = demo.start_demo(client, preset="strict", request_id=request_id, continue_matching=False)
+    return _go_to_campaign(context, campaign, [])
 
 
-def _start(context: RequestContext, submission: Submission | EvaluationSubmission, warnings: list[str]) -> Response:
-    with context.services.calls() as stubs:
-        request = submission.upload(stubs)
-        # Nobody would acknowledge its result. The form's own id keeps a second click from starting another.
-        request.continue_matching, request.request_id = False, context.form.text("request_id")
-        campaign_id = stubs.orchestrator.CreateCampaign(request).campaign.campaign_id
-    return context.go_to(link("campaigns", campaign_id), *(["The files are uploaded.", *warnings] if warnings else []))
+def _go_to_campaign(context: RequestContext, campaign: Campaign, warnings: list[str]) -> Response:
+    notices = ["The files are uploaded.", *warnings] if warnings else []
+    return context.go_to(link("campaigns", campaign.campaign_id), *notices)
 
 
-def _submission(
-    context: RequestContext, uploads: Uploads, bank: Path, options: HardenOptions, name: str | None
-) -> Submission:
+def _client(context: RequestContext, uploads: Uploads) -> Client:
     """The form names every model, so the console's own profiles and defaults, which can name files, play no part."""
     unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
     ours = context.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
-    config = context.config.model_copy(update={"hardbank": ours})
+    return context.new_client(context.config.model_copy(update={"hardbank": ours}), uploads.warn)
+
+
+def _file_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]:
     form = context.form
-    options |= {
-        "bank_format": bank_options.mapping(
-            form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
-        ),
-        "encoding": form.text("encoding") or None,
+    mapping = bank_options.mapping(
+        form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
+    )
+    return {"materials": uploads.files("materials"), "bank_format": mapping, "encoding": form.text("encoding") or None}
+
+
+def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]:
+    form = context.form
+    return {
+        **_file_options(context, uploads),
+        "bank_name": form.text("name"),
         "concurrency": form.count("concurrency"),
         "max_calls": form.count("max_calls"),
         "max_tokens": form.count("max_tokens"),
         "max_cost": form.number("max_cost"),
+        # Nobody would acknowledge its result. The form's own id keeps a second click from starting another.
+        "continue_matching": False,
+        "request_id": form.text("request_id"),
     }
-    return Submission(bank, options, config, _ignore, uploads.warn, name=form.text("name") or name)
 
 
 def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
     form, profiles = context.form, _profiles(context)
     anything = [LOCAL, *(profile.name for profile in profiles)]
     models = [profile.name for profile in profiles if profile.is_model]
-    return HardenOptions(
-        materials=uploads.files("materials"),
+    options = HardenOptions(
         solver=_solver(context, uploads, anything),
         writer=form.choice("writer", [LOCAL, *models]),
         checker=form.choice("checker", ["", NONE, *anything]),
@@ -123,18 +128,18 @@ def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
         limit=form.count("limit"),
         fresh=bool(form.text("fresh")),
     )
+    return cast(HardenOptions, _common_options(context, uploads) | options)
 
 
-def _evaluation(context: RequestContext, uploads: Uploads) -> EvaluationSubmission:
+def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOptions:
     form, profiles = context.form, _profiles(context)
     options = EvaluateOptions(
-        materials=uploads.files("materials"),
         solver=_solver(context, uploads, [LOCAL, *(profile.name for profile in profiles)]),
         analyst=form.choice("analyst", ["", LOCAL, NONE, *(each.name for each in profiles if each.is_model)]),
         plan=uploads.file("plan"),
         line=form.text("line"),
     )
-    return EvaluationSubmission(partial(_submission, context, uploads), _bank(uploads), form.text("target"), options)
+    return cast(EvaluateOptions, _common_options(context, uploads) | options)
 
 
 def _bank(uploads: Uploads) -> Path:
@@ -161,7 +166,3 @@ def _solver(context: RequestContext, uploads: Uploads, known: list[str]) -> str:
 def _profiles(context: RequestContext) -> list[pb.Profile]:
     with context.services.calls() as stubs:
         return list(stubs.orchestrator.ListProfiles(pb.ListProfilesRequest()).profiles)
-
-
-def _ignore(note: str) -> None:
-    """What each field of a bank was taken to mean is for `hardbank bank check` to tell."""

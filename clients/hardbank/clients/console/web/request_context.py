@@ -1,6 +1,7 @@
-"""One request, with its user and that user's way to the services."""
+"""One request's user, form and SDK client."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends
@@ -22,7 +23,9 @@ class RequestContext:
         pool: Pool = request.app.state.pool
         self.request = request
         self.config = pool.config
-        self.services, self.caller = pool.admit(request, cookies.read(request, cookies.TOKEN))
+        token = cookies.read(request, cookies.TOKEN)
+        self.services, self.caller = pool.admit(request, token)
+        self.new_client = partial(pool.new_client, token)
         self.form = Form(FormData())
         request.state.context = self
 

@@ -1,4 +1,4 @@
-"""Puts a form's files in a passing folder, where the SDK reads them as it reads any others."""
+"""Saves a form's files in a temporary folder, for the SDK to read."""
 
 import shutil
 import tempfile
