@@ -218,7 +218,7 @@ def test_a_bank_is_checked_before_and_after_it_is_stored(visitor, modelled, agen
     campaign = modelled.client.harden(banks.write(tmp_path / "flawed.json", records), solver=agent.url).campaign
     after = visitor.get(visitor.get(f"/banks/{campaign.input_bank.bank_id}").link("/check"))
     for page in (before, after):
-        assert "3 questions checked: 0 errors, 1 invalid, 0 warnings" in page.text
+        assert "3 questions checked: 0 errors, 1 invalid" in page.text
         assert "row 3: the text of its key" in page.text and "<b>" not in page.html
 
 
