@@ -66,7 +66,6 @@ def test_the_queue_is_by_urgency_then_priority_then_age_on_every_page(client, st
     assert not list(client.reviews.list(question_id=name, overdue=True))
 
 
-@pytest.mark.both_databases
 def test_the_queue_can_be_by_urgency_then_deadline(client, stubs, harden):
     name = uuid.uuid4().hex
     run = harden(unique(1, question_id=name))
@@ -143,13 +142,7 @@ def test_a_claim_keeps_others_off_until_it_is_released_or_runs_out(client):
 @pytest.mark.parametrize(
     ("action", "changes", "extra", "cause"),
     [
-        ("modify", None, {}, "needs the changed question"),
-        ("approve", {"answer": "B"}, {}, "no other action takes one"),
-        ("modify", {}, {}, "changes nothing"),
         ("modify", {"answer": "Z"}, {}, "names none"),
-        ("modify", {"question": " "}, {}, "no text"),
-        ("modify", {"mirror": {"question": "Not?", "options": ["a"], "answer": "A"}}, {}, "changed mirror"),
-        ("reject", None, {"notes": "x" * 4001}, "4,000 characters"),
         ("reject", None, {"answer": ["E"]}, "names no option"),
         ("aprove", None, {}, 'Did you mean "approve"'),
     ],

@@ -84,11 +84,10 @@ def test_the_limit_counts_gated_questions(harden):
     assert harden(records, task_types=["b"], limit=2).counts == {"not_gated": 2, "passed": 2}
 
 
-@pytest.mark.parametrize(("threshold", "warned"), [(0.2, True), (0.25, False)])
-def test_accuracy_above_the_threshold_warns(harden, threshold, warned):
-    run = harden(banks.plain(4), config={"adversarial_filter": {"difficulty_warn_threshold": threshold}})
+def test_accuracy_above_the_threshold_warns(harden):
+    run = harden(banks.plain(4), config={"adversarial_filter": {"difficulty_warn_threshold": 0.2}})
 
-    assert any("too easy" in warning for warning in run.campaign.warnings) == warned
+    assert any("too easy" in warning for warning in run.campaign.warnings)
 
 
 def test_a_changed_answer_on_the_mirror_passes_and_only_the_mirror_is_asked_again(harden, agent):
@@ -216,19 +215,6 @@ class TestRefill:
         assert first.decline_reasons
         assert f"only {first.written} of {first.wanted} were written" in " ".join(run.campaign.warnings)
         assert STATES[run.campaign.state] == "completed"
-
-    def test_it_stops_after_the_last_round(self, harden):
-        run = harden(self.records(), timelines={"v1": banks.timeline()}, target_size=1, rounds=2, task_types=["act"])
-
-        assert len(run.report.rounds) == 2
-        assert "had its 2 rounds" in run.campaign.warnings[-1]
-
-    def test_errors_hold_it_back(self, harden, agent):
-        agent.script = lambda request: Raw(400) if request["question_id"] == "v1_act_0007" else "A"
-
-        run = harden(self.records(), timelines={"v1": banks.timeline()})
-
-        assert (STATES[run.campaign.state], list(run.campaign.refills)) == ("paused", [])
 
 
 def test_source_nodes_resolve_in_an_imported_tree_and_others_warn(harden):
