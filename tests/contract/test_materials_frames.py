@@ -214,7 +214,10 @@ def test_tags_that_are_not_utf_8_spoil_nothing(materials, tmp_path, suffix):
     assert [number_in(frame.jpeg) for frame in frames] == [5, 15, 25]
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("flower.webm", 5.06), ("friday.mp4", 6.17), ("popeye3.mkv", 60)])
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [("flower.webm", 5.06), ("friday.mp4", 6.17), pytest.param("popeye3.mkv", 60, marks=pytest.mark.slow)],
+)
 def test_real_frames_match_a_decoding_from_the_start(materials, name, seconds):
     path = public(f"video/{name}")
     material = materials.add(path)

@@ -1,11 +1,10 @@
-"""The rules of a hardening round, through the real services."""
+"""A hardening round, through the real services. Its rules have tables in tests/unit."""
 
 import pytest
 
 from hardbank.clients.sdk import InvalidInputError
 from hardbank.shared.names import ORIGINS, STATES, VERDICTS
 from tests.support import banks
-from tests.support.agent import Raw
 
 
 def verdict_of(run, question_id):
@@ -122,8 +121,6 @@ def test_always_saying_a_is_caught_by_written_mirrors(harden):
     ("record", "why"),
     [
         (banks.temporal("t"), "no material"),
-        (banks.with_mirror(banks.temporal("t"), answer="B"), "same as the original's"),
-        (banks.with_mirror(banks.temporal("t"), options=["x", "y", "z"]), "first pick is not among"),
         (banks.with_mirror(banks.temporal("t"), answer="Z"), "names none"),
     ],
 )
@@ -133,13 +130,6 @@ def test_without_a_valid_mirror_the_question_stays_and_costs_no_second_call(hard
     assert run.counts == {"flip_skipped": 1}
     assert why in run.entries["t"].verdict.reason
     assert len(agent.requests) == len(run.final) == 1
-
-
-@pytest.mark.parametrize(("reply", "verdict"), [(None, "flip_skipped"), (Raw(400), "undecided")])
-def test_no_answer_to_a_mirror_skips_the_gate_but_an_error_leaves_it_open(harden, agent, reply, verdict):
-    agent.script = lambda request: reply if request["question_id"] == "t_mirror" else "A"
-
-    assert harden([banks.with_mirror(banks.temporal("t"))]).counts == {verdict: 1}
 
 
 def test_the_sub_pattern_decides_the_axis_and_config_adds_more(harden, agent):

@@ -7,7 +7,9 @@ import socket
 import time
 import uuid
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -303,6 +305,7 @@ def test_health_names_the_services_that_are_down(hardbank, dead_port):
     rows = re.findall(r'<td class="lead">(.*?)</tr>', visitor.get("/admin/health").html, re.S)
     assert [row.partition("<")[0] for row in rows if "Down" in row] == ["agent-gate", "materials"]
     server.kill()
-    down, remote = visitor.get("/campaigns"), visitor.get("/campaigns", {"X-Forwarded-For": "192.0.2.1"})
+    with ThreadPoolExecutor() as threads:  # Each waits some seconds for the server.
+        down, remote = threads.map(partial(visitor.get, "/campaigns"), [{}, {"X-Forwarded-For": "192.0.2.1"}])
     assert (server.address in down.text, remote.status, server.address in remote.text) == (True, 503, False)
     assert (down.status, "Try again" in down.text, visitor.get("/healthz").status) == (503, True, 200)

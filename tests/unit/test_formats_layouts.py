@@ -258,7 +258,7 @@ def test_evidence_comes_from_a_side_file(tmp_path, name, content):
         ("nextgqa", 3358, 0),
         ("star/STAR.csv", 7098, 0),
         ("mmlu", 300, 0),
-        ("mmlu_pro/llama3-70b.zip", 12032, 5),
+        pytest.param("mmlu_pro/llama3-70b.zip", 12032, 5, marks=pytest.mark.slow),
         ("mmmu_pro", 1730, 4),
         ("bbh/temporal_sequences.json", 250, 0),
         ("arc/ARC-Challenge-Dev.jsonl", 299, 0),
