@@ -5,6 +5,7 @@ import json
 import grpc
 import pytest
 
+from hardbank.shared.access.least_roles import LEAST_ROLES
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1 import comparison_pb2, review_pb2
 from hardbank.v1 import orchestrator_pb2 as pb
@@ -96,6 +97,12 @@ def test_an_evaluations_documents_are_what_the_commands_print(stubs, printed, tm
 )
 def test_a_mistake_is_no_empty_document(stubs, document, reason):
     assert refusal(text, stubs, **document) == reason
+
+
+def test_a_document_needs_no_lower_role_than_the_rpc_that_gives_its_facts():
+    roles = {method.partition("/")[2] + "Request": role for method, role in LEAST_ROLES.items()}
+    needed = {roles[field.message_type.name] for field in pb.ReadDocumentRequest.DESCRIPTOR.fields}
+    assert needed == {roles["ReadDocumentRequest"]}
 
 
 def test_a_document_beyond_the_message_limit_comes_in_pieces(stubs, harden):

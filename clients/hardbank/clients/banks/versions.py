@@ -37,19 +37,19 @@ class Version:
 
 
 def open_version(
-    client: "Client", reference: str | Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None
+    client: "Client", reference: str | Path, mapping: BankMapping, note: Callable[[str], None], encoding: str | None
 ) -> Version:
     """Opens a file if `reference` is or looks like one, which starts no service, and otherwise a stored bank."""
     if isinstance(reference, Path) or os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
-        return _from_file(Path(reference), mapping, tell, encoding)
+        return _from_file(Path(reference), mapping, note, encoding)
     return from_store(client, reference)
 
 
-def _from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None], encoding: str | None) -> Version:
-    """A campaign's final bank, or its folder, brings the report and verdicts that lie beside it."""
+def _from_file(path: Path, mapping: BankMapping, note: Callable[[str], None], encoding: str | None) -> Version:
+    """Reads a bank's file. A campaign's final bank, or its folder, also gives the report and verdicts beside it."""
     if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
         path /= files.FINAL_BANK
-    questions, layout_json = read_bank_with_layout(path, mapping, tell, encoding=encoding)
+    questions, layout_json = read_bank_with_layout(path, mapping, note, encoding=encoding)
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
         with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.
@@ -64,7 +64,7 @@ def _from_file(path: Path, mapping: BankMapping, tell: Callable[[str], None], en
 
 
 def from_store(client: "Client", reference: str) -> Version:
-    """`reference` is a bank id, NAME, NAME@VERSION, a campaign id or "latest"."""
+    """Reads a stored bank, named by its id, NAME, NAME@VERSION, a campaign id or "latest"."""
     banks = list(client.banks())
     bank, campaign_id = _resolve(client, banks, reference)
     provenance = Provenance(bank.name, campaigns.bank_document(bank))

@@ -69,7 +69,7 @@ def _before_any_command(
 
 
 def _keep_only(name: str) -> None:
-    """Typer builds every command that it has, which takes longer than many of them run."""
+    """Drops the other commands, since Typer takes longer to build them all than many of them take to run."""
     commands = [
         each for each in app.registered_commands if (each.name or getattr(each.callback, "__name__", "")) == name
     ]

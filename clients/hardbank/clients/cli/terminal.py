@@ -36,7 +36,7 @@ def fail(text: str) -> None:
 
 
 def send_to_log() -> None:
-    """For a server whose standard error must hold nothing but JSON lines."""
+    """Sends messages to the log, for a server whose standard error must hold only JSON lines."""
     _log.setLevel(logging.INFO)
 
 
@@ -71,5 +71,5 @@ def _width(text: str) -> int:
 
 
 def _harmless(text: str) -> str:
-    """A question or a solver's reply could otherwise move the cursor or retitle the window."""
+    """Escapes control characters, with which a question or a reply could move the cursor or retitle the window."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

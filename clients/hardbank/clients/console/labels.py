@@ -93,7 +93,7 @@ def purpose(review: Review) -> str:
 
 
 def sentence(text: str) -> str:
-    """Errors start in lower case and have no full stop. One that starts with a file's name keeps its case."""
+    """An error's message as a sentence, with a capital and a full stop. A file's name keeps its case."""
     first = text.partition(" ")[0]
     text = text[:1].upper() + text[1:] if first.isalpha() else text
     return text if text.endswith((".", "?", "!", "…")) else f"{text}."

@@ -26,7 +26,7 @@ from hardbank.shared.rpc.security import server_credentials
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 5
 
-Tell = Callable[[str], None]
+Print = Callable[[str], None]
 
 
 class Listener(NamedTuple):
@@ -35,7 +35,7 @@ class Listener(NamedTuple):
     names: Sequence[str]  # What the Host header may say, besides an IP address and localhost.
 
 
-def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell, warn: Tell) -> None:
+def serve(config: Config, listener: Listener, stop: threading.Event, note: Print, warn: Print) -> None:
     ours = config.hardbank
     exposed = not is_loopback(listener.host)
     has_tls = server_credentials(ours) is not None
@@ -48,7 +48,7 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
             if not has_tls:
                 warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
         if resident:
-            resident.keep_up()
+            resident.ensure_running()
         web = uvicorn.Config(
             build_app(pool, [listener.host, *listener.names]),
             log_config=None,
@@ -61,12 +61,12 @@ def serve(config: Config, listener: Listener, stop: threading.Event, tell: Tell,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         thread = resources.enter_context(_answering(uvicorn.Server(web), listening))
-        tell(f"The console is at {_url(listener.host, listening.getsockname()[1], has_tls)}")
+        note(f"The console is at {_url(listener.host, listening.getsockname()[1], has_tls)}")
         while not stop.wait(_POLL_SECONDS):
             if not thread.is_alive():
                 raise HardbankError("the console's web server stopped")
             if resident:
-                resident.keep_up()
+                resident.ensure_running()
 
 
 def _listen(listener: Listener) -> socket.socket:
@@ -91,8 +91,8 @@ def _answering(server: uvicorn.Server, listening: socket.socket) -> Iterator[thr
         thread.join(_GRACE_SECONDS + 1)
 
 
-def _require_tokens(config: Config, pool: Pool, host: str, warn: Tell) -> None:
-    """The pool lets nobody in without a token in any case. This says so before anyone tries."""
+def _require_tokens(config: Config, pool: Pool, host: str, warn: Print) -> None:
+    """Refuses to listen beyond loopback while there is no token, since nobody could then sign in."""
     try:
         if config.hardbank.server:
             pool.caller("")

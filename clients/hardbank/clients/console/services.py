@@ -27,7 +27,7 @@ def ignore(warning: str) -> None:
 
 
 class Pool:
-    """Keeps a channel for each token, and nothing that a service has said: a revocation holds at once."""
+    """A client for each token. It caches no answer of a service, so a revocation holds at once."""
 
     def __init__(self, config: Config, address: Callable[[], str], *, exposed: bool) -> None:
         self.config = config
@@ -46,7 +46,7 @@ class Pool:
         return self._connect(self._address(), token, config, warn)
 
     def is_remote(self, request: Request) -> bool:
-        """A console on loopback can still have a proxy in front of it."""
+        """Whether the request may come from another machine, directly or through a proxy."""
         is_relayed = "x-forwarded-for" in request.headers or "forwarded" in request.headers
         return self._exposed or is_relayed or not is_loopback(request.url.hostname or "")
 

@@ -1,6 +1,6 @@
-"""Who runs the services of a home folder.
+"""The locks that let one process at a time run a home's services.
 
-One process holds the home's lock and posts its address. Others call it as guests, each holding a lock of its own,
+The owner holds the home's lock and writes its address to a file. Each process that calls it holds a lock of its own,
 which the owner waits for before it stops. The system frees the locks of a process that is killed.
 """
 
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.private_socket import remove_socket
 
-_GUEST_WAIT_SECONDS = 10
+_CALLER_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Owner:
 
     @property
     def is_ours(self) -> bool:
-        """This process can reach the private socket, which another user or another container cannot."""
+        """Whether this process can reach the private socket, which another user or container cannot."""
         return os.access(self.socket.removeprefix("unix:"), os.W_OK)
 
 
@@ -37,7 +37,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._run = path / "run"
-        self._posted = self._run / "owner.json"
+        self._owner_file = self._run / "owner.json"
         self._lock = FileLock(self._run / "owner.lock", thread_local=False)
         try:
             path.mkdir(0o700, parents=True, exist_ok=True)  # Whoever can read it has every answer key and secret.
@@ -53,40 +53,40 @@ class Home:
             return False
         if dead := self.owner():
             remove_socket(dead.socket)
-        self._posted.unlink(missing_ok=True)
+        self._owner_file.unlink(missing_ok=True)
         return True
 
     def release(self) -> None:
         self._lock.release()
 
     def owner(self) -> Owner | None:
-        """Who last posted an address. That process may have been killed since."""
+        """The process that last wrote its address. It may have been killed since."""
         try:
-            return Owner(**json.loads(self._posted.read_bytes()))
+            return Owner(**json.loads(self._owner_file.read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
 
     @contextmanager
-    def posting(self, address: str, socket: str, *, long_lived: bool) -> Iterator[None]:
-        draft = self._posted.with_suffix(".tmp")
+    def announcing(self, address: str, socket: str, *, long_lived: bool) -> Iterator[None]:
+        draft = self._owner_file.with_suffix(".tmp")
         draft.write_text(json.dumps(asdict(Owner(address, socket, os.getpid(), long_lived))))
-        draft.replace(self._posted)
+        draft.replace(self._owner_file)
         try:
             yield
         finally:
-            self._posted.unlink(missing_ok=True)
+            self._owner_file.unlink(missing_ok=True)
             if not long_lived:
-                self._see_guests_out()
+                self._wait_for_callers()
 
     @contextmanager
-    def visiting(self) -> Iterator[None]:
+    def in_use(self) -> Iterator[None]:
         path = self._run / f"guest-{secrets.token_hex(8)}.lock"
         with FileLock(path, thread_local=False):
             yield
         path.unlink(missing_ok=True)
 
-    def _see_guests_out(self) -> None:
+    def _wait_for_callers(self) -> None:
         for path in self._run.glob("guest-*.lock"):
-            with suppress(Timeout), FileLock(path, timeout=_GUEST_WAIT_SECONDS):
+            with suppress(Timeout), FileLock(path, timeout=_CALLER_WAIT_SECONDS):
                 pass
             path.unlink(missing_ok=True)

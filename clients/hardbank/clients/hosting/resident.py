@@ -10,7 +10,7 @@ from hardbank.shared.errors import UnavailableError
 
 
 class ResidentServices:
-    """Uses the home's server, or becomes it. While a passing command holds the home, it uses that one's services."""
+    """Uses the services that are running on the home, and starts them as a server once nobody is running any."""
 
     def __init__(self, config: HardbankSection, resources: ExitStack) -> None:
         self._config = config
@@ -19,15 +19,15 @@ class ResidentServices:
         self._server = ""
 
     def address(self) -> str:
-        """It may be a private socket, on which a call with no token has its owner's rights."""
+        """The services' address. It may be a private socket, where a call with no token has the owner's rights."""
         if owner := self._home.owner():
             return owner.socket if owner.is_ours else owner.address
         if self._server:
             return self._server
         raise UnavailableError("the services are starting", reason="UNREACHABLE")
 
-    def keep_up(self) -> None:
-        """Call it now and then. A server that stops is not replaced, since it could then not start again."""
+    def ensure_running(self) -> None:
+        """Starts the services if the home is free. A server that stops is not replaced, so that it can restart."""
         if self._server:
             return
         if self._home.try_to_own():

@@ -29,7 +29,7 @@ _embedded = threading.Lock()  # DBOS is one for a process.
 
 class Services(NamedTuple):
     address: str
-    lasts: bool  # They are not another command's, which may stop at any time.
+    is_stable: bool  # They are not another command's, which may stop at any time.
 
 
 @contextmanager
@@ -40,20 +40,20 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
     A server's own user calls its private socket, and so needs no token whether or not the server is running.
     """
     home = Home(config.home)
-    told = False
+    warned = False
     while not home.try_to_own():
-        with home.visiting():
+        with home.in_use():
             owner = home.owner()
-            lasts = owner is not None and (owner.long_lived or owner.pid == os.getpid())
+            is_stable = owner is not None and (owner.long_lived or owner.pid == os.getpid())
             if owner and owner.long_lived and not owner.is_ours:
-                yield Services(owner.address, lasts)
+                yield Services(owner.address, is_stable)
                 return
-            if owner and (lasts or not for_work) and answers(owner.socket):
-                yield Services(owner.socket, lasts)
+            if owner and (is_stable or not for_work) and answers(owner.socket):
+                yield Services(owner.socket, is_stable)
                 return
-        if owner and for_work and not (told or owner.long_lived):
+        if owner and for_work and not (warned or owner.long_lived):
             warn(f"Another hardbank command (process {owner.pid}) is using {home.path}. Waiting for it to end.")
-            told = True
+            warned = True
         time.sleep(_POLL_SECONDS)
     with ExitStack() as stack:
         stack.callback(home.release)
@@ -61,8 +61,8 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
             raise PreconditionError("this process already runs the services of another home; close that client first")
         stack.callback(_embedded.release)
         address, socket = stack.enter_context(_running(list(names.SERVICES), None, {}, config))
-        stack.enter_context(home.posting(address, socket, long_lived=False))
-        yield Services(socket, lasts=True)
+        stack.enter_context(home.announcing(address, socket, long_lived=False))
+        yield Services(socket, is_stable=True)
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def serving(
             stack.callback(home.release)
         address, socket = stack.enter_context(_running(services, listen, elsewhere, config))
         if owns:
-            stack.enter_context(home.posting(address, socket, long_lived=True))
+            stack.enter_context(home.announcing(address, socket, long_lived=True))
         yield address
 
 

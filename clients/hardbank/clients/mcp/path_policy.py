@@ -1,4 +1,4 @@
-"""What a model may name. The tools run with their user's rights, and the model may be acting on text that it read."""
+"""The paths and models that a tool call may name. The model behind it may be acting on text that it read."""
 
 import os
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from hardbank.shared.errors import InvalidInputError, NotAllowedError
 
 class PathPolicy:
     def __init__(self, roots: Sequence[Path], config: HardbankSection) -> None:
-        """With no `roots` it is the current folder, unless that is so wide that nobody can have meant it."""
+        """With no `roots` it allows the current folder, unless that is the user's home folder or one above it."""
         here = Path.cwd()
         self._roots = [root.expanduser().resolve() for root in roots]
         if missing := [root for root in self._roots if not root.is_dir()]:
@@ -32,7 +32,7 @@ class PathPolicy:
         return path
 
     def model(self, name: str | None) -> str | None:
-        """An address would let the model send the bank, or the user's API key, wherever it liked."""
+        """Checks a model's name. An address would let the caller send the bank, or the user's API key, anywhere."""
         if name is None or ":" not in name or name in self._profiles:
             return name
         if name.startswith(RECORDED):

@@ -43,7 +43,7 @@ class SharedClient:
 
     @contextmanager
     def client(self) -> Iterator[Client]:
-        """Our errors leave the block as errors that the model is shown."""
+        """The open client. Our errors leave the block as tool errors, which the model is shown."""
         with self._lock:
             self._users += 1
         try:
@@ -65,13 +65,13 @@ class SharedClient:
         follower.start()
 
     def close(self) -> None:
-        """Services in this process pause their campaigns. A server's go on."""
+        """Stops following. A campaign on services in this process is then paused, and one on a server goes on."""
         self._closing.set()
         for follower in self._followers:
             follower.join()
 
     def _follow(self, client: Client, campaign_id: str, held: ExitStack) -> None:
-        """It polls, because a watch could not be told to stop."""
+        """Keeps the client open until the campaign stops. It polls, because a watch cannot be interrupted."""
         with held:
             try:
                 while next(client.watch(campaign_id)).state in AT_WORK:

@@ -132,14 +132,14 @@ class Tools:
     def explain_verdict(self, campaign_id: CampaignId, question_id: str) -> Document:
         """Read why a question was kept or dropped: its verdict, and each decision that led there, in order."""
         with self._shared.client() as client:
-            story = client.explain(campaign_id, question_id)
-        question = story.entry.question
-        steps = (decision_document(decision) for decision in story.decisions if decision.question_id)
+            explanation = client.explain(campaign_id, question_id)
+        question = explanation.entry.question
+        steps = (decision_document(decision) for decision in explanation.decisions if decision.question_id)
         return {
-            **verdict_document(story.entry),
+            **verdict_document(explanation.entry),
             "question": {"question": question.question, "options": list(question.options), "answer": question.answer},
             "decisions": [{key: step[key] for key in ("kind", "service", "status", "summary")} for step in steps],
-            "trace_id": story.trace_id,
+            "trace_id": explanation.trace_id,
         }
 
     def get_comparison(self, campaign_id: CampaignId) -> Document:

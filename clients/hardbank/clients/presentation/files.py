@@ -40,7 +40,7 @@ def check_writable(out: Path, bank: Path | None = None) -> None:
 def write_results(
     out: Path, report: Report, entries: Iterable[Entry], published: Iterable[Question], warn: Callable[[str], None]
 ) -> None:
-    """`published` is the campaign's output bank. An evaluation has only report.json."""
+    """Writes the files. `published` is the campaign's output bank. An evaluation has only report.json."""
     contents: dict[str, Iterable[str]] = {}
     if not report.campaign.HasField("evaluate"):
         contents = {
@@ -83,7 +83,7 @@ def _replace(out: Path, contents: dict[str, Iterable[str]]) -> None:
 
 
 def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]) -> None:
-    """An unfinished campaign's files must not cost the user another campaign's finished ones."""
+    """Copies another campaign's finished results to a subfolder, before unfinished ones replace them."""
     try:
         earlier = json.loads((out / REPORT_JSON).read_bytes())
         earlier_id, finished = Path(earlier["campaign_id"]).name, earlier["state"] == "completed"

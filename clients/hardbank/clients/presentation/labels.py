@@ -62,5 +62,5 @@ def cost_lines(report: Report) -> dict[str, str]:
 
 
 def money(amount: float) -> str:
-    """In the currency of the profile's prices, which has no name here."""
+    """A cost, with no currency sign, since the profiles' prices name none."""
     return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.4f}"

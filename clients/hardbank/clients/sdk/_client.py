@@ -76,7 +76,7 @@ class Client:
             raise TypeError("a config that is already loaded names its own server, home and encoding")
         self._config = config
         self._warn = on_warning
-        self._tell = on_note
+        self._note = on_note
         self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))
         self.evaluations = Evaluations(self._connection, self._config, on_note, on_warning)
         self.comparisons = Comparisons(self._connection, on_warning)
@@ -192,13 +192,13 @@ class Client:
                 time.sleep(1)
 
     def pause(self, campaign_id: str) -> Campaign:
-        """Returns at once. The campaign pauses when its calls in flight are stored."""
+        """Asks for a pause and returns at once. The campaign pauses when its calls in flight are stored."""
         request = orchestrator.PauseCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
         with self.calls() as stubs:
             return stubs.orchestrator.PauseCampaign(request).campaign
 
     def resume(self, campaign_id: str, *, give_up: bool = False, **limits: Unpack[LimitOptions]) -> Campaign:
-        """Returns at once. With `give_up`, questions whose calls still fail are closed as unanswered."""
+        """Resumes a campaign and returns at once. `give_up` closes questions whose calls still fail as unanswered."""
         request = orchestrator.ResumeCampaignRequest(
             campaign_id=campaign_id,
             give_up=give_up,
@@ -224,7 +224,7 @@ class Client:
             return stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
 
     def campaigns(self) -> Iterator[Campaign]:
-        """The newest first."""
+        """Lists the campaigns, the newest first."""
         with self.calls() as stubs:
             for page in pages(stubs.orchestrator.ListCampaigns, orchestrator.ListCampaignsRequest()):
                 yield from page.campaigns
@@ -251,7 +251,7 @@ class Client:
         )
 
     def banks(self) -> Iterator[Bank]:
-        """The newest first."""
+        """Lists the stored banks, the newest first."""
         with self.calls() as stubs:
             for page in pages(stubs.verdict_store.ListBanks, store.ListBanksRequest()):
                 yield from page.banks
@@ -314,7 +314,7 @@ class Client:
     def _version(self, bank: str | Path, bank_format: BankMapping | None) -> "Version":
         from hardbank.clients.banks.versions import open_version
 
-        return open_version(self, bank, self._mapping(bank_format), self._tell, self._config.hardbank.encoding)
+        return open_version(self, bank, self._mapping(bank_format), self._note, self._config.hardbank.encoding)
 
     def _mapping(self, given: BankMapping | None) -> BankMapping:
         return self._config.hardbank.bank_format.overridden_by(given)
@@ -322,7 +322,7 @@ class Client:
     def _submission(self, bank: str | Path, options: HardenOptions) -> Submission:
         if unknown := options.keys() - HardenOptions.__annotations__.keys():
             raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-        return Submission(Path(bank), options, self._config, self._tell, self._warn)
+        return Submission(Path(bank), options, self._config, self._note, self._warn)
 
     def _report(self, campaign_id: str, through_round: int) -> Report:
         request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)

@@ -95,7 +95,7 @@ class Comparisons:
             stubs.comparison.PinBaseline(pb.PinBaselineRequest(campaign_id=campaign_id))
 
     def unpin(self, target: str) -> list[str]:
-        """Gives the campaigns that were pinned."""
+        """Removes a target's pinned baselines, and gives their campaign ids."""
         with self._connection.calls() as stubs:
             return list(stubs.comparison.UnpinBaseline(pb.UnpinBaselineRequest(target=target)).campaign_ids)
 

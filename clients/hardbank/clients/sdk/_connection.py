@@ -75,7 +75,7 @@ class Connection:
                 address, self._fit_for_work = self._config.server, True
                 if not address:
                     home = self._resources.enter_context(services_of(self._config, self._warn, for_work=for_work))
-                    address, self._fit_for_work = home.address, home.lasts
+                    address, self._fit_for_work = home.address, home.is_stable
                 channel = open_channel(address, self._config, self._token)
                 self._resources.callback(channel.close)
                 self._stubs = Stubs(channel)

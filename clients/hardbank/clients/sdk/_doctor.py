@@ -54,12 +54,12 @@ def diagnose(
 
 
 def _load(path: str | Path | None, checks: list[Check], **flags: object) -> HardbankSection:
-    """What cannot be read is left out, so that the other checks can still run."""
+    """Loads the config without the parts that cannot be read, so that the other checks can still run."""
     path = path or os.environ.get("HARDBANK_CONFIG") or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
     subject = Subject("config", "file")
     variables = {name: value for name, value in os.environ.items() if name.startswith("HARDBANK_")}
     try:
-        Config.load(path, {}, lambda doubt: checks.append(subject.warning(doubt, "Move or rename it.")))
+        Config.load(path, {}, lambda warning: checks.append(subject.warning(warning, "Move or rename it.")))
         checks.append(subject.ok(f"{path} is valid" if path else "there is none, so the defaults hold"))
     except HardbankError as error:
         checks.append(subject.failed(error, "Correct it. The checks below were made without it."))
@@ -103,7 +103,7 @@ def _owner(path: Path) -> Owner | None:
 def _of_server(
     address: str, config: HardbankSection, token: str | None, asked: DiagnoseRequest, owner: Owner | None = None
 ) -> Iterator[Check]:
-    """Gives a single check if the server could not be asked."""
+    """A server's checks, or a single failed one if it could not be asked."""
     shown = f"{owner.address}, process {owner.pid}," if owner else address
     try:
         with closing(open_channel(address, config, token and sendable(token, "a token"))) as channel:

@@ -46,7 +46,7 @@ class EvaluationSubmission:
             self._spec.plan.CopyFrom(read_plan(plan, self._files.read_text))
 
     def upload(self, stubs: Stubs) -> pb.CreateCampaignRequest:
-        """The files and the solver are given as for hardening."""
+        """Uploads the files as a hardening does, and gives the request."""
         request, spec = self._files.upload(stubs), self._spec
         spec.bank_id, spec.material_set_id = request.harden.bank_id, request.harden.material_set_id
         spec.solver.CopyFrom(request.harden.solver)
@@ -57,10 +57,10 @@ class EvaluationSubmission:
 
 class Evaluations:
     def __init__(
-        self, connection: Connection, config: Config, tell: Callable[[str], None], warn: Callable[[str], None]
+        self, connection: Connection, config: Config, note: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
         self._connection = connection
-        self._submit = partial(Submission, config=config, tell=tell, warn=warn)
+        self._submit = partial(Submission, config=config, note=note, warn=warn)
 
     def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
@@ -80,7 +80,7 @@ class Evaluations:
             return stubs.orchestrator.CreateSchedule(request).schedule
 
     def schedules(self) -> Iterator[Schedule]:
-        """The oldest first."""
+        """Lists the schedules, the oldest first."""
         with self._connection.calls() as stubs:
             for page in pages(stubs.orchestrator.ListSchedules, pb.ListSchedulesRequest()):
                 yield from page.schedules

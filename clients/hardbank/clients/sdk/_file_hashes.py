@@ -38,10 +38,7 @@ def hash_files(source: Path, files: Iterable[Member], home: Path) -> dict[str, s
 
 
 def _stamp(file: Member) -> str:
-    """Differs after any write, since no program can set the change time back. Empty when it cannot be trusted yet.
-
-    The first bytes are there for file systems that keep no change time.
-    """
+    """A mark that changes with any write to the file. Empty when it cannot be trusted yet."""
     try:
         status = file.on_disk.stat()
     except OSError as error:
@@ -68,7 +65,7 @@ def _load(notes: Path) -> dict[str, str]:
 
 
 def _save(notes: Path, known: dict[str, str]) -> None:
-    """They only save time, so a home that cannot be written is no error."""
+    """Stores the hashes. They only save time, so a home that cannot be written is no error."""
     part = notes.with_suffix(f".{secrets.token_hex(8)}.part")
     with suppress(OSError):
         notes.parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ _SLOWEST_BYTES_PER_SECOND = 100_000
 
 
 class MaterialFiles:
-    """Reads the timed text at once, so that a bad file is refused before a service starts."""
+    """A folder or zip of materials. It reads the timed text at once, to refuse a bad file before a service starts."""
 
     def __init__(
         self, path: Path, video_ids: Collection[str], home: Path, warn: Callable[[str], None], encoding: str | None
@@ -31,7 +31,7 @@ class MaterialFiles:
         self._videos = list(read_materials(path, video_ids, warn, encoding))
 
     def upload(self, stubs: Stubs) -> str:
-        """The material set's id. Empty when the files hold nothing."""
+        """Uploads them, and gives the material set's id. That is empty when the files hold nothing."""
         if not self._videos:
             return ""
         return stubs.materials.UploadMaterials(self._messages(self._upload_media(stubs))).material_set_id

@@ -23,7 +23,7 @@ class _UnfinishedError(Exception):
 
 
 class Ops:
-    """Each action returns its Operation once that has ended. Look at its `state`: a failure is not raised."""
+    """`Client.ops`. Each action returns its ended Operation. A failure is not raised: read its `state`."""
 
     def __init__(self, connection: Connection, config: HardbankSection) -> None:
         self._connection = connection
@@ -31,7 +31,7 @@ class Ops:
 
     @property
     def place(self) -> str:
-        """What these calls act on."""
+        """The server or home that these calls act on."""
         config = self._config
         return config.server or ("the PostgreSQL database" if config.database_url else str(config.home.absolute()))
 
@@ -40,7 +40,7 @@ class Ops:
             return list(stubs.ops.ListActions(pb.ListActionsRequest()).actions)
 
     def history(self) -> Iterator[Operation]:
-        """The newest first."""
+        """Lists the operations, the newest first."""
         with self._connection.calls() as stubs:
             for page in pages(stubs.ops.ListOperations, pb.ListOperationsRequest()):
                 yield from page.operations
@@ -81,7 +81,7 @@ class Ops:
     def back_up(
         self, path: str | Path, *, with_videos: bool = True, force: bool = False, timeout: timedelta | None = None
     ) -> Operation:
-        """The file appears only once it is whole, and has been read back and verified."""
+        """Writes a backup. The file appears only once it is whole, and has been read back and verified."""
         path, operation = Path(path), Operation()
         if path.exists() and not (force and path.is_file()):
             advice = "Give --force to replace it" if path.is_file() else "Name a file"

@@ -67,14 +67,14 @@ class Submission:
         bank: Path,
         options: HardenOptions,
         config: Config,
-        tell: Callable[[str], None],
+        note: Callable[[str], None],
         warn: Callable[[str], None],
     ) -> None:
         self._name = options.get("bank_name") or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._encoding = options.get("encoding") or config.hardbank.encoding
         self._warn = warn
-        self._questions, self._layout = read_bank_with_layout(bank, mapping, tell, warn, encoding=self._encoding)
+        self._questions, self._layout = read_bank_with_layout(bank, mapping, note, warn, encoding=self._encoding)
         self._request = _request(options, config)
         spec = self._request.harden
         self._recordings: list[tuple[ModelSpec, list[Prediction]]] = []

@@ -42,7 +42,7 @@ class Reviews:
         purpose: str = "flag",
         requested_by: str | None = None,
     ) -> Review:
-        """`question` is the id of one in that campaign, or a question of your own. An open request is not repeated."""
+        """Asks for a review of a campaign's question, by id, or of one of your own. An open request is not repeated."""
         if not -(2**31) <= priority < 2**31:
             raise InvalidInputError("priority must fit in 32 bits", reason="BAD_SETTING")
         request = pb.CreateReviewRequest(
@@ -71,7 +71,7 @@ class Reviews:
         urgency: str | None = None,
         overdue: bool = False,
     ) -> Iterator[Review]:
-        """The most urgent first. A `state` of None lists the decided and withdrawn ones too."""
+        """Lists requests, the most urgent first. A `state` of None lists the decided and withdrawn ones too."""
         request = pb.ListReviewsRequest(
             campaign_id=campaign_id,
             question_id=question_id,
@@ -89,7 +89,7 @@ class Reviews:
             return stubs.review.GetReview(pb.GetReviewRequest(review_id=review_id)).review
 
     def counts(self, campaign_id: str = "") -> dict[str, dict[str, int]]:
-        """By purpose and then by outcome, as in `counts(id)["audit"]["rejected"]`."""
+        """Counts requests by purpose and then by outcome, as in `counts(id)["audit"]["rejected"]`."""
         with self._connection.calls() as stubs:
             return reviews.outcomes(stubs.review.CountReviews(pb.CountReviewsRequest(campaign_id=campaign_id)).counts)
 
@@ -117,7 +117,7 @@ class Reviews:
         reviewer: str | None = None,
         etag: str = "",
     ) -> Review:
-        """`question` is the new version for "modify". `answer` is what the reviewer picked before seeing the key."""
+        """Decides a request. `question` is the new version for "modify"; `answer` was picked before seeing the key."""
         request = pb.CompleteReviewRequest(
             review_id=review_id,
             action=_number("action", action, reviews.ACTIONS),

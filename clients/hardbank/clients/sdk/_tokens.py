@@ -17,7 +17,7 @@ class Tokens:
         self._connection = connection
 
     def create(self, name: str, *, role: str) -> pb.CreateTokenResponse:
-        """The response's `secret` is never shown again. Once there is a token, every caller on a port needs one."""
+        """Makes a token, whose `secret` is shown only now. Once there is one, every caller on a port needs one."""
         if role.lower() not in _ROLES:
             raise InvalidInputError(f'there is no role "{role}". {suggestion(role, _ROLES)}')
         number = pb.Role.ValueType(_ROLES[role.lower()])
@@ -25,7 +25,7 @@ class Tokens:
             return stubs.access.CreateToken(pb.CreateTokenRequest(name=name, role=number, request_id=uuid.uuid4().hex))
 
     def list(self) -> Iterator[pb.Token]:
-        """The oldest first, revoked ones too."""
+        """Lists the tokens, the oldest first, with the revoked ones."""
         with self._connection.calls() as stubs:
             for page in pages(stubs.access.ListTokens, pb.ListTokensRequest()):
                 yield from page.tokens

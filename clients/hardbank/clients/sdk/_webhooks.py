@@ -32,7 +32,7 @@ class Webhooks:
             return stubs.webhooks.CreateWebhook(request)
 
     def list(self) -> Iterator[pb.Webhook]:
-        """The oldest first."""
+        """Lists the webhooks, the oldest first."""
         with self._connection.calls() as stubs:
             for page in pages(stubs.webhooks.ListWebhooks, pb.ListWebhooksRequest()):
                 yield from page.webhooks
@@ -42,7 +42,7 @@ class Webhooks:
             stubs.webhooks.DeleteWebhook(pb.DeleteWebhookRequest(webhook_id=webhook_id))
 
     def deliveries(self, webhook_id: str = "", *, state: str | None = None) -> Iterator[pb.Delivery]:
-        """The newest first. `state` is pending, delivered, failed or cancelled."""
+        """Lists deliveries, the newest first. `state` is pending, delivered, failed or cancelled."""
         number = _number("state", state, DELIVERY_STATES) if state else pb.DELIVERY_STATE_UNSPECIFIED
         request = pb.ListDeliveriesRequest(webhook_id=webhook_id, state=number)
         with self._connection.calls() as stubs:

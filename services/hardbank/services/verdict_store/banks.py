@@ -17,14 +17,14 @@ _ROWS_AT_ONCE = 1000
 
 
 def content_hash(questions: Sequence[Question]) -> str:
-    """Leaves out the rows, which change when a file is saved another way."""
+    """The hash of a bank's questions, without their rows, which change when a file is saved another way."""
     return digest(
         [digest({f.number: value for f, value in question.ListFields() if f.name != "row"}) for question in questions]
     )
 
 
 def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) -> Bank:
-    """Takes the bank's name, content hash, layout and campaign. Gives the stored bank, which may be an earlier one."""
+    """Stores a bank, or gives the earlier one with the same name, content and layout."""
     bank_id = "b-" + digest(bank.name, bank.content_hash, bank.layout_json)[:20]
     if stored := connection.scalar(sa.select(tables.banks.c.body).where(tables.banks.c.bank_id == bank_id)):
         return Bank.FromString(stored)

@@ -26,7 +26,7 @@ _SETTLE = tables.entries.update().where(
 
 
 def add(connection: sa.Connection, campaign_id: str, entries: Sequence[Entry]) -> set[str]:
-    """Gives the ids of those that were new."""
+    """Stores entries, and gives the ids of those that were new."""
     by_id = {entry.question.question_id: entry for entry in entries}
     held = sa.select(_columns.question_id).where(_columns.campaign_id == campaign_id, _columns.question_id.in_(by_id))
     new = by_id.keys() - set(connection.scalars(held))
@@ -55,7 +55,7 @@ def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
 
 
 def revise(connection: sa.Connection, campaign_id: str, revision: Revision) -> bool:
-    """The one way to change a settled verdict. A repeat finds the entry changed, and does nothing."""
+    """Applies a person's decision, the only way to change a settled verdict. A repeat does nothing."""
     before, question_id = revision.before, revision.before.question.question_id
     if _place(revision.after) != _place(before) or not revision.after.verdict.kind:
         raise InvalidInputError("a revision needs a verdict, and keeps the question's id, position and round")
@@ -131,7 +131,7 @@ def _row(campaign_id: str, entry: Entry) -> dict[str, object]:
 
 
 def _folded(text: str) -> str:
-    """Databases disagree on case beyond ASCII, and on null characters."""
+    """The text as searches compare it. Databases disagree on case beyond ASCII, and on null characters."""
     return text.casefold().replace("\0", " ")
 
 

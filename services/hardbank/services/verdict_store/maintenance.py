@@ -32,7 +32,7 @@ def _count(campaign_id: str, connection: sa.Connection) -> int:
 
 
 def _delete_oldest(campaign_id: str, connection: sa.Connection) -> bool:
-    """Whether any may be left."""
+    """Deletes one batch of old rows, and says whether any may be left."""
     own = _columns.campaign_id == campaign_id
     last = connection.scalar(
         sa.select(_columns.end_ns).where(own).order_by(_columns.end_ns).offset(_SPANS_PER_COMMIT).limit(1)

@@ -12,7 +12,10 @@ _TURN_SECONDS = 5  # Slots that do not divide evenly go round, so that a limit o
 
 
 def lease(connection: sa.Connection, request: LeaseSlotsRequest, seconds: float) -> LeaseSlotsResponse:
-    """A slot is granted only after its last holder has said that it gave it up, or has lost its lease."""
+    """Takes, renews or returns a process's share of the slots.
+
+    A slot is granted only after its last holder has said that it gave it up, or has lost its lease.
+    """
     holder, columns = request.holder_id, slot_leases.c
     if not (request.wanted or request.held):
         leases.release(connection, slot_leases, holder)

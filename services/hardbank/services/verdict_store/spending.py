@@ -44,7 +44,7 @@ _BY_PROFILE = _Totals(tables.profile_spending)
 
 
 def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
-    """A call that is already stored is not charged again."""
+    """Adds calls to the totals. A call that is already stored is not charged again."""
     if not calls:
         return
     new = {(call.campaign_id, call.key): call for call in calls}

@@ -14,7 +14,7 @@ _columns = tables.trials.c
 
 
 def add(connection: sa.Connection, trials: Sequence[Trial]) -> None:
-    """The first outcome of a trial stands."""
+    """Stores trials. One that is already stored keeps its first outcome."""
     rows = [
         {
             "campaign_id": trial.campaign_id,

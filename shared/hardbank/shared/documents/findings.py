@@ -7,7 +7,7 @@ from hardbank.v1.report_pb2 import Report
 
 
 def findings_document(report: Report) -> dict[str, Any]:
-    """What was not measured is null."""
+    """The report's findings. What was not measured is null."""
     campaign, held, findings = report.campaign, report.campaign.holdout_result, report.campaign.findings
     holdout = {
         "solver": campaign.holdout.name,

@@ -43,7 +43,7 @@ def _labelled(options: Sequence[str]) -> list[str]:
 
 
 def _extra_fields(question: Question) -> dict[str, Any]:
-    """One that has a native field's name is renamed, so that it can never replace the key or the wording."""
+    """The fields carried through. One with a native name is renamed, so that it cannot replace the key or wording."""
     fields: dict[str, Any] = json.loads(question.extra_json or "{}")
     renamed = {}
     for name, value in fields.items():

@@ -12,7 +12,7 @@ from hardbank.v1.review_pb2 import Review, ReviewDecision
 
 
 def review_document(review: Review) -> dict[str, Any]:
-    """Without the question, and so without its key."""
+    """A request's state, without the question and so without its key."""
     return {
         "review_id": review.review_id,
         "question_id": review.entry.question.question_id,

@@ -18,7 +18,7 @@ def verdict_line(entry: Entry) -> str:
 
 
 def utf8(text: str) -> bytes:
-    """Half of a surrogate pair, which a caller's JSON can hold, goes back to being a JSON escape."""
+    """Encodes JSON text. Half of a surrogate pair, which a caller's JSON can hold, becomes an escape again."""
     return text.encode(errors="backslashreplace")
 
 

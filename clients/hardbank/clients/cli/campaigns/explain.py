@@ -18,36 +18,40 @@ def explain(
     home: options.Home = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Tell one question's story from the audit trail."""
+    """Show how one question got its verdict, from the audit trail."""
     from hardbank.shared.documents.campaigns import explanation_document
 
     with options.client(server, home, config) as client:
-        story = client.explain(campaign, question)
+        explanation = client.explain(campaign, question)
     if json:
-        terminal.out_json(explanation_document(story.trace_id, story.entry, story.earlier, story.decisions))
+        terminal.out_json(
+            explanation_document(explanation.trace_id, explanation.entry, explanation.earlier, explanation.decisions)
+        )
     else:
-        _tell(story)
+        _print_explanation(explanation)
 
 
-def _tell(story: "Explanation") -> None:
+def _print_explanation(explanation: "Explanation") -> None:
     from hardbank.shared import names
 
-    question, verdict = story.entry.question, story.entry.verdict
+    question, verdict = explanation.entry.question, explanation.entry.verdict
     terminal.out(f"{question.question_id}: {question.question}")
     terminal.print_options(question.options, question.answer)
     if verdict.HasField("mirror"):
         terminal.out(f"\nIts mirror: {verdict.mirror.question}")
         terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
-    for old in {each.edits: each for each in story.earlier if each.edits < story.entry.edits}.values():
+    for old in {each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values():
         terminal.out(f"\nVersion {old.edits + 1}, before a reviewer modified it: {old.question.question}")
         terminal.print_options(old.question.options, old.question.answer)
-    terminal.out("\nWhat happened:" if story.evaluated else f"\nWhat happened in round {story.entry.round}:")
-    own = [decision for decision in story.decisions if decision.question_id]
+    terminal.out(
+        "\nWhat happened:" if explanation.evaluated else f"\nWhat happened in round {explanation.entry.round}:"
+    )
+    own = [decision for decision in explanation.decisions if decision.question_id]
     terminal.table(
         [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
     )
-    if not story.decisions:
+    if not explanation.decisions:
         terminal.out("  Its audit trail has been pruned.")
     fate = "It is in the final bank." if verdict.kept else "It is not in the final bank."
-    terminal.out("" if story.evaluated else f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
-    terminal.out(f"Trace: {story.trace_id}")
+    terminal.out("" if explanation.evaluated else f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
+    terminal.out(f"Trace: {explanation.trace_id}")

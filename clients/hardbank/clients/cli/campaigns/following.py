@@ -1,4 +1,4 @@
-"""Sees a campaign through at the terminal: progress, Ctrl-C, the files, the summary and the exit code."""
+"""Follows a campaign at the terminal: progress, Ctrl-C, the files, the summary and the exit code."""
 
 import os
 import shlex
@@ -53,7 +53,7 @@ def exit_code(campaign: Campaign) -> int:
 
 
 def results_folder(client: Client, campaign_id: str, given: Path | None) -> Path:
-    """Remembers the folder that was given, so that `campaign resume` writes where `run` did."""
+    """The folder for the results. One that is given is remembered, so that `campaign resume` writes there too."""
     default = client.home / "out" / campaign_id
     note = default.with_suffix(".path")
     if given is None:

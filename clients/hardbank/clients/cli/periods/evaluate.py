@@ -160,7 +160,7 @@ def remove(
 
 
 def _chosen(flags: dict[str, Any]) -> "EvaluateOptions":
-    """The flags that both commands have are named as the SDK's options are."""
+    """The SDK's options, from the flags of the same names."""
     from hardbank.clients.sdk import EvaluateOptions
 
     given: Any = {name: flags[name] for name in EvaluateOptions.__annotations__ if name in flags}

@@ -177,5 +177,5 @@ def claim(
 
 
 def _known_campaign(client: "Client", given: str) -> str:
-    """A mistyped id must not look like an empty queue."""
+    """The campaign's id, looked up so that a mistyped one does not look like an empty queue."""
     return client.campaign(given).campaign_id if given else ""

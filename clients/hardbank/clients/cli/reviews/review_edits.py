@@ -12,7 +12,7 @@ from hardbank.v1.question_pb2 import Question
 
 @dataclass(frozen=True)
 class Edit:
-    """Letters are those that the reviewer was shown, before any option is dropped."""
+    """A reviewer's changes. Its letters are those that were shown, before any option is dropped."""
 
     question: str | None = None
     options: Sequence[str] = ()  # Each is LETTER=TEXT.

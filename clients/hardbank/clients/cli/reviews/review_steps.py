@@ -50,7 +50,7 @@ def _take_up(client: Client, review_id: str, reviewer: str | None) -> Review | N
 
 
 def _choice() -> str:
-    """There is no default, so that a stray Enter decides nothing."""
+    """Asks for the decision. There is no default, so that a stray Enter decides nothing."""
     while True:
         typed = _ask("\n[a]pprove, [r]eject, [m]odify, [s]kip or [q]uit").lower()
         chosen = next((choice for choice in _CHOICES if typed and choice.startswith(typed)), None)

@@ -30,13 +30,13 @@ def console(
     from hardbank.shared.config.settings import Config
     from hardbank.shared.telemetry import logs
 
-    doubts: list[str] = []
-    settings = Config.load(config, os.environ, doubts.append, server=server, home=home)
+    warnings: list[str] = []
+    settings = Config.load(config, os.environ, warnings.append, server=server, home=home)
     logs.configure(settings.hardbank, "console")
     if settings.hardbank.log_format == "json":
         terminal.send_to_log()
-    for doubt in doubts:
-        terminal.warn(doubt)
+    for warning in warnings:
+        terminal.warn(warning)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

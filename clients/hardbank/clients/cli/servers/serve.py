@@ -50,13 +50,13 @@ def serve(
     from hardbank.shared.rpc.channels import is_loopback
     from hardbank.shared.telemetry import logs
 
-    doubts: list[str] = []
-    settings = Config.load(config, os.environ, doubts.append, home=home, metrics_port=metrics_port).hardbank
+    warnings: list[str] = []
+    settings = Config.load(config, os.environ, warnings.append, home=home, metrics_port=metrics_port).hardbank
     logs.configure(settings, _service(services[0]) if services and len(services) == 1 else "hardbank")
     if settings.log_format == "json":
         terminal.send_to_log()
-    for doubt in doubts:
-        terminal.warn(doubt)
+    for warning in warnings:
+        terminal.warn(warning)
     host = f"[{host}]" if ":" in host and not host.startswith("[") else host
     if host == "unix":  # gRPC would make a socket that any user could call as the owner.
         raise InvalidInputError("--host takes a host's name or IP address")
@@ -87,13 +87,13 @@ def serve(
 
 
 def _stop_now() -> None:
-    """DBOS waits for an absent database for ever. All that was acknowledged is durable, so this is safe."""
+    """Exits at once, since DBOS waits for an absent database for ever. All that was acknowledged is stored."""
     terminal.warn(f"It had not stopped after {_STOP_SECONDS} s, so it is cut off. Is the database down?")
     os._exit(terminal.EXIT_FAILED)
 
 
 def _service(name: str) -> str:
-    """Takes AgentGate and agent_gate too."""
+    """A service's usual name. It takes AgentGate and agent_gate too."""
     from hardbank.shared import names
     from hardbank.shared.config.settings import suggestion
 

@@ -68,7 +68,7 @@ def compare(context: Post, campaign_id: str) -> Response:
 
 
 def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> None:
-    """A model can take minutes over them, so the comparison is asked for in the background."""
+    """Starts the missing analyses, and asks for the comparison in the background, as they can take minutes."""
     both = (asked.campaign_id, asked.baseline_campaign_id)
 
     def then_compare() -> None:
@@ -90,7 +90,7 @@ def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> Non
 
 
 def _candidates(services: Client, campaign: Campaign) -> list[Campaign]:
-    """The target's latest finished campaigns. One that hardens has no target, and gets those of its bank."""
+    """The possible baselines: the target's latest finished campaigns, or for a hardening those of its bank."""
     asked = ListCampaignsRequest(target=campaign.evaluate.target, page_size=4 * PAGE_SIZE)
     with services.calls() as stubs:
         listed = stubs.orchestrator.ListCampaigns(asked).campaigns

@@ -31,7 +31,7 @@ class Footage:
 
 
 def footage_of(services: Client, entry: Entry) -> Footage:
-    """A question can still be read while Materials is down."""
+    """A question's video and timed text. If Materials is down it says so, and the page still shows."""
     question = entry.question
     footage = Footage(cited=[(part.start, part.end) for part in question.evidence], problem=entry.material_problem)
     if entry.material_id:

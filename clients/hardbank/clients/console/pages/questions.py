@@ -1,4 +1,4 @@
-"""A campaign's table of questions, and one question's story."""
+"""A campaign's table of questions, and the page of one question."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -64,27 +64,27 @@ def table(
 
 
 @router.get("/campaigns/{campaign_id}/question")
-def story(context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+def question_page(context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
     services = context.services
-    campaign, told = services.campaign(campaign_id), services.explain(campaign_id, question_id)
+    campaign, explanation = services.campaign(campaign_id), services.explain(campaign_id, question_id)
     with services.calls() as stubs:
         attempts = [
             each
             for shown in (question_id, question_id + MIRROR_SUFFIX)
             for each in _attempts(stubs, campaign_id, shown)
         ]
-        trials = _trials(stubs, campaign_id, [question_id]) if told.evaluated else {}
-    own = [decision for decision in told.decisions if decision.question_id]
+        trials = _trials(stubs, campaign_id, [question_id]) if explanation.evaluated else {}
+    own = [decision for decision in explanation.decisions if decision.question_id]
     return context.page(
         "question.html",
         campaign=campaign,
-        entry=told.entry,
-        earlier={each.edits: each for each in told.earlier if each.edits < told.entry.edits}.values(),
+        entry=explanation.entry,
+        earlier={each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values(),
         trail=[decision for decision in own if decision.name != _STEP],
         trajectories=_trajectories(own),
         attempts=attempts,
         trials=trials,
-        footage=footage_of(services, told.entry),
+        footage=footage_of(services, explanation.entry),
         reviews=list(services.reviews.list(campaign_id=campaign_id, question_id=question_id, state=None)),
     )
 

@@ -1,4 +1,4 @@
-"""The review queue, and the desk at which one request is answered and then decided."""
+"""The review queue, and the page on which one request is answered and then decided."""
 
 import re
 from typing import Annotated, Literal
@@ -49,7 +49,7 @@ def first(context: Get, within: Within = "") -> Response:
 
 
 @router.get("/reviews/{review_id}")
-def desk(context: Get, review_id: str, within: Within = "") -> Response:
+def review_page(context: Get, review_id: str, within: Within = "") -> Response:
     review = context.services.reviews.get(review_id)
     answer = _answer_given(context) if review.state == pb.REVIEW_STATE_OPEN else None
     revealed = answer is not None or review.state != pb.REVIEW_STATE_OPEN
@@ -67,7 +67,7 @@ def desk(context: Get, review_id: str, within: Within = "") -> Response:
 
 @router.post("/reviews/{review_id}/answer")
 def give_answer(context: Post, review_id: str, within: Within = "") -> Response:
-    """The first answer stands, since a second would be given with the key in view."""
+    """Records the reviewer's answer. Only the first counts, since a second is given with the key in view."""
     letters, none = set(context.form.texts("letter")), context.form.text("none")
     if bool(letters) == bool(none):
         raise InvalidInputError("pick one option, or several, or else say that none is right")
@@ -107,7 +107,7 @@ def skip(context: Post, review_id: str, within: Within = "") -> Response:
 
 
 def _blinded(review: Review) -> Review:
-    """Only what is copied here can reach the browser. A reason or a critique's words can give the key away."""
+    """A copy of the request without the key, or the reason and remarks that could give it away."""
     blind, question = Review(), review.entry.question
     blind.CopyFrom(review)
     for field in ("entry", "mirror", "reason", "priority"):
@@ -127,7 +127,7 @@ def _blinded(review: Review) -> Review:
 
 
 def _edited(old: Question, form: Form) -> Question:
-    """An emptied option is dropped. The key is named by the letter that it had in the form."""
+    """The question as edited in the form. An emptied option is dropped, and the key is its letter in the form."""
     options = {letter: text for letter, text in zip(LETTERS, form.texts("option"), strict=False) if text}
     if (key := form.text("key")) not in options:
         raise InvalidInputError("mark the right option, which must have a text")

@@ -31,18 +31,18 @@ async def sign_in(request: Request) -> Response:
     except NotAllowedError:
         problem = "an agent's token reads materials only. The console needs a viewer's or higher"
     else:
-        return holding(request, responses.go_to(request, to), token)
+        return with_token(request, responses.go_to(request, to), token)
     return responses.page(request, "sign_in.html", {"to": to, "problem": problem}, 401)
 
 
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     await read_form(request)
-    return holding(request, responses.go_to(request, "/sign-in"), "")
+    return with_token(request, responses.go_to(request, "/sign-in"), "")
 
 
-def holding(request: Request, response: Response, token: str) -> Response:
-    """A new user gets a new form key."""
+def with_token(request: Request, response: Response, token: str) -> Response:
+    """Sets the token's cookie, and a new form key for the new user."""
     cookies.write(request, response, cookies.TOKEN, token)
     cookies.write(request, response, cookies.FORM_KEY, secrets.token_urlsafe(32))
     return response

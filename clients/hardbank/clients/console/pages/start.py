@@ -82,7 +82,7 @@ def _go_to_campaign(context: RequestContext, campaign: Campaign, warnings: list[
 
 
 def _client(context: RequestContext, uploads: Uploads) -> Client:
-    """The form names every model, so the console's own profiles and defaults, which can name files, play no part."""
+    """A client without the console's own profiles and default models, which can name files on its machine."""
     unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
     ours = context.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
     return context.new_client(context.config.model_copy(update={"hardbank": ours}), uploads.warn)

@@ -14,7 +14,7 @@ def read(request: Request, name: str) -> str:
 
 
 def write(request: Request, response: Response, name: str, value: str, *, path: str = "/") -> None:
-    """An empty value removes it. A proxy may have taken the TLS off, which the browser's Origin still shows."""
+    """Sets a cookie, or removes it if the value is empty. Behind a proxy, only the Origin header shows TLS."""
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(
         _full(request, name), value, None if value else 0, path=path, secure=secure, httponly=True, samesite="lax"
@@ -22,6 +22,6 @@ def write(request: Request, response: Response, name: str, value: str, *, path: 
 
 
 def _full(request: Request, name: str) -> str:
-    """Browsers share cookies between the ports of a host, and two consoles must not sign each other out."""
+    """The cookie's name with the port in it, since browsers share cookies between the ports of a host."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"hardbank_{name}{port if port.isascii() and port.isdigit() else ''}"

@@ -1,4 +1,4 @@
-"""One page of a list. The services' tokens only lead on, so the address keeps those that lead back."""
+"""One page of a list. The services give only the next page's token, so the URL keeps the earlier ones."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -30,7 +30,7 @@ class RequestContext:
         request.state.context = self
 
     def may(self, rpc: str) -> bool:
-        """Only decides what a page offers. The services decide what is done."""
+        """Whether a page should offer this RPC to the user. The services still check each call."""
         return self.caller.role >= _LEAST[rpc]
 
     def require(self, rpc: str) -> None:

@@ -34,7 +34,7 @@ def page(request: Request, template: str, values: Mapping[str, object], status: 
 
 
 def go_to(request: Request, path: str, notices: Sequence[str] = ()) -> Response:
-    """The next page shows the notices, once. All but the first are warnings."""
+    """Redirects to a page that shows the notices once. All but the first are warnings."""
     response = Response(None, 204, {"location": path}) if is_scripted(request) else RedirectResponse(path, 303)
     if notices:
         text = "\n".join(" ".join(notice.split()) for notice in notices).encode(errors="replace")

@@ -1,4 +1,4 @@
-"""What every request must pass, and every response carries, whatever the page."""
+"""The checks on every request, and the security headers of every response."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class SecurityMiddleware:
         return None
 
     def _is_ours(self, host: str) -> bool:
-        """Another site can point a name of its own at this machine. It cannot do so with an IP address."""
+        """Whether the Host header is allowed. Any IP address is: DNS rebinding needs a name."""
         try:
             ipaddress.ip_address(host)
         except ValueError:
@@ -65,7 +65,7 @@ def _host_in(authority: str) -> str:
 
 
 def _is_cross_site(headers: Headers) -> bool:
-    """Another port of this host counts as another site, since its pages can set our cookies."""
+    """Whether another site sent it. Another port of this host counts, since its pages can set our cookies."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
