@@ -1,6 +1,6 @@
 """Captions a stretch of a video with a vision model. A caption is paid for once, whichever campaign asks."""
 
-from hardbank.services.materials.videos import Videos
+from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.config.profiles import OPENAI, Profiles, require_unchanged
@@ -39,8 +39,8 @@ class Captioner:
         require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)
         account = Account(request.campaign_id, "captioner", with_defaults(request.limits))
         key, clip = digest(info.fingerprint, media.sha256, request.clip), request.clip
-        told = f"{model.name} captioned {media.name} from {clip.start:g} s to {clip.end:g} s."
-        step = Step(key, "caption", lambda _: told, shared=not request.fresh)
+        description = f"{model.name} captioned {media.name} from {clip.start:g} s to {clip.end:g} s."
+        step = Step(key, "caption", lambda _: description, shared=not request.fresh)
         if (completion := await model.stored(account, step)) is None:
             sampling = pb.GetFramesRequest(count=_frames(model), clip=clip, max_side=model.profile.frame_side)
             shown = (*as_parts(await self._videos.frames(media, sampling)), "Caption this clip.")

@@ -20,7 +20,7 @@ _ABANDONED_SECONDS = 24 * 3600
 
 
 class MediaFolder:
-    """A file has its name only once it is whole, verified and durable, so readers and writers need no lock."""
+    """The folder of video files. A file gets its name only once it is verified and durable, so no lock is needed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root

@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardbank.services.materials import derived, store, upload
+from hardbank.services.materials import store, upload
 from hardbank.services.materials.captioning import Captioner
-from hardbank.services.materials.sampling import check_request
-from hardbank.services.materials.videos import Videos
+from hardbank.services.materials.video.sampling import check_request
+from hardbank.services.materials.video.videos import Videos
 from hardbank.shared import names
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.config.profiles import Profiles
@@ -162,7 +162,7 @@ class Materials(rpc.MaterialsServiceServicer):
     async def JoinCaptions(
         self, request_iterator: AsyncIterator[pb.JoinCaptionsRequest], context: Context
     ) -> pb.JoinCaptionsResponse:
-        return pb.JoinCaptionsResponse(material_set_id=await derived.join_captions(self._db, request_iterator))
+        return pb.JoinCaptionsResponse(material_set_id=await upload.join_captions(self._db, request_iterator))
 
     def close(self) -> None:
         self._videos.close()

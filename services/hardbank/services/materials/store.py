@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hardbank.services.materials.entries import Entry, Source
-from hardbank.services.materials.facts import Facts
+from hardbank.services.materials.video.facts import Facts
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError, PreconditionError

@@ -1,20 +1,27 @@
-"""Takes an upload of materials one video at a time, so that memory does not grow with its size."""
+"""Makes sets of materials: from an upload, one video at a time to bound memory, or from a set and new captions."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 
 import sqlalchemy as sa
 
-from hardbank.services.materials import store
+from hardbank.services.materials import store, tree
 from hardbank.services.materials.entries import Entry, Source, set_id, text_entry, video_entry
 from hardbank.services.materials.tree import build_tree, check_cues
+from hardbank.services.materials.video.videos import Videos
 from hardbank.services.materials.video_tree import new_lines
-from hardbank.services.materials.videos import Videos
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
-from hardbank.v1.materials_pb2 import Material, UploadMaterialsRequest, UploadMaterialsResponse
+from hardbank.v1.materials_pb2 import (
+    Cue,
+    JoinCaptionsRequest,
+    Material,
+    UploadMaterialsRequest,
+    UploadMaterialsResponse,
+)
 
 _NODES_PER_COMMIT = 2000
 _MAX_NAME_LENGTH = 1024
@@ -23,7 +30,7 @@ _MAX_NAME_LENGTH = 1024
 async def receive(
     database: Database, videos: Videos, messages: AsyncIterator[UploadMaterialsRequest]
 ) -> UploadMaterialsResponse:
-    """The set appears only once all is stored. Trees of a broken upload stay, unnamed, for the next try."""
+    """Stores an upload. The set appears only at the end, and the trees of a broken upload stay for the next try."""
     request_id = None
     materials: list[Material] = []
     unsaved: list[Entry] = []
@@ -105,3 +112,35 @@ def _check_id(video_id: str, seen: set[str]) -> None:
     if video_id in seen:
         raise InvalidInputError(f'the messages of video "{video_id}" must follow one another', reason="BAD_CUE")
     seen.add(video_id)
+
+
+async def join_captions(database: Database, messages: AsyncIterator[JoinCaptionsRequest]) -> str:
+    """Returns the id of the new set."""
+    members: dict[str, Material] = {}
+    captions: dict[str, list[Cue]] = defaultdict(list)
+    async for message in messages:
+        members = members or await _members(database, message.material_set_id)
+        if not members.get(message.video_id, Material()).has_video:
+            raise InvalidInputError(f'the set has no video file for "{message.video_id}"', reason="BAD_SET")
+        captions[message.video_id] += message.captions
+        if len(captions[message.video_id]) > limits.MAX_CUES_PER_VIDEO:
+            raise InvalidInputError(f'"{message.video_id}" has too many captions', reason="TOO_LARGE")
+    if not members:
+        raise InvalidInputError("the upload is empty", reason="EMPTY_UPLOAD")
+    for video_id, cues in captions.items():
+        members[video_id] = await _with_captions(database, members[video_id], cues)
+    joined = list(members.values())
+    await database.write(lambda db: store.add_set(db, set_id(joined), joined))
+    return set_id(joined)
+
+
+async def _members(database: Database, material_set_id: str) -> dict[str, Material]:
+    return {each.video_id: each for each in await database.read(lambda db: store.all_materials(db, material_set_id))}
+
+
+async def _with_captions(database: Database, material: Material, cues: Sequence[Cue]) -> Material:
+    tree.check_cues(material.video_id, cues)
+    source = await database.read(lambda db: store.video_source(db, material.material_id))
+    entry = await asyncio.to_thread(video_entry, source._replace(added=[*source.added, *cues]))
+    await database.write(lambda db: store.add_entries(db, [entry]))
+    return entry.listed_as(material.video_id)

@@ -4,7 +4,7 @@ from itertools import product
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.spans import note_critique
+from hardbank.services.mirror_gen.critique.scoring import note_critique
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared.config.profiles import LOCAL
@@ -26,7 +26,7 @@ def rule_versions() -> list[tuple[str, int]]:
 
 
 class LocalWriter(Writer):
-    """Its rules load on first use. They always write the same, so a draft that fails is not sent back."""
+    """The rule-based writer. Its rules load on first use, and always write the same, so no draft is tried again."""
 
     name = LOCAL
 
@@ -44,7 +44,7 @@ class LocalWriter(Writer):
             )
         return self._info
 
-    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft:
+    async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         from hardbank.services.mirror_gen import local
 
         nodes = (await self._material_cache.open(request.material_id)).nodes
@@ -56,19 +56,19 @@ class LocalWriter(Writer):
             worded = Question(
                 question=mirror.question, options=mirror.options, answer=mirror.answer, evidence=found.evidence
             )
-            found.critique.CopyFrom(self._checked(Draft(worded, nodes, request.axis, request.question), errand))
+            found.critique.CopyFrom(self._checked(Draft(worded, nodes, request.axis, request.question), write_context))
         return found
 
-    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts:
+    async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
         from hardbank.services.mirror_gen import local
 
         nodes = (await self._material_cache.open(request.material_id)).nodes
         given = (request.video_id, nodes, request.earlier, len(request.briefs), request.option_count)
         drafts = await with_embeddings(self._material_cache.materials, local.write_questions, *given)
-        drafts.critiques.extend(self._checked(Draft(question, nodes), errand) for question in drafts.questions)
+        drafts.critiques.extend(self._checked(Draft(question, nodes), write_context) for question in drafts.questions)
         return drafts
 
-    def _checked(self, draft: Draft, errand: WriteContext) -> Critique:
+    def _checked(self, draft: Draft, write_context: WriteContext) -> Critique:
         critique = scoring.judged(scoring.by_rules(draft), tries=1)
-        note_critique(self._audit, errand.trail, draft, critique, revised=False)
+        note_critique(self._audit, write_context.trail, draft, critique, revised=False)
         return critique

@@ -66,8 +66,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         if fault := grading_error(request.question):
             raise InvalidInputError(f"the question cannot be mirrored: {fault}")
 
-        async def write(writer: Writer, errand: WriteContext) -> WriterCall:
-            draft = await writer.write_mirror(request, errand)
+        async def write(writer: Writer, write_context: WriteContext) -> WriterCall:
+            draft = await writer.write_mirror(request, write_context)
             if draft.HasField("mirror") and draft.critique.result != CRITIQUE_RESULT_PASSED:
                 draft.ClearField("mirror")
                 draft.decline_reason = f"its draft {shortfall(draft.critique)}"
@@ -84,8 +84,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
                 f"give 1 to {_MOST_BRIEFS} briefs, and an option_count of 2 to {limits.MAX_OPTIONS}"
             )
 
-        async def write(writer: Writer, errand: WriteContext) -> WriterCall:
-            call = WriterCall(questions=await writer.write_questions(request, errand))
+        async def write(writer: Writer, write_context: WriteContext) -> WriterCall:
+            call = WriterCall(questions=await writer.write_questions(request, write_context))
             for question in call.questions.questions:
                 question.written_by = writer.name
             return call
@@ -127,25 +127,27 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         writer = await self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
-        errand = WriteContext(
+        write_context = WriteContext(
             Account(campaign_id, "writer", with_defaults(commission.limits)), digest(fingerprint, task, content)
         )
-        stored = await self._call_store.find_writer_call(campaign_id, errand.key, reuse=not commission.fresh)
+        stored = await self._call_store.find_writer_call(campaign_id, write_context.key, reuse=not commission.fresh)
         if stored and stored.campaign_id == campaign_id:
             return stored
         with (
             about(current_subject()._replace(campaign_id=campaign_id)),
-            self._audit.decision(task, DECISION_KIND_GENERATE, errand.trail, writer=writer.name, **given) as note,
+            self._audit.decision(
+                task, DECISION_KIND_GENERATE, write_context.trail, writer=writer.name, **given
+            ) as note,
         ):
             call = WriterCall()
             try:
-                call.CopyFrom(stored or await write(writer, errand))
+                call.CopyFrom(stored or await write(writer, write_context))
             except ModelError as error:
                 raise CallFailedError(str(error), reason=error.reason) from error
-            call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, errand.key
+            call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, write_context.key
             source = f" (reused from campaign {call.reused_from})" if stored else ""
-            note.say(f"The {writer.name} writer{source} {_told(call, given)}.", **_output(call))
-        await self._call_store.record(RecordRequest(writer_calls=[call], decisions=errand.trail))
+            note.say(f"The {writer.name} writer{source} {_describe(call, given)}.", **_output(call))
+        await self._call_store.record(RecordRequest(writer_calls=[call], decisions=write_context.trail))
         return call
 
 
@@ -154,7 +156,7 @@ def _content(question: Question) -> dict[int, object]:
     return {field.number: value for field, value in question.ListFields() if field.name not in ("row", "extra_json")}
 
 
-def _told(call: WriterCall, given: dict[str, object]) -> str:
+def _describe(call: WriterCall, given: dict[str, object]) -> str:
     if call.mirror.HasField("mirror"):
         return f'wrote the mirror "{call.mirror.mirror.question}", whose key is "{key_text(call.mirror.mirror)}"'
     if call.HasField("mirror"):

@@ -1,4 +1,4 @@
-"""What every kind of writer gives MirrorGen."""
+"""The interface of a writer."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class WriteContext:
 
 
 class Writer(ABC):
-    """All that it gives has been through its critique."""
+    """Writes mirrors and new questions, each with its critique."""
 
     name: str
 
@@ -28,10 +28,10 @@ class Writer(ABC):
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo: ...
 
     @abstractmethod
-    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft: ...
+    async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft: ...
 
     @abstractmethod
-    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts: ...
+    async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts: ...
 
     def per_draft(self) -> Forecast:
         return Forecast()

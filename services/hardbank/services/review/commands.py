@@ -1,8 +1,8 @@
-"""The changes that requests go through. Each runs in one transaction, together with the news of it."""
+"""The commands that change reviews. Each commits its change together with the event that announces it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -14,13 +14,15 @@ _ESCALATIONS_PER_COMMIT = 500
 
 
 @dataclass(frozen=True)
-class Desk:
+class Commands:
+    """The commands of one transaction. `recorded` collects their events, for the metrics."""
+
     db: sa.Connection
     deadlines: rules.Deadlines
     now: datetime
-    posted: list[tuple[str, Review]] = field(default_factory=list)
+    recorded: list[tuple[str, Review]] = field(default_factory=list)
 
-    def file(self, draft: Review) -> CreateReviewResponse:
+    def create(self, draft: Review) -> CreateReviewResponse:
         if same := store.same_open(self.db, draft):
             rules.merge(same, draft, self.deadlines, self.now)
             store.save(self.db, same)
@@ -31,17 +33,23 @@ class Desk:
         review.CopyFrom(draft)
         rules.begin(review, self.deadlines, self.now)
         store.add(self.db, review)
-        self._post(events.REQUESTED, review)
+        self._record(events.REQUESTED, review)
         return CreateReviewResponse(review=review, created=True)
 
-    def change(self, review_id: str, rule: Callable[[Review], None]) -> Review:
+    def claim(self, review_id: str, reviewer: str, duration: timedelta) -> Review:
+        return self._change(review_id, lambda review: rules.claim(review, reviewer, duration, self.now))
+
+    def release(self, review_id: str, reviewer: str) -> Review:
+        return self._change(review_id, lambda review: rules.release(review, reviewer))
+
+    def _change(self, review_id: str, rule: Callable[[Review], None]) -> Review:
         review = store.get(self.db, review_id)
         rule(review)
         store.save(self.db, review)
         return rules.as_of(review, self.now)
 
     def decide(self, request: CompleteReviewRequest, reviewer: str) -> Review:
-        """Other campaigns may wait on the same question, and nobody should be asked about it twice."""
+        """Closes the review, and those of other campaigns on the same question, so that nobody is asked twice."""
         review = store.get(self.db, request.review_id)
         decision = rules.decision_on(review, request, reviewer, self.now)
         stands = review.purpose != pb.REVIEW_PURPOSE_AUDIT
@@ -49,7 +57,7 @@ class Desk:
         for each in store.open_for_hash(self.db, decision.question_hash) if stands else [review]:
             rules.close(each, decision)
             store.save(self.db, each)
-            self._post(events.COMPLETED, each)
+            self._record(events.COMPLETED, each)
         return store.get(self.db, request.review_id)
 
     def withdraw(self, campaign_id: str) -> None:
@@ -62,12 +70,12 @@ class Desk:
         for review in overdue:
             rules.escalate(review, self.deadlines, self.now)
             store.save(self.db, review)
-            self._post(events.OVERDUE, review)
+            self._record(events.OVERDUE, review)
         return len(overdue)
 
-    def _post(self, what: str, review: Review) -> None:
-        events.post(self.db, what, review)
-        self.posted.append((what, review))
+    def _record(self, event: str, review: Review) -> None:
+        events.record(self.db, event, review)
+        self.recorded.append((event, review))
 
     def _settled(self, draft: Review) -> Review | None:
         """The closed request that answers this one. A flag is always new: it is how a decision is reconsidered."""

@@ -1,4 +1,4 @@
-"""Turns what a caller asked for into a request, with the question as the record has it."""
+"""Builds a new review from a caller's request, with the question as VerdictStore holds it."""
 
 import secrets
 
@@ -70,7 +70,7 @@ def _fill_from_verdict(request: CreateReviewRequest, review: Review) -> None:
 
 
 def _loose_entry(request: CreateReviewRequest) -> Entry:
-    """Hashed as a campaign would hash it, so that the decision holds when one meets the question."""
+    """The entry of a question in no campaign. It is hashed as a campaign would, so the decision applies there too."""
     question = request.question
     if cause := storage_error(question):
         raise InvalidInputError(f"the question cannot be reviewed: {cause}", reason="BAD_QUESTION")
@@ -81,7 +81,7 @@ def _loose_entry(request: CreateReviewRequest) -> Entry:
 
 
 async def _place_in_trace(peers: Peers, request: CreateReviewRequest) -> tuple[str, str]:
-    """A caller from outside the campaign is in no trace, or in one of its own."""
+    """The trace and parent span for the review: the campaign's, even when the caller is outside it."""
     if current_subject().campaign_id == request.campaign_id:
         ids = trace.get_current_span().get_span_context()
         return trace.format_trace_id(ids.trace_id), trace.format_span_id(ids.span_id)

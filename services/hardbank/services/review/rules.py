@@ -25,7 +25,7 @@ def begin(review: Review, deadlines: Deadlines, now: datetime) -> None:
 
 
 def merge(review: Review, again: Review, deadlines: Deadlines, now: datetime) -> None:
-    """The same request was made again. That can make it more pressing, and never less."""
+    """Merges a repeated request into the open one. That can make it more urgent, and never less."""
     if again.purpose == pb.REVIEW_PURPOSE_HOLD and review.purpose != pb.REVIEW_PURPOSE_HOLD:
         review.purpose, review.reason = again.purpose, f"{again.reason} Also: {review.reason}"
         review.entry.CopyFrom(again.entry)
@@ -38,7 +38,7 @@ def merge(review: Review, again: Review, deadlines: Deadlines, now: datetime) ->
 
 
 def escalate(review: Review, deadlines: Deadlines, now: datetime) -> None:
-    """One step at a time, also after downtime, so that people get each step's time to act."""
+    """Raises the urgency by one step, also after downtime, so that people get each step's time to act."""
     review.escalations += 1
     if review.urgency == URGENCY_CRITICAL:
         review.ClearField("escalate_time")
@@ -94,7 +94,7 @@ def close(review: Review, decision: ReviewDecision | None) -> None:
 
 
 def as_of(review: Review, now: datetime) -> Review:
-    """What the mere passing of time has done to it, which holds with no server running."""
+    """Marks the review overdue and ends an expired claim, as of `now`. No server has to be running for that."""
     is_open = review.state == pb.REVIEW_STATE_OPEN
     review.overdue = is_open and review.HasField("due_time") and _time(review.due_time) <= now
     if review.claimed_by and _time(review.claim_expire_time) <= now:
@@ -113,7 +113,7 @@ def require_short(name: str, text: str) -> None:
 
 
 def _bring_forward(review: Review, deadlines: Deadlines, now: datetime) -> None:
-    """Nothing waits for an audit, so it must not escalate past the requests that something does wait for."""
+    """Sets the deadlines, or moves them earlier. An audit has none, since no campaign waits for it."""
     if review.purpose == pb.REVIEW_PURPOSE_AUDIT:
         return
     due = now + deadlines[review.urgency]

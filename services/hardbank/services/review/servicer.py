@@ -1,7 +1,7 @@
 """Review's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sized
+from collections.abc import AsyncIterator, Callable, Iterable, Sized
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.review import intake, measures, rules, store
-from hardbank.services.review.commands import Desk
-from hardbank.services.review.events import Herald
+from hardbank.services.review import events, intake, rules, store
+from hardbank.services.review.commands import Commands
+from hardbank.services.review.events import Publisher
 from hardbank.shared import limits, names
 from hardbank.shared.access import current_caller
 from hardbank.shared.config.settings import ReviewSection
@@ -23,6 +23,7 @@ from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.wiring import Host
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1 import review_pb2_grpc as rpc
@@ -37,18 +38,19 @@ _LONGEST_SECONDS = 10**9  # More would overflow a timedelta before the rules cou
 async def serve(host: Host) -> AsyncIterator[None]:
     async with open_database(host.storage, "review", Path(__file__).parent / "migrations", store.metadata) as database:
         host.probes[names.REVIEW].append(database.ping)
-        herald = Herald(database, host.peers, host.audit(names.REVIEW))
-        host.when_stopping.append(herald.flush)
-        host.gauges.update(measures.gauges(database))
-        rpc.add_ReviewServiceServicer_to_server(Reviews(database, host.peers, herald, host.config.review), host.server)
+        publisher = Publisher(database, host.peers, host.audit(names.REVIEW))
+        host.when_stopping.append(publisher.flush)
+        host.gauges.update(_gauges(database))
+        servicer = Reviews(database, host.peers, publisher, host.config.review)
+        rpc.add_ReviewServiceServicer_to_server(servicer, host.server)
         yield
 
 
 class Reviews(rpc.ReviewServiceServicer):
-    def __init__(self, database: Database, peers: Peers, herald: Herald, settings: ReviewSection) -> None:
+    def __init__(self, database: Database, peers: Peers, publisher: Publisher, settings: ReviewSection) -> None:
         self._db = database
         self._peers = peers
-        self._herald = herald
+        self._publisher = publisher
         self._claim = timedelta(minutes=settings.claim_minutes)
         self._deadlines = {
             urgency: timedelta(hours=getattr(settings, f"{name}_hours")) for urgency, name in reviews.URGENCIES.items()
@@ -57,8 +59,10 @@ class Reviews(rpc.ReviewServiceServicer):
     async def CreateReview(self, request: pb.CreateReviewRequest, context: Context) -> pb.CreateReviewResponse:
         draft = await self._draft(request)
         once = Request(request.request_id, digest(request), pb.CreateReviewResponse)
-        response = await self._at_desk(lambda desk: once.once(desk.db, store.requests, lambda: desk.file(draft)))
-        await self._herald.tell()
+        response = await self._in_transaction(
+            lambda commands: once.once(commands.db, store.requests, lambda: commands.create(draft))
+        )
+        await self._publisher.publish()
         return response
 
     async def BatchCreateReviews(
@@ -66,8 +70,8 @@ class Reviews(rpc.ReviewServiceServicer):
     ) -> pb.BatchCreateReviewsResponse:
         _require_batch(request.requests, reviews.MAX_BATCH)
         drafts = await asyncio.gather(*map(self._draft, request.requests))
-        responses = await self._at_desk(lambda desk: [desk.file(draft) for draft in drafts])
-        await self._herald.tell()
+        responses = await self._in_transaction(lambda commands: [commands.create(draft) for draft in drafts])
+        await self._publisher.publish()
         for response in responses:
             response.review.ClearField("entry")
         return pb.BatchCreateReviewsResponse(responses=responses)
@@ -89,31 +93,27 @@ class Reviews(rpc.ReviewServiceServicer):
         if request.HasField("duration"):
             seconds = request.duration.seconds + request.duration.nanos / 1e9
             duration = timedelta(seconds=min(max(seconds, 0), _LONGEST_SECONDS))
-
-        def claim(desk: Desk) -> Review:
-            return desk.change(request.review_id, lambda review: rules.claim(review, reviewer, duration, desk.now))
-
-        return pb.ClaimReviewResponse(review=await self._at_desk(claim))
+        review = await self._in_transaction(lambda commands: commands.claim(request.review_id, reviewer, duration))
+        return pb.ClaimReviewResponse(review=review)
 
     async def ReleaseReview(self, request: pb.ReleaseReviewRequest, context: Context) -> pb.ReleaseReviewResponse:
         reviewer = _reviewer(request.reviewer)
-
-        def release(desk: Desk) -> Review:
-            return desk.change(request.review_id, lambda review: rules.release(review, reviewer))
-
-        return pb.ReleaseReviewResponse(review=await self._at_desk(release))
+        review = await self._in_transaction(lambda commands: commands.release(request.review_id, reviewer))
+        return pb.ReleaseReviewResponse(review=review)
 
     async def CompleteReview(self, request: pb.CompleteReviewRequest, context: Context) -> pb.CompleteReviewResponse:
         reviewer = _reviewer(request.reviewer)
         once = Request(request.request_id, digest(request, reviewer), pb.CompleteReviewResponse)
 
-        def decide(desk: Desk) -> pb.CompleteReviewResponse:
+        def decide(commands: Commands) -> pb.CompleteReviewResponse:
             return once.once(
-                desk.db, store.requests, lambda: pb.CompleteReviewResponse(review=desk.decide(request, reviewer))
+                commands.db,
+                store.requests,
+                lambda: pb.CompleteReviewResponse(review=commands.decide(request, reviewer)),
             )
 
-        response = await self._at_desk(decide)
-        await self._herald.tell()
+        response = await self._in_transaction(decide)
+        await self._publisher.publish()
         return response
 
     async def FindStandingDecisions(
@@ -124,25 +124,25 @@ class Reviews(rpc.ReviewServiceServicer):
         return pb.FindStandingDecisionsResponse(decisions=found.values())
 
     async def WithdrawReviews(self, request: pb.WithdrawReviewsRequest, context: Context) -> pb.WithdrawReviewsResponse:
-        await self._at_desk(lambda desk: desk.withdraw(request.campaign_id))
+        await self._in_transaction(lambda commands: commands.withdraw(request.campaign_id))
         return pb.WithdrawReviewsResponse()
 
     async def SweepReviews(self, request: pb.SweepReviewsRequest, context: Context) -> pb.SweepReviewsResponse:
-        while await self._at_desk(Desk.escalate_some):
+        while await self._in_transaction(Commands.escalate_some):
             pass
-        await self._herald.tell()
+        await self._publisher.publish()
         return pb.SweepReviewsResponse(held_campaign_ids=await self._db.read(store.held_campaigns))
 
     async def _draft(self, request: pb.CreateReviewRequest) -> Review:
         return await intake.draft(self._peers, request, _caller_name(request.requested_by))
 
-    async def _at_desk(self, work: Callable[[Desk], T]) -> T:
-        def at_desk(db: sa.Connection) -> tuple[T, Desk]:
-            desk = Desk(db, self._deadlines, _now())
-            return work(desk), desk
+    async def _in_transaction(self, work: Callable[[Commands], T]) -> T:
+        def run(db: sa.Connection) -> tuple[T, Commands]:
+            commands = Commands(db, self._deadlines, _now())
+            return work(commands), commands
 
-        result, desk = await self._db.write(at_desk)
-        measures.count(desk.posted)
+        result, commands = await self._db.write(run)
+        _count(commands.recorded)
         return result
 
 
@@ -166,3 +166,22 @@ def _require_batch(items: Sized, most: int) -> None:
 
 def _now() -> datetime:
     return datetime.now(UTC)
+
+
+def _count(committed: Iterable[tuple[str, Review]]) -> None:
+    for event, review in committed:
+        urgency = reviews.URGENCIES[review.urgency]
+        if event == events.REQUESTED:
+            metrics.REVIEWS_REQUESTED.add(urgency)
+        elif event == events.COMPLETED:
+            metrics.REVIEWS_COMPLETED.add(urgency, reviews.ACTIONS[review.decision.action])
+            waited = review.decision.create_time.ToDatetime() - review.create_time.ToDatetime()
+            metrics.REVIEW_LATENCY.observe(max(waited.total_seconds(), 0), urgency)
+
+
+def _gauges(database: Database) -> dict[metrics.Gauge, metrics.Reader]:
+    async def waiting(due_by: datetime | None) -> metrics.Values:
+        counts = await database.read(lambda db: store.open_by_urgency(db, due_by))
+        return {(reviews.URGENCIES[urgency],): number for urgency, number in counts.items()}
+
+    return {metrics.OPEN_REVIEWS: lambda: waiting(None), metrics.OVERDUE_REVIEWS: lambda: waiting(datetime.now(UTC))}

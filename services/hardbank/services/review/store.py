@@ -53,7 +53,7 @@ decisions = sa.Table(
     sa.Index("review_decisions_by_hash", "question_hash"),
 )
 
-# What others have yet to be told. A row is committed with the change that it tells of.
+# Events that are not published yet. A row is committed with its change.
 outbox = sa.Table(
     "review_outbox",
     metadata,
@@ -93,7 +93,7 @@ def same_open(connection: sa.Connection, review: Review) -> Review | None:
 
 
 def open_for_hash(connection: sa.Connection, question_hash: str) -> list[Review]:
-    """Audits left out."""
+    """The open reviews of a question, other than audits."""
     no_audit = _columns.purpose != pb.REVIEW_PURPOSE_AUDIT
     return _where(connection, sa.and_(_columns.question_hash == question_hash, _OPEN, no_audit))
 
@@ -148,7 +148,7 @@ def add_decision(connection: sa.Connection, decision: ReviewDecision, *, stands:
 
 
 def standing(connection: sa.Connection, hashes: Iterable[str]) -> dict[str, ReviewDecision]:
-    """By question hash. A later decision takes the place of an earlier one."""
+    """The latest binding decision for each question hash."""
     columns = decisions.c
     query = sa.select(columns.question_hash, columns.body).where(columns.question_hash.in_(hashes), columns.stands)
     return {key: ReviewDecision.FromString(body) for key, body in connection.execute(query.order_by(columns.seq))}

@@ -1,4 +1,4 @@
-"""A critique in words."""
+"""Describes a critique in words."""
 
 from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Urgency
 

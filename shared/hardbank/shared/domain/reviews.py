@@ -1,4 +1,4 @@
-"""What the services and clients all need to know about reviews."""
+"""The names, limits and summaries of reviews, shared by the services and the clients."""
 
 from collections.abc import Iterable
 

@@ -19,19 +19,19 @@ _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
 _PLACED = ("video_id", "task_type", "clip", "evidence", "source_nodes", "mirror", "sub_pattern", "written_by")
 
 
-def share_out(questions: Sequence[Question], layouts: Sequence[Layout]) -> list[list[Question]]:
+def split_by_file(questions: Sequence[Question], layouts: Sequence[Layout]) -> list[list[Question]]:
     """The questions of each file. A new one joins those of its task type, or else of its video."""
     if len(layouts) == 1:
         return [list(questions)]
     files = {layout.shape.name: at for at, layout in enumerate(layouts)}
     homes = [files.get(_extras(each).get(FILE_FIELD, each.task_type)) for each in questions]
-    kin: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    by_group: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     for question, home in zip(questions, homes, strict=True):
-        for kinship in _kinships(question) if home is not None else ():
-            kin[kinship][home or 0] += 1
+        for group in _group_keys(question) if home is not None else ():
+            by_group[group][home or 0] += 1
     shares: list[list[Question]] = [[] for _ in layouts]
     for question, home in zip(questions, homes, strict=True):
-        nearest = (kin[kinship].most_common(1)[0][0] for kinship in _kinships(question) if kinship in kin)
+        nearest = (by_group[group].most_common(1)[0][0] for group in _group_keys(question) if group in by_group)
         shares[next(nearest, 0) if home is None else home].append(question)
     return shares
 
@@ -104,7 +104,7 @@ def _groups(records: list[Record], below: Sequence[Step]) -> Iterable[list[Recor
     return groups.values()
 
 
-def _kinships(question: Question) -> list[tuple[str, str]]:
+def _group_keys(question: Question) -> list[tuple[str, str]]:
     return [(question.task_type, question.video_id), (question.task_type, "any"), ("any", question.video_id)]
 
 

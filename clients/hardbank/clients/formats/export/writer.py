@@ -111,7 +111,7 @@ class Export:
         sheets: dict[Path, dict[str, serializers.Rows]] = defaultdict(dict)
         contents = {}
         lost: set[str] = set()
-        for layout, questions in zip(layouts, original.share_out(self.questions, layouts), strict=True):
+        for layout, questions in zip(layouts, original.split_by_file(self.questions, layouts), strict=True):
             if not questions:
                 self.warn(f"No question is left for {layout.shape.name}, so it is not written.")
                 continue

@@ -45,7 +45,7 @@ async def check(request: MaintainRequest, config: HardbankSection, result: Opera
             results.count(result, stale_embeddings=stale)
             if stale:
                 results.note(result, "stale_embeddings", f"reindex would delete {names.counted(stale, 'embedding')}.")
-    _tell(await asyncio.to_thread(_orphans, held, request, folder, time.time()), held, result)
+    _report(await asyncio.to_thread(_orphans, held, request, folder, time.time()), held, result)
     used = held.trees_used_by(request.material_set_ids, request.material_ids)
     results.count(result, missing_materials=0, missing_videos=0)
     for lost in sorted({*request.material_set_ids} - held.sets.keys()) + sorted(used - held.trees.keys()):
@@ -59,7 +59,7 @@ async def prune(request: MaintainRequest, config: HardbankSection, result: Opera
     async with STORE.open(Storage.of(config)) as database:
         held = await database.read(holdings.read)
         orphans = await asyncio.to_thread(_orphans, held, request, folder, before)
-        _tell(orphans, held, result)
+        _report(orphans, held, result)
         if request.options.dry_run:
             return
         await database.write(partial(_delete_rows, orphans))
@@ -79,7 +79,7 @@ def _orphans(held: Holdings, request: MaintainRequest, folder: MediaFolder, befo
     )
 
 
-def _tell(orphans: _Orphans, held: Holdings, result: OperationResult) -> None:
+def _report(orphans: _Orphans, held: Holdings, result: OperationResult) -> None:
     results.count(result, orphaned_sets=0, orphaned_videos=0, orphaned_materials=len(orphans.trees))
     results.count(result, orphaned_bytes=sum(orphans.videos.values()))
     for set_id in orphans.sets:

@@ -25,7 +25,7 @@ class Draft:
 
     @property
     def new_text(self) -> str:
-        """What its writer is answerable for. A mirror inherits the rest."""
+        """The text that the writer added. For a mirror, that is the words that its original lacks."""
         if self.original is None:
             return "\n".join([self.question.question, *self.question.options])
         inherited = set(self.original.question.split())
@@ -38,5 +38,5 @@ class Finding(NamedTuple):
 
 
 def words(text: str) -> list[str]:
-    """In lower case. Each Chinese character is one."""
+    """The words, in lower case. Each Chinese character is one."""
     return _WORD.findall(text.casefold())

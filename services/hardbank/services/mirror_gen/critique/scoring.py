@@ -1,13 +1,17 @@
-"""From the modules' scores to what becomes of a draft."""
+"""Turns the modules' scores into a critique, and records it in the audit trail."""
 
 from collections.abc import Sequence
 
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.rules import MODULES
-from hardbank.shared.domain.critiques import PASS_MARK, problems
+from hardbank.shared.domain.critiques import PASS_MARK, problems, shortfall
 from hardbank.shared.models.tokens import text_tokens
+from hardbank.shared.telemetry import metrics
+from hardbank.shared.telemetry.audit import Audit
+from hardbank.v1 import decision_pb2 as decisions
 from hardbank.v1 import verdict_pb2 as pb
-from hardbank.v1.verdict_pb2 import Critique, ModuleScore
+from hardbank.v1.decision_pb2 import Decision
+from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
 
 VERSION = 1  # Part of every writer's fingerprint. Raise it when a check changes.
 
@@ -28,7 +32,7 @@ def by_rules(draft: Draft) -> list[ModuleScore]:
 
 
 def judged(modules: Sequence[ModuleScore], tries: int, failure: str = "") -> Critique:
-    """The lowest score counts, so that good marks elsewhere never make up for a wrong key."""
+    """The critique. The lowest score counts, so that good marks elsewhere never make up for a wrong key."""
     score = min(each.score for each in modules)
     unsafe = any(each.module == "safety" and each.score < PASS_MARK for each in modules)
     result = pb.CRITIQUE_RESULT_PASSED
@@ -47,3 +51,24 @@ def feedback(critique: Critique) -> str:
             break
         text = longer
     return text
+
+
+def note_critique(audit: Audit, trail: list[Decision], draft: Draft, critique: Critique, *, revised: bool) -> None:
+    given = {"question": draft.question.question, "options": list(draft.question.options), "try": critique.tries}
+    with audit.decision("critique", decisions.DECISION_KIND_CRITIQUE, trail, **given) as note:
+        note.output["modules"] = [
+            {"module": each.module, "score": each.score, "by": each.checked_by, "problems": list(each.problems)}
+            for each in critique.modules
+        ]
+        if critique.result == CRITIQUE_RESULT_PASSED:
+            note.say(f"Draft {critique.tries} passed its critique, with {critique.score:.2f}.")
+            return
+        note.say(f"Draft {critique.tries} {shortfall(critique)}.")
+        if revised:
+            note.status = decisions.DECISION_STATUS_RETRY
+            for module in {each.module for each in critique.modules if each.score < PASS_MARK}:
+                metrics.CRITIQUE_RETRIES.add(module)
+        elif critique.result == CRITIQUE_RESULT_NEEDS_REVIEW and draft.original is None:
+            note.status = decisions.DECISION_STATUS_HUMAN_REVIEW
+        else:
+            note.status = decisions.DECISION_STATUS_RETRY_EXHAUSTED

@@ -1,7 +1,7 @@
 """The rules of the `local` writer. They do no I/O, and give the same result for the same content."""
 
+from hardbank.services.mirror_gen.local.alignment import Embed
 from hardbank.services.mirror_gen.local.drafts import write_questions
-from hardbank.services.mirror_gen.local.meanings import Embed
 from hardbank.services.mirror_gen.local.mirrors import write_mirror
 from hardbank.services.mirror_gen.local.reasoning import Finding, find_key
 from hardbank.services.mirror_gen.local.reasons import Reason

@@ -1,13 +1,15 @@
 """Finds where on a timeline a phrase surely is, and where else it may be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from hardbank.services.mirror_gen.local import chinese, lexicon, similarity
-from hardbank.services.mirror_gen.local.clauses import Actor, Clause, Fit, Likeness, Mood, actor_fit
-from hardbank.services.mirror_gen.local.meanings import Meanings
+import numpy as np
+from numpy.typing import NDArray
+
+from hardbank.services.mirror_gen.local.language import chinese, lexicon, similarity
+from hardbank.services.mirror_gen.local.language.clauses import Actor, Clause, Fit, Mood, Similarity, actor_fit
+from hardbank.services.mirror_gen.local.language.words import verb_lemma
 from hardbank.services.mirror_gen.local.timeline import Event, Timeline, speaker
-from hardbank.services.mirror_gen.local.words import verb_lemma
 
 # Cosines of all-MiniLM-L6-v2. A phrase that already has a sure place needs more to be suspected of a second.
 _SYNONYM = 0.82
@@ -15,6 +17,29 @@ _CLOSE_WORDS = {"unplaced": 0.5, "wary": 0.6, "placed": 0.7}
 _CLOSE_GISTS = {"unplaced": 0.5, "wary": 0.65, "placed": 0.8}
 # On a longer timeline, only events that share a word with a phrase are compared with it by meaning.
 _MAX_EMBEDDED = 400
+
+
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+
+_BATCH = 500
+
+
+class EmbeddingCache:
+    """Embeddings, asked for in batches and only once."""
+
+    def __init__(self, embed: Embed) -> None:
+        self._embed = embed
+        self._vectors: dict[str, NDArray[np.float32]] = {}
+
+    def load(self, texts: Iterable[str]) -> None:
+        missing = [text for text in dict.fromkeys(texts) if text not in self._vectors]
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            self._vectors.update(zip(batch, self._embed(batch), strict=True))
+
+    def cosine(self, one: str, other: str) -> float:
+        """Both texts must have been loaded."""
+        return float(self._vectors[one] @ self._vectors[other])
 
 
 @dataclass(frozen=True)
@@ -33,7 +58,7 @@ class Places:
 
 
 @dataclass(frozen=True)
-class _Lead:
+class _Candidate:
     """An event that the words do not rule out. `pairs` are the texts whose meanings decide."""
 
     event: Event
@@ -45,31 +70,44 @@ class _Lead:
         return self.fit >= Fit.SURE and not self.pairs
 
 
-class Placer:
-    """A question's author means its phrases as different events, so one that fits an event well clears the others
-    of being there. `wary` is for phrases that have no such author, and may be one event in other words.
+class Aligner:
+    """Matches a question's phrases with the events of a timeline.
+
+    An author means the phrases as different events, so an event that fits one well is ruled out for the others.
+    `wary` turns that off, for generated phrases, which may be one event in other words.
     """
 
-    def __init__(self, timeline: Timeline, meanings: Meanings, *, wary: bool = False) -> None:
+    def __init__(self, timeline: Timeline, embeddings: EmbeddingCache, *, wary: bool = False) -> None:
         self._wary = wary
         self.timeline = timeline
-        self._meanings = meanings
-        self._found: dict[Phrase, list[_Lead]] = {}
+        self._embeddings = embeddings
+        self._found: dict[Phrase, list[_Candidate]] = {}
 
     def by_words(self, phrases: Sequence[Phrase]) -> list[Places]:
         """Their places without embeddings, which can add to them but take none away."""
-        return self._share_out([[lead for lead in self._leads(phrase) if not lead.pairs] for phrase in phrases])
+        return self._share_out(
+            [[candidate for candidate in self._candidates(phrase) if not candidate.pairs] for phrase in phrases]
+        )
 
     def by_meaning(self, phrases: Sequence[Phrase]) -> list[Places]:
-        found = [self._leads(phrase) for phrase in phrases]
-        taken = {lead.event for leads in found for lead in leads if lead.sure and not self._wary}
-        found = [[lead for lead in leads if not (lead.pairs and lead.event in taken)] for leads in found]
-        self._meanings.load(text for leads in found for lead in leads for pair in lead.pairs for text in pair)
-        return self._share_out([self._weigh(leads) for leads in found])
+        found = [self._candidates(phrase) for phrase in phrases]
+        taken = {
+            candidate.event for candidates in found for candidate in candidates if candidate.sure and not self._wary
+        }
+        found = [
+            [candidate for candidate in candidates if not (candidate.pairs and candidate.event in taken)]
+            for candidates in found
+        ]
+        self._embeddings.load(
+            text for candidates in found for candidate in candidates for pair in candidate.pairs for text in pair
+        )
+        return self._share_out([self._weigh(candidates) for candidates in found])
 
-    def hangs_on_a_synonym(self, phrase: Phrase) -> bool:
-        leads = self._leads(phrase)
-        return not any(lead.sure for lead in leads) and any(lead.fit >= Fit.SURE for lead in leads)
+    def needs_a_synonym(self, phrase: Phrase) -> bool:
+        candidates = self._candidates(phrase)
+        return not any(candidate.sure for candidate in candidates) and any(
+            candidate.fit >= Fit.SURE for candidate in candidates
+        )
 
     def may_hold(self, phrase: Phrase) -> bool:
         """A quick test that reads no clause: False when the phrase's verb is nowhere on the timeline."""
@@ -79,101 +117,115 @@ class Placer:
         verbs |= {same.split()[0] for verb, same in lexicon.SAME_VERB.items() if verb.split()[0] in verbs}
         return all(clause.verb in verbs or clause.verb == "leave" for clause in phrase.clauses)
 
-    def _share_out(self, found: list[list[_Lead]]) -> list[Places]:
+    def _share_out(self, found: list[list[_Candidate]]) -> list[Places]:
         best = _best_fits(found)
-        return [_places(leads, _best_fits([leads]) if self._wary else best) for leads in found]
+        return [_places(candidates, _best_fits([candidates]) if self._wary else best) for candidates in found]
 
-    def _leads(self, phrase: Phrase) -> list[_Lead]:
+    def _candidates(self, phrase: Phrase) -> list[_Candidate]:
         if phrase not in self._found:
-            self._found[phrase] = self._quoted(phrase) or self._told(phrase)
+            self._found[phrase] = self._quoted(phrase) or self._described(phrase)
         return self._found[phrase]
 
-    def _quoted(self, phrase: Phrase) -> list[_Lead]:
+    def _quoted(self, phrase: Phrase) -> list[_Candidate]:
         if not phrase.quote.strip():
             return []
         lines = [line for line in self.timeline.lines if phrase.quote in line.plain]
         whole = any(line.plain == phrase.quote for line in lines)
         # Part of a line is a quotation of it only where the phrase is not also read as an event: "not" may precede.
         partial = Fit.MAYBE if whole or phrase.clauses else Fit.SURE
-        leads = []
+        candidates = []
         for line in lines if whole or not phrase.clauses else ():
             fit = Fit.EXACT if line.plain == phrase.quote else partial
             if phrase.speaker:
                 who = speaker(line)
                 fit = min(fit, actor_fit(phrase.speaker, who) if who else Fit.MAYBE)
-            leads.append(_Lead(self.timeline.quotable[line], fit))
-        if leads and phrase.clauses:
-            retold = (lead for lead in self._told(phrase) if lead.sure and lead.event.line not in lines)
-            leads += [replace(lead, fit=Fit.MAYBE) for lead in retold]
-        return [lead for lead in leads if lead.fit]
+            candidates.append(_Candidate(self.timeline.quotable[line], fit))
+        if candidates and phrase.clauses:
+            repeats = (
+                candidate
+                for candidate in self._described(phrase)
+                if candidate.sure and candidate.event.line not in lines
+            )
+            candidates += [replace(candidate, fit=Fit.MAYBE) for candidate in repeats]
+        return [candidate for candidate in candidates if candidate.fit]
 
-    def _told(self, phrase: Phrase) -> list[_Lead]:
-        parts = [self._clause_leads(clause) for clause in phrase.clauses]
+    def _described(self, phrase: Phrase) -> list[_Candidate]:
+        parts = [self._clause_candidates(clause) for clause in phrase.clauses]
         if len(parts) < 2:
             return parts[0] if parts else []
-        # A phrase of several clauses is surely only where one line tells them all.
-        whole = set.intersection(*({lead.event.line for lead in part if lead.sure} for part in parts))
-        leads = [lead for part in parts for lead in part]
-        return [lead if lead.event.line in whole else replace(lead, fit=min(lead.fit, Fit.MAYBE)) for lead in leads]
+        # A phrase of several clauses is surely only where one line has them all.
+        whole = set.intersection(*({candidate.event.line for candidate in part if candidate.sure} for part in parts))
+        candidates = [candidate for part in parts for candidate in part]
+        return [
+            candidate if candidate.event.line in whole else replace(candidate, fit=min(candidate.fit, Fit.MAYBE))
+            for candidate in candidates
+        ]
 
-    def _clause_leads(self, clause: Clause) -> list[_Lead]:
+    def _clause_candidates(self, clause: Clause) -> list[_Candidate]:
         words = clause.words | lexicon.MOTIONS if clause.verb == "go" else clause.words
-        leads = [lead for event in self.timeline.sharing(words) if (lead := _lead(clause, event))]
-        placed = any(lead.sure for lead in leads)
+        candidates = [candidate for event in self.timeline.sharing(words) if (candidate := _candidate(clause, event))]
+        placed = any(candidate.sure for candidate in candidates)
         if not placed and len(self.timeline.events) <= _MAX_EMBEDDED:
-            leads = [lead for event in self.timeline.events if (lead := _lead(clause, event))]
+            candidates = [candidate for event in self.timeline.events if (candidate := _candidate(clause, event))]
         if not clause.chinese:
-            return leads
+            return candidates
         # No embedding can settle what the characters leave open.
-        kept = [lead for lead in leads if lead.fit > Fit.OPEN or self._wary or not placed]
-        return [replace(lead, fit=max(lead.fit, Fit.MAYBE)) for lead in kept]
+        kept = [candidate for candidate in candidates if candidate.fit > Fit.OPEN or self._wary or not placed]
+        return [replace(candidate, fit=max(candidate.fit, Fit.MAYBE)) for candidate in kept]
 
-    def _weigh(self, leads: list[_Lead]) -> list[_Lead]:
-        placed = any(lead.sure for lead in leads)
-        weighed = [_Lead(lead.event, self._fit(lead, placed)) if lead.pairs else lead for lead in leads]
-        return [lead for lead in weighed if lead.fit]
+    def _weigh(self, candidates: list[_Candidate]) -> list[_Candidate]:
+        placed = any(candidate.sure for candidate in candidates)
+        weighed = [
+            _Candidate(candidate.event, self._fit(candidate, placed)) if candidate.pairs else candidate
+            for candidate in candidates
+        ]
+        return [candidate for candidate in weighed if candidate.fit]
 
-    def _fit(self, lead: _Lead, placed: bool) -> Fit:
-        cosine = min(self._meanings.cosine(*pair) for pair in lead.pairs)
+    def _fit(self, candidate: _Candidate, placed: bool) -> Fit:
+        cosine = min(self._embeddings.cosine(*pair) for pair in candidate.pairs)
         standing = "unplaced" if not placed else "wary" if self._wary else "placed"
-        if lead.fit is Fit.OPEN:
+        if candidate.fit is Fit.OPEN:
             return Fit.MAYBE if cosine >= _CLOSE_GISTS[standing] else Fit.NO
         # A timeline that uses both words means two things by them.
-        if cosine >= _SYNONYM and not any(word in self.timeline.vocabulary for word, _ in lead.pairs):
-            return min(lead.fit, Fit.SURE)
+        if cosine >= _SYNONYM and not any(word in self.timeline.vocabulary for word, _ in candidate.pairs):
+            return min(candidate.fit, Fit.SURE)
         return Fit.MAYBE if cosine >= _CLOSE_WORDS[standing] else Fit.NO
 
 
-def _lead(phrase: Clause, event: Event) -> _Lead | None:
-    told = event.clause
-    if told is None or (told.mood is Mood.DENIED) != (phrase.mood is Mood.DENIED):
+def _candidate(phrase: Clause, event: Event) -> _Candidate | None:
+    seen = event.clause
+    if seen is None or (seen.mood is Mood.DENIED) != (phrase.mood is Mood.DENIED):
         return None
-    who = actor_fit(phrase.actor, told.actor)
+    who = actor_fit(phrase.actor, seen.actor)
     # "The door opens" may be "she opens the door".
-    if not who and not (phrase.actor and phrase.actor.head in told.words and phrase.verb == told.verb):
+    if not who and not (phrase.actor and phrase.actor.head in seen.words and phrase.verb == seen.verb):
         return None
-    found = _compare(phrase, told)
+    found = _compare(phrase, seen)
     if found.fit is Fit.OPEN:
-        return _Lead(event, Fit.OPEN, () if phrase.chinese else ((phrase.gist, told.gist),))
-    certain = who is Fit.SURE and told.mood is phrase.mood and told.mood in (Mood.DONE, Mood.DENIED)
-    return _Lead(event, found.fit if certain else min(found.fit, Fit.MAYBE), found.rivals) if found.fit else None
+        return _Candidate(event, Fit.OPEN, () if phrase.chinese else ((phrase.gist, seen.gist),))
+    certain = who is Fit.SURE and seen.mood is phrase.mood and seen.mood in (Mood.DONE, Mood.DENIED)
+    return _Candidate(event, found.fit if certain else min(found.fit, Fit.MAYBE), found.rivals) if found.fit else None
 
 
-def _compare(phrase: Clause, told: Clause) -> Likeness:
-    if phrase.chinese != told.chinese:
-        return Likeness(Fit.MAYBE)  # Nothing here can tell a translation from another event.
-    return chinese.compare(phrase, told) if phrase.chinese else similarity.compare(phrase, told)
+def _compare(phrase: Clause, seen: Clause) -> Similarity:
+    if phrase.chinese != seen.chinese:
+        return Similarity(Fit.MAYBE)  # Nothing here can tell a translation from another event.
+    return chinese.compare(phrase, seen) if phrase.chinese else similarity.compare(phrase, seen)
 
 
-def _best_fits(found: list[list[_Lead]]) -> dict[Event, Fit]:
+def _best_fits(found: list[list[_Candidate]]) -> dict[Event, Fit]:
     best: dict[Event, Fit] = {}
-    for lead in (lead for leads in found for lead in leads):
-        best[lead.event] = max(lead.fit, best.get(lead.event, Fit.NO))
+    for candidate in (candidate for candidates in found for candidate in candidates):
+        best[candidate.event] = max(candidate.fit, best.get(candidate.event, Fit.NO))
     return best
 
 
-def _places(leads: list[_Lead], best: dict[Event, Fit]) -> Places:
-    exact = any(lead.fit is Fit.EXACT for lead in leads)
-    sure = [lead.event for lead in leads if lead.sure and not (exact and lead.fit < best[lead.event])]
-    maybe = [lead.event for lead in leads if best[lead.event] is Fit.MAYBE]
+def _places(candidates: list[_Candidate], best: dict[Event, Fit]) -> Places:
+    exact = any(candidate.fit is Fit.EXACT for candidate in candidates)
+    sure = [
+        candidate.event
+        for candidate in candidates
+        if candidate.sure and not (exact and candidate.fit < best[candidate.event])
+    ]
+    maybe = [candidate.event for candidate in candidates if best[candidate.event] is Fit.MAYBE]
     return Places(tuple(dict.fromkeys(sure)), tuple(dict.fromkeys(maybe)))

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from hardbank.services.mirror_gen.local.alignment import Placer
-from hardbank.services.mirror_gen.local.event_runs import Beat, Strand, find_strands, restates_scenes
+from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, EmbeddingCache
+from hardbank.services.mirror_gen.local.event_runs import EventRun, RunEvent, find_runs, restates_scenes
 from hardbank.services.mirror_gen.local.history import History
-from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
 from hardbank.services.mirror_gen.local.mirrors import settle_mirror
-from hardbank.services.mirror_gen.local.question_parser import read_ask
+from hardbank.services.mirror_gen.local.question_parser import parse_question
 from hardbank.services.mirror_gen.local.reasoning import settle
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Timeline, plain
@@ -21,16 +20,16 @@ from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import QuestionDrafts
 
-# How many sets of options to try for a strand's one first/last question.
+# How many sets of options to try for a run's one first/last question.
 _OUTERMOST_TRIES = 8
 
 
 @dataclass(frozen=True)
 class _Plan:
     text: str
-    key: Beat
-    distractors: Sequence[Beat]  # The first is the mirror's key.
-    anchor: Beat | None = None
+    key: RunEvent
+    distractors: Sequence[RunEvent]  # The first is the mirror's key.
+    anchor: RunEvent | None = None
 
 
 def write_questions(
@@ -43,11 +42,11 @@ def write_questions(
     if restates_scenes(timeline.lines):
         return QuestionDrafts(decline_reason=Reason.NO_EVENTS.value)
     fewest = min(3, option_count)
-    strands = [strand for strand in find_strands(timeline) if len({beat.option for beat in strand.beats}) >= fewest]
-    if not strands:
+    runs = [run for run in find_runs(timeline) if len({item.option for item in run.items}) >= fewest]
+    if not runs:
         return QuestionDrafts(decline_reason=Reason.TOO_FEW.value)
     writer = _Writer(video_id, timeline, nodes, earlier, embed)
-    questions = list(islice(writer.write(strands, option_count, fewest), count))
+    questions = list(islice(writer.write(runs, option_count, fewest), count))
     return QuestionDrafts(questions=questions, decline_reason=Reason.USED_UP.value if len(questions) < count else "")
 
 
@@ -55,19 +54,19 @@ class _Writer:
     def __init__(
         self, video_id: str, timeline: Timeline, nodes: Sequence[Node], earlier: Sequence[Question], embed: Embed
     ) -> None:
-        meanings = Meanings(embed)
+        embeddings = EmbeddingCache(embed)
         self._video_id = video_id
-        self._placer = Placer(timeline, meanings, wary=True)
-        self._history = History(earlier, nodes, self._placer, meanings)
+        self._aligner = Aligner(timeline, embeddings, wary=True)
+        self._history = History(earlier, nodes, self._aligner, embeddings)
         self._random = random.Random(digest(video_id, [line.text for line in timeline.lines], len(earlier)))
         self._key_positions = Counter(key_index(question) for question in earlier)
 
-    def write(self, strands: list[Strand], option_count: int, fewest: int) -> Iterator[Question]:
-        """Strands that can fill every option come first. The two kinds take turns while both last."""
-        full = [strand for strand in strands if len(strand.beats) > option_count]
-        for group, least in ((full, option_count), (strands, option_count if full else fewest)):
-            beside = (plan for strand in group for plan in self._beside(strand, option_count))
-            outermost = (plan for strand in group for plan in self._outermost(strand, option_count))
+    def write(self, runs: list[EventRun], option_count: int, fewest: int) -> Iterator[Question]:
+        """Yields questions. Runs that can fill every option come first. The two kinds take turns while both last."""
+        full = [run for run in runs if len(run.items) > option_count]
+        for group, least in ((full, option_count), (runs, option_count if full else fewest)):
+            beside = (plan for run in group for plan in self._beside(run, option_count))
+            outermost = (plan for run in group for plan in self._outermost(run, option_count))
             kinds = [self._verified(beside, least), self._verified(outermost, least)]
             # One refill often asks each video for one question, which must not always be of one kind.
             if self._random.random() < 0.3:
@@ -78,36 +77,36 @@ class _Writer:
                     kinds.append(kind)
                     yield question
 
-    def _beside(self, strand: Strand, option_count: int) -> Iterator[_Plan]:
-        beats = strand.beats
+    def _beside(self, run: EventRun, option_count: int) -> Iterator[_Plan]:
+        items = run.items
         # Every other pair of neighbours comes first, since those share no event and so give the most questions.
-        even, odd = (list(range(start, len(beats) - 1, 2)) for start in (0, 1))
+        even, odd = (list(range(start, len(items) - 1, 2)) for start in (0, 1))
         self._random.shuffle(even)
         for low in even + odd:
             for early in self._random.sample([True, False], 2):
                 at, step = (low + 1, -1) if early else (low, 1)
-                if 0 < at < len(beats) - 1 and self._history.is_free((*beats[low].lines, *beats[low + 1].lines)):
+                if 0 < at < len(items) - 1 and self._history.is_free((*items[low].lines, *items[low + 1].lines)):
                     reach = 2 * option_count
-                    sides = zip_longest(beats[max(0, at - reach) : at][::-1], beats[at + 1 : at + 1 + reach])
-                    around = [beat for beat in chain.from_iterable(sides) if beat]
-                    options = _distinct([beats[at], beats[at + step], beats[at - step], *around])[1:]
-                    if options[:2] == [beats[at + step], beats[at - step]]:
-                        text = strand.ask_beside(beats[at], early)
-                        yield _Plan(text, options[0], options[1:option_count], beats[at])
+                    sides = zip_longest(items[max(0, at - reach) : at][::-1], items[at + 1 : at + 1 + reach])
+                    around = [item for item in chain.from_iterable(sides) if item]
+                    options = _distinct([items[at], items[at + step], items[at - step], *around])[1:]
+                    if options[:2] == [items[at + step], items[at - step]]:
+                        text = run.ask_beside(items[at], early)
+                        yield _Plan(text, options[0], options[1:option_count], items[at])
 
-    def _outermost(self, strand: Strand, option_count: int) -> Iterator[_Plan]:
-        told = Counter(plain(beat.option) for beat in strand.beats)
-        beats = [beat for beat in strand.beats if told[plain(beat.option)] == 1]
-        for _ in range(_OUTERMOST_TRIES if len(beats) > 1 else 0):
+    def _outermost(self, run: EventRun, option_count: int) -> Iterator[_Plan]:
+        counts = Counter(plain(item.option) for item in run.items)
+        items = [item for item in run.items if counts[plain(item.option)] == 1]
+        for _ in range(_OUTERMOST_TRIES if len(items) > 1 else 0):
             early = self._random.random() < 0.5
-            ordered = beats if early else beats[::-1]
+            ordered = items if early else items[::-1]
             others = min(option_count, len(ordered)) - 1
             free = [at for at in range(len(ordered) - others) if self._history.is_free(ordered[at].lines)]
             if free:
                 at = self._random.choice(free)
                 later = ordered[at + 1 : at + 1 + 3 * others]
                 picked = sorted(self._random.sample(range(len(later)), others), reverse=True)
-                yield _Plan(strand.ask_outermost(early), ordered[at], [later[index] for index in picked])
+                yield _Plan(run.ask_outermost(early), ordered[at], [later[index] for index in picked])
 
     def _verified(self, plans: Iterator[_Plan], fewest: int) -> Iterator[Question]:
         for plan in plans:
@@ -120,11 +119,11 @@ class _Writer:
         question = self._lay_out(plan)
         anchor = plan.anchor.lines if plan.anchor else ()
         try:
-            ask = read_ask(plan.text)
-            if grading_error(question) or self._history.repeats(plan.text, ask, anchor):
+            parsed = parse_question(plan.text)
+            if grading_error(question) or self._history.repeats(plan.text, parsed, anchor):
                 return None
-            mirror = settle_mirror(question, ask, self._placer)
-            answer = settle(ask, question.options, self._placer)
+            mirror = settle_mirror(question, parsed, self._aligner)
+            answer = settle(parsed, question.options, self._aligner)
         except UnsettledError:
             return None
         if question.options[mirror.index] != plan.distractors[0].option or self._history.resembles(plan.text):
@@ -135,7 +134,7 @@ class _Writer:
         return question
 
     def _lay_out(self, plan: _Plan) -> Question:
-        options = [beat.option for beat in plan.distractors]
+        options = [item.option for item in plan.distractors]
         self._random.shuffle(options)
         positions = self._random.sample(range(len(options) + 1), len(options) + 1)
         position = min(positions, key=self._key_positions.__getitem__)
@@ -150,8 +149,8 @@ class _Writer:
         )
 
 
-def _distinct(beats: list[Beat]) -> list[Beat]:
-    firsts: dict[str, Beat] = {}
-    for beat in beats:
-        firsts.setdefault(plain(beat.option), beat)
+def _distinct(items: list[RunEvent]) -> list[RunEvent]:
+    firsts: dict[str, RunEvent] = {}
+    for item in items:
+        firsts.setdefault(plain(item.option), item)
     return list(firsts.values())

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from hardbank.services.mirror_gen.local import lexicon
-from hardbank.services.mirror_gen.local.clauses import THING, Actor, Clause, Mood
+from hardbank.services.mirror_gen.local.language import lexicon
+from hardbank.services.mirror_gen.local.language.clauses import THING, Actor, Clause, Mood
+from hardbank.services.mirror_gen.local.language.words import inflect, is_chinese, plain_words
 from hardbank.services.mirror_gen.local.timeline import Event, Line, Timeline
-from hardbank.services.mirror_gen.local.words import inflect, is_chinese, plain_words
 
 _MAX_OPTION = 160  # Characters.
 _SCENE = re.compile(r"^(?:in )?(?:the|this) (?:image|picture|photo|frame)\b|^(?:这张|图片|图中|画面)", re.IGNORECASE)
@@ -18,22 +18,24 @@ _FUNCTION_WORDS = lexicon.DETERMINERS | lexicon.PREPOSITIONS | lexicon.PRONOUNS 
 
 
 @dataclass(frozen=True)
-class Beat:
+class RunEvent:
+    """One event, worded as an option and as the anchor that a question names."""
+
     lines: tuple[Line, ...]
     option: str
     anchor: str
 
 
 @dataclass(frozen=True)
-class Strand:
-    """The wordings take `anchor`, and `pole` from the pair of words beside them."""
+class EventRun:
+    """Events in order, with two question templates. In those, {pole} stands for before, after, first or last."""
 
-    beats: Sequence[Beat]
+    items: Sequence[RunEvent]
     beside: str
     outermost: str
     chinese: bool
 
-    def ask_beside(self, anchor: Beat, early: bool) -> str:
+    def ask_beside(self, anchor: RunEvent, early: bool) -> str:
         words = ("之后", "之前") if self.chinese else ("after", "before")
         return self.beside.replace("{pole}", words[early]).replace("{anchor}", anchor.anchor)
 
@@ -55,8 +57,8 @@ def restates_scenes(lines: Sequence[Line]) -> bool:
     return median(overlaps) >= (0.3 if length > 20 else 0.6 if length > 7 else 1.1)
 
 
-def find_strands(timeline: Timeline) -> list[Strand]:
-    """One for each actor and one for them all, the longest first. Dialogue and other text is quoted instead."""
+def find_runs(timeline: Timeline) -> list[EventRun]:
+    """A run for each actor and one for them all, the longest first. Dialogue and other text is quoted instead."""
     lines = timeline.lines
     chinese = 2 * sum(is_chinese(line.text) for line in lines) > len(lines)
     spoken = 4 * sum(bool(_SPOKEN.search(line.text)) for line in lines) > len(lines)
@@ -66,18 +68,18 @@ def find_strands(timeline: Timeline) -> list[Strand]:
     by_actor: dict[Actor | None, list[Event]] = {}
     for event in actions:
         by_actor.setdefault(event.actor, []).append(event)
-    strands = [_of_one(actor, events, chinese) for actor, events in by_actor.items() if actor and actor.kind != THING]
-    strands.sort(key=lambda strand: -len(strand.beats))
+    runs = [_of_one(actor, events, chinese) for actor, events in by_actor.items() if actor and actor.kind != THING]
+    runs.sort(key=lambda run: -len(run.items))
     if None in by_actor:
-        return [*strands, _quoted(lines, spoken, chinese)]
+        return [*runs, _quoted(lines, spoken, chinese)]
     # Whoever does only one thing is likely to be background: "birds are singing".
     leading = [event for event in actions if len({other.clause for other in by_actor[event.actor][:20]}) > 1]
     shared = leading if 2 * len(leading) > len(actions) else actions
-    return strands if strands and len({event.actor for event in shared}) == 1 else [*strands, _of_all(shared, chinese)]
+    return runs if runs and len({event.actor for event in shared}) == 1 else [*runs, _of_all(shared, chinese)]
 
 
 def _main_events(timeline: Timeline) -> Iterable[Event]:
-    """The first of those that a line tells at once. The rest are often asides: "she sits, looking tired"."""
+    """The first of each line's simultaneous events. The rest are often asides: "she sits, looking tired"."""
     firsts: dict[tuple[Line, int], Event] = {}
     for event in timeline.events:
         if event.clause and not event.undated:
@@ -95,10 +97,10 @@ def _is_action(event: Event, chinese: bool) -> bool:
     return actor is None or not (actor.vague or not actor.text or actor.head in lexicon.SCENERY)
 
 
-def _of_one(actor: Actor, events: list[Event], chinese: bool) -> Strand:
+def _of_one(actor: Actor, events: list[Event], chinese: bool) -> EventRun:
     name = _name(actor)
-    beats = []
-    for lines, clause in _runs(events):
+    items = []
+    for lines, clause in _merge_repeats(events):
         action = _action(clause)
         if chinese:
             anchor = action
@@ -106,43 +108,43 @@ def _of_one(actor: Actor, events: list[Event], chinese: bool) -> Strand:
             anchor = f"{actor.kind} {action}"
         else:
             anchor = f"{inflect(clause.lemma, 'VBG')} {clause.rest}".strip()
-        beats.append(Beat(lines, action, anchor))
+        items.append(RunEvent(lines, action, anchor))
     if chinese:
-        return Strand(
-            beats, f"就在{name}{{anchor}}{{pole}}，{name}做了什么？", f"以下哪件事是{name}{{pole}}做的？", True
+        return EventRun(
+            items, f"就在{name}{{anchor}}{{pole}}，{name}做了什么？", f"以下哪件事是{name}{{pole}}做的？", True
         )
     does = "do" if actor.kind == "they" else "does"
     beside = f"What {does} {name} do right {{pole}} {{anchor}}?"
-    return Strand(beats, beside, f"Which of these {does} {name} do {{pole}}?", False)
+    return EventRun(items, beside, f"Which of these {does} {name} do {{pole}}?", False)
 
 
-def _of_all(events: list[Event], chinese: bool) -> Strand:
-    beats = []
-    for lines, clause in _runs(events):
-        told = ("" if chinese else " ").join((_name(clause.actor) if clause.actor else "", _action(clause)))
-        beats.append(Beat(lines, told, told))
+def _of_all(events: list[Event], chinese: bool) -> EventRun:
+    items = []
+    for lines, clause in _merge_repeats(events):
+        text = ("" if chinese else " ").join((_name(clause.actor) if clause.actor else "", _action(clause)))
+        items.append(RunEvent(lines, text, text))
     if chinese:
-        return Strand(beats, "就在{anchor}{pole}，发生了什么？", "以下哪件事{pole}发生？", True)
-    return Strand(beats, "What happens right {pole} {anchor}?", "Which of these happens {pole}?", False)
+        return EventRun(items, "就在{anchor}{pole}，发生了什么？", "以下哪件事{pole}发生？", True)
+    return EventRun(items, "What happens right {pole} {anchor}?", "Which of these happens {pole}?", False)
 
 
-def _quoted(lines: Sequence[Line], spoken: bool, chinese: bool) -> Strand:
-    beats = [
-        Beat((line,), line.text, re.sub('["“”「」]', "'", line.text))
+def _quoted(lines: Sequence[Line], spoken: bool, chinese: bool) -> EventRun:
+    items = [
+        RunEvent((line,), line.text, re.sub('["“”「」]', "'", line.text))
         for line in lines
         if len(line.text) <= _MAX_OPTION and len(plain_words(line.text)) > 1
     ]
     if chinese and spoken:
-        return Strand(beats, "就在“{anchor}”{pole}，说了哪句话？", "以下哪句话{pole}出现？", True)
+        return EventRun(items, "就在“{anchor}”{pole}，说了哪句话？", "以下哪句话{pole}出现？", True)
     if chinese:
-        return Strand(beats, "就在“{anchor}”{pole}，发生了什么？", "以下哪句话{pole}出现？", True)
+        return EventRun(items, "就在“{anchor}”{pole}，发生了什么？", "以下哪句话{pole}出现？", True)
     if spoken:
-        return Strand(beats, 'What is said right {pole} "{anchor}"?', "Which of these lines is said {pole}?", False)
-    return Strand(beats, 'What comes right {pole} "{anchor}"?', "Which of these lines comes {pole}?", False)
+        return EventRun(items, 'What is said right {pole} "{anchor}"?', "Which of these lines is said {pole}?", False)
+    return EventRun(items, 'What comes right {pole} "{anchor}"?', "Which of these lines comes {pole}?", False)
 
 
-def _runs(events: list[Event]) -> list[tuple[tuple[Line, ...], Clause]]:
-    """Joins an event that is told again and again."""
+def _merge_repeats(events: list[Event]) -> list[tuple[tuple[Line, ...], Clause]]:
+    """Joins the lines in a row that describe one event."""
     runs: list[tuple[tuple[Line, ...], Clause]] = []
     for event in events:
         if runs and runs[-1][1] == event.clause:
@@ -160,7 +162,7 @@ def _name(actor: Actor) -> str:
 
 
 def _action(clause: Clause) -> str:
-    """In the present tense throughout, so that no option stands out by its form."""
+    """The action, always in the present tense, so that no option stands out by its form."""
     if clause.chinese:
         return re.sub("^在(?!.*[上里下边前旁中])|了", "", clause.rest)
     plural = clause.actor is not None and clause.actor.kind == "they"

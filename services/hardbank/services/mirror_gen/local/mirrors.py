@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hardbank.services.mirror_gen.local.alignment import Placer
-from hardbank.services.mirror_gen.local.meanings import Embed
-from hardbank.services.mirror_gen.local.question_parser import Ask, read_ask
-from hardbank.services.mirror_gen.local.reasoning import Answer, placer_for, settle
+from hardbank.services.mirror_gen.local.alignment import Aligner, Embed
+from hardbank.services.mirror_gen.local.question_parser import ParsedQuestion, parse_question
+from hardbank.services.mirror_gen.local.reasoning import Answer, aligner_for, settle
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
 from hardbank.shared.domain.questions import LETTERS, comparable, grading_error, key_index
@@ -19,26 +18,26 @@ def write_mirror(question: Question, axis: Axis, nodes: Sequence[Node], embed: E
     """The mirror, with the original's options in their order, or the reason for writing none."""
     try:
         text = _swapped(question, axis)
-        answer = settle_mirror(question, read_ask(question.question), placer_for(question, nodes, embed))
+        answer = settle_mirror(question, parse_question(question.question), aligner_for(question, nodes, embed))
     except UnsettledError as unsettled:
         return MirrorDraft(decline_reason=unsettled.reason.value)
     mirror = Mirror(question=text, options=question.options, answer=LETTERS[answer.index])
     return MirrorDraft(mirror=mirror, evidence=answer.evidence())
 
 
-def settle_mirror(question: Question, ask: Ask, placer: Placer) -> Answer:
+def settle_mirror(question: Question, parsed: ParsedQuestion, aligner: Aligner) -> Answer:
     """The mirror's answer, provided that the same reasoning gives the original's key."""
     # The first pass spares the embeddings where the words alone force a refusal.
-    _both_ways(question, ask, placer, deep=False)
-    return _both_ways(question, ask, placer, deep=True)
+    _both_ways(question, parsed, aligner, deep=False)
+    return _both_ways(question, parsed, aligner, deep=True)
 
 
-def _both_ways(question: Question, ask: Ask, placer: Placer, deep: bool) -> Answer:
+def _both_ways(question: Question, parsed: ParsedQuestion, aligner: Aligner, deep: bool) -> Answer:
     options = question.options
-    original = settle(ask, options, placer, lenient=True, deep=deep)
+    original = settle(parsed, options, aligner, lenient=True, deep=deep)
     if original.index != key_index(question):
         raise UnsettledError(Reason.OTHER_KEY)
-    mirror = settle(replace(ask, early=not ask.early, tight=original.tight), options, placer, deep=deep)
+    mirror = settle(replace(parsed, early=not parsed.early, tight=original.tight), options, aligner, deep=deep)
     if comparable(options[mirror.index]) == comparable(options[original.index]):
         raise UnsettledError(Reason.SAME_KEY)
     return mirror

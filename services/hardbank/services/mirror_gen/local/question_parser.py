@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from hardbank.services.mirror_gen.local import chinese, english
 from hardbank.services.mirror_gen.local.alignment import Phrase
-from hardbank.services.mirror_gen.local.clauses import ANY_PLACE, THING, Actor, Clause, Fit, Group, actor_fit
+from hardbank.services.mirror_gen.local.language import chinese, english
+from hardbank.services.mirror_gen.local.language.clauses import ANY_PLACE, THING, Actor, Clause, Fit, Group, actor_fit
+from hardbank.services.mirror_gen.local.language.words import is_chinese, is_gerund
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import plain, read, read_actor
-from hardbank.services.mirror_gen.local.words import is_chinese, is_gerund
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, AxisWord, axis_words
 from hardbank.v1.question_pb2 import Axis
 
@@ -25,7 +25,9 @@ class Slot(Enum):
 
 
 @dataclass(frozen=True)
-class Ask:
+class ParsedQuestion:
+    """What a question asks for, and on which side of which event."""
+
     slot: Slot
     actor: Actor | None = None
     predicate: str = ""  # What an option completes, such as "pick up".
@@ -78,7 +80,7 @@ _UNREASONED = re.compile(
 )
 
 
-def read_ask(question: str) -> Ask:
+def parse_question(question: str) -> ParsedQuestion:
     text = _tidy(question)
     sides, ends = (axis_words(text, Axis(name=name)) for name in (BEFORE_AFTER, FIRST_LAST))
     if len(sides) + len(ends) != 1:
@@ -86,27 +88,29 @@ def read_ask(question: str) -> Ask:
     return _read_side(text, sides[0]) if sides else _read_end(text, ends[0])
 
 
-def option_phrase(ask: Ask, option: str, actor: Actor | None) -> Phrase:
+def option_phrase(parsed: ParsedQuestion, option: str, actor: Actor | None) -> Phrase:
     """The event that would make the option right, with `actor` as the one asked about."""
     quoted = _QUOTE.fullmatch(option.strip())
-    if ask.slot is Slot.LINE or (quoted and not quoted["lead"] and actor is None):
+    if parsed.slot is Slot.LINE or (quoted and not quoted["lead"] and actor is None):
         return Phrase(quote=plain(option), speaker=actor)
-    if ask.slot is Slot.ACTOR:
+    if parsed.slot is Slot.ACTOR:
         who = read_actor(option)
-        return Phrase(tuple(replace(clause, actor=who) for clause in read(ask.predicate, False) if who))
-    if ask.slot is Slot.EVENT:
+        return Phrase(tuple(replace(clause, actor=who) for clause in read(parsed.predicate, False) if who))
+    if parsed.slot is Slot.EVENT:
         text = re.sub(r"^to ", "", option.strip(), flags=re.IGNORECASE)
         clauses = read(text, subject_first=actor is None or text.lower().startswith(f"{actor.head} "))
     else:
-        clauses = read(f"{ask.predicate} {option}", subject_first=False)
-    if ask.slot is Slot.PLACE:
-        clauses = [_anywhere(ask, option)] if clauses else []
-    literal = actor is None and ask.slot is Slot.EVENT and (not clauses or bool(ask.anchor and ask.anchor.quote))
+        clauses = read(f"{parsed.predicate} {option}", subject_first=False)
+    if parsed.slot is Slot.PLACE:
+        clauses = [_anywhere(parsed, option)] if clauses else []
+    literal = (
+        actor is None and parsed.slot is Slot.EVENT and (not clauses or bool(parsed.anchor and parsed.anchor.quote))
+    )
     return Phrase(tuple(_by(clause, actor) for clause in clauses), plain(option) if literal else "")
 
 
-def _anywhere(ask: Ask, option: str) -> Clause:
-    predicate = re.sub(r" (?:to|into|in)$", "", ask.predicate)
+def _anywhere(parsed: ParsedQuestion, option: str) -> Clause:
+    predicate = re.sub(r" (?:to|into|in)$", "", parsed.predicate)
     place = re.sub(r"^(?:to|into|in|on|onto|at) ", "", option.strip(), flags=re.IGNORECASE)
     clause = read(f"{predicate} at {place}", subject_first=False)[0]
     groups = (Group(ANY_PLACE, group.words) if group.preposition == "at" else group for group in clause.groups)
@@ -126,7 +130,7 @@ def _tidy(text: str) -> str:
     return _TAIL.sub("", " ".join(text.split()).rstrip("?？.。 ")).strip(" ,，")
 
 
-def _read_end(text: str, word: AxisWord) -> Ask:
+def _read_end(text: str, word: AxisWord) -> ParsedQuestion:
     counter = "事" if text[word.start : word.end].endswith("件") and text[word.end : word.end + 1] != "事" else ""
     if text[word.start : word.end].endswith("次"):
         raise UnsettledError(Reason.WORDING)
@@ -137,7 +141,7 @@ def _read_end(text: str, word: AxisWord) -> Ask:
     return replace(_read_main(main), early=word.early, tight=bool(outright))
 
 
-def _read_side(text: str, word: AxisWord) -> Ask:
+def _read_side(text: str, word: AxisWord) -> ParsedQuestion:
     left, right = text[: word.start], text[word.end :].strip()
     if is_chinese(text[word.start : word.end]):
         main, anchor, tight = _split_chinese(left, right)
@@ -145,11 +149,11 @@ def _read_side(text: str, word: AxisWord) -> Ask:
         main, anchor, tight = _TIGHT.sub("", left).strip(" ,"), right, bool(_TIGHT.search(left))
         if not main and (fronted := _FRONTED.fullmatch(right)):
             main, anchor = fronted["main"], fronted["anchor"]
-    ask = _read_main(_tidy(main))
-    phrase = _read_anchor(_tidy(anchor), ask)
-    if ask.actor is None and ask.slot is Slot.EVENT and re.search("[做干]", main):
-        ask = replace(ask, actor=phrase.clauses[0].actor if phrase.clauses else None)
-    return replace(ask, early=word.early, anchor=phrase, tight=tight)
+    parsed = _read_main(_tidy(main))
+    phrase = _read_anchor(_tidy(anchor), parsed)
+    if parsed.actor is None and parsed.slot is Slot.EVENT and re.search("[做干]", main):
+        parsed = replace(parsed, actor=phrase.clauses[0].actor if phrase.clauses else None)
+    return replace(parsed, early=word.early, anchor=phrase, tight=tight)
 
 
 def _split_chinese(left: str, right: str) -> tuple[str, str, bool]:
@@ -163,30 +167,30 @@ def _split_chinese(left: str, right: str) -> tuple[str, str, bool]:
     return main, left, tight
 
 
-def _read_main(main: str) -> Ask:
+def _read_main(main: str) -> ParsedQuestion:
     if not _UNREASONED.search(main):
         for slot, pattern in _ASKS:
             if found := pattern.fullmatch(main):
-                return _ask(slot, found.groupdict())
+                return _parsed(slot, found.groupdict())
     raise UnsettledError(Reason.WORDING)
 
 
-def _ask(slot: Slot, parts: dict[str, str]) -> Ask:
+def _parsed(slot: Slot, parts: dict[str, str]) -> ParsedQuestion:
     actor, predicate = parts.get("actor") or "", parts.get("predicate") or ""
     if "both" in parts:
         actor, predicate = english.split_subject(parts["both"]) or ("", "do")
         if predicate.split()[0] == "do":
             raise UnsettledError(Reason.WORDING)
-    return Ask(slot, read_actor(actor), predicate)
+    return ParsedQuestion(slot, read_actor(actor), predicate)
 
 
-def _read_anchor(text: str, ask: Ask) -> Phrase:
+def _read_anchor(text: str, parsed: ParsedQuestion) -> Phrase:
     if quoted := _QUOTE.fullmatch(text):
-        lead = quoted["lead"].strip()
-        if _SPEAKS.fullmatch(lead) or re.fullmatch(r"(?:the (?:line|words|subtitle|caption)|台词)?", lead):
+        candidate = quoted["lead"].strip()
+        if _SPEAKS.fullmatch(candidate) or re.fullmatch(r"(?:the (?:line|words|subtitle|caption)|台词)?", candidate):
             return Phrase(quote=plain(quoted["words"]))
         raise UnsettledError(Reason.WORDING)
     clauses = read(text, subject_first=not is_gerund(text.partition(" ")[0].lower()))
     if not clauses or re.search(r"\btimes?\b|次", text):
         raise UnsettledError(Reason.WORDING)
-    return Phrase(tuple(_by(clause, ask.actor) for clause in clauses))
+    return Phrase(tuple(_by(clause, parsed.actor) for clause in clauses))

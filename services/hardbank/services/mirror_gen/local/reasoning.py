@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from hardbank.services.mirror_gen.local import chinese, lexicon
-from hardbank.services.mirror_gen.local.alignment import Phrase, Placer, Places
-from hardbank.services.mirror_gen.local.clauses import Actor, Fit, Mood, actor_fit
-from hardbank.services.mirror_gen.local.meanings import Embed, Meanings
-from hardbank.services.mirror_gen.local.question_parser import Ask, Slot, option_phrase, read_ask
+from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, EmbeddingCache, Phrase, Places
+from hardbank.services.mirror_gen.local.language import chinese, lexicon
+from hardbank.services.mirror_gen.local.language.clauses import Actor, Fit, Mood, actor_fit
+from hardbank.services.mirror_gen.local.question_parser import ParsedQuestion, Slot, option_phrase, parse_question
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Event, Timeline
 from hardbank.v1.materials_pb2 import Node
@@ -41,64 +40,68 @@ class Answer:
 def find_key(question: Question, nodes: Sequence[Node], embed: Embed) -> Finding:
     """Answers a before/after or first/last question from the timeline. It never looks at the question's key."""
     try:
-        ask = read_ask(question.question)
-        answer = settle(ask, question.options, placer_for(question, nodes, embed), lenient=True)
+        parsed = parse_question(question.question)
+        answer = settle(parsed, question.options, aligner_for(question, nodes, embed), lenient=True)
     except UnsettledError as unsettled:
         return Finding(None, reason=unsettled.reason)
     return Finding(answer.index, tuple(answer.evidence()))
 
 
-def placer_for(question: Question, nodes: Sequence[Node], embed: Embed) -> Placer:
+def aligner_for(question: Question, nodes: Sequence[Node], embed: Embed) -> Aligner:
     timeline = Timeline(nodes, question.clip if question.HasField("clip") else None)
     if not timeline.lines:
         raise UnsettledError(Reason.NO_TIMELINE)
-    return Placer(timeline, Meanings(embed))
+    return Aligner(timeline, EmbeddingCache(embed))
 
 
-def settle(ask: Ask, options: Sequence[str], placer: Placer, *, lenient: bool = False, deep: bool = True) -> Answer:
+def settle(
+    parsed: ParsedQuestion, options: Sequence[str], aligner: Aligner, *, lenient: bool = False, deep: bool = True
+) -> Answer:
     """The one right option, or UnsettledError.
 
     `lenient` reads a loose wording as its author must have meant it: "after" as "right after" where several options
     come after, and "the first thing" as the first of the options. Without `deep`, embeddings are used only where a
     synonym may save the answer, and it is provisional.
     """
-    if ask.anchor and not placer.may_hold(ask.anchor):
+    if parsed.anchor and not aligner.may_hold(parsed.anchor):
         raise UnsettledError(Reason.NO_ANCHOR)
-    ask = _bind(ask, placer)
-    phrases = [option_phrase(ask, option, ask.actor) for option in options] + ([ask.anchor] if ask.anchor else [])
+    parsed = _bind(parsed, aligner)
+    phrases = [option_phrase(parsed, option, parsed.actor) for option in options] + (
+        [parsed.anchor] if parsed.anchor else []
+    )
     try:
-        answer = _decide(ask, placer.by_words(phrases), placer.timeline, lenient)
+        answer = _decide(parsed, aligner.by_words(phrases), aligner.timeline, lenient)
     except UnsettledError as unsettled:
         missing = {Reason.NO_ANCHOR: phrases[-1:], Reason.NO_OPTION: phrases}.get(unsettled.reason, [])
-        if not any(map(placer.hangs_on_a_synonym, missing)):
+        if not any(map(aligner.needs_a_synonym, missing)):
             raise
     else:
         if not deep:
             return answer
-    return _decide(ask, placer.by_meaning(phrases), placer.timeline, lenient)
+    return _decide(parsed, aligner.by_meaning(phrases), aligner.timeline, lenient)
 
 
-def _bind(ask: Ask, placer: Placer) -> Ask:
+def _bind(parsed: ParsedQuestion, aligner: Aligner) -> ParsedQuestion:
     """In "what does she do after she sits", she is whoever sits."""
-    if not (ask.actor and ask.anchor and _is_by(ask.anchor, ask.actor)):
-        return ask
-    actors = {event.actor for event in placer.by_words([ask.anchor])[0].sure}
-    return replace(ask, actor=actors.pop() or ask.actor) if len(actors) == 1 else ask
+    if not (parsed.actor and parsed.anchor and _is_by(parsed.anchor, parsed.actor)):
+        return parsed
+    actors = {event.actor for event in aligner.by_words([parsed.anchor])[0].sure}
+    return replace(parsed, actor=actors.pop() or parsed.actor) if len(actors) == 1 else parsed
 
 
 def _is_by(phrase: Phrase, actor: Actor) -> bool:
     return bool(phrase.clauses) and phrase.clauses[0].actor == actor
 
 
-def _decide(ask: Ask, places: list[Places], timeline: Timeline, lenient: bool) -> Answer:
-    options = places[:-1] if ask.anchor else places
-    anchor = _one_place(places[-1]) if ask.anchor else ()
+def _decide(parsed: ParsedQuestion, places: list[Places], timeline: Timeline, lenient: bool) -> Answer:
+    options = places[:-1] if parsed.anchor else places
+    anchor = _one_place(places[-1]) if parsed.anchor else ()
     actors = {event.actor for option in options for event in option.sure}
-    if ask.actor and sum(actor_fit(ask.actor, actor) is Fit.SURE for actor in actors - {None}) > 1:
+    if parsed.actor and sum(actor_fit(parsed.actor, actor) is Fit.SURE for actor in actors - {None}) > 1:
         raise UnsettledError(Reason.WHO)
     if anchor:
-        return _beside(ask, anchor, options, timeline, lenient)
-    return _outermost(ask, options, timeline, lenient)
+        return _beside(parsed, anchor, options, timeline, lenient)
+    return _outermost(parsed, options, timeline, lenient)
 
 
 def _one_place(anchor: Places) -> tuple[Event, ...]:
@@ -113,8 +116,10 @@ def _one_place(anchor: Places) -> tuple[Event, ...]:
     return anchor.sure
 
 
-def _beside(ask: Ask, anchor: tuple[Event, ...], options: list[Places], timeline: Timeline, lenient: bool) -> Answer:
-    nearer = _order(forwards=not ask.early)
+def _beside(
+    parsed: ParsedQuestion, anchor: tuple[Event, ...], options: list[Places], timeline: Timeline, lenient: bool
+) -> Answer:
+    nearer = _order(forwards=not parsed.early)
     sure = [[event for event in option.sure if all(nearer(part, event) for part in anchor)] for option in options]
     possible = [
         [
@@ -127,27 +132,27 @@ def _beside(ask: Ask, anchor: tuple[Event, ...], options: list[Places], timeline
     found = [index for index, events in enumerate(sure) if events]
     if not found:
         raise UnsettledError(Reason.NO_OPTION)
-    if not (ask.tight or (lenient and len(found) > 1)):
+    if not (parsed.tight or (lenient and len(found) > 1)):
         if sum(map(bool, possible)) > 1:
             raise UnsettledError(Reason.SEVERAL)
         return Answer(found[0], (*anchor, *sure[found[0]]), tight=False)
     index, key = _nearest(sure, possible, nearer)
-    if _is_interrupted(ask, anchor[0] if ask.early else anchor[-1], key, (*anchor, *sure[index]), timeline):
-        raise UnsettledError(Reason.NO_OPTION if ask.tight else Reason.SEVERAL)
+    if _is_interrupted(parsed, anchor[0] if parsed.early else anchor[-1], key, (*anchor, *sure[index]), timeline):
+        raise UnsettledError(Reason.NO_OPTION if parsed.tight else Reason.SEVERAL)
     return Answer(index, (*anchor, key), tight=True)
 
 
-def _outermost(ask: Ask, options: list[Places], timeline: Timeline, lenient: bool) -> Answer:
-    nearer = _order(forwards=ask.early)
+def _outermost(parsed: ParsedQuestion, options: list[Places], timeline: Timeline, lenient: bool) -> Answer:
+    nearer = _order(forwards=parsed.early)
     sure = [list(option.sure) for option in options]
     if sum(map(bool, sure)) < 2:
         raise UnsettledError(Reason.NO_OPTION)
     index, key = _nearest(sure, [[*option.sure, *option.maybe] for option in options], nearer)
-    outright = ask.tight and not any(nearer(event, key) for event in _actions(ask, timeline.events))
-    if ask.tight and not (outright or lenient):
+    outright = parsed.tight and not any(nearer(event, key) for event in _actions(parsed, timeline.events))
+    if parsed.tight and not (outright or lenient):
         raise UnsettledError(Reason.NO_OPTION)
     # The order of the others is what shows the key to be first or last.
-    others = (events[0] if ask.early else events[-1] for events in sure if events)
+    others = (events[0] if parsed.early else events[-1] for events in sure if events)
     return Answer(index, (key, *others), tight=outright)
 
 
@@ -165,28 +170,30 @@ def _nearest(sure: list[list[Event]], possible: list[list[Event]], nearer: _Near
     raise UnsettledError(Reason.SEVERAL)
 
 
-def _is_interrupted(ask: Ask, anchor: Event, key: Event, own: tuple[Event, ...], timeline: Timeline) -> bool:
+def _is_interrupted(
+    parsed: ParsedQuestion, anchor: Event, key: Event, own: tuple[Event, ...], timeline: Timeline
+) -> bool:
     """Whether something that the question could be asking for may come between the two."""
     if key.clause is None:
-        return ask.actor is None and bool(timeline.lines_between(anchor.line, key.line))
-    nearer = _order(forwards=not ask.early)
-    for event in _actions(ask, timeline.between(anchor.line, key.line), like=key):
+        return parsed.actor is None and bool(timeline.lines_between(anchor.line, key.line))
+    nearer = _order(forwards=not parsed.early)
+    for event in _actions(parsed, timeline.between(anchor.line, key.line), like=key):
         within = event.line in (anchor.line, key.line)
         if event not in own and (not within or (nearer(anchor, event) and nearer(event, key))):
             return True
     return False
 
 
-def _actions(ask: Ask, events: Iterable[Event], like: Event | None = None) -> Iterable[Event]:
+def _actions(parsed: ParsedQuestion, events: Iterable[Event], like: Event | None = None) -> Iterable[Event]:
     """Those that are of the kind asked for, leaving out scenery and what does not happen."""
     for event in events:
         clause, actor = event.clause, event.actor
         if clause is None or clause.mood in (Mood.DENIED, Mood.UNDATED) or clause.verb == "be":
             continue
-        if ask.slot is not Slot.EVENT and like and like.clause and clause.verb != like.clause.verb:
+        if parsed.slot is not Slot.EVENT and like and like.clause and clause.verb != like.clause.verb:
             continue
         if clause.chinese and clause.rest.startswith(chinese.SCENERY):
             continue
-        fit = actor_fit(ask.actor, actor)
+        fit = actor_fit(parsed.actor, actor)
         if actor is None or (actor.head not in lexicon.SCENERY and (fit is Fit.SURE or (fit and actor.vague))):
             yield event

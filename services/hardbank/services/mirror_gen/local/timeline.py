@@ -1,4 +1,4 @@
-"""The leaves of a tree, as lines of text and as the events that their clauses tell."""
+"""The leaves of a tree, as lines of text and as the events that their clauses describe."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from hardbank.services.mirror_gen.local import actors, chinese, coreference, english
-from hardbank.services.mirror_gen.local.clauses import Actor, Clause, Mood
-from hardbank.services.mirror_gen.local.words import is_chinese, plain_words
+from hardbank.services.mirror_gen.local.language import actors, chinese, coreference, english
+from hardbank.services.mirror_gen.local.language.clauses import Actor, Clause, Mood
+from hardbank.services.mirror_gen.local.language.words import is_chinese, plain_words
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
 from hardbank.v1.question_pb2 import Clip, Evidence
 
@@ -62,7 +62,7 @@ class Event:
 
 
 class Timeline:
-    """Reads its lines only when asked, since most refusals need no more than their words."""
+    """A video's lines in time order. They are parsed on first use, since most refusals need only their words."""
 
     def __init__(self, nodes: Sequence[Node], clip: Clip | None = None) -> None:
         self._clip = clip
@@ -72,11 +72,11 @@ class Timeline:
     @cached_property
     def events(self) -> list[Event]:
         # A pronoun inside the clip may stand for someone who is named before it.
-        told = [(line, clause) for line in self._all for clause in _told(line.text)]
-        clauses = coreference.resolve([clause for _, clause in told])
+        parsed = [(line, clause) for line in self._all for clause in _own_clauses(line.text)]
+        clauses = coreference.resolve([clause for _, clause in parsed])
         events = [
             Event(line, replace(clause, mood=Mood.UNSURE) if share < 0.5 and clause.mood is Mood.DONE else clause)
-            for (line, _), clause in zip(told, clauses, strict=True)
+            for (line, _), clause in zip(parsed, clauses, strict=True)
             if (share := self._share_inside(line)) > 0
         ]
         # "After opening the door, she sits" only looks back, where the line before has told of the door.
@@ -150,13 +150,13 @@ def speaker(line: Line) -> Actor | None:
     """Who speaks, where a label or a "she says" tells."""
     if label := _SPEAKER.match(line.text):
         return read_actor(label[1].title())
-    told = _told(line.text) if _SPEECH.search(line.text) else ()
-    return told[0].actor if told else None
+    parsed = _own_clauses(line.text) if _SPEECH.search(line.text) else ()
+    return parsed[0].actor if parsed else None
 
 
 @lru_cache(maxsize=8192)
-def _told(text: str) -> tuple[Clause, ...]:
-    """What someone is quoted as saying is not thereby done."""
+def _own_clauses(text: str) -> tuple[Clause, ...]:
+    """The clauses of a line without its quotations, since what is only said has not happened."""
     return tuple(read(_SPEECH.sub(" ", text)))
 
 

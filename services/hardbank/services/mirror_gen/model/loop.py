@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.spans import note_critique
+from hardbank.services.mirror_gen.critique.scoring import note_critique
 from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
@@ -30,7 +30,7 @@ _MOST_PROBLEMS = 5
 
 @dataclass(frozen=True)
 class Task:
-    """One thing to write. `key` names it within its errand."""
+    """One thing to write. `key` names it within its request."""
 
     key: str
     instructions: str
@@ -49,7 +49,7 @@ class Checked:
 @dataclass(frozen=True)
 class Declined:
     reason: str
-    plea: ReviewCall | None = None
+    review_call: ReviewCall | None = None
 
 
 @dataclass(frozen=True)
@@ -57,28 +57,28 @@ class Loop:
     model: Model
     critic_prompt: str
     audit: Audit
-    errand: WriteContext
+    write_context: WriteContext
 
     async def run(self, task: Task) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
         opening = (Message("system", (task.instructions,)), Message("user", (*task.source.parts(), task.ask)))
         exchange: tuple[Message, ...] = ()
         checked: Checked | None = None
-        plea: ReviewCall | None = None
+        review_call: ReviewCall | None = None
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
             completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
-            plea = review_tool.native(completion) or plea
+            review_call = review_tool.native(completion) or review_call
             try:
                 reply = parse(completion, task.schema)
-                plea = review_tool.meant(reply.request_human_review) or plea
+                review_call = review_tool.meant(reply.request_human_review) or review_call
                 if reason := _declined(reply):
-                    return Declined(reason, plea)
+                    return Declined(reason, review_call)
             except MalformedReplyError as error:
-                if plea and checked:  # It asks about the draft that it has just failed to mend.
-                    _hand_over(checked, plea)
+                if review_call and checked:  # It asks about the draft that it has just failed to mend.
+                    _ask_for_review(checked, review_call)
                     break
-                advice = f"{review_tool.NEEDS_A_DRAFT} {error}" if plea else str(error)
+                advice = f"{review_tool.NEEDS_A_DRAFT} {error}" if review_call else str(error)
                 if number < last:
                     metrics.CRITIQUE_RETRIES.add("format")
             else:
@@ -86,27 +86,27 @@ class Loop:
                 # A safety finding goes to a person as it is, and a check that could not run has no advice to give.
                 critique = checked.critique
                 final = critique.result == CRITIQUE_RESULT_PASSED or critique.safety_finding or bool(critique.failure)
-                if plea:
-                    _hand_over(checked, plea)
+                if review_call:
+                    _ask_for_review(checked, review_call)
                     final = True
                 note_critique(
-                    self.audit, self.errand.trail, checked.draft, critique, revised=not final and number < last
+                    self.audit, self.write_context.trail, checked.draft, critique, revised=not final and number < last
                 )
                 if final:
                     break
                 advice = scoring.feedback(critique)
             exchange = (Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,)))
         why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
-        return checked or Declined(f"its replies were {why}", plea)
+        return checked or Declined(f"its replies were {why}", review_call)
 
     async def _write(self, task: Task, number: int, chat: Chat) -> Completion:
         step = Step(
-            f"{self.errand.key}/{task.key}/{number}",
+            f"{self.write_context.key}/{task.key}/{number}",
             "write_draft",
             lambda _: f"{self.model.name} replied to request {number} for a draft.",
             given={"try": number},
         )
-        return await self.model.chat(self.errand.account, step, chat)
+        return await self.model.chat(self.write_context.account, step, chat)
 
     async def _check(self, task: Task, draft: Draft, number: int) -> Checked:
         """The model is asked only about a draft that the rules have passed."""
@@ -125,12 +125,12 @@ class Loop:
         )
         exchange: tuple[Message, ...] = ()
         for attempt in range(_CRITIC_TRIES):
-            key = f"{self.errand.key}/{task.key}/{number}/critic/{attempt}"
+            key = f"{self.write_context.key}/{task.key}/{number}/critic/{attempt}"
             step = Step(
                 key, "ask_critic", lambda _: f"{self.model.name} looked over the draft.", DECISION_KIND_CRITIQUE
             )
             completion = await self.model.chat(
-                self.errand.account, step, Chat((*messages, *exchange), schema=CriticReply)
+                self.write_context.account, step, Chat((*messages, *exchange), schema=CriticReply)
             )
             try:
                 return self._scores(parse(completion, CriticReply))
@@ -153,9 +153,9 @@ class Loop:
         ]
 
 
-def _hand_over(checked: Checked, plea: ReviewCall) -> None:
-    """A mirror enters no bank, so it keeps its result, and the person is asked about its original."""
-    review_tool.note(checked.critique, plea)
+def _ask_for_review(checked: Checked, review_call: ReviewCall) -> None:
+    """Marks a draft for review. A mirror enters no bank, so the person is asked about its original instead."""
+    review_tool.note(checked.critique, review_call)
     if checked.draft.original is None:
         checked.critique.result = CRITIQUE_RESULT_NEEDS_REVIEW
 

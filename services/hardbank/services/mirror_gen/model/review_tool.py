@@ -17,7 +17,7 @@ NEEDS_A_DRAFT = "A person will look at it. Now give the draft that they should s
 
 
 def native(completion: Completion) -> ReviewCall | None:
-    """A call with unreadable arguments is still a call for help."""
+    """The review request among the native tool calls. One with unreadable arguments still counts."""
     for call in completion.tool_calls:
         if call.name == _TOOL:
             try:
@@ -28,7 +28,7 @@ def native(completion: Completion) -> ReviewCall | None:
 
 
 def meant(call: ReviewCall | None) -> ReviewCall | None:
-    """Small models fill in every field, if only with "none"."""
+    """The call, unless its reason is a filler: small models fill in every field, if only with "none"."""
     return call if call and call.reason.strip().lower().strip(".") not in NO_REASON else None
 
 

@@ -14,8 +14,9 @@ _SAME_OPTION = 0.85
 
 
 def duplicate_of(draft: Question, earlier: Sequence[Question], embed: Embed) -> str:
-    """Alike in wording is not enough: "Which comes first?" can be asked of other events. The key must be shared too.
+    """The earlier question that the draft repeats, or "".
 
+    Similar wording is not enough, since "Which comes first?" can be asked of other events: the key must be shared too.
     A mirror's key is another option of the original's, so every earlier option is compared.
     """
     if grading_error(draft):

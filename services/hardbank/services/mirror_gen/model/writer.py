@@ -61,7 +61,7 @@ class ModelWriter(Writer):
         likely = priced(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
         return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
 
-    async def write_mirror(self, request: WriteMirrorRequest, errand: WriteContext) -> MirrorDraft:
+    async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         original = request.question
         footage = await self._material_cache.open(
             request.material_id, original.clip if original.HasField("clip") else None
@@ -79,22 +79,22 @@ class ModelWriter(Writer):
 
             return Task(f"{tokens}", self._prompts["mirror"], source, _mirror_ask(request), MirrorReply, as_draft)
 
-        result = await self._run(task, errand)
+        result = await self._run(task, write_context)
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
-            if result.plea:
-                review_tool.note(declined.critique, result.plea)
+            if result.review_call:
+                review_tool.note(declined.critique, result.review_call)
             return declined
         written = result.draft.question
         mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
         return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
 
-    async def write_questions(self, request: WriteQuestionsRequest, errand: WriteContext) -> QuestionDrafts:
+    async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
         footage = await self._material_cache.open(request.material_id)
         drafts = QuestionDrafts()
         for number, brief in enumerate(request.briefs):
             result = await self._write_one(
-                request, footage, brief, [*request.earlier, *drafts.questions], number, errand
+                request, footage, brief, [*request.earlier, *drafts.questions], number, write_context
             )
             if isinstance(result, Declined):
                 drafts.decline_reason = result.reason
@@ -110,7 +110,7 @@ class ModelWriter(Writer):
         brief: Brief,
         earlier: Sequence[Question],
         number: int,
-        errand: WriteContext,
+        write_context: WriteContext,
     ) -> Checked | Declined:
         used = await sources.used_nodes(footage, earlier)
 
@@ -134,18 +134,18 @@ class ModelWriter(Writer):
             ask = self._question_ask(brief, request.option_count, earlier)
             return Task(f"{number}/{tokens}", self._prompts["question"], source, ask, QuestionReply, as_draft)
 
-        return await self._run(task, errand)
+        return await self._run(task, write_context)
 
     async def _run(
-        self, task_within: Callable[[int], Awaitable[Task | None]], errand: WriteContext
+        self, task_within: Callable[[int], Awaitable[Task | None]], write_context: WriteContext
     ) -> Checked | Declined:
-        """A server that finds the request too long is shown less of the material."""
+        """Runs the critique loop, with less of the material if the server finds the request too long."""
         profile = self._model.profile
         room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
         tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
         while task := await task_within(tokens):
             try:
-                return await Loop(self._model, self._prompts["critic"], self._audit, errand).run(task)
+                return await Loop(self._model, self._prompts["critic"], self._audit, write_context).run(task)
             except ContextOverflowError:
                 if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
                     raise
@@ -199,7 +199,7 @@ def _mirror_ask(request: WriteMirrorRequest) -> str:
 
 
 def _unlabelled(options: Sequence[str]) -> list[str]:
-    """Models add letters although told not to."""
+    """The options without the letters that models add although told not to."""
     texts = [option.strip()[:_TEXT_LENGTH] for option in options[: limits.MAX_OPTIONS + 1]]
     bare = [
         re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)

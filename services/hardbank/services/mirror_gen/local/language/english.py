@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hardbank.services.mirror_gen.local import lexicon
-from hardbank.services.mirror_gen.local.actors import kind_of, read_actor
-from hardbank.services.mirror_gen.local.clauses import THING, Clause, Mood
-from hardbank.services.mirror_gen.local.predicates import read_predicate
-from hardbank.services.mirror_gen.local.words import (
+from hardbank.services.mirror_gen.local.language import lexicon
+from hardbank.services.mirror_gen.local.language.actors import kind_of, read_actor
+from hardbank.services.mirror_gen.local.language.clauses import THING, Clause, Group, Mood
+from hardbank.services.mirror_gen.local.language.words import (
     TOKEN,
+    is_adverb,
     is_aside,
     is_finite,
     is_gerund,
     is_known,
+    noun_lemma,
     verb_lemma,
 )
 
@@ -224,8 +225,8 @@ def _main_verb(lower: list[str], start: int) -> int:
 
 
 def _mood(lower: list[str], main: int, lemma: str) -> Mood:
-    lead = set(lower[:main])
-    if lead & lexicon.DENIALS or lemma in lexicon.UNDONE or {"about", "to"} <= lead or "not" in lower[main:]:
+    candidate = set(lower[:main])
+    if candidate & lexicon.DENIALS or lemma in lexicon.UNDONE or {"about", "to"} <= candidate or "not" in lower[main:]:
         return Mood.DENIED
     if {"no", "nothing"} & set(lower[main:]) or (
         lemma in ("like", "need", "have") and "to" in lower[main + 1 : main + 2]
@@ -233,8 +234,48 @@ def _mood(lower: list[str], main: int, lemma: str) -> Mood:
         return Mood.DENIED
     if lower[main + 1 : main + 2] == ["about"] and any(map(is_gerund, lower[main + 2 : main + 3])):
         return Mood.DENIED  # "talks about leaving"
-    if "had" in lead or "will" in lead or {"going", "to"} <= lead:
+    if "had" in candidate or "will" in candidate or {"going", "to"} <= candidate:
         return Mood.UNDATED
-    if lead & (lexicon.HEDGES | lexicon.MODALS | {"appears", "seems"}) and not lead & {"seen", "shown"}:
+    if candidate & (lexicon.HEDGES | lexicon.MODALS | {"appears", "seems"}) and not candidate & {"seen", "shown"}:
         return Mood.UNSURE
     return Mood.DONE
+
+
+def read_predicate(lemma: str, rest: list[str]) -> tuple[str, frozenset[str], tuple[Group, ...]]:
+    rest = [word for word in rest if word != "first" and not is_adverb(word)]
+    if lemma in ("go", "walk", "come", "step") and (rest[:1] == ["into"] or rest[:2] == ["out", "of"]):
+        lemma, rest = ("enter", rest[1:]) if rest[0] == "into" else ("leave", rest[2:])
+    marked = [i for i in range(len(rest)) if _is_particle(lemma, rest, i)]
+    particles = {rest[i] for i in marked}
+    groups = _groups([word for i, word in enumerate(rest) if i not in marked])
+    verb = lexicon.SAME_VERB.get(lemma, lemma)
+    for particle in sorted(particles):
+        if same := lexicon.SAME_VERB.get(f"{verb} {particle}"):
+            verb, particles = same, particles - {particle}
+    verb, *implied = verb.split()
+    return verb, frozenset({*particles, *implied}), groups
+
+
+def _is_particle(lemma: str, rest: list[str], i: int) -> bool:
+    if i and rest[i - 1] in lexicon.DETERMINERS and (rest[i - 1] != "her" or rest[i] == "back"):
+        return False  # "the back door"
+    if rest[i] in ("on", "in", "over"):
+        return i == len(rest) - 1 or (i == 0 and lemma in ("turn", "switch", "put", "plug", "try"))
+    return rest[i] in lexicon.PARTICLES
+
+
+def _groups(rest: list[str]) -> tuple[Group, ...]:
+    groups: list[Group] = []
+    preposition, words = "", list[str]()
+    for word in [*rest, "and"]:
+        if word == "of" and words and words[-1] in lexicon.PORTIONS:
+            continue
+        ends = word in lexicon.PREPOSITIONS or word == "and" or word in lexicon.DETERMINERS
+        if ends and words:
+            groups.append(Group(preposition, tuple(words)))
+            words = []
+        if word in lexicon.PREPOSITIONS:
+            preposition = lexicon.SAME_PREPOSITION.get(word, word)
+        elif not ends:
+            words.append(noun_lemma(word.removesuffix("'s")))
+    return tuple(groups)

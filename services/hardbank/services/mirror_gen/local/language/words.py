@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local.language import lexicon
 
 TOKEN = re.compile(r"\w+(?:[-']\w+)*")
 _HAN = re.compile(r"[\u3400-\u9fff]")

@@ -1,8 +1,8 @@
 """Reads an English noun phrase as an actor."""
 
-from hardbank.services.mirror_gen.local import lexicon
-from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor
-from hardbank.services.mirror_gen.local.words import TOKEN, is_aside, is_gerund, is_known, noun_lemma
+from hardbank.services.mirror_gen.local.language import lexicon
+from hardbank.services.mirror_gen.local.language.clauses import PERSON, THING, Actor
+from hardbank.services.mirror_gen.local.language.words import TOKEN, is_aside, is_gerund, is_known, noun_lemma
 
 
 def read_actor(text: str) -> Actor | None:

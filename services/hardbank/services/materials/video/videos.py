@@ -12,10 +12,10 @@ from threading import Event
 from typing import TypeVar
 
 from hardbank.services.materials import store
-from hardbank.services.materials.facts import BadVideoError, Facts
-from hardbank.services.materials.frame_cache import FrameCache
 from hardbank.services.materials.media import MediaFolder
-from hardbank.services.materials.sampling import Sampling, media_error
+from hardbank.services.materials.video.facts import BadVideoError, Facts
+from hardbank.services.materials.video.frame_cache import FrameCache
+from hardbank.services.materials.video.sampling import Sampling, media_error
 from hardbank.shared.database.engine import Database
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
@@ -64,7 +64,7 @@ class Videos:
     async def _load_facts(self, sha256: str) -> Facts:
         if stored := await self._db.read(lambda db: store.find_facts(db, sha256)):
             return stored
-        facts = await self._run(partial(_survey, self.folder.path(sha256)))
+        facts = await self._run(partial(_probe, self.folder.path(sha256)))
         await self._db.write(lambda db: store.add_facts(db, sha256, facts))
         return facts
 
@@ -96,11 +96,11 @@ class _Batch:
         return sorted(self._uses.keys() - self.found.keys())
 
     def decode(self, path: Path, facts: Facts, times: list[int], stop: Event) -> None:
-        from hardbank.services.materials.decoder import Playhead, render
+        from hardbank.services.materials.video.decoder import FrameReader, render
 
-        with closing(Playhead(path, facts, stop)) as playhead:
+        with closing(FrameReader(path, facts, stop)) as reader:
             for time in times:
-                frame = render(playhead.on_show(time), facts, self._max_side)
+                frame = render(reader.frame_at(time), facts, self._max_side)
                 self._cache.put(time, frame)
                 self._add(time, frame)
 
@@ -112,10 +112,10 @@ class _Batch:
             raise InvalidInputError(message, reason="TOO_LARGE")
 
 
-def _survey(path: Path, stop: Event) -> Facts:
-    from hardbank.services.materials.probe import survey
+def _probe(path: Path, stop: Event) -> Facts:
+    from hardbank.services.materials.video.probe import probe
 
-    return survey(path, stop)
+    return probe(path, stop)
 
 
 @contextmanager

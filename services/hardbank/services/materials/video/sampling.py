@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hardbank.services.materials.facts import MICROSECONDS
+from hardbank.services.materials.video.facts import MICROSECONDS
 from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1.materials_pb2 import Frame, GetFramesRequest

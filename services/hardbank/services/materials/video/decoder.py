@@ -1,4 +1,4 @@
-"""Finds the frame that is on show at a time, and makes a JPEG of it."""
+"""Finds the frame that is displayed at a time, and makes a JPEG of it."""
 
 import io
 from bisect import bisect_right
@@ -12,14 +12,14 @@ import av
 from av.video.reformatter import VideoReformatter
 from PIL.Image import Transpose
 
-from hardbank.services.materials.containers import (
+from hardbank.services.materials.video.containers import (
     demuxer,
     microseconds,
     open_container,
     packets,
     picture_stream,
 )
-from hardbank.services.materials.facts import MICROSECONDS, BadVideoError, Facts
+from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts
 from hardbank.v1.materials_pb2 import Frame
 
 _JPEG_QUALITY = 85
@@ -31,7 +31,7 @@ class Shown(NamedTuple):
     frame: av.VideoFrame
 
 
-class Playhead:
+class FrameReader:
     """Moves forward through a video, and holds two frames at a time. Times are microseconds."""
 
     def __init__(self, path: Path, facts: Facts, stop: Event) -> None:
@@ -45,7 +45,7 @@ class Playhead:
         self._current: Shown | None = None
         self._next: Shown | None = None
 
-    def on_show(self, time: int) -> Shown:
+    def frame_at(self, time: int) -> Shown:
         """The last frame that starts by `time`, or else the video's first. `time` must not decrease."""
         point = bisect_right(self._facts.seek_points, time) - 1
         try:
@@ -120,7 +120,7 @@ def _slot(frame: av.VideoFrame, stream: av.VideoStream) -> int | None:
 
 
 def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
-    """Upright, with square pixels, and never enlarged but to make them square."""
+    """The frame as an upright JPEG with square pixels. It is enlarged only to make them square."""
     width, height = shown.frame.width * facts.pixel_aspect, shown.frame.height
     scale = min(max_side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)

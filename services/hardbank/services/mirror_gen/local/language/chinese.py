@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor, Clause, Fit, Likeness, Mood
+from hardbank.services.mirror_gen.local.language.clauses import PERSON, THING, Actor, Clause, Fit, Mood, Similarity
 
 SCENERY = ("镜头", "画面", "屏幕", "背景", "字幕", "音乐")
 
@@ -109,31 +109,31 @@ def split_subject(text: str) -> tuple[Actor | None, str]:
     return Actor(shown, _KINDS[found["noun"]], _SAME_NOUN.get(found["noun"], found["noun"]), frozenset(traits)), rest
 
 
-def compare(phrase: Clause, event: Clause) -> Likeness:
+def compare(phrase: Clause, event: Clause) -> Similarity:
     ours, theirs = phrase.verb, event.verb
     if not ours.startswith("在"):
         theirs = re.sub("^在.{1,6}?[里中](?=.)", "", theirs)
     fronted = re.search("[把将]", phrase.rest + event.rest)
     if ours == theirs or (fronted and len(ours) == len(theirs) and ours in theirs * 2):
-        return Likeness(Fit.EXACT)
+        return Similarity(Fit.EXACT)
     only_ours, only_theirs = set(ours) - set(theirs), set(theirs) - set(ours)
     if any(only_ours & set(kind) and only_theirs & set(kind) for kind in (*_CONTRASTS, _COLOURS)):
-        return Likeness(Fit.NO)
+        return Similarity(Fit.NO)
     start, end = _shared_start(ours, theirs), _shared_start(ours[::-1], theirs[::-1])
     added = theirs[start : len(theirs) - end]
     if len(theirs) > len(ours) > 1 and start + end >= len(ours) and not _AT_ONE_REMOVE.search(added):
         # What follows a noun usually makes it another thing: 手机 and 手机壳.
-        return Likeness(Fit.SURE if end or added[0] in "门在到来去" else Fit.MAYBE)
+        return Similarity(Fit.SURE if end or added[0] in "门在到来去" else Fit.MAYBE)
     families = [family for family in _FAMILIES if ours[0] in family or theirs[0] in family]
     if len(families) > 1 and not fronted and ours[0] not in theirs:
-        return Likeness(Fit.NO)
+        return Similarity(Fit.NO)
     shared = (set(ours) & set(theirs)) - set("子上下起里")
     one_word = len(ours) == len(theirs) == 2 and not families  # 签名 and 签字
     if only_ours and only_theirs and not one_word and shared <= set(ours[: min(start, 2)]):
-        return Likeness(Fit.NO)  # At most the verb is the same.
+        return Similarity(Fit.NO)  # At most the verb is the same.
     if end > 1 and shared <= set(ours[-end:]) and only_ours and only_theirs:
-        return Likeness(Fit.OPEN)  # Only the object is the same.
-    return Likeness(Fit.MAYBE if shared else Fit.NO)
+        return Similarity(Fit.OPEN)  # Only the object is the same.
+    return Similarity(Fit.MAYBE if shared else Fit.NO)
 
 
 def _shared_start(one: str, other: str) -> int:

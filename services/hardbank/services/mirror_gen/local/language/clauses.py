@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 
-from hardbank.services.mirror_gen.local import lexicon
+from hardbank.services.mirror_gen.local.language import lexicon
 
 # An actor's kind is the pronoun that stands for it, or one of these.
 PERSON = "person"  # Of unknown gender.
@@ -65,7 +65,7 @@ class Clause:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     """A fit that holds if each pair of rival words names one thing."""
 
     fit: Fit

@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
-from hardbank.services.materials.facts import MICROSECONDS, BadVideoError
+from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError
 from hardbank.shared.errors import UnavailableError
 
 # The demuxers that may run. Playlists, concat scripts and others that name further files or URLs are left out.

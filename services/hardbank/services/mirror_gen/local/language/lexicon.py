@@ -1,4 +1,4 @@
-"""The English words that the rules know by heart. Verbs and nouns are lemmas."""
+"""The English words that the rules list. Verbs and nouns are lemmas."""
 
 
 def _words(text: str) -> frozenset[str]:

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hardbank.services.mirror_gen.local import lexicon
-from hardbank.services.mirror_gen.local.clauses import PERSON, THING, Actor, Clause, Fit, actor_fit
+from hardbank.services.mirror_gen.local.language import lexicon
+from hardbank.services.mirror_gen.local.language.clauses import PERSON, THING, Actor, Clause, Fit, actor_fit
 
 
 def resolve(clauses: Sequence[Clause]) -> list[Clause]:
     """The clauses with one Actor for each identity. An actor that could be either of two is marked vague."""
     clauses = _with_people(clauses)
-    cast = _Cast(clauses)
+    actors = _Actors(clauses)
     resolved: list[Clause] = []
     for clause in clauses:
-        actor = cast.identify(clause.actor, resolved[-1] if resolved else None)
+        actor = actors.identify(clause.actor, resolved[-1] if resolved else None)
         resolved.append(clause if actor is clause.actor else replace(clause, actor=actor))
     return resolved
 
@@ -42,7 +42,9 @@ def _handles(clause: Clause) -> bool:
     return any(not group.preposition for group in clause.groups)
 
 
-class _Cast:
+class _Actors:
+    """The actors of a timeline, and those that were mentioned so far."""
+
     def __init__(self, clauses: Sequence[Clause]) -> None:
         self._by_head: dict[str, list[Actor]] = {}
         for actor in dict.fromkeys(clause.actor for clause in clauses):

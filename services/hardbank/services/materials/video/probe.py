@@ -13,7 +13,7 @@ import pysubs2
 from av.container import InputContainer
 from av.subtitles.subtitle import AssSubtitle
 
-from hardbank.services.materials.containers import (
+from hardbank.services.materials.video.containers import (
     CONTENT_TYPES,
     demuxer,
     microseconds,
@@ -21,8 +21,8 @@ from hardbank.services.materials.containers import (
     packets,
     picture_stream,
 )
-from hardbank.services.materials.decoder import Playhead
-from hardbank.services.materials.facts import MICROSECONDS, BadVideoError, Facts, Orientation
+from hardbank.services.materials.video.decoder import FrameReader
+from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts, Orientation
 from hardbank.shared import limits
 
 _MAX_HOURS = 100
@@ -34,8 +34,8 @@ _STYLE_TAG = re.compile(r"</?(?:[ibus]|font)(?: [^<>]{0,200})?>", re.IGNORECASE)
 _ESCAPED_BRACE = r"\{{}"
 
 
-def survey(path: Path, stop: Event) -> Facts:
-    """Raises BadVideoError. Only the first frame and the last keyframe are decoded."""
+def probe(path: Path, stop: Event) -> Facts:
+    """The video's facts, or BadVideoError. Only the first frame and the last keyframe are decoded."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if not head:
@@ -46,9 +46,9 @@ def survey(path: Path, stop: Event) -> Facts:
         facts = _read_through(container, stop)
         is_webm = demuxer(container) == "matroska" and b"webm" in head[:64]
         facts.content_type = "video/webm" if is_webm else CONTENT_TYPES[demuxer(container)]
-    with closing(Playhead(path, facts, stop)) as playhead:
-        facts.orientation = _orientation(playhead.on_show(0).frame)
-        playhead.on_show(facts.seek_points[-1])
+    with closing(FrameReader(path, facts, stop)) as reader:
+        facts.orientation = _orientation(reader.frame_at(0).frame)
+        reader.frame_at(facts.seek_points[-1])
     return facts
 
 

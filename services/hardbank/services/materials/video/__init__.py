@@ -1,0 +1,1 @@
+"""Reads video files. `videos` runs the work off the event loop."""

@@ -1,0 +1,1 @@
+"""Reads English and Chinese text as clauses, and compares them."""
