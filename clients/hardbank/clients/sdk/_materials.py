@@ -24,7 +24,12 @@ class MaterialFiles:
     """A folder or zip of materials. It reads the timed text at once, to refuse a bad file before a service starts."""
 
     def __init__(
-        self, path: Path, video_ids: Collection[str], home: Path, warn: Callable[[str], None], encoding: str | None
+        self,
+        path: Path,
+        video_ids: Collection[str],
+        home: Path,
+        warn: Callable[[str], None],
+        encoding: str | None = None,
     ) -> None:
         self._path = path
         self._home = home

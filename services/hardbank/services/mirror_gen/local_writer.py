@@ -4,7 +4,7 @@ from itertools import product
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.scoring import note_critique
+from hardbank.services.mirror_gen.critique.spans import note_critique
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared.config.profiles import LOCAL

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.scoring import note_critique
+from hardbank.services.mirror_gen.critique.spans import note_critique
 from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
