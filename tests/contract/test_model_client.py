@@ -63,10 +63,10 @@ async def test_clients_are_shared_by_equal_settings_only(bench):
     class Profile(EndpointSettings):
         spec: str
 
-    assert bench.clients.get("m", Profile(spec="openai:m", base_url=bench.server.url)) is bench.client()
+    assert bench.clients.get("openai:m", Profile(spec="openai:m", base_url=bench.server.url)) is bench.client()
     assert bench.client(temperature=1) is not bench.client()
     with pytest.raises(InvalidInputError, match="no name"):
-        bench.clients.get(" ", bench.client().settings)
+        bench.clients.get("openai: ", bench.client().settings)
 
 
 @pytest.mark.parametrize("mode", ["json_schema", "json_object", "none"])

@@ -184,7 +184,7 @@ async def test_calls_that_are_refused_together_adapt_once_to_each_field(bench):
     await asyncio.to_thread(bench.server.wait_for, 64)
     bench.server.release()
     assert [reply.sent for reply in await calls] == [{"max_completion_tokens": 4096}] * 64
-    assert len(bench.client().adaptations) == 2
+    assert len(bench.client().provider.adaptations) == 2
     asked = len(bench.server.requests)
     await bench.ask()
     assert len(bench.server.requests) == asked + 1 <= 3 * 64 + 1

@@ -29,7 +29,9 @@ async def test_a_real_server_answers_and_its_refusals_are_understood(monkeypatch
     monkeypatch.setenv("WRONG_KEY", "wrong-key")
     with llama_server(context=512, key="right-key") as url:
         async with ModelClients(Exporter(), "test") as clients:
-            client = clients.get(MODEL, EndpointSettings(base_url=url, api_key_env="RIGHT_KEY", max_output_tokens=24))
+            client = clients.get(
+                f"openai:{MODEL}", EndpointSettings(base_url=url, api_key_env="RIGHT_KEY", max_output_tokens=24)
+            )
             limits = {"timeout": 120, "max_tries": 1}
 
             found = await preflight(client, images=0, tools=True, timeout=120)
@@ -51,6 +53,6 @@ async def test_a_real_server_answers_and_its_refusals_are_understood(monkeypatch
                 await preflight(client, images=2, tools=False, timeout=120)
             assert refused.value.reason == "IMAGES_REFUSED"
 
-            stranger = clients.get(MODEL, EndpointSettings(base_url=url, api_key_env="WRONG_KEY"))
+            stranger = clients.get(f"openai:{MODEL}", EndpointSettings(base_url=url, api_key_env="WRONG_KEY"))
             with pytest.raises(PreconditionError, match="refused the key in WRONG_KEY"):
                 await preflight(stranger, images=0, tools=False, timeout=120)

@@ -29,7 +29,7 @@ class Bench:
     retries: list = field(default_factory=list)
 
     def client(self, **settings):
-        return self.clients.get("m", EndpointSettings(**{"base_url": self.server.url, **settings}))
+        return self.clients.get("openai:m", EndpointSettings(**{"base_url": self.server.url, **settings}))
 
     async def ask(self, chat=None, *, timeout=30, max_tries=3, **settings):
         client = self.client(**settings)

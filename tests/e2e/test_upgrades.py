@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from hardbank.shared.models.prompts import BUILT_IN
 from tests.support import banks
+from tests.support.edited import editable_copy
 from tests.support.model_server import ModelServer
-from tests.support.processes import ROOT
 from tests.support.scripts import asking, roles
 from tests.support.videos import write_counter
 
@@ -33,16 +32,13 @@ def model(hardbank):
 
 def upgrade(hardbank, prompts=(), versions=()):
     """From now on, commands run a copy of hardbank in which these prompts are longer and these versions higher."""
-    copy = hardbank.folder / "upgraded/hardbank"
-    for part in ("shared", "services"):
-        shutil.copytree(ROOT / part / "hardbank" / part, copy / part)
+    copy = editable_copy(hardbank)
     for name in prompts:
         with (copy / f"shared/prompts/{name}.md").open("a") as prompt:
             prompt.write(NEW)
     for name in versions:
         path = copy / f"services/{name}.py"
         path.write_text(re.sub(r"VERSION = (\d+)", lambda old: f"VERSION = {int(old[1]) + 1}", path.read_text()))
-    hardbank.env["PYTHONPATH"] = str(copy.parent)
 
 
 def upgraded_roles(report):

@@ -28,6 +28,7 @@ _MODULES = (
     "hardbank.services.agent_gate.solvers.model.solver",
     "hardbank.services.orchestrator.runtime.workflows",
     "hardbank.shared.models.client",
+    "hardbank.shared.models.openai.provider",
     "jinja2",
     "numpy",
 )

@@ -9,24 +9,32 @@ import pytest
 from hardbank.shared.config.settings import Section
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.address import locate
-from hardbank.shared.models.dialect import Dialect
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ModelHaltedError
-from hardbank.shared.models.failures import classify
+from hardbank.shared.models.openai.dialect import Dialect
+from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.throttle import Throttle
 
 URL = "http://localhost/v1"
 
 
+def located(settings):
+    return locate("openai", "https://api.openai.com/v1", settings)
+
+
+def identity(settings):
+    return settings.identity(located(settings).base_url)
+
+
 def test_the_identity_follows_what_can_change_an_answer(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{URL}/")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    plain = EndpointSettings().identity()
+    plain = identity(EndpointSettings())
     same = EndpointSettings(base_url=URL, temperature=0, api_key_env="OTHER", max_wait_seconds=5)
-    assert json.dumps(same.identity()) == json.dumps(plain)
-    assert "sk-secret" not in json.dumps(plain) + repr(locate(EndpointSettings()))
+    assert json.dumps(identity(same)) == json.dumps(plain)
+    assert "sk-secret" not in json.dumps(plain) + repr(located(EndpointSettings()))
     for change in ({"base_url": f"{URL}2"}, {"temperature": None}, {"max_output_tokens": 9}, {"extra_body": {"a": 1}}):
-        assert EndpointSettings(**change).identity() != plain
+        assert identity(EndpointSettings(**change)) != plain
 
 
 def test_no_temperature_survives_a_config_that_drops_nulls():
@@ -54,14 +62,14 @@ def test_wrong_settings_are_refused(wrong):
 )
 def test_a_bad_address_is_refused_and_not_repeated(url):
     with pytest.raises(InvalidInputError, match="base_url") as refused:
-        locate(EndpointSettings(base_url=url))
+        located(EndpointSettings(base_url=url))
     assert "hunter2" not in str(refused.value)
 
 
 def test_a_key_cannot_break_out_of_its_header(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-one\ntwo")
     with pytest.raises(ModelHaltedError, match="OPENAI_API_KEY"):
-        locate(EndpointSettings(base_url=URL))
+        located(EndpointSettings(base_url=URL))
 
 
 @pytest.mark.parametrize(("host", "field"), [("api.openai.com", "max_completion_tokens"), ("ollama", "max_tokens")])

@@ -72,8 +72,8 @@ def test_an_empty_list_allows_nothing_and_a_bad_entry_is_named():
 
 
 def test_waits_grow_fourfold_and_a_receiver_can_lengthen_them_within_a_bound():
-    assert [wait_before_retry(made, 500, 5, "") for made in range(1, 7)] == [5, 20, 80, 320, 1280, None]
-    assert [wait_before_retry(1, 429, 5, asked) for asked in ("1", "60", "9" * 400, "soon")] == [5, 60, 3600, 5]
+    assert [wait_before_retry(made, 500, 5, None) for made in range(1, 7)] == [5, 20, 80, 320, 1280, None]
+    assert [wait_before_retry(1, 429, 5, asked) for asked in (1, 60, 1e9, None)] == [5, 60, 3600, 5]
 
 
 def test_a_failure_is_told_once_and_without_its_message():

@@ -3,13 +3,14 @@
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import priced
-from hardbank.shared.config.profiles import OPENAI, Profiles, require_unchanged
+from hardbank.shared.config.profiles import Profiles, require_unchanged
 from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelError
 from hardbank.shared.models.footage import as_parts
 from hardbank.shared.models.metered import Account, Model, Models, Step
 from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.models.tokens import IMAGE_TOKENS
 from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.v1 import materials_pb2 as pb
@@ -54,8 +55,8 @@ class Captioner:
 
     async def _open(self, spec: ModelSpec) -> tuple[Model, str, ModelInfo]:
         profile = self._profiles.resolve(spec, "captioner")
-        if not (profile.spec.startswith(OPENAI) and profile.sees_frames):
-            raise InvalidInputError("the captioner must be openai:MODEL, and be shown frames", reason="UNKNOWN_MODEL")
+        if not (is_model(profile.spec) and profile.sees_frames):
+            raise InvalidInputError(f"the captioner must be {MODEL_SPECS}, and be shown frames", reason="UNKNOWN_MODEL")
         model, prompts = await self._models.open(profile), Prompts("captioner", profile.prompts)
         info = model.describe(prompts, frames=_frames(model), frame_side=profile.frame_side)
         return model, prompts["caption"], info

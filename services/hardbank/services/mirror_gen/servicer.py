@@ -9,7 +9,7 @@ from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits, names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import LOCAL, OPENAI, Profiles, require_unchanged
+from hardbank.shared.config.profiles import LOCAL, Profiles, require_unchanged
 from hardbank.shared.domain.critiques import shortfall
 from hardbank.shared.domain.questions import grading_error, key_text
 from hardbank.shared.errors import CallFailedError, InvalidInputError
@@ -17,6 +17,7 @@ from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Account, Models
+from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import about, current_subject
@@ -106,12 +107,12 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         profile = self._profiles.resolve(model, "writer")
         if profile.spec == LOCAL:
             return self._local
-        if profile.spec.startswith(OPENAI):
+        if is_model(profile.spec):
             from hardbank.services.mirror_gen.model.writer import ModelWriter
 
             return ModelWriter(await self._models.open(profile), self._material_cache, self._audit)
         kind = profile.spec.partition(":")[0]
-        raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or openai:MODEL', reason="UNKNOWN_MODEL")
+        raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or {MODEL_SPECS}', reason="UNKNOWN_MODEL")
 
     async def _once(
         self,

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
-from hardbank.shared.config.profiles import OPENAI, RECORDED
+from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Profile
+from hardbank.shared.models.registry import is_model
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -30,5 +31,5 @@ def profiles(named: Mapping[str, Profile]) -> pb.ListProfilesResponse:
     specs = {name: named[name].spec or name for name in sorted(named)}
     usable = {name: spec for name, spec in specs.items() if not spec.startswith(RECORDED)}
     return pb.ListProfilesResponse(
-        profiles=[pb.Profile(name=name, is_model=spec.startswith(OPENAI)) for name, spec in usable.items()]
+        profiles=[pb.Profile(name=name, is_model=is_model(spec)) for name, spec in usable.items()]
     )

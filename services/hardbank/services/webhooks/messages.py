@@ -37,9 +37,9 @@ class Notice:
         return json.dumps({"text": text, "mrkdwn": False})
 
 
-def wait_before_retry(attempts: int, status: int, first_wait: float, retry_after: str) -> float | None:
+def wait_before_retry(attempts: int, status: int, first_wait: float, retry_after: float | None) -> float | None:
     """Seconds from the last of `attempts` failures to the next try, or None to give up."""
     if attempts > _RETRIES or status == HTTPStatus.GONE:
         return None
-    asked = min(float(retry_after), _LONGEST_RETRY_AFTER_SECONDS) if retry_after.isdecimal() else 0
+    asked = min(retry_after or 0, _LONGEST_RETRY_AFTER_SECONDS)
     return float(max(first_wait * _GROWTH ** (attempts - 1), asked))

@@ -25,7 +25,7 @@ _TIMEOUT_SECONDS = 15
 class _Outcome(NamedTuple):
     status: int
     error: str
-    retry_after: str = ""
+    retry_after: float | None = None
 
 
 class Sender:
@@ -81,31 +81,29 @@ class Sender:
         from standardwebhooks import Webhook
         from yarl import URL
 
-        from hardbank.shared.models.address import proxy_for
+        from hardbank.shared.http import open_session, proxy_for, retry_after
 
         destination = self.allowed.check(parcel.url)  # The list may have shrunk since the webhook was added.
         delivery, now = parcel.delivery, datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",
+            "User-Agent": "hardbank",
             "webhook-id": delivery.message_id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": Webhook(parcel.secret).sign(delivery.message_id, now, delivery.body),
         }
-        self._session = self._session or aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "hardbank"},
-        )
+        self._session = self._session or open_session()
         async with self._session.post(
             URL(parcel.url, encoded=True),  # Exactly what was checked, which also keeps a signed query valid.
             data=delivery.body.encode(),
             headers=headers,
+            timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS),
             allow_redirects=False,
             proxy=proxy_for(destination.scheme, destination.host),
         ) as response:
             kind = response.status // 100
             error = "" if kind == 2 else f"HTTP {response.status}" + ("; redirects are not followed" * (kind == 3))
-            return _Outcome(response.status, error, response.headers.get("Retry-After", ""))
+            return _Outcome(response.status, error, retry_after(response.headers))
 
     def _log(self, outcome: _Outcome, delivery: pb.Delivery) -> None:
         delivery.attempts.add(status_code=outcome.status, error=outcome.error).time.GetCurrentTime()

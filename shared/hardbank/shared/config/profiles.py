@@ -9,7 +9,6 @@ from hardbank.v1.model_pb2 import ModelSpec
 
 LOCAL = "local"
 NONE = "none"
-OPENAI = "openai:"
 RECORDED = "recorded:"
 MODEL_CHANGED = "MODEL_CHANGED"
 

@@ -10,16 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.models.endpoint import EndpointSettings
+from hardbank.shared.models.endpoint import EndpointSettings, Integer, Number
 from hardbank.shared.text_files import read_text
 
 DEFAULT_FILE = Path("hardbank.yaml")
-
-
-def _no_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
 
 
 def _lower(value: object) -> object:
@@ -32,9 +26,8 @@ def _postgresql(url: pydantic.SecretStr) -> pydantic.SecretStr:
     return url
 
 
-Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=1, le=1_000_000)]
-Cap = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, lt=2**63)]
-Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
+Count = Annotated[Integer, Field(ge=1, le=1_000_000)]
+Cap = Annotated[Integer, Field(ge=0, lt=2**63)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Words = Annotated[
@@ -56,7 +49,7 @@ class Section(pydantic.BaseModel):
         return {key: value for key, value in values.items() if value is not None}
 
 
-Small = Annotated[int, BeforeValidator(_no_boolean), Field(ge=-20, le=20)]
+Small = Annotated[Integer, Field(ge=-20, le=20)]
 
 
 class RaceSection(Section):
@@ -89,24 +82,24 @@ class FilterSection(Section):
     preset: Literal["basic", "strict"] = "basic"
     thresholds: ThresholdsSection = ThresholdsSection()
     panel: Literal["any", "majority", "all"] = "any"
-    audit_sample: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, le=1000)] | None = None
+    audit_sample: Annotated[Integer, Field(ge=0, le=1000)] | None = None
     sub_patterns: dict[str, str | None] = {}
     axes: dict[str, list[tuple[str, str]]] = {}
 
 
 class Profile(Section, EndpointSettings):
-    """A model that callers can name. The fields from `mode` to `critique_retries` are for `openai:` models."""
+    """A model that callers can name. The fields from `mode` to `critique_retries` are for providers' models."""
 
     spec: str = ""  # Empty means the profile's own name, as in a profile named openai:MODEL.
     revision: str = ""
     mode: Literal["agent", "one_call"] = "agent"
     actions: Literal["auto", "tools", "json"] = "auto"
     skill_mode: Literal["auto", "manual", "none"] = "auto"
-    frames: Annotated[int, BeforeValidator(_no_boolean)] = Field(default=8, ge=0, le=256)
+    frames: Integer = Field(default=8, ge=0, le=256)
     frame_side: Count = Field(default=512, ge=16, le=4096)
     context_tokens: Count = Field(default=32_000, ge=512)
     prompts: Folder | None = None
-    critique_retries: Annotated[int, BeforeValidator(_no_boolean)] = Field(default=2, ge=0, le=2)
+    critique_retries: Integer = Field(default=2, ge=0, le=2)
     input_price: Number | None = Field(default=None, ge=0)
     cached_input_price: Number | None = Field(default=None, ge=0)
     output_price: Number | None = Field(default=None, ge=0)
@@ -185,7 +178,7 @@ class HardbankSection(Section):
     tls_server_name: str | None = None
     webhook_allow: Words = []
     webhook_retry_seconds: Number = Field(default=5, gt=0, le=3600)
-    metrics_port: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, le=65535)] | None = None
+    metrics_port: Annotated[Integer, Field(ge=0, le=65535)] | None = None
     metrics_host: str | None = None
     log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"

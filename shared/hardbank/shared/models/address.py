@@ -4,30 +4,29 @@ import os
 import re
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, parse_qs, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.http import proxy_for
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import BAD_KEY, ModelHaltedError
-from hardbank.shared.rpc.channels import is_loopback
 
-_PATH = "/chat/completions"
 _SECRET_NAME = re.compile("key|token|secret|password|sig", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"//[^/@\s]+@")
 
 
 @dataclass(frozen=True)
 class Address:
-    url: str  # Where chats are posted.
-    shown: str  # The base URL, for messages.
+    """A provider's endpoint, as the profile and the environment set it."""
+
+    kind: str  # The provider's name in the registry.
+    base_url: str
+    shown: str  # The base URL without its query, for messages.
     host: str
     port: int
+    url_variable: str
     key_variable: str
     key: str = field(repr=False)
     proxy: str | None = field(repr=False)
-
-    def headers(self) -> dict[str, str]:
-        return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
 
     def quoted(self, text: str) -> str:
         """Part of an error, fit to be shown and stored."""
@@ -36,16 +35,21 @@ class Address:
         return "".join(filter(str.isprintable, " ".join(words)))[:300]
 
 
-def locate(settings: EndpointSettings) -> Address:
-    url = _checked(settings.url(), "base_url" if settings.base_url else "OPENAI_BASE_URL")
-    host, base = url.hostname or "", url.path.rstrip("/").removesuffix(_PATH)
+def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
+    """What the settings leave out comes from KIND_BASE_URL and KIND_API_KEY, so no key goes to another provider."""
+    url_variable, key_variable = f"{kind.upper()}_BASE_URL", settings.api_key_env or f"{kind.upper()}_API_KEY"
+    base_url = (settings.base_url or os.environ.get(url_variable, "").strip() or default_url).strip().rstrip("/")
+    url = _checked(base_url, "base_url" if settings.base_url else url_variable)
+    host = url.hostname or ""
     return Address(
-        url=url._replace(path=base + _PATH, fragment="").geturl(),
-        shown=f"{url.scheme}://{url.netloc}{base}",
+        kind=kind,
+        base_url=base_url,
+        shown=f"{url.scheme}://{url.netloc}{url.path}",
         host=host,
         port=url.port or (443 if url.scheme == "https" else 80),
-        key_variable=settings.key_variable(),
-        key=_key(settings.key_variable()),
+        url_variable=url_variable,
+        key_variable=key_variable,
+        key=_key(key_variable),
         proxy=proxy_for(url.scheme, host),
     )
 
@@ -70,9 +74,3 @@ def _key(variable: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ModelHaltedError(f"the key in {variable} holds characters that no key has", BAD_KEY)
     return key
-
-
-def proxy_for(scheme: str, host: str) -> str | None:
-    """Looked up once: aiohttp's trust_env would do it in a thread on every call."""
-    proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

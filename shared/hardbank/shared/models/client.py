@@ -1,62 +1,39 @@
-"""The one client for OpenAI-compatible endpoints, and the only layer that retries a model call."""
+"""Sends a chat through any provider, with a time-out, a throttle and a span. No other layer retries a model call."""
 
 import asyncio
-import json
-import logging
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
-from yarl import URL
 
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.models.address import Address, locate
-from hardbank.shared.models.dialect import Dialect
+from hardbank.shared.http import open_session
+from hardbank.shared.models import registry
+from hardbank.shared.models.address import locate
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError
-from hardbank.shared.models.failures import Cause, Failure, classify
-from hardbank.shared.models.request import request_body
-from hardbank.shared.models.response import read_completion
+from hardbank.shared.models.errors import ImagesRefusedError
+from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
-from hardbank.shared.models.tokens import estimate_tokens
+from hardbank.shared.models.tokens import estimate_tokens, text_tokens
 from hardbank.shared.models.types import Chat, Completion
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.telemetry.gen_ai import ChatSpans
 
-_log = logging.getLogger(__name__)
-_MAX_REPLY_BYTES = 4 * 1024 * 1024
 _SETTINGS = set(EndpointSettings.model_fields)
 
 
 class ModelClient:
     """One model under one set of settings. Get it from ModelClients."""
 
-    def __init__(
-        self,
-        model: str,
-        settings: EndpointSettings,
-        address: Address,
-        session: aiohttp.ClientSession,
-        throttle: Throttle,
-        spans: ChatSpans | None,
-    ) -> None:
-        self.model = model
-        self.settings = settings
-        self._address = address
-        self._session = session
+    def __init__(self, provider: Provider, throttle: Throttle, spans: ChatSpans | None) -> None:
+        self.provider = provider
+        self.model = provider.model
+        self.settings = provider.settings
         self._throttle = throttle
         self._spans = spans
-        self._url = URL(address.url)
-        self._headers = address.headers()
-        self._dialect = Dialect.first(settings, address.host)
-
-    @property
-    def adaptations(self) -> tuple[str, ...]:
-        """What is sent otherwise than the settings say, and why."""
-        return self._dialect.changes
 
     async def chat(
         self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] | None = None
@@ -74,75 +51,47 @@ class ModelClient:
     ) -> Completion:
         if (most := self.settings.max_images) is not None and (images := chat.count_images()) > most:
             raise ImagesRefusedError(f"a request to {self.model} has {images} images, and its max_images is {most}")
-        max_wait = self.settings.max_wait_seconds
+        max_wait, address = self.settings.max_wait_seconds, self.provider.address
         tries = Tries(max_tries, max_wait, self._throttle)
         while await self._throttle.enter(tries.since, max_wait):
-            dialect = self._dialect
-            outcome = await self._take_turn(chat, dialect, timeout)
+            try:
+                outcome = await self._try(chat, timeout)
+            finally:
+                self._throttle.leave()
             if isinstance(outcome, Completion):
-                return outcome
-            adapted = outcome.cause is Cause.FIELD and self._adapt(dialect, outcome.field)
-            if (wait := 0 if adapted else tries.wait_after(outcome)) is None:
-                raise as_error(outcome, self.model, self._address)
+                return self._completed(chat, outcome)
+            if (wait := tries.wait_after(outcome)) is None:
+                raise as_error(outcome, self.model, address)
             if on_retry:
-                on_retry(self._address.quoted(outcome.said))
+                on_retry(address.quoted(outcome.said))
             await asyncio.sleep(wait)
-        raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, self._address)
+        raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
 
-    def _adapt(self, used: Dialect, refused: str) -> bool:
-        """Whether the next request will differ. Of calls that meet one refusal together, only the first adapts."""
-        if used is self._dialect and (adapted := used.without(refused)):
-            self._dialect = adapted
-            _log.info("%s: %s", self.model, adapted.changes[-1])
-        return used is not self._dialect
-
-    async def _take_turn(self, chat: Chat, dialect: Dialect, timeout: float) -> Completion | Failure:
+    async def _try(self, chat: Chat, timeout: float) -> Completion | Failure:
         try:
-            sent = dialect.sampling(chat, chat.max_output_tokens or self.settings.max_output_tokens)
-            outcome = await self._send(chat, sent, timeout)
-            if isinstance(outcome, Completion):
-                self._throttle.succeeded()
-            elif outcome.cause is Cause.THROTTLED:
-                if (pause := outcome.retry_after or 0) > self.settings.max_wait_seconds:
-                    return replace(outcome, cause=Cause.QUOTA, said=f"asked to wait {pause:.0f} s: {outcome.said}")
-                self._throttle.throttled(pause)
-            return outcome
-        finally:
-            self._throttle.leave()
-
-    async def _send(self, chat: Chat, sent: dict[str, Any], timeout: float) -> Completion | Failure:
-        request = self._request(chat, sent)
-        try:
-            async with (
-                asyncio.timeout(timeout),
-                self._session.post(
-                    self._url, data=request, headers=self._headers, allow_redirects=False, proxy=self._address.proxy
-                ) as response,
-            ):
-                body = await _bounded_body(response)
+            async with asyncio.timeout(timeout):
+                outcome = await self.provider.send(chat)
         except TimeoutError:
             return Failure(Cause.OUTAGE, f"no reply within {timeout:g} s")
         except aiohttp.ClientError as error:
             return Failure(Cause.OUTAGE, str(error) or type(error).__name__)
-        if body is None:
-            return Failure(Cause.REFUSED, f"its reply is larger than {_MAX_REPLY_BYTES >> 20} MiB")
-        if response.status == 200 and (completion := read_completion(_decoded(body), chat, sent)):
-            completion.model = completion.model or self.model
-            return completion
-        held = [name for name, count in (("images", chat.count_images()), ("tools", len(chat.tools))) if count]
-        failure = classify(response.status, response.headers, body, [*sent, *held])
-        return self._filtered(chat, sent) if failure.cause is Cause.FILTERED else failure
+        if isinstance(outcome, Failure) and outcome.cause is Cause.FILTERED:
+            outcome = Completion(ending="refused", sent=outcome.sent)  # It would recur on every resume.
+        if isinstance(outcome, Completion):
+            self._throttle.succeeded()
+        elif outcome.cause is Cause.THROTTLED:
+            if (pause := outcome.retry_after or 0) > self.settings.max_wait_seconds:
+                return replace(outcome, cause=Cause.QUOTA, said=f"asked to wait {pause:.0f} s: {outcome.said}")
+            self._throttle.throttled(pause)
+        return outcome
 
-    def _request(self, chat: Chat, sent: dict[str, Any]) -> bytes:
-        request = request_body(self.model, chat, sent, self.settings.image_detail)
-        if (most := self.settings.max_request_mb) and (size := len(request) / 1e6) > most:
-            raise ContextOverflowError(f"a request to {self.model} has {size:.3g} MB, and max_request_mb is {most:g}")
-        return request
-
-    def _filtered(self, chat: Chat, sent: dict[str, Any]) -> Completion:
-        """A filter's refusal of the prompt would recur on every resume, so it is a reply and no outage."""
-        tokens = estimate_tokens(chat)
-        return Completion(ending="refused", input_tokens=tokens, usage_estimated=True, model=self.model, sent=sent)
+    def _completed(self, chat: Chat, completion: Completion) -> Completion:
+        """Fills in what the provider left out. Without token counts, a cap would never be reached."""
+        completion.model = completion.model or self.model
+        if not completion.input_tokens:
+            completion.input_tokens, completion.usage_estimated = estimate_tokens(chat), True
+            completion.output_tokens = completion.output_tokens or text_tokens(completion.text)
+        return completion
 
 
 class ModelClients:
@@ -153,52 +102,35 @@ class ModelClients:
     def __init__(self, exporter: Exporter, service: str) -> None:
         self._exporter = exporter
         self._service = service
-        self._clients: dict[tuple[str, str, str], ModelClient] = {}
-        self._throttles: dict[tuple[str, Address], Throttle] = {}
+        self._clients: dict[tuple[str, str], ModelClient] = {}
+        self._throttles: dict[tuple[str, str, str], Throttle] = {}
 
     async def __aenter__(self) -> Self:
-        # Callers bound the concurrency and the time, and a cookie would let one call colour the next.
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-        )
+        self._session = open_session()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._clients.clear()
         await self._session.close()
 
-    def get(self, model: str, settings: EndpointSettings) -> ModelClient:
+    def get(self, spec: str, settings: EndpointSettings) -> ModelClient:
         """Equal settings give the same client, so what one call learns of the server serves all."""
-        key = (model, settings.url(), settings.model_dump_json(include=_SETTINGS))
+        key = (spec, settings.model_dump_json(include=_SETTINGS))
         if key not in self._clients:
-            self._clients[key] = self._new(model, settings)
+            provider = open_provider(spec, settings, self._session)
+            address, spans = provider.address, None
+            # A rate limit is on the model and the key, whatever the settings.
+            throttle = self._throttles.setdefault((spec, address.base_url, address.key), Throttle())
+            if self._exporter.active or metrics.are_served():
+                names = (self._service, provider.telemetry_name, provider.model)
+                spans = ChatSpans(self._exporter, *names, address.host, address.port)
+            self._clients[key] = ModelClient(provider, throttle, spans)
         return self._clients[key]
 
-    def _new(self, model: str, settings: EndpointSettings) -> ModelClient:
-        if not model.strip():
-            raise InvalidInputError("the model has no name. Write openai:MODEL", reason="UNKNOWN_MODEL")
-        address = locate(settings)
-        # A rate limit is on the model and the key, whatever the settings.
-        throttle = self._throttles.setdefault((model, address), Throttle())
-        active = self._exporter.active or metrics.are_served()
-        spans = ChatSpans(self._exporter, self._service, model, address.host, address.port) if active else None
-        return ModelClient(model, settings, address, self._session, throttle, spans)
 
-
-async def _bounded_body(response: aiohttp.ClientResponse) -> bytes | None:
-    chunks, size = [], 0
-    while chunk := await response.content.readany():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > _MAX_REPLY_BYTES:
-            return None
-    return b"".join(chunks)
-
-
-def _decoded(body: bytes) -> Any:
-    try:
-        # A limit on tokens can cut a character in half.
-        return json.loads(body.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None
+def open_provider(spec: str, settings: EndpointSettings, session: aiohttp.ClientSession) -> Provider:
+    kind, _, model = spec.partition(":")
+    if not model.strip():
+        raise InvalidInputError(f"the model has no name. Write {kind}:MODEL", reason="UNKNOWN_MODEL")
+    provider = registry.load(kind)
+    return provider(model, settings, locate(kind, provider.default_url, settings), session)

@@ -1,12 +1,10 @@
-"""The settings of an OpenAI-compatible endpoint. docs/endpoints.md describes them."""
+"""The settings of a model's endpoint. docs/endpoints.md describes them."""
 
-import os
 from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
 
-_OPENAI = "https://api.openai.com/v1"
 _SERVER_DEFAULT = "default"
 _SET_BY_US = {
     *("model", "messages", "tools", "stream", "n"),
@@ -20,11 +18,11 @@ def _no_boolean(value: object) -> object:
     return value
 
 
-_Count = Annotated[int, BeforeValidator(_no_boolean)]
-_Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
+Integer = Annotated[int, BeforeValidator(_no_boolean)]
+Number = Annotated[float, BeforeValidator(_no_boolean), Field(allow_inf_nan=False)]
 # In the config a null means "not set", so "send no temperature" needs a word of its own, also in a dump.
 _Temperature = Annotated[
-    Annotated[_Number, Field(ge=0, le=2)] | None,
+    Annotated[Number, Field(ge=0, le=2)] | None,
     BeforeValidator(lambda value: None if value == _SERVER_DEFAULT else value),
     PlainSerializer(lambda value: _SERVER_DEFAULT if value is None else value),
 ]
@@ -36,13 +34,13 @@ class EndpointSettings(pydantic.BaseModel):
     base_url: str = ""
     api_key_env: str = ""
     temperature: _Temperature = 0.0
-    max_output_tokens: _Count = Field(default=4096, ge=1)
+    max_output_tokens: Integer = Field(default=4096, ge=1)
     token_field: Literal["auto", "max_tokens", "max_completion_tokens"] = "auto"
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
-    max_images: _Count | None = Field(default=None, ge=0)
+    max_images: Integer | None = Field(default=None, ge=0)
     image_detail: Literal["auto", "low", "high"] = "auto"
-    max_request_mb: _Number | None = Field(default=None, gt=0)
-    max_wait_seconds: _Number = Field(default=300.0, gt=0, le=24 * 3600)
+    max_request_mb: Number | None = Field(default=None, gt=0)
+    max_wait_seconds: Number = Field(default=300.0, gt=0, le=24 * 3600)
     extra_body: dict[str, JsonValue] = {}
 
     @pydantic.field_validator("extra_body")
@@ -52,17 +50,10 @@ class EndpointSettings(pydantic.BaseModel):
             raise ValueError(f"hardbank sets {', '.join(ours)} itself")
         return fields
 
-    def url(self) -> str:
-        """The base URL in force. `address.locate` checks it."""
-        return (self.base_url or os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI).strip().rstrip("/")
-
-    def key_variable(self) -> str:
-        return self.api_key_env or "OPENAI_API_KEY"
-
-    def identity(self) -> dict[str, Any]:
-        """All that can change an answer, and never the key."""
+    def identity(self, base_url: str) -> dict[str, Any]:
+        """All that can change an answer, given the base URL in force. It never holds the key."""
         return {
-            "base_url": self.url(),
+            "base_url": base_url,
             "temperature": self.temperature,
             "max_output_tokens": self.max_output_tokens,
             "token_field": self.token_field,

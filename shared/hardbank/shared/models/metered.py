@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import OPENAI
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
@@ -44,24 +43,27 @@ class Account:
 
 @dataclass(frozen=True)
 class Step:
-    """Names one call. `key` must cover all that its request depends on; `tell` puts its reply into words."""
+    """Names one call. `key` must cover all that its request depends on; `describe` puts its reply into words."""
 
     key: str
     name: str
-    tell: Callable[[Completion], str]
+    describe: Callable[[Completion], str]
     kind: DecisionKind.ValueType = DECISION_KIND_GENERATE
     given: dict[str, object] = field(default_factory=dict)
     shared: bool = False  # Any campaign's reply will do.
 
 
 class Model:
+    """A profile's model, with the call store, caps and audit trail around its client."""
+
     def __init__(self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit) -> None:
         self.profile = profile
         self.name = profile.spec
         self._client = client
         self._call_store = call_store
         self._audit = audit
-        self._allowance = call_store.quotas.of(profile)
+        self._identity = profile.identity(client.provider.address.base_url)
+        self._quota = call_store.quotas.of(profile)
 
     def describe(self, prompts: Prompts, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
         """Describes one use of the model.
@@ -73,11 +75,11 @@ class Model:
 
         def covering(prompts_hash: str, version: object) -> dict[str, object]:
             built_in = {"prompts": prompts_hash} | ({} if version is None else {"version": version})
-            return {"model": self.name, "revision": profile.revision, **profile.identity(), **settings, **built_in}
+            return {"model": self.name, "revision": profile.revision, **self._identity, **settings, **built_in}
 
         covered = covering(prompts.hash, versions[-1])
         so_far = {digest(covering(*each)) for each in product(prompts.hashes, versions)}
-        shown = covered | {"base_url": profile.url().partition("?")[0]}
+        shown = covered | {"base_url": self._identity["base_url"].partition("?")[0]}
         return ModelInfo(
             name=self.name,
             fingerprint=digest(covered),
@@ -102,7 +104,7 @@ class Model:
         return await self.stored(account, step) or await self.call(account, step, chat)
 
     async def call(self, account: Account, step: Step, chat: Chat) -> Completion:
-        async with self._allowance:
+        async with self._quota:
             return await self._call(account, step, chat)
 
     async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
@@ -116,7 +118,7 @@ class Model:
                 completion = await self._send(account.limits, step, chat, trail)
                 _note_reply(note, step, completion)
             call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
-            call.profile = self._allowance.profile
+            call.profile = self._quota.profile
             call.spend.CopyFrom(
                 priced(self.profile, 1, completion.input_tokens, completion.output_tokens, completion.cached_tokens)
             )
@@ -132,18 +134,16 @@ class Model:
     async def preflight(self, request: Preflight, info: ModelInfo, *, images: int, tools: bool) -> None:
         """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
         side = self.profile.frame_side
-        key = digest("preflight", self.name, self.profile.identity(), images, side, tools)
+        key = digest("preflight", self.name, self._identity, images, side, tools)
         call = await self._call_store.find_model_call(request.campaign_id, key, reuse=not request.fresh)
         if call is None:
             from hardbank.shared.models.preflight import preflight
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            async with self._allowance:
+            async with self._quota:
                 found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
-            call = ModelCall(
-                campaign_id=request.campaign_id, key=key, role="preflight", profile=self._allowance.profile
-            )
+            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self._quota.profile)
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
             await self._call_store.record(RecordRequest(model_calls=[call]))
@@ -180,14 +180,14 @@ class Models:
             from hardbank.shared.models.client import ModelClients
 
             self._clients = await self._resources.enter_async_context(ModelClients(self._exporter, self._audit.service))
-        client = self._clients.get(profile.spec.removeprefix(OPENAI), profile)
+        client = self._clients.get(profile.spec, profile)
         return Model(profile, client, self._call_store, self._audit)
 
 
 def _note_reply(note: Note, step: Step, completion: Completion) -> None:
     said: Sequence[str] = [completion.text, *(f"{call.name} {call.arguments}" for call in completion.tool_calls)]
     note.say(
-        step.tell(completion),
+        step.describe(completion),
         reply=" ".join(said).strip()[-2000:],
         ending=completion.ending,
         input_tokens=completion.input_tokens,

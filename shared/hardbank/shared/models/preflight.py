@@ -57,7 +57,7 @@ async def preflight(
     except ModelError as error:
         advice = "Check the base URL, and that the server is up"
         raise PreconditionError(f"{error}. {advice}", reason="MODEL_UNREACHABLE") from None
-    for change in client.adaptations:
+    for change in client.provider.adaptations:
         probe.warn(change)
     return probe.found
 

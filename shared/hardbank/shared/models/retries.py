@@ -6,7 +6,7 @@ import time
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.models import errors
 from hardbank.shared.models.address import Address
-from hardbank.shared.models.failures import Cause, Failure
+from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.throttle import Throttle
 
 _FIRST_WAIT = 0.5
@@ -41,7 +41,7 @@ _WORDING = {
 
 
 class Tries:
-    """One call's budget."""
+    """Counts one call's tries, and spaces them."""
 
     def __init__(self, max_tries: int, max_wait: float, throttle: Throttle) -> None:
         self.since = time.monotonic()
@@ -53,6 +53,8 @@ class Tries:
 
     def wait_after(self, failure: Failure) -> float | None:
         """Seconds until the next try, or None when there is none."""
+        if failure.cause is Cause.ADAPTED:
+            return 0
         if failure.cause is Cause.OUTAGE:
             self._left -= _WHOLE_TRY
             self.since = time.monotonic()
@@ -70,7 +72,7 @@ class Tries:
 def as_error(failure: Failure, model: str, address: Address) -> HardbankError:
     variable = address.key_variable
     key_problem = f"refused the key in {variable}" if address.key else f"needs a key, and {variable} is not set"
-    what = _WORDING[failure.cause].format(field=failure.field, key_problem=key_problem)
+    what = _WORDING[failure.cause].format(field=failure.refused_field, key_problem=key_problem)
     message = f"the model {model} at {address.shown} {what} ({address.quoted(failure.said)})"
     if failure.cause in _HALTS:
         return errors.ModelHaltedError(message, _HALTS[failure.cause])

@@ -14,14 +14,6 @@ from hardbank.shared.telemetry import attributes, metrics
 from hardbank.shared.telemetry.context import current_subject
 from hardbank.shared.telemetry.export import Exporter
 
-_PROVIDERS = {
-    "api.anthropic.com": "anthropic",
-    "generativelanguage.googleapis.com": "gcp.gemini",
-    "api.deepseek.com": "deepseek",
-    "api.groq.com": "groq",
-    "api.mistral.ai": "mistral_ai",
-    "api.x.ai": "x_ai",
-}
 _SETTINGS = {
     "temperature": "gen_ai.request.temperature",
     "top_p": "gen_ai.request.top_p",
@@ -78,14 +70,14 @@ class ChatSpan:
 class ChatSpans:
     """Makes one model's spans. A span covers a call with all its retries."""
 
-    def __init__(self, exporter: Exporter, service: str, model: str, host: str, port: int) -> None:
+    def __init__(self, exporter: Exporter, service: str, provider: str, model: str, host: str, port: int) -> None:
         self._tracer = exporter.tracer(service) if exporter.active else trace.NoOpTracer()
-        self._labels = ("chat", _provider(host), metrics.model_label(model))
+        self._labels = ("chat", provider, metrics.model_label(model))
         self._with_content = exporter.with_content
         self._name = f"chat {model}"
         self._constant: dict[str, Any] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": _provider(host),
+            "gen_ai.provider.name": provider,
             "gen_ai.request.model": model,
             "server.address": host,
             "server.port": port,
@@ -114,10 +106,6 @@ class ChatSpans:
         if self._with_content:
             values["gen_ai.input.messages"] = json.dumps([_message(message) for message in chat.messages])
         return values
-
-
-def _provider(host: str) -> str:
-    return _PROVIDERS.get(host, "openai")  # Of an unknown host we know only the protocol.
 
 
 def _message(message: Message) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def doctor(
         list[str] | None, typer.Option(metavar="SPEC", help="Check this model too, besides those of the config.")
     ] = None,
     call_models: Annotated[
-        bool, typer.Option("--call-models", help="Send each openai: model one short prompt, which is paid for.")
+        bool, typer.Option("--call-models", help="Send each model one short prompt, which is paid for.")
     ] = False,
     json: options.Json = False,
     server: options.Server = None,

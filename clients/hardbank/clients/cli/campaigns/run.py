@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from hardbank.clients.cli import bank_options, options
+from hardbank.shared.models.registry import MODEL_SPECS
 
-_SPECS = "local, openai:MODEL, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
+_SPECS = f"local, {MODEL_SPECS}, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
 
 
 class Preset(StrEnum):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hardbank.clients.cli import bank_options, options, terminal
+from hardbank.shared.models.registry import MODEL_SPECS
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import EvaluateOptions
@@ -27,7 +28,7 @@ Materials = Annotated[Path | None, typer.Option(metavar="PATH", help="A folder o
 Plan = Annotated[Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")]
 WhichLine = Annotated[Line, typer.Option(help="Accelerated compresses the window, and is not analysed or compared.")]
 Analyst = Annotated[
-    str | None, typer.Option(metavar="SPEC", help="local, none, openai:MODEL or a profile. Default: the config's.")
+    str | None, typer.Option(metavar="SPEC", help=f"local, none, {MODEL_SPECS} or a profile. Default: the config's.")
 ]
 BankName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Periods pair up by this name. Default: the file's, without suffix.")

@@ -15,9 +15,10 @@ from hardbank.clients.console.web.request_context import Get, Post, RequestConte
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
 from hardbank.clients.sdk import Client, EvaluateOptions, HardenOptions
 from hardbank.shared.access import Role
-from hardbank.shared.config.profiles import LOCAL, NONE, OPENAI, RECORDED
+from hardbank.shared.config.profiles import LOCAL, NONE, RECORDED
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
+from hardbank.shared.models.registry import MODEL_SPECS, PREFIXES
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 
@@ -25,13 +26,15 @@ router = APIRouter()
 
 # The solver's two choices that are no profile.
 _PREDICTIONS, _INLINE = "upload:", "inline:"
-_INLINE_KINDS = ("http://", "https://", "grpc://", OPENAI)
+_INLINE_KINDS = ("http://", "https://", "grpc://", *PREFIXES)
 
 
 @router.get("/campaigns/new")
 def form(context: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
     context.require("CreateCampaign")
-    return context.page("start.html", kind=kind, profiles=_profiles(context), request_id=secrets.token_hex(16))
+    return context.page(
+        "start.html", model_specs=MODEL_SPECS, kind=kind, profiles=_profiles(context), request_id=secrets.token_hex(16)
+    )
 
 
 @router.post("/campaigns/harden")

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Sequence
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -11,7 +10,7 @@ from hardbank.services.agent_gate.solvers.base import CallError, Job, read_respo
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.services.agent_gate.solvers.solver_json import request_to_json, response_from_json
 from hardbank.shared.config.settings import Profile
-from hardbank.shared.rpc.channels import is_loopback
+from hardbank.shared.http import proxy_for, read_body, retry_after
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -24,9 +23,7 @@ class HttpAgent(OwnAgent):
         super().__init__(profile, settings)
         self._session = session
         self._address = profile.spec
-        host = self.url.hostname or ""
-        # Looked up once: aiohttp's trust_env would do it in a thread on every call.
-        self._proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(self.url.scheme)
+        self._proxy = proxy_for(self.url.scheme, self.url.hostname or "")
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:
@@ -38,16 +35,18 @@ class HttpAgent(OwnAgent):
                 allow_redirects=False,
                 proxy=self._proxy,
             ) as response:
-                body = await _body(response)
+                body = await read_body(response, _MAX_REPLY_BYTES)
         except TimeoutError as error:
             raise CallError(f"no reply within {job.timeout:g} s", transient=True) from error
         except aiohttp.ClientError as error:
             raise CallError(self.quoted(str(error)) or type(error).__name__, transient=True) from error
+        if body is None:
+            raise CallError("its reply is larger than 1 MiB", transient=False)
         if not 200 <= response.status < 300:
             raise CallError(
                 f"HTTP {response.status} {self.quoted(body.decode(errors='replace'))}".strip(),
                 transient=response.status >= 500 or response.status in _TRANSIENT,
-                retry_after=_retry_after(response),
+                retry_after=retry_after(response.headers),
             )
         return self._read(body, request.options)
 
@@ -59,25 +58,3 @@ class HttpAgent(OwnAgent):
             why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)
             said = self.quoted(body.decode(errors="replace"))
             raise CallError(f"its reply cannot be used, because {why}: {said}", transient=False) from error
-
-
-def open_session() -> aiohttp.ClientSession:
-    # Campaigns bound their own concurrency, and a cookie would let one attempt colour the next.
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
-
-
-async def _body(response: aiohttp.ClientResponse) -> bytes:
-    body = b""
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > _MAX_REPLY_BYTES:
-            raise CallError("its reply is larger than 1 MiB", transient=False)
-    return body
-
-
-def _retry_after(response: aiohttp.ClientResponse) -> float | None:
-    try:
-        seconds = float(response.headers.get("Retry-After", ""))
-    except ValueError:
-        return None
-    return seconds if seconds >= 0 else None

@@ -1,4 +1,4 @@
-"""Opens the solver that a spec names. A new kind of solver is a new module and one more branch here."""
+"""Opens the solver that a spec names."""
 
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
@@ -10,11 +10,12 @@ from hardbank.services.agent_gate.solvers.grpc_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.local import LocalSolver
 from hardbank.services.agent_gate.solvers.local_checker import LocalChecker
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
-from hardbank.shared.config.profiles import LOCAL, OPENAI, RECORDED, Profiles
+from hardbank.shared.config.profiles import LOCAL, RECORDED, Profiles
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
+from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit
@@ -46,7 +47,7 @@ class Solvers:
             return await LocalChecker.open(self._peers.mirror_gen)
         if profile.spec == LOCAL:
             return await LocalSolver.open(self._peers.materials, settings)
-        if profile.spec.startswith(OPENAI):
+        if is_model(profile.spec):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
             return ModelSolver(await self._models.open(profile), self.material_cache, self._audit, max_steps)
@@ -57,7 +58,7 @@ class Solvers:
         if profile.spec.startswith("grpc://"):
             return self._limited(GrpcAgent(profile, settings, self._channel_to), profile)
         raise InvalidInputError(
-            f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, openai:MODEL, recorded:FILE, '
+            f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, {MODEL_SPECS}, recorded:FILE, '
             "an http://, https:// or grpc:// address, or the name of a profile",
             reason="UNKNOWN_MODEL",
         )
@@ -67,7 +68,8 @@ class Solvers:
         return agent
 
     def _http_agent(self, profile: Profile, settings: object) -> Solver:
-        from hardbank.services.agent_gate.solvers.http_agent import HttpAgent, open_session
+        from hardbank.services.agent_gate.solvers.http_agent import HttpAgent
+        from hardbank.shared.http import open_session
 
         if self._session is None:
             self._session = open_session()

@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from hardbank.services.comparison import refusals
 from hardbank.services.comparison.analysts.base import Analyst, Job
 from hardbank.shared import names
-from hardbank.shared.config.profiles import LOCAL, NONE, OPENAI, Profiles
+from hardbank.shared.config.profiles import LOCAL, NONE, Profiles
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.metered import Models
+from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.telemetry.context import Subject, about, under
 from hardbank.v1.analysis_pb2 import TRIGGER_AUTO, TRIGGER_MANUAL, Generation, Trigger
@@ -33,11 +34,11 @@ class Analysts:
             from hardbank.services.comparison.analysts.local import LocalAnalyst
 
             return LocalAnalyst()
-        if profile.spec.startswith(OPENAI):
+        if is_model(profile.spec):
             from hardbank.services.comparison.analysts.model import ModelAnalyst
 
             return ModelAnalyst(await self._models.open(profile))
-        raise InvalidInputError("the analyst must be local, none or openai:MODEL", reason="UNKNOWN_MODEL")
+        raise InvalidInputError(f"the analyst must be local, none or {MODEL_SPECS}", reason="UNKNOWN_MODEL")
 
     async def engage(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
         """The request's analyst, else the campaign's, else the default."""

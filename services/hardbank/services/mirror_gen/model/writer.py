@@ -1,4 +1,4 @@
-"""The writer behind `openai:MODEL`."""
+"""The writer that asks a provider's model."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence

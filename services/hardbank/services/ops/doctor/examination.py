@@ -9,10 +9,11 @@ from hardbank.services.ops.doctor import database
 from hardbank.services.ops.doctor.models import of_model
 from hardbank.services.ops.specs import maintenance_of
 from hardbank.shared import names
-from hardbank.shared.config.profiles import NONE, OPENAI, Profiles
+from hardbank.shared.config.profiles import NONE, Profiles
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.maintenance import disk, settings
 from hardbank.shared.maintenance.checks import Subject
+from hardbank.shared.models.registry import is_model
 from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _ROLES = {
@@ -36,10 +37,10 @@ async def examine(services: Collection[str], config: HardbankSection, asked: Dia
 
 
 def _models(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> dict[str, list[str]]:
-    """What each spec is used as. Any profile can be a solver, and an `openai:` one a writer too."""
+    """What each spec is used as. Any profile can be a solver, and a model's a writer too."""
     uses = [(getattr(config, role), role) for service in services for role in _ROLES.get(service, ())]
     for name, profile in config.profiles.items():
-        if names.AGENT_GATE in services or (names.MIRROR_GEN in services and (profile.spec or name).startswith(OPENAI)):
+        if names.AGENT_GATE in services or (names.MIRROR_GEN in services and is_model(profile.spec or name)):
             uses.append((name, f"profile {name}"))
     if names.AGENT_GATE in services:
         uses += [(model.spec, f"model {place}") for place, model in enumerate(asked.models, 1)]

@@ -45,11 +45,11 @@ class AttemptContext:
         if self.footage and not (self.frames or self.footage.lines):
             raise CallFailedError("the material has no text there, and the model is shown no frames", reason="NO_TEXT")
 
-    async def ask(self, step: int, chat: Chat, tell: Callable[[Completion], str]) -> Completion:
+    async def ask(self, step: int, chat: Chat, describe: Callable[[Completion], str]) -> Completion:
         """The step's stored reply, or else a new one. A second try after a cut-off reply has more room."""
         if self.was_cut_off:
             chat = replace(chat, max_output_tokens=_MORE_ROOM * self.model.profile.max_output_tokens)
-        named = Step(step_key(self.request, step), "solver_step", tell, given={"step": step})
+        named = Step(step_key(self.request, step), "solver_step", describe, given={"step": step})
         stored = await self.model.stored(self.account, named) if self.replaying else None
         completion = stored or await self.model.call(self.account, named, chat)
         self.replaying = stored is not None

@@ -1,8 +1,7 @@
-"""The solver behind `openai:MODEL`: an agent that walks the video's tree, or one call."""
+"""The solver that asks a provider's model: as an agent that explores the video, or in one call."""
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
-from hardbank.services.agent_gate.solvers.model import check, one_call
-from hardbank.services.agent_gate.solvers.model.agent import Agent
+from hardbank.services.agent_gate.solvers.model import agent, check, one_call
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.calls.spending import priced
@@ -60,7 +59,7 @@ class ModelSolver(Solver):
             if request.view == "evidence":
                 attempt = await check.answer(context, self._prompts)
             elif self._is_agent(request):
-                attempt = await self._agent(context, native=job.native_tools).run()
+                attempt = await agent.answer(context, self._prompts, self._skills, self._audit, native=job.native_tools)
             else:
                 attempt = await one_call.answer(context, self._prompts)
         except (ModelError, CallFailedError) as error:
@@ -74,15 +73,12 @@ class ModelSolver(Solver):
         context = AttemptContext(self._model, job.account, request, await self._footage(request))
         if self._is_agent(request):
             steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
-            tokens = self._agent(context, native=False).likely_tokens(steps)
+            tokens = agent.likely_tokens(context, self._prompts, self._skills, steps)
         else:
             steps, most, tokens = 1, 1, one_call.likely_tokens(context, self._prompts)
         return Forecast(
             likely=priced(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
         )
-
-    def _agent(self, context: AttemptContext, *, native: bool) -> Agent:
-        return Agent(context, self._prompts, self._skills, self._audit, native=native)
 
     def _is_agent(self, request: AnswerRequest) -> bool:
         return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"

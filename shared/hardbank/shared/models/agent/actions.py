@@ -34,16 +34,11 @@ class UseSkill(BaseModel):
     name: str
 
 
-class Answer(BaseModel):
-    option: str = Field(description="the option's letter")
-
-
 OVERVIEW = Tool("overview", "Lists the video's segments.", Overview)
 SEARCH = Tool("search", "Finds the nodes whose text is closest in meaning to the query.", Search)
 OPEN_NODE = Tool("open_node", "Shows a node's text and its children.", OpenNode)
 LOOK = Tool("look", "Shows `count` frames spread from `start` to `end`.", Look)
 USE_SKILL = Tool("use_skill", "Gives advice for one kind of question.", UseSkill)
-ANSWER = Tool("answer", "Gives your final answer.", Answer)
 
 
 class _Named(BaseModel):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from hardbank.services.agent_gate.solvers.model import actions
+from hardbank.shared.models.agent import actions
 from hardbank.shared.models.footage import Footage, as_line, as_parts, seconds, stretch
 from hardbank.shared.models.types import Image
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node

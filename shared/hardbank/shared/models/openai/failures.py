@@ -1,41 +1,13 @@
 """Tells from an error response what went wrong. Servers share few codes, so much rests on their wording."""
 
-import enum
 import json
-import math
 import re
-import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import Any
 
-from hardbank.shared.models.response import as_map
-
-
-class Cause(enum.Enum):
-    OUTAGE = enum.auto()
-    THROTTLED = enum.auto()
-    FIELD = enum.auto()
-    OUTPUT_LIMIT = enum.auto()
-    OVERFLOW = enum.auto()
-    IMAGES = enum.auto()
-    TOOLS = enum.auto()
-    FILTERED = enum.auto()
-    BAD_KEY = enum.auto()
-    QUOTA = enum.auto()
-    NO_SUCH_MODEL = enum.auto()
-    REDIRECT = enum.auto()
-    REFUSED = enum.auto()
-
-
-@dataclass(frozen=True)
-class Failure:
-    cause: Cause
-    said: str  # May hold the key: pass it through Address.quoted.
-    field: str = ""
-    retry_after: float | None = None
+from hardbank.shared.http import retry_after
+from hardbank.shared.models.openai.response import as_map
+from hardbank.shared.models.provider import Cause, Failure
 
 
 def _pattern(*choices: str) -> re.Pattern[str]:
@@ -98,7 +70,9 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, sent: Collect
     whole = _own_words(json.dumps(error, ensure_ascii=False))
     field = _named_field(error.get("param"), _own_words(message), sent)
     cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _passing(status, whole, headers)
-    return Failure(cause, said, field, _retry_after(headers, whole))
+    if (wait := retry_after(headers)) is None and (delay := _RETRY_DELAY.search(whole)):
+        wait = float(delay[1])
+    return Failure(cause, said, field, wait)
 
 
 def _error(body: bytes) -> dict[str, Any]:
@@ -166,31 +140,3 @@ def _named_field(param: object, message: str, sent: Collection[str]) -> str:
     if "response_format" in places:
         places["response_format"] = _ABOUT_FORMAT.search(message)
     return min(((found.start(), name) for name, found in places.items() if found), default=(0, ""))[1]
-
-
-def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
-    if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
-        return milliseconds / 1000
-    header = headers.get("retry-after", "")
-    if (seconds := _number(header)) is not None:
-        return seconds
-    if (moment := _moment(header)) is not None:
-        # By the server's own clock, where it gives it, since ours may differ.
-        return max(moment - (_moment(headers.get("date", "")) or time.time()), 0)
-    return float(delay[1]) if (delay := _RETRY_DELAY.search(text)) else None
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if 0 <= number < math.inf else None
-
-
-def _moment(text: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hardbank.services.agent_gate.solvers.model.explorer import Observation
+from hardbank.shared.models.agent.explorer import Observation
 from hardbank.shared.models.tokens import estimate_tokens
 from hardbank.shared.models.types import Chat, Image, Message, ToolCall
 

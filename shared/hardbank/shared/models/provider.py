@@ -1,0 +1,73 @@
+"""What a provider implements: one try at one call to a vendor's API. The providers are listed in `registry`.
+
+ModelClient adds the time-out, throttle, retries and spans, and Model the call store, caps and fingerprint.
+"""
+
+import enum
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import aiohttp
+
+from hardbank.shared.models.address import Address
+from hardbank.shared.models.endpoint import EndpointSettings
+from hardbank.shared.models.types import Chat, Completion
+
+
+class Cause(enum.Enum):
+    """Why a try failed, which decides what happens next."""
+
+    # The call is tried again.
+    OUTAGE = enum.auto()
+    THROTTLED = enum.auto()
+    ADAPTED = enum.auto()  # The provider will send it differently, so the try is free. That must come to an end.
+    # The call fails.
+    FIELD = enum.auto()
+    OUTPUT_LIMIT = enum.auto()
+    OVERFLOW = enum.auto()
+    IMAGES = enum.auto()
+    TOOLS = enum.auto()
+    REDIRECT = enum.auto()
+    REFUSED = enum.auto()
+    # The call counts as a refusal by the model.
+    FILTERED = enum.auto()
+    # The campaign pauses.
+    BAD_KEY = enum.auto()
+    QUOTA = enum.auto()
+    NO_SUCH_MODEL = enum.auto()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A try that gave no completion."""
+
+    cause: Cause
+    said: str  # The server's words. They may hold the key, so show them through Address.quoted.
+    refused_field: str = ""
+    retry_after: float | None = None
+    sent: dict[str, Any] = field(default_factory=dict)  # As in Completion.
+
+
+class Provider(ABC):
+    """One model at one address, under one set of settings."""
+
+    default_url: ClassVar[str]
+
+    def __init__(
+        self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self.address = address
+        self.session = session
+        self.telemetry_name = address.kind  # OpenTelemetry's gen_ai.provider.name.
+        self.adaptations: tuple[str, ...] = ()  # What is sent otherwise than the settings say, and why.
+
+    @abstractmethod
+    async def send(self, chat: Chat) -> Completion | Failure:
+        """Makes one try, and never a second. It may let aiohttp's errors pass, which count as an outage."""
+
+    async def list_models(self) -> list[str] | Failure:
+        """The endpoint's models, for `hardbank doctor`. It must cost nothing."""
+        return Failure(Cause.REFUSED, "its provider has no listing")
