@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from hardbank.services.agent_gate import sequential
+from hardbank.shared.gates import races
 from hardbank.v1.gates_pb2 import PANEL_RULE_ALL, PANEL_RULE_ANY, PANEL_RULE_MAJORITY, HabitRule, Race
 
 # A pick is written as one letter. K is the key, and "-" is no answer.
@@ -18,14 +18,14 @@ def picks(letters):
 
 @pytest.mark.parametrize(("turn", "order"), [(0, "abc"), (1, "bca"), (2, "cab"), (3, "abc"), (7, "bca")])
 def test_options_rotate_by_one_place_a_try(turn, order):
-    assert sequential.rotated(["a", "b", "c"], turn) == list(order)
+    assert races.rotated(["a", "b", "c"], turn) == list(order)
 
 
 @pytest.mark.parametrize("last", ["Both A and B", "All of the above", "None of the above"])
 def test_options_that_refer_to_one_another_keep_their_order(last):
     options = ["cup", "fork", last]
 
-    assert [sequential.rotated(options, turn) for turn in range(3)] == [options] * 3
+    assert [races.rotated(options, turn) for turn in range(3)] == [options] * 3
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_options_that_refer_to_one_another_keep_their_order(last):
     [("A red cup.", "a  red cup", True), ("a red cup", "a blue cup", False), ("CO", "Co", False), ("", "cup", False)],
 )
 def test_picks_are_compared_by_what_they_say(pick, key, same):
-    assert sequential.hits([pick, "other", pick], key) == 2 * same
+    assert races.hits([pick, "other", pick], key) == 2 * same
 
 
 @pytest.mark.parametrize(
@@ -55,13 +55,13 @@ def test_picks_are_compared_by_what_they_say(pick, key, same):
     ],
 )
 def test_a_race_ends_when_either_count_is_reached(right, wrong, picked, expected):
-    assert sequential.race(Race(right=right, wrong=wrong), KEY, picks(picked)) is expected
+    assert races.race(Race(right=right, wrong=wrong), KEY, picks(picked)) is expected
 
 
 @pytest.mark.parametrize(("right", "wrong"), [(1, 1), (2, 2), (3, 2), (4, 2)])
 def test_a_race_always_ends_within_its_most_tries(right, wrong):
     for picked in product("Kx", repeat=right + wrong - 1):
-        assert sequential.race(Race(right=right, wrong=wrong), KEY, picked) is (picked.count(KEY) >= right)
+        assert races.race(Race(right=right, wrong=wrong), KEY, picked) is (picked.count(KEY) >= right)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_race_always_ends_within_its_most_tries(right, wrong):
     ],
 )
 def test_the_favourite_is_the_wrong_option_with_the_best_score(picked, blind, expected):
-    assert sequential.favourite(KEY, picks(picked), picks(blind)) == expected
+    assert races.favourite(KEY, picks(picked), picks(blind)) == expected
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_the_favourite_is_the_wrong_option_with_the_best_score(picked, blind, ex
     ],
 )
 def test_the_same_pick_on_the_mirror_adds_one_and_another_takes_two(rule, score, on_mirror, expected):
-    assert sequential.habit(rule, "x", score, picks(on_mirror)) is expected
+    assert races.habit(rule, "x", score, picks(on_mirror)) is expected
 
 
 @pytest.mark.parametrize(
@@ -137,6 +137,6 @@ def test_the_same_pick_on_the_mirror_adds_one_and_another_takes_two(rule, score,
 def test_a_panel_decides_once_the_missing_votes_cannot_tip_it(size, votes, by_any, by_majority, by_all):
     cast = [{"y": True, "n": False, "?": None}[vote] for vote in votes]
 
-    decided = [sequential.panel(rule, size, cast) for rule in (PANEL_RULE_ANY, PANEL_RULE_MAJORITY, PANEL_RULE_ALL)]
+    decided = [races.panel(rule, size, cast) for rule in (PANEL_RULE_ANY, PANEL_RULE_MAJORITY, PANEL_RULE_ALL)]
 
     assert decided == [by_any, by_majority, by_all]
