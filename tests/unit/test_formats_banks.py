@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 from hardbank.clients.formats.banks.reader import read_bank
+from hardbank.clients.formats.containers import reader as containers
+from hardbank.clients.formats.containers.records import Format, Record, Shape, Source
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.errors import InvalidInputError
@@ -199,3 +201,13 @@ def test_nextqa_val_has_its_published_counts_and_keys():
     }
     assert Counter(question.task_type for question in bank).most_common(2) == [("CW", 1924), ("TN", 895)]
     assert not any(map(grading_error, bank))
+
+
+def test_a_new_format_needs_only_its_entry_in_the_list(tmp_path, monkeypatch):
+    def read(data, name, is_header, sheet):
+        return [Source(name, Shape(container="toy"), [Record(1, json.loads(data.removeprefix(b"TOY")))])]
+
+    monkeypatch.setattr(containers, "FORMATS", (*containers.FORMATS, Format((".toy",), b"TOY", read)))
+    (tmp_path / "bank.toy").write_bytes(b'TOY{"question": "Which?", "choices": ["pear", "brick"], "answer": "B"}')
+    [question] = read_bank(tmp_path)
+    assert (question.question, question.options, question.answer) == ("Which?", ["pear", "brick"], "B")

@@ -55,4 +55,4 @@ def _as_json(value: Any, column: str, dropped: set[str]) -> Any:
     return [_as_json(part, column, dropped) for part in value] if isinstance(value, list) else str(value)
 
 
-FORMAT = Format("parquet", (".parquet",), b"PAR1", _read)
+FORMAT = Format((".parquet",), b"PAR1", _read)

@@ -28,7 +28,7 @@ class Step(pydantic.BaseModel):
 class Shape(pydantic.BaseModel):
     """What holds the records."""
 
-    container: str  # json, jsonl, csv, or the name of a `Format`.
+    container: str  # json, jsonl, csv, xlsx, parquet, or what another `Format` calls itself.
     path: str = ""  # Within a folder.
     sheet: str = ""
     is_one_of_sheets: bool = False
@@ -73,7 +73,6 @@ class Source:
 class Format(NamedTuple):
     """A kind of file that is recognised by its first bytes."""
 
-    name: str
     suffixes: tuple[str, ...]  # By which its files are found in a folder or zip.
     magic: bytes
     read: Callable[[bytes, str, IsHeader, str | None], list[Source]]  # Takes the content, its name, and --sheet last.

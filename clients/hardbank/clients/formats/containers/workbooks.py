@@ -125,4 +125,4 @@ def _number(value: float, style: str) -> str:
     return f"{exact:f}"
 
 
-FORMAT = Format("xlsx", (".xlsx", ".xlsm"), b"PK\x03\x04", _read)
+FORMAT = Format((".xlsx", ".xlsm"), b"PK\x03\x04", _read)

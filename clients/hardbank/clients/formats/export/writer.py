@@ -137,9 +137,7 @@ class Export:
         for layout in layouts:
             check_path(layout.shape.path, "the bank's layout")
             if layout.shape.container not in _SHAPES:
-                message = (
-                    f"the bank came in a {layout.shape.container} file, which cannot be written; choose a --format"
-                )
+                message = f"the bank came as {layout.shape.container}, which cannot be written; choose a --format"
                 raise InvalidInputError(message, reason="NO_LAYOUT")
         return layouts
 
