@@ -62,6 +62,7 @@ def test_a_named_encoding_reads_a_file_that_gives_little_to_guess_from(language,
         ("她先打开冰箱\n".encode() * 20 + b"caf\xe9\n", None, "f.csv, line 21: it is not valid utf-8 text"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), None, "f.csv: it is not a text file"),
         (b"PK\x03\x04\x14\0\0\0\x08\0", None, "f.csv: it is not a text file"),
+        (b"id,question\n" * 20 + b"q1,Why?\0\n", None, "it holds a NUL character"),
         (b"\0" * 8, "cp1250", "f.csv: it is not a text file"),
     ],
 )

@@ -62,7 +62,8 @@ class Decoder:
             message = f"{name}, line {line}: it is not valid {encoding} text; {_ADVICE}"
             raise InvalidInputError(message, reason="NOT_TEXT") from error
         except UnicodeError:
-            raise InvalidInputError(f"{name}: it is not a text file. If it is, {_ADVICE}", reason="NOT_TEXT") from None
+            cause = "it holds a NUL character" if b"\0" in data else f"if it is, {_ADVICE}"
+            raise InvalidInputError(f"{name}: it is not a text file; {cause}", reason="NOT_TEXT") from None
         if not self._named and not encoding.startswith("utf"):
             self._guesses[encoding][name] = _sample(text)
         return text
