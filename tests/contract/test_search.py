@@ -7,7 +7,7 @@ import grpc
 import pytest
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import catalogue
+from hardbank.services.orchestrator.servicer import listed_profiles
 from hardbank.services.verdict_store import entries, tables
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.rpc.paging import Page
@@ -73,5 +73,5 @@ def test_targets_are_listed_once_each_by_their_latest_campaign(client, stubs, ag
 
 def test_profiles_are_listed_without_their_addresses_or_those_that_name_files():
     named = {"own": Profile(spec="http://agent/"), "old": Profile(spec="recorded:a.json"), "openai:m": Profile()}
-    listed = catalogue.profiles(named).profiles
+    listed = listed_profiles(named).profiles
     assert [(each.name, each.is_model) for each in listed] == [("openai:m", True), ("own", False)]

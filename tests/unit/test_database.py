@@ -9,9 +9,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from hardbank.services.orchestrator import store
-from hardbank.shared.database import leases, replicas
+from hardbank.shared.database import leases
 from hardbank.shared.database.engine import insert_new, open_database
 from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable import replicas
 from hardbank.shared.errors import HardbankError, PreconditionError
 
 VERSIONS = Path(store.__file__).parent / "migrations"

@@ -15,6 +15,7 @@ from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.remote import RemoteVerifier
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable.engine import Engine
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.rpc.channels import is_loopback
 from hardbank.shared.rpc.forwarding import forward
@@ -65,8 +66,9 @@ async def running(
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
         replicated = bool(listen and (storage.url or names.SERVICES.keys() - services))
+        engine = Engine(storage, is_server=bool(listen), has_orchestrator=in_front)
         host = Host(
-            server.grpc, peers, exporter, storage, config, long_lived=bool(listen), may_have_replicas=replicated
+            server.grpc, peers, exporter, storage, config, engine, long_lived=bool(listen), may_have_replicas=replicated
         )
         if listen and config.metrics_port is not None:
             from hardbank.shared.telemetry import prometheus
@@ -74,6 +76,9 @@ async def running(
             metrics_host = config.metrics_host or listen.rpartition(":")[0]
             await stack.enter_async_context(prometheus.serving(metrics_host, config.metrics_port, host.gauges))
         await _add_services(services, access, host, stack)
+        stack.push_async_callback(engine.close)
+        for prepare in host.before_serving:
+            await prepare()
         await server.start(*_readiness(services, host))
         stack.callback(host.gauges.clear)  # Before their databases close.
         _plan_to_stop(server, host, stack, calls_itself=in_front or len(services) > 1)
@@ -84,14 +89,33 @@ async def running(
 async def _add_services(services: Sequence[str], access: Access | None, host: Host, stack: AsyncExitStack) -> None:
     """The Orchestrator's server answers for every service."""
     for service in services:
-        module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
-        await stack.enter_async_context(module.serve(host))
+        if service == names.ORCHESTRATOR:
+            await _add_orchestrator(host, stack)
+        else:
+            module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
+            await stack.enter_async_context(module.serve(host))
     add_MaintenanceServiceServicer_to_server(Maintenance(services, host.config), host.server)
     if access is None:
         return
     add_AccessServiceServicer_to_server(access, host.server)
     for service in names.SERVICES.keys() - services:
         forward(host.server, names.SERVICES[service], host.peers.channels[service])
+
+
+async def _add_orchestrator(host: Host, stack: AsyncExitStack) -> None:
+    """Connects the Orchestrator with the webhooks and ops, none of which imports another."""
+    from hardbank.services.ops import servicer as ops
+    from hardbank.services.orchestrator import servicer as orchestrator
+    from hardbank.services.orchestrator import store
+    from hardbank.services.webhooks import campaign_events
+    from hardbank.services.webhooks import servicer as webhooks
+
+    # One database, so that a change to a campaign and the deliveries that report it are one commit.
+    database = await stack.enter_async_context(store.opened(host.storage))
+    deliver = await stack.enter_async_context(webhooks.serve(host, database))
+    campaigns = store.Campaigns(database, on_change=campaign_events.enqueue, after_write=deliver)
+    runner = await stack.enter_async_context(orchestrator.serve(host, campaigns))
+    ops.add_to(host, runner.alive, forget_runs=runner.forget_runs, after_restore=deliver)
 
 
 def _readiness(services: Sequence[str], host: Host) -> tuple[dict[str, list[Probe]], list[Probe]]:

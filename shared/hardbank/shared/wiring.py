@@ -10,6 +10,7 @@ import grpc
 
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable.engine import Engine
 from hardbank.shared.rpc.health import Probe
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry import metrics
@@ -26,6 +27,7 @@ class Host:
     exporter: Exporter
     storage: Storage
     config: HardbankSection
+    engine: Engine
     # A server, and not a command that started the services for its own use.
     long_lived: bool
     may_have_replicas: bool
@@ -33,6 +35,8 @@ class Host:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # What must pass for each service to be ready, by its short name.
     probes: defaultdict[str, list[Probe]] = field(default_factory=lambda: defaultdict(list))
+    # Run in order once every service is set up, and before the server answers. Nothing earlier may launch DBOS.
+    before_serving: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     # Run once the server answers, and before it stops doing so.
     when_ready: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     when_stopping: list[Callable[[], Awaitable[None]]] = field(default_factory=list)

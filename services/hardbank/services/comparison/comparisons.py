@@ -5,13 +5,14 @@ import asyncio
 from hardbank.services.comparison import metrics, paired, refusals, store
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
-from hardbank.services.comparison.events import News
-from hardbank.services.comparison.generation_jobs import GenerationJobs, stands
+from hardbank.services.comparison.events import Events
+from hardbank.services.comparison.generation_jobs import GenerationJobs, is_repeat
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import is_finished
+from hardbank.shared.durable.engine import Engine
 from hardbank.shared.hashing import digest
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, TRIGGER_AUTO, Analysis, Comparison, Generation
 from hardbank.v1.campaign_pb2 import Campaign
@@ -21,29 +22,30 @@ from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 class Comparisons:
     def __init__(
         self,
+        engine: Engine,
         db: Store,
         record: Record,
         analysts: Analysts,
         analyses: GenerationJobs[Analysis],
         baselines: Baselines,
-        news: News,
+        events: Events,
     ) -> None:
-        self.shelf = GenerationJobs(db, store.comparisons, Comparison, self._write)
+        self.jobs = GenerationJobs(engine, db, store.comparisons, Comparison, self._write)
         self._record = record
         self._analysts = analysts
         self._analyses = analyses
         self._baselines = baselines
-        self._news = news
+        self._events = events
 
     async def generate(self, request: GenerateComparisonRequest) -> Comparison:
         once = Request(request.request_id, digest(request), Comparison)
-        if (earlier := await self.shelf.earlier(once)) is not None:
+        if (earlier := await self.jobs.earlier(once)) is not None:
             return earlier
         campaign = await self._record.campaign(request.campaign_id)
-        if stands((held := await self.shelf.get(campaign.campaign_id)).generation, request.triggered_by):
+        if is_repeat((held := await self.jobs.get(campaign.campaign_id)).generation, request.triggered_by):
             return held
         refusals.require_finished(campaign)
-        generation = await self._analysts.engage(campaign, request.analyst, request.triggered_by)
+        generation = await self._analysts.choose(campaign, request.analyst, request.triggered_by)
         if request.baseline_campaign_id:
             baseline_id = (await self._baselines.named(campaign, request.baseline_campaign_id)).campaign_id
         elif automatic := await self._baselines.automatic(campaign):
@@ -51,17 +53,17 @@ class Comparisons:
         else:
             raise refusals.no_baseline(campaign)
         item = Comparison(campaign_id=campaign.campaign_id, baseline_campaign_id=baseline_id, generation=generation)
-        # A drop is news even when a failed analysis stops the chain here.
+        # A drop is reported even when a failed analysis stops the chain here.
         if request.triggered_by == TRIGGER_AUTO and (await self._analyses.get(campaign.campaign_id)).generation.error:
             figures = Comparison()
             await self._add_figures(figures, await self._record.campaign(baseline_id), campaign)
-            await self._news.measured(campaign, figures)
+            await self._events.measured(campaign, figures)
         await self._both_analyses(item)
-        return await self.shelf.begin(item, once)
+        return await self.jobs.begin(item, once)
 
     async def read(self, campaign: Campaign, named_id: str = "", *, wait: bool = False) -> Comparison:
         """A narrative is shown only beside the figures of the baseline that it was written about."""
-        comparison = await self.shelf.get(campaign.campaign_id, wait=wait)
+        comparison = await self.jobs.get(campaign.campaign_id, wait=wait)
         stored_id = comparison.baseline_campaign_id
         baseline = await self._baselines.surviving(stored_id) if stored_id else None
         if baseline is None or named_id not in ("", stored_id):
@@ -81,12 +83,12 @@ class Comparisons:
         return comparison
 
     async def _write(self, comparison: Comparison) -> None:
-        """Every comparison completes here, however it was asked for. The shelf stores it when this returns."""
+        """Every comparison completes here, however it was asked for. It is stored when this returns."""
         campaign = await self._record.campaign(comparison.campaign_id)
-        async with self._analysts.at_work("write_comparison", campaign, comparison.generation) as (analyst, job, note):
+        async with self._analysts.writing("write_comparison", campaign, comparison.generation) as (analyst, job, note):
             figures = Comparison()
             await self._add_figures(figures, await self._record.campaign(comparison.baseline_campaign_id), campaign)
-            await self._news.measured(campaign, figures)
+            await self._events.measured(campaign, figures)
             comparison.narrative.CopyFrom(await analyst.narrate(job, *await self._both_analyses(comparison), figures))
             note.say(
                 f"Against {comparison.baseline_campaign_id}, {analyst.info.name} calls the trend "
@@ -94,7 +96,7 @@ class Comparisons:
                 baseline_campaign_id=comparison.baseline_campaign_id,
                 regression=figures.paired.regression,
             )
-        await self._news.completed(campaign, figures, comparison.generation.generation_id)
+        await self._events.completed(campaign, figures, comparison.generation.generation_id)
 
     async def _both_analyses(self, comparison: Comparison) -> tuple[Analysis, Analysis]:
         before = await self._analyses.get(comparison.baseline_campaign_id)

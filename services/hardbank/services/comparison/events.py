@@ -11,7 +11,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.event_pb2 import EVENT_TYPE_COMPARISON_COMPLETED, EVENT_TYPE_REGRESSION_FOUND
 
 
-class News:
+class Events:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
 

@@ -1,12 +1,9 @@
-"""The life of what an analyst writes, one for each campaign: generating, then completed or failed."""
+"""Writes analyses or comparisons as DBOS jobs. A campaign has one row: generating, then completed or failed."""
 
 import asyncio
-import contextvars
 import logging
-import time
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -16,6 +13,9 @@ from hardbank.services.comparison import store
 from hardbank.services.comparison.store import Store
 from hardbank.shared.database import failures
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.durable.engine import Engine, detached
+from hardbank.shared.durable.jobs import Jobs
+from hardbank.shared.durable.takeover import Watch
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import analysis_pb2 as pb
@@ -23,137 +23,97 @@ from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation
 
 _log = logging.getLogger(__name__)
 _WAIT_SECONDS = 30
-_POLL_SECONDS = 0.25  # For what another replica is writing.
-_ADOPT_SECONDS = 5
 
 M = TypeVar("M", Analysis, Comparison)
 
 
-def stands(generation: Generation, trigger: pb.Trigger.ValueType) -> bool:
-    """Whether the chain, asking again after a crash, must leave this one alone."""
+def is_repeat(generation: Generation, trigger: pb.Trigger.ValueType) -> bool:
+    """Whether an automatic request, made again after a crash, gets this generation and starts no other."""
     return trigger == pb.TRIGGER_AUTO and generation.status != pb.GENERATION_STATUS_NONE and not generation.interrupted
 
 
 class GenerationJobs(Generic[M]):
     """`write` fills in the analyst's part of an item. It may run again for one generation, after an interruption."""
 
-    def __init__(self, db: Store, table: sa.Table, kind: type[M], write: Callable[[M], Awaitable[None]]) -> None:
+    def __init__(
+        self, engine: Engine, db: Store, table: sa.Table, kind: type[M], write: Callable[[M], Awaitable[None]]
+    ) -> None:
         self._db = db
         self._table = table
         self._kind: type[M] = kind
         self._write: Callable[[M], Awaitable[None]] = write
-        self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._adopter: asyncio.Task[None] | None = None
-        self._turn = asyncio.Lock()  # Keeps a row and its task in step.
+        self._jobs = Jobs(engine, kind.__name__.lower(), self._run, db.alive, resumable=True)
+        self._watch: Watch | None = None
+        self._turn = asyncio.Lock()  # A job starts before its row is stored, and waits here for it.
 
     async def get(self, campaign_id: str, *, wait: bool = False) -> M:
-        until = time.monotonic() + _WAIT_SECONDS * wait
-        while True:
-            async with self._turn:
-                item = await self._db.read(partial(self._current, campaign_id, campaign_id in self._tasks))
-            if item.generation.status != pb.GENERATION_STATUS_GENERATING or (left := until - time.monotonic()) <= 0:
+        """One that is stored as generating, with no job running, is given as failed and interrupted."""
+        item = await self._stored(campaign_id)
+        if not _is_generating(item):
+            return item
+        if await self._jobs.is_running(_job_id(item)):
+            if not wait:
                 return item
-            task = self._tasks.get(campaign_id)
-            await (asyncio.wait([task], timeout=left) if task else asyncio.sleep(_POLL_SECONDS))
+            await self._jobs.wait(_job_id(item), _WAIT_SECONDS)
+        elif await self._stored(campaign_id) == item:  # Or its job ended just now.
+            _fail(item.generation, "the process that was writing it stopped", interrupted=True)
+            return item
+        return await self.get(campaign_id)
 
     async def earlier(self, once: Request[M]) -> M | None:
         return await self._db.read(lambda db: once.earlier(db, store.requests))
 
     async def begin(self, item: M, once: Request[M]) -> M:
-        """Takes the item with its analyst and trigger set. Gives the one that is now on the shelf."""
-        async with self._turn:
-            shelve = partial(self._shelve, item, once, item.campaign_id in self._tasks)
-            held, is_new = await self._db.write(shelve)
-            if is_new:
-                self._start(held)
-        return held
+        """Takes the item with its analyst and trigger set. Gives the one that is now stored."""
+        while (stored := await detached(self._try_to_begin(item, once))) is None:
+            pass
+        return stored
 
     async def remove(self, campaign_id: str) -> None:
         async with self._turn:
-            if task := self._tasks.get(campaign_id):
-                task.cancel()
-                await asyncio.wait([task])
+            if _is_generating(item := await self._stored(campaign_id)):
+                await self._jobs.cancel(_job_id(item))
             await self._db.write(lambda db: db.execute(self._table.delete().where(self._of(campaign_id))))
 
     async def recover(self) -> None:
-        """A server goes on with what the last process was writing, and with what any replica leaves from now on."""
-        await self._adopt()
+        """A server also resumes rows that have no workflow: those of a backup, a command or an older version."""
+        query = sa.select(self._table.c.body).where(self._table.c.status == pb.GENERATION_STATUS_GENERATING)
+        for body in await self._db.read(lambda db: db.scalars(query).all()):
+            await self._jobs.start(_job_id(self._kind.FromString(body)))
         if self._db.is_shared:
-            self._adopter = asyncio.create_task(self._keep_adopting())
+            self._watch = Watch(self._jobs.take_over)
 
     async def close(self) -> None:
-        for task in (tasks := [*self._tasks.values(), *filter(None, [self._adopter])]):
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._watch:
+            await self._watch.close()
+        await self._jobs.leave()
 
-    async def _keep_adopting(self) -> None:
-        while True:
-            await asyncio.sleep(_ADOPT_SECONDS)
-            with suppress(HardbankError):
-                await self._adopt()
-
-    async def _adopt(self) -> None:
-        columns = self._table.c
+    async def _try_to_begin(self, item: M, once: Request[M]) -> M | None:
+        """None if another replica changed the row meanwhile. The job starts first, so no new row is without one."""
         async with self._turn:
-            left = sa.and_(
-                columns.status == pb.GENERATION_STATUS_GENERATING,
-                columns.campaign_id.not_in(list(self._tasks)),
-                ~self._is_elsewhere(),
-            )
-            claim = self._table.update().where(left).values(replica_id=self._db.replica_id).returning(columns.body)
-            if await self._db.read(lambda db: db.scalar(sa.select(sa.exists().where(left)))):
-                for body in await self._db.write(lambda db: db.scalars(claim).all()):
-                    self._start(self._kind.FromString(body))
+            generation, held = item.generation, await self.get(item.campaign_id)
+            alike = _baseline(held) == _baseline(item) and held.generation.model == generation.model
+            if is_repeat(held.generation, generation.triggered_by) or (_is_generating(held) and alike):
+                return await self._db.write(lambda db: once.once(db, store.requests, lambda: held))
+            if _is_generating(held):
+                raise PreconditionError(
+                    f"another {self._kind.__name__.lower()} of {item.campaign_id} is being written. "
+                    "Wait for it to end, and then ask again",
+                    reason="ALREADY_GENERATING",
+                )
+            # The id names the model's call, so going on under the same one finds a reply that was stored.
+            goes_on = held.generation.interrupted and alike
+            generation.generation_id = held.generation.generation_id if goes_on else uuid.uuid4().hex
+            generation.status = pb.GENERATION_STATUS_GENERATING
+            generation.start_time.GetCurrentTime()
+            await self._jobs.start(_job_id(item))
+            return await self._db.write(partial(self._replace, held.generation, item, once))
 
-    def _is_elsewhere(self) -> sa.ColumnElement[bool]:
-        """Whether another replica, which is alive, has the row."""
-        holder = store.replica_leases.c.holder
-        return self._table.c.replica_id.in_(sa.select(holder).where(holder != self._db.replica_id))
-
-    def _current(self, campaign_id: str, is_here: bool, connection: sa.Connection) -> M:
-        """A row that is generating with no task or replica behind it was left by a process that stopped."""
-        row = connection.execute(
-            sa.select(self._table.c.body, self._is_elsewhere()).where(self._of(campaign_id))
-        ).first()
-        if row is None:
-            return self._kind(campaign_id=campaign_id, generation=Generation(status=pb.GENERATION_STATUS_NONE))
-        item = self._kind.FromString(row[0])
-        if item.generation.status == pb.GENERATION_STATUS_GENERATING and not (is_here or row[1]):
-            _fail(item.generation, "the process that was writing it stopped", interrupted=True)
-        return item
-
-    def _shelve(self, item: M, once: Request[M], is_here: bool, connection: sa.Connection) -> tuple[M, bool]:
-        """Gives what is on the shelf, and whether it is new. One commit, so that two replicas cannot both begin."""
-        if (earlier := once.earlier(connection, store.requests)) is not None:
-            return earlier, False
-        generation, held = item.generation, self._current(item.campaign_id, is_here, connection)
-        alike = _baseline(held) == _baseline(item) and held.generation.model == generation.model
-        generating = held.generation.status == pb.GENERATION_STATUS_GENERATING
-        if stands(held.generation, generation.triggered_by) or (generating and alike):
-            return once.once(connection, store.requests, lambda: held), False
-        if generating:
-            raise PreconditionError(
-                f"another {self._kind.__name__.lower()} of {item.campaign_id} is being written. "
-                "Wait for it to end, and then ask again",
-                reason="ALREADY_GENERATING",
-            )
-        # The id names the model's call, so going on under the same one finds a reply that was stored.
-        goes_on = held.generation.interrupted and alike
-        generation.generation_id = held.generation.generation_id if goes_on else uuid.uuid4().hex
-        generation.status = pb.GENERATION_STATUS_GENERATING
-        generation.start_time.GetCurrentTime()
-        return once.once(connection, store.requests, lambda: self._replace(connection, item)), True
-
-    def _start(self, item: M) -> None:
-        def forget(task: asyncio.Task[None]) -> None:
-            if self._tasks.get(item.campaign_id) is task:
-                del self._tasks[item.campaign_id]
-            if not task.cancelled() and (error := task.exception()):
-                _log.error("what was written about %s was not stored: %s", item.campaign_id, error)
-
-        own = self._kind.FromString(item.SerializeToString())
-        self._tasks[item.campaign_id] = task = asyncio.create_task(self._generate(own), context=contextvars.Context())
-        task.add_done_callback(forget)
+    async def _run(self, job_id: str) -> None:
+        async with self._turn:
+            item = await self._stored(job_id.partition("/")[0])
+        if _is_generating(item) and _job_id(item) == job_id:
+            await self._generate(item)
 
     async def _generate(self, item: M) -> None:
         generation = item.generation
@@ -170,14 +130,35 @@ class GenerationJobs(Generic[M]):
         update = self._table.update().where(self._of(item.campaign_id), still_ours).values(_row(item))
         await self._db.write(lambda db: db.execute(update))
 
-    def _replace(self, connection: sa.Connection, item: M) -> M:
-        connection.execute(self._table.delete().where(self._of(item.campaign_id)))
-        row = {"campaign_id": item.campaign_id, "replica_id": self._db.replica_id, **_row(item)}
-        connection.execute(self._table.insert().values(row))
-        return item
+    def _replace(self, seen: Generation, item: M, once: Request[M], connection: sa.Connection) -> M | None:
+        def replace() -> M:
+            connection.execute(self._table.delete().where(self._of(item.campaign_id)))
+            row = {"campaign_id": item.campaign_id, "replica_id": self._db.replica_id, **_row(item)}
+            connection.execute(self._table.insert().values(row))
+            return item
+
+        now = self._read(item.campaign_id, connection).generation
+        unchanged = (now.start_time, now.end_time) == (seen.start_time, seen.end_time)
+        return once.once(connection, store.requests, replace) if unchanged else None
+
+    async def _stored(self, campaign_id: str) -> M:
+        return await self._db.read(partial(self._read, campaign_id))
+
+    def _read(self, campaign_id: str, connection: sa.Connection) -> M:
+        if (body := connection.scalar(sa.select(self._table.c.body).where(self._of(campaign_id)))) is None:
+            return self._kind(campaign_id=campaign_id, generation=Generation(status=pb.GENERATION_STATUS_NONE))
+        return self._kind.FromString(body)
 
     def _of(self, campaign_id: str) -> sa.ColumnElement[bool]:
         return self._table.c.campaign_id == campaign_id
+
+
+def _job_id(item: Analysis | Comparison) -> str:
+    return f"{item.campaign_id}/{item.generation.generation_id}"
+
+
+def _is_generating(item: Analysis | Comparison) -> bool:
+    return item.generation.status == pb.GENERATION_STATUS_GENERATING
 
 
 def _baseline(item: Analysis | Comparison) -> str:

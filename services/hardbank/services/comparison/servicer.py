@@ -7,7 +7,7 @@ from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
 from hardbank.services.comparison.comparisons import Comparisons
-from hardbank.services.comparison.events import News
+from hardbank.services.comparison.events import Events
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
@@ -32,16 +32,16 @@ _PERIODS_PER_PAGE = 50
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
         audit, record = host.audit(names.COMPARISON), Record(host.peers)
-        db = Store(host.storage, host.config.lease_seconds, resources)
+        db = Store(host.storage, host.engine.replica_id, host.config.lease_seconds, resources)
         host.probes[names.COMPARISON].append(db.ping)
         models = Models(host.exporter, audit, CallStore(host.peers.verdict_store), resources)
         analysts = Analysts(host.config.analyst, Profiles(host.config.profiles), models, audit)
-        analyses = Analyses(db, record, analysts)
-        baselines = Baselines(db, record, analyses.shelf)
-        comparisons = Comparisons(db, record, analysts, analyses.shelf, baselines, News(host.peers))
+        analyses = Analyses(host.engine, db, record, analysts)
+        baselines = Baselines(db, record, analyses.jobs)
+        comparisons = Comparisons(host.engine, db, record, analysts, analyses.jobs, baselines, Events(host.peers))
         if host.long_lived:
-            host.when_ready.extend([analyses.shelf.recover, comparisons.shelf.recover])
-        host.when_stopping.extend([analyses.shelf.close, comparisons.shelf.close])
+            host.when_ready.extend([analyses.jobs.recover, comparisons.jobs.recover])
+        host.when_stopping.extend([analyses.jobs.close, comparisons.jobs.close])
         servicer = ComparisonServicer(host.peers, record, analysts, analyses, baselines, comparisons)
         rpc.add_ComparisonServiceServicer_to_server(servicer, host.server)
         yield
@@ -80,11 +80,11 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
 
     async def GetAnalysis(self, request: pb.GetAnalysisRequest, context: Context) -> pb.GetAnalysisResponse:
         await self._record.campaign(request.campaign_id)
-        return pb.GetAnalysisResponse(analysis=await self._analyses.shelf.get(request.campaign_id, wait=request.wait))
+        return pb.GetAnalysisResponse(analysis=await self._analyses.jobs.get(request.campaign_id, wait=request.wait))
 
     async def ResetAnalysis(self, request: pb.ResetAnalysisRequest, context: Context) -> pb.ResetAnalysisResponse:
         await self._record.campaign(request.campaign_id)
-        await self._analyses.shelf.remove(request.campaign_id)
+        await self._analyses.jobs.remove(request.campaign_id)
         return pb.ResetAnalysisResponse()
 
     async def GenerateComparison(
@@ -121,8 +121,8 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         return pb.UnpinBaselineResponse(campaign_ids=await self._baselines.unpin_target(request.target.strip()))
 
     async def ForgetCampaign(self, request: pb.ForgetCampaignRequest, context: Context) -> pb.ForgetCampaignResponse:
-        await self._comparisons.shelf.remove(request.campaign_id)
-        await self._analyses.shelf.remove(request.campaign_id)
+        await self._comparisons.jobs.remove(request.campaign_id)
+        await self._analyses.jobs.remove(request.campaign_id)
         await self._baselines.unpin_campaign(request.campaign_id)
         return pb.ForgetCampaignResponse()
 

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.shared.database import replicas
 from hardbank.shared.database.engine import Database, Work, open_database
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.database.leases import leases_table
 from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable import replicas
 
 T = TypeVar("T")
 
@@ -21,20 +21,20 @@ requests = requests_table("comparison_requests", metadata)
 replica_leases = leases_table("comparison_leases", metadata)
 
 
-def _one_a_campaign(name: str) -> sa.Table:
+def _generations_table(name: str) -> sa.Table:
     return sa.Table(
         name,
         metadata,
         sa.Column("campaign_id", sa.String, primary_key=True),
         sa.Column("generation_id", sa.String, nullable=False),
         sa.Column("status", sa.Integer, nullable=False),
-        sa.Column("replica_id", sa.String, nullable=False),  # Who is writing it, or wrote it.
+        sa.Column("replica_id", sa.String, nullable=False),  # The replica that began it.
         sa.Column("body", sa.LargeBinary, nullable=False),
     )
 
 
-analyses = _one_a_campaign("analyses")
-comparisons = _one_a_campaign("comparisons")
+analyses = _generations_table("analyses")
+comparisons = _generations_table("comparisons")
 
 pins = sa.Table(
     "pins",
@@ -46,10 +46,10 @@ pins = sa.Table(
 
 
 class Store:
-    """Opens on first use, since most commands never need it."""
+    """Comparison's database. It opens on first use, since most commands never need it."""
 
-    def __init__(self, storage: Storage, lease_seconds: float, resources: AsyncExitStack) -> None:
-        self.replica_id = replicas.new_replica_id()
+    def __init__(self, storage: Storage, replica_id: str, lease_seconds: float, resources: AsyncExitStack) -> None:
+        self.replica_id = replica_id
         self.is_shared = bool(storage.url)
         self._storage = storage
         self._lease_seconds = lease_seconds
@@ -62,6 +62,9 @@ class Store:
 
     async def write(self, work: Work[T]) -> T:
         return await (await self._open()).write(work)
+
+    async def alive(self) -> set[str]:
+        return await self.read(lambda db: replicas.alive(db, replica_leases))
 
     async def ping(self) -> None:
         if self._database or self.is_shared:

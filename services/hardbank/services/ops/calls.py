@@ -38,7 +38,7 @@ async def each_replica(call: Callable[..., Awaitable[R]], request: Any, **option
             yield response
 
 
-class Talk:
+class StoreStream:
     """A stream to one store's service, which stays with one replica. `calls` cancels it.
 
     Each message is answered before the next is sent, because writing to a stream that has failed loses its status.
@@ -49,26 +49,26 @@ class Talk:
         self._call = getattr(stub_of(peers, STORES[store]), method)()
         calls.callback(self._call.cancel)
 
-    async def say(self, message: object) -> None:
+    async def send(self, message: object) -> None:
         try:
             await self._call.write(message)
         except (asyncio.InvalidStateError, grpc.RpcError):
-            while await self.hear() is not None:  # Its status has the cause.
+            while await self.receive() is not None:  # Its status has the cause.
                 pass
             raise self._broke_off() from None
 
-    async def hear(self) -> Any:
+    async def receive(self) -> Any:
         """None at the end."""
         response = await self._call.read()
         return None if response is grpc.aio.EOF else response
 
     async def answer(self) -> Any:
-        if (response := await self.hear()) is None:
+        if (response := await self.receive()) is None:
             raise self._broke_off()
         return response
 
     async def ask(self, message: object) -> Any:
-        await self.say(message)
+        await self.send(message)
         return await self.answer()
 
     def _broke_off(self) -> HardbankError:

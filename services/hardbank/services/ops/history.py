@@ -15,7 +15,7 @@ from hardbank.v1.ops_pb2 import Operation
 
 NAME = "operations"
 MIGRATIONS = Path(__file__).parent / "migrations"
-LEASE_SECONDS = 30
+_START_SECONDS = 30
 
 metadata = sa.MetaData()
 
@@ -28,7 +28,7 @@ operations = sa.Table(
     sa.Column("operation_id", sa.String, nullable=False, unique=True),
     sa.Column("action", sa.Integer, nullable=False),
     sa.Column("state", sa.Integer, nullable=False),
-    # While it runs, its process keeps moving this on. Seconds, by the database's clock.
+    # Until then it counts as running even if it has no workflow yet. Seconds, by the database's clock.
     sa.Column("alive_until", sa.Double, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
@@ -37,35 +37,32 @@ _RUNNING = _columns.state == pb.OPERATION_STATE_RUNNING
 
 
 def begin(connection: sa.Connection, operation: Operation) -> None:
-    close_dead(connection)
     for other in _where(connection, _RUNNING):
         raise PreconditionError(
             f"{NAMES[other.action]} is running, as {other.operation_id}, and one operation runs at a time",
             reason="OPERATION_RUNNING",
         )
-    row = {"operation_id": operation.operation_id, "action": operation.action, **_changing(connection, operation)}
-    connection.execute(operations.insert().values(row))
+    row = {"operation_id": operation.operation_id, "action": operation.action, **_changing(operation)}
+    connection.execute(operations.insert().values(**row, alive_until=leases.now(connection) + _START_SECONDS))
 
 
 def save(connection: sa.Connection, operation: Operation) -> None:
     this = _columns.operation_id == operation.operation_id
-    connection.execute(operations.update().where(this).values(_changing(connection, operation)))
+    connection.execute(operations.update().where(this).values(_changing(operation)))
 
 
-def keep_alive(connection: sa.Connection, operation_id: str) -> bool:
-    """False once another process has given it up for dead."""
-    this = operations.update().where(_columns.operation_id == operation_id, _RUNNING)
-    return bool(connection.execute(this.values(alive_until=leases.now(connection) + LEASE_SECONDS)).rowcount)
+def running(connection: sa.Connection) -> dict[str, bool]:
+    """The ids of the operations that are stored as running, each with whether it should have a workflow by now."""
+    query = sa.select(_columns.operation_id, _columns.alive_until < leases.now(connection)).where(_RUNNING)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def close_dead(connection: sa.Connection, *, all_are_dead: bool = False) -> None:
-    for operation in list(_where(connection, _RUNNING, sa.true() if all_are_dead else _is_dead(connection))):
-        operation.state, operation.summary = pb.OPERATION_STATE_INTERRUPTED, "The process that ran it stopped."
-        save(connection, operation)
-
-
-def any_dead(connection: sa.Connection) -> bool:
-    return any(_where(connection, _RUNNING, _is_dead(connection)))
+def set_interrupted(connection: sa.Connection, operation_id: str | None = None) -> None:
+    """Ends that operation, or with no id every operation, if it is still stored as running."""
+    for operation in _where(connection, _RUNNING):
+        if operation_id in (None, operation.operation_id):
+            operation.state, operation.summary = pb.OPERATION_STATE_INTERRUPTED, "The process that ran it stopped."
+            save(connection, operation)
 
 
 def get(connection: sa.Connection, operation_id: str) -> Operation:
@@ -87,16 +84,11 @@ def unfinished_restore(connection: sa.Connection) -> Operation | None:
     return None
 
 
-def _is_dead(connection: sa.Connection) -> sa.ColumnElement[bool]:
-    return _columns.alive_until < leases.now(connection)
-
-
 def _where(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Iterator[Operation]:
     """The newest first."""
     query = sa.select(_columns.body).where(*conditions).order_by(_columns.seq.desc())
     return map(Operation.FromString, connection.scalars(query).all())
 
 
-def _changing(connection: sa.Connection, operation: Operation) -> dict[str, object]:
-    until = leases.now(connection) + LEASE_SECONDS
-    return {"state": operation.state, "alive_until": until, "body": operation.SerializeToString()}
+def _changing(operation: Operation) -> dict[str, object]:
+    return {"state": operation.state, "body": operation.SerializeToString()}

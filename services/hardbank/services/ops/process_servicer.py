@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from hardbank.services.ops.specs import specs_of, stores_of
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.maintenance import results
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.server import Context
 from hardbank.v1 import maintenance_pb2 as pb
 from hardbank.v1 import maintenance_pb2_grpc as rpc
@@ -52,14 +53,16 @@ class Maintenance(rpc.MaintenanceServiceServicer):
                 yield response
 
     async def Maintain(self, request: pb.MaintainRequest, context: Context) -> pb.MaintainResponse:
-        duties, response = self._duties(request.service), pb.MaintainResponse(process_id=self._process_id)
+        self._require(request.service)
+        response = pb.MaintainResponse(process_id=self._process_id)
         if self._process_id in request.seen_process_ids:
             return response
         if request.action == ACTION_REINDEX:
-            for store in duties.stores:
-                await reindex(store, Storage.of(self._config), response.result)
-        if chore := duties.chores.get(request.action):
-            await chore(request, self._config, response.result)
+            for store in stores_of(request.service).values():
+                await _reindex_store(store, Storage.of(self._config), response.result)
+        for spec in specs_of(request.service):
+            if action := spec.actions.get(request.action):
+                await action(request, self._config, response.result)
         return response
 
     async def Examine(self, request: pb.ExamineRequest, context: Context) -> pb.ExamineResponse:
@@ -77,13 +80,8 @@ class Maintenance(rpc.MaintenanceServiceServicer):
 
         if name not in STORES:
             raise InvalidInputError(f"the store must be one of {', '.join(STORES)}")
-        return next(store for store in self._duties(STORES[name]).stores if store.name == name)
-
-    def _duties(self, service: str) -> MaintenanceSpec:
-        from hardbank.services.ops.specs import maintenance_of
-
-        self._require(service)
-        return maintenance_of(service)
+        self._require(STORES[name])
+        return stores_of(STORES[name])[name]
 
     def _require(self, service: str) -> None:
         if service not in self._services:
@@ -100,7 +98,7 @@ async def _next(messages: AsyncIterator[M], *steps: int) -> M:
     return message
 
 
-async def reindex(store: Store, storage: Storage, result: OperationResult) -> None:
+async def _reindex_store(store: Store, storage: Storage, result: OperationResult) -> None:
     """A commit for each table, so that writers wait for no more than one."""
     if (path := store.file(storage)) and not path.exists():
         return

@@ -1,13 +1,16 @@
-"""Runs operations: one at a time, each under its time-out, in an audit span, and on record."""
+"""Runs operations: one at a time, each under its time-out, in an audit span, and on record.
+
+Each is a DBOS job that is never resumed: after a crash it is recorded as interrupted, and nothing runs again unasked.
+"""
 
 import asyncio
 import contextvars
 import logging
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 from google.protobuf.json_format import MessageToDict
@@ -17,6 +20,8 @@ from hardbank.shared import names
 from hardbank.shared.access import current_caller
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.durable.engine import detached
+from hardbank.shared.durable.jobs import Jobs
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance import actions
@@ -30,39 +35,43 @@ from hardbank.v1.ops_pb2 import Operation, OperationOptions
 
 _log = logging.getLogger(__name__)
 _WAIT_SECONDS = 20
-_POLL_SECONDS = 0.5  # For an operation that another replica runs.
 
 
 @dataclass
 class Job:
     operation: Operation
+    work: Callable[["Job"], Awaitable[str]]  # Gives the summary.
     database: Database
     limit: asyncio.Timeout
     must_finish: bool = False
-    ended: asyncio.Task[Operation] | None = None
+    is_interrupted: bool = False
+    task: asyncio.Task[Any] | None = None
 
-    async def pass_the_point_of_no_return(self) -> None:
+    async def make_uninterruptible(self) -> None:
         """From here neither the time-out nor the server's stopping cuts it short."""
         self.limit.reschedule(None)
         self.must_finish = True
         await self.database.write(lambda db: history.save(db, self.operation))
 
     def interrupt(self) -> None:
-        if self.ended and not self.must_finish:
-            self.ended.cancel()
+        if self.task and not (self.must_finish or self.is_interrupted):
+            self.task.cancel()
+        self.is_interrupted = True
 
 
-Work = Callable[[Job], Awaitable[str]]  # Gives the summary.
-
-
-class Desk:
-    def __init__(self, database: Database, audit: Audit) -> None:
+class Runner:
+    def __init__(self, database: Database, audit: Audit, workflows: Jobs) -> None:
         self._db = database
         self._audit = audit
+        self._workflows = workflows
         self._jobs: dict[str, Job] = {}
 
     async def start(
-        self, action: pb.Action.ValueType, given: OperationOptions, work: Work, request_id: str = ""
+        self,
+        action: pb.Action.ValueType,
+        given: OperationOptions,
+        work: Callable[[Job], Awaitable[str]],
+        request_id: str = "",
     ) -> Operation:
         """The operation goes on whether or not its caller waits."""
         caller = current_caller()
@@ -78,18 +87,35 @@ class Desk:
             return operation
 
         async def launch() -> Operation:
+            await self._close_dead()
             begun = await self._db.write(lambda db: once.once(db, history.requests, partial(begin, db)))
             if begun is operation:
-                self._jobs[operation.operation_id] = job = Job(operation, self._db, asyncio.timeout(None))
-                job.ended = asyncio.create_task(self._perform(job, work), context=contextvars.Context())
+                self._jobs[operation.operation_id] = Job(operation, work, self._db, asyncio.timeout(None))
+                try:
+                    await self._workflows.start(operation.operation_id)
+                except Exception:
+                    del self._jobs[operation.operation_id]
+                    await self._db.write(partial(history.set_interrupted, operation_id=operation.operation_id))
+                    raise
             return begun
 
-        return await asyncio.shield(launch())
+        return await detached(launch())
+
+    async def run(self, operation_id: str) -> None:
+        """The workflow's step. DBOS cancels it when another replica has given this one up for dead."""
+        job = self._jobs[operation_id]
+        performing = asyncio.create_task(self._perform(job), context=contextvars.Context())
+        try:
+            await asyncio.shield(performing)
+        finally:
+            job.interrupt()
+            await performing
+            del self._jobs[operation_id]
 
     async def outcome(self, operation: Operation) -> Operation:
         """Waits for one that was started here."""
-        if (job := self._jobs.get(operation.operation_id)) and job.ended:
-            await asyncio.wait([job.ended])
+        if operation.operation_id in self._jobs:
+            await self._workflows.wait(operation.operation_id, None)
         return operation
 
     def interrupt(self, operation: Operation) -> None:
@@ -97,16 +123,12 @@ class Desk:
             job.interrupt()
 
     async def get(self, operation_id: str, *, wait: bool) -> Operation:
-        until = asyncio.get_running_loop().time() + _WAIT_SECONDS * wait
-        while True:
-            await self._close_dead()
-            operation = await self._db.read(lambda db: history.get(db, operation_id))
-            if operation.state != pb.OPERATION_STATE_RUNNING or asyncio.get_running_loop().time() >= until:
-                return operation
-            if (job := self._jobs.get(operation_id)) and job.ended:
-                await asyncio.wait([job.ended], timeout=_WAIT_SECONDS)
-            else:
-                await asyncio.sleep(_POLL_SECONDS)
+        await self._close_dead()
+        operation = await self._db.read(lambda db: history.get(db, operation_id))
+        if not (wait and operation.state == pb.OPERATION_STATE_RUNNING):
+            return operation
+        await self._workflows.wait(operation_id, _WAIT_SECONDS)
+        return await self.get(operation_id, wait=False)
 
     async def listing(self, page: Page) -> tuple[list[Operation], str]:
         await self._close_dead()
@@ -118,10 +140,13 @@ class Desk:
             await self.outcome(job.operation)
 
     async def _close_dead(self) -> None:
-        if await self._db.read(history.any_dead):
-            await self._db.write(history.close_dead)
+        for operation_id, is_due in (await self._db.read(history.running)).items():
+            is_running = await self._workflows.is_running(operation_id)
+            if is_running is False or (is_running is None and is_due):
+                await self._workflows.cancel(operation_id)
+                await self._db.write(partial(history.set_interrupted, operation_id=operation_id))
 
-    async def _perform(self, job: Job, work: Work) -> Operation:
+    async def _perform(self, job: Job) -> None:
         operation, name = job.operation, actions.NAMES[job.operation.action]
         given = {
             "operation_id": operation.operation_id,
@@ -130,16 +155,14 @@ class Desk:
         }
         given |= MessageToDict(operation.options, preserving_proto_field_name=True)
         trail: list[Decision] = []
-        keeper = asyncio.create_task(self._keep_alive(job))
         with self._audit.decision(name, DECISION_KIND_MAINTENANCE, trail, **given) as note:
-            _say(logging.INFO, operation, f"began, for {operation.caller or 'the owner'}")
-            operation.state, operation.summary = await _outcome(job, work)
+            _log_state(logging.INFO, operation, f"began, for {operation.caller or 'the owner'}")
+            operation.state, operation.summary = await _outcome(job)
             job.must_finish = True
             note.say(operation.summary, **operation.result.counts)
             if failed := operation.state != pb.OPERATION_STATE_SUCCEEDED:
                 note.status = DECISION_STATUS_ERROR
-            _say(logging.WARNING if failed else logging.INFO, operation, actions.STATES[operation.state])
-        keeper.cancel()
+            _log_state(logging.WARNING if failed else logging.INFO, operation, actions.STATES[operation.state])
         operation.span.CopyFrom(trail[0])
         operation.end_time.GetCurrentTime()
         metrics.OPERATIONS.add(name, actions.STATES[operation.state])
@@ -147,23 +170,17 @@ class Desk:
             await self._db.write(lambda db: history.save(db, operation))
         except HardbankError as error:
             _log.error("the end of operation %s was not stored: %s", operation.operation_id, error)
-        del self._jobs[operation.operation_id]
-        return operation
-
-    async def _keep_alive(self, job: Job) -> None:
-        while True:
-            await asyncio.sleep(history.LEASE_SECONDS / 5)
-            with suppress(HardbankError):
-                if not await self._db.write(lambda db: history.keep_alive(db, job.operation.operation_id)):
-                    job.interrupt()
 
 
-async def _outcome(job: Job, work: Work) -> tuple[pb.OperationState.ValueType, str]:
+async def _outcome(job: Job) -> tuple[pb.OperationState.ValueType, str]:
     seconds = job.operation.options.timeout.ToNanoseconds() / 1e9
+    job.task = asyncio.current_task()
     try:
+        if job.is_interrupted:  # Before its workflow had begun.
+            raise asyncio.CancelledError
         async with job.limit:
             job.limit.reschedule(asyncio.get_running_loop().time() + seconds)
-            return pb.OPERATION_STATE_SUCCEEDED, await work(job)
+            return pb.OPERATION_STATE_SUCCEEDED, await job.work(job)
     except asyncio.CancelledError:
         return pb.OPERATION_STATE_INTERRUPTED, "Its caller went away, or the services stopped."
     except Exception as error:
@@ -174,7 +191,7 @@ async def _outcome(job: Job, work: Work) -> tuple[pb.OperationState.ValueType, s
         return pb.OPERATION_STATE_FAILED, f"It failed: {failure or repr(error)}."
 
 
-def _say(level: int, operation: Operation, what: str) -> None:
+def _log_state(level: int, operation: Operation, what: str) -> None:
     name = actions.NAMES[operation.action]
     journal.log.log(
         level, "Operation %s (%s) %s", operation.operation_id, name, what, extra={"service": names.ORCHESTRATOR}

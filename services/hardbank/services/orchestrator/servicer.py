@@ -1,16 +1,14 @@
 """The Orchestrator's RPCs."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.ops import servicer as ops
-from hardbank.services.orchestrator import catalogue, gauges, store, upgrade
+from hardbank.services.orchestrator import store, upgrade
 from hardbank.services.orchestrator.campaign import deletion, lifecycle, settings, sources
 from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
@@ -25,16 +23,19 @@ from hardbank.services.orchestrator.harden.report import build_report
 from hardbank.services.orchestrator.read_document import read_document
 from hardbank.services.orchestrator.runtime.runner import Runner
 from hardbank.services.orchestrator.runtime.stepper import Stepper
+from hardbank.services.orchestrator.runtime.timers import DAILY, SCHEDULES, SWEEP, Timers
 from hardbank.services.orchestrator.store import Campaigns, Event
-from hardbank.services.webhooks import servicer as webhooks
-from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import names
-from hardbank.shared.database.engine import open_database
+from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK, models_of
+from hardbank.shared.durable import replicas
 from hardbank.shared.errors import OverloadedError
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.registry import is_model
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import Subject, about, new_trace
 from hardbank.shared.wiring import Host
@@ -50,42 +51,30 @@ Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignR
 
 
 @asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    migrations = Path(__file__).parent / "migrations"
-    async with (
-        open_database(host.storage, "orchestrator", migrations, store.metadata) as database,
-        AsyncExitStack() as stack,
-    ):
-        campaigns, audit = Campaigns(database), host.audit(names.ORCHESTRATOR)
-        host.probes[names.ORCHESTRATOR].append(database.ping)
-        host.gauges.update(gauges.readers(database))
-        acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
-        stack.push_async_callback(acknowledgements.store)
-        sender = await stack.enter_async_context(aclosing(Sender(database, host.config)))
-        runner = Runner(host, campaigns, Stepper(campaigns, host.peers, audit), sender)
-        await stack.enter_async_context(runner.opened(database))
-        campaigns.after_write = await stack.enter_async_context(
-            webhooks.serve(host, database, sender.allowed, runner.deliveries)
-        )
-        await runner.settle()
-        upkeep = await _keep_up(host, campaigns, runner)
-        orchestrator = Orchestrator(campaigns, runner, upkeep, acknowledgements, host, audit)
-        if host.long_lived:
-            host.when_ready.extend([runner.recover, orchestrator.schedules.start])
-        host.when_stopping[:0] = [orchestrator.schedules.stop, upkeep.close, runner.drain]
-        ops.add_to(host, campaigns, audit, runner.forget_runs)
-        rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
-        yield
-
-
-async def _keep_up(host: Host, campaigns: Campaigns, runner: Runner) -> Upkeep:
+async def serve(host: Host, campaigns: Campaigns) -> AsyncIterator[Runner]:
+    audit = host.audit(names.ORCHESTRATOR)
+    host.probes[names.ORCHESTRATOR].append(campaigns.database.ping)
+    host.gauges[metrics.CAMPAIGNS] = partial(campaigns.read, store.count_by_state)
+    host.gauges[metrics.QUEUED_QUESTIONS] = partial(campaigns.read, store.count_queued_questions)
+    runner = Runner(host, campaigns, Stepper(campaigns, host.peers, audit))
     upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
-    await upkeep.expire()
+    timers = Timers(host.engine)
+    acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
+    orchestrator = Orchestrator(campaigns, runner, upkeep, timers, acknowledgements, host, audit)
+    rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
+    host.before_serving.extend([runner.settle, upkeep.expire])
     if host.long_lived:
-        runner.jobs = {"sweep": upkeep.sweep, "daily": upkeep.remind}
+        timers.jobs = {SWEEP: upkeep.sweep, DAILY: upkeep.remind, SCHEDULES: orchestrator.schedules.fire_due}
+        host.when_ready.extend([runner.recover, timers.start])
     else:
         host.when_ready.append(upkeep.withdraw_expired)
-    return upkeep
+    host.when_stopping[:0] = [timers.stop, upkeep.close, runner.drain]
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(acknowledgements.store)
+        if host.engine.is_shared:
+            lease = host.engine.replica_id, host.config.lease_seconds
+            await stack.enter_async_context(replicas.present(campaigns.database, store.replica_leases, *lease))
+        yield runner
 
 
 class Orchestrator(rpc.OrchestratorServiceServicer):
@@ -94,6 +83,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         campaigns: Campaigns,
         runner: Runner,
         upkeep: Upkeep,
+        timers: Timers,
         acknowledgements: Acknowledgements,
         host: Host,
         audit: Audit,
@@ -108,7 +98,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._profiles = host.config.profiles
         self._peers = host.peers
         self._audit = audit
-        self.schedules = Schedules(campaigns, host.peers, self._start)
+        self.schedules = Schedules(campaigns, host.peers, timers, self._start)
 
     async def CreateCampaign(self, request: pb.CreateCampaignRequest, context: Context) -> pb.CreateCampaignResponse:
         return await self._start(request)
@@ -184,10 +174,10 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         return await deletion.delete(self._campaigns, self._peers, request)
 
     async def ListTargets(self, request: pb.ListTargetsRequest, context: Context) -> pb.ListTargetsResponse:
-        return await self._campaigns.read(lambda db: catalogue.targets(db, request))
+        return await self._campaigns.read(lambda db: store.list_targets(db, request))
 
     async def ListProfiles(self, request: pb.ListProfilesRequest, context: Context) -> pb.ListProfilesResponse:
-        return catalogue.profiles(self._profiles)
+        return listed_profiles(self._profiles)
 
     async def CreateSchedule(self, request: pb.CreateScheduleRequest, context: Context) -> pb.CreateScheduleResponse:
         return await self.schedules.add(request)
@@ -274,6 +264,14 @@ def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
         others = store.unfinished(db, None, fresh=asked.harden.fresh)
         found = [each for each in others if _identity(upgrade.upgraded(each, asked)) == identity]
     return found[0] if found else None
+
+
+def listed_profiles(named: Mapping[str, Profile]) -> pb.ListProfilesResponse:
+    specs = {name: named[name].spec or name for name in sorted(named)}
+    usable = {name: spec for name, spec in specs.items() if not spec.startswith(RECORDED)}
+    return pb.ListProfilesResponse(
+        profiles=[pb.Profile(name=name, is_model=is_model(spec)) for name, spec in usable.items()]
+    )
 
 
 def _continue(asked: Campaign, campaign: Campaign) -> None:

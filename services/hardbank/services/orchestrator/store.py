@@ -2,30 +2,35 @@
 
 import asyncio
 import copy
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC
+from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator.campaign import expiry, log
-from hardbank.services.webhooks import campaign_events
-from hardbank.services.webhooks.store import enqueue
+from hardbank.shared import names
 from hardbank.shared.batching import Batcher
-from hardbank.shared.database.engine import Database, Work
+from hardbank.shared.database.engine import Database, Work, open_database
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.database.leases import leases_table
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK
 from hardbank.shared.errors import HardbankError, NotFoundError
 from hardbank.shared.rpc.paging import Page
+from hardbank.shared.telemetry import metrics
 from hardbank.v1 import campaign_pb2
+from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
 T = TypeVar("T")
 Event = Callable[[Campaign], None]
 
+MIGRATIONS = Path(__file__).parent / "migrations"
 _POLL_SECONDS = 1  # For changes that another process made.
 
 metadata = sa.MetaData()
@@ -60,26 +65,48 @@ schedules = sa.Table(
 )
 
 
+def opened(storage: Storage) -> AbstractAsyncContextManager[Database]:
+    return open_database(storage, "orchestrator", MIGRATIONS, metadata)
+
+
 class Campaigns:
-    def __init__(self, database: Database) -> None:
+    """The stored campaigns. `on_change` gets each one before and after a change, in the change's own transaction."""
+
+    def __init__(
+        self,
+        database: Database,
+        *,
+        on_change: Callable[[sa.Connection, Campaign, Campaign], None],
+        after_write: Callable[[], None],
+    ) -> None:
+        self.database = database
         self.read = database.read
-        self.after_write: Callable[[], None] = lambda: None
+        self.after_write = after_write
+        self._on_change = on_change
         # Why a run stopped, where even that could not be stored. Keys are the campaign and the run.
         self.unstored: dict[tuple[str, int], HardbankError] = {}
-        self._db = database
         self._followed: Batcher[str, Campaign] = Batcher(self._get_all)
         self._changed = asyncio.Event()
 
     async def get(self, campaign_id: str) -> Campaign:
         return await self.read(lambda db: get(db, campaign_id))
 
+    async def in_states(self, *states: int) -> list[Campaign]:
+        return await self.read(lambda db: in_states(db, states))
+
     async def update(self, campaign_id: str, event: Event) -> Campaign:
         return await self.write(lambda db: update(db, campaign_id, event))
 
     async def write(self, work: Work[T]) -> T:
-        result, made = await self._db.write(lambda db: log.gathering(lambda: work(db)))
-        for before, after in made:
-            log.tell(before, after)
+        def write(db: sa.Connection) -> tuple[T, list[log.Change]]:
+            result, changes = log.collect(lambda: work(db))
+            for before, after in changes:
+                self._on_change(db, before, after)
+            return result, changes
+
+        result, changes = await self.database.write(write)
+        for before, after in changes:
+            log.report(before, after)
         self._changed.set()
         self._changed = asyncio.Event()
         self.after_write()
@@ -113,7 +140,6 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     row["plan_fingerprint"] = campaign.evaluation.plan_fingerprint
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
-    enqueue(connection, campaign_events.between(Campaign(), campaign))
     log.note(Campaign(), campaign)
 
 
@@ -125,18 +151,16 @@ def get(connection: sa.Connection, campaign_id: str) -> Campaign:
 
 
 def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaign:
-    """The change and the webhook deliveries that tell of it are one commit."""
     campaign = get(connection, campaign_id)
     before = copy.copy(campaign)
     event(campaign)
-    enqueue(connection, campaign_events.between(before, campaign))
     put(connection, campaign)
     log.note(before, campaign)
     return campaign
 
 
 def put(connection: sa.Connection, campaign: Campaign) -> None:
-    """Tells nobody of the change."""
+    """Stores the campaign with no log line and no webhook."""
     this = _columns.campaign_id == campaign.campaign_id
     connection.execute(campaigns.update().where(this).values(_changing(campaign)))
 
@@ -188,3 +212,29 @@ def _changing(campaign: Campaign) -> dict[str, object]:
     campaign.update_time.GetCurrentTime()
     expiry.keep_time(campaign, campaign.update_time.ToDatetime(UTC))
     return {"state": campaign.state, "body": campaign.SerializeToString()}
+
+
+def list_targets(connection: sa.Connection, request: pb.ListTargetsRequest) -> pb.ListTargetsResponse:
+    columns, page = _columns, Page(request)
+    groups = sa.select(sa.func.max(columns.seq).label("latest"), sa.func.count().label("size"))
+    each = groups.where(columns.target != "").group_by(columns.target).subquery()
+    query = sa.select(columns.seq, columns.target, each.c.size, columns.body).join(each, each.c.latest == columns.seq)
+    found, token = page.cut(
+        [
+            (seq, pb.Target(name=name, campaign_count=size, latest=Campaign.FromString(body)))
+            for seq, name, size, body in connection.execute(page.narrow(query, columns.seq, newest_first=True))
+        ]
+    )
+    return pb.ListTargetsResponse(targets=found, next_page_token=token)
+
+
+def count_by_state(connection: sa.Connection) -> metrics.Values:
+    rows = connection.execute(sa.select(_columns.state, sa.func.count()).group_by(_columns.state))
+    return {(names.STATES[state],): count for state, count in rows}
+
+
+def count_queued_questions(connection: sa.Connection) -> metrics.Values:
+    left: Counter[tuple[str, ...]] = Counter()
+    for campaign in in_states(connection, [campaign_pb2.CAMPAIGN_STATE_RUNNING]):
+        left[names.STAGES[campaign.checkpoint.stage],] += max(campaign.progress.total - campaign.progress.done, 0)
+    return left

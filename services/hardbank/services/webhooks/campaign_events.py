@@ -5,12 +5,20 @@ Reasons and warnings stay out of the data: they can quote a provider's error, an
 
 from collections.abc import Iterator
 
+import sqlalchemy as sa
+
+from hardbank.services.webhooks import store
 from hardbank.services.webhooks.messages import Notice
 from hardbank.shared import names
 from hardbank.shared.domain.campaigns import IDLE
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1 import event_pb2 as events
 from hardbank.v1.campaign_pb2 import Campaign
+
+
+def enqueue(connection: sa.Connection, before: Campaign, after: Campaign) -> None:
+    """Stores the deliveries for a change, in the transaction that makes it."""
+    store.enqueue(connection, between(before, after))
 
 
 def between(before: Campaign, after: Campaign) -> Iterator[Notice]:

@@ -1,14 +1,15 @@
-"""Hands stored deliveries to DBOS. A crash between the two leaves them stored, for the next process to hand over."""
+"""The outbox's relay: starts a workflow for each stored delivery. What a crash leaves, the next process starts."""
 
 import asyncio
 import contextvars
 import logging
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hardbank.services.webhooks import store
+from hardbank.services.webhooks.sender import Sender
 from hardbank.shared.database.engine import Database
+from hardbank.shared.durable.engine import Engine
 from hardbank.shared.rpc.status import as_ours
 
 if TYPE_CHECKING:
@@ -18,10 +19,16 @@ _log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, database: Database, workflows: Callable[[], "DeliveryWorkflows"]) -> None:
-        """`workflows` loads DBOS, so it is called only when there is something to deliver."""
+    def __init__(self, database: Database, engine: Engine, sender: Sender) -> None:
+        def define() -> "DeliveryWorkflows":
+            from hardbank.services.webhooks.workflows import DeliveryWorkflows
+
+            return DeliveryWorkflows(engine, sender)
+
+        engine.before_close.append(self._finish)
         self._database = database
-        self._workflows = workflows
+        self._engine = engine
+        self._workflows = engine.define(define)  # Loads DBOS, so it is called only when there is something to deliver.
         self._woken = self._finished = False
         self._task: asyncio.Task[None] | None = None
 
@@ -37,11 +44,13 @@ class Dispatcher:
             await self._workflows().start(seq)
         self.wake()
 
-    async def finish(self) -> None:
+    async def _finish(self) -> None:
         """What is stored after this waits for the next process."""
         while self._task and not self._task.done():
             await self._task
         self._finished = True
+        if self._engine.is_launched:
+            await self._workflows().await_first_attempts()
 
     async def _hand_over(self) -> None:
         try:

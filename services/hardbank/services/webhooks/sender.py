@@ -39,14 +39,14 @@ class Sender:
 
     async def attempt(self, seq: int, made: int) -> float | None:
         """The seconds until the next attempt, or None if there is none. A logged attempt is not made again."""
-        if (waiting := await self._parcel(seq)) is None:
+        if (waiting := await self._pending(seq)) is None:
             return None
         async with self._turns[waiting.delivery.webhook_id]:
-            if (parcel := await self._parcel(seq)) is None:  # Its webhook was deleted meanwhile.
+            if (pending := await self._pending(seq)) is None:  # Its webhook was deleted meanwhile.
                 return None
-            delivery = parcel.delivery
+            delivery = pending.delivery
             if len(delivery.attempts) <= made:
-                log = partial(self._log, await self._outcome(parcel))
+                log = partial(self._log, await self._outcome(pending))
                 delivery = await self._database.write(lambda db: store.update(db, seq, log))
         if delivery.state != pb.DELIVERY_STATE_PENDING:
             return None
@@ -56,15 +56,15 @@ class Sender:
         if self._session:
             await self._session.close()
 
-    async def _parcel(self, seq: int) -> store.PendingDelivery | None:
-        return await asyncio.shield(self._database.read(lambda db: store.parcel(db, seq)))
+    async def _pending(self, seq: int) -> store.PendingDelivery | None:
+        return await asyncio.shield(self._database.read(lambda db: store.get_pending(db, seq)))
 
-    async def _outcome(self, parcel: store.PendingDelivery) -> _Outcome:
+    async def _outcome(self, pending: store.PendingDelivery) -> _Outcome:
         """Errors are put in our own words, since the library's quote the address."""
         import aiohttp
 
         try:
-            return await self._post(parcel)
+            return await self._post(pending)
         except HardbankError as error:
             return _Outcome(0, str(error))
         except TimeoutError:
@@ -76,25 +76,25 @@ class Sender:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             return _Outcome(0, f"the request failed with {type(error).__name__}")
 
-    async def _post(self, parcel: store.PendingDelivery) -> _Outcome:
+    async def _post(self, pending: store.PendingDelivery) -> _Outcome:
         import aiohttp
         from standardwebhooks import Webhook
         from yarl import URL
 
         from hardbank.shared.http import open_session, proxy_for, retry_after
 
-        destination = self.allowed.check(parcel.url)  # The list may have shrunk since the webhook was added.
-        delivery, now = parcel.delivery, datetime.now(UTC)
+        destination = self.allowed.check(pending.url)  # The list may have shrunk since the webhook was added.
+        delivery, now = pending.delivery, datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "hardbank",
             "webhook-id": delivery.message_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": Webhook(parcel.secret).sign(delivery.message_id, now, delivery.body),
+            "webhook-signature": Webhook(pending.secret).sign(delivery.message_id, now, delivery.body),
         }
         self._session = self._session or open_session()
         async with self._session.post(
-            URL(parcel.url, encoded=True),  # Exactly what was checked, which also keeps a signed query valid.
+            URL(pending.url, encoded=True),  # Exactly what was checked, which also keeps a signed query valid.
             data=delivery.body.encode(),
             headers=headers,
             timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS),

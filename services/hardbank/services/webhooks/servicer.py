@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
 
 from hardbank.services.webhooks import store
 from hardbank.services.webhooks.destinations import AllowList
 from hardbank.services.webhooks.dispatcher import Dispatcher
 from hardbank.services.webhooks.messages import Notice
+from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.migrate import migrate
@@ -17,31 +17,26 @@ from hardbank.shared.domain.event_names import EVENTS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.telemetry import metrics
 from hardbank.shared.wiring import Host
 from hardbank.v1 import webhook_pb2 as pb
 from hardbank.v1 import webhook_pb2_grpc as rpc
-
-if TYPE_CHECKING:
-    from hardbank.services.webhooks.workflows import DeliveryWorkflows
 
 _MAX_DESCRIPTION_LENGTH = 200
 _MAX_DATA_BYTES = 64 * 1024
 
 
 @asynccontextmanager
-async def serve(
-    host: Host, database: Database, allowed: AllowList, workflows: Callable[[], "DeliveryWorkflows"]
-) -> AsyncIterator[Callable[[], None]]:
+async def serve(host: Host, database: Database) -> AsyncIterator[Callable[[], None]]:
     """Yields what to call after a commit that may have stored a delivery."""
-    await database.write(lambda db: migrate(db, "webhooks", Path(__file__).parent / "migrations", store.metadata))
-    dispatcher = Dispatcher(database, workflows)
-    rpc.add_WebhookServiceServicer_to_server(Webhooks(database, allowed, dispatcher), host.server)
-    if host.long_lived:
-        host.when_ready.append(dispatcher.recover)
-    try:
+    await database.write(lambda db: migrate(db, "webhooks", store.MIGRATIONS, store.metadata))
+    host.gauges[metrics.PENDING_DELIVERIES] = partial(database.read, store.count_pending)
+    async with aclosing(Sender(database, host.config)) as sender:
+        dispatcher = Dispatcher(database, host.engine, sender)
+        rpc.add_WebhookServiceServicer_to_server(Webhooks(database, sender.allowed, dispatcher), host.server)
+        if host.long_lived:
+            host.when_ready.append(dispatcher.recover)
         yield dispatcher.wake
-    finally:
-        await dispatcher.finish()
 
 
 class Webhooks(rpc.WebhookServiceServicer):

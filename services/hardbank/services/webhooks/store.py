@@ -3,6 +3,7 @@
 import base64
 import secrets
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -12,9 +13,11 @@ from hardbank.shared.database.engine import insert_new
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
+from hardbank.shared.telemetry import metrics
 from hardbank.v1 import webhook_pb2 as pb
 from hardbank.v1.webhook_pb2 import Delivery, Webhook
 
+MIGRATIONS = Path(__file__).parent / "migrations"
 _MAX_WEBHOOKS = 100
 
 metadata = sa.MetaData()
@@ -101,11 +104,15 @@ def pending(connection: sa.Connection, *, has_workflow: bool) -> list[int]:
     return list(connection.scalars(query.order_by(deliveries.c.seq)))
 
 
+def count_pending(connection: sa.Connection) -> metrics.Values:
+    return {(): connection.execute(sa.select(sa.func.count()).where(_PENDING)).scalar_one()}
+
+
 def set_has_workflow(connection: sa.Connection, seq: int) -> None:
     connection.execute(deliveries.update().where(deliveries.c.seq == seq).values(has_workflow=True))
 
 
-def parcel(connection: sa.Connection, seq: int) -> PendingDelivery | None:
+def get_pending(connection: sa.Connection, seq: int) -> PendingDelivery | None:
     """None unless the delivery is pending."""
     query = sa.select(deliveries.c.body, webhooks.c.url, webhooks.c.secret).where(
         deliveries.c.seq == seq, _PENDING, deliveries.c.webhook_id == webhooks.c.webhook_id

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.webhooks.sender import Sender
+from hardbank.shared.durable.engine import ACTIVE, Engine
 from hardbank.shared.errors import UnavailableError
 
 _FIRST_TRY_SECONDS = 3
@@ -16,15 +17,12 @@ _OUTAGE_SECONDS = 1
 class DeliveryWorkflows:
     """Create this before DBOS launches, which is when it recovers the deliveries that were under way."""
 
-    def __init__(self, sender: Sender) -> None:
-        self._running: set[asyncio.Task[object]] = set()
+    def __init__(self, engine: Engine, sender: Sender) -> None:
         self._untried: dict[int, asyncio.Event] = {}
 
         @DBOS.workflow(name="delivery", max_recovery_attempts=None)
         async def delivery(seq: int) -> None:
-            if task := asyncio.current_task():
-                self._running.add(task)
-                task.add_done_callback(self._running.discard)
+            engine.track(DBOS.workflow_id)
             for made in itertools.count():
                 wait = await DBOS.run_step_async({"name": "attempt"}, _attempt, sender, seq, made)
                 if tried := self._untried.pop(seq, None):
@@ -39,22 +37,19 @@ class DeliveryWorkflows:
         """For a delivery that is pending. If its workflow ended nonetheless, on a full disk say, it gets a new one."""
         workflow_id = f"delivery/{seq}"
         if status := await DBOS.get_workflow_status_async(workflow_id):
-            if status.status in ("PENDING", "ENQUEUED"):
+            if status.status in ACTIVE:
                 return
             await DBOS.delete_workflow_async(workflow_id)
         self._untried[seq] = asyncio.Event()
         with SetWorkflowID(workflow_id):
             await DBOS.start_workflow_async(self._workflow, seq)
 
-    async def close(self) -> None:
+    async def await_first_attempts(self) -> None:
         """Waits a moment for first attempts, and never for a retry. The next process goes on with the rest."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_TRY_SECONDS):
                 for tried in list(self._untried.values()):
                     await tried.wait()
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
 
 
 async def _attempt(sender: Sender, seq: int, made: int) -> float | None:

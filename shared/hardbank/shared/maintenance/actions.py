@@ -1,13 +1,15 @@
 """The fixed list of maintenance actions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from hardbank.shared import names
 from hardbank.shared.access.callers import Caller, Role
+from hardbank.shared.domain.campaigns import AT_WORK
 from hardbank.shared.errors import InvalidInputError, NotAllowedError, PreconditionError
 from hardbank.v1 import ops_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.ops_pb2 import ActionInfo, OperationOptions
 
 NAMES = {number: name.replace("_", "-") for number, name in names.short(list(pb.Action.items())).items()}
@@ -18,6 +20,7 @@ LONGEST = timedelta(hours=24)
 _OLDEST = timedelta(days=10_000)
 _HOUR = timedelta(hours=1)
 _PRUNING = ("dry_run", "older_than")
+_IDS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,11 @@ def admit(action: pb.Action.ValueType, given: OperationOptions, caller: Caller) 
     if not 0 <= options.older_than.ToNanoseconds() / 1e9 <= _OLDEST.total_seconds():
         raise InvalidInputError(f"older_than must be from 0 to {_OLDEST.days:,} days", reason="BAD_SETTING")
     return options
+
+
+def require_none_at_work(campaigns: Iterable[Campaign]) -> None:
+    if ids := [campaign.campaign_id for campaign in campaigns if campaign.state in AT_WORK]:
+        raise PreconditionError(
+            f"{names.counted(len(ids), 'campaign')} must be paused first: {', '.join(ids[:_IDS_SHOWN])}",
+            reason="CAMPAIGNS_AT_WORK",
+        )

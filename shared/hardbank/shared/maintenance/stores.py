@@ -40,7 +40,7 @@ class Store:
 
     @property
     def tables(self) -> list[sa.Table]:
-        return [table for each in self.metadata for table in each.sorted_tables if lasts(table.name)]
+        return [table for each in self.metadata for table in each.sorted_tables if is_backed_up(table.name)]
 
     def file(self, storage: Storage) -> Path | None:
         return None if storage.url else storage.home / f"{self.name}.db"
@@ -65,19 +65,19 @@ class Store:
             await writer.close()
 
 
-Chore = Callable[[MaintainRequest, HardbankSection, OperationResult], Awaitable[None]]
+Action = Callable[[MaintainRequest, HardbankSection, OperationResult], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class MaintenanceSpec:
-    """A service's module `maintenance` has one, named DUTIES."""
+    """A package's stores, actions and checks. Its module `maintenance` has one, named MAINTENANCE."""
 
     stores: Sequence[Store] = ()
-    chores: Mapping[int, Chore] = field(default_factory=dict)  # By action.
+    actions: Mapping[int, Action] = field(default_factory=dict)  # By their number in ops.proto.
     examine: Callable[[HardbankSection], Iterable[Check]] = lambda config: ()
 
 
-def lasts(table: str) -> bool:
+def is_backed_up(table: str) -> bool:
     return not table.endswith(("_leases", "_version"))
 
 

@@ -40,7 +40,7 @@ class Analysts:
             return ModelAnalyst(await self._models.open(profile))
         raise InvalidInputError(f"the analyst must be local, none or {MODEL_SPECS}", reason="UNKNOWN_MODEL")
 
-    async def engage(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
+    async def choose(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
         """The request's analyst, else the campaign's, else the default."""
         spec = asked if asked.spec else campaign.evaluate.analyst
         if (analyst := await self.open(spec)) is None:
@@ -49,7 +49,7 @@ class Analysts:
         return Generation(analyst=spec, model=analyst.info.name, triggered_by=triggered_by)
 
     @asynccontextmanager
-    async def at_work(
+    async def writing(
         self, name: str, campaign: Campaign, generation: Generation
     ) -> AsyncIterator[tuple[Analyst, Job, Note]]:
         """A campaign's caps hold for its chain. A caller's own request is not bound by them."""

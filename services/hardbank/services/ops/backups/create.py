@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from hardbank.services.ops.calls import Talk
+from hardbank.services.ops.calls import StoreStream
 from hardbank.shared import names
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.archive import STORES, Writer
@@ -30,18 +30,18 @@ async def back_up(
             results.count(result, bytes=len(data))
 
     with ExitStack() as calls:
-        talks = {store: Talk(peers, store, "DumpStore", calls) for store in STORES}
-        for store, talk in talks.items():
-            await talk.ask(DumpStoreRequest(step=pb.DUMP_STEP_OPEN, store=store, without_files=not with_videos))
-        for store in sorted(talks, key=lambda name: name != "verdict_store"):  # The busiest is the slowest to hold.
-            await talks[store].ask(DumpStoreRequest(step=pb.DUMP_STEP_HOLD))
+        streams = {store: StoreStream(peers, store, "DumpStore", calls) for store in STORES}
+        for store, stream in streams.items():
+            await stream.ask(DumpStoreRequest(step=pb.DUMP_STEP_OPEN, store=store, without_files=not with_videos))
+        for store in sorted(streams, key=lambda name: name != "verdict_store"):  # The busiest is the slowest to hold.
+            await streams[store].ask(DumpStoreRequest(step=pb.DUMP_STEP_HOLD))
         writer.manifest.time = datetime.now(UTC)
-        for talk in talks.values():
-            await talk.say(DumpStoreRequest(step=pb.DUMP_STEP_SEND))
-        for store, talk in talks.items():
-            if revisions := (await talk.answer()).revisions:
+        for stream in streams.values():
+            await stream.send(DumpStoreRequest(step=pb.DUMP_STEP_SEND))
+        for store, stream in streams.items():
+            if revisions := (await stream.answer()).revisions:
                 writer.manifest.revisions[store] = dict(revisions)
-            while (part := await talk.hear()) is not None:
+            while (part := await stream.receive()) is not None:
                 if part.HasField("note"):
                     results.note(result, part.note.kind, part.note.text)
                     results.count(result, videos_left_out=1)

@@ -19,7 +19,7 @@ from hardbank.shared.database.migrate import known_revisions, migrate
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.shared.maintenance import results
-from hardbank.shared.maintenance.stores import Store, all_rows, lasts
+from hardbank.shared.maintenance.stores import Store, all_rows, is_backed_up
 from hardbank.v1 import maintenance_pb2 as pb
 from hardbank.v1.maintenance_pb2 import LoadStoreRequest, LoadStoreResponse
 from hardbank.v1.ops_pb2 import OperationResult
@@ -84,7 +84,7 @@ def _create(store: Store, revisions: Mapping[str, str], connection: sa.Connectio
         migrate(connection, ledger, store.migrations[ledger], to=revision)
     found = sa.MetaData()
     found.reflect(connection)
-    return {name: rows.Parser(table) for name, table in found.tables.items() if lasts(name)}
+    return {name: rows.Parser(table) for name, table in found.tables.items() if is_backed_up(name)}
 
 
 def _fill(parsers: Mapping[str, rows.Parser], message: LoadStoreRequest, connection: sa.Connection) -> OperationResult:

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from hardbank.services.ops.doctor import database
 from hardbank.services.ops.doctor.models import of_model
-from hardbank.services.ops.specs import maintenance_of
+from hardbank.services.ops.specs import specs_of, stores_of
 from hardbank.shared import names
 from hardbank.shared.config.profiles import NONE, Profiles
 from hardbank.shared.config.settings import HardbankSection
@@ -60,12 +60,10 @@ def _of_machine(services: Collection[str], config: HardbankSection) -> Iterator[
 def _of_services(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
     for service in services:
         import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
-    duties = [maintenance_of(service) for service in services]
-    yield from _surviving(
-        "database", partial(database.of_stores, [one for each in duties for one in each.stores], config)
-    )
-    for each in duties:
-        yield from _surviving("services", partial(each.examine, config))
+    stores = [store for service in services for store in stores_of(service).values()]
+    yield from _surviving("database", partial(database.of_stores, stores, config))
+    for spec in (spec for service in services for spec in specs_of(service)):
+        yield from _surviving("services", partial(spec.examine, config))
 
 
 def _surviving(area: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:

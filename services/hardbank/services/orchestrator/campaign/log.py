@@ -1,4 +1,4 @@
-"""Counts and logs what happens to campaigns, once it is committed."""
+"""The log lines and metrics for changes to campaigns. They are written only once a change is committed."""
 
 import logging
 from collections.abc import Callable
@@ -17,8 +17,8 @@ _ASKED = (pb.PAUSE_CAUSE_REQUESTED, pb.PAUSE_CAUSE_INTERRUPTED)
 _noted: ContextVar[list[Change]] = ContextVar("changes")
 
 
-def gathering(work: Callable[[], T]) -> tuple[T, list[Change]]:
-    """Gives the changes that `work` notes. A write may run more than once, and only its last run counts."""
+def collect(work: Callable[[], T]) -> tuple[T, list[Change]]:
+    """Runs `work`, and gives the changes that it notes. Of a write that is run again, only the last run counts."""
     token = _noted.set([])
     try:
         return work(), _noted.get()
@@ -30,23 +30,23 @@ def note(before: Campaign, after: Campaign) -> None:
     _noted.get([]).append((before, after))
 
 
-def tell(before: Campaign, after: Campaign) -> None:
+def report(before: Campaign, after: Campaign) -> None:
     if before.run and after.run > before.run:
         resumed(after)
     if after.checkpoint != before.checkpoint:
         metrics.CHECKPOINTS_SAVED.add(names.STAGES[after.checkpoint.stage])
-        _say(logging.DEBUG, after, f"stored its checkpoint {_place(after)}")
+        _log(logging.DEBUG, after, f"stored its checkpoint {_place(after)}")
     if after.rounds_finished > before.rounds_finished:
-        _say(logging.INFO, after, f"finished round {after.rounds_finished}")
+        _log(logging.INFO, after, f"finished round {after.rounds_finished}")
     if after.state != before.state:
         metrics.CAMPAIGN_CHANGES.add(names.STATES[after.state])
         cause = f" ({names.PAUSE_CAUSES[after.pause_cause]})" if after.pause_cause else ""
-        _say(_level(after), after, f"is {names.STATES[after.state]}{cause}, {_place(after)}")
+        _log(_level(after), after, f"is {names.STATES[after.state]}{cause}, {_place(after)}")
 
 
 def resumed(campaign: Campaign) -> None:
     metrics.CHECKPOINTS_RESUMED.add(names.STAGES[campaign.checkpoint.stage])
-    _say(logging.INFO, campaign, f"goes on from its checkpoint {_place(campaign)}")
+    _log(logging.INFO, campaign, f"goes on from its checkpoint {_place(campaign)}")
 
 
 def _level(campaign: Campaign) -> int:
@@ -60,6 +60,6 @@ def _place(campaign: Campaign) -> str:
     return f"at round {campaign.checkpoint.round}, stage {names.STAGES[campaign.checkpoint.stage]}"
 
 
-def _say(level: int, campaign: Campaign, what: str) -> None:
+def _log(level: int, campaign: Campaign, what: str) -> None:
     ids = {"campaign_id": campaign.campaign_id, "trace_id": campaign.trace_id, "span_id": campaign.root_span_id}
     journal.log.log(level, "Campaign %s %s", campaign.campaign_id, what, extra={"service": names.ORCHESTRATOR, **ids})

@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
-from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.campaign import expiry, lifecycle
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.domain import reviews
@@ -47,7 +46,7 @@ class Upkeep:
             if expiry.is_expired(campaign, now):
                 lifecycle.expire(campaign)
 
-        for campaign in await self._in_states(*IDLE):
+        for campaign in await self._campaigns.in_states(*IDLE):
             if expiry.is_expired(campaign, now):
                 await self._campaigns.update(campaign.campaign_id, expire)
                 self._expired.append(campaign.campaign_id)
@@ -68,7 +67,7 @@ class Upkeep:
         """Also does what a crash cut short, such as going on after a last decision."""
         await self.expire()
         await self.withdraw_expired()
-        waiting = await self._in_states(pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW)
+        waiting = await self._campaigns.in_states(pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW)
         held = set((await self._peers.review.SweepReviews(SweepReviewsRequest())).held_campaign_ids)
         for campaign in waiting:
             if campaign.campaign_id not in held:
@@ -79,7 +78,7 @@ class Upkeep:
     async def remind(self) -> None:
         await self.sweep()  # Nobody is reminded of a campaign that can go on, or has expired.
         now = datetime.now(UTC)
-        for campaign in await self._in_states(*IDLE):
+        for campaign in await self._campaigns.in_states(*IDLE):
             if tier := expiry.reminder_due(campaign, self._tiers, now):
                 data = expiry.reminder(campaign, tier, await self._counts(campaign), now)
                 event_id = f"{campaign.campaign_id}/{campaign.run}/{tier}"
@@ -125,9 +124,6 @@ class Upkeep:
 
     async def _counts(self, campaign: Campaign) -> Sequence[ReviewCount]:
         return (await self._peers.review.CountReviews(CountReviewsRequest(campaign_id=campaign.campaign_id))).counts
-
-    async def _in_states(self, *states: int) -> list[Campaign]:
-        return await self._campaigns.read(lambda db: store.in_states(db, states))
 
 
 def _reminded(run: int, tier: int, campaign: Campaign) -> None:

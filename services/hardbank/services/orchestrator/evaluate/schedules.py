@@ -1,11 +1,8 @@
-"""Schedules: their RPCs, and the timer with which a server starts their campaigns.
+"""Schedules: their RPCs, and starting the campaigns of those that are due. A row's due time decides, not the tick."""
 
-DBOS's own cron is not used, because it would also fire inside any command that happens to load DBOS.
-"""
-
-import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,11 +12,13 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.evaluate import admission
+from hardbank.services.orchestrator.runtime.timers import SCHEDULES, Crons, Timers
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared import limits
 from hardbank.shared.database import failures
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK
+from hardbank.shared.durable.engine import detached
 from hardbank.shared.errors import InvalidInputError, NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
@@ -30,19 +29,16 @@ from hardbank.v1.evaluation_pb2 import Schedule
 
 _log = logging.getLogger(__name__)
 _columns = store.schedules.c
-_CLOCK_SECONDS = 30
-_RETRY_SECONDS = 5
 
 Create = Callable[[pb.CreateCampaignRequest, str], Awaitable[pb.CreateCampaignResponse]]
 
 
 class Schedules:
-    def __init__(self, campaigns: Campaigns, peers: Peers, create: Create) -> None:
+    def __init__(self, campaigns: Campaigns, peers: Peers, timers: Timers, create: Create) -> None:
         self._campaigns = campaigns
         self._peers = peers
         self._create = create
-        self._changed = asyncio.Event()
-        self._timer: asyncio.Task[None] | None = None
+        self._timers = timers
 
     async def add(self, request: pb.CreateScheduleRequest) -> pb.CreateScheduleResponse:
         """Checks all that a campaign's start would, so that a mistake shows now and not next week."""
@@ -64,7 +60,8 @@ class Schedules:
             return pb.CreateScheduleResponse(schedule=schedule)
 
         response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: insert(db)))
-        self._changed.set()
+        with suppress(sa.exc.DBAPIError):  # Then a server finds it within a minute.
+            await self._timers.run_soon(SCHEDULES)
         return response
 
     async def listing(self, request: pb.ListSchedulesRequest) -> pb.ListSchedulesResponse:
@@ -81,39 +78,27 @@ class Schedules:
         once = Request(request.request_id, digest(request), pb.DeleteScheduleResponse)
         return await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: delete(db)))
 
-    async def start(self) -> None:
-        self._timer = asyncio.create_task(self._keep_time())
+    async def fire_due(self) -> None:
+        """Starts one campaign for each due schedule, however many ticks it missed, and updates DBOS's copies."""
+        try:
+            for schedule in await self._stored(_columns.due_ns <= time.time_ns()):
+                await self._fire_and_advance(schedule)
+        finally:
+            await detached(self._timers.follow(self._crons))
 
-    async def stop(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            await asyncio.wait([self._timer])
+    async def _crons(self) -> Crons:
+        return {each.schedule_id: (each.cron, each.time_zone) for each in await self._stored()}
 
-    async def _keep_time(self) -> None:
-        while True:
-            self._changed.clear()
-            try:
-                pause = await self._fire_soonest()
-            except Exception as error:
-                _log.error("a schedule could not be kept, and will be tried again: %s", as_ours(error) or repr(error))
-                pause = _RETRY_SECONDS
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause)
+    async def _stored(self, *conditions: sa.ColumnElement[bool]) -> list[Schedule]:
+        query = sa.select(_columns.body).where(*conditions).order_by(_columns.due_ns)
+        return [Schedule.FromString(body) for body in await self._campaigns.read(lambda db: db.scalars(query).all())]
 
-    async def _fire_soonest(self) -> float:
-        """Gives how long to wait. However many ticks were missed while no server ran, they start one campaign."""
-        query = sa.select(_columns.body).order_by(_columns.due_ns).limit(1)
-        if (body := await self._campaigns.read(lambda db: db.scalar(query))) is None:
-            return _CLOCK_SECONDS
-        schedule = Schedule.FromString(body)
-        if (left := (schedule.due_time.ToDatetime(UTC) - datetime.now(UTC)).total_seconds()) > 0:
-            return min(left, _CLOCK_SECONDS)
+    async def _fire_and_advance(self, schedule: Schedule) -> None:
         unmoved = _columns.due_ns == schedule.due_time.ToNanoseconds()  # Another replica may be at this tick too.
         schedule.last_problem = await self._fire(schedule)
         _advance(schedule)
         update = store.schedules.update().where(_columns.schedule_id == schedule.schedule_id, unmoved)
         await self._campaigns.write(lambda db: db.execute(update.values(_changing(schedule))))
-        return 0
 
     async def _fire(self, schedule: Schedule) -> str:
         """Gives why no campaign began. The request id names the tick, so a crash cannot start it twice."""

@@ -1,8 +1,7 @@
 """Keeps the running campaigns and their workflows in step across start-up and shutdown."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,58 +10,51 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.campaign import lifecycle, log
+from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.runtime.stepper import Stepper
 from hardbank.services.orchestrator.runtime.supervisor import Supervisor
 from hardbank.services.orchestrator.store import Campaigns
-from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import names
-from hardbank.shared.database import failures, replicas
-from hardbank.shared.database.engine import Database
+from hardbank.shared.database import failures
 from hardbank.shared.domain.campaigns import AT_WORK
+from hardbank.shared.durable import replicas
+from hardbank.shared.durable.engine import forget
+from hardbank.shared.durable.takeover import Reclaimer
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 
 if TYPE_CHECKING:
-    from hardbank.services.orchestrator.runtime.timers import Jobs
     from hardbank.services.orchestrator.runtime.workflows import Workflows
-    from hardbank.services.webhooks.workflows import DeliveryWorkflows
+
+_LAST_WRITE_SECONDS = 2
+_RESTARTED = [workflow_ids.CAMPAIGN, workflow_ids.SHARD]  # After a crash these go on as a new run.
 
 
 class Runner:
-    def __init__(self, host: Host, campaigns: Campaigns, stepper: Stepper, sender: Sender) -> None:
-        self.jobs: Jobs = {}  # A server sets these before it recovers.
+    def __init__(self, host: Host, campaigns: Campaigns, stepper: Stepper) -> None:
         self._host = host
+        self._engine = host.engine
         self._campaigns = campaigns
         self._stepper = stepper
-        self._sender = sender
-        self._replica_id = replicas.new_replica_id() if host.storage.url else None
-        self._hands_over = bool(self._replica_id and host.long_lived)
+        self._is_shared = host.engine.is_shared
+        self._hands_over = self._is_shared and host.long_lived
         self._leaving = False
         self._asked_for: set[str] = set()
-        self._workflows: Workflows | None = None
+        self._launched = host.engine.define(self._define)
+        self._reclaimer = Reclaimer(host.engine, self.alive, _RESTARTED) if self._is_shared else None
         self._supervisor: Supervisor | None = None
-
-    @asynccontextmanager
-    async def opened(self, database: Database) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            if self._replica_id:
-                seconds = self._host.config.lease_seconds
-                await stack.enter_async_context(
-                    replicas.present(database, store.replica_leases, self._replica_id, seconds)
-                )
-            stack.push_async_callback(self._close)
-            yield
+        host.engine.before_close.append(self._let_runs_end)
 
     async def preload(self) -> None:
-        """Importing DBOS takes as long as a call to a model."""
-        if self._workflows is None:
+        """Imports DBOS in a thread, since that takes as long as a call to a model."""
+        if not self._engine.is_launched:
             await asyncio.to_thread(import_module, "dbos")
 
     def prepare(self) -> None:
         """Call before storing a new run. If it were slow to start, a server would take it for stranded."""
-        if self._replica_id:
+        if self._is_shared:
             self._launched()
 
     async def ensure_running(self, campaign: Campaign) -> None:
@@ -75,17 +67,17 @@ class Runner:
             raise failures.as_ours(error, "of workflows") from error
         if not self._host.long_lived:
             self._asked_for.add(campaign.campaign_id)
-            if self._replica_id and not self._supervisor:
-                self._supervisor = Supervisor(self._campaigns, workflows, self._was_asked_for, ())
+            if self._is_shared and not self._supervisor:
+                self._supervisor = Supervisor(self._campaigns, workflows, self._reclaimer, self._was_asked_for, ())
 
     async def settle(self) -> None:
         """Puts right what the last process left at work, unless another is there to do so.
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.
         """
-        if self._replica_id and (self._host.long_lived or await self._alive() - {self._replica_id}):
+        if self._is_shared and (self._host.long_lived or await self.alive() - {self._engine.replica_id}):
             return
-        for campaign in await self._in_states(*AT_WORK):
+        for campaign in await self._campaigns.in_states(*AT_WORK):
             if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
                 await self._campaigns.update(campaign.campaign_id, lifecycle.abandon)
 
@@ -94,15 +86,14 @@ class Runner:
         workflows = self._launched()
         if workflows.shards:
             await workflows.shards.open()
-        for campaign in await self._in_states(pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_PAUSED):
+        for campaign in await self._campaigns.in_states(pb.CAMPAIGN_STATE_RUNNING, pb.CAMPAIGN_STATE_PAUSED):
             if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
                 auto_resume = partial(lifecycle.auto_resume, cause=pb.PAUSE_CAUSE_INTERRUPTED)
                 await self.ensure_running(await self._campaigns.update(campaign.campaign_id, auto_resume))
-            elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._replica_id:
+            elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._is_shared:
                 log.resumed(campaign)
-        await workflows.timers.start()
         services = [probe for service in names.SERVICES for probe in self._host.probes[service]]
-        self._supervisor = Supervisor(self._campaigns, workflows, lambda _: True, services)
+        self._supervisor = Supervisor(self._campaigns, workflows, self._reclaimer, lambda _: True, services)
 
     async def drain(self) -> None:
         """Lets the calls in flight finish, for a while. What is cut off is asked again later.
@@ -112,8 +103,9 @@ class Runner:
         self._leaving = True
         if self._supervisor:
             await self._supervisor.close()
-        if not (workflows := self._workflows):
+        if not self._engine.is_launched:
             return
+        workflows = self._launched()
         if workflows.shards:
             workflows.shards.leave()
         event = lifecycle.hand_over if self._hands_over else lifecycle.interrupt
@@ -124,32 +116,26 @@ class Runner:
 
     async def forget_runs(self) -> None:
         """For a restore, while no campaign is at work. A run whose workflow has ended would never start again."""
-        await self._launched().forget_runs()
+        self._launched()
+        await forget(_RESTARTED)
 
-    def deliveries(self) -> "DeliveryWorkflows":
-        return self._launched().deliveries
+    async def alive(self) -> set[str]:
+        return await self._campaigns.read(lambda db: replicas.alive(db, store.replica_leases))
 
-    async def _close(self) -> None:
-        if self._workflows:
-            await self._workflows.close()
+    async def _let_runs_end(self) -> None:
+        """Lets workflows that have taken their last step record that."""
+        if self._engine.is_launched:
+            await self._launched().wait(_LAST_WRITE_SECONDS)
 
-    def _launched(self) -> "Workflows":
-        """A command that only reads never loads DBOS."""
-        if self._workflows is None:
-            from hardbank.services.orchestrator.runtime.shard_queue import ShardQueue
-            from hardbank.services.orchestrator.runtime.workflows import Replica, Workflows
+    def _define(self) -> "Workflows":
+        """A command that only reads never gets here, and so never loads DBOS."""
+        from hardbank.services.orchestrator.runtime.shard_queue import ShardQueue
+        from hardbank.services.orchestrator.runtime.workflows import Workflows
 
-            queue = partial(ShardQueue, self._campaigns, self._host.peers, self._host.config.lease_seconds)
-            shards = queue if self._hands_over else None
-            replica = Replica(self._replica_id, self._alive, shards) if self._replica_id else None
-            self._workflows = Workflows(self._host.storage, replica, self._stepper, self._sender, self.jobs)
-        return self._workflows
+        shards = None
+        if self._hands_over:
+            shards = ShardQueue(self._engine, self._campaigns, self._host.peers, self._host.config.lease_seconds)
+        return Workflows(self._engine, self._stepper, shards)
 
     def _was_asked_for(self, campaign: Campaign) -> bool:
         return campaign.campaign_id in self._asked_for
-
-    async def _alive(self) -> set[str]:
-        return await self._campaigns.read(lambda db: replicas.alive(db, store.replica_leases))
-
-    async def _in_states(self, *states: int) -> list[Campaign]:
-        return await self._campaigns.read(lambda db: store.in_states(db, states))

@@ -5,7 +5,6 @@ A shard that is lost is never replayed. Its stage starts again instead, from the
 
 import asyncio
 import base64
-import contextvars
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -18,6 +17,7 @@ from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
+from hardbank.shared.durable.engine import ACTIVE, Engine, detached
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours, rebuilt
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 QUEUE = "shards"
 _POLL_SECONDS = 0.25
-_TETHER = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
+_HEARTBEAT = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
 _VERDICTS = "verdicts"
 _SCORES = "scores"
 _DECLINED = "declined"
@@ -38,11 +38,11 @@ _FAILURE = "failure"
 class ShardQueue:
     """Create this before DBOS launches."""
 
-    def __init__(self, campaigns: Campaigns, peers: Peers, lease_seconds: float) -> None:
+    def __init__(self, engine: Engine, campaigns: Campaigns, peers: Peers, lease_seconds: float) -> None:
         self.working: dict[asyncio.Task[Any], asyncio.Event] = {}  # With what tells each to stop.
         self._campaigns = campaigns
         self._peers = peers
-        self._tether_seconds = lease_seconds * _TETHER
+        self._heartbeat_seconds = lease_seconds * _HEARTBEAT
         self._leaving = False
 
         @DBOS.workflow(name=workflow_ids.SHARD)
@@ -50,7 +50,7 @@ class ShardQueue:
             stopping, task = asyncio.Event(), asyncio.current_task()
             if self._leaving or task is None:
                 return {_DECLINED: True}
-            task.set_name(DBOS.workflow_id)
+            engine.track(DBOS.workflow_id)
             self.working[task] = stopping
             task.add_done_callback(self.working.pop)
             given = Shard.FromString(base64.b64decode(encoded))
@@ -68,7 +68,7 @@ class ShardQueue:
             stopping.set()
 
     async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
-        """Yields the verdicts as the replica that took the shard tells of them."""
+        """Yields the verdicts as the replica that took the shard reports them."""
         told: set[str] = set()
         outcome: dict[str, Any] = {_DECLINED: True}
         while outcome.get(_DECLINED) and not work.stopping.is_set():
@@ -78,8 +78,8 @@ class ShardQueue:
             while ended is None:
                 await asyncio.sleep(_POLL_SECONDS)
                 ended = await _outcome(workflow_id, withdraw=work.stopping.is_set())
-                news = ended.get(_VERDICTS) if ended else await DBOS.get_event_async(workflow_id, _VERDICTS, 0)
-                if fresh := {name: kind for name, kind in (news or {}).items() if name not in told}:
+                reported = ended.get(_VERDICTS) if ended else await DBOS.get_event_async(workflow_id, _VERDICTS, 0)
+                if fresh := {name: kind for name, kind in (reported or {}).items() if name not in told}:
                     told.update(fresh)
                     yield JudgeShardResponse(verdicts=fresh)
             await DBOS.delete_workflow_async(workflow_id)
@@ -98,7 +98,7 @@ class ShardQueue:
                 encoded = base64.b64encode(shard.SerializeToString()).decode()
                 await DBOS.enqueue_workflow_async(QUEUE, self._workflow, encoded, run, metadata)
 
-        await asyncio.create_task(enqueue(), context=contextvars.Context())  # A step may start no workflow.
+        await detached(enqueue())  # A step may start no workflow.
 
     async def _work_on(
         self, shard: Shard, run: int, metadata: dict[str, str], stopping: asyncio.Event
@@ -106,8 +106,8 @@ class ShardQueue:
         """Failures come back as values: DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
         scores: dict[str, int] = {}
-        heartbeat = Heartbeat(self._tether_seconds)
-        attendant = asyncio.create_task(self._attend(shard.campaign_id, run, verdicts, stopping, heartbeat))
+        heartbeat = Heartbeat(self._heartbeat_seconds)
+        watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
             if not await self._is_called_off(shard.campaign_id, run):
                 with restored(metadata):
@@ -123,13 +123,13 @@ class ShardQueue:
                 failure = HardbankError(repr(error))
             return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
         finally:
-            attendant.cancel()
+            watcher.cancel()
         return {_VERDICTS: verdicts, _SCORES: scores}
 
-    async def _attend(
+    async def _watch(
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat
     ) -> None:
-        """Tells of new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
+        """Reports new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
         told = 0
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -151,7 +151,7 @@ async def _outcome(workflow_id: str, *, withdraw: bool = False) -> dict[str, Any
     status = found[0].status if found else ""
     if withdraw and status == "ENQUEUED":
         return {_DECLINED: True}
-    if status in workflow_ids.ACTIVE:
+    if status in ACTIVE:
         return None
     if status == "SUCCESS" and isinstance(output := found[0].output, dict):
         return output

@@ -4,7 +4,6 @@ import uuid
 
 CAMPAIGN = "campaign"
 SHARD = "shard"
-ACTIVE = ["PENDING", "ENQUEUED"]
 
 
 def of_run(campaign_id: str, run: int) -> str:

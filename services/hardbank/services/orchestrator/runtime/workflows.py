@@ -4,54 +4,32 @@ A paused campaign has no workflow, so it costs nothing while it waits, and any l
 """
 
 import asyncio
-import contextvars
-import sqlite3
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import DBOS, SetWorkflowID
 
 from hardbank.services.orchestrator.campaign.lifecycle import label
-from hardbank.services.orchestrator.runtime import takeover, workflow_ids
+from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.runtime.shard_queue import QUEUE, ShardQueue
 from hardbank.services.orchestrator.runtime.stepper import Stepper
-from hardbank.services.orchestrator.runtime.timers import Jobs, Timers
-from hardbank.services.webhooks.sender import Sender
-from hardbank.services.webhooks.workflows import DeliveryWorkflows
-from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable.engine import ACTIVE, Engine, detached
 from hardbank.v1.campaign_pb2 import Campaign
 
-# By default DBOS hashes the source, and after an upgrade it would never recover a running campaign.
-_APPLICATION_VERSION = "1"
-_LAST_WRITE_SECONDS = 2
-_CONNECTIONS = 5
-_NAP_SECONDS = 0.05  # Of a DBOS thread that every exit waits for. It is a second by default.
-_FORGET_AT_ONCE = 500
-
-
-@dataclass(frozen=True)
-class Replica:
-    """This process, among those that share a database. A command has no `shards`, and does only its own work."""
-
-    replica_id: str
-    alive: Callable[[], Awaitable[set[str]]]
-    shards: Callable[[], ShardQueue] | None
+_POLL_SECONDS = 0.25
 
 
 class Workflows:
-    """DBOS is one for the process. Create this inside the running loop, so that workflows run in it."""
+    """Create this before DBOS launches. Without `shards`, a campaign judges its shards in its own process."""
 
-    def __init__(self, storage: Storage, replica: Replica | None, stepper: Stepper, sender: Sender, jobs: Jobs) -> None:
+    def __init__(self, engine: Engine, stepper: Stepper, shards: ShardQueue | None) -> None:
         self.running: dict[asyncio.Task[Any], tuple[str, int]] = {}  # With each one's campaign and run.
-        self._reclaimer = replica and takeover.Reclaimer(replica.replica_id, replica.alive, self._ids)
-        DBOS(config=_config(storage, replica))
+        self.shards = shards
 
         @DBOS.workflow(name=workflow_ids.CAMPAIGN, max_recovery_attempts=None)
         async def campaign(campaign_id: str, run: int, step: str) -> None:
             if task := asyncio.current_task():
-                task.set_name(DBOS.workflow_id)
+                engine.track(DBOS.workflow_id)
                 self.running[task] = (campaign_id, run)
                 task.add_done_callback(self.running.pop)
             try:
@@ -61,59 +39,28 @@ class Workflows:
                 await stepper.crashed(campaign_id, run, error)
 
         self._workflow = campaign
-        self.deliveries = DeliveryWorkflows(sender)
-        self.timers = Timers(jobs)
-        self.shards = replica.shards() if replica and replica.shards else None
-        if replica:
-            stepper.await_turn = takeover.await_earlier_work
-            DBOS.listen_queues([QUEUE] if self.shards else [])
-        if self.shards:
-            stepper.judge = self.shards.judge
-        DBOS.launch()
+        if engine.is_shared:
+            stepper.await_turn = _await_earlier_work
+        if shards:
+            stepper.judge = shards.judge
+            engine.queues.append(QUEUE)
 
     async def start(self, campaign: Campaign) -> None:
         """Starts the campaign's current run, unless DBOS already has it."""
-        # The workflow outlives the RPC that asked for it, and must not inherit its trace or its cancellation.
-        await asyncio.shield(asyncio.create_task(self._start(campaign), context=contextvars.Context()))
+        await detached(self._start(campaign))
 
     async def are_active(self, campaigns: Sequence[Campaign]) -> list[bool | None]:
         """For each campaign's current run. None where it has no workflow yet."""
         if not (ids := [workflow_ids.of_run(each.campaign_id, each.run) for each in campaigns]):
             return []
         found = await DBOS.list_workflows_async(workflow_ids=ids, load_input=False, load_output=False)
-        active = {each.workflow_id: each.status in workflow_ids.ACTIVE for each in found}
+        active = {each.workflow_id: each.status in ACTIVE for each in found}
         return [active.get(workflow_id) for workflow_id in ids]
 
-    async def forget_runs(self) -> None:
-        while found := await DBOS.list_workflows_async(
-            name=[workflow_ids.CAMPAIGN, workflow_ids.SHARD], limit=_FORGET_AT_ONCE, load_input=False, load_output=False
-        ):
-            await DBOS.delete_workflows_async([each.workflow_id for each in found])
-
-    async def reclaim(self) -> None:
-        if self._reclaimer:
-            await self._reclaimer.reclaim()
-
     async def wait(self, seconds: float) -> None:
-        """For the runs and shards that are in this process."""
-        if tasks := self._tasks():
+        """Waits for the runs and shards that are in this process."""
+        if tasks := [*self.running, *(self.shards.working if self.shards else ())]:
             await asyncio.wait(tasks, timeout=seconds)
-
-    async def close(self) -> None:
-        """Lets workflows that have taken their last step record that, and cuts off any others."""
-        await self.timers.close()
-        await self.wait(_LAST_WRITE_SECONDS)
-        for task in (unfinished := self._tasks()):
-            task.cancel()
-        await asyncio.gather(*unfinished, return_exceptions=True)
-        await self.deliveries.close()
-        DBOS.destroy(destroy_registry=True)
-
-    def _tasks(self) -> list[asyncio.Task[Any]]:
-        return [*self.running, *(self.shards.working if self.shards else ())]
-
-    def _ids(self) -> set[str]:
-        return {task.get_name() for task in self._tasks()}
 
     async def _start(self, campaign: Campaign) -> None:
         workflow_id = workflow_ids.of_run(campaign.campaign_id, campaign.run)
@@ -123,26 +70,16 @@ class Workflows:
                 await DBOS.start_workflow_async(self._workflow, campaign.campaign_id, campaign.run, step)
 
 
-def _config(storage: Storage, replica: Replica | None) -> DBOSConfig:
-    config: DBOSConfig = {
-        "name": "hardbank",
-        "application_version": _APPLICATION_VERSION,
-        "serializer": DBOSPortableJSONSerializer(),
-        "log_level": "CRITICAL",  # Its failures reach us as exceptions, and are told in better words.
-    }
-    if storage.url and replica:
-        from hardbank.shared.database import postgres
-
-        url = postgres.parse(storage.url).render_as_string(hide_password=False)
-        return config | {
-            "system_database_url": url,
-            "executor_id": replica.replica_id,
-            "sys_db_pool_size": _CONNECTIONS,
-        }
-    path = storage.home / "workflows.db"
-    with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")
-    return config | {
-        "system_database_url": f"sqlite:///{path}",
-        "notification_listener_polling_interval_sec": _NAP_SECONDS,
-    }
+async def _await_earlier_work(campaign_id: str, run: int) -> None:
+    """Earlier runs and shards may still be draining elsewhere, and their calls in flight must not be made again."""
+    while True:
+        found = await DBOS.list_workflows_async(
+            workflow_id_prefix=f"{campaign_id}/", load_input=False, load_output=False
+        )
+        own = workflow_ids.of_run(campaign_id, run)
+        earlier = [each for each in found if each.workflow_id != own and workflow_ids.run_in(each.workflow_id) <= run]
+        if not any(each.status == "PENDING" for each in earlier):
+            break
+        await asyncio.sleep(_POLL_SECONDS)
+    if shards := [each.workflow_id for each in earlier if each.name == workflow_ids.SHARD]:
+        await DBOS.delete_workflows_async(shards)

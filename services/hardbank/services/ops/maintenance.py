@@ -1,4 +1,4 @@
-"""What the doctor checks of the Orchestrator."""
+"""The part in maintenance of ops itself: its history, and the file in which DBOS keeps workflows."""
 
 from collections.abc import Iterator
 
@@ -6,26 +6,28 @@ import sqlalchemy as sa
 
 from hardbank.services.ops import history
 from hardbank.services.ops.doctor import database
-from hardbank.services.webhooks.destinations import AllowList
-from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.maintenance.checks import Subject
+from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
 from hardbank.v1.ops_pb2 import Check
 
 
-def examine(config: HardbankSection) -> Iterator[Check]:
-    if allowed := config.webhook_allow:
-        detail = f"allows {names.counted(len(allowed), 'destination')}"
-        yield Subject("config", "webhook_allow").trying(lambda: AllowList(allowed), detail, "Correct that entry.")
-    if not config.database_url and (log := config.home.absolute() / "workflows.db").is_file():
+def _of_workflows(config: HardbankSection) -> Iterator[Check]:
+    for log in [] if config.database_url else sorted(config.home.absolute().glob("*workflows.db")):
         remedy = f"Stop hardbank, and delete {log}*. Campaigns go on from their own checkpoints."
-        yield database.of_file(Subject("database", "workflows"), log, remedy)
+        yield database.of_file(Subject("database", log.stem), log, remedy)
 
 
-def of_history(connection: sa.Connection, config: HardbankSection) -> Iterator[Check]:
+def _of_history(connection: sa.Connection, config: HardbankSection) -> Iterator[Check]:
     if restore := history.unfinished_restore(connection):
         yield Subject("database", "restore").failed(
             f"restore {restore.operation_id} has not finished, and may have reached only some services",
             f"Unless it is still running, restore again, or restore backups/before-{restore.operation_id}.zip "
             "from the Orchestrator's home.",
         )
+
+
+MAINTENANCE = MaintenanceSpec(
+    [Store(history.NAME, {history.NAME: history.MIGRATIONS}, [history.metadata], examine=_of_history)],
+    examine=_of_workflows,
+)
