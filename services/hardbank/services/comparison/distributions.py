@@ -37,13 +37,6 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
     return adjusted
 
 
-def wilson(rate: float, count: int) -> tuple[float, float]:
-    """The 95% interval of a proportion."""
-    pull = 1.96**2 / count
-    centre, spread = rate + pull / 2, math.sqrt(pull * (rate * (1 - rate) + pull / 4))
-    return (centre - spread) / (1 + pull), (centre + spread) / (1 + pull)
-
-
 def _incomplete_beta(a: float, b: float, x: float) -> float:
     """Regularised, by its continued fraction, evaluated with Lentz's method."""
     if x <= 0 or x >= 1:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from hardbank.shared.domain.statistics import percentile
 from hardbank.shared.domain.trials import is_right
 from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Latency, MetricDiff, Metrics
 from hardbank.v1.trial_pb2 import Trial
@@ -47,13 +48,8 @@ def _bucket(trials: Sequence[Trial]) -> Bucket:
     )
 
 
-def _latency(ordered: Sequence[float]) -> Latency:
-    def percentile(share: float) -> float:
-        below, part = divmod(share * (len(ordered) - 1), 1)
-        low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
-        return low + part * (high - low)
-
-    return Latency(mean=sum(ordered) / len(ordered), p50=percentile(0.5), p95=percentile(0.95))
+def _latency(times: Sequence[float]) -> Latency:
+    return Latency(mean=sum(times) / len(times), p50=percentile(times, 50), p95=percentile(times, 95))
 
 
 def _bucket_diff(before: Bucket | None, after: Bucket | None) -> BucketDiff:

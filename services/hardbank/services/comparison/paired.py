@@ -1,12 +1,13 @@
 """Paired statistics: the change on the questions that two campaigns share. docs/statistics.md has the method."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hardbank.services.comparison.distributions import holm, mcnemar_p, student_critical, student_p
+from hardbank.shared.domain.statistics import standard_error
 from hardbank.shared.domain.trials import is_right
 from hardbank.v1.analysis_pb2 import TREND_IMPROVING, TREND_REGRESSING, TREND_STABLE, TREND_UNSPECIFIED, Trend
 from hardbank.v1.metrics_pb2 import Change, Paired
@@ -92,16 +93,17 @@ def _change(pairs: Sequence[_Pair]) -> Change:
     if not pairs:
         return Change()
     clusters = _clusters(pairs)
+    sizes = Counter(clusters).values()
     change = Change(
         n=len(pairs),
-        clusters=len(clusters),
+        clusters=len(sizes),
         delta=math.fsum(each.change for each in pairs) / len(pairs),
         gained=sum(each.change > 0 for each in pairs),
         lost=sum(each.change < 0 for each in pairs),
     )
     change.p_value = change.adjusted_p_value = mcnemar_p(change.gained, change.lost)
-    if len(clusters) > 1:
-        error, freedom = _standard_error(clusters, change.delta, change.n)
+    if len(sizes) > 1:
+        error, freedom = standard_error([each.change for each in pairs], clusters, jackknife=True), _freedom(sizes)
         margin = error * student_critical(_LEVEL, freedom)
         change.ci_low, change.ci_high = max(change.delta - margin, -1), min(change.delta + margin, 1)
         clustered_p = student_p(change.delta / error, freedom) if error else float(not change.delta)
@@ -109,21 +111,16 @@ def _change(pairs: Sequence[_Pair]) -> Change:
     return change
 
 
-def _clusters(pairs: Sequence[_Pair]) -> list[list[float]]:
-    """Within a single video there is no spread between videos to measure, so its questions stand alone."""
+def _clusters(pairs: Sequence[_Pair]) -> list[tuple[str, str]]:
+    """Each pair's cluster: its video. With only one video there is no spread to measure, so questions stand alone."""
     one_video = len({each.video_id for each in pairs}) == 1
-    groups: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for each in pairs:
-        groups[each.video_id, each.question_id if one_video or not each.video_id else ""].append(each.change)
-    return list(groups.values())
+    return [(each.video_id, each.question_id if one_video or not each.video_id else "") for each in pairs]
 
 
-def _standard_error(clusters: Sequence[Sequence[float]], mean: float, count: int) -> tuple[float, float]:
-    """The leave-one-video-out jackknife, and its degrees of freedom if each video's questions moved as one."""
-    shifts = [(math.fsum(each) - len(each) * mean) / (count - len(each)) for each in clusters]
-    variance = math.fsum(shift**2 for shift in shifts) * (len(clusters) - 1) / len(clusters)
-    effective_clusters = sum(len(each) ** 2 for each in clusters) ** 2 / sum(len(each) ** 4 for each in clusters)
-    return math.sqrt(variance), max(effective_clusters - 1, 1)
+def _freedom(sizes: Collection[int]) -> float:
+    """The degrees of freedom of the standard error, if each video's questions moved as one."""
+    effective_clusters = sum(size**2 for size in sizes) ** 2 / sum(size**4 for size in sizes)
+    return max(effective_clusters - 1, 1)
 
 
 def _judge(paired: Paired) -> None:

@@ -1,8 +1,9 @@
-"""Shares with 95% intervals, for questions that come in clusters such as videos."""
+"""Intervals, standard errors and percentiles, for questions that come in clusters such as videos."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from statistics import quantiles
 
 from hardbank.v1.findings_pb2 import Rate
 
@@ -18,16 +19,36 @@ def rate(scores: Sequence[float], clusters: Sequence[str] | None = None) -> Rate
     effective = (
         count * variance / max(variance, standard_error(scores, clusters) ** 2) if clusters and variance else count
     )
-    centre = (share + _Z**2 / (2 * effective)) / (1 + _Z**2 / effective)
-    half = _Z * math.sqrt(share * (1 - share) / effective + _Z**2 / (4 * effective**2)) / (1 + _Z**2 / effective)
-    return Rate(count=count, value=share, low=max(centre - half, 0), high=min(centre + half, 1))
+    low, high = wilson(share, effective)
+    return Rate(count=count, value=share, low=low, high=high)
 
 
-def standard_error(scores: Sequence[float], clusters: Sequence[str]) -> float:
-    """Of the mean, robust to any likeness within a cluster. 0 when there is only one."""
-    mean = sum(scores) / len(scores)
-    residuals: dict[str, float] = defaultdict(float)
+def wilson(share: float, count: float) -> tuple[float, float]:
+    """The 95% interval of a proportion."""
+    pull = _Z**2 / count
+    centre, spread = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return max((centre - spread) / (1 + pull), 0), min((centre + spread) / (1 + pull), 1)
+
+
+def standard_error(scores: Sequence[float], clusters: Sequence[Hashable], *, jackknife: bool = False) -> float:
+    """The standard error of the mean, robust to any likeness within a cluster. 0 when there is only one.
+
+    The `jackknife` leaves out one cluster at a time. It gives the same for clusters of one size, and more where a few
+    hold most of the scores. That suits a test which must raise no false alarm, but not one which must miss no shortcut.
+    """
+    groups: dict[Hashable, list[float]] = defaultdict(list)
     for score, cluster in zip(scores, clusters, strict=True):
-        residuals[cluster] += score - mean
-    correction = len(residuals) / (len(residuals) - 1) if len(residuals) > 1 else 0
-    return math.sqrt(correction * sum(each**2 for each in residuals.values())) / len(scores)
+        groups[cluster].append(score)
+    if len(groups) < 2:
+        return 0
+    count, mean = len(scores), math.fsum(scores) / len(scores)
+    others = count * (len(groups) - 1) / len(groups)  # The scores outside a cluster, on average.
+    shifts = [
+        (math.fsum(each) - len(each) * mean) / (count - len(each) if jackknife else others) for each in groups.values()
+    ]
+    return math.sqrt(math.fsum(shift**2 for shift in shifts) * (len(groups) - 1) / len(groups))
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """Interpolates between the two nearest values. `percent` is from 1 to 99."""
+    return quantiles(values, n=100, method="inclusive")[percent - 1] if len(values) > 1 else values[0]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from hardbank.services.comparison.distributions import wilson
 from hardbank.services.comparison.metrics import by_scenario
 from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.domain.statistics import wilson
 from hardbank.shared.names import counted
 from hardbank.v1.analysis_pb2 import Analysis, Problem
 from hardbank.v1.metrics_pb2 import Bucket, Metrics
