@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.base import PGTypeCompiler
-from sqlalchemy.dialects.postgresql.psycopg import PGDialectAsync_psycopg, _PGString
+from sqlalchemy.dialects.postgresql.psycopg import PGDialectAsync_psycopg
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from hardbank.shared.errors import InvalidInputError
@@ -29,8 +29,10 @@ _CONNECTING = {
 _IDLE_WRITER = "30s"
 
 
-class _Text(_PGString):
+class _Text(sa.String):
     """PostgreSQL's text cannot hold a NUL, so that is escaped, in a way that keeps the order."""
+
+    render_bind_cast = True  # As for the driver's own string type.
 
     def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], Any]:
         return lambda text: text and text.replace("\1", "\1\2").replace("\0", "\1\1")

@@ -16,7 +16,7 @@ _READERS = 4
 
 
 class Pool:
-    """Runs each transaction whole in a thread. An asynchronous driver would change threads thrice a statement."""
+    """Runs each transaction whole in a thread. aiosqlite would change threads three times a statement."""
 
     def __init__(self, engine: sa.Engine, begin: str, size: int) -> None:
         self._engine = engine

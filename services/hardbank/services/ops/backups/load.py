@@ -1,6 +1,6 @@
 """One store's part of a restore.
 
-The rows first go into a SQLite file to one side, at the backup's revision. There the constraints check them and the
+The rows first go into a temporary SQLite file, at the backup's revision. There the constraints check them and the
 migrations bring them up to date, before the store itself is touched.
 """
 

@@ -1,4 +1,4 @@
-"""When a completed campaign stops being handed to the callers that ask for the same one."""
+"""Records that a caller has a completed campaign's result. Until then, the same request returns that campaign."""
 
 import sqlalchemy as sa
 
@@ -7,7 +7,7 @@ from hardbank.services.orchestrator.store import Campaigns
 
 
 class Acknowledgements:
-    """A command's own services hold them back until the last moment.
+    """Stores acknowledgements: a server at once, and a command's own services (`hold`) only as they stop.
 
     Stopping takes a while, and a command that is killed meanwhile has not told its caller that it finished. Run again,
     it must find its campaign rather than pay for a new one.

@@ -1,4 +1,4 @@
-"""What time does to a campaign that has stopped unfinished: reminders, and in the end expiry."""
+"""When a campaign that has stopped unfinished is due a reminder, and when it expires."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from hardbank.v1.review_pb2 import REVIEW_PURPOSE_HOLD, REVIEW_STATE_OPEN, Revie
 
 
 def keep_time(campaign: Campaign, now: datetime) -> None:
-    """Follows every change. The clock starts when the campaign stops, and starts afresh once it has run again."""
+    """Sets the idle and expiry times when a campaign stops, and clears them when it runs again."""
     if campaign.state not in IDLE:
         for field in ("idle_time", "expire_time", "reminded_days"):
             campaign.ClearField(field)
@@ -34,7 +34,7 @@ def reminder_due(campaign: Campaign, tiers: Iterable[int], now: datetime) -> int
 
 
 def reminder(campaign: Campaign, tier: int, counts: Sequence[ReviewCount], now: datetime) -> dict[str, object]:
-    """The state's own reason stays out, since it can quote a model's reply."""
+    """A reminder's data. The state's own reason stays out, since it can quote a model's reply."""
     holds = [each for each in counts if (each.purpose, each.state) == (REVIEW_PURPOSE_HOLD, REVIEW_STATE_OPEN)]
     by_urgency = {reviews.URGENCIES[each.urgency]: each.count for each in sorted(holds, key=lambda c: -c.urgency)}
     waits = []

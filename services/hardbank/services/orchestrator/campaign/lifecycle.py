@@ -46,7 +46,7 @@ def should_stop(campaign: Campaign, run: int) -> bool:
 
 
 def if_current_run(run: int, event: Callable[[Campaign], None], campaign: Campaign) -> None:
-    """Only the current run may change a campaign."""
+    """Applies the event only if `run` is the current one, so that an older run cannot change the campaign."""
     if label(campaign, run):
         event(campaign)
 
@@ -71,7 +71,7 @@ def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUE
 
 
 def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> None:
-    """A running campaign starts a new run too, so that new limits take hold as soon as its calls have drained."""
+    """Starts a new run, for a running campaign too, so that new limits hold as soon as its calls have drained."""
     if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
         raise _refusal(campaign, "resumed")
     campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
@@ -91,36 +91,36 @@ def cancel(campaign: Campaign) -> None:
 
 
 def interrupt(campaign: Campaign) -> None:
-    """Its process is about to stop."""
+    """Starts pausing a running campaign whose process is about to stop."""
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
         pause(campaign, pb.PAUSE_CAUSE_INTERRUPTED)
 
 
 def abandon(campaign: Campaign) -> None:
-    """Its process has stopped."""
+    """Pauses a campaign that a stopped process left at work, or ends its cancelling."""
     interrupt(campaign)
     stop_if_asked(campaign)
 
 
 def auto_resume(campaign: Campaign, cause: PauseCause.ValueType) -> None:
-    """What paused it is over."""
+    """Resumes a campaign that is paused for `cause`, now that the cause has gone."""
     if campaign.pause_cause == cause:
         resume(campaign, CallLimits(), give_up=campaign.give_up)
 
 
 def hand_over(campaign: Campaign) -> None:
-    """Its replica is about to stop. One that is pausing anyway ends there."""
+    """Starts a new run for another replica, since this one is stopping. A campaign that is pausing gets none."""
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
         take_over(campaign)
 
 
 def take_over(campaign: Campaign) -> None:
-    """A new run goes on from the checkpoint, and the old one can change nothing more."""
+    """Starts a new run from the checkpoint. The old run can change nothing more."""
     campaign.run += 1
 
 
 def stop_if_asked(campaign: Campaign) -> None:
-    """No call is in flight any more."""
+    """Completes a pause or a cancel that was asked for, once no call is in flight."""
     if campaign.state == pb.CAMPAIGN_STATE_PAUSING:
         campaign.state = pb.CAMPAIGN_STATE_PAUSED
     elif campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
@@ -140,12 +140,12 @@ def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
 
 
 def gated(campaign: Campaign) -> None:
-    """Also when the gates were cut short: what is settled is published before the campaign stops."""
+    """Moves on to publishing, even if the gates were cut short, so that what is settled is published."""
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
 
 
 def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
-    """A review can reopen a question of any round, so a round may be published more than once."""
+    """Records a published bank and picks the next stage. After a review, a round may be published again."""
     number = campaign.checkpoint.round
     campaign.output_bank.CopyFrom(bank)
     campaign.pending_reviews = overall.verdicts["pending_review"]
@@ -168,12 +168,12 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
 
 
 def reopened(campaign: Campaign) -> None:
-    """A person's decision has sent questions back to the gates."""
+    """Goes back to the gates, for the questions that a person's decision has reopened."""
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
 
 
 def reviewed(campaign: Campaign, run: int) -> None:
-    """The last request that held up this run is closed."""
+    """Resumes a campaign whose run was waiting for reviews, now that the last is closed."""
     if (campaign.state, campaign.run) == (pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, run):
         resume(campaign, CallLimits())
 
@@ -220,7 +220,7 @@ def on_failure(campaign: Campaign, error: HardbankError) -> None:
 
 
 def crashed(campaign: Campaign, error: HardbankError) -> None:
-    """Its run has ended with a checkpoint that it could not store."""
+    """Stops a campaign whose run has ended because it could not store a checkpoint."""
     on_failure(campaign, error)
     stop_if_asked(campaign)
 
@@ -240,7 +240,7 @@ def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
 
 
 def _close(campaign: Campaign, deficit: int) -> None:
-    """What the reviews cost the bank gets one refill, however many rounds are left, so that reviewing ends."""
+    """Ends the campaign or waits for reviews. Rejected questions get one refill only, so that reviewing ends."""
     closing = campaign.closing
     if campaign.pending_reviews:
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:

@@ -1,4 +1,4 @@
-"""Looks after the campaigns that are not at work: wakes, reminds of and expires them.
+"""Upkeep of idle campaigns: resumes those whose reviews are done, sends reminders, and expires old ones.
 
 Each job works from the stored state and not from the ticks that it missed, so one run catches up after any downtime.
 """
@@ -39,7 +39,7 @@ class Upkeep:
         self._wakers: set[asyncio.Task[None]] = set()
 
     async def expire(self) -> None:
-        """Every process does this before it answers, so expiry holds with no server too."""
+        """Expires the overdue campaigns. Every process does so before it answers, so expiry needs no server."""
         now = datetime.now(UTC)
 
         def expire(campaign: Campaign) -> None:
@@ -56,7 +56,7 @@ class Upkeep:
             await self.withdraw(self._expired.pop())
 
     async def withdraw(self, campaign_id: str) -> None:
-        """If the campaign has ended, nobody need answer its requests. What fails here is left to the next sweep."""
+        """Withdraws the open reviews of a campaign that has ended. What fails is left to the next sweep."""
         try:
             if await self._is_abandoned(campaign_id):
                 await self._peers.review.WithdrawReviews(WithdrawReviewsRequest(campaign_id=campaign_id))
@@ -64,14 +64,14 @@ class Upkeep:
             _log.warning("the reviews of campaign %s stay open: %s", campaign_id, as_ours(error) or repr(error))
 
     async def sweep(self) -> None:
-        """Also does what a crash cut short, such as going on after a last decision."""
+        """The job of every minute: expiry, overdue reviews, and any resuming or withdrawal that a crash cut short."""
         await self.expire()
         await self.withdraw_expired()
         waiting = await self._campaigns.in_states(pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW)
         held = set((await self._peers.review.SweepReviews(SweepReviewsRequest())).held_campaign_ids)
         for campaign in waiting:
             if campaign.campaign_id not in held:
-                await self._go_on(campaign)
+                await self._resume(campaign)
         for campaign_id in held - {campaign.campaign_id for campaign in waiting}:
             await self.withdraw(campaign_id)
 
@@ -87,7 +87,7 @@ class Upkeep:
                 _log.warning("%s", data["summary"])  # For a server that has no webhook.
 
     def wake_soon(self, campaign_id: str) -> None:
-        """In the background, since the campaign may itself be waiting for the call to Review that led here."""
+        """Resumes a campaign if its reviews are done: in the background, since it may be waiting for this call."""
         waker = asyncio.create_task(self._wake(campaign_id), context=contextvars.Context())
         self._wakers.add(waker)
         waker.add_done_callback(self._wakers.discard)
@@ -107,7 +107,7 @@ class Upkeep:
                     break
             waiting = campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW
             if waiting and not reviews.outcomes(await self._counts(campaign))["hold"]["open"]:
-                await self._go_on(campaign)
+                await self._resume(campaign)
         except Exception as error:
             _log.warning("campaign %s waits for the next sweep: %s", campaign_id, as_ours(error) or repr(error))
 
@@ -117,7 +117,7 @@ class Upkeep:
         except NotFoundError:
             return True
 
-    async def _go_on(self, seen: Campaign) -> None:
+    async def _resume(self, seen: Campaign) -> None:
         if self._closed:
             return
         await self._start(await self._campaigns.update(seen.campaign_id, partial(lifecycle.reviewed, run=seen.run)))

@@ -1,6 +1,6 @@
-"""The stages that follow the measuring: the analysis, then the comparison.
+"""What an evaluation asks of Comparison: the analysis and comparison stages, and the figures of its report.
 
-Each happens once however often its stage runs, because an automatic request takes up the one that is stored.
+Each is written once however often its stage runs, because an automatic request takes up the one that is stored.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ async def analyse(work: Work) -> Event:
             generation = read.analysis.generation
         return generation
 
-    warnings = await _link(work, "analysis", generate, retry=f"hardbank analysis generate {campaign_id}")
+    warnings = await _generate(work, "analysis", generate, retry=f"hardbank analysis generate {campaign_id}")
     return lifecycle.stop_if_asked if warnings is None else partial(events.analysed, warnings=warnings)
 
 
@@ -54,13 +54,15 @@ async def compare(work: Work) -> Event:
             generation = read.comparison.generation
         return generation
 
-    warnings = await _link(work, "comparison", generate, retry=f"hardbank compare {campaign_id}")
+    warnings = await _generate(work, "comparison", generate, retry=f"hardbank compare {campaign_id}")
     if warnings is None:
         return lifecycle.stop_if_asked
     return partial(events.compared, outcome="Its whole plan was asked.", warnings=warnings)
 
 
-async def _link(work: Work, what: str, generate: Callable[[], Awaitable[Generation]], retry: str) -> list[str] | None:
+async def _generate(
+    work: Work, what: str, generate: Callable[[], Awaitable[Generation]], retry: str
+) -> list[str] | None:
     """Gives the campaign's warnings, or None when it was stopped first. An analyst's failure does not fail it."""
     if work.campaign.evaluate.line == LINE_ACCELERATED:
         work.note.say(f"The {what} was skipped: the campaign is on the accelerated line.", skipped="ACCELERATED")

@@ -71,7 +71,7 @@ class Runner:
                 self._supervisor = Supervisor(self._campaigns, workflows, self._reclaimer, self._was_asked_for, ())
 
     async def settle(self) -> None:
-        """Puts right what the last process left at work, unless another is there to do so.
+        """Pauses what the last process left at work and this one will not run, unless a live replica can take it.
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.
         """

@@ -117,11 +117,11 @@ class Stepper:
             if should_stop(campaign, campaign.run):
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
-                attendants = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
+                relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
                 event = await run_stage(work)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
-                for attendant in attendants:
-                    attendant.cancel()
+                for relay in relays:
+                    relay.cancel()
         return event
 
     async def _relay_stop(self, work: Work) -> None:
