@@ -251,9 +251,10 @@ class TestStarting:
     def test_the_target_is_the_number_of_gated_questions_unless_it_is_set(self, given, target):
         campaign = pb.Campaign(harden={"settings": {"target_size": given}}, progress={"done": 7})
 
-        lifecycle.checked(campaign, 7, [])
+        lifecycle.checked(campaign, 7, ["odd"])
 
         assert (campaign.target_size, checkpoint(campaign), campaign.progress.done) == (target, "gates 1", 0)
+        assert campaign.warnings == ["odd"]
 
 
 class TestRounds:
@@ -345,6 +346,7 @@ class TestRounds:
         refill(campaign, 4, written, c=1, b=1, a=1, d=3)
 
         assert (position(campaign), [each.written for each in campaign.refills]) == (expected, [written])
+        assert campaign.checkpoint.round == (2 if written else 1)
         assert [warning in each for each in campaign.warnings] == [True] * bool(warning)
 
 
@@ -453,17 +455,17 @@ class TestAnEvaluation:
         late.FromDatetime(NOON + timedelta(days=1))
         lifecycle.start(campaign)
 
-        events.checked(campaign, [])
+        events.checked(campaign, ["odd"])
         for step, seconds in expected:
             assert not campaign.evaluation.HasField("measured_time")
             assert position(campaign) == step
             assert campaign.evaluation.due_time.ToDatetime(UTC) == NOON + timedelta(seconds=seconds)
-            events.due(campaign, [])
+            events.due(campaign, ["late"])
             assert position(campaign) == "ask 1"
             events.asked(campaign, late)
 
         assert (position(campaign), campaign.evaluation.measured_time) == ("analyse 1", late)
-        assert not campaign.evaluation.HasField("due_time")
+        assert (campaign.evaluation.HasField("due_time"), campaign.warnings) == (False, ["odd", "late"])
 
     def test_analysis_and_comparison_end_it_and_their_warnings_are_kept(self):
         campaign = campaign_in(stage="analyse")

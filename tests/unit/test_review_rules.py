@@ -208,6 +208,10 @@ def test_a_bad_decision_is_refused_with_its_cause(action, fields, cause):
     assert review == opened()
 
 
+def test_the_longest_notes_and_an_answer_of_every_option_are_allowed():
+    assert refusal(decide, opened(), notes="x" * 4000, answer={"letters": list("ABCD")}) is None
+
+
 def test_a_question_with_no_key_cannot_be_approved():
     review = opened(question=RECORD | {"answer": ""})
 

@@ -98,6 +98,15 @@ def test_an_edit_changes_the_content_but_not_the_id_or_labels_and_drops_what_des
     assert "Version 2 goes through the gates" in after.verdict.reason
 
 
+def test_an_edit_keeps_the_mirror_and_evidence_that_it_brings_and_can_remove_the_axis():
+    before, edit = entry("passed"), decision("modify", question="Which is it?")
+    before.axis.name = "before/after"
+
+    after = revised(Campaign(), before, edit)
+
+    assert (after.question, after.HasField("axis")) == (edit.question, False)
+
+
 def test_an_edit_is_applied_only_once():
     assert verdict_after(entry("passed", ["r-1", "r-2"]), decision("modify")) is None
 
