@@ -68,6 +68,7 @@ def test_no_verdict_of_the_old_prompt_counts_and_a_changed_profile_is_still_refu
     assert "6 questions had to go through the gates" in " ".join(report["warnings"])
 
 
+@pytest.mark.slow
 def test_each_role_goes_on_and_only_what_changed_is_paid_for_again(hardbank, model, agent):
     write_counter(hardbank.folder / "materials/v1.mp4", 20)
     banks.write(hardbank.folder / "materials/v1.json", banks.timeline())
@@ -85,6 +86,7 @@ def test_each_role_goes_on_and_only_what_changed_is_paid_for_again(hardbank, mod
     assert NEW in asking(model, "MirrorReply")[0].text
 
 
+@pytest.mark.slow
 def test_a_new_checker_costs_no_call_to_the_solver(hardbank, model, agent):
     agent.script = lambda request: "B"
     model.script = lambda request: {"right_options": [re.search(r"^(\w)\W+right$", request.text, re.MULTILINE)[1]]}
@@ -98,6 +100,30 @@ def test_a_new_checker_costs_no_call_to_the_solver(hardbank, model, agent):
 
     assert (report["kept"], upgraded_roles(report)) == (4, ["checker"])
     assert (len(agent.requests), sum(NEW in request.text for request in model.requests)) == (4, 2 * 4)
+
+
+@pytest.mark.slow
+def test_the_local_models_go_on_under_new_rules(hardbank, agent):
+    banks.write(hardbank.folder / "materials/v1.json", banks.timeline())
+    bank = banks.write(hardbank.folder / "bank.json", [banks.temporal(f"t{at}", at) for at in (1, 3, 5)])
+    flags = (
+        "--materials",
+        "materials",
+        "--solver",
+        agent.url,
+        "--solver",
+        "local",
+        "--checker",
+        "local",
+        "--rounds",
+        1,
+    )
+    paused = hardbank("run", bank, *flags, "--concurrency", 1, "--max-calls", 1, "--json", expect=3).json
+    upgrade(hardbank, versions=["agent_gate/solvers/local", "mirror_gen/critique/scoring"])
+
+    report = hardbank("run", bank, *flags, "--json").json
+
+    assert (report["campaign_id"], upgraded_roles(report)) == (paused["campaign_id"], ["solver", "checker", "writer"])
 
 
 def test_an_evaluation_starts_again_and_its_series_goes_on(hardbank, model):

@@ -26,19 +26,19 @@ def new_secret(prefix: str = "") -> str:
 
 
 def hash_of(secret: str) -> str:
-    """A secret is 256 random bits, so a slow or salted hash would add nothing."""
+    """A secret's SHA-256. It is 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest() if secret else ""
 
 
 def sendable(secret: str, what: str) -> str:
-    """gRPC would refuse anything else with an error that quotes it."""
+    """Checks that a secret fits in metadata. gRPC would refuse it with an error that quotes it."""
     if not _SENDABLE.fullmatch(secret := secret.strip()):
         raise InvalidInputError(f"{what} must be one word of up to 512 ASCII characters", reason="BAD_TOKEN")
     return secret
 
 
 def may_have_tokens(home: Path) -> bool:
-    """The tokens' database is made with the first token. A file that cannot be looked at counts as there."""
+    """Whether the tokens' database, made with the first token, exists. One that cannot be looked at counts."""
     try:
         (home / f"{TOKEN_DATABASE}.db").stat()
     except OSError as error:
@@ -59,7 +59,7 @@ def given_service_key() -> str | None:
 
 
 def service_key_of(home: Path) -> str:
-    """For processes that share a home. The first to ask makes it, in a file that only this user can read."""
+    """The key of the processes that share a home. The first to ask makes it, readable by this user alone."""
     path = home / "run" / "service.key"
     try:
         with FileLock(path.with_suffix(".lock")):

@@ -1,4 +1,4 @@
-"""A model's address from an ordinary caller would let it aim the server, and the server's keys, at any host."""
+"""Refuses a model's address from an ordinary caller, who could aim the server and its keys at any host."""
 
 from collections.abc import Collection, Iterator
 

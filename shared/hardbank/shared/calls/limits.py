@@ -20,7 +20,7 @@ _BOUNDS = {
 
 
 class LimitOptions(TypedDict, total=False):
-    """How hard models are driven. What is left out or None comes from the config, or else takes its default."""
+    """Limits on model calls. What is left out or None comes from the config, or else takes its default."""
 
     concurrency: int | None
     timeout: float | None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class ProfileQuota:
-    """Hold it from before a paid call until the call is on record. This one allows everything."""
+    """A profile's limits, held from before a paid call until it is stored. The base class has no limits."""
 
     profile = ""  # What to charge the call to.
 
@@ -26,7 +26,7 @@ class ProfileQuota:
         return
 
 
-class _Named(ProfileQuota):
+class _LimitedQuota(ProfileQuota):
     def __init__(self, store: "VerdictStoreServiceAsyncStub", profile: Profile) -> None:
         self.profile = profile.name
         self._store = store
@@ -65,7 +65,7 @@ class _Named(ProfileQuota):
 
 
 class ProfileQuotas:
-    """One service's, by the profile's name."""
+    """One service's quotas, by the profile's name."""
 
     def __init__(self, store: "VerdictStoreServiceAsyncStub") -> None:
         self._store = store
@@ -73,5 +73,5 @@ class ProfileQuotas:
 
     def of(self, profile: Profile) -> ProfileQuota:
         if profile.name not in self._named:
-            self._named[profile.name] = _Named(self._store, profile)
+            self._named[profile.name] = _LimitedQuota(self._store, profile)
         return self._named[profile.name]

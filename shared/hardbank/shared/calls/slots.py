@@ -26,7 +26,7 @@ _TRUSTED = 0.8  # Of a lease's lifetime.
 
 
 class LeasedSlots:
-    """Used like a semaphore. Callers take turns in the order in which they came."""
+    """A semaphore over all processes. Callers take turns in the order in which they came."""
 
     def __init__(self, store: "VerdictStoreServiceAsyncStub", pool: str, limit: int) -> None:
         self._store = store
@@ -71,7 +71,7 @@ class LeasedSlots:
                 turn.set_result(None)
 
     async def _keep(self) -> None:
-        """Ends once the lease is given back, or cannot be."""
+        """Renews the lease until it is given back, or cannot be."""
         while True:
             self._more_wanted.clear()
             try:
@@ -91,7 +91,7 @@ class LeasedSlots:
                     await self._more_wanted.wait()
 
     async def _renew(self) -> float:
-        """Gives how long the next renewal can wait."""
+        """Renews the lease, and gives the seconds until the next renewal."""
         request, asked = self._request, time.monotonic()
         request.wanted, self._peak = self._peak, self._demand()
         self._granted = min(self._granted, request.wanted)

@@ -1,4 +1,4 @@
-"""How the services that call models use VerdictStore: many small reads and writes, in few calls."""
+"""The store of paid calls: a client of VerdictStore that sends many small reads and writes in few RPCs."""
 
 from collections import defaultdict
 from collections.abc import Awaitable

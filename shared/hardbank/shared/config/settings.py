@@ -135,7 +135,7 @@ class Profile(Section, EndpointSettings):
 
 
 class ReviewSection(Section):
-    """How long people have."""
+    """The deadlines of reviews."""
 
     normal_hours: Number = Field(default=24, gt=0, le=100_000)
     high_hours: Number = Field(default=4, gt=0, le=100_000)

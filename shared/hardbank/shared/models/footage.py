@@ -39,7 +39,7 @@ class Footage:
 
     @property
     def span(self) -> Clip:
-        """Clip bounds often run a little past the end of the file."""
+        """The stretch that may be shown. Clip bounds often run a little past the end of the file."""
         whole = Clip(start=0, end=self.material.duration)
         if self.clip is None:
             return whole

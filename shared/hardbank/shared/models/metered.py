@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Account:
-    """Whom calls are charged to. `before_call` may raise to stop the work between two calls."""
+    """The campaign and role that calls are charged to. `before_call` may raise to stop the work between two calls."""
 
     campaign_id: str
     role: str

@@ -38,7 +38,7 @@ class Prompts:
 
 @cache
 def _built_in() -> Mapping[str, str]:
-    """Every shard opens its solver anew."""
+    """The built-in prompts, read once, since every shard opens its solver anew."""
     return _read(BUILT_IN)
 
 

@@ -11,7 +11,7 @@ _GROWTH = 0.25  # For each success, so by a quarter each round.
 
 
 class Throttle:
-    """Calls take turns in the order in which they came."""
+    """An adaptive limit on calls in flight, which take turns in the order in which they came."""
 
     def __init__(self) -> None:
         self.limit = math.inf
@@ -24,7 +24,7 @@ class Throttle:
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def enter(self, since: float, max_wait: float) -> bool:
-        """Takes a place, for `leave` to give back. False once no call has succeeded for `patience` seconds."""
+        """Takes a place, for `leave` to give back. False once no call has succeeded for `max_wait` seconds."""
         if not self._waiting and self._has_room():
             self._in_flight += 1
             return True

@@ -48,7 +48,7 @@ class Chat:
 
 
 class Completion(BaseModel):
-    """Only a finished reply holds an answer. The text of any other is for the record, and it has no tool calls."""
+    """A model's reply. Only a finished one holds an answer or tool calls. The text of any other is for the record."""
 
     text: str = ""  # Without reasoning.
     tool_calls: list[ToolCall] = []

@@ -63,7 +63,7 @@ _SERVICE_CONFIG = {
 
 
 def connection_options(address: str) -> list[tuple[str, Any]]:
-    """For a channel to any gRPC server."""
+    """Options for a channel to any gRPC server."""
     return [
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
@@ -72,7 +72,7 @@ def connection_options(address: str) -> list[tuple[str, Any]]:
 
 
 def service_options(address: str) -> list[tuple[str, Any]]:
-    """For a channel to one of our services."""
+    """Options for a channel to one of our services."""
     options = [*connection_options(address), *SIZE_OPTIONS, ("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
     return options if address.startswith("unix:") else [*options, *_OVER_A_NETWORK]
 

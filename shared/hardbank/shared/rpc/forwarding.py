@@ -1,4 +1,4 @@
-"""Answers for a service that runs in another process, so that callers need only one address."""
+"""Forwards calls to a service in another process, so that callers need only one address."""
 
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -21,7 +21,7 @@ def forward(server: grpc.aio.Server, service: str, channel: grpc.aio.Channel) ->
 
 
 def _metadata() -> tuple[tuple[str, str | bytes], ...]:
-    """The caller's token stops here. The service behind is told who it was, and applies the same rules."""
+    """Names the caller, in place of its token, so that the service behind applies the same rules."""
     return (on_behalf_of(current_caller()),)
 
 

@@ -49,7 +49,7 @@ async def problem_of(probes: Sequence[Probe]) -> str:
 
 
 class Health(health_pb2_grpc.HealthServicer):
-    """Looks only when asked, so an idle server does no work and a command pays nothing."""
+    """The health service. It probes only when asked, so an idle server does no work and a command pays nothing."""
 
     def __init__(self, probes: Mapping[str, Sequence[Probe]]) -> None:
         self._probes = probes

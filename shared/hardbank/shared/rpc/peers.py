@@ -16,7 +16,7 @@ from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 
 
 class Peers:
-    """Channels connect on first use, so a service may start before those that it calls."""
+    """Stubs for all services. Channels connect on first use, so a service may start before those that it calls."""
 
     def __init__(self, addresses: Mapping[str, str], config: HardbankSection, service_key: str) -> None:
         self._opened = {

@@ -33,7 +33,9 @@ _OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 class Server:
     def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None = None) -> None:
-        self.grpc = grpc.aio.server(interceptors=[_Boundary(guard, load, peers, exporter)], options=SERVER_OPTIONS)
+        self.grpc = grpc.aio.server(
+            interceptors=[_ServerInterceptor(guard, load, peers, exporter)], options=SERVER_OPTIONS
+        )
         self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:
@@ -45,14 +47,14 @@ class Server:
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
     async def start(self, services: Mapping[str, Sequence[health.Probe]], own: Sequence[health.Probe]) -> None:
-        """Takes what must pass for each service to be ready, and for the process to be."""
+        """Starts serving. The probes must pass for each service, and for the process, to be ready."""
         self._health = health.Health({"": own, **services})
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
         reflection.enable_server_reflection([*services, *_OPEN_SERVICES], self.grpc)
         await self.grpc.start()
 
     def leave(self) -> None:
-        """From now on it is not ready, though it still answers."""
+        """Reports the server as not ready from now on, though it still answers."""
         if self._health:
             self._health.leave()
 
@@ -67,8 +69,8 @@ def handler_for(client_streams: bool | None, server_streams: bool | None) -> tup
     return shape, getattr(grpc, f"{shape}_rpc_method_handler")
 
 
-class _Boundary(grpc.aio.ServerInterceptor):
-    """Every call but those for health and reflection passes through here."""
+class _ServerInterceptor(grpc.aio.ServerInterceptor):
+    """The server interceptor: access control, load limit, trace and errors, for all but health and reflection."""
 
     def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None) -> None:
         self._load = load

@@ -31,7 +31,7 @@ async def abort(context: grpc.aio.ServicerContext[Any, Any], error: HardbankErro
 
 
 def from_rpc_error(error: Any) -> HardbankError:
-    """Takes a failed call of either gRPC API."""
+    """Our error for a failed call of either gRPC API."""
     code, message = error.code().name, error.details() or ""
     info = error_details_pb2.ErrorInfo()
     for key, value in error.trailing_metadata() or ():

@@ -42,7 +42,7 @@ class Note:
 
 
 class Audit:
-    """One service's recorder."""
+    """Records one service's decisions."""
 
     def __init__(self, service: str, exporter: Exporter, record: Callable[[RecordRequest], Awaitable[object]]) -> None:
         self.service = service
@@ -141,7 +141,7 @@ def ended_at(decision: Decision) -> int:
 
 
 def _unexported_span(parent: trace.SpanContext) -> trace.Span:
-    """With nothing to export to, the row is the span's only record, and all that it needs of the span is its ids."""
+    """A span that is only its ids, which is all that the stored row needs when nothing is exported."""
     trace_id = parent.trace_id if parent.is_valid else random.getrandbits(128) or 1
     ids = trace.SpanContext(trace_id, random.getrandbits(64) or 1, False, _SAMPLED, parent.trace_state)
     return trace.NonRecordingSpan(ids)

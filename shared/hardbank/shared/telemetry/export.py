@@ -15,7 +15,7 @@ _QUEUE_SIZE = 65536  # The SDK's 2,048 would drop spans of a fast campaign.
 
 
 class Exporter:
-    """One for a process. The SDK loads only if it is `active`."""
+    """A process's span exporter. OpenTelemetry's SDK loads only if it is `active`."""
 
     def __init__(self) -> None:
         self._processor = _otlp_processor() if _asked_for() else None

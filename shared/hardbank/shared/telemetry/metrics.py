@@ -122,7 +122,7 @@ def are_served() -> bool:
 
 
 def model_label(name: str) -> str:
-    """An admin can name any model, so only the first few get series of their own."""
+    """A model's label. An admin can name any model, so only the first few get series of their own."""
     name = name[:_MODEL_NAME_LENGTH]
     if len(_models) < _MOST_MODELS:
         _models.add(name)

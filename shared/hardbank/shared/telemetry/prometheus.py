@@ -55,7 +55,7 @@ def _turn_on(metric: metrics.Metric, registry: prometheus.CollectorRegistry) -> 
 
 
 class _Gauges(Collector):
-    """A scrape comes in a thread, and the readers run in the services' loop."""
+    """Collects the gauges. A scrape comes in a thread, and the readers run in the services' loop."""
 
     def __init__(self, readers: Mapping[metrics.Gauge, metrics.Reader]) -> None:
         self._readers = readers

@@ -98,7 +98,7 @@ def read_response(response: AnswerResponse, options: Sequence[str]) -> Attempt:
 
 
 def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> Attempt:
-    """None, or several, is a considered reply. It picks no option, and is not asked for again."""
+    """Reads a list of right options. None, or several, picks no option, and is not asked for again."""
     choices = {read_answer(answer, options) for answer in answers}
     if None in choices:
         return no_answer("its reply names something that is no option", reply)
@@ -110,5 +110,5 @@ def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> 
 
 
 def _storable(reply: str) -> str:
-    """The end of a long reply is the part that holds the answer."""
+    """Cuts a long reply to its end, which holds the answer."""
     return reply[-limits.MAX_TEXT_LENGTH :]

@@ -74,7 +74,7 @@ def _lean(question: str) -> float:
 
 
 def _lateness(hit: Hit, whole: Clip) -> float:
-    """From 0 at the start to 1 at the end."""
+    """A place on the timeline, from 0 at the start to 1 at the end."""
     return (hit.node.start - whole.start) / (whole.end - whole.start or 1)
 
 

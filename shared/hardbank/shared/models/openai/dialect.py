@@ -13,7 +13,7 @@ _OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com")
 
 @dataclass(frozen=True, eq=False)
 class Dialect:
-    """Each change is for good and there are only so many, so adapting always ends."""
+    """The fields that one server is sent. A change is never undone and there are few, so adapting always ends."""
 
     token_field: str
     response_format: str

@@ -92,7 +92,7 @@ def _own_words(text: str) -> str:
 
 
 def _lasting(status: int, text: str) -> Cause | None:
-    """What no call will get past."""
+    """The cause, if it is one that every call would meet."""
     if 300 <= status < 400:
         return Cause.REDIRECT
     if status == 402 or (status < 500 and _SPENT.search(text)) or (status == 429 and _NEVER_CLEARS.search(text)):

@@ -41,7 +41,7 @@ class AttemptContext:
         return self.model.profile.frames if self.footage and self.footage.material.has_video else 0
 
     def require_something_to_show(self) -> None:
-        """Asked with nothing to go on, a model would guess, and its misses would pass for hard questions."""
+        """Fails when there is no text or frame to show: the model would guess, and its misses would look hard."""
         if self.footage and not (self.frames or self.footage.lines):
             raise CallFailedError("the material has no text there, and the model is shown no frames", reason="NO_TEXT")
 

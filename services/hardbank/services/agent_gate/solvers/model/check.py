@@ -44,7 +44,7 @@ async def answer(context: AttemptContext, prompts: Prompts) -> Attempt:
 
 
 async def _frames(context: AttemptContext, evidence: Sequence[Evidence]) -> list[Frame]:
-    """The frames are shared out evenly among the spans."""
+    """Frames from the evidence, shared evenly among its spans."""
     if not (context.footage and context.frames and evidence):
         return []
     spans = evidence[:: -(-len(evidence) // context.frames)]

@@ -23,7 +23,7 @@ _LEAST_TEXT_TOKENS = 256
 
 
 class _Said(pydantic.BaseModel):
-    """What is accepted, since not every server holds a model to the schema."""
+    """The reply as it is read: looser than the schema, which not every server enforces."""
 
     answer: str | None
 
