@@ -40,10 +40,11 @@ def test_files_in_a_legacy_encoding_load_with_a_notice(language, encoding):
         assert "--encoding" in notice
 
 
-def test_a_long_english_bank_keeps_its_few_curly_quotes():
-    text = sample("csv", "en", 3000, foreign_rows=3)
-    found, [notice] = decoded(text.encode("cp1252"))
-    assert (found, "read as cp1252" in notice) == (text, True)
+@pytest.mark.parametrize(("language", "encoding"), [("en", "cp1252"), ("zh", "gb18030"), ("ru", "cp1251")])
+def test_a_long_english_bank_keeps_its_few_rows_outside_ascii(language, encoding):
+    text = sample("csv", language, 3000, foreign_rows=3)
+    found, [notice] = decoded(text.encode(encoding))
+    assert (found, f"read as {encoding}" in notice) == (text, True)
 
 
 @pytest.mark.parametrize(("language", "encoding"), [*ENCODINGS, ("ru", "koi8-r"), ("ko", "utf-16-be")])

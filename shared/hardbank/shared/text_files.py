@@ -52,7 +52,9 @@ class Decoder:
     def _decode_other(self, data: bytes, name: str) -> str:
         import chardet
 
-        found = chardet.detect(data, max_bytes=len(data), include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+        # Plain ASCII lines would outweigh the few that show the encoding. UTF-16 and UTF-32 cannot be cut at line ends.
+        part = data if b"\0" in data else b"\n".join(line for line in data.splitlines() if not line.isascii())
+        found = chardet.detect(part, max_bytes=len(part), include_encodings=_CANDIDATES, compat_names=False)["encoding"]
         encoding = found if _is_wide(found) and not _is_wide(self._named) else self._named or found
         try:
             if not encoding or "\0" in (text := data.decode(encoding)):
