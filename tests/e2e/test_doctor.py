@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from hardbank.services.ops import history
 from hardbank.shared.database.migrate import migrate
-from hardbank.shared.maintenance import disk
-from hardbank.shared.maintenance.checks import STATUSES
+from hardbank.shared.maintenance.checks import STATUSES, of_folder
 from hardbank.shared.names import SERVICES
 from hardbank.v1.ops_pb2 import ACTION_RESTORE, Operation
 from tests.support import banks
@@ -152,4 +151,4 @@ def test_a_server_is_asked_with_a_token_or_through_its_home(hardbank):
 def test_a_disk_that_is_filling_up(tmp_path, monkeypatch, free, status):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
 
-    assert STATUSES[disk.of_folder("home", tmp_path / "not" / "yet", "--home").status] == status
+    assert STATUSES[of_folder("home", tmp_path / "not" / "yet", "--home").status] == status

@@ -24,11 +24,12 @@ def test_a_tick_during_a_command_waits_for_a_server(hardbank, agent, postgres_ur
     with psycopg.connect(postgres_url, autocommit=True) as database:
 
         def ticks(schedule):
-            query = "SELECT status FROM dbos.workflow_status WHERE schedule_name LIKE %s"
-            return [status for (status,) in database.execute(query, [schedule])]
+            query = "SELECT status FROM dbos.workflow_status WHERE workflow_uuid LIKE %s"
+            return [status for (status,) in database.execute(query, [f"sched-{schedule}%"])]
 
         database.execute("UPDATE dbos.workflow_schedules SET schedule = '* * * * * *'")
-        hardbank("schedule", "add", bank, "--target", "t", "--solver", agent.url, "--cron", "* * * * * *")
+        when = ("--cron", "* * * * * *", "--time-zone", "Asia/Kolkata")
+        hardbank("schedule", "add", bank, "--target", "t", "--solver", agent.url, *when)
         agent.hold_after(0)
         command = hardbank.start("run", bank, "--solver", agent.url)
         eventually(lambda: len(ticks("upkeep-daily")) >= 3)
@@ -40,7 +41,7 @@ def test_a_tick_during_a_command_waits_for_a_server(hardbank, agent, postgres_ur
 
         hardbank.serve()
         eventually(lambda: set(ticks("upkeep-daily")) == {"SUCCESS"})
-        eventually(lambda: "SUCCESS" in ticks("evaluate-%"))
+        eventually(lambda: "SUCCESS" in ticks("evaluate-%+05:30"))
         agent.wait_for(2)
 
 

@@ -13,7 +13,7 @@ from hardbank.shared import names
 from hardbank.shared.access.credentials import sendable
 from hardbank.shared.config.settings import DEFAULT_FILE, Config, HardbankSection
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError, UnauthenticatedError
-from hardbank.shared.maintenance.checks import AREAS, Subject
+from hardbank.shared.maintenance.checks import AREAS, Subject, of_variables
 from hardbank.shared.rpc.security import each_address, open_channel
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.access_pb2 import GetCallerRequest
@@ -37,13 +37,11 @@ def diagnose(
     call_models: bool = False,
 ) -> list[Check]:
     """Asks the server if there is one, and otherwise checks this machine. Only `call_models` costs money."""
-    from hardbank.shared.maintenance import settings  # It loads OpenTelemetry, which other callers can do without.
-
     checks: list[Check] = []
     ours = _load(config, checks, server=server, home=home)
     asked = DiagnoseRequest(models=[ModelSpec(spec=spec) for spec in models], call_models=call_models)
     token = token or os.environ.get("HARDBANK_TOKEN")
-    checks += settings.of_variables()
+    checks += of_variables()
     if ours.server:
         for address in each_address(ours.server):  # One would answer for its own process alone.
             checks += _of_server(address, ours, token, asked)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.maintenance import disk
-from hardbank.shared.maintenance.checks import Subject
+from hardbank.shared.maintenance.checks import Subject, of_folder
 from hardbank.v1.ops_pb2 import Check
 
 
@@ -12,7 +11,7 @@ def examine(config: HardbankSection) -> Iterator[Check]:
     from hardbank.services.materials.encoder import Encoder, is_downloaded
 
     if config.media_folder:
-        yield disk.of_folder("media_folder", config.media_folder, "media_folder")
+        yield of_folder("media_folder", config.media_folder, "media_folder")
     subject = Subject("models", "embeddings")
     if config.embedding_model:
         remedy = "Correct embedding_model, or unset it to have the model downloaded."

@@ -1,19 +1,24 @@
 """Checks what some services need of this process and machine. It needs none of them to be running."""
 
 import asyncio
+import os
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 from hardbank.services.ops.doctor import database
 from hardbank.services.ops.doctor.models import of_model
 from hardbank.services.ops.specs import specs_of, stores_of
 from hardbank.shared import names
+from hardbank.shared.access import credentials
 from hardbank.shared.config.profiles import NONE, Profiles
 from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.maintenance import disk, settings
-from hardbank.shared.maintenance.checks import Subject
+from hardbank.shared.maintenance.checks import Subject, of_folder, of_variables
 from hardbank.shared.models.registry import is_model
+from hardbank.shared.rpc.security import server_credentials
+from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _ROLES = {
@@ -52,8 +57,8 @@ def _models(services: Collection[str], config: HardbankSection, asked: DiagnoseR
 
 
 def _of_machine(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
-    yield from _surviving("config", partial(settings.of_server, config))
-    yield from _surviving("disk", partial(disk.of_home, config.home))
+    yield from _surviving("config", partial(_of_server, config))
+    yield from _surviving("disk", partial(_of_home, config.home))
     yield from _surviving("services", partial(_of_services, services, config))
 
 
@@ -64,6 +69,29 @@ def _of_services(services: Collection[str], config: HardbankSection) -> Iterator
     yield from _surviving("database", partial(database.of_stores, stores, config))
     for spec in (spec for service in services for spec in specs_of(service)):
         yield from _surviving("services", partial(spec.examine, config))
+
+
+def _of_server(config: HardbankSection) -> Iterator[Check]:
+    yield from of_variables()
+    if config.tls_cert or config.tls_key:
+        remedy = "Set tls_cert and tls_key to the PEM files of a certificate and its key."
+        yield Subject("config", "TLS").trying(
+            lambda: server_credentials(config), "the key fits the certificate", remedy
+        )
+    if os.environ.get(variable := credentials.SERVICE_KEY_VARIABLE):
+        remedy = "Give every service the same new key."
+        yield Subject("config", variable).trying(credentials.given_service_key, "set", remedy)
+    if any(name.startswith("OTEL_EXPORTER_") for name in os.environ):
+        remedy = "Correct the OTEL_ variables."
+        yield Subject("config", "OTLP export").trying(lambda: Exporter().close(), "the settings are valid", remedy)
+
+
+def _of_home(home: Path) -> Iterator[Check]:
+    yield (found := of_folder("home", home, "--home or HARDBANK_HOME"))
+    if not found.remedy and home.is_dir() and home.stat().st_mode & (stat.S_IROTH | stat.S_IXOTH):
+        yield Subject("disk", "home's permissions").warning(
+            "every user of this machine can enter the home, which holds answer keys", f"chmod o-rwx {home}"
+        )
 
 
 def _surviving(area: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
