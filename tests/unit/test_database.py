@@ -28,7 +28,7 @@ def storage(request, database, tmp_path):
 @pytest.mark.parametrize(
     "module",
     [
-        *("orchestrator.store", "orchestrator.access.store", "orchestrator.webhooks.store"),
+        *("orchestrator.store", "access.store", "webhooks.store"),
         *("comparison.store", "materials.store", "review.store", "verdict_store.tables"),
     ],
 )
