@@ -1,36 +1,85 @@
 """The homes that released versions wrote."""
 
 import json
+import shutil
+import sys
 import tarfile
 from contextlib import closing
 
 import pytest
 
 from hardbank.clients.sdk import Client
-from hardbank.shared import names
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_PAUSED
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
-from tests.homes.write_home import HERE, shell_in
-from tests.support.periods import status
+from tests.homes.write_home import HERE, SOLVER, shell_in
+from tests.support import banks, periods
 
 
-@pytest.mark.parametrize("version", ["0.1.0"])
-def test_it_opens_whole_and_its_campaigns_finish_without_asking_again(tmp_path, agent, version):
+@pytest.fixture(params=["0.1.0"])
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def held(tmp_path, version):
     with tarfile.open(HERE / f"{version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    held = json.loads((tmp_path / "contents.json").read_text())
-    decided = {name: kind for name, kind in held["verdicts"].items() if kind != VERDICT_KIND_UNDECIDED}
+    return json.loads((tmp_path / "contents.json").read_text())
 
-    with (
-        closing(shell_in(tmp_path, agent)) as shell,
-        Client(server=shell.serve().address, token=held["token"]) as client,
-    ):
-        assert names.STATES[client.report(held["paused"]).campaign.state] == "paused"
-        assert shell("campaign", "resume", held["paused"], "--max-calls", 1000, "--json").json["state"] == "completed"
-        assert names.STATES[client.follow(held["killed"]).campaign.state] == "completed"
+
+@pytest.fixture
+def shell(tmp_path, agent, held):
+    with closing(shell_in(tmp_path, agent)) as opened:
+        yield opened
+
+
+def same_run(folder):
+    """Writes the inputs of the paused campaign again, and gives its command."""
+    banks.write(folder / "materials/v1.json", banks.timeline())
+    [video] = (folder / ".hardbank/media").glob("??/*")
+    shutil.copy(video, folder / "materials/v1.mp4")
+    banks.write(folder / "paused.json", [*(banks.temporal(f"t{n}", n) for n in (1, 4, 7)), *banks.plain(12)])
+    return "run", "paused.json", "--materials", "materials", "--solver", SOLVER
+
+
+@pytest.mark.parametrize("way", ["resume", "run"])
+def test_its_campaigns_finish_without_asking_again(shell, agent, held, way):
+    decided = {name: kind for name, kind in held["verdicts"].items() if kind != VERDICT_KIND_UNDECIDED}
+    command = same_run(shell.folder) if way == "run" else ("campaign", "resume", held["paused"])
+
+    with Client(server=shell.serve().address, token=held["token"]) as client:
+        assert client.report(held["paused"]).campaign.state == CAMPAIGN_STATE_PAUSED
+        ended = shell(*command, "--max-calls", 1000, "--json").json
+        assert (ended["campaign_id"], ended["state"]) == (held["paused"], "completed")
+        assert client.follow(held["killed"]).campaign.state == CAMPAIGN_STATE_COMPLETED
 
         now = {entry.question.question_id: entry.verdict.kind for entry in client.entries(held["paused"])}
-        comparison = client.comparisons.get(held["evaluations"][1])
         assert decided and decided.items() < now.items() and len(now) > len(held["verdicts"])
-        assert (status(comparison), comparison.baseline_campaign_id) == ("completed", held["evaluations"][0])
-        assert [review.review_id for review in client.reviews.list()] == [held["review"]]
+        # An attempt under another key would have another id, so the questions are counted too.
+        assert client.report(held["killed"]).spend.calls == 8
     assert agent.requests and not {request["attempt_id"] for request in agent.requests} & set(held["answered"])
+    assert not [each for each in agent.requests if each.get("video_id") and each["question_id"] in decided]
+
+
+def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, held):
+    first, second = held["evaluations"]
+    banks.write(shell.folder / "weekly.json", periods.typed(4))
+
+    with Client(server=shell.serve().address, token=held["token"]) as client:
+        assert [review.review_id for review in client.reviews.list()] == [held["review"]]
+        shell("review", "complete", held["review"], "--action", "reject", "--notes", "Two are right.")
+        third = shell("evaluate", "weekly.json", "--target", "agent", "--solver", SOLVER, "--json").json["campaign_id"]
+
+        assert not list(client.reviews.list())
+        assert client.reviews.get(held["review"]).decision.notes == "Two are right."
+        for period, baseline in ((second, first), (third, second)):
+            comparison = client.comparisons.get(period)
+            assert comparison.generation.status == GENERATION_STATUS_COMPLETED
+            assert (comparison.baseline_campaign_id, comparison.paired.overall.n) == (baseline, 4)
+
+
+def test_a_program_written_for_its_sdk_runs_unchanged(shell, version):
+    program = shell.start(HERE.parent / "released" / version / "program.py", command=sys.executable)
+
+    assert program.finish(expect=0).stdout == "All is as it was.\n"

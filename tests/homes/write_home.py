@@ -60,7 +60,7 @@ def _fill(shell, agent):
     }
 
 
-def _anonymous(member):
+def anonymous(member):
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
     return None if member.name.endswith("-shm") else member
 
@@ -73,7 +73,7 @@ def main():
         shutil.rmtree(folder / ".hardbank/run")
         with tarfile.open(HERE / f"{version('hardbank')}.tar.xz", "x:xz") as archive:
             for part in (".hardbank", "contents.json"):
-                archive.add(folder / part, part, filter=_anonymous)
+                archive.add(folder / part, part, filter=anonymous)
 
 
 if __name__ == "__main__":

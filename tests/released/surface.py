@@ -8,6 +8,7 @@ import asyncio
 import dataclasses
 import enum
 import functools
+import hashlib
 import importlib
 import inspect
 import json
@@ -103,6 +104,14 @@ def routes():
             for each in operation.get("parameters", ()):
                 if each["in"] == "query":
                     yield from _schema(f"{name} {each['name']}", each["schema"], document, each["required"])
+
+
+def migrations():
+    """A released migration may move to another folder, and never change."""
+    for folder in importlib.import_module("hardbank").__path__:
+        for path in Path(folder).rglob("migrations/[0-9]*.py"):
+            text = path.read_text("utf-8")
+            yield f"{path.name}, {text.splitlines()[0]}, {hashlib.sha256(text.encode()).hexdigest()}", {}
 
 
 def _public(thing):
@@ -209,6 +218,3 @@ def _schema(name, schema, root, required=False):
             if isinstance(form.get(key), dict):
                 yield from _schema(f"{name} *", form[key], root)
     yield name, facts
-
-
-PARTS = {each.__name__: each for each in (python, commands, config, tools, routes)}

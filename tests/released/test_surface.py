@@ -1,15 +1,32 @@
 """Programs and scripts that were written for a release keep working."""
 
+import hashlib
+
 import pytest
 
-from tests.released import surface
-from tests.released.compatibility import RELEASES, breaks, pinned
+from tests.released.compatibility import HERE, RELEASES, breaks, pinned
+from tests.released.pin import CHECKSUMS, PARTS, released_files
 
 
-@pytest.mark.parametrize("part", surface.PARTS)
+@pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_removed_or_changed(release, part):
-    assert breaks(pinned(release, part), dict(surface.PARTS[part]())) == []
+    assert breaks(pinned(release, part), dict(PARTS[part]())) == []
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_command_with_json_has_its_fields_pinned(release):
+    commands = {name[len("hardbank ") : -len(" --json")] for name in pinned(release, "commands") if "--json" in name}
+
+    assert commands and commands <= {name.partition(":")[0] for name in pinned(release, "documents")}
+
+
+def test_no_file_of_a_release_has_changed_or_gone():
+    recorded = {name: checksum for checksum, name in map(str.split, CHECKSUMS.read_text().splitlines())}
+
+    found = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in released_files().items()}
+    assert found == recorded
+    assert all((HERE / release / "protos.binpb").is_file() for release in RELEASES)
 
 
 OLD = {"f": {}, "f a": {"position": 0, "default": 1, "includes": ["x"], "choices": [1, 2], "maximum": 5}}
