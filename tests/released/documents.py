@@ -50,7 +50,7 @@ class _Scenario:
                     self.note(name, json.loads(part))
 
     def note_forms(self, page):
-        assert page.status == 200, page.path
+        assert page.status == 200, f"{page.path}: {page.text}"
         for attributes, inside in re.findall(r"<form([^>]*)>(.*?)</form>", page.html, re.DOTALL):
             action = re.search(r'action="([^"?#]*)', attributes)
             path = _ID.sub("*", html.unescape(action[1]) if action else page.path.partition("?")[0])
