@@ -119,6 +119,7 @@ def _hardening(run, visitor):
         "review complete", review, "--action", "modify", "--question", "Which colour is box 1 now?", "--notes", "Vague."
     )
     run("review show", review)
+    run.note_forms(visitor.get(f"/reviews/{review}"))
     run("campaign watch", campaign, "--out", "hardened")
     run.note_files("hardened")
     run("campaign show", campaign)
