@@ -70,7 +70,8 @@ def test_a_campaign_that_waits_for_review_ends_and_its_audit_sample_is_still_one
     assert verdicts(client, held["id"]) == kinds | {doubt.entry.question.question_id: verdict_pb2.VERDICT_KIND_PASSED}
     assert not list(client.reviews.list(campaign_id=held["id"]))
     assert not asked_of(home, {model for model, _ in held["answered"]})
-    assert holdout_rates(client.report(held["id"]))[0] == holdout_rates(before)[0]
+    result = client.report(held["id"]).campaign.holdout_result
+    assert (result.before.value, result.before.count) == (0.25, 4)
 
 
 def test_an_analysis_and_a_comparison_that_were_cut_off_are_written_with_one_call_each(home):
