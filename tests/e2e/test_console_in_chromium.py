@@ -43,6 +43,8 @@ def test_a_campaign_is_started_paused_and_watched_to_its_end(page, console, mode
     agent.hold_after(3)
     page.goto(f"{console}/campaigns/new")
     page.locator("[name=bank]").set_input_files(banks.write(tmp_path / "boxes.json", unique(8)))
+    page.get_by_role("button", name="Check the bank").click()
+    expect(page.locator("form .slot")).to_contain_text("8 questions checked")
     page.get_by_label("Solver").first.select_option("inline:")
     page.get_by_label("Address").last.fill("ftp://nowhere")
     page.get_by_role("button", name="Start campaign").click()
