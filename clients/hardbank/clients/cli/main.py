@@ -16,12 +16,11 @@ from hardbank.clients.cli.banks import bank
 from hardbank.clients.cli.campaigns import campaign, demo, explain, run
 from hardbank.clients.cli.periods import compare, evaluate
 from hardbank.clients.cli.reviews import review
-from hardbank.clients.cli.servers import console, mcp, serve
+from hardbank.clients.cli.servers import mcp, serve
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
 
-app = typer.Typer(
-    help="Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
-    no_args_is_help=True,
+app = options.App(
+    "Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -33,7 +32,7 @@ app.command()(compare.history)
 app.command()(explain.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)
-app.command()(console.console)
+app.command()(serve.console)
 app.command()(mcp.mcp)
 app.command()(doctor.doctor)
 app.add_typer(campaign.app, name="campaign")

@@ -6,7 +6,8 @@ import re
 import string
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -44,16 +45,14 @@ def out_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
-def done(text: str, document: object, *, as_json: bool) -> None:
-    if as_json:
-        out_json(document)
-    else:
-        out(text)
+def short_time(field: str, length: int = 16) -> Callable[[Mapping[str, Any]], str]:
+    """A table's cell for a document's time, by default to the minute."""
+    return lambda document: (document[field] or "")[:length].replace("T", " ")
 
 
 def table(rows: Sequence[Sequence[object]], *, numeric: Sequence[int] = (), indent: str = "") -> None:
     """Aligns the columns, those in `numeric` to the right."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split()) for cell in row] for row in rows]
+    cells = [list(map(_cell, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
@@ -64,6 +63,10 @@ def table(rows: Sequence[Sequence[object]], *, numeric: Sequence[int] = (), inde
 def print_options(options: Sequence[str], key: str) -> None:
     for letter, option in zip(string.ascii_uppercase, options, strict=False):
         out(f"  {letter}. {option}{'  (key)' if letter == key else ''}")
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else " ".join(str(value).split())
 
 
 def _width(text: str) -> int:

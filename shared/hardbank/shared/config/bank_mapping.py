@@ -1,9 +1,12 @@
 """What a user can declare about a bank's file, where the reader would otherwise work it out."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import pydantic
+
+from hardbank.shared.errors import InvalidInputError
 
 Meaning = Literal[
     "question",
@@ -52,3 +55,28 @@ class BankMapping(pydantic.BaseModel):
         if other is None:
             return self
         return self.model_copy(update=other.model_dump(exclude_none=True) | {"fields": self.fields | other.fields})
+
+
+def from_flags(fields: Sequence[str], key_format: str | None, evidence: Path | None, sheet: str | None) -> BankMapping:
+    """The mapping that the command's flags, or the console's form, declare."""
+    columns = {}
+    for field in fields:
+        name, equals, column = field.partition("=")
+        if not equals:
+            raise InvalidInputError(
+                f'--field takes NAME=COLUMN, as in question=prompt, not "{field}"', reason="BAD_FLAG"
+            )
+        columns[_one_of("--field", name.strip(), get_args(Meaning))] = column.strip()
+    if key_format is not None:
+        _one_of("--key-format", key_format, get_args(KeyFormat))
+    return BankMapping.model_validate(
+        {"fields": columns, "key_format": key_format, "evidence": evidence, "sheet": sheet}
+    )
+
+
+def _one_of(flag: str, given: str, known: tuple[str, ...]) -> str:
+    if given not in known:
+        raise InvalidInputError(
+            f'{flag} does not know "{given}". The choices are: {", ".join(known)}', reason="BAD_FLAG"
+        )
+    return given

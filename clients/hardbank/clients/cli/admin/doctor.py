@@ -12,21 +12,21 @@ _MARKS = {"ok": "ok  ", "warning": "WARN", "failed": "FAIL"}
 
 
 def doctor(
+    common: options.Common,
     model: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help="Check this model too, besides those of the config.")
     ] = None,
     call_models: Annotated[
         bool, typer.Option("--call-models", help="Send each model one short prompt, which is paid for.")
     ] = False,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Check the config, services, database, models and disk, and say how to mend each."""
     from hardbank.clients.sdk import diagnose
     from hardbank.shared.maintenance.checks import STATUSES
 
+    found = diagnose(
+        server=common.server, home=common.home, config=common.config, models=model or (), call_models=call_models
+    )
     checks = [
         {
             "area": check.area,
@@ -36,10 +36,10 @@ def doctor(
             "remedy": check.remedy or None,
             "services": list(check.services),
         }
-        for check in diagnose(server=server, home=home, config=config, models=model or (), call_models=call_models)
+        for check in found
     ]
     counts = Counter(str(check["status"]) for check in checks)
-    if json:
+    if common.json:
         status = "failed" if counts["failed"] else "warning" if counts["warning"] else "ok"
         terminal.out_json({"status": status, "checks": checks})
     else:

@@ -11,11 +11,12 @@ from hardbank.clients.cli import options, terminal
 if TYPE_CHECKING:
     from hardbank.v1.webhook_pb2 import Delivery, Webhook
 
-app = typer.Typer(help="Tell other systems what happens, and read the delivery log.", no_args_is_help=True)
+app = options.App("Tell other systems what happens, and read the delivery log.")
 
 
 @app.command()
 def add(
+    common: options.Common,
     url: Annotated[str, typer.Argument(metavar="URL", help="It must match webhook_allow in the server's config.")],
     event: Annotated[
         list[str] | None,
@@ -28,95 +29,63 @@ def add(
     ] = None,
     shape: Annotated[str, typer.Option("--format", metavar="FORMAT", help="standard or slack.")] = "standard",
     description: Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")] = "",
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Subscribe an address, and print the secret that its deliveries are signed with."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         made = client.webhooks.add(url, events=event or (), format=shape, description=description)
-    if json:
-        terminal.out_json({**_webhook(made.webhook), "secret": made.secret})
-    else:
-        terminal.out(made.secret)
+    common.done(made.secret, {**_webhook(made.webhook), "secret": made.secret})
+    if not common.json:
         terminal.err(f"Added {made.webhook.webhook_id}. Its receiver verifies with that secret, which is shown once.")
 
 
 @app.command("list")
-def list_webhooks(
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def list_webhooks(common: options.Common) -> None:
     """List the webhooks. An address's path is often a secret, and is not shown."""
     from hardbank.shared.domain.event_names import EVENTS
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         found = [_webhook(webhook) for webhook in client.webhooks.list()]
-    if json:
-        terminal.out_json(found)
-    elif found:
-        rows = [
-            (
-                *(each[field] for field in ("webhook_id", "origin", "format", "description")),
-                "all" if len(each["events"]) == len(EVENTS) else ", ".join(each["events"]),
-            )
-            for each in found
-        ]
-        terminal.table([("Webhook", "Destination", "Format", "Description", "Events"), *rows])
-    else:
-        terminal.err("There are no webhooks. Add one with: hardbank webhook add URL")
+    columns: options.Columns = {
+        "Webhook": "webhook_id",
+        "Destination": "origin",
+        "Format": "format",
+        "Description": "description",
+        "Events": lambda each: "all" if len(each["events"]) == len(EVENTS) else ", ".join(each["events"]),
+    }
+    common.listing(found, columns, "There are no webhooks. Add one with: hardbank webhook add URL")
 
 
 @app.command()
 def remove(
-    webhook: Annotated[str, typer.Argument(metavar="WEBHOOK", help="A webhook's id.")],
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
+    common: options.Common, webhook: Annotated[str, typer.Argument(metavar="WEBHOOK", help="A webhook's id.")]
 ) -> None:
     """End a subscription and its pending deliveries. Its log is kept."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         client.webhooks.remove(webhook)
-    if json:
-        terminal.out_json({"webhook_id": webhook, "removed": True})
-    else:
-        terminal.out(f"Removed {webhook}.")
+    common.done(f"Removed {webhook}.", {"webhook_id": webhook, "removed": True})
 
 
 @app.command()
 def deliveries(
+    common: options.Common,
     webhook: Annotated[str, typer.Argument(metavar="[WEBHOOK]", help="Default: every webhook's.")] = "",
     state: Annotated[
         str | None, typer.Option("--state", metavar="STATE", help="pending, delivered, failed or cancelled.")
     ] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="Show the newest N.")] = 100,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Show the delivery log, the newest first."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         found = [_delivery(each) for each in islice(client.webhooks.deliveries(webhook, state=state), limit)]
-    if json:
-        terminal.out_json(found)
-    elif found:
-        rows = [
-            (
-                each["created"][:19].replace("T", " "),
-                *(each[field] for field in ("webhook_id", "event", "state")),
-                len(each["attempts"]),
-                each["attempts"][-1]["error"] if each["attempts"] else "",
-            )
-            for each in found
-        ]
-        terminal.table([("Time (UTC)", "Webhook", "Event", "State", "Tries", "Last error"), *rows], numeric=(4,))
-    else:
-        terminal.err("There are no such deliveries.")
+    columns: options.Columns = {
+        "Time (UTC)": terminal.short_time("created", 19),
+        "Webhook": "webhook_id",
+        "Event": "event",
+        "State": "state",
+        "Tries": lambda each: len(each["attempts"]),
+        "Last error": lambda each: each["attempts"][-1]["error"] if each["attempts"] else "",
+    }
+    common.listing(found, columns, "There are no such deliveries.", numeric=(4,))
 
 
 def _webhook(webhook: "Webhook") -> dict[str, Any]:

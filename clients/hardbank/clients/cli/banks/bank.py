@@ -2,24 +2,18 @@
 
 from collections import Counter
 
-import typer
-
 from hardbank.clients.cli import bank_options, options, terminal
 from hardbank.clients.cli.banks import bank_check, bank_versions
 
-app = typer.Typer(help="Read, check, compare and export banks.", no_args_is_help=True)
+app = options.App("Read, check, compare and export banks.")
 
 _SHOWN = 3
 
 
 @app.command()
 def show(
+    layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
-    field: bank_options.Fields = None,
-    key_format: bank_options.KeyFormat = None,
-    evidence: bank_options.Evidence = None,
-    sheet: bank_options.Sheet = None,
-    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     config: options.ConfigFile = None,
 ) -> None:
@@ -29,8 +23,7 @@ def show(
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
-    flags = bank_options.mapping(field, key_format, evidence, sheet)
-    mapping, encoding = bank_options.configured(config, flags, encoding)
+    mapping, encoding = layout.over_config(config)
     questions = read_bank(file, mapping, terminal.err, terminal.warn, encoding=encoding)
     invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
@@ -50,18 +43,13 @@ def show(
 
 
 @app.command("list")
-def list_banks(
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def list_banks(common: options.Common) -> None:
     """List the stored banks and their versions, the newest first."""
     from hardbank.shared.documents.campaigns import bank_document
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         banks = list(client.banks())
-    if json:
+    if common.json:
         terminal.out_json([bank_document(bank) for bank in banks])
         return
     rows = [

@@ -16,16 +16,12 @@ _WARNINGS_OF_A_KIND = 20
 
 
 def check(
+    layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
     materials: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Look for each video in this folder or zip.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every warning, however many are alike.")] = False,
-    field: bank_options.Fields = None,
-    key_format: bank_options.KeyFormat = None,
-    evidence: bank_options.Evidence = None,
-    sheet: bank_options.Sheet = None,
-    encoding: bank_options.Encoding = None,
     json: options.Json = False,
     config: options.ConfigFile = None,
 ) -> None:
@@ -34,8 +30,7 @@ def check(
     from hardbank.clients.formats.banks.reader import validate_bank
     from hardbank.shared.domain.shortcuts import shortcut_warnings
 
-    flags = bank_options.mapping(field, key_format, evidence, sheet)
-    mapping, encoding = bank_options.configured(config, flags, encoding)
+    mapping, encoding = layout.over_config(config)
     reading = validate_bank(file, mapping, encoding)
     for line in reading.explanation():
         terminal.err(line)

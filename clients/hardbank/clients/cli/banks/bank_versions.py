@@ -13,24 +13,17 @@ _SHOWN = 20
 
 
 def diff(
+    common: options.Common,
+    layout: bank_options.LayoutWithEvidence,
     old: Annotated[str, typer.Argument(metavar="A", help=_BANK)],
     new: Annotated[str, typer.Argument(metavar="B", help="The later version, named in the same way.")],
     everything: Annotated[bool, typer.Option("--all", help=f"List every change, not {_SHOWN} of each kind.")] = False,
-    field: bank_options.Fields = None,
-    key_format: bank_options.KeyFormat = None,
-    evidence: bank_options.Evidence = None,
-    sheet: bank_options.Sheet = None,
-    encoding: bank_options.Encoding = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Show what changed between two versions of a bank, and why."""
-    mapping = bank_options.mapping(field, key_format, evidence, sheet)
-    with options.client(server, home, config, encoding) as client:
+    mapping = layout.mapping()
+    with common.client(layout.encoding) as client:
         changes = client.diff(old, new, bank_format=mapping)
-    if json:
+    if common.json:
         terminal.out_json(changes)
         return
     counts = [f"{len(changes[kind]):,} {kind}" for kind in ("removed", "added", "edited")]
@@ -41,6 +34,8 @@ def diff(
 
 
 def export(
+    common: options.Common,
+    layout: bank_options.LayoutWithEvidence,
     bank: Annotated[str, typer.Argument(metavar="BANK", help=_BANK)],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="PATH", help="The file or folder to write.")],
     format: Annotated[
@@ -55,24 +50,15 @@ def export(
     like: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it in the layout of this bank.")] = None,
     verbatim: Annotated[bool, typer.Option("--verbatim", help="In CSV, do not guard cells against formulas.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    field: bank_options.Fields = None,
-    key_format: bank_options.KeyFormat = None,
-    evidence: bank_options.Evidence = None,
-    sheet: bank_options.Sheet = None,
-    encoding: bank_options.Encoding = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
     from hardbank.shared.names import counted
 
-    mapping = bank_options.mapping(field, key_format, evidence, sheet)
-    with options.client(server, home, config, encoding) as client:
+    mapping = layout.mapping()
+    with common.client(layout.encoding) as client:
         done = client.export(bank, out, format=format, like=like, verbatim=verbatim, force=force, bank_format=mapping)
     text = f"Wrote {counted(done['questions'], 'question')} of {done['bank']} to {out} ({done['format']})."
-    terminal.done(text, done, as_json=json)
+    common.done(text, done)
 
 
 def _print_changes(kind: str, changes: list[dict[str, Any]], most: int | None) -> None:

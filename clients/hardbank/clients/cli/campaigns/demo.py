@@ -24,7 +24,7 @@ def demo(
     from hardbank.clients.presentation.files import check_writable
     from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_UNSPECIFIED
 
-    with options.client(server, home, CONFIG) as client:
+    with options.Where(server, home, CONFIG).client() as client:
         check_writable(out or client.home)
         terminal.err(f"The sample bank and its timelines are model-written. They are in {FOLDER}.")
         campaign = start_demo(client, preset=preset)

@@ -11,19 +11,16 @@ if TYPE_CHECKING:
 
 
 def explain(
+    common: options.Common,
     campaign: options.CampaignId,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="A question's id.")],
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Show how one question got its verdict, from the audit trail."""
     from hardbank.shared.documents.campaigns import explanation_document
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         explanation = client.explain(campaign, question)
-    if json:
+    if common.json:
         terminal.out_json(
             explanation_document(explanation.trace_id, explanation.entry, explanation.earlier, explanation.decisions)
         )

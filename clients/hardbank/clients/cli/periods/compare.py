@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
     from hardbank.v1.analysis_pb2 import Analysis, Comparison
 
-analysis_app = typer.Typer(help="Show, write and reset a campaign's analysis.", no_args_is_help=True)
-baseline_app = typer.Typer(help="Pin the campaign that later periods are compared with.", no_args_is_help=True)
+analysis_app = options.App("Show, write and reset a campaign's analysis.")
+baseline_app = options.App("Pin the campaign that later periods are compared with.")
 
 TargetName = Annotated[str, typer.Argument(metavar="TARGET", help="The name given to `evaluate --target`.")]
 
 
 def compare(
+    common: options.Common,
     campaign: options.CampaignId,
     baseline: Annotated[
         str | None, typer.Option(metavar="CAMPAIGN", help="Any other finished campaign. Default: the last period.")
@@ -32,22 +33,13 @@ def compare(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown. - is standard output.")
     ] = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Say what changed since a baseline. Writes the comparison, and any missing analysis, if need be."""
-    if json and markdown == Path("-"):
+    if common.json and markdown == Path("-"):
         raise InvalidInputError("--json and --markdown - cannot both have standard output", reason="BAD_FLAG")
-    with options.client(server, home, config) as client:
-        comparison = client.comparisons.compare(
-            campaign,
-            baseline=baseline,
-            analyst=analyst,
-            regenerate=regenerate,
-        )
-    _show_comparison(comparison, markdown, as_json=json)
+    with common.client() as client:
+        comparison = client.comparisons.compare(campaign, baseline=baseline, analyst=analyst, regenerate=regenerate)
+    _show_comparison(comparison, markdown, as_json=common.json)
     if comparison.generation.error:
         terminal.warn("The narrative could not be written. To try again, run the same command.")
     if fail_on_regression and not comparison.paired.overall.n:
@@ -59,22 +51,19 @@ def compare(
 
 
 def history(
+    common: options.Common,
     target: TargetName,
     accelerated: Annotated[bool, typer.Option("--accelerated", help="Also list the accelerated line.")] = False,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Show a target's trend over all its periods, the oldest first."""
     from hardbank.clients.cli.periods.period_summary import print_history
     from hardbank.shared.documents.periods import history_document
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         periods = list(client.comparisons.history(target, include_accelerated=accelerated))[::-1]
         if not periods:
             _require_target(client, target)
-    if json:
+    if common.json:
         terminal.out_json(history_document(target, periods))
     elif periods:
         print_history(periods)
@@ -83,77 +72,46 @@ def history(
 
 
 @analysis_app.command()
-def show(
-    campaign: options.CampaignId,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def show(common: options.Common, campaign: options.CampaignId) -> None:
     """Show a campaign's pass rate, availability and latency, and its analysis."""
-    with options.client(server, home, config) as client:
-        _show_analysis(client, client.comparisons.analysis(campaign), as_json=json)
+    with common.client() as client:
+        _show_analysis(client, client.comparisons.analysis(campaign), as_json=common.json)
 
 
 @analysis_app.command()
-def generate(
-    campaign: options.CampaignId,
-    analyst: Analyst = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def generate(common: options.Common, campaign: options.CampaignId, analyst: Analyst = None) -> None:
     """Write a finished campaign's analysis, in place of any earlier one."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         analysis = client.comparisons.analyse(campaign, analyst=analyst)
-        _show_analysis(client, analysis, as_json=json)
+        _show_analysis(client, analysis, as_json=common.json)
     if analysis.generation.error:
         raise typer.Exit(terminal.EXIT_FAILED)
 
 
 @analysis_app.command()
-def reset(
-    campaign: options.CampaignId,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def reset(common: options.Common, campaign: options.CampaignId) -> None:
     """Remove a campaign's analysis, so that it no longer counts as a baseline."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         client.comparisons.reset_analysis(campaign_id := client.campaign(campaign).campaign_id)
     document = {"campaign_id": campaign_id, "status": "none"}
-    terminal.done(f"Campaign {campaign_id} has no analysis now.", document, as_json=json)
+    common.done(f"Campaign {campaign_id} has no analysis now.", document)
 
 
 @baseline_app.command()
-def pin(
-    campaign: options.CampaignId,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def pin(common: options.Common, campaign: options.CampaignId) -> None:
     """Compare all later periods of the same plan with this campaign."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         client.comparisons.pin(campaign_id := client.campaign(campaign).campaign_id)
-    terminal.done(f"Campaign {campaign_id} is pinned as the baseline.", {"pinned": campaign_id}, as_json=json)
+    common.done(f"Campaign {campaign_id} is pinned as the baseline.", {"pinned": campaign_id})
 
 
 @baseline_app.command()
-def unpin(
-    target: TargetName,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def unpin(common: options.Common, target: TargetName) -> None:
     """Compare each of a target's periods with the one before it again."""
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         if not (unpinned := client.comparisons.unpin(target)):
             _require_target(client, target)
-    terminal.done(f"Unpinned: {', '.join(unpinned) or 'nothing was pinned'}.", {"unpinned": unpinned}, as_json=json)
+    common.done(f"Unpinned: {', '.join(unpinned) or 'nothing was pinned'}.", {"unpinned": unpinned})
 
 
 def _require_target(client: "Client", target: str) -> None:

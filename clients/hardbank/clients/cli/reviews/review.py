@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli import options
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
 
-app = typer.Typer(help="List, read and decide the questions that need a person.", no_args_is_help=True)
+app = options.App("List, read and decide the questions that need a person.")
 
 _EDIT = "Changes, for --action modify"
 
@@ -27,21 +27,18 @@ Reviewer = Annotated[
 
 @app.command("list")
 def list_reviews(
+    common: options.Common,
     campaign: OfCampaign = "",
     question: Annotated[str, typer.Option(metavar="ID", help="Only those about this question.")] = "",
     urgency: OfUrgency = None,
     purpose: OfPurpose = None,
     state: Annotated[str, typer.Option(metavar="open|decided|withdrawn|all", help="Which to list.")] = "open",
     overdue: Annotated[bool, typer.Option("--overdue", help="Only those past their deadline.")] = False,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """List the open requests, the most urgent first."""
     from hardbank.clients.cli.reviews.review_display import print_list
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         found = client.reviews.list(
             campaign_id=_known_campaign(client, campaign),
             question_id=question,
@@ -50,26 +47,21 @@ def list_reviews(
             urgency=urgency,
             overdue=overdue,
         )
-        print_list(list(found), as_json=json)
+        print_list(list(found), as_json=common.json)
 
 
 @app.command()
-def show(
-    review_id: ReviewId,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
-) -> None:
+def show(common: options.Common, review_id: ReviewId) -> None:
     """Show a request: the question, its mirror, the evidence, the critique and any decision."""
     from hardbank.clients.cli.reviews.review_display import print_review
 
-    with options.client(server, home, config) as client:
-        print_review(client.reviews.get(review_id), as_json=json)
+    with common.client() as client:
+        print_review(client.reviews.get(review_id), as_json=common.json)
 
 
 @app.command()
 def complete(
+    common: options.Common,
     review_id: ReviewId,
     action: Annotated[str, typer.Option(metavar="approve|reject|modify", help="Your decision.")],
     notes: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
@@ -92,10 +84,6 @@ def complete(
         ),
     ] = None,
     reviewer: Reviewer = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Decide a request. With no server this calls no model: run the campaign's command again to finish it."""
     from hardbank.clients.cli.reviews.review_display import print_decided, say_what_follows
@@ -103,77 +91,66 @@ def complete(
 
     edit = Edit(question, option or [], answer, file, encoding)
     edit.require_fit(action)
-    with options.client(server, home, config, encoding) as client:
+    with common.client(encoding) as client:
         new = edit.applied(client.reviews.get(review_id).entry.question) if edit.given else None
         review = client.reviews.complete(review_id, action, notes=notes, question=new, reviewer=reviewer)
-        print_decided(review, as_json=json)
+        print_decided(review, as_json=common.json)
         say_what_follows(client, [review])
 
 
 @app.command()
 def step(
+    where: options.Where,
     campaign: OfCampaign = "",
     urgency: OfUrgency = None,
     purpose: OfPurpose = None,
     reviewer: Reviewer = None,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Step through the queue, deciding one request after another."""
     from hardbank.clients.cli.reviews.review_steps import step_through
 
-    with options.client(server, home, config) as client:
+    with where.client() as client:
         queue = client.reviews.list(campaign_id=_known_campaign(client, campaign), purpose=purpose, urgency=urgency)
         step_through(client, [review.review_id for review in queue], reviewer)
 
 
 @app.command()
 def request(
+    common: options.Common,
     campaign: options.CampaignId,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="A question's id.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why a person should look.")],
     urgency: Annotated[str, typer.Option(metavar="normal|high|critical", help="How soon.")] = "normal",
     audit: Annotated[bool, typer.Option("--audit", help="Only count the decision, and change no verdict.")] = False,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Ask a person to look at a campaign's question."""
     from hardbank.clients.cli.reviews.review_display import print_review
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         purpose = "audit" if audit else "flag"
         review = client.reviews.request(question, reason, campaign_id=campaign, urgency=urgency, purpose=purpose)
-    print_review(review, as_json=json)
+    print_review(review, as_json=common.json)
 
 
 @app.command()
 def claim(
+    common: options.Common,
     review_id: ReviewId,
     minutes: Annotated[int | None, typer.Option(metavar="N", min=1, max=1440, help="Default 15.")] = None,
     release: Annotated[bool, typer.Option("--release", help="Give your claim up instead.")] = False,
     reviewer: Reviewer = None,
-    json: options.Json = False,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Keep other reviewers off a request for a time."""
     from hardbank.clients.cli.reviews.review_display import standing
     from hardbank.shared.documents.reviews import review_document
 
-    with options.client(server, home, config) as client:
+    with common.client() as client:
         if release:
             review = client.reviews.release(review_id, reviewer=reviewer)
         else:
             duration = timedelta(minutes=minutes) if minutes else None
             review = client.reviews.claim(review_id, duration=duration, reviewer=reviewer)
-    if json:
-        terminal.out_json(review_document(review))
-    else:
-        terminal.out(f"Review {review_id} is {standing(review)}.")
+    common.done(f"Review {review_id} is {standing(review)}.", review_document(review))
 
 
 def _known_campaign(client: "Client", given: str) -> str:

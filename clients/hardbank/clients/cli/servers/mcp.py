@@ -10,13 +10,11 @@ from hardbank.clients.cli import options, terminal
 
 
 def mcp(
+    where: options.Where,
     root: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="A folder whose banks and materials the tools may use. Default: this one."),
     ] = None,
-    server: options.Server = None,
-    home: options.Home = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Offer reviews, campaigns and comparisons as MCP tools, on standard input and output."""
     from hardbank.clients.mcp.path_policy import PathPolicy
@@ -29,6 +27,6 @@ def mcp(
         terminal.warn(message)
         note_warning(message)
 
-    client = Client(server=server, home=home, config=config, on_warning=warn, on_note=terminal.err)
-    settings = Config.load(config, os.environ, lambda _: None, home=home).hardbank
+    client = Client(**vars(where), on_warning=warn, on_note=terminal.err)
+    settings = Config.load(where.config, os.environ, lambda _: None, home=where.home).hardbank
     serve(client, PathPolicy(root or (), settings))

@@ -1,4 +1,4 @@
-"""`hardbank serve`."""
+"""`hardbank serve` and `hardbank console`."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,7 +15,7 @@ from hardbank.clients.cli import options, terminal
 from hardbank.shared.errors import HardbankError, InvalidInputError
 
 if TYPE_CHECKING:
-    from hardbank.shared.config.settings import HardbankSection
+    from hardbank.shared.config.settings import Config, HardbankSection
 
 _FIRST_PORT = 7870
 _STOP_SECONDS = 28
@@ -46,23 +46,14 @@ def serve(
     """Run the services for any gRPC caller, until Ctrl-C."""
     from hardbank.clients.hosting.services import serving
     from hardbank.shared import names
-    from hardbank.shared.config.settings import Config
     from hardbank.shared.rpc.channels import is_loopback
-    from hardbank.shared.telemetry import logs
 
-    warnings: list[str] = []
-    settings = Config.load(config, os.environ, warnings.append, home=home, metrics_port=metrics_port).hardbank
-    logs.configure(settings, _service(services[0]) if services and len(services) == 1 else "hardbank")
-    if settings.log_format == "json":
-        terminal.send_to_log()
-    for warning in warnings:
-        terminal.warn(warning)
+    name = _service(services[0]) if services and len(services) == 1 else "hardbank"
+    settings = _set_up(name, config, home=home, metrics_port=metrics_port).hardbank
     host = f"[{host}]" if ":" in host and not host.startswith("[") else host
     if host == "unix":  # gRPC would make a socket that any user could call as the owner.
         raise InvalidInputError("--host takes a host's name or IP address")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = _stop_on_signals()
     if separately:
         if services or peer or port == 0:
             raise InvalidInputError("--separately runs every service on fixed ports, so it takes no SERVICE or --peer")
@@ -142,3 +133,46 @@ def _supervise(
             children[service].wait()
     if ended:
         raise HardbankError(f"{ended[0]} stopped with exit code {children[ended[0]].returncode}")
+
+
+def console(
+    where: options.Where,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on.")] = 7880,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            envvar="HARDBANK_ALLOW_HOST",
+            help="A name that browsers reach it by. IP addresses and localhost always work.",
+        ),
+    ] = None,
+) -> None:
+    """Run the web console, until Ctrl-C. With no server named, it runs the services too."""
+    from hardbank.clients.console.server import Listener, serve
+
+    settings = _set_up("console", where.config, server=where.server, home=where.home)
+    listener = Listener(host.strip("[]"), port, allow_host or ())
+    serve(settings, listener, _stop_on_signals(), terminal.err, terminal.warn)
+
+
+def _set_up(name: str, config: Path | None, **flags: Any) -> "Config":
+    """Loads the config, and sets up the log before its warnings are given."""
+    from hardbank.shared.config.settings import Config
+    from hardbank.shared.telemetry import logs
+
+    warnings: list[str] = []
+    settings = Config.load(config, os.environ, warnings.append, **flags)
+    logs.configure(settings.hardbank, name)
+    if settings.hardbank.log_format == "json":
+        terminal.send_to_log()
+    for warning in warnings:
+        terminal.warn(warning)
+    return settings
+
+
+def _stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

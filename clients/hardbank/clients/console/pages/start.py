@@ -8,13 +8,13 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients import demo
-from hardbank.clients.cli import bank_options
 from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
 from hardbank.clients.sdk import Client, EvaluateOptions, HardenOptions
 from hardbank.shared.access import Role
+from hardbank.shared.config.bank_mapping import from_flags
 from hardbank.shared.config.profiles import LOCAL, NONE, RECORDED
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
@@ -93,7 +93,7 @@ def _client(context: RequestContext, uploads: Uploads) -> Client:
 
 def _file_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]:
     form = context.form
-    mapping = bank_options.mapping(
+    mapping = from_flags(
         form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
     )
     return {"materials": uploads.files("materials"), "bank_format": mapping, "encoding": form.text("encoding") or None}
