@@ -12,7 +12,6 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from hardbank.services.review import store
-from hardbank.shared import names
 from hardbank.shared.batching import Batcher, chunks
 from hardbank.shared.database.engine import Database
 from hardbank.shared.domain import reviews
@@ -25,7 +24,6 @@ from hardbank.v1 import decision_pb2 as spans
 from hardbank.v1 import event_pb2
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.orchestrator_pb2 import WakeCampaignRequest
-from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import REVIEW_PURPOSE_HOLD, Review
 from hardbank.v1.verdict_store_pb2 import RecordRequest
@@ -60,7 +58,6 @@ class Publisher:
     def __init__(self, database: Database, peers: Peers, audit: Audit) -> None:
         self._db = database
         self._peers = peers
-        self._orchestrator = OrchestratorServiceStub(peers.channels[names.ORCHESTRATOR])
         self._audit = audit
         self._rounds: Batcher[None, None] = Batcher(self._publish_all)
 
@@ -87,7 +84,7 @@ class Publisher:
         await asyncio.gather(*(self._send_webhook(item.event, item.review) for item in items))
         decided = [item.review for item in items if item.event == COMPLETED]
         for campaign_id in {review.campaign_id for review in decided if review.purpose == REVIEW_PURPOSE_HOLD}:
-            await self._orchestrator.WakeCampaign(WakeCampaignRequest(campaign_id=campaign_id))
+            await self._peers.orchestrator.WakeCampaign(WakeCampaignRequest(campaign_id=campaign_id))
         published = store.outbox.delete().where(_columns.seq.in_([item.seq for item in items]))
         await self._db.write(lambda db: db.execute(published).close())
 

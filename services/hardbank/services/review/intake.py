@@ -36,11 +36,10 @@ async def draft(peers: Peers, request: CreateReviewRequest, requested_by: str) -
         review.entry.CopyFrom((await peers.verdict_store.GetEntry(asked)).entry)
         review.trace_id, review.parent_span_id = await _place_in_trace(peers, request)
     else:
-        review.entry.CopyFrom(_loose_entry(request))
-    entry = review.entry
+        review.entry.CopyFrom(_entry_outside_campaign(request))
     if review.purpose == pb.REVIEW_PURPOSE_HOLD:
         _fill_from_verdict(request, review)
-    for holder in (entry.question, entry.verdict):
+    for holder in (review.entry.question, review.entry.verdict):
         if holder.HasField("mirror"):
             review.mirror.CopyFrom(holder.mirror)
     return review
@@ -69,7 +68,7 @@ def _fill_from_verdict(request: CreateReviewRequest, review: Review) -> None:
     review.priority = request.priority or verdict.review_priority
 
 
-def _loose_entry(request: CreateReviewRequest) -> Entry:
+def _entry_outside_campaign(request: CreateReviewRequest) -> Entry:
     """The entry of a question in no campaign. It is hashed as a campaign would, so the decision applies there too."""
     question = request.question
     if cause := storage_error(question):

@@ -1,8 +1,6 @@
 """Review's part in maintenance."""
 
-from pathlib import Path
-
 from hardbank.services.review import store
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 
-MAINTENANCE = MaintenanceSpec([Store("review", {"review": Path(__file__).parent / "migrations"}, [store.metadata])])
+MAINTENANCE = MaintenanceSpec([store.STORE])

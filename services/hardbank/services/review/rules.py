@@ -1,4 +1,4 @@
-"""What may happen to a request. Each rule changes the request that it is given, and does no I/O."""
+"""What may happen to a review. Each rule changes the review that it is given, and does no I/O."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -85,7 +85,7 @@ def decision_on(review: Review, request: CompleteReviewRequest, reviewer: str, n
 
 
 def close(review: Review, decision: ReviewDecision | None) -> None:
-    """With no decision, the request is withdrawn."""
+    """Closes the review. With no decision, it is withdrawn."""
     review.state = pb.REVIEW_STATE_WITHDRAWN if decision is None else pb.REVIEW_STATE_DECIDED
     if decision is not None:
         review.decision.CopyFrom(decision)

@@ -1,10 +1,9 @@
 """Review's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Sized
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -15,12 +14,12 @@ from hardbank.services.review.events import Publisher
 from hardbank.shared import limits, names
 from hardbank.shared.access import current_caller
 from hardbank.shared.config.settings import ReviewSection
-from hardbank.shared.database.engine import Database, open_database
-from hardbank.shared.database.idempotency import Request
+from hardbank.shared.database.engine import Database
+from hardbank.shared.database.idempotency import M, Request
 from hardbank.shared.domain import reviews
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
+from hardbank.shared.rpc.paging import require_batch
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry import metrics
@@ -36,7 +35,7 @@ _LONGEST_SECONDS = 10**9  # More would overflow a timedelta before the rules cou
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(host.storage, "review", Path(__file__).parent / "migrations", store.metadata) as database:
+    async with store.STORE.open(host.storage) as database:
         host.probes[names.REVIEW].append(database.ping)
         publisher = Publisher(database, host.peers, host.audit(names.REVIEW))
         host.when_stopping.append(publisher.flush)
@@ -59,16 +58,12 @@ class Reviews(rpc.ReviewServiceServicer):
     async def CreateReview(self, request: pb.CreateReviewRequest, context: Context) -> pb.CreateReviewResponse:
         draft = await self._draft(request)
         once = Request(request.request_id, digest(request), pb.CreateReviewResponse)
-        response = await self._in_transaction(
-            lambda commands: once.once(commands.db, store.requests, lambda: commands.create(draft))
-        )
-        await self._publisher.publish()
-        return response
+        return await self._once(once, lambda commands: commands.create(draft))
 
     async def BatchCreateReviews(
         self, request: pb.BatchCreateReviewsRequest, context: Context
     ) -> pb.BatchCreateReviewsResponse:
-        _require_batch(request.requests, reviews.MAX_BATCH)
+        require_batch(request.requests, reviews.MAX_BATCH)
         drafts = await asyncio.gather(*map(self._draft, request.requests))
         responses = await self._in_transaction(lambda commands: [commands.create(draft) for draft in drafts])
         await self._publisher.publish()
@@ -104,22 +99,14 @@ class Reviews(rpc.ReviewServiceServicer):
     async def CompleteReview(self, request: pb.CompleteReviewRequest, context: Context) -> pb.CompleteReviewResponse:
         reviewer = _reviewer(request.reviewer)
         once = Request(request.request_id, digest(request, reviewer), pb.CompleteReviewResponse)
-
-        def decide(commands: Commands) -> pb.CompleteReviewResponse:
-            return once.once(
-                commands.db,
-                store.requests,
-                lambda: pb.CompleteReviewResponse(review=commands.decide(request, reviewer)),
-            )
-
-        response = await self._in_transaction(decide)
-        await self._publisher.publish()
-        return response
+        return await self._once(
+            once, lambda commands: pb.CompleteReviewResponse(review=commands.decide(request, reviewer))
+        )
 
     async def FindStandingDecisions(
         self, request: pb.FindStandingDecisionsRequest, context: Context
     ) -> pb.FindStandingDecisionsResponse:
-        _require_batch(request.question_hashes, MAX_PAGE_SIZE)
+        require_batch(request.question_hashes)
         found = await self._db.read(lambda db: store.standing(db, list(request.question_hashes)))
         return pb.FindStandingDecisionsResponse(decisions=found.values())
 
@@ -135,6 +122,14 @@ class Reviews(rpc.ReviewServiceServicer):
 
     async def _draft(self, request: pb.CreateReviewRequest) -> Review:
         return await intake.draft(self._peers, request, _caller_name(request.requested_by))
+
+    async def _once(self, request: Request[M], work: Callable[[Commands], M]) -> M:
+        """Does the work, unless the request is a repeat, and publishes its events."""
+        response = await self._in_transaction(
+            lambda commands: request.once(commands.db, store.requests, lambda: work(commands))
+        )
+        await self._publisher.publish()
+        return response
 
     async def _in_transaction(self, work: Callable[[Commands], T]) -> T:
         def run(db: sa.Connection) -> tuple[T, Commands]:
@@ -157,11 +152,6 @@ def _reviewer(given: str) -> str:
     if name := _caller_name(given):
         return name
     raise InvalidInputError("give the reviewer's name, since no token says who is calling", reason="NO_REVIEWER")
-
-
-def _require_batch(items: Sized, most: int) -> None:
-    if len(items) > most:
-        raise InvalidInputError(f"a batch can hold {most} items, not {len(items)}", reason="TOO_LARGE")
 
 
 def _now() -> datetime:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -9,11 +10,13 @@ from hardbank.services.review import rules
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import ListReviewsRequest, Review, ReviewCount, ReviewDecision
 
 metadata = sa.MetaData()
+STORE = Store("review", {"review": Path(__file__).parent / "migrations"}, [metadata])
 
 requests = requests_table("review_request_ids", metadata)
 

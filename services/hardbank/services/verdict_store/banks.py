@@ -31,8 +31,7 @@ def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) ->
     latest = connection.scalar(sa.select(sa.func.max(tables.banks.c.version)).where(tables.banks.c.name == bank.name))
     bank.bank_id, bank.version, bank.question_count = bank_id, (latest or 0) + 1, len(questions)
     bank.create_time.GetCurrentTime()
-    row = {"bank_id": bank_id, "name": bank.name, "version": bank.version, "body": bank.SerializeToString()}
-    connection.execute(tables.banks.insert(), row)
+    connection.execute(tables.banks.insert(), tables.row(bank, "bank_id", "name", "version"))
     for start in range(0, len(questions), _ROWS_AT_ONCE):
         rows = [
             {"bank_id": bank_id, "position": position, **_row(question)}
@@ -78,12 +77,8 @@ def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple
 
 
 def _row(question: Question) -> dict[str, object]:
-    return {
-        "question_id": question.question_id,
-        "content": _short_hash(identity.content(question)),
-        **{name: None if question.written_by else _short_hash(mark(question)) for name, mark in identity.MARKS.items()},
-        "body": question.SerializeToString(),
-    }
+    marks = {name: None if question.written_by else _short_hash(of(question)) for name, of in identity.MARKS.items()}
+    return tables.row(question, "question_id", content=_short_hash(identity.content(question)), **marks)
 
 
 def _short_hash(texts: Iterable[str]) -> int:

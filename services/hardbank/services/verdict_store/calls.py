@@ -12,17 +12,9 @@ from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCall
 
 
 def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None:
+    fields = ("record_id", "campaign_id", "key", "question_id", "truncated")
     rows = [
-        {
-            "record_id": attempt.record_id,
-            "campaign_id": attempt.campaign_id,
-            "key": attempt.key,
-            "question_id": attempt.question_id,
-            "failed": attempt.outcome == OUTCOME_ERROR,
-            "reused": bool(attempt.reused_from),
-            "truncated": attempt.truncated,
-            "body": attempt.SerializeToString(),
-        }
+        tables.row(attempt, *fields, failed=attempt.outcome == OUTCOME_ERROR, reused=bool(attempt.reused_from))
         for attempt in attempts
     ]
     insert_new(connection, tables.attempts, rows)
@@ -45,13 +37,13 @@ def add_writer_calls(connection: sa.Connection, calls: Sequence[WriterCall]) -> 
 
 def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsResponse:
     found = FindCallsResponse()
-    for body in _best(connection, tables.attempts, request.attempt_keys, request, ~tables.attempts.c.failed):
+    for body in _best(connection, tables.attempts, request.attempt_keys, request):
         attempt = found.attempts.add()
         attempt.ParseFromString(body)
         attempt.ClearField("reply")
-    for body in _best(connection, tables.writer_calls, request.writer_call_keys, request, sa.true()):
+    for body in _best(connection, tables.writer_calls, request.writer_call_keys, request):
         found.writer_calls.add().ParseFromString(body)
-    for body in _best(connection, tables.model_calls, request.model_call_keys, request, sa.true()):
+    for body in _best(connection, tables.model_calls, request.model_call_keys, request):
         found.model_calls.add().ParseFromString(body)
     return found
 
@@ -82,17 +74,12 @@ def tally(connection: sa.Connection, campaign_id: str) -> CallCounts:
     return CallCounts(**solver, **writer)
 
 
-def _best(
-    connection: sa.Connection,
-    table: sa.Table,
-    keys: Sequence[str],
-    request: FindCallsRequest,
-    usable: sa.ColumnElement[bool],
-) -> list[bytes]:
+def _best(connection: sa.Connection, table: sa.Table, keys: Sequence[str], request: FindCallsRequest) -> list[bytes]:
     """For each key the campaign's own call, or else, with reuse, the newest that any campaign paid for."""
     if not keys:
         return []
     own = table.c.campaign_id == request.campaign_id
+    usable = ~table.c.failed if "failed" in table.c else sa.true()
     paid = ~table.c.reused if "reused" in table.c else sa.true()
     # An `own` that stood alone would draw the planner to the campaign's index, and so to a scan of the campaign.
     allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), paid))

@@ -39,13 +39,8 @@ def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
     if not rulings:
         return
     history = [
-        {
-            "record_id": ruling.record_id,
-            "campaign_id": ruling.campaign_id,
-            "question_id": ruling.question_id,
-            "body": ruling.verdict.SerializeToString(),
-        }
-        for ruling in rulings
+        tables.row(each.verdict, record_id=each.record_id, campaign_id=each.campaign_id, question_id=each.question_id)
+        for each in rulings
     ]
     insert_new(connection, tables.rulings, history)
     connection.execute(

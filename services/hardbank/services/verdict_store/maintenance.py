@@ -1,7 +1,6 @@
 """VerdictStore's part in maintenance."""
 
 from functools import partial
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -9,17 +8,16 @@ from hardbank.services.verdict_store import tables
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.maintenance import results
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1.maintenance_pb2 import MaintainRequest
 from hardbank.v1.ops_pb2 import ACTION_PRUNE_SPANS, OperationResult
 
 _SPANS_PER_COMMIT = 5000  # Running campaigns write between two of these.
-_STORE = Store("verdict_store", {"verdict_store": Path(__file__).parent / "migrations"}, [tables.metadata])
 _columns = tables.decisions.c
 
 
 async def _prune_spans(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
-    async with _STORE.open(Storage.of(config)) as database:
+    async with tables.STORE.open(Storage.of(config)) as database:
         for campaign_id in request.campaign_ids:
             if spans := await database.read(partial(_count, campaign_id)):
                 while not request.options.dry_run and await database.write(partial(_delete_oldest, campaign_id)):
@@ -41,4 +39,4 @@ def _delete_oldest(campaign_id: str, connection: sa.Connection) -> bool:
     return last is not None
 
 
-MAINTENANCE = MaintenanceSpec([_STORE], {ACTION_PRUNE_SPANS: _prune_spans})
+MAINTENANCE = MaintenanceSpec([tables.STORE], {ACTION_PRUNE_SPANS: _prune_spans})

@@ -28,10 +28,7 @@ def identify(predictions: Sequence[Prediction]) -> str:
 
 def add(connection: sa.Connection, predictions_id: str, predictions: Sequence[Prediction]) -> None:
     if not _exists(connection, predictions_id):
-        rows = [
-            {"predictions_id": predictions_id, "question_id": each.question_id, "body": each.SerializeToString()}
-            for each in predictions
-        ]
+        rows = [tables.row(each, "question_id", predictions_id=predictions_id) for each in predictions]
         insert_new(connection, tables.predictions, rows)
 
 

@@ -1,9 +1,8 @@
 """VerdictStore's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sized
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -21,12 +20,12 @@ from hardbank.services.verdict_store import (
 )
 from hardbank.shared import limits, names
 from hardbank.shared.calls.spending import total
-from hardbank.shared.database.engine import Database, open_database
+from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.identity import assign_ids
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, Page
+from hardbank.shared.rpc.paging import Page, require_batch
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.rpc.uploads import gather_upload
 from hardbank.shared.telemetry.audit import Audit
@@ -39,9 +38,7 @@ from hardbank.v1.question_pb2 import Bank
 
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
-    async with open_database(
-        host.storage, "verdict_store", Path(__file__).parent / "migrations", tables.metadata
-    ) as database:
+    async with tables.STORE.open(host.storage) as database:
         host.probes[names.VERDICT_STORE].append(database.ping)
         store = VerdictStore(database, host.audit(names.VERDICT_STORE), host.config.lease_seconds)
         rpc.add_VerdictStoreServiceServicer_to_server(store, host.server)
@@ -58,7 +55,8 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         self, request_iterator: AsyncIterator[pb.UploadBankRequest], context: Context
     ) -> pb.UploadBankResponse:
         upload = await gather_upload(request_iterator, "questions", limits.MAX_QUESTIONS)
-        _require_name(upload.name)
+        if not 0 < len(upload.name.strip()) <= limits.MAX_ID_LENGTH:
+            raise InvalidInputError(f"a bank needs a name of 1 to {limits.MAX_ID_LENGTH} characters", reason="BAD_NAME")
         if len(upload.layout_json) > limits.MAX_QUESTION_BYTES:
             raise InvalidInputError("layout_json is too long", reason="TOO_LARGE")
         await asyncio.to_thread(assign_ids, upload.questions, f'bank "{upload.name}"')
@@ -112,12 +110,12 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def BatchGetPredictions(
         self, request: pb.BatchGetPredictionsRequest, context: Context
     ) -> pb.BatchGetPredictionsResponse:
-        _require_batch(request.question_ids)
+        require_batch(request.question_ids)
         found = await self._db.read(lambda db: predictions.find(db, request.predictions_id, request.question_ids))
         return pb.BatchGetPredictionsResponse(predictions=found)
 
     async def AddEntries(self, request: pb.AddEntriesRequest, context: Context) -> pb.AddEntriesResponse:
-        _require_batch(request.entries)
+        require_batch(request.entries)
         if not (request.campaign_id and all(e.question.question_id and e.verdict.kind for e in request.entries)):
             raise InvalidInputError("entries need a campaign_id, and each a question_id and a verdict")
 
@@ -129,7 +127,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.AddEntriesResponse()
 
     async def ReviseEntries(self, request: pb.ReviseEntriesRequest, context: Context) -> pb.ReviseEntriesResponse:
-        _require_batch(request.revisions)
+        require_batch(request.revisions)
 
         def revise(db: sa.Connection) -> pb.ReviseEntriesResponse:
             made = [each for each in request.revisions if entries.revise(db, request.campaign_id, each)]
@@ -145,7 +143,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         )
 
     async def ListEntries(self, request: pb.ListEntriesRequest, context: Context) -> pb.ListEntriesResponse:
-        _require_batch(request.question_ids)
+        require_batch(request.question_ids)
         found, token = await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))
         return pb.ListEntriesResponse(entries=found, next_page_token=token)
 
@@ -192,7 +190,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
     async def FindCalls(self, request: pb.FindCallsRequest, context: Context) -> pb.FindCallsResponse:
         for keys in (request.attempt_keys, request.writer_call_keys, request.model_call_keys):
-            _require_batch(keys)
+            require_batch(keys)
         return await self._db.read(lambda db: calls.find(db, request))
 
     async def ListAttempts(self, request: pb.ListAttemptsRequest, context: Context) -> pb.ListAttemptsResponse:
@@ -204,7 +202,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListDecisionsResponse(decisions=found, next_page_token=token)
 
     async def ListTrials(self, request: pb.ListTrialsRequest, context: Context) -> pb.ListTrialsResponse:
-        _require_batch(request.question_ids)
+        require_batch(request.question_ids)
         found, token = await self._db.read(lambda db: trials.list_trials(db, request, Page(request)))
         return pb.ListTrialsResponse(trials=found, next_page_token=token)
 
@@ -216,13 +214,3 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
         await self._db.write(purge)
         return pb.PurgeCampaignResponse()
-
-
-def _require_name(name: str) -> None:
-    if not 0 < len(name.strip()) <= limits.MAX_ID_LENGTH:
-        raise InvalidInputError(f"a bank needs a name of 1 to {limits.MAX_ID_LENGTH} characters", reason="BAD_NAME")
-
-
-def _require_batch(items: Sized) -> None:
-    if len(items) > MAX_PAGE_SIZE:
-        raise InvalidInputError(f"a batch can hold {MAX_PAGE_SIZE} items, not {len(items)}", reason="TOO_LARGE")

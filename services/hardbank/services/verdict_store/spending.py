@@ -51,10 +51,7 @@ def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
     held = tables.model_calls.c
     for row in connection.execute(sa.select(held.campaign_id, held.key).where(held.key.in_([key for _, key in new]))):
         new.pop((row.campaign_id, row.key), None)
-    rows = [
-        {"campaign_id": call.campaign_id, "key": call.key, "body": call.SerializeToString()} for call in new.values()
-    ]
-    insert_new(connection, tables.model_calls, rows)
+    insert_new(connection, tables.model_calls, [tables.row(call, "campaign_id", "key") for call in new.values()])
     _BY_CAMPAIGN.add(connection, (((call.campaign_id, call.role), call.spend) for call in new.values()))
     day = _today()
     _BY_PROFILE.add(connection, (((call.profile, day), call.spend) for call in new.values() if call.profile))

@@ -1,11 +1,16 @@
 """VerdictStore's tables. A `body` is a protobuf message; the other columns are what queries need."""
 
+from pathlib import Path
+
 import sqlalchemy as sa
+from google.protobuf.message import Message
 
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.database.leases import leases_table
+from hardbank.shared.maintenance.stores import Store
 
 metadata = sa.MetaData()
+STORE = Store("verdict_store", {"verdict_store": Path(__file__).parent / "migrations"}, [metadata])
 
 requests = requests_table("verdict_store_requests", metadata)
 
@@ -26,7 +31,7 @@ questions = sa.Table(
     sa.Column("bank_id", sa.String, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("question_id", sa.String, nullable=False),
-    # Short hashes of edits.content and of edits.MARKS. A written question has no marks: it is never an old one renamed.
+    # Short hashes of identity.content and identity.MARKS. A written question has no marks: it is no old one renamed.
     sa.Column("content", sa.BigInteger, nullable=False),
     sa.Column("wording", sa.BigInteger),
     sa.Column("options", sa.BigInteger),
@@ -176,3 +181,8 @@ trials = sa.Table(
     sa.UniqueConstraint("campaign_id", "plan_entry", "repeat", "question_id"),
     sa.Index("trials_by_campaign", "campaign_id", "seq"),
 )
+
+
+def row(message: Message, *fields: str, **others: object) -> dict[str, object]:
+    """A row with the message as its body, these fields of it in the columns of their names, and other columns."""
+    return {name: getattr(message, name) for name in fields} | others | {"body": message.SerializeToString()}

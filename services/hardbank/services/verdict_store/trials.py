@@ -15,16 +15,7 @@ _columns = tables.trials.c
 
 def add(connection: sa.Connection, trials: Sequence[Trial]) -> None:
     """Stores trials. One that is already stored keeps its first outcome."""
-    rows = [
-        {
-            "campaign_id": trial.campaign_id,
-            "plan_entry": trial.plan_entry,
-            "repeat": trial.repeat,
-            "question_id": trial.question_id,
-            "body": trial.SerializeToString(),
-        }
-        for trial in trials
-    ]
+    rows = [tables.row(trial, "campaign_id", "plan_entry", "repeat", "question_id") for trial in trials]
     insert_new(connection, tables.trials, rows)
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from google.protobuf.message import Message
@@ -81,3 +81,8 @@ async def pages(call: Callable[[Any], Awaitable[R]], request: Any) -> AsyncItera
         if not page.next_page_token:
             return
         request.page_token = page.next_page_token
+
+
+def require_batch(items: Sized, most: int = MAX_PAGE_SIZE) -> None:
+    if len(items) > most:
+        raise InvalidInputError(f"a batch can hold {most} items, not {len(items)}", reason="TOO_LARGE")
