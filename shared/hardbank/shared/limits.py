@@ -8,6 +8,7 @@ MAX_TEXT_LENGTH = 64 * 1024  # Characters of one cue, or of one reply.
 MAX_CUES_PER_VIDEO = 200_000
 MAX_TREE_DEPTH = 16
 MAX_FILE_BYTES = 512 * 1024 * 1024
+MAX_VIDEO_BYTES = 64 * 1024**3
 MAX_UNPACKED_BYTES = 2 * 1024 * 1024 * 1024
 MAX_CELL_LENGTH = 16 * 1024 * 1024  # Characters. Some benchmarks keep a whole image in a cell.
 MAX_COLUMNS = 1_000

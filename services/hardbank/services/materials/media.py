@@ -11,20 +11,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from hardbank.shared import limits
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1.materials_pb2 import UploadMediaRequest
 
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_MAX_BYTES = 64 * 1024**3
 _ABANDONED_SECONDS = 24 * 3600
 
 
 class MediaFolder:
     """The folder of video files. A file gets its name only once it is verified and durable, so no lock is needed."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._incoming = root / "incoming"
+    def __init__(self, config: HardbankSection) -> None:
+        self._root = (config.media_folder or config.home / "media").absolute()
+        self._incoming = self._root / "incoming"
 
     def path(self, sha256: str) -> Path:
         if not _SHA256.fullmatch(sha256):
@@ -52,8 +53,8 @@ class MediaFolder:
         if first is None:
             raise InvalidInputError("the upload is empty", reason="EMPTY_UPLOAD")
         target = self.path(first.sha256)
-        if first.size > _MAX_BYTES:
-            raise InvalidInputError(f"a video can have {_MAX_BYTES >> 30} GiB", reason="TOO_LARGE")
+        if first.size > limits.MAX_VIDEO_BYTES:
+            raise InvalidInputError(f"a video can have {limits.MAX_VIDEO_BYTES >> 30} GiB", reason="TOO_LARGE")
         with self._part() as part:
             await _copy(first, messages, part)
             await asyncio.to_thread(self._publish, part, target)

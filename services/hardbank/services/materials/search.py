@@ -69,7 +69,7 @@ class Searcher:
         return [self._encode(text) for text in texts]
 
     async def _index(self, material_id: str) -> _Index:
-        nodes = [node for node in await self._db.read(lambda db: store.all_nodes(db, material_id)) if node.text]
+        nodes = [node for node in await self._db.read(lambda db: store.NODES.all(db, material_id)) if node.text]
         vectors: list[bytes] = []
         for start in range(0, len(nodes), _TEXTS_PER_COMMIT):
             vectors += await self.stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,6 @@ from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.wiring import Host
 from hardbank.v1 import materials_pb2 as pb
 from hardbank.v1 import materials_pb2_grpc as rpc
@@ -44,28 +43,20 @@ async def serve(host: Host) -> AsyncIterator[None]:
         AsyncExitStack() as resources,
     ):
         host.probes[names.MATERIALS].append(database.ping)
-        videos = Videos(database, host.home, host.config.media_folder)
-        videos.folder.sweep()
-        audit = host.audit(names.MATERIALS)
-        models = Models(host.exporter, audit, CallStore(host.peers.verdict_store), resources)
-        captioner = Captioner(Profiles(host.config.profiles), models, videos)
-        materials = Materials(database, videos, captioner, audit, host.config.embedding_model)
-        rpc.add_MaterialsServiceServicer_to_server(materials, host.server)
-        try:
-            yield
-        finally:
-            materials.close()
+        rpc.add_MaterialsServiceServicer_to_server(Materials(host, database, resources), host.server)
+        yield
 
 
 class Materials(rpc.MaterialsServiceServicer):
-    def __init__(
-        self, database: Database, videos: Videos, captioner: Captioner, audit: Audit, model_folder: Path | None
-    ) -> None:
+    def __init__(self, host: Host, database: Database, resources: AsyncExitStack) -> None:
         self._db = database
-        self._videos = videos
-        self._captioner = captioner
-        self._audit = audit
-        self._model_folder = model_folder
+        self._resources = resources
+        self._audit = host.audit(names.MATERIALS)
+        self._videos = resources.enter_context(closing(Videos(database, host.config)))
+        self._videos.folder.sweep()
+        models = Models(host.exporter, self._audit, CallStore(host.peers.verdict_store), resources)
+        self._captioner = Captioner(Profiles(host.config.profiles), models, self._videos)
+        self._model_folder = host.config.embedding_model
         self._searcher: Searcher | None = None
         self._loading = asyncio.Lock()
 
@@ -90,7 +81,7 @@ class Materials(rpc.MaterialsServiceServicer):
         return await upload.receive(self._db, self._videos, request_iterator)
 
     async def ListMaterials(self, request: pb.ListMaterialsRequest, context: Context) -> pb.ListMaterialsResponse:
-        found, token = await self._db.read(lambda db: store.list_materials(db, request.material_set_id, Page(request)))
+        found, token = await self._db.read(lambda db: store.SETS.page(db, request.material_set_id, Page(request)))
         return pb.ListMaterialsResponse(materials=found, next_page_token=token)
 
     async def GetMaterial(self, request: pb.GetMaterialRequest, context: Context) -> pb.GetMaterialResponse:
@@ -99,7 +90,7 @@ class Materials(rpc.MaterialsServiceServicer):
         )
 
     async def ListNodes(self, request: pb.ListNodesRequest, context: Context) -> pb.ListNodesResponse:
-        found, token = await self._db.read(lambda db: store.list_nodes(db, request.material_id, Page(request)))
+        found, token = await self._db.read(lambda db: store.NODES.page(db, request.material_id, Page(request)))
         return pb.ListNodesResponse(nodes=found, next_page_token=token)
 
     async def Search(self, request: pb.SearchRequest, context: Context) -> pb.SearchResponse:
@@ -164,11 +155,6 @@ class Materials(rpc.MaterialsServiceServicer):
     ) -> pb.JoinCaptionsResponse:
         return pb.JoinCaptionsResponse(material_set_id=await upload.join_captions(self._db, request_iterator))
 
-    def close(self) -> None:
-        self._videos.close()
-        if self._searcher:
-            self._searcher.close()
-
     async def _media(self, material_id: str) -> pb.Media:
         return await self._db.read(lambda db: store.get_media(db, material_id))
 
@@ -180,4 +166,5 @@ class Materials(rpc.MaterialsServiceServicer):
                 from hardbank.services.materials.search import Searcher
 
                 self._searcher = Searcher(self._db, await asyncio.to_thread(Encoder.load, self._model_folder))
+                self._resources.callback(self._searcher.close)
         return self._searcher

@@ -1,7 +1,8 @@
 """Materials' tables: trees, the uploads that name them, facts of video files and embeddings, all stored by content."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
 
 import sqlalchemy as sa
 
@@ -10,8 +11,10 @@ from hardbank.services.materials.video.facts import Facts
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError, PreconditionError
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import M, Page
 from hardbank.v1.materials_pb2 import Cue, Material, Media, Node
+
+_IDS_AT_ONCE = 500
 
 metadata = sa.MetaData()
 
@@ -57,6 +60,39 @@ embeddings = sa.Table(
     sa.Column("key", sa.String, primary_key=True),  # Over the model and the text.
     sa.Column("vector", sa.LargeBinary, nullable=False),
 )
+
+
+@dataclass(frozen=True)
+class Lists(Generic[M]):
+    """A table of ordered lists of messages, each under its owner's id. No stored list is empty."""
+
+    owner: sa.Column[str]
+    kind: type[M]
+    noun: str
+    reason: str
+
+    def page(self, connection: sa.Connection, owner_id: str, page: Page) -> tuple[list[M], str]:
+        found, token = page.read(connection, self._query(owner_id), self.owner.table.c.position, self.kind)
+        if not found:
+            raise self.not_found(owner_id)
+        return found, token
+
+    def all(self, connection: sa.Connection, owner_id: str) -> list[M]:
+        rows = connection.execute(self._query(owner_id).order_by(self.owner.table.c.position))
+        if not (found := [self.kind.FromString(body) for _, body in rows]):
+            raise self.not_found(owner_id)
+        return found
+
+    def not_found(self, owner_id: str) -> NotFoundError:
+        return NotFoundError(f'there is no {self.noun} "{owner_id}"', reason=self.reason)
+
+    def _query(self, owner_id: str) -> sa.Select[int, bytes]:
+        columns = self.owner.table.c
+        return sa.select(columns.position, columns.body).where(self.owner == owner_id)
+
+
+NODES = Lists(nodes.c.material_id, Node, "material", "NO_SUCH_MATERIAL")
+SETS = Lists(material_sets.c.material_set_id, Material, "material set", "NO_SUCH_MATERIAL_SET")
 
 
 def add_entries(connection: sa.Connection, entries: Sequence[Entry]) -> None:
@@ -111,40 +147,18 @@ def add_set(connection: sa.Connection, material_set_id: str, members: Sequence[M
     insert_new(connection, material_sets, rows)
 
 
-def list_materials(connection: sa.Connection, material_set_id: str, page: Page) -> tuple[list[Material], str]:
-    found, token = page.read(connection, _set(material_set_id), material_sets.c.position, Material)
-    if not found:
-        raise _no_such_set(material_set_id)
-    return found, token
-
-
-def all_materials(connection: sa.Connection, material_set_id: str) -> list[Material]:
-    rows = connection.execute(_set(material_set_id).order_by(material_sets.c.position))
-    if not (found := [Material.FromString(body) for _, body in rows]):
-        raise _no_such_set(material_set_id)
-    return found
-
-
-def list_nodes(connection: sa.Connection, material_id: str, page: Page) -> tuple[list[Node], str]:
-    found, token = page.read(connection, _tree(material_id), nodes.c.position, Node)
-    if not found:
-        raise _no_such_material(material_id)
-    return found, token
-
-
-def all_nodes(connection: sa.Connection, material_id: str) -> list[Node]:
-    found = [Node.FromString(body) for _, body in connection.execute(_tree(material_id).order_by(nodes.c.position))]
-    if not found:
-        raise _no_such_material(material_id)
-    return found
-
-
 def find_vectors(connection: sa.Connection, keys: Sequence[str]) -> dict[str, bytes]:
     return {row.key: row.vector for row in connection.execute(embeddings.select().where(embeddings.c.key.in_(keys)))}
 
 
 def add_vectors(connection: sa.Connection, vectors: Mapping[str, bytes]) -> None:
     insert_new(connection, embeddings, [{"key": key, "vector": vector} for key, vector in vectors.items()])
+
+
+def delete(connection: sa.Connection, column: sa.Column[str], ids: Collection[str]) -> None:
+    listed = list(ids)
+    for start in range(0, len(listed), _IDS_AT_ONCE):
+        connection.execute(column.table.delete().where(column.in_(listed[start : start + _IDS_AT_ONCE])))
 
 
 def _material_row(entry: Entry) -> dict[str, object]:
@@ -161,22 +175,5 @@ def _material_row(entry: Entry) -> dict[str, object]:
 def _row(connection: sa.Connection, material_id: str, *columns: sa.ColumnElement[Any]) -> Any:
     row = connection.execute(sa.select(*columns).where(materials.c.material_id == material_id)).first()
     if row is None:
-        raise _no_such_material(material_id)
+        raise NODES.not_found(material_id)
     return row
-
-
-def _tree(material_id: str) -> sa.Select[int, bytes]:
-    return sa.select(nodes.c.position, nodes.c.body).where(nodes.c.material_id == material_id)
-
-
-def _no_such_material(material_id: str) -> NotFoundError:
-    return NotFoundError(f'there is no material "{material_id}"', reason="NO_SUCH_MATERIAL")
-
-
-def _set(material_set_id: str) -> sa.Select[int, bytes]:
-    columns = material_sets.c
-    return sa.select(columns.position, columns.body).where(columns.material_set_id == material_set_id)
-
-
-def _no_such_set(material_set_id: str) -> NotFoundError:
-    return NotFoundError(f'there is no material set "{material_set_id}"', reason="NO_SUCH_MATERIAL_SET")

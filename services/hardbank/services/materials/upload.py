@@ -3,12 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 
 import sqlalchemy as sa
 
 from hardbank.services.materials import store, tree
 from hardbank.services.materials.entries import Entry, Source, set_id, text_entry, video_entry
-from hardbank.services.materials.tree import build_tree, check_cues
 from hardbank.services.materials.video.videos import Videos
 from hardbank.services.materials.video_tree import new_lines
 from hardbank.shared import limits
@@ -66,9 +66,9 @@ async def receive(
 async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
     """None when there is neither a file nor text. Raises PreconditionError for a file that cannot be used."""
     if not video.HasField("media"):
-        nodes = build_tree(video.video_id, video.cues)
+        nodes = tree.build_tree(video.video_id, video.cues)
         return text_entry(nodes) if nodes else None
-    check_cues(video.video_id, video.cues)
+    tree.check_cues(video.video_id, video.cues)
     media = video.media
     media.name = media.name or video.video_id
     if len(media.name) > _MAX_NAME_LENGTH:
@@ -119,7 +119,9 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
     members: dict[str, Material] = {}
     captions: dict[str, list[Cue]] = defaultdict(list)
     async for message in messages:
-        members = members or await _members(database, message.material_set_id)
+        if not members:
+            listed = await database.read(partial(store.SETS.all, owner_id=message.material_set_id))
+            members = {each.video_id: each for each in listed}
         if not members.get(message.video_id, Material()).has_video:
             raise InvalidInputError(f'the set has no video file for "{message.video_id}"', reason="BAD_SET")
         captions[message.video_id] += message.captions
@@ -132,10 +134,6 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
     joined = list(members.values())
     await database.write(lambda db: store.add_set(db, set_id(joined), joined))
     return set_id(joined)
-
-
-async def _members(database: Database, material_set_id: str) -> dict[str, Material]:
-    return {each.video_id: each for each in await database.read(lambda db: store.all_materials(db, material_set_id))}
 
 
 async def _with_captions(database: Database, material: Material, cues: Sequence[Cue]) -> Material:

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
+from hardbank.shared.models.footage import Footage
 from hardbank.v1.materials_pb2 import EmbedTextsRequest
 
-if TYPE_CHECKING:
-    from hardbank.v1.materials_pb2_grpc import MaterialsServiceAsyncStub
-
 T = TypeVar("T")
+_TEXTS_PER_CALL = 500
 
 
-async def with_embeddings(materials: "MaterialsServiceAsyncStub", rule: Callable[..., T], *given: object) -> T:
+async def with_embeddings(footage: Footage, rule: Callable[..., T], *given: object) -> T:
     """Runs `rule(*given, embed)` in a thread, from which `embed` reaches back into the loop."""
     import numpy as np
 
@@ -21,10 +19,9 @@ async def with_embeddings(materials: "MaterialsServiceAsyncStub", rule: Callable
 
     async def fetch(texts: Sequence[str]) -> list[bytes]:
         vectors: list[bytes] = []
-        for start in range(0, len(texts), MAX_PAGE_SIZE):
-            vectors += (
-                await materials.EmbedTexts(EmbedTextsRequest(texts=texts[start : start + MAX_PAGE_SIZE]))
-            ).vectors
+        for start in range(0, len(texts), _TEXTS_PER_CALL):
+            request = EmbedTextsRequest(texts=texts[start : start + _TEXTS_PER_CALL])
+            vectors += (await footage.materials.EmbedTexts(request)).vectors
         return vectors
 
     def embed(texts: Sequence[str]) -> Any:

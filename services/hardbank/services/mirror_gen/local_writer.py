@@ -4,13 +4,11 @@ from itertools import product
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.spans import note_critique
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.footage import MaterialCache
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.materials_pb2 import EmbedTextsRequest
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import ModelInfo, Preflight
@@ -30,9 +28,8 @@ class LocalWriter(Writer):
 
     name = LOCAL
 
-    def __init__(self, material_cache: MaterialCache, audit: Audit) -> None:
+    def __init__(self, material_cache: MaterialCache) -> None:
         self._material_cache = material_cache
-        self._audit = audit
         self._info: ModelInfo | None = None
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
@@ -47,28 +44,31 @@ class LocalWriter(Writer):
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._material_cache.open(request.material_id)).nodes
-        found = await with_embeddings(
-            self._material_cache.materials, local.write_mirror, request.question, request.axis, nodes
-        )
+        footage = await self._material_cache.open(request.material_id)
+        found = await with_embeddings(footage, local.write_mirror, request.question, request.axis, footage.nodes)
         if found.HasField("mirror"):
             mirror = found.mirror
             worded = Question(
                 question=mirror.question, options=mirror.options, answer=mirror.answer, evidence=found.evidence
             )
-            found.critique.CopyFrom(self._checked(Draft(worded, nodes, request.axis, request.question), write_context))
+            found.critique.CopyFrom(
+                _checked(Draft(worded, footage.nodes, request.axis, request.question), write_context)
+            )
         return found
 
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._material_cache.open(request.material_id)).nodes
-        given = (request.video_id, nodes, request.earlier, len(request.briefs), request.option_count)
-        drafts = await with_embeddings(self._material_cache.materials, local.write_questions, *given)
-        drafts.critiques.extend(self._checked(Draft(question, nodes), write_context) for question in drafts.questions)
+        footage = await self._material_cache.open(request.material_id)
+        given = (request.video_id, footage.nodes, request.earlier, len(request.briefs), request.option_count)
+        drafts = await with_embeddings(footage, local.write_questions, *given)
+        drafts.critiques.extend(
+            _checked(Draft(question, footage.nodes), write_context) for question in drafts.questions
+        )
         return drafts
 
-    def _checked(self, draft: Draft, write_context: WriteContext) -> Critique:
-        critique = scoring.judged(scoring.by_rules(draft), tries=1)
-        note_critique(self._audit, write_context.trail, draft, critique, revised=False)
-        return critique
+
+def _checked(draft: Draft, write_context: WriteContext) -> Critique:
+    critique = scoring.judged(scoring.by_rules(draft), tries=1)
+    write_context.note_critique(draft, critique, revised=False)
+    return critique

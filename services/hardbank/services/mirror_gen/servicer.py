@@ -19,7 +19,6 @@ from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Account, Models
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.rpc.server import Context
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import about, current_subject
 from hardbank.shared.wiring import Host
 from hardbank.v1 import mirror_gen_pb2 as pb
@@ -37,24 +36,18 @@ _DEFAULT_OPTION_COUNT = 4
 @asynccontextmanager
 async def serve(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as resources:
-        audit, call_store = host.audit(names.MIRROR_GEN), CallStore(host.peers.verdict_store)
-        profiles = Profiles(host.config.profiles)
-        models = Models(host.exporter, audit, call_store, resources)
-        servicer = MirrorGen(profiles, models, MaterialCache(host.peers.materials), call_store, audit)
-        rpc.add_MirrorGenServiceServicer_to_server(servicer, host.server)
+        rpc.add_MirrorGenServiceServicer_to_server(MirrorGen(host, resources), host.server)
         yield
 
 
 class MirrorGen(rpc.MirrorGenServiceServicer):
-    def __init__(
-        self, profiles: Profiles, models: Models, material_cache: MaterialCache, call_store: CallStore, audit: Audit
-    ) -> None:
-        self._profiles = profiles
-        self._models = models
-        self._material_cache = material_cache
-        self._call_store = call_store
-        self._audit = audit
-        self._local = LocalWriter(material_cache, audit)
+    def __init__(self, host: Host, resources: AsyncExitStack) -> None:
+        self._audit = host.audit(names.MIRROR_GEN)
+        self._call_store = CallStore(host.peers.verdict_store)
+        self._profiles = Profiles(host.config.profiles)
+        self._models = Models(host.exporter, self._audit, self._call_store, resources)
+        self._material_cache = MaterialCache(host.peers.materials)
+        self._local = LocalWriter(self._material_cache)
 
     async def DescribeWriter(self, request: pb.DescribeWriterRequest, context: Context) -> pb.DescribeWriterResponse:
         writer = await self._open(request.writer)
@@ -99,8 +92,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
     async def FindKey(self, request: pb.FindKeyRequest, context: Context) -> pb.FindKeyResponse:
         from hardbank.services.mirror_gen import local
 
-        nodes = (await self._material_cache.open(request.material_id)).nodes
-        found = await with_embeddings(self._material_cache.materials, local.find_key, request.question, nodes)
+        footage = await self._material_cache.open(request.material_id)
+        found = await with_embeddings(footage, local.find_key, request.question, footage.nodes)
         return pb.FindKeyResponse(choice=found.index, evidence=found.evidence, reason=found.reason or "")
 
     async def _open(self, model: ModelSpec) -> Writer:
@@ -110,7 +103,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         if is_model(profile.spec):
             from hardbank.services.mirror_gen.model.writer import ModelWriter
 
-            return ModelWriter(await self._models.open(profile), self._material_cache, self._audit)
+            return ModelWriter(await self._models.open(profile), self._material_cache)
         kind = profile.spec.partition(":")[0]
         raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or {MODEL_SPECS}', reason="UNKNOWN_MODEL")
 
@@ -128,9 +121,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         writer = await self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
-        write_context = WriteContext(
-            Account(campaign_id, "writer", with_defaults(commission.limits)), digest(fingerprint, task, content)
-        )
+        account = Account(campaign_id, "writer", with_defaults(commission.limits))
+        write_context = WriteContext(account, digest(fingerprint, task, content), self._audit)
         stored = await self._call_store.find_writer_call(campaign_id, write_context.key, reuse=not commission.fresh)
         if stored and stored.campaign_id == campaign_id:
             return stored

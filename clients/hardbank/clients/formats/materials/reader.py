@@ -19,7 +19,6 @@ _VIDEO_SUFFIX = re.compile(
     r"\.(?:mp4|m4v|mov|3g[p2]|mkv|webm|avi|flv|f4v|wmv|asf|mpe?g|vob|ts|m2?ts|og[gv]|gif|mxf|nut|rm(?:vb)?|dv|ivf|y4m)\Z",
     re.IGNORECASE,
 )
-_MAX_VIDEO_BYTES = 64 * 1024**3
 
 
 class Video(NamedTuple):
@@ -75,8 +74,8 @@ def _video_files(files: dict[str, list[Member]], warn: Callable[[str], None]) ->
     unused = []
     for video_id, group in files.items():
         if ranked := sorted(filter(_is_video, group), key=partial(_distance, video_id)):
-            if ranked[0].size > _MAX_VIDEO_BYTES:
-                message = f"{ranked[0].name}: the video is larger than {_MAX_VIDEO_BYTES >> 30} GiB"
+            if ranked[0].size > limits.MAX_VIDEO_BYTES:
+                message = f"{ranked[0].name}: the video is larger than {limits.MAX_VIDEO_BYTES >> 30} GiB"
                 raise InvalidInputError(message, reason="TOO_LARGE")
             chosen[video_id] = ranked[0].path
             unused += [member.path for member in ranked[1:]]

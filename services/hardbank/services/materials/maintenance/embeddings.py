@@ -49,7 +49,7 @@ async def refresh(request: MaintainRequest, config: HardbankSection, result: Ope
                 wanted.update(by_key)
         stale = sorted(stored - wanted)
         for start in range(0, len(stale), _AT_ONCE):
-            await database.write(partial(_delete, stale[start : start + _AT_ONCE]))
+            await database.write(partial(store.delete, column=_key, ids=stale[start : start + _AT_ONCE]))
         results.count(result, embeddings_deleted=len(stale))
 
 
@@ -74,7 +74,3 @@ def _texts_of(material_id: str, connection: sa.Connection) -> list[str]:
 
 def _keys(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(sa.select(_key)))
-
-
-def _delete(keys: list[str], connection: sa.Connection) -> None:
-    connection.execute(store.embeddings.delete().where(_key.in_(keys)))

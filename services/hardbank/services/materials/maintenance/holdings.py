@@ -40,17 +40,13 @@ def read(connection: sa.Connection) -> Holdings:
     return Holdings(dict(sets), _trees(connection))
 
 
-def media_folder(config: HardbankSection) -> MediaFolder:
-    return MediaFolder((config.media_folder or config.home / "media").absolute())
-
-
 def _trees(connection: sa.Connection) -> dict[str, Media | None]:
     rows = connection.execute(sa.select(store.materials.c.material_id, store.materials.c.media))
     return {material_id: None if media is None else Media.FromString(media) for material_id, media in rows}
 
 
 def _files(connection: sa.Connection, config: HardbankSection) -> dict[str, Path]:
-    folder = media_folder(config)
+    folder = MediaFolder(config)
     return {MEDIA + media.sha256: folder.path(media.sha256) for media in _trees(connection).values() if media}
 
 

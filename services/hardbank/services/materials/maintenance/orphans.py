@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import shutil
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from hardbank.services.materials import store
 from hardbank.services.materials.maintenance import embeddings, holdings
-from hardbank.services.materials.maintenance.holdings import STORE, Holdings, media_folder
+from hardbank.services.materials.maintenance.holdings import STORE, Holdings
 from hardbank.services.materials.media import MediaFolder
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
@@ -23,7 +23,6 @@ from hardbank.shared.maintenance import results
 from hardbank.v1.maintenance_pb2 import MaintainRequest
 from hardbank.v1.ops_pb2 import OperationResult
 
-_IDS_AT_ONCE = 500
 _UPLOAD_AGAIN = "Upload the materials again, or restore a backup."
 
 
@@ -34,7 +33,7 @@ class _Orphans(NamedTuple):
 
 
 async def check(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
-    folder = media_folder(config)
+    folder = MediaFolder(config)
     async with STORE.open(Storage.of(config)) as database:
         held = await database.read(holdings.read)
         try:
@@ -55,7 +54,7 @@ async def check(request: MaintainRequest, config: HardbankSection, result: Opera
 
 async def prune(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
     """Rows go before files, so that an interruption leaves only orphans."""
-    folder, before = media_folder(config), time.time() - request.options.older_than.ToNanoseconds() / 1e9
+    folder, before = MediaFolder(config), time.time() - request.options.older_than.ToNanoseconds() / 1e9
     async with STORE.open(Storage.of(config)) as database:
         held = await database.read(holdings.read)
         orphans = await asyncio.to_thread(_orphans, held, request, folder, before)
@@ -115,16 +114,10 @@ def _hash(path: Path) -> str:
 
 
 def _delete_rows(orphans: _Orphans, connection: sa.Connection) -> None:
-    _delete(connection, store.material_sets.c.material_set_id, orphans.sets)
-    _delete(connection, store.nodes.c.material_id, orphans.trees)
-    _delete(connection, store.materials.c.material_id, orphans.trees)
-    _delete(connection, store.media_facts.c.sha256, orphans.videos)
-
-
-def _delete(connection: sa.Connection, column: sa.Column[str], ids: Collection[str]) -> None:
-    listed = list(ids)
-    for start in range(0, len(listed), _IDS_AT_ONCE):
-        connection.execute(column.table.delete().where(column.in_(listed[start : start + _IDS_AT_ONCE])))
+    store.delete(connection, store.material_sets.c.material_set_id, orphans.sets)
+    store.delete(connection, store.nodes.c.material_id, orphans.trees)
+    store.delete(connection, store.materials.c.material_id, orphans.trees)
+    store.delete(connection, store.media_facts.c.sha256, orphans.videos)
 
 
 def _delete_video(path: Path, its_frames: Path) -> None:

@@ -16,6 +16,7 @@ from hardbank.services.materials.media import MediaFolder
 from hardbank.services.materials.video.facts import BadVideoError, Facts
 from hardbank.services.materials.video.frame_cache import FrameCache
 from hardbank.services.materials.video.sampling import Sampling, media_error
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
@@ -28,10 +29,10 @@ _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
 
 
 class Videos:
-    def __init__(self, database: Database, home: Path, media_folder: Path | None) -> None:
-        self.folder = MediaFolder(media_folder.absolute() if media_folder else home / "media")
+    def __init__(self, database: Database, config: HardbankSection) -> None:
+        self.folder = MediaFolder(config)
         self._db = database
-        self._cache_root = home / "frames"
+        self._cache_root = config.home.absolute() / "frames"
         self._threads = ThreadPoolExecutor(_DECODERS, thread_name_prefix="decode")
         self._running: set[Event] = set()
         self._facts = Memo(self._load_facts, size=64)

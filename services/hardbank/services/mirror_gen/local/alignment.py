@@ -21,21 +21,17 @@ _MAX_EMBEDDED = 400
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
-_BATCH = 500
-
 
 class EmbeddingCache:
-    """Embeddings, asked for in batches and only once."""
+    """Embeddings, each asked for only once."""
 
     def __init__(self, embed: Embed) -> None:
         self._embed = embed
         self._vectors: dict[str, NDArray[np.float32]] = {}
 
     def load(self, texts: Iterable[str]) -> None:
-        missing = [text for text in dict.fromkeys(texts) if text not in self._vectors]
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
-            self._vectors.update(zip(batch, self._embed(batch), strict=True))
+        if missing := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            self._vectors.update(zip(missing, self._embed(missing), strict=True))
 
     def cosine(self, one: str, other: str) -> float:
         """Both texts must have been loaded."""

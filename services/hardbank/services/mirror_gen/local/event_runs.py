@@ -45,7 +45,7 @@ class EventRun:
 
 
 def restates_scenes(lines: Sequence[Line]) -> bool:
-    """Whether the lines describe frames, so that what is new in one is as likely the captioner's whim as an event."""
+    """Whether the lines describe frames, so that what is new in one may be only a change of wording, and no event."""
     if 2 * sum(bool(_SCENE.match(line.text)) for line in lines) > len(lines):
         return True
     words = [set(line.plain.split()) - _FUNCTION_WORDS for line in lines]

@@ -1,4 +1,4 @@
-"""Turns a question round on its axis, and finds its new key on the timeline."""
+"""Writes a question's mirror: swaps the word of its axis, and finds the new key on the timeline."""
 
 from collections.abc import Sequence
 from dataclasses import replace

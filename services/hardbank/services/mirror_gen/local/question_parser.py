@@ -186,8 +186,8 @@ def _parsed(slot: Slot, parts: dict[str, str]) -> ParsedQuestion:
 
 def _read_anchor(text: str, parsed: ParsedQuestion) -> Phrase:
     if quoted := _QUOTE.fullmatch(text):
-        candidate = quoted["lead"].strip()
-        if _SPEAKS.fullmatch(candidate) or re.fullmatch(r"(?:the (?:line|words|subtitle|caption)|台词)?", candidate):
+        lead = quoted["lead"].strip()
+        if _SPEAKS.fullmatch(lead) or re.fullmatch(r"(?:the (?:line|words|subtitle|caption)|台词)?", lead):
             return Phrase(quote=plain(quoted["words"]))
         raise UnsettledError(Reason.WORDING)
     clauses = read(text, subject_first=not is_gerund(text.partition(" ")[0].lower()))

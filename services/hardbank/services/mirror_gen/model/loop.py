@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.critique.spans import note_critique
-from hardbank.services.mirror_gen.model import review_tool
+from hardbank.services.mirror_gen.model import replies
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import WriteContext
@@ -17,7 +16,6 @@ from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.shared.telemetry import metrics
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
 from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
 
@@ -56,7 +54,6 @@ class Declined:
 class Loop:
     model: Model
     critic_prompt: str
-    audit: Audit
     write_context: WriteContext
 
     async def run(self, task: Task) -> Checked | Declined:
@@ -68,17 +65,17 @@ class Loop:
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
             completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
-            review_call = review_tool.native(completion) or review_call
+            review_call = replies.native_review_call(completion) or review_call
             try:
                 reply = parse(completion, task.schema)
-                review_call = review_tool.meant(reply.request_human_review) or review_call
+                review_call = replies.unless_filler(reply.request_human_review) or review_call
                 if reason := _declined(reply):
                     return Declined(reason, review_call)
             except MalformedReplyError as error:
                 if review_call and checked:  # It asks about the draft that it has just failed to mend.
                     _ask_for_review(checked, review_call)
                     break
-                advice = f"{review_tool.NEEDS_A_DRAFT} {error}" if review_call else str(error)
+                advice = f"{replies.NEEDS_A_DRAFT} {error}" if review_call else str(error)
                 if number < last:
                     metrics.CRITIQUE_RETRIES.add("format")
             else:
@@ -89,13 +86,11 @@ class Loop:
                 if review_call:
                     _ask_for_review(checked, review_call)
                     final = True
-                note_critique(
-                    self.audit, self.write_context.trail, checked.draft, critique, revised=not final and number < last
-                )
+                self.write_context.note_critique(checked.draft, critique, revised=not final and number < last)
                 if final:
                     break
                 advice = scoring.feedback(critique)
-            exchange = (Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,)))
+            exchange = _sent_back(completion, advice)
         why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
         return checked or Declined(f"its replies were {why}", review_call)
 
@@ -124,21 +119,16 @@ class Loop:
             Message("user", (*task.source.parts(), f"The writer was asked:\n{task.ask}", _shown(draft))),
         )
         exchange: tuple[Message, ...] = ()
+        said = f"{self.model.name} looked over the draft."
         for attempt in range(_CRITIC_TRIES):
             key = f"{self.write_context.key}/{task.key}/{number}/critic/{attempt}"
-            step = Step(
-                key, "ask_critic", lambda _: f"{self.model.name} looked over the draft.", DECISION_KIND_CRITIQUE
-            )
-            completion = await self.model.chat(
-                self.write_context.account, step, Chat((*messages, *exchange), schema=CriticReply)
-            )
+            step = Step(key, "ask_critic", lambda _: said, DECISION_KIND_CRITIQUE)
+            chat = Chat((*messages, *exchange), schema=CriticReply)
+            completion = await self.model.chat(self.write_context.account, step, chat)
             try:
                 return self._scores(parse(completion, CriticReply))
             except MalformedReplyError as error:
-                exchange = (
-                    Message("assistant", (completion.text[-4000:] or "(no reply)",)),
-                    Message("user", (str(error),)),
-                )
+                exchange = _sent_back(completion, str(error))
         return []
 
     def _scores(self, reply: CriticReply) -> list[ModuleScore]:
@@ -153,16 +143,21 @@ class Loop:
         ]
 
 
+def _sent_back(completion: Completion, advice: str) -> tuple[Message, ...]:
+    """The model's last reply, and what to change in it."""
+    return Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,))
+
+
 def _ask_for_review(checked: Checked, review_call: ReviewCall) -> None:
     """Marks a draft for review. A mirror enters no bank, so the person is asked about its original instead."""
-    review_tool.note(checked.critique, review_call)
+    review_call.note_on(checked.critique)
     if checked.draft.original is None:
         checked.critique.result = CRITIQUE_RESULT_NEEDS_REVIEW
 
 
 def _declined(reply: Reply) -> str:
     reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
-    if reason.lower().strip(".") not in review_tool.NO_REASON:
+    if reason.lower().strip(".") not in replies.NO_REASON:
         return reason
     if not reply.question.strip():
         raise MalformedReplyError("The reply has neither a question nor a decline_reason.")

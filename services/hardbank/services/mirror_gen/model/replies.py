@@ -1,8 +1,22 @@
-"""The replies that a model writer and its critic must give."""
+"""The replies that a model writer and its critic must give.
+
+The writer's `request_human_review` tool is offered as a field of its reply, since some servers drop tools and others
+refuse them beside a schema. A model that calls it as a native tool all the same is understood.
+"""
 
 from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
+
+from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.typed import parse_arguments
+from hardbank.shared.models.types import Completion
+from hardbank.v1.verdict_pb2 import Critique, Urgency
+
+_TOOL = "request_human_review"
+_REASON_LENGTH = 500
+NO_REASON = ("", "null", "none", "n/a", "no", "false")
+NEEDS_A_DRAFT = "A person will look at it. Now give the draft that they should see, or decline."
 
 
 class Citation(BaseModel):
@@ -19,6 +33,10 @@ class ReviewCall(BaseModel):
     def _known(cls, value: object) -> str:
         name = str(value).lower()
         return name if name in ("high", "critical") else "normal"
+
+    def note_on(self, critique: Critique) -> None:
+        critique.review_reason = " ".join(self.reason.split())[:_REASON_LENGTH]
+        critique.review_urgency = Urgency.Value(f"URGENCY_{self.urgency.upper()}")
 
 
 class _Written(BaseModel):
@@ -56,3 +74,19 @@ class CriticReply(BaseModel):
     leakage: Mark
     quality: Mark
     safety: Mark
+
+
+def native_review_call(completion: Completion) -> ReviewCall | None:
+    """The review request among the native tool calls. One with unreadable arguments still counts."""
+    for call in completion.tool_calls:
+        if call.name == _TOOL:
+            try:
+                return unless_filler(parse_arguments(call, ReviewCall)) or ReviewCall(reason="It gave no reason.")
+            except MalformedReplyError:
+                return ReviewCall(reason="Its reason could not be read.")
+    return None
+
+
+def unless_filler(call: ReviewCall | None) -> ReviewCall | None:
+    """The call, unless its reason is a filler: small models fill in every field, if only with "none"."""
+    return call if call and call.reason.strip().lower().strip(".") not in NO_REASON else None

@@ -8,7 +8,6 @@ from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.local_writer import rule_versions
-from hardbank.services.mirror_gen.model import review_tool
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
@@ -23,7 +22,6 @@ from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
@@ -40,11 +38,10 @@ _TEXT_LENGTH = 2000
 
 
 class ModelWriter(Writer):
-    def __init__(self, model: Model, material_cache: MaterialCache, audit: Audit) -> None:
+    def __init__(self, model: Model, material_cache: MaterialCache) -> None:
         self.name = model.name
         self._model = model
         self._material_cache = material_cache
-        self._audit = audit
         self._prompts = Prompts("writer", model.profile.prompts)
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
@@ -83,7 +80,7 @@ class ModelWriter(Writer):
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
             if result.review_call:
-                review_tool.note(declined.critique, result.review_call)
+                result.review_call.note_on(declined.critique)
             return declined
         written = result.draft.question
         mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
@@ -127,7 +124,7 @@ class ModelWriter(Writer):
                 question.video_id, question.task_type = request.video_id, brief.task_type
                 question.sub_pattern = brief.sub_pattern
                 draft = await self._draft(question, reply, source, footage)
-                repeated = await with_embeddings(self._material_cache.materials, duplicate_of, question, earlier)
+                repeated = await with_embeddings(footage, duplicate_of, question, earlier)
                 axis = brief.axis if brief.HasField("axis") else None
                 return replace(draft, axis=axis, option_count=request.option_count, duplicate_of=repeated)
 
@@ -145,7 +142,7 @@ class ModelWriter(Writer):
         tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
         while task := await task_within(tokens):
             try:
-                return await Loop(self._model, self._prompts["critic"], self._audit, write_context).run(task)
+                return await Loop(self._model, self._prompts["critic"], write_context).run(task)
             except ContextOverflowError:
                 if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
                     raise
@@ -156,19 +153,12 @@ class ModelWriter(Writer):
         key = read_answer(reply.answer, question.options) if 0 < len(question.options) <= limits.MAX_OPTIONS else None
         question.answer = "" if key is None else LETTERS[key]
         unknown = source.cite(reply.evidence, question)
-        order = (
-            None
-            if grading_error(question)
-            else await with_embeddings(footage.materials, local.find_key, question, footage.nodes)
-        )
         times = [frame.time for frame in source.frames]
-        return Draft(
-            question,
-            footage.nodes,
-            frame_times=times,
-            unknown_nodes=unknown,
-            timeline_key=order.index if order else None,
-        )
+        draft = Draft(question, footage.nodes, frame_times=times, unknown_nodes=unknown)
+        if grading_error(question):
+            return draft
+        found = await with_embeddings(footage, local.find_key, question, footage.nodes)
+        return replace(draft, timeline_key=found.index)
 
     def _question_ask(self, brief: Brief, option_count: int, earlier: Sequence[Question]) -> str:
         lines = [f"Write one question with {option_count} options."]

@@ -225,8 +225,8 @@ def _main_verb(lower: list[str], start: int) -> int:
 
 
 def _mood(lower: list[str], main: int, lemma: str) -> Mood:
-    candidate = set(lower[:main])
-    if candidate & lexicon.DENIALS or lemma in lexicon.UNDONE or {"about", "to"} <= candidate or "not" in lower[main:]:
+    before = set(lower[:main])
+    if before & lexicon.DENIALS or lemma in lexicon.UNDONE or {"about", "to"} <= before or "not" in lower[main:]:
         return Mood.DENIED
     if {"no", "nothing"} & set(lower[main:]) or (
         lemma in ("like", "need", "have") and "to" in lower[main + 1 : main + 2]
@@ -234,9 +234,9 @@ def _mood(lower: list[str], main: int, lemma: str) -> Mood:
         return Mood.DENIED
     if lower[main + 1 : main + 2] == ["about"] and any(map(is_gerund, lower[main + 2 : main + 3])):
         return Mood.DENIED  # "talks about leaving"
-    if "had" in candidate or "will" in candidate or {"going", "to"} <= candidate:
+    if "had" in before or "will" in before or {"going", "to"} <= before:
         return Mood.UNDATED
-    if candidate & (lexicon.HEDGES | lexicon.MODALS | {"appears", "seems"}) and not candidate & {"seen", "shown"}:
+    if before & (lexicon.HEDGES | lexicon.MODALS | {"appears", "seems"}) and not before & {"seen", "shown"}:
         return Mood.UNSURE
     return Mood.DONE
 
