@@ -10,7 +10,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank, validate_bank
 from hardbank.clients.formats.export import Export, Provenance
 from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.errors import InvalidInputError
@@ -120,7 +120,7 @@ def test_text_never_becomes_a_formula(tmp_path):
 
 def test_the_original_layout_is_guarded_too_unless_that_is_declined(tmp_path):
     written = "question,A,B,answer\nWhich sign?,-x,'-',A\n"
-    bank, layout = read_bank_with_layout(save(tmp_path / "in.csv", written))
+    bank, layout = validate_bank(save(tmp_path / "in.csv", written)).accept()
     assert bank[0].options == ["-x", "'-'"]
     warnings = []
     export(bank, tmp_path / "out.csv", "original", warnings.append, layout_json=layout)
@@ -155,7 +155,7 @@ def test_the_card_names_the_model_written_questions_and_keeps_text_as_text(tmp_p
 def test_a_stored_layout_cannot_write_outside_the_folder(tmp_path):
     for name in "ab":
         save(tmp_path / "in" / f"{name}.csv", "question,A,B,answer\nWhich?,x,y,A\n")
-    bank, layout = read_bank_with_layout(tmp_path / "in")
+    bank, layout = validate_bank(tmp_path / "in").accept()
     shutil.rmtree(tmp_path / "in")
     with pytest.raises(InvalidInputError, match="leads out"):
         export(bank, tmp_path / "out", "original", layout_json=layout.replace("a.csv", "../a.csv"))

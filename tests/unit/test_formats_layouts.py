@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank, validate_bank
 from hardbank.clients.formats.export import Export, Provenance
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_text
@@ -83,13 +83,13 @@ LAYOUTS = {
 def test_a_layout_loads_with_no_flags_and_is_written_back_as_it_came(tmp_path, name):
     content, fields = LAYOUTS[name]
     source = save(tmp_path / name, content)
-    [question], layout = read_bank_with_layout(source)
+    [question], layout = validate_bank(source).accept()
     expected = Question(**{"question": ASK, "question_id": question.question_id, **fields}, options=THINGS, answer="B")
     expected.row, expected.extra_json = question.row, question.extra_json
     assert question == expected
 
     [copy] = Export([question], Provenance("b"), print, layout).write(tmp_path / "out" / name, "original")
-    assert read_bank_with_layout(copy) == ([question], layout)
+    assert validate_bank(copy).accept() == ([question], layout)
     if name.endswith((".json", ".jsonl")):
         assert json.loads(copy.read_text()) == json.loads(source.read_text())
     elif name.endswith("sv"):
@@ -196,7 +196,7 @@ def test_a_folder_is_one_bank_and_is_written_back_file_by_file(tmp_path):
         save(tmp_path / "in" / f"{name}.json", [{"id": 0, "video": name, **PLAIN}])
     save(tmp_path / "in" / "info.json", {"licence": "MIT"})
     warnings = []
-    bank, layout = read_bank_with_layout(tmp_path / "in", warn=warnings.append)
+    bank, layout = validate_bank(tmp_path / "in").accept(warn=warnings.append)
     assert [(each.question_id, each.task_type) for each in bank] == [("count_0", "count"), ("order_0", "order")]
     assert "info.json: it was not read" in warnings[0]
     new = Question(

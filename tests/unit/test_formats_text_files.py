@@ -2,7 +2,7 @@
 
 import pytest
 
-from hardbank.clients.formats.banks.reader import read_bank, read_bank_with_layout
+from hardbank.clients.formats.banks.reader import read_bank, validate_bank
 from hardbank.clients.formats.export import Export, Provenance
 from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.shared import limits
@@ -97,7 +97,7 @@ def test_a_folder_of_banks_names_each_encoding(tmp_path):
 def test_the_original_layout_of_a_legacy_file_is_written_as_utf8(tmp_path):
     text = sample("csv", "pl", 30)
     (tmp_path / "bank.csv").write_text(text, "cp1250")
-    questions, layout = read_bank_with_layout(tmp_path / "bank.csv")
+    questions, layout = validate_bank(tmp_path / "bank.csv").accept()
     Export(questions, Provenance("bank"), print, layout).write(tmp_path / "out.csv", "original")
     assert (tmp_path / "out.csv").read_text("utf-8") == text
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.clients.banks.diffs import Verdicts
-from hardbank.clients.formats.banks.reader import read_bank_with_layout
+from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.formats.export import Provenance
 from hardbank.clients.presentation import files
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -49,7 +49,7 @@ def _from_file(path: Path, mapping: BankMapping, note: Callable[[str], None], en
     """Reads a bank's file. A campaign's final bank, or its folder, also gives the report and verdicts beside it."""
     if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
         path /= files.FINAL_BANK
-    questions, layout_json = read_bank_with_layout(path, mapping, note, encoding=encoding)
+    questions, layout_json = validate_bank(path, mapping, encoding).accept(note)
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
         with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from hardbank.clients.formats.banks.reader import read_bank_with_layout
+from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._materials import MaterialFiles
@@ -74,7 +74,7 @@ class Submission:
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._encoding = options.get("encoding") or config.hardbank.encoding
         self._warn = warn
-        self._questions, self._layout = read_bank_with_layout(bank, mapping, note, warn, encoding=self._encoding)
+        self._questions, self._layout = validate_bank(bank, mapping, self._encoding).accept(note, warn)
         self._request = _request(options, config)
         spec = self._request.harden
         self._recordings: list[tuple[ModelSpec, list[Prediction]]] = []

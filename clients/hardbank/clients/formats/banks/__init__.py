@@ -1,1 +1,1 @@
-"""Reads banks. Callers import `reader`, and `native` for the record that hardbank writes."""
+"""Reads banks. Callers import `reader`."""

@@ -28,7 +28,7 @@ _SAMPLE = 200
 
 
 def find_layout(source: Source, mapping: BankMapping) -> Layout:
-    """Every column that may hold the key is listed. `_wording` chooses among them."""
+    """Finds the columns' meanings. It lists all that may hold the key, and `parse_questions` chooses among them."""
     unfolded = _unfold(source, mapping)
     columns = _columns(source)
     layout = Layout(shape=source.shape, columns=columns, unfolded=unfolded)
@@ -165,7 +165,7 @@ class _Finder:
             self._layout.options.columns = list(columns)
         elif meaning == "answer":
             self._layout.keys = [Key(column=column, format="letter") for column in columns]
-        elif columns:
+        else:
             self._layout.fields[meaning] = columns[0]
 
     def _usual(self, meaning: str) -> list[str]:

@@ -93,13 +93,8 @@ def letter(written: Written, key_format: KeyFormat, *, declared: bool = False) -
     return f"{key}?" if key in LETTERS[: len(written.options)] and len(key) == 1 else key
 
 
-def _is_unclear_number(written: Written) -> bool:
-    number = integer(written.key)
-    return number is not None and 0 <= number <= len(written.options) and _own_label(written) is None
-
-
 def template(written: Written) -> str:
-    """How a letter key is dressed, such as "({label})"."""
+    """The template of a letter key, such as "({label})"."""
     key = written.key.strip()
     if not (label := LABEL.match(key)):
         return "{lower}" if len(key) == 1 and key.islower() else "{label}"
@@ -108,10 +103,10 @@ def template(written: Written) -> str:
 
 
 def _stray(written: Written, key_format: KeyFormat, declared: bool) -> int | None:
-    if integer(written.key) is not None:
+    if (number := integer(written.key)) is not None:
         if key_format != "letter" or declared:
             return None
-        if _is_unclear_number(written):
+        if 0 <= number <= len(written.options) and _own_label(written) is None:
             raise BadValueError(
                 f"the key {written.key.strip()} could count from 0, count from 1 or be an option's text; write it as "
                 "a letter, or say which with --key-format index0, index1 or text"
@@ -135,10 +130,8 @@ def _by_text(written: Written) -> list[int]:
     key, options = written.key.strip(), written.options
     if exact := [index for index, option in enumerate(options) if key and option.strip() == key]:
         return exact
-    wanted, texts = (
-        comparable(without_zero_fraction(key)),
-        [comparable(without_zero_fraction(text)) for text in options],
-    )
+    wanted = comparable(without_zero_fraction(key))
+    texts = [comparable(without_zero_fraction(text)) for text in options]
     close = [index for index, text in enumerate(texts) if wanted and text == wanted]
     loose = [index for index, text in enumerate(texts) if len(wanted) > 2 and text.casefold() == wanted.casefold()]
     return close or (loose if len(loose) == 1 else [])

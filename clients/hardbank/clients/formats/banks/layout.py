@@ -53,7 +53,7 @@ class Layout(pydantic.BaseModel):
     options: Options = Options()
     keys: list[Key] = []  # The first is read. The others say the same in another way.
     known_as: str = ""
-    is_ours: bool = False  # hardbank wrote it, so nothing in it is a matter of habit.
+    is_ours: bool = False  # hardbank wrote it, so nothing about its form has to be guessed.
     id_prefix: str = ""  # The column that goes before ids which are not unique alone.
     unfolded: str = ""  # An object whose members count as columns, such as ARC's `question`.
     integers: list[str] = []

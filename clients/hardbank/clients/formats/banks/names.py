@@ -1,10 +1,10 @@
-"""The names that banks give their fields, and the benchmarks that those names give away."""
+"""The names that banks give their fields, and the benchmarks that can be recognised by them."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hardbank.shared.config.bank_mapping import BankMapping, KeyFormat
 from hardbank.shared.domain.questions import LETTERS
@@ -119,3 +119,10 @@ class Vocabulary:
 
     def is_header(self, names: Collection[str]) -> bool:
         return any(map(self.names_question, names)) and self.names_part(names)
+
+    def is_record(self, node: Any) -> bool:
+        """Whether a JSON value is a question."""
+        for name, value in node.items() if isinstance(node, dict) else ():
+            if self.names_question(name) and (not isinstance(value, dict | list) or self.names_part(node)):
+                return True
+        return False

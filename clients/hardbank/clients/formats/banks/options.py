@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks.names import named
 from hardbank.clients.formats.containers.records import is_blank
-from hardbank.clients.formats.containers.values import BadValueError, as_list, as_text
+from hardbank.clients.formats.containers.values import BadValueError, as_list, as_text, without_nan
 from hardbank.shared import limits
 from hardbank.shared.domain.questions import LETTERS
 
@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def from_columns(fields: Mapping[str, Any], columns: Sequence[str], *, verbatim: bool) -> Found:
-    options = [as_text(_without_nan(fields.get(column)), column) for column in columns]
+    options = [as_text(without_nan(fields.get(column)), column) for column in columns]
     while options and not options[-1].strip():  # An empty cell further in stays, or the key would shift.
         options.pop()
     return Found(options, {"style": "columns"}) if verbatim else _unlabelled(options, {"style": "columns"})
@@ -188,8 +188,3 @@ def _with_commas(text: str) -> str:
             parts.append(f",{token.string}" if token.type == previous == tokenize.STRING else token.string)
             previous = token.type
     return "".join(parts)
-
-
-def _without_nan(value: Any) -> Any:
-    """NaN is how a data frame writes an empty cell."""
-    return None if isinstance(value, float) and value != value else value

@@ -11,7 +11,7 @@ from hardbank.clients.formats.banks.names import known_benchmark
 from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Record, Source, is_blank, listed
 from hardbank.clients.formats.containers.tables import is_total
-from hardbank.clients.formats.containers.values import BadValueError, as_text
+from hardbank.clients.formats.containers.values import BadValueError, as_text, without_nan
 from hardbank.shared.config.bank_mapping import KeyFormat
 from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.domain.questions import LETTERS
@@ -34,13 +34,11 @@ class ParsedQuestion:
     answer: str = ""
 
     def written(self, column: str) -> Written:
-        key = self.record.fields.get(column)
+        key = without_nan(self.record.fields.get(column))
         if isinstance(key, list):
             key = ", ".join(as_text(part, column) for part in key)
         elif isinstance(key, bool) and any(option.lower() == str(key).lower() for option in self.options):
             key = str(key)
-        elif isinstance(key, float) and key != key:
-            key = None
         return Written(as_text(key, column), self.options[: len(self.options) - self.padding], self.labels)
 
 

@@ -19,6 +19,7 @@ from hardbank.clients.formats.containers.values import (
     as_seconds,
     as_text,
     check_storable,
+    without_nan,
     without_zero_fraction,
 )
 from hardbank.shared import limits
@@ -107,8 +108,7 @@ class Builder:
         return question
 
     def _value(self, record: Mapping[str, Any], meaning: str) -> Any:
-        value = record.get(self._fields[meaning]) if meaning in self._fields else None
-        return None if value != value else value  # NaN is how a data frame writes an empty cell.
+        return without_nan(record.get(self._fields[meaning])) if meaning in self._fields else None
 
     def _id(self, record: Mapping[str, Any], column: str | None) -> str:
         if column is None:

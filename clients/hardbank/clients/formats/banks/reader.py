@@ -67,13 +67,26 @@ class Reading:
             yield f"Reading {names[0]}{others}{f', laid out like {known_as}' if known_as else ''}:"
             yield from (f"  {meaning + ':':<17}{source}" for meaning, source in pairs)
 
-    def refuse_errors(self) -> None:
+    def accept(self, explain: Report | None = None, warn: Report | None = None) -> tuple[list[Question], str]:
+        """The questions and their layout, as opaque JSON to store with the bank. Raises if there was any error.
+
+        `explain` gets what each field was taken to mean. Warnings go to `warn`, or else to `explain` after "Warning: ".
+        """
+        if explain:
+            for line in self.explanation():
+                explain(line)
         if errors := [problem for problem in self.problems if problem.severity == "error"]:
             lines = [str(problem) for problem in errors[:_SHOWN]]
             if len(errors) > _SHOWN:
                 lines.append(f"`hardbank bank check` lists all {len(errors):,}.")
             reason = errors[0].kind.upper() if errors[0].kind in ("repeated_id", AMBIGUOUS_KEY) else "BAD_FILE"
             raise InvalidInputError(printable("\n".join(lines)), reason=reason)
+        for line in _warnings(self):
+            if warn:
+                warn(line)
+            elif explain:
+                explain(f"Warning: {line}")
+        return self.questions, self.layout_json
 
 
 def read_bank(
@@ -85,32 +98,7 @@ def read_bank(
     encoding: str | None = None,
 ) -> list[Question]:
     """The questions of a file, folder or zip, each with an id and a row. Raises only InvalidInputError."""
-    return read_bank_with_layout(path, mapping, explain, warn, encoding=encoding)[0]
-
-
-def read_bank_with_layout(
-    path: Path,
-    mapping: BankMapping | None = None,
-    explain: Report | None = None,
-    warn: Report | None = None,
-    *,
-    encoding: str | None = None,
-) -> tuple[list[Question], str]:
-    """Also gives the file's layout, as opaque JSON to store with the bank.
-
-    `explain` gets what each field was taken to mean. Warnings go to `warn`, or else to `explain` after "Warning: ".
-    """
-    reading = validate_bank(path, mapping, encoding)
-    if explain:
-        for line in reading.explanation():
-            explain(line)
-    reading.refuse_errors()
-    for line in _warnings(reading):
-        if warn:
-            warn(line)
-        elif explain:
-            explain(f"Warning: {line}")
-    return reading.questions, reading.layout_json
+    return validate_bank(path, mapping, encoding).accept(explain, warn)[0]
 
 
 def _warnings(reading: Reading) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Finds a bank's records in a file. JSON may hold a list, a list under one key, a map by id, or groups of those."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from hardbank.clients.formats.banks.names import USUAL, Vocabulary, plain
@@ -32,7 +31,7 @@ def read_sources(member: File, mapping: BankMapping) -> list[Source]:
 def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
     lines = json_lines(text, member)
     source = Source(member.name, Shape(container="json" if lines is None else "jsonl"))
-    walk = Walk(source, is_question(vocabulary))
+    walk = Walk(source, vocabulary)
     if lines is not None:
         for number, line in lines:
             try:
@@ -40,26 +39,16 @@ def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
             except InvalidInputError as error:
                 source.add(Record(number, {}, re.sub(r"^(?:, line [0-9]+, |: )", "", str(error))))
             else:
-                walk.visit(node, row=number)
+                walk.visit(node, (), {}, row=number)
         return source
     document = parse_json(text, member.name)
     records = from_columns(document, vocabulary)
     if not walk.holds_records(records or document):
         raise no_question(member.name, first_names(document))
-    walk.visit(records or document)
+    walk.visit(records or document, (), {}, row=0)
     if records:
         source.shape.steps = [Step(kind="columns")]
     return source
-
-
-def is_question(vocabulary: Vocabulary) -> Callable[[dict[str, Any]], bool]:
-    def test(node: dict[str, Any]) -> bool:
-        for name, value in node.items():
-            if vocabulary.names_question(name) and (not isinstance(value, dict | list) or vocabulary.names_part(node)):
-                return True
-        return False
-
-    return test
 
 
 def from_columns(document: Any, vocabulary: Vocabulary) -> list[dict[str, Any]] | None:
@@ -93,9 +82,9 @@ def first_names(node: Any) -> list[str]:
 class Walk:
     """Adds a document's records to `source`. The keys of the maps above a record become its fields @1, @2 and so on."""
 
-    def __init__(self, source: Source, is_record: Callable[[dict[str, Any]], bool]) -> None:
+    def __init__(self, source: Source, vocabulary: Vocabulary) -> None:
         self._source = source
-        self._is_record = is_record
+        self._is_record = vocabulary.is_record
 
     def holds_records(self, node: Any, depth: int = 0) -> bool:
         if not isinstance(node, dict | list):
@@ -103,16 +92,13 @@ class Walk:
         if depth > limits.MAX_TREE_DEPTH:
             message = f"{self._source.name}: its groups are nested more than {limits.MAX_TREE_DEPTH} levels deep"
             raise InvalidInputError(message, reason="TOO_LARGE")
-        if isinstance(node, dict) and self._is_record(node):
+        if self._is_record(node):
             return True
         return any(self.holds_records(part, depth + 1) for part in (node.values() if isinstance(node, dict) else node))
 
-    def visit(
-        self, node: Any, steps: tuple[Step, ...] = (), inherited: dict[str, Any] | None = None, row: int = 0
-    ) -> None:
-        """`row` is the line of JSON Lines. Without it, records are counted."""
-        inherited = inherited or {}
-        is_record = isinstance(node, dict) and self._is_record(node)
+    def visit(self, node: Any, steps: tuple[Step, ...], inherited: dict[str, Any], row: int) -> None:
+        """`row` is the line of JSON Lines. With 0, records are counted."""
+        is_record = self._is_record(node)
         if is_record or not self.holds_records(node, len(steps)):
             self._add(node, steps, inherited, row, is_record)
         elif isinstance(node, list):
@@ -161,7 +147,7 @@ class Walk:
             self.visit(first, (*steps, step), inherited | {names[name]: shared[name] for name in shared}, row)
             return
         # Beside records, an object that lacks its question is a faulty record. Beside groups, it describes them.
-        are_records = isinstance(first, dict) and self._is_record(first)
+        are_records = self._is_record(first)
         beside = {
             name: part for name, part in others.items() if part != [] and not (are_records and isinstance(part, dict))
         }

@@ -113,6 +113,11 @@ def as_seconds(value: Any, field: str) -> float:
     raise _wrong_type(value, field, "a number of seconds from 0")
 
 
+def without_nan(value: Any) -> Any:
+    """NaN is how a data frame writes an empty cell."""
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
 def without_zero_fraction(text: str) -> str:
     """Spreadsheets and data frames write 2 as 2.0."""
     whole = _WHOLE.fullmatch(text)

@@ -63,10 +63,11 @@ class Export:
             raise InvalidInputError("the bank holds no questions to export", reason="EMPTY_BANK")
         if format == "dataset":
             contents = {out / name: data for name, data in self._dataset().items()}
+        elif format == "original":
+            contents = self._in_original_layout(out)
         else:
-            contents = (
-                self._in_original_layout(out) if format == "original" else {out: _whole(self._ours(_SHAPES[format]))}
-            )
+            content = self._ours(_SHAPES[format], self.questions)
+            contents = {out: content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})}
         _write_all(contents, replace)
         return list(contents)
 
@@ -81,8 +82,7 @@ class Export:
         beside = dataset_files(self.questions, columns, records, self.provenance)
         return {DATA_FILE: serializers.json_lines_bytes(records), **beside}
 
-    def _ours(self, shape: Shape, questions: Sequence[Question] = ()) -> _Content:
-        questions = questions or self.questions
+    def _ours(self, shape: Shape, questions: Sequence[Question]) -> _Content:
         if shape.container in ("json", "jsonl"):
             write = serializers.json_bytes if shape.container == "json" else serializers.json_lines_bytes
             return write([to_native(question) for question in questions])
@@ -152,10 +152,6 @@ class Export:
         if shape.container == "jsonl":
             return serializers.json_lines_bytes(original.nested(records, [Step(kind="list"), *shape.steps]))
         return serializers.json_bytes(original.nested(records, shape.steps or [Step(kind="list")]))
-
-
-def _whole(content: _Content) -> bytes:
-    return content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})
 
 
 def _check_ending(out: Path, shape: Shape) -> None:

@@ -1,6 +1,5 @@
 """Reads the answers that a solver gave earlier."""
 
-import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from hardbank.clients.formats.containers.values import (
     field_name,
     located,
     parse_json,
+    without_nan,
 )
 from hardbank.clients.formats.predictions import eval_logs
 from hardbank.clients.formats.predictions.matching import match
@@ -66,7 +66,7 @@ def read_predictions(
     for record in records:
         with located(record.place):
             value = next((record.fields[field] for field in sources if field in record.fields), None)
-            predictions.append(_prediction(_question_id(record.fields), value))
+            predictions.append(_prediction(_question_id(record.fields), without_nan(value)))
     _mark_numerals([each for each, record in zip(predictions, records, strict=True) if not record.is_exact])
     if dropped := _fit_to_bank(predictions, records, bank):
         warn(
@@ -219,8 +219,6 @@ def _checked(question_id: str) -> str:
 
 
 def _prediction(question_id: str, value: Any) -> Prediction:
-    if isinstance(value, float) and math.isnan(value):  # How a data frame writes a missing value.
-        value = None
     text = as_text(value, "the prediction")
     if len(text) > limits.MAX_TEXT_LENGTH:
         raise BadValueError(f"the reply has {len(text):,} characters, and the limit is {limits.MAX_TEXT_LENGTH:,}")
