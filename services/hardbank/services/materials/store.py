@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import sqlalchemy as sa
 
-from hardbank.services.materials.entries import Entry, Source
 from hardbank.services.materials.video.facts import Facts
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.database.idempotency import requests_table
@@ -60,6 +59,28 @@ embeddings = sa.Table(
     sa.Column("key", sa.String, primary_key=True),  # Over the model and the text.
     sa.Column("vector", sa.LargeBinary, nullable=False),
 )
+
+
+class Source(NamedTuple):
+    """What a video's tree is built from. It is kept, so that captions can be joined in later."""
+
+    media: Media
+    duration: float
+    cues: Sequence[Cue]  # As uploaded.
+    added: Sequence[Cue]  # Embedded subtitles, and captions.
+
+
+class Entry(NamedTuple):
+    """What is stored of one material."""
+
+    material: Material  # With no video id.
+    nodes: Sequence[Node]
+    source: Source | None
+
+    def listed_as(self, video_id: str) -> Material:
+        listed = Material(video_id=video_id)
+        listed.MergeFrom(self.material)
+        return listed
 
 
 @dataclass(frozen=True)

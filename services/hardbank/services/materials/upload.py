@@ -8,17 +8,19 @@ from functools import partial
 import sqlalchemy as sa
 
 from hardbank.services.materials import store, tree
-from hardbank.services.materials.entries import Entry, Source, set_id, text_entry, video_entry
+from hardbank.services.materials.store import Entry, Source
 from hardbank.services.materials.video.videos import Videos
-from hardbank.services.materials.video_tree import new_lines
+from hardbank.services.materials.video_tree import build_video_tree, new_lines
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
+from hardbank.shared.hashing import digest
 from hardbank.v1.materials_pb2 import (
     Cue,
     JoinCaptionsRequest,
     Material,
+    Node,
     UploadMaterialsRequest,
     UploadMaterialsResponse,
 )
@@ -51,7 +53,7 @@ async def receive(
         raise InvalidInputError("the materials hold no video and no timed text", reason="EMPTY_UPLOAD")
 
     materials.sort(key=lambda material: material.video_id)
-    material_set_id = set_id(materials)
+    material_set_id = _set_id(materials)
     request = Request(request_id or "", material_set_id, UploadMaterialsResponse)
 
     def finish(db: sa.Connection) -> UploadMaterialsResponse:
@@ -67,7 +69,7 @@ async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
     """None when there is neither a file nor text. Raises PreconditionError for a file that cannot be used."""
     if not video.HasField("media"):
         nodes = tree.build_tree(video.video_id, video.cues)
-        return text_entry(nodes) if nodes else None
+        return _text_entry(nodes) if nodes else None
     tree.check_cues(video.video_id, video.cues)
     media = video.media
     media.name = media.name or video.video_id
@@ -78,7 +80,7 @@ async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
         raise NotFoundError(f"{media.name} is not stored; send it with UploadMedia first", reason="NO_SUCH_MEDIA")
     facts = await videos.facts(media)
     return await asyncio.to_thread(
-        lambda: video_entry(Source(media, facts.seconds, video.cues, new_lines(video.cues, facts.tracks())))
+        lambda: _video_entry(Source(media, facts.seconds, video.cues, new_lines(video.cues, facts.tracks())))
     )
 
 
@@ -132,13 +134,35 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
     for video_id, cues in captions.items():
         members[video_id] = await _with_captions(database, members[video_id], cues)
     joined = list(members.values())
-    await database.write(lambda db: store.add_set(db, set_id(joined), joined))
-    return set_id(joined)
+    await database.write(lambda db: store.add_set(db, _set_id(joined), joined))
+    return _set_id(joined)
 
 
 async def _with_captions(database: Database, material: Material, cues: Sequence[Cue]) -> Material:
     tree.check_cues(material.video_id, cues)
     source = await database.read(lambda db: store.video_source(db, material.material_id))
-    entry = await asyncio.to_thread(video_entry, source._replace(added=[*source.added, *cues]))
+    entry = await asyncio.to_thread(_video_entry, source._replace(added=[*source.added, *cues]))
     await database.write(lambda db: store.add_entries(db, [entry]))
     return entry.listed_as(material.video_id)
+
+
+def _text_entry(nodes: Sequence[Node]) -> Entry:
+    duration = max(node.end for node in nodes)
+    material = Material(material_id=tree.material_id(nodes), node_count=len(nodes), duration=duration, has_text=True)
+    return Entry(material, nodes, None)
+
+
+def _video_entry(source: Source) -> Entry:
+    nodes = build_video_tree(source.cues, source.added, source.duration)
+    material = Material(
+        material_id="m-" + digest(tree.material_id(nodes), source.media.sha256)[:24],
+        node_count=len(nodes),
+        has_video=True,
+        duration=source.duration,
+        has_text=any(node.text for node in nodes),
+    )
+    return Entry(material, nodes, source)
+
+
+def _set_id(materials: Sequence[Material]) -> str:
+    return "s-" + digest(materials)[:20]

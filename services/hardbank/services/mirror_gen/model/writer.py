@@ -87,12 +87,9 @@ class ModelWriter(Writer):
         return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
 
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
-        footage = await self._material_cache.open(request.material_id)
         drafts = QuestionDrafts()
-        for number, brief in enumerate(request.briefs):
-            result = await self._write_one(
-                request, footage, brief, [*request.earlier, *drafts.questions], number, write_context
-            )
+        for number in range(len(request.briefs)):
+            result = await self._write_one(request, number, [*request.earlier, *drafts.questions], write_context)
             if isinstance(result, Declined):
                 drafts.decline_reason = result.reason
             else:
@@ -101,14 +98,10 @@ class ModelWriter(Writer):
         return drafts
 
     async def _write_one(
-        self,
-        request: WriteQuestionsRequest,
-        footage: Footage,
-        brief: Brief,
-        earlier: Sequence[Question],
-        number: int,
-        write_context: WriteContext,
+        self, request: WriteQuestionsRequest, number: int, earlier: Sequence[Question], write_context: WriteContext
     ) -> Checked | Declined:
+        brief = request.briefs[number]
+        footage = await self._material_cache.open(request.material_id)
         used = await sources.used_nodes(footage, earlier)
 
         async def task(tokens: int) -> Task | None:
