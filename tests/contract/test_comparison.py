@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hardbank.clients.presentation.markdown import comparison_markdown
+from hardbank.clients.presentation.period_text import comparison_markdown
 from hardbank.clients.sdk import HardbankError, NotFoundError
 from hardbank.shared.documents.periods import comparison_document
 from hardbank.v1 import comparison_pb2 as pb
@@ -25,8 +25,7 @@ def periods(modelled, agent):
 def generate(periods):
     def call(campaign_id, baseline="", **fields):
         request = pb.GenerateComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline, **fields)
-        with periods.client._connection.calls() as stubs:
-            return stubs.comparison.GenerateComparison(request).comparison
+        return periods.client.stubs.comparison.GenerateComparison(request).comparison
 
     return call
 
@@ -143,8 +142,9 @@ def test_a_baseline_that_is_reset_or_deleted_counts_as_none(periods, generate):
     assert refused(generate, third, first) == unmet("NO_BASELINE", "Name another")
     with pytest.raises(NotFoundError):
         client.report(first)
-    with client._connection.calls() as stubs:
-        left = [stubs.verdict_store.ListTrials(ListTrialsRequest(campaign_id=each)).trials for each in (first, second)]
+    left = [
+        client.stubs.verdict_store.ListTrials(ListTrialsRequest(campaign_id=each)).trials for each in (first, second)
+    ]
     assert list(map(len, left)) == [0, 4]
 
 

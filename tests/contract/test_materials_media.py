@@ -32,8 +32,9 @@ def materials(stubs):
 
 
 @pytest.fixture
-def upload(stubs, materials, tmp_path):
+def upload(client, materials, tmp_path):
     """Uploads a folder or zip as the client does, and lists it. `sent` counts the files that crossed the wire."""
+    stubs = client.stubs
     send = stubs.materials.UploadMedia
 
     def counted(messages, **options):

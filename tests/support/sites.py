@@ -64,8 +64,7 @@ class Site:
 
 def frame_number(client, campaign_id, time):
     request = GetFramesRequest(material_id=next(client.entries(campaign_id)).material_id, times=[time])
-    with client._connection.calls() as stubs:
-        return number_in(stubs.materials.GetFrames(request).frames[0].jpeg)
+    return number_in(client.stubs.materials.GetFrames(request).frames[0].jpeg)
 
 
 def state(campaign):

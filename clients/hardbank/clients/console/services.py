@@ -37,8 +37,7 @@ class Pool:
 
     def caller(self, token: str) -> Caller:
         """Asks the services who holds the token."""
-        with self._open(self._address(), token).calls() as stubs:
-            found = stubs.access.GetCaller(GetCallerRequest(), timeout=_ANSWER_SECONDS)
+        found = self._open(self._address(), token).stubs.access.GetCaller(GetCallerRequest(), timeout=_ANSWER_SECONDS)
         return Caller(found.name, Role(found.role))
 
     def new_client(self, token: str, config: Config, warn: Callable[[str], None] = ignore) -> Client:

@@ -5,9 +5,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hardbank.clients.presentation import html_report
+from hardbank.clients.presentation import labels
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, utf8, verdict_line
@@ -16,6 +18,9 @@ from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
+
+if TYPE_CHECKING:
+    import jinja2
 
 FINAL_BANK = "accepted_questions_final.json"
 VERDICTS = "verdicts.jsonl"
@@ -46,7 +51,7 @@ def write_results(
         contents = {
             FINAL_BANK: _bank_text(published),
             VERDICTS: map(verdict_line, entries),
-            REPORT_HTML: [html_report.render(report)],
+            REPORT_HTML: [_html(report)],
         }
     contents[REPORT_JSON] = [indented(report_document(report))]
     try:
@@ -96,3 +101,31 @@ def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]
             if (out / name).exists():
                 shutil.copy2(out / name, aside / name)
         warn(f"The finished results of campaign {earlier_id} were in {out}. They are now in {aside}.")
+
+
+def _html(report: Report) -> str:
+    """The report for people, in one file that loads nothing else."""
+    facts = report_document(report)
+    return _template().render(
+        panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
+        report=report,
+        rounds=list(enumerate(report.rounds, 1)),
+        facts=facts,
+        words=labels,
+    )
+
+
+@cache
+def _template() -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # Optimizing takes longer than a rendering does.
+    )
+    environment.filters["number"] = "{:,}".format
+    return environment.get_template("report.html")

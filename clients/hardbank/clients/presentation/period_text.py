@@ -1,5 +1,6 @@
 """Metrics, analyses and comparisons as blocks of words and tables, for the terminal and for Markdown alike."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Change, Metrics, Paired
 
 MISSING = "n/a"
 _IDS_SHOWN = 10
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~$@]|:(?=//)|(?<=www)\.|^[-+=](?=\D|$)")
 
 
 class Heading(NamedTuple):
@@ -167,3 +169,24 @@ def _origin(what: str, generation: Generation) -> Iterator[Block]:
 def _problem(problem: Problem) -> str:
     where = f" ({', '.join(problem.scenario_ids)})" if problem.scenario_ids else ""
     return f"{problem.title.rstrip('.')}{where}. {problem.detail}".strip()
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    """Names and an analyst's words stay text: they can add no link, image, tag or cell."""
+    return "\n\n".join(map(_block, comparison_blocks(comparison))).removeprefix("#") + "\n"
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"## {_text(block.text)}"
+    if isinstance(block, Bullets):
+        return f"### {block.title}\n\n" + "\n".join(f"- {_text(item)}" for item in block.items)
+    if isinstance(block, Table):
+        header, *rows = ([_text(cell) for cell in row] for row in block.rows)
+        rule = ["---", *["---:"] * (len(header) - 1)]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    return _text(block)
+
+
+def _text(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))

@@ -5,7 +5,6 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +12,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.presentation.files import check_writable, write_results
+from hardbank.clients.sdk._admin import Tokens, Webhooks
 from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
-from hardbank.clients.sdk._tokens import Tokens
-from hardbank.clients.sdk._webhooks import Webhooks
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
@@ -103,9 +101,10 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def calls(self) -> AbstractContextManager[Stubs]:
-        """Opens a block with every service's stub, for an RPC that has no method here. Failures raise our errors."""
-        return self._connection.calls()
+    @property
+    def stubs(self) -> Stubs:
+        """Every service's stub, for an RPC that has no method here. A failed call raises one of our errors."""
+        return self._connection.stubs()
 
     def harden(
         self,
@@ -118,10 +117,7 @@ class Client:
         """Starts a campaign and follows it. See `report.campaign.state` for how it stopped."""
         if out is not None:
             check_writable(Path(out), Path(bank))
-        report = self.follow(self.start(bank, **options).campaign_id, out=out, on_progress=on_progress)
-        if report.campaign.state == CAMPAIGN_STATE_COMPLETED:
-            self.acknowledge(report.campaign.campaign_id)
-        return report
+        return self._finish(self.start(bank, **options), out, on_progress)
 
     def evaluate(
         self,
@@ -132,9 +128,12 @@ class Client:
         **options: Unpack[EvaluateOptions],
     ) -> Report:
         """Starts an evaluation and follows it to the end of its chain: see `report.metrics` and `report.comparison`."""
-        report = self.follow(
-            self.evaluations.start(bank, target=target, **options).campaign_id, on_progress=on_progress
-        )
+        return self._finish(self.evaluations.start(bank, target=target, **options), None, on_progress)
+
+    def _finish(
+        self, campaign: Campaign, out: str | Path | None, on_progress: Callable[[Campaign], None] | None
+    ) -> Report:
+        report = self.follow(campaign.campaign_id, out=out, on_progress=on_progress)
         if report.campaign.state == CAMPAIGN_STATE_COMPLETED:
             self.acknowledge(report.campaign.campaign_id)
         return report
@@ -142,15 +141,14 @@ class Client:
     def start(self, bank: str | Path, **options: Unpack[HardenOptions]) -> Campaign:
         """Uploads the files and starts a campaign, or goes on with the same one if that is not yet acknowledged."""
         submission = self._submission(bank, options)
-        with self._connection.calls(for_work=True) as stubs:
-            return stubs.orchestrator.CreateCampaign(submission.upload(stubs)).campaign
+        stubs = self._connection.stubs(for_work=True)
+        return stubs.orchestrator.CreateCampaign(submission.upload(stubs)).campaign
 
     def estimate(self, bank: str | Path, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
         """Checks all that `start` would, and says what the campaign would use. It calls no model."""
         submission = self._submission(bank, options)
-        with self.calls() as stubs:
-            request = orchestrator.EstimateCampaignRequest(harden=submission.upload(stubs).harden)
-            return stubs.orchestrator.EstimateCampaign(request)
+        request = orchestrator.EstimateCampaignRequest(harden=submission.upload(self.stubs).harden)
+        return self.stubs.orchestrator.EstimateCampaign(request)
 
     def follow(
         self, campaign_id: str, *, out: str | Path | None = None, on_progress: Callable[[Campaign], None] | None = None
@@ -170,8 +168,7 @@ class Client:
 
     def acknowledge(self, campaign_id: str) -> None:
         """Says that a completed campaign's result is safe, so that the same `start` now begins a new campaign."""
-        with self.calls() as stubs:
-            stubs.orchestrator.AcknowledgeCampaign(orchestrator.AcknowledgeCampaignRequest(campaign_id=campaign_id))
+        self.stubs.orchestrator.AcknowledgeCampaign(orchestrator.AcknowledgeCampaignRequest(campaign_id=campaign_id))
 
     def watch(self, campaign_id: str) -> Iterator[Campaign]:
         """The campaign as it changes, until it stops. It reconnects when a server restarts."""
@@ -179,11 +176,10 @@ class Client:
         tries_left = 0
         while True:
             try:
-                with self.calls() as stubs:
-                    for update in stubs.orchestrator.WatchCampaign(request, timeout=_WATCH_SECONDS):
-                        tries_left = _RECONNECTS
-                        request.campaign_id = update.campaign.campaign_id  # "latest" could be another by then.
-                        yield update.campaign
+                for update in self.stubs.orchestrator.WatchCampaign(request, timeout=_WATCH_SECONDS):
+                    tries_left = _RECONNECTS
+                    request.campaign_id = update.campaign.campaign_id  # "latest" could be another by then.
+                    yield update.campaign
                 return
             except UnavailableError:
                 if not tries_left:
@@ -194,8 +190,7 @@ class Client:
     def pause(self, campaign_id: str) -> Campaign:
         """Asks for a pause and returns at once. The campaign pauses when its calls in flight are stored."""
         request = orchestrator.PauseCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self.calls() as stubs:
-            return stubs.orchestrator.PauseCampaign(request).campaign
+        return self.stubs.orchestrator.PauseCampaign(request).campaign
 
     def resume(self, campaign_id: str, *, give_up: bool = False, **limits: Unpack[LimitOptions]) -> Campaign:
         """Resumes a campaign and returns at once. `give_up` closes questions whose calls still fail as unanswered."""
@@ -205,29 +200,24 @@ class Client:
             limits=call_limits(self._config.hardbank, limits),
             request_id=uuid.uuid4().hex,
         )
-        with self._connection.calls(for_work=True) as stubs:
-            return stubs.orchestrator.ResumeCampaign(request).campaign
+        return self._connection.stubs(for_work=True).orchestrator.ResumeCampaign(request).campaign
 
     def cancel(self, campaign_id: str) -> Campaign:
         request = orchestrator.CancelCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self.calls() as stubs:
-            return stubs.orchestrator.CancelCampaign(request).campaign
+        return self.stubs.orchestrator.CancelCampaign(request).campaign
 
     def delete(self, campaign_id: str) -> None:
         """Removes a campaign that is not at work, with its attempts, trail, analysis and comparison."""
         request = orchestrator.DeleteCampaignRequest(campaign_id=campaign_id, request_id=uuid.uuid4().hex)
-        with self.calls() as stubs:
-            stubs.orchestrator.DeleteCampaign(request)
+        self.stubs.orchestrator.DeleteCampaign(request)
 
     def campaign(self, campaign_id: str) -> Campaign:
-        with self.calls() as stubs:
-            return stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
+        return self.stubs.orchestrator.GetCampaign(orchestrator.GetCampaignRequest(campaign_id=campaign_id)).campaign
 
     def campaigns(self) -> Iterator[Campaign]:
         """Lists the campaigns, the newest first."""
-        with self.calls() as stubs:
-            for page in pages(stubs.orchestrator.ListCampaigns, orchestrator.ListCampaignsRequest()):
-                yield from page.campaigns
+        for page in pages(self.stubs.orchestrator.ListCampaigns, orchestrator.ListCampaignsRequest()):
+            yield from page.campaigns
 
     def report(self, campaign_id: str) -> Report:
         """The campaign and its figures as they stand."""
@@ -240,27 +230,24 @@ class Client:
     def explain(self, campaign_id: str, question_id: str) -> Explanation:
         campaign = self.campaign(campaign_id)
         campaign_id = campaign.campaign_id
-        with self.calls() as stubs:
-            found = stubs.verdict_store.GetEntry(
-                store.GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
-            )
-            request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
-            decisions = [each for page in pages(stubs.verdict_store.ListDecisions, request) for each in page.decisions]
+        found = self.stubs.verdict_store.GetEntry(
+            store.GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
+        )
+        request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
+        decisions = [each for page in pages(self.stubs.verdict_store.ListDecisions, request) for each in page.decisions]
         return Explanation(
             campaign.trace_id, found.entry, decisions, list(found.earlier), campaign.HasField("evaluate")
         )
 
     def banks(self) -> Iterator[Bank]:
         """Lists the stored banks, the newest first."""
-        with self.calls() as stubs:
-            for page in pages(stubs.verdict_store.ListBanks, store.ListBanksRequest()):
-                yield from page.banks
+        for page in pages(self.stubs.verdict_store.ListBanks, store.ListBanksRequest()):
+            yield from page.banks
 
     def questions(self, bank_id: str) -> Iterator[Question]:
         """A stored bank, such as a campaign's `output_bank`."""
-        with self.calls() as stubs:
-            for page in pages(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
-                yield from page.questions
+        for page in pages(self.stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
+            yield from page.questions
 
     def check(
         self,
@@ -326,14 +313,12 @@ class Client:
 
     def _report(self, campaign_id: str, through_round: int) -> Report:
         request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)
-        with self.calls() as stubs:
-            return stubs.orchestrator.GetReport(request).report
+        return self.stubs.orchestrator.GetReport(request).report
 
     def _entries(self, campaign_id: str, through_round: int) -> Iterator[Entry]:
         request = store.ListEntriesRequest(campaign_id=campaign_id, through_round=through_round)
-        with self.calls() as stubs:
-            for page in pages(stubs.verdict_store.ListEntries, request):
-                yield from page.entries
+        for page in pages(self.stubs.verdict_store.ListEntries, request):
+            yield from page.entries
 
     def _write_round(self, campaign: Campaign, out: Path) -> None:
         """Writes the files as of the round that `campaign` had finished, though it may have moved on since."""

@@ -18,40 +18,35 @@ class Comparisons:
 
     def metrics(self, campaign_id: str) -> Metrics:
         """Pass rate, availability and latency, for a campaign of either kind."""
-        with self._connection.calls() as stubs:
-            return stubs.comparison.GetMetrics(pb.GetMetricsRequest(campaign_id=campaign_id)).metrics
+        return self._connection.stubs().comparison.GetMetrics(pb.GetMetricsRequest(campaign_id=campaign_id)).metrics
 
     def analysis(self, campaign_id: str, *, wait: bool = False) -> Analysis:
         request = pb.GetAnalysisRequest(campaign_id=campaign_id, wait=wait)
-        with self._connection.calls() as stubs:
-            while True:
-                found = stubs.comparison.GetAnalysis(request).analysis
-                if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
-                    return found
-                request.campaign_id = found.campaign_id
+        while True:
+            found = self._connection.stubs().comparison.GetAnalysis(request).analysis
+            if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
+                return found
+            request.campaign_id = found.campaign_id
 
     def analyse(self, campaign_id: str, *, analyst: str | None = None) -> Analysis:
         """Writes the analysis afresh and waits for it. See `generation.status` for how that ended."""
         request = pb.GenerateAnalysisRequest(
             campaign_id=campaign_id, analyst=ModelSpec(spec=analyst or ""), request_id=uuid.uuid4().hex
         )
-        with self._connection.calls() as stubs:
-            started = stubs.comparison.GenerateAnalysis(request).analysis
+        started = self._connection.stubs().comparison.GenerateAnalysis(request).analysis
         return self.analysis(started.campaign_id, wait=True)
 
     def reset_analysis(self, campaign_id: str) -> None:
-        with self._connection.calls() as stubs:
-            stubs.comparison.ResetAnalysis(pb.ResetAnalysisRequest(campaign_id=campaign_id))
+        self._connection.stubs().comparison.ResetAnalysis(pb.ResetAnalysisRequest(campaign_id=campaign_id))
 
     def get(self, campaign_id: str, *, baseline: str | None = None, wait: bool = False) -> Comparison:
         """The comparison as it stands, with its figures. It writes nothing."""
         request = pb.GetComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline or "", wait=wait)
-        with self._connection.calls() as stubs:
-            while True:
-                found = stubs.comparison.GetComparison(request).comparison
-                if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
-                    return found
-                request.campaign_id = found.campaign_id
+        while True:
+            found = self._connection.stubs().comparison.GetComparison(request).comparison
+            if not (wait and found.generation.status == GENERATION_STATUS_GENERATING):
+                return found
+            request.campaign_id = found.campaign_id
 
     def compare(
         self, campaign_id: str, *, baseline: str | None = None, analyst: str | None = None, regenerate: bool = False
@@ -73,8 +68,7 @@ class Comparisons:
         try:
             for each in (campaign_id, found.baseline_campaign_id) if found.HasField("paired") else ():
                 self._ensure_analysis(each, analyst)
-            with self._connection.calls() as stubs:
-                stubs.comparison.GenerateComparison(request)
+            self._connection.stubs().comparison.GenerateComparison(request)
         except PreconditionError as error:
             if not (found.HasField("paired") and error.reason in ("NO_ANALYST", "ANALYSIS_FAILED")):
                 raise
@@ -85,19 +79,18 @@ class Comparisons:
     def history(self, target: str, *, include_accelerated: bool = False) -> Iterator[pb.Period]:
         """A target's finished evaluations, the newest first."""
         request = pb.ListPeriodsRequest(target=target, include_accelerated=include_accelerated)
-        with self._connection.calls() as stubs:
-            for page in pages(stubs.comparison.ListPeriods, request):
-                yield from page.periods
+        for page in pages(self._connection.stubs().comparison.ListPeriods, request):
+            yield from page.periods
 
     def pin(self, campaign_id: str) -> None:
         """Makes it the automatic baseline of all later campaigns with its plan."""
-        with self._connection.calls() as stubs:
-            stubs.comparison.PinBaseline(pb.PinBaselineRequest(campaign_id=campaign_id))
+        self._connection.stubs().comparison.PinBaseline(pb.PinBaselineRequest(campaign_id=campaign_id))
 
     def unpin(self, target: str) -> list[str]:
         """Removes a target's pinned baselines, and gives their campaign ids."""
-        with self._connection.calls() as stubs:
-            return list(stubs.comparison.UnpinBaseline(pb.UnpinBaselineRequest(target=target)).campaign_ids)
+        return list(
+            self._connection.stubs().comparison.UnpinBaseline(pb.UnpinBaselineRequest(target=target)).campaign_ids
+        )
 
     def _ensure_analysis(self, campaign_id: str, analyst: str | None) -> None:
         if self.analysis(campaign_id, wait=True).generation.status == GENERATION_STATUS_COMPLETED:

@@ -1,17 +1,18 @@
 """A client's channel to the services, opened on first use."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from hardbank.clients.hosting.services import services_of
 from hardbank.shared.access.credentials import sendable
-from hardbank.shared.config.settings import HardbankSection
-from hardbank.shared.errors import UnavailableError
+from hardbank.shared.config.settings import HardbankSection, suggestion
+from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
 from hardbank.shared.rpc.paging import MAX_PAGE_SIZE
 from hardbank.shared.rpc.security import open_channel
 from hardbank.shared.rpc.status import from_rpc_error
@@ -42,6 +43,39 @@ class Stubs:
         self.health: Any = HealthStub(channel)
 
 
+class _RaisingOurErrors:
+    """A channel whose calls raise our own errors. A stream is cancelled when its reader leaves it."""
+
+    def __init__(self, channel: grpc.Channel, server: str | None) -> None:
+        self._channel = channel
+        self._server = server
+
+    def __getattr__(self, shape: str) -> Callable[..., Any]:
+        """`shape` is unary_unary, unary_stream, stream_unary or stream_stream."""
+        call = self._stream if shape.endswith("_stream") else self._single
+        return lambda *given, **options: partial(call, getattr(self._channel, shape)(*given, **options))
+
+    def _single(self, method: Any, request: Any, **options: Any) -> Any:
+        try:
+            return method(request, **options)
+        except grpc.RpcError as error:
+            raise self._ours(error) from error
+
+    def _stream(self, method: Any, request: Any, **options: Any) -> Iterator[Any]:
+        responses = method(request, **options)
+        try:
+            yield from responses
+        except grpc.RpcError as error:
+            raise self._ours(error) from error
+        finally:
+            responses.cancel()
+
+    def _ours(self, error: grpc.RpcError) -> HardbankError:
+        failure = from_rpc_error(error)
+        is_down = failure.reason == "UNREACHABLE" and self._server
+        return UnavailableError(f"{self._server}: {failure}", reason=failure.reason) if is_down else failure
+
+
 class Connection:
     def __init__(self, config: HardbankSection, warn: Callable[[str], None], token: str | None) -> None:
         self._token = sendable(token, "a token") if token else None
@@ -52,22 +86,12 @@ class Connection:
         self._stubs: Stubs | None = None
         self._fit_for_work = False
 
-    @contextmanager
-    def calls(self, *, for_work: bool = False) -> Iterator[Stubs]:
-        """Stubs whose failures leave the block as our own errors. `for_work`: a campaign is about to run."""
-        try:
-            yield self._open(for_work)
-        except grpc.RpcError as error:
-            failure = from_rpc_error(error)
-            if failure.reason == "UNREACHABLE" and self._config.server:
-                failure = UnavailableError(f"{self._config.server}: {failure}", reason=failure.reason)
-            raise failure from error
-
     def close(self) -> None:
         self._stubs = None
         self._resources.close()
 
-    def _open(self, for_work: bool) -> Stubs:
+    def stubs(self, *, for_work: bool = False) -> Stubs:
+        """Connects if need be. `for_work`: a campaign is about to run."""
         with self._opening:
             if for_work and not self._fit_for_work:
                 self.close()
@@ -78,7 +102,7 @@ class Connection:
                     address, self._fit_for_work = home.address, home.is_stable
                 channel = open_channel(address, self._config, self._token)
                 self._resources.callback(channel.close)
-                self._stubs = Stubs(channel)
+                self._stubs = Stubs(cast(grpc.Channel, _RaisingOurErrors(channel, self._config.server)))
             return self._stubs
 
 
@@ -91,3 +115,11 @@ def pages(call: Callable[[Any], R], request: Any) -> Iterator[R]:
         if not page.next_page_token:
             return
         request.page_token = page.next_page_token
+
+
+def number_of(what: str, name: str | None, known: Mapping[Any, str], reason: str = "") -> Any:
+    """The contract's value for a name that a user gave, or 0 for None."""
+    numbers = {each: number for number, each in known.items()}
+    if name is not None and name.lower() not in numbers:
+        raise InvalidInputError(f'there is no {what} "{name}". {suggestion(name, known.values())}', reason=reason)
+    return numbers[name.lower()] if name else 0

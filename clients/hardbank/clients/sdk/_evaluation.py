@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, cast
 
-from hardbank.clients.sdk._connection import Connection, Stubs, pages
+from hardbank.clients.sdk._connection import Connection, Stubs, number_of, pages
 from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared import names
-from hardbank.shared.config.settings import Config, suggestion
+from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.evaluation_pb2 import EvaluateSpec, Line, Schedule
+from hardbank.v1.evaluation_pb2 import EvaluateSpec, Schedule
 from hardbank.v1.model_pb2 import ModelSpec
 
 
@@ -32,13 +32,10 @@ class EvaluationSubmission:
     def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
         if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
             raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-        if (line := options.get("line") or "official") not in names.LINES.values():
-            raise InvalidInputError(f'there is no line "{line}". {suggestion(line, names.LINES.values())}')
+        line = number_of("line", options.get("line") or "official", names.LINES)
         if not (target + (options.get("bank_name") or "")).isprintable():
             raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
-        self._spec = EvaluateSpec(
-            target=target, line=Line.Value(f"LINE_{line.upper()}"), analyst=ModelSpec(spec=options.get("analyst") or "")
-        )
+        self._spec = EvaluateSpec(target=target, line=line, analyst=ModelSpec(spec=options.get("analyst") or ""))
         self._files = submit(bank, cast(HardenOptions, options))
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan
@@ -65,27 +62,25 @@ class Evaluations:
     def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
         evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
-        with self._connection.calls(for_work=True) as stubs:
-            return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+        stubs = self._connection.stubs(for_work=True)
+        return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
 
     def schedule(
         self, bank: str | Path, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]
     ) -> Schedule:
         """Has a server evaluate the bank, as it is now, at each tick."""
         evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
-        with self._connection.calls() as stubs:
-            each = evaluation.upload(stubs)
-            schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)
-            request = pb.CreateScheduleRequest(schedule=schedule, request_id=each.request_id)
-            return stubs.orchestrator.CreateSchedule(request).schedule
+        stubs = self._connection.stubs()
+        each = evaluation.upload(stubs)
+        schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)
+        request = pb.CreateScheduleRequest(schedule=schedule, request_id=each.request_id)
+        return stubs.orchestrator.CreateSchedule(request).schedule
 
     def schedules(self) -> Iterator[Schedule]:
         """Lists the schedules, the oldest first."""
-        with self._connection.calls() as stubs:
-            for page in pages(stubs.orchestrator.ListSchedules, pb.ListSchedulesRequest()):
-                yield from page.schedules
+        for page in pages(self._connection.stubs().orchestrator.ListSchedules, pb.ListSchedulesRequest()):
+            yield from page.schedules
 
     def unschedule(self, schedule_id: str) -> None:
         request = pb.DeleteScheduleRequest(schedule_id=schedule_id, request_id=uuid.uuid4().hex)
-        with self._connection.calls() as stubs:
-            stubs.orchestrator.DeleteSchedule(request)
+        self._connection.stubs().orchestrator.DeleteSchedule(request)

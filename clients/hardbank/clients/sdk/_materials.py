@@ -3,15 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
-import grpc
-
 from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member, open_files
 from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._file_hashes import hash_files
 from hardbank.shared.batching import chunks
-from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.rpc.status import from_rpc_error
+from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.materials_pb2 import FindMediaRequest, Media, UploadMaterialsRequest, UploadMediaRequest
 
 _HASHES_PER_CALL = 1000
@@ -85,8 +82,8 @@ def _send(stubs: Stubs, sha256: str, file: Member) -> None:
 
     try:
         stubs.materials.UploadMedia(messages(), timeout=_UPLOAD_SECONDS + file.size / _SLOWEST_BYTES_PER_SECOND)
-    except grpc.RpcError as error:
-        if from_rpc_error(error).reason == "MEDIA_MISMATCH":
+    except HardbankError as error:
+        if error.reason == "MEDIA_MISMATCH":
             raise (failures[0] if failures else _changed(file.name)) from error
         raise
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
-from hardbank.clients.sdk._connection import Connection, pages
-from hardbank.shared.config.settings import HardbankSection, suggestion
+from hardbank.clients.sdk._connection import Connection, number_of, pages
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.shared.maintenance import actions
 from hardbank.shared.maintenance.archive import CHUNK_BYTES, Manifest, Reader, saving
@@ -36,18 +36,15 @@ class Ops:
         return config.server or ("the PostgreSQL database" if config.database_url else str(config.home.absolute()))
 
     def actions(self) -> list[pb.ActionInfo]:
-        with self._connection.calls() as stubs:
-            return list(stubs.ops.ListActions(pb.ListActionsRequest()).actions)
+        return list(self._connection.stubs().ops.ListActions(pb.ListActionsRequest()).actions)
 
     def history(self) -> Iterator[Operation]:
         """Lists the operations, the newest first."""
-        with self._connection.calls() as stubs:
-            for page in pages(stubs.ops.ListOperations, pb.ListOperationsRequest()):
-                yield from page.operations
+        for page in pages(self._connection.stubs().ops.ListOperations, pb.ListOperationsRequest()):
+            yield from page.operations
 
     def get(self, operation_id: str) -> Operation:
-        with self._connection.calls() as stubs:
-            return stubs.ops.GetOperation(pb.GetOperationRequest(operation_id=operation_id)).operation
+        return self._connection.stubs().ops.GetOperation(pb.GetOperationRequest(operation_id=operation_id)).operation
 
     def run(
         self,
@@ -60,22 +57,18 @@ class Ops:
         timeout: timedelta | None = None,
     ) -> Operation:
         """Runs prune-spans, prune-frames, check-materials, prune-materials or reindex."""
-        known = {actions.NAMES[number]: number for number in actions.ACTIONS}
-        if action not in known:
-            raise InvalidInputError(
-                f'there is no action "{action}". {suggestion(action, known)}', reason="NO_SUCH_ACTION"
-            )
+        number = number_of("action", action, {each: actions.NAMES[each] for each in actions.ACTIONS}, "NO_SUCH_ACTION")
         options = OperationOptions(dry_run=dry_run, confirmation=action * confirm, read_videos=read_videos)
         if older_than is not None:
             options.older_than.FromTimedelta(older_than)
         request = pb.StartOperationRequest(
-            action=known[action], options=_limited(options, timeout), request_id=uuid.uuid4().hex
+            action=number, options=_limited(options, timeout), request_id=uuid.uuid4().hex
         )
-        with self._connection.calls(for_work=True) as stubs:
-            operation = stubs.ops.StartOperation(request).operation
-            while operation.state == pb.OPERATION_STATE_RUNNING:
-                asked = pb.GetOperationRequest(operation_id=operation.operation_id, wait=True)
-                operation = stubs.ops.GetOperation(asked).operation
+        stubs = self._connection.stubs(for_work=True)
+        operation = stubs.ops.StartOperation(request).operation
+        while operation.state == pb.OPERATION_STATE_RUNNING:
+            asked = pb.GetOperationRequest(operation_id=operation.operation_id, wait=True)
+            operation = stubs.ops.GetOperation(asked).operation
         return operation
 
     def back_up(
@@ -91,14 +84,10 @@ class Ops:
             raise InvalidInputError(f"there is no home at {self.place} to back up", reason="NO_HOME")
         request = pb.CreateBackupRequest(options=_limited(OperationOptions(without_videos=not with_videos), timeout))
         try:
-            with saving(path) as file, self._connection.calls() as stubs:
-                responses = stubs.ops.CreateBackup(request, timeout=_DEADLINE_SECONDS)
-                try:
-                    for response in responses:
-                        file.write(response.data)
-                        operation = response.operation
-                finally:
-                    responses.cancel()
+            with saving(path) as file:
+                for response in self._connection.stubs().ops.CreateBackup(request, timeout=_DEADLINE_SECONDS):
+                    file.write(response.data)
+                    operation = response.operation
                 if operation.state != pb.OPERATION_STATE_SUCCEEDED:
                     raise _UnfinishedError
                 file.flush()
@@ -125,7 +114,8 @@ class Ops:
                 while data := file.read(CHUNK_BYTES):
                     yield pb.RestoreBackupRequest(data=data)
 
-        with _opened(Path(path)) as file, self._connection.calls(for_work=True) as stubs:
+        with _opened(Path(path)) as file:
+            stubs = self._connection.stubs(for_work=True)
             return stubs.ops.RestoreBackup(messages(file), timeout=_DEADLINE_SECONDS).operation
 
 

@@ -3,17 +3,18 @@
 import getpass
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any
+from functools import partial
 
-from hardbank.clients.sdk._connection import Connection, pages
-from hardbank.shared.config.settings import suggestion
+from hardbank.clients.sdk._connection import Connection, number_of, pages
 from hardbank.shared.domain import reviews
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review
+
+_number = partial(number_of, reason="BAD_SETTING")
 
 
 class Reviews:
@@ -58,8 +59,7 @@ class Reviews:
             request.question_id = question
         else:
             request.question.CopyFrom(question)
-        with self._connection.calls() as stubs:
-            return stubs.review.CreateReview(request).review
+        return self._connection.stubs().review.CreateReview(request).review
 
     def list(
         self,
@@ -80,31 +80,28 @@ class Reviews:
             urgency=_number("urgency", urgency, reviews.URGENCIES),
             overdue=overdue,
         )
-        with self._connection.calls() as stubs:
-            for page in pages(stubs.review.ListReviews, request):
-                yield from page.reviews
+        for page in pages(self._connection.stubs().review.ListReviews, request):
+            yield from page.reviews
 
     def get(self, review_id: str) -> Review:
-        with self._connection.calls() as stubs:
-            return stubs.review.GetReview(pb.GetReviewRequest(review_id=review_id)).review
+        return self._connection.stubs().review.GetReview(pb.GetReviewRequest(review_id=review_id)).review
 
     def counts(self, campaign_id: str = "") -> dict[str, dict[str, int]]:
         """Counts requests by purpose and then by outcome, as in `counts(id)["audit"]["rejected"]`."""
-        with self._connection.calls() as stubs:
-            return reviews.outcomes(stubs.review.CountReviews(pb.CountReviewsRequest(campaign_id=campaign_id)).counts)
+        return reviews.outcomes(
+            self._connection.stubs().review.CountReviews(pb.CountReviewsRequest(campaign_id=campaign_id)).counts
+        )
 
     def claim(self, review_id: str, *, duration: timedelta | None = None, reviewer: str | None = None) -> Review:
         """Keeps other reviewers off it, by default for 15 minutes."""
         request = pb.ClaimReviewRequest(review_id=review_id, reviewer=_reviewer(reviewer))
         if duration is not None:
             request.duration.FromTimedelta(duration)
-        with self._connection.calls() as stubs:
-            return stubs.review.ClaimReview(request).review
+        return self._connection.stubs().review.ClaimReview(request).review
 
     def release(self, review_id: str, *, reviewer: str | None = None) -> Review:
         request = pb.ReleaseReviewRequest(review_id=review_id, reviewer=_reviewer(reviewer))
-        with self._connection.calls() as stubs:
-            return stubs.review.ReleaseReview(request).review
+        return self._connection.stubs().review.ReleaseReview(request).review
 
     def complete(
         self,
@@ -128,17 +125,7 @@ class Reviews:
             etag=etag,
             request_id=uuid.uuid4().hex,
         )
-        with self._connection.calls() as stubs:
-            return stubs.review.CompleteReview(request).review
-
-
-def _number(what: str, name: str | None, known: Mapping[int, str]) -> Any:
-    if name is None:
-        return 0
-    for number, each in known.items():
-        if each == name.lower():
-            return number
-    raise InvalidInputError(f'there is no {what} "{name}". {suggestion(name, known.values())}', reason="BAD_SETTING")
+        return self._connection.stubs().review.CompleteReview(request).review
 
 
 def _reviewer(given: str | None) -> str:

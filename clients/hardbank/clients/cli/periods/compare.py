@@ -125,8 +125,7 @@ def _require_target(client: "Client", target: str) -> None:
 
 def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
     from hardbank.clients.cli.periods.period_summary import print_blocks
-    from hardbank.clients.presentation.markdown import comparison_markdown
-    from hardbank.clients.presentation.period_text import comparison_blocks
+    from hardbank.clients.presentation.period_text import comparison_blocks, comparison_markdown
     from hardbank.shared.documents.periods import comparison_document
 
     if markdown == Path("-"):

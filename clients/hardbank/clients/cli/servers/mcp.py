@@ -18,8 +18,8 @@ def mcp(
 ) -> None:
     """Offer reviews, campaigns and comparisons as MCP tools, on standard input and output."""
     from hardbank.clients.mcp.path_policy import PathPolicy
-    from hardbank.clients.mcp.server import serve
     from hardbank.clients.mcp.shared_client import note_warning
+    from hardbank.clients.mcp.tools import serve
     from hardbank.clients.sdk import Client
     from hardbank.shared.config.settings import Config
 

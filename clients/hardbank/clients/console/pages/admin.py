@@ -10,7 +10,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from starlette.responses import Response
 
 from hardbank.clients.console.web import cookies
-from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.links import Pager
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
@@ -80,8 +80,7 @@ def deliveries(context: Get, webhook: str = "", state: str = "") -> Response:
     for number, name in DELIVERY_STATES.items():
         if name == state:
             asked.state = number
-    with context.services.calls() as stubs:
-        found = pager.fetch(stubs.webhooks.ListDeliveries, asked).deliveries
+    found = pager.fetch(context.services.stubs.webhooks.ListDeliveries, asked).deliveries
     origins = {each.webhook_id: each.origin for each in context.services.webhooks.list()}
     return context.page("deliveries.html", deliveries=found, origins=origins, asked=asked, pager=pager)
 
@@ -89,8 +88,7 @@ def deliveries(context: Get, webhook: str = "", state: str = "") -> Response:
 @router.get("/schedules")
 def schedules(context: Get) -> Response:
     pager = Pager(context.request)
-    with context.services.calls() as stubs:
-        found = pager.fetch(stubs.orchestrator.ListSchedules, ListSchedulesRequest()).schedules
+    found = pager.fetch(context.services.stubs.orchestrator.ListSchedules, ListSchedulesRequest()).schedules
     return context.page("schedules.html", schedules=found, pager=pager)
 
 
@@ -108,8 +106,7 @@ def health(context: Get) -> Response:
 
 def _tokens_page(context: RequestContext, secret: str) -> Response:
     pager = Pager(context.request)
-    with context.services.calls() as stubs:
-        found = pager.fetch(stubs.access.ListTokens, ListTokensRequest()).tokens
+    found = pager.fetch(context.services.stubs.access.ListTokens, ListTokensRequest()).tokens
     return context.page(
         "tokens.html", tokens=found, secret=secret, pager=pager, roles={role: str(role) for role in Role}
     )
@@ -132,8 +129,7 @@ def probe_all(services: Client) -> list[Probe]:
 def _probe(services: Client, service: str) -> Probe:
     start, problem = time.monotonic(), ""
     try:
-        with services.calls() as stubs:
-            found = stubs.health.Check(HealthCheckRequest(service=names.SERVICES[service]), timeout=_WAIT_SECONDS)
+        found = services.stubs.health.Check(HealthCheckRequest(service=names.SERVICES[service]), timeout=_WAIT_SECONDS)
         if found.status != HealthCheckResponse.SERVING:
             problem = "it is stopped, or cannot reach what it depends on. The server's log has the cause"
     except HardbankError as error:

@@ -6,8 +6,7 @@ import threading
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hardbank.clients.console.web.links import link
-from hardbank.clients.console.web.paging import PAGE_SIZE
+from hardbank.clients.console.web.links import PAGE_SIZE, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.clients.sdk import Client
 from hardbank.shared.domain.campaigns import is_finished
@@ -48,8 +47,7 @@ def show(context: Get, campaign_id: str, baseline: str = "") -> Response:
 
 @router.post("/campaigns/{campaign_id}/analyse")
 def analyse(context: Post, campaign_id: str) -> Response:
-    with context.services.calls() as stubs:
-        stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=campaign_id))
+    context.services.stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=campaign_id))
     return context.go_to(link("campaigns", campaign_id, "analysis", baseline=context.form.text("baseline")))
 
 
@@ -58,8 +56,7 @@ def compare(context: Post, campaign_id: str) -> Response:
     services, baseline = context.services, context.form.text("baseline")
     asked = pb.GenerateComparisonRequest(campaign_id=campaign_id, baseline_campaign_id=baseline)
     try:
-        with services.calls() as stubs:
-            stubs.comparison.GenerateComparison(asked)
+        services.stubs.comparison.GenerateComparison(asked)
     except PreconditionError as error:
         if not (baseline and error.reason in ("NO_ANALYSIS", "NO_BASELINE_ANALYSIS")):
             raise
@@ -74,8 +71,7 @@ def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> Non
     def then_compare() -> None:
         try:
             if not any(services.comparisons.analysis(each, wait=True).generation.error for each in both):
-                with services.calls() as stubs:
-                    stubs.comparison.GenerateComparison(asked)
+                services.stubs.comparison.GenerateComparison(asked)
         except HardbankError as error:
             _log.warning("the comparison of %s was not started: %s", asked.campaign_id, error)
         finally:
@@ -83,8 +79,7 @@ def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> Non
 
     for each in both:
         if services.comparisons.analysis(each).generation.status != GENERATION_STATUS_COMPLETED:
-            with services.calls() as stubs:
-                stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=each))
+            services.stubs.comparison.GenerateAnalysis(pb.GenerateAnalysisRequest(campaign_id=each))
     _waiting.add(asked.campaign_id)
     threading.Thread(target=then_compare, daemon=True).start()
 
@@ -92,8 +87,7 @@ def _analyse_first(services: Client, asked: pb.GenerateComparisonRequest) -> Non
 def _candidates(services: Client, campaign: Campaign) -> list[Campaign]:
     """The possible baselines: the target's latest finished campaigns, or for a hardening those of its bank."""
     asked = ListCampaignsRequest(target=campaign.evaluate.target, page_size=4 * PAGE_SIZE)
-    with services.calls() as stubs:
-        listed = stubs.orchestrator.ListCampaigns(asked).campaigns
+    listed = services.stubs.orchestrator.ListCampaigns(asked).campaigns
     return [
         each
         for each in listed

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from hardbank.clients.banks.checks import check_bank
 from hardbank.clients.banks.diffs import KINDS, edited_fields, question_of
-from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.links import Pager
 from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.sdk import Client
@@ -22,16 +22,16 @@ router = APIRouter()
 @router.get("/banks")
 def listing(context: Get) -> Response:
     pager = Pager(context.request)
-    with context.services.calls() as stubs:
-        banks = pager.fetch(stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
+    banks = pager.fetch(context.services.stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
     return context.page("banks.html", banks=banks, pager=pager)
 
 
 @router.get("/banks/{bank_id}")
 def version(context: Get, bank_id: str) -> Response:
     bank, pager = _bank(context.services, bank_id), Pager(context.request)
-    with context.services.calls() as stubs:
-        found = pager.fetch(stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)).questions
+    found = pager.fetch(
+        context.services.stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)
+    ).questions
     return context.page(
         "bank.html", bank=bank, versions=_versions(context.services, bank), questions=found, pager=pager
     )
@@ -62,8 +62,7 @@ def diff(
     asked = store.ListBankChangesRequest(old_bank_id=old_id, new_bank_id=bank_id)
     if kind:
         asked.kind = KINDS[kind]
-    with services.calls() as stubs:
-        found = pager.fetch(stubs.verdict_store.ListBankChanges, asked)
+    found = pager.fetch(services.stubs.verdict_store.ListBankChanges, asked)
     shown = [_described(change) for change in found.changes]
     return context.page(
         "diff.html",
@@ -86,21 +85,18 @@ def _described(change: store.BankChange) -> tuple[str, Question, dict[str, Any]]
 
 
 def _bank(services: Client, bank_id: str) -> Bank:
-    with services.calls() as stubs:
-        return stubs.verdict_store.GetBank(store.GetBankRequest(bank_id=bank_id)).bank
+    return services.stubs.verdict_store.GetBank(store.GetBankRequest(bank_id=bank_id)).bank
 
 
 def _versions(services: Client, bank: Bank) -> list[Bank]:
-    with services.calls() as stubs:
-        return list(stubs.verdict_store.ListBanks(store.ListBanksRequest(name=bank.name)).banks)
+    return list(services.stubs.verdict_store.ListBanks(store.ListBanksRequest(name=bank.name)).banks)
 
 
 def _judged(services: Client, banks: list[Bank], question_ids: list[str]) -> dict[str, tuple[str, Entry]]:
     """Each question's entry, and its campaign, among the campaigns that made the banks. The later bank's wins."""
     judged = {}
-    with services.calls() as stubs:
-        for campaign_id in dict.fromkeys(bank.campaign_id for bank in banks if bank.campaign_id and question_ids):
-            asked = store.ListEntriesRequest(campaign_id=campaign_id, question_ids=question_ids)
-            for entry in stubs.verdict_store.ListEntries(asked).entries:
-                judged[entry.question.question_id] = (campaign_id, entry)
+    for campaign_id in dict.fromkeys(bank.campaign_id for bank in banks if bank.campaign_id and question_ids):
+        asked = store.ListEntriesRequest(campaign_id=campaign_id, question_ids=question_ids)
+        for entry in services.stubs.verdict_store.ListEntries(asked).entries:
+            judged[entry.question.question_id] = (campaign_id, entry)
     return judged

@@ -3,8 +3,7 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hardbank.clients.console.web.links import link
-from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.shared.domain.campaigns import AT_WORK, is_finished
 from hardbank.shared.hashing import digest
@@ -21,8 +20,7 @@ def first_page(context: Get) -> Response:
 @router.get("/campaigns")
 def listing(context: Get) -> Response:
     pager = Pager(context.request)
-    with context.services.calls() as stubs:
-        campaigns = pager.fetch(stubs.orchestrator.ListCampaigns, ListCampaignsRequest()).campaigns
+    campaigns = pager.fetch(context.services.stubs.orchestrator.ListCampaigns, ListCampaignsRequest()).campaigns
     return context.page("campaigns.html", campaigns=campaigns, pager=pager)
 
 

@@ -15,7 +15,7 @@ from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
 from hardbank.clients.presentation import files
-from hardbank.clients.presentation.markdown import comparison_markdown
+from hardbank.clients.presentation.period_text import comparison_markdown
 from hardbank.shared.errors import NotFoundError
 
 router = APIRouter()

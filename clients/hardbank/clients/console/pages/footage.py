@@ -36,10 +36,9 @@ def footage_of(services: Client, entry: Entry) -> Footage:
     footage = Footage(cited=[(part.start, part.end) for part in question.evidence], problem=entry.material_problem)
     if entry.material_id:
         try:
-            with services.calls() as stubs:
-                material = stubs.materials.GetMaterial(GetMaterialRequest(material_id=entry.material_id)).material
-                footage.has_video, footage.duration = material.has_video, material.duration
-                _add_lines(footage, question, _nodes(stubs, entry.material_id))
+            material = services.stubs.materials.GetMaterial(GetMaterialRequest(material_id=entry.material_id)).material
+            footage.has_video, footage.duration = material.has_video, material.duration
+            _add_lines(footage, question, _nodes(services.stubs, entry.material_id))
         except HardbankError as error:
             footage.problem = str(error)
     if not footage.lines:

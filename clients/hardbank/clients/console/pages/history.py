@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from hardbank.clients.console.web.links import link
-from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.v1.comparison_pb2 import ListPeriodsRequest
 from hardbank.v1.metrics_pb2 import Bucket
@@ -22,12 +21,11 @@ Metric = Literal["pass_rate", "availability", "latency_ms"]
 @router.get("/history")
 def history(context: Get, target: str = "", metric: Metric = "pass_rate", accelerated: bool = False) -> Response:
     pager = Pager(context.request)
-    with context.services.calls() as stubs:
-        if not target:
-            targets = pager.fetch(stubs.orchestrator.ListTargets, ListTargetsRequest()).targets
-            return context.page("targets.html", targets=targets, pager=pager)
-        asked = ListPeriodsRequest(target=target, include_accelerated=accelerated)
-        found = list(pager.fetch(stubs.comparison.ListPeriods, asked).periods)
+    if not target:
+        targets = pager.fetch(context.services.stubs.orchestrator.ListTargets, ListTargetsRequest()).targets
+        return context.page("targets.html", targets=targets, pager=pager)
+    asked = ListPeriodsRequest(target=target, include_accelerated=accelerated)
+    found = list(pager.fetch(context.services.stubs.comparison.ListPeriods, asked).periods)
     values = [_value(period.metrics.overall, metric) for period in reversed(found)]
     chart = line_chart(values, least_step=1) if metric == "latency_ms" else line_chart(values, most=100, least_step=5)
     return context.page(

@@ -20,8 +20,9 @@ _CHUNK_BYTES = 1024 * 1024
 @router.get("/media/{material_id}")
 def video(context: Get, material_id: str) -> Response:
     def read(offset: int, length: int) -> ReadMediaResponse:
-        with context.services.calls() as stubs:
-            return stubs.materials.ReadMedia(ReadMediaRequest(material_id=material_id, offset=offset, length=length))
+        return context.services.stubs.materials.ReadMedia(
+            ReadMediaRequest(material_id=material_id, offset=offset, length=length)
+        )
 
     def chunks(start: int, end: int) -> Iterator[bytes]:
         while start < end:
@@ -43,8 +44,7 @@ def video(context: Get, material_id: str) -> Response:
 
 @router.get("/media/{material_id}/frame")
 def frame(context: Get, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
-    with context.services.calls() as stubs:
-        found = stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
+    found = context.services.stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
     return Response(found.frames[0].jpeg, media_type="image/jpeg")
 
 

@@ -8,8 +8,7 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from hardbank.clients.console.pages.footage import footage_of
-from hardbank.clients.console.web.links import link
-from hardbank.clients.console.web.paging import Pager
+from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.clients.sdk import Stubs, pages
 from hardbank.shared import names
@@ -45,11 +44,10 @@ def table(
         task_type=task_type.removeprefix("=") if task_type else None,
         round=number,
     )
-    with context.services.calls() as stubs:
-        entries = pager.fetch(stubs.verdict_store.ListEntries, asked).entries
-        cells = stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
-        shown = [entry.question.question_id for entry in entries]
-        trials = _trials(stubs, campaign_id, shown) if shown and campaign.HasField("evaluate") else {}
+    entries = pager.fetch(context.services.stubs.verdict_store.ListEntries, asked).entries
+    cells = context.services.stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
+    shown = [entry.question.question_id for entry in entries]
+    trials = _trials(context.services.stubs, campaign_id, shown) if shown and campaign.HasField("evaluate") else {}
     total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
     return context.page(
         "questions.html",
@@ -67,13 +65,12 @@ def table(
 def question_page(context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
     services = context.services
     campaign, explanation = services.campaign(campaign_id), services.explain(campaign_id, question_id)
-    with services.calls() as stubs:
-        attempts = [
-            each
-            for shown in (question_id, question_id + MIRROR_SUFFIX)
-            for each in _attempts(stubs, campaign_id, shown)
-        ]
-        trials = _trials(stubs, campaign_id, [question_id]) if explanation.evaluated else {}
+    attempts = [
+        each
+        for shown in (question_id, question_id + MIRROR_SUFFIX)
+        for each in _attempts(services.stubs, campaign_id, shown)
+    ]
+    trials = _trials(services.stubs, campaign_id, [question_id]) if explanation.evaluated else {}
     own = [decision for decision in explanation.decisions if decision.question_id]
     return context.page(
         "question.html",

@@ -9,8 +9,7 @@ from starlette.responses import Response
 from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web import cookies
 from hardbank.clients.console.web.forms import Form
-from hardbank.clients.console.web.links import link
-from hardbank.clients.console.web.paging import PAGE_SIZE, Pager
+from hardbank.clients.console.web.links import PAGE_SIZE, Pager, link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.questions import LETTERS
@@ -36,8 +35,7 @@ _VIEWS = {
 def queue(context: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
     pager, asked = Pager(context.request), pb.ListReviewsRequest(campaign_id=within)
     asked.MergeFrom(_VIEWS[view])
-    with context.services.calls() as stubs:
-        found = pager.fetch(stubs.review.ListReviews, asked).reviews
+    found = pager.fetch(context.services.stubs.review.ListReviews, asked).reviews
     return context.page(
         "reviews.html", reviews=found, within=within, view=view, pager=pager, left=_left(context, within)
     )
@@ -144,8 +142,7 @@ def _after(context: RequestContext, review_id: str, within: str) -> str:
     """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
     asked = pb.ListReviewsRequest(campaign_id=within, page_size=PAGE_SIZE)
     asked.MergeFrom(_VIEWS["open"])
-    with context.services.calls() as stubs:
-        listed = list(stubs.review.ListReviews(asked).reviews)
+    listed = list(context.services.stubs.review.ListReviews(asked).reviews)
     at = next((at for at, each in enumerate(listed) if each.review_id == review_id), -1)
     # A decision also closes the other requests about the same question.
     same = listed[at].entry.question_hash if at >= 0 else None

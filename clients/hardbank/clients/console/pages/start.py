@@ -167,5 +167,4 @@ def _solver(context: RequestContext, uploads: Uploads, known: list[str]) -> str:
 
 
 def _profiles(context: RequestContext) -> list[pb.Profile]:
-    with context.services.calls() as stubs:
-        return list(stubs.orchestrator.ListProfiles(pb.ListProfilesRequest()).profiles)
+    return list(context.services.stubs.orchestrator.ListProfiles(pb.ListProfilesRequest()).profiles)

@@ -1,10 +1,16 @@
 """Addresses of pages. Users' ids and names can hold any character, so they go in the query."""
 
 import re
+from collections.abc import Callable
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 
+R = TypeVar("R")
+
+PAGE_SIZE = 50
+_STEPS_BACK = 20
 _LOCAL = re.compile(r"/(?!/)[\w/?&=%+.~-]*", re.ASCII)
 
 
@@ -21,3 +27,24 @@ def here(request: Request, **changes: object) -> str:
 def local(path: str) -> str:
     """`path` if it stays on this console, and else the first page."""
     return path if _LOCAL.fullmatch(path) else "/"
+
+
+class Pager:
+    """One page of a list. The services give only the next page's token, so the URL keeps the earlier ones."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._tokens = request.query_params.get("page", "").split()
+        self.first = here(request, page=None) if self._tokens else ""
+        self.previous = self._to(self._tokens[:-1]) if self._tokens else ""
+        self.next = ""
+
+    def fetch(self, call: Callable[[Any], R], asked: Any) -> R:
+        asked.page_size, asked.page_token = PAGE_SIZE, "".join(self._tokens[-1:])
+        found: Any = call(asked)
+        if found.next_page_token:
+            self.next = self._to([*self._tokens[-_STEPS_BACK:], found.next_page_token])
+        return found  # type: ignore[no-any-return]
+
+    def _to(self, tokens: list[str]) -> str:
+        return here(self._request, page=" ".join(tokens))

@@ -1,0 +1,66 @@
+"""An admin's calls for webhooks and tokens."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+
+from hardbank.clients.sdk._connection import Connection, number_of, pages
+from hardbank.shared.access import Role
+from hardbank.shared.domain.event_names import DELIVERY_STATES, EVENTS, WEBHOOK_FORMATS
+from hardbank.v1 import access_pb2
+from hardbank.v1 import webhook_pb2 as pb
+
+_ROLES = {role: str(role) for role in Role if role != Role.SERVICE}
+
+
+class Webhooks:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(
+        self, url: str, *, events: Sequence[str] = (), format: str = "standard", description: str = ""
+    ) -> pb.CreateWebhookResponse:
+        """Subscribes to `events`, such as "campaign.completed", or to all. The response has the signing secret."""
+        request = pb.CreateWebhookRequest(
+            url=url,
+            event_types=[number_of("event", name.replace("_", "."), EVENTS) for name in events],
+            format=number_of("format", format, WEBHOOK_FORMATS),
+            description=description,
+            request_id=uuid.uuid4().hex,
+        )
+        return self._connection.stubs().webhooks.CreateWebhook(request)
+
+    def list(self) -> Iterator[pb.Webhook]:
+        """Lists the webhooks, the oldest first."""
+        for page in pages(self._connection.stubs().webhooks.ListWebhooks, pb.ListWebhooksRequest()):
+            yield from page.webhooks
+
+    def remove(self, webhook_id: str) -> None:
+        self._connection.stubs().webhooks.DeleteWebhook(pb.DeleteWebhookRequest(webhook_id=webhook_id))
+
+    def deliveries(self, webhook_id: str = "", *, state: str | None = None) -> Iterator[pb.Delivery]:
+        """Lists deliveries, the newest first. `state` is pending, delivered, failed or cancelled."""
+        request = pb.ListDeliveriesRequest(
+            webhook_id=webhook_id, state=number_of("state", state or None, DELIVERY_STATES)
+        )
+        for page in pages(self._connection.stubs().webhooks.ListDeliveries, request):
+            yield from page.deliveries
+
+
+class Tokens:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def create(self, name: str, *, role: str) -> access_pb2.CreateTokenResponse:
+        """Makes a token, whose `secret` is shown only now. Once there is one, every caller on a port needs one."""
+        request = access_pb2.CreateTokenRequest(
+            name=name, role=number_of("role", role, _ROLES), request_id=uuid.uuid4().hex
+        )
+        return self._connection.stubs().access.CreateToken(request)
+
+    def list(self) -> Iterator[access_pb2.Token]:
+        """Lists the tokens, the oldest first, with the revoked ones."""
+        for page in pages(self._connection.stubs().access.ListTokens, access_pb2.ListTokensRequest()):
+            yield from page.tokens
+
+    def revoke(self, id_or_name: str) -> access_pb2.Token:
+        return self._connection.stubs().access.RevokeToken(access_pb2.RevokeTokenRequest(token_id=id_or_name)).token
