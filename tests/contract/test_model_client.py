@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 
 from hardbank.shared.errors import InvalidInputError, PreconditionError
+from hardbank.shared.http import open_session
 from hardbank.shared.models import errors
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.endpoint import EndpointSettings
@@ -269,7 +270,8 @@ async def test_each_call_is_one_span_and_content_leaves_only_on_request(bench, m
     busy = error(503, "Which?", headers={"Retry-After": 0})
     bench.server.script = in_turn(busy, tool_call("answer", letter="secret"), error(401, f"Which? {KEY}"))
     exporter = export.Exporter()
-    async with ModelClients(exporter, "agent-gate") as clients:
+    async with open_session() as session:
+        clients = ModelClients(exporter, "agent-gate", session)
         with about(Subject("c1", 1, "q1")), exporter.tracer("agent-gate").start_as_current_span("gate") as gate:
             reply = await Bench(bench.server, clients).ask(question(FRAMES[0], schema=Answer))
         with pytest.raises(errors.ModelHaltedError):

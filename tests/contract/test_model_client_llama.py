@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from hardbank.shared.errors import PreconditionError
+from hardbank.shared.http import open_session
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
@@ -28,7 +29,8 @@ async def test_a_real_server_answers_and_its_refusals_are_understood(monkeypatch
     monkeypatch.setenv("RIGHT_KEY", "right-key")
     monkeypatch.setenv("WRONG_KEY", "wrong-key")
     with llama_server(context=512, key="right-key") as url:
-        async with ModelClients(Exporter(), "test") as clients:
+        async with open_session() as session:
+            clients = ModelClients(Exporter(), "test", session)
             client = clients.get(
                 f"openai:{MODEL}", EndpointSettings(base_url=url, api_key_env="RIGHT_KEY", max_output_tokens=24)
             )

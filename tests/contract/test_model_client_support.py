@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 from pydantic import BaseModel
 
+from hardbank.shared.http import open_session
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.types import Chat, Message
@@ -41,5 +42,5 @@ async def bench(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ModelServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        async with ModelClients(Exporter(), "test") as clients:
-            yield Bench(server, clients)
+        async with open_session() as session:
+            yield Bench(server, ModelClients(Exporter(), "test", session))

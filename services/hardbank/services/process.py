@@ -55,7 +55,8 @@ async def running(
         key = _service_key(services, home)
         peers = Peers({**elsewhere, **dict.fromkeys(services, socket)}, config, key)
         stack.push_async_callback(peers.close)
-        access = Access(storage, await stack.enter_async_context(AsyncExitStack())) if in_front else None
+        resources = await stack.enter_async_context(AsyncExitStack())
+        access = Access(storage, resources) if in_front else None
         on_loopback = listen is None or is_loopback(listen.rpartition(":")[0])
         if not on_loopback:
             await _require_secrets(str(listen), access)
@@ -66,10 +67,9 @@ async def running(
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
         replicated = bool(listen and (storage.url or names.SERVICES.keys() - services))
-        engine = Engine(storage, is_server=bool(listen), has_orchestrator=in_front)
-        host = Host(
-            server.grpc, peers, exporter, storage, config, engine, long_lived=bool(listen), may_have_replicas=replicated
-        )
+        long_lived = bool(listen)
+        engine = Engine(storage, is_server=long_lived, has_orchestrator=in_front)
+        host = Host(server.grpc, peers, exporter, storage, config, engine, resources, long_lived, replicated)
         if listen and config.metrics_port is not None:
             from hardbank.shared.telemetry import prometheus
 
@@ -93,7 +93,7 @@ async def _add_services(services: Sequence[str], access: Access | None, host: Ho
             await _add_orchestrator(host, stack)
         else:
             module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
-            await stack.enter_async_context(module.serve(host))
+            await module.add_to(host)
     add_MaintenanceServiceServicer_to_server(Maintenance(services, host.config), host.server)
     if access is None:
         return

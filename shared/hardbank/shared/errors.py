@@ -5,10 +5,11 @@ class HardbankError(Exception):
     """Something went wrong. The message names the cause, for people."""
 
     code = "INTERNAL"
+    REASON = ""  # For an error that is given none. Without either, the reason is the code.
 
     def __init__(self, message: str, *, reason: str = "") -> None:
         super().__init__(message)
-        self.reason = reason or self.code
+        self.reason = reason or self.REASON or self.code
 
 
 class InvalidInputError(HardbankError):
@@ -35,7 +36,7 @@ class StaleError(PreconditionError):
     code = "ABORTED"
     REASON = "STALE_ETAG"
 
-    def __init__(self, message: str, *, reason: str = REASON) -> None:
+    def __init__(self, message: str, *, reason: str = REASON) -> None:  # The SDK exports this signature.
         super().__init__(message, reason=reason)
 
 
@@ -74,15 +75,9 @@ class DiskFullError(HaltedError):
 
     REASON = "DISK_FULL"
 
-    def __init__(self, message: str, *, reason: str = REASON) -> None:
-        super().__init__(message, reason=reason)
-
 
 class OverloadedError(UnavailableError):
     """The server has as much work as it takes on. Trying again later may work."""
 
     code = "RESOURCE_EXHAUSTED"
     REASON = "OVERLOADED"
-
-    def __init__(self, message: str, *, reason: str = REASON) -> None:
-        super().__init__(message, reason=reason)

@@ -3,12 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import grpc
 
 from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.database.engine import Database
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.engine import Engine
 from hardbank.shared.rpc.health import Probe
@@ -28,6 +30,8 @@ class Host:
     storage: Storage
     config: HardbankSection
     engine: Engine
+    # What is put here is closed once every service has stopped.
+    resources: AsyncExitStack
     # A server, and not a command that started the services for its own use.
     long_lived: bool
     may_have_replicas: bool
@@ -45,6 +49,12 @@ class Host:
     @property
     def home(self) -> Path:
         return self.storage.home
+
+    async def database(self, service: str, opening: AbstractAsyncContextManager[Database]) -> Database:
+        """Opens a service's database, without which that service is not ready."""
+        database = await self.resources.enter_async_context(opening)
+        self.probes[service].append(database.ping)
+        return database
 
     def audit(self, service: str) -> Audit:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)

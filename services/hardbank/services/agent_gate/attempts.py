@@ -92,7 +92,7 @@ class AttemptRunner:
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
-        async with self.limiter.slot(), self.solver.quota:
+        async with self.limiter.slot(), self.solver.quota():
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
             failed = attempt.outcome == OUTCOME_ERROR
@@ -101,11 +101,9 @@ class AttemptRunner:
             attempt.question_id, attempt.view = request.question_id, request.view
             attempt.solver_fingerprint = self.solver.info.fingerprint
             records = RecordRequest(attempts=[attempt], decisions=trail)
-            if not failed and (spend := self.solver.charge(attempt)):
-                call = records.model_calls.add(
-                    campaign_id=campaign_id, key=request.attempt_id, role=self.role, spend=spend
-                )
-                call.profile = self.solver.quota.profile
+            if not failed and (call := self.solver.charge(attempt)):
+                call.campaign_id, call.key, call.role = campaign_id, request.attempt_id, self.role
+                records.model_calls.append(call)
             recorded = self.call_store.record(records)
             if not self.solver.stores_its_calls:
                 await recorded
@@ -182,6 +180,5 @@ def _span_inputs(request: AnswerRequest) -> dict[str, object]:
 def _describe(attempt: Attempt, request: AnswerRequest) -> str:
     if attempt.outcome == OUTCOME_NO_ANSWER:
         return f"gave no answer: {attempt.detail}"
-    return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"' + " with no material" * (
-        request.view == "blind"
-    )
+    blind = " with no material" if request.view == "blind" else ""
+    return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"{blind}'

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -17,40 +17,28 @@ from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.slots import LeasedSlots
 from hardbank.shared.calls.spending import together
-from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import Profiles, require_unchanged
+from hardbank.shared.config.profiles import require_unchanged
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.thresholds import of_preset
 from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.shared.gates.question_run import Policy
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.server import Context
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.wiring import Host
 from hardbank.v1 import agent_gate_pb2 as pb
 from hardbank.v1 import agent_gate_pb2_grpc as rpc
 from hardbank.v1.gates_pb2 import PRESET_BASIC
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    async with AsyncExitStack() as resources:
-        audit, call_store = host.audit(names.AGENT_GATE), CallStore(host.peers.verdict_store)
-        models = Models(host.exporter, audit, call_store, resources)
-        solvers = Solvers(Profiles(host.config.profiles), host.peers, models, audit, resources)
-        gate = AgentGate(solvers, host, call_store, audit)
-        rpc.add_AgentGateServiceServicer_to_server(gate, host.server)
-        yield
+async def add_to(host: Host) -> None:
+    rpc.add_AgentGateServiceServicer_to_server(AgentGate(host), host.server)
 
 
 class AgentGate(rpc.AgentGateServiceServicer):
-    def __init__(self, solvers: Solvers, host: Host, call_store: CallStore, audit: Audit) -> None:
-        self._solvers = solvers
-        self._peers = host.peers
-        self._stopping = host.stopping
-        self._has_replicas = host.may_have_replicas
-        self._audit = audit
-        self._call_store = call_store
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._models = Models(host, names.AGENT_GATE)
+        self._solvers = Solvers(host, self._models)
         self._limiters: WeakValueDictionary[tuple[str, int], CampaignLimiter] = WeakValueDictionary()
 
     async def DescribeSolver(self, request: pb.DescribeSolverRequest, context: Context) -> pb.DescribeSolverResponse:
@@ -75,7 +63,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = Draining()
         listener = asyncio.create_task(_await_drain(first, commands, draining))
-        on_stop = asyncio.create_task(self._stopping.wait())
+        on_stop = asyncio.create_task(self._host.stopping.wait())
         on_stop.add_done_callback(lambda _: draining.set())
         try:
             work = await self._work_of(shard, await self._runner_for(shard, draining))
@@ -87,7 +75,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         finally:
             listener.cancel()
             on_stop.cancel()
-        if left and self._stopping.is_set():
+        if left and self._host.stopping.is_set():
             raise UnavailableError("AgentGate is stopping", reason="UNREACHABLE")
 
     async def _work_of(self, shard: pb.Shard, first: AttemptRunner) -> list[Judging]:
@@ -104,7 +92,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         if shard.panel:
             panel = [replace(runner, who=f"Solver {number}") for number, runner in enumerate(panel, 1)]
         checker = await self._other_runner(first, shard.checker, "checker") if shard.HasField("checker") else None
-        judge = Judge(panel, checker, policy, self._peers, self._solvers.material_cache)
+        judge = Judge(panel, checker, policy, self._host.peers, self._solvers.material_cache)
         return [partial(judge.judge, entry) for entry in shard.entries]
 
     async def _other_runner(self, first: AttemptRunner, model: pb.Participant, role: str) -> AttemptRunner:
@@ -121,12 +109,11 @@ class AgentGate(rpc.AgentGateServiceServicer):
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
         limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
         limiter.shards.add(draining)
-        return AttemptRunner(
-            shard, solver, limiter, self._call_store, self._audit, draining, native_tools=shard.solver_info.native_tools
-        )
+        call_store, audit, native_tools = self._models.call_store, self._models.audit, shard.solver_info.native_tools
+        return AttemptRunner(shard, solver, limiter, call_store, audit, draining, native_tools=native_tools)
 
     def _limiter(self, campaign_id: str, concurrency: int) -> CampaignLimiter:
-        leased = self._has_replicas and LeasedSlots(self._peers.verdict_store, f"campaign/{campaign_id}", concurrency)
+        leased = self._host.may_have_replicas and LeasedSlots(self._host.peers, f"campaign/{campaign_id}", concurrency)
         return self._limiters.setdefault(
             (campaign_id, concurrency), CampaignLimiter(leased or asyncio.Semaphore(concurrency))
         )

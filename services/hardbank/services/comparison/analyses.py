@@ -30,7 +30,7 @@ class Analyses:
         if is_repeat((held := await self.jobs.get(campaign.campaign_id)).generation, request.triggered_by):
             return held
         refusals.require_finished(campaign)
-        generation = await self._analysts.choose(campaign, request.analyst, request.triggered_by)
+        generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
         return await self.jobs.begin(Analysis(campaign_id=campaign.campaign_id, generation=generation), once)
 
     async def _write(self, analysis: Analysis) -> None:

@@ -45,7 +45,7 @@ class Comparisons:
         if is_repeat((held := await self.jobs.get(campaign.campaign_id)).generation, request.triggered_by):
             return held
         refusals.require_finished(campaign)
-        generation = await self._analysts.choose(campaign, request.analyst, request.triggered_by)
+        generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
         if request.baseline_campaign_id:
             baseline_id = (await self._baselines.named(campaign, request.baseline_campaign_id)).campaign_id
         elif automatic := await self._baselines.automatic(campaign):

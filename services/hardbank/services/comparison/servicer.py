@@ -1,8 +1,5 @@
 """Comparison's RPCs."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-
 from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
@@ -11,8 +8,6 @@ from hardbank.services.comparison.events import Events
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import Store
 from hardbank.shared import names
-from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import Profiles
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.metered import Models
@@ -28,23 +23,19 @@ from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 _PERIODS_PER_PAGE = 50
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    async with AsyncExitStack() as resources:
-        audit, record = host.audit(names.COMPARISON), Record(host.peers)
-        db = Store(host.storage, host.engine.replica_id, host.config.lease_seconds, resources)
-        host.probes[names.COMPARISON].append(db.ping)
-        models = Models(host.exporter, audit, CallStore(host.peers.verdict_store), resources)
-        analysts = Analysts(host.config.analyst, Profiles(host.config.profiles), models, audit)
-        analyses = Analyses(host.engine, db, record, analysts)
-        baselines = Baselines(db, record, analyses.jobs)
-        comparisons = Comparisons(host.engine, db, record, analysts, analyses.jobs, baselines, Events(host.peers))
-        if host.long_lived:
-            host.when_ready.extend([analyses.jobs.recover, comparisons.jobs.recover])
-        host.when_stopping.extend([analyses.jobs.close, comparisons.jobs.close])
-        servicer = ComparisonServicer(host.peers, record, analysts, analyses, baselines, comparisons)
-        rpc.add_ComparisonServiceServicer_to_server(servicer, host.server)
-        yield
+async def add_to(host: Host) -> None:
+    record = Record(host.peers)
+    db = Store(host.storage, host.engine.replica_id, host.config.lease_seconds, host.resources)
+    host.probes[names.COMPARISON].append(db.ping)
+    analysts = Analysts(host.config.analyst, Models(host, names.COMPARISON))
+    analyses = Analyses(host.engine, db, record, analysts)
+    baselines = Baselines(db, record, analyses.jobs)
+    comparisons = Comparisons(host.engine, db, record, analysts, analyses.jobs, baselines, Events(host.peers))
+    if host.long_lived:
+        host.when_ready.extend([analyses.jobs.recover, comparisons.jobs.recover])
+    host.when_stopping.extend([analyses.jobs.close, comparisons.jobs.close])
+    servicer = ComparisonServicer(host.peers, record, analysts, analyses, baselines, comparisons)
+    rpc.add_ComparisonServiceServicer_to_server(servicer, host.server)
 
 
 class ComparisonServicer(rpc.ComparisonServiceServicer):
@@ -70,7 +61,7 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         )
 
     async def DescribeAnalyst(self, request: pb.DescribeAnalystRequest, context: Context) -> pb.DescribeAnalystResponse:
-        analyst = await self._analysts.open(request.analyst)
+        analyst = self._analysts.open(request.analyst)
         return pb.DescribeAnalystResponse(analyst=analyst.info if analyst else None)
 
     async def GenerateAnalysis(

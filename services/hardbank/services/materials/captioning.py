@@ -3,7 +3,7 @@
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import priced
-from hardbank.shared.config.profiles import Profiles, require_unchanged
+from hardbank.shared.config.profiles import require_unchanged
 from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelError
@@ -22,13 +22,12 @@ _PROMPT_TOKENS, _CAPTION_TOKENS = 120, 50
 
 
 class Captioner:
-    def __init__(self, profiles: Profiles, models: Models, videos: Videos) -> None:
-        self._profiles = profiles
+    def __init__(self, models: Models, videos: Videos) -> None:
         self._models = models
         self._videos = videos
 
     async def describe(self, request: pb.DescribeCaptionerRequest) -> pb.DescribeCaptionerResponse:
-        model, _, info = await self._open(request.captioner)
+        model, _, info = self._open(request.captioner)
         if request.HasField("preflight"):
             await model.preflight(request.preflight, info, images=_frames(model), tools=False)
         likely = priced(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
@@ -36,7 +35,7 @@ class Captioner:
 
     async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media) -> str:
         """Empty when the model refused or was cut off."""
-        model, prompt, info = await self._open(request.captioner)
+        model, prompt, info = self._open(request.captioner)
         require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)
         account = Account(request.campaign_id, "captioner", with_defaults(request.limits))
         key, clip = digest(info.fingerprint, media.sha256, request.clip), request.clip
@@ -53,11 +52,11 @@ class Captioner:
                 raise CallFailedError(str(error), reason=error.reason) from error
         return _text(completion)
 
-    async def _open(self, spec: ModelSpec) -> tuple[Model, str, ModelInfo]:
-        profile = self._profiles.resolve(spec, "captioner")
+    def _open(self, spec: ModelSpec) -> tuple[Model, str, ModelInfo]:
+        profile = self._models.resolve(spec, "captioner")
         if not (is_model(profile.spec) and profile.sees_frames):
             raise InvalidInputError(f"the captioner must be {MODEL_SPECS}, and be shown frames", reason="UNKNOWN_MODEL")
-        model, prompts = await self._models.open(profile), Prompts("captioner", profile.prompts)
+        model, prompts = self._models.open(profile), Prompts("captioner", profile.prompts)
         info = model.describe(prompts, frames=_frames(model), frame_side=profile.frame_side)
         return model, prompts["caption"], info
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,6 @@ from hardbank.services.materials.captioning import Captioner
 from hardbank.services.materials.video.sampling import check_request
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared import names
-from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import Profiles
 from hardbank.shared.database.engine import Database, open_database
 from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
@@ -35,27 +33,21 @@ _MAX_HASHES = 1000
 _MAX_READ_BYTES = 2 * 1024 * 1024
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
+async def add_to(host: Host) -> None:
     versions = Path(__file__).parent / "migrations"
-    async with (
-        open_database(host.storage, "materials", versions, store.metadata) as database,
-        AsyncExitStack() as resources,
-    ):
-        host.probes[names.MATERIALS].append(database.ping)
-        rpc.add_MaterialsServiceServicer_to_server(Materials(host, database, resources), host.server)
-        yield
+    database = await host.database(names.MATERIALS, open_database(host.storage, "materials", versions, store.metadata))
+    rpc.add_MaterialsServiceServicer_to_server(Materials(host, database), host.server)
 
 
 class Materials(rpc.MaterialsServiceServicer):
-    def __init__(self, host: Host, database: Database, resources: AsyncExitStack) -> None:
+    def __init__(self, host: Host, database: Database) -> None:
+        models = Models(host, names.MATERIALS)
         self._db = database
-        self._resources = resources
-        self._audit = host.audit(names.MATERIALS)
-        self._videos = resources.enter_context(closing(Videos(database, host.config)))
+        self._resources = host.resources
+        self._audit = models.audit
+        self._videos = host.resources.enter_context(closing(Videos(database, host.config)))
         self._videos.folder.sweep()
-        models = Models(host.exporter, self._audit, CallStore(host.peers.verdict_store), resources)
-        self._captioner = Captioner(Profiles(host.config.profiles), models, self._videos)
+        self._captioner = Captioner(models, self._videos)
         self._model_folder = host.config.embedding_model
         self._searcher: Searcher | None = None
         self._loading = asyncio.Lock()

@@ -21,7 +21,7 @@ async def with_embeddings(footage: Footage, rule: Callable[..., T], *given: obje
         vectors: list[bytes] = []
         for start in range(0, len(texts), _TEXTS_PER_CALL):
             request = EmbedTextsRequest(texts=texts[start : start + _TEXTS_PER_CALL])
-            vectors += (await footage.materials.EmbedTexts(request)).vectors
+            vectors += (await footage.peers.materials.EmbedTexts(request)).vectors
         return vectors
 
     def embed(texts: Sequence[str]) -> Any:

@@ -34,7 +34,7 @@ class LocalWriter(Writer):
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
         if self._info is None:
-            model = (await self._material_cache.materials.EmbedTexts(EmbedTextsRequest())).model
+            model = (await self._material_cache.peers.materials.EmbedTexts(EmbedTextsRequest())).model
             *earlier, current = (digest(LOCAL, *version, model) for version in rule_versions())
             self._info = ModelInfo(
                 name=LOCAL, fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True

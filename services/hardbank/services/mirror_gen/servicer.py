@@ -1,15 +1,13 @@
 """MirrorGen's RPCs. A writer's result is stored, with its spans, before anyone sees it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
 
 from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.local_writer import LocalWriter
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits, names
 from hardbank.shared.calls.limits import with_defaults
-from hardbank.shared.calls.store import CallStore
-from hardbank.shared.config.profiles import LOCAL, Profiles, require_unchanged
+from hardbank.shared.config.profiles import LOCAL, require_unchanged
 from hardbank.shared.domain.critiques import shortfall
 from hardbank.shared.domain.questions import grading_error, key_text
 from hardbank.shared.errors import CallFailedError, InvalidInputError
@@ -33,24 +31,18 @@ _MOST_BRIEFS = 1000
 _DEFAULT_OPTION_COUNT = 4
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    async with AsyncExitStack() as resources:
-        rpc.add_MirrorGenServiceServicer_to_server(MirrorGen(host, resources), host.server)
-        yield
+async def add_to(host: Host) -> None:
+    rpc.add_MirrorGenServiceServicer_to_server(MirrorGen(host), host.server)
 
 
 class MirrorGen(rpc.MirrorGenServiceServicer):
-    def __init__(self, host: Host, resources: AsyncExitStack) -> None:
-        self._audit = host.audit(names.MIRROR_GEN)
-        self._call_store = CallStore(host.peers.verdict_store)
-        self._profiles = Profiles(host.config.profiles)
-        self._models = Models(host.exporter, self._audit, self._call_store, resources)
-        self._material_cache = MaterialCache(host.peers.materials)
+    def __init__(self, host: Host) -> None:
+        self._models = Models(host, names.MIRROR_GEN)
+        self._material_cache = MaterialCache(host.peers)
         self._local = LocalWriter(self._material_cache)
 
     async def DescribeWriter(self, request: pb.DescribeWriterRequest, context: Context) -> pb.DescribeWriterResponse:
-        writer = await self._open(request.writer)
+        writer = self._open(request.writer)
         if request.validate_only:
             return pb.DescribeWriterResponse(writer=ModelInfo(name=writer.name))
         info = await writer.describe(request.preflight if request.HasField("preflight") else None)
@@ -96,14 +88,14 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         found = await with_embeddings(footage, local.find_key, request.question, footage.nodes)
         return pb.FindKeyResponse(choice=found.index, evidence=found.evidence, reason=found.reason or "")
 
-    async def _open(self, model: ModelSpec) -> Writer:
-        profile = self._profiles.resolve(model, "writer")
+    def _open(self, model: ModelSpec) -> Writer:
+        profile = self._models.resolve(model, "writer")
         if profile.spec == LOCAL:
             return self._local
         if is_model(profile.spec):
             from hardbank.services.mirror_gen.model.writer import ModelWriter
 
-            return ModelWriter(await self._models.open(profile), self._material_cache)
+            return ModelWriter(self._models.open(profile), self._material_cache)
         kind = profile.spec.partition(":")[0]
         raise InvalidInputError(f'"{kind}:" is no kind of writer. Use local or {MODEL_SPECS}', reason="UNKNOWN_MODEL")
 
@@ -118,17 +110,19 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         campaign_id = commission.campaign_id
         if not campaign_id:
             raise InvalidInputError("the commission needs a campaign_id")
-        writer = await self._open(commission.writer)
+        writer = self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
         account = Account(campaign_id, "writer", with_defaults(commission.limits))
-        write_context = WriteContext(account, digest(fingerprint, task, content), self._audit)
-        stored = await self._call_store.find_writer_call(campaign_id, write_context.key, reuse=not commission.fresh)
+        write_context = WriteContext(account, digest(fingerprint, task, content), self._models.audit)
+        stored = await self._models.call_store.find_writer_call(
+            campaign_id, write_context.key, reuse=not commission.fresh
+        )
         if stored and stored.campaign_id == campaign_id:
             return stored
         with (
             about(current_subject()._replace(campaign_id=campaign_id)),
-            self._audit.decision(
+            self._models.audit.decision(
                 task, DECISION_KIND_GENERATE, write_context.trail, writer=writer.name, **given
             ) as note,
         ):
@@ -140,7 +134,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, write_context.key
             source = f" (reused from campaign {call.reused_from})" if stored else ""
             note.say(f"The {writer.name} writer{source} {_describe(call, given)}.", **_output(call))
-        await self._call_store.record(RecordRequest(writer_calls=[call], decisions=write_context.trail))
+        await self._models.call_store.record(RecordRequest(writer_calls=[call], decisions=write_context.trail))
         return call
 
 

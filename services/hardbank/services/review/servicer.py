@@ -1,8 +1,7 @@
 """Review's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
@@ -33,16 +32,13 @@ T = TypeVar("T")
 _LONGEST_SECONDS = 10**9  # More would overflow a timedelta before the rules could refuse it.
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    async with store.STORE.open(host.storage) as database:
-        host.probes[names.REVIEW].append(database.ping)
-        publisher = Publisher(database, host.peers, host.audit(names.REVIEW))
-        host.when_stopping.append(publisher.flush)
-        host.gauges.update(_gauges(database))
-        servicer = Reviews(database, host.peers, publisher, host.config.review)
-        rpc.add_ReviewServiceServicer_to_server(servicer, host.server)
-        yield
+async def add_to(host: Host) -> None:
+    database = await host.database(names.REVIEW, store.STORE.open(host.storage))
+    publisher = Publisher(database, host.peers, host.audit(names.REVIEW))
+    host.when_stopping.append(publisher.flush)
+    host.gauges.update(_gauges(database))
+    servicer = Reviews(database, host.peers, publisher, host.config.review)
+    rpc.add_ReviewServiceServicer_to_server(servicer, host.server)
 
 
 class Reviews(rpc.ReviewServiceServicer):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 import sqlalchemy as sa
 
@@ -36,13 +35,10 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
 from hardbank.v1.question_pb2 import Bank
 
 
-@asynccontextmanager
-async def serve(host: Host) -> AsyncIterator[None]:
-    async with tables.STORE.open(host.storage) as database:
-        host.probes[names.VERDICT_STORE].append(database.ping)
-        store = VerdictStore(database, host.audit(names.VERDICT_STORE), host.config.lease_seconds)
-        rpc.add_VerdictStoreServiceServicer_to_server(store, host.server)
-        yield
+async def add_to(host: Host) -> None:
+    database = await host.database(names.VERDICT_STORE, tables.STORE.open(host.storage))
+    store = VerdictStore(database, host.audit(names.VERDICT_STORE), host.config.lease_seconds)
+    rpc.add_VerdictStoreServiceServicer_to_server(store, host.server)
 
 
 class VerdictStore(rpc.VerdictStoreServiceServicer):

@@ -9,15 +9,12 @@ import time
 import uuid
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import grpc
 
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.verdict_store_pb2 import LeaseSlotsRequest
-
-if TYPE_CHECKING:
-    from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceAsyncStub
 
 _SETTLED_SECONDS = 0.4
 _UNSETTLED_SECONDS = 0.05  # While slots are on their way from one holder to another.
@@ -28,8 +25,8 @@ _TRUSTED = 0.8  # Of a lease's lifetime.
 class LeasedSlots:
     """A semaphore over all processes. Callers take turns in the order in which they came."""
 
-    def __init__(self, store: "VerdictStoreServiceAsyncStub", pool: str, limit: int) -> None:
-        self._store = store
+    def __init__(self, peers: Peers, pool: str, limit: int) -> None:
+        self._store = peers.verdict_store
         self._request = LeaseSlotsRequest(pool=pool, holder_id=uuid.uuid4().hex, limit=limit)
         self._in_use = 0
         self._granted = 0
@@ -37,7 +34,7 @@ class LeasedSlots:
         self._peak = 0  # Of the demand since the last renewal, because it dips between one call and the next.
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._more_wanted = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> None:
         turn = asyncio.get_running_loop().create_future()
@@ -45,8 +42,8 @@ class LeasedSlots:
         self._peak = max(self._peak, self._demand())
         if self._peak > self._request.wanted:
             self._more_wanted.set()
-        if self._keeper is None or self._keeper.done():
-            self._keeper = asyncio.create_task(self._keep(), context=contextvars.Context())
+        if self._renewer is None or self._renewer.done():
+            self._renewer = asyncio.create_task(self._keep_renewing(), context=contextvars.Context())
         self._admit()
         try:
             await turn
@@ -70,7 +67,7 @@ class LeasedSlots:
                 self._in_use += 1
                 turn.set_result(None)
 
-    async def _keep(self) -> None:
+    async def _keep_renewing(self) -> None:
         """Renews the lease until it is given back, or cannot be."""
         while True:
             self._more_wanted.clear()

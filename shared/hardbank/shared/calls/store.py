@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hardbank.shared.batching import Batcher
-from hardbank.shared.calls.quotas import ProfileQuotas
+from hardbank.shared.calls.quotas import ProfileQuota
 from hardbank.shared.calls.spending import BUDGET, CAPS
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
+from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
 from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetSpendRequest, RecordRequest
-
-if TYPE_CHECKING:
-    from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceAsyncStub
 
 # For each kind of call, its field in FindCallsResponse and that of its keys in FindCallsRequest.
 _KINDS = {"attempts": "attempt_keys", "writer_calls": "writer_call_keys", "model_calls": "model_call_keys"}
@@ -27,9 +26,9 @@ class _Lookup(NamedTuple):
 
 
 class CallStore:
-    def __init__(self, store: "VerdictStoreServiceAsyncStub") -> None:
-        self.quotas = ProfileQuotas(store)
-        self._store = store
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._quotas: dict[str, ProfileQuota] = {}
         self._writes: Batcher[RecordRequest, None] = Batcher(self._write, weigh=RecordRequest.ByteSize)
         self._reads: Batcher[_Lookup, Any] = Batcher(self._read, max_items=256)
         self._totals: Batcher[str, Spend] = Batcher(self._add_up)
@@ -46,6 +45,11 @@ class CallStore:
 
     def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[ModelCall | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "model_calls", key))
+
+    def quota_of(self, profile: Profile) -> ProfileQuota:
+        if profile.name not in self._quotas:
+            self._quotas[profile.name] = ProfileQuota(self._peers, profile)
+        return self._quotas[profile.name]
 
     async def require_budget(self, campaign_id: str, limits: CallLimits) -> None:
         """Halts a campaign that has reached a cap. Call it before each paid call, so only those in flight overshoot."""
@@ -64,7 +68,7 @@ class CallStore:
         merged = RecordRequest()
         for records in batch:
             merged.MergeFrom(records)
-        await self._store.Record(merged)
+        await self._peers.verdict_store.Record(merged)
         return [None] * len(batch)
 
     async def _read(self, batch: list[_Lookup]) -> list[Any]:
@@ -74,12 +78,12 @@ class CallStore:
         found: dict[_Lookup, Any] = {}
         for (campaign_id, reuse), request in requests.items():
             request.campaign_id, request.reuse = campaign_id, reuse
-            calls = await self._store.FindCalls(request)
+            calls = await self._peers.verdict_store.FindCalls(request)
             found |= {
                 _Lookup(campaign_id, reuse, kind, call.key): call for kind in _KINDS for call in getattr(calls, kind)
             }
         return [found.get(lookup) for lookup in batch]
 
     async def _add_up(self, batch: list[str]) -> list[Spend]:
-        totals = {each: (await self._store.GetSpend(GetSpendRequest(campaign_id=each))).total for each in set(batch)}
-        return [totals[campaign_id] for campaign_id in batch]
+        spent = {each: await self._peers.verdict_store.GetSpend(GetSpendRequest(campaign_id=each)) for each in {*batch}}
+        return [spent[campaign_id].total for campaign_id in batch]

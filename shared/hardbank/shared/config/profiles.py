@@ -1,7 +1,6 @@
 """Turns the name of a model into the profile that says how to reach it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from hardbank.shared.config.settings import Profile, suggestion
 from hardbank.shared.errors import InvalidInputError, PreconditionError
@@ -13,19 +12,15 @@ RECORDED = "recorded:"
 MODEL_CHANGED = "MODEL_CHANGED"
 
 
-@dataclass(frozen=True)
-class Profiles:
-    named: Mapping[str, Profile]
-
-    def resolve(self, model: ModelSpec, role: str) -> Profile:
-        name = model.spec or LOCAL
-        if name in self.named:
-            return self.named[name].named(name, model.revision)
-        if name != LOCAL and ":" not in name:
-            raise InvalidInputError(
-                f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *self.named])}', reason="UNKNOWN_MODEL"
-            )
-        return Profile(spec=name, revision=model.revision)
+def resolve_profile(profiles: Mapping[str, Profile], model: ModelSpec, role: str) -> Profile:
+    name = model.spec or LOCAL
+    if name in profiles:
+        return profiles[name].named(name, model.revision)
+    if name != LOCAL and ":" not in name:
+        raise InvalidInputError(
+            f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *profiles])}', reason="UNKNOWN_MODEL"
+        )
+    return Profile(spec=name, revision=model.revision)
 
 
 def require_unchanged(role: str, expected: str, actual: str) -> None:

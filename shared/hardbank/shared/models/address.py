@@ -72,5 +72,5 @@ def _checked(base_url: str, setting: str) -> SplitResult:
 def _key(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise ModelHaltedError(f"the key in {variable} holds characters that no key has", BAD_KEY)
+        raise ModelHaltedError(f"the key in {variable} holds characters that no key has", reason=BAD_KEY)
     return key

@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
 
 import aiohttp
 
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.http import open_session
 from hardbank.shared.models import registry
 from hardbank.shared.models.address import locate
 from hardbank.shared.models.endpoint import EndpointSettings
@@ -97,21 +95,12 @@ class ModelClient:
 class ModelClients:
     """One service's clients, over one pool of connections."""
 
-    _session: aiohttp.ClientSession
-
-    def __init__(self, exporter: Exporter, service: str) -> None:
+    def __init__(self, exporter: Exporter, service: str, session: aiohttp.ClientSession) -> None:
         self._exporter = exporter
         self._service = service
+        self._session = session
         self._clients: dict[tuple[str, str], ModelClient] = {}
         self._throttles: dict[tuple[str, str, str], Throttle] = {}
-
-    async def __aenter__(self) -> Self:
-        self._session = open_session()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._clients.clear()
-        await self._session.close()
 
     def get(self, spec: str, settings: EndpointSettings) -> ModelClient:
         """Equal settings give the same client, so what one call learns of the server serves all."""

@@ -10,45 +10,38 @@ NO_SUCH_MODEL = "NO_SUCH_MODEL"
 class ModelError(UnavailableError):
     """This call failed for good, after any retries. Other calls may still work."""
 
-    default_reason = "MODEL_FAILED"
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, reason=self.default_reason)
+    REASON = "MODEL_FAILED"
 
 
 class RequestRefusedError(ModelError):
     """The fault lies in the request, so it was not sent again."""
 
-    default_reason = "REQUEST_REFUSED"
+    REASON = "REQUEST_REFUSED"
 
 
 class ContextOverflowError(RequestRefusedError):
     """The request is too long, in tokens or in bytes."""
 
-    default_reason = "CONTEXT_OVERFLOW"
+    REASON = "CONTEXT_OVERFLOW"
 
 
 class ToolsUnsupportedError(RequestRefusedError):
     """The server or its model takes no tools."""
 
-    default_reason = "TOOLS_UNSUPPORTED"
+    REASON = "TOOLS_UNSUPPORTED"
 
 
 class ImagesRefusedError(RequestRefusedError):
     """The server takes no images, or not these or so many."""
 
-    default_reason = "IMAGES_REFUSED"
+    REASON = "IMAGES_REFUSED"
 
 
 class ModelHaltedError(PreconditionError):
     """No call can work until a person acts. The reason is BAD_KEY, QUOTA or NO_SUCH_MODEL."""
 
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message, reason=reason)
-
 
 class MalformedReplyError(UnavailableError):
     """A reply does not fit its schema. The message is short, and worded for the model to read."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, reason="MALFORMED_REPLY")
+    REASON = "MALFORMED_REPLY"

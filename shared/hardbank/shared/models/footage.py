@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import grpc
 
@@ -12,6 +11,7 @@ from hardbank.shared.memo import Memo
 from hardbank.shared.models.tokens import text_tokens
 from hardbank.shared.models.types import Image
 from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.materials_pb2 import (
     Frame,
@@ -24,15 +24,12 @@ from hardbank.v1.materials_pb2 import (
 )
 from hardbank.v1.question_pb2 import Clip
 
-if TYPE_CHECKING:
-    from hardbank.v1.materials_pb2_grpc import MaterialsServiceAsyncStub
-
 _LINE_TOKENS = 10  # For a line's label and times.
 
 
 @dataclass(frozen=True)
 class Footage:
-    materials: "MaterialsServiceAsyncStub"
+    peers: Peers
     material: Material
     nodes: list[Node]  # Those that overlap the clip, in time order, each parent before its children.
     clip: Clip | None
@@ -53,7 +50,7 @@ class Footage:
         if not self.lines:
             return [[] for _ in queries]
         request = SearchRequest(material_id=self.material.material_id, queries=queries, limit=limit, clip=self.clip)
-        found = await self.materials.Search(request)
+        found = await self.peers.materials.Search(request)
         return [[hit.node for hit in result.hits] for result in found.results]
 
     async def frames(self, start: float, end: float, count: int, side: int) -> list[Frame]:
@@ -63,7 +60,7 @@ class Footage:
         times = [start + (end - start) * (at + 0.5) / count for at in range(count)]
         request = GetFramesRequest(material_id=self.material.material_id, times=times, clip=self.clip, max_side=side)
         try:
-            frames = (await self.materials.GetFrames(request)).frames
+            frames = (await self.peers.materials.GetFrames(request)).frames
         except grpc.RpcError as error:
             if isinstance(failure := from_rpc_error(error), PreconditionError) or failure.reason == "TOO_LARGE":
                 raise CallFailedError(str(failure), reason=failure.reason) from error  # Only this video is at fault.
@@ -83,18 +80,18 @@ class Footage:
 class MaterialCache:
     """Opens videos, and keeps the trees of the latest."""
 
-    def __init__(self, materials: "MaterialsServiceAsyncStub") -> None:
-        self.materials = materials
+    def __init__(self, peers: Peers) -> None:
+        self.peers = peers
         self._trees = Memo(self._load, size=64)
 
     async def open(self, material_id: str, clip: Clip | None = None) -> Footage:
         material, nodes = await self._trees.get(material_id)
         within = nodes if clip is None else [node for node in nodes if overlaps(node.start, node.end, clip)]
-        return Footage(self.materials, material, within, clip)
+        return Footage(self.peers, material, within, clip)
 
     async def _load(self, material_id: str) -> tuple[Material, list[Node]]:
-        material = (await self.materials.GetMaterial(GetMaterialRequest(material_id=material_id))).material
-        listing = pages(self.materials.ListNodes, ListNodesRequest(material_id=material_id))
+        material = (await self.peers.materials.GetMaterial(GetMaterialRequest(material_id=material_id))).material
+        listing = pages(self.peers.materials.ListNodes, ListNodesRequest(material_id=material_id))
         return material, [node async for page in listing for node in page.nodes]
 
 

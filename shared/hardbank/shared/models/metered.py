@@ -6,13 +6,14 @@ A call that is stored is not made again. Work of many calls resumes by running f
 import json
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.calls.store import CallStore
+from hardbank.shared.config.profiles import resolve_profile
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
@@ -20,14 +21,16 @@ from hardbank.shared.models.errors import ModelHaltedError
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Chat, Completion
 from hardbank.shared.telemetry.audit import Audit, Note
-from hardbank.shared.telemetry.export import Exporter
+from hardbank.shared.wiring import Host
 from hardbank.v1 import decision_pb2
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, Decision, DecisionKind
-from hardbank.v1.model_pb2 import CallLimits, ModelInfo, Preflight
+from hardbank.v1.model_pb2 import CallLimits, ModelInfo, ModelSpec, Preflight
 from hardbank.v1.verdict_pb2 import ModelCall
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 if TYPE_CHECKING:
+    import aiohttp
+
     from hardbank.shared.models.client import ModelClient, ModelClients
 
 
@@ -61,9 +64,9 @@ class Model:
         self.name = profile.spec
         self._client = client
         self._call_store = call_store
-        self._audit = audit
+        self.audit = audit
         self._identity = profile.identity(client.provider.address.base_url)
-        self._quota = call_store.quotas.of(profile)
+        self._quota = call_store.quota_of(profile)
 
     def describe(self, prompts: Prompts, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
         """Describes one use of the model.
@@ -104,7 +107,7 @@ class Model:
         return await self.stored(account, step) or await self.call(account, step, chat)
 
     async def call(self, account: Account, step: Step, chat: Chat) -> Completion:
-        async with self._quota:
+        async with self._quota.held():
             return await self._call(account, step, chat)
 
     async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
@@ -113,12 +116,12 @@ class Model:
         trail: list[Decision] = []
         records = RecordRequest()
         try:
-            with self._audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
+            with self.audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
                 started = time.monotonic_ns()
                 completion = await self._send(account.limits, step, chat, trail)
                 _note_reply(note, step, completion)
             call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
-            call.profile = self._quota.profile
+            call.profile = self.profile.name
             call.spend.CopyFrom(
                 priced(self.profile, 1, completion.input_tokens, completion.output_tokens, completion.cached_tokens)
             )
@@ -141,9 +144,9 @@ class Model:
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            async with self._quota:
+            async with self._quota.held():
                 found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
-            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self._quota.profile)
+            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self.profile.name)
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
             await self._call_store.record(RecordRequest(model_calls=[call]))
@@ -153,7 +156,7 @@ class Model:
 
     async def _send(self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision]) -> Completion:
         def note_retry(cause: str) -> None:
-            with self._audit.decision(step.name, step.kind, trail, model=self.name) as note:
+            with self.audit.decision(step.name, step.kind, trail, model=self.name) as note:
                 note.status = decision_pb2.DECISION_STATUS_RETRY
                 note.say(f"The call to {self.name} failed, and was tried again: {cause}.")
 
@@ -165,23 +168,33 @@ class Model:
 
 
 class Models:
-    """One service's models. The HTTP client loads with the first, and closes with `resources`."""
+    """One service's models, with the audit trail and the call store that it shares with them."""
 
-    def __init__(self, exporter: Exporter, audit: Audit, call_store: CallStore, resources: AsyncExitStack) -> None:
-        self.quotas = call_store.quotas
-        self._exporter = exporter
-        self._audit = audit
-        self._call_store = call_store
-        self._resources = resources
-        self._clients: ModelClients | None = None
+    def __init__(self, host: Host, service: str) -> None:
+        self.audit = host.audit(service)
+        self.call_store = CallStore(host.peers)
+        self._host = host
 
-    async def open(self, profile: Profile) -> Model:
-        if self._clients is None:
-            from hardbank.shared.models.client import ModelClients
+    def resolve(self, model: ModelSpec, role: str) -> Profile:
+        return resolve_profile(self._host.config.profiles, model, role)
 
-            self._clients = await self._resources.enter_async_context(ModelClients(self._exporter, self._audit.service))
-        client = self._clients.get(profile.spec, profile)
-        return Model(profile, client, self._call_store, self._audit)
+    def open(self, profile: Profile) -> Model:
+        return Model(profile, self._clients.get(profile.spec, profile), self.call_store, self.audit)
+
+    @cached_property
+    def session(self) -> "aiohttp.ClientSession":
+        """The service's pool of connections. The HTTP client loads on first use."""
+        from hardbank.shared.http import open_session
+
+        session = open_session()
+        self._host.resources.push_async_callback(session.close)
+        return session
+
+    @cached_property
+    def _clients(self) -> "ModelClients":
+        from hardbank.shared.models.client import ModelClients
+
+        return ModelClients(self._host.exporter, self.audit.service, self.session)
 
 
 def _note_reply(note: Note, step: Step, completion: Completion) -> None:

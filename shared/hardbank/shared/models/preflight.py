@@ -93,7 +93,7 @@ class _Probe:
             raise PreconditionError(
                 f"the server of {self._client.model} ignores images: the prompt does not grow with one. "
                 "Choose a vision model",
-                reason=ImagesRefusedError.default_reason,
+                reason=ImagesRefusedError.REASON,
             )
         full = first if count == 1 else await self._show(count, "Send fewer or smaller frames, or raise its limit")
         if MARKER in full.text:

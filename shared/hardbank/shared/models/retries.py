@@ -75,5 +75,5 @@ def as_error(failure: Failure, model: str, address: Address) -> HardbankError:
     what = _WORDING[failure.cause].format(field=failure.refused_field, key_problem=key_problem)
     message = f"the model {model} at {address.shown} {what} ({address.quoted(failure.said)})"
     if failure.cause in _HALTS:
-        return errors.ModelHaltedError(message, _HALTS[failure.cause])
+        return errors.ModelHaltedError(message, reason=_HALTS[failure.cause])
     return _ERRORS.get(failure.cause, errors.RequestRefusedError)(message)

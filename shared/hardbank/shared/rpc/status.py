@@ -12,11 +12,7 @@ _DETAILS = "grpc-status-details-bin"
 _MAX_MESSAGE_BYTES = 1500  # It travels twice, once percent-encoded, in trailers that stop at 8 KiB.
 _CLASSES = {kind.code: kind for kind in HardbankError.__subclasses__()}
 # Each of these shares its status with another class.
-_BY_REASON: dict[str, type[HardbankError]] = {
-    StaleError.REASON: StaleError,
-    DiskFullError.REASON: DiskFullError,
-    OverloadedError.REASON: OverloadedError,
-}
+_BY_REASON = {kind.REASON: kind for kind in (StaleError, DiskFullError, OverloadedError)}
 # Without our ErrorInfo these come from gRPC itself, when a peer is gone or dies mid-call.
 _TRANSPORT_CODES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "INTERNAL")
 

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 
 from hardbank.shared import limits
-from hardbank.shared.calls.quotas import ProfileQuota
 from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.metered import Account
-from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Spend
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
-from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt
+from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt, ModelCall
 
 
 class CallError(Exception):
@@ -41,7 +41,6 @@ class Solver(ABC):
     info: ModelInfo
     sees_task_type = False
     stores_its_calls = False  # Then an attempt that is lost can be rebuilt at no cost.
-    quota = ProfileQuota()  # For an attempt whose calls do not keep to it one by one.
 
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
@@ -58,8 +57,12 @@ class Solver(ABC):
         """What answering would use, second try included."""
         return Forecast()
 
-    def charge(self, attempt: Attempt) -> Spend | None:
-        """What to charge for an attempt whose calls have not been charged one by one."""
+    def quota(self) -> AbstractAsyncContextManager[None]:
+        """Holds the profile's quota, for an attempt whose calls do not keep to it one by one."""
+        return nullcontext()
+
+    def charge(self, attempt: Attempt) -> ModelCall | None:
+        """What to charge, and to which profile, for an attempt whose calls have not been charged one by one."""
         return None
 
     async def refuses_mirror(self, mirror_id: str, *, as_written: bool) -> str | None:
@@ -84,7 +87,7 @@ def no_answer(detail: str, reply: str = "", *, final: bool = False) -> Attempt:
 def read_response(response: AnswerResponse, options: Sequence[str]) -> Attempt:
     """Reads what the user's own agent sent."""
     said = response.answer or response.reply
-    choice = read_answer(said, options) if response.answer else read_choice(said, options)
+    choice = read_choice(said, options)
     if response.out_of_steps:
         attempt = no_answer("it ran out of steps", said, final=True)
     elif response.HasField("right_options"):

@@ -1,17 +1,18 @@
-"""The user's own agent, behind an HTTP POST."""
+"""The user's own agent, behind an HTTP POST that carries the Solver contract as JSON."""
 
 import json
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import aiohttp
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
-from hardbank.services.agent_gate.solvers.solver_json import request_to_json, response_from_json
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.http import proxy_for, read_body, retry_after
-from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.shared.models.metered import Models
+from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
 from hardbank.v1.verdict_pb2 import Attempt
 
 _MAX_REPLY_BYTES = 1024 * 1024
@@ -19,9 +20,9 @@ _TRANSIENT = (408, 409, 425, 429)
 
 
 class HttpAgent(OwnAgent):
-    def __init__(self, profile: Profile, settings: object, session: aiohttp.ClientSession) -> None:
-        super().__init__(profile, settings)
-        self._session = session
+    def __init__(self, profile: Profile, settings: object, models: Models) -> None:
+        super().__init__(profile, settings, models)
+        self._session = models.session
         self._address = profile.spec
         self._proxy = proxy_for(self.url.scheme, self.url.hostname or "")
 
@@ -29,7 +30,7 @@ class HttpAgent(OwnAgent):
         try:
             async with self._session.post(
                 self._address,
-                json=request_to_json(request),
+                json=_request_to_json(request),
                 headers=self.headers(),
                 timeout=aiohttp.ClientTimeout(total=job.timeout, ceil_threshold=math.inf),
                 allow_redirects=False,
@@ -52,9 +53,62 @@ class HttpAgent(OwnAgent):
 
     def _read(self, body: bytes, options: Sequence[str]) -> Attempt:
         try:
-            return read_response(response_from_json(json.loads(body)), options)
+            return read_response(_response_from_json(json.loads(body)), options)
         except (ValueError, RecursionError) as error:
             # A broken protocol is a fault to mend, and says nothing about what the agent knows.
             why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)
             said = self.quoted(body.decode(errors="replace"))
             raise CallError(f"its reply cannot be used, because {why}: {said}", transient=False) from error
+
+
+def _request_to_json(request: AnswerRequest) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "attempt_id": request.attempt_id,
+        "question_id": request.question_id,
+        "question": request.question,
+        "options": list(request.options),
+        "view": request.view,
+        "max_steps": request.max_steps,
+    }
+    if request.video_id:
+        body["video_id"] = request.video_id
+    if request.material_id:
+        body["material_id"] = request.material_id
+    if request.HasField("clip"):
+        body["clip"] = {"start": request.clip.start, "end": request.clip.end}
+    if request.view == "evidence":
+        body["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in request.evidence]
+    return body
+
+
+def _response_from_json(body: Any) -> AnswerResponse:
+    """Raises ValueError, with the cause, for a reply that breaks the protocol."""
+    if not isinstance(body, dict) or not body.keys() & {"answer", "reply", "out_of_steps"}:
+        raise ValueError('it has neither "answer" nor "reply"')
+    if body.get("error") and not (body.get("answer") or body.get("reply")):
+        raise ValueError("it reports an error")
+    reply = body.get("reply")
+    if not isinstance(reply, str | None):
+        raise ValueError('"reply" must be text')
+    response = AnswerResponse(reply=_encodable(reply or ""), out_of_steps=body.get("out_of_steps") is True)
+    if isinstance(answer := body.get("answer"), list):
+        response.right_options.CopyFrom(RightOptions(answers=map(_answer, answer)))
+    else:
+        response.answer = _answer(answer)
+    usage = body.get("usage")
+    for name in ("input_tokens", "output_tokens"):
+        if isinstance(usage, dict) and type(count := usage.get(name)) is int and 0 <= count < 2**40:
+            setattr(response.usage, name, count)
+    return response
+
+
+def _answer(answer: object) -> str:
+    if isinstance(answer, str | None):
+        return _encodable(answer or "")
+    # A number could be an index from 0, an index from 1 or an option's text.
+    raise ValueError('"answer" must be a letter, an option\'s text or null')
+
+
+def _encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, as when a reply was cut inside an emoji."""
+    return text.encode(errors="replace").decode()

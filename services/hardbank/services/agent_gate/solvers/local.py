@@ -8,20 +8,18 @@ question.
 import math
 from array import array
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, require_material
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, axis_words
 from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Axis, Clip
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
-
-if TYPE_CHECKING:
-    from hardbank.v1.materials_pb2_grpc import MaterialsServiceAsyncStub
 
 _VERSION = 1  # Raise it with any change that can change an answer.
 _LEAN = 0.1  # In cosine, from one end of the timeline to the other.
@@ -29,15 +27,15 @@ _HITS = 3
 
 
 class LocalSolver(Solver):
-    def __init__(self, materials: "MaterialsServiceAsyncStub", model: str, settings: object) -> None:
-        self._materials = materials
+    def __init__(self, peers: Peers, model: str, settings: object) -> None:
+        self._materials = peers.materials
         *earlier, current = (digest("local", version, model, settings) for version in range(1, _VERSION + 1))
         self.info = ModelInfo(name=f"local ({model})", fingerprint=current, needs_materials=True, reusable=True)
         self.info.earlier_fingerprints.extend(earlier)
 
     @classmethod
-    async def open(cls, materials: "MaterialsServiceAsyncStub", settings: object) -> Self:
-        return cls(materials, (await materials.EmbedTexts(EmbedTextsRequest())).model, settings)
+    async def open(cls, peers: Peers, settings: object) -> Self:
+        return cls(peers, (await peers.materials.EmbedTexts(EmbedTextsRequest())).model, settings)
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)

@@ -1,30 +1,28 @@
 """The `local` checker. Unlike the `local` solver, it places the events on the timeline and reasons over their order."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, require_material
 from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest, FindKeyRequest
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-if TYPE_CHECKING:
-    from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceAsyncStub
-
 
 class LocalChecker(Solver):
-    def __init__(self, mirror_gen: "MirrorGenServiceAsyncStub", rules: ModelInfo) -> None:
-        self._mirror_gen = mirror_gen
+    def __init__(self, peers: Peers, rules: ModelInfo) -> None:
+        self._mirror_gen = peers.mirror_gen
         current, *earlier = (digest("local checker", each) for each in (rules.fingerprint, *rules.earlier_fingerprints))
         self.info = ModelInfo(
             name="local", fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
         )
 
     @classmethod
-    async def open(cls, mirror_gen: "MirrorGenServiceAsyncStub") -> Self:
-        return cls(mirror_gen, (await mirror_gen.DescribeWriter(DescribeWriterRequest())).writer)
+    async def open(cls, peers: Peers) -> Self:
+        return cls(peers, (await peers.mirror_gen.DescribeWriter(DescribeWriterRequest())).writer)
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)

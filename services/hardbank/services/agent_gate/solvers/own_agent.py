@@ -1,21 +1,29 @@
-"""What the user's own agents share, whether they speak HTTP or gRPC."""
+"""The user's own agent: what its kinds share, and the kind that speaks gRPC. `http_agent` has the other."""
 
 import os
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from urllib.parse import urlsplit
 
-from hardbank.services.agent_gate.solvers.base import Job, Solver
+import grpc
+
+from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, read_response
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.metered import Models
 from hardbank.shared.telemetry.context import trace_headers
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Spend
 from hardbank.v1.solver_pb2 import AnswerRequest
-from hardbank.v1.verdict_pb2 import Attempt
+from hardbank.v1.solver_pb2_grpc import SolverStub
+from hardbank.v1.verdict_pb2 import Attempt, ModelCall
+
+_TRANSIENT = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "INTERNAL", "UNKNOWN")
 
 
 class OwnAgent(Solver):
-    def __init__(self, profile: Profile, settings: object) -> None:
+    def __init__(self, profile: Profile, settings: object, models: Models) -> None:
         try:
             self.url = urlsplit(profile.spec)
             has_address = self.url.hostname and self.url.port != 0 and not any(map(str.isspace, profile.spec))
@@ -29,6 +37,7 @@ class OwnAgent(Solver):
                 reason="BAD_ADDRESS",
             )
         self._profile = profile
+        self._quota = models.call_store.quota_of(profile)
         self._key = _key(profile.api_key_env)
         address = f"{self.url.scheme}://{self.url.netloc}{self.url.path}"
         self.info = ModelInfo(
@@ -42,8 +51,12 @@ class OwnAgent(Solver):
     async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
         return Forecast(likely=Spend(calls=1), most_calls=2)
 
-    def charge(self, attempt: Attempt) -> Spend:
-        return priced(self._profile, 1, attempt.usage.input_tokens, attempt.usage.output_tokens)
+    def quota(self) -> AbstractAsyncContextManager[None]:
+        return self._quota.held()
+
+    def charge(self, attempt: Attempt) -> ModelCall:
+        spend = priced(self._profile, 1, attempt.usage.input_tokens, attempt.usage.output_tokens)
+        return ModelCall(spend=spend, profile=self._profile.name)
 
     def headers(self) -> dict[str, str]:
         return trace_headers() | ({"authorization": f"Bearer {self._key}"} if self._key else {})
@@ -51,6 +64,22 @@ class OwnAgent(Solver):
     def quoted(self, text: str) -> str:
         """Part of an error reply, fit to be stored."""
         return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:200]
+
+
+class GrpcAgent(OwnAgent):
+    def __init__(
+        self, profile: Profile, settings: object, models: Models, channel_to: Callable[[str], grpc.aio.Channel]
+    ) -> None:
+        super().__init__(profile, settings, models)
+        self._stub = SolverStub(channel_to(self.url.netloc))
+
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+        try:
+            response = await self._stub.Answer(request, timeout=job.timeout, metadata=tuple(self.headers().items()))
+        except grpc.aio.AioRpcError as error:
+            code = error.code().name
+            raise CallError(f"{code} {self.quoted(error.details() or '')}", transient=code in _TRANSIENT) from error
+        return read_response(response, request.options)
 
 
 def _key(variable: str) -> str:

@@ -1,25 +1,23 @@
 """A solver that replays predictions made earlier."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer
 from hardbank.shared.batching import Batcher
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.hashing import digest
+from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt, Prediction
 from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest
 
-if TYPE_CHECKING:
-    from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceAsyncStub
-
 
 class RecordedSolver(Solver):
-    def __init__(self, store: "VerdictStoreServiceAsyncStub", predictions_id: str, settings: object) -> None:
-        self._store = store
+    def __init__(self, peers: Peers, predictions_id: str, settings: object) -> None:
+        self._store = peers.verdict_store
         self._lookups: Batcher[str, Prediction | None] = Batcher(self._fetch, max_items=100)
         self.info = ModelInfo(
             name=RECORDED + predictions_id,
@@ -29,8 +27,8 @@ class RecordedSolver(Solver):
         )
 
     @classmethod
-    async def open(cls, store: "VerdictStoreServiceAsyncStub", predictions_id: str, settings: object) -> Self:
-        solver = cls(store, predictions_id, settings)
+    async def open(cls, peers: Peers, predictions_id: str, settings: object) -> Self:
+        solver = cls(peers, predictions_id, settings)
         await solver._fetch([])  # Fails if there are no such predictions.
         return solver
 

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from hardbank.services.comparison import refusals
 from hardbank.services.comparison.analysts.base import Analyst, Job
 from hardbank.shared import names
-from hardbank.shared.config.profiles import LOCAL, NONE, Profiles
+from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.metered import Models
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
-from hardbank.shared.telemetry.audit import Audit, Note
+from hardbank.shared.telemetry.audit import Note
 from hardbank.shared.telemetry.context import Subject, about, under
 from hardbank.v1.analysis_pb2 import TRIGGER_AUTO, TRIGGER_MANUAL, Generation, Trigger
 from hardbank.v1.campaign_pb2 import Campaign
@@ -19,17 +19,15 @@ from hardbank.v1.model_pb2 import CallLimits, ModelSpec
 
 
 class Analysts:
-    def __init__(self, default: str, profiles: Profiles, models: Models, audit: Audit) -> None:
+    def __init__(self, default: str, models: Models) -> None:
         self._default = default
-        self._profiles = profiles
         self._models = models
-        self._audit = audit
 
-    async def open(self, named: ModelSpec) -> Analyst | None:
+    def open(self, named: ModelSpec) -> Analyst | None:
         spec = ModelSpec(spec=named.spec or self._default, revision=named.revision)
         if spec.spec == NONE:
             return None
-        profile = self._profiles.resolve(spec, "analyst")
+        profile = self._models.resolve(spec, "analyst")
         if profile.spec == LOCAL:
             from hardbank.services.comparison.analysts.local import LocalAnalyst
 
@@ -37,13 +35,13 @@ class Analysts:
         if is_model(profile.spec):
             from hardbank.services.comparison.analysts.model import ModelAnalyst
 
-            return ModelAnalyst(await self._models.open(profile))
+            return ModelAnalyst(self._models.open(profile))
         raise InvalidInputError(f"the analyst must be local, none or {MODEL_SPECS}", reason="UNKNOWN_MODEL")
 
-    async def choose(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
+    def choose(self, campaign: Campaign, asked: ModelSpec, trigger: Trigger.ValueType) -> Generation:
         """The request's analyst, else the campaign's, else the default."""
         spec = asked if asked.spec else campaign.evaluate.analyst
-        if (analyst := await self.open(spec)) is None:
+        if (analyst := self.open(spec)) is None:
             raise refusals.no_analyst()
         triggered_by = TRIGGER_AUTO if trigger == TRIGGER_AUTO else TRIGGER_MANUAL
         return Generation(analyst=spec, model=analyst.info.name, triggered_by=triggered_by)
@@ -61,11 +59,11 @@ class Analysts:
             with (
                 under(campaign.trace_id, campaign.root_span_id),
                 about(Subject(campaign.campaign_id, 1)),
-                self._audit.decision(name, DECISION_KIND_GENERATE, **given) as note,
+                self._models.audit.decision(name, DECISION_KIND_GENERATE, **given) as note,
             ):
-                if (analyst := await self.open(generation.analyst)) is None:
+                if (analyst := self.open(generation.analyst)) is None:
                     raise refusals.no_analyst()
                 generation.model = analyst.info.name
                 yield analyst, Job(campaign.campaign_id, generation.generation_id, limits), note
         finally:
-            await self._audit.flush()
+            await self._models.audit.flush()

@@ -13,7 +13,7 @@ from hardbank.services.ops.doctor.models import of_model
 from hardbank.services.ops.specs import specs_of, stores_of
 from hardbank.shared import names
 from hardbank.shared.access import credentials
-from hardbank.shared.config.profiles import NONE, Profiles
+from hardbank.shared.config.profiles import NONE
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.maintenance.checks import Subject, of_folder, of_variables
 from hardbank.shared.models.registry import is_model
@@ -30,9 +30,8 @@ _ROLES = {
 
 
 async def examine(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> list[Check]:
-    profiles = Profiles(config.profiles)
     models = [
-        of_model(", ".join(uses), spec, profiles, call=asked.call_models)
+        of_model(", ".join(uses), spec, config.profiles, call=asked.call_models)
         for spec, uses in _models(services, config, asked).items()
     ]
     of_machine, of_models = await asyncio.gather(

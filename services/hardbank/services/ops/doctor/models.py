@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+from collections.abc import Mapping
 from contextlib import closing
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from hardbank.shared import names
-from hardbank.shared.config.profiles import LOCAL, RECORDED, Profiles
+from hardbank.shared.config.profiles import LOCAL, RECORDED, resolve_profile
 from hardbank.shared.config.settings import Profile, suggestion
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.http import open_session, proxy_for
@@ -27,10 +28,10 @@ _CALL_SECONDS = 40
 _PORTS = {"http": 80, "https": 443, "grpc": 443}
 
 
-async def of_model(name: str, spec: str, profiles: Profiles, *, call: bool) -> Check:
+async def of_model(name: str, spec: str, profiles: Mapping[str, Profile], *, call: bool) -> Check:
     subject = Subject("models", name)
     try:
-        profile = profiles.resolve(ModelSpec(spec=spec), "model")
+        profile = resolve_profile(profiles, ModelSpec(spec=spec), "model")
         Prompts("solver", profile.prompts)
         if profile.spec == LOCAL or profile.spec.startswith(RECORDED):
             return subject.ok(f"{profile.spec} calls no endpoint")
@@ -68,9 +69,8 @@ async def _of_agent(subject: Subject, profile: Profile) -> Check:
 async def _of_endpoint(subject: Subject, provider: Provider) -> Check:
     model, address = provider.model, provider.address
     setting = f"the profile's base_url, or {address.url_variable}"
-    if not address.key and f"{provider.default_url}/".startswith(
-        f"https://{address.host}/"
-    ):  # The vendor's own service.
+    is_vendors_own = f"{provider.default_url}/".startswith(f"https://{address.host}/")
+    if is_vendors_own and not address.key:
         return subject.failed(f"{address.key_variable} is not set", _set_key(address.key_variable))
     try:
         listed = await asyncio.wait_for(provider.list_models(), _SECONDS)
@@ -91,9 +91,9 @@ async def _of_endpoint(subject: Subject, provider: Provider) -> Check:
 
 async def _of_call(subject: Subject, profile: Profile) -> Check:
     with closing(Exporter()) as exporter:
-        async with ModelClients(exporter, names.ORCHESTRATOR) as clients:
+        async with open_session() as session:
             try:
-                client = clients.get(profile.spec, profile)
+                client = ModelClients(exporter, names.ORCHESTRATOR, session).get(profile.spec, profile)
                 async with asyncio.timeout(2 * _CALL_SECONDS):
                     found = await preflight(client, images=0, tools=False, timeout=_CALL_SECONDS)
             except (HardbankError, TimeoutError) as error:

@@ -12,9 +12,7 @@ from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.agent.loop import MISTAKES_IN_A_ROW, Action, Agent, Task, as_text
 from hardbank.shared.models.errors import MalformedReplyError
-from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Completion, Tool
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.decision_pb2 import DECISION_KIND_ROUTE
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -32,9 +30,8 @@ class Answer(BaseModel):
 _ANSWER = Tool("answer", "Gives your final answer.", Answer)
 
 
-async def answer(context: AttemptContext, prompts: Prompts, skills: Skills, audit: Audit, *, native: bool) -> Attempt:
-    advice = _advice(context, skills, audit)
-    outcome = await _agent(context, prompts, skills, advice, native=native).run(context.ask)
+async def answer(context: AttemptContext, skills: Skills) -> Attempt:
+    outcome = await _agent(context, skills, _advice(context, skills), native=context.job.native_tools).run(context.ask)
     if outcome.result is not None:
         return answered(outcome.result, as_text(outcome.reply))
     if outcome.ending == "unfinished_reply":
@@ -44,15 +41,15 @@ async def answer(context: AttemptContext, prompts: Prompts, skills: Skills, audi
     return no_answer("it ran out of steps", final=True)
 
 
-def likely_tokens(context: AttemptContext, prompts: Prompts, skills: Skills, steps: int) -> int:
-    return _agent(context, prompts, skills, "", native=False).likely_tokens(steps)
+def likely_tokens(context: AttemptContext, skills: Skills, steps: int) -> int:
+    return _agent(context, skills, "", native=False).likely_tokens(steps)
 
 
-def _agent(context: AttemptContext, prompts: Prompts, skills: Skills, advice: str, *, native: bool) -> Agent[int]:
+def _agent(context: AttemptContext, skills: Skills, advice: str, *, native: bool) -> Agent[int]:
     assert context.footage is not None
     profile = context.model.profile
     task = Task(
-        instructions="\n\n".join(filter(None, (prompts["agent"], advice))),
+        instructions="\n\n".join(filter(None, (context.prompts["agent"], advice))),
         text=context.question,
         max_steps=context.request.max_steps,
         finish=_ANSWER,
@@ -63,11 +60,11 @@ def _agent(context: AttemptContext, prompts: Prompts, skills: Skills, advice: st
     return Agent(task, context.footage, profile, native=native)
 
 
-def _advice(context: AttemptContext, skills: Skills, audit: Audit) -> str:
+def _advice(context: AttemptContext, skills: Skills) -> str:
     request, mode = context.request, context.model.profile.skill_mode
     if mode != "auto":
         return f"The skills are: {', '.join(skills.advice)}." if mode == "manual" else ""
-    with audit.decision("pick_skill", DECISION_KIND_ROUTE, task_type=request.task_type) as note:
+    with context.model.audit.decision("pick_skill", DECISION_KIND_ROUTE, task_type=request.task_type) as note:
         skill = skills.route(request.task_type, request.question)
         note.say(f'The agent was given the skill "{skill}".' if skill else "No skill fits it.", skill=skill)
     return skills.advice[skill] if skill else ""

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from hardbank.services.agent_gate.solvers.base import no_answer
+from hardbank.services.agent_gate.solvers.base import Job, no_answer
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.footage import Footage
-from hardbank.shared.models.metered import Account, Model, Step
+from hardbank.shared.models.metered import Model, Step
+from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Chat, Completion
 from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-_MORE_ROOM = 4
+_OUTPUT_FACTOR = 4
 _NOT_FINISHED = {
     "truncated": "its reply was cut off at the token limit",
     "refused": "it refused",
@@ -24,11 +25,11 @@ _NOT_FINISHED = {
 @dataclass
 class AttemptContext:
     model: Model
-    account: Account
+    prompts: Prompts
+    job: Job
     request: AnswerRequest
     footage: Footage | None
     usage: Usage = field(default_factory=Usage)
-    was_cut_off: bool = False
     replaying: bool = False  # Until the first step that is not on record.
 
     @property
@@ -47,11 +48,11 @@ class AttemptContext:
 
     async def ask(self, step: int, chat: Chat, describe: Callable[[Completion], str]) -> Completion:
         """The step's stored reply, or else a new one. A second try after a cut-off reply has more room."""
-        if self.was_cut_off:
-            chat = replace(chat, max_output_tokens=_MORE_ROOM * self.model.profile.max_output_tokens)
+        if self.job.was_cut_off:
+            chat = replace(chat, max_output_tokens=_OUTPUT_FACTOR * self.model.profile.max_output_tokens)
         named = Step(step_key(self.request, step), "solver_step", describe, given={"step": step})
-        stored = await self.model.stored(self.account, named) if self.replaying else None
-        completion = stored or await self.model.call(self.account, named, chat)
+        stored = await self.model.stored(self.job.account, named) if self.replaying else None
+        completion = stored or await self.model.call(self.job.account, named, chat)
         self.replaying = stored is not None
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens

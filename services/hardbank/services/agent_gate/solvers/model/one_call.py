@@ -12,7 +12,6 @@ from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import as_line, as_parts, line_tokens, stretch
-from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Image, Message
@@ -28,8 +27,8 @@ class _Said(pydantic.BaseModel):
     answer: str | None
 
 
-async def answer(context: AttemptContext, prompts: Prompts) -> Attempt:
-    chat = _chat(context, prompts, await _material(context, prompts))
+async def answer(context: AttemptContext) -> Attempt:
+    chat = _chat(context, await _material(context))
     completion = await context.ask(1, chat, lambda reply: f"{context.model.name} replied in one call.")
     if completion.ending != "finished":
         return unfinished(completion)
@@ -39,12 +38,12 @@ async def answer(context: AttemptContext, prompts: Prompts) -> Attempt:
     return answered(choice, completion.text)
 
 
-def likely_tokens(context: AttemptContext, prompts: Prompts) -> int:
+def likely_tokens(context: AttemptContext) -> int:
     text = sum(map(line_tokens, context.footage.lines)) if context.footage else 0
-    return _tokens_without_text(context, prompts) + min(text, _text_room(context, prompts))
+    return _tokens_without_text(context) + min(text, _text_room(context))
 
 
-async def _material(context: AttemptContext, prompts: Prompts) -> list[str | Image]:
+async def _material(context: AttemptContext) -> list[str | Image]:
     footage, request = context.footage, context.request
     if footage is None:
         return []
@@ -52,7 +51,7 @@ async def _material(context: AttemptContext, prompts: Prompts) -> list[str | Ima
     parts: list[str | Image] = [f"The video, {stretch(span.start, span.end)}."]
     if context.frames:
         parts += as_parts(await footage.frames(span.start, span.end, context.frames, context.model.profile.frame_side))
-    if lines := await footage.excerpt(_text_room(context, prompts), [request.question, *request.options]):
+    if lines := await footage.excerpt(_text_room(context), [request.question, *request.options]):
         parts.append(_timed_text(lines, len(footage.lines)))
     return parts
 
@@ -62,17 +61,17 @@ def _timed_text(lines: Sequence[Node], in_all: int) -> str:
     return "\n".join([f"{heading}:", *map(as_line, lines)])
 
 
-def _chat(context: AttemptContext, prompts: Prompts, material: Sequence[str | Image]) -> Chat:
-    messages = (Message("system", (prompts["one_call"],)), Message("user", (*material, context.question)))
+def _chat(context: AttemptContext, material: Sequence[str | Image]) -> Chat:
+    messages = (Message("system", (context.prompts["one_call"],)), Message("user", (*material, context.question)))
     return Chat(messages, schema=_schema(len(context.request.options)))
 
 
-def _tokens_without_text(context: AttemptContext, prompts: Prompts) -> int:
-    return estimate_tokens(_chat(context, prompts, [])) + context.frames * IMAGE_TOKENS
+def _tokens_without_text(context: AttemptContext) -> int:
+    return estimate_tokens(_chat(context, [])) + context.frames * IMAGE_TOKENS
 
 
-def _text_room(context: AttemptContext, prompts: Prompts) -> int:
-    return max(context.model.profile.context_tokens - _tokens_without_text(context, prompts), _LEAST_TEXT_TOKENS)
+def _text_room(context: AttemptContext) -> int:
+    return max(context.model.profile.context_tokens - _tokens_without_text(context), _LEAST_TEXT_TOKENS)
 
 
 @cache

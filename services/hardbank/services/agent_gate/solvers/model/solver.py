@@ -7,10 +7,9 @@ from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.errors import ModelError
-from hardbank.shared.models.footage import Footage, MaterialCache
+from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -25,10 +24,9 @@ _TRIES = 2
 class ModelSolver(Solver):
     stores_its_calls = True
 
-    def __init__(self, model: Model, material_cache: MaterialCache, audit: Audit, max_steps: int) -> None:
+    def __init__(self, model: Model, material_cache: MaterialCache, max_steps: int) -> None:
         self._model = model
         self._material_cache = material_cache
-        self._audit = audit
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED)
@@ -47,21 +45,14 @@ class ModelSolver(Solver):
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
         try:
-            context = AttemptContext(
-                self._model,
-                job.account,
-                request,
-                await self._footage(request),
-                was_cut_off=job.was_cut_off,
-                replaying=job.begun,
-            )
+            context = await self._context(request, job)
             context.require_something_to_show()
             if request.view == "evidence":
-                attempt = await check.answer(context, self._prompts)
+                attempt = await check.answer(context)
             elif self._is_agent(request):
-                attempt = await agent.answer(context, self._prompts, self._skills, self._audit, native=job.native_tools)
+                attempt = await agent.answer(context, self._skills)
             else:
-                attempt = await one_call.answer(context, self._prompts)
+                attempt = await one_call.answer(context)
         except (ModelError, CallFailedError) as error:
             raise CallError(str(error), transient=False) from error  # The model client has done the retrying.
         attempt.usage.CopyFrom(context.usage)
@@ -70,12 +61,12 @@ class ModelSolver(Solver):
     async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
         if request.video_id and not request.material_id:
             return Forecast()
-        context = AttemptContext(self._model, job.account, request, await self._footage(request))
+        context = await self._context(request, job)
         if self._is_agent(request):
             steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
-            tokens = agent.likely_tokens(context, self._prompts, self._skills, steps)
+            tokens = agent.likely_tokens(context, self._skills, steps)
         else:
-            steps, most, tokens = 1, 1, one_call.likely_tokens(context, self._prompts)
+            steps, most, tokens = 1, 1, one_call.likely_tokens(context)
         return Forecast(
             likely=priced(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
         )
@@ -83,7 +74,7 @@ class ModelSolver(Solver):
     def _is_agent(self, request: AnswerRequest) -> bool:
         return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"
 
-    async def _footage(self, request: AnswerRequest) -> Footage | None:
-        if not request.video_id:
-            return None
-        return await self._material_cache.open(request.material_id, request.clip if request.HasField("clip") else None)
+    async def _context(self, request: AnswerRequest, job: Job) -> AttemptContext:
+        clip = request.clip if request.HasField("clip") else None
+        footage = await self._material_cache.open(request.material_id, clip) if request.video_id else None
+        return AttemptContext(self._model, self._prompts, job, request, footage, replaying=job.begun)
