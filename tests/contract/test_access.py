@@ -18,7 +18,7 @@ from hardbank.clients.sdk import (
     UnauthenticatedError,
 )
 from hardbank.services.access.servicer import Access
-from hardbank.shared.access import Role
+from hardbank.shared.access.callers import Role
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.access.least_roles import LEAST_ROLES
 from hardbank.shared.database.storage import Storage

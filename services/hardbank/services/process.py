@@ -24,7 +24,7 @@ from hardbank.shared.rpc.load import Load
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.private_socket import private_socket
 from hardbank.shared.rpc.security import server_credentials
-from hardbank.shared.rpc.server import Server
+from hardbank.shared.rpc.server import Interceptor, Server
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
@@ -63,7 +63,7 @@ async def running(
         shared_home = None if credentials.given_service_key() or storage.url else home
         verifier = access or RemoteVerifier(peers.channels[names.ORCHESTRATOR], shared_home)
         guard = Guard(verifier, key, config.profiles, on_loopback=on_loopback, behind=not in_front)
-        server = Server(guard, Load(config.max_requests), peers, exporter)
+        server = Server(Interceptor(guard, Load(config.max_requests), peers, exporter))
         public = _reachable(server.bind(listen, server_credentials(config))) if listen else socket
         server.bind(socket)
         replicated = bool(listen and (storage.url or names.SERVICES.keys() - services))

@@ -1,5 +1,6 @@
 """The names that people and files use for the contracts' enum values, and for the services."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from hardbank.v1.analysis_pb2 import GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
@@ -28,24 +29,25 @@ SERVICES = {
 }
 
 
-def short(values: list[tuple[str, int]]) -> dict[int, str]:
+def short(values: Sequence[tuple[str, int]]) -> dict[int, str]:
+    """An enum's values by number, in lower case and without the enum's prefix."""
     prefix = values[0][0].removesuffix("UNSPECIFIED")
     return {number: name.removeprefix(prefix).lower() for name, number in values[1:]}
 
 
-VERDICTS = short(list(VerdictKind.items()))
-ORIGINS = short(list(Origin.items()))
-STATES = short(list(CampaignState.items()))
-PAUSE_CAUSES = short(list(PauseCause.items()))
-STAGES = short(list(Stage.items()))
-LINES = short(list(Line.items()))
-GENERATION_STATUSES = short(list(GenerationStatus.items()))
-TRIGGERS = short(list(Trigger.items()))
-TRENDS = short(list(Trend.items()))
-PROBLEM_STATUSES = short(list(ProblemStatus.items()))
-SUGGESTION_STATUSES = short(list(SuggestionStatus.items()))
-DECISION_KINDS = short(list(DecisionKind.items()))
-DECISION_STATUSES = short(list(DecisionStatus.items()))
+VERDICTS = short(VerdictKind.items())
+ORIGINS = short(Origin.items())
+STATES = short(CampaignState.items())
+PAUSE_CAUSES = short(PauseCause.items())
+STAGES = short(Stage.items())
+LINES = short(Line.items())
+GENERATION_STATUSES = short(GenerationStatus.items())
+TRIGGERS = short(Trigger.items())
+TRENDS = short(Trend.items())
+PROBLEM_STATUSES = short(ProblemStatus.items())
+SUGGESTION_STATUSES = short(SuggestionStatus.items())
+DECISION_KINDS = short(DecisionKind.items())
+DECISION_STATUSES = short(DecisionStatus.items())
 
 
 def hardbank_version() -> str:

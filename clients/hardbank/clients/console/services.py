@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from starlette.requests import Request
 
 from hardbank.clients.sdk import Client
-from hardbank.shared.access import Caller, Role
+from hardbank.shared.access.callers import Caller, Role
 from hardbank.shared.access.credentials import TOKEN_PREFIX
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import UnauthenticatedError

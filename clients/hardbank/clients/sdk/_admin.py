@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 
 from hardbank.clients.sdk._connection import Connection, number_of, pages
-from hardbank.shared.access import Role
+from hardbank.shared.access.callers import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES, EVENTS, WEBHOOK_FORMATS
 from hardbank.v1 import access_pb2
 from hardbank.v1 import webhook_pb2 as pb

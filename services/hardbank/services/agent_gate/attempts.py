@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hardbank.services.agent_gate.limiter import CampaignLimiter, DrainingError
+from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain.identity import shown

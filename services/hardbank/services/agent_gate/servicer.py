@@ -9,8 +9,7 @@ from weakref import WeakValueDictionary
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.judge import Judge
-from hardbank.services.agent_gate.limiter import CampaignLimiter, Draining
-from hardbank.services.agent_gate.shard import Judging, judge_all
+from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.services.agent_gate.trials import run_trial, score_holdout
 from hardbank.shared import names

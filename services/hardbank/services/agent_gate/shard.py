@@ -1,13 +1,53 @@
-"""Judges the questions of a shard side by side."""
+"""Judges a shard's questions side by side, within its campaign's limit on calls, and drains it after a fault."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
+from weakref import WeakSet
 
-from hardbank.services.agent_gate.limiter import Draining, DrainingError
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 
 Judging = Callable[[], Coroutine[Any, Any, JudgeShardResponse]]
+
+
+class DrainingError(Exception):
+    """The shard is draining, so the question stays as it was."""
+
+
+class Draining(asyncio.Event):
+    """Once it is set, its shard begins no more calls."""
+
+    fault: Exception | None = None
+
+    def fail(self, error: Exception) -> None:
+        self.fault = self.fault or error
+        self.set()
+
+
+class CampaignLimiter:
+    """What the shards of one campaign share."""
+
+    def __init__(self, slots: AbstractAsyncContextManager[None]) -> None:
+        self.shards: WeakSet[Draining] = WeakSet()
+        self.failures_in_a_row = 0
+        self._slots = slots
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        """For the solver's calls and the writer's together.
+
+        A fault drains every shard before the slot passes on, or the next call would be paid for and lost too.
+        """
+        async with self._slots:
+            try:
+                yield
+            except DrainingError:
+                raise
+            except Exception as error:
+                for shard in self.shards:
+                    shard.fail(error)
+                raise
 
 
 async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerator[JudgeShardResponse, None]:

@@ -17,7 +17,7 @@ from google.protobuf.json_format import MessageToDict
 
 from hardbank.services.ops import history
 from hardbank.shared import names
-from hardbank.shared.access import current_caller
+from hardbank.shared.access.callers import current_caller
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.durable.engine import detached

@@ -11,7 +11,7 @@ from hardbank.services.review import events, intake, rules, store
 from hardbank.services.review.commands import Commands
 from hardbank.services.review.events import Publisher
 from hardbank.shared import limits, names
-from hardbank.shared.access import current_caller
+from hardbank.shared.access.callers import current_caller
 from hardbank.shared.config.settings import ReviewSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import M, Request

@@ -22,7 +22,7 @@ class Verifier(Protocol):
         """
 
 
-class Pass(NamedTuple):
+class Admission(NamedTuple):
     caller: Caller
     # None when no token could be revoked under this caller.
     secret_hash: str | None = None
@@ -39,7 +39,7 @@ class Guard:
         self._on_loopback = on_loopback
         self._behind = behind
 
-    async def admit(self, method: str, request: object, metadata: Mapping[str, Any], peer: str) -> Pass:
+    async def admit(self, method: str, request: object, metadata: Mapping[str, Any], peer: str) -> Admission:
         admitted = await self._identify(metadata, peer)
         role, least = admitted.caller.role, LEAST_ROLES.get(method)
         if least is None:
@@ -79,20 +79,20 @@ class Guard:
                 raise
             raise watcher.result() from None
 
-    async def _identify(self, metadata: Mapping[str, Any], peer: str) -> Pass:
+    async def _identify(self, metadata: Mapping[str, Any], peer: str) -> Admission:
         scheme, _, secret = metadata.get(AUTHORIZATION, "").partition(" ")
         secret = secret.strip() if scheme.lower() == "bearer" else ""
         if hmac.compare_digest(secret.encode(errors="replace"), self._service_key):
             if self._behind and ON_BEHALF_OF in metadata:
                 name, role = json.loads(metadata[ON_BEHALF_OF])
-                return Pass(Caller(name, Role(role)))
-            return Pass(SERVICE)
+                return Admission(Caller(name, Role(role)))
+            return Admission(SERVICE)
         if not secret and peer.startswith("unix:"):
-            return Pass(OWNER)  # Only the user who runs this process can reach its socket.
+            return Admission(OWNER)  # Only the user who runs this process can reach its socket.
         secret_hash = hash_of(secret)
         if (caller := await self._holder(secret_hash)) is None:
             raise _refusal(secret)
-        return Pass(caller, secret_hash)
+        return Admission(caller, secret_hash)
 
     async def _holder(self, secret_hash: str, *, await_refusal: bool = False) -> Caller | None:
         caller = await self._verifier.verify(secret_hash, await_refusal=await_refusal)

@@ -7,10 +7,10 @@ from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import ReviewAction, ReviewCount, ReviewDecision, ReviewPurpose, ReviewState
 from hardbank.v1.verdict_pb2 import Urgency
 
-URGENCIES = names.short(list(Urgency.items()))
-PURPOSES = names.short(list(ReviewPurpose.items()))
-STATES = names.short(list(ReviewState.items()))
-ACTIONS = names.short(list(ReviewAction.items()))
+URGENCIES = names.short(Urgency.items())
+PURPOSES = names.short(ReviewPurpose.items())
+STATES = names.short(ReviewState.items())
+ACTIONS = names.short(ReviewAction.items())
 DONE = {pb.REVIEW_ACTION_APPROVE: "approved", pb.REVIEW_ACTION_REJECT: "rejected", pb.REVIEW_ACTION_MODIFY: "modified"}
 
 MAX_TEXT_LENGTH = 4000  # Characters of a reason, or of a reviewer's notes.

@@ -34,19 +34,22 @@ class ModelClient:
         self._spans = spans
 
     async def chat(
-        self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] | None = None
+        self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] = lambda _: None
     ) -> Completion:
         """Raises ModelError or ModelHaltedError. `timeout` is for each try, and `on_retry` is told why one follows."""
-        if not self._spans:
+        if not (spans := self._spans):
             return await self._chat(chat, timeout, max_tries, on_retry)
-        with self._spans.chat(chat) as span:
-            completion = await self._chat(chat, timeout, max_tries, span.noting_retries(on_retry))
-            span.answered(completion)
+
+        def note_retry(why: str) -> None:
+            spans.retried(span, why)
+            on_retry(why)
+
+        with spans.chat(chat) as span:
+            completion = await self._chat(chat, timeout, max_tries, note_retry)
+            spans.answered(span, completion)
             return completion
 
-    async def _chat(
-        self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None] | None
-    ) -> Completion:
+    async def _chat(self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None]) -> Completion:
         if (most := self.settings.max_images) is not None and (images := chat.count_images()) > most:
             raise ImagesRefusedError(f"a request to {self.model} has {images} images, and its max_images is {most}")
         max_wait, address = self.settings.max_wait_seconds, self.provider.address
@@ -60,8 +63,7 @@ class ModelClient:
                 return self._completed(chat, outcome)
             if (wait := tries.wait_after(outcome)) is None:
                 raise as_error(outcome, self.model, address)
-            if on_retry:
-                on_retry(address.quoted(outcome.said))
+            on_retry(address.quoted(outcome.said))
             await asyncio.sleep(wait)
         raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
 

@@ -198,10 +198,9 @@ class Models:
 
 
 def _note_reply(note: Note, step: Step, completion: Completion) -> None:
-    said: Sequence[str] = [completion.text, *(f"{call.name} {call.arguments}" for call in completion.tool_calls)]
     note.say(
         step.describe(completion),
-        reply=" ".join(said).strip()[-2000:],
+        reply=completion.transcript[-2000:],
         ending=completion.ending,
         input_tokens=completion.input_tokens,
         output_tokens=completion.output_tokens,

@@ -61,3 +61,8 @@ class Completion(BaseModel):
     model: str = ""  # As the server names it.
     response_id: str = ""
     sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.
+
+    @property
+    def transcript(self) -> str:
+        """Its text, and then its tool calls."""
+        return " ".join([self.text, *(f"{call.name} {call.arguments}" for call in self.tool_calls)]).strip()

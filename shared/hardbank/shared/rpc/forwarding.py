@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 from google.protobuf import descriptor_pool
 
-from hardbank.shared.access import current_caller
+from hardbank.shared.access.callers import current_caller
 from hardbank.shared.access.guard import on_behalf_of
 from hardbank.shared.rpc.server import Context, handler_for
 

@@ -36,7 +36,7 @@ def probe_of(channel: grpc.aio.Channel, service: str) -> Probe:
 
 
 async def problem_of(probes: Sequence[Probe]) -> str:
-    """Why they are not all ready, or nothing."""
+    """Why the first probe that fails did so. Empty when all pass."""
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
             for probe in probes:
@@ -53,7 +53,7 @@ class Health(health_pb2_grpc.HealthServicer):
 
     def __init__(self, probes: Mapping[str, Sequence[Probe]]) -> None:
         self._probes = probes
-        self._looks: dict[str, asyncio.Task[bool]] = {}
+        self._checks: dict[str, asyncio.Task[bool]] = {}
         self._fresh_until: dict[str, float] = {}
         self._problem = ""
         self._leaving = asyncio.Event()
@@ -81,16 +81,16 @@ class Health(health_pb2_grpc.HealthServicer):
     async def _status(self, service: str) -> HealthCheckResponse:
         if service != LIVENESS and service not in self._probes:
             return HealthCheckResponse(status=HealthCheckResponse.SERVICE_UNKNOWN)
-        well = service == LIVENESS or (not self._leaving.is_set() and await self._is_ready(service))
-        return HealthCheckResponse(status=HealthCheckResponse.SERVING if well else HealthCheckResponse.NOT_SERVING)
+        serving = service == LIVENESS or (not self._leaving.is_set() and await self._is_ready(service))
+        return HealthCheckResponse(status=HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING)
 
     async def _is_ready(self, service: str) -> bool:
-        look = self._looks.get(service)
-        if look is None or (look.done() and time.monotonic() > self._fresh_until[service]):
-            look = self._looks[service] = asyncio.create_task(self._look(service), context=contextvars.Context())
-        return await asyncio.shield(look)
+        check = self._checks.get(service)
+        if check is None or (check.done() and time.monotonic() > self._fresh_until[service]):
+            check = self._checks[service] = asyncio.create_task(self._check(service), context=contextvars.Context())
+        return await asyncio.shield(check)
 
-    async def _look(self, service: str) -> bool:
+    async def _check(self, service: str) -> bool:
         problem = await problem_of(self._probes[service])
         self._fresh_until[service] = time.monotonic() + _FRESH_SECONDS
         if not service and problem != self._problem:

@@ -33,10 +33,10 @@ def open_async_channel(address: str, config: HardbankSection, secret: str) -> gr
 
 def each_address(address: str) -> list[str]:
     """The addresses in a list with commas, each with the list's scheme."""
+    if address.startswith("unix:"):
+        return [address]
     scheme, separator, listed = address.rpartition("://")
-    return (
-        [address] if address.startswith("unix:") else [scheme + separator + each.strip() for each in listed.split(",")]
-    )
+    return [scheme + separator + each.strip() for each in listed.split(",")]
 
 
 def server_credentials(config: HardbankSection) -> grpc.ServerCredentials | None:
@@ -84,7 +84,7 @@ def _pem(path: Path, setting: str) -> bytes:
 class _Interceptor:
     """The client interceptor: a channel of either API that adds metadata to every call, of any shape.
 
-    gRPC's own interceptors add a task to each call, and its call credentials need TLS and a thread for each.
+    gRPC's own interceptors need a class for each shape of an asyncio call, and its call credentials need TLS.
     """
 
     def __init__(self, channel: Any, added: Callable[[], Metadata]) -> None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -32,10 +33,8 @@ _OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
 
 
 class Server:
-    def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None = None) -> None:
-        self.grpc = grpc.aio.server(
-            interceptors=[_ServerInterceptor(guard, load, peers, exporter)], options=SERVER_OPTIONS
-        )
+    def __init__(self, interceptor: "Interceptor") -> None:
+        self.grpc = grpc.aio.server(interceptors=[interceptor], options=SERVER_OPTIONS)
         self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:
@@ -69,14 +68,14 @@ def handler_for(client_streams: bool | None, server_streams: bool | None) -> tup
     return shape, getattr(grpc, f"{shape}_rpc_method_handler")
 
 
-class _ServerInterceptor(grpc.aio.ServerInterceptor):
+@dataclass
+class Interceptor(grpc.aio.ServerInterceptor):
     """The server interceptor: access control, load limit, trace and errors, for all but health and reflection."""
 
-    def __init__(self, guard: Guard, load: Load, peers: Peers, exporter: Exporter | None) -> None:
-        self._load = load
-        self._guard = guard
-        self._peers = peers
-        self._exporter = exporter
+    guard: Guard
+    load: Load
+    peers: Peers
+    exporter: Exporter
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         handler = await continuation(handler_call_details)
@@ -91,21 +90,21 @@ class _ServerInterceptor(grpc.aio.ServerInterceptor):
 
     def _guarded(self, method: str, serve: Callable[..., Awaitable[Any]], *, streams: bool) -> Callable[..., Any]:
         async def guarded(request: Any, context: Context) -> Any:
+            received: Any = context.invocation_metadata() or ()
+            metadata = {key: value for key, value in received}  # noqa: C416 (aio metadata is no list of pairs)
             try:
-                received: Any = context.invocation_metadata() or ()
-                metadata = {key: value for key, value in received}  # noqa: C416 (aio metadata is no list of pairs)
-                caller, secret_hash = await self._guard.admit(method, request, metadata, context.peer())
-                counted = nullcontext() if caller == SERVICE else self._load.taking(method)
-                with counted, called_by(caller), called_from(received, method, self._exporter):
+                caller, secret_hash = await self.guard.admit(method, request, metadata, context.peer())
+                counted = nullcontext() if caller == SERVICE else self.load.taking(method)
+                with counted, called_by(caller), called_from(metadata, method, self.exporter):
                     if may_say_latest(caller, method):
-                        await resolve_latest(self._peers, request)
+                        await resolve_latest(self.peers, request)
                     if secret_hash is None or not streams:
                         return await serve(request, context)
-                    async with self._guard.until_revoked(secret_hash):
+                    async with self.guard.until_revoked(secret_hash):
                         return await serve(request, context)
             except Exception as error:
                 if not (streams and context.cancelled()):
-                    with called_from(context.invocation_metadata(), method, None):  # For the log line's trace id.
+                    with called_from(metadata, method, None):  # For the log line's trace id.
                         await _refuse(method, context, error)
 
         return guarded

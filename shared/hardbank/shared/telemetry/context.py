@@ -1,8 +1,8 @@
 """What a piece of work is about, and how that and its trace cross a gRPC call."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -43,18 +43,14 @@ def about(subject: Subject) -> Iterator[None]:
         _subject.reset(token)
 
 
-@contextmanager
-def under(trace_id: str, span_id: str) -> Iterator[None]:
+def under(trace_id: str, span_id: str) -> AbstractContextManager[None]:
     """Continues a stored trace below one of its spans."""
-    with _attached({"traceparent": f"00-{trace_id}-{span_id}-01"}):
-        yield
+    return _attached({"traceparent": f"00-{trace_id}-{span_id}-01"})
 
 
-@contextmanager
-def new_trace() -> Iterator[None]:
+def new_trace() -> AbstractContextManager[None]:
     """Spans made inside start a trace of their own, whatever trace the caller is in."""
-    with _attached({}):
-        yield
+    return _attached({})
 
 
 def trace_headers() -> dict[str, str]:
@@ -84,14 +80,12 @@ def restored(carrier: dict[str, Any]) -> Iterator[None]:
 
 
 @contextmanager
-def called_from(metadata: Iterable[Any] | None, method: str, exporter: Exporter | None) -> Iterator[None]:
+def called_from(metadata: dict[str, Any], method: str, exporter: Exporter | None) -> Iterator[None]:
     """Serves a call within its caller's trace, if it has one."""
-    carrier = {key: value for key, value in metadata or ()}  # noqa: C416 (aio metadata is no list of pairs)
-    with ExitStack() as stack:
-        if "traceparent" in carrier:
-            stack.enter_context(restored(carrier))
-            if exporter and exporter.active:
-                stack.enter_context(_rpc_span(method, exporter))
+    if "traceparent" not in metadata:
+        yield
+        return
+    with restored(metadata), _rpc_span(method, exporter) if exporter and exporter.active else nullcontext():
         yield
 
 

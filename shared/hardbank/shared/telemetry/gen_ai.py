@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,49 +22,6 @@ _SETTINGS = {
     "max_completion_tokens": "gen_ai.request.max_tokens",
 }
 _FINISH_REASONS = {"finished": "stop", "truncated": "length", "refused": "content_filter", "unfinished": "error"}
-_USAGE_ESTIMATED = "hardbank.usage.estimated"
-
-
-class ChatSpan:
-    def __init__(self, span: trace.Span, with_content: bool, labels: tuple[str, ...]) -> None:
-        self._labels = labels
-        self._span = span
-        self._with_content = with_content
-
-    def noting_retries(self, on_retry: Callable[[str], None] | None) -> Callable[[str], None]:
-        def note(why: str) -> None:
-            metrics.MODEL_RETRIES.add(*self._labels)
-            # A server's error can quote the question.
-            self._span.add_event("retry", {"hardbank.retry.cause": why} if self._with_content else None)
-            if on_retry:
-                on_retry(why)
-
-        return note
-
-    def answered(self, completion: Completion) -> None:
-        metrics.MODEL_TOKENS.observe(completion.input_tokens, *self._labels, "input")
-        metrics.MODEL_TOKENS.observe(completion.output_tokens, *self._labels, "output")
-        if not self._span.is_recording():
-            return
-        reason = "tool_calls" if completion.tool_calls else _FINISH_REASONS[completion.ending]
-        values: dict[str, Any] = {
-            _SETTINGS[name]: value for name, value in completion.sent.items() if name in _SETTINGS
-        }
-        values |= {
-            "gen_ai.response.model": completion.model,
-            "gen_ai.response.finish_reasons": [reason],
-            "gen_ai.usage.input_tokens": completion.input_tokens,
-            "gen_ai.usage.output_tokens": completion.output_tokens,
-            "gen_ai.usage.cache_read.input_tokens": completion.cached_tokens,
-            "gen_ai.usage.reasoning.output_tokens": completion.reasoning_tokens,
-            _USAGE_ESTIMATED: completion.usage_estimated,
-        }
-        if completion.response_id:
-            values["gen_ai.response.id"] = completion.response_id
-        if self._with_content:
-            reply = _message(Message("assistant", (completion.text,), tuple(completion.tool_calls)))
-            values["gen_ai.output.messages"] = json.dumps([reply | {"finish_reason": reason}])
-        self._span.set_attributes(values)
 
 
 class ChatSpans:
@@ -84,11 +41,11 @@ class ChatSpans:
         }
 
     @contextmanager
-    def chat(self, chat: Chat) -> Iterator[ChatSpan]:
+    def chat(self, chat: Chat) -> Iterator[trace.Span]:
         span = self._tracer.start_span(self._name, kind=trace.SpanKind.CLIENT, attributes=self._asked(chat))
         started, error_type = time.monotonic(), ""
         try:
-            yield ChatSpan(span, self._with_content, self._labels)
+            yield span
         except BaseException as error:
             error_type = error.reason if isinstance(error, HardbankError) else type(error).__name__
             span.set_attribute("error.type", error_type)
@@ -97,6 +54,36 @@ class ChatSpans:
         finally:
             metrics.MODEL_DURATION.observe(time.monotonic() - started, *self._labels, error_type)
             span.end()
+
+    def retried(self, span: trace.Span, why: str) -> None:
+        metrics.MODEL_RETRIES.add(*self._labels)
+        # A server's error can quote the question.
+        span.add_event("retry", {"hardbank.retry.cause": why} if self._with_content else None)
+
+    def answered(self, span: trace.Span, completion: Completion) -> None:
+        metrics.MODEL_TOKENS.observe(completion.input_tokens, *self._labels, "input")
+        metrics.MODEL_TOKENS.observe(completion.output_tokens, *self._labels, "output")
+        if not span.is_recording():
+            return
+        reason = "tool_calls" if completion.tool_calls else _FINISH_REASONS[completion.ending]
+        values: dict[str, Any] = {
+            _SETTINGS[name]: value for name, value in completion.sent.items() if name in _SETTINGS
+        }
+        values |= {
+            "gen_ai.response.model": completion.model,
+            "gen_ai.response.finish_reasons": [reason],
+            "gen_ai.usage.input_tokens": completion.input_tokens,
+            "gen_ai.usage.output_tokens": completion.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": completion.cached_tokens,
+            "gen_ai.usage.reasoning.output_tokens": completion.reasoning_tokens,
+            "hardbank.usage.estimated": completion.usage_estimated,
+        }
+        if completion.response_id:
+            values["gen_ai.response.id"] = completion.response_id
+        if self._with_content:
+            reply = _message(Message("assistant", (completion.text,), tuple(completion.tool_calls)))
+            values["gen_ai.output.messages"] = json.dumps([reply | {"finish_reason": reason}])
+        span.set_attributes(values)
 
     def _asked(self, chat: Chat) -> dict[str, Any]:
         subject = current_subject()

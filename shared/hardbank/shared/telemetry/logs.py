@@ -19,7 +19,7 @@ _SERVICES = "hardbank.services."
 def configure(settings: HardbankSection, service: str) -> None:
     """For a server's whole process. `service` is that of a line that names none."""
     handler = logging.StreamHandler()
-    handler.setFormatter((_Json if settings.log_format == "json" else _Text)(service))
+    handler.setFormatter(_Formatter(service, as_json=settings.log_format == "json"))
     # Libraries stay at warnings whatever the level: below that they log requests and statements in full.
     for name in ("", "dbos"):  # DBOS keeps its lines from the root, and adds a handler unless it finds one.
         logging.getLogger(name).handlers = [handler]
@@ -31,9 +31,10 @@ def configure(settings: HardbankSection, service: str) -> None:
     journal.log.setLevel(logging.NOTSET)
 
 
-class _Lines(logging.Formatter):
-    def __init__(self, service: str) -> None:
+class _Formatter(logging.Formatter):
+    def __init__(self, service: str, *, as_json: bool) -> None:
         super().__init__()
+        self._as_json = as_json
         self._service = service
 
     def fields(self, record: logging.LogRecord) -> dict[str, str]:
@@ -55,15 +56,10 @@ class _Lines(logging.Formatter):
         }
         return {name: value for name, value in found.items() if value}
 
-
-class _Json(_Lines):
-    def format(self, record: logging.LogRecord) -> str:
-        return json.dumps(self.fields(record))
-
-
-class _Text(_Lines):
     def format(self, record: logging.LogRecord) -> str:
         found = self.fields(record)
+        if self._as_json:
+            return json.dumps(found)
         # A name that holds a line break or an escape must not pass for a line of ours.
         message = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in found.get("message", ""))
         ids = [f"{name}={found[name]}" for name in ("campaign_id", "trace_id", "span_id") if name in found]

@@ -60,7 +60,7 @@ _URGENCY = {"urgency": reviews.URGENCIES.values()}
 _ACTION = {"action": reviews.ACTIONS.values()}
 _MODEL = dict.fromkeys(("gen_ai_operation_name", "gen_ai_provider_name", "gen_ai_request_model"), _OPEN)
 CRITIQUE_MODULES = ("structure", "grounding", "consistency", "leakage", "quality", "safety", "format")
-OUTCOMES = names.short(list(Outcome.items()))
+OUTCOMES = names.short(Outcome.items())
 
 DECISIONS = Counter(
     "hardbank_decisions_total",

@@ -51,7 +51,7 @@ def revoke(
 
 
 def _document(token: "Token") -> dict[str, Any]:
-    from hardbank.shared.access import Role
+    from hardbank.shared.access.callers import Role
 
     return {
         "token_id": token.token_id,

@@ -14,7 +14,7 @@ from hardbank.clients.console.web.links import Pager
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
-from hardbank.shared.access import Role
+from hardbank.shared.access.callers import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.access_pb2 import ListTokensRequest

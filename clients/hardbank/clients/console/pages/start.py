@@ -13,7 +13,7 @@ from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
 from hardbank.clients.sdk import Client, EvaluateOptions, HardenOptions
-from hardbank.shared.access import Role
+from hardbank.shared.access.callers import Role
 from hardbank.shared.config.bank_mapping import from_flags
 from hardbank.shared.config.profiles import LOCAL, NONE, RECORDED
 from hardbank.shared.config.settings import Config

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hardbank.shared.models.agent.explorer import Observation
 from hardbank.shared.models.tokens import estimate_tokens
-from hardbank.shared.models.types import Chat, Image, Message, ToolCall
+from hardbank.shared.models.types import Chat, Completion, Image, Message
 
 _NOTE_LENGTH = 240
 
@@ -14,8 +14,7 @@ _NOTE_LENGTH = 240
 class Turn:
     """One reply and what came of it: one observation for each tool call, or a single one."""
 
-    text: str
-    tool_calls: tuple[ToolCall, ...]
+    reply: Completion
     observations: tuple[Observation, ...]
 
     @property
@@ -63,8 +62,7 @@ def _without_frames(turn: Turn) -> Turn:
 
 
 def _note(step: int, turn: Turn) -> str:
-    did = " ".join([turn.text, *(f"{call.name} {call.arguments}" for call in turn.tool_calls)])
-    saw = " ".join(seen.text for seen in turn.observations)
+    did, saw = turn.reply.transcript, " ".join(seen.text for seen in turn.observations)
     return f"Step {step}: {' '.join(did.split())[:_NOTE_LENGTH]} -> {' '.join(saw.split())[:_NOTE_LENGTH]}"
 
 
@@ -79,12 +77,13 @@ def _assemble(opening: Chat, notes: Sequence[str], turns: Sequence[Turn], closin
 
 
 def _messages(turn: Turn) -> Iterator[Message]:
-    yield Message("assistant", (turn.text or "(no reply)",) if not turn.tool_calls else (turn.text,), turn.tool_calls)
+    text, calls = turn.reply.text, tuple(turn.reply.tool_calls)
+    yield Message("assistant", (text if text or calls else "(no reply)",), calls)
     pictures = tuple(part for seen in turn.observations for part in seen.pictures)
-    if not turn.tool_calls:
+    if not calls:
         yield Message("user", (turn.observations[0].text, *pictures))
         return
-    for call, seen in zip(turn.tool_calls, turn.observations, strict=True):
+    for call, seen in zip(calls, turn.observations, strict=True):
         yield Message("tool", (seen.text,), tool_call_id=call.id)
     if pictures:
         yield Message("user", pictures)  # Only a user's message may hold images.

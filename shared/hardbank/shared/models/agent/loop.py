@@ -84,7 +84,7 @@ class Agent(Generic[T]):
             mistakes = 0 if usable else mistakes + 1
             if mistakes == MISTAKES_IN_A_ROW:
                 return Outcome("no_usable_action", reply)
-            turns.append(Turn(reply.text, tuple(reply.tool_calls), await self._observe(read)))
+            turns.append(Turn(reply, await self._observe(read)))
         return Outcome("out_of_steps", reply)
 
     def likely_tokens(self, steps: int) -> int:
@@ -100,11 +100,9 @@ class Agent(Generic[T]):
             Message("system", ("\n\n".join(filter(None, system)),)),
             Message("user", (f"The video, {stretch(span.start, span.end)}.\n{self._task.text}",)),
         )
-        return (
-            Chat(messages, tools=self._tools)
-            if self._native
-            else Chat(messages, schema=actions.json_schema(self._tools))
-        )
+        if self._native:
+            return Chat(messages, tools=self._tools)
+        return Chat(messages, schema=actions.json_schema(self._tools))
 
     async def _ask(self, ask: Ask, step: int, opening: Chat, turns: Sequence[Turn]) -> Completion:
         """A server that finds the history too long gets a shorter one, as long as there is one."""
@@ -159,5 +157,4 @@ class Agent(Generic[T]):
 
 def as_text(completion: Completion) -> str:
     """A reply and its tool calls, on one line."""
-    calls = [f"{call.name} {call.arguments}" for call in completion.tool_calls]
-    return " ".join(" ".join([completion.text, *calls]).split()) or f"({completion.ending}, with no text)"
+    return " ".join(completion.transcript.split()) or f"({completion.ending}, with no text)"

@@ -69,7 +69,7 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, sent: Collect
         status, said = code, said if error.get("message") else f"HTTP {status} with no completion in it"
     whole = _own_words(json.dumps(error, ensure_ascii=False))
     field = _named_field(error.get("param"), _own_words(message), sent)
-    cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _passing(status, whole, headers)
+    cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _of_server(status, whole, headers)
     if (wait := retry_after(headers)) is None and (delay := _RETRY_DELAY.search(whole)):
         wait = float(delay[1])
     return Failure(cause, said, field, wait)
@@ -122,7 +122,8 @@ def _of_request(status: int, text: str, field: str, sent: Collection[str]) -> Ca
     return Cause.TOOLS if "tools" in sent and _ABOUT_TOOLS.search(text) and "signature" not in text else None
 
 
-def _passing(status: int, text: str, headers: Mapping[str, str]) -> Cause:
+def _of_server(status: int, text: str, headers: Mapping[str, str]) -> Cause:
+    """The cause of any other error: a busy server, an outage, or else a refusal."""
     advice = headers.get("x-should-retry")
     if status in (429, 529) or (status == 503 and _BUSY.search(text)) or (status == 500 and _CROWDED.search(text)):
         return Cause.REFUSED if advice == "false" else Cause.THROTTLED

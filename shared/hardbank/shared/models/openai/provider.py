@@ -61,7 +61,7 @@ class OpenAIProvider(Provider):
             body = await read_body(response, _MAX_REPLY_BYTES)
         if body is None:
             return Failure(Cause.REFUSED, f"its reply is larger than {_MAX_REPLY_BYTES >> 20} MiB")
-        if response.status == 200 and (completion := read_completion(_decoded(body), chat, sent)):
+        if response.status == 200 and (completion := read_completion(_decoded(body), sent)):
             return completion
         held = [name for name, count in (("images", chat.count_images()), ("tools", len(chat.tools))) if count]
         failure = classify(response.status, response.headers, body, [*sent, *held])

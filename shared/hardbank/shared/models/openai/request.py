@@ -78,12 +78,16 @@ def _part(part: str | Image, detail: str) -> dict[str, Any]:
 
 
 def _call(call: ToolCall) -> dict[str, Any]:
-    written = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": _sound(call.arguments)}}
+    written = {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": _as_object(call.arguments)},
+    }
     return written | {"extra_content": json.loads(call.extra)} if call.extra else written
 
 
-def _sound(arguments: str) -> str:
-    """Servers parse earlier calls for their templates, so one broken call would fail every later request."""
+def _as_object(arguments: str) -> str:
+    """The arguments as a JSON object. Servers parse earlier calls, so a broken one would fail all later requests."""
     try:
         if isinstance(json.loads(arguments), dict):
             return arguments

@@ -5,8 +5,8 @@ from typing import Any
 
 from hardbank.shared.domain.replies import without_thinking
 from hardbank.shared.hashing import digest
-from hardbank.shared.models.tokens import estimate_tokens, text_tokens
-from hardbank.shared.models.types import Chat, Completion, Ending, ToolCall
+from hardbank.shared.models.tokens import text_tokens
+from hardbank.shared.models.types import Completion, Ending, ToolCall
 
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("stop", "tool_calls", "function_call"), "finished"),
@@ -18,7 +18,7 @@ _ENDINGS: dict[str, Ending] = {
 _MAX_TOKENS = 2**31
 
 
-def read_completion(document: Any, chat: Chat, sent: dict[str, Any]) -> Completion | None:
+def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
     """None when the document is no completion."""
     choices = as_map(document).get("choices")
     if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict) or document.get("error"):
@@ -34,18 +34,18 @@ def read_completion(document: Any, chat: Chat, sent: dict[str, Any]) -> Completi
         ending = "truncated"  # Some servers say tool_calls also of a call that the limit cut off.
     elif ending == "finished" and not calls and not text and content.strip():
         ending = "unfinished"  # It never got past its reasoning.
-    estimates = _estimates(usage, chat, message, content, calls)
-    if "output_tokens" in estimates and ending == "truncated":
-        estimates["output_tokens"] = _limit(sent)
+    written = 0 if usage["output_tokens"] else _written_tokens(message, content, calls)
+    if estimated := bool(written) or not (usage["input_tokens"] or usage["output_tokens"]):
+        usage["output_tokens"] = _limit(sent) if ending == "truncated" else written
     return Completion(
         text=text,
         tool_calls=calls if ending == "finished" else [],
         ending=ending,
-        usage_estimated=bool(estimates),
+        usage_estimated=estimated,
         model=_text(document.get("model"))[:256],
         response_id=_text(document.get("id"))[:256],
         sent=sent,
-        **usage | estimates,
+        **usage,
     )
 
 
@@ -127,14 +127,7 @@ def _usage(usage: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _estimates(
-    usage: dict[str, Any], chat: Chat, message: dict[str, Any], content: str, calls: list[ToolCall]
-) -> dict[str, int]:
-    """For the counts that the server left out or gave as zero."""
-    estimates = {} if usage["input_tokens"] else {"input_tokens": estimate_tokens(chat)}
-    if not usage["output_tokens"]:
-        reasoning = _text(message.get("reasoning")) or _text(message.get("reasoning_content"))
-        written = text_tokens(content + reasoning + "".join(call.name + call.arguments for call in calls))
-        if written or estimates:
-            estimates["output_tokens"] = written
-    return estimates
+def _written_tokens(message: dict[str, Any], content: str, calls: list[ToolCall]) -> int:
+    """An estimate, for a server that leaves the count out or gives it as zero. ModelClient estimates the input."""
+    reasoning = _text(message.get("reasoning")) or _text(message.get("reasoning_content"))
+    return text_tokens(content + reasoning + "".join(call.name + call.arguments for call in calls))
