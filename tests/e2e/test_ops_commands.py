@@ -101,6 +101,17 @@ def test_a_home_is_backed_up_and_restored_with_no_server(hardbank, agent):
     assert [each["action"] for each in hardbank("ops", "history", "--json").json] == ["backup"]
 
 
+def test_a_home_whose_workflows_are_damaged_can_be_backed_up(hardbank, agent):
+    run = ("run", banks.write(hardbank.folder / "bank.json", banks.plain(1)), "--solver", agent.url, "--home", "own")
+    hardbank(*run)
+    (hardbank.folder / "own" / "workflows.db").write_bytes(b"\xff" * 4096)
+
+    assert "backup succeeded" in hardbank("ops", "backup", "b.zip", "--home", "own").stdout
+
+    said = hardbank(*run, expect=1).stderr
+    assert "workflows.db cannot be opened: file is not a database. `hardbank doctor`" in said
+
+
 def test_an_operation_whose_server_was_killed_is_on_record_and_blocks_nothing(tmp_path):
     def stalled():
         yield RestoreBackupRequest(options={"confirmation": "restore"})

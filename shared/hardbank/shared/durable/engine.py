@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.replicas import new_replica_id
+from hardbank.shared.errors import HardbankError
 
 if TYPE_CHECKING:
-    from dbos import DBOSConfig
+    from dbos import DBOSConfig, WorkflowHandleAsync, WorkflowStatus
 
 T = TypeVar("T")
 
@@ -117,8 +118,12 @@ class Engine:
                 "sys_db_pool_size": _CONNECTIONS,
             }
         path = self._storage.home / ("workflows.db" if self._has_orchestrator else "comparison_workflows.db")
-        with closing(sqlite3.connect(path)) as connection:
-            connection.execute("PRAGMA journal_mode=WAL")
+        try:
+            with closing(sqlite3.connect(path)) as connection:
+                connection.execute("PRAGMA journal_mode=WAL")
+        except sqlite3.DatabaseError as error:
+            message = f"{path} cannot be opened: {error}. `hardbank doctor` says how to mend it"
+            raise HardbankError(message, reason="DATABASE") from error
         return config | {
             "system_database_url": f"sqlite:///{path}",
             "notification_listener_polling_interval_sec": _NAP_SECONDS,
@@ -130,11 +135,31 @@ async def detached(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.shield(asyncio.create_task(work, context=contextvars.Context()))
 
 
+async def start_workflow(
+    workflow_id: str, workflow: Callable[..., Any], *arguments: object, queue: str = ""
+) -> "WorkflowHandleAsync[Any]":
+    """Starts a workflow in this process, or puts it on the queue. It is no child of the caller's workflow."""
+    from dbos import DBOS, SetWorkflowID
+
+    async def start() -> "WorkflowHandleAsync[Any]":
+        with SetWorkflowID(workflow_id):
+            if queue:
+                return await DBOS.enqueue_workflow_async(queue, workflow, *arguments)
+            return await DBOS.start_workflow_async(workflow, *arguments)
+
+    return await detached(start())
+
+
+async def find_workflows(**filters: Any) -> list["WorkflowStatus"]:
+    """Takes the filters of DBOS.list_workflows, and leaves out the inputs and outputs."""
+    from dbos import DBOS
+
+    return await DBOS.list_workflows_async(**filters, load_input=False, load_output=False)
+
+
 async def forget(names: list[str], status: list[str] | None = None) -> None:
     """Deletes the workflows of those names."""
     from dbos import DBOS
 
-    while found := await DBOS.list_workflows_async(
-        name=names, status=status, limit=_FORGET_AT_ONCE, load_input=False, load_output=False
-    ):
+    while found := await find_workflows(name=names, status=status, limit=_FORGET_AT_ONCE):
         await DBOS.delete_workflows_async([each.workflow_id for each in found])

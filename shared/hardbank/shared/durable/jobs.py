@@ -1,19 +1,22 @@
 """Background jobs as DBOS workflows of one step. A job's input and result are in its own service's tables.
 
 A workflow's id is job:KIND/JOB/ATTEMPT. Replicas that start the same attempt at once get one workflow between them.
+A command on SQLite runs its jobs as plain tasks, since no other process could see them. Launching DBOS would resume
+the deliveries of webhooks, and would fail on a damaged workflows.db, which is just when a backup is wanted.
 """
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from hardbank.shared.database import failures
-from hardbank.shared.durable import takeover
-from hardbank.shared.durable.engine import ACTIVE, APPLICATIONS, Engine, detached
+from hardbank.shared.durable.engine import ACTIVE, APPLICATIONS, Engine, detached, find_workflows, start_workflow
+from hardbank.shared.durable.takeover import JOB, Alive, pending
 
 if TYPE_CHECKING:
     from dbos import WorkflowStatus
@@ -25,27 +28,26 @@ class Jobs:
     """The jobs of one kind. After a crash a server runs a `resumable` one again. A command never does, unasked."""
 
     def __init__(
-        self,
-        engine: Engine,
-        kind: str,
-        run: Callable[[str], Awaitable[None]],
-        alive: takeover.Alive,
-        *,
-        resumable: bool,
+        self, engine: Engine, kind: str, run: Callable[[str], Awaitable[None]], alive: Alive, *, resumable: bool
     ) -> None:
         self._engine = engine
-        self._name = takeover.JOB + kind
+        self._name = JOB + kind
         self._run = run
         self._alive = alive
         self._resumes = resumable and engine.is_server
+        self._has_workflows = engine.is_server or engine.is_shared
         self._asked_for: set[str] = set()
         self._workflow = engine.define(self._define)
 
     async def start(self, job_id: str) -> None:
         """Starts the job, unless it is running."""
         try:
-            if not await self.is_running(job_id):
+            if await self.is_running(job_id):
+                return
+            if self._has_workflows:
                 await detached(self._start(job_id, await self._attempts(job_id)))
+            else:
+                self._engine.track(self._prefix(job_id), asyncio.create_task(self._step(job_id), context=Context()))
         except sa.exc.DBAPIError as error:
             raise failures.as_ours(error, "of workflows") from error
 
@@ -62,11 +64,11 @@ class Jobs:
         """Returns when the job's latest attempt has ended, however it did, or after `seconds`."""
         if tasks := self._engine.tasks(self._prefix(job_id)):
             await asyncio.wait(tasks, timeout=seconds)
-            return
-        latest = max(len(await self._attempts(job_id)) - 1, 0)
-        from dbos import DBOS
+        elif self._has_workflows:
+            from dbos import DBOS
 
-        await _ended(asyncio.wait_for(DBOS.get_result_async(f"{self._prefix(job_id)}{latest}"), seconds))
+            latest = max(len(await self._attempts(job_id)) - 1, 0)
+            await _ended(asyncio.wait_for(DBOS.get_result_async(f"{self._prefix(job_id)}{latest}"), seconds))
 
     async def cancel(self, job_id: str) -> None:
         """Stops the job here at once, and in another replica within about a second."""
@@ -77,7 +79,7 @@ class Jobs:
     async def take_over(self) -> None:
         """Starts the next attempt of each job whose replica has died."""
         self._workflow()
-        for dead in (await takeover.pending(self._alive, self._name))[1]:
+        for dead in (await pending(self._alive, self._name))[1]:
             job_id = dead.workflow_id.partition("/")[2].rpartition("/")[0]
             attempts = await self._attempts(job_id)
             if dead.workflow_id == f"{self._prefix(job_id)}{len(attempts) - 1}":
@@ -109,22 +111,15 @@ class Jobs:
 
     async def _start(self, job_id: str, earlier: list["WorkflowStatus"]) -> None:
         """The earlier attempts are cancelled second, so that a crash in between leaves the job to be found."""
-        from dbos import DBOS, SetWorkflowID
-
         self._asked_for.add(workflow_id := f"{self._prefix(job_id)}{len(earlier)}")
-        with SetWorkflowID(workflow_id):
-            handle = await DBOS.start_workflow_async(self._workflow(), job_id)
+        handle = await start_workflow(workflow_id, self._workflow(), job_id)
         # The workflow tracks itself only once it is under way.
         self._engine.track(workflow_id, asyncio.create_task(_ended(handle.get_result())))
         await _cancel(earlier)
 
     async def _attempts(self, job_id: str) -> list["WorkflowStatus"]:
         self._workflow()
-        from dbos import DBOS
-
-        return await DBOS.list_workflows_async(
-            workflow_id_prefix=self._prefix(job_id), application_name=APPLICATIONS, load_input=False, load_output=False
-        )
+        return await find_workflows(workflow_id_prefix=self._prefix(job_id), application_name=APPLICATIONS)
 
     def _prefix(self, job_id: str) -> str:
         return f"{self._name}/{job_id}/"

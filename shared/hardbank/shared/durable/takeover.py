@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Collection
 from typing import TYPE_CHECKING
 
-from hardbank.shared.durable.engine import APPLICATIONS, Engine
+from hardbank.shared.durable.engine import APPLICATIONS, Engine, find_workflows
 from hardbank.shared.rpc.status import as_ours
 
 if TYPE_CHECKING:
@@ -43,11 +43,7 @@ class Watch:
 
 async def pending(alive: Alive, name: str | None = None) -> tuple[list["WorkflowStatus"], list["WorkflowStatus"]]:
     """The pending workflows of the living replicas, and those of the dead."""
-    from dbos import DBOS
-
-    found = await DBOS.list_workflows_async(
-        name=name, status="PENDING", application_name=APPLICATIONS, load_input=False, load_output=False
-    )
+    found = await find_workflows(name=name, status="PENDING", application_name=APPLICATIONS)
     living = await alive()  # Read second, since a replica has its lease before it has any workflow.
     return [w for w in found if w.executor_id in living], [w for w in found if w.executor_id not in living]
 

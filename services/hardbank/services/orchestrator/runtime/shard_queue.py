@@ -10,14 +10,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
 
-from dbos import DBOS, SetWorkflowID
+from dbos import DBOS
 
 from hardbank.services.orchestrator.campaign import lifecycle, shard_stream
 from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
-from hardbank.shared.durable.engine import ACTIVE, Engine, detached
+from hardbank.shared.durable.engine import ACTIVE, Engine, start_workflow
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours, rebuilt
@@ -70,10 +70,11 @@ class ShardQueue:
     async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
         """Yields the verdicts as the replica that took the shard reports them."""
         told: set[str] = set()
+        encoded = base64.b64encode(shard.SerializeToString()).decode()
         outcome: dict[str, Any] = {_DECLINED: True}
         while outcome.get(_DECLINED) and not work.stopping.is_set():
             workflow_id = workflow_ids.new_for_shard(work.campaign.campaign_id, work.campaign.run)
-            await self._enqueue(workflow_id, shard, work.campaign.run)
+            await start_workflow(workflow_id, self._workflow, encoded, work.campaign.run, saved_context(), queue=QUEUE)
             ended = None
             while ended is None:
                 await asyncio.sleep(_POLL_SECONDS)
@@ -89,16 +90,6 @@ class ShardQueue:
             raise rebuilt(*outcome[_FAILURE])
         if len(told) < len(shard.entries):
             work.stopping.set()  # Its replica may have heard of a pause first.
-
-    async def _enqueue(self, workflow_id: str, shard: Shard, run: int) -> None:
-        metadata = saved_context()
-
-        async def enqueue() -> None:
-            with SetWorkflowID(workflow_id):
-                encoded = base64.b64encode(shard.SerializeToString()).decode()
-                await DBOS.enqueue_workflow_async(QUEUE, self._workflow, encoded, run, metadata)
-
-        await detached(enqueue())  # A step may start no workflow.
 
     async def _work_on(
         self, shard: Shard, run: int, metadata: dict[str, str], stopping: asyncio.Event

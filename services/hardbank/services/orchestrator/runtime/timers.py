@@ -1,4 +1,4 @@
-"""The one cron: DBOS schedules for the upkeep and for users' schedules.
+"""DBOS schedules for the upkeep and for users' schedules.
 
 Any process that has launched DBOS may enqueue a tick, but only servers listen to the queue, so no command takes one.
 A job works from the stored state and not from its tick, so one run makes up for every tick that was missed.
@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from hardbank.shared.durable.engine import Engine, detached, forget
+from hardbank.shared.durable.engine import Engine, forget, start_workflow
 from hardbank.shared.rpc.status import as_ours
 
 if TYPE_CHECKING:
@@ -53,15 +53,8 @@ class Timers:
 
     async def run_soon(self, job: str) -> None:
         """Enqueues a tick now. In a command it does nothing."""
-
-        async def enqueue() -> None:
-            from dbos import DBOS, SetWorkflowID
-
-            with SetWorkflowID(f"{_NAME}-start-{uuid.uuid4().hex}"):
-                await DBOS.enqueue_workflow_async(_QUEUE, self._workflow(), None, job)
-
         if job in self.jobs:
-            await detached(enqueue())
+            await start_workflow(f"{_NAME}-start-{uuid.uuid4().hex}", self._workflow(), None, job, queue=_QUEUE)
 
     async def follow(self, stored: Callable[[], Awaitable[Crons]]) -> None:
         """Gives each of the users' schedules a DBOS schedule, and deletes those of the removed ones."""

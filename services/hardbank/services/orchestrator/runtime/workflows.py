@@ -7,13 +7,13 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from dbos import DBOS, SetWorkflowID
+from dbos import DBOS
 
 from hardbank.services.orchestrator.campaign.lifecycle import label
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.runtime.shard_queue import QUEUE, ShardQueue
 from hardbank.services.orchestrator.runtime.stepper import Stepper
-from hardbank.shared.durable.engine import ACTIVE, Engine, detached
+from hardbank.shared.durable.engine import ACTIVE, Engine, find_workflows, start_workflow
 from hardbank.v1.campaign_pb2 import Campaign
 
 _POLL_SECONDS = 0.25
@@ -47,14 +47,15 @@ class Workflows:
 
     async def start(self, campaign: Campaign) -> None:
         """Starts the campaign's current run, unless DBOS already has it."""
-        await detached(self._start(campaign))
+        workflow_id = workflow_ids.of_run(campaign.campaign_id, run := campaign.run)
+        if await DBOS.get_workflow_status_async(workflow_id) is None:
+            await start_workflow(workflow_id, self._workflow, campaign.campaign_id, run, label(campaign, run))
 
     async def are_active(self, campaigns: Sequence[Campaign]) -> list[bool | None]:
         """For each campaign's current run. None where it has no workflow yet."""
         if not (ids := [workflow_ids.of_run(each.campaign_id, each.run) for each in campaigns]):
             return []
-        found = await DBOS.list_workflows_async(workflow_ids=ids, load_input=False, load_output=False)
-        active = {each.workflow_id: each.status in ACTIVE for each in found}
+        active = {each.workflow_id: each.status in ACTIVE for each in await find_workflows(workflow_ids=ids)}
         return [active.get(workflow_id) for workflow_id in ids]
 
     async def wait(self, seconds: float) -> None:
@@ -62,20 +63,11 @@ class Workflows:
         if tasks := [*self.running, *(self.shards.working if self.shards else ())]:
             await asyncio.wait(tasks, timeout=seconds)
 
-    async def _start(self, campaign: Campaign) -> None:
-        workflow_id = workflow_ids.of_run(campaign.campaign_id, campaign.run)
-        if await DBOS.get_workflow_status_async(workflow_id) is None:
-            with SetWorkflowID(workflow_id):
-                step = label(campaign, campaign.run)
-                await DBOS.start_workflow_async(self._workflow, campaign.campaign_id, campaign.run, step)
-
 
 async def _await_earlier_work(campaign_id: str, run: int) -> None:
     """Earlier runs and shards may still be draining elsewhere, and their calls in flight must not be made again."""
     while True:
-        found = await DBOS.list_workflows_async(
-            workflow_id_prefix=f"{campaign_id}/", load_input=False, load_output=False
-        )
+        found = await find_workflows(workflow_id_prefix=f"{campaign_id}/")
         own = workflow_ids.of_run(campaign_id, run)
         earlier = [each for each in found if each.workflow_id != own and workflow_ids.run_in(each.workflow_id) <= run]
         if not any(each.status == "PENDING" for each in earlier):
