@@ -9,7 +9,6 @@ import pytest
 import sqlalchemy as sa
 
 from hardbank.services.ops import history
-from hardbank.shared.database.migrate import migrate
 from hardbank.shared.maintenance.checks import STATUSES, of_folder
 from hardbank.shared.names import SERVICES
 from hardbank.v1.ops_pb2 import ACTION_RESTORE, Operation
@@ -78,7 +77,7 @@ def test_damaged_and_newer_files_are_found_and_the_remedy_for_the_workflows_work
             connection.execute(statement)
 
     with sa.create_engine(f"sqlite:///{spoilt}/operations.db", poolclass=sa.NullPool).begin() as database:
-        migrate(database, history.NAME, history.MIGRATIONS, history.metadata)
+        history.STORE.migrate(database)
         history.begin(database, Operation(operation_id="o-1", action=ACTION_RESTORE, partly_restored=True))
 
     checks = doctor(hardbank, "--home", spoilt, expect=1)

@@ -29,6 +29,7 @@ from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1.access_pb2_grpc import add_AccessServiceServicer_to_server
 from hardbank.v1.maintenance_pb2_grpc import add_MaintenanceServiceServicer_to_server
+from hardbank.v1.ops_pb2_grpc import add_OpsServiceServicer_to_server
 
 _GRACE_SECONDS = 2
 _BESIDE_ORCHESTRATOR = ("hardbank.v1.AccessService", "hardbank.v1.OpsService", "hardbank.v1.WebhookService")
@@ -81,7 +82,7 @@ async def running(
             await prepare()
         await server.start(*_readiness(services, host))
         stack.callback(host.gauges.clear)  # Before their databases close.
-        _plan_to_stop(server, host, stack, calls_itself=in_front or len(services) > 1)
+        _register_shutdown(server, host, stack, calls_itself=in_front or len(services) > 1)
         await asyncio.gather(*(ready() for ready in host.when_ready))
         yield Addresses(public, socket)
 
@@ -104,18 +105,19 @@ async def _add_services(services: Sequence[str], access: Access | None, host: Ho
 
 async def _add_orchestrator(host: Host, stack: AsyncExitStack) -> None:
     """Connects the Orchestrator with the webhooks and ops, none of which imports another."""
-    from hardbank.services.ops import servicer as ops
+    from hardbank.services.ops.servicer import Ops
     from hardbank.services.orchestrator import servicer as orchestrator
     from hardbank.services.orchestrator import store
     from hardbank.services.webhooks import campaign_events
     from hardbank.services.webhooks import servicer as webhooks
 
     # One database, so that a change to a campaign and the deliveries that report it are one commit.
-    database = await stack.enter_async_context(store.opened(host.storage))
+    database = await stack.enter_async_context(store.STORE.open(host.storage))
     deliver = await stack.enter_async_context(webhooks.serve(host, database))
     campaigns = store.Campaigns(database, on_change=campaign_events.enqueue, after_write=deliver)
     runner = await stack.enter_async_context(orchestrator.serve(host, campaigns))
-    ops.add_to(host, runner.alive, forget_runs=runner.forget_runs, after_restore=deliver)
+    operations = Ops(host, runner.alive, forget_runs=runner.forget_runs, after_restore=deliver)
+    add_OpsServiceServicer_to_server(operations, host.server)
 
 
 def _readiness(services: Sequence[str], host: Host) -> tuple[dict[str, list[Probe]], list[Probe]]:
@@ -135,8 +137,8 @@ def _readiness(services: Sequence[str], host: Host) -> tuple[dict[str, list[Prob
     return answered, list(dict.fromkeys(probe for each in needs.values() for probe in each))
 
 
-def _plan_to_stop(server: Server, host: Host, stack: AsyncExitStack, *, calls_itself: bool) -> None:
-    """A lone service turns callers away first, to its replicas. Several must hear one another until they are done."""
+def _register_shutdown(server: Server, host: Host, stack: AsyncExitStack, *, calls_itself: bool) -> None:
+    """A lone service stops serving first, so callers use its replicas. Several stop last, as they call each other."""
 
     async def stop_serving(grace: float) -> None:
         host.stopping.set()

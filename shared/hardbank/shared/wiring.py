@@ -3,15 +3,17 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import grpc
+import sqlalchemy as sa
 
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.storage import Storage
+from hardbank.shared.durable import replicas
 from hardbank.shared.durable.engine import Engine
 from hardbank.shared.rpc.health import Probe
 from hardbank.shared.rpc.peers import Peers
@@ -60,3 +62,9 @@ class Host:
         audit = Audit(service, self.exporter, self.peers.verdict_store.Record)
         self.when_stopping.append(audit.flush)
         return audit
+
+    def lease(self, database: Database, table: sa.Table) -> AbstractAsyncContextManager[None]:
+        """Holds this replica's lease in a service's table, if the database is shared."""
+        if not self.engine.is_shared:
+            return nullcontext()
+        return replicas.present(database, table, self.engine.replica_id, self.config.lease_seconds)

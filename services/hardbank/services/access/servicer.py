@@ -2,17 +2,15 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
-from pathlib import Path
 from typing import TypeVar
 
 from hardbank.services.access import store
 from hardbank.shared import limits
 from hardbank.shared.access.callers import OWNER, Caller, Role, current_caller
-from hardbank.shared.access.credentials import TOKEN_DATABASE, TOKEN_PREFIX, hash_of, may_have_tokens, new_secret
-from hardbank.shared.database.engine import Database, Work, open_database
+from hardbank.shared.access.credentials import TOKEN_PREFIX, hash_of, may_have_tokens, new_secret
+from hardbank.shared.database.engine import LazyDatabase, Work
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.memo import Memo
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.server import Context
 from hardbank.v1 import access_pb2 as pb
@@ -30,15 +28,10 @@ class Access(rpc.AccessServiceServicer):
     """Opens its database on first use, and makes it with the first token. `resources` closes it."""
 
     def __init__(self, storage: Storage, resources: AsyncExitStack) -> None:
-        async def load(_: None) -> Database:
-            return await resources.enter_async_context(
-                open_database(storage, TOKEN_DATABASE, Path(__file__).parent / "migrations", store.metadata)
-            )
-
         self._home = storage.home
         self._guarded = bool(storage.url)  # Any replica may have made a token.
         self._hold_seconds = _SHARED_HOLD_SECONDS if storage.url else _HOLD_SECONDS
-        self._database = Memo(load, 1)
+        self._database = LazyDatabase(lambda: store.STORE.open(storage), resources)
         self._changed = asyncio.Event()
 
     async def has_valid_tokens(self) -> bool:
@@ -86,11 +79,11 @@ class Access(rpc.AccessServiceServicer):
 
     async def _read(self, work: Work[T]) -> T:
         # Shielded, because a stream's watcher is cancelled at any moment, and that would spoil a pooled connection.
-        return await asyncio.shield((await self._database.get(None)).read(work))
+        return await asyncio.shield(self._database.read(work))
 
     async def _write(self, work: Work[T]) -> T:
         async def write() -> T:
-            result = await (await self._database.get(None)).write(work)
+            result = await self._database.write(work)
             self._changed.set()
             self._changed = asyncio.Event()
             return result

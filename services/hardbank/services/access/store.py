@@ -1,15 +1,19 @@
 """The tokens' table. It holds the hash of each secret, and never the secret."""
 
 import secrets
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from hardbank.shared.access.callers import OWNER, Caller, Role
+from hardbank.shared.access.credentials import TOKEN_DATABASE
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1.access_pb2 import CreateTokenRequest, Token
 
 metadata = sa.MetaData()
+STORE = Store(TOKEN_DATABASE, {TOKEN_DATABASE: Path(__file__).parent / "migrations"}, [metadata], is_local=True)
 
 tokens = sa.Table(
     "tokens",

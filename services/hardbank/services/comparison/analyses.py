@@ -1,37 +1,16 @@
-"""Analyses: when one may be written, and writing it."""
+"""Writes a campaign's analysis."""
 
 from functools import partial
 
-from hardbank.services.comparison import refusals, store
+from hardbank.services.comparison import store
 from hardbank.services.comparison.analysts.base import Findings
-from hardbank.services.comparison.analysts.registry import Analysts
-from hardbank.services.comparison.generation_jobs import GenerationJobs, is_repeat
-from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.store import Store
+from hardbank.services.comparison.generation_jobs import GenerationJobs
 from hardbank.shared import names
-from hardbank.shared.database.idempotency import Request
-from hardbank.shared.durable.engine import Engine
-from hardbank.shared.hashing import digest
 from hardbank.v1.analysis_pb2 import Analysis
-from hardbank.v1.comparison_pb2 import GenerateAnalysisRequest
 
 
-class Analyses:
-    def __init__(self, engine: Engine, db: Store, record: Record, analysts: Analysts) -> None:
-        self.jobs = GenerationJobs(engine, db, store.analyses, Analysis, self._write)
-        self._record = record
-        self._analysts = analysts
-
-    async def generate(self, request: GenerateAnalysisRequest) -> Analysis:
-        once = Request(request.request_id, digest(request), Analysis)
-        if (earlier := await self.jobs.earlier(once)) is not None:
-            return earlier
-        campaign = await self._record.campaign(request.campaign_id)
-        if is_repeat((held := await self.jobs.get(campaign.campaign_id)).generation, request.triggered_by):
-            return held
-        refusals.require_finished(campaign)
-        generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
-        return await self.jobs.begin(Analysis(campaign_id=campaign.campaign_id, generation=generation), once)
+class Analyses(GenerationJobs[Analysis]):
+    _table, _kind = store.analyses, Analysis
 
     async def _write(self, analysis: Analysis) -> None:
         campaign = await self._record.campaign(analysis.campaign_id)

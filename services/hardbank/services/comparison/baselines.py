@@ -3,18 +3,19 @@
 import sqlalchemy as sa
 
 from hardbank.services.comparison import refusals
-from hardbank.services.comparison.generation_jobs import GenerationJobs
+from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.store import Store, pins
+from hardbank.services.comparison.store import pins
+from hardbank.shared.database.engine import LazyDatabase
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import InvalidInputError, PreconditionError
-from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_NONE, Analysis
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_NONE
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL
 
 
 class Baselines:
-    def __init__(self, db: Store, record: Record, analyses: GenerationJobs[Analysis]) -> None:
+    def __init__(self, db: LazyDatabase, record: Record, analyses: Analyses) -> None:
         self._db = db
         self._record = record
         self._analyses = analyses
@@ -70,16 +71,10 @@ class Baselines:
 
         await self._db.write(replace)
 
-    async def unpin_target(self, target: str) -> list[str]:
-        return await self._unpin(pins.c.target == target)
-
-    async def unpin_campaign(self, campaign_id: str) -> None:
-        await self._unpin(pins.c.campaign_id == campaign_id)
-
-    async def _unpin(self, which: sa.ColumnElement[bool]) -> list[str]:
-        return await self._db.write(
-            lambda db: list(db.scalars(pins.delete().where(which).returning(pins.c.campaign_id)))
-        )
+    async def unpin(self, **which: str) -> list[str]:
+        """Removes the pins of a `target` or a `campaign_id`, and gives their campaigns."""
+        query = pins.delete().filter_by(**which).returning(pins.c.campaign_id)
+        return await self._db.write(lambda db: list(db.scalars(query)))
 
     async def _can_serve(self, candidate: Campaign) -> bool:
         if not (candidate.evaluate.line == LINE_OFFICIAL and is_finished(candidate)):

@@ -2,93 +2,70 @@
 
 import asyncio
 
-from hardbank.services.comparison import metrics, paired, refusals, store
+from hardbank.services.comparison import events, metrics, paired, refusals, store
+from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
-from hardbank.services.comparison.events import Events
-from hardbank.services.comparison.generation_jobs import GenerationJobs, is_repeat
+from hardbank.services.comparison.generation_jobs import GenerationJobs
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.store import Store
 from hardbank.shared import names
-from hardbank.shared.database.idempotency import Request
+from hardbank.shared.database.engine import LazyDatabase
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.durable.engine import Engine
-from hardbank.shared.hashing import digest
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, TRIGGER_AUTO, Analysis, Comparison, Generation
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 
 
-class Comparisons:
-    def __init__(
-        self,
-        engine: Engine,
-        db: Store,
-        record: Record,
-        analysts: Analysts,
-        analyses: GenerationJobs[Analysis],
-        baselines: Baselines,
-        events: Events,
-    ) -> None:
-        self.jobs = GenerationJobs(engine, db, store.comparisons, Comparison, self._write)
-        self._record = record
-        self._analysts = analysts
-        self._analyses = analyses
-        self._baselines = baselines
-        self._events = events
+class Comparisons(GenerationJobs[Comparison]):
+    _table, _kind = store.comparisons, Comparison
 
-    async def generate(self, request: GenerateComparisonRequest) -> Comparison:
-        once = Request(request.request_id, digest(request), Comparison)
-        if (earlier := await self.jobs.earlier(once)) is not None:
-            return earlier
-        campaign = await self._record.campaign(request.campaign_id)
-        if is_repeat((held := await self.jobs.get(campaign.campaign_id)).generation, request.triggered_by):
-            return held
-        refusals.require_finished(campaign)
-        generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
-        if request.baseline_campaign_id:
-            baseline_id = (await self._baselines.named(campaign, request.baseline_campaign_id)).campaign_id
-        elif automatic := await self._baselines.automatic(campaign):
-            baseline_id = automatic.campaign_id
-        else:
-            raise refusals.no_baseline(campaign)
-        item = Comparison(campaign_id=campaign.campaign_id, baseline_campaign_id=baseline_id, generation=generation)
-        # A drop is reported even when a failed analysis stops the chain here.
-        if request.triggered_by == TRIGGER_AUTO and (await self._analyses.get(campaign.campaign_id)).generation.error:
-            figures = Comparison()
-            await self._add_figures(figures, await self._record.campaign(baseline_id), campaign)
-            await self._events.measured(campaign, figures)
-        await self._both_analyses(item)
-        return await self.jobs.begin(item, once)
+    def __init__(
+        self, engine: Engine, db: LazyDatabase, record: Record, analysts: Analysts, analyses: Analyses
+    ) -> None:
+        super().__init__(engine, db, record, analysts)
+        self.baselines = Baselines(db, record, analyses)
+        self._analyses = analyses
 
     async def read(self, campaign: Campaign, named_id: str = "", *, wait: bool = False) -> Comparison:
         """A narrative is shown only beside the figures of the baseline that it was written about."""
-        comparison = await self.jobs.get(campaign.campaign_id, wait=wait)
+        comparison = await self.get(campaign.campaign_id, wait=wait)
         stored_id = comparison.baseline_campaign_id
-        baseline = await self._baselines.surviving(stored_id) if stored_id else None
+        baseline = await self.baselines.surviving(stored_id) if stored_id else None
         if baseline is None or named_id not in ("", stored_id):
             comparison = Comparison(
                 campaign_id=campaign.campaign_id, generation=Generation(status=GENERATION_STATUS_NONE)
             )
             if named_id:
-                baseline = await self._baselines.named(campaign, named_id)
+                baseline = await self.baselines.named(campaign, named_id)
             else:
                 if stored_id:
                     comparison.notes.append(
                         f"Its earlier baseline, {stored_id}, was deleted or had its analysis reset."
                     )
-                baseline = await self._baselines.automatic(campaign)
+                baseline = await self.baselines.automatic(campaign)
         if baseline is not None:
             await self._add_figures(comparison, baseline, campaign)
         return comparison
+
+    async def _prepare(self, item: Comparison, campaign: Campaign, request: GenerateComparisonRequest) -> None:
+        if request.baseline_campaign_id:
+            baseline = await self.baselines.named(campaign, request.baseline_campaign_id)
+        elif automatic := await self.baselines.automatic(campaign):
+            baseline = automatic
+        else:
+            raise refusals.no_baseline(campaign)
+        item.baseline_campaign_id = baseline.campaign_id
+        # A drop is reported even when a failed analysis stops the chain here.
+        if request.triggered_by == TRIGGER_AUTO and (await self._analyses.get(campaign.campaign_id)).generation.error:
+            await self._measure(campaign, baseline)
+        await self._both_analyses(item)
 
     async def _write(self, comparison: Comparison) -> None:
         """Every comparison completes here, however it was asked for. It is stored when this returns."""
         campaign = await self._record.campaign(comparison.campaign_id)
         async with self._analysts.writing("write_comparison", campaign, comparison.generation) as (analyst, job, note):
-            figures = Comparison()
-            await self._add_figures(figures, await self._record.campaign(comparison.baseline_campaign_id), campaign)
-            await self._events.measured(campaign, figures)
+            figures = await self._measure(campaign, await self._record.campaign(comparison.baseline_campaign_id))
             comparison.narrative.CopyFrom(await analyst.narrate(job, *await self._both_analyses(comparison), figures))
             note.say(
                 f"Against {comparison.baseline_campaign_id}, {analyst.info.name} calls the trend "
@@ -96,7 +73,13 @@ class Comparisons:
                 baseline_campaign_id=comparison.baseline_campaign_id,
                 regression=figures.paired.regression,
             )
-        await self._events.completed(campaign, figures, comparison.generation.generation_id)
+        await events.completed(self._record.peers, campaign, figures, comparison.generation.generation_id)
+
+    async def _measure(self, campaign: Campaign, baseline: Campaign) -> Comparison:
+        """Gives the figures, and tells the webhooks if they show a regression."""
+        await self._add_figures(figures := Comparison(), baseline, campaign)
+        await events.measured(self._record.peers, campaign, figures)
+        return figures
 
     async def _both_analyses(self, comparison: Comparison) -> tuple[Analysis, Analysis]:
         before = await self._analyses.get(comparison.baseline_campaign_id)

@@ -11,19 +11,16 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.event_pb2 import EVENT_TYPE_COMPARISON_COMPLETED, EVENT_TYPE_REGRESSION_FOUND
 
 
-class Events:
-    def __init__(self, peers: Peers) -> None:
-        self._peers = peers
+async def measured(peers: Peers, campaign: Campaign, figures: Comparison) -> None:
+    """A regression is told once for a pair of campaigns, and whether or not the analyst then fails."""
+    if figures.paired.regression:
+        pair = f"{campaign.campaign_id}/{figures.baseline_campaign_id}"
+        await events.publish(peers, EVENT_TYPE_REGRESSION_FOUND, pair, _data(campaign, figures, "fell below"))
 
-    async def measured(self, campaign: Campaign, figures: Comparison) -> None:
-        """A regression is told once for a pair of campaigns, and whether or not the analyst then fails."""
-        if figures.paired.regression:
-            pair = f"{campaign.campaign_id}/{figures.baseline_campaign_id}"
-            await events.publish(self._peers, EVENT_TYPE_REGRESSION_FOUND, pair, _data(campaign, figures, "fell below"))
 
-    async def completed(self, campaign: Campaign, figures: Comparison, generation_id: str) -> None:
-        data = _data(campaign, figures, "was compared with")
-        await events.publish(self._peers, EVENT_TYPE_COMPARISON_COMPLETED, generation_id, data)
+async def completed(peers: Peers, campaign: Campaign, figures: Comparison, generation_id: str) -> None:
+    data = _data(campaign, figures, "was compared with")
+    await events.publish(peers, EVENT_TYPE_COMPARISON_COMPLETED, generation_id, data)
 
 
 def _data(campaign: Campaign, figures: Comparison, verb: str) -> dict[str, object]:

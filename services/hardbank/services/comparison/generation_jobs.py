@@ -3,23 +3,29 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Awaitable, Callable
+from abc import ABC, abstractmethod
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.services.comparison import store
-from hardbank.services.comparison.store import Store
+from hardbank.services.comparison import refusals, store
+from hardbank.services.comparison.analysts.registry import Analysts
+from hardbank.services.comparison.record import Record
 from hardbank.shared.database import failures
+from hardbank.shared.database.engine import LazyDatabase
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.durable import replicas
 from hardbank.shared.durable.engine import Engine, detached
 from hardbank.shared.durable.jobs import Jobs
 from hardbank.shared.durable.takeover import Watch
 from hardbank.shared.errors import HardbankError, PreconditionError
+from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import analysis_pb2 as pb
 from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.comparison_pb2 import GenerateAnalysisRequest, GenerateComparisonRequest
 
 _log = logging.getLogger(__name__)
 _WAIT_SECONDS = 30
@@ -27,24 +33,42 @@ _WAIT_SECONDS = 30
 M = TypeVar("M", Analysis, Comparison)
 
 
-def is_repeat(generation: Generation, trigger: pb.Trigger.ValueType) -> bool:
+def _is_repeat(generation: Generation, trigger: pb.Trigger.ValueType) -> bool:
     """Whether an automatic request, made again after a crash, gets this generation and starts no other."""
     return trigger == pb.TRIGGER_AUTO and generation.status != pb.GENERATION_STATUS_NONE and not generation.interrupted
 
 
-class GenerationJobs(Generic[M]):
-    """`write` fills in the analyst's part of an item. It may run again for one generation, after an interruption."""
+class GenerationJobs(ABC, Generic[M]):
+    """What analyses and comparisons share: when one may be written, its job, and its row."""
 
-    def __init__(
-        self, engine: Engine, db: Store, table: sa.Table, kind: type[M], write: Callable[[M], Awaitable[None]]
-    ) -> None:
+    _table: sa.Table
+    _kind: type[M]
+
+    def __init__(self, engine: Engine, db: LazyDatabase, record: Record, analysts: Analysts) -> None:
+        self._engine = engine
         self._db = db
-        self._table = table
-        self._kind: type[M] = kind
-        self._write: Callable[[M], Awaitable[None]] = write
-        self._jobs = Jobs(engine, kind.__name__.lower(), self._run, db.alive, resumable=True)
+        self._record = record
+        self._analysts = analysts
+        alive = partial(db.read, partial(replicas.alive, table=store.replica_leases))
+        self._jobs = Jobs(engine, self._kind.__name__.lower(), self._run, alive, resumable=True)
         self._watch: Watch | None = None
         self._turn = asyncio.Lock()  # A job starts before its row is stored, and waits here for it.
+
+    async def generate(self, request: GenerateAnalysisRequest | GenerateComparisonRequest) -> M:
+        """Starts writing, and gives the item that is now stored."""
+        once = Request(request.request_id, digest(request), self._kind)
+        if (earlier := await self._db.read(lambda db: once.earlier(db, store.requests))) is not None:
+            return earlier
+        campaign = await self._record.campaign(request.campaign_id)
+        if _is_repeat((held := await self.get(campaign.campaign_id)).generation, request.triggered_by):
+            return held
+        refusals.require_finished(campaign)
+        generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
+        item = self._kind(campaign_id=campaign.campaign_id, generation=generation)
+        await self._prepare(item, campaign, request)
+        while (stored := await detached(self._try_to_begin(item, once))) is None:
+            pass
+        return stored
 
     async def get(self, campaign_id: str, *, wait: bool = False) -> M:
         """One that is stored as generating, with no job running, is given as failed and interrupted."""
@@ -60,15 +84,6 @@ class GenerationJobs(Generic[M]):
             return item
         return await self.get(campaign_id)
 
-    async def earlier(self, once: Request[M]) -> M | None:
-        return await self._db.read(lambda db: once.earlier(db, store.requests))
-
-    async def begin(self, item: M, once: Request[M]) -> M:
-        """Takes the item with its analyst and trigger set. Gives the one that is now stored."""
-        while (stored := await detached(self._try_to_begin(item, once))) is None:
-            pass
-        return stored
-
     async def remove(self, campaign_id: str) -> None:
         async with self._turn:
             if _is_generating(item := await self._stored(campaign_id)):
@@ -80,7 +95,7 @@ class GenerationJobs(Generic[M]):
         query = sa.select(self._table.c.body).where(self._table.c.status == pb.GENERATION_STATUS_GENERATING)
         for body in await self._db.read(lambda db: db.scalars(query).all()):
             await self._jobs.start(_job_id(self._kind.FromString(body)))
-        if self._db.is_shared:
+        if self._engine.is_shared:
             self._watch = Watch(self._jobs.take_over)
 
     async def close(self) -> None:
@@ -88,12 +103,19 @@ class GenerationJobs(Generic[M]):
             await self._watch.close()
         await self._jobs.leave()
 
+    async def _prepare(self, item: M, campaign: Campaign, request: Any) -> None:
+        """Adds to a new item what its kind needs before it is written, or refuses it."""
+
+    @abstractmethod
+    async def _write(self, item: M) -> None:
+        """Fills in the analyst's part of an item. It may run again for one generation, after an interruption."""
+
     async def _try_to_begin(self, item: M, once: Request[M]) -> M | None:
         """None if another replica changed the row meanwhile. The job starts first, so no new row is without one."""
         async with self._turn:
             generation, held = item.generation, await self.get(item.campaign_id)
             alike = _baseline(held) == _baseline(item) and held.generation.model == generation.model
-            if is_repeat(held.generation, generation.triggered_by) or (_is_generating(held) and alike):
+            if _is_repeat(held.generation, generation.triggered_by) or (_is_generating(held) and alike):
                 return await self._db.write(lambda db: once.once(db, store.requests, lambda: held))
             if _is_generating(held):
                 raise PreconditionError(
@@ -133,7 +155,7 @@ class GenerationJobs(Generic[M]):
     def _replace(self, seen: Generation, item: M, once: Request[M], connection: sa.Connection) -> M | None:
         def replace() -> M:
             connection.execute(self._table.delete().where(self._of(item.campaign_id)))
-            row = {"campaign_id": item.campaign_id, "replica_id": self._db.replica_id, **_row(item)}
+            row = {"campaign_id": item.campaign_id, "replica_id": self._engine.replica_id, **_row(item)}
             connection.execute(self._table.insert().values(row))
             return item
 

@@ -26,13 +26,13 @@ _EARLIER_PER_CALL = 10
 
 class Record:
     def __init__(self, peers: Peers) -> None:
-        self._peers = peers
+        self.peers = peers
         self._final_trials = Memo[tuple[str, int], Sequence[Trial]](
             lambda key: self._listed_trials(key[0]), _CAMPAIGNS_KEPT
         )
 
     async def campaign(self, campaign_id: str) -> Campaign:
-        return (await self._peers.orchestrator.GetCampaign(GetCampaignRequest(campaign_id=campaign_id))).campaign
+        return (await self.peers.orchestrator.GetCampaign(GetCampaignRequest(campaign_id=campaign_id))).campaign
 
     async def campaign_if_any(self, campaign_id: str) -> Campaign | None:
         try:
@@ -49,7 +49,7 @@ class Record:
             before_campaign_id=campaign.campaign_id,
             page_size=_EARLIER_PER_CALL,
         )
-        async for page in pages(self._peers.orchestrator.ListCampaigns, request):
+        async for page in pages(self.peers.orchestrator.ListCampaigns, request):
             for earlier in page.campaigns:
                 yield earlier
 
@@ -66,15 +66,15 @@ class Record:
 
     async def question(self, campaign_id: str, question_id: str) -> Question:
         request = GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
-        return (await self._peers.verdict_store.GetEntry(request)).entry.question
+        return (await self.peers.verdict_store.GetEntry(request)).entry.question
 
     async def _listed_trials(self, campaign_id: str) -> list[Trial]:
-        listing = pages(self._peers.verdict_store.ListTrials, ListTrialsRequest(campaign_id=campaign_id))
+        listing = pages(self.peers.verdict_store.ListTrials, ListTrialsRequest(campaign_id=campaign_id))
         return [trial async for page in listing for trial in page.trials]
 
     async def _hardening_trials(self, campaign: Campaign) -> list[Trial]:
         """The first solver's first try at each input question. Later questions were written to be missed."""
-        store, campaign_id = self._peers.verdict_store, campaign.campaign_id
+        store, campaign_id = self.peers.verdict_store, campaign.campaign_id
         attempts: dict[str, Attempt] = {}
         async for listed in pages(store.ListAttempts, ListAttemptsRequest(campaign_id=campaign_id)):
             attempts |= {

@@ -1,17 +1,18 @@
 """Comparison's RPCs."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from hardbank.services.comparison import store
 from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
-from hardbank.services.comparison.baselines import Baselines
 from hardbank.services.comparison.comparisons import Comparisons
-from hardbank.services.comparison.events import Events
 from hardbank.services.comparison.record import Record
-from hardbank.services.comparison.store import Store
 from hardbank.shared import names
+from hardbank.shared.database.engine import Database, LazyDatabase
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.metered import Models
-from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.wiring import Host
 from hardbank.v1 import comparison_pb2 as pb
@@ -24,36 +25,29 @@ _PERIODS_PER_PAGE = 50
 
 
 async def add_to(host: Host) -> None:
-    record = Record(host.peers)
-    db = Store(host.storage, host.engine.replica_id, host.config.lease_seconds, host.resources)
-    host.probes[names.COMPARISON].append(db.ping)
-    analysts = Analysts(host.config.analyst, Models(host, names.COMPARISON))
-    analyses = Analyses(host.engine, db, record, analysts)
-    baselines = Baselines(db, record, analyses.jobs)
-    comparisons = Comparisons(host.engine, db, record, analysts, analyses.jobs, baselines, Events(host.peers))
-    if host.long_lived:
-        host.when_ready.extend([analyses.jobs.recover, comparisons.jobs.recover])
-    host.when_stopping.extend([analyses.jobs.close, comparisons.jobs.close])
-    servicer = ComparisonServicer(host.peers, record, analysts, analyses, baselines, comparisons)
-    rpc.add_ComparisonServiceServicer_to_server(servicer, host.server)
+    rpc.add_ComparisonServiceServicer_to_server(ComparisonServicer(host), host.server)
+
+
+@asynccontextmanager
+async def _open_store(host: Host) -> AsyncIterator[Database]:
+    async with store.STORE.open(host.storage) as database, host.lease(database, store.replica_leases):
+        yield database
 
 
 class ComparisonServicer(rpc.ComparisonServiceServicer):
-    def __init__(
-        self,
-        peers: Peers,
-        record: Record,
-        analysts: Analysts,
-        analyses: Analyses,
-        baselines: Baselines,
-        comparisons: Comparisons,
-    ) -> None:
-        self._peers = peers
-        self._record = record
-        self._analysts = analysts
-        self._analyses = analyses
-        self._baselines = baselines
-        self._comparisons = comparisons
+    def __init__(self, host: Host) -> None:
+        db = LazyDatabase(lambda: _open_store(host), host.resources)
+        self._peers = host.peers
+        self._record = Record(host.peers)
+        self._analysts = Analysts(host.config.analyst, Models(host, names.COMPARISON))
+        self._analyses = Analyses(host.engine, db, self._record, self._analysts)
+        self._comparisons = Comparisons(host.engine, db, self._record, self._analysts, self._analyses)
+        self._baselines = self._comparisons.baselines
+        if host.long_lived:
+            host.when_ready.extend([self._analyses.recover, self._comparisons.recover])
+        if host.long_lived or host.engine.is_shared:  # A command's probe must not make the file.
+            host.probes[names.COMPARISON].append(db.ping)
+        host.when_stopping.extend([self._analyses.close, self._comparisons.close])
 
     async def GetMetrics(self, request: pb.GetMetricsRequest, context: Context) -> pb.GetMetricsResponse:
         return pb.GetMetricsResponse(
@@ -71,11 +65,11 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
 
     async def GetAnalysis(self, request: pb.GetAnalysisRequest, context: Context) -> pb.GetAnalysisResponse:
         await self._record.campaign(request.campaign_id)
-        return pb.GetAnalysisResponse(analysis=await self._analyses.jobs.get(request.campaign_id, wait=request.wait))
+        return pb.GetAnalysisResponse(analysis=await self._analyses.get(request.campaign_id, wait=request.wait))
 
     async def ResetAnalysis(self, request: pb.ResetAnalysisRequest, context: Context) -> pb.ResetAnalysisResponse:
         await self._record.campaign(request.campaign_id)
-        await self._analyses.jobs.remove(request.campaign_id)
+        await self._analyses.remove(request.campaign_id)
         return pb.ResetAnalysisResponse()
 
     async def GenerateComparison(
@@ -109,12 +103,12 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         return pb.PinBaselineResponse()
 
     async def UnpinBaseline(self, request: pb.UnpinBaselineRequest, context: Context) -> pb.UnpinBaselineResponse:
-        return pb.UnpinBaselineResponse(campaign_ids=await self._baselines.unpin_target(request.target.strip()))
+        return pb.UnpinBaselineResponse(campaign_ids=await self._baselines.unpin(target=request.target.strip()))
 
     async def ForgetCampaign(self, request: pb.ForgetCampaignRequest, context: Context) -> pb.ForgetCampaignResponse:
-        await self._comparisons.jobs.remove(request.campaign_id)
-        await self._analyses.jobs.remove(request.campaign_id)
-        await self._baselines.unpin_campaign(request.campaign_id)
+        await self._comparisons.remove(request.campaign_id)
+        await self._analyses.remove(request.campaign_id)
+        await self._baselines.unpin(campaign_id=request.campaign_id)
         return pb.ForgetCampaignResponse()
 
     async def _period(self, campaign: Campaign) -> pb.Period:

@@ -9,15 +9,15 @@ from hardbank.shared.database import leases
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError, PreconditionError
 from hardbank.shared.maintenance.actions import NAMES
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.v1 import ops_pb2 as pb
 from hardbank.v1.ops_pb2 import Operation
 
-NAME = "operations"
-MIGRATIONS = Path(__file__).parent / "migrations"
 _START_SECONDS = 30
 
 metadata = sa.MetaData()
+STORE = Store("operations", {"operations": Path(__file__).parent / "migrations"}, [metadata])
 
 requests = requests_table("operation_requests", metadata)
 
@@ -36,7 +36,7 @@ _columns = operations.c
 _RUNNING = _columns.state == pb.OPERATION_STATE_RUNNING
 
 
-def begin(connection: sa.Connection, operation: Operation) -> None:
+def begin(connection: sa.Connection, operation: Operation) -> Operation:
     for other in _where(connection, _RUNNING):
         raise PreconditionError(
             f"{NAMES[other.action]} is running, as {other.operation_id}, and one operation runs at a time",
@@ -44,6 +44,7 @@ def begin(connection: sa.Connection, operation: Operation) -> None:
         )
     row = {"operation_id": operation.operation_id, "action": operation.action, **_changing(operation)}
     connection.execute(operations.insert().values(**row, alive_until=leases.now(connection) + _START_SECONDS))
+    return operation
 
 
 def save(connection: sa.Connection, operation: Operation) -> None:

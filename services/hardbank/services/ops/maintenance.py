@@ -1,6 +1,7 @@
-"""The part in maintenance of ops itself: its history, and the file in which DBOS keeps workflows."""
+"""The doctor's checks of the history of operations, and of the files in which DBOS keeps workflows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -8,7 +9,7 @@ from hardbank.services.ops import history
 from hardbank.services.ops.doctor import database
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.maintenance.checks import Subject
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1.ops_pb2 import Check
 
 
@@ -27,7 +28,4 @@ def _of_history(connection: sa.Connection, config: HardbankSection) -> Iterator[
         )
 
 
-MAINTENANCE = MaintenanceSpec(
-    [Store(history.NAME, {history.NAME: history.MIGRATIONS}, [history.metadata], examine=_of_history)],
-    examine=_of_workflows,
-)
+MAINTENANCE = MaintenanceSpec([replace(history.STORE, examine=_of_history)], examine=_of_workflows)

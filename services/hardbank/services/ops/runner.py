@@ -7,28 +7,30 @@ import asyncio
 import contextvars
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import sqlalchemy as sa
 from google.protobuf.json_format import MessageToDict
 
 from hardbank.services.ops import history
 from hardbank.shared import names
 from hardbank.shared.access.callers import current_caller
-from hardbank.shared.database.engine import Database
+from hardbank.shared.database.engine import Database, LazyDatabase
 from hardbank.shared.database.idempotency import Request
+from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.engine import detached
 from hardbank.shared.durable.jobs import Jobs
-from hardbank.shared.errors import HardbankError
+from hardbank.shared.durable.takeover import Alive
+from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance import actions
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.status import as_ours
 from hardbank.shared.telemetry import journal, metrics
-from hardbank.shared.telemetry.audit import Audit
+from hardbank.shared.wiring import Host
 from hardbank.v1 import ops_pb2 as pb
 from hardbank.v1.decision_pb2 import DECISION_KIND_MAINTENANCE, DECISION_STATUS_ERROR, Decision
 from hardbank.v1.ops_pb2 import Operation, OperationOptions
@@ -36,12 +38,14 @@ from hardbank.v1.ops_pb2 import Operation, OperationOptions
 _log = logging.getLogger(__name__)
 _WAIT_SECONDS = 20
 
+Work = Callable[["Job"], Awaitable[str]]  # Gives the summary.
+
 
 @dataclass
 class Job:
     operation: Operation
-    work: Callable[["Job"], Awaitable[str]]  # Gives the summary.
-    database: Database
+    work: Work
+    database: LazyDatabase
     limit: asyncio.Timeout
     must_finish: bool = False
     is_interrupted: bool = False
@@ -60,18 +64,15 @@ class Job:
 
 
 class Runner:
-    def __init__(self, database: Database, audit: Audit, workflows: Jobs) -> None:
-        self._db = database
-        self._audit = audit
-        self._workflows = workflows
+    def __init__(self, host: Host, alive: Alive) -> None:
+        self._db = LazyDatabase(partial(_open_history, host.storage), host.resources)
+        self._audit = host.audit(names.ORCHESTRATOR)
+        self._workflows = Jobs(host.engine, "operation", self._run, alive, resumable=False)
+        self._closed = False
         self._jobs: dict[str, Job] = {}
 
     async def start(
-        self,
-        action: pb.Action.ValueType,
-        given: OperationOptions,
-        work: Callable[[Job], Awaitable[str]],
-        request_id: str = "",
+        self, action: pb.Action.ValueType, given: OperationOptions, work: Work, request_id: str = ""
     ) -> Operation:
         """The operation goes on whether or not its caller waits."""
         caller = current_caller()
@@ -82,13 +83,11 @@ class Runner:
         operation.start_time.GetCurrentTime()
         once = Request(request_id, digest(action, options), Operation)
 
-        def begin(db: sa.Connection) -> Operation:
-            history.begin(db, operation)
-            return operation
-
         async def launch() -> Operation:
-            await self._close_dead()
-            begun = await self._db.write(lambda db: once.once(db, history.requests, partial(begin, db)))
+            await self._end_abandoned()
+            begun = await self._db.write(
+                lambda db: once.once(db, history.requests, lambda: history.begin(db, operation))
+            )
             if begun is operation:
                 self._jobs[operation.operation_id] = Job(operation, work, self._db, asyncio.timeout(None))
                 try:
@@ -101,17 +100,6 @@ class Runner:
 
         return await detached(launch())
 
-    async def run(self, operation_id: str) -> None:
-        """The workflow's step. DBOS cancels it when another replica has given this one up for dead."""
-        job = self._jobs[operation_id]
-        performing = asyncio.create_task(self._perform(job), context=contextvars.Context())
-        try:
-            await asyncio.shield(performing)
-        finally:
-            job.interrupt()
-            await performing
-            del self._jobs[operation_id]
-
     async def outcome(self, operation: Operation) -> Operation:
         """Waits for one that was started here."""
         if operation.operation_id in self._jobs:
@@ -123,7 +111,7 @@ class Runner:
             job.interrupt()
 
     async def get(self, operation_id: str, *, wait: bool) -> Operation:
-        await self._close_dead()
+        await self._end_abandoned()
         operation = await self._db.read(lambda db: history.get(db, operation_id))
         if not (wait and operation.state == pb.OPERATION_STATE_RUNNING):
             return operation
@@ -131,20 +119,35 @@ class Runner:
         return await self.get(operation_id, wait=False)
 
     async def listing(self, page: Page) -> tuple[list[Operation], str]:
-        await self._close_dead()
+        await self._end_abandoned()
         return await self._db.read(lambda db: history.list_operations(db, page))
 
     async def close(self) -> None:
+        self._closed = True
         for job in list(self._jobs.values()):
             job.interrupt()
             await self.outcome(job.operation)
 
-    async def _close_dead(self) -> None:
+    async def _end_abandoned(self) -> None:
+        """Records the operations whose process has died as interrupted. Every request starts with this."""
+        if self._closed:
+            raise UnavailableError("the server is stopping", reason="STOPPING")
         for operation_id, is_due in (await self._db.read(history.running)).items():
             is_running = await self._workflows.is_running(operation_id)
             if is_running is False or (is_running is None and is_due):
                 await self._workflows.cancel(operation_id)
                 await self._db.write(partial(history.set_interrupted, operation_id=operation_id))
+
+    async def _run(self, operation_id: str) -> None:
+        """The workflow's step. DBOS cancels it when another replica has given this one up for dead."""
+        job = self._jobs[operation_id]
+        performing = asyncio.create_task(self._perform(job), context=contextvars.Context())
+        try:
+            await asyncio.shield(performing)
+        finally:
+            job.interrupt()
+            await performing
+            del self._jobs[operation_id]
 
     async def _perform(self, job: Job) -> None:
         operation, name = job.operation, actions.NAMES[job.operation.action]
@@ -170,6 +173,14 @@ class Runner:
             await self._db.write(lambda db: history.save(db, operation))
         except HardbankError as error:
             _log.error("the end of operation %s was not stored: %s", operation.operation_id, error)
+
+
+@asynccontextmanager
+async def _open_history(storage: Storage) -> AsyncIterator[Database]:
+    async with history.STORE.open(storage) as database:
+        if not storage.url:  # No other Orchestrator can be using this home.
+            await database.write(history.set_interrupted)
+        yield database
 
 
 async def _outcome(job: Job) -> tuple[pb.OperationState.ValueType, str]:

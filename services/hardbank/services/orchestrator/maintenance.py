@@ -1,5 +1,7 @@
 """The Orchestrator's part in maintenance."""
 
+from dataclasses import replace
+
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
@@ -7,12 +9,12 @@ from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.shared.domain.campaigns import AT_WORK, IDLE
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.actions import require_none_at_work
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.ops_pb2 import OperationResult
 
 
-def _require_rest(connection: sa.Connection) -> None:
+def _require_idle(connection: sa.Connection) -> None:
     require_none_at_work(store.in_states(connection, AT_WORK))
 
 
@@ -30,14 +32,4 @@ def _pause_restored(connection: sa.Connection, result: OperationResult) -> None:
     results.count(result, campaigns=connection.execute(sa.select(sa.func.count(store.campaigns.c.seq))).scalar_one())
 
 
-MAINTENANCE = MaintenanceSpec(
-    [
-        Store(
-            "orchestrator",
-            {"orchestrator": store.MIGRATIONS},
-            [store.metadata],
-            before_restore=_require_rest,
-            after_restore=_pause_restored,
-        )
-    ]
-)
+MAINTENANCE = MaintenanceSpec([replace(store.STORE, before_restore=_require_idle, after_restore=_pause_restored)])

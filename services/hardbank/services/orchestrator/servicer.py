@@ -1,7 +1,7 @@
 """The Orchestrator's RPCs."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -30,7 +30,6 @@ from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK, models_of
-from hardbank.shared.durable import replicas
 from hardbank.shared.errors import OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.registry import is_model
@@ -69,12 +68,11 @@ async def serve(host: Host, campaigns: Campaigns) -> AsyncIterator[Runner]:
     else:
         host.when_ready.append(upkeep.withdraw_expired)
     host.when_stopping[:0] = [timers.stop, upkeep.close, runner.drain]
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback(acknowledgements.store)
-        if host.engine.is_shared:
-            lease = host.engine.replica_id, host.config.lease_seconds
-            await stack.enter_async_context(replicas.present(campaigns.database, store.replica_leases, *lease))
-        yield runner
+    try:
+        async with host.lease(campaigns.database, store.replica_leases):
+            yield runner
+    finally:
+        await acknowledgements.store()
 
 
 class Orchestrator(rpc.OrchestratorServiceServicer):

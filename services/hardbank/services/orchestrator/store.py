@@ -4,7 +4,7 @@ import asyncio
 import copy
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from datetime import UTC
 from pathlib import Path
 from typing import TypeVar
@@ -14,12 +14,12 @@ import sqlalchemy as sa
 from hardbank.services.orchestrator.campaign import expiry, log
 from hardbank.shared import names
 from hardbank.shared.batching import Batcher
-from hardbank.shared.database.engine import Database, Work, open_database
+from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.database.leases import leases_table
-from hardbank.shared.database.storage import Storage
 from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK
 from hardbank.shared.errors import HardbankError, NotFoundError
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.telemetry import metrics
 from hardbank.v1 import campaign_pb2
@@ -30,10 +30,10 @@ from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 T = TypeVar("T")
 Event = Callable[[Campaign], None]
 
-MIGRATIONS = Path(__file__).parent / "migrations"
 _POLL_SECONDS = 1  # For changes that another process made.
 
 metadata = sa.MetaData()
+STORE = Store("orchestrator", {"orchestrator": Path(__file__).parent / "migrations"}, [metadata])
 
 requests = requests_table("orchestrator_requests", metadata)
 replica_leases = leases_table("orchestrator_leases", metadata)
@@ -63,10 +63,6 @@ schedules = sa.Table(
     sa.Column("due_ns", sa.BigInteger, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
-
-
-def opened(storage: Storage) -> AbstractAsyncContextManager[Database]:
-    return open_database(storage, "orchestrator", MIGRATIONS, metadata)
 
 
 class Campaigns:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +16,7 @@ from hardbank.shared.database import failures, sqlite
 from hardbank.shared.database.migrate import migrate
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import UnavailableError
+from hardbank.shared.memo import Memo
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
@@ -92,6 +93,22 @@ class Database:
                 if not (failures.is_outage(error) and time.monotonic() < until):
                     raise failures.as_ours(error, self._label) from error
             await asyncio.sleep(_RETRY_SECONDS)
+
+
+class LazyDatabase:
+    """A database that opens on first use, since most commands never need it. `resources` closes it."""
+
+    def __init__(self, opening: Callable[[], AbstractAsyncContextManager[Database]], resources: AsyncExitStack) -> None:
+        self._opened: Memo[None, Database] = Memo(lambda _: resources.enter_async_context(opening()), 1)
+
+    async def read(self, work: Work[T]) -> T:
+        return await (await self._opened.get(None)).read(work)
+
+    async def write(self, work: Work[T]) -> T:
+        return await (await self._opened.get(None)).write(work)
+
+    async def ping(self) -> None:
+        await (await self._opened.get(None)).ping()
 
 
 @asynccontextmanager

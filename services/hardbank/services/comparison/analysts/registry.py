@@ -1,21 +1,37 @@
-"""Chooses a campaign's analyst, and sets it to work within that campaign's trace."""
+"""Chooses a campaign's analyst, and runs it within that campaign's trace."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from hardbank.services.comparison import refusals
-from hardbank.services.comparison.analysts.base import Analyst, Job
+from hardbank.services.comparison.analysts import evolution, rules
+from hardbank.services.comparison.analysts.base import Analyst, Findings, Job
 from hardbank.shared import names
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.hashing import digest
 from hardbank.shared.models.metered import Models
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.telemetry.audit import Note
 from hardbank.shared.telemetry.context import Subject, about, under
-from hardbank.v1.analysis_pb2 import TRIGGER_AUTO, TRIGGER_MANUAL, Generation, Trigger
+from hardbank.v1.analysis_pb2 import TRIGGER_AUTO, TRIGGER_MANUAL, Analysis, Comparison, Generation, Narrative, Trigger
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE
-from hardbank.v1.model_pb2 import CallLimits, ModelSpec
+from hardbank.v1.model_pb2 import CallLimits, ModelInfo, ModelSpec
+
+
+class LocalAnalyst:
+    """The analyst that needs no model: fixed rules over the figures."""
+
+    def __init__(self) -> None:
+        self.info = ModelInfo(name=rules.NAME, fingerprint=digest(rules.NAME))
+
+    async def analyse(self, job: Job, findings: Findings) -> Analysis:
+        return await asyncio.to_thread(rules.analyse, findings.metrics, findings.trials)
+
+    async def narrate(self, job: Job, before: Analysis, after: Analysis, figures: Comparison) -> Narrative:
+        return evolution.narrate(before, after, figures)
 
 
 class Analysts:
@@ -29,8 +45,6 @@ class Analysts:
             return None
         profile = self._models.resolve(spec, "analyst")
         if profile.spec == LOCAL:
-            from hardbank.services.comparison.analysts.local import LocalAnalyst
-
             return LocalAnalyst()
         if is_model(profile.spec):
             from hardbank.services.comparison.analysts.model import ModelAnalyst
