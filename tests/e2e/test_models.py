@@ -77,7 +77,7 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
         profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 80, "critique_retries": 0}
         banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"small": profile}}})
         flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
-        result = hardbank(*about_v1(hardbank, records), *flags, "--concurrency", 2, "--json", expect=None)
+        result = hardbank.start(*about_v1(hardbank, records), *flags, "--concurrency", 2, "--json").finish(seconds=450)
 
     report, verdicts = result.json, hardbank.verdicts()
     assert result.code == (3 if report["verdicts"]["pending_review"] else 0)

@@ -46,8 +46,8 @@ class Running:
             time.sleep(0.01)
         return found
 
-    def finish(self, expect=None):
-        result = Result(self.process.wait(200), self._stdout.read_text(), self.stderr)
+    def finish(self, expect=None, seconds=200):
+        result = Result(self.process.wait(seconds), self._stdout.read_text(), self.stderr)
         assert "Traceback" not in result.stderr, result.stderr
         assert expect in (None, result.code), result.stderr
         return result
