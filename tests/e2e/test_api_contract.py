@@ -14,6 +14,7 @@ from tests.support.processes import ROOT
 @pytest.fixture
 def copy(tmp_path):
     shutil.copytree(ROOT / "protos", tmp_path / "protos", ignore=shutil.ignore_patterns("*.py*", "__pycache__"))
+    shutil.copytree(ROOT / "tests/released", tmp_path / "tests/released")
     for name in ("Makefile", "docs/api.md", "scripts/generate_api_reference.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
@@ -35,18 +36,20 @@ def edit(folder, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_a_breaking_change_fails_until_the_baseline_is_renewed_and_an_addition_passes(copy):
+def test_a_new_baseline_accepts_a_break_of_an_unreleased_field_but_never_of_a_released_one(copy):
     edit(copy, "string reply = 2;", "string reply = 2;\n  // New.\n  string added = 99;")
-    assert make(copy, "breaking").returncode == 0
+    assert [make(copy, target).returncode for target in ("breaking", "baseline")] == [0, 0]
+
+    edit(copy, "string added = 99;", "int32 added = 99;")
+    assert make(copy, "breaking").returncode != 0
+    assert [make(copy, target).returncode for target in ("baseline", "breaking")] == [0, 0]
 
     edit(copy, "string reply = 2;", "int32 reply = 2;")
+    assert make(copy, "baseline").returncode == 0
     refused = make(copy, "breaking")
     assert refused.returncode != 0
     assert '"reply" on message "AnswerResponse" changed type' in refused.stdout
     assert "buf breaking" in run(copy, "make", "--assume-old=setup", "--dry-run", "check").stdout
-
-    assert make(copy, "baseline").returncode == 0
-    assert make(copy, "breaking").returncode == 0
 
 
 def test_a_changed_comment_makes_the_reference_stale_and_stays_text_in_it(copy):
