@@ -35,6 +35,7 @@ def materials(stubs):
 def upload(client, materials, tmp_path):
     """Uploads a folder or zip as the client does, and lists it. `sent` counts the files that crossed the wire."""
     stubs = client.stubs
+    stubs = client.stubs
     send = stubs.materials.UploadMedia
 
     def counted(messages, **options):
