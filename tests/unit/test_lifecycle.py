@@ -8,6 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.evaluate import events
+from hardbank.services.orchestrator.harden import events as hardening
 from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.errors import (
     CallFailedError,
@@ -57,13 +58,13 @@ def position(campaign):
 
 def publish(campaign, deficit=0, accuracy=None, **verdicts):
     lifecycle.gated(campaign)
-    lifecycle.published(campaign, Bank(bank_id="b-2"), Funnel(accuracy=accuracy), Funnel(verdicts=verdicts), deficit)
+    hardening.published(campaign, Bank(bank_id="b-2"), Funnel(accuracy=accuracy), Funnel(verdicts=verdicts), deficit)
 
 
 def refill(campaign, wanted, written=None, **reasons):
     written = wanted if written is None else written
     done = pb.Refill(round=campaign.checkpoint.round, wanted=wanted, written=written, decline_reasons=reasons)
-    lifecycle.refilled(campaign, done)
+    hardening.refilled(campaign, done)
 
 
 def resume(campaign, **options):
@@ -96,7 +97,7 @@ EVENTS = {
     "published_error": in_run(publish, undecided=1),
     "published_held": in_run(publish, pending_review=1),
     "refilled_none": in_run(refill, 2, 0),
-    "compared": in_run(events.compared, "Compared.", []),
+    "compared": in_run(events.compared, []),
 }
 
 # "." changes nothing at all, "no" is refused and changes nothing, and "+" starts a new run.
@@ -239,11 +240,11 @@ class TestStarting:
         assert (position(campaign), campaign.run, campaign.warnings) == ("check 1", 1, ["a", "b"])
 
     def test_captions_come_first_and_replace_the_materials(self):
-        campaign = pb.Campaign(captioner={"name": "eyes"}, harden={"material_set_id": "s-1"})
+        campaign = pb.Campaign(captioner={"name": "eyes"}, material_set_id="s-1")
 
         lifecycle.start(campaign)
         assert (position(campaign), campaign.material_set_id) == ("caption 1", "s-1")
-        lifecycle.captioned(campaign, "s-2", ["dark"])
+        hardening.captioned(campaign, "s-2", ["dark"])
 
         assert (position(campaign), campaign.material_set_id, campaign.warnings) == ("check 1", "s-2", ["dark"])
 
@@ -251,7 +252,7 @@ class TestStarting:
     def test_the_target_is_the_number_of_gated_questions_unless_it_is_set(self, given, target):
         campaign = pb.Campaign(harden={"settings": {"target_size": given}}, progress={"done": 7})
 
-        lifecycle.checked(campaign, 7, ["odd"])
+        hardening.checked(campaign, 7, ["odd"])
 
         assert (campaign.target_size, checkpoint(campaign), campaign.progress.done) == (target, "gates 1", 0)
         assert campaign.warnings == ["odd"]
@@ -327,7 +328,7 @@ class TestRounds:
     def test_a_decision_during_publishing_sends_it_back_to_the_gates(self):
         campaign = campaign_in(stage="publish", round=2)
 
-        lifecycle.reopened(campaign)
+        hardening.reopened(campaign)
 
         assert position(campaign) == "gates 2"
 
@@ -472,7 +473,7 @@ class TestAnEvaluation:
 
         events.analysed(campaign, ["no analyst"])
         assert position(campaign) == "compare 1"
-        events.compared(campaign, "It is the first period.", ["no baseline"])
+        events.compared(campaign, ["no baseline"])
 
-        assert (position(campaign), campaign.state_reason) == ("completed", "It is the first period.")
+        assert (position(campaign), campaign.state_reason) == ("completed", "Its whole plan was asked.")
         assert campaign.warnings == ["no analyst", "no baseline"]

@@ -76,7 +76,7 @@ async def running(
 
             metrics_host = config.metrics_host or listen.rpartition(":")[0]
             await stack.enter_async_context(prometheus.serving(metrics_host, config.metrics_port, host.gauges))
-        await _add_services(services, access, host, stack)
+        await _add_services(services, access, host)
         stack.push_async_callback(engine.close)
         for prepare in host.before_serving:
             await prepare()
@@ -87,11 +87,11 @@ async def running(
         yield Addresses(public, socket)
 
 
-async def _add_services(services: Sequence[str], access: Access | None, host: Host, stack: AsyncExitStack) -> None:
+async def _add_services(services: Sequence[str], access: Access | None, host: Host) -> None:
     """The Orchestrator's server answers for every service."""
     for service in services:
         if service == names.ORCHESTRATOR:
-            await _add_orchestrator(host, stack)
+            await _add_orchestrator(host)
         else:
             module = import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
             await module.add_to(host)
@@ -103,7 +103,7 @@ async def _add_services(services: Sequence[str], access: Access | None, host: Ho
         forward(host.server, names.SERVICES[service], host.peers.channels[service])
 
 
-async def _add_orchestrator(host: Host, stack: AsyncExitStack) -> None:
+async def _add_orchestrator(host: Host) -> None:
     """Connects the Orchestrator with the webhooks and ops, none of which imports another."""
     from hardbank.services.ops.servicer import Ops
     from hardbank.services.orchestrator import servicer as orchestrator
@@ -112,11 +112,11 @@ async def _add_orchestrator(host: Host, stack: AsyncExitStack) -> None:
     from hardbank.services.webhooks import servicer as webhooks
 
     # One database, so that a change to a campaign and the deliveries that report it are one commit.
-    database = await stack.enter_async_context(store.STORE.open(host.storage))
-    deliver = await stack.enter_async_context(webhooks.serve(host, database))
+    database = await host.resources.enter_async_context(store.STORE.open(host.storage))
+    deliver = await webhooks.add_to(host, database)
     campaigns = store.Campaigns(database, on_change=campaign_events.enqueue, after_write=deliver)
-    runner = await stack.enter_async_context(orchestrator.serve(host, campaigns))
-    operations = Ops(host, runner.alive, forget_runs=runner.forget_runs, after_restore=deliver)
+    runner = await orchestrator.add_to(host, campaigns)
+    operations = Ops(host, campaigns.alive, forget_runs=runner.forget_runs, after_restore=deliver)
     add_OpsServiceServicer_to_server(operations, host.server)
 
 

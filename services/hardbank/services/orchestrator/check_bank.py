@@ -3,27 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from hardbank.services.orchestrator.campaign import sources
 from hardbank.shared import limits
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.bank_checks import Problem, check_questions, give_ids, missing_videos, only_warnings
 from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.domain.shortcuts import audit_shortcuts
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.uploads import gather_upload
 from hardbank.v1 import orchestrator_pb2 as pb
-from hardbank.v1.materials_pb2 import ListMaterialsRequest
 
 
 async def check_bank(peers: Peers, requests: AsyncIterator[pb.CheckBankRequest]) -> list[pb.CheckBankResponse]:
     bank = await gather_upload(requests, "questions", limits.MAX_QUESTIONS)
     if not bank.questions:
         raise InvalidInputError("the bank holds no questions", reason="EMPTY_BANK")
-    videos: list[str] = []
-    if bank.material_set_id:
-        listed = pages(peers.materials.ListMaterials, ListMaterialsRequest(material_set_id=bank.material_set_id))
-        videos = [each.video_id async for page in listed for each in page.materials if not each.problem]
+    materials = await sources.materials_by_video(peers, bank.material_set_id)
+    videos = [video_id for video_id, material in materials.items() if not material.problem]
     return await asyncio.to_thread(_check, bank, videos)
 
 

@@ -1,7 +1,6 @@
 """The Orchestrator's RPCs."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -9,8 +8,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store, upgrade
-from hardbank.services.orchestrator.campaign import deletion, lifecycle, settings, sources
-from hardbank.services.orchestrator.campaign.acknowledgements import Acknowledgements
+from hardbank.services.orchestrator.campaign import lifecycle, settings, sources
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
@@ -30,73 +28,56 @@ from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK, models_of
-from hardbank.shared.errors import OverloadedError
+from hardbank.shared.errors import NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.registry import is_model
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.telemetry import metrics
-from hardbank.shared.telemetry.audit import Audit
 from hardbank.shared.telemetry.context import Subject, about, new_trace
 from hardbank.shared.wiring import Host
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1 import orchestrator_pb2_grpc as rpc
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
+from hardbank.v1.comparison_pb2 import ForgetCampaignRequest
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
-from hardbank.v1.review_pb2 import CountReviewsRequest
-from hardbank.v1.verdict_store_pb2 import RecordRequest
+from hardbank.v1.review_pb2 import CountReviewsRequest, WithdrawReviewsRequest
+from hardbank.v1.verdict_store_pb2 import PurgeCampaignRequest, RecordRequest
 
 Changed = TypeVar("Changed", pb.PauseCampaignResponse, pb.ResumeCampaignResponse, pb.CancelCampaignResponse)
 Change = pb.PauseCampaignRequest | pb.ResumeCampaignRequest | pb.CancelCampaignRequest
 
 
-@asynccontextmanager
-async def serve(host: Host, campaigns: Campaigns) -> AsyncIterator[Runner]:
-    audit = host.audit(names.ORCHESTRATOR)
+async def add_to(host: Host, campaigns: Campaigns) -> Runner:
     host.probes[names.ORCHESTRATOR].append(campaigns.database.ping)
     host.gauges[metrics.CAMPAIGNS] = partial(campaigns.read, store.count_by_state)
     host.gauges[metrics.QUEUED_QUESTIONS] = partial(campaigns.read, store.count_queued_questions)
-    runner = Runner(host, campaigns, Stepper(campaigns, host.peers, audit))
-    upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
-    timers = Timers(host.engine)
-    acknowledgements = Acknowledgements(campaigns, hold=not host.long_lived)
-    orchestrator = Orchestrator(campaigns, runner, upkeep, timers, acknowledgements, host, audit)
+    orchestrator = Orchestrator(host, campaigns)
     rpc.add_OrchestratorServiceServicer_to_server(orchestrator, host.server)
-    host.before_serving.extend([runner.settle, upkeep.expire])
-    if host.long_lived:
-        timers.jobs = {SWEEP: upkeep.sweep, DAILY: upkeep.remind, SCHEDULES: orchestrator.schedules.fire_due}
-        host.when_ready.extend([runner.recover, timers.start])
-    else:
-        host.when_ready.append(upkeep.withdraw_expired)
-    host.when_stopping[:0] = [timers.stop, upkeep.close, runner.drain]
-    try:
-        async with host.lease(campaigns.database, store.replica_leases):
-            yield runner
-    finally:
-        await acknowledgements.store()
+    await host.resources.enter_async_context(host.lease(campaigns.database, store.replica_leases))
+    return orchestrator.runner
 
 
 class Orchestrator(rpc.OrchestratorServiceServicer):
-    def __init__(
-        self,
-        campaigns: Campaigns,
-        runner: Runner,
-        upkeep: Upkeep,
-        timers: Timers,
-        acknowledgements: Acknowledgements,
-        host: Host,
-        audit: Audit,
-    ) -> None:
+    def __init__(self, host: Host, campaigns: Campaigns) -> None:
         self._campaigns = campaigns
-        self._runner = runner
-        self._upkeep = upkeep
-        self._acknowledgements = acknowledgements
+        self._config = host.config
         self._is_server = host.long_lived
-        self._lifetime = timedelta(days=host.config.checkpoint_days)
-        self._max_campaigns = host.config.max_campaigns
-        self._profiles = host.config.profiles
         self._peers = host.peers
-        self._audit = audit
-        self.schedules = Schedules(campaigns, host.peers, timers, self._start)
+        self._audit = host.audit(names.ORCHESTRATOR)
+        self._acknowledged: set[str] = set()  # Not yet stored.
+        self.runner = runner = Runner(host, campaigns, Stepper(campaigns, host.peers, self._audit))
+        self._upkeep = upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
+        timers = Timers(host.engine)
+        self._schedules = Schedules(campaigns, host.peers, timers, self._start)
+
+        host.before_serving.extend([runner.settle, upkeep.expire])
+        if host.long_lived:
+            timers.jobs = {SWEEP: upkeep.sweep, DAILY: upkeep.remind, SCHEDULES: self._schedules.fire_due}
+            host.when_ready.extend([runner.recover, timers.start])
+        else:
+            host.when_ready.append(upkeep.withdraw_expired)
+        host.when_stopping[:0] = [timers.stop, upkeep.close, runner.drain]
+        host.resources.push_async_callback(self._store_acknowledgements)
 
     async def CreateCampaign(self, request: pb.CreateCampaignRequest, context: Context) -> pb.CreateCampaignResponse:
         return await self._start(request)
@@ -126,9 +107,9 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
     async def ResumeCampaign(self, request: pb.ResumeCampaignRequest, context: Context) -> pb.ResumeCampaignResponse:
         event = partial(lifecycle.resume, limits=request.limits, give_up=request.give_up)
-        self._runner.prepare()
+        self.runner.prepare()
         response = await self._change(request, event, pb.ResumeCampaignResponse)
-        await self._runner.ensure_running(await self._campaigns.get(request.campaign_id))
+        await self.runner.ensure_running(await self._campaigns.get(request.campaign_id))
         return response
 
     async def CancelCampaign(self, request: pb.CancelCampaignRequest, context: Context) -> pb.CancelCampaignResponse:
@@ -144,8 +125,15 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     async def AcknowledgeCampaign(
         self, request: pb.AcknowledgeCampaignRequest, context: Context
     ) -> pb.AcknowledgeCampaignResponse:
+        """A server stores an acknowledgement at once, and a command's own services only as they stop.
+
+        Stopping takes a while, and a command that is killed meanwhile has not told its caller that it finished. Run
+        again, it must find its campaign rather than pay for a new one.
+        """
         if (await self._campaigns.get(request.campaign_id)).state == CAMPAIGN_STATE_COMPLETED:
-            await self._acknowledgements.add(request.campaign_id)
+            self._acknowledged.add(request.campaign_id)
+        if self._is_server:
+            await self._store_acknowledgements()
         return pb.AcknowledgeCampaignResponse()
 
     async def GetReport(self, request: pb.GetReportRequest, context: Context) -> pb.GetReportResponse:
@@ -169,25 +157,33 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             yield response
 
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
-        return await deletion.delete(self._campaigns, self._peers, request)
+        """The row goes first, so that nobody reads half a campaign. Deleting again clears what a crash left behind."""
+        delete = partial(store.delete, campaign_id=request.campaign_id)
+        try:
+            response = await self._campaigns.write_once(request, pb.DeleteCampaignResponse, delete)
+        except NotFoundError:
+            await self._purge(request.campaign_id)
+            raise
+        await self._purge(request.campaign_id)
+        return response
 
     async def ListTargets(self, request: pb.ListTargetsRequest, context: Context) -> pb.ListTargetsResponse:
         return await self._campaigns.read(lambda db: store.list_targets(db, request))
 
     async def ListProfiles(self, request: pb.ListProfilesRequest, context: Context) -> pb.ListProfilesResponse:
-        return listed_profiles(self._profiles)
+        return listed_profiles(self._config.profiles)
 
     async def CreateSchedule(self, request: pb.CreateScheduleRequest, context: Context) -> pb.CreateScheduleResponse:
-        return await self.schedules.add(request)
+        return await self._schedules.add(request)
 
     async def ListSchedules(self, request: pb.ListSchedulesRequest, context: Context) -> pb.ListSchedulesResponse:
-        return await self.schedules.listing(request)
+        return await self._schedules.listing(request)
 
     async def DeleteSchedule(self, request: pb.DeleteScheduleRequest, context: Context) -> pb.DeleteScheduleResponse:
-        return await self.schedules.remove(request)
+        return await self._schedules.remove(request)
 
     async def _start(self, request: pb.CreateCampaignRequest, schedule_id: str = "") -> pb.CreateCampaignResponse:
-        await self._acknowledgements.store()
+        await self._store_acknowledgements()
         once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
         trail: list[Decision] = []
         response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
@@ -196,12 +192,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
                 campaign = await evaluation_admission.admit(self._peers, request.evaluate, request.limits)
                 campaign.evaluation.schedule_id = schedule_id
             else:
-                campaign = await admission.admit(self._peers, request, self._runner.preload)
-            campaign.checkpoint_lifetime.FromTimedelta(self._lifetime)
-            self._runner.prepare()
+                campaign = await admission.admit(self._peers, request, self.runner.preload)
+            campaign.checkpoint_lifetime.FromTimedelta(timedelta(days=self._config.checkpoint_days))
+            self.runner.prepare()
             create = partial(self._create, request, campaign, trail)
-            response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: create(db)))
-        await self._runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
+            response = await self._campaigns.write_once(request, pb.CreateCampaignResponse, create)
+        await self.runner.ensure_running(await self._campaigns.get(response.campaign.campaign_id))
         if trail:
             await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
         return response
@@ -210,8 +206,17 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         def change(db: sa.Connection) -> Changed:
             return response_type(campaign=store.update(db, request.campaign_id, event))
 
-        once = Request(request.request_id, digest(request), response_type)
-        return await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: change(db)))
+        return await self._campaigns.write_once(request, response_type, change)
+
+    async def _store_acknowledgements(self) -> None:
+        campaign_ids, self._acknowledged = self._acknowledged, set()
+        if campaign_ids:
+            await self._campaigns.write(lambda db: store.set_awaits_acknowledgement(db, campaign_ids, False))
+
+    async def _purge(self, campaign_id: str) -> None:
+        await self._peers.review.WithdrawReviews(WithdrawReviewsRequest(campaign_id=campaign_id))
+        await self._peers.comparison.ForgetCampaign(ForgetCampaignRequest(campaign_id=campaign_id))
+        await self._peers.verdict_store.PurgeCampaign(PurgeCampaignRequest(campaign_id=campaign_id))
 
     def _create(
         self, request: pb.CreateCampaignRequest, campaign: Campaign, trail: list[Decision], db: sa.Connection
@@ -227,13 +232,13 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         else:
             campaign = store.update(db, earlier.campaign_id, partial(_continue, campaign))
         if request.continue_matching:
-            store.set_awaits_acknowledgement(db, campaign.campaign_id, True)
+            store.set_awaits_acknowledgement(db, [campaign.campaign_id], True)
         return pb.CreateCampaignResponse(campaign=campaign, continued=earlier is not None)
 
     def _require_room(self, db: sa.Connection) -> None:
-        if store.count_at_work(db) >= self._max_campaigns:
+        if store.count_at_work(db) >= (most := self._config.max_campaigns):
             raise OverloadedError(
-                f"{names.counted(self._max_campaigns, 'campaign')} at work is all that max_campaigns allows. "
+                f"{names.counted(most, 'campaign')} at work is all that max_campaigns allows. "
                 "Try again when one has ended"
             )
 

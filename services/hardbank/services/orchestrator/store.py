@@ -3,22 +3,26 @@
 import asyncio
 import copy
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from google.protobuf.message import Message
 
-from hardbank.services.orchestrator.campaign import expiry, log
+from hardbank.services.orchestrator.campaign import expiry, lifecycle, log
 from hardbank.shared import names
 from hardbank.shared.batching import Batcher
 from hardbank.shared.database.engine import Database, Work
-from hardbank.shared.database.idempotency import requests_table
+from hardbank.shared.database.idempotency import Request, requests_table
 from hardbank.shared.database.leases import leases_table
 from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK
-from hardbank.shared.errors import HardbankError, NotFoundError
+from hardbank.shared.durable import replicas
+from hardbank.shared.errors import HardbankError, NotFoundError, PreconditionError
+from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.telemetry import metrics
@@ -28,8 +32,10 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Message)
 Event = Callable[[Campaign], None]
 
+_CHANGES = "changes"  # In a connection's `info`: each campaign before and after a change that this write made.
 _POLL_SECONDS = 1  # For changes that another process made.
 
 metadata = sa.MetaData()
@@ -90,12 +96,26 @@ class Campaigns:
     async def in_states(self, *states: int) -> list[Campaign]:
         return await self.read(lambda db: in_states(db, states))
 
+    async def alive(self) -> set[str]:
+        """The ids of the Orchestrator's replicas that hold a lease."""
+        return await self.read(lambda db: replicas.alive(db, replica_leases))
+
     async def update(self, campaign_id: str, event: Event) -> Campaign:
         return await self.write(lambda db: update(db, campaign_id, event))
 
+    async def update_run(self, campaign_id: str, run: int, event: Event) -> Campaign:
+        """Changes nothing unless `run` is the campaign's current one."""
+        return await self.update(campaign_id, partial(lifecycle.if_current_run, run, event))
+
+    async def write_once(self, request: Any, response_type: type[M], work: Work[M]) -> M:
+        """A repeat of a request that has a `request_id` writes nothing, and gets the earlier response."""
+        once = Request(request.request_id, digest(request), response_type)
+        return await self.write(lambda db: once.once(db, requests, lambda: work(db)))
+
     async def write(self, work: Work[T]) -> T:
-        def write(db: sa.Connection) -> tuple[T, list[log.Change]]:
-            result, changes = log.collect(lambda: work(db))
+        def write(db: sa.Connection) -> tuple[T, list[tuple[Campaign, Campaign]]]:
+            db.info[_CHANGES] = []  # Of a write that is run again, only the last run counts.
+            result, changes = work(db), db.info.pop(_CHANGES)
             for before, after in changes:
                 self._on_change(db, before, after)
             return result, changes
@@ -136,7 +156,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     row["plan_fingerprint"] = campaign.evaluation.plan_fingerprint
     row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
-    log.note(Campaign(), campaign)
+    connection.info[_CHANGES].append((Campaign(), campaign))
 
 
 def get(connection: sa.Connection, campaign_id: str) -> Campaign:
@@ -151,7 +171,7 @@ def update(connection: sa.Connection, campaign_id: str, event: Event) -> Campaig
     before = copy.copy(campaign)
     event(campaign)
     put(connection, campaign)
-    log.note(before, campaign)
+    connection.info[_CHANGES].append((before, campaign))
     return campaign
 
 
@@ -161,8 +181,17 @@ def put(connection: sa.Connection, campaign: Campaign) -> None:
     connection.execute(campaigns.update().where(this).values(_changing(campaign)))
 
 
-def set_awaits_acknowledgement(connection: sa.Connection, campaign_id: str, awaits: bool) -> None:
-    query = campaigns.update().where(_columns.campaign_id == campaign_id)
+def delete(connection: sa.Connection, campaign_id: str) -> pb.DeleteCampaignResponse:
+    if get(connection, campaign_id).state in AT_WORK:
+        raise PreconditionError(
+            f"campaign {campaign_id} is at work. Cancel it, and then delete it", reason="WRONG_STATE"
+        )
+    connection.execute(campaigns.delete().where(_columns.campaign_id == campaign_id))
+    return pb.DeleteCampaignResponse()
+
+
+def set_awaits_acknowledgement(connection: sa.Connection, campaign_ids: Collection[str], awaits: bool) -> None:
+    query = campaigns.update().where(_columns.campaign_id.in_(campaign_ids))
     connection.execute(query.values(awaits_acknowledgement=awaits))
 
 

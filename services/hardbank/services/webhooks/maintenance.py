@@ -1,6 +1,7 @@
 """The webhooks' part in maintenance. Their tables join the Orchestrator's store."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -9,7 +10,7 @@ from hardbank.services.webhooks.destinations import AllowList
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.maintenance.checks import Subject
-from hardbank.shared.maintenance.stores import MaintenanceSpec, Store
+from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1.ops_pb2 import Check, OperationResult
 
 
@@ -24,7 +25,4 @@ def _examine(config: HardbankSection) -> Iterator[Check]:
         yield Subject("config", "webhook_allow").trying(lambda: AllowList(allowed), detail, "Correct that entry.")
 
 
-MAINTENANCE = MaintenanceSpec(
-    [Store("orchestrator", {"webhooks": store.MIGRATIONS}, [store.metadata], after_restore=_dispatch_again)],
-    examine=_examine,
-)
+MAINTENANCE = MaintenanceSpec([replace(store.STORE, after_restore=_dispatch_again)], examine=_examine)

@@ -1,8 +1,8 @@
 """The RPCs for webhooks."""
 
 import json
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Callable
+from contextlib import aclosing
 from functools import partial
 
 from hardbank.services.webhooks import store
@@ -12,7 +12,6 @@ from hardbank.services.webhooks.messages import Notice
 from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
-from hardbank.shared.database.migrate import migrate
 from hardbank.shared.domain.event_names import EVENTS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.paging import Page
@@ -26,17 +25,16 @@ _MAX_DESCRIPTION_LENGTH = 200
 _MAX_DATA_BYTES = 64 * 1024
 
 
-@asynccontextmanager
-async def serve(host: Host, database: Database) -> AsyncIterator[Callable[[], None]]:
-    """Yields what to call after a commit that may have stored a delivery."""
-    await database.write(lambda db: migrate(db, "webhooks", store.MIGRATIONS, store.metadata))
+async def add_to(host: Host, database: Database) -> Callable[[], None]:
+    """Gives what to call after a commit that may have stored a delivery."""
+    await database.write(store.STORE.migrate)
     host.gauges[metrics.PENDING_DELIVERIES] = partial(database.read, store.count_pending)
-    async with aclosing(Sender(database, host.config)) as sender:
-        dispatcher = Dispatcher(database, host.engine, sender)
-        rpc.add_WebhookServiceServicer_to_server(Webhooks(database, sender.allowed, dispatcher), host.server)
-        if host.long_lived:
-            host.when_ready.append(dispatcher.recover)
-        yield dispatcher.wake
+    sender = await host.resources.enter_async_context(aclosing(Sender(database, host.config)))
+    dispatcher = Dispatcher(database, host.engine, sender)
+    rpc.add_WebhookServiceServicer_to_server(Webhooks(database, sender.allowed, dispatcher), host.server)
+    if host.long_lived:
+        host.when_ready.append(dispatcher.recover)
+    return dispatcher.wake
 
 
 class Webhooks(rpc.WebhookServiceServicer):

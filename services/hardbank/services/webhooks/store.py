@@ -12,15 +12,16 @@ from hardbank.services.webhooks.messages import Notice
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
 from hardbank.shared.hashing import digest
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.telemetry import metrics
 from hardbank.v1 import webhook_pb2 as pb
 from hardbank.v1.webhook_pb2 import Delivery, Webhook
 
-MIGRATIONS = Path(__file__).parent / "migrations"
 _MAX_WEBHOOKS = 100
 
 metadata = sa.MetaData()
+STORE = Store("orchestrator", {"webhooks": Path(__file__).parent / "migrations"}, [metadata])
 
 webhooks = sa.Table(
     "webhooks",

@@ -1,12 +1,12 @@
 """A campaign's state machine. Each event changes the campaign that it is given, and does no I/O.
 
-The only effect is a new `run`: whoever stores that change starts a workflow for it.
+The only effect is a new `run`: whoever stores that change starts a workflow for it. The events of only one kind of
+campaign are in harden/events.py and evaluate/events.py.
 """
 
 from collections.abc import Callable
 
 from hardbank.services.orchestrator.campaign.settings import require_prices
-from hardbank.services.orchestrator.harden import findings
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import BUDGET
@@ -20,10 +20,8 @@ from hardbank.shared.errors import (
     UnavailableError,
 )
 from hardbank.v1 import campaign_pb2 as pb
-from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause, Refill
+from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause
 from hardbank.v1.model_pb2 import CallLimits
-from hardbank.v1.question_pb2 import Bank
-from hardbank.v1.report_pb2 import Funnel
 
 RESUMED_BY_A_SERVER = (pb.PAUSE_CAUSE_INTERRUPTED, pb.PAUSE_CAUSE_UNAVAILABLE)
 
@@ -54,7 +52,6 @@ def if_current_run(run: int, event: Callable[[Campaign], None], campaign: Campai
 def start(campaign: Campaign) -> None:
     campaign.run = 1
     become(campaign, pb.CAMPAIGN_STATE_RUNNING)
-    campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
     warn(campaign, *dict.fromkeys(warning for model in models_of(campaign) for warning in model.warnings))
     go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
 
@@ -127,49 +124,9 @@ def stop_if_asked(campaign: Campaign) -> None:
         campaign.state = pb.CAMPAIGN_STATE_CANCELLED
 
 
-def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
-    campaign.material_set_id = material_set_id
-    warn(campaign, *warnings)
-    go_to(campaign, 1, pb.STAGE_CHECK)
-
-
-def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
-    campaign.target_size = campaign.harden.settings.target_size or gated
-    warn(campaign, *warnings)
-    go_to(campaign, 1, pb.STAGE_GATES)
-
-
 def gated(campaign: Campaign) -> None:
     """Moves on to publishing, even if the gates were cut short, so that what is settled is published."""
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
-
-
-def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
-    """Records a published bank and picks the next stage. After a review, a round may be published again."""
-    number = campaign.checkpoint.round
-    campaign.output_bank.CopyFrom(bank)
-    campaign.pending_reviews = overall.verdicts["pending_review"]
-    if undecided := overall.verdicts["undecided"]:
-        campaign.ClearField("findings")  # Both describe the bank that this one replaces.
-        campaign.ClearField("holdout_result")
-        go_to(campaign, number, pb.STAGE_GATES)
-        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
-            become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
-    else:
-        if campaign.rounds_finished < number:
-            campaign.rounds_finished = number
-            campaign.ClearField("round_accuracy")
-            if this_round.HasField("accuracy"):
-                campaign.round_accuracy = this_round.accuracy
-            _warn_if_easy(campaign, this_round)
-        _after_round(campaign, deficit, overall.verdicts["rejected"])
-    stop_if_asked(campaign)
-
-
-def reopened(campaign: Campaign) -> None:
-    """Goes back to the gates, for the questions that a person's decision has reopened."""
-    go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
 
 
 def reviewed(campaign: Campaign, run: int) -> None:
@@ -181,23 +138,6 @@ def reviewed(campaign: Campaign, run: int) -> None:
 def expire(campaign: Campaign) -> None:
     reason = f"It had been stopped since {campaign.idle_time.ToDatetime():%Y-%m-%d}. Its verdicts stay readable."
     become(campaign, pb.CAMPAIGN_STATE_EXPIRED, reason)
-
-
-def refilled(campaign: Campaign, refill: Refill) -> None:
-    campaign.refills.append(refill)
-    commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
-    why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
-    if not refill.written:
-        campaign.closing.shortfall += refill.wanted
-        campaign.closing.why_short = f"no more questions could be written: {why}"
-        if campaign.pending_reviews:  # Some may have been decided meanwhile.
-            go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
-        else:
-            _complete_short(campaign, campaign.closing.shortfall, campaign.closing.why_short)
-        return
-    if refill.written < refill.wanted:
-        warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
-    go_to(campaign, refill.round, pb.STAGE_GATES)
 
 
 def on_failure(campaign: Campaign, error: HardbankError) -> None:
@@ -225,69 +165,11 @@ def crashed(campaign: Campaign, error: HardbankError) -> None:
     stop_if_asked(campaign)
 
 
-def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
-    if not campaign.HasField("closing"):
-        number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
-        spent = f"it has had its {names.counted(most, 'round')}" if number >= most else ""
-        why = _why_no_refill(campaign, spent) if deficit > 0 else ""
-        if deficit > 0 and not why:
-            campaign.rejections_replaced = rejected
-            go_to(campaign, number + 1, pb.STAGE_REFILL)
-            return
-        shortfall = max(deficit - (rejected - campaign.rejections_replaced), 0)
-        campaign.closing.CopyFrom(pb.Closing(shortfall=shortfall, why_short=why))
-    _close(campaign, deficit)
-
-
-def _close(campaign: Campaign, deficit: int) -> None:
-    """Ends the campaign or waits for reviews. Rejected questions get one refill only, so that reviewing ends."""
-    closing = campaign.closing
-    if campaign.pending_reviews:
-        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-            warn(campaign, *findings.warnings(campaign.findings))
-            reason = f"A person must decide on {names.counted(campaign.pending_reviews, 'question')}."
-            become(campaign, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, reason)
-    elif deficit <= 0:
-        _complete(campaign, "No more questions are needed.")
-    elif deficit <= closing.shortfall:
-        _complete_short(campaign, deficit, closing.why_short)
-    elif why := _why_no_refill(campaign, "it has had its closing refill" if closing.refilled else ""):
-        _complete_short(campaign, deficit, why)
-    else:
-        closing.refilled = True
-        go_to(campaign, campaign.checkpoint.round + 1, pb.STAGE_REFILL)
-
-
-def _why_no_refill(campaign: Campaign, spent: str) -> str:
-    if any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
-        return "a recorded solver cannot answer new questions, so there is only one round"
-    if spent or campaign.harden.material_set_id:
-        return spent
-    return "there are no materials to write new questions from"
-
-
-def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
-    threshold = campaign.harden.settings.difficulty_warn_threshold
-    if funnel.accuracy > threshold:
-        warn(
-            campaign,
-            f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
-            f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
-        )
-
-
-def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
-    warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
-    _complete(campaign, "The bank is short of its target size.")
-
-
-def _complete(campaign: Campaign, reason: str) -> None:
-    warn(campaign, *findings.warnings(campaign.findings))
+def complete(campaign: Campaign, reason: str) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
         stop_if_asked(campaign)
     else:
         become(campaign, pb.CAMPAIGN_STATE_COMPLETED, reason)
-    go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
 
 
 def become(

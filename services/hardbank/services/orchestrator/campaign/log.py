@@ -1,33 +1,13 @@
 """The log lines and metrics for changes to campaigns. They are written only once a change is committed."""
 
 import logging
-from collections.abc import Callable
-from contextvars import ContextVar
-from typing import TypeVar
 
 from hardbank.shared import names
 from hardbank.shared.telemetry import journal, metrics
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 
-T = TypeVar("T")
-Change = tuple[Campaign, Campaign]
-
 _ASKED = (pb.PAUSE_CAUSE_REQUESTED, pb.PAUSE_CAUSE_INTERRUPTED)
-_noted: ContextVar[list[Change]] = ContextVar("changes")
-
-
-def collect(work: Callable[[], T]) -> tuple[T, list[Change]]:
-    """Runs `work`, and gives the changes that it notes. Of a write that is run again, only the last run counts."""
-    token = _noted.set([])
-    try:
-        return work(), _noted.get()
-    finally:
-        _noted.reset(token)
-
-
-def note(before: Campaign, after: Campaign) -> None:
-    _noted.get([]).append((before, after))
 
 
 def report(before: Campaign, after: Campaign) -> None:

@@ -20,7 +20,6 @@ from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_GENERATING, TRIGGER_AUTO, Generation
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.comparison_pb2 import GetAnalysisRequest, GetComparisonRequest, GetMetricsRequest
 from hardbank.v1.decision_pb2 import DECISION_STATUS_ERROR
 from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED
 from hardbank.v1.report_pb2 import Report
@@ -55,9 +54,7 @@ async def compare(work: Work) -> Event:
         return generation
 
     warnings = await _generate(work, "comparison", generate, retry=f"hardbank compare {campaign_id}")
-    if warnings is None:
-        return lifecycle.stop_if_asked
-    return partial(events.compared, outcome="Its whole plan was asked.", warnings=warnings)
+    return lifecycle.stop_if_asked if warnings is None else partial(events.compared, warnings=warnings)
 
 
 async def _generate(
@@ -108,7 +105,7 @@ async def evaluation_report(peers: Peers, campaign: Campaign) -> Report:
         calls=tally.calls,
         spend=total(tally.spend.values()),
         spend_by_role=tally.spend,
-        metrics=(await service.GetMetrics(GetMetricsRequest(campaign_id=campaign_id))).metrics,
-        analysis=(await service.GetAnalysis(GetAnalysisRequest(campaign_id=campaign_id))).analysis,
-        comparison=(await service.GetComparison(GetComparisonRequest(campaign_id=campaign_id))).comparison,
+        metrics=(await service.GetMetrics(pb.GetMetricsRequest(campaign_id=campaign_id))).metrics,
+        analysis=(await service.GetAnalysis(pb.GetAnalysisRequest(campaign_id=campaign_id))).analysis,
+        comparison=(await service.GetComparison(pb.GetComparisonRequest(campaign_id=campaign_id))).comparison,
     )

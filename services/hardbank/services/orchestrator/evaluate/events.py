@@ -5,7 +5,7 @@ Pausing, resuming and cancelling are those of any campaign.
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.services.orchestrator.campaign.lifecycle import become, go_to, stop_if_asked, warn
+from hardbank.services.orchestrator.campaign.lifecycle import complete, go_to, warn
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -37,12 +37,9 @@ def analysed(campaign: Campaign, warnings: list[str]) -> None:
     go_to(campaign, 1, pb.STAGE_COMPARE)
 
 
-def compared(campaign: Campaign, outcome: str, warnings: list[str]) -> None:
+def compared(campaign: Campaign, warnings: list[str]) -> None:
     warn(campaign, *warnings)
-    if campaign.state == pb.CAMPAIGN_STATE_CANCELLING:
-        stop_if_asked(campaign)
-    else:
-        become(campaign, pb.CAMPAIGN_STATE_COMPLETED, outcome)
+    complete(campaign, "Its whole plan was asked.")
 
 
 def _await_next_offset(campaign: Campaign) -> None:

@@ -16,11 +16,9 @@ from hardbank.services.orchestrator.runtime.timers import SCHEDULES, Crons, Time
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared import limits
 from hardbank.shared.database import failures
-from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK
 from hardbank.shared.durable.engine import detached
 from hardbank.shared.errors import InvalidInputError, NotFoundError, OverloadedError
-from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -42,7 +40,6 @@ class Schedules:
 
     async def add(self, request: pb.CreateScheduleRequest) -> pb.CreateScheduleResponse:
         """Checks all that a campaign's start would, so that a mistake shows now and not next week."""
-        once = Request(request.request_id, digest(request), pb.CreateScheduleResponse)
         given = request.schedule
         schedule = Schedule(
             schedule_id="s-" + secrets.token_hex(6),
@@ -59,7 +56,7 @@ class Schedules:
             db.execute(store.schedules.insert().values(schedule_id=schedule.schedule_id, **_changing(schedule)))
             return pb.CreateScheduleResponse(schedule=schedule)
 
-        response = await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: insert(db)))
+        response = await self._campaigns.write_once(request, pb.CreateScheduleResponse, insert)
         with suppress(sa.exc.DBAPIError):  # Then a server finds it within a minute.
             await self._timers.run_soon(SCHEDULES)
         return response
@@ -75,8 +72,7 @@ class Schedules:
                 raise NotFoundError(f'there is no schedule "{request.schedule_id}"', reason="NO_SUCH_SCHEDULE")
             return pb.DeleteScheduleResponse()
 
-        once = Request(request.request_id, digest(request), pb.DeleteScheduleResponse)
-        return await self._campaigns.write(lambda db: once.once(db, store.requests, lambda: delete(db)))
+        return await self._campaigns.write_once(request, pb.DeleteScheduleResponse, delete)
 
     async def fire_due(self) -> None:
         """Starts one campaign for each due schedule, however many ticks it missed, and updates DBOS's copies."""

@@ -1,4 +1,4 @@
-"""Keeps the running campaigns and their workflows in step across start-up and shutdown."""
+"""Starts campaigns' workflows, and pauses or resumes campaigns as the process starts and stops."""
 
 import asyncio
 from contextlib import suppress
@@ -8,18 +8,14 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.campaign import lifecycle, log
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.runtime.stepper import Stepper
 from hardbank.services.orchestrator.runtime.supervisor import Supervisor
 from hardbank.services.orchestrator.store import Campaigns
-from hardbank.shared import names
 from hardbank.shared.database import failures
 from hardbank.shared.domain.campaigns import AT_WORK
-from hardbank.shared.durable import replicas
 from hardbank.shared.durable.engine import forget
-from hardbank.shared.durable.takeover import Reclaimer
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1 import campaign_pb2 as pb
@@ -29,7 +25,6 @@ if TYPE_CHECKING:
     from hardbank.services.orchestrator.runtime.workflows import Workflows
 
 _LAST_WRITE_SECONDS = 2
-_RESTARTED = [workflow_ids.CAMPAIGN, workflow_ids.SHARD]  # After a crash these go on as a new run.
 
 
 class Runner:
@@ -43,7 +38,6 @@ class Runner:
         self._leaving = False
         self._asked_for: set[str] = set()
         self._launched = host.engine.define(self._define)
-        self._reclaimer = Reclaimer(host.engine, self.alive, _RESTARTED) if self._is_shared else None
         self._supervisor: Supervisor | None = None
         host.engine.before_close.append(self._let_runs_end)
 
@@ -68,14 +62,14 @@ class Runner:
         if not self._host.long_lived:
             self._asked_for.add(campaign.campaign_id)
             if self._is_shared and not self._supervisor:
-                self._supervisor = Supervisor(self._campaigns, workflows, self._reclaimer, self._was_asked_for, ())
+                self._supervisor = Supervisor(self._host, self._campaigns, workflows, self._asked_for)
 
     async def settle(self) -> None:
         """Pauses what the last process left at work and this one will not run, unless a live replica can take it.
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.
         """
-        if self._is_shared and (self._host.long_lived or await self.alive() - {self._engine.replica_id}):
+        if self._is_shared and (self._host.long_lived or await self._campaigns.alive() - {self._engine.replica_id}):
             return
         for campaign in await self._campaigns.in_states(*AT_WORK):
             if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
@@ -92,8 +86,7 @@ class Runner:
                 await self.ensure_running(await self._campaigns.update(campaign.campaign_id, auto_resume))
             elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._is_shared:
                 log.resumed(campaign)
-        services = [probe for service in names.SERVICES for probe in self._host.probes[service]]
-        self._supervisor = Supervisor(self._campaigns, workflows, self._reclaimer, lambda _: True, services)
+        self._supervisor = Supervisor(self._host, self._campaigns, workflows)
 
     async def drain(self) -> None:
         """Lets the calls in flight finish, for a while. What is cut off is asked again later.
@@ -111,16 +104,13 @@ class Runner:
         event = lifecycle.hand_over if self._hands_over else lifecycle.interrupt
         with suppress(HardbankError):  # Then the next process finds them at work.
             for campaign_id, run in list(workflows.running.values()):
-                await self._campaigns.update(campaign_id, partial(lifecycle.if_current_run, run, event))
+                await self._campaigns.update_run(campaign_id, run, event)
         await workflows.wait(DRAIN_SECONDS)
 
     async def forget_runs(self) -> None:
         """For a restore, while no campaign is at work. A run whose workflow has ended would never start again."""
         self._launched()
-        await forget(_RESTARTED)
-
-    async def alive(self) -> set[str]:
-        return await self._campaigns.read(lambda db: replicas.alive(db, store.replica_leases))
+        await forget(workflow_ids.RESTARTED)
 
     async def _let_runs_end(self) -> None:
         """Lets workflows that have taken their last step record that."""
@@ -136,6 +126,3 @@ class Runner:
         if self._hands_over:
             shards = ShardQueue(self._engine, self._campaigns, self._host.peers, self._host.config.lease_seconds)
         return Workflows(self._engine, self._stepper, shards)
-
-    def _was_asked_for(self, campaign: Campaign) -> bool:
-        return campaign.campaign_id in self._asked_for

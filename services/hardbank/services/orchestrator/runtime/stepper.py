@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import upgrade
 from hardbank.services.orchestrator.campaign import lifecycle
-from hardbank.services.orchestrator.campaign.lifecycle import if_current_run, label, should_stop
+from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
 from hardbank.services.orchestrator.harden import audit_sample
@@ -71,7 +71,7 @@ class Stepper:
                 with under(campaign.trace_id, root), about(Subject(campaign_id, campaign.checkpoint.round)):
                     event = await self._outcome(campaign)
                 await self._audit.flush()
-                campaign = await self._campaigns.update(campaign_id, partial(if_current_run, run, event))
+                campaign = await self._campaigns.update_run(campaign_id, run, event)
             return label(campaign, run)
 
     async def crashed(self, campaign_id: str, run: int, error: Exception) -> None:
@@ -79,9 +79,7 @@ class Stepper:
         failure = _failure(campaign_id, error)
         if not isinstance(failure, UnavailableError):
             try:
-                await self._campaigns.update(
-                    campaign_id, partial(if_current_run, run, partial(lifecycle.crashed, error=failure))
-                )
+                await self._campaigns.update_run(campaign_id, run, partial(lifecycle.crashed, error=failure))
             except HardbankError:
                 _log.error("campaign %s has stopped, because %s", campaign_id, failure)
                 self._campaigns.unstored[campaign_id, run] = failure
@@ -138,9 +136,7 @@ class Stepper:
             await asyncio.sleep(_PROGRESS_SECONDS)
             if shown.progress != work.progress:
                 with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
-                    shown = await self._campaigns.update(
-                        shown.campaign_id, partial(if_current_run, work.campaign.run, show)
-                    )
+                    shown = await self._campaigns.update_run(shown.campaign_id, work.campaign.run, show)
 
 
 def _failure(campaign_id: str, error: BaseException) -> HardbankError:

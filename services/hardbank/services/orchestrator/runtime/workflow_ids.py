@@ -4,6 +4,7 @@ import uuid
 
 CAMPAIGN = "campaign"
 SHARD = "shard"
+RESTARTED = [CAMPAIGN, SHARD]  # After a crash these go on as a new run.
 
 
 def of_run(campaign_id: str, run: int) -> str:

@@ -9,7 +9,7 @@ import grpc
 from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.intake import some
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import admission
+from hardbank.services.orchestrator.harden import admission, events
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
@@ -60,7 +60,7 @@ async def run(work: Work) -> Event:
         f"{work.campaign.captioner.name} captioned {len(clips) - len(blank):,} of {names.counted(len(clips), 'clip')}."
     )
     warnings = [f"Clips that got no caption ({len(blank):,}): {some(blank)}."] if blank else []
-    return partial(lifecycle.captioned, material_set_id=joined, warnings=warnings)
+    return partial(events.captioned, material_set_id=joined, warnings=warnings)
 
 
 async def _caption(work: Work, material: Material, clip: Clip) -> str:

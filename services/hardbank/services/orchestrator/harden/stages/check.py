@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
+from hardbank.services.orchestrator.campaign import entries, sources
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import reviews
+from hardbank.services.orchestrator.harden import events, reviews
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.memo import Memo
@@ -35,4 +35,4 @@ async def run(work: Work) -> Event:
         f"Round 1 began: {names.counted(intake.taken, 'question')} checked, {len(intake.to_ask):,} to ask.",
         gated=intake.gated,
     )
-    return partial(lifecycle.checked, gated=intake.gated, warnings=intake.warnings())
+    return partial(events.checked, gated=intake.gated, warnings=intake.warnings())

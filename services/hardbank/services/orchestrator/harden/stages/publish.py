@@ -5,7 +5,7 @@ from functools import partial
 
 from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import findings, holdout, report, reviews
+from hardbank.services.orchestrator.harden import events, findings, holdout, report, reviews
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.verdicts import KEPT
@@ -18,7 +18,7 @@ async def run(work: Work) -> Event:
     campaign, number = work.campaign, work.campaign.checkpoint.round
     if await reviews.settle(work) and not work.stopping.is_set():
         work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
-        return lifecycle.reopened
+        return events.reopened
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
     bank = (await work.peers.verdict_store.PublishBank(request)).bank
     tally = await sources.tally(work.peers, campaign)
@@ -29,7 +29,7 @@ async def run(work: Work) -> Event:
         verdicts=dict(this_round.verdicts),
     )
     overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
-    event = partial(lifecycle.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
+    event = partial(events.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
     return event if overall.verdicts["undecided"] else await _assess(work, event)
 
 

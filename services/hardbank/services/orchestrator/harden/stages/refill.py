@@ -10,7 +10,7 @@ from hardbank.services.orchestrator.campaign.entries import add_entries
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import reviews
+from hardbank.services.orchestrator.harden import events, reviews
 from hardbank.services.orchestrator.harden.briefs import Briefs
 from hardbank.services.orchestrator.harden.refill_plan import RefillPlan
 from hardbank.services.orchestrator.store import Event
@@ -53,7 +53,7 @@ async def run(work: Work) -> Event:
         f"The refill for round {number} wrote {refill.written:,} of {names.counted(refill.wanted, 'question')}.",
         decline_reasons=dict(refill.decline_reasons),
     )
-    return partial(lifecycle.refilled, refill=refill)
+    return partial(events.refilled, refill=refill)
 
 
 def _note_learning(work: Work, briefs: Briefs) -> None:

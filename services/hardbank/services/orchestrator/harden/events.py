@@ -1,0 +1,128 @@
+"""A hardening campaign's own events: its rounds, its refills and how it ends."""
+
+from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
+from hardbank.services.orchestrator.harden import findings
+from hardbank.shared import names
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign, Refill
+from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.report_pb2 import Funnel
+
+
+def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
+    campaign.material_set_id = material_set_id
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_CHECK)
+
+
+def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
+    campaign.target_size = campaign.harden.settings.target_size or gated
+    warn(campaign, *warnings)
+    go_to(campaign, 1, pb.STAGE_GATES)
+
+
+def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
+    """Records a published bank and picks the next stage. After a review, a round may be published again."""
+    number = campaign.checkpoint.round
+    campaign.output_bank.CopyFrom(bank)
+    campaign.pending_reviews = overall.verdicts["pending_review"]
+    if undecided := overall.verdicts["undecided"]:
+        campaign.ClearField("findings")  # Both describe the bank that this one replaces.
+        campaign.ClearField("holdout_result")
+        go_to(campaign, number, pb.STAGE_GATES)
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
+            become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+    else:
+        if campaign.rounds_finished < number:
+            campaign.rounds_finished = number
+            campaign.ClearField("round_accuracy")
+            if this_round.HasField("accuracy"):
+                campaign.round_accuracy = this_round.accuracy
+            _warn_if_easy(campaign, this_round)
+        _after_round(campaign, deficit, overall.verdicts["rejected"])
+    stop_if_asked(campaign)
+
+
+def reopened(campaign: Campaign) -> None:
+    """Goes back to the gates, for the questions that a person's decision has reopened."""
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
+def refilled(campaign: Campaign, refill: Refill) -> None:
+    campaign.refills.append(refill)
+    commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
+    why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
+    if not refill.written:
+        campaign.closing.shortfall += refill.wanted
+        campaign.closing.why_short = f"no more questions could be written: {why}"
+        if campaign.pending_reviews:  # Some may have been decided meanwhile.
+            go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
+        else:
+            _complete_short(campaign, campaign.closing.shortfall, campaign.closing.why_short)
+        return
+    if refill.written < refill.wanted:
+        warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
+    go_to(campaign, refill.round, pb.STAGE_GATES)
+
+
+def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
+    if not campaign.HasField("closing"):
+        number, most = campaign.checkpoint.round, campaign.harden.settings.max_rounds
+        spent = f"it has had its {names.counted(most, 'round')}" if number >= most else ""
+        why = _why_no_refill(campaign, spent) if deficit > 0 else ""
+        if deficit > 0 and not why:
+            campaign.rejections_replaced = rejected
+            go_to(campaign, number + 1, pb.STAGE_REFILL)
+            return
+        shortfall = max(deficit - (rejected - campaign.rejections_replaced), 0)
+        campaign.closing.CopyFrom(pb.Closing(shortfall=shortfall, why_short=why))
+    _close(campaign, deficit)
+
+
+def _close(campaign: Campaign, deficit: int) -> None:
+    """Ends the campaign or waits for reviews. Rejected questions get one refill only, so that reviewing ends."""
+    closing = campaign.closing
+    if campaign.pending_reviews:
+        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+            warn(campaign, *findings.warnings(campaign.findings))
+            reason = f"A person must decide on {names.counted(campaign.pending_reviews, 'question')}."
+            become(campaign, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, reason)
+    elif deficit <= 0:
+        _complete(campaign, "No more questions are needed.")
+    elif deficit <= closing.shortfall:
+        _complete_short(campaign, deficit, closing.why_short)
+    elif why := _why_no_refill(campaign, "it has had its closing refill" if closing.refilled else ""):
+        _complete_short(campaign, deficit, why)
+    else:
+        closing.refilled = True
+        go_to(campaign, campaign.checkpoint.round + 1, pb.STAGE_REFILL)
+
+
+def _why_no_refill(campaign: Campaign, spent: str) -> str:
+    if any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
+        return "a recorded solver cannot answer new questions, so there is only one round"
+    if spent or campaign.harden.material_set_id:
+        return spent
+    return "there are no materials to write new questions from"
+
+
+def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
+    threshold = campaign.harden.settings.difficulty_warn_threshold
+    if funnel.accuracy > threshold:
+        warn(
+            campaign,
+            f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
+            f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
+        )
+
+
+def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
+    warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
+    _complete(campaign, "The bank is short of its target size.")
+
+
+def _complete(campaign: Campaign, reason: str) -> None:
+    warn(campaign, *findings.warnings(campaign.findings))
+    complete(campaign, reason)
+    go_to(campaign, campaign.rounds_finished, pb.STAGE_PUBLISH)
