@@ -15,7 +15,7 @@ DAY = timedelta(days=1)
 
 def stopped(state=campaign_pb2.CAMPAIGN_STATE_PAUSED, lifetime=30 * DAY, **fields):
     campaign = campaign_pb2.Campaign(campaign_id="c-1", state=state, checkpoint_lifetime=lifetime, **fields)
-    expiry.keep_time(campaign, START)
+    expiry.update_times(campaign, START)
     return campaign
 
 
@@ -24,7 +24,7 @@ def reminders(campaign, days):
     for day in days:
         if tier := expiry.reminder_due(campaign, [3, 7, 14], START + day * DAY):
             campaign.reminded_days = sent[day] = tier
-            expiry.keep_time(campaign, START + day * DAY)
+            expiry.update_times(campaign, START + day * DAY)
     return sent
 
 
@@ -40,7 +40,7 @@ def test_running_again_restarts_the_clocks():
 
     for state in (campaign_pb2.CAMPAIGN_STATE_RUNNING, campaign_pb2.CAMPAIGN_STATE_WAITING_FOR_REVIEW):
         campaign.state = state
-        expiry.keep_time(campaign, START + 20 * DAY)
+        expiry.update_times(campaign, START + 20 * DAY)
 
     assert not expiry.is_expired(campaign, START + 49 * DAY)
     assert reminders(campaign, range(20, 25)) == {23: 3}
@@ -62,7 +62,7 @@ def test_it_expires_once_and_says_since_when_it_was_stopped():
     campaign, later = stopped(), START + 31 * DAY
 
     lifecycle.expire(campaign)
-    expiry.keep_time(campaign, later)
+    expiry.update_times(campaign, later)
 
     assert (STATES[campaign.state], expiry.is_expired(campaign, later)) == ("expired", False)
     assert "since 2030-01-01" in campaign.state_reason

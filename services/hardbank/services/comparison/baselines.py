@@ -43,7 +43,7 @@ class Baselines:
         refusals.require_finished(baseline, "BASELINE_UNFINISHED")
         return baseline
 
-    async def surviving(self, baseline_id: str) -> Campaign | None:
+    async def if_still_usable(self, baseline_id: str) -> Campaign | None:
         """A stored comparison's baseline, unless it was deleted or its analysis was reset."""
         if (await self._analyses.get(baseline_id)).generation.status == GENERATION_STATUS_NONE:
             return None

@@ -31,7 +31,7 @@ class Comparisons(GenerationJobs[Comparison]):
         """A narrative is shown only beside the figures of the baseline that it was written about."""
         comparison = await self.get(campaign.campaign_id, wait=wait)
         stored_id = comparison.baseline_campaign_id
-        baseline = await self.baselines.surviving(stored_id) if stored_id else None
+        baseline = await self.baselines.if_still_usable(stored_id) if stored_id else None
         if baseline is None or named_id not in ("", stored_id):
             comparison = Comparison(
                 campaign_id=campaign.campaign_id, generation=Generation(status=GENERATION_STATUS_NONE)

@@ -73,7 +73,7 @@ class Actions:
 
     async def _prune_materials(self, operation: pb.Operation) -> str:
         if not operation.options.dry_run:  # One that captions makes materials that its row does not name yet.
-            await require_idle(self.peers)
+            await require_no_campaign_at_work(self.peers)
         await self._ask(operation, names.MATERIALS, **await self._in_use())
         counts = operation.result.counts
         rows = f"{counted(counts['orphaned_sets'], 'set')}, {counted(counts['orphaned_materials'], 'material')}"
@@ -103,7 +103,7 @@ class Actions:
         results.merge(operation.result, response.result)
 
 
-async def require_idle(peers: Peers) -> None:
+async def require_no_campaign_at_work(peers: Peers) -> None:
     require_none_at_work(await _campaigns(peers))
 
 

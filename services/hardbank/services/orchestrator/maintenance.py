@@ -14,7 +14,7 @@ from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.ops_pb2 import OperationResult
 
 
-def _require_idle(connection: sa.Connection) -> None:
+def _refuse_if_at_work(connection: sa.Connection) -> None:
     require_none_at_work(store.in_states(connection, AT_WORK))
 
 
@@ -32,4 +32,4 @@ def _pause_restored(connection: sa.Connection, result: OperationResult) -> None:
     results.count(result, campaigns=connection.execute(sa.select(sa.func.count(store.campaigns.c.seq))).scalar_one())
 
 
-MAINTENANCE = MaintenanceSpec([replace(store.STORE, before_restore=_require_idle, after_restore=_pause_restored)])
+MAINTENANCE = MaintenanceSpec([replace(store.STORE, before_restore=_refuse_if_at_work, after_restore=_pause_restored)])

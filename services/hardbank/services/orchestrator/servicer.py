@@ -70,7 +70,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         timers = Timers(host.engine)
         self._schedules = Schedules(campaigns, host.peers, timers, self._start)
 
-        host.before_serving.extend([runner.settle, upkeep.expire])
+        host.before_serving.extend([runner.pause_abandoned, upkeep.expire])
         if host.long_lived:
             timers.jobs = {SWEEP: upkeep.sweep, DAILY: upkeep.remind, SCHEDULES: self._schedules.fire_due}
             host.when_ready.extend([runner.recover, timers.start])

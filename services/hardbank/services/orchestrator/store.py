@@ -235,7 +235,7 @@ def _missing(campaign_id: str) -> NotFoundError:
 
 def _changing(campaign: Campaign) -> dict[str, object]:
     campaign.update_time.GetCurrentTime()
-    expiry.keep_time(campaign, campaign.update_time.ToDatetime(UTC))
+    expiry.update_times(campaign, campaign.update_time.ToDatetime(UTC))
     return {"state": campaign.state, "body": campaign.SerializeToString()}
 
 

@@ -44,13 +44,15 @@ def _problems(before: Analysis, after: Analysis, figures: Comparison) -> Iterato
         yield EvolvedProblem(status=status, problem=problem)
     both_by_rules = before.generation.model == after.generation.model == rules.NAME
     for problem in (each for each in before.problems if each.title not in now):
-        status, remark = _fate(problem, figures, both_by_rules=both_by_rules)
+        status, remark = _status_of_absent(problem, figures, both_by_rules=both_by_rules)
         known = [name for name in problem.scenario_ids if name in figures.metric_diff.scenarios]
         told = Problem(title=problem.title, detail=f"{remark} Before: {problem.detail}", scenario_ids=known)
         yield EvolvedProblem(status=status, problem=told)
 
 
-def _fate(problem: Problem, figures: Comparison, *, both_by_rules: bool) -> tuple[pb.ProblemStatus.ValueType, str]:
+def _status_of_absent(
+    problem: Problem, figures: Comparison, *, both_by_rules: bool
+) -> tuple[pb.ProblemStatus.ValueType, str]:
     """For a problem of the baseline that the current analysis lacks."""
     of_pass_rate = problem.title.startswith((rules.WEAK, rules.MOSTLY_WRONG))
     if _measured(problem, figures):

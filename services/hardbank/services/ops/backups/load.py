@@ -34,7 +34,7 @@ async def load(
     store: Store, storage: Storage, revisions: Mapping[str, str], expect: Expect
 ) -> AsyncGenerator[LoadStoreResponse]:
     """`expect` gives the caller's next message, which must be for one of the steps that it is given."""
-    async with _aside(store, storage) as staged:
+    async with _staging(store, storage) as staged:
         parsers = await staged(partial(_create, store, revisions))
         yield LoadStoreResponse()
         while (message := await expect(pb.LOAD_STEP_DATA, pb.LOAD_STEP_CHECK)).step == pb.LOAD_STEP_DATA:
@@ -55,16 +55,16 @@ async def load(
 
 
 @asynccontextmanager
-async def _aside(store: Store, storage: Storage) -> AsyncIterator[Transaction]:
-    aside = replace(store, name=f"restoring-{store.name}")
+async def _staging(store: Store, storage: Storage) -> AsyncIterator[Transaction]:
+    temporary = replace(store, name=f"restoring-{store.name}")
 
     def clear() -> None:
-        for path in storage.home.glob(f"{aside.name}.db*"):
+        for path in storage.home.glob(f"{temporary.name}.db*"):
             path.unlink(missing_ok=True)
 
     clear()  # What a killed process left.
     try:
-        async with aside.connected(Storage(storage.home)) as pools, pools.writer.transaction() as staged:
+        async with temporary.connected(Storage(storage.home)) as pools, pools.writer.transaction() as staged:
             yield staged
     finally:
         clear()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import grpc
 
-from hardbank.services.ops.actions import require_idle
+from hardbank.services.ops.actions import require_no_campaign_at_work
 from hardbank.services.ops.backups.create import back_up
 from hardbank.services.ops.calls import StoreStream
 from hardbank.services.ops.runner import Job
@@ -37,7 +37,7 @@ class Restorer:
     async def restore(self, upload: AsyncIterator[bytes], job: Job) -> str:
         operation, result = job.operation, job.operation.result
         if not operation.options.dry_run:
-            await require_idle(self.peers)  # Only to refuse early. The transaction checks again.
+            await require_no_campaign_at_work(self.peers)  # Only to refuse early. The transaction checks again.
         with self._using_the_disk(), tempfile.TemporaryFile(dir=self.home) as spool, ExitStack() as calls:
             async for data in upload:
                 await asyncio.to_thread(spool.write, data)

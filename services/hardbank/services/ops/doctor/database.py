@@ -20,7 +20,7 @@ from hardbank.shared.maintenance.stores import Store
 from hardbank.v1.ops_pb2 import Check
 
 _SCAN_SECONDS = 10  # For one file.
-_CROWDED = 0.8
+_CONNECTIONS_WARNING_SHARE = 0.8
 _RESTORE = "Stop hardbank, move the home aside, and run `hardbank ops restore BACKUP`."
 _SERVER_FACTS = sa.text(
     "SELECT current_setting('server_version'), current_setting('fsync') = 'on', "
@@ -95,7 +95,7 @@ def _on_postgresql(stores: Sequence[Store], url: str, config: HardbankSection) -
     except HardbankError as error:
         yield subject.failed(error, "Correct database_url, or HARDBANK_DATABASE_URL.")
     except sa.exc.DBAPIError as error:
-        yield subject.failed(failures.as_ours(error, label), _way_to_connect(str(error.orig)))
+        yield subject.failed(failures.as_ours(error, label), _connection_remedy(str(error.orig)))
 
 
 def _of_server(subject: Subject, connection: sa.Connection, label: str) -> Check:
@@ -106,12 +106,12 @@ def _of_server(subject: Subject, connection: sa.Connection, label: str) -> Check
         return subject.failed(f"this user cannot make tables in {label}", "GRANT CREATE ON SCHEMA public TO the user.")
     if not syncs:
         return subject.warning(f"{label} has fsync off, so a power cut can damage it", "Set fsync = on.")
-    if used > _CROWDED * most:
+    if used > _CONNECTIONS_WARNING_SHARE * most:
         return subject.warning(f"{used} of {most} connections to {label} are taken", "Raise max_connections.")
     return subject.ok(f"{label}, version {version.split()[0]}")
 
 
-def _way_to_connect(said: str) -> str:
+def _connection_remedy(said: str) -> str:
     if "does not exist" in said:
         return "Make it with createdb or createuser, or correct its name in database_url."
     if "password" in said or "pg_hba" in said:

@@ -56,18 +56,18 @@ def _models(services: Collection[str], config: HardbankSection, asked: DiagnoseR
 
 
 def _of_machine(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
-    yield from _surviving("config", partial(_of_server, config))
-    yield from _surviving("disk", partial(_of_home, config.home))
-    yield from _surviving("services", partial(_of_services, services, config))
+    yield from _catching("config", partial(_of_server, config))
+    yield from _catching("disk", partial(_of_home, config.home))
+    yield from _catching("services", partial(_of_services, services, config))
 
 
 def _of_services(services: Collection[str], config: HardbankSection) -> Iterator[Check]:
     for service in services:
         import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
     stores = [store for service in services for store in stores_of(service).values()]
-    yield from _surviving("database", partial(database.of_stores, stores, config))
+    yield from _catching("database", partial(database.of_stores, stores, config))
     for spec in (spec for service in services for spec in specs_of(service)):
-        yield from _surviving("services", partial(spec.examine, config))
+        yield from _catching("services", partial(spec.examine, config))
 
 
 def _of_server(config: HardbankSection) -> Iterator[Check]:
@@ -93,7 +93,7 @@ def _of_home(home: Path) -> Iterator[Check]:
         )
 
 
-def _surviving(area: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+def _catching(area: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
     """A fault that no check foresaw must not hide the others' findings."""
     try:
         yield from checks()

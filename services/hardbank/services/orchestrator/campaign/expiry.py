@@ -11,7 +11,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.review_pb2 import REVIEW_PURPOSE_HOLD, REVIEW_STATE_OPEN, ReviewCount
 
 
-def keep_time(campaign: Campaign, now: datetime) -> None:
+def update_times(campaign: Campaign, now: datetime) -> None:
     """Sets the idle and expiry times when a campaign stops, and clears them when it runs again."""
     if campaign.state not in IDLE:
         for field in ("idle_time", "expire_time", "reminded_days"):

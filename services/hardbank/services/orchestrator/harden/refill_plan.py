@@ -33,8 +33,8 @@ class RefillPlan:
         for entry in gated:
             fills = entry.verdict.kind in FILLS_THE_BANK
             self._lacking[entry.question.video_id] += (entry.origin == ORIGIN_INPUT) - fills
-            for kinship in self._kinships(entry.question):
-                self._task_types[kinship][entry.question.task_type] += 1
+            for group in self._groups(entry.question):
+                self._task_types[group][entry.question.task_type] += 1
         counts = Counter(len(entry.question.options) for entry in gated if 2 <= len(entry.question.options) <= 26)
         self.option_count = counts.most_common(1)[0][0]
 
@@ -57,8 +57,8 @@ class RefillPlan:
     def adopt(self, draft: Question, *, keep_task_type: bool = False) -> None:
         """Gives a draft the task type of the gated questions most like it, and the next id of their sequence."""
         if not keep_task_type:
-            kin = next(self._task_types[kinship] for kinship in self._kinships(draft) if kinship in self._task_types)
-            draft.task_type = kin.most_common(1)[0][0]
+            closest = next(self._task_types[group] for group in self._groups(draft) if group in self._task_types)
+            draft.task_type = closest.most_common(1)[0][0]
         self._balance(draft)
         prefix, width = self._sequence(draft)
         draft.question_id = f"{prefix}{self._last_number.get(prefix, 0) + 1:0{width}d}"
@@ -80,7 +80,7 @@ class RefillPlan:
         if found := _NUMBERED.fullmatch(question.question_id):
             self._last_number[found[1]] = max(self._last_number.get(found[1], 0), int(found[2]))
 
-    def _kinships(self, question: Question) -> list[object]:
+    def _groups(self, question: Question) -> list[object]:
         """The groups that it belongs to, the closest first: pole, axis, video."""
         axis = self._axes.axis_of(question)
         if axis is None:

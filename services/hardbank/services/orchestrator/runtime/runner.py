@@ -64,7 +64,7 @@ class Runner:
             if self._is_shared and not self._supervisor:
                 self._supervisor = Supervisor(self._host, self._campaigns, workflows, self._asked_for)
 
-    async def settle(self) -> None:
+    async def pause_abandoned(self) -> None:
         """Pauses what the last process left at work and this one will not run, unless a live replica can take it.
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.

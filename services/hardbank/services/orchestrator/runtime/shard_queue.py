@@ -100,13 +100,13 @@ class ShardQueue:
         heartbeat = Heartbeat(self._heartbeat_seconds)
         watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
-            if not await self._is_called_off(shard.campaign_id, run):
+            if not await self._should_stop(shard.campaign_id, run):
                 with restored(metadata):
                     async with aclosing(shard_stream.judge(self._peers, shard, stopping, heartbeat)) as stream:
                         async for more in stream:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
-            if len(verdicts) < len(shard.entries) and not await self._is_called_off(shard.campaign_id, run):
+            if len(verdicts) < len(shard.entries) and not await self._should_stop(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
             if (failure := as_ours(error)) is None:
@@ -125,14 +125,14 @@ class ShardQueue:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             with suppress(Exception):  # The shard's own calls find out about an outage.
-                if await self._is_called_off(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
+                if await self._should_stop(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
                     stopping.set()
                 heartbeat.renewed.set()
                 if told < (known := len(verdicts)):
                     await DBOS.set_event_async(_VERDICTS, dict(verdicts))
                     told = known
 
-    async def _is_called_off(self, campaign_id: str, run: int) -> bool:
+    async def _should_stop(self, campaign_id: str, run: int) -> bool:
         return lifecycle.should_stop(await self._campaigns.get(campaign_id), run)
 
 

@@ -29,7 +29,7 @@ class Supervisor:
     """Every replica has one. What they do is safe to do twice, so there is no leader."""
 
     def __init__(self, host: Host, campaigns: Campaigns, workflows: "Workflows", own: Container[str] = ()) -> None:
-        """A command's looks after its `own` campaigns. A server's has all, and resumes those that an outage paused."""
+        """A command watches only its `own` campaigns. A server watches all, and resumes those an outage paused."""
         self._host = host
         self._campaigns = campaigns
         self._workflows = workflows
