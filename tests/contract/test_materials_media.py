@@ -35,7 +35,6 @@ def materials(stubs):
 def upload(client, materials, tmp_path):
     """Uploads a folder or zip as the client does, and lists it. `sent` counts the files that crossed the wire."""
     stubs = client.stubs
-    stubs = client.stubs
     send = stubs.materials.UploadMedia
 
     def counted(messages, **options):
@@ -240,10 +239,10 @@ def test_a_rerun_hashes_nothing_and_yet_sees_one_changed_byte(upload, tmp_path, 
 @pytest.mark.parametrize(
     ("change", "cause"), [(lambda path: path.write_text("?"), "changed while"), (os.unlink, "no such file")]
 )
-def test_a_file_that_changes_under_the_upload_is_named(upload, stubs, tmp_path, caplog, change, cause):
+def test_a_file_that_changes_under_the_upload_is_named(upload, client, tmp_path, caplog, change, cause):
     path = unique_video(tmp_path / "m" / "v.mp4")
-    find = stubs.materials.FindMedia
-    stubs.materials.FindMedia = lambda request: (change(path), find(request))[1]
+    find = client.stubs.materials.FindMedia
+    client.stubs.materials.FindMedia = lambda request: (change(path), find(request))[1]
     with pytest.raises(InvalidInputError, match=rf"v\.mp4: .*{cause}"):
         upload(path.parent, ["v"])
     assert "Traceback" not in caplog.text
