@@ -1,6 +1,6 @@
 import pytest
 
-from hardbank.shared.access.inline_models import refuse_inline_models
+from hardbank.shared.access.guard import _refuse_inline_models
 from hardbank.shared.config.profiles import resolve_profile
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
@@ -66,6 +66,6 @@ def test_ordinary_callers_may_name_a_profile_but_no_address(load):
     named = load("hardbank: {profiles: {mine: {spec: 'http://127.0.0.1:1', revision: 3}}}").hardbank.profiles
 
     assert resolve_profile(named, ModelSpec(spec="mine"), "solver").revision == "3"
-    refuse_inline_models(ModelSpec(spec="openai:named"), ["openai:named"])
+    _refuse_inline_models(ModelSpec(spec="openai:named"), ["openai:named"])
     with pytest.raises(NotAllowedError):
-        refuse_inline_models(ModelSpec(spec="http://127.0.0.1:1"), named)
+        _refuse_inline_models(ModelSpec(spec="http://127.0.0.1:1"), named)

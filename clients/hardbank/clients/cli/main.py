@@ -10,13 +10,11 @@ from typing import Annotated
 
 import typer
 
-from hardbank.clients.cli import options, terminal
+from hardbank.clients.cli import bank, options, serve, terminal
 from hardbank.clients.cli.admin import doctor, ops, prompts, token, webhook
-from hardbank.clients.cli.banks import bank
-from hardbank.clients.cli.campaigns import campaign, demo, explain, run
+from hardbank.clients.cli.campaigns import campaign, explain, run
 from hardbank.clients.cli.periods import compare, evaluate
 from hardbank.clients.cli.reviews import review
-from hardbank.clients.cli.servers import mcp, serve
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
 
 app = options.App(
@@ -25,7 +23,7 @@ app = options.App(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
-app.command()(demo.demo)
+app.command()(run.demo)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
 app.command()(compare.history)
@@ -33,7 +31,7 @@ app.command()(explain.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)
 app.command()(serve.console)
-app.command()(mcp.mcp)
+app.command()(serve.mcp)
 app.command()(doctor.doctor)
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(bank.app, name="bank")

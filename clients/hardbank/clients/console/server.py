@@ -10,7 +10,7 @@ import uvicorn
 
 from hardbank.clients.console.app import build_app
 from hardbank.clients.console.services import Pool
-from hardbank.clients.hosting.resident import ResidentServices
+from hardbank.clients.hosting.services import ResidentServices
 from hardbank.clients.sdk import Client
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import (

@@ -8,8 +8,8 @@ from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits, names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.config.profiles import LOCAL, require_unchanged
-from hardbank.shared.domain.critiques import shortfall
 from hardbank.shared.domain.questions import grading_error, key_text
+from hardbank.shared.domain.verdicts import shortfall
 from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelError

@@ -3,15 +3,18 @@
 import asyncio
 import hmac
 import json
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 
+from google.protobuf.message import Message
+
 from hardbank.shared.access.callers import OWNER, SERVICE, Caller, Role
 from hardbank.shared.access.credentials import AUTHORIZATION, ON_BEHALF_OF, SERVICE_KEY_VARIABLE, TOKEN_PREFIX, hash_of
-from hardbank.shared.access.inline_models import refuse_inline_models
 from hardbank.shared.access.least_roles import LEAST_ROLES
+from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.errors import NotAllowedError, UnauthenticatedError
+from hardbank.v1.model_pb2 import ModelSpec
 
 
 class Verifier(Protocol):
@@ -50,7 +53,7 @@ class Guard:
                 f"{method.partition('/')[2]} needs the {needed} role, and this token's is {role}", reason="ROLE_TOO_LOW"
             )
         if role < Role.SERVICE:
-            refuse_inline_models(request, self._profiles)
+            _refuse_inline_models(request, self._profiles)
         return admitted
 
     @asynccontextmanager
@@ -117,3 +120,26 @@ def _refusal(secret: str) -> UnauthenticatedError:
         f"give every service the same {SERVICE_KEY_VARIABLE}",
         reason="INVALID_TOKEN",
     )
+
+
+def _refuse_inline_models(request: object, profiles: Collection[str]) -> None:
+    """Refuses a model's address anywhere in a request, with which a caller could aim our keys at any host."""
+    for field, model in _models_in(request, "model"):
+        if ":" in model.spec and not model.spec.startswith(RECORDED) and model.spec not in profiles:
+            raise NotAllowedError(
+                f"only an admin may describe a model inline, so the {field} must be a profile in the server's config",
+                reason="INLINE_MODEL",
+            )
+
+
+def _models_in(value: object, name: str) -> Iterator[tuple[str, ModelSpec]]:
+    if isinstance(value, ModelSpec):
+        yield name, value
+    elif isinstance(value, Message):
+        for field, content in value.ListFields():
+            if field.message_type is None:
+                continue
+            if field.message_type.GetOptions().map_entry:
+                content = content.values()
+            for each in [content] if isinstance(content, Message) else content:
+                yield from _models_in(each, field.name)

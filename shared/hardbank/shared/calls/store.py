@@ -1,21 +1,55 @@
 """The store of paid calls: a client of VerdictStore that sends many small reads and writes in few RPCs."""
 
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from hardbank.shared.batching import Batcher
-from hardbank.shared.calls.quotas import ProfileQuota
+from hardbank.shared.calls.slots import LeasedSlots
 from hardbank.shared.calls.spending import BUDGET, CAPS
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
-from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetSpendRequest, RecordRequest
+from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetProfileSpendRequest, GetSpendRequest, RecordRequest
 
 # For each kind of call, its field in FindCallsResponse and that of its keys in FindCallsRequest.
 _KINDS = {"attempts": "attempt_keys", "writer_calls": "writer_call_keys", "model_calls": "model_call_keys"}
+
+
+class ProfileQuota:
+    """A profile's limit on calls at once, and its daily caps. It may have neither."""
+
+    def __init__(self, peers: Peers, profile: Profile) -> None:
+        self._name = profile.name
+        self._store = peers.verdict_store
+        self._slots = profile.concurrency and LeasedSlots(peers, f"profile/{profile.name}", profile.concurrency)
+        self._caps = profile.model_dump(include={"daily_calls", "daily_tokens", "daily_cost"}, exclude_none=True)
+        self._spent: Batcher[None, Spend] = Batcher(self._add_up)
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Hold it from before a paid call until that is stored."""
+        async with self._slots or nullcontext():
+            if self._caps:
+                self._require_room(await self._spent.submit(None))
+            yield
+
+    def _require_room(self, spent: Spend) -> None:
+        tokens = spent.input_tokens + spent.output_tokens
+        used = {"daily_calls": spent.calls, "daily_tokens": tokens, "daily_cost": spent.cost}
+        for name, cap in self._caps.items():
+            if used[name] >= cap:
+                raise HaltedError(
+                    f'the profile "{self._name}" has reached its {name} of {cap:.10g}. '
+                    "Resume after midnight UTC, or raise that in the config",
+                    reason=BUDGET,
+                )
+
+    async def _add_up(self, callers: list[None]) -> list[Spend]:
+        return [(await self._store.GetProfileSpend(GetProfileSpendRequest(profile=self._name))).today] * len(callers)
 
 
 class _Lookup(NamedTuple):

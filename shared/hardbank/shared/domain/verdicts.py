@@ -1,12 +1,13 @@
-"""Which verdicts keep a question, and how they are shown."""
+"""Which verdicts keep a question, and how verdicts and a draft's critique are put into words."""
 
 from typing import NamedTuple
 
 from hardbank.v1 import verdict_pb2 as pb
-from hardbank.v1.verdict_pb2 import Verdict, VerdictKind
+from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Urgency, Verdict, VerdictKind
 
 KEPT = (pb.VERDICT_KIND_PASSED, pb.VERDICT_KIND_FLIP_SKIPPED)
 FILLS_THE_BANK = (*KEPT, pb.VERDICT_KIND_PENDING_REVIEW)  # No refill makes up for these.
+PASS_MARK = 0.7
 
 
 class Label(NamedTuple):
@@ -38,3 +39,24 @@ def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = N
         verdict.CopyFrom(so_far)
     verdict.kind, verdict.reason, verdict.kept = kind, reason, kind in KEPT
     return verdict
+
+
+def problems(critique: Critique) -> list[str]:
+    """What kept the draft from passing, the worst module first."""
+    failing = sorted((each for each in critique.modules if each.score < PASS_MARK), key=lambda each: each.score)
+    return [f"{each.module}: {problem}" for each in failing for problem in each.problems or ["scored too low"]]
+
+
+def shortfall(critique: Critique) -> str:
+    """Completes "The draft ..." for one that did not pass."""
+    doubt = critique.review_reason.rstrip(".")
+    if doubt and critique.score >= PASS_MARK:
+        return f'was sent to a person by its writer ("{doubt}")'
+    if critique.failure:
+        return f"could not be checked: {critique.failure}"
+    asked = f', and its writer asked for a person ("{doubt}")' if doubt else ""
+    return f"scored {critique.score:.2f} in its critique ({'; '.join(problems(critique)[:3])}){asked}"
+
+
+def urgency(critique: Critique) -> Urgency.ValueType:
+    return URGENCY_CRITICAL if critique.safety_finding else critique.review_urgency

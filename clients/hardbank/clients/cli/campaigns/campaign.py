@@ -32,7 +32,7 @@ def list_campaigns(common: options.Common) -> None:
 @app.command()
 def show(common: options.Common, campaign: options.CampaignId) -> None:
     """Show a campaign's state and figures."""
-    from hardbank.clients.cli.campaigns.summary import print_report
+    from hardbank.clients.cli.summaries import print_report
 
     with common.client() as client:
         report = client.report(campaign)
@@ -50,7 +50,7 @@ def watch(
     """Follow a campaign until it stops. Ctrl-C leaves it running."""
     from hardbank.clients.cli.campaigns.following import exit_code
     from hardbank.clients.cli.campaigns.progress import Progress
-    from hardbank.clients.cli.campaigns.summary import print_report
+    from hardbank.clients.cli.summaries import print_report
 
     with common.client() as client, Progress() as progress:
         report = client.follow(campaign, out=out, on_progress=progress.show)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.campaigns.progress import Progress
-from hardbank.clients.cli.campaigns.summary import print_report
+from hardbank.clients.cli.summaries import print_report
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
 from hardbank.v1 import campaign_pb2 as pb

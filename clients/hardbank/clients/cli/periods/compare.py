@@ -56,7 +56,7 @@ def history(
     accelerated: Annotated[bool, typer.Option("--accelerated", help="Also list the accelerated line.")] = False,
 ) -> None:
     """Show a target's trend over all its periods, the oldest first."""
-    from hardbank.clients.cli.periods.period_summary import print_history
+    from hardbank.clients.cli.summaries import print_history
     from hardbank.shared.documents.periods import history_document
 
     with common.client() as client:
@@ -124,7 +124,7 @@ def _require_target(client: "Client", target: str) -> None:
 
 
 def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
-    from hardbank.clients.cli.periods.period_summary import print_blocks
+    from hardbank.clients.cli.summaries import print_blocks
     from hardbank.clients.presentation.period_text import comparison_blocks, comparison_markdown
     from hardbank.shared.documents.periods import comparison_document
 
@@ -144,7 +144,7 @@ def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json
 
 
 def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
-    from hardbank.clients.cli.periods.period_summary import print_blocks
+    from hardbank.clients.cli.summaries import print_blocks
     from hardbank.clients.presentation.period_text import analysis_blocks, metrics_blocks
     from hardbank.shared.documents.periods import measured_analysis_document
 

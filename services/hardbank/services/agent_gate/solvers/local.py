@@ -1,9 +1,4 @@
-"""The `local` solver: sentence embeddings over the timeline, and no reasoning.
-
-It picks the option closest in meaning to some part of the material. A question that says "after" or "last" leans it
-towards later parts, and "before" or "first" towards earlier ones. With no video, it picks the option closest to the
-question.
-"""
+"""The `local` solver and checker, which call no language model."""
 
 import math
 from array import array
@@ -16,8 +11,9 @@ from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
+from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest, FindKeyRequest
 from hardbank.v1.model_pb2 import ModelInfo
-from hardbank.v1.question_pb2 import Axis, Clip
+from hardbank.v1.question_pb2 import Axis, Clip, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -27,6 +23,12 @@ _HITS = 3
 
 
 class LocalSolver(Solver):
+    """Picks the option closest in meaning to some part of the material, by sentence embeddings.
+
+    A question that says "after" or "last" leans it towards later parts, and "before" or "first" towards earlier ones.
+    With no video, it picks the option closest to the question.
+    """
+
     def __init__(self, peers: Peers, model: str, settings: object) -> None:
         self._materials = peers.materials
         *earlier, current = (digest("local", version, model, settings) for version in range(1, _VERSION + 1))
@@ -78,3 +80,29 @@ def _lateness(hit: Hit, whole: Clip) -> float:
 
 def _dot(one: Sequence[float], other: Sequence[float]) -> float:
     return math.fsum(a * b for a, b in zip(one, other, strict=True))
+
+
+class LocalChecker(Solver):
+    """Places the events on the timeline, and reasons over their order."""
+
+    def __init__(self, peers: Peers, rules: ModelInfo) -> None:
+        self._mirror_gen = peers.mirror_gen
+        current, *earlier = (digest("local checker", each) for each in (rules.fingerprint, *rules.earlier_fingerprints))
+        self.info = ModelInfo(
+            name="local", fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
+        )
+
+    @classmethod
+    async def open(cls, peers: Peers) -> Self:
+        return cls(peers, (await peers.mirror_gen.DescribeWriter(DescribeWriterRequest())).writer)
+
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+        require_material(request, job)
+        if not request.video_id:
+            return no_answer("it cannot tell, since the question has no video", final=True)
+        clip = request.clip if request.HasField("clip") else None
+        unkeyed = Question(question=request.question, options=request.options, clip=clip)
+        found = await self._mirror_gen.FindKey(FindKeyRequest(question=unkeyed, material_id=request.material_id))
+        if found.HasField("choice"):
+            return answered(found.choice, "; ".join(f"{part.start:g} s: {part.text}" for part in found.evidence))
+        return no_answer(f"it cannot tell, since {found.reason}", final=True)

@@ -3,8 +3,7 @@
 import grpc
 
 from hardbank.services.agent_gate.solvers.base import Solver
-from hardbank.services.agent_gate.solvers.local import LocalSolver
-from hardbank.services.agent_gate.solvers.local_checker import LocalChecker
+from hardbank.services.agent_gate.solvers.local import LocalChecker, LocalSolver
 from hardbank.services.agent_gate.solvers.own_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
 from hardbank.shared.config.profiles import LOCAL, RECORDED

@@ -1,11 +1,14 @@
 """Work on stored video files, off the event loop and a few at a time. PyAV loads on first use."""
 
 import asyncio
+import logging
 import os
+import secrets
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -14,7 +17,6 @@ from typing import TypeVar
 from hardbank.services.materials import store
 from hardbank.services.materials.media import MediaFolder
 from hardbank.services.materials.video.facts import BadVideoError, Facts
-from hardbank.services.materials.video.frame_cache import FrameCache
 from hardbank.services.materials.video.sampling import Sampling, media_error
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
@@ -26,6 +28,36 @@ T = TypeVar("T")
 
 _DECODERS = min(os.cpu_count() or 1, 8)
 _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
+_log = logging.getLogger(__name__)
+_VERSION = 1  # Raise it with any change to which frame is chosen, or to how it is drawn.
+
+
+class FrameCache:
+    """One video's frames on disk, at one size, by the time that was asked for. Any may be deleted at any time."""
+
+    def __init__(self, root: Path, sha256: str, max_side: int) -> None:
+        self._folder = root / sha256[:2] / sha256 / f"v{_VERSION}-{max_side}"
+
+    def get(self, time: int) -> Frame | None:
+        try:
+            stored = (self._folder / str(time)).read_bytes()
+        except OSError:
+            return None
+        # Files are not synced, so a power cut can leave a torn one.
+        body = stored[4:]
+        return Frame.FromString(body) if body and stored[:4] == _checksum(body) else None
+
+    def put(self, time: int, frame: Frame) -> None:
+        body = frame.SerializeToString()
+        part = self._folder / f"{secrets.token_hex(8)}.part"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            part.write_bytes(_checksum(body) + body)
+            part.replace(self._folder / str(time))
+        except OSError as error:
+            _log.warning("a frame was not cached in %s: %s", self._folder, error.strerror)
+            with suppress(OSError):
+                part.unlink()
 
 
 class Videos:
@@ -128,3 +160,7 @@ def _naming(media: Media) -> Iterator[None]:
     except OSError as error:
         cause = f"the server's copy cannot be read ({error.strerror}); upload the materials again"
         raise media_error(media.name, cause) from error
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)

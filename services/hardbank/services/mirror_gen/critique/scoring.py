@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hardbank.services.mirror_gen.critique.draft import Draft
 from hardbank.services.mirror_gen.critique.rules import MODULES
-from hardbank.shared.domain.critiques import PASS_MARK, problems
+from hardbank.shared.domain.verdicts import PASS_MARK, problems
 from hardbank.shared.models.tokens import text_tokens
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.verdict_pb2 import Critique, ModuleScore

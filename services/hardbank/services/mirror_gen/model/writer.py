@@ -3,19 +3,20 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from hardbank.services.mirror_gen import local
-from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.critique.draft import Draft, words
 from hardbank.services.mirror_gen.embedding import with_embeddings
+from hardbank.services.mirror_gen.local import Embed
 from hardbank.services.mirror_gen.local_writer import rule_versions
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
-from hardbank.services.mirror_gen.model.similarity import duplicate_of
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
 from hardbank.shared.calls.spending import priced
-from hardbank.shared.domain.questions import LETTERS, grading_error, lettered
+from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, lettered
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.footage import Footage, MaterialCache
@@ -35,6 +36,9 @@ _LEAST_MATERIAL_TOKENS = 300
 _LIKELY_CALLS, _LIKELY_TOKENS_IN, _LIKELY_TOKENS_OUT = 3, 2500, 200
 _EARLIER_SHOWN = 12
 _TEXT_LENGTH = 2000
+_SAME_WORDS = 0.85
+_SAME_QUESTION = 0.93
+_SAME_OPTION = 0.85
 
 
 class ModelWriter(Writer):
@@ -188,3 +192,27 @@ def _unlabelled(options: Sequence[str]) -> list[str]:
         re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)
     ]
     return [found[1] for found in bare if found] if all(bare) else texts
+
+
+def duplicate_of(draft: Question, earlier: Sequence[Question], embed: Embed) -> str:
+    """The earlier question that the draft repeats, or "".
+
+    Similar wording is not enough, since "Which comes first?" can be asked of other events: the key must be shared too.
+    A mirror's key is another option of the original's, so every earlier option is compared.
+    """
+    if grading_error(draft):
+        return ""
+    for at in _alike(draft.question, [other.question for other in earlier], _SAME_QUESTION, embed):
+        if _alike(key_text(draft), earlier[at].options, _SAME_OPTION, embed):
+            return earlier[at].question
+    return ""
+
+
+def _alike(text: str, others: Sequence[str], cosine: float, embed: Embed) -> list[int]:
+    found = {
+        at for at, other in enumerate(others) if SequenceMatcher(None, words(text), words(other)).ratio() >= _SAME_WORDS
+    }
+    if others and sum(map(str.isascii, text)) > len(text) / 2:  # The embeddings tell only English texts apart.
+        own, *rest = embed([text, *others])
+        found.update(at for at, vector in enumerate(rest) if own @ vector >= cosine)
+    return sorted(found)

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
-from hardbank.shared.domain.critiques import shortfall, urgency
 from hardbank.shared.domain.identity import question_hash
 from hardbank.shared.domain.questions import grading_error, repeated_options
-from hardbank.shared.domain.verdicts import decided
+from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import HardenSettings

@@ -13,9 +13,8 @@ from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
-from hardbank.shared.models.openai.dialect import Dialect
 from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.openai.request import request_body
+from hardbank.shared.models.openai.request import Dialect, request_body
 from hardbank.shared.models.openai.response import read_completion
 from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.types import Chat, Completion

@@ -1,7 +1,7 @@
 """The solver that asks a provider's model: as an agent that explores the video, or in one call."""
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
-from hardbank.services.agent_gate.solvers.model import agent, check, one_call
+from hardbank.services.agent_gate.solvers.model import agent, one_call
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.calls.spending import priced
@@ -48,7 +48,7 @@ class ModelSolver(Solver):
             context = await self._context(request, job)
             context.require_something_to_show()
             if request.view == "evidence":
-                attempt = await check.answer(context)
+                attempt = await one_call.check(context)
             elif self._is_agent(request):
                 attempt = await agent.answer(context, self._skills)
             else:

@@ -1,1 +1,0 @@
-"""The commands that read, check, compare and export banks."""

@@ -1,1 +1,0 @@
-"""The commands that keep running: the services, the console and the MCP server."""
