@@ -1,6 +1,6 @@
 """Finds questions that ask the same of the same video, by their words.
 
-It covers a whole bank with no model, and only warns, so it wants nearly the same words. MirrorGen's `similarity` judges
+It covers a whole bank with no model, and only warns, so it wants nearly the same words. The model writer judges
 one draft at a time and can afford to lose a good one, so it also catches paraphrases, by embeddings, and mirrors.
 """
 
