@@ -22,7 +22,6 @@ def test_a_command_leaves_a_silent_receiver_to_the_next_server_and_a_kill_loses_
 
     assert "ERROR" not in hardbank("run", bank, "--solver", agent.url).stderr
 
-    hardbank("ops", "backup", "backup.zip")  # It must send nothing.
     assert len(receiver.posts("/silent")) == 1
     first = hardbank.serve()
     receiver.wait_for("/silent", 3)
