@@ -1,13 +1,23 @@
-"""Prints a campaign's summary or estimate, and analyses, comparisons and histories."""
+"""Prints what is known of campaigns: summaries, estimates, explanations, analyses, comparisons and histories."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.presentation import labels
 from hardbank.clients.presentation import period_text as words
+from hardbank.clients.presentation.period_text import (
+    analysis_blocks,
+    comparison_blocks,
+    comparison_markdown,
+    metrics_blocks,
+)
+from hardbank.clients.sdk import Client, Explanation
 from hardbank.shared import names
 from hardbank.shared.documents.campaigns import estimate_document, report_document
-from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE
+from hardbank.shared.documents.periods import comparison_document, measured_analysis_document
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, Analysis, Comparison
 from hardbank.v1.comparison_pb2 import Period
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.report_pb2 import Report
@@ -121,3 +131,51 @@ def _period_row(period: Period) -> tuple[str, ...]:
         campaign.evaluation.plan_fingerprint[:8],
         campaign.solver.name,
     )
+
+
+def print_comparison(comparison: Comparison, markdown: Path | None, *, as_json: bool) -> None:
+    if markdown == Path("-"):
+        terminal.out(comparison_markdown(comparison).rstrip())
+        return
+    if markdown is not None:
+        try:
+            markdown.parent.mkdir(parents=True, exist_ok=True)
+            markdown.write_text(comparison_markdown(comparison), encoding="utf-8")
+        except OSError as error:
+            raise InvalidInputError(f"cannot write {markdown}: {error.strerror}") from error
+    if as_json:
+        terminal.out_json(comparison_document(comparison))
+    else:
+        print_blocks(comparison_blocks(comparison))
+
+
+def print_analysis(client: Client, analysis: Analysis, *, as_json: bool) -> None:
+    metrics = client.comparisons.metrics(analysis.campaign_id)
+    if as_json:
+        terminal.out_json(measured_analysis_document(analysis, metrics))
+    else:
+        print_blocks([*metrics_blocks(metrics), *analysis_blocks(analysis)])
+
+
+def print_explanation(explanation: Explanation) -> None:
+    question, verdict = explanation.entry.question, explanation.entry.verdict
+    terminal.out(f"{question.question_id}: {question.question}")
+    terminal.print_options(question.options, question.answer)
+    if verdict.HasField("mirror"):
+        terminal.out(f"\nIts mirror: {verdict.mirror.question}")
+        terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
+    for old in {each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values():
+        terminal.out(f"\nVersion {old.edits + 1}, before a reviewer modified it: {old.question.question}")
+        terminal.print_options(old.question.options, old.question.answer)
+    terminal.out(
+        "\nWhat happened:" if explanation.evaluated else f"\nWhat happened in round {explanation.entry.round}:"
+    )
+    own = [decision for decision in explanation.decisions if decision.question_id]
+    terminal.table(
+        [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
+    )
+    if not explanation.decisions:
+        terminal.out("  Its audit trail has been pruned.")
+    fate = "It is in the final bank." if verdict.kept else "It is not in the final bank."
+    terminal.out("" if explanation.evaluated else f"\nVerdict: {names.VERDICTS[verdict.kind]}. {verdict.reason} {fate}")
+    terminal.out(f"Trace: {explanation.trace_id}")

@@ -148,15 +148,7 @@ def _hardening_fields(report: Report) -> dict[str, Any]:
         **_funnel(report.overall),
         "target_size": campaign.target_size,
         "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
-        "refills": [
-            {
-                "round": refill.round,
-                "wanted": refill.wanted,
-                "written": refill.written,
-                "decline_reasons": dict(sorted(refill.decline_reasons.items())),
-            }
-            for refill in campaign.refills
-        ],
+        "refills": [plain(refill) for refill in campaign.refills],
         "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
     }
 
@@ -171,14 +163,7 @@ def _state(campaign: Campaign) -> dict[str, Any]:
 
 
 def _funnel(funnel: Funnel) -> dict[str, Any]:
-    return {
-        "questions": funnel.questions,
-        "kept": funnel.kept,
-        "verdicts": {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()},
-        "answered": funnel.answered,
-        "right": funnel.right,
-        "accuracy": funnel.accuracy if funnel.HasField("accuracy") else None,
-    }
+    return plain(funnel) | {"verdicts": {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()}}
 
 
 def _provenance(campaign: Campaign) -> dict[str, Any]:

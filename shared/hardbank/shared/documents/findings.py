@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hardbank.shared.plain import plain
 from hardbank.v1.findings_pb2 import MixShift, Rate, ShortcutAudit
 from hardbank.v1.report_pb2 import Report
 
@@ -41,9 +42,4 @@ def _rate(rate: Rate, name: str) -> dict[str, Any]:
 
 
 def _mix(shift: MixShift) -> dict[str, Any]:
-    return {
-        "distance": shift.distance if shift.shares else None,
-        "groups": shift.groups,
-        "groups_lost": shift.groups_lost,
-        "shares": [{"name": each.name, "before": each.before, "after": each.after} for each in shift.shares],
-    }
+    return plain(shift) | {"distance": shift.distance if shift.shares else None}

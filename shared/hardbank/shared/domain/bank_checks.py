@@ -7,13 +7,7 @@ from hardbank.shared import limits
 from hardbank.shared.domain import mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.identity import derived_id
-from hardbank.shared.domain.questions import (
-    comparable,
-    grading_error,
-    key_index,
-    key_text,
-    repeated_options,
-)
+from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
 from hardbank.v1.question_pb2 import Question
 
 # What banks write in place of a key that they do not publish.

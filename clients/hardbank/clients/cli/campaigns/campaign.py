@@ -1,4 +1,4 @@
-"""`hardbank campaign`."""
+"""`hardbank campaign` and `hardbank explain`."""
 
 from collections import deque
 from pathlib import Path
@@ -106,3 +106,22 @@ def _await_stop(client: "Client", campaign_id: str, output: options.Output) -> N
 
     stopped = campaign_document(deque(client.watch(campaign_id), maxlen=1).pop())
     output.done(f"Campaign {campaign_id} is {stopped['state']}.", stopped)
+
+
+def explain(
+    common: options.Common,
+    campaign: options.CampaignId,
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="A question's id.")],
+) -> None:
+    """Show how one question got its verdict, from the audit trail."""
+    from hardbank.clients.cli.summaries import print_explanation
+    from hardbank.shared.documents.campaigns import explanation_document
+
+    with common.client() as client:
+        explanation = client.explain(campaign, question)
+    if common.json:
+        terminal.out_json(
+            explanation_document(explanation.trace_id, explanation.entry, explanation.earlier, explanation.decisions)
+        )
+    else:
+        print_explanation(explanation)

@@ -11,7 +11,6 @@ from hardbank.shared.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
-    from hardbank.v1.analysis_pb2 import Analysis, Comparison
 
 analysis_app = options.App("Show, write and reset a campaign's analysis.")
 baseline_app = options.App("Pin the campaign that later periods are compared with.")
@@ -35,11 +34,13 @@ def compare(
     ] = None,
 ) -> None:
     """Say what changed since a baseline. Writes the comparison, and any missing analysis, if need be."""
+    from hardbank.clients.cli.summaries import print_comparison
+
     if common.json and markdown == Path("-"):
         raise InvalidInputError("--json and --markdown - cannot both have standard output", reason="BAD_FLAG")
     with common.client() as client:
         comparison = client.comparisons.compare(campaign, baseline=baseline, analyst=analyst, regenerate=regenerate)
-    _show_comparison(comparison, markdown, as_json=common.json)
+    print_comparison(comparison, markdown, as_json=common.json)
     if comparison.generation.error:
         terminal.warn("The narrative could not be written. To try again, run the same command.")
     if fail_on_regression and not comparison.paired.overall.n:
@@ -74,16 +75,20 @@ def history(
 @analysis_app.command()
 def show(common: options.Common, campaign: options.CampaignId) -> None:
     """Show a campaign's pass rate, availability and latency, and its analysis."""
+    from hardbank.clients.cli.summaries import print_analysis
+
     with common.client() as client:
-        _show_analysis(client, client.comparisons.analysis(campaign), as_json=common.json)
+        print_analysis(client, client.comparisons.analysis(campaign), as_json=common.json)
 
 
 @analysis_app.command()
 def generate(common: options.Common, campaign: options.CampaignId, analyst: Analyst = None) -> None:
     """Write a finished campaign's analysis, in place of any earlier one."""
+    from hardbank.clients.cli.summaries import print_analysis
+
     with common.client() as client:
         analysis = client.comparisons.analyse(campaign, analyst=analyst)
-        _show_analysis(client, analysis, as_json=common.json)
+        print_analysis(client, analysis, as_json=common.json)
     if analysis.generation.error:
         raise typer.Exit(terminal.EXIT_FAILED)
 
@@ -121,35 +126,3 @@ def _require_target(client: "Client", target: str) -> None:
     if target.strip() not in known:
         advice = suggestion(target, known) if known else "Nothing has been evaluated yet"
         raise NotFoundError(f'there is no target "{target}". {advice}', reason="NO_SUCH_TARGET")
-
-
-def _show_comparison(comparison: "Comparison", markdown: Path | None, *, as_json: bool) -> None:
-    from hardbank.clients.cli.summaries import print_blocks
-    from hardbank.clients.presentation.period_text import comparison_blocks, comparison_markdown
-    from hardbank.shared.documents.periods import comparison_document
-
-    if markdown == Path("-"):
-        terminal.out(comparison_markdown(comparison).rstrip())
-        return
-    if markdown is not None:
-        try:
-            markdown.parent.mkdir(parents=True, exist_ok=True)
-            markdown.write_text(comparison_markdown(comparison), encoding="utf-8")
-        except OSError as error:
-            raise InvalidInputError(f"cannot write {markdown}: {error.strerror}") from error
-    if as_json:
-        terminal.out_json(comparison_document(comparison))
-    else:
-        print_blocks(comparison_blocks(comparison))
-
-
-def _show_analysis(client: "Client", analysis: "Analysis", *, as_json: bool) -> None:
-    from hardbank.clients.cli.summaries import print_blocks
-    from hardbank.clients.presentation.period_text import analysis_blocks, metrics_blocks
-    from hardbank.shared.documents.periods import measured_analysis_document
-
-    metrics = client.comparisons.metrics(analysis.campaign_id)
-    if as_json:
-        terminal.out_json(measured_analysis_document(analysis, metrics))
-    else:
-        print_blocks([*metrics_blocks(metrics), *analysis_blocks(analysis)])

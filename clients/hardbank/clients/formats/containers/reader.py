@@ -11,13 +11,7 @@ from typing import NamedTuple
 
 from hardbank.clients.formats.containers import parquet, workbooks
 from hardbank.clients.formats.containers.file_sets import open_files
-from hardbank.clients.formats.containers.records import (
-    IsHeader,
-    NoBankError,
-    Source,
-    check_rows,
-    check_unpacked,
-)
+from hardbank.clients.formats.containers.records import IsHeader, NoBankError, Source, check_rows, check_unpacked
 from hardbank.clients.formats.containers.tables import read_csv
 from hardbank.clients.formats.containers.values import printable
 from hardbank.shared import limits

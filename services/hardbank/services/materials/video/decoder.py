@@ -12,13 +12,7 @@ import av
 from av.video.reformatter import VideoReformatter
 from PIL.Image import Transpose
 
-from hardbank.services.materials.video.containers import (
-    demuxer,
-    microseconds,
-    open_container,
-    packets,
-    picture_stream,
-)
+from hardbank.services.materials.video.containers import demuxer, microseconds, open_container, packets, picture_stream
 from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts
 from hardbank.v1.materials_pb2 import Frame
 

@@ -2,7 +2,7 @@
 
 from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.harden.admission import Validated, validate
-from hardbank.services.orchestrator.harden.stages.caption import clips_to_caption
+from hardbank.services.orchestrator.harden.caption import clips_to_caption
 from hardbank.shared.calls.spending import scaled, together
 from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.gates.gate import MISSED, Workload

@@ -14,8 +14,7 @@ from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
-from hardbank.services.orchestrator.harden import audit_sample
-from hardbank.services.orchestrator.harden.stages import caption, check, gates, publish, refill
+from hardbank.services.orchestrator.harden import audit_sample, caption, refill, rounds
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
 from hardbank.shared.config.profiles import MODEL_CHANGED
@@ -33,10 +32,10 @@ _log = logging.getLogger(__name__)
 
 _STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_CAPTION: caption.run,
-    pb.STAGE_CHECK: check.run,
+    pb.STAGE_CHECK: rounds.check,
     pb.STAGE_REFILL: refill.run,
-    pb.STAGE_GATES: gates.run,
-    pb.STAGE_PUBLISH: publish.run,
+    pb.STAGE_GATES: rounds.gates,
+    pb.STAGE_PUBLISH: rounds.publish,
 }
 _EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_CHECK: measure.check,

@@ -1,0 +1,117 @@
+"""The stages of a round: the check, the gates and publishing. Later rounds open with a refill instead of the check."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+
+from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
+from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
+from hardbank.services.orchestrator.campaign.intake import Intake
+from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.harden import events, findings, holdout, report, reviews
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared import names
+from hardbank.shared.domain.questions import grading_error
+from hardbank.shared.domain.verdicts import KEPT
+from hardbank.shared.memo import Memo
+from hardbank.shared.rpc.paging import pages
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, PublishBankRequest
+
+
+async def check(work: Work) -> Event:
+    """Opens round 1: every question of the bank enters the campaign with a verdict."""
+    spec = work.campaign.harden
+    intake = Intake(spec.settings, await sources.materials_by_video(work.peers, work.campaign.material_set_id))
+    trees = Memo(partial(sources.node_ids, work.peers), size=1024)
+
+    async def take(question: Question) -> Entry | None:
+        if intake.full:
+            return None
+        entry = intake.take(question)
+        cites = question.source_nodes and entry.material_id and entry.verdict.kind == VERDICT_KIND_UNDECIDED
+        if cites and not set(question.source_nodes) <= await trees.get(entry.material_id):
+            intake.note(
+                "Questions with source nodes that do not resolve, found by search instead", question.question_id
+            )
+        return entry
+
+    # People's decisions are applied before the gates, so that a rejected question costs no call.
+    await entries.from_bank(work, take, partial(reviews.apply_decisions, work))
+    work.note.say(
+        f"Round 1 began: {names.counted(intake.taken, 'question')} checked, {len(intake.to_ask):,} to ask.",
+        gated=intake.gated,
+    )
+    return partial(events.checked, gated=intake.gated, warnings=intake.warnings())
+
+
+async def gates(work: Work) -> Event:
+    """Sends the round's open questions to AgentGate."""
+    tally = await sources.tally(work.peers, work.campaign)
+    if any(cell.verdict == VERDICT_KIND_PENDING_REVIEW for cell in tally.cells) and await reviews.settle(work):
+        tally = await sources.tally(work.peers, work.campaign)
+    work.progress.total = sum(cell.count for cell in tally.cells if cell.verdict == VERDICT_KIND_UNDECIDED)
+    await Feeder(work, partial(_hold_for_review, work)).feed(_shards(work))
+    work.note.say(
+        f"The gates of round {work.campaign.checkpoint.round} took "
+        f"{work.progress.done:,} of {names.counted(work.progress.total, 'open question')}."
+    )
+    return lifecycle.gated
+
+
+async def _hold_for_review(work: Work, response: JudgeShardResponse) -> None:
+    """Files the requests at once, so that people can start while the round goes on."""
+    await reviews.hold(work, [name for name, kind in response.verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW])
+
+
+async def _shards(work: Work) -> AsyncIterator[Shard]:
+    request = ListEntriesRequest(
+        campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_UNDECIDED, page_size=SHARD_SIZE
+    )
+    async for page in pages(work.peers.verdict_store.ListEntries, request):
+        if page.entries:
+            yield sources.shard(work.campaign, page.entries)
+
+
+async def publish(work: Work) -> Event:
+    """Rebuilds the final bank from the stored verdicts."""
+    campaign, number = work.campaign, work.campaign.checkpoint.round
+    if await reviews.settle(work) and not work.stopping.is_set():
+        work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
+        return events.reopened
+    request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
+    bank = (await work.peers.verdict_store.PublishBank(request)).bank
+    tally = await sources.tally(work.peers, campaign)
+    this_round = report.funnel(cell for cell in tally.cells if cell.round == number)
+    work.note.say(
+        f"Round {number} was published: the solver got {this_round.right:,} of {this_round.answered:,} right, "
+        f"and {this_round.kept:,} were kept.",
+        verdicts=dict(this_round.verdicts),
+    )
+    overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
+    event = partial(events.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
+    return event if overall.verdicts["undecided"] else await _assess(work, event)
+
+
+async def _assess(work: Work, then: Event) -> Event:
+    """Measures the bank's shortcuts, its mix and the holdout's accuracy. The event stores them before `then`."""
+    entries = await sources.entries(work.peers, work.campaign)
+    gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
+    before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not grading_error(entry.question)]
+    after = [entry for entry in entries if entry.verdict.kind in KEPT]
+    held = None
+    if work.campaign.HasField("holdout") and (held := await holdout.measure(work, before, after)) is None:
+        return lifecycle.stop_if_asked
+    found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
+
+    def event(campaign: Campaign) -> None:
+        campaign.findings.CopyFrom(found)
+        if held is not None:
+            campaign.holdout_result.CopyFrom(held)
+        then(campaign)
+
+    return event
