@@ -22,7 +22,7 @@ from hardbank.shared.telemetry.context import Subject, about
 from tests.contract import test_model_client_support as support
 from tests.contract.test_model_client_support import KEY, Answer, Bench, question
 from tests.support.agent import Raw
-from tests.support.model_server import Reply, error, in_turn, outage, tool_call, tool_calls
+from tests.support.model_server import ModelServer, Reply, error, in_turn, outage, tool_call, tool_calls
 
 bench = support.bench
 
@@ -68,6 +68,14 @@ async def test_clients_are_shared_by_equal_settings_only(bench):
     assert bench.client(temperature=1) is not bench.client()
     with pytest.raises(InvalidInputError, match="no name"):
         bench.clients.get("openai: ", bench.client().settings)
+
+
+async def test_a_program_that_changes_the_base_url_in_its_environment_reaches_the_new_server(bench, monkeypatch):
+    await bench.ask(base_url="")
+    with ModelServer() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        await bench.ask(base_url="")
+    assert (len(bench.server.requests), len(other.requests)) == (1, 1)
 
 
 @pytest.mark.parametrize("mode", ["json_schema", "json_object", "none"])

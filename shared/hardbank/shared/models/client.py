@@ -8,7 +8,7 @@ import aiohttp
 
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models import registry
-from hardbank.shared.models.address import locate
+from hardbank.shared.models.address import Address, locate
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ImagesRefusedError
 from hardbank.shared.models.provider import Cause, Failure, Provider
@@ -101,14 +101,14 @@ class ModelClients:
         self._exporter = exporter
         self._service = service
         self._session = session
-        self._clients: dict[tuple[str, str], ModelClient] = {}
+        self._clients: dict[tuple[str, Address, str], ModelClient] = {}
         self._throttles: dict[tuple[str, str, str], Throttle] = {}
 
     def get(self, spec: str, settings: EndpointSettings) -> ModelClient:
-        """Equal settings give the same client, so what one call learns of the server serves all."""
-        key = (spec, settings.model_dump_json(include=_SETTINGS))
+        """Equal settings at one address give the same client, so what one call learns of the server serves all."""
+        provider = open_provider(spec, settings, self._session)
+        key = (spec, provider.address, settings.model_dump_json(include=_SETTINGS))
         if key not in self._clients:
-            provider = open_provider(spec, settings, self._session)
             address, spans = provider.address, None
             # A rate limit is on the model and the key, whatever the settings.
             throttle = self._throttles.setdefault((spec, address.base_url, address.key), Throttle())
