@@ -140,3 +140,23 @@ def test_an_evaluation_starts_again_and_its_series_goes_on(hardbank, model):
     assert (report["campaign_id"], upgraded_roles(report)) == (paused["campaign_id"], ["solver"])
     assert [(each["overall"]["right"], each["overall"]["attempts"]) for each in (first, report)] == [(0, 4), (4, 4)]
     assert report["comparison"]["baseline_campaign_id"] == first["campaign_id"]
+
+
+@pytest.mark.slow
+def test_a_review_from_before_the_upgrade_still_decides_its_question(hardbank, model, agent):
+    def check(request):
+        picked = "right" if NEW in request.text else "wrong"
+        return {"right_options": [re.search(rf"^(\w)\W+{picked}$", request.text, re.MULTILINE)[1]]}
+
+    agent.script, model.script = lambda request: "B", check
+    records = [record | {"options": ["right", "wrong"], "answer": "A"} for record in banks.plain(4)]
+    bank = banks.write(hardbank.folder / "bank.json", records)
+    flags = ("--solver", agent.url, "--checker", "openai:m", "--concurrency", 1, "--json")
+    assert hardbank("run", bank, *flags, "--max-calls", 11, expect=3).json["verdicts"]["pending_review"]
+    upgrade(hardbank, prompts=["solver/check"])
+    assert hardbank("campaign", "resume", "latest", "--json", expect=3).json["verdicts"]["undecided"] == 4
+    hardbank("review", "complete", hardbank("review", "list", "--json").json[0]["review_id"], "--action", "reject")
+
+    report = hardbank("campaign", "resume", "latest", "--max-calls", 99, "--json").json
+
+    assert (report["kept"], report["verdicts"]["rejected"]) == (3, 1)

@@ -40,6 +40,8 @@ _EFFECTS = {
     "captioner": "Every clip is captioned afresh.",
     "writer": "Finished refills and verdicts stand. Any other draft or mirror is written afresh.",
 }
+_PUBLISHED = ("output_bank", "findings", "holdout_result")
+_OUTDATED = {"solver": (*_PUBLISHED, "round_accuracy"), "checker": _PUBLISHED, "holdout": ("holdout_result",)}
 _NEVER_GATED = (
     verdict_pb2.VERDICT_KIND_UNDECIDED,
     verdict_pb2.VERDICT_KIND_INVALID,
@@ -94,8 +96,8 @@ def _changed(campaign: Campaign, now: Campaign) -> list[tuple[str, ModelInfo, Mo
 def _adopt(campaign: Campaign, now: Campaign, warnings: list[str]) -> None:
     for role, old, new in _changed(campaign, now):
         old.fingerprint, old.settings_json = new.fingerprint, new.settings_json  # The preflight's findings stay.
-        if role == "solver":
-            campaign.ClearField("round_accuracy")
+        for result in _OUTDATED.get(role, ()):
+            campaign.ClearField(result)  # type: ignore[arg-type]
     if campaign.HasField("evaluate"):
         campaign.evaluation.offsets_done = 0
         events.checked(campaign, warnings)

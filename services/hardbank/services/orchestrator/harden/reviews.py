@@ -16,22 +16,26 @@ from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLING
 from hardbank.v1.decision_pb2 import DECISION_KIND_HUMAN_REVIEW, DECISION_KIND_ROUTE, Decision
 from hardbank.v1.review_pb2 import ReviewDecision
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
-from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ReviseEntriesRequest, Revision
+from hardbank.v1.verdict_store_pb2 import ReviseEntriesRequest, Revision
 
 _ENTRIES_PER_CALL = 500
 
 
 async def settle(work: Work) -> bool:
-    """Says whether a decision sent any question back to the gates. No shard may be out meanwhile."""
+    """Applies the decisions, and says whether any question goes back to the gates. No shard may be out meanwhile."""
     if work.campaign.state == CAMPAIGN_STATE_CANCELLING:  # Its requests were withdrawn, and must not come back.
         return False
-    flagged = await _asked_about(work, pb.REVIEW_PURPOSE_FLAG, pb.REVIEW_STATE_DECIDED)
-    changed = await apply_decisions(work, [await _entry(work, question_id) for question_id in sorted(flagged)])
+    # A held question is no longer pending if an upgrade has sent it back to the gates.
+    decided = sorted(await _asked_about(work, pb.REVIEW_STATE_DECIDED, pb.REVIEW_PURPOSE_FLAG, pb.REVIEW_PURPOSE_HOLD))
+    changed: list[Entry] = []
+    for start in range(0, len(decided), _ENTRIES_PER_CALL):
+        some = decided[start : start + _ENTRIES_PER_CALL]
+        changed += await apply_decisions(work, await sources.entries(work.peers, work.campaign, question_ids=some))
     while pending := await sources.entries(work.peers, work.campaign, verdict=VERDICT_KIND_PENDING_REVIEW):
         applied = await apply_decisions(work, pending)
         changed += applied
         if not applied:
-            held = await _asked_about(work, pb.REVIEW_PURPOSE_HOLD, pb.REVIEW_STATE_OPEN)
+            held = await _asked_about(work, pb.REVIEW_STATE_OPEN, pb.REVIEW_PURPOSE_HOLD)
             ids = (entry.question.question_id for entry in pending)
             if await hold(work, [question_id for question_id in ids if question_id not in held]):
                 break
@@ -104,12 +108,7 @@ def _explain(work: Work, after: Entry, decision: ReviewDecision) -> list[Decisio
     return trail
 
 
-async def _entry(work: Work, question_id: str) -> Entry:
-    request = GetEntryRequest(campaign_id=work.campaign.campaign_id, question_id=question_id)
-    return (await work.peers.verdict_store.GetEntry(request)).entry
-
-
-async def _asked_about(work: Work, purpose: pb.ReviewPurpose.ValueType, state: pb.ReviewState.ValueType) -> set[str]:
-    request = pb.ListReviewsRequest(campaign_id=work.campaign.campaign_id, purpose=purpose, state=state)
-    listing = pages(work.peers.review.ListReviews, request)
-    return {review.entry.question.question_id async for page in listing for review in page.reviews}
+async def _asked_about(work: Work, state: pb.ReviewState.ValueType, *purposes: pb.ReviewPurpose.ValueType) -> set[str]:
+    request = pb.ListReviewsRequest(campaign_id=work.campaign.campaign_id, state=state)
+    found = [review async for page in pages(work.peers.review.ListReviews, request) for review in page.reviews]
+    return {review.entry.question.question_id for review in found if review.purpose in purposes}

@@ -84,7 +84,7 @@ class Stepper:
                 self._campaigns.unstored[campaign_id, run] = failure
 
     async def _outcome(self, campaign: Campaign) -> Event:
-        """Failures come back as events: DBOS would replay an exception as another type."""
+        """The stage's event. A failure is an event too, since DBOS would replay an exception as another type."""
         run_stage = (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[campaign.checkpoint.stage]
         tries = 0
         while True:
@@ -101,7 +101,7 @@ class Stepper:
             if failure.reason == MODEL_CHANGED and run_stage is not upgrade.run and not stopping:
                 run_stage = upgrade.run
                 continue
-            if stopping or not isinstance(failure, UnavailableError) or tries == _TRIES_WITHOUT_PROGRESS:
+            if stopping or not isinstance(failure, UnavailableError) or tries >= _TRIES_WITHOUT_PROGRESS:
                 return partial(lifecycle.on_failure, error=failure)
             await asyncio.sleep(_RETRY_SECONDS)
 
