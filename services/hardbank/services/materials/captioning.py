@@ -34,7 +34,7 @@ class Captioner:
         return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
 
     async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media) -> str:
-        """Empty when the model refused or was cut off."""
+        """The clip's caption, which is empty when the model refused or was cut off."""
         model, prompt, info = self._open(request.captioner)
         require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)
         account = Account(request.campaign_id, "captioner", with_defaults(request.limits))

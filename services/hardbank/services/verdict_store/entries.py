@@ -50,7 +50,7 @@ def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
 
 
 def revise(connection: sa.Connection, campaign_id: str, revision: Revision) -> bool:
-    """Applies a person's decision, the only way to change a settled verdict. A repeat does nothing."""
+    """Replaces an entry, which is the only way to change a settled verdict. A repeat does nothing."""
     before, question_id = revision.before, revision.before.question.question_id
     if _place(revision.after) != _place(before) or not revision.after.verdict.kind:
         raise InvalidInputError("a revision needs a verdict, and keeps the question's id, position and round")

@@ -45,9 +45,8 @@ class CheatGate(Gate):
         if not run.entry.HasField("axis"):
             return Ruling(decided(pb.VERDICT_KIND_PASSED, f"{reason} It has no flip axis.", run.verdict), details=picks)
         summary = f"{reason} It goes on to the flip gate, on the axis {run.entry.axis.name}."
-        return Ruling(
-            decided(pb.VERDICT_KIND_PASSED, reason, run.verdict), summary, {**picks, "pick": run.verdict.pick}
-        )
+        missed = decided(pb.VERDICT_KIND_PASSED, reason, run.verdict)
+        return Ruling(missed, summary, {**picks, "pick": missed.pick})
 
     def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
         race, asked = workload.campaign.harden.settings.thresholds.cheat, workload.questions * workload.unasked

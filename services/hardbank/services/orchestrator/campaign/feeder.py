@@ -22,7 +22,7 @@ class Feeder:
         self._fault: Exception | None = None
 
     async def feed(self, shards: AsyncIterator[Shard]) -> None:
-        """A fault drains the other shards before it is raised, so that their calls in flight are kept."""
+        """Has the shards judged. A fault drains the others before it is raised, so their calls in flight are kept."""
         async with asyncio.TaskGroup() as judging:
             try:
                 await self._send(shards, judging)

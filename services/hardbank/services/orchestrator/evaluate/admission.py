@@ -36,11 +36,9 @@ async def open_intake(peers: Peers, spec: EvaluateSpec) -> Intake:
 def _completed(asked: EvaluateSpec) -> EvaluateSpec:
     spec = EvaluateSpec()
     spec.CopyFrom(asked)
-    spec.target, spec.line, spec.solver.spec = (
-        spec.target.strip(),
-        spec.line or LINE_OFFICIAL,
-        spec.solver.spec or LOCAL,
-    )
+    spec.target = spec.target.strip()
+    spec.line = spec.line or LINE_OFFICIAL
+    spec.solver.spec = spec.solver.spec or LOCAL
     if not (0 < len(spec.target) <= limits.MAX_ID_LENGTH and spec.target.isprintable()):
         raise InvalidInputError(
             f"the target needs a name of 1 to {limits.MAX_ID_LENGTH} printable characters", reason="BAD_SETTING"

@@ -40,9 +40,8 @@ async def draw_at_the_end(peers: Peers, campaign: Campaign, event: Callable[[Cam
 
 async def _draw(peers: Peers, campaign: Campaign) -> None:
     """Safe to repeat: the draw is fixed by the campaign's id, and a sample that is full is left as it is."""
-    kept = [
-        entry.question.question_id for entry in await sources.entries(peers, campaign) if entry.verdict.kind in KEPT
-    ]
+    entries = await sources.entries(peers, campaign)
+    kept = [entry.question.question_id for entry in entries if entry.verdict.kind in KEPT]
     size = campaign.harden.settings.audit_sample or min(_DEFAULT_SIZE, math.ceil(len(kept) * _DEFAULT_SHARE))
     if (await result(peers, campaign)).asked >= min(size, len(kept)):
         return

@@ -1,6 +1,6 @@
 """Resolves the models of a hardening campaign, and refuses a set of them that cannot do its work."""
 
-from hardbank.shared.config.profiles import LOCAL
+from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.thresholds import most_tries
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
@@ -11,7 +11,6 @@ from hardbank.v1.materials_pb2 import DescribeCaptionerRequest
 from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec, Preflight
 
-_NONE = "none"
 _LARGEST_PANEL = 9
 
 
@@ -36,7 +35,7 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     campaign.solver.CopyFrom(await solver(spec.solver))
     campaign.ClearField("panel")
     campaign.panel.extend([await solver(member) for member in spec.panel])
-    if spec.checker.spec not in ("", _NONE):
+    if spec.checker.spec not in ("", NONE):
         campaign.checker.CopyFrom(await solver(spec.checker, as_checker=True))
     if spec.holdout.spec:
         campaign.holdout.CopyFrom(await solver(spec.holdout))

@@ -69,7 +69,7 @@ class ShardQueue:
 
     async def judge(self, work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
         """Yields the verdicts as the replica that took the shard reports them."""
-        told: set[str] = set()
+        yielded: set[str] = set()
         encoded = base64.b64encode(shard.SerializeToString()).decode()
         outcome: dict[str, Any] = {_DECLINED: True}
         while outcome.get(_DECLINED) and not work.stopping.is_set():
@@ -80,21 +80,21 @@ class ShardQueue:
                 await asyncio.sleep(_POLL_SECONDS)
                 ended = await _outcome(workflow_id, withdraw=work.stopping.is_set())
                 reported = ended.get(_VERDICTS) if ended else await DBOS.get_event_async(workflow_id, _VERDICTS, 0)
-                if fresh := {name: kind for name, kind in (reported or {}).items() if name not in told}:
-                    told.update(fresh)
+                if fresh := {name: kind for name, kind in (reported or {}).items() if name not in yielded}:
+                    yielded.update(fresh)
                     yield JudgeShardResponse(verdicts=fresh)
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
             yield JudgeShardResponse(scores=outcome.get(_SCORES))
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])
-        if len(told) < len(shard.entries):
+        if len(yielded) < len(shard.entries):
             work.stopping.set()  # Its replica may have heard of a pause first.
 
     async def _work_on(
         self, shard: Shard, run: int, metadata: dict[str, str], stopping: asyncio.Event
     ) -> dict[str, Any]:
-        """Failures come back as values: DBOS would replay an exception as another type."""
+        """Judges a shard here. A failure is a value, since DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
         scores: dict[str, int] = {}
         heartbeat = Heartbeat(self._heartbeat_seconds)
@@ -121,16 +121,16 @@ class ShardQueue:
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat
     ) -> None:
         """Reports new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
-        told = 0
+        reported = 0
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             with suppress(Exception):  # The shard's own calls find out about an outage.
                 if await self._should_stop(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
                     stopping.set()
                 heartbeat.renewed.set()
-                if told < (known := len(verdicts)):
+                if reported < (known := len(verdicts)):
                     await DBOS.set_event_async(_VERDICTS, dict(verdicts))
-                    told = known
+                    reported = known
 
     async def _should_stop(self, campaign_id: str, run: int) -> bool:
         return lifecycle.should_stop(await self._campaigns.get(campaign_id), run)
