@@ -224,6 +224,15 @@ def test_a_bank_is_checked_before_and_after_it_is_stored(visitor, modelled, agen
         assert "row 3: the text of its key" in page.text and "<b>" not in page.html
 
 
+def test_an_upload_is_read_in_the_encoding_that_the_form_names(visitor):
+    rows = "question,a,b,answer\n" + "Kadın ne yapıyor?,çay içiyor,çay içiyor,A\n"
+    bank = ("bank", "bank.csv", rows.encode("cp1254"))
+    guessed = visitor.upload("/campaigns/harden", [bank], check="1")
+    named = visitor.upload("/campaigns/harden", [bank], check="1", encoding="cp1254")
+    assert "it was read as cp1254" in guessed.text
+    assert "it was read as" not in named.text and "1 question checked" in named.text
+
+
 def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
     periods = Periods(modelled, agent)
     periods.target = f"{periods.target}/{MARKUP}"

@@ -5,6 +5,7 @@ import pytest
 from hardbank.clients.formats.banks.reader import read_bank, validate_bank
 from hardbank.clients.formats.export import Export, Provenance
 from hardbank.clients.formats.materials.reader import read_materials
+from hardbank.clients.sdk import Client
 from hardbank.shared import limits
 from hardbank.shared.config.settings import Config
 from hardbank.shared.errors import InvalidInputError
@@ -70,6 +71,30 @@ def test_a_named_encoding_reads_a_file_that_gives_little_to_guess_from(language,
 def test_what_cannot_be_decoded_is_refused_with_its_cause(data, named, cause):
     with pytest.raises(InvalidInputError, match=cause):
         decoded(data, named)
+
+
+@pytest.mark.parametrize("named", [None, "cp1250"])
+@pytest.mark.parametrize(("mark", "language"), [("", "pl"), ("", "tr"), ("", "ru"), ("", "zh"), ("\ufeff", None)])
+def test_utf8_with_a_stray_byte_is_refused_and_never_read_as_a_legacy_encoding(mark, language, named):
+    text = mark + (sample("csv", language, 30) if language else "id,question\n")
+    line = text.count("\n") + 1
+    with pytest.raises(InvalidInputError, match=f"line {line}: it is not valid utf-8"):
+        decoded(text.encode() + b"caf\xe9\n", named)
+
+
+@pytest.mark.parametrize("sign", ["～", "‧", "￥"])
+def test_big5_is_read_as_windows_writes_it(sign):
+    text = sample("csv", "tw", 30) + f"三{sign}五\n"
+    assert decoded(text.encode("cp950"))[0] == text
+
+
+def test_the_sdk_warns_of_a_guess_when_it_exports_or_compares_a_file(tmp_path):
+    bank, out, warnings = tmp_path / "bank.csv", tmp_path / "out.json", []
+    bank.write_text(sample("csv", "pl", 30), "cp1250")
+    with Client(home=tmp_path / "home", on_warning=warnings.append) as client:
+        client.export(bank, out)
+        client.diff(bank, out)
+    assert sum("it was read as cp1250" in each for each in warnings) == 2
 
 
 def test_many_subtitles_get_one_notice_for_each_encoding(tmp_path):

@@ -55,7 +55,10 @@ class Decoder:
         # Plain ASCII lines would outweigh the few that show the encoding. UTF-16 and UTF-32 cannot be cut at line ends.
         part = data if b"\0" in data else b"\n".join(line for line in data.splitlines() if not line.isascii())
         found = chardet.detect(part, max_bytes=len(part), include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+        found = "cp950" if found == "big5hkscs" else found  # Windows' Big5, whose punctuation differs.
         encoding = found if _is_wide(found) and not _is_wide(self._named) else self._named or found
+        if not _is_wide(encoding) and _is_damaged_utf8(data):
+            encoding = "utf-8"  # This refuses it. Any other would garble all of its sound text.
         try:
             if not encoding or "\0" in (text := data.decode(encoding)):
                 raise UnicodeError
@@ -123,6 +126,13 @@ def _as_utf8(data: bytes) -> str | None:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
         return None
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """Whether it is UTF-8 but for a few bytes. Other encodings seldom form UTF-8 by chance."""
+    text = data.decode(errors="replace")
+    bad = text.count("\ufffd")
+    return text.startswith("\ufeff") or len(text) - len(text.encode("ascii", "ignore")) - bad > 3 * bad
 
 
 def _is_wide(encoding: str | None) -> bool:

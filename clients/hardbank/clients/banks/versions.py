@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.clients.banks.diffs import Verdicts
-from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.formats.export import Provenance
 from hardbank.clients.presentation import files
-from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.documents import campaigns
 from hardbank.shared.domain.campaigns import published_bank
 from hardbank.shared.errors import NotFoundError
@@ -23,6 +21,7 @@ from hardbank.v1.report_pb2 import Report
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
 
+Reader = Callable[[Path], tuple[list[Question], str]]  # Gives a file's questions and its layout.
 _LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
 
 
@@ -36,20 +35,18 @@ class Version:
     relatives: list[Question] = field(default_factory=list)  # All that its campaigns saw, kept or not.
 
 
-def open_version(
-    client: "Client", reference: str | Path, mapping: BankMapping, note: Callable[[str], None], encoding: str | None
-) -> Version:
+def open_version(client: "Client", reference: str | Path, read: Reader) -> Version:
     """Opens a file if `reference` is or looks like one, which starts no service, and otherwise a stored bank."""
     if isinstance(reference, Path) or os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
-        return _from_file(Path(reference), mapping, note, encoding)
+        return _from_file(Path(reference), read)
     return from_store(client, reference)
 
 
-def _from_file(path: Path, mapping: BankMapping, note: Callable[[str], None], encoding: str | None) -> Version:
+def _from_file(path: Path, read: Reader) -> Version:
     """Reads a bank's file. A campaign's final bank, or its folder, also gives the report and verdicts beside it."""
     if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
         path /= files.FINAL_BANK
-    questions, layout_json = validate_bank(path, mapping, encoding).accept(note)
+    questions, layout_json = read(path)
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
         with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.

@@ -8,6 +8,10 @@ import typer
 
 from hardbank.clients.cli import bank_options, options, terminal
 
+if TYPE_CHECKING:
+    from hardbank.shared.domain.bank_checks import Problem
+    from hardbank.v1.findings_pb2 import ShortcutAudit
+
 app = options.App("Read, check, compare and export banks.")
 
 _SHOWN = 3
@@ -54,19 +58,9 @@ def list_banks(common: options.Common) -> None:
     from hardbank.shared.documents.campaigns import bank_document
 
     with common.client() as client:
-        banks = list(client.banks())
-    if common.json:
-        terminal.out_json([bank_document(bank) for bank in banks])
-        return
-    rows = [
-        (bank.bank_id, bank.name, bank.version, bank.question_count, bank.campaign_id or "upload") for bank in banks
-    ]
-    terminal.table([("Bank", "Name", "Version", "Questions", "Made by"), *rows], numeric=(2, 3))
-
-
-if TYPE_CHECKING:
-    from hardbank.shared.domain.bank_checks import Problem
-    from hardbank.v1.findings_pb2 import ShortcutAudit
+        banks = [bank_document(bank) for bank in client.banks()]
+    columns: options.Columns = {"Bank": "bank_id", "Name": "name", "Version": "version", "Questions": "questions"}
+    common.listing(banks, {**columns, "Made by": lambda bank: bank["campaign_id"] or "upload"}, numeric=(2, 3))
 
 
 @app.command()

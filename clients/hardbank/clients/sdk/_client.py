@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from hardbank.clients.formats.banks.reader import validate_bank
+from hardbank.clients.formats.banks.reader import Reading, validate_bank
 from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk._admin import Tokens, Webhooks
 from hardbank.clients.sdk._comparisons import Comparisons
@@ -261,7 +261,7 @@ class Client:
         from hardbank.clients.banks.checks import check_bank
 
         encoding = encoding or self._config.hardbank.encoding
-        reading = validate_bank(Path(bank), self._mapping(bank_format), encoding)
+        reading = self._read(Path(bank), bank_format, encoding)
         return check_bank(reading, None if materials is None else Path(materials), encoding).document()
 
     def diff(self, old: str | Path, new: str | Path, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
@@ -301,10 +301,11 @@ class Client:
     def _version(self, bank: str | Path, bank_format: BankMapping | None) -> "Version":
         from hardbank.clients.banks.versions import open_version
 
-        return open_version(self, bank, self._mapping(bank_format), self._note, self._config.hardbank.encoding)
+        return open_version(self, bank, lambda path: self._read(path, bank_format).accept(self._note, self._warn))
 
-    def _mapping(self, given: BankMapping | None) -> BankMapping:
-        return self._config.hardbank.bank_format.overridden_by(given)
+    def _read(self, path: Path, bank_format: BankMapping | None, encoding: str | None = None) -> Reading:
+        ours = self._config.hardbank
+        return validate_bank(path, ours.bank_format.overridden_by(bank_format), encoding or ours.encoding)
 
     def _submission(self, bank: str | Path, options: HardenOptions) -> Submission:
         if unknown := options.keys() - HardenOptions.__annotations__.keys():

@@ -84,7 +84,7 @@ class Ops:
             raise InvalidInputError(f"there is no home at {self.place} to back up", reason="NO_HOME")
         request = pb.CreateBackupRequest(options=_limited(OperationOptions(without_videos=not with_videos), timeout))
         try:
-            with saving(path) as file:
+            with suppress(_UnfinishedError), saving(path) as file:
                 for response in self._connection.stubs().ops.CreateBackup(request, timeout=_DEADLINE_SECONDS):
                     file.write(response.data)
                     operation = response.operation
@@ -92,8 +92,6 @@ class Ops:
                     raise _UnfinishedError
                 file.flush()
                 _verified(file, "the backup as it was written")
-        except _UnfinishedError:
-            pass
         except OSError as error:
             raise HardbankError(f"cannot write {path}: {error.strerror}", reason="UNWRITABLE_FILE") from error
         return operation

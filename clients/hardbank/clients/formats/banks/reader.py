@@ -70,7 +70,7 @@ class Reading:
     def accept(self, explain: Report | None = None, warn: Report | None = None) -> tuple[list[Question], str]:
         """The questions and their layout, as opaque JSON to store with the bank. Raises if there was any error.
 
-        `explain` gets what each field was taken to mean. Warnings go to `warn`, or else to `explain` after "Warning: ".
+        `explain` gets what each field was taken to mean. Warnings go to `warn`.
         """
         if explain:
             for line in self.explanation():
@@ -81,11 +81,9 @@ class Reading:
                 lines.append(f"`hardbank bank check` lists all {len(errors):,}.")
             reason = errors[0].kind.upper() if errors[0].kind in ("repeated_id", AMBIGUOUS_KEY) else "BAD_FILE"
             raise InvalidInputError(printable("\n".join(lines)), reason=reason)
-        for line in _warnings(self):
-            if warn:
+        if warn:
+            for line in _warnings(self):
                 warn(line)
-            elif explain:
-                explain(f"Warning: {line}")
         return self.questions, self.layout_json
 
 
