@@ -3,8 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardbank.services.materials.tree import build_tree, material_id
-from hardbank.services.materials.video_tree import build_video_tree, new_lines
+from hardbank.services.materials.tree import build_tree, build_video_tree, material_id, new_lines
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, NODE_KIND_SEGMENT, NODE_KIND_VIDEO, Cue
 from tests.support.materials import as_cues
 

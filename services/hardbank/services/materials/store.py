@@ -92,6 +92,14 @@ class Lists(Generic[M]):
     noun: str
     reason: str
 
+    def add(self, connection: sa.Connection, lists: Mapping[str, Sequence[M]]) -> None:
+        rows = [
+            {self.owner.name: owner_id, "position": position, "body": message.SerializeToString()}
+            for owner_id, messages in lists.items()
+            for position, message in enumerate(messages)
+        ]
+        insert_new(connection, self.owner.table, rows)
+
     def page(self, connection: sa.Connection, owner_id: str, page: Page) -> tuple[list[M], str]:
         found, token = page.read(connection, self._query(owner_id), self.owner.table.c.position, self.kind)
         if not found:
@@ -125,12 +133,7 @@ def add_entries(connection: sa.Connection, entries: Sequence[Entry]) -> None:
             row = materials.update().where(materials.c.material_id == material_id)
             connection.execute(row.values(media=source.media.SerializeToString()))
     insert_new(connection, materials, [_material_row(entry) for entry in by_id.values()])
-    rows = [
-        {"material_id": material_id, "position": position, "body": node.SerializeToString()}
-        for material_id, entry in by_id.items()
-        for position, node in enumerate(entry.nodes)
-    ]
-    insert_new(connection, nodes, rows)
+    NODES.add(connection, {material_id: entry.nodes for material_id, entry in by_id.items()})
 
 
 def get_material(connection: sa.Connection, material_id: str) -> Material:
@@ -158,14 +161,6 @@ def find_facts(connection: sa.Connection, sha256: str) -> Facts | None:
 
 def add_facts(connection: sa.Connection, sha256: str, facts: Facts) -> None:
     insert_new(connection, media_facts, [{"sha256": sha256, "body": facts.model_dump_json().encode()}])
-
-
-def add_set(connection: sa.Connection, material_set_id: str, members: Sequence[Material]) -> None:
-    rows = [
-        {"material_set_id": material_set_id, "position": position, "body": material.SerializeToString()}
-        for position, material in enumerate(members)
-    ]
-    insert_new(connection, material_sets, rows)
 
 
 def find_vectors(connection: sa.Connection, keys: Sequence[str]) -> dict[str, bytes]:

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from hardbank.services.materials import store, tree
 from hardbank.services.materials.store import Entry, Source
 from hardbank.services.materials.video.videos import Videos
-from hardbank.services.materials.video_tree import build_video_tree, new_lines
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
@@ -58,7 +57,7 @@ async def receive(
 
     def finish(db: sa.Connection) -> UploadMaterialsResponse:
         store.add_entries(db, unsaved)
-        store.add_set(db, material_set_id, materials)
+        store.SETS.add(db, {material_set_id: materials})
         response = UploadMaterialsResponse(material_set_id=material_set_id, video_count=len(materials))
         return request.once(db, store.requests, lambda: response)
 
@@ -80,7 +79,7 @@ async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
         raise NotFoundError(f"{media.name} is not stored; send it with UploadMedia first", reason="NO_SUCH_MEDIA")
     facts = await videos.facts(media)
     return await asyncio.to_thread(
-        lambda: _video_entry(Source(media, facts.seconds, video.cues, new_lines(video.cues, facts.tracks())))
+        lambda: _video_entry(Source(media, facts.seconds, video.cues, tree.new_lines(video.cues, facts.tracks())))
     )
 
 
@@ -134,7 +133,7 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
     for video_id, cues in captions.items():
         members[video_id] = await _with_captions(database, members[video_id], cues)
     joined = list(members.values())
-    await database.write(lambda db: store.add_set(db, _set_id(joined), joined))
+    await database.write(lambda db: store.SETS.add(db, {_set_id(joined): joined}))
     return _set_id(joined)
 
 
@@ -153,7 +152,7 @@ def _text_entry(nodes: Sequence[Node]) -> Entry:
 
 
 def _video_entry(source: Source) -> Entry:
-    nodes = build_video_tree(source.cues, source.added, source.duration)
+    nodes = tree.build_video_tree(source.cues, source.added, source.duration)
     material = Material(
         material_id="m-" + digest(tree.material_id(nodes), source.media.sha256)[:24],
         node_count=len(nodes),

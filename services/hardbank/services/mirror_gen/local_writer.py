@@ -1,19 +1,24 @@
 """Feeds the rules of the `local` writer from Materials, and checks what they write."""
 
+import asyncio
+from collections.abc import Callable, Sequence
 from itertools import product
+from typing import Any, TypeVar
 
 from hardbank.services.mirror_gen.critique import scoring
 from hardbank.services.mirror_gen.critique.draft import Draft
-from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.hashing import digest
-from hardbank.shared.models.footage import MaterialCache
+from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.v1.materials_pb2 import EmbedTextsRequest
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Critique, MirrorDraft, QuestionDrafts
+
+T = TypeVar("T")
+_TEXTS_PER_CALL = 500
 
 
 def rule_versions() -> list[tuple[str, int]]:
@@ -72,3 +77,23 @@ def _checked(draft: Draft, write_context: WriteContext) -> Critique:
     critique = scoring.judged(scoring.by_rules(draft), tries=1)
     write_context.note_critique(draft, critique, revised=False)
     return critique
+
+
+async def with_embeddings(footage: Footage, rule: Callable[..., T], *given: object) -> T:
+    """Runs `rule(*given, embed)` in a thread, from which `embed` reaches back into the loop."""
+    import numpy as np
+
+    loop = asyncio.get_running_loop()
+
+    async def fetch(texts: Sequence[str]) -> list[bytes]:
+        vectors: list[bytes] = []
+        for start in range(0, len(texts), _TEXTS_PER_CALL):
+            request = EmbedTextsRequest(texts=texts[start : start + _TEXTS_PER_CALL])
+            vectors += (await footage.peers.materials.EmbedTexts(request)).vectors
+        return vectors
+
+    def embed(texts: Sequence[str]) -> Any:
+        vectors = asyncio.run_coroutine_threadsafe(fetch(texts), loop).result()
+        return np.array([np.frombuffer(vector, "<f4") for vector in vectors], dtype=np.float32)
+
+    return await asyncio.to_thread(rule, *given, embed)

@@ -2,8 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from hardbank.services.mirror_gen.embedding import with_embeddings
-from hardbank.services.mirror_gen.local_writer import LocalWriter
+from hardbank.services.mirror_gen.local_writer import LocalWriter, with_embeddings
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits, names
 from hardbank.shared.calls.limits import with_defaults

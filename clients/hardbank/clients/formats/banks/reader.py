@@ -9,8 +9,7 @@ from pathlib import Path
 
 from hardbank.clients.formats.banks import evidence
 from hardbank.clients.formats.banks.fields import find_layout
-from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout
-from hardbank.clients.formats.banks.meanings import meanings
+from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout, meanings
 from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion, parse_questions
 from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder

@@ -1,17 +1,41 @@
-"""Materials' part in maintenance."""
+"""Materials' part in maintenance, and what the doctor checks of it."""
 
-from hardbank.services.materials.maintenance import checks, embeddings, frames, orphans
+from collections.abc import Iterator
+
+from hardbank.services.materials.maintenance import embeddings, orphans
 from hardbank.services.materials.maintenance.holdings import STORE
+from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.maintenance.checks import Subject, of_folder
 from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1 import ops_pb2 as pb
+
+
+def _examine(config: HardbankSection) -> Iterator[pb.Check]:
+    from hardbank.services.materials.encoder import Encoder, is_downloaded
+
+    if config.media_folder:
+        yield of_folder("media_folder", config.media_folder, "media_folder")
+    subject = Subject("models", "embeddings")
+    if config.embedding_model:
+        remedy = "Correct embedding_model, or unset it to have the model downloaded."
+    elif is_downloaded():
+        remedy = "Delete the model from Hugging Face's cache, to have it downloaded again."
+    else:
+        yield subject.warning(
+            "the embedding model is not here yet. The first search downloads its 23 MB from huggingface.co",
+            "Nothing, if this machine can reach that. Otherwise set embedding_model to a folder with a copy.",
+        )
+        return
+    yield subject.trying(lambda: Encoder.load(config.embedding_model).encode("check"), "the model works", remedy)
+
 
 MAINTENANCE = MaintenanceSpec(
     [STORE],
     {
-        pb.ACTION_PRUNE_FRAMES: frames.prune,
+        pb.ACTION_PRUNE_FRAMES: orphans.prune_frames,
         pb.ACTION_CHECK_MATERIALS: orphans.check,
         pb.ACTION_PRUNE_MATERIALS: orphans.prune,
         pb.ACTION_REINDEX: embeddings.refresh,
     },
-    checks.examine,
+    _examine,
 )

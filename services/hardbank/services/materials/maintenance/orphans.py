@@ -1,10 +1,12 @@
-"""Finds materials that nothing uses, and those in use that are missing or damaged."""
+"""Finds and prunes unused materials and old frames, and finds materials in use that are missing or damaged."""
 
 import asyncio
 import hashlib
+import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +56,7 @@ async def check(request: MaintainRequest, config: HardbankSection, result: Opera
 
 async def prune(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
     """Rows go before files, so that an interruption leaves only orphans."""
-    folder, before = MediaFolder(config), time.time() - request.options.older_than.ToNanoseconds() / 1e9
+    folder, before = MediaFolder(config), _cutoff(request)
     async with STORE.open(Storage.of(config)) as database:
         held = await database.read(holdings.read)
         orphans = await asyncio.to_thread(_orphans, held, request, folder, before)
@@ -65,6 +67,17 @@ async def prune(request: MaintainRequest, config: HardbankSection, result: Opera
     for sha256 in orphans.videos:
         await asyncio.to_thread(_delete_video, folder.path(sha256), config.home / "frames" / sha256[:2] / sha256)
     await asyncio.to_thread(folder.sweep)
+
+
+async def prune_frames(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
+    before = _cutoff(request)
+    for folder in sorted((config.home / "frames").glob("*")):  # One at a time, so that a time-out takes hold.
+        frames, size = await asyncio.to_thread(_delete_frames, folder, before, dry_run=request.options.dry_run)
+        results.count(result, frames=frames, bytes=size)
+
+
+def _cutoff(request: MaintainRequest) -> float:
+    return time.time() - request.options.older_than.ToNanoseconds() / 1e9
 
 
 def _orphans(held: Holdings, request: MaintainRequest, folder: MediaFolder, before: float) -> _Orphans:
@@ -121,8 +134,30 @@ def _delete_rows(orphans: _Orphans, connection: sa.Connection) -> None:
 
 
 def _delete_video(path: Path, its_frames: Path) -> None:
+    with _deleting(path):
+        path.unlink()
+    shutil.rmtree(its_frames, ignore_errors=True)
+
+
+def _delete_frames(root: Path, before: float, *, dry_run: bool) -> tuple[int, int]:
+    frames = size = 0
+    for folder, _, files in () if root.is_symlink() else os.walk(root, topdown=False):
+        for path in (Path(folder, name) for name in files):
+            with _deleting(path):
+                if (found := path.lstat()).st_mtime < before:
+                    if not dry_run:
+                        path.unlink()
+                    frames, size = frames + 1, size + found.st_size
+        if not dry_run:
+            with suppress(OSError):
+                Path(folder).rmdir()
+    return frames, size
+
+
+@contextmanager
+def _deleting(path: Path) -> Iterator[None]:
     try:
-        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            yield
     except OSError as error:
         raise HardbankError(f"{path} cannot be deleted: {error.strerror}") from error
-    shutil.rmtree(its_frames, ignore_errors=True)

@@ -2,8 +2,7 @@
 
 from hardbank.services.mirror_gen.local.alignment import Embed
 from hardbank.services.mirror_gen.local.drafts import write_questions
-from hardbank.services.mirror_gen.local.mirrors import write_mirror
-from hardbank.services.mirror_gen.local.reasoning import Finding, find_key
+from hardbank.services.mirror_gen.local.reasoning import Finding, find_key, write_mirror
 from hardbank.services.mirror_gen.local.reasons import Reason
 
 # Part of the writer's fingerprint: raise it whenever a rule changes, or stored drafts are reused.

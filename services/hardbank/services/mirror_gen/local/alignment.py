@@ -73,10 +73,10 @@ class Aligner:
     `wary` turns that off, for generated phrases, which may be one event in other words.
     """
 
-    def __init__(self, timeline: Timeline, embeddings: EmbeddingCache, *, wary: bool = False) -> None:
+    def __init__(self, timeline: Timeline, embed: Embed, *, wary: bool = False) -> None:
         self._wary = wary
         self.timeline = timeline
-        self._embeddings = embeddings
+        self.embeddings = EmbeddingCache(embed)
         self._found: dict[Phrase, list[_Candidate]] = {}
 
     def by_words(self, phrases: Sequence[Phrase]) -> list[Places]:
@@ -94,7 +94,7 @@ class Aligner:
             [candidate for candidate in candidates if not (candidate.pairs and candidate.event in taken)]
             for candidates in found
         ]
-        self._embeddings.load(
+        self.embeddings.load(
             text for candidates in found for candidate in candidates for pair in candidate.pairs for text in pair
         )
         return self._share_out([self._weigh(candidates) for candidates in found])
@@ -178,7 +178,7 @@ class Aligner:
         return [candidate for candidate in weighed if candidate.fit]
 
     def _fit(self, candidate: _Candidate, placed: bool) -> Fit:
-        cosine = min(self._embeddings.cosine(*pair) for pair in candidate.pairs)
+        cosine = min(self.embeddings.cosine(*pair) for pair in candidate.pairs)
         standing = "unplaced" if not placed else "wary" if self._wary else "placed"
         if candidate.fit is Fit.OPEN:
             return Fit.MAYBE if cosine >= _CLOSE_GISTS[standing] else Fit.NO

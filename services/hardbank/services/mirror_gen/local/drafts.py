@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, EmbeddingCache
+from hardbank.services.mirror_gen.local.alignment import Aligner, Embed
 from hardbank.services.mirror_gen.local.event_runs import EventRun, RunEvent, find_runs, restates_scenes
 from hardbank.services.mirror_gen.local.history import History
-from hardbank.services.mirror_gen.local.mirrors import settle_mirror
 from hardbank.services.mirror_gen.local.question_parser import parse_question
-from hardbank.services.mirror_gen.local.reasoning import settle
+from hardbank.services.mirror_gen.local.reasoning import settle, settle_mirror
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Timeline, plain
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_index
@@ -54,10 +53,9 @@ class _Writer:
     def __init__(
         self, video_id: str, timeline: Timeline, nodes: Sequence[Node], earlier: Sequence[Question], embed: Embed
     ) -> None:
-        embeddings = EmbeddingCache(embed)
         self._video_id = video_id
-        self._aligner = Aligner(timeline, embeddings, wary=True)
-        self._history = History(earlier, nodes, self._aligner, embeddings)
+        self._aligner = Aligner(timeline, embed, wary=True)
+        self._history = History(earlier, nodes, self._aligner)
         self._random = random.Random(digest(video_id, [line.text for line in timeline.lines], len(earlier)))
         self._key_positions = Counter(key_index(question) for question in earlier)
 

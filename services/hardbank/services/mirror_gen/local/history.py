@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hardbank.services.mirror_gen.local.alignment import Aligner, EmbeddingCache, Phrase
+from hardbank.services.mirror_gen.local.alignment import Aligner, Phrase
 from hardbank.services.mirror_gen.local.language.words import is_chinese
 from hardbank.services.mirror_gen.local.question_parser import ParsedQuestion, option_phrase, parse_question
 from hardbank.services.mirror_gen.local.reasons import UnsettledError
@@ -18,10 +18,8 @@ _SAME_QUESTION = 0.93
 
 
 class History:
-    def __init__(
-        self, earlier: Sequence[Question], nodes: Sequence[Node], aligner: Aligner, embeddings: EmbeddingCache
-    ) -> None:
-        self._aligner, self._embeddings = aligner, embeddings
+    def __init__(self, earlier: Sequence[Question], nodes: Sequence[Node], aligner: Aligner) -> None:
+        self._aligner = aligner
         self._parents = {node.node_id: node.parent_id for node in nodes if node.kind != NODE_KIND_VIDEO}
         self._used: set[str] = set()
         self._wordings: set[str] = set()
@@ -61,8 +59,8 @@ class History:
         """Whether it is close in meaning to an earlier question that the rules could not read."""
         if not self._unread or is_chinese(text):
             return False
-        self._embeddings.load([text, *self._unread])
-        return any(self._embeddings.cosine(text, other) >= _SAME_QUESTION for other in self._unread)
+        self._aligner.embeddings.load([text, *self._unread])
+        return any(self._aligner.embeddings.cosine(text, other) >= _SAME_QUESTION for other in self._unread)
 
     def _is_used(self, node_id: str) -> bool:
         while node_id in self._parents:

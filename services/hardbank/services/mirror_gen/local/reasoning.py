@@ -1,17 +1,20 @@
-"""Places a question's events on the timeline, and says which option is right or that it cannot tell."""
+"""Places a question's events on the timeline, to find its key or write its mirror, or say that it cannot tell."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, EmbeddingCache, Phrase, Places
+from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, Phrase, Places
 from hardbank.services.mirror_gen.local.language import chinese, lexicon
 from hardbank.services.mirror_gen.local.language.clauses import Actor, Fit, Mood, actor_fit
 from hardbank.services.mirror_gen.local.question_parser import ParsedQuestion, Slot, option_phrase, parse_question
 from hardbank.services.mirror_gen.local.reasons import Reason, UnsettledError
 from hardbank.services.mirror_gen.local.timeline import Event, Timeline
+from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, swap_axis
+from hardbank.shared.domain.questions import LETTERS, comparable, grading_error, key_index
 from hardbank.v1.materials_pb2 import Node
-from hardbank.v1.question_pb2 import Evidence, Question
+from hardbank.v1.question_pb2 import Axis, Evidence, Mirror, Question
+from hardbank.v1.verdict_pb2 import MirrorDraft
 
 # Whether the first event is surely nearer than the second: to the anchor, or to the end that is asked about.
 _Nearer = Callable[[Event, Event], bool]
@@ -41,17 +44,17 @@ def find_key(question: Question, nodes: Sequence[Node], embed: Embed) -> Finding
     """Answers a before/after or first/last question from the timeline. It never looks at the question's key."""
     try:
         parsed = parse_question(question.question)
-        answer = settle(parsed, question.options, aligner_for(question, nodes, embed), lenient=True)
+        answer = settle(parsed, question.options, _aligner_for(question, nodes, embed), lenient=True)
     except UnsettledError as unsettled:
         return Finding(None, reason=unsettled.reason)
     return Finding(answer.index, tuple(answer.evidence()))
 
 
-def aligner_for(question: Question, nodes: Sequence[Node], embed: Embed) -> Aligner:
+def _aligner_for(question: Question, nodes: Sequence[Node], embed: Embed) -> Aligner:
     timeline = Timeline(nodes, question.clip if question.HasField("clip") else None)
     if not timeline.lines:
         raise UnsettledError(Reason.NO_TIMELINE)
-    return Aligner(timeline, EmbeddingCache(embed))
+    return Aligner(timeline, embed)
 
 
 def settle(
@@ -197,3 +200,43 @@ def _actions(parsed: ParsedQuestion, events: Iterable[Event], like: Event | None
         fit = actor_fit(parsed.actor, actor)
         if actor is None or (actor.head not in lexicon.SCENERY and (fit is Fit.SURE or (fit and actor.vague))):
             yield event
+
+
+def write_mirror(question: Question, axis: Axis, nodes: Sequence[Node], embed: Embed) -> MirrorDraft:
+    """The mirror, with the word of its axis swapped and the same options in order, or the reason for writing none."""
+    try:
+        text = _swapped(question, axis)
+        answer = settle_mirror(question, parse_question(question.question), _aligner_for(question, nodes, embed))
+    except UnsettledError as unsettled:
+        return MirrorDraft(decline_reason=unsettled.reason.value)
+    mirror = Mirror(question=text, options=question.options, answer=LETTERS[answer.index])
+    return MirrorDraft(mirror=mirror, evidence=answer.evidence())
+
+
+def settle_mirror(question: Question, parsed: ParsedQuestion, aligner: Aligner) -> Answer:
+    """The mirror's answer, provided that the same reasoning gives the original's key."""
+    # The first pass spares the embeddings where the words alone force a refusal.
+    _both_ways(question, parsed, aligner, deep=False)
+    return _both_ways(question, parsed, aligner, deep=True)
+
+
+def _both_ways(question: Question, parsed: ParsedQuestion, aligner: Aligner, deep: bool) -> Answer:
+    options = question.options
+    original = settle(parsed, options, aligner, lenient=True, deep=deep)
+    if original.index != key_index(question):
+        raise UnsettledError(Reason.OTHER_KEY)
+    mirror = settle(replace(parsed, early=not parsed.early, tight=original.tight), options, aligner, deep=deep)
+    if comparable(options[mirror.index]) == comparable(options[original.index]):
+        raise UnsettledError(Reason.SAME_KEY)
+    return mirror
+
+
+def _swapped(question: Question, axis: Axis) -> str:
+    if axis.name not in (BEFORE_AFTER, FIRST_LAST):
+        raise UnsettledError(Reason.AXIS)
+    if grading_error(question):
+        raise UnsettledError(Reason.OTHER_KEY)
+    text = swap_axis(question.question, Axis(name=axis.name))
+    if text is None:
+        raise UnsettledError(Reason.WORDING)
+    return text

@@ -7,9 +7,8 @@ from difflib import SequenceMatcher
 
 from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique.draft import Draft, words
-from hardbank.services.mirror_gen.embedding import with_embeddings
 from hardbank.services.mirror_gen.local import Embed
-from hardbank.services.mirror_gen.local_writer import rule_versions
+from hardbank.services.mirror_gen.local_writer import rule_versions, with_embeddings
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
