@@ -119,7 +119,7 @@ def test_the_local_models_go_on_under_new_rules(hardbank, agent):
         1,
     )
     paused = hardbank("run", bank, *flags, "--concurrency", 1, "--max-calls", 1, "--json", expect=3).json
-    upgrade(hardbank, versions=["agent_gate/solvers/local", "mirror_gen/critique/scoring"])
+    upgrade(hardbank, versions=["agent_gate/solvers/local", "mirror_gen/critique"])
 
     report = hardbank("run", bank, *flags, "--json").json
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.services.materials import store, upload
@@ -11,7 +10,7 @@ from hardbank.services.materials.captioning import Captioner
 from hardbank.services.materials.video.sampling import check_request
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared import names
-from hardbank.shared.database.engine import Database, open_database
+from hardbank.shared.database.engine import Database
 from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.models.metered import Models
@@ -34,8 +33,7 @@ _MAX_READ_BYTES = 2 * 1024 * 1024
 
 
 async def add_to(host: Host) -> None:
-    versions = Path(__file__).parent / "migrations"
-    database = await host.database(names.MATERIALS, open_database(host.storage, "materials", versions, store.metadata))
+    database = await host.database(names.MATERIALS, store.STORE.open(host.storage))
     rpc.add_MaterialsServiceServicer_to_server(Materials(host, database), host.server)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
 import sqlalchemy as sa
@@ -10,12 +11,14 @@ from hardbank.services.materials.video.facts import Facts
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError, PreconditionError
+from hardbank.shared.maintenance.stores import Store
 from hardbank.shared.rpc.paging import M, Page
 from hardbank.v1.materials_pb2 import Cue, Material, Media, Node
 
 _IDS_AT_ONCE = 500
 
 metadata = sa.MetaData()
+STORE = Store("materials", {"materials": Path(__file__).parent / "migrations"}, [metadata])
 
 requests = requests_table("materials_requests", metadata)
 
@@ -145,6 +148,11 @@ def get_media(connection: sa.Connection, material_id: str) -> Media:
     if media is None:
         raise PreconditionError(f'the material "{material_id}" is timed text with no video file', reason="NO_VIDEO")
     return Media.FromString(media)
+
+
+def all_media(connection: sa.Connection) -> dict[str, Media | None]:
+    rows = connection.execute(sa.select(materials.c.material_id, materials.c.media))
+    return {material_id: None if media is None else Media.FromString(media) for material_id, media in rows}
 
 
 def video_source(connection: sa.Connection, material_id: str) -> Source:

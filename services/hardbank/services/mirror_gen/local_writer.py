@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, TypeVar
 
-from hardbank.services.mirror_gen.critique import scoring
-from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.critique import CRITIQUE_VERSION, Draft, by_rules, judged
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.hashing import digest
@@ -25,7 +24,7 @@ def rule_versions() -> list[tuple[str, int]]:
     """Each pair of versions that the local rules and the critique can have had. The last is today's."""
     from hardbank.services.mirror_gen import local
 
-    return list(product(map(str, range(1, int(local.VERSION) + 1)), range(1, scoring.VERSION + 1)))
+    return list(product(map(str, range(1, int(local.VERSION) + 1)), range(1, CRITIQUE_VERSION + 1)))
 
 
 class LocalWriter(Writer):
@@ -74,7 +73,7 @@ class LocalWriter(Writer):
 
 
 def _checked(draft: Draft, write_context: WriteContext) -> Critique:
-    critique = scoring.judged(scoring.by_rules(draft), tries=1)
+    critique = judged(by_rules(draft), tries=1)
     write_context.note_critique(draft, critique, revised=False)
     return critique
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.critique import Draft
 from hardbank.shared.domain.verdicts import PASS_MARK, shortfall
 from hardbank.shared.models.metered import Account
 from hardbank.shared.telemetry import metrics

@@ -25,6 +25,7 @@ from hardbank.clients.formats.containers.values import (
 from hardbank.shared import limits
 from hardbank.shared.documents.native import LABEL_FIELDS
 from hardbank.shared.domain.bank_checks import WITHHELD
+from hardbank.shared.domain.questions import storage_error
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
 IMAGE_COLUMN = re.compile(r"(?:image|img|picture|figure)s?(?:[0-9]+|path|url|file|name|id)?")
@@ -82,6 +83,8 @@ class Builder:
 
     def question(self, entry: ParsedQuestion) -> Question:
         """Raises BadValueError."""
+        if entry.fault:
+            raise BadValueError(entry.fault)
         record = entry.record.fields
         question = Question(
             question_id=self._id(record, self._fields.get("question_id")),
@@ -105,6 +108,8 @@ class Builder:
             question.mirror.CopyFrom(_mirror(mirror))
         if clip := self._clip(record):
             question.clip.CopyFrom(Clip(start=clip.start, end=clip.end))
+        if cause := storage_error(question):
+            raise BadValueError(cause)
         return question
 
     def _value(self, record: Mapping[str, Any], meaning: str) -> Any:

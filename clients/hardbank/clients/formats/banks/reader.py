@@ -11,7 +11,7 @@ from hardbank.clients.formats.banks import evidence
 from hardbank.clients.formats.banks.fields import find_layout
 from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout, meanings
 from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
-from hardbank.clients.formats.banks.question_parser import ParsedQuestion, parse_questions
+from hardbank.clients.formats.banks.question_parser import parse_questions
 from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
 from hardbank.clients.formats.banks.sources import read_sources
 from hardbank.clients.formats.containers import reader
@@ -20,7 +20,6 @@ from hardbank.clients.formats.containers.tables import restore_defused
 from hardbank.clients.formats.containers.values import BadValueError, printable
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.bank_checks import Problem, give_ids
-from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
 from hardbank.shared.text_files import Decoder
@@ -185,7 +184,7 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
     packed = UploadBankRequest().questions  # Messages in one parent share its memory, and take a third as much.
     for entry in parsed:
         try:
-            question = _question(builder, entry)
+            question = builder.question(entry)
         except BadValueError as error:
             reading.problems.append(Problem("error", "bad_row", printable(str(error)), source.name, entry.record.row))
             continue
@@ -201,15 +200,6 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
     reading.problems += source.problems
     reading.layouts.append(layout)
     reading.meanings[source.name] = meanings(layout)
-
-
-def _question(builder: Builder, entry: ParsedQuestion) -> Question:
-    if entry.fault:
-        raise BadValueError(entry.fault)
-    question = builder.question(entry)
-    if cause := storage_error(question):
-        raise BadValueError(cause)
-    return question
 
 
 def _note_columns(source: Source, layout: Layout, carried: list[str]) -> None:

@@ -1,13 +1,36 @@
 """Materials' part in maintenance, and what the doctor checks of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
+import sqlalchemy as sa
+
+from hardbank.services.materials import store
 from hardbank.services.materials.maintenance import embeddings, orphans
-from hardbank.services.materials.maintenance.holdings import STORE
+from hardbank.services.materials.media import MediaFolder
+from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.maintenance.archive import MEDIA
 from hardbank.shared.maintenance.checks import Subject, of_folder
 from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1 import ops_pb2 as pb
+
+
+def _files(connection: sa.Connection, config: HardbankSection) -> dict[str, Path]:
+    folder = MediaFolder(config)
+    return {MEDIA + media.sha256: folder.path(media.sha256) for media in store.all_media(connection).values() if media}
+
+
+def _examine_videos(connection: sa.Connection, config: HardbankSection) -> Iterator[pb.Check]:
+    subject, paths = Subject("disk", "videos"), _files(connection, config).values()
+    if missing := sum(not path.is_file() for path in paths):
+        yield subject.warning(
+            f"{missing:,} of {names.counted(len(paths), 'video file')} cannot be found",
+            "Give every Materials replica the same media_folder. `hardbank ops check-materials` lists those in use.",
+        )
+    elif paths:
+        yield subject.ok(f"{names.counted(len(paths), 'video file')}, none missing")
 
 
 def _examine(config: HardbankSection) -> Iterator[pb.Check]:
@@ -30,7 +53,7 @@ def _examine(config: HardbankSection) -> Iterator[pb.Check]:
 
 
 MAINTENANCE = MaintenanceSpec(
-    [STORE],
+    [replace(store.STORE, files=_files, examine=_examine_videos)],
     {
         pb.ACTION_PRUNE_FRAMES: orphans.prune_frames,
         pb.ACTION_CHECK_MATERIALS: orphans.check,

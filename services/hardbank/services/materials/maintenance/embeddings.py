@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from hardbank.services.materials import store
-from hardbank.services.materials.maintenance.holdings import STORE
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.storage import Storage
@@ -36,7 +35,7 @@ async def count_stale(database: Database, config: HardbankSection) -> int:
 
 async def refresh(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
     """Where nothing was ever searched, nothing is embedded, and the model is not downloaded."""
-    async with STORE.open(Storage.of(config)) as database:
+    async with store.STORE.open(Storage.of(config)) as database:
         if not (stored := await database.read(_keys)):
             return
         wanted: set[str] = set()

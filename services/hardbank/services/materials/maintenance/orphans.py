@@ -5,7 +5,8 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from hardbank.services.materials import store
-from hardbank.services.materials.maintenance import embeddings, holdings
-from hardbank.services.materials.maintenance.holdings import STORE, Holdings
+from hardbank.services.materials.maintenance import embeddings
 from hardbank.services.materials.media import MediaFolder
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
@@ -23,9 +23,24 @@ from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.maintenance import results
 from hardbank.v1.maintenance_pb2 import MaintainRequest
+from hardbank.v1.materials_pb2 import Material, Media
 from hardbank.v1.ops_pb2 import OperationResult
 
 _UPLOAD_AGAIN = "Upload the materials again, or restore a backup."
+
+
+class _Holdings(NamedTuple):
+    """What Materials holds, and what of that is in use."""
+
+    sets: dict[str, set[str]]  # The ids of each set's materials.
+    trees: dict[str, Media | None]  # Each material's video file.
+
+    def trees_used_by(self, set_ids: Iterable[str], material_ids: Iterable[str]) -> set[str]:
+        return set(material_ids).union(*(self.sets.get(set_id, ()) for set_id in set_ids))
+
+    def videos_of(self, material_ids: Iterable[str]) -> dict[str, str]:
+        """Their names, by their hashes."""
+        return {media.sha256: media.name for each in material_ids if (media := self.trees.get(each))}
 
 
 class _Orphans(NamedTuple):
@@ -36,8 +51,8 @@ class _Orphans(NamedTuple):
 
 async def check(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
     folder = MediaFolder(config)
-    async with STORE.open(Storage.of(config)) as database:
-        held = await database.read(holdings.read)
+    async with store.STORE.open(Storage.of(config)) as database:
+        held = await database.read(_holdings)
         try:
             stale = await embeddings.count_stale(database, config)
         except PreconditionError as error:
@@ -57,8 +72,8 @@ async def check(request: MaintainRequest, config: HardbankSection, result: Opera
 async def prune(request: MaintainRequest, config: HardbankSection, result: OperationResult) -> None:
     """Rows go before files, so that an interruption leaves only orphans."""
     folder, before = MediaFolder(config), _cutoff(request)
-    async with STORE.open(Storage.of(config)) as database:
-        held = await database.read(holdings.read)
+    async with store.STORE.open(Storage.of(config)) as database:
+        held = await database.read(_holdings)
         orphans = await asyncio.to_thread(_orphans, held, request, folder, before)
         _report(orphans, held, result)
         if request.options.dry_run:
@@ -76,11 +91,20 @@ async def prune_frames(request: MaintainRequest, config: HardbankSection, result
         results.count(result, frames=frames, bytes=size)
 
 
+def _holdings(connection: sa.Connection) -> _Holdings:
+    sets: dict[str, set[str]] = defaultdict(set)
+    for set_id, body in connection.execute(
+        sa.select(store.material_sets.c.material_set_id, store.material_sets.c.body)
+    ):
+        sets[set_id].update(filter(None, [Material.FromString(body).material_id]))
+    return _Holdings(dict(sets), store.all_media(connection))
+
+
 def _cutoff(request: MaintainRequest) -> float:
     return time.time() - request.options.older_than.ToNanoseconds() / 1e9
 
 
-def _orphans(held: Holdings, request: MaintainRequest, folder: MediaFolder, before: float) -> _Orphans:
+def _orphans(held: _Holdings, request: MaintainRequest, folder: MediaFolder, before: float) -> _Orphans:
     used = held.trees_used_by(request.material_set_ids, request.material_ids)
     needed = held.videos_of(used)
     files = {sha256: folder.path(sha256).stat() for sha256 in folder.stored() if sha256 not in needed}
@@ -91,7 +115,7 @@ def _orphans(held: Holdings, request: MaintainRequest, folder: MediaFolder, befo
     )
 
 
-def _report(orphans: _Orphans, held: Holdings, result: OperationResult) -> None:
+def _report(orphans: _Orphans, held: _Holdings, result: OperationResult) -> None:
     results.count(result, orphaned_sets=0, orphaned_videos=0, orphaned_materials=len(orphans.trees))
     results.count(result, orphaned_bytes=sum(orphans.videos.values()))
     for set_id in orphans.sets:

@@ -74,9 +74,7 @@ class History:
         if index is None:
             return []
         key = question.options[index]
-        return self._lines(
-            option_phrase(parsed, key, parsed.actor) if parsed else Phrase(tuple(read(key, False)), plain(key))
-        )
+        return self._lines(option_phrase(parsed, key) if parsed else Phrase(tuple(read(key, False)), plain(key)))
 
     def _lines(self, phrase: Phrase) -> list[Line]:
         places = self._aligner.by_words([phrase])[0]

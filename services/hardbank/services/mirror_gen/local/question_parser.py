@@ -88,8 +88,9 @@ def parse_question(question: str) -> ParsedQuestion:
     return _read_side(text, sides[0]) if sides else _read_end(text, ends[0])
 
 
-def option_phrase(parsed: ParsedQuestion, option: str, actor: Actor | None) -> Phrase:
-    """The event that would make the option right, with `actor` as the one asked about."""
+def option_phrase(parsed: ParsedQuestion, option: str) -> Phrase:
+    """The event that would make the option right."""
+    actor = parsed.actor
     quoted = _QUOTE.fullmatch(option.strip())
     if parsed.slot is Slot.LINE or (quoted and not quoted["lead"] and actor is None):
         return Phrase(quote=plain(option), speaker=actor)

@@ -69,9 +69,7 @@ def settle(
     if parsed.anchor and not aligner.may_hold(parsed.anchor):
         raise UnsettledError(Reason.NO_ANCHOR)
     parsed = _bind(parsed, aligner)
-    phrases = [option_phrase(parsed, option, parsed.actor) for option in options] + (
-        [parsed.anchor] if parsed.anchor else []
-    )
+    phrases = [option_phrase(parsed, option) for option in options] + ([parsed.anchor] if parsed.anchor else [])
     try:
         answer = _decide(parsed, aligner.by_words(phrases), aligner.timeline, lenient)
     except UnsettledError as unsettled:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from hardbank.services.mirror_gen.local.language import actors, chinese, coreference, english
+from hardbank.services.mirror_gen.local.language import actors, chinese, english
 from hardbank.services.mirror_gen.local.language.clauses import Actor, Clause, Mood
 from hardbank.services.mirror_gen.local.language.words import is_chinese, plain_words
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
@@ -73,7 +73,7 @@ class Timeline:
     def events(self) -> list[Event]:
         # A pronoun inside the clip may stand for someone who is named before it.
         parsed = [(line, clause) for line in self._all for clause in _own_clauses(line.text)]
-        clauses = coreference.resolve([clause for _, clause in parsed])
+        clauses = actors.resolve([clause for _, clause in parsed])
         events = [
             Event(line, replace(clause, mood=Mood.UNSURE) if share < 0.5 and clause.mood is Mood.DONE else clause)
             for (line, _), clause in zip(parsed, clauses, strict=True)

@@ -3,8 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from hardbank.services.mirror_gen.critique import scoring
-from hardbank.services.mirror_gen.critique.draft import Draft
+from hardbank.services.mirror_gen.critique import Draft, by_rules, feedback, judged
 from hardbank.services.mirror_gen.model import replies
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
@@ -89,7 +88,7 @@ class Loop:
                 self.write_context.note_critique(checked.draft, critique, revised=not final and number < last)
                 if final:
                     break
-                advice = scoring.feedback(critique)
+                advice = feedback(critique)
             exchange = _sent_back(completion, advice)
         why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
         return checked or Declined(f"its replies were {why}", review_call)
@@ -105,12 +104,12 @@ class Loop:
 
     async def _check(self, task: Task, draft: Draft, number: int) -> Checked:
         """The model is asked only about a draft that the rules have passed."""
-        scores = scoring.by_rules(draft)
-        critique = scoring.judged(scores, number)
+        scores = by_rules(draft)
+        critique = judged(scores, number)
         if critique.result == CRITIQUE_RESULT_PASSED:
             marks = await self._ask_critic(task, draft, number)
             failure = "" if marks else "the critic's replies were malformed"
-            critique = scoring.judged([*scores, *marks], number, failure)
+            critique = judged([*scores, *marks], number, failure)
         return Checked(draft, critique)
 
     async def _ask_critic(self, task: Task, draft: Draft, number: int) -> list[ModuleScore]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from hardbank.services.mirror_gen import local
-from hardbank.services.mirror_gen.critique.draft import Draft, words
+from hardbank.services.mirror_gen.critique import Draft, words
 from hardbank.services.mirror_gen.local import Embed
 from hardbank.services.mirror_gen.local_writer import rule_versions, with_embeddings
 from hardbank.services.mirror_gen.model import source as sources

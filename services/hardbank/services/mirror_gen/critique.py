@@ -1,14 +1,24 @@
-"""The rule-based check of each module. They need no model, and run first."""
+"""A draft's critique: each module's rule-based check, which needs no model and runs first, and the overall result."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
-from hardbank.services.mirror_gen.critique.draft import Draft, Finding, words
 from hardbank.shared.domain import mirrors
 from hardbank.shared.domain.axes import axis_words, swap_axis
 from hardbank.shared.domain.questions import grading_error, key_index, key_text, overlaps, repeated_options
-from hardbank.v1.question_pb2 import Clip, Evidence
+from hardbank.shared.domain.verdicts import PASS_MARK, problems
+from hardbank.shared.models.tokens import text_tokens
+from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.materials_pb2 import Node
+from hardbank.v1.question_pb2 import Axis, Clip, Evidence, Question
+from hardbank.v1.verdict_pb2 import Critique, ModuleScore
+
+CRITIQUE_VERSION = 1  # Part of every writer's fingerprint. Raise it when a check changes.
+
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 
 _FIXABLE = 0.5
 _FALSE = 0.3  # The draft states something that is not so.
@@ -45,6 +55,43 @@ _PATTERNS = {
 }
 _CHECKS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
 _MAY_BE_QUOTED = ("emotional",)  # A character's insult is part of the video, not the writer's attitude.
+
+_REVIEW_MARK = 0.4
+_FEEDBACK_TOKENS = 450  # The estimate leans high, so this stays under 500.
+_PROBLEM_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A question, with all that its checks need to know."""
+
+    question: Question  # With its evidence. A mirror is in this form too.
+    nodes: Sequence[Node]  # The material that it may cite.
+    axis: Axis | None = None  # The axis that it must be on.
+    original: Question | None = None  # Set for a mirror.
+    option_count: int | None = None  # Set when no other number will do.
+    frame_times: Sequence[float] = ()  # Of the frames that its writer saw.
+    unknown_nodes: Sequence[str] = ()  # Citations that name nothing.
+    duplicate_of: str = ""  # The wording of an earlier question that it repeats.
+    timeline_key: int | None = None  # The option that the order of events gives, where that is certain.
+
+    @property
+    def new_text(self) -> str:
+        """The text that the writer added. For a mirror, that is the words that its original lacks."""
+        if self.original is None:
+            return "\n".join([self.question.question, *self.question.options])
+        inherited = set(self.original.question.split())
+        return " ".join(word for word in self.question.question.split() if word not in inherited)
+
+
+class Finding(NamedTuple):
+    score: float
+    problem: str
+
+
+def words(text: str) -> list[str]:
+    """The words, in lower case. Each Chinese character is one."""
+    return _WORD.findall(text.casefold())
 
 
 def safety(draft: Draft) -> Iterator[Finding]:
@@ -126,7 +173,7 @@ def quality(draft: Draft) -> Iterator[Finding]:
         yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
 
 
-MODULES: dict[str, Callable[[Draft], Iterator[Finding]]] = {
+_MODULES: dict[str, Callable[[Draft], Iterator[Finding]]] = {
     check.__name__: check for check in (structure, grounding, consistency, leakage, quality, safety)
 }
 
@@ -157,3 +204,36 @@ def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
 def _holds(text: str, option: str) -> bool:
     phrase = " ".join(words(option))
     return len(phrase) > 3 and f" {phrase} " in f" {' '.join(words(text))} "
+
+
+def by_rules(draft: Draft) -> list[ModuleScore]:
+    scores = []
+    for module, check in _MODULES.items():
+        findings = list(check(draft))
+        score = min((finding.score for finding in findings), default=1)
+        scores.append(
+            ModuleScore(module=module, score=score, problems=[f.problem for f in findings], checked_by="rules")
+        )
+    return scores
+
+
+def judged(modules: Sequence[ModuleScore], tries: int, failure: str = "") -> Critique:
+    """The critique. The lowest score counts, so that good marks elsewhere never make up for a wrong key."""
+    score = min(each.score for each in modules)
+    unsafe = any(each.module == "safety" and each.score < PASS_MARK for each in modules)
+    result = pb.CRITIQUE_RESULT_PASSED
+    if unsafe or score < _REVIEW_MARK:
+        result = pb.CRITIQUE_RESULT_NEEDS_REVIEW
+    elif failure or score < PASS_MARK:
+        result = pb.CRITIQUE_RESULT_LOW_CONFIDENCE
+    return Critique(result=result, score=score, modules=modules, tries=tries, safety_finding=unsafe, failure=failure)
+
+
+def feedback(critique: Critique) -> str:
+    """The specific problems, the worst first, as far as they fit."""
+    text = "Your draft has these problems. Write it again without them, or decline."
+    for problem in problems(critique):
+        if text_tokens(longer := f"{text}\n- {problem[:_PROBLEM_LENGTH]}") > _FEEDBACK_TOKENS:
+            break
+        text = longer
+    return text
