@@ -13,15 +13,15 @@ import pysubs2
 from av.container import InputContainer
 from av.subtitles.subtitle import AssSubtitle
 
-from hardbank.services.materials.video.containers import (
+from hardbank.services.materials.video.decoder import (
     CONTENT_TYPES,
+    FrameReader,
     demuxer,
     microseconds,
     open_container,
     packets,
     picture_stream,
 )
-from hardbank.services.materials.video.decoder import FrameReader
 from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts, Orientation
 from hardbank.shared import limits
 

@@ -27,14 +27,14 @@ _MOST_PROBLEMS = 5
 
 @dataclass(frozen=True)
 class Task:
-    """One thing to write. `key` names it within its request."""
+    """One thing to write. `key` tells it from the others of its request."""
 
     key: str
     instructions: str
-    source: Source
+    source_within: Callable[[int], Awaitable[Source | None]]  # So many tokens. None when there is nothing to read.
     ask: str
     schema: type[Reply]
-    as_draft: Callable[[Reply], Awaitable[Draft]]
+    as_draft: Callable[[Reply, Source], Awaitable[Draft]]
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,20 @@ class Loop:
     model: Model
     critic_prompt: str
     write_context: WriteContext
+    task: Task
+    source: Source
+    key: str  # Starts the key of each step.
 
-    async def run(self, task: Task) -> Checked | Declined:
+    async def run(self) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
-        opening = (Message("system", (task.instructions,)), Message("user", (*task.source.parts(), task.ask)))
+        task = self.task
+        opening = (Message("system", (task.instructions,)), Message("user", (*self.source.parts(), task.ask)))
         exchange: tuple[Message, ...] = ()
         checked: Checked | None = None
         review_call: ReviewCall | None = None
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
-            completion = await self._write(task, number, Chat((*opening, *exchange), schema=task.schema))
+            completion = await self._write(number, Chat((*opening, *exchange), schema=task.schema))
             review_call = replies.native_review_call(completion) or review_call
             try:
                 reply = parse(completion, task.schema)
@@ -78,7 +82,7 @@ class Loop:
                 if number < last:
                     metrics.CRITIQUE_RETRIES.add("format")
             else:
-                checked = await self._check(task, await task.as_draft(reply), number)
+                checked = await self._check(await task.as_draft(reply, self.source), number)
                 # A safety finding goes to a person as it is, and a check that could not run has no advice to give.
                 critique = checked.critique
                 final = critique.result == CRITIQUE_RESULT_PASSED or critique.safety_finding or bool(critique.failure)
@@ -93,35 +97,34 @@ class Loop:
         why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
         return checked or Declined(f"its replies were {why}", review_call)
 
-    async def _write(self, task: Task, number: int, chat: Chat) -> Completion:
+    async def _write(self, number: int, chat: Chat) -> Completion:
         step = Step(
-            f"{self.write_context.key}/{task.key}/{number}",
+            f"{self.key}/{number}",
             "write_draft",
             lambda _: f"{self.model.name} replied to request {number} for a draft.",
             given={"try": number},
         )
         return await self.model.chat(self.write_context.account, step, chat)
 
-    async def _check(self, task: Task, draft: Draft, number: int) -> Checked:
+    async def _check(self, draft: Draft, number: int) -> Checked:
         """The model is asked only about a draft that the rules have passed."""
         scores = by_rules(draft)
         critique = judged(scores, number)
         if critique.result == CRITIQUE_RESULT_PASSED:
-            marks = await self._ask_critic(task, draft, number)
+            marks = await self._ask_critic(draft, number)
             failure = "" if marks else "the critic's replies were malformed"
             critique = judged([*scores, *marks], number, failure)
         return Checked(draft, critique)
 
-    async def _ask_critic(self, task: Task, draft: Draft, number: int) -> list[ModuleScore]:
+    async def _ask_critic(self, draft: Draft, number: int) -> list[ModuleScore]:
         messages = (
             Message("system", (self.critic_prompt,)),
-            Message("user", (*task.source.parts(), f"The writer was asked:\n{task.ask}", _shown(draft))),
+            Message("user", (*self.source.parts(), f"The writer was asked:\n{self.task.ask}", _shown(draft))),
         )
         exchange: tuple[Message, ...] = ()
         said = f"{self.model.name} looked over the draft."
         for attempt in range(_CRITIC_TRIES):
-            key = f"{self.write_context.key}/{task.key}/{number}/critic/{attempt}"
-            step = Step(key, "ask_critic", lambda _: said, DECISION_KIND_CRITIQUE)
+            step = Step(f"{self.key}/{number}/critic/{attempt}", "ask_critic", lambda _: said, DECISION_KIND_CRITIQUE)
             chat = Chat((*messages, *exchange), schema=CriticReply)
             completion = await self.model.chat(self.write_context.account, step, chat)
             try:

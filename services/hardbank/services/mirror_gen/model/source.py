@@ -42,8 +42,8 @@ class Source:
         return unknown
 
 
-async def for_mirror(footage: Footage, question: Question, profile: Profile, tokens: int) -> Source:
-    """All of the clip if it fits, and otherwise what surrounds the question's evidence and wording."""
+async def for_mirror(footage: Footage, question: Question, profile: Profile, tokens: int) -> Source | None:
+    """All of the clip if it fits, or else what surrounds the question's evidence and wording. None if that is blank."""
     clips = _citable(footage)
     cited = [
         at for at, node in enumerate(clips) if node.node_id in question.source_nodes or _in_evidence(node, question)
@@ -53,7 +53,8 @@ async def for_mirror(footage: Footage, question: Question, profile: Profile, tok
             node.node_id for found in await footage.search([question.question, *question.options], 2) for node in found
         }
         shown = around(clips, cited + [at for at, node in enumerate(clips) if node.node_id in hits] or [0], tokens)
-    return await _source(footage, shown, shown, profile, used=())
+    source = await _source(footage, shown, shown, profile, used=())
+    return source if source.frames or any(node.text for node in shown) else None
 
 
 async def for_question(

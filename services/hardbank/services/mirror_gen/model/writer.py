@@ -1,9 +1,10 @@
 """The writer that asks a provider's model."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import partial
 
 from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique import Draft, words
@@ -67,18 +68,13 @@ class ModelWriter(Writer):
             request.material_id, original.clip if original.HasField("clip") else None
         )
 
-        async def task(tokens: int) -> Task | None:
-            source = await sources.for_mirror(footage, original, self._model.profile, tokens)
-            if not (source.frames or any(node.text for node in source.nodes.values())):
-                return None
+        async def as_draft(reply: Reply, source: sources.Source) -> Draft:
+            question = Question(question=reply.question, options=original.options, clip=footage.clip)
+            draft = await self._draft(question, reply, source, footage)
+            return replace(draft, axis=request.axis, original=original)
 
-            async def as_draft(reply: Reply) -> Draft:
-                question = Question(question=reply.question, options=original.options, clip=footage.clip)
-                draft = await self._draft(question, reply, source, footage)
-                return replace(draft, axis=request.axis, original=original)
-
-            return Task(f"{tokens}", self._prompts["mirror"], source, _mirror_ask(request), MirrorReply, as_draft)
-
+        within = partial(sources.for_mirror, footage, original, self._model.profile)
+        task = Task("", self._prompts["mirror"], within, _mirror_ask(request), MirrorReply, as_draft)
         result = await self._run(task, write_context)
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
@@ -107,38 +103,30 @@ class ModelWriter(Writer):
         footage = await self._material_cache.open(request.material_id)
         used = await sources.used_nodes(footage, earlier)
 
-        async def task(tokens: int) -> Task | None:
-            source = await sources.for_question(
-                footage, used, len(request.earlier) + number, self._model.profile, tokens
-            )
-            if source is None:
-                return None
+        async def as_draft(reply: Reply, source: sources.Source) -> Draft:
+            assert isinstance(reply, QuestionReply)
+            question = Question(question=reply.question, options=_unlabelled(reply.options), difficulty="hard")
+            question.video_id, question.task_type = request.video_id, brief.task_type
+            question.sub_pattern = brief.sub_pattern
+            draft = await self._draft(question, reply, source, footage)
+            repeated = await with_embeddings(footage, duplicate_of, question, earlier)
+            axis = brief.axis if brief.HasField("axis") else None
+            return replace(draft, axis=axis, option_count=request.option_count, duplicate_of=repeated)
 
-            async def as_draft(reply: Reply) -> Draft:
-                assert isinstance(reply, QuestionReply)
-                question = Question(question=reply.question, options=_unlabelled(reply.options), difficulty="hard")
-                question.video_id, question.task_type = request.video_id, brief.task_type
-                question.sub_pattern = brief.sub_pattern
-                draft = await self._draft(question, reply, source, footage)
-                repeated = await with_embeddings(footage, duplicate_of, question, earlier)
-                axis = brief.axis if brief.HasField("axis") else None
-                return replace(draft, axis=axis, option_count=request.option_count, duplicate_of=repeated)
-
-            ask = self._question_ask(brief, request.option_count, earlier)
-            return Task(f"{number}/{tokens}", self._prompts["question"], source, ask, QuestionReply, as_draft)
-
+        within = partial(sources.for_question, footage, used, len(request.earlier) + number, self._model.profile)
+        ask = self._question_ask(brief, request.option_count, earlier)
+        task = Task(f"{number}/", self._prompts["question"], within, ask, QuestionReply, as_draft)
         return await self._run(task, write_context)
 
-    async def _run(
-        self, task_within: Callable[[int], Awaitable[Task | None]], write_context: WriteContext
-    ) -> Checked | Declined:
+    async def _run(self, task: Task, write_context: WriteContext) -> Checked | Declined:
         """Runs the critique loop, with less of the material if the server finds the request too long."""
         profile = self._model.profile
         room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
         tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
-        while task := await task_within(tokens):
+        while source := await task.source_within(tokens):
+            key = f"{write_context.key}/{task.key}{tokens}"
             try:
-                return await Loop(self._model, self._prompts["critic"], write_context).run(task)
+                return await Loop(self._model, self._prompts["critic"], write_context, task, source, key).run()
             except ContextOverflowError:
                 if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
                     raise
