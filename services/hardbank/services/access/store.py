@@ -15,16 +15,13 @@ from hardbank.v1.access_pb2 import CreateTokenRequest, Token
 metadata = sa.MetaData()
 STORE = Store(TOKEN_DATABASE, {TOKEN_DATABASE: Path(__file__).parent / "migrations"}, [metadata], is_local=True)
 
-tokens = sa.Table(
+tokens = STORE.message_table(
     "tokens",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("token_id", sa.String, nullable=False, unique=True),
     sa.Column("name", sa.String, nullable=False),
     sa.Column("secret_hash", sa.String, nullable=False, unique=True),
     sa.Column("revoked", sa.Boolean, nullable=False),
     sa.Column("request_id", sa.String, unique=True),
-    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 _columns = tokens.c
 

@@ -56,8 +56,8 @@ class GenerationJobs(ABC, Generic[M]):
 
     async def generate(self, request: GenerateAnalysisRequest | GenerateComparisonRequest) -> M:
         """Starts writing, and gives the item that is now stored."""
-        once = Request(request.request_id, digest(request), self._kind)
-        if (earlier := await self._db.read(lambda db: once.earlier(db, store.requests))) is not None:
+        once = Request(store.requests, request.request_id, digest(request), self._kind)
+        if (earlier := await self._db.read(once.earlier)) is not None:
             return earlier
         campaign = await self._record.campaign(request.campaign_id)
         if _is_repeat((held := await self.get(campaign.campaign_id)).generation, request.triggered_by):
@@ -116,7 +116,7 @@ class GenerationJobs(ABC, Generic[M]):
             generation, held = item.generation, await self.get(item.campaign_id)
             alike = _baseline(held) == _baseline(item) and held.generation.model == generation.model
             if _is_repeat(held.generation, generation.triggered_by) or (_is_generating(held) and alike):
-                return await self._db.write(lambda db: once.once(db, store.requests, lambda: held))
+                return await self._db.write(lambda db: once.once(db, lambda: held))
             if _is_generating(held):
                 raise PreconditionError(
                     f"another {self._kind.__name__.lower()} of {item.campaign_id} is being written. "
@@ -161,7 +161,7 @@ class GenerationJobs(ABC, Generic[M]):
 
         now = self._read(item.campaign_id, connection).generation
         unchanged = (now.start_time, now.end_time) == (seen.start_time, seen.end_time)
-        return once.once(connection, store.requests, replace) if unchanged else None
+        return once.once(connection, replace) if unchanged else None
 
     async def _stored(self, campaign_id: str) -> M:
         return await self._db.read(partial(self._read, campaign_id))

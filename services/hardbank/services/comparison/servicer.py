@@ -37,7 +37,6 @@ async def _open_store(host: Host) -> AsyncIterator[Database]:
 class ComparisonServicer(rpc.ComparisonServiceServicer):
     def __init__(self, host: Host) -> None:
         db = LazyDatabase(lambda: _open_store(host), host.resources)
-        self._peers = host.peers
         self._record = Record(host.peers)
         self._analysts = Analysts(host.config.analyst, Models(host, names.COMPARISON))
         self._analyses = Analyses(host.engine, db, self._record, self._analysts)
@@ -90,7 +89,7 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
             page_size=min(request.page_size or _PERIODS_PER_PAGE, _PERIODS_PER_PAGE),
             page_token=request.page_token,
         )
-        page = await self._peers.orchestrator.ListCampaigns(listing)
+        page = await self._record.peers.orchestrator.ListCampaigns(listing)
         periods = [
             await self._period(campaign)
             for campaign in page.campaigns

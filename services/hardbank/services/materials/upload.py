@@ -53,13 +53,13 @@ async def receive(
 
     materials.sort(key=lambda material: material.video_id)
     material_set_id = _set_id(materials)
-    request = Request(request_id or "", material_set_id, UploadMaterialsResponse)
+    request = Request(store.requests, request_id or "", material_set_id, UploadMaterialsResponse)
 
     def finish(db: sa.Connection) -> UploadMaterialsResponse:
         store.add_entries(db, unsaved)
         store.SETS.add(db, {material_set_id: materials})
         response = UploadMaterialsResponse(material_set_id=material_set_id, video_count=len(materials))
-        return request.once(db, store.requests, lambda: response)
+        return request.once(db, lambda: response)
 
     return await database.write(finish)
 

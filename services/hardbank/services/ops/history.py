@@ -21,16 +21,13 @@ STORE = Store("operations", {"operations": Path(__file__).parent / "migrations"}
 
 requests = requests_table("operation_requests", metadata)
 
-operations = sa.Table(
+operations = STORE.message_table(
     "operations",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("operation_id", sa.String, nullable=False, unique=True),
     sa.Column("action", sa.Integer, nullable=False),
     sa.Column("state", sa.Integer, nullable=False),
     # Until then it counts as running even if it has no workflow yet. Seconds, by the database's clock.
     sa.Column("alive_until", sa.Double, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 _columns = operations.c
 _RUNNING = _columns.state == pb.OPERATION_STATE_RUNNING

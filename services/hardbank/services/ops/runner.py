@@ -81,13 +81,11 @@ class Runner:
         operation.risk, operation.caller = actions.ACTIONS[action].risk, caller.name
         operation.state = pb.OPERATION_STATE_RUNNING
         operation.start_time.GetCurrentTime()
-        once = Request(request_id, digest(action, options), Operation)
+        once = Request(history.requests, request_id, digest(action, options), Operation)
 
         async def launch() -> Operation:
             await self._end_abandoned()
-            begun = await self._db.write(
-                lambda db: once.once(db, history.requests, lambda: history.begin(db, operation))
-            )
+            begun = await self._db.write(lambda db: once.once(db, lambda: history.begin(db, operation)))
             if begun is operation:
                 self._jobs[operation.operation_id] = Job(operation, work, self._db, asyncio.timeout(None))
                 try:

@@ -18,6 +18,8 @@ _PACKAGES = {
 
 
 def specs_of(service: str) -> list[MaintenanceSpec]:
+    if service in (names.REVIEW, names.COMPARISON):  # Each has a store, and no actions or checks of its own.
+        return [MaintenanceSpec([import_module(f"hardbank.services.{service}.store").STORE])]
     packages = _PACKAGES.get(service, [service.replace("-", "_")])
     return [import_module(f"hardbank.services.{package}.maintenance").MAINTENANCE for package in packages]
 

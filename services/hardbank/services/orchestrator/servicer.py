@@ -184,9 +184,9 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
 
     async def _start(self, request: pb.CreateCampaignRequest, schedule_id: str = "") -> pb.CreateCampaignResponse:
         await self._store_acknowledgements()
-        once = Request(request.request_id, digest(request), pb.CreateCampaignResponse)
+        once = Request(store.requests, request.request_id, digest(request), pb.CreateCampaignResponse)
         trail: list[Decision] = []
-        response = await self._campaigns.read(lambda db: once.earlier(db, store.requests))
+        response = await self._campaigns.read(once.earlier)
         if response is None:
             if request.HasField("evaluate"):
                 campaign = await evaluation_admission.admit(self._peers, request.evaluate, request.limits)

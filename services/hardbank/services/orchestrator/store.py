@@ -24,7 +24,7 @@ from hardbank.shared.durable import replicas
 from hardbank.shared.errors import HardbankError, NotFoundError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance.stores import Store
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, matching
 from hardbank.shared.telemetry import metrics
 from hardbank.v1 import campaign_pb2
 from hardbank.v1 import orchestrator_pb2 as pb
@@ -44,10 +44,8 @@ STORE = Store("orchestrator", {"orchestrator": Path(__file__).parent / "migratio
 requests = requests_table("orchestrator_requests", metadata)
 replica_leases = leases_table("orchestrator_leases", metadata)
 
-campaigns = sa.Table(
+campaigns = STORE.message_table(
     "campaigns",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("campaign_id", sa.String, nullable=False, unique=True),
     sa.Column("identity", sa.String, nullable=False),
     sa.Column("fresh", sa.Boolean, nullable=False),
@@ -55,19 +53,15 @@ campaigns = sa.Table(
     sa.Column("awaits_acknowledgement", sa.Boolean, nullable=False),
     sa.Column("target", sa.String, nullable=False),
     sa.Column("plan_fingerprint", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("campaigns_by_identity", "identity"),
     sa.Index("campaigns_by_state", "state"),
 )
 _columns = campaigns.c
 
-schedules = sa.Table(
+schedules = STORE.message_table(
     "schedules",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("schedule_id", sa.String, nullable=False, unique=True),
     sa.Column("due_ns", sa.BigInteger, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
 
@@ -109,8 +103,8 @@ class Campaigns:
 
     async def write_once(self, request: Any, response_type: type[M], work: Work[M]) -> M:
         """A repeat of a request that has a `request_id` writes nothing, and gets the earlier response."""
-        once = Request(request.request_id, digest(request), response_type)
-        return await self.write(lambda db: once.once(db, requests, lambda: work(db)))
+        once = Request(requests, request.request_id, digest(request), response_type)
+        return await self.write(lambda db: once.once(db, lambda: work(db)))
 
     async def write(self, work: Work[T]) -> T:
         def write(db: sa.Connection) -> tuple[T, list[tuple[Campaign, Campaign]]]:
@@ -215,10 +209,7 @@ def in_states(connection: sa.Connection, states: Sequence[int]) -> list[Campaign
 
 
 def list_campaigns(connection: sa.Connection, request: ListCampaignsRequest) -> tuple[list[Campaign], str]:
-    query = sa.select(_columns.seq, _columns.body)
-    for name in ("target", "plan_fingerprint"):
-        if wanted := getattr(request, name):
-            query = query.where(_columns[name] == wanted)
+    query = sa.select(_columns.seq, _columns.body).where(*matching(campaigns, request, "target", "plan_fingerprint"))
     if request.before_campaign_id:
         its_place = sa.select(_columns.seq).where(_columns.campaign_id == request.before_campaign_id)
         query = query.where(_columns.seq < its_place.correlate(None).scalar_subquery())

@@ -53,7 +53,7 @@ class Reviews(rpc.ReviewServiceServicer):
 
     async def CreateReview(self, request: pb.CreateReviewRequest, context: Context) -> pb.CreateReviewResponse:
         draft = await self._draft(request)
-        once = Request(request.request_id, digest(request), pb.CreateReviewResponse)
+        once = Request(store.requests, request.request_id, digest(request), pb.CreateReviewResponse)
         return await self._once(once, lambda commands: commands.create(draft))
 
     async def BatchCreateReviews(
@@ -94,7 +94,7 @@ class Reviews(rpc.ReviewServiceServicer):
 
     async def CompleteReview(self, request: pb.CompleteReviewRequest, context: Context) -> pb.CompleteReviewResponse:
         reviewer = _reviewer(request.reviewer)
-        once = Request(request.request_id, digest(request, reviewer), pb.CompleteReviewResponse)
+        once = Request(store.requests, request.request_id, digest(request, reviewer), pb.CompleteReviewResponse)
         return await self._once(
             once, lambda commands: pb.CompleteReviewResponse(review=commands.decide(request, reviewer))
         )
@@ -121,9 +121,7 @@ class Reviews(rpc.ReviewServiceServicer):
 
     async def _once(self, request: Request[M], work: Callable[[Commands], M]) -> M:
         """Does the work, unless the request is a repeat, and publishes its events."""
-        response = await self._in_transaction(
-            lambda commands: request.once(commands.db, store.requests, lambda: work(commands))
-        )
+        response = await self._in_transaction(lambda commands: request.once(commands.db, lambda: work(commands)))
         await self._publisher.publish()
         return response
 

@@ -11,7 +11,7 @@ from hardbank.shared.database.idempotency import requests_table
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance.stores import Store
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import ListReviewsRequest, Review, ReviewCount, ReviewDecision
 
@@ -20,10 +20,8 @@ STORE = Store("review", {"review": Path(__file__).parent / "migrations"}, [metad
 
 requests = requests_table("review_request_ids", metadata)
 
-reviews = sa.Table(
+reviews = STORE.message_table(
     "reviews",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("review_id", sa.String, nullable=False, unique=True),
     # Null once it is closed, so that the database itself refuses the same open request twice.
     sa.Column("open_key", sa.String, unique=True),
@@ -37,7 +35,6 @@ reviews = sa.Table(
     sa.Column("rank", sa.BigInteger, nullable=False),
     sa.Column("due_ms", sa.BigInteger),
     sa.Column("escalate_ms", sa.BigInteger),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("reviews_by_rank", "state", "rank"),
     sa.Index("reviews_by_campaign", "campaign_id"),
     sa.Index("reviews_by_hash", "question_hash"),
@@ -45,14 +42,11 @@ reviews = sa.Table(
 )
 
 # Rows are only ever added.
-decisions = sa.Table(
+decisions = STORE.message_table(
     "review_decisions",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("review_id", sa.String, nullable=False, unique=True),
     sa.Column("question_hash", sa.String, nullable=False),
     sa.Column("stands", sa.Boolean, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("review_decisions_by_hash", "question_hash"),
 )
 
@@ -98,17 +92,17 @@ def same_open(connection: sa.Connection, review: Review) -> Review | None:
 def open_for_hash(connection: sa.Connection, question_hash: str) -> list[Review]:
     """The open reviews of a question, other than audits."""
     no_audit = _columns.purpose != pb.REVIEW_PURPOSE_AUDIT
-    return _where(connection, sa.and_(_columns.question_hash == question_hash, _OPEN, no_audit))
+    return _where(connection, _columns.question_hash == question_hash, _OPEN, no_audit)
 
 
 def last_audit(connection: sa.Connection, review: Review) -> Review | None:
     same = (_columns.campaign_id == review.campaign_id, _columns.question_id == review.entry.question.question_id)
     audits = (_columns.question_hash == review.entry.question_hash, _columns.purpose == pb.REVIEW_PURPOSE_AUDIT)
-    return next(reversed(_where(connection, sa.and_(*same, *audits))), None)
+    return next(reversed(_where(connection, *same, *audits)), None)
 
 
 def holding(connection: sa.Connection, campaign_id: str) -> list[Review]:
-    return _where(connection, sa.and_(_columns.campaign_id == campaign_id, _HOLDING))
+    return _where(connection, _columns.campaign_id == campaign_id, _HOLDING)
 
 
 def held_campaigns(connection: sa.Connection) -> list[str]:
@@ -116,15 +110,13 @@ def held_campaigns(connection: sa.Connection) -> list[str]:
 
 
 def to_escalate(connection: sa.Connection, now: datetime, most: int) -> list[Review]:
-    return _where(connection, _columns.escalate_ms <= _ms(now), most)
+    return _where(connection, _columns.escalate_ms <= _ms(now), most=most)
 
 
 def list_reviews(connection: sa.Connection, request: ListReviewsRequest, now: datetime) -> tuple[list[Review], str]:
     rank = _rank_by_deadline() if request.by_deadline else _columns.rank
-    query = sa.select(rank, _columns.body)
-    for name in ("campaign_id", "question_id", "state", "purpose", "urgency"):
-        if wanted := getattr(request, name):
-            query = query.where(_columns[name] == wanted)
+    wanted = matching(reviews, request, "campaign_id", "question_id", "state", "purpose", "urgency")
+    query = sa.select(rank, _columns.body).where(*wanted)
     if request.overdue:
         query = query.where(_OPEN, _columns.due_ms <= _ms(now))
     return Page(request).read(connection, query, rank, Review)
@@ -157,8 +149,8 @@ def standing(connection: sa.Connection, hashes: Iterable[str]) -> dict[str, Revi
     return {key: ReviewDecision.FromString(body) for key, body in connection.execute(query.order_by(columns.seq))}
 
 
-def _where(connection: sa.Connection, condition: sa.ColumnElement[bool], most: int | None = None) -> list[Review]:
-    query = sa.select(_columns.body).where(condition).order_by(_columns.seq).limit(most)
+def _where(connection: sa.Connection, *conditions: sa.ColumnElement[bool], most: int | None = None) -> list[Review]:
+    query = sa.select(_columns.body).where(*conditions).order_by(_columns.seq).limit(most)
     return [Review.FromString(body) for body in connection.scalars(query)]
 
 

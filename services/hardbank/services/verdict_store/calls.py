@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
 from hardbank.shared.database.engine import insert_new
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, WriterCall
 from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCallsResponse, ListAttemptsRequest
 
@@ -22,14 +22,14 @@ def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None
 
 def add_writer_calls(connection: sa.Connection, calls: Sequence[WriterCall]) -> None:
     rows = [
-        {
-            "campaign_id": call.campaign_id,
-            "key": call.key,
-            "reused": bool(call.reused_from),
-            "for_mirror": call.HasField("mirror"),
-            "declined": not (call.mirror.HasField("mirror") or call.questions.questions),
-            "body": call.SerializeToString(),
-        }
+        tables.row(
+            call,
+            "campaign_id",
+            "key",
+            reused=bool(call.reused_from),
+            for_mirror=call.HasField("mirror"),
+            declined=not (call.mirror.HasField("mirror") or call.questions.questions),
+        )
         for call in calls
     ]
     insert_new(connection, tables.writer_calls, rows)
@@ -51,8 +51,7 @@ def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsRespo
 def list_attempts(connection: sa.Connection, request: ListAttemptsRequest, page: Page) -> tuple[list[Attempt], str]:
     columns = tables.attempts.c
     query = sa.select(columns.seq, columns.body).where(columns.campaign_id == request.campaign_id)
-    if request.question_id:
-        query = query.where(columns.question_id == request.question_id)
+    query = query.where(*matching(tables.attempts, request, "question_id"))
     return page.read(connection, query, columns.seq, Attempt)
 
 

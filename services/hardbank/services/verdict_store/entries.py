@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from hardbank.services.verdict_store import tables
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.errors import InvalidInputError, NotFoundError
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Revision, Ruling, TallyCell
 
@@ -80,12 +80,9 @@ def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
 def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> tuple[list[Entry], str]:
     query = sa.select(_columns.position, _columns.body, _columns.verdict_body)
     query = query.where(_columns.campaign_id == request.campaign_id)
-    if request.verdict:
-        query = query.where(_columns.verdict == request.verdict)
+    query = query.where(*matching(tables.entries, request, "verdict", "round"))
     if request.through_round:
         query = query.where(_columns.round <= request.through_round)
-    if request.round:
-        query = query.where(_columns.round == request.round)
     if request.HasField("task_type"):
         query = query.where(_columns.task_type == request.task_type)
     if request.question_ids:

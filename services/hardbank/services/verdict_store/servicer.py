@@ -58,11 +58,9 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         await asyncio.to_thread(assign_ids, upload.questions, f'bank "{upload.name}"')
         bank = Bank(name=upload.name, layout_json=upload.layout_json)
         bank.content_hash = await asyncio.to_thread(banks.content_hash, upload.questions)
-        request = Request(upload.request_id, digest(bank), pb.UploadBankResponse)
+        request = Request(tables.requests, upload.request_id, digest(bank), pb.UploadBankResponse)
         return await self._db.write(
-            lambda db: request.once(
-                db, tables.requests, lambda: pb.UploadBankResponse(bank=banks.add(db, bank, upload.questions))
-            )
+            lambda db: request.once(db, lambda: pb.UploadBankResponse(bank=banks.add(db, bank, upload.questions)))
         )
 
     async def GetBank(self, request: pb.GetBankRequest, context: Context) -> pb.GetBankResponse:
@@ -93,13 +91,11 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     ) -> pb.UploadPredictionsResponse:
         upload = await gather_upload(request_iterator, "predictions", limits.MAX_QUESTIONS)
         predictions_id = await asyncio.to_thread(predictions.identify, upload.predictions)
-        request = Request(upload.request_id, predictions_id, pb.UploadPredictionsResponse)
+        request = Request(tables.requests, upload.request_id, predictions_id, pb.UploadPredictionsResponse)
 
         def add(db: sa.Connection) -> pb.UploadPredictionsResponse:
             predictions.add(db, predictions_id, upload.predictions)
-            return request.once(
-                db, tables.requests, lambda: pb.UploadPredictionsResponse(predictions_id=predictions_id)
-            )
+            return request.once(db, lambda: pb.UploadPredictionsResponse(predictions_id=predictions_id))
 
         return await self._db.write(add)
 

@@ -14,14 +14,11 @@ STORE = Store("verdict_store", {"verdict_store": Path(__file__).parent / "migrat
 
 requests = requests_table("verdict_store_requests", metadata)
 
-banks = sa.Table(
+banks = STORE.message_table(
     "banks",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("bank_id", sa.String, nullable=False, unique=True),
     sa.Column("name", sa.String, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("name", "version"),
 )
 
@@ -65,31 +62,23 @@ entries = sa.Table(
 )
 
 # Every verdict that a gate gave, the superseded ones included.
-rulings = sa.Table(
+rulings = STORE.message_table(
     "rulings",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("record_id", sa.String, nullable=False, unique=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("question_id", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
 # Each entry, with its verdict, as it stood before a person's decision replaced it.
-earlier_entries = sa.Table(
+earlier_entries = STORE.message_table(
     "earlier_entries",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("question_id", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("earlier_entries_by_question", "campaign_id", "question_id"),
 )
 
-attempts = sa.Table(
+attempts = STORE.message_table(
     "attempts",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("record_id", sa.String, nullable=False, unique=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("key", sa.String, nullable=False),
@@ -97,32 +86,25 @@ attempts = sa.Table(
     sa.Column("failed", sa.Boolean, nullable=False),
     sa.Column("reused", sa.Boolean, nullable=False),
     sa.Column("truncated", sa.Boolean, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("attempts_by_key", "key"),
     sa.Index("attempts_by_question", "campaign_id", "question_id"),
 )
 
-writer_calls = sa.Table(
+writer_calls = STORE.message_table(
     "writer_calls",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("key", sa.String, nullable=False),
     sa.Column("reused", sa.Boolean, nullable=False),
     sa.Column("for_mirror", sa.Boolean, nullable=False),
     sa.Column("declined", sa.Boolean, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Index("writer_calls_by_key", "key"),
     sa.UniqueConstraint("campaign_id", "key"),
 )
 
-model_calls = sa.Table(
+model_calls = STORE.message_table(
     "model_calls",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("key", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("key", "campaign_id"),
 )
 
@@ -169,15 +151,12 @@ decisions = sa.Table(
     sa.Index("decisions_by_time", "campaign_id", "end_ns", "span_id"),
 )
 
-trials = sa.Table(
+trials = STORE.message_table(
     "trials",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("campaign_id", sa.String, nullable=False),
     sa.Column("plan_entry", sa.Integer, nullable=False),
     sa.Column("repeat", sa.Integer, nullable=False),
     sa.Column("question_id", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("campaign_id", "plan_entry", "repeat", "question_id"),
     sa.Index("trials_by_campaign", "campaign_id", "seq"),
 )

@@ -13,7 +13,7 @@ from hardbank.shared.database.engine import insert_new
 from hardbank.shared.errors import InvalidInputError, NotFoundError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.maintenance.stores import Store
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, matching
 from hardbank.shared.telemetry import metrics
 from hardbank.v1 import webhook_pb2 as pb
 from hardbank.v1.webhook_pb2 import Delivery, Webhook
@@ -23,28 +23,22 @@ _MAX_WEBHOOKS = 100
 metadata = sa.MetaData()
 STORE = Store("orchestrator", {"webhooks": Path(__file__).parent / "migrations"}, [metadata])
 
-webhooks = sa.Table(
+webhooks = STORE.message_table(
     "webhooks",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("webhook_id", sa.String, nullable=False, unique=True),
     # These three are cleared when the webhook is deleted.
     sa.Column("url", sa.String),
     sa.Column("secret", sa.String),
     sa.Column("request_id", sa.String, unique=True),
     sa.Column("request_hash", sa.String, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
-deliveries = sa.Table(
+deliveries = STORE.message_table(
     "deliveries",
-    metadata,
-    sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("webhook_id", sa.String, nullable=False),
     sa.Column("message_id", sa.String, nullable=False),
     sa.Column("state", sa.Integer, nullable=False),
     sa.Column("has_workflow", sa.Boolean, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("webhook_id", "message_id"),
     sa.Index("deliveries_by_state", "state", "has_workflow"),
 )
@@ -133,12 +127,9 @@ def update(connection: sa.Connection, seq: int, change: Callable[[Delivery], Non
 
 
 def list_deliveries(connection: sa.Connection, request: pb.ListDeliveriesRequest) -> tuple[list[Delivery], str]:
-    query = sa.select(deliveries.c.seq, deliveries.c.body)
     if request.webhook_id:
         _require(connection, request.webhook_id)
-        query = query.where(deliveries.c.webhook_id == request.webhook_id)
-    if request.state:
-        query = query.where(deliveries.c.state == request.state)
+    query = sa.select(deliveries.c.seq, deliveries.c.body).where(*matching(deliveries, request, "webhook_id", "state"))
     return Page(request).read(connection, query, deliveries.c.seq, Delivery, newest_first=True)
 
 

@@ -27,16 +27,17 @@ def requests_table(name: str, metadata: sa.MetaData) -> sa.Table:
 class Request(Generic[M]):
     """One mutation. With an empty id, nothing is remembered."""
 
+    table: sa.Table
     request_id: str
     payload_hash: str
     response_type: type[M]
 
-    def earlier(self, connection: sa.Connection, table: sa.Table) -> M | None:
+    def earlier(self, connection: sa.Connection) -> M | None:
         if not self.request_id:
             return None
         if len(self.request_id) > limits.MAX_ID_LENGTH:
             raise InvalidInputError(f"request_id is longer than {limits.MAX_ID_LENGTH} characters")
-        row = connection.execute(table.select().where(table.c.request_id == self.request_id)).first()
+        row = connection.execute(self.table.select().where(self.table.c.request_id == self.request_id)).first()
         if row is None:
             return None
         if row.payload_hash != self._hash:
@@ -45,14 +46,14 @@ class Request(Generic[M]):
             )
         return self.response_type.FromString(row.response)
 
-    def once(self, connection: sa.Connection, table: sa.Table, mutate: Callable[[], M]) -> M:
+    def once(self, connection: sa.Connection, mutate: Callable[[], M]) -> M:
         """Mutates and remembers the response in the same transaction, unless that was done before."""
-        if (earlier := self.earlier(connection, table)) is not None:
+        if (earlier := self.earlier(connection)) is not None:
             return earlier
         response = mutate()
         if self.request_id:
             row = {"request_id": self.request_id, "payload_hash": self._hash, "response": response.SerializeToString()}
-            connection.execute(table.insert(), row)
+            connection.execute(self.table.insert(), row)
         return response
 
     @property

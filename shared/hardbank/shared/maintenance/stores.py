@@ -42,6 +42,11 @@ class Store:
     def tables(self) -> list[sa.Table]:
         return [table for each in self.metadata for table in each.sorted_tables if is_backed_up(table.name)]
 
+    def message_table(self, name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+        """Defines a table of protobuf messages: `seq` numbers them, `body` holds each, and `columns` serve queries."""
+        seq, body = sa.Column("seq", sa.Integer, primary_key=True), sa.Column("body", sa.LargeBinary, nullable=False)
+        return sa.Table(name, self.metadata[0], seq, *columns, body)
+
     def file(self, storage: Storage) -> Path | None:
         return None if storage.url else storage.home / f"{self.name}.db"
 

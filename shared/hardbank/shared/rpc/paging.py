@@ -12,7 +12,7 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 
 if TYPE_CHECKING:
-    from sqlalchemy import ColumnElement, Connection, Select
+    from sqlalchemy import ColumnElement, Connection, Select, Table
 
 Columns = TypeVarTuple("Columns")
 M = TypeVar("M", bound=Message)
@@ -70,6 +70,11 @@ class Page:
         if issued_for != self._filter or not isinstance(cursor, int) or not 0 <= cursor < 2**63:
             raise InvalidInputError("page_token does not come from this list with these filters", reason="BAD_PAGE")
         return cursor
+
+
+def matching(table: "Table", request: Any, *fields: str) -> "list[ColumnElement[bool]]":
+    """For each of these fields that the request sets, the condition that the column of its name equals it."""
+    return [table.c[name] == wanted for name in fields if (wanted := getattr(request, name))]
 
 
 async def pages(call: Callable[[Any], Awaitable[R]], request: Any) -> AsyncIterator[R]:

@@ -33,8 +33,7 @@ class Runner:
         self._engine = host.engine
         self._campaigns = campaigns
         self._stepper = stepper
-        self._is_shared = host.engine.is_shared
-        self._hands_over = self._is_shared and host.long_lived
+        self._hands_over = self._engine.is_shared and host.long_lived
         self._leaving = False
         self._asked_for: set[str] = set()
         self._launched = host.engine.define(self._define)
@@ -48,7 +47,7 @@ class Runner:
 
     def prepare(self) -> None:
         """Call before storing a new run. If it were slow to start, a server would take it for stranded."""
-        if self._is_shared:
+        if self._engine.is_shared:
             self._launched()
 
     async def ensure_running(self, campaign: Campaign) -> None:
@@ -61,7 +60,7 @@ class Runner:
             raise failures.as_ours(error, "of workflows") from error
         if not self._host.long_lived:
             self._asked_for.add(campaign.campaign_id)
-            if self._is_shared and not self._supervisor:
+            if self._engine.is_shared and not self._supervisor:
                 self._supervisor = Supervisor(self._host, self._campaigns, workflows, self._asked_for)
 
     async def pause_abandoned(self) -> None:
@@ -69,7 +68,9 @@ class Runner:
 
         A command pauses it all, because listing campaigns or starting another must never spend money on this one.
         """
-        if self._is_shared and (self._host.long_lived or await self._campaigns.alive() - {self._engine.replica_id}):
+        if self._engine.is_shared and (
+            self._host.long_lived or await self._campaigns.alive() - {self._engine.replica_id}
+        ):
             return
         for campaign in await self._campaigns.in_states(*AT_WORK):
             if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
@@ -84,7 +85,7 @@ class Runner:
             if campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED:
                 auto_resume = partial(lifecycle.auto_resume, cause=pb.PAUSE_CAUSE_INTERRUPTED)
                 await self.ensure_running(await self._campaigns.update(campaign.campaign_id, auto_resume))
-            elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._is_shared:
+            elif campaign.state == pb.CAMPAIGN_STATE_RUNNING and not self._engine.is_shared:
                 log.resumed(campaign)
         self._supervisor = Supervisor(self._host, self._campaigns, workflows)
 
