@@ -7,8 +7,7 @@ import statistics
 import pytest
 
 from hardbank.services.comparison import metrics
-from hardbank.services.comparison.distributions import holm, mcnemar_p, student_critical
-from hardbank.services.comparison.paired import contradicts, pair
+from hardbank.services.comparison.paired import contradicts, holm, mcnemar_p, pair, student_critical
 from hardbank.v1.analysis_pb2 import TREND_IMPROVING, TREND_REGRESSING, TREND_STABLE
 from hardbank.v1.metrics_pb2 import Change
 from hardbank.v1.trial_pb2 import Trial

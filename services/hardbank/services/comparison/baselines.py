@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from hardbank.services.comparison import refusals
-from hardbank.services.comparison.analyses import Analyses
+from hardbank.services.comparison.generation_jobs import Analyses
 from hardbank.services.comparison.record import Record
 from hardbank.services.comparison.store import pins
 from hardbank.shared.database.engine import LazyDatabase

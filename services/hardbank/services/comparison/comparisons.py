@@ -1,20 +1,24 @@
-"""Comparisons: when one may be written, writing its narrative, and computing its figures on each read."""
+"""Comparisons: when one may be written, writing its narrative, and computing its figures on each read.
+
+Events are published before the comparison is stored. After a crash it is written again, and the ids make that a repeat.
+"""
 
 import asyncio
 
-from hardbank.services.comparison import events, metrics, paired, refusals, store
-from hardbank.services.comparison.analyses import Analyses
+from hardbank.services.comparison import metrics, paired, refusals, store
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.baselines import Baselines
-from hardbank.services.comparison.generation_jobs import GenerationJobs
+from hardbank.services.comparison.generation_jobs import Analyses, GenerationJobs
 from hardbank.services.comparison.record import Record
 from hardbank.shared import names
 from hardbank.shared.database.engine import LazyDatabase
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.durable.engine import Engine
+from hardbank.shared.rpc import events
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, TRIGGER_AUTO, Analysis, Comparison, Generation
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
+from hardbank.v1.event_pb2 import EVENT_TYPE_COMPARISON_COMPLETED, EVENT_TYPE_REGRESSION_FOUND
 
 
 class Comparisons(GenerationJobs[Comparison]):
@@ -73,12 +77,15 @@ class Comparisons(GenerationJobs[Comparison]):
                 baseline_campaign_id=comparison.baseline_campaign_id,
                 regression=figures.paired.regression,
             )
-        await events.completed(self._record.peers, campaign, figures, comparison.generation.generation_id)
+        event_id, data = comparison.generation.generation_id, _event_data(campaign, figures, "was compared with")
+        await events.publish(self._record.peers, EVENT_TYPE_COMPARISON_COMPLETED, event_id, data)
 
     async def _measure(self, campaign: Campaign, baseline: Campaign) -> Comparison:
         """Gives the figures, and tells the webhooks if they show a regression."""
         await self._add_figures(figures := Comparison(), baseline, campaign)
-        await events.measured(self._record.peers, campaign, figures)
+        if figures.paired.regression:  # Told once for a pair of campaigns, and whether or not the analyst then fails.
+            pair, data = f"{campaign.campaign_id}/{baseline.campaign_id}", _event_data(campaign, figures, "fell below")
+            await events.publish(self._record.peers, EVENT_TYPE_REGRESSION_FOUND, pair, data)
         return figures
 
     async def _both_analyses(self, comparison: Comparison) -> tuple[Analysis, Analysis]:
@@ -105,3 +112,19 @@ class Comparisons(GenerationJobs[Comparison]):
             comparison.trend_contradicted = paired.contradicts(overall, comparison.narrative.trend)
         if not overall.n:
             comparison.notes.append("No question is unchanged and answered in both, so no change can be measured.")
+
+
+def _event_data(campaign: Campaign, figures: Comparison, verb: str) -> dict[str, object]:
+    """What the webhooks are told. The narrative stays out, since a model's prose can quote a key."""
+    change, target = figures.paired.overall, campaign.evaluate.target
+    whose = f' of "{target}"' if target else ""
+    return {
+        "summary": f"Campaign {campaign.campaign_id}{whose} {verb} {figures.baseline_campaign_id}: it gained "
+        f"{change.gained:,} and lost {change.lost:,} of {names.counted(change.n, 'paired question')}.",
+        "campaign_id": campaign.campaign_id,
+        "baseline_campaign_id": figures.baseline_campaign_id,
+        "target": target or None,
+        "regression": figures.paired.regression,
+        **{name: getattr(change, name) for name in ("n", "gained", "lost")},
+        **{name: getattr(change, name) if change.n else None for name in ("delta", "ci_low", "ci_high", "p_value")},
+    }

@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.comparison import refusals, store
+from hardbank.services.comparison.analysts.base import Findings
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.record import Record
+from hardbank.shared import names
 from hardbank.shared.database import failures
 from hardbank.shared.database.engine import LazyDatabase
 from hardbank.shared.database.idempotency import Request
@@ -194,3 +196,17 @@ def _fail(generation: Generation, error: str, *, interrupted: bool) -> None:
 def _row(item: Analysis | Comparison) -> dict[str, object]:
     generation = item.generation
     return {"generation_id": generation.generation_id, "status": generation.status, "body": item.SerializeToString()}
+
+
+class Analyses(GenerationJobs[Analysis]):
+    """Writes a campaign's analysis."""
+
+    _table, _kind = store.analyses, Analysis
+
+    async def _write(self, analysis: Analysis) -> None:
+        campaign = await self._record.campaign(analysis.campaign_id)
+        async with self._analysts.writing("write_analysis", campaign, analysis.generation) as (analyst, job, note):
+            question = partial(self._record.question, campaign.campaign_id)
+            findings = Findings(await self._record.metrics(campaign), await self._record.trials(campaign), question)
+            analysis.MergeFrom(await analyst.analyse(job, findings))
+            note.say(f"{analyst.info.name} found {names.counted(len(analysis.problems), 'problem')}.")

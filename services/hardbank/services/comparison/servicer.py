@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from hardbank.services.comparison import store
-from hardbank.services.comparison.analyses import Analyses
 from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.comparisons import Comparisons
+from hardbank.services.comparison.generation_jobs import Analyses
 from hardbank.services.comparison.record import Record
 from hardbank.shared import names
 from hardbank.shared.database.engine import Database, LazyDatabase

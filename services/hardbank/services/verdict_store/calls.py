@@ -1,14 +1,20 @@
-"""The record of paid calls: a solver's attempts and a writer's results."""
+"""The record of paid calls, and the running totals of their cost, which are read before every capped call."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
+from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.rpc.paging import Page, matching
-from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, WriterCall
+from hardbank.v1.model_pb2 import Spend
+from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, ModelCall, WriterCall
 from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCallsResponse, ListAttemptsRequest
+
+_AMOUNTS = [field.name for field in Spend.DESCRIPTOR.fields]
 
 
 def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None:
@@ -84,3 +90,59 @@ def _best(connection: sa.Connection, table: sa.Table, keys: Sequence[str], reque
     allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), paid))
     query = sa.select(table.c.key, table.c.body).where(table.c.key.in_(keys), usable, allowed)
     return list({key: body for key, body in connection.execute(query.order_by(own, table.c.seq))}.values())  # noqa: C416
+
+
+class _Totals:
+    """A table of running totals under a key of two columns."""
+
+    def __init__(self, table: sa.Table) -> None:
+        self._table = table
+        self._keys = [column.name for column in table.primary_key]
+        self._add = (
+            table.update()
+            .where(*(table.c[name] == sa.bindparam(f"for_{name}") for name in self._keys))
+            .values({name: table.c[name] + sa.bindparam(f"for_{name}") for name in _AMOUNTS})
+        )
+
+    def add(self, connection: sa.Connection, spent: Iterable[tuple[tuple[str, str], Spend]]) -> None:
+        charges: dict[tuple[str, str], list[Spend]] = defaultdict(list)
+        for key, spend in spent:
+            charges[key].append(spend)
+        for key, parts in charges.items():
+            whole = total(parts)
+            row = dict(zip(self._keys, key, strict=True)) | {name: getattr(whole, name) for name in _AMOUNTS}
+            if not connection.execute(self._add, {f"for_{name}": value for name, value in row.items()}).rowcount:
+                connection.execute(self._table.insert(), row)
+
+
+_BY_CAMPAIGN = _Totals(tables.spending)
+_BY_PROFILE = _Totals(tables.profile_spending)
+
+
+def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
+    """Adds calls to the totals. A call that is already stored is not charged again."""
+    if not calls:
+        return
+    new = {(call.campaign_id, call.key): call for call in calls}
+    held = tables.model_calls.c
+    for row in connection.execute(sa.select(held.campaign_id, held.key).where(held.key.in_([key for _, key in new]))):
+        new.pop((row.campaign_id, row.key), None)
+    insert_new(connection, tables.model_calls, [tables.row(call, "campaign_id", "key") for call in new.values()])
+    _BY_CAMPAIGN.add(connection, (((call.campaign_id, call.role), call.spend) for call in new.values()))
+    day = _today()
+    _BY_PROFILE.add(connection, (((call.profile, day), call.spend) for call in new.values() if call.profile))
+
+
+def spend_by_role(connection: sa.Connection, campaign_id: str) -> dict[str, Spend]:
+    rows = connection.execute(tables.spending.select().where(tables.spending.c.campaign_id == campaign_id)).mappings()
+    return {row["role"]: Spend(**{name: row[name] for name in _AMOUNTS}) for row in rows}
+
+
+def spend_of_profile_today(connection: sa.Connection, profile: str) -> Spend:
+    table = tables.profile_spending
+    row = connection.execute(table.select().where(table.c.profile == profile, table.c.day == _today())).first()
+    return Spend(**{name: getattr(row, name) for name in _AMOUNTS}) if row else Spend()
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()

@@ -13,7 +13,6 @@ from hardbank.services.verdict_store import (
     entries,
     predictions,
     slots,
-    spending,
     tables,
     trials,
 )
@@ -144,17 +143,17 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
             lambda db: pb.GetTallyResponse(
                 cells=entries.tally(db, request.campaign_id),
                 calls=calls.tally(db, request.campaign_id),
-                spend=spending.by_role(db, request.campaign_id),
+                spend=calls.spend_by_role(db, request.campaign_id),
             )
         )
 
     async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
-        by_role = await self._db.read(lambda db: spending.by_role(db, request.campaign_id))
+        by_role = await self._db.read(lambda db: calls.spend_by_role(db, request.campaign_id))
         return pb.GetSpendResponse(total=total(by_role.values()))
 
     async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:
         return pb.GetProfileSpendResponse(
-            today=await self._db.read(lambda db: spending.of_profile_today(db, request.profile))
+            today=await self._db.read(lambda db: calls.spend_of_profile_today(db, request.profile))
         )
 
     async def LeaseSlots(self, request: pb.LeaseSlotsRequest, context: Context) -> pb.LeaseSlotsResponse:
@@ -171,7 +170,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         def record(db: sa.Connection) -> None:
             calls.add_attempts(db, request.attempts)
             calls.add_writer_calls(db, request.writer_calls)
-            spending.charge(db, request.model_calls)
+            calls.charge(db, request.model_calls)
             entries.rule(db, request.rulings)
             trials.drop(db, request.restarted_campaign_ids)
             trials.add(db, request.trials)

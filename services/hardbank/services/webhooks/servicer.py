@@ -7,9 +7,8 @@ from functools import partial
 
 from hardbank.services.webhooks import store
 from hardbank.services.webhooks.destinations import AllowList
-from hardbank.services.webhooks.dispatcher import Dispatcher
+from hardbank.services.webhooks.dispatcher import Dispatcher, Sender
 from hardbank.services.webhooks.messages import Notice
-from hardbank.services.webhooks.sender import Sender
 from hardbank.shared import limits
 from hardbank.shared.database.engine import Database
 from hardbank.shared.domain.event_names import EVENTS

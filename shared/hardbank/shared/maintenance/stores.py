@@ -75,7 +75,7 @@ Action = Callable[[MaintainRequest, HardbankSection, OperationResult], Awaitable
 
 @dataclass(frozen=True)
 class MaintenanceSpec:
-    """A package's stores, actions and checks. Its module `maintenance` has one, named MAINTENANCE."""
+    """A package's stores, actions and checks. One with more than a store has it as `maintenance.MAINTENANCE`."""
 
     stores: Sequence[Store] = ()
     actions: Mapping[int, Action] = field(default_factory=dict)  # By their number in ops.proto.

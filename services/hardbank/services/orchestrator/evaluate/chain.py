@@ -25,42 +25,36 @@ from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED
 from hardbank.v1.report_pb2 import Report
 
 _QUIET = ("NO_ANALYST", "NO_BASELINE", "NO_ANALYSIS")
+Call = Callable[[], Awaitable[object]]  # Its response has a field named "analysis" or "comparison".
 
 
 async def analyse(work: Work) -> Event:
     service, campaign_id = work.peers.comparison, work.campaign.campaign_id
-
-    async def generate() -> Generation:
-        request = pb.GenerateAnalysisRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
-        generation = (await service.GenerateAnalysis(request)).analysis.generation
-        while generation.status == GENERATION_STATUS_GENERATING:
-            read = await service.GetAnalysis(pb.GetAnalysisRequest(campaign_id=campaign_id, wait=True))
-            generation = read.analysis.generation
-        return generation
-
-    warnings = await _generate(work, "analysis", generate, retry=f"hardbank analysis generate {campaign_id}")
+    request = pb.GenerateAnalysisRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
+    start = partial(service.GenerateAnalysis, request)
+    poll = partial(service.GetAnalysis, pb.GetAnalysisRequest(campaign_id=campaign_id, wait=True))
+    warnings = await _generate(work, "analysis", start, poll, retry=f"hardbank analysis generate {campaign_id}")
     return lifecycle.stop_if_asked if warnings is None else partial(events.analysed, warnings=warnings)
 
 
 async def compare(work: Work) -> Event:
     service, campaign_id = work.peers.comparison, work.campaign.campaign_id
-
-    async def generate() -> Generation:
-        request = pb.GenerateComparisonRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
-        generation = (await service.GenerateComparison(request)).comparison.generation
-        while generation.status == GENERATION_STATUS_GENERATING:
-            read = await service.GetComparison(pb.GetComparisonRequest(campaign_id=campaign_id, wait=True))
-            generation = read.comparison.generation
-        return generation
-
-    warnings = await _generate(work, "comparison", generate, retry=f"hardbank compare {campaign_id}")
+    request = pb.GenerateComparisonRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
+    start = partial(service.GenerateComparison, request)
+    poll = partial(service.GetComparison, pb.GetComparisonRequest(campaign_id=campaign_id, wait=True))
+    warnings = await _generate(work, "comparison", start, poll, retry=f"hardbank compare {campaign_id}")
     return lifecycle.stop_if_asked if warnings is None else partial(events.compared, warnings=warnings)
 
 
-async def _generate(
-    work: Work, what: str, generate: Callable[[], Awaitable[Generation]], retry: str
-) -> list[str] | None:
+async def _generate(work: Work, what: str, start: Call, poll: Call, retry: str) -> list[str] | None:
     """Gives the campaign's warnings, or None when it was stopped first. An analyst's failure does not fail it."""
+
+    async def generate() -> Generation:
+        generation: Generation = getattr(await start(), what).generation
+        while generation.status == GENERATION_STATUS_GENERATING:
+            generation = getattr(await poll(), what).generation
+        return generation
+
     if work.campaign.evaluate.line == LINE_ACCELERATED:
         work.note.say(f"The {what} was skipped: the campaign is on the accelerated line.", skipped="ACCELERATED")
         return []
