@@ -1,4 +1,4 @@
-"""The homes that released versions wrote."""
+"""A home of each version that changed what is stored."""
 
 import json
 import shutil
@@ -13,10 +13,11 @@ from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_PAUSED
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
 from tests.homes.write_home import HERE, SOLVER, shell_in
+from tests.released.compatibility import RELEASES
 from tests.support import banks, periods
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def version(request):
     return request.param
 
@@ -79,6 +80,7 @@ def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, h
             assert (comparison.baseline_campaign_id, comparison.paired.overall.n) == (baseline, 4)
 
 
+@pytest.mark.parametrize("version", RELEASES)
 def test_a_program_written_for_its_sdk_runs_unchanged(shell, version):
     program = shell.start(HERE.parent / "released" / version / "program.py", command=sys.executable)
 

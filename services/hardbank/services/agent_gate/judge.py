@@ -37,7 +37,7 @@ _STATUSES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Respondent:
     """A model as the gates use it, for one question."""
 
@@ -46,13 +46,8 @@ class _Respondent:
     material_cache: MaterialCache
     pending: RecordRequest
 
-    @property
-    def who(self) -> str:
-        return self.runner.who
-
-    @property
-    def needs_materials(self) -> bool:
-        return self.runner.solver.info.needs_materials
+    def __post_init__(self) -> None:
+        self.who, self.needs_materials = self.runner.who, self.runner.solver.info.needs_materials
 
     async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
         question, material_id = self.entry.question, self.entry.material_id

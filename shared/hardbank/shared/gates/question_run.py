@@ -16,12 +16,8 @@ from hardbank.v1.verdict_pb2 import Attempt, Entry, MirrorDraft, Verdict
 class Respondent(Protocol):
     """A solver or the checker, for one question."""
 
-    @property
-    def who(self) -> str:
-        """Its name in a sentence, such as "The solver"."""
-
-    @property
-    def needs_materials(self) -> bool: ...
+    who: str  # Its name in a sentence, such as "The solver".
+    needs_materials: bool
 
     async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
         """What it is shown in the view "full", "blind" or "evidence". That never includes the key."""

@@ -36,7 +36,7 @@ def list_reviews(
     overdue: Annotated[bool, typer.Option("--overdue", help="Only those past their deadline.")] = False,
 ) -> None:
     """List the open requests, the most urgent first."""
-    from hardbank.clients.cli.reviews.review_display import print_list
+    from hardbank.clients.cli.reviews.display import print_list
 
     with common.client() as client:
         found = client.reviews.list(
@@ -53,7 +53,7 @@ def list_reviews(
 @app.command()
 def show(common: options.Common, review_id: ReviewId) -> None:
     """Show a request: the question, its mirror, the evidence, the critique and any decision."""
-    from hardbank.clients.cli.reviews.review_display import print_review
+    from hardbank.clients.cli.reviews.display import print_review
 
     with common.client() as client:
         print_review(client.reviews.get(review_id), as_json=common.json)
@@ -86,8 +86,8 @@ def complete(
     reviewer: Reviewer = None,
 ) -> None:
     """Decide a request. With no server this calls no model: run the campaign's command again to finish it."""
-    from hardbank.clients.cli.reviews.review_display import print_decided, say_what_follows
-    from hardbank.clients.cli.reviews.review_edits import Edit
+    from hardbank.clients.cli.reviews.decisions import Edit
+    from hardbank.clients.cli.reviews.display import print_decided, say_what_follows
 
     edit = Edit(question, option or [], answer, file, encoding)
     edit.require_fit(action)
@@ -107,7 +107,7 @@ def step(
     reviewer: Reviewer = None,
 ) -> None:
     """Step through the queue, deciding one request after another."""
-    from hardbank.clients.cli.reviews.review_steps import step_through
+    from hardbank.clients.cli.reviews.decisions import step_through
 
     with where.client() as client:
         queue = client.reviews.list(campaign_id=_known_campaign(client, campaign), purpose=purpose, urgency=urgency)
@@ -124,7 +124,7 @@ def request(
     audit: Annotated[bool, typer.Option("--audit", help="Only count the decision, and change no verdict.")] = False,
 ) -> None:
     """Ask a person to look at a campaign's question."""
-    from hardbank.clients.cli.reviews.review_display import print_review
+    from hardbank.clients.cli.reviews.display import print_review
 
     with common.client() as client:
         purpose = "audit" if audit else "flag"
@@ -141,7 +141,7 @@ def claim(
     reviewer: Reviewer = None,
 ) -> None:
     """Keep other reviewers off a request for a time."""
-    from hardbank.clients.cli.reviews.review_display import standing
+    from hardbank.clients.cli.reviews.display import standing
     from hardbank.shared.documents.reviews import review_document
 
     with common.client() as client:

@@ -1,6 +1,7 @@
 """The review queue, and the page on which one request is answered and then decided."""
 
 import re
+from copy import copy
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
@@ -106,8 +107,7 @@ def skip(context: Post, review_id: str, within: Within = "") -> Response:
 
 def _blinded(review: Review) -> Review:
     """A copy of the request without the key, or the reason and remarks that could give it away."""
-    blind, question = Review(), review.entry.question
-    blind.CopyFrom(review)
+    blind, question = copy(review), review.entry.question
     for field in ("entry", "mirror", "reason", "priority"):
         blind.ClearField(field)
     blind.entry.material_id = review.entry.material_id
@@ -129,8 +129,7 @@ def _edited(old: Question, form: Form) -> Question:
     options = {letter: text for letter, text in zip(LETTERS, form.texts("option"), strict=False) if text}
     if (key := form.text("key")) not in options:
         raise InvalidInputError("mark the right option, which must have a text")
-    new = Question()
-    new.CopyFrom(old)
+    new = copy(old)
     new.question, new.answer = form.text("question"), LETTERS[list(options).index(key)]
     new.options[:] = options.values()
     if form.text("drop_mirror"):

@@ -1,22 +1,22 @@
-"""What a stage is given to work with."""
+"""What a stage is given to work with, and the stream on which it has AgentGate judge a shard."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hardbank.services.orchestrator.campaign import shard_stream
+import grpc
+from google.protobuf.duration import from_nanoseconds
+
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
-from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
+from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, JudgeShardResponse, Shard
 from hardbank.v1.campaign_pb2 import Campaign, Progress
 
 T = TypeVar("T")
 Judge = Callable[["Work", Shard], AsyncGenerator[JudgeShardResponse, None]]
-
-
-def judge_here(work: "Work", shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
-    return shard_stream.judge(work.peers, shard, work.stopping)
+_SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
 
 @dataclass
@@ -27,9 +27,9 @@ class Work:
     peers: Peers
     audit: Audit
     note: Note
+    judge: Judge
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     progress: Progress = field(default_factory=Progress)
-    judge: Judge = field(default=judge_here)
 
     async def side_by_side(self, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T | None]:
         """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.
@@ -51,3 +51,40 @@ class Work:
         if failures:
             raise failures[0]
         return results
+
+
+@dataclass
+class Heartbeat:
+    """AgentGate drains the shard unless `renewed` is set at least every `seconds`."""
+
+    seconds: float
+    renewed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+async def stream_shard(
+    peers: Peers, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None = None
+) -> AsyncGenerator[JudgeShardResponse, None]:
+    """Yields the verdicts as they are stored. After `stopping`, it ends with the calls that were in flight."""
+    call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS)
+    commands = asyncio.create_task(_command(call, shard, stopping, heartbeat))
+    try:
+        async for response in call:
+            yield response
+    finally:
+        commands.cancel()
+        call.cancel()
+
+
+async def _command(call: Any, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None) -> None:
+    drain_after = from_nanoseconds(int(heartbeat.seconds * 1e9)) if heartbeat else None
+    with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
+        await call.write(JudgeShardRequest(shard=shard, drain_after=drain_after))
+        while heartbeat and await heartbeat.renewed.wait() and not stopping.is_set():
+            heartbeat.renewed.clear()
+            await call.write(JudgeShardRequest(drain_after=drain_after))
+        await stopping.wait()
+        await call.write(JudgeShardRequest(drain=True))
+
+
+def judge_here(work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
+    return stream_shard(work.peers, shard, work.stopping)

@@ -11,8 +11,7 @@ from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden import events, reviews
-from hardbank.services.orchestrator.harden.briefs import Briefs
-from hardbank.services.orchestrator.harden.refill_plan import RefillPlan
+from hardbank.services.orchestrator.harden.refill_plan import Briefs, RefillPlan
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.errors import CallFailedError

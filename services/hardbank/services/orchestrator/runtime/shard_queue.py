@@ -12,9 +12,8 @@ from typing import Any
 
 from dbos import DBOS
 
-from hardbank.services.orchestrator.campaign import lifecycle, shard_stream
-from hardbank.services.orchestrator.campaign.shard_stream import Heartbeat
-from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign.work import Heartbeat, Work, stream_shard
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.durable.engine import ACTIVE, Engine, start_workflow
@@ -102,7 +101,7 @@ class ShardQueue:
         try:
             if not await self._should_stop(shard.campaign_id, run):
                 with restored(metadata):
-                    async with aclosing(shard_stream.judge(self._peers, shard, stopping, heartbeat)) as stream:
+                    async with aclosing(stream_shard(self._peers, shard, stopping, heartbeat)) as stream:
                         async for more in stream:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
