@@ -42,7 +42,7 @@ def hardbank(tmp_path):
 
 @pytest.fixture
 def database():
-    """The mark `both_databases` and the option `--postgresql` override this."""
+    """The option `--postgresql` overrides this."""
     return "sqlite"
 
 

@@ -77,6 +77,7 @@ def team(tmp_path_factory):
 
 
 @pytest.mark.parametrize("door", ["front", "behind"])
+@pytest.mark.slow
 def test_every_rpc_refuses_a_missing_token_and_each_role_below_its_own(team, door):
     with grpc.insecure_channel(getattr(team, door)) as channel:
         found = reflected_rpcs(channel)

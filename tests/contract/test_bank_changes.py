@@ -9,8 +9,6 @@ from hardbank.clients.banks import diffs
 from hardbank.v1 import verdict_store_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 
-pytestmark = pytest.mark.both_databases
-
 KINDS = {
     "removed": pb.BANK_CHANGE_KIND_REMOVED,
     "added": pb.BANK_CHANGE_KIND_ADDED,

@@ -20,8 +20,6 @@ from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, VERDICT_KIND_UNDECIDED,
 from tests.support import banks
 from tests.support.agent import Raw
 
-pytestmark = pytest.mark.both_databases
-
 
 def upload(stubs, records, name=None, **fields):
     request = store.UploadBankRequest(name=name or uuid.uuid4().hex, questions=banks.messages(records), **fields)

@@ -10,8 +10,6 @@ from hardbank.shared import limits
 from hardbank.v1 import materials_pb2 as pb
 from tests.support.materials import Materials, refused, video
 
-pytestmark = pytest.mark.both_databases
-
 DAY = [(0, 4, "A woman boils water."), (4, 9, "A dog chases a ball."), (30, 34, "A man repairs a bicycle.")]
 
 

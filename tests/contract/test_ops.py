@@ -99,7 +99,6 @@ def sql(site, store, statement):
 
 
 class TestBackupAndRestore:
-    @pytest.mark.both_databases
     def test_a_campaign_that_has_ended_since_goes_on_again_from_the_backup(self, site, agent, tmp_path):
         client = site.client
         agent.hold_after(4)
@@ -140,7 +139,6 @@ class TestBackupAndRestore:
         assert restored.pause_cause == paused.pause_cause
         assert restored.expire_time.ToNanoseconds() > paused.expire_time.ToNanoseconds()
 
-    @pytest.mark.both_databases
     def test_a_backup_is_of_one_moment_in_every_service(self, site, tmp_path):
         """The Orchestrator's snapshot, which falls between VerdictStore's and Review's, is kept waiting."""
 
@@ -205,7 +203,6 @@ class TestBackupAndRestore:
 
         assert holdings(site) == before
 
-    @pytest.mark.both_databases
     def test_a_store_that_fails_before_or_in_its_commit_loses_nothing(self, site, agent, tmp_path):
         """A trigger fails at once on SQLite. On PostgreSQL it fails in the commit, after the Orchestrator's."""
         marked = reviews.doubted(site.client).review_id
@@ -231,7 +228,6 @@ class TestBackupAndRestore:
 
 
 class TestPruning:
-    @pytest.mark.both_databases
     def test_only_the_trails_of_old_ended_campaigns_go(self, site, agent):
         client = site.client
         ended = client.harden(site.bank(reviews.unique(2)), solver=agent.url).campaign.campaign_id
@@ -303,7 +299,6 @@ class TestPruning:
         assert stored.read_bytes() == (folder / "v1.mp4").read_bytes()
 
 
-@pytest.mark.both_databases
 def test_reindex_replaces_stale_embeddings(site, agent):
     folder = banks.write(site.folder / "text/v1.json", banks.timeline()).parent
     report = site.client.harden(site.bank(reviews.unique(video_id="v1")), solver=agent.url, materials=folder, rounds=1)

@@ -15,8 +15,6 @@ from hardbank.v1.question_pb2 import Question
 from tests.support.processes import COMMAND
 from tests.support.reviews import doubted, unique
 
-pytestmark = pytest.mark.both_databases
-
 
 def edited(review, **changes):
     question = review.entry.question

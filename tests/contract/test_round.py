@@ -15,7 +15,6 @@ def flips(request):
     return "C" if request["question_id"].endswith("_mirror") else "A"
 
 
-@pytest.mark.both_databases
 def test_right_answers_are_dropped_and_misses_kept_sorted_by_id(harden):
     run = harden(banks.plain(12))
 
@@ -180,7 +179,6 @@ class TestRefill:
         other = banks.plain(1, question_id="v1_count_0001", video_id="v1", task_type="count")
         return [*(record | {"video_id": "v1", "task_type": "act"} for record in easy), kept, *other]
 
-    @pytest.mark.both_databases
     def test_new_questions_fill_the_deficit_and_only_they_are_gated_next(self, harden, agent):
         agent.script = lambda request: {"answer": None}
         section = {"count_no_answer_as_wrong": True, "filter_task_types": ["act"], "target_size": 5}

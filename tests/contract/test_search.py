@@ -23,7 +23,6 @@ def entry(position, wording, round=1, **fields):
     return Entry(question=question, position=position, round=round, verdict=Verdict(kind=VERDICT_KIND_PASSED))
 
 
-@pytest.mark.both_databases
 def test_a_search_finds_every_word_in_any_case_and_takes_no_wildcard(stubs):
     campaign_id = uuid.uuid4().hex
     held = [
@@ -57,7 +56,6 @@ def test_the_database_gives_one_row_more_than_the_page_holds():
     assert (len(found), len(rows)) == (50, 51)
 
 
-@pytest.mark.both_databases
 def test_targets_are_listed_once_each_by_their_latest_campaign(client, stubs, agent, tmp_path):
     one, other, bank = uuid.uuid4().hex, uuid.uuid4().hex, banks.write(tmp_path / "bank.json", banks.plain(1))
     runs = [client.evaluate(bank, target=name, solver=agent.url, analyst="none") for name in (one, other, one)]

@@ -5,15 +5,12 @@ import time
 import uuid
 
 import grpc
-import pytest
 
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, Shard
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.verdict_pb2 import Entry
 from hardbank.v1.verdict_store_pb2 import LeaseSlotsRequest
 from tests.support import banks
-
-pytestmark = pytest.mark.both_databases
 
 
 def test_the_grants_never_pass_the_limit_and_settle_into_fair_shares(stubs):

@@ -155,6 +155,7 @@ def test_beyond_loopback_it_needs_a_token_and_speaks_tls_when_given_a_certificat
         assert "/sign-in" in reply.url and "Secure" in reply.headers["set-cookie"]
 
 
+@pytest.mark.slow
 def test_beyond_loopback_nobody_gets_in_through_a_server_that_starts_later_with_no_tokens(hardbank):
     port = free_ports()
     running = start_console(hardbank, "--host", "0.0.0.0", "--server", f"127.0.0.1:{port}")

@@ -307,6 +307,7 @@ def dead_port():
         yield held.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_health_names_the_services_that_are_down(hardbank, dead_port):
     nowhere = [f"--peer={name}=127.0.0.1:{dead_port}" for name in ("agent-gate", "materials")]
     server = hardbank.serve("orchestrator", "mirror-gen", "verdict-store", "comparison", "review", *nowhere)

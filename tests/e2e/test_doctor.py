@@ -130,6 +130,7 @@ def test_models_are_checked_for_free_unless_a_call_is_asked_for(hardbank, agent)
         assert sorted(request.model for request in model.preflights) == ["scripted", "scrpted"]
 
 
+@pytest.mark.slow
 def test_a_server_is_asked_with_a_token_or_through_its_home(hardbank):
     others = [service for service in SERVICES if service != "materials"]
     server = hardbank.serve(*others, f"--peer=materials=127.0.0.1:{free_ports()}")

@@ -27,6 +27,7 @@ def prepare(shell, agent):
     return ("run", bank, "--materials", "materials", "--solver", agent.url, "--concurrency", IN_FLIGHT, "--out", "out")
 
 
+@pytest.mark.slow
 def test_kills_at_any_point_end_in_the_same_bank_and_repeat_only_calls_in_flight(hardbank, agent, tmp_path_factory):
     unbroken = Shell(tmp_path_factory.mktemp("unbroken"))
     unbroken.cold = True  # With a hash seed of its own.

@@ -64,6 +64,7 @@ def test_a_drop_fails_the_gate_and_shows_in_markdown_and_history(hardbank, serve
     assert history[1]["measured_trend"] == "regressing"
 
 
+@pytest.mark.slow
 def test_the_same_command_goes_on_after_a_kill_in_the_window_and_in_each_link(hardbank, agent, model):
     banks.write(hardbank.folder / "bank.json", typed(4))
     banks.write(hardbank.folder / "plan.yaml", [{"scenario": "even"}, {"scenario": "odd", "offset": 2}])
@@ -101,6 +102,7 @@ def test_the_same_command_goes_on_after_a_kill_in_the_window_and_in_each_link(ha
     assert (len(model.requests), report["spend"]["by_role"]["analyst"]["calls"]) == (5, 2)  # Two were in flight.
 
 
+@pytest.mark.slow
 def test_only_a_server_fires_a_schedule_and_after_a_kill_it_finishes_the_chain(hardbank, agent, model):
     bank = banks.write(hardbank.folder / "bank.json", typed(2))
     hardbank("schedule", "add", bank, "--target", "t", "--solver", agent.url, "--cron", "* * * * * *")

@@ -59,6 +59,7 @@ def test_uploads_beyond_the_limit_are_refused_until_one_ends(hardbank):
         assert upload(slowly()).bank.question_count == 1
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_campaign_with_the_cause_and_damages_nothing(hardbank, agent):
     if subprocess.run(["sh", "-c", " ".join([*_OWN_MOUNTS, "true"])], capture_output=True).returncode:
         pytest.skip("this user cannot mount a small file system")

@@ -13,6 +13,7 @@ from tests.support.processes import ROOT, free_ports
 
 
 @pytest.mark.skipif(not (shutil.which("grpcurl") and shutil.which("bash")), reason="grpcurl is not installed")
+@pytest.mark.slow
 def test_the_docs_grpcurl_session_runs_and_one_trace_spans_every_service(hardbank):
     port = free_ports(2 * len(SERVICES))
     supervisor = hardbank.start("serve", "--separately", "--port", port, "--metrics-port", port + len(SERVICES))
@@ -35,6 +36,7 @@ def test_the_docs_grpcurl_session_runs_and_one_trace_spans_every_service(hardban
     supervisor.finish(expect=0)
 
 
+@pytest.mark.slow
 def test_a_campaign_outlives_a_killed_agent_gate(hardbank, agent):
     port = free_ports()
     others = [service for service in SERVICES if service != "agent-gate"]
@@ -61,6 +63,7 @@ def test_a_taken_port_or_home_is_refused(hardbank):
     assert "in use" in hardbank("serve", "--home", "other", "--port", address.split(":")[1], expect=2).stderr
 
 
+@pytest.mark.slow
 def test_an_absent_server_is_named(hardbank):
     address = f"127.0.0.1:{free_ports()}"
 

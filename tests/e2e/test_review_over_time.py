@@ -58,6 +58,7 @@ def set_clock(hardbank, hours):
     hardbank.env |= {"PYTHONPATH": str(ROOT / "tests/support/clock"), "HOURS_AHEAD": str(hours)}
 
 
+@pytest.mark.slow
 def test_a_campaign_waits_through_a_kill_and_three_days_and_ends_with_the_right_bank(hardbank, model, receiver):
     first = hardbank.serve()
     events = [f"--event={name}" for name in ("reminder", "review.overdue", "campaign.paused", "campaign.completed")]

@@ -52,6 +52,7 @@ def test_giving_up_writes_where_the_run_did_and_an_earlier_result_is_kept(hardba
     assert [each["state"] for each in hardbank("campaign", "list", "--json").json] == ["completed"] * 2
 
 
+@pytest.mark.slow
 def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
     result = hardbank("demo", "--out", "out", "--json")
 

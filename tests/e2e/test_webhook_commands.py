@@ -15,6 +15,7 @@ def receiver(hardbank):
     listening.close()
 
 
+@pytest.mark.slow
 def test_a_command_leaves_a_silent_receiver_to_the_next_server_and_a_kill_loses_nothing(hardbank, agent, receiver):
     receiver.answers["/silent"] = [HANG, 500, HANG]
     secret = hardbank("webhook", "add", f"{receiver.url}/silent", "--event", "campaign.completed").stdout.strip()

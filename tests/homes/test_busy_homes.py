@@ -17,7 +17,7 @@ from tests.homes.write_home import HERE
 from tests.released.identities import body_hash
 
 
-@pytest.fixture(scope="module", params=["0.1.0 home", "0.1.0 backup"])
+@pytest.fixture(scope="module", params=["0.1.0 home", pytest.param("0.1.0 backup", marks=pytest.mark.slow)])
 def home(request, tmp_path_factory):
     (version, source), folder = request.param.split(), tmp_path_factory.mktemp("busy")
     with tarfile.open(HERE / f"{version}-busy.tar.xz") as archive:

@@ -17,7 +17,7 @@ from tests.released.compatibility import RELEASES
 from tests.support import banks, periods
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0"])
+@pytest.fixture(params=["0.1.0", pytest.param("0.2.0", marks=pytest.mark.slow)])
 def version(request):
     return request.param
 

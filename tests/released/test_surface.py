@@ -8,7 +8,9 @@ from tests.released.compatibility import HERE, RELEASES, breaks, pinned
 from tests.released.pin import CHECKSUMS, PARTS, released_files
 
 
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize(
+    "part", [pytest.param(each, marks=[pytest.mark.slow] * (each == "documents")) for each in PARTS]
+)
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_removed_or_changed(release, part):
     assert breaks(pinned(release, part), dict(PARTS[part]())) == []

@@ -15,11 +15,7 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "database" not in metafunc.fixturenames:
-        return
-    if metafunc.definition.get_closest_marker("both_databases"):
-        metafunc.parametrize("database", ["sqlite", "postgresql"])
-    elif metafunc.config.getoption("postgresql"):
+    if "database" in metafunc.fixturenames and metafunc.config.getoption("postgresql"):
         metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.extended)])
 
 
@@ -29,7 +25,8 @@ def pytest_collection_modifyitems(items):
     if missing := [str(path) for path in paths if not path.exists()]:
         raise pytest.UsageError(f"{__file__} lists files that do not exist: {', '.join(missing)}")
     for item in items:
-        if item.get_closest_marker("slow") or any(map(item.path.is_relative_to, paths)):
+        in_a_listed_file = any(map(item.path.is_relative_to, paths))
+        if in_a_listed_file or item.get_closest_marker("slow") or "postgres" in item.fixturenames:
             item.add_marker(pytest.mark.extended)
 
 

@@ -17,8 +17,6 @@ from hardbank.shared.errors import HardbankError, PreconditionError
 
 VERSIONS = Path(store.__file__).parent / "migrations"
 
-pytestmark = pytest.mark.both_databases
-
 
 @pytest.fixture
 def storage(request, database, tmp_path):

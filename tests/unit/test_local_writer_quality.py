@@ -1,3 +1,5 @@
+import pytest
+
 from hardbank.services.mirror_gen.local import write_mirror, write_questions
 from hardbank.shared.domain.questions import LETTERS
 from tests.support import timelines
@@ -5,6 +7,7 @@ from tests.support import timelines
 STYLES = [style for styles in timelines.SETS.values() for style in styles]
 
 
+@pytest.mark.slow
 def test_keys_are_right_and_most_valid_mirrors_are_written():
     counts, _, wrong = timelines.measure(STYLES, range(120), write_mirror, write_questions)
     assert counts["drafts"] > 300 and counts["valid"] > 400
