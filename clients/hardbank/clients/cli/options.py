@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
+from functools import cache, wraps
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Document = Mapping[str, Any]
 Columns = Mapping[str, str | Callable[[Document], object]]  # By title, a document's field or a function of it.
 
+_signature = cache(inspect.signature)  # Most commands take the same groups.
 _WHERE = "Where"
 _CAPS = "Caps on spending"
 
@@ -56,7 +57,7 @@ def _with_flat_flags(function: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
     flat: list[inspect.Parameter] = []
     for each in sorted(parameters, key=lambda each: each.annotation is Common):  # Help lists those last.
-        flat += inspect.signature(each.annotation).parameters.values() if each.name in groups else [each]
+        flat += _signature(each.annotation).parameters.values() if each.name in groups else [each]
 
     @wraps(function)
     def command(**flags: Any) -> None:

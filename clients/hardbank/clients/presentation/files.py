@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.clients.presentation import labels
+from hardbank.shared.batching import chunks
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, utf8, verdict_line
@@ -67,8 +68,8 @@ def write_results(
 
 def _bank_text(questions: Iterable[Question]) -> Iterator[str]:
     listing = IndentedList()
-    for question in questions:
-        yield listing.item(to_native(question))
+    for some in chunks(questions, 200):
+        yield listing.items(list(map(to_native, some)))
     yield listing.end()
 
 

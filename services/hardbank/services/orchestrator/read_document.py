@@ -39,13 +39,13 @@ async def _text(peers: Peers, kind: str, asked: Any) -> AsyncIterator[str]:
     elif kind == "final_bank":
         if bank_id := (await _hardening(peers, asked.campaign_id)).output_bank.bank_id:
             async for page in pages(peers.verdict_store.ListQuestions, ListQuestionsRequest(bank_id=bank_id)):
-                yield "".join(listing.item(to_native(question)) for question in page.questions)
+                yield listing.items(list(map(to_native, page.questions)))
         yield listing.end()
     elif kind == "reviews":
         if asked.campaign_id:
             await _campaign(peers, asked.campaign_id)
         async for page in pages(peers.review.ListReviews, asked):
-            yield "".join(listing.item(reviews.review_document(review)) for review in page.reviews)
+            yield listing.items(list(map(reviews.review_document, page.reviews)))
         yield listing.end()
     else:
         yield indented(await _short_document(peers, kind, asked))

@@ -1,6 +1,7 @@
-"""Documents as the text of their files. Long ones are written a record at a time, to save memory."""
+"""Documents as the text of their files. Long ones are written a part at a time, to save memory."""
 
 import json
+from typing import Any
 
 from hardbank.shared.documents.campaigns import verdict_document
 from hardbank.v1.verdict_pb2 import Entry
@@ -28,9 +29,11 @@ class IndentedList:
     def __init__(self) -> None:
         self._is_empty = True
 
-    def item(self, record: object) -> str:
+    def items(self, records: list[Any]) -> str:
+        if not records:
+            return ""
         before, self._is_empty = "[" if self._is_empty else ",", False
-        return before + ("\n" + _INDENTED.encode(record)).replace("\n", "\n  ")
+        return before + _INDENTED.encode(records).removeprefix("[").removesuffix("\n]")
 
     def end(self) -> str:
         return "[]\n" if self._is_empty else "\n]\n"

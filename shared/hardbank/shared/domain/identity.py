@@ -53,7 +53,7 @@ def question_hash(entry: Entry) -> str:
 
 
 def _later_fields(question: Question) -> list[dict[str, Any]]:
-    later = {name: value for name, value in shown(question).items() if name not in _HASHED_BY_POSITION}
+    later = {name: value for name in SHOWN if name not in _HASHED_BY_POSITION and (value := shown(question).get(name))}
     return [later] if later else []
 
 

@@ -6,6 +6,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hardbank.shared import limits
 from hardbank.v1.question_pb2 import Clip, Mirror, Question
@@ -27,6 +28,7 @@ def key_text(question: Question | Mirror) -> str:
     return question.options[LETTERS.index(question.answer)]
 
 
+@lru_cache(256)  # The checks and the gates compare one question's options many times over.
 def comparable(option: str) -> str:
     """An option without what cannot change its meaning. Case inside it can ("CO", "Co"), so that stays."""
     text = " ".join(unicodedata.normalize("NFC", option).split())

@@ -6,6 +6,7 @@ from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
+from hardbank.shared.domain.identity import question_hash
 from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1.decision_pb2 import (
     DECISION_KIND_CRITIQUE,
@@ -45,6 +46,7 @@ async def add_entries(work: Work, entries: Sequence[Entry]) -> None:
     for chunk in chunks(entries, _PER_CALL):
         trail: list[Decision] = []
         for entry in chunk:
+            entry.question_hash = question_hash(entry)
             _explain(work, entry, trail)
         request = AddEntriesRequest(campaign_id=work.campaign.campaign_id, entries=chunk, decisions=trail)
         await work.peers.verdict_store.AddEntries(request)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
-from hardbank.shared.domain.identity import question_hash
 from hardbank.shared.domain.questions import grading_error, repeated_options
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
@@ -64,7 +63,6 @@ class Intake:
             critique=critique,
             axis=self._axes.axis_of(question),
         )
-        entry.question_hash = question_hash(entry)
         entry.verdict.CopyFrom(self._verdict(entry))
         return entry
 
