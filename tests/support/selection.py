@@ -15,7 +15,8 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "database" in metafunc.fixturenames and metafunc.config.getoption("postgresql"):
+    on_either = "database" in metafunc.fixturenames and "postgres" not in metafunc.fixturenames
+    if on_either and metafunc.config.getoption("postgresql"):
         metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.extended)])
 
 

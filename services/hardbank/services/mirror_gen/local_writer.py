@@ -1,4 +1,4 @@
-"""Feeds the rules of the `local` writer from Materials, and checks what they write."""
+"""The `local` writer, and the way that its rules, or any others, get embeddings from Materials."""
 
 import asyncio
 from collections.abc import Callable, Sequence

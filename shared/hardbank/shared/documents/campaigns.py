@@ -163,7 +163,8 @@ def _state(campaign: Campaign) -> dict[str, Any]:
 
 
 def _funnel(funnel: Funnel) -> dict[str, Any]:
-    return plain(funnel) | {"verdicts": {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()}}
+    verdicts = {name: funnel.verdicts.get(name, 0) for name in names.VERDICTS.values()}
+    return {"questions": funnel.questions, "kept": funnel.kept} | plain(funnel) | {"verdicts": verdicts}
 
 
 def _provenance(campaign: Campaign) -> dict[str, Any]:

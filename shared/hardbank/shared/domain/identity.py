@@ -52,8 +52,9 @@ def question_hash(entry: Entry) -> str:
     return keyed_hash(entry.question, entry.material_id, entry.axis, entry.question.mirror)
 
 
-def _later_fields(question: Question) -> list[dict[str, Any]]:
-    later = {name: value for name in SHOWN if name not in _HASHED_BY_POSITION and (value := shown(question).get(name))}
+def _later_fields(question: Question) -> list[object]:
+    names = [name for name in SHOWN if name not in _HASHED_BY_POSITION]
+    later = names and {name: value for name, value in shown(question).items() if name in names}
     return [later] if later else []
 
 

@@ -1,4 +1,4 @@
-"""How a bank's files are laid out. The reader finds this, and the exporter follows it to write them again."""
+"""How a bank's files are laid out, and that in words. The reader finds it, and the exporter follows it."""
 
 from typing import Literal
 

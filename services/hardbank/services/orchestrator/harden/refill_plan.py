@@ -109,7 +109,7 @@ class RefillPlan:
 
 
 class Briefs:
-    """Asks a model for the task types that were lost and the sub-patterns that work, from the gated entries so far.
+    """Chooses what a refill asks for: the task types that were lost, and the sub-patterns that survived the gates.
 
     The same entries always give the same briefs.
     """
