@@ -101,3 +101,22 @@ def test_a_restore_whose_replica_dies_is_interrupted_and_not_run_again(tmp_path,
             client.ops.run("prune-frames")
 
             assert states() == ["succeeded", "interrupted"]
+
+
+def test_a_server_is_not_frozen_while_dbos_waits_to_make_its_tables(hardbank, postgres_url):
+    """DBOS waits for every open transaction. A frozen process could not end its own, and nothing would ever start."""
+    hardbank.env |= {"HARDBANK_DATABASE_URL": postgres_url, "HARDBANK_LEASE_SECONDS": "3"}
+    with psycopg.connect(postgres_url, autocommit=True) as database, psycopg.connect(postgres_url) as reader:
+        reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        server = hardbank.start("serve", "--port", 0)
+        eventually(
+            lambda: database.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'virtualxid'").fetchone()
+        )
+
+        def lease():
+            return database.execute("SELECT until FROM orchestrator_leases").fetchone()
+
+        first = lease()
+        eventually(lambda: lease() > first, seconds=20)
+
+    assert server.wait_for("Serving ") and server.stderr.count("\n") == 1

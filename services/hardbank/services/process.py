@@ -78,7 +78,7 @@ async def running(
             await stack.enter_async_context(prometheus.serving(metrics_host, config.metrics_port, host.gauges))
         await _add_services(services, access, host)
         stack.push_async_callback(engine.close)
-        for prepare in host.before_serving:
+        for prepare in (engine.migrate, *host.before_serving):
             await prepare()
         await server.start(*_readiness(services, host))
         stack.callback(host.gauges.clear)  # Before their databases close.

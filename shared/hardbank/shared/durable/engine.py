@@ -8,9 +8,12 @@ from contextlib import closing
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import sqlalchemy as sa
+
+from hardbank.shared.database import failures
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.replicas import new_replica_id
-from hardbank.shared.errors import HardbankError
+from hardbank.shared.errors import HardbankError, UnavailableError
 
 if TYPE_CHECKING:
     from dbos import DBOSConfig, WorkflowHandleAsync, WorkflowStatus
@@ -51,6 +54,23 @@ class Engine:
             return once()
 
         return launched
+
+    async def migrate(self) -> None:
+        """Brings DBOS's tables on PostgreSQL up to date, in a thread.
+
+        Launching would do it while it blocks the event loop. Its indexes wait for every open transaction, and one of
+        ours cannot end while the loop is blocked, so the two would wait for each other for ever.
+        """
+        if self.is_shared and self._definitions:
+            from dbos import DBOS
+            from dbos import error as dbos_error
+
+            try:
+                await asyncio.to_thread(DBOS.migrate, str(self._config()["system_database_url"]))
+            except sa.exc.DBAPIError as error:
+                raise failures.as_ours(error, "of workflows") from error
+            except dbos_error.DBOSException as error:  # Another process has been migrating for too long.
+                raise UnavailableError(str(error)) from error
 
     def track(self, workflow_id: str | None, task: asyncio.Task[Any] | None = None) -> None:
         """Records that a task, by default the current one, works on a workflow in this process."""
