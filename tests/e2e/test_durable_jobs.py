@@ -1,5 +1,7 @@
 """Ticks, analyses and operations as DBOS workflows, where several processes share the database."""
 
+import signal
+import subprocess
 import threading
 
 import grpc
@@ -103,15 +105,19 @@ def test_a_restore_whose_replica_dies_is_interrupted_and_not_run_again(tmp_path,
             assert states() == ["succeeded", "interrupted"]
 
 
+WAITING = "until the open transactions in PostgreSQL end"
+WAITING_FOR_A_TRANSACTION = (
+    "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'virtualxid' AND datname = current_database()"
+)
+
+
 def test_a_server_is_not_frozen_while_dbos_waits_to_make_its_tables(hardbank, postgres_url):
     """DBOS waits for every open transaction. A frozen process could not end its own, and nothing would ever start."""
     hardbank.env |= {"HARDBANK_DATABASE_URL": postgres_url, "HARDBANK_LEASE_SECONDS": "3"}
     with psycopg.connect(postgres_url, autocommit=True) as database, psycopg.connect(postgres_url) as reader:
         reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         server = hardbank.start("serve", "--port", 0)
-        eventually(
-            lambda: database.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'virtualxid'").fetchone()
-        )
+        eventually(lambda: database.execute(WAITING_FOR_A_TRANSACTION).fetchone())
 
         def lease():
             return database.execute("SELECT until FROM orchestrator_leases").fetchone()
@@ -119,4 +125,23 @@ def test_a_server_is_not_frozen_while_dbos_waits_to_make_its_tables(hardbank, po
         first = lease()
         eventually(lambda: lease() > first, seconds=20)
 
-    assert server.wait_for("Serving ") and server.stderr.count("\n") == 1
+    assert server.wait_for("Serving ")
+    assert [line for line in server.stderr.splitlines() if "Serving " not in line and WAITING not in line] == []
+
+
+def test_servers_that_wait_for_a_transaction_say_so_and_can_be_stopped(hardbank, postgres_url, tmp_path):
+    """The second also waits for the first's lock, for longer than the 30 s after which DBOS gives up."""
+    hardbank.env |= {"HARDBANK_DATABASE_URL": postgres_url}
+    with psycopg.connect(postgres_url, autocommit=True) as database, psycopg.connect(postgres_url) as reader:
+        reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        first = hardbank.start("serve", "--port", 0)
+        eventually(lambda: database.execute(WAITING_FOR_A_TRANSACTION).fetchone())
+        second, stopped = (hardbank.start("serve", "--port", 0, "--home", tmp_path / name) for name in "ab")
+        assert all(server.wait_for(WAITING) for server in (first, second, stopped))
+
+        stopped.process.send_signal(signal.SIGINT)
+        assert "cut off" in stopped.finish(1).stderr
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.process.wait(5)
+
+    assert first.wait_for("Serving ") and second.wait_for("Serving ")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,18 +68,18 @@ def serve(
         raise InvalidInputError("--peer takes SERVICE=ADDRESS, such as materials=127.0.0.1:7874")
     elsewhere = {service: f"127.0.0.1:{number}" for service, number in ports.items()}
     elsewhere |= {_service(name): address for name, address in given}
+    threading.Thread(target=_cut_off, args=(stop,), daemon=True).start()
     with serving(chosen, f"{host}:{ports[chosen[0]] if port is None else port}", elsewhere, settings) as address:
         if not (is_loopback(host) or settings.tls_cert):
             terminal.warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
         terminal.err(f"Serving {', '.join(chosen)} at {address}")
         stop.wait()
-        last_moment = threading.Timer(_STOP_SECONDS, _stop_now)
-        last_moment.daemon = True
-        last_moment.start()
 
 
-def _stop_now() -> None:
-    """Exits at once, since DBOS waits for an absent database for ever. All that was acknowledged is stored."""
+def _cut_off(stop: threading.Event) -> None:
+    """Exits if stopping takes too long: DBOS may wait for the database for ever. What was acknowledged is stored."""
+    stop.wait()
+    time.sleep(_STOP_SECONDS)
     terminal.warn(f"It had not stopped after {_STOP_SECONDS} s, so it is cut off. Is the database down?")
     os._exit(terminal.EXIT_FAILED)
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextvars
+import logging
 import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from hardbank.shared.database import failures
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.replicas import new_replica_id
-from hardbank.shared.errors import HardbankError, UnavailableError
+from hardbank.shared.errors import HardbankError
 
 if TYPE_CHECKING:
     from dbos import DBOSConfig, WorkflowHandleAsync, WorkflowStatus
@@ -25,8 +26,12 @@ ACTIVE = ["PENDING", "ENQUEUED"]
 APPLICATIONS = _WITH_ORCHESTRATOR, _WITHOUT_ORCHESTRATOR = ["hardbank", "hardbank-comparison"]
 
 _CONNECTIONS = 5
+_DBOS_LOG_LEVEL = "CRITICAL"  # Its failures reach us as exceptions, and are told in better words.
 _FORGET_AT_ONCE = 500
 _NAP_SECONDS = 0.05  # Of a DBOS thread that every exit waits for. It is a second by default.
+_PATIENCE_SECONDS = 15
+_WAITING = "Waiting to update the workflow tables until the open transactions in PostgreSQL end"
+_log = logging.getLogger(__name__)
 
 
 class Engine:
@@ -61,16 +66,21 @@ class Engine:
         Launching would do it while it blocks the event loop. Its indexes wait for every open transaction, and one of
         ours cannot end while the loop is blocked, so the two would wait for each other for ever.
         """
-        if self.is_shared and self._definitions:
-            from dbos import DBOS
-            from dbos import error as dbos_error
+        if not (self.is_shared and self._definitions):
+            return None
+        from dbos import DBOS
+        from dbos import error as dbos_error
 
-            try:
-                await asyncio.to_thread(DBOS.migrate, str(self._config()["system_database_url"]))
-            except sa.exc.DBAPIError as error:
-                raise failures.as_ours(error, "of workflows") from error
-            except dbos_error.DBOSException as error:  # Another process has been migrating for too long.
-                raise UnavailableError(str(error)) from error
+        logging.getLogger("dbos").setLevel(_DBOS_LOG_LEVEL)
+        notice = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, _log.warning, _WAITING)
+        try:
+            while True:
+                with suppress(dbos_error.DBOSInitializationError):  # Another process has held DBOS's lock for 30 s.
+                    return await asyncio.to_thread(DBOS.migrate, str(self._config()["system_database_url"]))
+        except sa.exc.DBAPIError as error:
+            raise failures.as_ours(error, "of workflows") from error
+        finally:
+            notice.cancel()
 
     def track(self, workflow_id: str | None, task: asyncio.Task[Any] | None = None) -> None:
         """Records that a task, by default the current one, works on a workflow in this process."""
@@ -125,7 +135,7 @@ class Engine:
             # By default DBOS hashes the source, and after an upgrade it would never recover a running workflow.
             "application_version": "1" if self._has_orchestrator else "comparison-1",
             "serializer": DBOSPortableJSONSerializer(),
-            "log_level": "CRITICAL",  # Its failures reach us as exceptions, and are told in better words.
+            "log_level": _DBOS_LOG_LEVEL,
             "scheduler_polling_interval_sec": 1,
         }
         if self._storage.url:

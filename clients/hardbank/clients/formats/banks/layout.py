@@ -1,4 +1,4 @@
-"""How a bank's files are laid out, and that in words. The reader finds it, and the exporter follows it."""
+"""The layout of a bank's files, and its description. The reader finds it, and the exporter follows it."""
 
 from typing import Literal
 
