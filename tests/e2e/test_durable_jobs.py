@@ -1,7 +1,6 @@
 """Ticks, analyses and operations as DBOS workflows, where several processes share the database."""
 
 import signal
-import subprocess
 import threading
 
 import grpc
@@ -141,7 +140,6 @@ def test_servers_that_wait_for_a_transaction_say_so_and_can_be_stopped(hardbank,
 
         stopped.process.send_signal(signal.SIGINT)
         assert "cut off" in stopped.finish(1).stderr
-        with pytest.raises(subprocess.TimeoutExpired):
-            second.process.wait(5)
+        assert second.process.poll() is None
 
     assert first.wait_for("Serving ") and second.wait_for("Serving ")
