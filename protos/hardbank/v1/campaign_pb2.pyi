@@ -514,6 +514,7 @@ class HardenSettings(_message.Message):
     THRESHOLDS_FIELD_NUMBER: _builtins.int
     PANEL_RULE_FIELD_NUMBER: _builtins.int
     AUDIT_SAMPLE_FIELD_NUMBER: _builtins.int
+    PRUNE_SHORTCUTS_FIELD_NUMBER: _builtins.int
     max_rounds: _builtins.int
     """The most rounds, the first included. Default 5."""
     agent_max_steps: _builtins.int
@@ -534,6 +535,8 @@ class HardenSettings(_message.Message):
     """How many of the solvers must find against a question. Default any."""
     audit_sample: _builtins.int
     """Kept questions to send to review, up to 1000. Default: under strict 30 or a tenth, whichever is fewer."""
+    prune_shortcuts: _builtins.bool
+    """Drop kept questions until no rule that understands nothing beats chance on the rest."""
     @_builtins.property
     def filter_task_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The task types to gate. Default: all."""
@@ -567,10 +570,11 @@ class HardenSettings(_message.Message):
         thresholds: _gates_pb2.Thresholds | None = ...,
         panel_rule: _gates_pb2.PanelRule.ValueType = ...,
         audit_sample: _builtins.int | None = ...,
+        prune_shortcuts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "sub_patterns", b"sub_patterns", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "prune_shortcuts", b"prune_shortcuts", "sub_patterns", b"sub_patterns", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015

@@ -106,6 +106,8 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     """A person rejected it."""
     VERDICT_KIND_FILTERED_BLIND: _VerdictKind.ValueType  # 12
     """The solver answered it reliably with no material."""
+    VERDICT_KIND_FILTERED_SHORTCUT: _VerdictKind.ValueType  # 13
+    """The gates kept it, but it was pruned against a rule that understands nothing."""
 
 class VerdictKind(_VerdictKind, metaclass=_VerdictKindEnumTypeWrapper):
     """The decisions that a question can get."""
@@ -136,6 +138,8 @@ VERDICT_KIND_REJECTED: VerdictKind.ValueType  # 11
 """A person rejected it."""
 VERDICT_KIND_FILTERED_BLIND: VerdictKind.ValueType  # 12
 """The solver answered it reliably with no material."""
+VERDICT_KIND_FILTERED_SHORTCUT: VerdictKind.ValueType  # 13
+"""The gates kept it, but it was pruned against a rule that understands nothing."""
 Global___VerdictKind: _TypeAlias = VerdictKind  # noqa: Y015
 
 class _Grade:
@@ -312,6 +316,7 @@ class Verdict(_message.Message):
     PAIR_ID_FIELD_NUMBER: _builtins.int
     REVIEW_PRIORITY_FIELD_NUMBER: _builtins.int
     REVIEW_URGENCY_FIELD_NUMBER: _builtins.int
+    UNPRUNED_FIELD_NUMBER: _builtins.int
     kind: Global___VerdictKind.ValueType
     """The decision."""
     reason: _builtins.str
@@ -334,6 +339,10 @@ class Verdict(_message.Message):
     def mirror(self) -> _question_pb2.Mirror:
         """The mirror, as it was put to the solver. Unset when none was."""
 
+    @_builtins.property
+    def unpruned(self) -> Global___Verdict:
+        """For filtered_shortcut: the verdict that kept it, which it gets back if a later pruning spares it."""
+
     def __init__(
         self,
         *,
@@ -347,10 +356,11 @@ class Verdict(_message.Message):
         pair_id: _builtins.str = ...,
         review_priority: _builtins.int = ...,
         review_urgency: Global___Urgency.ValueType = ...,
+        unpruned: Global___Verdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror", "unpruned", b"unpruned"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -56,6 +56,7 @@ class HardenOptions(StartOptions, total=False):
     target_size: int | None
     limit: int | None
     keep_ungated: bool | None
+    prune_shortcuts: bool | None
     fresh: bool
 
 
@@ -144,6 +145,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
         difficulty_warn_threshold=section.difficulty_warn_threshold,
         target_size=section.target_size,
         keep_ungated=section.keep_ungated if (keep := options.get("keep_ungated")) is None else keep,
+        prune_shortcuts=section.prune_shortcuts if (prune := options.get("prune_shortcuts")) is None else prune,
         count_no_answer_as_wrong=section.count_no_answer_as_wrong,
         preset=_one_of(options.get("preset") or section.preset, basic=gates.PRESET_BASIC, strict=gates.PRESET_STRICT),
         panel_rule=_one_of(

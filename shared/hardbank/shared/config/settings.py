@@ -78,6 +78,7 @@ class FilterSection(Section):
     difficulty_warn_threshold: Number | None = Field(default=None, ge=0, le=1)
     target_size: Count | None = None
     keep_ungated: bool = False
+    prune_shortcuts: bool = False
     count_no_answer_as_wrong: bool = False
     preset: Literal["basic", "strict"] = "basic"
     thresholds: ThresholdsSection = ThresholdsSection()

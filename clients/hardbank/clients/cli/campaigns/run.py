@@ -46,6 +46,9 @@ class Settings:
         list[str] | None, typer.Option("--task-type", metavar="T", help="Gate only this type. Repeatable.")
     ] = None
     keep_ungated: Annotated[bool, typer.Option("--keep-ungated", help="Copy the other types in unchanged.")] = False
+    prune_shortcuts: Annotated[
+        bool, typer.Option("--prune-shortcuts", help="Drop kept questions until no shortcut beats chance.")
+    ] = False
     rounds: Annotated[int | None, typer.Option(metavar="N", help="The most rounds. Default 5.")] = None
     target_size: Annotated[int | None, typer.Option(metavar="N", help="Refill up to this size.")] = None
     limit: Annotated[int | None, typer.Option(metavar="N", help="Take only the first N gated questions.")] = None
@@ -72,6 +75,7 @@ def run(
 
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
     chosen["keep_ungated"] = settings.keep_ungated or None  # Without the flag, the config decides.
+    chosen["prune_shortcuts"] = settings.prune_shortcuts or None
     with common.client(layout.encoding) as client:
         check_writable(out or client.home, bank)
         if dry_run:
