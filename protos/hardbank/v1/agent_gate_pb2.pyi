@@ -179,6 +179,7 @@ class Shard(_message.Message):
     PANEL_RULE_FIELD_NUMBER: _builtins.int
     CHECKER_FIELD_NUMBER: _builtins.int
     HOLDOUT_FIELD_NUMBER: _builtins.int
+    CALIBRATE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -193,6 +194,8 @@ class Shard(_message.Message):
     """How many of the solvers must find against a question."""
     holdout: _builtins.bool
     """The solver is held out: ask it each question once, report its scores, and store no verdict."""
+    calibrate: _builtins.bool
+    """As `holdout`, for a solver that is being calibrated."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """The questions."""
@@ -248,10 +251,11 @@ class Shard(_message.Message):
         panel_rule: _gates_pb2.PanelRule.ValueType = ...,
         checker: Global___Participant | None = ...,
         holdout: _builtins.bool = ...,
+        calibrate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -333,8 +337,29 @@ class JudgeShardResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PicksEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VERDICTS_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
+    PICKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _verdict_pb2.VerdictKind.ValueType]:
         """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat.
@@ -343,17 +368,22 @@ class JudgeShardResponse(_message.Message):
 
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, Global___Score.ValueType]:
-        """For a holdout, how it did on those questions."""
+        """For a holdout or a calibration, how the solver did on those questions."""
+
+    @_builtins.property
+    def picks(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """With `scores`, the 0-based option that it picked for each question that it answered."""
 
     def __init__(
         self,
         *,
         verdicts: _abc.Mapping[_builtins.str, _verdict_pb2.VerdictKind.ValueType] | None = ...,
         scores: _abc.Mapping[_builtins.str, Global___Score.ValueType] | None = ...,
+        picks: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["picks", b"picks", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -148,6 +148,8 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     """Has the analysis written."""
     STAGE_COMPARE: _Stage.ValueType  # 9
     """Has the comparison written."""
+    STAGE_CALIBRATE: _Stage.ValueType  # 10
+    """Follows the check, in a calibration and under the calibrated preset: puts every question to every model."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
     """The stages of a round. An evaluation is one round: the check, and then those from STAGE_WAIT on."""
@@ -172,6 +174,8 @@ STAGE_ANALYSE: Stage.ValueType  # 8
 """Has the analysis written."""
 STAGE_COMPARE: Stage.ValueType  # 9
 """Has the comparison written."""
+STAGE_CALIBRATE: Stage.ValueType  # 10
+"""Follows the check, in a calibration and under the calibrated preset: puts every question to every model."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -220,6 +224,10 @@ class Campaign(_message.Message):
     IDLE_TIME_FIELD_NUMBER: _builtins.int
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     REMINDED_DAYS_FIELD_NUMBER: _builtins.int
+    CALIBRATE_FIELD_NUMBER: _builtins.int
+    MORE_HOLDOUTS_FIELD_NUMBER: _builtins.int
+    MORE_HOLDOUT_RESULTS_FIELD_NUMBER: _builtins.int
+    CUT_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -254,7 +262,7 @@ class Campaign(_message.Message):
     """The last reminder's tier since `idle_time`, in days. 0 when none was sent."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
-        """What it was asked to do, with the defaults filled in. Unset for an evaluation."""
+        """What it was asked to do, with the defaults filled in. Unset for another kind of campaign."""
 
     @_builtins.property
     def limits(self) -> _model_pb2.CallLimits:
@@ -306,7 +314,7 @@ class Campaign(_message.Message):
 
     @_builtins.property
     def evaluate(self) -> _evaluation_pb2.EvaluateSpec:
-        """What it was asked to evaluate, with the defaults filled in. Unset for a hardening campaign."""
+        """What it was asked to evaluate, with the defaults filled in. Unset for another kind of campaign."""
 
     @_builtins.property
     def evaluation(self) -> _evaluation_pb2.Evaluation:
@@ -347,6 +355,22 @@ class Campaign(_message.Message):
     @_builtins.property
     def expire_time(self) -> _timestamp_pb2.Timestamp:
         """When it expires unless it runs again. Unset when `idle_time` is."""
+
+    @_builtins.property
+    def calibrate(self) -> Global___CalibrateSpec:
+        """What it was asked to calibrate, with the defaults filled in. Its models are `solver` and `panel`."""
+
+    @_builtins.property
+    def more_holdouts(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelInfo]:
+        """The other solvers that take no part."""
+
+    @_builtins.property
+    def more_holdout_results(self) -> _containers.RepeatedCompositeFieldContainer[_findings_pb2.HoldoutResult]:
+        """How each of those did, in their order, as of the last round that ended."""
+
+    @_builtins.property
+    def cut(self) -> Global___Cut:
+        """Under the calibrated preset, where the bank was cut. Unset until the panel has answered."""
 
     def __init__(
         self,
@@ -391,10 +415,14 @@ class Campaign(_message.Message):
         idle_time: _timestamp_pb2.Timestamp | None = ...,
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         reminded_days: _builtins.int = ...,
+        calibrate: Global___CalibrateSpec | None = ...,
+        more_holdouts: _abc.Iterable[_model_pb2.ModelInfo] | None = ...,
+        more_holdout_results: _abc.Iterable[_findings_pb2.HoldoutResult] | None = ...,
+        cut: Global___Cut | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -418,6 +446,7 @@ class HardenSpec(_message.Message):
     PANEL_FIELD_NUMBER: _builtins.int
     CHECKER_FIELD_NUMBER: _builtins.int
     HOLDOUT_FIELD_NUMBER: _builtins.int
+    MORE_HOLDOUTS_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -442,7 +471,7 @@ class HardenSpec(_message.Message):
 
     @_builtins.property
     def panel(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
-        """Up to 8 more solvers, which gate beside the first."""
+        """More solvers, which gate beside the first: up to 8, or 999 under the calibrated preset."""
 
     @_builtins.property
     def checker(self) -> _model_pb2.ModelSpec:
@@ -451,6 +480,10 @@ class HardenSpec(_message.Message):
     @_builtins.property
     def holdout(self) -> _model_pb2.ModelSpec:
         """A solver that takes no part, and is measured before and after. Default: none."""
+
+    @_builtins.property
+    def more_holdouts(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
+        """Up to 999 more solvers that take no part. They need a `holdout`."""
 
     def __init__(
         self,
@@ -465,14 +498,99 @@ class HardenSpec(_message.Message):
         panel: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
         checker: _model_pb2.ModelSpec | None = ...,
         holdout: _model_pb2.ModelSpec | None = ...,
+        more_holdouts: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checker", b"checker", "holdout", b"holdout", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "panel", b"panel", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "more_holdouts", b"more_holdouts", "panel", b"panel", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HardenSpec: _TypeAlias = HardenSpec  # noqa: Y015
+
+@_typing.final
+class CalibrateSpec(_message.Message):
+    """What a calibration does: it puts every question to every model, and keeps or drops nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_ID_FIELD_NUMBER: _builtins.int
+    MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
+    SOLVERS_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    AGENT_MAX_STEPS_FIELD_NUMBER: _builtins.int
+    FRESH_FIELD_NUMBER: _builtins.int
+    bank_id: _builtins.str
+    """From UploadBank. Required."""
+    material_set_id: _builtins.str
+    """From UploadMaterials. Default: no materials."""
+    review: _builtins.int
+    """How many of the most suspect questions to send to review. No campaign waits for them. Default 0."""
+    agent_max_steps: _builtins.int
+    """The solvers' step limit. Default 40."""
+    fresh: _builtins.bool
+    """Reuse no attempt of another campaign."""
+    @_builtins.property
+    def solvers(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
+        """From 1 to 1000 models, live or recorded. Finding bad keys takes at least 3."""
+
+    def __init__(
+        self,
+        *,
+        bank_id: _builtins.str = ...,
+        material_set_id: _builtins.str = ...,
+        solvers: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
+        review: _builtins.int = ...,
+        agent_max_steps: _builtins.int | None = ...,
+        fresh: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "review", b"review", "solvers", b"solvers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
+    _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__agent_max_steps) -> _WhichOneofReturnType__agent_max_steps | None: ...
+
+Global___CalibrateSpec: _TypeAlias = CalibrateSpec  # noqa: Y015
+
+@_typing.final
+class Cut(_message.Message):
+    """Where the calibrated preset cut a bank."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    PREDICTED_FIELD_NUMBER: _builtins.int
+    MOST_RIGHT_FIELD_NUMBER: _builtins.int
+    SUSPECTS_FIELD_NUMBER: _builtins.int
+    description: _builtins.str
+    """What was kept, in plain words."""
+    most_right: _builtins.float
+    """A new or edited question is kept if at most this share of the models that answer it are right."""
+    suspects: _builtins.int
+    """How many questions were suspect enough to hold for a person."""
+    @_builtins.property
+    def predicted(self) -> _findings_pb2.Rate:
+        """What a model that took no part should score on the kept questions, from leaving each panel model out in turn.
+        `count` is how many were left out. Unset when the panel is too small for that.
+        """
+
+    def __init__(
+        self,
+        *,
+        description: _builtins.str = ...,
+        predicted: _findings_pb2.Rate | None = ...,
+        most_right: _builtins.float = ...,
+        suspects: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["predicted", b"predicted"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "most_right", b"most_right", "predicted", b"predicted", "suspects", b"suspects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cut: _TypeAlias = Cut  # noqa: Y015
 
 @_typing.final
 class HardenSettings(_message.Message):
@@ -515,6 +633,8 @@ class HardenSettings(_message.Message):
     PANEL_RULE_FIELD_NUMBER: _builtins.int
     AUDIT_SAMPLE_FIELD_NUMBER: _builtins.int
     PRUNE_SHORTCUTS_FIELD_NUMBER: _builtins.int
+    TARGET_ACCURACY_FIELD_NUMBER: _builtins.int
+    REVIEW_SHARE_FIELD_NUMBER: _builtins.int
     max_rounds: _builtins.int
     """The most rounds, the first included. Default 5."""
     agent_max_steps: _builtins.int
@@ -532,11 +652,15 @@ class HardenSettings(_message.Message):
     preset: _gates_pb2.Preset.ValueType
     """Default basic."""
     panel_rule: _gates_pb2.PanelRule.ValueType
-    """How many of the solvers must find against a question. Default any."""
+    """How many of the solvers must find against a question. Default: majority under calibrated, and else any."""
     audit_sample: _builtins.int
     """Kept questions to send to review, up to 1000. Default: under strict 30 or a tenth, whichever is fewer."""
     prune_shortcuts: _builtins.bool
     """Drop kept questions until no rule that understands nothing beats chance on the rest."""
+    target_accuracy: _builtins.float
+    """For the calibrated preset: cut the bank so that a new model scores about this fraction. Default: no target."""
+    review_share: _builtins.float
+    """For the calibrated preset: the most of the bank to hold for review, from 0 to 1. Default 0.07."""
     @_builtins.property
     def filter_task_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The task types to gate. Default: all."""
@@ -571,10 +695,12 @@ class HardenSettings(_message.Message):
         panel_rule: _gates_pb2.PanelRule.ValueType = ...,
         audit_sample: _builtins.int | None = ...,
         prune_shortcuts: _builtins.bool = ...,
+        target_accuracy: _builtins.float | None = ...,
+        review_share: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "review_share", b"review_share", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "prune_shortcuts", b"prune_shortcuts", "sub_patterns", b"sub_patterns", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "prune_shortcuts", b"prune_shortcuts", "review_share", b"review_share", "sub_patterns", b"sub_patterns", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015
@@ -586,6 +712,10 @@ class HardenSettings(_message.Message):
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
     _WhichOneofReturnType__max_rounds: _TypeAlias = _typing.Literal["max_rounds"]  # noqa: Y015
     _WhichOneofArgType__max_rounds: _TypeAlias = _typing.Literal["_max_rounds", b"_max_rounds"]  # noqa: Y015
+    _WhichOneofReturnType__review_share: _TypeAlias = _typing.Literal["review_share"]  # noqa: Y015
+    _WhichOneofArgType__review_share: _TypeAlias = _typing.Literal["_review_share", b"_review_share"]  # noqa: Y015
+    _WhichOneofReturnType__target_accuracy: _TypeAlias = _typing.Literal["target_accuracy"]  # noqa: Y015
+    _WhichOneofArgType__target_accuracy: _TypeAlias = _typing.Literal["_target_accuracy", b"_target_accuracy"]  # noqa: Y015
     _WhichOneofReturnType__target_size: _TypeAlias = _typing.Literal["target_size"]  # noqa: Y015
     _WhichOneofArgType__target_size: _TypeAlias = _typing.Literal["_target_size", b"_target_size"]  # noqa: Y015
     @_typing.overload
@@ -598,6 +728,10 @@ class HardenSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rounds) -> _WhichOneofReturnType__max_rounds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__review_share) -> _WhichOneofReturnType__review_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__target_accuracy) -> _WhichOneofReturnType__target_accuracy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__target_size) -> _WhichOneofReturnType__target_size | None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/gates.proto\x12\x0bhardbank.v1\"\x97\x01\n\nThresholds\x12 \n\x05\x62lind\x18\x01 \x01(\x0b\x32\x11.hardbank.v1.Race\x12 \n\x05\x63heat\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Race\x12%\n\x05habit\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.HabitRule\x12\x1e\n\x03key\x18\x04 \x01(\x0b\x32\x11.hardbank.v1.Race\"$\n\x04Race\x12\r\n\x05right\x18\x01 \x01(\x05\x12\r\n\x05wrong\x18\x02 \x01(\x05\"(\n\tHabitRule\x12\x0c\n\x04sure\x18\x01 \x01(\x05\x12\r\n\x05\x63lear\x18\x02 \x01(\x05*E\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRESET_BASIC\x10\x01\x12\x11\n\rPRESET_STRICT\x10\x02*h\n\tPanelRule\x12\x1a\n\x16PANEL_RULE_UNSPECIFIED\x10\x00\x12\x12\n\x0ePANEL_RULE_ANY\x10\x01\x12\x17\n\x13PANEL_RULE_MAJORITY\x10\x02\x12\x12\n\x0ePANEL_RULE_ALL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/gates.proto\x12\x0bhardbank.v1\"\x97\x01\n\nThresholds\x12 \n\x05\x62lind\x18\x01 \x01(\x0b\x32\x11.hardbank.v1.Race\x12 \n\x05\x63heat\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Race\x12%\n\x05habit\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.HabitRule\x12\x1e\n\x03key\x18\x04 \x01(\x0b\x32\x11.hardbank.v1.Race\"$\n\x04Race\x12\r\n\x05right\x18\x01 \x01(\x05\x12\r\n\x05wrong\x18\x02 \x01(\x05\"(\n\tHabitRule\x12\x0c\n\x04sure\x18\x01 \x01(\x05\x12\r\n\x05\x63lear\x18\x02 \x01(\x05*\\\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRESET_BASIC\x10\x01\x12\x11\n\rPRESET_STRICT\x10\x02\x12\x15\n\x11PRESET_CALIBRATED\x10\x03*h\n\tPanelRule\x12\x1a\n\x16PANEL_RULE_UNSPECIFIED\x10\x00\x12\x12\n\x0ePANEL_RULE_ANY\x10\x01\x12\x17\n\x13PANEL_RULE_MAJORITY\x10\x02\x12\x12\n\x0ePANEL_RULE_ALL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,9 +32,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.gates_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PRESET']._serialized_start=274
-  _globals['_PRESET']._serialized_end=343
-  _globals['_PANELRULE']._serialized_start=345
-  _globals['_PANELRULE']._serialized_end=449
+  _globals['_PRESET']._serialized_end=366
+  _globals['_PANELRULE']._serialized_start=368
+  _globals['_PANELRULE']._serialized_end=472
   _globals['_THRESHOLDS']._serialized_start=41
   _globals['_THRESHOLDS']._serialized_end=192
   _globals['_RACE']._serialized_start=194

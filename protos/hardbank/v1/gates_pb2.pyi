@@ -29,6 +29,8 @@ class _PresetEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Preset.ValueTy
     """One try a gate."""
     PRESET_STRICT: _Preset.ValueType  # 2
     """A blind gate, repeated tries with rotated options, and a key check."""
+    PRESET_CALIBRATED: _Preset.ValueType  # 3
+    """Asks the whole panel, keeps what most of it misses, holds the most suspect for review, and prunes shortcuts."""
 
 class Preset(_Preset, metaclass=_PresetEnumTypeWrapper):
     """How much evidence each gate needs."""
@@ -39,6 +41,8 @@ PRESET_BASIC: Preset.ValueType  # 1
 """One try a gate."""
 PRESET_STRICT: Preset.ValueType  # 2
 """A blind gate, repeated tries with rotated options, and a key check."""
+PRESET_CALIBRATED: Preset.ValueType  # 3
+"""Asks the whole panel, keeps what most of it misses, holds the most suspect for review, and prunes shortcuts."""
 Global___Preset: _TypeAlias = Preset  # noqa: Y015
 
 class _PanelRule:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/model.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\"+\n\tModelSpec\x12\x0c\n\x04spec\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\"\x84\x02\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x17\n\x0fneeds_materials\x18\x03 \x01(\x08\x12\x10\n\x08reusable\x18\x04 \x01(\x08\x12\x16\n\x0epredictions_id\x18\x05 \x01(\t\x12\x0f\n\x07metered\x18\x06 \x01(\x08\x12\x0e\n\x06priced\x18\x07 \x01(\x08\x12\x13\n\x0bsees_frames\x18\x08 \x01(\x08\x12\x14\n\x0cnative_tools\x18\t \x01(\x08\x12\x15\n\rsettings_json\x18\n \x01(\t\x12\x10\n\x08warnings\x18\x0b \x03(\t\x12\x1c\n\x14\x65\x61rlier_fingerprints\x18\x0c \x03(\t\"\x82\x01\n\tPreflight\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x11\n\thas_video\x18\x02 \x01(\x08\x12\x15\n\rhas_materials\x18\x03 \x01(\x08\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\"\xd2\x01\n\nCallLimits\x12\x13\n\x0b\x63oncurrency\x18\x01 \x01(\x05\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_tries\x18\x03 \x01(\x05\x12\x16\n\tmax_calls\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x17\n\nmax_tokens\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x15\n\x08max_cost\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_max_callsB\r\n\x0b_max_tokensB\x0b\n\t_max_cost\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\"Q\n\x05Spend\x12\r\n\x05\x63\x61lls\x18\x01 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x03\x12\x15\n\routput_tokens\x18\x03 \x01(\x03\x12\x0c\n\x04\x63ost\x18\x04 \x01(\x01\"B\n\x08\x46orecast\x12\"\n\x06likely\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x12\n\nmost_calls\x18\x02 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/model.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\"9\n\tModelSpec\x12\x0c\n\x04spec\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"\x84\x02\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x17\n\x0fneeds_materials\x18\x03 \x01(\x08\x12\x10\n\x08reusable\x18\x04 \x01(\x08\x12\x16\n\x0epredictions_id\x18\x05 \x01(\t\x12\x0f\n\x07metered\x18\x06 \x01(\x08\x12\x0e\n\x06priced\x18\x07 \x01(\x08\x12\x13\n\x0bsees_frames\x18\x08 \x01(\x08\x12\x14\n\x0cnative_tools\x18\t \x01(\x08\x12\x15\n\rsettings_json\x18\n \x01(\t\x12\x10\n\x08warnings\x18\x0b \x03(\t\x12\x1c\n\x14\x65\x61rlier_fingerprints\x18\x0c \x03(\t\"\x82\x01\n\tPreflight\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x11\n\thas_video\x18\x02 \x01(\x08\x12\x15\n\rhas_materials\x18\x03 \x01(\x08\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\"\xd2\x01\n\nCallLimits\x12\x13\n\x0b\x63oncurrency\x18\x01 \x01(\x05\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_tries\x18\x03 \x01(\x05\x12\x16\n\tmax_calls\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x17\n\nmax_tokens\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x15\n\x08max_cost\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_max_callsB\r\n\x0b_max_tokensB\x0b\n\t_max_cost\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\"Q\n\x05Spend\x12\r\n\x05\x63\x61lls\x18\x01 \x01(\x03\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x03\x12\x15\n\routput_tokens\x18\x03 \x01(\x03\x12\x0c\n\x04\x63ost\x18\x04 \x01(\x01\"B\n\x08\x46orecast\x12\"\n\x06likely\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x12\n\nmost_calls\x18\x02 \x01(\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,17 +33,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.model_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_MODELSPEC']._serialized_start=72
-  _globals['_MODELSPEC']._serialized_end=115
-  _globals['_MODELINFO']._serialized_start=118
-  _globals['_MODELINFO']._serialized_end=378
-  _globals['_PREFLIGHT']._serialized_start=381
-  _globals['_PREFLIGHT']._serialized_end=511
-  _globals['_CALLLIMITS']._serialized_start=514
-  _globals['_CALLLIMITS']._serialized_end=724
-  _globals['_USAGE']._serialized_start=726
-  _globals['_USAGE']._serialized_end=778
-  _globals['_SPEND']._serialized_start=780
-  _globals['_SPEND']._serialized_end=861
-  _globals['_FORECAST']._serialized_start=863
-  _globals['_FORECAST']._serialized_end=929
+  _globals['_MODELSPEC']._serialized_end=129
+  _globals['_MODELINFO']._serialized_start=132
+  _globals['_MODELINFO']._serialized_end=392
+  _globals['_PREFLIGHT']._serialized_start=395
+  _globals['_PREFLIGHT']._serialized_end=525
+  _globals['_CALLLIMITS']._serialized_start=528
+  _globals['_CALLLIMITS']._serialized_end=738
+  _globals['_USAGE']._serialized_start=740
+  _globals['_USAGE']._serialized_end=792
+  _globals['_SPEND']._serialized_start=794
+  _globals['_SPEND']._serialized_end=875
+  _globals['_FORECAST']._serialized_start=877
+  _globals['_FORECAST']._serialized_end=943
 # @@protoc_insertion_point(module_scope)

@@ -27,6 +27,7 @@ class ModelSpec(_message.Message):
 
     SPEC_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     spec: _builtins.str
     """"local" (the default), "openai:MODEL", "recorded:PREDICTIONS_ID", an http://,
     https:// or grpc:// address, or the name of a profile in the server's config.
@@ -35,15 +36,18 @@ class ModelSpec(_message.Message):
     """Declares which version of the user's own agent is behind the address.
     Without one, its answers are not reused across campaigns.
     """
+    name: _builtins.str
+    """What reports call it, such as a leaderboard's column. It changes no answer. Default: a name from the spec."""
     def __init__(
         self,
         *,
         spec: _builtins.str = ...,
         revision: _builtins.str = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "revision", b"revision", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,6 +35,7 @@ class CreateCampaignRequest(_message.Message):
 
     HARDEN_FIELD_NUMBER: _builtins.int
     EVALUATE_FIELD_NUMBER: _builtins.int
+    CALIBRATE_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     CONTINUE_MATCHING_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
@@ -55,6 +56,10 @@ class CreateCampaignRequest(_message.Message):
         """Measure a solver on a bank."""
 
     @_builtins.property
+    def calibrate(self) -> _campaign_pb2.CalibrateSpec:
+        """Rank several models, and rate a bank's questions by their answers."""
+
+    @_builtins.property
     def limits(self) -> _model_pb2.CallLimits:
         """How hard it drives the solver."""
 
@@ -63,15 +68,16 @@ class CreateCampaignRequest(_message.Message):
         *,
         harden: _campaign_pb2.HardenSpec | None = ...,
         evaluate: _evaluation_pb2.EvaluateSpec | None = ...,
+        calibrate: _campaign_pb2.CalibrateSpec | None = ...,
         limits: _model_pb2.CallLimits | None = ...,
         continue_matching: _builtins.bool = ...,
         request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evaluate", b"evaluate", "harden", b"harden", "limits", b"limits", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden", "limits", b"limits", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["continue_matching", b"continue_matching", "evaluate", b"evaluate", "harden", b"harden", "limits", b"limits", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "continue_matching", b"continue_matching", "evaluate", b"evaluate", "harden", b"harden", "limits", b"limits", "request_id", b"request_id", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_spec: _TypeAlias = _typing.Literal["harden", "evaluate"]  # noqa: Y015
+    _WhichOneofReturnType_spec: _TypeAlias = _typing.Literal["harden", "evaluate", "calibrate"]  # noqa: Y015
     _WhichOneofArgType_spec: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_spec) -> _WhichOneofReturnType_spec | None: ...
 
@@ -112,18 +118,24 @@ class EstimateCampaignRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     HARDEN_FIELD_NUMBER: _builtins.int
+    CALIBRATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def harden(self) -> _campaign_pb2.HardenSpec:
-        """What it would do. Required."""
+        """What it would do. Required, unless another kind is set."""
+
+    @_builtins.property
+    def calibrate(self) -> _campaign_pb2.CalibrateSpec:
+        """A calibration, in place of `harden`."""
 
     def __init__(
         self,
         *,
         harden: _campaign_pb2.HardenSpec | None = ...,
+        calibrate: _campaign_pb2.CalibrateSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["harden", b"harden"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "harden", b"harden"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["harden", b"harden"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "harden", b"harden"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -672,6 +684,7 @@ class ReadDocumentRequest(_message.Message):
     HISTORY_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> Global___GetReportRequest:
         """report.json, which is also what `run`, `evaluate` and `campaign show` print."""
@@ -708,6 +721,10 @@ class ReadDocumentRequest(_message.Message):
     def review(self) -> _review_pb2.GetReviewRequest:
         """What `review show` prints."""
 
+    @_builtins.property
+    def items(self) -> _verdict_store_pb2.ListCalibrationItemsRequest:
+        """items.jsonl, of a calibration or of a campaign under the calibrated preset."""
+
     def __init__(
         self,
         *,
@@ -720,12 +737,13 @@ class ReadDocumentRequest(_message.Message):
         history: _comparison_pb2.ListPeriodsRequest | None = ...,
         reviews: _review_pb2.ListReviewsRequest | None = ...,
         review: _review_pb2.GetReviewRequest | None = ...,
+        items: _verdict_store_pb2.ListCalibrationItemsRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_document: _TypeAlias = _typing.Literal["report", "verdicts", "final_bank", "explanation", "analysis", "comparison", "history", "reviews", "review"]  # noqa: Y015
+    _WhichOneofReturnType_document: _TypeAlias = _typing.Literal["report", "verdicts", "final_bank", "explanation", "analysis", "comparison", "history", "reviews", "review", "items"]  # noqa: Y015
     _WhichOneofArgType_document: _TypeAlias = _typing.Literal["document", b"document"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_document) -> _WhichOneofReturnType_document | None: ...
 

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import analysis_pb2 as _analysis_pb2
+from hardbank.v1 import calibration_pb2 as _calibration_pb2
 from hardbank.v1 import campaign_pb2 as _campaign_pb2
 from hardbank.v1 import findings_pb2 as _findings_pb2
 from hardbank.v1 import metrics_pb2 as _metrics_pb2
@@ -87,6 +88,7 @@ class Report(_message.Message):
     AUDIT_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -143,6 +145,10 @@ class Report(_message.Message):
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_review_pb2.ReviewCount]:
         """Its review requests, by purpose, urgency and outcome."""
 
+    @_builtins.property
+    def calibration(self) -> _calibration_pb2.Calibration:
+        """What its models' answers show, for a calibration or under the calibrated preset. Unset until they have answered."""
+
     def __init__(
         self,
         *,
@@ -160,10 +166,11 @@ class Report(_message.Message):
         audit: _findings_pb2.AuditResult | None = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         reviews: _abc.Iterable[_review_pb2.ReviewCount] | None = ...,
+        calibration: _calibration_pb2.Calibration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calibration", b"calibration", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "reviews", b"reviews", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calibration", b"calibration", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "reviews", b"reviews", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

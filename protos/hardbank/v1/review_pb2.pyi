@@ -908,6 +908,67 @@ class FindStandingDecisionsResponse(_message.Message):
 Global___FindStandingDecisionsResponse: _TypeAlias = FindStandingDecisionsResponse  # noqa: Y015
 
 @_typing.final
+class ReorderReviewsRequest(_message.Message):
+    """New priorities for a campaign's open requests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PrioritiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PRIORITIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def priorities(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By review id. At most 1000. A request that has closed meanwhile is passed over."""
+
+    def __init__(
+        self,
+        *,
+        priorities: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["priorities", b"priorities"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReorderReviewsRequest: _TypeAlias = ReorderReviewsRequest  # noqa: Y015
+
+@_typing.final
+class ReorderReviewsResponse(_message.Message):
+    """The priorities are stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReorderReviewsResponse: _TypeAlias = ReorderReviewsResponse  # noqa: Y015
+
+@_typing.final
 class WithdrawReviewsRequest(_message.Message):
     """Names a campaign that has ended."""
 

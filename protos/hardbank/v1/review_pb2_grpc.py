@@ -80,6 +80,11 @@ class ReviewServiceStub:
                 request_serializer=hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsResponse.FromString,
                 _registered_method=True)
+        self.ReorderReviews = channel.unary_unary(
+                '/hardbank.v1.ReviewService/ReorderReviews',
+                request_serializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.FromString,
+                _registered_method=True)
         self.WithdrawReviews = channel.unary_unary(
                 '/hardbank.v1.ReviewService/WithdrawReviews',
                 request_serializer=hardbank_dot_v1_dot_review__pb2.WithdrawReviewsRequest.SerializeToString,
@@ -159,6 +164,13 @@ class ReviewServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReorderReviews(self, request, context):
+        """Gives a campaign's open requests other priorities. Their etags stay as they are.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WithdrawReviews(self, request, context):
         """Closes the requests that held up a campaign which has ended. Safe to repeat.
         """
@@ -221,6 +233,11 @@ def add_ReviewServiceServicer_to_server(servicer, server):
                     servicer.FindStandingDecisions,
                     request_deserializer=hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsResponse.SerializeToString,
+            ),
+            'ReorderReviews': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReorderReviews,
+                    request_deserializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.SerializeToString,
             ),
             'WithdrawReviews': grpc.unary_unary_rpc_method_handler(
                     servicer.WithdrawReviews,
@@ -477,6 +494,33 @@ class ReviewService:
             '/hardbank.v1.ReviewService/FindStandingDecisions',
             hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsRequest.SerializeToString,
             hardbank_dot_v1_dot_review__pb2.FindStandingDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReorderReviews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.ReviewService/ReorderReviews',
+            hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.SerializeToString,
+            hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,8 @@ class ReviewServiceStub:
     """Decides a request. The first decision wins, and a later one fails with ALREADY_DECIDED."""
     FindStandingDecisions: _grpc.UnaryUnaryMultiCallable[_review_pb2.FindStandingDecisionsRequest, _review_pb2.FindStandingDecisionsResponse]
     """Finds the decision that holds for each question hash: the latest that was no audit."""
+    ReorderReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.ReorderReviewsRequest, _review_pb2.ReorderReviewsResponse]
+    """Gives a campaign's open requests other priorities. Their etags stay as they are."""
     WithdrawReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.WithdrawReviewsRequest, _review_pb2.WithdrawReviewsResponse]
     """Closes the requests that held up a campaign which has ended. Safe to repeat."""
     SweepReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.SweepReviewsRequest, _review_pb2.SweepReviewsResponse]
@@ -81,6 +83,8 @@ class ReviewServiceAsyncStub(ReviewServiceStub):
     """Decides a request. The first decision wins, and a later one fails with ALREADY_DECIDED."""
     FindStandingDecisions: _aio.UnaryUnaryMultiCallable[_review_pb2.FindStandingDecisionsRequest, _review_pb2.FindStandingDecisionsResponse]  # type: ignore[assignment]
     """Finds the decision that holds for each question hash: the latest that was no audit."""
+    ReorderReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.ReorderReviewsRequest, _review_pb2.ReorderReviewsResponse]  # type: ignore[assignment]
+    """Gives a campaign's open requests other priorities. Their etags stay as they are."""
     WithdrawReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.WithdrawReviewsRequest, _review_pb2.WithdrawReviewsResponse]  # type: ignore[assignment]
     """Closes the requests that held up a campaign which has ended. Safe to repeat."""
     SweepReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.SweepReviewsRequest, _review_pb2.SweepReviewsResponse]  # type: ignore[assignment]
@@ -162,6 +166,14 @@ class ReviewServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_review_pb2.FindStandingDecisionsResponse, _abc.Awaitable[_review_pb2.FindStandingDecisionsResponse]]:
         """Finds the decision that holds for each question hash: the latest that was no audit."""
+
+    @_abc_1.abstractmethod
+    def ReorderReviews(
+        self,
+        request: _review_pb2.ReorderReviewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_review_pb2.ReorderReviewsResponse, _abc.Awaitable[_review_pb2.ReorderReviewsResponse]]:
+        """Gives a campaign's open requests other priorities. Their etags stay as they are."""
 
     @_abc_1.abstractmethod
     def WithdrawReviews(

@@ -95,7 +95,7 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     VERDICT_KIND_UNANSWERED: _VerdictKind.ValueType  # 6
     """The solver gave no answer that could be read."""
     VERDICT_KIND_NOT_GATED: _VerdictKind.ValueType  # 7
-    """Its task type is not gated, or its campaign is an evaluation."""
+    """Its task type is not gated, or its campaign is an evaluation or a calibration."""
     VERDICT_KIND_UNDECIDED: _VerdictKind.ValueType  # 8
     """Open: not asked yet, or the call failed."""
     VERDICT_KIND_LOW_CONFIDENCE: _VerdictKind.ValueType  # 9
@@ -127,7 +127,7 @@ VERDICT_KIND_INVALID: VerdictKind.ValueType  # 5
 VERDICT_KIND_UNANSWERED: VerdictKind.ValueType  # 6
 """The solver gave no answer that could be read."""
 VERDICT_KIND_NOT_GATED: VerdictKind.ValueType  # 7
-"""Its task type is not gated, or its campaign is an evaluation."""
+"""Its task type is not gated, or its campaign is an evaluation or a calibration."""
 VERDICT_KIND_UNDECIDED: VerdictKind.ValueType  # 8
 """Open: not asked yet, or the call failed."""
 VERDICT_KIND_LOW_CONFIDENCE: VerdictKind.ValueType  # 9
@@ -317,6 +317,7 @@ class Verdict(_message.Message):
     REVIEW_PRIORITY_FIELD_NUMBER: _builtins.int
     REVIEW_URGENCY_FIELD_NUMBER: _builtins.int
     UNPRUNED_FIELD_NUMBER: _builtins.int
+    PANEL_FIELD_NUMBER: _builtins.int
     kind: Global___VerdictKind.ValueType
     """The decision."""
     reason: _builtins.str
@@ -324,7 +325,7 @@ class Verdict(_message.Message):
     kept: _builtins.bool
     """Whether the question is in the final bank."""
     grade: Global___Grade.ValueType
-    """How the solver did at the cheat gate."""
+    """How the solver did at the cheat gate. Under the calibrated preset, how most of the panel did."""
     pick: _builtins.str
     """The text of the option that the solver picked. Empty when it picked none."""
     mirror_pick: _builtins.str
@@ -343,6 +344,10 @@ class Verdict(_message.Message):
     def unpruned(self) -> Global___Verdict:
         """For filtered_shortcut: the verdict that kept it, which it gets back if a later pruning spares it."""
 
+    @_builtins.property
+    def panel(self) -> Global___PanelFinding:
+        """Under the calibrated preset, why the panel lets it through. That takes the cheat gate's place."""
+
     def __init__(
         self,
         *,
@@ -357,14 +362,45 @@ class Verdict(_message.Message):
         review_priority: _builtins.int = ...,
         review_urgency: Global___Urgency.ValueType = ...,
         unpruned: Global___Verdict | None = ...,
+        panel: Global___PanelFinding | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror", "unpruned", b"unpruned"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror", "panel", b"panel", "unpruned", b"unpruned"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "panel", b"panel", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class PanelFinding(_message.Message):
+    """What a panel's answers say of a question that most of it missed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
+    SUSPICION_FIELD_NUMBER: _builtins.int
+    summary: _builtins.str
+    """How the panel did, in plain words."""
+    doubt: _builtins.str
+    """Why a person must look at it before it is kept. Empty when none need."""
+    suspicion: _builtins.float
+    """How likely it is to be broken, from 0 to 1."""
+    def __init__(
+        self,
+        *,
+        summary: _builtins.str = ...,
+        doubt: _builtins.str = ...,
+        suspicion: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doubt", b"doubt", "summary", b"summary", "suspicion", b"suspicion"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PanelFinding: _TypeAlias = PanelFinding  # noqa: Y015
 
 @_typing.final
 class Attempt(_message.Message):

@@ -76,6 +76,21 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsResponse.FromString,
                 _registered_method=True)
+        self.UploadCalibration = channel.stream_unary(
+                '/hardbank.v1.VerdictStoreService/UploadCalibration',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationResponse.FromString,
+                _registered_method=True)
+        self.GetCalibration = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/GetCalibration',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationResponse.FromString,
+                _registered_method=True)
+        self.ListCalibrationItems = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ListCalibrationItems',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsResponse.FromString,
+                _registered_method=True)
         self.AddEntries = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/AddEntries',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.AddEntriesRequest.SerializeToString,
@@ -209,6 +224,27 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UploadCalibration(self, request_iterator, context):
+        """Stores a campaign's calibration with its bank's content, in place of any that the campaign stored before.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCalibration(self, request, context):
+        """Reads a campaign's calibration, or the one that stands for a bank.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCalibrationItems(self, request, context):
+        """Lists what a calibration found about each question.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AddEntries(self, request, context):
         """Adds questions to a campaign. Those that it already holds are left as they are.
         """
@@ -301,7 +337,8 @@ class VerdictStoreServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PurgeCampaign(self, request, context):
-        """Removes all of a campaign's records but its published banks. DeleteCampaign calls it.
+        """Removes all of a campaign's records but its published banks, and a calibration that stands for its bank.
+        DeleteCampaign calls it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -349,6 +386,21 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.BatchGetPredictions,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsResponse.SerializeToString,
+            ),
+            'UploadCalibration': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadCalibration,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationResponse.SerializeToString,
+            ),
+            'GetCalibration': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCalibration,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationResponse.SerializeToString,
+            ),
+            'ListCalibrationItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCalibrationItems,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsResponse.SerializeToString,
             ),
             'AddEntries': grpc.unary_unary_rpc_method_handler(
                     servicer.AddEntries,
@@ -639,6 +691,87 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/BatchGetPredictions',
             hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.BatchGetPredictionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadCalibration(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/hardbank.v1.VerdictStoreService/UploadCalibration',
+            hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.UploadCalibrationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCalibration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/GetCalibration',
+            hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.GetCalibrationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCalibrationItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ListCalibrationItems',
+            hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ListCalibrationItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

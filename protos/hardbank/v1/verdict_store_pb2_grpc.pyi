@@ -51,6 +51,12 @@ class VerdictStoreServiceStub:
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]
     """Reads the recorded answers to some questions."""
+    UploadCalibration: _grpc.StreamUnaryMultiCallable[_verdict_store_pb2.UploadCalibrationRequest, _verdict_store_pb2.UploadCalibrationResponse]
+    """Stores a campaign's calibration with its bank's content, in place of any that the campaign stored before."""
+    GetCalibration: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetCalibrationRequest, _verdict_store_pb2.GetCalibrationResponse]
+    """Reads a campaign's calibration, or the one that stands for a bank."""
+    ListCalibrationItems: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListCalibrationItemsRequest, _verdict_store_pb2.ListCalibrationItemsResponse]
+    """Lists what a calibration found about each question."""
     AddEntries: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.AddEntriesRequest, _verdict_store_pb2.AddEntriesResponse]
     """Adds questions to a campaign. Those that it already holds are left as they are."""
     ReviseEntries: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ReviseEntriesRequest, _verdict_store_pb2.ReviseEntriesResponse]
@@ -78,7 +84,9 @@ class VerdictStoreServiceStub:
     ListTrials: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListTrialsRequest, _verdict_store_pb2.ListTrialsResponse]
     """Lists an evaluation's finished trials in the order that they were stored."""
     PurgeCampaign: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.PurgeCampaignRequest, _verdict_store_pb2.PurgeCampaignResponse]
-    """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
+    """Removes all of a campaign's records but its published banks, and a calibration that stands for its bank.
+    DeleteCampaign calls it.
+    """
 
 @_typing.type_check_only
 class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
@@ -103,6 +111,12 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]  # type: ignore[assignment]
     """Reads the recorded answers to some questions."""
+    UploadCalibration: _aio.StreamUnaryMultiCallable[_verdict_store_pb2.UploadCalibrationRequest, _verdict_store_pb2.UploadCalibrationResponse]  # type: ignore[assignment]
+    """Stores a campaign's calibration with its bank's content, in place of any that the campaign stored before."""
+    GetCalibration: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetCalibrationRequest, _verdict_store_pb2.GetCalibrationResponse]  # type: ignore[assignment]
+    """Reads a campaign's calibration, or the one that stands for a bank."""
+    ListCalibrationItems: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListCalibrationItemsRequest, _verdict_store_pb2.ListCalibrationItemsResponse]  # type: ignore[assignment]
+    """Lists what a calibration found about each question."""
     AddEntries: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.AddEntriesRequest, _verdict_store_pb2.AddEntriesResponse]  # type: ignore[assignment]
     """Adds questions to a campaign. Those that it already holds are left as they are."""
     ReviseEntries: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ReviseEntriesRequest, _verdict_store_pb2.ReviseEntriesResponse]  # type: ignore[assignment]
@@ -130,7 +144,9 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     ListTrials: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListTrialsRequest, _verdict_store_pb2.ListTrialsResponse]  # type: ignore[assignment]
     """Lists an evaluation's finished trials in the order that they were stored."""
     PurgeCampaign: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.PurgeCampaignRequest, _verdict_store_pb2.PurgeCampaignResponse]  # type: ignore[assignment]
-    """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
+    """Removes all of a campaign's records but its published banks, and a calibration that stands for its bank.
+    DeleteCampaign calls it.
+    """
 
 class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
     """The record of what was asked, answered and decided. Every write is
@@ -200,6 +216,30 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.BatchGetPredictionsResponse, _abc.Awaitable[_verdict_store_pb2.BatchGetPredictionsResponse]]:
         """Reads the recorded answers to some questions."""
+
+    @_abc_1.abstractmethod
+    def UploadCalibration(
+        self,
+        request_iterator: _MaybeAsyncIterator[_verdict_store_pb2.UploadCalibrationRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.UploadCalibrationResponse, _abc.Awaitable[_verdict_store_pb2.UploadCalibrationResponse]]:
+        """Stores a campaign's calibration with its bank's content, in place of any that the campaign stored before."""
+
+    @_abc_1.abstractmethod
+    def GetCalibration(
+        self,
+        request: _verdict_store_pb2.GetCalibrationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.GetCalibrationResponse, _abc.Awaitable[_verdict_store_pb2.GetCalibrationResponse]]:
+        """Reads a campaign's calibration, or the one that stands for a bank."""
+
+    @_abc_1.abstractmethod
+    def ListCalibrationItems(
+        self,
+        request: _verdict_store_pb2.ListCalibrationItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ListCalibrationItemsResponse, _abc.Awaitable[_verdict_store_pb2.ListCalibrationItemsResponse]]:
+        """Lists what a calibration found about each question."""
 
     @_abc_1.abstractmethod
     def AddEntries(
@@ -311,6 +351,8 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verdict_store_pb2.PurgeCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.PurgeCampaignResponse, _abc.Awaitable[_verdict_store_pb2.PurgeCampaignResponse]]:
-        """Removes all of a campaign's records but its published banks. DeleteCampaign calls it."""
+        """Removes all of a campaign's records but its published banks, and a calibration that stands for its bank.
+        DeleteCampaign calls it.
+        """
 
 def add_VerdictStoreServiceServicer_to_server(servicer: VerdictStoreServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

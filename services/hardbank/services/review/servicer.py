@@ -106,6 +106,11 @@ class Reviews(rpc.ReviewServiceServicer):
         found = await self._db.read(lambda db: store.standing(db, list(request.question_hashes)))
         return pb.FindStandingDecisionsResponse(decisions=found.values())
 
+    async def ReorderReviews(self, request: pb.ReorderReviewsRequest, context: Context) -> pb.ReorderReviewsResponse:
+        require_batch(request.priorities)
+        await self._db.write(lambda db: store.reorder(db, request.priorities))
+        return pb.ReorderReviewsResponse()
+
     async def WithdrawReviews(self, request: pb.WithdrawReviewsRequest, context: Context) -> pb.WithdrawReviewsResponse:
         await self._in_transaction(lambda commands: commands.withdraw(request.campaign_id))
         return pb.WithdrawReviewsResponse()

@@ -1,6 +1,6 @@
 """Review's tables. A `body` is a protobuf message; the other columns are what queries need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -77,6 +77,17 @@ def save(connection: sa.Connection, review: Review) -> None:
     query = reviews.update().where(_columns.review_id == review.review_id)
     rank = _columns.seq + sa.literal(rules.rank(review), sa.BigInteger)
     connection.execute(query.values(**_changing(review), rank=rank))
+
+
+def reorder(connection: sa.Connection, priorities: Mapping[str, int]) -> None:
+    """Sets open reviews' priorities. Their etags stay, or each decision would abort every other reviewer's."""
+    rows = []
+    for review in _where(connection, _columns.review_id.in_(list(priorities)), _OPEN):
+        review.priority = priorities[review.review_id]
+        rows.append({"of": review.review_id, "place": rules.rank(review), "body": review.SerializeToString()})
+    query = reviews.update().where(_columns.review_id == sa.bindparam("of"))
+    if rows:
+        connection.execute(query.values(rank=_columns.seq + sa.bindparam("place", type_=sa.BigInteger)), rows)
 
 
 def get(connection: sa.Connection, review_id: str) -> Review:

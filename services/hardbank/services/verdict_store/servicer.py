@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from hardbank.services.verdict_store import (
     banks,
+    calibrations,
     calls,
     changes,
     decisions,
@@ -105,6 +106,31 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         found = await self._db.read(lambda db: predictions.find(db, request.predictions_id, request.question_ids))
         return pb.BatchGetPredictionsResponse(predictions=found)
 
+    async def UploadCalibration(
+        self, request_iterator: AsyncIterator[pb.UploadCalibrationRequest], context: Context
+    ) -> pb.UploadCalibrationResponse:
+        upload = await gather_upload(request_iterator, "items", limits.MAX_QUESTIONS)
+        if not upload.calibration.campaign_id:
+            raise InvalidInputError("a calibration needs its campaign_id")
+        await self._db.write(lambda db: calibrations.add(db, upload.calibration, upload.items))
+        return pb.UploadCalibrationResponse()
+
+    async def GetCalibration(self, request: pb.GetCalibrationRequest, context: Context) -> pb.GetCalibrationResponse:
+        if bool(request.campaign_id) == bool(request.bank_id):
+            raise InvalidInputError("give either a campaign_id or a bank_id")
+        if request.campaign_id:
+            found = await self._db.read(lambda db: calibrations.of_campaign(db, request.campaign_id))
+        else:
+            found = await self._db.read(lambda db: calibrations.of_bank(db, banks.get(db, request.bank_id)))
+        return pb.GetCalibrationResponse(calibration=found)
+
+    async def ListCalibrationItems(
+        self, request: pb.ListCalibrationItemsRequest, context: Context
+    ) -> pb.ListCalibrationItemsResponse:
+        require_batch(request.question_ids)
+        found, token = await self._db.read(lambda db: calibrations.list_items(db, request))
+        return pb.ListCalibrationItemsResponse(items=found, next_page_token=token)
+
     async def AddEntries(self, request: pb.AddEntriesRequest, context: Context) -> pb.AddEntriesResponse:
         require_batch(request.entries)
         if not (request.campaign_id and all(e.question.question_id and e.verdict.kind for e in request.entries)):
@@ -199,6 +225,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
     async def PurgeCampaign(self, request: pb.PurgeCampaignRequest, context: Context) -> pb.PurgeCampaignResponse:
         def purge(db: sa.Connection) -> None:
+            calibrations.forget(db, request.campaign_id)
             for table in tables.metadata.tables.values():
                 if "campaign_id" in table.c:
                     db.execute(table.delete().where(table.c.campaign_id == request.campaign_id))

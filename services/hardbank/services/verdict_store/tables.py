@@ -43,6 +43,28 @@ predictions = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
+# `made_by` is a campaign. A calibration can outlive it, so PurgeCampaign must not find a `campaign_id` here.
+calibrations = STORE.message_table(
+    "calibrations",
+    sa.Column("made_by", sa.String, nullable=False, unique=True),
+    sa.Column("bank_name", sa.String, nullable=False),
+    sa.Column("content_hash", sa.String, nullable=False),
+    sa.Column("models", sa.Integer, nullable=False),
+    sa.Column("questions", sa.Integer, nullable=False),
+)
+
+calibration_items = sa.Table(
+    "calibration_items",
+    metadata,
+    sa.Column("made_by", sa.String, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("question_id", sa.String, nullable=False),
+    sa.Column("suspicion_rank", sa.Integer, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("calibration_items_by_question", "made_by", "question_id"),
+    sa.Index("calibration_items_by_suspicion", "made_by", "suspicion_rank"),
+)
+
 # Each question of a campaign, with its current verdict.
 entries = sa.Table(
     "entries",

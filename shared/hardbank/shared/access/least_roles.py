@@ -57,7 +57,7 @@ _BY_SERVICE = {
     "ReviewService": {
         Role.VIEWER: ["GetReview", "ListReviews", "CountReviews"],
         Role.REVIEWER: ["CreateReview", "BatchCreateReviews", "ClaimReview", "ReleaseReview", "CompleteReview"],
-        Role.SERVICE: ["FindStandingDecisions", "WithdrawReviews", "SweepReviews"],
+        Role.SERVICE: ["FindStandingDecisions", "ReorderReviews", "WithdrawReviews", "SweepReviews"],
     },
     "VerdictStoreService": {
         Role.VIEWER: [
@@ -73,12 +73,15 @@ _BY_SERVICE = {
             "ListAttempts",
             "ListDecisions",
             "ListTrials",
+            "GetCalibration",
+            "ListCalibrationItems",
         ],
         Role.OPERATOR: ["UploadBank", "UploadPredictions"],
         Role.SERVICE: [
             "LeaseSlots",
             "PublishBank",
             "BatchGetPredictions",
+            "UploadCalibration",
             "AddEntries",
             "ReviseEntries",
             "Record",

@@ -5,6 +5,8 @@ from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Bank
 
+LEAST_TO_FIND_BAD_KEYS = 3  # Models. Of two that agree against a key, both may well be wrong.
+
 STOPPING = (pb.CAMPAIGN_STATE_PAUSING, pb.CAMPAIGN_STATE_CANCELLING)
 AT_WORK = (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
 IDLE = (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW, pb.CAMPAIGN_STATE_FAILED)

@@ -12,6 +12,7 @@ _LINE_SECONDS = 10
 _DOING = {
     pb.STAGE_CAPTION: "captioning the videos",
     pb.STAGE_CHECK: "checking the bank",
+    pb.STAGE_CALIBRATE: "asking every model",
     pb.STAGE_REFILL: "writing new questions",
     pb.STAGE_GATES: "asking the solver",
     pb.STAGE_PUBLISH: "publishing",
