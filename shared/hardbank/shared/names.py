@@ -1,6 +1,6 @@
 """The names that people and files use for the contracts' enum values, and for the services."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
 from hardbank.v1.analysis_pb2 import GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
@@ -66,3 +66,10 @@ def size(count: float) -> str:
             break
         count /= 1000
     return f"{count:.3g} {unit}"
+
+
+def some(examples: Iterable[str], most: int = 5) -> str:
+    """Such as "a, b and 7 more"."""
+    listed = list(examples)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more

@@ -36,11 +36,11 @@ class File(NamedTuple):
 
 def files(path: Path, decoder: Decoder) -> Iterator[File]:
     """The file itself, or the data files of a folder or zip. Each can be read only until the next is asked for."""
-    if not _is_set(path):
+    if not is_set(path):
         yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder)
         return
     with open_files(path) as members:
-        chosen = [member for member in members if _is_data(member.path)]
+        chosen = [member for member in members if is_data(member.path)]
         if not chosen:
             found = ", ".join(member.path for member in members[:5]) or "nothing"
             raise NoBankError(str(path), f"it holds no JSON, CSV, TSV, Parquet or xlsx file, only {found}")
@@ -118,7 +118,7 @@ def _unfenced(text: str) -> str:
     return text
 
 
-def _is_set(path: Path) -> bool:
+def is_set(path: Path) -> bool:
     try:
         if not path.is_file() or not zipfile.is_zipfile(path):
             return path.is_dir()
@@ -129,7 +129,7 @@ def _is_set(path: Path) -> bool:
     return "[Content_Types].xml" not in names
 
 
-def _is_data(path: str) -> bool:
+def is_data(path: str) -> bool:
     """Excel keeps a lock file, named ~$ and the workbook, beside one that is open."""
     suffixes = (*_TEXT_SUFFIXES, *(ending for kind in FORMATS for ending in kind.suffixes))
     return path.lower().removesuffix(".gz").endswith(suffixes) and not PurePosixPath(path).name.startswith("~$")

@@ -1,1 +1,1 @@
-"""Reads recorded answers. Callers import `reader`."""
+"""Reads recorded answers. Callers import `reader`, `leaderboard` and `fit`."""

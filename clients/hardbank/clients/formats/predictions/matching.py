@@ -1,7 +1,9 @@
 """Finds the question that a log's entry is about. Logs number their samples in their own way, or not at all."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks import names
@@ -16,13 +18,27 @@ class Match(NamedTuple):
     is_reordered: bool = False  # A letter names another option in the entry than in the bank.
 
 
-def match(entries: Sequence[tuple[str, dict[str, Any]]], bank: Sequence[Question]) -> list[Match]:
+class BankIndex:
+    """A bank's questions by id and by wording, made once for all the models that answer it."""
+
+    def __init__(self, bank: Sequence[Question]) -> None:
+        self.by_id = {question.question_id: question for question in bank}
+        self._bank = bank
+
+    @cached_property
+    def by_text(self) -> dict[str, list[Question]]:
+        found = defaultdict(list)
+        for question in self._bank:
+            found[_plain(question.question)].append(question)
+        return found
+
+
+def match(entries: Sequence[tuple[str, dict[str, Any]]], bank: BankIndex) -> list[Match]:
     """For each id and its fields, the bank's id: the same, unless the question that it quotes is another one there."""
-    by_id = {question.question_id: question for question in bank}
-    by_text = defaultdict(list)
-    for question in bank:
-        by_text[_plain(question.question)].append(question)
-    quotes = [_quoted(fields) if bank or not given else None for given, fields in entries]
+    if not names.named(set().union(*(fields for _, fields in entries)), names.USUAL["question"]):
+        return [Match(sys.intern(given)) for given, _ in entries]
+    by_id, by_text = bank.by_id, bank.by_text
+    quotes = [_quoted(fields) if by_id or not given else None for given, fields in entries]
     taken: set[str] = set()
     found = [
         _find(given, quote, by_text.get(_plain(quote.question), []), taken) if quote else ""
@@ -37,7 +53,7 @@ def match(entries: Sequence[tuple[str, dict[str, Any]]], bank: Sequence[Question
             name = derived_id(quote, taken)
             taken.add(name)
         name = name or given
-        matches.append(Match(name, bool(quote and name in by_id and _is_reordered(quote, by_id[name]))))
+        matches.append(Match(sys.intern(name), bool(quote and name in by_id and _is_reordered(quote, by_id[name]))))
     return matches
 
 
