@@ -19,13 +19,15 @@ COLUMNS = ("Questions", "Trials", "First CPU ms", "Later CPU ms", "Wall ms")
 
 
 def campaigns(client, folder, size):
-    if len(found := list(client.campaigns())) < 2:
+    if len(found := list(client.campaigns())) < 3:
         bank = banks.write(folder / "bank.json", banks.plain(size))
         solver = f"recorded:{banks.write(folder / 'answers.json', {f'q{number}': 'A' for number in range(size)})}"
         client.harden(bank, solver=solver)
         client.evaluate(bank, target="large", solver=solver)
+        later = banks.write(folder / "later.json", {f"q{number}": "B" for number in range(size)})
+        client.evaluate(bank, target="large", solver=f"recorded:{later}")
         found = list(client.campaigns())
-    return found[1], found[0]
+    return found[2], found[0]
 
 
 def paths(hardened, evaluated, size):
@@ -38,6 +40,9 @@ def paths(hardened, evaluated, size):
         "one question": f"{one}/question?id=q{size - 1}",
         "bank": f"/banks/{hardened.input_bank.bank_id}",
         "evaluation, questions": f"{other}/questions",
+        "evaluation, lost": f"{other}/questions?only=lost",
+        "lost, search the last": f"{other}/questions?only=lost&search=q{size - 4}",
+        "evaluation, one question": f"{other}/question?id=q{size - 4}",
         "evaluation, overview": other,
         "diff": f"/banks/{hardened.output_bank.bank_id}/diff",
     }

@@ -170,6 +170,31 @@ def test_a_comparison_is_generated_against_a_picked_baseline(page, console, mode
     assert modelled.client.comparisons.get(latest).baseline_campaign_id == earlier
 
 
+def test_an_operator_goes_from_history_to_a_lost_question_and_sees_both_answers(page, console, modelled, agent):
+    periods, records = Periods(modelled, agent), typed(12)
+    records[7] |= {"question": f"{MARKUP} Which way?", "options": ["north", "south " + "w" * 120]}
+    periods.run(records)
+    agent.script = lambda request: {"q3": Raw(400), "q7": "B"}.get(request["question_id"], "A")
+    periods.run(records)
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    page.goto(f"{console}/history?target={periods.target}")
+    page.locator("td.lead > a").first.click()
+    page.get_by_role("link", name="Questions", exact=True).click()
+    expect(page.locator("tbody tr")).to_have_count(12)
+    page.get_by_label("Result").select_option("lost")
+
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("tbody td")).to_contain_text([MARKUP, "Right A. north", "Wrong B. south", "Lost"])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.locator("td.lead a").click()
+    expect(page.locator("#original .wording")).to_have_text(records[7]["question"])
+    expect(page.locator("#answers th")).to_contain_text(["Baseline", "This period"])
+    expect(page.locator("#answers td")).to_contain_text(["Right A. north", "Wrong B. south"])
+    expect(page.locator("main img, main b")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_a_viewer_is_offered_no_action_and_is_refused_one(page, guarded_console):
     with Client(home=guarded_console.shell.folder / ".hardbank") as owner:
         review = doubted(owner)

@@ -248,7 +248,7 @@ def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
     assert visitor.get(f"{history.path}&metric=latency_ms").status == 200
     assert "Pinned" in visitor.post(f"/history/pin?{history.path.partition('?')[2]}&campaign={first}").text
     assert "A significant drop" in visitor.get(f"/campaigns/{second}/files/comparison.md").html
-    assert visitor.get(f"/campaigns/{second}/questions").text.count("Wrong") == 20
+    assert visitor.get(f"/campaigns/{second}/questions").text.count("Wrong B. green") == 20
 
 
 def test_an_evaluation_is_started_and_scheduled_from_a_form(visitor, modelled):

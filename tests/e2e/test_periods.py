@@ -1,5 +1,6 @@
 """Evaluations and their chain through the real command, and through kill -9."""
 
+import re
 import time
 
 import pytest
@@ -129,3 +130,18 @@ def test_only_a_server_fires_a_schedule_and_after_a_kill_it_finishes_the_chain(h
     )
     assert len(campaigns) == 4
     assert len({request["attempt_id"] for request in agent.requests}) == len(agent.requests)
+
+
+def test_the_lost_questions_are_listed_and_a_second_solver_is_refused(hardbank, agent):
+    bank = banks.write(hardbank.folder / "bank.json", typed(3))
+    evaluate = ("evaluate", bank, "--target", "prod", "--solver", agent.url)
+    for several in ((*evaluate, "--solver", "local"), (*evaluate[:-1], "leaderboard:all.csv")):
+        assert "hardbank calibrate" in hardbank(*several, expect=2).stderr and not agent.requests
+
+    hardbank(*evaluate)
+    agent.script = lambda request: "B" if request["question_id"] == "q1" else "A"
+    assert "--only lost" in hardbank(*evaluate).stderr
+
+    _, row = hardbank("answers", "latest", "--only", "lost").stdout.splitlines()
+    assert re.match(r"q1 +A +wrong: B\. .* right: A\. .* lost ", row) and typed(3)[1]["question"] in row
+    assert [each["right"] for each in hardbank("answers", "latest", "--json").json] == [True, False, True]

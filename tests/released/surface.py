@@ -187,6 +187,9 @@ def _command(name, command):
     for each in command.params:
         schema = pydantic.TypeAdapter(typing.get_type_hints(command.callback)[each.name]).json_schema()
         facts = dict(_schema("", schema, schema, each.required))[""]
+        if schema_items := [form["items"] for form in _forms(schema, schema) if "items" in form]:
+            # A flag that may be repeated also takes a single value.
+            facts["includes"] += [form["type"] for items in schema_items for form in _forms(items, schema)]
         facts["includes"] += [each.envvar] if isinstance(each.envvar, str) else each.envvar or []
         facts |= {} if each.required else {"default": _plain(each.default)}
         facts |= {key: limit for key, limit in (("minimum", each.min), ("maximum", each.max)) if limit is not None}

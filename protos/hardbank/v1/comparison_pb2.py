@@ -23,64 +23,69 @@ _sym_db = _symbol_database.Default()
 
 
 from hardbank.v1 import analysis_pb2 as hardbank_dot_v1_dot_analysis__pb2
+from hardbank.v1 import answers_pb2 as hardbank_dot_v1_dot_answers__pb2
 from hardbank.v1 import campaign_pb2 as hardbank_dot_v1_dot_campaign__pb2
 from hardbank.v1 import metrics_pb2 as hardbank_dot_v1_dot_metrics__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/comparison.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/analysis.proto\x1a\x1ahardbank/v1/campaign.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\"(\n\x11GetMetricsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\";\n\x12GetMetricsResponse\x12%\n\x07metrics\x18\x01 \x01(\x0b\x32\x14.hardbank.v1.Metrics\"A\n\x16\x44\x65scribeAnalystRequest\x12\'\n\x07\x61nalyst\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"B\n\x17\x44\x65scribeAnalystResponse\x12\'\n\x07\x61nalyst\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\x97\x01\n\x17GenerateAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\'\n\x07\x61nalyst\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12*\n\x0ctriggered_by\x18\x03 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x18GenerateAnalysisResponse\x12\'\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Analysis\"7\n\x12GetAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\">\n\x13GetAnalysisResponse\x12\'\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Analysis\"+\n\x14ResetAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x17\n\x15ResetAnalysisResponse\"\xb7\x01\n\x19GenerateComparisonRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x02 \x01(\t\x12\'\n\x07\x61nalyst\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12*\n\x0ctriggered_by\x18\x04 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"I\n\x1aGenerateComparisonResponse\x12+\n\ncomparison\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Comparison\"W\n\x14GetComparisonRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x02 \x01(\t\x12\x0c\n\x04wait\x18\x03 \x01(\x08\"D\n\x15GetComparisonResponse\x12+\n\ncomparison\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Comparison\"h\n\x12ListPeriodsRequest\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x1b\n\x13include_accelerated\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"T\n\x13ListPeriodsResponse\x12$\n\x07periods\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Period\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x95\x01\n\x06Period\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12%\n\x07metrics\x18\x02 \x01(\x0b\x32\x14.hardbank.v1.Metrics\x12+\n\ncomparison\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.Comparison\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\")\n\x12PinBaselineRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x15\n\x13PinBaselineResponse\"&\n\x14UnpinBaselineRequest\x12\x0e\n\x06target\x18\x01 \x01(\t\"-\n\x15UnpinBaselineResponse\x12\x14\n\x0c\x63\x61mpaign_ids\x18\x01 \x03(\t\",\n\x15\x46orgetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x18\n\x16\x46orgetCampaignResponse2\xe1\x07\n\x11\x43omparisonService\x12M\n\nGetMetrics\x12\x1e.hardbank.v1.GetMetricsRequest\x1a\x1f.hardbank.v1.GetMetricsResponse\x12\\\n\x0f\x44\x65scribeAnalyst\x12#.hardbank.v1.DescribeAnalystRequest\x1a$.hardbank.v1.DescribeAnalystResponse\x12_\n\x10GenerateAnalysis\x12$.hardbank.v1.GenerateAnalysisRequest\x1a%.hardbank.v1.GenerateAnalysisResponse\x12P\n\x0bGetAnalysis\x12\x1f.hardbank.v1.GetAnalysisRequest\x1a .hardbank.v1.GetAnalysisResponse\x12V\n\rResetAnalysis\x12!.hardbank.v1.ResetAnalysisRequest\x1a\".hardbank.v1.ResetAnalysisResponse\x12\x65\n\x12GenerateComparison\x12&.hardbank.v1.GenerateComparisonRequest\x1a\'.hardbank.v1.GenerateComparisonResponse\x12V\n\rGetComparison\x12!.hardbank.v1.GetComparisonRequest\x1a\".hardbank.v1.GetComparisonResponse\x12P\n\x0bListPeriods\x12\x1f.hardbank.v1.ListPeriodsRequest\x1a .hardbank.v1.ListPeriodsResponse\x12P\n\x0bPinBaseline\x12\x1f.hardbank.v1.PinBaselineRequest\x1a .hardbank.v1.PinBaselineResponse\x12V\n\rUnpinBaseline\x12!.hardbank.v1.UnpinBaselineRequest\x1a\".hardbank.v1.UnpinBaselineResponse\x12Y\n\x0e\x46orgetCampaign\x12\".hardbank.v1.ForgetCampaignRequest\x1a#.hardbank.v1.ForgetCampaignResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/comparison.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/analysis.proto\x1a\x19hardbank/v1/answers.proto\x1a\x1ahardbank/v1/campaign.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\"(\n\x11GetMetricsRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\";\n\x12GetMetricsResponse\x12%\n\x07metrics\x18\x01 \x01(\x0b\x32\x14.hardbank.v1.Metrics\"\xe2\x01\n\x12ListAnswersRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x02 \x01(\t\x12\'\n\x04only\x18\x03 \x01(\x0e\x32\x19.hardbank.v1.AnswerFilter\x12\x16\n\ttask_type\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06search\x18\x05 \x01(\t\x12\x13\n\x0bquestion_id\x18\x06 \x01(\t\x12\x11\n\tpage_size\x18\x07 \x01(\x05\x12\x12\n\npage_token\x18\x08 \x01(\tB\x0c\n\n_task_type\"\x9b\x01\n\x13ListAnswersResponse\x12/\n\tquestions\x18\x01 \x03(\x0b\x32\x1c.hardbank.v1.QuestionAnswers\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x03 \x01(\t\x12\x12\n\x05total\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_total\"A\n\x16\x44\x65scribeAnalystRequest\x12\'\n\x07\x61nalyst\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"B\n\x17\x44\x65scribeAnalystResponse\x12\'\n\x07\x61nalyst\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\x97\x01\n\x17GenerateAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\'\n\x07\x61nalyst\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12*\n\x0ctriggered_by\x18\x03 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x18GenerateAnalysisResponse\x12\'\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Analysis\"7\n\x12GetAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\">\n\x13GetAnalysisResponse\x12\'\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Analysis\"+\n\x14ResetAnalysisRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x17\n\x15ResetAnalysisResponse\"\xb7\x01\n\x19GenerateComparisonRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x02 \x01(\t\x12\'\n\x07\x61nalyst\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12*\n\x0ctriggered_by\x18\x04 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"I\n\x1aGenerateComparisonResponse\x12+\n\ncomparison\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Comparison\"W\n\x14GetComparisonRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x02 \x01(\t\x12\x0c\n\x04wait\x18\x03 \x01(\x08\"D\n\x15GetComparisonResponse\x12+\n\ncomparison\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Comparison\"h\n\x12ListPeriodsRequest\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x1b\n\x13include_accelerated\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"T\n\x13ListPeriodsResponse\x12$\n\x07periods\x18\x01 \x03(\x0b\x32\x13.hardbank.v1.Period\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x95\x01\n\x06Period\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12%\n\x07metrics\x18\x02 \x01(\x0b\x32\x14.hardbank.v1.Metrics\x12+\n\ncomparison\x18\x03 \x01(\x0b\x32\x17.hardbank.v1.Comparison\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\")\n\x12PinBaselineRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x15\n\x13PinBaselineResponse\"&\n\x14UnpinBaselineRequest\x12\x0e\n\x06target\x18\x01 \x01(\t\"-\n\x15UnpinBaselineResponse\x12\x14\n\x0c\x63\x61mpaign_ids\x18\x01 \x03(\t\",\n\x15\x46orgetCampaignRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\"\x18\n\x16\x46orgetCampaignResponse2\xb3\x08\n\x11\x43omparisonService\x12M\n\nGetMetrics\x12\x1e.hardbank.v1.GetMetricsRequest\x1a\x1f.hardbank.v1.GetMetricsResponse\x12P\n\x0bListAnswers\x12\x1f.hardbank.v1.ListAnswersRequest\x1a .hardbank.v1.ListAnswersResponse\x12\\\n\x0f\x44\x65scribeAnalyst\x12#.hardbank.v1.DescribeAnalystRequest\x1a$.hardbank.v1.DescribeAnalystResponse\x12_\n\x10GenerateAnalysis\x12$.hardbank.v1.GenerateAnalysisRequest\x1a%.hardbank.v1.GenerateAnalysisResponse\x12P\n\x0bGetAnalysis\x12\x1f.hardbank.v1.GetAnalysisRequest\x1a .hardbank.v1.GetAnalysisResponse\x12V\n\rResetAnalysis\x12!.hardbank.v1.ResetAnalysisRequest\x1a\".hardbank.v1.ResetAnalysisResponse\x12\x65\n\x12GenerateComparison\x12&.hardbank.v1.GenerateComparisonRequest\x1a\'.hardbank.v1.GenerateComparisonResponse\x12V\n\rGetComparison\x12!.hardbank.v1.GetComparisonRequest\x1a\".hardbank.v1.GetComparisonResponse\x12P\n\x0bListPeriods\x12\x1f.hardbank.v1.ListPeriodsRequest\x1a .hardbank.v1.ListPeriodsResponse\x12P\n\x0bPinBaseline\x12\x1f.hardbank.v1.PinBaselineRequest\x1a .hardbank.v1.PinBaselineResponse\x12V\n\rUnpinBaseline\x12!.hardbank.v1.UnpinBaselineRequest\x1a\".hardbank.v1.UnpinBaselineResponse\x12Y\n\x0e\x46orgetCampaign\x12\".hardbank.v1.ForgetCampaignRequest\x1a#.hardbank.v1.ForgetCampaignResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.comparison_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETMETRICSREQUEST']._serialized_start=153
-  _globals['_GETMETRICSREQUEST']._serialized_end=193
-  _globals['_GETMETRICSRESPONSE']._serialized_start=195
-  _globals['_GETMETRICSRESPONSE']._serialized_end=254
-  _globals['_DESCRIBEANALYSTREQUEST']._serialized_start=256
-  _globals['_DESCRIBEANALYSTREQUEST']._serialized_end=321
-  _globals['_DESCRIBEANALYSTRESPONSE']._serialized_start=323
-  _globals['_DESCRIBEANALYSTRESPONSE']._serialized_end=389
-  _globals['_GENERATEANALYSISREQUEST']._serialized_start=392
-  _globals['_GENERATEANALYSISREQUEST']._serialized_end=543
-  _globals['_GENERATEANALYSISRESPONSE']._serialized_start=545
-  _globals['_GENERATEANALYSISRESPONSE']._serialized_end=612
-  _globals['_GETANALYSISREQUEST']._serialized_start=614
-  _globals['_GETANALYSISREQUEST']._serialized_end=669
-  _globals['_GETANALYSISRESPONSE']._serialized_start=671
-  _globals['_GETANALYSISRESPONSE']._serialized_end=733
-  _globals['_RESETANALYSISREQUEST']._serialized_start=735
-  _globals['_RESETANALYSISREQUEST']._serialized_end=778
-  _globals['_RESETANALYSISRESPONSE']._serialized_start=780
-  _globals['_RESETANALYSISRESPONSE']._serialized_end=803
-  _globals['_GENERATECOMPARISONREQUEST']._serialized_start=806
-  _globals['_GENERATECOMPARISONREQUEST']._serialized_end=989
-  _globals['_GENERATECOMPARISONRESPONSE']._serialized_start=991
-  _globals['_GENERATECOMPARISONRESPONSE']._serialized_end=1064
-  _globals['_GETCOMPARISONREQUEST']._serialized_start=1066
-  _globals['_GETCOMPARISONREQUEST']._serialized_end=1153
-  _globals['_GETCOMPARISONRESPONSE']._serialized_start=1155
-  _globals['_GETCOMPARISONRESPONSE']._serialized_end=1223
-  _globals['_LISTPERIODSREQUEST']._serialized_start=1225
-  _globals['_LISTPERIODSREQUEST']._serialized_end=1329
-  _globals['_LISTPERIODSRESPONSE']._serialized_start=1331
-  _globals['_LISTPERIODSRESPONSE']._serialized_end=1415
-  _globals['_PERIOD']._serialized_start=1418
-  _globals['_PERIOD']._serialized_end=1567
-  _globals['_PINBASELINEREQUEST']._serialized_start=1569
-  _globals['_PINBASELINEREQUEST']._serialized_end=1610
-  _globals['_PINBASELINERESPONSE']._serialized_start=1612
-  _globals['_PINBASELINERESPONSE']._serialized_end=1633
-  _globals['_UNPINBASELINEREQUEST']._serialized_start=1635
-  _globals['_UNPINBASELINEREQUEST']._serialized_end=1673
-  _globals['_UNPINBASELINERESPONSE']._serialized_start=1675
-  _globals['_UNPINBASELINERESPONSE']._serialized_end=1720
-  _globals['_FORGETCAMPAIGNREQUEST']._serialized_start=1722
-  _globals['_FORGETCAMPAIGNREQUEST']._serialized_end=1766
-  _globals['_FORGETCAMPAIGNRESPONSE']._serialized_start=1768
-  _globals['_FORGETCAMPAIGNRESPONSE']._serialized_end=1792
-  _globals['_COMPARISONSERVICE']._serialized_start=1795
-  _globals['_COMPARISONSERVICE']._serialized_end=2788
+  _globals['_GETMETRICSREQUEST']._serialized_start=180
+  _globals['_GETMETRICSREQUEST']._serialized_end=220
+  _globals['_GETMETRICSRESPONSE']._serialized_start=222
+  _globals['_GETMETRICSRESPONSE']._serialized_end=281
+  _globals['_LISTANSWERSREQUEST']._serialized_start=284
+  _globals['_LISTANSWERSREQUEST']._serialized_end=510
+  _globals['_LISTANSWERSRESPONSE']._serialized_start=513
+  _globals['_LISTANSWERSRESPONSE']._serialized_end=668
+  _globals['_DESCRIBEANALYSTREQUEST']._serialized_start=670
+  _globals['_DESCRIBEANALYSTREQUEST']._serialized_end=735
+  _globals['_DESCRIBEANALYSTRESPONSE']._serialized_start=737
+  _globals['_DESCRIBEANALYSTRESPONSE']._serialized_end=803
+  _globals['_GENERATEANALYSISREQUEST']._serialized_start=806
+  _globals['_GENERATEANALYSISREQUEST']._serialized_end=957
+  _globals['_GENERATEANALYSISRESPONSE']._serialized_start=959
+  _globals['_GENERATEANALYSISRESPONSE']._serialized_end=1026
+  _globals['_GETANALYSISREQUEST']._serialized_start=1028
+  _globals['_GETANALYSISREQUEST']._serialized_end=1083
+  _globals['_GETANALYSISRESPONSE']._serialized_start=1085
+  _globals['_GETANALYSISRESPONSE']._serialized_end=1147
+  _globals['_RESETANALYSISREQUEST']._serialized_start=1149
+  _globals['_RESETANALYSISREQUEST']._serialized_end=1192
+  _globals['_RESETANALYSISRESPONSE']._serialized_start=1194
+  _globals['_RESETANALYSISRESPONSE']._serialized_end=1217
+  _globals['_GENERATECOMPARISONREQUEST']._serialized_start=1220
+  _globals['_GENERATECOMPARISONREQUEST']._serialized_end=1403
+  _globals['_GENERATECOMPARISONRESPONSE']._serialized_start=1405
+  _globals['_GENERATECOMPARISONRESPONSE']._serialized_end=1478
+  _globals['_GETCOMPARISONREQUEST']._serialized_start=1480
+  _globals['_GETCOMPARISONREQUEST']._serialized_end=1567
+  _globals['_GETCOMPARISONRESPONSE']._serialized_start=1569
+  _globals['_GETCOMPARISONRESPONSE']._serialized_end=1637
+  _globals['_LISTPERIODSREQUEST']._serialized_start=1639
+  _globals['_LISTPERIODSREQUEST']._serialized_end=1743
+  _globals['_LISTPERIODSRESPONSE']._serialized_start=1745
+  _globals['_LISTPERIODSRESPONSE']._serialized_end=1829
+  _globals['_PERIOD']._serialized_start=1832
+  _globals['_PERIOD']._serialized_end=1981
+  _globals['_PINBASELINEREQUEST']._serialized_start=1983
+  _globals['_PINBASELINEREQUEST']._serialized_end=2024
+  _globals['_PINBASELINERESPONSE']._serialized_start=2026
+  _globals['_PINBASELINERESPONSE']._serialized_end=2047
+  _globals['_UNPINBASELINEREQUEST']._serialized_start=2049
+  _globals['_UNPINBASELINEREQUEST']._serialized_end=2087
+  _globals['_UNPINBASELINERESPONSE']._serialized_start=2089
+  _globals['_UNPINBASELINERESPONSE']._serialized_end=2134
+  _globals['_FORGETCAMPAIGNREQUEST']._serialized_start=2136
+  _globals['_FORGETCAMPAIGNREQUEST']._serialized_end=2180
+  _globals['_FORGETCAMPAIGNRESPONSE']._serialized_start=2182
+  _globals['_FORGETCAMPAIGNRESPONSE']._serialized_end=2206
+  _globals['_COMPARISONSERVICE']._serialized_start=2209
+  _globals['_COMPARISONSERVICE']._serialized_end=3284
 # @@protoc_insertion_point(module_scope)

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import analysis_pb2 as _analysis_pb2
+from hardbank.v1 import answers_pb2 as _answers_pb2
 from hardbank.v1 import campaign_pb2 as _campaign_pb2
 from hardbank.v1 import metrics_pb2 as _metrics_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
@@ -67,6 +68,96 @@ class GetMetricsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetMetricsResponse: _TypeAlias = GetMetricsResponse  # noqa: Y015
+
+@_typing.final
+class ListAnswersRequest(_message.Message):
+    """Asks for a page of a campaign's answers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    BASELINE_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
+    TASK_TYPE_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign. A hardening campaign gives its first solver's first try at each input question."""
+    baseline_campaign_id: _builtins.str
+    """Any other finished campaign. Default: the baseline that GetComparison gives."""
+    only: _answers_pb2.AnswerFilter.ValueType
+    """Default: all."""
+    task_type: _builtins.str
+    """As in ListEntriesRequest. Default: all."""
+    search: _builtins.str
+    """As in ListEntriesRequest. Default: all."""
+    question_id: _builtins.str
+    """Only this question. Default: all."""
+    page_size: _builtins.int
+    """Default 100, at most 1000. A page may hold fewer."""
+    page_token: _builtins.str
+    """From the page before."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        baseline_campaign_id: _builtins.str = ...,
+        only: _answers_pb2.AnswerFilter.ValueType = ...,
+        task_type: _builtins.str | None = ...,
+        search: _builtins.str = ...,
+        question_id: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "task_type", b"task_type"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "baseline_campaign_id", b"baseline_campaign_id", "campaign_id", b"campaign_id", "only", b"only", "page_size", b"page_size", "page_token", b"page_token", "question_id", b"question_id", "search", b"search", "task_type", b"task_type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__task_type: _TypeAlias = _typing.Literal["task_type"]  # noqa: Y015
+    _WhichOneofArgType__task_type: _TypeAlias = _typing.Literal["_task_type", b"_task_type"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task_type) -> _WhichOneofReturnType__task_type | None: ...
+
+Global___ListAnswersRequest: _TypeAlias = ListAnswersRequest  # noqa: Y015
+
+@_typing.final
+class ListAnswersResponse(_message.Message):
+    """A page of a campaign's answers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    BASELINE_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    baseline_campaign_id: _builtins.str
+    """Empty when there is none."""
+    total: _builtins.int
+    """How many questions `only` leaves, before the other filters. Unset without it."""
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[_answers_pb2.QuestionAnswers]:
+        """In the bank's order, or with `only` by id, the shorter ids first."""
+
+    def __init__(
+        self,
+        *,
+        questions: _abc.Iterable[_answers_pb2.QuestionAnswers] | None = ...,
+        next_page_token: _builtins.str = ...,
+        baseline_campaign_id: _builtins.str = ...,
+        total: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "total", b"total"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "baseline_campaign_id", b"baseline_campaign_id", "next_page_token", b"next_page_token", "questions", b"questions", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__total: _TypeAlias = _typing.Literal["total"]  # noqa: Y015
+    _WhichOneofArgType__total: _TypeAlias = _typing.Literal["_total", b"_total"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total) -> _WhichOneofReturnType__total | None: ...
+
+Global___ListAnswersResponse: _TypeAlias = ListAnswersResponse  # noqa: Y015
 
 @_typing.final
 class DescribeAnalystRequest(_message.Message):

@@ -40,6 +40,11 @@ class ComparisonServiceStub:
                 request_serializer=hardbank_dot_v1_dot_comparison__pb2.GetMetricsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_comparison__pb2.GetMetricsResponse.FromString,
                 _registered_method=True)
+        self.ListAnswers = channel.unary_unary(
+                '/hardbank.v1.ComparisonService/ListAnswers',
+                request_serializer=hardbank_dot_v1_dot_comparison__pb2.ListAnswersRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_comparison__pb2.ListAnswersResponse.FromString,
+                _registered_method=True)
         self.DescribeAnalyst = channel.unary_unary(
                 '/hardbank.v1.ComparisonService/DescribeAnalyst',
                 request_serializer=hardbank_dot_v1_dot_comparison__pb2.DescribeAnalystRequest.SerializeToString,
@@ -98,6 +103,14 @@ class ComparisonServiceServicer:
 
     def GetMetrics(self, request, context):
         """Computes a campaign's pass rate, availability and latency as they stand.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAnswers(self, request, context):
+        """Lists a campaign's questions, each with its answers there and in the baseline.
+        FAILED_PRECONDITION: BASELINE_UNFINISHED, or NO_BASELINE, which is also why lost or gained cannot be listed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -184,6 +197,11 @@ def add_ComparisonServiceServicer_to_server(servicer, server):
                     request_deserializer=hardbank_dot_v1_dot_comparison__pb2.GetMetricsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_comparison__pb2.GetMetricsResponse.SerializeToString,
             ),
+            'ListAnswers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAnswers,
+                    request_deserializer=hardbank_dot_v1_dot_comparison__pb2.ListAnswersRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_comparison__pb2.ListAnswersResponse.SerializeToString,
+            ),
             'DescribeAnalyst': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribeAnalyst,
                     request_deserializer=hardbank_dot_v1_dot_comparison__pb2.DescribeAnalystRequest.FromString,
@@ -263,6 +281,33 @@ class ComparisonService:
             '/hardbank.v1.ComparisonService/GetMetrics',
             hardbank_dot_v1_dot_comparison__pb2.GetMetricsRequest.SerializeToString,
             hardbank_dot_v1_dot_comparison__pb2.GetMetricsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAnswers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.ComparisonService/ListAnswers',
+            hardbank_dot_v1_dot_comparison__pb2.ListAnswersRequest.SerializeToString,
+            hardbank_dot_v1_dot_comparison__pb2.ListAnswersResponse.FromString,
             options,
             channel_credentials,
             insecure,

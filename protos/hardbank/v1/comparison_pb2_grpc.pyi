@@ -35,6 +35,10 @@ class ComparisonServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ComparisonServiceAsyncStub: ...
     GetMetrics: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.GetMetricsRequest, _comparison_pb2.GetMetricsResponse]
     """Computes a campaign's pass rate, availability and latency as they stand."""
+    ListAnswers: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.ListAnswersRequest, _comparison_pb2.ListAnswersResponse]
+    """Lists a campaign's questions, each with its answers there and in the baseline.
+    FAILED_PRECONDITION: BASELINE_UNFINISHED, or NO_BASELINE, which is also why lost or gained cannot be listed.
+    """
     DescribeAnalyst: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.DescribeAnalystRequest, _comparison_pb2.DescribeAnalystResponse]
     """Resolves an analyst, and checks that it can be called. Calls no model."""
     GenerateAnalysis: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.GenerateAnalysisRequest, _comparison_pb2.GenerateAnalysisResponse]
@@ -68,6 +72,10 @@ class ComparisonServiceAsyncStub(ComparisonServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetMetrics: _aio.UnaryUnaryMultiCallable[_comparison_pb2.GetMetricsRequest, _comparison_pb2.GetMetricsResponse]  # type: ignore[assignment]
     """Computes a campaign's pass rate, availability and latency as they stand."""
+    ListAnswers: _aio.UnaryUnaryMultiCallable[_comparison_pb2.ListAnswersRequest, _comparison_pb2.ListAnswersResponse]  # type: ignore[assignment]
+    """Lists a campaign's questions, each with its answers there and in the baseline.
+    FAILED_PRECONDITION: BASELINE_UNFINISHED, or NO_BASELINE, which is also why lost or gained cannot be listed.
+    """
     DescribeAnalyst: _aio.UnaryUnaryMultiCallable[_comparison_pb2.DescribeAnalystRequest, _comparison_pb2.DescribeAnalystResponse]  # type: ignore[assignment]
     """Resolves an analyst, and checks that it can be called. Calls no model."""
     GenerateAnalysis: _aio.UnaryUnaryMultiCallable[_comparison_pb2.GenerateAnalysisRequest, _comparison_pb2.GenerateAnalysisResponse]  # type: ignore[assignment]
@@ -104,6 +112,16 @@ class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comparison_pb2.GetMetricsResponse, _abc.Awaitable[_comparison_pb2.GetMetricsResponse]]:
         """Computes a campaign's pass rate, availability and latency as they stand."""
+
+    @_abc_1.abstractmethod
+    def ListAnswers(
+        self,
+        request: _comparison_pb2.ListAnswersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comparison_pb2.ListAnswersResponse, _abc.Awaitable[_comparison_pb2.ListAnswersResponse]]:
+        """Lists a campaign's questions, each with its answers there and in the baseline.
+        FAILED_PRECONDITION: BASELINE_UNFINISHED, or NO_BASELINE, which is also why lost or gained cannot be listed.
+        """
 
     @_abc_1.abstractmethod
     def DescribeAnalyst(

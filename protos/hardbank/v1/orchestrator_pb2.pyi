@@ -685,6 +685,7 @@ class ReadDocumentRequest(_message.Message):
     REVIEWS_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> Global___GetReportRequest:
         """report.json, which is also what `run`, `evaluate` and `campaign show` print."""
@@ -725,6 +726,10 @@ class ReadDocumentRequest(_message.Message):
     def items(self) -> _verdict_store_pb2.ListCalibrationItemsRequest:
         """items.jsonl, of a calibration or of a campaign under the calibrated preset."""
 
+    @_builtins.property
+    def answers(self) -> _comparison_pb2.ListAnswersRequest:
+        """answers.jsonl."""
+
     def __init__(
         self,
         *,
@@ -738,12 +743,13 @@ class ReadDocumentRequest(_message.Message):
         reviews: _review_pb2.ListReviewsRequest | None = ...,
         review: _review_pb2.GetReviewRequest | None = ...,
         items: _verdict_store_pb2.ListCalibrationItemsRequest | None = ...,
+        answers: _comparison_pb2.ListAnswersRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "answers", b"answers", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "answers", b"answers", "comparison", b"comparison", "document", b"document", "explanation", b"explanation", "final_bank", b"final_bank", "history", b"history", "items", b"items", "report", b"report", "review", b"review", "reviews", b"reviews", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_document: _TypeAlias = _typing.Literal["report", "verdicts", "final_bank", "explanation", "analysis", "comparison", "history", "reviews", "review", "items"]  # noqa: Y015
+    _WhichOneofReturnType_document: _TypeAlias = _typing.Literal["report", "verdicts", "final_bank", "explanation", "analysis", "comparison", "history", "reviews", "review", "items", "answers"]  # noqa: Y015
     _WhichOneofArgType_document: _TypeAlias = _typing.Literal["document", b"document"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_document) -> _WhichOneofReturnType_document | None: ...
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
 from hardbank.v1.analysis_pb2 import GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
+from hardbank.v1.answers_pb2 import AnswerChange, AnswerFilter
 from hardbank.v1.campaign_pb2 import CampaignState, PauseCause, Stage
 from hardbank.v1.decision_pb2 import DecisionKind, DecisionStatus
 from hardbank.v1.evaluation_pb2 import Line
-from hardbank.v1.verdict_pb2 import Origin, VerdictKind
+from hardbank.v1.verdict_pb2 import Origin, Outcome, VerdictKind
 
 ORCHESTRATOR = "orchestrator"
 AGENT_GATE = "agent-gate"
@@ -41,6 +42,9 @@ STATES = short(CampaignState.items())
 PAUSE_CAUSES = short(PauseCause.items())
 STAGES = short(Stage.items())
 LINES = short(Line.items())
+OUTCOMES = short(Outcome.items())
+ANSWER_CHANGES = short(AnswerChange.items())
+ANSWER_FILTERS = short(AnswerFilter.items())
 GENERATION_STATUSES = short(GenerationStatus.items())
 TRIGGERS = short(Trigger.items())
 TRENDS = short(Trend.items())

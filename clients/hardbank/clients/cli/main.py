@@ -13,7 +13,7 @@ import typer
 from hardbank.clients.cli import bank, options, serve, terminal
 from hardbank.clients.cli.admin import doctor, ops, prompts, token, webhook
 from hardbank.clients.cli.campaigns import campaign, run
-from hardbank.clients.cli.periods import compare, evaluate
+from hardbank.clients.cli.periods import answers, compare, evaluate
 from hardbank.clients.cli.reviews import review
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
 
@@ -27,6 +27,7 @@ app.command()(run.demo)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
 app.command()(compare.history)
+app.command()(answers.answers)
 app.command()(campaign.explain)
 app.command()(prompts.prompts)
 app.command()(serve.serve)

@@ -1,4 +1,4 @@
-"""The files of `--out`. Each is replaced atomically, and only once all four are written."""
+"""The files of `--out`. Each is replaced atomically, and only once all are written."""
 
 import json
 import os
@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardbank.clients.presentation import labels
+from hardbank.clients.presentation import labels, period_text
 from hardbank.shared.batching import chunks
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
-from hardbank.shared.documents.text import IndentedList, indented, utf8, verdict_line
+from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.question_pb2 import Question
@@ -27,7 +27,8 @@ FINAL_BANK = "accepted_questions_final.json"
 VERDICTS = "verdicts.jsonl"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
-ALL = (FINAL_BANK, VERDICTS, REPORT_HTML, REPORT_JSON)
+ANSWERS = "answers.jsonl"
+ALL = (FINAL_BANK, VERDICTS, ANSWERS, REPORT_HTML, REPORT_JSON)
 
 
 def check_writable(out: Path, bank: Path | None = None) -> None:
@@ -44,11 +45,18 @@ def check_writable(out: Path, bank: Path | None = None) -> None:
 
 
 def write_results(
-    out: Path, report: Report, entries: Iterable[Entry], published: Iterable[Question], warn: Callable[[str], None]
+    out: Path,
+    report: Report,
+    entries: Iterable[Entry],
+    published: Iterable[Question],
+    warn: Callable[[str], None],
+    answers: Iterable[object] = (),
 ) -> None:
-    """Writes the files. `published` is the campaign's output bank. An evaluation has only report.json."""
+    """Writes the files. `published` is the campaign's output bank. An evaluation has `answers` instead."""
     contents: dict[str, Iterable[str]] = {}
-    if not report.campaign.HasField("evaluate"):
+    if report.campaign.HasField("evaluate"):
+        contents = {ANSWERS: map(json_line, answers), REPORT_HTML: [_evaluation_html(report)]}
+    else:
         contents = {
             FINAL_BANK: _bank_text(published),
             VERDICTS: map(verdict_line, entries),
@@ -107,17 +115,26 @@ def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]
 def _html(report: Report) -> str:
     """The report for people, in one file that loads nothing else."""
     facts = report_document(report)
-    return _template().render(
-        panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
-        report=report,
-        rounds=list(enumerate(report.rounds, 1)),
-        facts=facts,
-        words=labels,
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
+            report=report,
+            rounds=list(enumerate(report.rounds, 1)),
+            facts=facts,
+            words=labels,
+        )
     )
 
 
+def _evaluation_html(report: Report) -> str:
+    template = _templates().get_template("evaluation.html")
+    return template.render(report=report, facts=report_document(report), words=labels, periods=period_text)
+
+
 @cache
-def _template() -> "jinja2.Template":
+def _templates() -> "jinja2.Environment":
     import jinja2
 
     environment = jinja2.Environment(
@@ -129,4 +146,4 @@ def _template() -> "jinja2.Template":
         optimized=False,  # Optimizing takes longer than a rendering does.
     )
     environment.filters["number"] = "{:,}".format
-    return environment.get_template("report.html")
+    return environment

@@ -125,7 +125,11 @@ def _paired_blocks(paired: Paired) -> Iterator[Block]:
     )
     for word, ids in (("Gained", paired.gained_ids), ("Lost", paired.lost_ids)):
         if ids:
-            more = f" and {len(ids) - _IDS_SHOWN:,} more, which --json lists" if len(ids) > _IDS_SHOWN else ""
+            more = (
+                f" and {len(ids) - _IDS_SHOWN:,} more, which `hardbank answers --only {word.lower()}` lists"
+                if len(ids) > _IDS_SHOWN
+                else ""
+            )
             yield f"{word}: {', '.join(ids[:_IDS_SHOWN])}{more}."
 
 

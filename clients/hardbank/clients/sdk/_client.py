@@ -124,11 +124,14 @@ class Client:
         bank: str | Path,
         *,
         target: str,
+        out: str | Path | None = None,
         on_progress: Callable[[Campaign], None] | None = None,
         **options: Unpack[EvaluateOptions],
     ) -> Report:
         """Starts an evaluation and follows it to the end of its chain: see `report.metrics` and `report.comparison`."""
-        return self._finish(self.evaluations.start(bank, target=target, **options), None, on_progress)
+        if out is not None:
+            check_writable(Path(out), Path(bank))
+        return self._finish(self.evaluations.start(bank, target=target, **options), out, on_progress)
 
     def _finish(
         self, campaign: Campaign, out: str | Path | None, on_progress: Callable[[Campaign], None] | None
@@ -331,4 +334,5 @@ class Client:
     def _write(self, report: Report, out: Path, through_round: int = 0) -> None:
         entries = self._entries(report.campaign.campaign_id, through_round)
         bank_id = report.campaign.output_bank.bank_id
-        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn)
+        answers = self.evaluations.answers(report.campaign.campaign_id)
+        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn, answers)

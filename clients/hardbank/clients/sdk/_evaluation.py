@@ -1,7 +1,7 @@
 """Turns files and options into an evaluation, to start now or on a schedule."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -10,9 +10,11 @@ from hardbank.clients.sdk._connection import Connection, Stubs, number_of, pages
 from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared import names
 from hardbank.shared.config.settings import Config
+from hardbank.shared.documents.answers import answer_records
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.comparison_pb2 import ListAnswersRequest
 from hardbank.v1.evaluation_pb2 import EvaluateSpec, Schedule
 from hardbank.v1.model_pb2 import ModelSpec
 
@@ -32,6 +34,7 @@ class EvaluationSubmission:
     def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
         if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
             raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+        _require_one_solver(options.get("solver"))
         line = number_of("line", options.get("line") or "official", names.LINES)
         if not (target + (options.get("bank_name") or "")).isprintable():
             raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
@@ -52,6 +55,21 @@ class EvaluationSubmission:
         return request
 
 
+def _require_one_solver(solver: str | Sequence[str] | None) -> None:
+    named = [solver] if isinstance(solver, str) else solver if isinstance(solver, list | tuple) else []
+    if len(named) > 1:
+        cause = f"{len(named)} were named"
+    elif named and str(named[0]).startswith("leaderboard:"):
+        cause = "a leaderboard names several"
+    else:
+        return
+    raise InvalidInputError(
+        f"an evaluation measures one solver, and {cause}. To rank them on a bank, use `hardbank calibrate`. "
+        "To follow them over time, evaluate each under its own target",
+        reason="SEVERAL_SOLVERS",
+    )
+
+
 class Evaluations:
     def __init__(
         self, connection: Connection, config: Config, note: Callable[[str], None], warn: Callable[[str], None]
@@ -64,6 +82,25 @@ class Evaluations:
         evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
         stubs = self._connection.stubs(for_work=True)
         return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+
+    def answers(
+        self, campaign_id: str, *, only: str | None = None, baseline: str | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """A plain record for each time that a question was asked, as in answers.jsonl.
+
+        `only` is "lost", "gained", "wrong" or "unanswered". `baseline` defaults to that of the campaign's comparison.
+        """
+        wanted = number_of("filter", only, names.ANSWER_FILTERS, "BAD_SETTING")
+        request = ListAnswersRequest(campaign_id=campaign_id, baseline_campaign_id=baseline or "", only=wanted)
+        return self._answers(request)
+
+    def _answers(self, request: ListAnswersRequest) -> Iterator[dict[str, Any]]:
+        stubs = self._connection.stubs()
+        # "latest" could be another campaign by the next page.
+        named = pb.GetCampaignRequest(campaign_id=request.campaign_id)
+        request.campaign_id = stubs.orchestrator.GetCampaign(named).campaign.campaign_id
+        for page in pages(stubs.comparison.ListAnswers, request):
+            yield from answer_records(page)
 
     def schedule(
         self, bank: str | Path, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from hardbank.services.comparison import store
 from hardbank.services.comparison.analysts.registry import Analysts
+from hardbank.services.comparison.answers import Answers
 from hardbank.services.comparison.comparisons import Comparisons
 from hardbank.services.comparison.generation_jobs import Analyses
 from hardbank.services.comparison.record import Record
@@ -42,6 +43,7 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         self._analyses = Analyses(host.engine, db, self._record, self._analysts)
         self._comparisons = Comparisons(host.engine, db, self._record, self._analysts, self._analyses)
         self._baselines = self._comparisons.baselines
+        self._answers = Answers(self._record, self._baseline_of)
         if host.long_lived:
             host.when_ready.extend([self._analyses.recover, self._comparisons.recover])
         if host.long_lived or host.engine.is_shared:  # A command's probe must not make the file.
@@ -52,6 +54,13 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         return pb.GetMetricsResponse(
             metrics=await self._record.metrics(await self._record.campaign(request.campaign_id))
         )
+
+    async def ListAnswers(self, request: pb.ListAnswersRequest, context: Context) -> pb.ListAnswersResponse:
+        return await self._answers.listing(request)
+
+    async def _baseline_of(self, campaign: Campaign, named_id: str) -> Campaign | None:
+        baseline_id = (await self._comparisons.read(campaign, named_id)).baseline_campaign_id
+        return await self._record.campaign(baseline_id) if baseline_id else None
 
     async def DescribeAnalyst(self, request: pb.DescribeAnalystRequest, context: Context) -> pb.DescribeAnalystResponse:
         analyst = self._analysts.open(request.analyst)

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from hardbank.shared.documents import campaigns, periods, reviews
+from hardbank.shared.documents.answers import answer_records
 from hardbank.shared.documents.native import to_native
-from hardbank.shared.documents.text import IndentedList, indented, utf8, verdict_line
+from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 from hardbank.shared.rpc.latest import resolve_latest
 from hardbank.shared.rpc.paging import pages
@@ -36,6 +37,9 @@ async def _text(peers: Peers, kind: str, asked: Any) -> AsyncIterator[str]:
         await _hardening(peers, asked.campaign_id)
         async for page in pages(peers.verdict_store.ListEntries, asked):
             yield "".join(map(verdict_line, page.entries))
+    elif kind == "answers":
+        async for page in pages(peers.comparison.ListAnswers, asked):
+            yield "".join(map(json_line, answer_records(page)))
     elif kind == "final_bank":
         if bank_id := (await _hardening(peers, asked.campaign_id)).output_bank.bank_id:
             async for page in pages(peers.verdict_store.ListQuestions, ListQuestionsRequest(bank_id=bank_id)):

@@ -14,7 +14,7 @@ _BY_SERVICE = {
     },
     "AgentGateService": {Role.SERVICE: ["DescribeSolver", "JudgeShard", "ForecastShard"]},
     "ComparisonService": {
-        Role.VIEWER: ["GetMetrics", "GetAnalysis", "GetComparison", "ListPeriods"],
+        Role.VIEWER: ["GetMetrics", "ListAnswers", "GetAnalysis", "GetComparison", "ListPeriods"],
         Role.OPERATOR: ["GenerateAnalysis", "ResetAnalysis", "GenerateComparison", "PinBaseline", "UnpinBaseline"],
         Role.SERVICE: ["DescribeAnalyst", "ForgetCampaign"],
     },

@@ -14,8 +14,12 @@ def indented(document: object) -> str:
     return _INDENTED.encode(document) + "\n"
 
 
+def json_line(document: object) -> str:
+    return _ON_ONE_LINE.encode(document) + "\n"
+
+
 def verdict_line(entry: Entry) -> str:
-    return _ON_ONE_LINE.encode(verdict_document(entry)) + "\n"
+    return json_line(verdict_document(entry))
 
 
 def utf8(text: str) -> bytes:

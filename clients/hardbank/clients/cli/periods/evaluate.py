@@ -28,7 +28,10 @@ class Settings:
     """The flags of both commands. Each has the name of the SDK's option."""
 
     target: Annotated[str, typer.Option(metavar="NAME", help="What is evaluated. Keep it when the model changes.")]
-    solver: Annotated[str | None, typer.Option(metavar="SPEC", help="The agent under test, as for `run`.")] = None
+    # A list, so that the SDK can refuse a repeated flag, of which only the last would otherwise count.
+    solver: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help="The one agent under test, as for `run`.")
+    ] = None
     materials: options.Materials = None
     plan: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")
@@ -55,7 +58,9 @@ def evaluate(
     limits: options.Limits,
     layout: bank_options.Layout,
     common: options.Common,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write report.json here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write answers.jsonl and the reports here.")
+    ] = None,
 ) -> None:
     """Measure an agent, and compare it with the last period. The same command continues an unfinished campaign."""
     from hardbank.clients.cli.campaigns.following import command_line, exit_code, follow_campaign
@@ -73,6 +78,9 @@ def evaluate(
         )
     if report.comparison.HasField("paired"):
         terminal.err(f"\nFor the whole comparison: {command_line('compare', report.campaign.campaign_id)}")
+    if report.comparison.paired.overall.lost:
+        lost = command_line("answers", report.campaign.campaign_id, "--only", "lost")
+        terminal.err(f"For the questions that were lost: {lost}")
     raise typer.Exit(exit_code(report.campaign))
 
 

@@ -36,7 +36,8 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
             bank_id = report.campaign.output_bank.bank_id
             entries = services.entries(campaign_id) if name == files.VERDICTS else ()
             published = services.questions(bank_id) if bank_id and name == files.FINAL_BANK else ()
-            files.write_results(folder, report, entries, published, ignore)
+            answers = services.evaluations.answers(campaign_id, baseline=baseline) if name == files.ANSWERS else ()
+            files.write_results(folder, report, entries, published, ignore, answers)
         for written in folder.iterdir():
             if written.name == name:
                 return written

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from hardbank.clients.console.pages.answers import answers_table, answers_to
 from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
@@ -16,7 +17,6 @@ from hardbank.shared.domain.questions import MIRROR_SUFFIX
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.decision_pb2 import Decision
-from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import Attempt, VerdictKind
 
 router = APIRouter()
@@ -32,11 +32,15 @@ def table(
     verdict: str = "",
     task_type: Annotated[str, Query(alias="type")] = "",
     number: Annotated[int, Query(alias="round", ge=0, lt=2**31)] = 0,
+    only: str = "",
+    baseline: str = "",
 ) -> Response:
     """`type` is "=" and then the task type, since the empty one can be asked for too."""
     campaign, pager = context.services.campaign(campaign_id), Pager(context.request)
     if verdict and verdict not in names.VERDICTS.values():
         raise InvalidInputError(f'there is no verdict "{verdict}"')
+    if campaign.HasField("evaluate") or only or baseline:
+        return answers_table(context, campaign, only=only, baseline=baseline, search=search, task_type=task_type)
     asked = store.ListEntriesRequest(
         campaign_id=campaign_id,
         search=search.strip(),
@@ -46,14 +50,11 @@ def table(
     )
     entries = pager.fetch(context.services.stubs.verdict_store.ListEntries, asked).entries
     cells = context.services.stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
-    shown = [entry.question.question_id for entry in entries]
-    trials = _trials(context.services.stubs, campaign_id, shown) if shown and campaign.HasField("evaluate") else {}
     total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
     return context.page(
         "questions.html",
         campaign=campaign,
         entries=entries,
-        trials=trials,
         cells=cells,
         asked=asked,
         total=total,
@@ -62,7 +63,9 @@ def table(
 
 
 @router.get("/campaigns/{campaign_id}/question")
-def question_page(context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+def question_page(
+    context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")], baseline: str = ""
+) -> Response:
     services = context.services
     campaign, explanation = services.campaign(campaign_id), services.explain(campaign_id, question_id)
     attempts = [
@@ -70,7 +73,7 @@ def question_page(context: Get, campaign_id: str, question_id: Annotated[str, Qu
         for shown in (question_id, question_id + MIRROR_SUFFIX)
         for each in _attempts(services.stubs, campaign_id, shown)
     ]
-    trials = _trials(services.stubs, campaign_id, [question_id]) if explanation.evaluated else {}
+    compared = answers_to(services, campaign_id, question_id, baseline) if explanation.evaluated or baseline else None
     own = [decision for decision in explanation.decisions if decision.question_id]
     return context.page(
         "question.html",
@@ -80,7 +83,7 @@ def question_page(context: Get, campaign_id: str, question_id: Annotated[str, Qu
         trail=[decision for decision in own if decision.name != _STEP],
         trajectories=_trajectories(own),
         attempts=attempts,
-        trials=trials,
+        compared=compared,
         footage=footage_of(services, explanation.entry),
         reviews=list(services.reviews.list(campaign_id=campaign_id, question_id=question_id, state=None)),
     )
@@ -96,15 +99,6 @@ def flag(context: Post, campaign_id: str, question_id: Annotated[str, Query(alia
 def _is_within(cell: store.TallyCell, asked: store.ListEntriesRequest) -> bool:
     same_type = not asked.HasField("task_type") or asked.task_type == cell.task_type
     return same_type and asked.verdict in (0, cell.verdict) and asked.round in (0, cell.round)
-
-
-def _trials(stubs: Stubs, campaign_id: str, question_ids: Sequence[str]) -> dict[str, list[Trial]]:
-    found = defaultdict(list)
-    asked = store.ListTrialsRequest(campaign_id=campaign_id, question_ids=question_ids)
-    for page in pages(stubs.verdict_store.ListTrials, asked):
-        for trial in page.trials:
-            found[trial.question_id].append(trial)
-    return found
 
 
 def _attempts(stubs: Stubs, campaign_id: str, question_id: str) -> list[Attempt]:
