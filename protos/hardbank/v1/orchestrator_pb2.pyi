@@ -1221,3 +1221,71 @@ class DeleteScheduleResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteScheduleResponse: _TypeAlias = DeleteScheduleResponse  # noqa: Y015
+
+@_typing.final
+class PublishCorrectionsRequest(_message.Message):
+    """Asks for a bank's corrected version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_ID_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    bank_id: _builtins.str
+    """A whole bank."""
+    dry_run: _builtins.bool
+    """Only say what would change."""
+    def __init__(
+        self,
+        *,
+        bank_id: _builtins.str = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "dry_run", b"dry_run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PublishCorrectionsRequest: _TypeAlias = PublishCorrectionsRequest  # noqa: Y015
+
+@_typing.final
+class PublishCorrectionsResponse(_message.Message):
+    """What was corrected, or would be."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def before(self) -> _question_pb2.Bank:
+        """The version that the corrections follow: the bank asked for, or its newest correction."""
+
+    @_builtins.property
+    def bank(self) -> _question_pb2.Bank:
+        """The new version. Unset after a dry run, and when there was nothing to apply."""
+
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Correction]:
+        """How it differs from `before`."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the caller should know."""
+
+    def __init__(
+        self,
+        *,
+        before: _question_pb2.Bank | None = ...,
+        bank: _question_pb2.Bank | None = ...,
+        corrections: _abc.Iterable[_question_pb2.Correction] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "before", b"before", "corrections", b"corrections", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PublishCorrectionsResponse: _TypeAlias = PublishCorrectionsResponse  # noqa: Y015

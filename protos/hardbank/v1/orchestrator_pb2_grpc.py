@@ -30,7 +30,9 @@ class OrchestratorServiceStub:
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     def __init__(self, channel):
@@ -104,6 +106,11 @@ class OrchestratorServiceStub:
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.FromString,
                 _registered_method=True)
+        self.PublishCorrections = channel.unary_unary(
+                '/hardbank.v1.OrchestratorService/PublishCorrections',
+                request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsResponse.FromString,
+                _registered_method=True)
         self.DeleteCampaign = channel.unary_unary(
                 '/hardbank.v1.OrchestratorService/DeleteCampaign',
                 request_serializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.SerializeToString,
@@ -141,7 +148,9 @@ class OrchestratorServiceServicer:
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     def CreateCampaign(self, request, context):
@@ -233,6 +242,14 @@ class OrchestratorServiceServicer:
 
     def CheckBank(self, request_iterator, context):
         """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PublishCorrections(self, request, context):
+        """Publishes a bank's next version, with the questions that reviewers have rejected or edited since it was made
+        put right. It calls no model. With nothing new to apply it stores nothing, so it is safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -348,6 +365,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.SerializeToString,
             ),
+            'PublishCorrections': grpc.unary_unary_rpc_method_handler(
+                    servicer.PublishCorrections,
+                    request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsResponse.SerializeToString,
+            ),
             'DeleteCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteCampaign,
                     request_deserializer=hardbank_dot_v1_dot_orchestrator__pb2.DeleteCampaignRequest.FromString,
@@ -391,7 +413,9 @@ class OrchestratorService:
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     @staticmethod
@@ -735,6 +759,33 @@ class OrchestratorService:
             '/hardbank.v1.OrchestratorService/CheckBank',
             hardbank_dot_v1_dot_orchestrator__pb2.CheckBankRequest.SerializeToString,
             hardbank_dot_v1_dot_orchestrator__pb2.CheckBankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PublishCorrections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.OrchestratorService/PublishCorrections',
+            hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsRequest.SerializeToString,
+            hardbank_dot_v1_dot_orchestrator__pb2.PublishCorrectionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

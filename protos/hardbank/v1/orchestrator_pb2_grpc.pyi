@@ -31,7 +31,9 @@ class OrchestratorServiceStub:
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     @_typing.overload
@@ -70,6 +72,10 @@ class OrchestratorServiceStub:
     """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces."""
     CheckBank: _grpc.StreamStreamMultiCallable[_orchestrator_pb2.CheckBankRequest, _orchestrator_pb2.CheckBankResponse]
     """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
+    PublishCorrections: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.PublishCorrectionsRequest, _orchestrator_pb2.PublishCorrectionsResponse]
+    """Publishes a bank's next version, with the questions that reviewers have rejected or edited since it was made
+    put right. It calls no model. With nothing new to apply it stores nothing, so it is safe to repeat.
+    """
     DeleteCampaign: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
     ListTargets: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]
@@ -89,7 +95,9 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -125,6 +133,10 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """Sends a file of `hardbank run --out`, or what a command prints with `--json`, in pieces."""
     CheckBank: _aio.StreamStreamMultiCallable[_orchestrator_pb2.CheckBankRequest, _orchestrator_pb2.CheckBankResponse]  # type: ignore[assignment]
     """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
+    PublishCorrections: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PublishCorrectionsRequest, _orchestrator_pb2.PublishCorrectionsResponse]  # type: ignore[assignment]
+    """Publishes a bank's next version, with the questions that reviewers have rejected or edited since it was made
+    put right. It calls no model. With nothing new to apply it stores nothing, so it is safe to repeat.
+    """
     DeleteCampaign: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteCampaignRequest, _orchestrator_pb2.DeleteCampaignResponse]  # type: ignore[assignment]
     """Removes a campaign that is not at work, with all its records. The banks that it published stay."""
     ListTargets: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTargetsRequest, _orchestrator_pb2.ListTargetsResponse]  # type: ignore[assignment]
@@ -143,7 +155,9 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
 
     In a request to any service, the `campaign_id` or `baseline_campaign_id` "latest" means the newest campaign, and
     the `bank_id`, `old_bank_id` or `new_bank_id` "latest" means the bank that it published. DeleteCampaign and the
-    specs of a new campaign or schedule take only real ids.
+    specs of a new campaign or schedule do not take that word.
+
+    A bank's id may also be NAME@N or NAME@latest, in those fields and in the specs. A schedule resolves it at each tick.
     """
 
     @_abc_1.abstractmethod
@@ -255,6 +269,16 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.CheckBankResponse], _abc.AsyncIterator[_orchestrator_pb2.CheckBankResponse]]:
         """Finds the problems of some questions, as `hardbank bank check` does. It stores nothing and calls no model."""
+
+    @_abc_1.abstractmethod
+    def PublishCorrections(
+        self,
+        request: _orchestrator_pb2.PublishCorrectionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.PublishCorrectionsResponse, _abc.Awaitable[_orchestrator_pb2.PublishCorrectionsResponse]]:
+        """Publishes a bank's next version, with the questions that reviewers have rejected or edited since it was made
+        put right. It calls no model. With nothing new to apply it stores nothing, so it is safe to repeat.
+        """
 
     @_abc_1.abstractmethod
     def DeleteCampaign(

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _BankStanding:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _BankStandingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BankStanding.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    BANK_STANDING_UNSPECIFIED: _BankStanding.ValueType  # 0
+    """0.1.0 stored it, and kept no record of this."""
+    BANK_STANDING_WHOLE: _BankStanding.ValueType  # 1
+    """An upload, a completed campaign's result, or a correction of either."""
+    BANK_STANDING_PARTIAL: _BankStanding.ValueType  # 2
+    """What a campaign had kept before it completed, or what was made from that."""
+    BANK_STANDING_TRIAL: _BankStanding.ValueType  # 3
+    """The input or the result of a campaign with a `limit`, or what was made from that."""
+
+class BankStanding(_BankStanding, metaclass=_BankStandingEnumTypeWrapper):
+    """Whether a bank is all that it was meant to be."""
+
+BANK_STANDING_UNSPECIFIED: BankStanding.ValueType  # 0
+"""0.1.0 stored it, and kept no record of this."""
+BANK_STANDING_WHOLE: BankStanding.ValueType  # 1
+"""An upload, a completed campaign's result, or a correction of either."""
+BANK_STANDING_PARTIAL: BankStanding.ValueType  # 2
+"""What a campaign had kept before it completed, or what was made from that."""
+BANK_STANDING_TRIAL: BankStanding.ValueType  # 3
+"""The input or the result of a campaign with a `limit`, or what was made from that."""
+Global___BankStanding: _TypeAlias = BankStanding  # noqa: Y015
 
 @_typing.final
 class Question(_message.Message):
@@ -273,12 +302,20 @@ class Bank(_message.Message):
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     LAYOUT_JSON_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
+    PROVISIONAL_FIELD_NUMBER: _builtins.int
+    PARENT_BANK_ID_FIELD_NUMBER: _builtins.int
+    REPRODUCED_FIELD_NUMBER: _builtins.int
+    CORRECTED_BANK_ID_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
-    """The same name and content always give the same id."""
+    """The same name and content give the same id. A trial and a corrected version each have one of their own."""
     name: _builtins.str
     """Shared by all versions of the bank."""
     version: _builtins.int
-    """Counts from 1 within the name."""
+    """Counts from 1 within the name. 0 for a bank that is no version: a trial, a provisional upload, or a partial
+    bank other than one that waited for review.
+    """
     content_hash: _builtins.str
     """SHA-256 over the questions in their order, in hex."""
     question_count: _builtins.int
@@ -289,9 +326,25 @@ class Bank(_message.Message):
     """How the file that it came from was laid out, for clients that export it
     again. Opaque to the server, and carried to the versions that campaigns publish.
     """
+    standing: Global___BankStanding.ValueType
+    """Whether it is whole. NAME@latest is the whole bank with the highest version."""
+    provisional: _builtins.bool
+    """An upload that no campaign or schedule has taken yet. It is never listed, and is removed after a day."""
+    parent_bank_id: _builtins.str
+    """The bank that it was made from: its campaign's input, the version that it corrects, or the result that its
+    file was edited from. Empty when there is none, or when 0.1.0 stored it.
+    """
+    reproduced: _builtins.bool
+    """A campaign ended with these questions, though they were first stored as an upload."""
+    corrected_bank_id: _builtins.str
+    """For a corrected version, the bank that its `corrections` were applied to. That bank has none of its own."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored."""
+
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correction]:
+        """Every way in which it differs from that bank, in that bank's order."""
 
     def __init__(
         self,
@@ -304,11 +357,51 @@ class Bank(_message.Message):
         campaign_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         layout_json: _builtins.str = ...,
+        standing: Global___BankStanding.ValueType = ...,
+        provisional: _builtins.bool = ...,
+        parent_bank_id: _builtins.str = ...,
+        reproduced: _builtins.bool = ...,
+        corrected_bank_id: _builtins.str = ...,
+        corrections: _abc.Iterable[Global___Correction] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "campaign_id", b"campaign_id", "content_hash", b"content_hash", "create_time", b"create_time", "layout_json", b"layout_json", "name", b"name", "question_count", b"question_count", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "campaign_id", b"campaign_id", "content_hash", b"content_hash", "corrected_bank_id", b"corrected_bank_id", "corrections", b"corrections", "create_time", b"create_time", "layout_json", b"layout_json", "name", b"name", "parent_bank_id", b"parent_bank_id", "provisional", b"provisional", "question_count", b"question_count", "reproduced", b"reproduced", "standing", b"standing", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Bank: _TypeAlias = Bank  # noqa: Y015
+
+@_typing.final
+class Correction(_message.Message):
+    """A reviewer's decision that changed a stored bank."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    REVIEW_ID_FIELD_NUMBER: _builtins.int
+    question_id: _builtins.str
+    """The question."""
+    rejected: _builtins.bool
+    """True when it was rejected and left out, and false when it was edited."""
+    reason: _builtins.str
+    """Who decided what, in plain words."""
+    review_id: _builtins.str
+    """The last review that changed it."""
+    def __init__(
+        self,
+        *,
+        question_id: _builtins.str = ...,
+        rejected: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+        review_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question_id", b"question_id", "reason", b"reason", "rejected", b"rejected", "review_id", b"review_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Correction: _TypeAlias = Correction  # noqa: Y015

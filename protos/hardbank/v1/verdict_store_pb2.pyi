@@ -26,6 +26,32 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _OriginSearch:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _OriginSearchEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_OriginSearch.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ORIGIN_SEARCH_UNSPECIFIED: _OriginSearch.ValueType  # 0
+    """Nowhere."""
+    ORIGIN_SEARCH_SAME_NAME: _OriginSearch.ValueType  # 1
+    """Among the banks with the upload's name."""
+    ORIGIN_SEARCH_ANY_NAME: _OriginSearch.ValueType  # 2
+    """Among all banks. The upload's name is only a default."""
+
+class OriginSearch(_OriginSearch, metaclass=_OriginSearchEnumTypeWrapper):
+    """Where an upload looks for its origin. If its questions are those of a campaign's result, that bank is returned. If
+    most of each is in the other, it takes that bank's name, layout and standing.
+    """
+
+ORIGIN_SEARCH_UNSPECIFIED: OriginSearch.ValueType  # 0
+"""Nowhere."""
+ORIGIN_SEARCH_SAME_NAME: OriginSearch.ValueType  # 1
+"""Among the banks with the upload's name."""
+ORIGIN_SEARCH_ANY_NAME: OriginSearch.ValueType  # 2
+"""Among all banks. The upload's name is only a default."""
+Global___OriginSearch: _TypeAlias = OriginSearch  # noqa: Y015
+
 class _BankChangeKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -64,12 +90,21 @@ class UploadBankRequest(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     LAYOUT_JSON_FIELD_NUMBER: _builtins.int
+    PROVISIONAL_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    ORIGIN_SEARCH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Read from the first message. Required."""
     request_id: _builtins.str
     """Read from the first message. A repeat returns the earlier result."""
     layout_json: _builtins.str
     """Read from the first message. See Bank.layout_json. At most 256 KiB."""
+    provisional: _builtins.bool
+    """Read from the first message. It becomes a version only once a campaign or a schedule takes it."""
+    trial: _builtins.bool
+    """Read from the first message. These are only a bank's first questions, so it never becomes a version."""
+    origin_search: Global___OriginSearch.ValueType
+    """Read from the first message. Whether to look for the stored result that these questions came from."""
     @_builtins.property
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
         """The next questions."""
@@ -81,10 +116,13 @@ class UploadBankRequest(_message.Message):
         questions: _abc.Iterable[_question_pb2.Question] | None = ...,
         request_id: _builtins.str = ...,
         layout_json: _builtins.str = ...,
+        provisional: _builtins.bool = ...,
+        trial: _builtins.bool = ...,
+        origin_search: Global___OriginSearch.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layout_json", b"layout_json", "name", b"name", "questions", b"questions", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layout_json", b"layout_json", "name", b"name", "origin_search", b"origin_search", "provisional", b"provisional", "questions", b"questions", "request_id", b"request_id", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -122,7 +160,7 @@ class GetBankRequest(_message.Message):
 
     BANK_ID_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
-    """The bank."""
+    """The bank's id, NAME@N or NAME@latest."""
     def __init__(
         self,
         *,
@@ -169,22 +207,26 @@ class ListBanksRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    UNNUMBERED_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
     name: _builtins.str
     """Only the versions of the bank with this name. Default: all."""
+    unnumbered: _builtins.bool
+    """Also list the trials and the partial banks that have no version number."""
     def __init__(
         self,
         *,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         name: _builtins.str = ...,
+        unnumbered: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "page_size", b"page_size", "page_token", b"page_token", "unnumbered", b"unnumbered"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -400,19 +442,23 @@ class PublishBankRequest(_message.Message):
 
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     INPUT_BANK_ID_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     input_bank_id: _builtins.str
     """The bank that it started with, whose name and layout the new version takes."""
+    trial: _builtins.bool
+    """The campaign has a `limit`."""
     def __init__(
         self,
         *,
         campaign_id: _builtins.str = ...,
         input_bank_id: _builtins.str = ...,
+        trial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "input_bank_id", b"input_bank_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "input_bank_id", b"input_bank_id", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -441,6 +487,126 @@ class PublishBankResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PublishBankResponse: _TypeAlias = PublishBankResponse  # noqa: Y015
+
+@_typing.final
+class KeepBankRequest(_message.Message):
+    """Says that a bank is worth a version number. A trial never gets one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_ID_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    INPUT_BANK_ID_FIELD_NUMBER: _builtins.int
+    COMPLETED_FIELD_NUMBER: _builtins.int
+    bank_id: _builtins.str
+    """The bank."""
+    campaign_id: _builtins.str
+    """The campaign that stops with it. Empty for an upload."""
+    input_bank_id: _builtins.str
+    """The bank that the campaign started with. A result is never more whole than that."""
+    completed: _builtins.bool
+    """The campaign has completed. Otherwise it waits for review, and the bank stays partial."""
+    def __init__(
+        self,
+        *,
+        bank_id: _builtins.str = ...,
+        campaign_id: _builtins.str = ...,
+        input_bank_id: _builtins.str = ...,
+        completed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "campaign_id", b"campaign_id", "completed", b"completed", "input_bank_id", b"input_bank_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeepBankRequest: _TypeAlias = KeepBankRequest  # noqa: Y015
+
+@_typing.final
+class KeepBankResponse(_message.Message):
+    """The bank that was kept."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def bank(self) -> _question_pb2.Bank:
+        """As it now stands."""
+
+    def __init__(
+        self,
+        *,
+        bank: _question_pb2.Bank | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeepBankResponse: _TypeAlias = KeepBankResponse  # noqa: Y015
+
+@_typing.final
+class CorrectBankRequest(_message.Message):
+    """Asks for a corrected version. A repeat returns the same one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_ID_FIELD_NUMBER: _builtins.int
+    PARENT_BANK_ID_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
+    EDITED_FIELD_NUMBER: _builtins.int
+    bank_id: _builtins.str
+    """The bank to apply the corrections to."""
+    parent_bank_id: _builtins.str
+    """The version that the new one follows: that bank, or its newest correction."""
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Correction]:
+        """All the corrections, those of earlier corrected versions included."""
+
+    @_builtins.property
+    def edited(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
+        """The new form of each question that was edited."""
+
+    def __init__(
+        self,
+        *,
+        bank_id: _builtins.str = ...,
+        parent_bank_id: _builtins.str = ...,
+        corrections: _abc.Iterable[_question_pb2.Correction] | None = ...,
+        edited: _abc.Iterable[_question_pb2.Question] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "corrections", b"corrections", "edited", b"edited", "parent_bank_id", b"parent_bank_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CorrectBankRequest: _TypeAlias = CorrectBankRequest  # noqa: Y015
+
+@_typing.final
+class CorrectBankResponse(_message.Message):
+    """The corrected version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def bank(self) -> _question_pb2.Bank:
+        """It is the newest of its name."""
+
+    def __init__(
+        self,
+        *,
+        bank: _question_pb2.Bank | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CorrectBankResponse: _TypeAlias = CorrectBankResponse  # noqa: Y015
 
 @_typing.final
 class UploadPredictionsRequest(_message.Message):

@@ -66,6 +66,16 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.PublishBankRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.PublishBankResponse.FromString,
                 _registered_method=True)
+        self.KeepBank = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/KeepBank',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.KeepBankRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.KeepBankResponse.FromString,
+                _registered_method=True)
+        self.CorrectBank = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/CorrectBank',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.FromString,
+                _registered_method=True)
         self.UploadPredictions = channel.stream_unary(
                 '/hardbank.v1.VerdictStoreService/UploadPredictions',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadPredictionsRequest.SerializeToString,
@@ -183,7 +193,7 @@ class VerdictStoreServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListBanks(self, request, context):
-        """Lists banks, the newest first.
+        """Lists the versions of banks, the newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -204,7 +214,21 @@ class VerdictStoreServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PublishBank(self, request, context):
-        """Makes a new version of a bank from a campaign's kept questions, sorted by id.
+        """Stores a campaign's kept questions, sorted by id, as a partial bank or a trial.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def KeepBank(self, request, context):
+        """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CorrectBank(self, request, context):
+        """Stores a bank with corrections applied, as its next version. PublishCorrections calls it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -376,6 +400,16 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.PublishBank,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.PublishBankRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.PublishBankResponse.SerializeToString,
+            ),
+            'KeepBank': grpc.unary_unary_rpc_method_handler(
+                    servicer.KeepBank,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.KeepBankRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.KeepBankResponse.SerializeToString,
+            ),
+            'CorrectBank': grpc.unary_unary_rpc_method_handler(
+                    servicer.CorrectBank,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.SerializeToString,
             ),
             'UploadPredictions': grpc.stream_unary_rpc_method_handler(
                     servicer.UploadPredictions,
@@ -637,6 +671,60 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/PublishBank',
             hardbank_dot_v1_dot_verdict__store__pb2.PublishBankRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.PublishBankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def KeepBank(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/KeepBank',
+            hardbank_dot_v1_dot_verdict__store__pb2.KeepBankRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.KeepBankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CorrectBank(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/CorrectBank',
+            hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,13 +40,17 @@ class VerdictStoreServiceStub:
     GetBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetBankRequest, _verdict_store_pb2.GetBankResponse]
     """Reads one bank's description."""
     ListBanks: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBanksRequest, _verdict_store_pb2.ListBanksResponse]
-    """Lists banks, the newest first."""
+    """Lists the versions of banks, the newest first."""
     ListQuestions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListQuestionsRequest, _verdict_store_pb2.ListQuestionsResponse]
     """Lists a bank's questions in their order."""
     ListBankChanges: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBankChangesRequest, _verdict_store_pb2.ListBankChangesResponse]
     """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options."""
     PublishBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.PublishBankRequest, _verdict_store_pb2.PublishBankResponse]
-    """Makes a new version of a bank from a campaign's kept questions, sorted by id."""
+    """Stores a campaign's kept questions, sorted by id, as a partial bank or a trial."""
+    KeepBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.KeepBankRequest, _verdict_store_pb2.KeepBankResponse]
+    """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with."""
+    CorrectBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.CorrectBankRequest, _verdict_store_pb2.CorrectBankResponse]
+    """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
     UploadPredictions: _grpc.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]
@@ -100,13 +104,17 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     GetBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetBankRequest, _verdict_store_pb2.GetBankResponse]  # type: ignore[assignment]
     """Reads one bank's description."""
     ListBanks: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBanksRequest, _verdict_store_pb2.ListBanksResponse]  # type: ignore[assignment]
-    """Lists banks, the newest first."""
+    """Lists the versions of banks, the newest first."""
     ListQuestions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListQuestionsRequest, _verdict_store_pb2.ListQuestionsResponse]  # type: ignore[assignment]
     """Lists a bank's questions in their order."""
     ListBankChanges: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBankChangesRequest, _verdict_store_pb2.ListBankChangesResponse]  # type: ignore[assignment]
     """Lists and counts what changed between two banks. Questions are paired by id, and then by wording or options."""
     PublishBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.PublishBankRequest, _verdict_store_pb2.PublishBankResponse]  # type: ignore[assignment]
-    """Makes a new version of a bank from a campaign's kept questions, sorted by id."""
+    """Stores a campaign's kept questions, sorted by id, as a partial bank or a trial."""
+    KeepBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.KeepBankRequest, _verdict_store_pb2.KeepBankResponse]  # type: ignore[assignment]
+    """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with."""
+    CorrectBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.CorrectBankRequest, _verdict_store_pb2.CorrectBankResponse]  # type: ignore[assignment]
+    """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
     UploadPredictions: _aio.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]  # type: ignore[assignment]
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]  # type: ignore[assignment]
@@ -175,7 +183,7 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verdict_store_pb2.ListBanksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.ListBanksResponse, _abc.Awaitable[_verdict_store_pb2.ListBanksResponse]]:
-        """Lists banks, the newest first."""
+        """Lists the versions of banks, the newest first."""
 
     @_abc_1.abstractmethod
     def ListQuestions(
@@ -199,7 +207,23 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verdict_store_pb2.PublishBankRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.PublishBankResponse, _abc.Awaitable[_verdict_store_pb2.PublishBankResponse]]:
-        """Makes a new version of a bank from a campaign's kept questions, sorted by id."""
+        """Stores a campaign's kept questions, sorted by id, as a partial bank or a trial."""
+
+    @_abc_1.abstractmethod
+    def KeepBank(
+        self,
+        request: _verdict_store_pb2.KeepBankRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.KeepBankResponse, _abc.Awaitable[_verdict_store_pb2.KeepBankResponse]]:
+        """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with."""
+
+    @_abc_1.abstractmethod
+    def CorrectBank(
+        self,
+        request: _verdict_store_pb2.CorrectBankRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.CorrectBankResponse, _abc.Awaitable[_verdict_store_pb2.CorrectBankResponse]]:
+        """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
 
     @_abc_1.abstractmethod
     def UploadPredictions(

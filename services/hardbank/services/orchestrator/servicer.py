@@ -8,9 +8,10 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store, upgrade
-from hardbank.services.orchestrator.campaign import lifecycle, settings, sources
+from hardbank.services.orchestrator.campaign import lifecycle, settings, sources, versions
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
+from hardbank.services.orchestrator.corrections import publish_corrections
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
@@ -156,6 +157,11 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         for response in await check_bank(self._peers, request_iterator):
             yield response
 
+    async def PublishCorrections(
+        self, request: pb.PublishCorrectionsRequest, context: Context
+    ) -> pb.PublishCorrectionsResponse:
+        return await publish_corrections(self._peers, request)
+
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         """The row goes first, so that nobody reads half a campaign. Deleting again clears what a crash left behind."""
         delete = partial(store.delete, campaign_id=request.campaign_id)
@@ -193,6 +199,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
                 campaign.evaluation.schedule_id = schedule_id
             else:
                 campaign = await admission.admit(self._peers, request, self.runner.preload)
+            await self._keep_input(request, campaign)
             campaign.checkpoint_lifetime.FromTimedelta(timedelta(days=self._config.checkpoint_days))
             self.runner.prepare()
             create = partial(self._create, request, campaign, trail)
@@ -201,6 +208,17 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         if trail:
             await self._peers.verdict_store.Record(RecordRequest(decisions=trail[-1:]))
         return response
+
+    async def _keep_input(self, request: pb.CreateCampaignRequest, campaign: Campaign) -> None:
+        """A full server refuses a new campaign, and must do so before its upload becomes a version."""
+
+        def refuse_if_full(db: sa.Connection) -> None:
+            if not (request.continue_matching and _matching(db, campaign)):
+                self._require_room(db)
+
+        if campaign.input_bank.provisional:
+            await self._campaigns.read(refuse_if_full)
+        await versions.keep_input(self._peers, campaign)
 
     async def _change(self, request: Change, event: Event, response_type: type[Changed]) -> Changed:
         def change(db: sa.Connection) -> Changed:

@@ -12,6 +12,7 @@ from hardbank.services.verdict_store import (
     changes,
     decisions,
     entries,
+    origins,
     predictions,
     slots,
     tables,
@@ -32,7 +33,7 @@ from hardbank.shared.wiring import Host
 from hardbank.v1 import verdict_store_pb2 as pb
 from hardbank.v1 import verdict_store_pb2_grpc as rpc
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
-from hardbank.v1.question_pb2 import Bank
+from hardbank.v1.question_pb2 import BANK_STANDING_TRIAL, BANK_STANDING_WHOLE, Bank
 
 
 async def add_to(host: Host) -> None:
@@ -58,16 +59,29 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         await asyncio.to_thread(assign_ids, upload.questions, f'bank "{upload.name}"')
         bank = Bank(name=upload.name, layout_json=upload.layout_json)
         bank.content_hash = await asyncio.to_thread(banks.content_hash, upload.questions)
-        request = Request(tables.requests, upload.request_id, digest(bank), pb.UploadBankResponse)
-        return await self._db.write(
-            lambda db: request.once(db, lambda: pb.UploadBankResponse(bank=banks.add(db, bank, upload.questions)))
-        )
+        manner = [upload.provisional, upload.trial, upload.origin_search]
+        asked = digest(bank, *manner) if any(manner) else digest(bank)
+        request = Request(tables.requests, upload.request_id, asked, pb.UploadBankResponse)
+        origin = await self._db.read(lambda db: origins.find(db, upload))
+        bank.provisional, bank.standing = upload.provisional, BANK_STANDING_WHOLE
+        if origin:
+            source = origin.bank
+            bank.name, bank.layout_json, bank.parent_bank_id = source.name, source.layout_json, source.bank_id
+            bank.standing = source.standing or BANK_STANDING_WHOLE
+        if upload.trial:
+            bank.standing = BANK_STANDING_TRIAL
+
+        def store(db: sa.Connection) -> pb.UploadBankResponse:
+            stored = origin.bank if origin and origin.is_same else banks.upload(db, bank, upload.questions)
+            return pb.UploadBankResponse(bank=stored)
+
+        return await self._db.write(lambda db: request.once(db, lambda: store(db)))
 
     async def GetBank(self, request: pb.GetBankRequest, context: Context) -> pb.GetBankResponse:
         return pb.GetBankResponse(bank=await self._db.read(lambda db: banks.get(db, request.bank_id)))
 
     async def ListBanks(self, request: pb.ListBanksRequest, context: Context) -> pb.ListBanksResponse:
-        found, token = await self._db.read(lambda db: banks.list_banks(db, request.name, Page(request)))
+        found, token = await self._db.read(lambda db: banks.list_banks(db, request))
         return pb.ListBanksResponse(banks=found, next_page_token=token)
 
     async def ListQuestions(self, request: pb.ListQuestionsRequest, context: Context) -> pb.ListQuestionsResponse:
@@ -80,11 +94,17 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def PublishBank(self, request: pb.PublishBankRequest, context: Context) -> pb.PublishBankResponse:
         trail: list[Decision] = []
         with self._audit.decision("store_bank", DECISION_KIND_STAGE, trail) as note:
-            bank = await self._db.write(lambda db: banks.publish(db, request.campaign_id, request.input_bank_id))
+            bank = await self._db.write(lambda db: banks.publish(db, request))
             size = names.counted(bank.question_count, "question")
-            note.say(f'The final bank, with {size}, is version {bank.version} of "{bank.name}".', bank_id=bank.bank_id)
+            note.say(f'The kept questions of "{bank.name}" were stored: {size}.', bank_id=bank.bank_id)
         await self._db.write(lambda db: decisions.add(db, [each for each in trail if each.campaign_id]))
         return pb.PublishBankResponse(bank=bank)
+
+    async def KeepBank(self, request: pb.KeepBankRequest, context: Context) -> pb.KeepBankResponse:
+        return pb.KeepBankResponse(bank=await self._db.write(lambda db: banks.keep(db, request)))
+
+    async def CorrectBank(self, request: pb.CorrectBankRequest, context: Context) -> pb.CorrectBankResponse:
+        return pb.CorrectBankResponse(bank=await self._db.write(lambda db: banks.correct(db, request)))
 
     async def UploadPredictions(
         self, request_iterator: AsyncIterator[pb.UploadPredictionsRequest], context: Context

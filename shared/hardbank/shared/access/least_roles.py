@@ -49,6 +49,7 @@ _BY_SERVICE = {
             "CancelCampaign",
             "AcknowledgeCampaign",
             "DeleteCampaign",
+            "PublishCorrections",
             "CreateSchedule",
             "DeleteSchedule",
         ],
@@ -80,6 +81,8 @@ _BY_SERVICE = {
         Role.SERVICE: [
             "LeaseSlots",
             "PublishBank",
+            "KeepBank",
+            "CorrectBank",
             "BatchGetPredictions",
             "UploadCalibration",
             "AddEntries",

@@ -8,6 +8,7 @@ from hardbank.shared import names
 from hardbank.shared.documents.findings import findings_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.periods import evaluation_fields
+from hardbank.shared.domain.lineage import STANDINGS
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.plain import plain, protobuf_json
 from hardbank.v1.campaign_pb2 import Campaign
@@ -82,6 +83,9 @@ def bank_document(bank: Bank) -> dict[str, Any]:
         "questions": bank.question_count,
         "content_hash": bank.content_hash,
         "campaign_id": bank.campaign_id or None,
+        "standing": STANDINGS.get(bank.standing),
+        "parent_bank_id": bank.parent_bank_id or None,
+        "corrections": len(bank.corrections),
     }
 
 

@@ -1,9 +1,11 @@
-"""Replaces "latest" in a request with the id of the newest campaign, or of the bank that it published."""
+"""Replaces "latest", NAME@N and NAME@latest in a request with the id of the campaign or the bank that is meant."""
 
 from hardbank.shared.access.callers import SERVICE, Caller, Role
 from hardbank.shared.access.least_roles import LEAST_ROLES
 from hardbank.shared.domain.campaigns import published_bank
+from hardbank.shared.domain.lineage import split_reference
 from hardbank.shared.errors import NotFoundError
+from hardbank.shared.rpc.bank_references import find_bank
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
@@ -18,6 +20,9 @@ def may_say_latest(caller: Caller, method: str) -> bool:
 
 async def resolve_latest(peers: Peers, request: object) -> None:
     """Changes the request in place. One that is only forwarded is bytes, and is left to the process that answers it."""
+    for name in _BANK_FIELDS:
+        if split_reference(reference := getattr(request, name, "")):
+            setattr(request, name, (await find_bank(peers, reference)).bank_id)
     fields = [name for name in _CAMPAIGN_FIELDS + _BANK_FIELDS if getattr(request, name, "") == "latest"]
     if not fields:
         return

@@ -9,10 +9,11 @@ from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.rpc.bank_references import find_bank
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import CallLimits, Preflight
-from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest, GetBankRequest
+from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest
 
 REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more attempts then share each commit.
 _IDS_PER_CALL = 100
@@ -26,7 +27,10 @@ async def new_campaign(peers: Peers, campaign: Campaign, limits: CallLimits) -> 
     campaign.campaign_id, campaign.hardbank_version = "c-" + secrets.token_hex(6), names.hardbank_version()
     campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
     campaign.limits.CopyFrom(with_defaults(limits))
-    campaign.input_bank.CopyFrom((await peers.verdict_store.GetBank(GetBankRequest(bank_id=bank_id))).bank)
+    campaign.input_bank.CopyFrom(await find_bank(peers, bank_id))
+    for spec in (campaign.harden, campaign.evaluate, campaign.calibrate):
+        if spec.bank_id:  # NAME@latest may mean another bank by the next stage.
+            spec.bank_id = campaign.input_bank.bank_id
     return campaign
 
 

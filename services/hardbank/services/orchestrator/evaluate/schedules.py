@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
+from hardbank.services.orchestrator.campaign import versions
 from hardbank.services.orchestrator.evaluate import admission
 from hardbank.services.orchestrator.runtime.timers import SCHEDULES, Crons, Timers
 from hardbank.services.orchestrator.store import Campaigns
@@ -50,7 +51,7 @@ class Schedules:
         )
         schedule.create_time.GetCurrentTime()
         _advance(schedule)
-        await admission.admit(self._peers, schedule.evaluate, schedule.limits)
+        await versions.keep_input(self._peers, await admission.admit(self._peers, schedule.evaluate, schedule.limits))
 
         def insert(db: sa.Connection) -> pb.CreateScheduleResponse:
             db.execute(store.schedules.insert().values(schedule_id=schedule.schedule_id, **_changing(schedule)))

@@ -55,7 +55,7 @@ async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]
     stride = 1
     async for question in sources.bank_questions(peers, spec.bank_id):
         if intake.full:
-            continue
+            break
         entry = intake.take(question)
         if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
             sample.append(entry)

@@ -84,6 +84,7 @@ async def publish(work: Work) -> Event:
         work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
         return events.reopened
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
+    request.trial = campaign.harden.settings.HasField("limit")
     bank = (await work.peers.verdict_store.PublishBank(request)).bank
     tally = await sources.tally(work.peers, campaign)
     this_round = report.funnel(cell for cell in tally.cells if cell.round == number)

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import upgrade
-from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.services.orchestrator.campaign import lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
@@ -117,6 +117,10 @@ class Stepper:
                 relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
                 event = await run_stage(work)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
+                if campaign.HasField("harden"):
+                    latest = await self._campaigns.get(campaign.campaign_id)  # It may have been cancelled meanwhile.
+                    if latest.run == campaign.run:
+                        event = await versions.keep_result(self._peers, latest, event)
                 for relay in relays:
                     relay.cancel()
         return event
