@@ -604,7 +604,7 @@ Global___WakeCampaignRequest: _TypeAlias = WakeCampaignRequest  # noqa: Y015
 
 @_typing.final
 class WakeCampaignResponse(_message.Message):
-    """The campaign will be looked at."""
+    """The campaign will be looked at. The open reviews of its calibration are in their new order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -693,18 +693,24 @@ class BatchGetPredictionsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PREDICTIONS_FIELD_NUMBER: _builtins.int
+    UNREAD_QUESTION_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def predictions(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Prediction]:
         """Those that exist."""
+
+    @_builtins.property
+    def unread_question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that exist but did not fit in this message. Ask for them again."""
 
     def __init__(
         self,
         *,
         predictions: _abc.Iterable[_verdict_pb2.Prediction] | None = ...,
+        unread_question_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["predictions", b"predictions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["predictions", b"predictions", "unread_question_ids", b"unread_question_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,6 +2,7 @@
 
 MAX_OPTIONS = 26
 MAX_QUESTIONS = 1_000_000
+MAX_MODELS = 1_000  # Of a calibration or a leaderboard.
 MAX_ID_LENGTH = 256
 MAX_QUESTION_BYTES = 256 * 1024
 MAX_TEXT_LENGTH = 64 * 1024  # Characters of one cue, or of one reply.

@@ -8,6 +8,7 @@ from hardbank.v1.answers_pb2 import AnswerChange, AnswerFilter
 from hardbank.v1.campaign_pb2 import CampaignState, PauseCause, Stage
 from hardbank.v1.decision_pb2 import DecisionKind, DecisionStatus
 from hardbank.v1.evaluation_pb2 import Line
+from hardbank.v1.gates_pb2 import Preset
 from hardbank.v1.verdict_pb2 import Origin, Outcome, VerdictKind
 
 ORCHESTRATOR = "orchestrator"
@@ -41,6 +42,7 @@ ORIGINS = short(Origin.items())
 STATES = short(CampaignState.items())
 PAUSE_CAUSES = short(PauseCause.items())
 STAGES = short(Stage.items())
+PRESETS = short(Preset.items())
 LINES = short(Line.items())
 OUTCOMES = short(Outcome.items())
 ANSWER_CHANGES = short(AnswerChange.items())

@@ -12,7 +12,7 @@ import typer
 
 from hardbank.clients.cli import bank, options, serve, terminal
 from hardbank.clients.cli.admin import doctor, ops, prompts, token, webhook
-from hardbank.clients.cli.campaigns import campaign, run
+from hardbank.clients.cli.campaigns import calibrate, campaign, run
 from hardbank.clients.cli.periods import answers, compare, evaluate
 from hardbank.clients.cli.reviews import review
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
@@ -24,6 +24,7 @@ app = options.App(
 )
 app.command()(run.run)
 app.command()(run.demo)
+app.command()(calibrate.calibrate)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
 app.command()(compare.history)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
+from hardbank.clients.cli.calibrations import print_picks, print_ranking
 from hardbank.clients.presentation import labels
 from hardbank.clients.presentation import period_text as words
 from hardbank.clients.presentation.period_text import (
@@ -16,6 +17,7 @@ from hardbank.clients.sdk import Client, Explanation
 from hardbank.shared import names
 from hardbank.shared.documents.campaigns import estimate_document, report_document
 from hardbank.shared.documents.periods import comparison_document, measured_analysis_document
+from hardbank.shared.domain.campaigns import calibrates, solver_name
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, Analysis, Comparison
 from hardbank.v1.comparison_pb2 import Period
@@ -32,8 +34,16 @@ def print_report(report: Report, *, as_json: bool) -> None:
         print_evaluation(report)
         return
     terminal.out(f"Campaign {campaign.campaign_id} is {names.STATES[campaign.state]}. {campaign.state_reason}".strip())
-    terminal.out(f'Bank "{campaign.input_bank.name}", solver {campaign.solver.name}')
+    solver = solver_name(campaign) if calibrates(campaign) else f"solver {campaign.solver.name}"
+    terminal.out(f'Bank "{campaign.input_bank.name}", {solver}')
     terminal.out()
+    if campaign.HasField("calibrate"):
+        if report.HasField("calibration"):
+            print_ranking(report.calibration)
+            terminal.out()
+        counts = {"Questions": f"{overall.questions:,}, of which {overall.verdicts['invalid']:,} are invalid"}
+        terminal.table(list((counts | labels.cost_lines(report)).items()))
+        return
     terminal.out(
         f"Kept {overall.kept:,} of {names.counted(overall.questions, 'question')} (target {campaign.target_size:,})"
     )
@@ -167,6 +177,8 @@ def print_explanation(explanation: Explanation) -> None:
     for old in {each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values():
         terminal.out(f"\nVersion {old.edits + 1}, before a reviewer modified it: {old.question.question}")
         terminal.print_options(old.question.options, old.question.answer)
+    if explanation.calibration and explanation.calibration["picks"]:
+        print_picks(explanation.calibration)
     terminal.out(
         "\nWhat happened:" if explanation.evaluated else f"\nWhat happened in round {explanation.entry.round}:"
     )

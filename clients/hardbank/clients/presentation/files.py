@@ -14,6 +14,7 @@ from hardbank.shared.batching import chunks
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
+from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.question_pb2 import Question
@@ -28,7 +29,8 @@ VERDICTS = "verdicts.jsonl"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
 ANSWERS = "answers.jsonl"
-ALL = (FINAL_BANK, VERDICTS, ANSWERS, REPORT_HTML, REPORT_JSON)
+ITEMS = "items.jsonl"
+ALL = (FINAL_BANK, VERDICTS, ANSWERS, ITEMS, REPORT_HTML, REPORT_JSON)
 
 
 def check_writable(out: Path, bank: Path | None = None) -> None:
@@ -51,17 +53,20 @@ def write_results(
     published: Iterable[Question],
     warn: Callable[[str], None],
     answers: Iterable[object] = (),
+    items: Iterable[object] = (),
 ) -> None:
     """Writes the files. `published` is the campaign's output bank. An evaluation has `answers` instead."""
     contents: dict[str, Iterable[str]] = {}
     if report.campaign.HasField("evaluate"):
         contents = {ANSWERS: map(json_line, answers), REPORT_HTML: [_evaluation_html(report)]}
-    else:
+    elif report.campaign.HasField("harden"):
         contents = {
             FINAL_BANK: _bank_text(published),
             VERDICTS: map(verdict_line, entries),
             REPORT_HTML: [_html(report)],
         }
+    if calibrates(report.campaign):
+        contents[ITEMS] = map(json_line, items)
     contents[REPORT_JSON] = [indented(report_document(report))]
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,8 @@
 """How the terminal and the HTML report put a campaign's figures into words."""
 
+from statistics import fmean
+
+from hardbank.shared.domain.campaigns import holdout_results
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
@@ -7,6 +10,7 @@ from hardbank.shared.names import counted
 from hardbank.v1.findings_pb2 import Rate
 from hardbank.v1.report_pb2 import Funnel, Report
 
+_HOLDOUTS_SHOWN = 10
 SHORTCUTS = DESCRIPTIONS
 
 
@@ -28,9 +32,18 @@ def with_interval(rate: Rate) -> str:
 
 
 def finding_lines(report: Report) -> dict[str, str]:
-    held, audit, lines = report.campaign.holdout_result, report.audit, {}
-    if report.campaign.HasField("holdout_result"):
-        lines["Held out"] = f"{with_interval(held.before)} before, {with_interval(held.after)} after"
+    cut, audit, lines = report.campaign.cut, report.audit, {}
+    if cut.description:
+        lines["Cut"] = cut.description
+    if cut.predicted.HasField("value"):
+        lines["Predicted"] = f"{with_interval(cut.predicted)} for a model that took no part"
+    results = holdout_results(report.campaign)
+    for model, held in results[:_HOLDOUTS_SHOWN]:
+        title = f"Held out, {model.name}" if len(results) > 1 else "Held out"
+        lines[title] = f"{with_interval(held.before)} before, {with_interval(held.after)} after"
+    if len(measured := [held for _, held in results if held.after.count]) > 1:
+        before, after = fmean(held.before.value for held in measured), fmean(held.after.value for held in measured)
+        lines[f"Held out, mean of {len(measured):,}"] = f"{before:.2%} before, {after:.2%} after"
     if audit.asked:
         faulty = f", {with_interval(audit.error_rate)} faulty" if audit.error_rate.count else ""
         lines["Audit"] = f"{audit.error_rate.count:,} of {audit.asked:,} decided{faulty}"

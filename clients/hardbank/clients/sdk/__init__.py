@@ -1,5 +1,6 @@
 """The Python SDK. docs/sdk.md has examples."""
 
+from hardbank.clients.sdk._calibrations import CalibrateOptions
 from hardbank.clients.sdk._client import Client, Explanation
 from hardbank.clients.sdk._connection import Stubs, pages
 from hardbank.clients.sdk._doctor import diagnose
@@ -20,6 +21,7 @@ from hardbank.shared.errors import (
 
 __all__ = [
     "BankMapping",
+    "CalibrateOptions",
     "Client",
     "EvaluateOptions",
     "Explanation",

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from hardbank.clients.formats.banks.reader import Reading, validate_bank
 from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk._admin import Tokens, Webhooks
+from hardbank.clients.sdk._calibrations import CalibrateOptions, Calibrations, find_item
 from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
@@ -21,6 +22,7 @@ from hardbank.clients.sdk._reviews import Reviews
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
+from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
@@ -46,7 +48,8 @@ class Explanation:
     entry: Entry
     decisions: list[Decision]
     earlier: list[Entry]  # The question and its verdict before each decision of a person, the oldest first.
-    evaluated: bool  # Its campaign is an evaluation, which keeps or drops nothing.
+    evaluated: bool  # Its campaign is an evaluation or a calibration, which keeps or drops nothing.
+    calibration: dict[str, Any] | None = None  # Its record in items.jsonl, if its campaign calibrated it.
 
 
 class Client:
@@ -77,6 +80,7 @@ class Client:
         self._note = on_note
         self._connection = Connection(self._config.hardbank, on_warning, token or os.environ.get("HARDBANK_TOKEN"))
         self.evaluations = Evaluations(self._connection, self._config, on_note, on_warning)
+        self.calibrations = Calibrations(self._connection, self._config, on_note, on_warning)
         self.comparisons = Comparisons(self._connection, on_warning)
         self.reviews = Reviews(self._connection)
         self.tokens = Tokens(self._connection)
@@ -132,6 +136,19 @@ class Client:
         if out is not None:
             check_writable(Path(out), Path(bank))
         return self._finish(self.evaluations.start(bank, target=target, **options), out, on_progress)
+
+    def calibrate(
+        self,
+        bank: str | Path,
+        *,
+        out: str | Path | None = None,
+        on_progress: Callable[[Campaign], None] | None = None,
+        **options: Unpack[CalibrateOptions],
+    ) -> Report:
+        """Puts every question to every solver. See `report.calibration` for the ranking, and `calibrations.items`."""
+        if out is not None:
+            check_writable(Path(out), Path(bank))
+        return self._finish(self.calibrations.start(bank, **options), out, on_progress)
 
     def _finish(
         self, campaign: Campaign, out: str | Path | None, on_progress: Callable[[Campaign], None] | None
@@ -238,9 +255,9 @@ class Client:
         )
         request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
         decisions = [each for page in pages(self.stubs.verdict_store.ListDecisions, request) for each in page.decisions]
-        return Explanation(
-            campaign.trace_id, found.entry, decisions, list(found.earlier), campaign.HasField("evaluate")
-        )
+        item = find_item(self.stubs, campaign_id, question_id) if calibrates(campaign) else None
+        keeps_all = not campaign.HasField("harden")
+        return Explanation(campaign.trace_id, found.entry, decisions, list(found.earlier), keeps_all, item)
 
     def banks(self) -> Iterator[Bank]:
         """Lists the stored banks, the newest first."""
@@ -335,4 +352,5 @@ class Client:
         entries = self._entries(report.campaign.campaign_id, through_round)
         bank_id = report.campaign.output_bank.bank_id
         answers = self.evaluations.answers(report.campaign.campaign_id)
-        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn, answers)
+        items = self.calibrations.items(report.campaign.campaign_id) if report.HasField("calibration") else ()
+        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn, answers, items)

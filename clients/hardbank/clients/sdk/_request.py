@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from hardbank.clients.formats.banks.reader import validate_bank
-from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.clients.sdk._materials import MaterialFiles
+from hardbank.clients.sdk._recordings import Recordings
 from hardbank.shared.batching import chunks
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
-from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Config, FilterSection, suggestion
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.text_files import read_text
@@ -21,8 +20,7 @@ from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
-from hardbank.v1.verdict_pb2 import Prediction
-from hardbank.v1.verdict_store_pb2 import UploadBankRequest, UploadPredictionsRequest
+from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
 T = TypeVar("T")
 
@@ -47,7 +45,9 @@ class HardenOptions(StartOptions, total=False):
     panel: str | None
     preset: str | None
     checker: str | None
-    holdout: str | None
+    holdout: str | Sequence[str] | None
+    target_accuracy: float | None
+    review_share: float | None
     audit_sample: int | None
     writer: str | None
     captioner: str | None
@@ -70,6 +70,8 @@ class Submission:
         config: Config,
         note: Callable[[str], None],
         warn: Callable[[str], None],
+        *,
+        solvers_only: bool = False,
     ) -> None:
         self._name = options.get("bank_name") or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
@@ -78,13 +80,13 @@ class Submission:
         self._questions, self._layout = validate_bank(bank, mapping, self._encoding).accept(note, warn)
         self._request = _request(options, config)
         spec = self._request.harden
-        self._recordings: list[tuple[ModelSpec, list[Prediction]]] = []
-        for model in (spec.solver, spec.checker, spec.holdout, *spec.panel):
-            if (profile := config.hardbank.profiles.get(model.spec)) and profile.spec.startswith(RECORDED):
-                model.spec = profile.spec  # A server reads no files.
-            if model.spec.startswith(RECORDED):
-                file = Path(model.spec.removeprefix(RECORDED)).expanduser()
-                self._recordings.append((model, read_predictions(file, self._questions, warn, self._encoding)))
+        if solvers_only:  # The config's checker and holdout are a hardening's.
+            for field in ("checker", "holdout", "more_holdouts"):
+                spec.ClearField(field)
+            spec.settings.ClearField("filter_task_types")
+        calibrates = solvers_only or spec.settings.preset == gates.PRESET_CALIBRATED
+        profiles = config.hardbank.profiles
+        self._recordings = Recordings(spec, self._questions, profiles, warn, self._encoding, calibrates=calibrates)
         self._materials = None
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in self._questions} - {""}:
@@ -105,24 +107,21 @@ class Submission:
         spec.bank_id = stubs.verdict_store.UploadBank(parts).bank.bank_id
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
-        for model, predictions in self._recordings:
-            answers = (UploadPredictionsRequest(predictions=chunk) for chunk in chunks(predictions))
-            model.spec = RECORDED + stubs.verdict_store.UploadPredictions(answers).predictions_id
+        self._recordings.upload(stubs)
         return self._request
 
 
 def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
     ours = config.hardbank
-    named = options.get("solver") or ours.solver
     revision = options.get("solver_revision") or ours.solver_revision
-    first, *others = (
-        ModelSpec(spec=name, revision=revision) for name in ([named] if isinstance(named, str) else named)
-    )
+    first, *others = (ModelSpec(spec=name, revision=revision) for name in _listed(options.get("solver") or ours.solver))
+    holdout, *more = (ModelSpec(spec=name) for name in _listed(options.get("holdout") or ours.holdout or ""))
     spec = HardenSpec(
         solver=first,
         panel=others,
         checker=ModelSpec(spec=options.get("checker") or ours.checker or ""),
-        holdout=ModelSpec(spec=options.get("holdout") or ours.holdout or ""),
+        holdout=holdout,
+        more_holdouts=more,
         writer=ModelSpec(spec=options.get("writer") or ours.writer),
         captioner=ModelSpec(spec=options.get("captioner") or ours.captioner or ""),
         settings=_settings(options, config.adversarial_filter),
@@ -138,6 +137,8 @@ def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
 
 def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
     task_types = options.get("task_types") or section.filter_task_types
+    preset = options.get("preset") or section.preset
+    calibrated = preset == "calibrated"
     configured = HardenSettings(
         filter_task_types=[task_types] if isinstance(task_types, str) else task_types,
         max_rounds=section.adversarial_max_rounds,
@@ -147,9 +148,13 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
         keep_ungated=section.keep_ungated if (keep := options.get("keep_ungated")) is None else keep,
         prune_shortcuts=section.prune_shortcuts if (prune := options.get("prune_shortcuts")) is None else prune,
         count_no_answer_as_wrong=section.count_no_answer_as_wrong,
-        preset=_one_of(options.get("preset") or section.preset, basic=gates.PRESET_BASIC, strict=gates.PRESET_STRICT),
+        preset=_one_of(
+            preset, basic=gates.PRESET_BASIC, strict=gates.PRESET_STRICT, calibrated=gates.PRESET_CALIBRATED
+        ),
+        target_accuracy=section.target_accuracy if calibrated else None,
+        review_share=section.review_share if calibrated else None,
         panel_rule=_one_of(
-            options.get("panel") or section.panel,
+            options.get("panel") or section.panel or ("majority" if calibrated else "any"),
             any=gates.PANEL_RULE_ANY,
             majority=gates.PANEL_RULE_MAJORITY,
             all=gates.PANEL_RULE_ALL,
@@ -169,11 +174,17 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
             target_size=options.get("target_size"),
             limit=options.get("limit"),
             audit_sample=options.get("audit_sample"),
+            target_accuracy=options.get("target_accuracy"),
+            review_share=options.get("review_share"),
         )
     except ValueError as error:
         raise InvalidInputError(f"a count is too large: {error}", reason="BAD_SETTING") from error
     configured.MergeFrom(given)
     return configured
+
+
+def _listed(named: str | Sequence[str]) -> Sequence[str]:
+    return [named] if isinstance(named, str) else named
 
 
 def _one_of(name: str, /, **choices: T) -> T:

@@ -48,6 +48,7 @@ class _Respondent:
 
     def __post_init__(self) -> None:
         self.who, self.needs_materials = self.runner.who, self.runner.solver.info.needs_materials
+        self.recorded = bool(self.runner.solver.info.predictions_id)
 
     async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
         question, material_id = self.entry.question, self.entry.material_id

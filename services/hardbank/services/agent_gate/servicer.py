@@ -11,7 +11,7 @@ from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.judge import Judge
 from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
-from hardbank.services.agent_gate.trials import run_trial, score_holdout
+from hardbank.services.agent_gate.trials import run_trial, try_once
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.slots import LeasedSlots
@@ -82,9 +82,10 @@ class AgentGate(rpc.AgentGateServiceServicer):
             if [trial.question_id for trial in shard.trials] != [entry.question.question_id for entry in shard.entries]:
                 raise InvalidInputError("a shard's trials must name its entries, in their order")
             return [partial(run_trial, first, *pair) for pair in zip(shard.entries, shard.trials, strict=True)]
-        if shard.holdout:
-            holdout = replace(first, role="holdout", who="The held-out solver")
-            return [partial(score_holdout, holdout, entry) for entry in shard.entries]
+        if shard.holdout or shard.calibrate:
+            who = "The held-out solver" if shard.holdout else shard.solver_info.name or first.who
+            runner = replace(first, role="holdout" if shard.holdout else "solver", who=who)
+            return [partial(try_once, runner, entry) for entry in shard.entries]
         thresholds = of_preset(PRESET_BASIC, shard.thresholds)
         policy = Policy(thresholds, shard.panel_rule, shard.count_no_answer_as_wrong, shard.give_up)
         panel = [first, *[await self._other_runner(first, member, "solver") for member in shard.panel]]

@@ -1,4 +1,4 @@
-"""Measures a solver with no gate: an evaluation's trials, and a held-out solver's tries."""
+"""Measures a solver with no gate: an evaluation's trials, and the single tries of a holdout or a calibration."""
 
 from dataclasses import replace
 
@@ -24,8 +24,8 @@ _AT_THE_CHEAT_GATE = {
 }
 
 
-async def score_holdout(runner: AttemptRunner, entry: Entry) -> JudgeShardResponse:
-    """Asks a held-out solver once. Only its attempt is stored. After giving up, a failure counts as no answer."""
+async def try_once(runner: AttemptRunner, entry: Entry) -> JudgeShardResponse:
+    """Asks a solver once. Only its attempt is stored. After giving up, a failure counts as no answer."""
     question_id, pending = entry.question.question_id, RecordRequest()
     with about(Subject(runner.shard.campaign_id, entry.round, question_id)):
         attempt = await runner.ask(entry, runner.request(entry), pending)
@@ -35,7 +35,9 @@ async def score_holdout(runner: AttemptRunner, entry: Entry) -> JudgeShardRespon
         score = pb.SCORE_RIGHT if attempt.choice == key_index(entry.question) else pb.SCORE_WRONG
     else:
         score = pb.SCORE_ERROR if attempt.outcome == OUTCOME_ERROR and not runner.shard.give_up else pb.SCORE_NO_ANSWER
-    return JudgeShardResponse(scores={question_id: score}, verdicts={question_id: _AT_THE_CHEAT_GATE[score]})
+    picks = {question_id: attempt.choice} if attempt.outcome == OUTCOME_ANSWERED else {}
+    verdicts = {question_id: _AT_THE_CHEAT_GATE[score]}
+    return JudgeShardResponse(scores={question_id: score}, verdicts=verdicts, picks=picks)
 
 
 def trial_name(trial: Trial) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from hardbank.services.ops.calls import each_replica, stub_of
 from hardbank.services.ops.runner import Job
 from hardbank.shared import names
+from hardbank.shared.domain.campaigns import spec_of
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.actions import require_none_at_work
 from hardbank.shared.maintenance.archive import STORES
@@ -94,7 +95,7 @@ class Actions:
         schedules = pages(self.peers.orchestrator.ListSchedules, ListSchedulesRequest())
         sets = {each.evaluate.material_set_id async for page in schedules for each in page.schedules}
         for each in await _campaigns(self.peers):
-            sets |= {each.material_set_id, each.harden.material_set_id, each.evaluate.material_set_id}
+            sets |= {each.material_set_id, spec_of(each).material_set_id}
         return {"material_ids": loose - {""}, "material_set_ids": sets - {""}}
 
     async def _ask(self, operation: pb.Operation, service: str, **fields: Any) -> None:

@@ -3,10 +3,13 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
+from hardbank.services.orchestrator.calibrate import panel
 from hardbank.shared.documents import campaigns, periods, reviews
 from hardbank.shared.documents.answers import answer_records
+from hardbank.shared.documents.calibrations import item_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
+from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 from hardbank.shared.rpc.latest import resolve_latest
 from hardbank.shared.rpc.paging import pages
@@ -14,7 +17,12 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import GetMetricsRequest, ListPeriodsRequest
-from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListDecisionsRequest, ListQuestionsRequest
+from hardbank.v1.verdict_store_pb2 import (
+    GetEntryRequest,
+    ListCalibrationItemsRequest,
+    ListDecisionsRequest,
+    ListQuestionsRequest,
+)
 
 _PIECE = 256 * 1024  # Characters, of which none takes more than six bytes.
 
@@ -40,6 +48,12 @@ async def _text(peers: Peers, kind: str, asked: Any) -> AsyncIterator[str]:
     elif kind == "answers":
         async for page in pages(peers.comparison.ListAnswers, asked):
             yield "".join(map(json_line, answer_records(page)))
+    elif kind == "items":
+        if (calibration := await panel.summary(peers, await _campaign(peers, asked.campaign_id))) is None:
+            raise NotFoundError(f"campaign {asked.campaign_id} has no calibration", reason="NO_DOCUMENT")
+        models = [each.name for each in calibration.models]
+        async for page in pages(peers.verdict_store.ListCalibrationItems, asked):
+            yield "".join(json_line(item_document(item, models)) for item in page.items)
     elif kind == "final_bank":
         if bank_id := (await _hardening(peers, asked.campaign_id)).output_bank.bank_id:
             async for page in pages(peers.verdict_store.ListQuestions, ListQuestionsRequest(bank_id=bank_id)):
@@ -76,7 +90,12 @@ async def _explanation(peers: Peers, asked: GetEntryRequest) -> dict[str, Any]:
     found = await peers.verdict_store.GetEntry(asked)
     trail = ListDecisionsRequest(campaign_id=asked.campaign_id, question_id=asked.question_id)
     decisions = [each async for page in pages(peers.verdict_store.ListDecisions, trail) for each in page.decisions]
-    return campaigns.explanation_document(campaign.trace_id, found.entry, found.earlier, decisions)
+    item = None
+    if calibrates(campaign) and (calibration := await panel.summary(peers, campaign)):
+        own = ListCalibrationItemsRequest(campaign_id=asked.campaign_id, question_ids=[asked.question_id])
+        for each in (await peers.verdict_store.ListCalibrationItems(own)).items:
+            item = item_document(each, [model.name for model in calibration.models])
+    return campaigns.explanation_document(campaign.trace_id, found.entry, found.earlier, decisions, item)
 
 
 async def _history(peers: Peers, asked: ListPeriodsRequest) -> dict[str, Any]:
@@ -92,6 +111,7 @@ async def _campaign(peers: Peers, campaign_id: str) -> Campaign:
 
 
 async def _hardening(peers: Peers, campaign_id: str) -> Campaign:
-    if (campaign := await _campaign(peers, campaign_id)).HasField("evaluate"):
-        raise NotFoundError(f"campaign {campaign_id} is an evaluation, which has no such file", reason="NO_DOCUMENT")
+    if not (campaign := await _campaign(peers, campaign_id)).HasField("harden"):
+        kind = "an evaluation" if campaign.HasField("evaluate") else "a calibration"
+        raise NotFoundError(f"campaign {campaign_id} is {kind}, which has no such file", reason="NO_DOCUMENT")
     return campaign

@@ -1,6 +1,7 @@
 """The Orchestrator's RPCs."""
 
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -8,6 +9,9 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store, upgrade
+from hardbank.services.orchestrator.calibrate import admission as calibration_admission
+from hardbank.services.orchestrator.calibrate import panel
+from hardbank.services.orchestrator.calibrate.suspects import Reorderer
 from hardbank.services.orchestrator.campaign import lifecycle, settings, sources, versions
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
@@ -18,17 +22,18 @@ from hardbank.services.orchestrator.evaluate.chain import evaluation_report
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
 from hardbank.services.orchestrator.harden import admission, audit_sample
 from hardbank.services.orchestrator.harden.estimate import estimate
-from hardbank.services.orchestrator.harden.report import build_report
+from hardbank.services.orchestrator.harden.report import build_report, funnel
 from hardbank.services.orchestrator.read_document import read_document
 from hardbank.services.orchestrator.runtime.runner import Runner
 from hardbank.services.orchestrator.runtime.stepper import Stepper
 from hardbank.services.orchestrator.runtime.timers import DAILY, SCHEDULES, SWEEP, Timers
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
+from hardbank.shared.calls.spending import total
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.domain.campaigns import AT_WORK, models_of
+from hardbank.shared.domain.campaigns import AT_WORK, calibrates, is_fresh, models_of, solver_name
 from hardbank.shared.errors import NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.registry import is_model
@@ -41,6 +46,7 @@ from hardbank.v1 import orchestrator_pb2_grpc as rpc
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.comparison_pb2 import ForgetCampaignRequest
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
+from hardbank.v1.report_pb2 import Report
 from hardbank.v1.review_pb2 import CountReviewsRequest, WithdrawReviewsRequest
 from hardbank.v1.verdict_store_pb2 import PurgeCampaignRequest, RecordRequest
 
@@ -65,6 +71,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._is_server = host.long_lived
         self._peers = host.peers
         self._audit = host.audit(names.ORCHESTRATOR)
+        self._reorderer = Reorderer(host.peers)
         self._acknowledged: set[str] = set()  # Not yet stored.
         self.runner = runner = Runner(host, campaigns, Stepper(campaigns, host.peers, self._audit))
         self._upkeep = upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
@@ -86,6 +93,8 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     async def EstimateCampaign(
         self, request: pb.EstimateCampaignRequest, context: Context
     ) -> pb.EstimateCampaignResponse:
+        if request.HasField("calibrate"):
+            return await calibration_admission.estimate(self._peers, request.calibrate)
         return await estimate(self._peers, request.harden)
 
     async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
@@ -121,6 +130,9 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     async def WakeCampaign(self, request: pb.WakeCampaignRequest, context: Context) -> pb.WakeCampaignResponse:
         if self._is_server:  # A command that stores a decision must not spend money.
             self._upkeep.wake_soon(request.campaign_id)
+        with suppress(NotFoundError):  # A flag outlives its campaign.
+            if calibrates(campaign := await self._campaigns.get(request.campaign_id)):
+                await self._reorderer.reorder(campaign.campaign_id, campaign.run)
         return pb.WakeCampaignResponse()
 
     async def AcknowledgeCampaign(
@@ -143,7 +155,15 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             return pb.GetReportResponse(report=await evaluation_report(self._peers, campaign))
         tally = await sources.tally(self._peers, campaign)
         audit = await audit_sample.result(self._peers, campaign) if audit_sample.is_sampled(campaign) else None
-        report = build_report(campaign, tally, audit, request.through_round)
+        if campaign.HasField("calibrate"):
+            report = Report(
+                campaign=campaign, overall=funnel(tally.cells), calls=tally.calls, spend_by_role=tally.spend
+            )
+            report.spend.CopyFrom(total(tally.spend.values()))
+        else:
+            report = build_report(campaign, tally, audit, request.through_round)
+        if calibrates(campaign) and (calibration := await panel.summary(self._peers, campaign)):
+            report.calibration.CopyFrom(calibration)
         reviews = await self._peers.review.CountReviews(CountReviewsRequest(campaign_id=campaign.campaign_id))
         report.reviews.extend(reviews.counts)
         return pb.GetReportResponse(report=report)
@@ -197,6 +217,8 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             if request.HasField("evaluate"):
                 campaign = await evaluation_admission.admit(self._peers, request.evaluate, request.limits)
                 campaign.evaluation.schedule_id = schedule_id
+            elif request.HasField("calibrate"):
+                campaign = await calibration_admission.admit(self._peers, request.calibrate, request.limits)
             else:
                 campaign = await admission.admit(self._peers, request, self.runner.preload)
             await self._keep_input(request, campaign)
@@ -269,7 +291,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             about(Subject(campaign.campaign_id, 1)),
             self._audit.decision("campaign", DECISION_KIND_STAGE, trail, **given) as note,
         ):
-            note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {campaign.solver.name}.')
+            note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {solver_name(campaign)}.')
         campaign.trace_id, campaign.root_span_id = trail[-1].trace_id, trail[-1].span_id
 
 
@@ -280,9 +302,9 @@ def _identity(campaign: Campaign) -> str:
 def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
     """The unfinished campaign that the request describes. One from before an upgrade has another stored identity."""
     identity = _identity(asked)
-    found = store.unfinished(db, identity, fresh=asked.harden.fresh)
+    found = store.unfinished(db, identity, fresh=is_fresh(asked))
     if not found and any(model.earlier_fingerprints for model in models_of(asked)):
-        others = store.unfinished(db, None, fresh=asked.harden.fresh)
+        others = store.unfinished(db, None, fresh=is_fresh(asked))
         found = [each for each in others if _identity(upgrade.upgraded(each, asked)) == identity]
     return found[0] if found else None
 
@@ -300,6 +322,9 @@ def _continue(asked: Campaign, campaign: Campaign) -> None:
     if campaign.HasField("evaluate"):
         campaign.evaluate.solver.CopyFrom(asked.evaluate.solver)
         campaign.evaluate.analyst.CopyFrom(asked.evaluate.analyst)
+    elif campaign.HasField("calibrate"):
+        campaign.calibrate.ClearField("solvers")
+        campaign.calibrate.solvers.extend(asked.calibrate.solvers)
     else:
         fresh = campaign.harden.fresh
         asked.harden.bank_id = campaign.harden.bank_id

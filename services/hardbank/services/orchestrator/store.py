@@ -19,7 +19,7 @@ from hardbank.shared.batching import Batcher
 from hardbank.shared.database.engine import Database, Work
 from hardbank.shared.database.idempotency import Request, requests_table
 from hardbank.shared.database.leases import leases_table
-from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK
+from hardbank.shared.domain.campaigns import ABANDONED, AT_WORK, is_fresh
 from hardbank.shared.durable import replicas
 from hardbank.shared.errors import HardbankError, NotFoundError, PreconditionError
 from hardbank.shared.hashing import digest
@@ -148,7 +148,7 @@ def add(connection: sa.Connection, campaign: Campaign, identity: str) -> None:
     campaign.create_time.GetCurrentTime()
     row = {"campaign_id": campaign.campaign_id, "identity": identity, "target": campaign.evaluate.target}
     row["plan_fingerprint"] = campaign.evaluation.plan_fingerprint
-    row_flags = {"fresh": campaign.harden.fresh, "awaits_acknowledgement": False}
+    row_flags = {"fresh": is_fresh(campaign), "awaits_acknowledgement": False}
     connection.execute(campaigns.insert().values(**row, **row_flags, **_changing(campaign)))
     connection.info[_CHANGES].append((Campaign(), campaign))
 

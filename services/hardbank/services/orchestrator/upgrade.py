@@ -7,6 +7,7 @@ then asked afresh.
 import copy
 from functools import partial
 
+from hardbank.services.orchestrator.calibrate import admission as calibration_admission
 from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events
@@ -16,7 +17,7 @@ from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.config.profiles import require_unchanged
-from hardbank.shared.domain.campaigns import models_of
+from hardbank.shared.domain.campaigns import is_calibrated, kind_of, models_of
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.errors import UnavailableError
 from hardbank.shared.rpc.paging import pages
@@ -29,10 +30,12 @@ from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, RecordRequest, Rev
 _ROLES_AT = {
     campaign_pb2.STAGE_CAPTION: ("captioner",),
     campaign_pb2.STAGE_REFILL: ("writer",),
+    campaign_pb2.STAGE_CALIBRATE: ("solver",),
     campaign_pb2.STAGE_GATES: ("solver", "checker", "writer"),
     campaign_pb2.STAGE_PUBLISH: ("holdout",),
     campaign_pb2.STAGE_ASK: ("solver",),
 }
+_DESCRIBE = {"harden": participants.describe, "evaluate": describe_solver, "calibrate": calibration_admission.describe}
 _EFFECTS = {
     "solver": "Its earlier answers no longer count, and every question is asked afresh.",
     "checker": "Its earlier answers no longer count, and every key is checked afresh.",
@@ -62,7 +65,7 @@ def upgraded(stored: Campaign, asked: Campaign) -> Campaign:
 async def run(work: Work) -> Event:
     """Runs in place of a stage that met another fingerprint. Raises MODEL_CHANGED if the user made the change."""
     campaign, now = work.campaign, copy.copy(work.campaign)
-    await (describe_solver if campaign.HasField("evaluate") else participants.describe)(work.peers, now, None)
+    await _DESCRIBE[kind_of(campaign)](work.peers, now, None)
     changed = _changed(campaign, now)
     if not changed:
         raise UnavailableError("the replicas disagree on a model's fingerprint. Give them one version and one config")
@@ -76,7 +79,7 @@ async def run(work: Work) -> Event:
     ]
     if campaign.HasField("evaluate"):
         await work.peers.verdict_store.Record(RecordRequest(restarted_campaign_ids=[campaign.campaign_id]))
-    elif any(role in ("solver", "checker") for role, _, _ in changed):
+    elif campaign.HasField("harden") and any(role in ("solver", "checker") for role, _, _ in changed):
         count = await _reopen_verdicts(work)
         warnings.append(f"Since the upgrade, {names.counted(count, 'question')} had to go through the gates.")
     work.note.say(" ".join(warnings))
@@ -88,16 +91,20 @@ def _changed(campaign: Campaign, now: Campaign) -> list[tuple[str, ModelInfo, Mo
     models = []
     for role in _ROLES_AT[campaign.checkpoint.stage]:
         models.append((role, getattr(campaign, role), getattr(now, role)))
-        if role == "solver":
-            models += [(role, old, new) for old, new in zip(campaign.panel, now.panel, strict=True)]
+        if others := {"solver": "panel", "holdout": "more_holdouts"}.get(role):
+            models += [(role, *pair) for pair in zip(getattr(campaign, others), getattr(now, others), strict=True)]
     return [(role, old, new) for role, old, new in models if old.fingerprint != new.fingerprint]
 
 
 def _adopt(campaign: Campaign, now: Campaign, warnings: list[str]) -> None:
+    regated = False
     for role, old, new in _changed(campaign, now):
         old.fingerprint, old.settings_json = new.fingerprint, new.settings_json  # The preflight's findings stay.
         for result in _OUTDATED.get(role, ()):
             campaign.ClearField(result)  # type: ignore[arg-type]
+        regated = regated or role in ("solver", "checker")
+    if regated and is_calibrated(campaign):  # The panel's findings went with the verdicts.
+        lifecycle.go_to(campaign, campaign.checkpoint.round, campaign_pb2.STAGE_CALIBRATE)
     if campaign.HasField("evaluate"):
         campaign.evaluation.offsets_done = 0
         events.checked(campaign, warnings)

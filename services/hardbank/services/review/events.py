@@ -25,7 +25,7 @@ from hardbank.v1 import event_pb2
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.orchestrator_pb2 import WakeCampaignRequest
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.review_pb2 import REVIEW_PURPOSE_HOLD, Review
+from hardbank.v1.review_pb2 import REVIEW_PURPOSE_AUDIT, REVIEW_PURPOSE_HOLD, Review
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class Publisher:
             await self._peers.verdict_store.Record(RecordRequest(decisions=chunk))
         await asyncio.gather(*(self._send_webhook(item.event, item.review) for item in items))
         decided = [item.review for item in items if item.event == COMPLETED]
-        for campaign_id in {review.campaign_id for review in decided if review.purpose == REVIEW_PURPOSE_HOLD}:
+        for campaign_id in {review.campaign_id for review in decided if review.purpose != REVIEW_PURPOSE_AUDIT} - {""}:
             await self._peers.orchestrator.WakeCampaign(WakeCampaignRequest(campaign_id=campaign_id))
         published = store.outbox.delete().where(_columns.seq.in_([item.seq for item in items]))
         await self._db.write(lambda db: db.execute(published).close())

@@ -19,6 +19,7 @@ from hardbank.services.verdict_store import (
     trials,
 )
 from hardbank.shared import limits, names
+from hardbank.shared.batching import chunks
 from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import Database
 from hardbank.shared.database.idempotency import Request
@@ -124,7 +125,9 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     ) -> pb.BatchGetPredictionsResponse:
         require_batch(request.question_ids)
         found = await self._db.read(lambda db: predictions.find(db, request.predictions_id, request.question_ids))
-        return pb.BatchGetPredictionsResponse(predictions=found)
+        fitting = next(chunks(found), [])
+        unread = [each.question_id for each in found[len(fitting) :]]
+        return pb.BatchGetPredictionsResponse(predictions=fitting, unread_question_ids=unread)
 
     async def UploadCalibration(
         self, request_iterator: AsyncIterator[pb.UploadCalibrationRequest], context: Context

@@ -9,6 +9,7 @@ from hardbank.v1.model_pb2 import ModelSpec
 LOCAL = "local"
 NONE = "none"
 RECORDED = "recorded:"
+LEADERBOARD = "leaderboard:"
 MODEL_CHANGED = "MODEL_CHANGED"
 
 

@@ -80,9 +80,11 @@ class FilterSection(Section):
     keep_ungated: bool = False
     prune_shortcuts: bool = False
     count_no_answer_as_wrong: bool = False
-    preset: Literal["basic", "strict"] = "basic"
+    preset: Literal["basic", "strict", "calibrated"] = "basic"
+    target_accuracy: Number | None = Field(default=None, ge=0, le=1)
+    review_share: Number | None = Field(default=None, ge=0, le=1)
     thresholds: ThresholdsSection = ThresholdsSection()
-    panel: Literal["any", "majority", "all"] = "any"
+    panel: Literal["any", "majority", "all"] | None = None
     audit_sample: Annotated[Integer, Field(ge=0, le=1000)] | None = None
     sub_patterns: dict[str, str | None] = {}
     axes: dict[str, list[tuple[str, str]]] = {}
@@ -157,7 +159,7 @@ class HardbankSection(Section):
     solver_revision: str = ""
     writer: str = "local"
     checker: str | None = None
-    holdout: str | None = None
+    holdout: str | list[str] | None = None
     captioner: str | None = None
     analyst: str = "local"
     concurrency: Count | None = None

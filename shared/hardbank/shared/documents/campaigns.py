@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from hardbank.shared import names
+from hardbank.shared.documents.calibrations import cut_document, model_documents
 from hardbank.shared.documents.findings import findings_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.periods import evaluation_fields
+from hardbank.shared.domain.campaigns import is_calibrated, kind_of, solver_name, spec_of
 from hardbank.shared.domain.lineage import STANDINGS
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.plain import plain, protobuf_json
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
-from hardbank.v1.gates_pb2 import PRESET_STRICT
 from hardbank.v1.model_pb2 import Forecast, ModelInfo
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.question_pb2 import Bank
@@ -29,7 +30,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "campaign_id": campaign.campaign_id,
         **_state(campaign),
-        **(evaluation_fields(report) if campaign.HasField("evaluate") else _hardening_fields(report)),
+        **_FIELDS[kind_of(campaign)](report),
         "reviews": outcomes(report.reviews),
         "calls": plain(report.calls),
         "tokens": {"input_tokens": report.spend.input_tokens, "output_tokens": report.spend.output_tokens},
@@ -64,12 +65,12 @@ def campaign_document(campaign: Campaign) -> dict[str, Any]:
     return {
         "campaign_id": campaign.campaign_id,
         **_state(campaign),
-        "kind": "evaluate" if campaign.HasField("evaluate") else "harden",
+        "kind": kind_of(campaign),
         "target": campaign.evaluate.target or None,
         "round": campaign.checkpoint.round,
         "stage": names.STAGES[campaign.checkpoint.stage],
         "bank": campaign.input_bank.name,
-        "solver": campaign.solver.name,
+        "solver": solver_name(campaign),
         "kept": campaign.output_bank.question_count if campaign.HasField("output_bank") else None,
         "created": campaign.create_time.ToJsonString(),
     }
@@ -135,7 +136,11 @@ def decision_document(decision: Decision) -> dict[str, Any]:
 
 
 def explanation_document(
-    trace_id: str, entry: Entry, earlier: Iterable[Entry], decisions: Iterable[Decision]
+    trace_id: str,
+    entry: Entry,
+    earlier: Iterable[Entry],
+    decisions: Iterable[Decision],
+    item: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     return {
         "trace_id": trace_id,
@@ -143,18 +148,29 @@ def explanation_document(
         "question": to_native(entry.question),
         "earlier": [{**verdict_document(each), "question": to_native(each.question)} for each in earlier],
         "decisions": [decision_document(decision) for decision in decisions],
-    }
+    } | ({"calibration": item} if item else {})
 
 
 def _hardening_fields(report: Report) -> dict[str, Any]:
-    campaign = report.campaign
+    campaign, calibrated = report.campaign, is_calibrated(report.campaign)
     return {
         **_funnel(report.overall),
         "target_size": campaign.target_size,
         "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
         "refills": [plain(refill) for refill in campaign.refills],
         "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
+    } | ({"models": model_documents(report.calibration), "cut": cut_document(campaign)} if calibrated else {})
+
+
+def _calibration_fields(report: Report) -> dict[str, Any]:
+    return {
+        "questions": report.overall.questions,
+        "invalid": report.overall.verdicts["invalid"],
+        "models": model_documents(report.calibration),
     }
+
+
+_FIELDS = {"harden": _hardening_fields, "evaluate": evaluation_fields, "calibrate": _calibration_fields}
 
 
 def _state(campaign: Campaign) -> dict[str, Any]:
@@ -175,7 +191,7 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
     common = {
         "hardbank_version": campaign.hardbank_version,
         "input_bank": bank_document(campaign.input_bank),
-        "material_set_id": campaign.harden.material_set_id or campaign.evaluate.material_set_id or None,
+        "material_set_id": spec_of(campaign).material_set_id or None,
         "solver": _model(campaign.solver),
         "trace_id": campaign.trace_id,
         "created": campaign.create_time.ToJsonString(),
@@ -183,13 +199,16 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
     }
     if campaign.HasField("evaluate"):
         return common
+    if campaign.HasField("calibrate"):
+        return common | {"panel": [_model(each) for each in campaign.panel], "fresh": campaign.calibrate.fresh}
     return common | {
-        "preset": "strict" if campaign.harden.settings.preset == PRESET_STRICT else "basic",
+        "preset": names.PRESETS.get(campaign.harden.settings.preset, "basic"),
         "output_bank": bank_document(campaign.output_bank) if campaign.HasField("output_bank") else None,
         "writer": _model(campaign.writer),
         "panel": [_model(each) for each in campaign.panel],
         "checker": _model(campaign.checker) if campaign.HasField("checker") else None,
         "holdout": _model(campaign.holdout) if campaign.HasField("holdout") else None,
+        "more_holdouts": [_model(each) for each in campaign.more_holdouts],
         "captioner": _model(campaign.captioner) if campaign.HasField("captioner") else None,
         "settings": protobuf_json(campaign.harden.settings),
         "fresh": campaign.harden.fresh,

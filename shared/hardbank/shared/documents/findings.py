@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hardbank.shared.domain.campaigns import holdout_results
 from hardbank.shared.plain import plain
 from hardbank.v1.findings_pb2 import MixShift, Rate, ShortcutAudit
 from hardbank.v1.report_pb2 import Report
@@ -9,12 +10,15 @@ from hardbank.v1.report_pb2 import Report
 
 def findings_document(report: Report) -> dict[str, Any]:
     """The report's findings. What was not measured is null."""
-    campaign, held, findings = report.campaign, report.campaign.holdout_result, report.campaign.findings
-    holdout = {
-        "solver": campaign.holdout.name,
-        "before": _rate(held.before, "accuracy") | {"unanswered": held.unanswered_before},
-        "after": _rate(held.after, "accuracy") | {"unanswered": held.unanswered_after},
-    }
+    campaign, findings = report.campaign, report.campaign.findings
+    holdouts = [
+        {
+            "solver": model.name,
+            "before": _rate(held.before, "accuracy") | {"unanswered": held.unanswered_before},
+            "after": _rate(held.after, "accuracy") | {"unanswered": held.unanswered_after},
+        }
+        for model, held in holdout_results(campaign)
+    ]
     shortcuts = {
         "before": shortcuts_document(findings.shortcuts_before),
         "after": shortcuts_document(findings.shortcuts_after),
@@ -22,7 +26,8 @@ def findings_document(report: Report) -> dict[str, Any]:
     mix = {"task_types": _mix(findings.task_types), "videos": _mix(findings.videos)}
     audit = {"asked": report.audit.asked, **_rate(report.audit.error_rate, "error_rate")}
     return {
-        "holdout": holdout if campaign.HasField("holdout_result") else None,
+        "holdout": holdouts[0] if holdouts else None,
+        "holdouts": holdouts,
         "audit": audit if report.audit.asked else None,
         "shortcuts": shortcuts if campaign.HasField("findings") else None,
         "mix": mix if campaign.HasField("findings") else None,

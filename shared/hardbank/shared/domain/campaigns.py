@@ -2,6 +2,9 @@
 
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.evaluation_pb2 import EvaluateSpec
+from hardbank.v1.findings_pb2 import HoldoutResult
+from hardbank.v1.gates_pb2 import PRESET_CALIBRATED
 from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Bank
 
@@ -23,7 +26,45 @@ def is_finished(campaign: pb.Campaign) -> bool:
 
 def models_of(campaign: pb.Campaign) -> list[ModelInfo]:
     """In a fixed order. One that the campaign does not have is empty."""
-    return [campaign.solver, campaign.writer, campaign.captioner, campaign.checker, campaign.holdout, *campaign.panel]
+    single = (campaign.solver, campaign.writer, campaign.captioner, campaign.checker, campaign.holdout)
+    return [*single, *campaign.panel, *campaign.more_holdouts]
+
+
+def kind_of(campaign: pb.Campaign) -> str:
+    """One of "harden", "evaluate" and "calibrate"."""
+    return next((kind for kind in ("evaluate", "calibrate") if campaign.HasField(kind)), "harden")
+
+
+def spec_of(campaign: pb.Campaign) -> pb.HardenSpec | EvaluateSpec | pb.CalibrateSpec:
+    return getattr(campaign, kind_of(campaign))  # type: ignore[no-any-return]
+
+
+def is_fresh(campaign: pb.Campaign) -> bool:
+    return campaign.harden.fresh or campaign.calibrate.fresh
+
+
+def is_calibrated(campaign: pb.Campaign) -> bool:
+    """Whether it hardens under the calibrated preset."""
+    return campaign.harden.settings.preset == PRESET_CALIBRATED
+
+
+def calibrates(campaign: pb.Campaign) -> bool:
+    """Whether it stores a calibration."""
+    return campaign.HasField("calibrate") or is_calibrated(campaign)
+
+
+def holdout_results(campaign: pb.Campaign) -> list[tuple[ModelInfo, HoldoutResult]]:
+    """Each held-out solver with its result, once they are measured."""
+    if not campaign.HasField("holdout_result"):
+        return []
+    others = zip(campaign.more_holdouts, campaign.more_holdout_results, strict=False)
+    return [(campaign.holdout, campaign.holdout_result), *others]
+
+
+def solver_name(campaign: pb.Campaign) -> str:
+    """The solver's name, or the size of a panel that is calibrated on."""
+    several = calibrates(campaign) and campaign.panel
+    return f"{len(campaign.panel) + 1:,} models" if several else campaign.solver.name
 
 
 def published_bank(campaign: pb.Campaign) -> Bank:

@@ -29,3 +29,8 @@ def outcomes(counts: Iterable[ReviewCount]) -> dict[str, dict[str, int]]:
     for each in counts:
         table[PURPOSES[each.purpose]][DONE.get(each.action) or STATES[each.state]] += each.count
     return table
+
+
+def priority_of(suspicion: float) -> int:
+    """The priority of a review that a calibration asked for. It is above 0, which is the default of a person's own."""
+    return 1 + round(suspicion * 1_000_000)

@@ -1,7 +1,7 @@
 """The presets' thresholds. docs/strict.md derives their error rates."""
 
 from hardbank.shared.errors import InvalidInputError
-from hardbank.v1.gates_pb2 import PRESET_STRICT, HabitRule, Preset, Race, Thresholds
+from hardbank.v1.gates_pb2 import PRESET_CALIBRATED, PRESET_STRICT, HabitRule, Preset, Race, Thresholds
 
 _MOST = 20
 _KEY = Race(right=2, wrong=2)
@@ -9,15 +9,13 @@ _BASIC = Thresholds(cheat=Race(right=1, wrong=1), habit=HabitRule(sure=2, clear=
 _STRICT = Thresholds(
     blind=Race(right=4, wrong=2), cheat=Race(right=3, wrong=2), habit=HabitRule(sure=5, clear=1), key=_KEY
 )
+_CALIBRATED = Thresholds(blind=_STRICT.blind, cheat=_BASIC.cheat, habit=_BASIC.habit, key=_KEY)
+_OF_PRESET = {PRESET_STRICT: _STRICT, PRESET_CALIBRATED: _CALIBRATED}
 
 
 def of_preset(preset: Preset.ValueType, given: Thresholds) -> Thresholds:
     """Each gate's rule is the given one, whole, or else the preset's."""
-    rules = {
-        field.name: rule
-        for each in (_STRICT if preset == PRESET_STRICT else _BASIC, given)
-        for field, rule in each.ListFields()
-    }
+    rules = {field.name: rule for each in (_OF_PRESET.get(preset, _BASIC), given) for field, rule in each.ListFields()}
     for gate, rule in rules.items():
         if gate == "habit" and not -_MOST <= rule.clear <= rule.sure - 2 <= _MOST - 2:
             raise InvalidInputError(

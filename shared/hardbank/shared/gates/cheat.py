@@ -19,6 +19,9 @@ class CheatGate(Gate):
     name = "cheat_gate"
     labels: ClassVar = {"filtered_too_easy": Label("Too easy", "the solver got it right")}
 
+    def applies(self, run: QuestionRun) -> bool:
+        return not run.verdict.HasField("panel")
+
     def inputs(self, run: QuestionRun) -> Mapping[str, object]:
         return {"question_hash": run.entry.question_hash}
 

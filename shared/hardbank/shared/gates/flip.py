@@ -43,7 +43,8 @@ class FlipGate(Gate):
 
     async def judge(self, run: QuestionRun) -> Ruling:
         if not (suspects := _suspects(run)):
-            return Ruling(_skipped(run, "there is no first pick to compare"))
+            why = "there is no first pick to compare" if run.full else "a mirror cannot be put to a recorded solver"
+            return Ruling(_skipped(run, why))
         votes = [races.habit(run.policy.thresholds.habit, each.pick, each.score, ()) for each in suspects]
         if races.panel(run.policy.panel_rule, len(suspects), votes) is not None:  # Too few could still show a habit.
             run.verdict.pick = suspects[votes.index(False)].pick
@@ -113,7 +114,7 @@ async def _valid_mirror(run: QuestionRun, draft: MirrorDraft, suspects: Sequence
         if objection := mirrors.objection(question, draft.mirror, suspect.pick):
             return _skipped(run, f"its mirror is not valid, because {objection}")
     mirror = mirrors.aligned(question, draft.mirror)
-    if run.checker is None or question.HasField("mirror"):
+    if run.checker is None or run.checker.recorded or question.HasField("mirror"):
         return mirror
     checked = await ask_checker(run, mirror, draft.evidence)
     if checked.vote is None:

@@ -8,10 +8,13 @@ from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import MISSED, Gate, Ruling, Workload
 from hardbank.shared.gates.question_run import QuestionRun, Series, ask_until
+from hardbank.v1.gates_pb2 import Race
 from hardbank.v1.model_pb2 import Forecast
 from hardbank.v1.question_pb2 import Evidence, Mirror, Question
 from hardbank.v1.report_pb2 import Report
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW
+from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_PENDING_REVIEW, Verdict
+
+_ONE_TRY = Race(right=1, wrong=1)
 
 
 class KeyCheck(Gate):
@@ -23,6 +26,8 @@ class KeyCheck(Gate):
     async def judge(self, run: QuestionRun) -> Ruling:
         """A key that is not confirmed goes to a person, sooner the more models agree on another option."""
         question, kept = run.entry.question, run.verdict
+        if run.checker and run.checker.recorded and (run.entry.edits or run.entry.origin == ORIGIN_GENERATED):
+            return Ruling(_never_recorded(run))
         checked, key = await ask_checker(run, question, question.evidence), key_text(question)
         if checked.vote is None:
             verdict = run.failed(f"The key could not be checked: {checked.last.detail}.")
@@ -57,9 +62,17 @@ class KeyCheck(Gate):
 async def ask_checker(run: QuestionRun, wording: Question | Mirror, cited: Sequence[Evidence]) -> Series:
     """The checker's tries. Saying none, several or that it cannot tell all count against the key."""
     assert run.checker is not None
-    rule = partial(races.race, run.policy.thresholds.key, key_text(wording))
-    request = await run.checker.request(wording, "evidence", cited)
+    race, view = (_ONE_TRY, "full") if run.checker.recorded else (run.policy.thresholds.key, "evidence")
+    rule = partial(races.race, race, key_text(wording))
+    request = await run.checker.request(wording, view, cited)
     return await ask_until(rule, run.checker, request, no_answer_is_a_miss=True)
+
+
+def _never_recorded(run: QuestionRun) -> Verdict:
+    """A recording answers by id, so it says nothing of a question that was written or edited since."""
+    if run.entry.edits:
+        return decided(run.verdict.kind, f"{run.verdict.reason} A person gave it this key.", run.verdict)
+    return decided(VERDICT_KIND_PENDING_REVIEW, "A recorded checker cannot check a new question's key.", run.verdict)
 
 
 def doubt(checked: Series, key: str) -> str:

@@ -18,6 +18,7 @@ class Respondent(Protocol):
 
     who: str  # Its name in a sentence, such as "The solver".
     needs_materials: bool
+    recorded: bool  # It has one answer, to the question as the bank has it.
 
     async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
         """What it is shown in the view "full", "blind" or "evidence". That never includes the key."""
@@ -68,6 +69,10 @@ class QuestionRun:
     verdict: Verdict = field(default_factory=lambda: Verdict(kept=True))  # So far.
     blind: Sequence[Series] = ()  # In the panel's order, for as many solvers as were asked.
     full: Sequence[Series] = ()
+
+    def __post_init__(self) -> None:
+        if (earlier := self.entry.verdict).HasField("panel"):  # It must outlast a failed call.
+            self.verdict.MergeFrom(Verdict(panel=earlier.panel, grade=earlier.grade))
 
     async def poll(self, voters: Sequence[Callable[[], Awaitable[Series]]]) -> tuple[list[Series], bool | None]:
         """Asks the solvers in turn, and no more of them than the panel's rule needs. None means that it is open."""

@@ -120,8 +120,7 @@ def explain(
     with common.client() as client:
         explanation = client.explain(campaign, question)
     if common.json:
-        terminal.out_json(
-            explanation_document(explanation.trace_id, explanation.entry, explanation.earlier, explanation.decisions)
-        )
+        trail = (explanation.entry, explanation.earlier, explanation.decisions)
+        terminal.out_json(explanation_document(explanation.trace_id, *trail, explanation.calibration))
     else:
         print_explanation(explanation)

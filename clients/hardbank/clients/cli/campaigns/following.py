@@ -10,10 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
+from hardbank.clients.cli.calibrations import print_suspects
 from hardbank.clients.cli.campaigns.progress import Progress
 from hardbank.clients.cli.summaries import print_report
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
+from hardbank.shared.domain.campaigns import calibrates
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.report_pb2 import Report
@@ -23,22 +25,19 @@ _PLACE_FLAGS = ("--server", "--home", "--config")
 
 def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
     campaign_id = campaign.campaign_id
-    hardens = campaign.HasField("harden")
-    if hardens or out is not None:
+    evaluates = campaign.HasField("evaluate")
+    if not evaluates or out is not None:
         out = results_folder(client, campaign_id, out)
     with _pausing_on_signals(client, campaign_id), Progress() as progress:
         terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
     print_report(report, as_json=as_json)
-    if hardens and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
+    if not evaluates and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
+        print_suspects(client, report)
+        written = {"Final bank": files.FINAL_BANK, "Verdicts": files.VERDICTS} if campaign.HasField("harden") else {}
+        written |= {"Items": files.ITEMS} if calibrates(campaign) else {}
         terminal.out()
-        terminal.table(
-            [
-                ("Final bank", out / files.FINAL_BANK),
-                ("Verdicts", out / files.VERDICTS),
-                ("Report", out / files.REPORT_HTML),
-            ]
-        )
+        terminal.table([(what, out / name) for what, name in (written | {"Report": files.REPORT_HTML}).items()])
     sys.stdout.flush()
     _say_how_to_go_on(report.campaign)
     if report.campaign.state == pb.CAMPAIGN_STATE_COMPLETED:  # A server may finish it a moment after it stopped.

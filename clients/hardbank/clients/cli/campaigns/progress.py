@@ -5,6 +5,7 @@ import time
 from typing import Self
 
 from hardbank.clients.cli import terminal
+from hardbank.shared.domain.campaigns import kind_of
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 
@@ -56,7 +57,8 @@ def _stage(campaign: Campaign) -> str:
     doing = _DOING[campaign.checkpoint.stage]
     if campaign.checkpoint.stage == pb.STAGE_WAIT:
         doing += f", at {campaign.evaluation.due_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC"
-    return f"Evaluation: {doing}" if campaign.HasField("evaluate") else f"Round {campaign.checkpoint.round}: {doing}"
+    titles = {"evaluate": "Evaluation", "calibrate": "Calibration", "harden": f"Round {campaign.checkpoint.round}"}
+    return f"{titles[kind_of(campaign)]}: {doing}"
 
 
 class _Bar:

@@ -9,12 +9,13 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 from hardbank.shared.models.registry import MODEL_SPECS
 
-_SPECS = f"local, {MODEL_SPECS}, recorded:FILE, an http://, https:// or grpc:// address, or a profile"
+SPECS = f"local, {MODEL_SPECS}, recorded:FILE, leaderboard:PATH, an http://, https:// or grpc:// address, or a profile"
 
 
 class Preset(StrEnum):
     BASIC = "basic"
     STRICT = "strict"
+    CALIBRATED = "calibrated"
 
 
 class Panel(StrEnum):
@@ -29,14 +30,24 @@ class Settings:
 
     materials: options.Materials = None
     solver: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {_SPECS}. Repeat it for a panel.")
+        list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {SPECS}. Repeat it for a panel.")
     ] = None
-    panel: Annotated[Panel | None, typer.Option(help="How many of a panel drop a question. Default any.")] = None
+    panel: Annotated[
+        Panel | None,
+        typer.Option(help="How many of a panel drop a question. Default any, or majority under calibrated."),
+    ] = None
     checker: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Checks the keys, or none. Default: the writer, under strict.")
     ] = None
     holdout: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="A solver that takes no part, measured before and after.")
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="A solver that takes no part, measured before and after. Repeatable."),
+    ] = None
+    target_accuracy: Annotated[
+        float | None, typer.Option(metavar="P", help="Under calibrated: what a new model should score, such as 0.2.")
+    ] = None
+    review_share: Annotated[
+        float | None, typer.Option(metavar="F", help="Under calibrated: the most of the bank to hold. Default 0.07.")
     ] = None
     audit_sample: Annotated[int | None, typer.Option(metavar="N", help="Kept questions to send to review.")] = None
     writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and new questions.")] = None

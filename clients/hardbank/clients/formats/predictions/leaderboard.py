@@ -42,12 +42,12 @@ def read_leaderboard(
     else:
         refuse_binary_log(str(path))
         file = next(reader.files(path, decoder))
-        models = read_table(file, _model_name(file.path), index, warn)
+        models = read_table(file, model_name(file.path), index, warn)
     decoder.report(warn)
     return dict(models)
 
 
-def _model_name(file_name: str) -> str:
+def model_name(file_name: str) -> str:
     return _EXTENSIONS.sub("", file_name) or file_name
 
 
@@ -64,7 +64,7 @@ class _Folder:
     def read(self, members: list[Member]) -> dict[str, Recording]:
         self._choose(members)
         if len(self._members) == 1 and not _is_zip(only := next(iter(self._members.values()))):
-            name = _model_name(PurePosixPath(only.path).name)
+            name = model_name(PurePosixPath(only.path).name)
             models = read_table(self._file(only), name, self._bank, self._warn)
         else:
             self._read_files()
@@ -136,7 +136,7 @@ class _Folder:
         first: dict[str, _Path] = {}
         for place, group in groups:
             name = "/".join(place[top:])
-            name = _model_name(name) if place in self._members else name
+            name = model_name(name) if place in self._members else name
             if first.setdefault(name, place) != place:
                 both = f"{'/'.join(first[name])} and {'/'.join(place)}"
                 raise InvalidInputError(f'{self._path}: {both} are both the model "{name}"', reason="BAD_FILE")

@@ -6,7 +6,7 @@ from hardbank.services.agent_gate.solvers.base import Solver
 from hardbank.services.agent_gate.solvers.local import LocalChecker, LocalSolver
 from hardbank.services.agent_gate.solvers.own_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
-from hardbank.shared.config.profiles import LOCAL, RECORDED
+from hardbank.shared.config.profiles import LEADERBOARD, LOCAL, RECORDED
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
@@ -45,6 +45,12 @@ class Solvers:
             return HttpAgent(profile, settings, self._models)
         if profile.spec.startswith("grpc://"):
             return GrpcAgent(profile, settings, self._models, self._channel_to)
+        if profile.spec.startswith(LEADERBOARD):
+            raise InvalidInputError(
+                "a leaderboard is several recorded solvers, and a server reads no files. Upload each model's answers "
+                "with UploadPredictions, and name each as recorded:ID",
+                reason="UNKNOWN_MODEL",
+            )
         raise InvalidInputError(
             f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, {MODEL_SPECS}, recorded:FILE, '
             "an http://, https:// or grpc:// address, or the name of a profile",

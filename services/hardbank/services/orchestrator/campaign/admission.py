@@ -7,12 +7,13 @@ from hardbank.services.orchestrator.campaign import settings
 from hardbank.services.orchestrator.campaign.intake import Intake, some
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
-from hardbank.shared.domain.campaigns import models_of
+from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.domain.campaigns import is_fresh, kind_of, models_of, spec_of
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.bank_references import find_bank
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.model_pb2 import CallLimits, Preflight
+from hardbank.v1.model_pb2 import CallLimits, ModelInfo, Preflight
 from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest
 
 REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more attempts then share each commit.
@@ -21,11 +22,12 @@ _IDS_PER_CALL = 100
 
 async def new_campaign(peers: Peers, campaign: Campaign, limits: CallLimits) -> Campaign:
     """Gives a campaign that has only its spec an id, its limits and its bank."""
-    if not (bank_id := campaign.harden.bank_id or campaign.evaluate.bank_id):
-        kind = "evaluate" if campaign.HasField("evaluate") else "harden"
-        raise InvalidInputError(f"{kind}.bank_id is required; UploadBank returns one", reason="BAD_SETTING")
+    if not (bank_id := spec_of(campaign).bank_id):
+        raise InvalidInputError(
+            f"{kind_of(campaign)}.bank_id is required; UploadBank returns one", reason="BAD_SETTING"
+        )
     campaign.campaign_id, campaign.hardbank_version = "c-" + secrets.token_hex(6), names.hardbank_version()
-    campaign.material_set_id = campaign.harden.material_set_id or campaign.evaluate.material_set_id
+    campaign.material_set_id = spec_of(campaign).material_set_id
     campaign.limits.CopyFrom(with_defaults(limits))
     campaign.input_bank.CopyFrom(await find_bank(peers, bank_id))
     for spec in (campaign.harden, campaign.evaluate, campaign.calibrate):
@@ -40,7 +42,7 @@ async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> No
         raise InvalidInputError(
             "there is a captioner, but the materials hold no video file to caption", reason="NO_MATERIALS"
         )
-    answering = (campaign.solver, campaign.checker, campaign.holdout, *campaign.panel)
+    answering = _answering(campaign)
     if any(model.needs_materials for model in answering) and intake.videos and not campaign.material_set_id:
         raise InvalidInputError(
             f"the bank asks about {names.counted(len(intake.videos), 'video')}, and the solver cannot answer "
@@ -49,15 +51,14 @@ async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> No
         )
     for model in answering:
         if model.predictions_id:
-            await _require_a_prediction(peers, model.predictions_id, intake.to_ask)
+            await _require_a_prediction(peers, model, intake.to_ask)
 
 
 def prepare_calls(campaign: Campaign, intake: Intake, asked: CallLimits) -> Preflight | None:
     """Fits the limits to the models. Gives the preflight to run, if any model's calls are paid for."""
     settings.require_prices(campaign)
     # The writer does not count, since nothing that it wrote could be put to a recording.
-    others = (campaign.solver, *campaign.panel, campaign.checker, campaign.holdout, campaign.captioner)
-    if all(model.predictions_id for model in others if model.name):
+    if all(model.predictions_id for model in (*_answering(campaign), campaign.captioner) if model.name):
         campaign.limits.concurrency = asked.concurrency or REPLAYED_AT_ONCE
     if not any(model.metered for model in models_of(campaign)):
         return None
@@ -65,18 +66,23 @@ def prepare_calls(campaign: Campaign, intake: Intake, asked: CallLimits) -> Pref
         campaign_id=campaign.campaign_id,
         has_video=intake.has_video,
         has_materials=bool(campaign.material_set_id),
-        fresh=campaign.harden.fresh,
+        fresh=is_fresh(campaign),
         limits=campaign.limits,
     )
 
 
-async def _require_a_prediction(peers: Peers, predictions_id: str, question_ids: Sequence[str]) -> None:
+def _answering(campaign: Campaign) -> list[ModelInfo]:
+    return [campaign.solver, campaign.checker, campaign.holdout, *campaign.panel, *campaign.more_holdouts]
+
+
+async def _require_a_prediction(peers: Peers, model: ModelInfo, question_ids: Sequence[str]) -> None:
     for start in range(0, len(question_ids), _IDS_PER_CALL):
         ids = question_ids[start : start + _IDS_PER_CALL]
-        request = BatchGetPredictionsRequest(predictions_id=predictions_id, question_ids=ids)
+        request = BatchGetPredictionsRequest(predictions_id=model.predictions_id, question_ids=ids)
         if (await peers.verdict_store.BatchGetPredictions(request)).predictions:
             return
+    whose = "" if model.name.startswith(RECORDED) else f" of {model.name}"
     raise InvalidInputError(
-        f"the recorded predictions answer none of the bank's questions, whose ids are {some(question_ids)}",
+        f"the recorded predictions{whose} answer none of the bank's questions, whose ids are {some(question_ids)}",
         reason="NO_MATCHING_PREDICTION",
     )

@@ -17,7 +17,7 @@ class Feeder:
     def __init__(self, work: Work, on_progress: Callable[[JudgeShardResponse], Awaitable[None]] | None = None) -> None:
         self._work = work
         self._on_progress = on_progress
-        self._sent = 0
+        self._sent = work.progress.done
         self._moved = asyncio.Event()
         self._fault: Exception | None = None
 

@@ -2,16 +2,25 @@
 
 from hardbank.shared import limits
 from hardbank.shared.domain.axes import AxisTable
-from hardbank.shared.domain.campaigns import models_of
+from hardbank.shared.domain.campaigns import models_of, spec_of
 from hardbank.shared.domain.thresholds import of_preset
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.v1.campaign_pb2 import Campaign, HardenSettings
-from hardbank.v1.gates_pb2 import PANEL_RULE_ANY, PRESET_BASIC, PanelRule, Preset
+from hardbank.v1.gates_pb2 import (
+    PANEL_RULE_ANY,
+    PANEL_RULE_MAJORITY,
+    PRESET_BASIC,
+    PRESET_CALIBRATED,
+    PanelRule,
+    Preset,
+    Race,
+)
 
 _DEFAULTS = HardenSettings(
     max_rounds=5, agent_max_steps=40, difficulty_warn_threshold=0.85, preset=PRESET_BASIC, panel_rule=PANEL_RULE_ANY
 )
+_CALIBRATED = HardenSettings(panel_rule=PANEL_RULE_MAJORITY, review_share=0.07, prune_shortcuts=True)
 _LARGEST_AUDIT = 1000
 _COUNTS = ("max_rounds", "agent_max_steps", "target_size", "limit")
 
@@ -19,7 +28,10 @@ _COUNTS = ("max_rounds", "agent_max_steps", "target_size", "limit")
 def completed(given: HardenSettings) -> HardenSettings:
     settings = HardenSettings()
     settings.CopyFrom(_DEFAULTS)
+    if given.preset == PRESET_CALIBRATED:
+        settings.MergeFrom(_CALIBRATED)
     settings.MergeFrom(given)
+    _check_calibrated(settings)
     settings.filter_task_types[:] = sorted(set(given.filter_task_types))
     for name in _COUNTS:
         if settings.HasField(name) and not 1 <= getattr(settings, name) <= limits.MAX_QUESTIONS:  # type: ignore[arg-type]
@@ -31,8 +43,25 @@ def completed(given: HardenSettings) -> HardenSettings:
     if settings.preset not in Preset.values() or settings.panel_rule not in PanelRule.values():
         raise InvalidInputError("the preset or the panel_rule is unknown", reason="BAD_SETTING")
     settings.thresholds.CopyFrom(of_preset(settings.preset, given.thresholds))
+    if settings.preset == PRESET_CALIBRATED:
+        settings.thresholds.cheat.CopyFrom(Race(right=1, wrong=1))  # The panel answers each question once.
     axis_table(settings)
     return settings
+
+
+def _check_calibrated(settings: HardenSettings) -> None:
+    fault = None
+    if settings.preset != PRESET_CALIBRATED:
+        if settings.HasField("target_accuracy") or settings.HasField("review_share"):
+            fault = "target_accuracy and review_share are for the calibrated preset. Add --preset calibrated"
+    elif not 0 <= settings.target_accuracy <= 1:
+        fault = "target_accuracy is a fraction from 0 to 1, such as 0.2 for 20%"
+    elif not 0 <= settings.review_share <= 1:
+        fault = "review_share is a fraction from 0 to 1, such as 0.07 for 7%"
+    elif settings.count_no_answer_as_wrong:
+        fault = "the calibrated preset never counts no answer as a miss. Turn count_no_answer_as_wrong off"
+    if fault:
+        raise InvalidInputError(fault, reason="BAD_SETTING")
 
 
 def axis_table(settings: HardenSettings) -> AxisTable:
@@ -41,11 +70,13 @@ def axis_table(settings: HardenSettings) -> AxisTable:
 
 def identity(campaign: Campaign) -> str:
     """Covers the bank's content, the materials, the models and the settings, and not how hard it is driven."""
+    calibrate = campaign.calibrate
     return digest(
         campaign.input_bank.content_hash,
-        campaign.harden.material_set_id,
+        spec_of(campaign).material_set_id,
         [model.fingerprint for model in models_of(campaign)],
-        campaign.harden.settings,
+        ["calibrate", calibrate.review] if campaign.HasField("calibrate") else campaign.harden.settings,
+        *([len(campaign.more_holdouts)] if campaign.more_holdouts else []),  # Where the panel's fingerprints end.
     )
 
 

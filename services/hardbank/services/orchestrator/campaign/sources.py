@@ -1,14 +1,16 @@
 """What a campaign reads from the other services, and the shards and commissions that it sends them."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
+from hardbank.shared.domain.campaigns import is_calibrated, is_fresh
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import Participant, Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Material
 from hardbank.v1.mirror_gen_pb2 import Commission
+from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
@@ -46,24 +48,57 @@ def commission(campaign: Campaign) -> Commission:
     )
 
 
-def shard(campaign: Campaign, entries: Sequence[Entry] = (), *, holdout: bool = False) -> Shard:
-    """The entries with the campaign's solver and gate settings, or with its held-out solver."""
+def solvers(campaign: Campaign) -> list[Participant]:
+    """The solver and the rest of its panel."""
+    specs = campaign.calibrate.solvers or (campaign.harden.solver, *campaign.harden.panel)
+    return _participants(specs, (campaign.solver, *campaign.panel))
+
+
+def holdouts(campaign: Campaign) -> list[Participant]:
+    if not campaign.HasField("holdout"):
+        return []
+    spec = campaign.harden
+    return _participants((spec.holdout, *spec.more_holdouts), (campaign.holdout, *campaign.more_holdouts))
+
+
+def _participants(specs: Iterable[ModelSpec], infos: Iterable[ModelInfo]) -> list[Participant]:
+    return [Participant(spec=spec, info=info) for spec, info in zip(specs, infos, strict=True)]
+
+
+def one_try_shard(campaign: Campaign, model: Participant, entries: Sequence[Entry], *, holdout: bool = False) -> Shard:
+    """The entries, for one model to try once each."""
+    return Shard(
+        campaign_id=campaign.campaign_id,
+        entries=entries,
+        solver=model.spec,
+        solver_info=model.info,
+        max_steps=campaign.calibrate.agent_max_steps or campaign.harden.settings.agent_max_steps,
+        limits=campaign.limits,
+        fresh=is_fresh(campaign),
+        give_up=campaign.give_up,
+        holdout=holdout,
+        calibrate=not holdout,
+    )
+
+
+def shard(campaign: Campaign, entries: Sequence[Entry] = ()) -> Shard:
+    """The entries with the campaign's solvers and gate settings."""
     spec, made = campaign.harden, Shard(campaign_id=campaign.campaign_id, entries=entries, limits=campaign.limits)
     if campaign.HasField("evaluate"):
         made.MergeFrom(Shard(solver=campaign.evaluate.solver, solver_info=campaign.solver, fresh=True))
         made.max_steps = campaign.evaluate.agent_max_steps
         return made
     made.max_steps, made.fresh, made.give_up = spec.settings.agent_max_steps, spec.fresh, campaign.give_up
-    if holdout:
-        made.MergeFrom(Shard(solver=spec.holdout, solver_info=campaign.holdout, holdout=True))
-        return made
+    panel = solvers(campaign)
+    if is_calibrated(campaign):  # The recorded ones have said all that they can. A shard still needs one solver.
+        panel = [each for each in panel if not each.info.predictions_id] or panel[:1]
     gates = Shard(
-        solver=spec.solver,
-        solver_info=campaign.solver,
+        solver=panel[0].spec,
+        solver_info=panel[0].info,
         commission=commission(campaign),
         count_no_answer_as_wrong=spec.settings.count_no_answer_as_wrong,
         thresholds=spec.settings.thresholds,
-        panel=[Participant(spec=model, info=info) for model, info in zip(spec.panel, campaign.panel, strict=True)],
+        panel=panel[1:],
         panel_rule=spec.settings.panel_rule,
         checker=Participant(spec=spec.checker, info=campaign.checker) if campaign.HasField("checker") else None,
     )

@@ -108,6 +108,8 @@ class Upkeep:
             waiting = campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW
             if waiting and not reviews.outcomes(await self._counts(campaign))["hold"]["open"]:
                 await self._resume(campaign)
+        except NotFoundError:
+            return  # It was deleted, and a flag outlived it.
         except Exception as error:
             _log.warning("campaign %s waits for the next sweep: %s", campaign_id, as_ours(error) or repr(error))
 

@@ -5,15 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from hardbank.services.orchestrator.campaign import admission, settings, sources
-from hardbank.services.orchestrator.campaign.intake import Intake
+from hardbank.services.orchestrator.campaign.intake import Intake, take_in_bank
 from hardbank.services.orchestrator.harden import participants
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
 from hardbank.v1.model_pb2 import CallLimits, Forecast
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
-
-_SAMPLE_SIZE = 200
+from hardbank.v1.verdict_pb2 import Entry
 
 
 @dataclass
@@ -44,6 +42,7 @@ async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Valid
     intake.require_work()
     forecasts = await participants.describe(peers, campaign, None)
     participants.require_fit(campaign)
+    await participants.require_held_out(peers, campaign)
     campaign.warnings.extend(participants.warnings(campaign))
     await admission.require_inputs(peers, campaign, intake)
     return Validated(campaign, intake, sample, *forecasts)
@@ -51,14 +50,4 @@ async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Valid
 
 async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]]:
     intake = Intake(spec.settings, await sources.materials_by_video(peers, spec.material_set_id))
-    sample: list[Entry] = []
-    stride = 1
-    async for question in sources.bank_questions(peers, spec.bank_id):
-        if intake.full:
-            break
-        entry = intake.take(question)
-        if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
-            sample.append(entry)
-            if len(sample) == 2 * _SAMPLE_SIZE:
-                sample, stride = sample[::2], stride * 2
-    return intake, sample
+    return intake, await take_in_bank(peers, spec.bank_id, intake)

@@ -37,11 +37,12 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         shard.solver_info.CopyFrom(info)
         return await peers.agent_gate.ForecastShard(ForecastShardRequest(shard=shard))
 
-    panel = list(zip((spec.solver, *spec.panel), (campaign.solver, *campaign.panel), strict=True))
+    everyone = [(each.spec, each.info) for each in sources.solvers(campaign)]
+    panel = [(model, info) for model, info in everyone if not info.predictions_id] or everyone[:1]
     sampled = [await forecast(*member) for member in panel]
     checker = await forecast(spec.checker, campaign.checker, blind=True) if campaign.checker.metered else None
     unasked = 1 - sampled[0].reusable / len(sample)
-    refills = bool(spec.material_set_id) and not campaign.solver.predictions_id
+    refills = bool(spec.material_set_id) and not any(info.predictions_id for _, info in everyone)
     likely_new, most_new = _new_questions(found) if refills else (0, 0)
     workload = Workload(
         campaign,
@@ -65,8 +66,8 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         counts = likely_new * 1.25, most_new * 2
         asking = workload.asking(workload.solvers, spec.settings.thresholds.cheat, *counts)
         parts["refills"] = together([asking, scaled(found.per_draft, *counts)])
-    if campaign.HasField("holdout"):
-        one_try = (await forecast(spec.holdout, campaign.holdout)).forecast
+    if held := sources.holdouts(campaign):
+        one_try = together([(await forecast(each.spec, each.info)).forecast for each in held if each.info.metered])
         parts["holdout"] = workload.asking(one_try, Race(right=1, wrong=1), workload.likely, workload.most)
     response = EstimateCampaignResponse(
         questions=questions,

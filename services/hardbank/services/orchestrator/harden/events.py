@@ -1,8 +1,9 @@
 """A hardening campaign's own events: its rounds, its refills and how it ends."""
 
 from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
-from hardbank.services.orchestrator.harden import findings
+from hardbank.services.orchestrator.harden import findings, holdout
 from hardbank.shared import names
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Refill
 from hardbank.v1.question_pb2 import Bank
@@ -18,7 +19,13 @@ def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> 
 def checked(campaign: Campaign, gated: int, warnings: list[str]) -> None:
     campaign.target_size = campaign.harden.settings.target_size or gated
     warn(campaign, *warnings)
-    go_to(campaign, 1, pb.STAGE_GATES)
+    go_to(campaign, 1, pb.STAGE_CALIBRATE if is_calibrated(campaign) else pb.STAGE_GATES)
+
+
+def cut(campaign: Campaign, made: pb.Cut, warnings: list[str]) -> None:
+    campaign.cut.CopyFrom(made)
+    warn(campaign, *warnings)
+    go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
 
 
 def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
@@ -28,7 +35,7 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
     campaign.pending_reviews = overall.verdicts["pending_review"]
     if undecided := overall.verdicts["undecided"]:
         campaign.ClearField("findings")  # Both describe the bank that this one replaces.
-        campaign.ClearField("holdout_result")
+        holdout.store(campaign, [])
         go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
             reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
@@ -110,9 +117,10 @@ def _why_no_refill(campaign: Campaign, spent: str) -> str:
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
     threshold = campaign.harden.settings.difficulty_warn_threshold
     if funnel.accuracy > threshold:
+        who = "most of the panel" if is_calibrated(campaign) and campaign.panel else "the solver"
         warn(
             campaign,
-            f"The questions of round {campaign.checkpoint.round} are too easy: the solver got "
+            f"The questions of round {campaign.checkpoint.round} are too easy: {who} got "
             f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
         )
 

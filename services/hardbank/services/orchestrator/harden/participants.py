@@ -1,17 +1,21 @@
 """Resolves the models of a hardening campaign, and refuses a set of them that cannot do its work."""
 
+from hardbank.services.orchestrator.campaign import solvers, sources
+from hardbank.shared import limits
 from hardbank.shared.config.profiles import LOCAL, NONE
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.thresholds import most_tries
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
-from hardbank.v1.agent_gate_pb2 import DescribeSolverRequest
+from hardbank.v1.agent_gate_pb2 import Participant
 from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
-from hardbank.v1.gates_pb2 import PRESET_STRICT
+from hardbank.v1.gates_pb2 import PRESET_CALIBRATED, PRESET_STRICT, Race
 from hardbank.v1.materials_pb2 import DescribeCaptionerRequest
 from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec, Preflight
 
 _LARGEST_PANEL = 9
+_ANY_REVISION = "any"
 
 
 def fill_in(spec: HardenSpec) -> None:
@@ -19,8 +23,15 @@ def fill_in(spec: HardenSpec) -> None:
     spec.solver.spec, spec.writer.spec = spec.solver.spec or LOCAL, spec.writer.spec or LOCAL
     if not spec.checker.spec and spec.settings.preset == PRESET_STRICT:
         spec.checker.CopyFrom(spec.writer)
-    if len(spec.panel) >= _LARGEST_PANEL:
-        raise InvalidInputError(f"a panel can have {_LARGEST_PANEL} solvers", reason="BAD_SETTING")
+    fault = None
+    if max(len(spec.panel), len(spec.more_holdouts)) >= limits.MAX_MODELS:
+        fault = f"a campaign can have {limits.MAX_MODELS:,} solvers, and as many held-out ones"
+    elif len(spec.panel) >= _LARGEST_PANEL and spec.settings.preset != PRESET_CALIBRATED:
+        fault = f"a panel can have {_LARGEST_PANEL} solvers. For more, use --preset calibrated"
+    elif spec.more_holdouts and not spec.holdout.spec:
+        fault = "more_holdouts needs a holdout"
+    if fault:
+        raise InvalidInputError(fault, reason="BAD_SETTING")
 
 
 async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> tuple[Forecast, Forecast]:
@@ -28,9 +39,7 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     spec = campaign.harden
 
     async def solver(model: ModelSpec, *, as_checker: bool = False) -> ModelInfo:
-        steps = spec.settings.agent_max_steps
-        request = DescribeSolverRequest(solver=model, max_steps=steps, preflight=preflight, as_checker=as_checker)
-        return (await peers.agent_gate.DescribeSolver(request)).solver
+        return await solvers.describe(peers, model, spec.settings.agent_max_steps, preflight, as_checker=as_checker)
 
     campaign.solver.CopyFrom(await solver(spec.solver))
     campaign.ClearField("panel")
@@ -39,6 +48,8 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
         campaign.checker.CopyFrom(await solver(spec.checker, as_checker=True))
     if spec.holdout.spec:
         campaign.holdout.CopyFrom(await solver(spec.holdout))
+    campaign.ClearField("more_holdouts")
+    campaign.more_holdouts.extend([await solver(each) for each in spec.more_holdouts])
     # With no materials the writer is never called, so its model need not be fetched or tried.
     of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id, preflight=preflight)
     writer = await peers.mirror_gen.DescribeWriter(of_writer)
@@ -53,32 +64,54 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
 
 
 def require_fit(campaign: Campaign) -> None:
+    """Refuses models that cannot serve at the gates, and fits the thresholds to those that are recorded."""
     thresholds, gating = campaign.harden.settings.thresholds, [campaign.solver, *campaign.panel]
-    fingerprints = [each.fingerprint for each in gating]
     repeats = thresholds.HasField("blind") or most_tries(thresholds.cheat) > 1
+    solvers.require_distinct(gating)
+    if campaign.checker.predictions_id:
+        thresholds.key.CopyFrom(Race(right=1, wrong=1))  # It has one answer to give.
     fault = None
-    if (repeats and any(each.predictions_id for each in gating)) or campaign.checker.predictions_id:
+    if is_calibrated(campaign) and all(each.predictions_id for each in gating):
+        thresholds.ClearField("blind")
+    elif repeats and any(each.predictions_id for each in gating) and not is_calibrated(campaign):
         fault = (
             "a recorded solver cannot be asked again, blind or with its options rotated, so it cannot serve at a "
-            "strict gate or as the checker. Use --preset basic, or name it as --holdout"
+            "strict gate. Use --preset basic or calibrated, or name it as --holdout"
         )
-    elif len(set(fingerprints)) < len(fingerprints):
-        fault = "the panel names one solver twice"
-    elif campaign.holdout.fingerprint in fingerprints:
-        fault = "the held-out solver must be one that took no part, and this one is at the gates"
-    elif campaign.checker.name == LOCAL and not campaign.harden.material_set_id:
-        fault = "the local checker needs materials. Give them, name another --checker, or use --checker none"
+    if campaign.checker.name == LOCAL and not campaign.harden.material_set_id:
+        fault = fault or "the local checker needs materials. Give them, name another --checker, or use --checker none"
     if fault:
         raise InvalidInputError(fault, reason="UNFIT_MODEL")
 
 
+async def require_held_out(peers: Peers, campaign: Campaign) -> None:
+    """Refuses a held-out solver that took part. A declared revision does not make an agent another one."""
+
+    async def identity(model: Participant) -> str:
+        if model.info.predictions_id:
+            return model.info.predictions_id
+        unrevised = ModelSpec(spec=model.spec.spec, revision=_ANY_REVISION)
+        return (await solvers.describe(peers, unrevised, campaign.harden.settings.agent_max_steps)).fingerprint
+
+    if not (held := sources.holdouts(campaign)):
+        return
+    roles = {campaign.checker.predictions_id: "the checker"}
+    roles |= {await identity(each): f"at the gates, as {each.info.name}" for each in sources.solvers(campaign)}
+    for each in held:
+        if role := roles.get(await identity(each)):
+            message = f"the held-out solver must be one that took no part, and {each.info.name} is {role}"
+            raise InvalidInputError(message, reason="UNFIT_MODEL")
+    solvers.require_distinct([each.info for each in held], "--holdout")
+
+
 def warnings(campaign: Campaign) -> list[str]:
-    gating = {each.name for each in (campaign.solver, *campaign.panel)}
+    gating, checker = [campaign.solver, *campaign.panel], campaign.checker
+    named = {each.name for each in gating}
     found = []
-    if campaign.checker.name in gating:
-        found.append(
-            f"The checker, {campaign.checker.name}, is also the solver, so it may doubt the very keys that are hard."
-        )
-    if campaign.holdout.metered and campaign.holdout.name in gating | {campaign.writer.name, campaign.checker.name}:
-        found.append(f"The held-out solver, {campaign.holdout.name}, has the name of a model that took part.")
-    return found
+    if checker.name in named or checker.predictions_id in {each.predictions_id or None for each in gating}:
+        found.append(f"The checker, {checker.name}, is also the solver, so it may doubt the very keys that are hard.")
+    return found + [
+        f"The held-out solver, {each.name}, has the name of a model that took part."
+        for each in (campaign.holdout, *campaign.more_holdouts)
+        if (each.metered or each.predictions_id) and each.name in named | {campaign.writer.name, checker.name}
+    ]

@@ -8,9 +8,10 @@ from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import events, findings, holdout, report, reviews
+from hardbank.services.orchestrator.harden import calibrated, events, findings, holdout, report, reviews
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.memo import Memo
@@ -54,6 +55,10 @@ async def gates(work: Work) -> Event:
     tally = await sources.tally(work.peers, work.campaign)
     if any(cell.verdict == VERDICT_KIND_PENDING_REVIEW for cell in tally.cells) and await reviews.settle(work):
         tally = await sources.tally(work.peers, work.campaign)
+    if is_calibrated(work.campaign):
+        if not await calibrated.judge_new(work):
+            return lifecycle.gated
+        tally, work.progress.done = await sources.tally(work.peers, work.campaign), 0
     work.progress.total = sum(cell.count for cell in tally.cells if cell.verdict == VERDICT_KIND_UNDECIDED)
     await Feeder(work, partial(_hold_for_review, work)).feed(_shards(work))
     work.note.say(
@@ -104,15 +109,16 @@ async def _assess(work: Work, then: Event) -> Event:
     gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
     before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not grading_error(entry.question)]
     after = [entry for entry in entries if entry.verdict.kind in KEPT]
-    held = None
-    if work.campaign.HasField("holdout") and (held := await holdout.measure(work, before, after)) is None:
+    if (held := await holdout.measure(work, before, after)) is None:
         return lifecycle.stop_if_asked
+    predicted = await calibrated.predict(work, entries) if is_calibrated(work.campaign) else None
     found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
 
     def event(campaign: Campaign) -> None:
         campaign.findings.CopyFrom(found)
-        if held is not None:
-            campaign.holdout_result.CopyFrom(held)
+        holdout.store(campaign, held)
+        if predicted is not None:
+            campaign.cut.predicted.CopyFrom(predicted)
         then(campaign)
 
     return event

@@ -30,6 +30,7 @@ _POLL_SECONDS = 0.25
 _HEARTBEAT = 0.6  # Of a lease. A stalled replica's shards must have stopped before it is given up for dead.
 _VERDICTS = "verdicts"
 _SCORES = "scores"
+_PICKS = "picks"
 _DECLINED = "declined"
 _FAILURE = "failure"
 
@@ -84,7 +85,7 @@ class ShardQueue:
                     yield JudgeShardResponse(verdicts=fresh)
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
-            yield JudgeShardResponse(scores=outcome.get(_SCORES))
+            yield JudgeShardResponse(scores=outcome.get(_SCORES), picks=outcome.get(_PICKS))
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])
         if len(yielded) < len(shard.entries):
@@ -96,6 +97,7 @@ class ShardQueue:
         """Judges a shard here. A failure is a value, since DBOS would replay an exception as another type."""
         verdicts: dict[str, Any] = {}
         scores: dict[str, int] = {}
+        picks: dict[str, int] = {}
         heartbeat = Heartbeat(self._heartbeat_seconds)
         watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
@@ -105,6 +107,7 @@ class ShardQueue:
                         async for more in stream:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
+                            picks.update(more.picks)
             if len(verdicts) < len(shard.entries) and not await self._should_stop(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
@@ -114,7 +117,7 @@ class ShardQueue:
             return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
         finally:
             watcher.cancel()
-        return {_VERDICTS: verdicts, _SCORES: scores}
+        return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks}
 
     async def _watch(
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat

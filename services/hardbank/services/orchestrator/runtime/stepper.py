@@ -10,15 +10,17 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 
 from hardbank.services.orchestrator import upgrade
+from hardbank.services.orchestrator.calibrate import stages as calibration
 from hardbank.services.orchestrator.campaign import lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
-from hardbank.services.orchestrator.harden import audit_sample, caption, refill, rounds
+from hardbank.services.orchestrator.harden import audit_sample, calibrated, caption, refill, rounds
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
 from hardbank.shared.config.profiles import MODEL_CHANGED
 from hardbank.shared.database import failures
+from hardbank.shared.domain.campaigns import kind_of
 from hardbank.shared.errors import HardbankError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -30,9 +32,10 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
 
 _log = logging.getLogger(__name__)
 
-_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+_HARDENING_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_CAPTION: caption.run,
     pb.STAGE_CHECK: rounds.check,
+    pb.STAGE_CALIBRATE: calibrated.run,
     pb.STAGE_REFILL: refill.run,
     pb.STAGE_GATES: rounds.gates,
     pb.STAGE_PUBLISH: rounds.publish,
@@ -44,6 +47,11 @@ _EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_ANALYSE: chain.analyse,
     pb.STAGE_COMPARE: chain.compare,
 }
+_CALIBRATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_CHECK: calibration.check,
+    pb.STAGE_CALIBRATE: calibration.calibrate,
+}
+_STAGES = {"harden": _HARDENING_STAGES, "evaluate": _EVALUATION_STAGES, "calibrate": _CALIBRATION_STAGES}
 _PROGRESS_SECONDS = 0.25
 _TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
 _RETRY_SECONDS = 2
@@ -85,7 +93,7 @@ class Stepper:
 
     async def _outcome(self, campaign: Campaign) -> Event:
         """The stage's event. A failure is an event too, since DBOS would replay an exception as another type."""
-        run_stage = (_EVALUATION_STAGES if campaign.HasField("evaluate") else _STAGES)[campaign.checkpoint.stage]
+        run_stage = _STAGES[kind_of(campaign)][campaign.checkpoint.stage]
         tries = 0
         while True:
             progress = Progress()
