@@ -28,6 +28,9 @@ from hardbank.v1.verdict_pb2 import Prediction
 
 # Only these, so that gpt-3.5-turbo keeps its dot.
 _EXTENSIONS = re.compile(r"(?:\.(?:jsonl?|ndjson|[ct]sv|txt|parquet|xls[xm]|zip|gz))+\Z", re.IGNORECASE)
+_BESIDE_ANSWERS = re.compile(
+    r"config|args|setting|param|meta|info|spec|summary|metric|score|stats|result", re.IGNORECASE
+)
 _Path = tuple[str, ...]
 
 
@@ -114,10 +117,10 @@ class _Folder:
         }
         answered = {parts[: top + 1] for parts in fitting if len(parts) > top + 1}
         for parts, fault in faults.items():
-            if parts[: top + 1] not in answered:
+            if parts[: top + 1] not in answered or not _BESIDE_ANSWERS.search(parts[-1]):
                 advice = "If it holds no model's answers, move it out of the leaderboard"
                 raise InvalidInputError(f"{fault}. {advice}", reason=fault.reason) from fault
-            self._notes.append(f"{fault}. The file was passed over.")
+            self._passed_over.append(self._members[parts].path)
         for parts in [each for each in self._recordings if each not in fitting and each[: top + 1] in answered]:
             self._passed_over.append(self._members[parts].path)
             del self._recordings[parts]

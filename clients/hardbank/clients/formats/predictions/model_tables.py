@@ -63,7 +63,7 @@ def _sources(file: File, bank: BankIndex) -> list[Source]:
         found = reader.read_tables_or_text(file, predictions.is_header)
     except NoBankError as error:
         cause = "it has no question_id column; a leaderboard's table has that, and a column for each model"
-        raise NoBankError(file.name, cause) from error
+        raise NoBankError(file.name, cause if file.read().strip() else "the file is empty") from error
     if not isinstance(found, str):
         return found
     source = Source(file.name, Shape(container="json"))
