@@ -88,6 +88,11 @@ def test_columns_about_the_question_are_no_models_and_are_named(read, warnings):
     assert all(name in warnings[0] for name in ("no name", "Unnamed: 0", "Category", '"question"', '"D"', "Gold"))
 
 
+def test_a_column_that_names_no_options_is_no_model_whatever_its_name(read, warnings):
+    assert read("t.csv", "id,area,m\nq1,fine art,green\nq2,law,blue\n") == {"m": {"q1": "green", "q2": "blue"}}
+    assert 'not taken for models: "area"' in warnings[0]
+
+
 def test_models_may_be_named_as_options_are(read):
     assert read("t.csv", "id,a,b,c\nq1,A,B,C\n") == {"a": {"q1": "A"}, "b": {"q1": "B"}, "c": {"q1": "C"}}
 

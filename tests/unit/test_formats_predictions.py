@@ -171,3 +171,15 @@ def test_a_letter_for_options_in_another_order_is_no_answer(tmp_path):
     warnings = []
     assert not read_predictions(path, bank, warnings.append)[0].WhichOneof("value")
     assert "another order" in warnings[0]
+
+
+def test_a_twin_that_the_bank_has_dropped_does_not_take_the_other_twins_id(tmp_path):
+    quoted = {"question": "Why?", "options": ["so", "no"]}
+    path = save(tmp_path / "p.json", [{"id": "1", "pred": "A", **quoted}, {"id": "2", "pred": "B", **quoted}])
+    predictions = read_predictions(path, [Question(question_id="2", **quoted)])
+    assert [(each.question_id, each.text) for each in predictions] == [("1", "A"), ("2", "B")]
+
+
+def test_a_bank_with_a_column_for_each_option_is_no_file_of_predictions(read):
+    with pytest.raises(InvalidInputError, match="likely the key"):
+        read("id,question,A,B,answer\n1,Why?,so,no,A\n", "p.csv")

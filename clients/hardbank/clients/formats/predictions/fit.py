@@ -108,7 +108,7 @@ def _fault(tally: Tally, keys: Mapping[str, Key]) -> str | None:
     if len(tally.beyond) > max(2, tally.filled * _MOST_BEYOND):
         return (
             f"{len(tally.beyond):,} of its {counted(tally.filled, 'answer')} name an option that the question does not "
-            f"have, such as {_quoted(tally.beyond)}. They are likely for another bank, or count from 1 and not from 0"
+            f"have, such as {_quoted(tally.beyond)}. They are likely for another bank, count from 1, or are no model's"
         )
     if tally.unreadable_share > 1 / 2:
         return (

@@ -39,7 +39,12 @@ def match(entries: Sequence[tuple[str, dict[str, Any]]], bank: BankIndex) -> lis
         return [Match(sys.intern(given)) for given, _ in entries]
     by_id, by_text = bank.by_id, bank.by_text
     quotes = [_quoted(fields) if by_id or not given else None for given, fields in entries]
-    taken: set[str] = set()
+    # An entry that has a question's id and wording keeps it, though another entry may quote the same.
+    taken = {
+        given
+        for (given, _), quote in zip(entries, quotes, strict=True)
+        if quote and given in by_id and _plain(by_id[given].question) == _plain(quote.question)
+    }
     found = [
         _find(given, quote, by_text.get(_plain(quote.question), []), taken) if quote else ""
         for (given, _), quote in zip(entries, quotes, strict=True)

@@ -16,6 +16,7 @@ from hardbank.clients.formats.predictions.answers import numerals, read_answers
 from hardbank.clients.formats.predictions.matching import BankIndex
 from hardbank.clients.formats.predictions.reader import ID_PARTS, IDS, PREDICTIONS, WRAPPERS, Entry
 from hardbank.clients.formats.predictions.recording import Recording
+from hardbank.clients.formats.predictions.tally import Tally, is_position, keys_of
 from hardbank.shared import limits
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
@@ -29,10 +30,12 @@ _ABOUT_A_QUESTION = frozenset(
         *names.COUNTERS,
         *names.CONTEXTS,
         *("row", "split", "subset", "source", "src", "dataset", "domain", "note", "notes", "comment", "comments"),
+        *("remark", "remarks", "explanation", "rationale", "language", "level", "year"),
         *("truth", "reference", "expected", "majority", "majorityvote", "consensus", "score", "accuracy"),
     )
 )
 _ENOUGH_ROWS = 20
+_NO_ANSWERS = 0.9  # The share of cells that name no option. A few may, by chance.
 
 
 def check_models(count: int, name: str) -> None:
@@ -173,6 +176,9 @@ def _by_column(
             dropped += predictions.follow_option_order(recording.answers, entries, found, bank)
         recordings[printable(model)] = _merged(recording, entries) if has_repeats else recording
     fit.refuse_scores(name, recordings.values(), bank.by_id)
+    if len(wordy := _name_no_options(recordings, bank)) < len(recordings):
+        others |= dict.fromkeys(wordy)
+        recordings = {model: each for model, each in recordings.items() if model not in wordy}
     used = next((column for id_name in IDS for column in others if field_name(column) == id_name), None)
     if unused := [
         f'"{column}"' if column not in unnamed else "one with no name" for column in others if column != used
@@ -199,6 +205,13 @@ def _merged(recording: Recording, entries: Sequence[Entry]) -> Recording:
     kept = [at for at, name in enumerate(recording.ids) if recording.answers[at].kind or name not in answered]
     filled = Recording([recording.ids[at] for at in kept], [recording.answers[at] for at in kept])
     return predictions.without_repeats(filled, [entries[at] for at in kept])
+
+
+def _name_no_options(recordings: dict[str, Recording], bank: BankIndex) -> list[str]:
+    """The columns of free text, such as a category under a name of its own."""
+    texts = {model: each for model, each in recordings.items() if not any(map(is_position, set(each.answers)))}
+    keys = keys_of(bank.by_id.values()) if texts else {}
+    return [model for model, each in texts.items() if Tally(each, keys).unreadable_share > _NO_ANSWERS]
 
 
 def _is_about_a_question(column: str) -> bool:

@@ -257,8 +257,9 @@ def _answer_fields(names: Collection[str], file: str) -> list[str]:
 
 def _question_id(entry: Entry) -> str:
     fields = entry.fields
-    if type(given := fields.get("question_id")) is str and given.isascii():
-        return given
+    given = fields.get("question_id", None if "qid" in fields else fields.get("id"))
+    if type(given) is int or (type(given) is str and given.isascii()):
+        return str(given)  # The usual case, which needs none of the checks below.
     with located(entry.place):
         video = as_id(fields.get("video", fields.get("video_id")), "video") if "qid" in fields else ""
         if "question_id" not in fields and video and _DIGITS.fullmatch(qid := as_id(fields["qid"], "qid")):

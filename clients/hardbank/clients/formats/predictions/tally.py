@@ -120,6 +120,10 @@ class Tally:
         return replies
 
 
+def is_position(answer: Answer) -> bool:
+    return _position(answer) is not None
+
+
 @lru_cache(1024)
 def _position(answer: Answer) -> int | None:
     """The option that a bare letter or number names, whatever the question."""
