@@ -178,9 +178,12 @@ def test_what_cannot_work_is_refused_before_any_call(strict, agent, tmp_path):
     recorded = f"recorded:{banks.write(tmp_path / 'said.json', {'t': 'A'})}"
     for options, cause in [
         ({"solver": recorded}, "cannot be asked again"),
-        ({"checker": recorded}, "cannot be asked again"),
         ({"checker": "local"}, "--checker"),
         ({"solver": agent.url, "holdout": agent.url}, "took no part"),
+        ({"solver": agent.url, "holdout": agent.url, "solver_revision": "v2"}, "took no part"),
+        ({"solver": recorded, "holdout": recorded, "solver_revision": "v2", "preset": "basic"}, "took no part"),
+        ({"checker": recorded, "holdout": recorded}, "took no part, and .* is the checker"),
+        ({"holdout": [recorded, recorded]}, "--holdout names one solver twice"),
         ({"solver": [agent.url, agent.url]}, "twice"),
         ({"config": {"adversarial_filter": {"thresholds": {"habit": {"sure": 2, "clear": 1}}}}}, "habit needs"),
     ]:

@@ -124,9 +124,12 @@ def _fingerprints(channel):
 def _campaigns(client, channel, folder):
     store, bank, materials = VerdictStoreServiceStub(channel), folder / "bank.json", folder / "materials"
 
-    def attempt_keys(campaign):
+    def attempt_keys(campaign, fingerprint=None):
         asked = verdict_store_pb2.ListAttemptsRequest(campaign_id=campaign.campaign_id, page_size=1000)
-        return [(each.question_id, each.view, each.key) for each in store.ListAttempts(asked).attempts]
+        attempts = [
+            each for each in store.ListAttempts(asked).attempts if fingerprint in (None, each.solver_fingerprint)
+        ]
+        return [(each.question_id, each.view, each.key) for each in attempts]
 
     campaign = client.harden(bank, materials=materials, solver=AGENT, rounds=1).campaign
     yield "bank", [campaign.input_bank.bank_id, campaign.input_bank.content_hash, campaign.output_bank.content_hash]
@@ -141,8 +144,11 @@ def _campaigns(client, channel, folder):
         yield f"question {field} attempts", sorted(key for shown, _, key in keys if shown.startswith(name))
 
     few = banks.write(folder / "few.json", [_BASE | _FIELDS[name] for name in ("evidence", "options")])
-    options = {"preset": "strict", "checker": f"{AGENT}checker", "holdout": "own", "rounds": 1}
+    options = {"preset": "strict", "checker": f"{AGENT}checker", "rounds": 1}
     keys = attempt_keys(client.harden(few, materials=materials, solver=AGENT, **options).campaign)
+    # The profile "own" is at AGENT's address, so it can be held out only from another solver.
+    campaign = client.harden(few, materials=materials, solver=f"{AGENT}other", holdout="own", rounds=1).campaign
+    keys += attempt_keys(campaign, campaign.holdout.fingerprint)
     for view in {view for _, view, _ in keys}:
         yield f"strict {view} attempts", sorted(key for _, seen, key in keys if seen == view)
 

@@ -28,6 +28,7 @@ class Model:
     mirror: str = ""
     who: str = "The solver"
     needs_materials: bool = True
+    recorded: bool = False
     refusal: str | None = None
     orders: list = field(default_factory=list)
 

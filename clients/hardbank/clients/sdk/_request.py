@@ -139,6 +139,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
     task_types = options.get("task_types") or section.filter_task_types
     preset = options.get("preset") or section.preset
     calibrated = preset == "calibrated"
+    panel = "majority" if calibrated and "panel" not in section.model_fields_set else section.panel
     configured = HardenSettings(
         filter_task_types=[task_types] if isinstance(task_types, str) else task_types,
         max_rounds=section.adversarial_max_rounds,
@@ -154,7 +155,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
         target_accuracy=section.target_accuracy if calibrated else None,
         review_share=section.review_share if calibrated else None,
         panel_rule=_one_of(
-            options.get("panel") or section.panel or ("majority" if calibrated else "any"),
+            options.get("panel") or panel,
             any=gates.PANEL_RULE_ANY,
             majority=gates.PANEL_RULE_MAJORITY,
             all=gates.PANEL_RULE_ALL,

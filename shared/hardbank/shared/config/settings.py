@@ -84,7 +84,7 @@ class FilterSection(Section):
     target_accuracy: Number | None = Field(default=None, ge=0, le=1)
     review_share: Number | None = Field(default=None, ge=0, le=1)
     thresholds: ThresholdsSection = ThresholdsSection()
-    panel: Literal["any", "majority", "all"] | None = None
+    panel: Literal["any", "majority", "all"] = "any"  # Left out, it is majority under calibrated.
     audit_sample: Annotated[Integer, Field(ge=0, le=1000)] | None = None
     sub_patterns: dict[str, str | None] = {}
     axes: dict[str, list[tuple[str, str]]] = {}

@@ -1,5 +1,6 @@
 """Puts questions to several models once each, and gives what they picked. No verdict is stored."""
 
+import asyncio
 from array import array
 from collections.abc import AsyncIterator, Mapping, Sequence
 
@@ -15,7 +16,7 @@ from hardbank.shared.errors import CallFailedError
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.predictions import fetch_predictions
 from hardbank.v1.agent_gate_pb2 import SCORE_ERROR, JudgeShardResponse, Participant, Shard
-from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, Entry
+from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, Entry, Prediction
 from hardbank.v1.verdict_store_pb2 import ListAttemptsRequest
 
 NO_PICK = -1
@@ -34,6 +35,8 @@ async def collect(
     picks: list[Picks] = []
     failures: list[str] = []
     for model in models:
+        if work.stopping.is_set():
+            return None
         if model.info.predictions_id:
             picks.append(await recordings.picks(model.info.predictions_id))
             work.progress.done += len(entries)
@@ -84,9 +87,13 @@ class _Recordings:
     async def picks(self, predictions_id: str) -> Picks:
         if self._rows is None:
             self._rows = await self._rows_as_recorded()
+        predictions = await fetch_predictions(self._work.peers, predictions_id, list(self._rows))
+        return await asyncio.to_thread(self._replay, predictions, self._rows)  # Raw replies take long to read.
+
+    def _replay(self, predictions: Sequence[Prediction], rows: Mapping[str, int]) -> Picks:
         picks = array("b", [NO_PICK]) * len(self._entries)
-        for prediction in await fetch_predictions(self._work.peers, predictions_id, list(self._rows)):
-            row, key = self._rows[prediction.question_id], prediction.SerializeToString()
+        for prediction in predictions:
+            row, key = rows[prediction.question_id], prediction.SerializeToString()
             if (pick := self._read.get(key)) is None:
                 choice = replay(prediction, self._entries[row].question.options).choice
                 pick = NO_PICK if choice is None else choice
