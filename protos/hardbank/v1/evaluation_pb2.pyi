@@ -59,6 +59,7 @@ class EvaluateSpec(_message.Message):
     LINE_FIELD_NUMBER: _builtins.int
     ANALYST_FIELD_NUMBER: _builtins.int
     AGENT_MAX_STEPS_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -69,6 +70,8 @@ class EvaluateSpec(_message.Message):
     """Default official."""
     agent_max_steps: _builtins.int
     """The solver's step limit. Default 40."""
+    sample: _builtins.int
+    """Ask only this many questions, at most 100,000, and estimate the whole bank's pass rate. Default: ask them all."""
     @_builtins.property
     def solver(self) -> _model_pb2.ModelSpec:
         """The agent under test. Default "local"."""
@@ -92,12 +95,15 @@ class EvaluateSpec(_message.Message):
         line: Global___Line.ValueType = ...,
         analyst: _model_pb2.ModelSpec | None = ...,
         agent_max_steps: _builtins.int = ...,
+        sample: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "plan", b"plan", "solver", b"solver"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "analyst", b"analyst", "plan", b"plan", "sample", b"sample", "solver", b"solver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "plan", b"plan", "solver", b"solver", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "plan", b"plan", "sample", b"sample", "solver", b"solver", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__sample: _TypeAlias = _typing.Literal["sample"]  # noqa: Y015
+    _WhichOneofArgType__sample: _TypeAlias = _typing.Literal["_sample", b"_sample"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sample) -> _WhichOneofReturnType__sample | None: ...
 
 Global___EvaluateSpec: _TypeAlias = EvaluateSpec  # noqa: Y015
 
@@ -272,8 +278,9 @@ class Evaluation(_message.Message):
     MEASURED_TIME_FIELD_NUMBER: _builtins.int
     SCENARIO_SIZES_FIELD_NUMBER: _builtins.int
     SCHEDULE_ID_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
     plan_fingerprint: _builtins.str
-    """SHA-256 over the target, the bank's name, the set of plan entries and the window, in hex."""
+    """SHA-256 over the target, the bank's name, the set of plan entries, the window and any sample's size, in hex."""
     offsets_done: _builtins.int
     """How many of the plan's distinct offsets have been asked in full."""
     schedule_id: _builtins.str
@@ -288,7 +295,11 @@ class Evaluation(_message.Message):
 
     @_builtins.property
     def scenario_sizes(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """How many questions each scenario of the plan holds."""
+        """How many questions each scenario of the plan holds, or with a sample how many of those are asked."""
+
+    @_builtins.property
+    def sample(self) -> Global___Sample:
+        """The questions that it asks. Unset unless `sample` was given."""
 
     def __init__(
         self,
@@ -299,14 +310,65 @@ class Evaluation(_message.Message):
         measured_time: _timestamp_pb2.Timestamp | None = ...,
         scenario_sizes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         schedule_id: _builtins.str = ...,
+        sample: Global___Sample | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time", "measured_time", b"measured_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time", "measured_time", b"measured_time", "sample", b"sample"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time", "measured_time", b"measured_time", "offsets_done", b"offsets_done", "plan_fingerprint", b"plan_fingerprint", "scenario_sizes", b"scenario_sizes", "schedule_id", b"schedule_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_time", b"due_time", "measured_time", b"measured_time", "offsets_done", b"offsets_done", "plan_fingerprint", b"plan_fingerprint", "sample", b"sample", "scenario_sizes", b"scenario_sizes", "schedule_id", b"schedule_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Evaluation: _TypeAlias = Evaluation  # noqa: Y015
+
+@_typing.final
+class Sample(_message.Message):
+    """The part of a bank that a sampled evaluation asks. Later periods of its series take it over."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITIONS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    POPULATION_FIELD_NUMBER: _builtins.int
+    VIDEOS_FIELD_NUMBER: _builtins.int
+    CALIBRATED_FIELD_NUMBER: _builtins.int
+    EARLIER_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    CARRIED_OVER_FIELD_NUMBER: _builtins.int
+    population: _builtins.int
+    """How many of the bank's questions it was drawn from: those that the plan covers and that can be graded."""
+    videos: _builtins.int
+    """How many videos those are about."""
+    calibrated: _builtins.bool
+    """Whether a calibration of the bank guided the draw."""
+    earlier_campaign_id: _builtins.str
+    """The period whose sample it took over. Empty for a first draw."""
+    carried_over: _builtins.int
+    """How many of its questions that period asked too."""
+    @_builtins.property
+    def positions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each question's place in the bank, from 0, in an order in which neighbours are alike."""
+
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each of those, how many of the bank's questions it stands for."""
+
+    def __init__(
+        self,
+        *,
+        positions: _abc.Iterable[_builtins.int] | None = ...,
+        weights: _abc.Iterable[_builtins.float] | None = ...,
+        population: _builtins.int = ...,
+        videos: _builtins.int = ...,
+        calibrated: _builtins.bool = ...,
+        earlier_campaign_id: _builtins.str = ...,
+        carried_over: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrated", b"calibrated", "carried_over", b"carried_over", "earlier_campaign_id", b"earlier_campaign_id", "population", b"population", "positions", b"positions", "videos", b"videos", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Sample: _TypeAlias = Sample  # noqa: Y015
 
 @_typing.final
 class Schedule(_message.Message):

@@ -47,6 +47,7 @@ class Metrics(_message.Message):
 
     OVERALL_FIELD_NUMBER: _builtins.int
     SCENARIOS_FIELD_NUMBER: _builtins.int
+    ESTIMATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def overall(self) -> Global___Bucket:
         """Over all trials."""
@@ -55,19 +56,81 @@ class Metrics(_message.Message):
     def scenarios(self) -> _containers.MessageMap[_builtins.str, Global___Bucket]:
         """By scenario. For a hardening campaign, the input questions by task type."""
 
+    @_builtins.property
+    def estimate(self) -> Global___SampleEstimate:
+        """Set for a sampled evaluation, once it has asked its whole plan."""
+
     def __init__(
         self,
         *,
         overall: Global___Bucket | None = ...,
         scenarios: _abc.Mapping[_builtins.str, Global___Bucket] | None = ...,
+        estimate: Global___SampleEstimate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "overall", b"overall"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall", "scenarios", b"scenarios"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "overall", b"overall", "scenarios", b"scenarios"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Metrics: _TypeAlias = Metrics  # noqa: Y015
+
+@_typing.final
+class SampleEstimate(_message.Message):
+    """The pass rate that the whole bank would have given, estimated from a sample."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASS_RATE_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    ASKED_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    pass_rate: _builtins.float
+    """A fraction. Unset when nothing was answered."""
+    ci_low: _builtins.float
+    """The 95% interval. It allows for attempts that ended in an error to have been all wrong or all right."""
+    ci_high: _builtins.float
+    """Its other end."""
+    asked: _builtins.int
+    """How many questions were asked."""
+    questions: _builtins.int
+    """How many questions it stands for."""
+    answered: _builtins.int
+    """How many of those asked got an answer."""
+    failed: _builtins.int
+    """How many of those asked had an error."""
+    def __init__(
+        self,
+        *,
+        pass_rate: _builtins.float | None = ...,
+        ci_low: _builtins.float | None = ...,
+        ci_high: _builtins.float | None = ...,
+        asked: _builtins.int = ...,
+        questions: _builtins.int = ...,
+        answered: _builtins.int = ...,
+        failed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_pass_rate", b"_pass_rate", "ci_high", b"ci_high", "ci_low", b"ci_low", "pass_rate", b"pass_rate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_pass_rate", b"_pass_rate", "answered", b"answered", "asked", b"asked", "ci_high", b"ci_high", "ci_low", b"ci_low", "failed", b"failed", "pass_rate", b"pass_rate", "questions", b"questions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
+    _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
+    _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
+    _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    _WhichOneofReturnType__pass_rate: _TypeAlias = _typing.Literal["pass_rate"]  # noqa: Y015
+    _WhichOneofArgType__pass_rate: _TypeAlias = _typing.Literal["_pass_rate", b"_pass_rate"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_high) -> _WhichOneofReturnType__ci_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pass_rate) -> _WhichOneofReturnType__pass_rate | None: ...
+
+Global___SampleEstimate: _TypeAlias = SampleEstimate  # noqa: Y015
 
 @_typing.final
 class Bucket(_message.Message):

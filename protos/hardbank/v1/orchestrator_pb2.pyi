@@ -119,6 +119,7 @@ class EstimateCampaignRequest(_message.Message):
 
     HARDEN_FIELD_NUMBER: _builtins.int
     CALIBRATE_FIELD_NUMBER: _builtins.int
+    EVALUATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def harden(self) -> _campaign_pb2.HardenSpec:
         """What it would do. Required, unless another kind is set."""
@@ -127,15 +128,20 @@ class EstimateCampaignRequest(_message.Message):
     def calibrate(self) -> _campaign_pb2.CalibrateSpec:
         """A calibration, in place of `harden`."""
 
+    @_builtins.property
+    def evaluate(self) -> _evaluation_pb2.EvaluateSpec:
+        """An evaluation, in place of `harden`."""
+
     def __init__(
         self,
         *,
         harden: _campaign_pb2.HardenSpec | None = ...,
         calibrate: _campaign_pb2.CalibrateSpec | None = ...,
+        evaluate: _evaluation_pb2.EvaluateSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "harden", b"harden"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "harden", b"harden"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -154,6 +160,7 @@ class EstimateCampaignResponse(_message.Message):
     PRICED_FIELD_NUMBER: _builtins.int
     ASSUMPTIONS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    PRECISION_FIELD_NUMBER: _builtins.int
     questions: _builtins.int
     """How many questions round 1 would ask."""
     reusable: _builtins.int
@@ -176,6 +183,10 @@ class EstimateCampaignResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the check of the bank and the materials found."""
 
+    @_builtins.property
+    def precision(self) -> _containers.RepeatedCompositeFieldContainer[Global___SamplePrecision]:
+        """For an evaluation: its sample's size, some others, and the whole bank's, the smallest first."""
+
     def __init__(
         self,
         *,
@@ -186,14 +197,41 @@ class EstimateCampaignResponse(_message.Message):
         priced: _builtins.bool = ...,
         assumptions: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        precision: _abc.Iterable[Global___SamplePrecision] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "parts", b"parts", "priced", b"priced", "questions", b"questions", "reusable", b"reusable", "total", b"total", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "parts", b"parts", "precision", b"precision", "priced", b"priced", "questions", b"questions", "reusable", b"reusable", "total", b"total", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EstimateCampaignResponse: _TypeAlias = EstimateCampaignResponse  # noqa: Y015
+
+@_typing.final
+class SamplePrecision(_message.Message):
+    """How exact a sample's estimate is likely to be."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIZE_FIELD_NUMBER: _builtins.int
+    MARGIN_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    """In questions."""
+    margin: _builtins.float
+    """Half the width of the 95% interval, as a fraction."""
+    def __init__(
+        self,
+        *,
+        size: _builtins.int = ...,
+        margin: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["margin", b"margin", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SamplePrecision: _TypeAlias = SamplePrecision  # noqa: Y015
 
 @_typing.final
 class EstimatePart(_message.Message):
@@ -204,7 +242,7 @@ class EstimatePart(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     FORECAST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"captions", "blind gate", "first round", "mirrors", "refills", "key check" or "holdout"."""
+    """"captions", "blind gate", "first round", "mirrors", "refills", "key check", "holdout" or "evaluation"."""
     @_builtins.property
     def forecast(self) -> _model_pb2.Forecast:
         """What it would use."""

@@ -66,10 +66,14 @@ def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None
     if as_json:
         terminal.out_json(estimate_document(estimate))
         return
-    terminal.out(
-        f"Round 1 would ask {names.counted(estimate.questions, 'question')}, "
-        f"of which about {estimate.reusable:,} are answered already. No model was called.\n"
-    )
+    if estimate.precision:
+        print_blocks(words.precision_blocks(estimate))
+        terminal.out()
+    else:
+        terminal.out(
+            f"Round 1 would ask {names.counted(estimate.questions, 'question')}, "
+            f"of which about {estimate.reusable:,} are answered already. No model was called.\n"
+        )
     rows = [
         (
             name,

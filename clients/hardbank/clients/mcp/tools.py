@@ -113,6 +113,10 @@ class Tools:
         materials: MaterialsPath = None,
         solver: Solver = None,
         encoding: Encoding = None,
+        sample: Annotated[
+            int | None,
+            Field(ge=1, description="Ask only this many questions, and estimate the whole bank's pass rate."),
+        ] = None,
     ) -> Document:
         """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
 
@@ -122,6 +126,7 @@ class Tools:
             campaign = client.evaluations.start(
                 self._policy.path(bank),
                 target=target,
+                sample=sample,
                 materials=None if materials is None else self._policy.path(materials),
                 solver=self._policy.model(solver),
                 encoding=encoding,

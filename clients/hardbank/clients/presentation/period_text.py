@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from hardbank.shared import names
 from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Problem
-from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Change, Metrics, Paired
+from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Change, Metrics, Paired, SampleEstimate
+from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 
 MISSING = "n/a"
 _IDS_SHOWN = 10
@@ -62,6 +63,39 @@ def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
         for name, each in [*sorted(metrics.scenarios.items()), ("Overall", metrics.overall)]
     ]
     yield Table([header, *rows])
+    if metrics.HasField("estimate"):
+        yield estimate_sentence(metrics.estimate)
+
+
+def estimated_range(estimate: SampleEstimate) -> str:
+    return f"{estimate.ci_low:.1%} to {estimate.ci_high:.1%}" if estimate.HasField("pass_rate") else MISSING
+
+
+def estimate_sentence(estimate: SampleEstimate) -> str:
+    sample = f"a sample of {estimate.asked:,} of {names.counted(estimate.questions, 'question')}"
+    if not estimate.HasField("pass_rate"):
+        return f"There is no estimate of the whole bank's pass rate: nothing was answered in {sample}."
+    errors = (
+        f" The interval allows for the {estimate.failed:,} with errors to go either way." if estimate.failed else ""
+    )
+    return (
+        f"The whole bank's pass rate is estimated at {estimate.pass_rate:.1%} "
+        f"(95% interval {estimated_range(estimate)}), from {sample}.{errors}"
+    )
+
+
+def precision_blocks(estimate: EstimateCampaignResponse) -> Iterator[Block]:
+    whole = estimate.precision[-1].size
+    yield f"It would ask {estimate.questions:,} of {names.counted(whole, 'question')}. No model was called."
+    rows = [
+        (
+            f"{each.size:,}{' (this one)' if each.size == estimate.questions else ''}",
+            f"{each.size / whole:.1%}",
+            f"±{each.margin * 100:.1f}" if each.margin else "exact",
+        )
+        for each in estimate.precision
+    ]
+    yield Table([("Sample", "Of the calls", "95% margin, in points"), *rows])
 
 
 def analysis_blocks(analysis: Analysis) -> Iterator[Block]:

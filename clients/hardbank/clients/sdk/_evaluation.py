@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack, cast
 
@@ -26,6 +27,7 @@ class EvaluateOptions(StartOptions, total=False):
     analyst: str | None
     plan: str | Path | Mapping[str, Any] | None
     line: str | None
+    sample: int | None
 
 
 class EvaluationSubmission:
@@ -39,6 +41,12 @@ class EvaluationSubmission:
         if not (target + (options.get("bank_name") or "")).isprintable():
             raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
         self._spec = EvaluateSpec(target=target, line=line, analyst=ModelSpec(spec=options.get("analyst") or ""))
+        if (sample := options.get("sample")) is not None:
+            if isinstance(sample, bool) or not isinstance(sample, Integral) or not 0 < int(sample) < 2**31:
+                raise InvalidInputError(
+                    f"the sample is a number of questions, from 1, and not {sample!r}", reason="BAD_SETTING"
+                )
+            self._spec.sample = int(sample)
         self._files = submit(bank, cast(HardenOptions, options))
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan
@@ -82,6 +90,14 @@ class Evaluations:
         evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
         stubs = self._connection.stubs(for_work=True)
         return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+
+    def estimate(
+        self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]
+    ) -> pb.EstimateCampaignResponse:
+        """Checks all that `start` would, and says what it would use and how exact a sample is. It calls no model."""
+        evaluation, stubs = EvaluationSubmission(self._submit, Path(bank), target, options), self._connection.stubs()
+        request = pb.EstimateCampaignRequest(evaluate=evaluation.upload(stubs).evaluate)
+        return stubs.orchestrator.EstimateCampaign(request)
 
     def answers(
         self, campaign_id: str, *, only: str | None = None, baseline: str | None = None

@@ -7,6 +7,7 @@ import grpc
 
 from hardbank.services.comparison import metrics
 from hardbank.shared.domain.campaigns import is_finished
+from hardbank.shared.domain.estimates import estimate
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.trials import blank_trial, type_scenario
 from hardbank.shared.memo import Memo
@@ -62,7 +63,11 @@ class Record:
         return await self._final_trials.get((campaign.campaign_id, campaign.evaluation.measured_time.ToNanoseconds()))
 
     async def metrics(self, campaign: Campaign) -> Metrics:
-        return await asyncio.to_thread(metrics.measure, await self.trials(campaign), campaign.evaluation.scenario_sizes)
+        trials, evaluation = await self.trials(campaign), campaign.evaluation
+        measured = await asyncio.to_thread(metrics.measure, trials, evaluation.scenario_sizes)
+        if evaluation.HasField("sample") and is_finished(campaign):
+            measured.estimate.CopyFrom(await asyncio.to_thread(estimate, trials, evaluation.sample))
+        return measured
 
     async def question(self, campaign_id: str, question_id: str) -> Question:
         request = GetEntryRequest(campaign_id=campaign_id, question_id=question_id)

@@ -19,6 +19,7 @@ from hardbank.services.orchestrator.corrections import publish_corrections
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
+from hardbank.services.orchestrator.evaluate.forecast import forecast
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
 from hardbank.services.orchestrator.harden import admission, audit_sample
 from hardbank.services.orchestrator.harden.estimate import estimate
@@ -95,6 +96,8 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     ) -> pb.EstimateCampaignResponse:
         if request.HasField("calibrate"):
             return await calibration_admission.estimate(self._peers, request.calibrate)
+        if request.HasField("evaluate"):
+            return await forecast(self._peers, request.evaluate)
         return await estimate(self._peers, request.harden)
 
     async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:

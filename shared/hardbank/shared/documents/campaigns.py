@@ -56,6 +56,7 @@ def estimate_document(estimate: EstimateCampaignResponse) -> dict[str, Any]:
         "reusable": estimate.reusable,
         **figures(estimate.total),
         "parts": {part.name: figures(part.forecast) for part in estimate.parts},
+        "precision": [plain(each) for each in estimate.precision],
         "assumptions": list(estimate.assumptions),
         "warnings": list(estimate.warnings),
     }

@@ -80,6 +80,7 @@ def schedule_document(schedule: Schedule) -> dict[str, Any]:
         "time_zone": schedule.time_zone,
         "next": schedule.due_time.ToJsonString(),
         "bank_id": schedule.evaluate.bank_id,
+        "sample": schedule.evaluate.sample or None,
         "last_campaign_id": schedule.last_campaign_id or None,
         "last_problem": schedule.last_problem or None,
     }
@@ -91,6 +92,17 @@ def _setting(campaign: Campaign) -> dict[str, Any]:
         "line": names.LINES[campaign.evaluate.line],
         "plan_fingerprint": campaign.evaluation.plan_fingerprint,
         "schedule_id": campaign.evaluation.schedule_id or None,
+        "sample": _sample(campaign) if campaign.evaluate.sample else None,
+    }
+
+
+def _sample(campaign: Campaign) -> dict[str, Any]:
+    sample = campaign.evaluation.sample
+    return {
+        "size": campaign.evaluate.sample,
+        "calibrated": sample.calibrated,
+        "earlier_campaign_id": sample.earlier_campaign_id or None,
+        "carried_over": sample.carried_over,
     }
 
 

@@ -7,7 +7,7 @@ from statistics import quantiles
 
 from hardbank.v1.findings_pb2 import Rate
 
-_Z = 1.959964
+Z = 1.959964
 
 
 def rate(scores: Sequence[float], clusters: Sequence[str] | None = None) -> Rate:
@@ -25,7 +25,7 @@ def rate(scores: Sequence[float], clusters: Sequence[str] | None = None) -> Rate
 
 def wilson(share: float, count: float) -> tuple[float, float]:
     """The 95% interval of a proportion."""
-    pull = _Z**2 / count
+    pull = Z**2 / count
     centre, spread = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
     return max((centre - spread) / (1 + pull), 0), min((centre + spread) / (1 + pull), 1)
 

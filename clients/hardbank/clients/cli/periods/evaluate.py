@@ -36,6 +36,12 @@ class Settings:
     plan: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")
     ] = None
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="Ask N questions, the same each period, and estimate the bank's pass rate."
+        ),
+    ] = None
     line: Annotated[Line, typer.Option(help="Accelerated compresses the window, and is not analysed or compared.")] = (
         Line.OFFICIAL
     )
@@ -58,18 +64,25 @@ def evaluate(
     limits: options.Limits,
     layout: bank_options.Layout,
     common: options.Common,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would use, and how exact a sample is.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write answers.jsonl and the reports here.")
     ] = None,
 ) -> None:
     """Measure an agent, and compare it with the last period. The same command continues an unfinished campaign."""
     from hardbank.clients.cli.campaigns.following import command_line, exit_code, follow_campaign
+    from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
     with common.client(layout.encoding) as client:
         if out is not None:
             check_writable(out, bank)
+        if dry_run:
+            print_estimate(client.evaluations.estimate(bank, **chosen), as_json=common.json)
+            return
         report = follow_campaign(client, client.evaluations.start(bank, **chosen), out, as_json=common.json)
     overall = report.metrics.overall
     if overall.errors:
@@ -112,8 +125,8 @@ def list_schedules(common: options.Common) -> None:
 
     with common.client() as client:
         found = [schedule_document(schedule) for schedule in client.evaluations.schedules()]
-    shown = ("schedule_id", "target", "cron", "time_zone", "next", "last_campaign_id", "last_problem")
-    titles = ("Schedule", "Target", "Cron", "Time zone", "Next (UTC)", "Last campaign", "Problem")
+    shown = ("schedule_id", "target", "sample", "cron", "time_zone", "next", "last_campaign_id", "last_problem")
+    titles = ("Schedule", "Target", "Sample", "Cron", "Time zone", "Next (UTC)", "Last campaign", "Problem")
     common.listing(found, dict(zip(titles, shown, strict=True)), "There are no schedules.")
 
 

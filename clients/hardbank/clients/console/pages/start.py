@@ -57,6 +57,8 @@ def harden(context: Uploading) -> Response:
 def evaluate(context: Uploading) -> Response:
     with uploads_of(context.form) as uploads, _client(context, uploads) as client:
         options = _evaluate_options(context, uploads)
+        if context.form.text("estimate"):
+            return _precision(context, client, uploads, options)
         campaign = client.evaluations.start(_bank(uploads), target=context.form.text("target"), **options)
     return _go_to_campaign(context, campaign, uploads.warnings)
 
@@ -66,6 +68,8 @@ def schedule(context: Uploading) -> Response:
     target, cron, time_zone = map(context.form.text, ("target", "cron", "time_zone"))
     with uploads_of(context.form) as uploads, _client(context, uploads) as client:
         options = _evaluate_options(context, uploads)
+        if context.form.text("estimate"):
+            return _precision(context, client, uploads, options)
         client.evaluations.schedule(_bank(uploads), target=target, cron=cron, time_zone=time_zone, **options)
     return context.go_to("/admin/schedules", "The schedule is added.", *uploads.warnings)
 
@@ -77,6 +81,11 @@ def start_demo(context: Post) -> Response:
         request_id = context.form.text("request_id")
         campaign = demo.start_demo(client, preset="strict", request_id=request_id, continue_matching=False)
     return _go_to_campaign(context, campaign, [])
+
+
+def _precision(context: RequestContext, client: Client, uploads: Uploads, options: EvaluateOptions) -> Response:
+    estimate = client.evaluations.estimate(_bank(uploads), target=context.form.text("target"), **options)
+    return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
 
 
 def _go_to_campaign(context: RequestContext, campaign: Campaign, warnings: list[str]) -> Response:
@@ -141,6 +150,7 @@ def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOpti
         analyst=form.choice("analyst", ["", LOCAL, NONE, *(each.name for each in profiles if each.is_model)]),
         plan=uploads.file("plan"),
         line=form.text("line"),
+        sample=form.count("sample"),
     )
     return cast(EvaluateOptions, _common_options(context, uploads) | options)
 

@@ -1,6 +1,7 @@
 """The stages that measure a solver: check the bank, wait for an offset, and ask what is due then."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -35,12 +36,17 @@ Done = set[tuple[int, int, str]]
 
 
 async def check(work: Work) -> Event:
-    """Enters the questions that the plan covers, and those that no plan could, with the reason."""
+    """Enters the questions that the plan covers and those that no plan could, or else just the sample's."""
     campaign, spec = work.campaign, work.campaign.evaluate
     intake, scenarios = await open_intake(work.peers, spec), plans.Scenarios(spec.plan)
     planned = set(campaign.evaluation.scenario_sizes)
+    sampled, positions = set(campaign.evaluation.sample.positions), itertools.count()
 
     async def take(question: Question) -> Entry | None:
+        if sampled and next(positions) not in sampled:
+            if grading_error(question):
+                intake.take(question)  # For the warning.
+            return None
         if not ((within := scenarios.of(question) & planned) or grading_error(question)):
             return None
         entry = intake.take(question)
@@ -50,7 +56,8 @@ async def check(work: Work) -> Event:
         return entry
 
     await entries.from_bank(work, take)
-    work.note.say(f"The plan covers {names.counted(len(intake.to_ask), 'question')} that can be graded.")
+    covers = "The sample holds" if sampled else "The plan covers"
+    work.note.say(f"{covers} {names.counted(len(intake.to_ask), 'question')} that can be graded.")
     return partial(events.checked, warnings=intake.warnings())
 
 
@@ -108,6 +115,7 @@ async def _shards(work: Work, due: dict[int, PlanEntry], done: Done) -> AsyncIte
 async def _trials(work: Work, due: dict[int, PlanEntry]) -> AsyncIterator[tuple[Entry, Trial]]:
     """One pass over the bank for each repeat, so that a short outage does not take all of one question's."""
     scenarios = plans.Scenarios(work.campaign.evaluate.plan)
+    places = {position: at for at, position in enumerate(work.campaign.evaluation.sample.positions)}
     for repeat in range(1, max(planned.count for planned in due.values()) + 1):
         request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_NOT_GATED)
         async for page in pages(work.peers.verdict_store.ListEntries, request):
@@ -117,4 +125,5 @@ async def _trials(work: Work, due: dict[int, PlanEntry]) -> AsyncIterator[tuple[
                     if planned.scenario in within and repeat <= planned.count:
                         trial = blank_trial(entry)
                         trial.plan_entry, trial.repeat, trial.scenario = at, repeat, planned.scenario
+                        trial.sample_place = places.get(entry.position, 0)
                         yield entry, trial

@@ -17,6 +17,7 @@ _MAX_WINDOW_SECONDS = 366 * 24 * 3600
 _MAX_ENTRIES = 10_000
 _MAX_COUNT = 1_000
 _MAX_TRIALS = 1_000_000
+MAX_SAMPLE = 100_000
 _SLICED_BY = {
     "task_types": "task_type",
     "question_ids": "question_id",
@@ -35,6 +36,11 @@ class Scenarios:
             name: {_SLICED_BY[field.name]: set(values) for field, values in wanted.ListFields()}
             for name, wanted in plan.slices.items()
         }
+        self._named = {entry.scenario for entry in plan.entries} or set(plan.slices)
+
+    def cover(self, question: Question) -> bool:
+        """Whether the plan asks it. A plan that names no scenario asks all."""
+        return not self._named or bool(self._named & self.of(question))
 
     def of(self, question: Question) -> set[str]:
         sliced = {
@@ -61,15 +67,18 @@ def check_bounds(plan: Plan) -> None:
             raise _bad(f"the count of entry {number} must be from 1 to {_MAX_COUNT:,}")
 
 
-def completed(given: Plan, sizes: Counter[str], task_types: Iterable[str]) -> Plan:
-    """Fills in the defaults and orders the entries by time. `sizes` counts each scenario's gradable questions."""
-    entries = given.entries or [PlanEntry(scenario=name) for name in given.slices or task_types]
-    distinct = sorted({(entry.offset_seconds, entry.scenario, entry.count or 1) for entry in entries})
-    for _, scenario, _ in distinct:
+def require_scenarios(given: Plan, sizes: Counter[str]) -> None:
+    """Refuses a scenario with nothing to ask. `sizes` counts each scenario's gradable questions."""
+    for _, scenario, _ in _distinct(given, ()):
         if not sizes[scenario] and scenario in given.slices:
             raise _bad(f'the slice "{scenario}" holds no question that can be graded', "EMPTY_SCENARIO")
         if not sizes[scenario]:
             raise _bad(f'there is no scenario "{scenario}". {suggestion(scenario, sorted(sizes))}', "UNKNOWN_SCENARIO")
+
+
+def completed(given: Plan, sizes: Counter[str], task_types: Iterable[str]) -> Plan:
+    """Fills in the defaults and orders the entries by time. `sizes` counts each scenario's questions to ask."""
+    distinct = _distinct(given, task_types)
     if (trials := sum(sizes[scenario] * count for _, scenario, count in distinct)) > _MAX_TRIALS:
         raise _bad(f"the plan asks {trials:,} times, and the limit is {_MAX_TRIALS:,}", "TOO_LARGE")
     plan = Plan(window_seconds=given.window_seconds or distinct[-1][0], slices=given.slices)
@@ -79,9 +88,21 @@ def completed(given: Plan, sizes: Counter[str], task_types: Iterable[str]) -> Pl
     return plan
 
 
+def _distinct(given: Plan, task_types: Iterable[str]) -> list[tuple[int, str, int]]:
+    entries = given.entries or [PlanEntry(scenario=name) for name in given.slices or task_types]
+    return sorted({(entry.offset_seconds, entry.scenario, entry.count or 1) for entry in entries})
+
+
 def fingerprint(target: str, bank_name: str, plan: Plan) -> str:
     entries = sorted({(entry.scenario, entry.offset_seconds, entry.count) for entry in plan.entries})
     return digest(target, bank_name, entries, plan.window_seconds)
+
+
+def sample_fingerprint(spec: EvaluateSpec, bank_name: str) -> str:
+    """Of the plan as it was given, since the task types that a sample happens to hold must not end its series."""
+    entries = _distinct(spec.plan, ())
+    window = spec.plan.window_seconds or max((offset for offset, _, _ in entries), default=0)
+    return digest(spec.target, bank_name, entries, window, {"sample": spec.sample})
 
 
 def identity(campaign: Campaign) -> str:
