@@ -186,7 +186,8 @@ def test_each_refusal_says_what_to_do_next(periods, generate, agent):
     assert refused(generate, silent) == unmet("NO_ANALYST", "--analyst")
     assert refused(comparisons.analyse, silent) == unmet("NO_ANALYST", "--analyst")
     assert refused(comparisons.pin, bare) == unmet("NOT_OFFICIAL", "--baseline")
-    assert refused(comparisons.pin, silent) == unmet("NO_ANALYSIS", "analysis generate")
+    assert refused(comparisons.gate, bare) == unmet("NOT_OFFICIAL", "--baseline")
+    assert refused(comparisons.accept, running) == unmet("CAMPAIGN_UNFINISHED", "Wait for it")
     assert refused(generate, analysed, analysed)[:2] == ("INVALID_ARGUMENT", "OWN_BASELINE")
     assert refused(generate, "c-none")[:2] == ("NOT_FOUND", "NO_SUCH_CAMPAIGN")
     assert status(comparisons.get(analysed)) == "none"
@@ -270,6 +271,56 @@ def test_a_failed_analysis_ends_the_chain_and_compare_makes_up_for_it(periods):
     assert "hardbank analysis generate" in report.campaign.warnings[0]
     periods.model.script = analyst()
     assert status(periods.client.comparisons.compare(report.campaign.campaign_id)) == "completed"
+
+
+def test_a_failed_rewrite_keeps_the_analysis_the_narrative_and_the_pin(periods):
+    comparisons, model = periods.client.comparisons, periods.model
+    first, second = periods.run(analyst="agent"), periods.run(analyst="agent")
+    comparisons.pin(first)
+    model.script = lambda request: error(400, "Not today.")
+
+    tries = comparisons.analyse(first), comparisons.compare(second, regenerate=True)
+
+    assert [(status(each), "Not today." in each.generation.error) for each in tries] == [("failed", True)] * 2
+    analysis, comparison = comparisons.analysis(first), comparisons.get(second)
+    assert (status(analysis), analysis.conclusion) == ("completed", ANALYSIS["conclusion"])
+    assert (status(comparison), comparison.narrative.summary) == ("completed", "Much the same.")
+    assert "Not today." in analysis.failed_rewrite.error and "Not today." in comparison.failed_rewrite.error
+    third = periods.report().comparison
+    assert (status(third), third.baseline_campaign_id) == ("completed", first)
+    model.script = analyst(analysis=ANALYSIS | {"conclusion": "It is new."})
+    comparisons.analyse(first)
+    analysis = comparisons.analysis(first)
+    assert (analysis.conclusion, analysis.HasField("failed_rewrite")) == ("It is new.", False)
+
+
+def test_a_later_baseline_is_marked_and_the_automatic_one_is_named(periods):
+    first, second, third = periods.run(), periods.run(), periods.run(typed(6))
+
+    told = comparison_document(periods.client.comparisons.compare(second, baseline=third))
+
+    assert (told["baseline_is_later"], told["automatic_baseline_campaign_id"]) == (True, first)
+    assert told["bank"] != told["baseline_bank"] and told["baseline_bank"].startswith("bank@")
+    assert told["gate"]["baseline_campaign_id"] == first
+
+
+def test_rotated_copies_of_a_question_count_once(periods, agent):
+    def copy(record, turn):
+        options = record["options"][turn:] + record["options"][:turn]
+        key = "ABCD"[options.index(record["options"][0])]
+        return record | {"question_id": f"{record['question_id']}-{turn}", "options": options, "answer": key}
+
+    records = {each["question_id"]: each for record in typed(20) for each in (copy(record, turn) for turn in range(4))}
+    for lost in ((), ("q0-", "q1-", "q2-")):
+        agent.script = lambda request, lost=lost: "ABCD"[
+            "ABCD".index(records[name := request["question_id"]]["answer"]) - name.startswith(lost)
+        ]
+        comparison = periods.report(list(records.values())).comparison
+
+    change = comparison.paired.overall
+    assert (change.n, change.lost, change.clusters, change.distinct.n, change.distinct.lost) == (80, 12, 20, 20, 3)
+    assert (change.p_value, comparison.paired.regression, comparison.gate.passed) == (pytest.approx(0.25), False, True)
+    assert "3 of 20 lost" in comparison_markdown(comparison)
 
 
 def test_a_hardening_campaign_has_metrics_and_an_analysis_and_can_be_a_baseline(periods, modelled, agent):

@@ -1,12 +1,15 @@
 """Evaluations and their chain through the real command, and through kill -9."""
 
+import json
 import re
 import time
+from pathlib import Path
 
 import pytest
 
 from hardbank.clients.sdk import Client
 from tests.support import banks
+from tests.support.agent import Raw
 from tests.support.data import public
 from tests.support.model_server import ModelServer
 from tests.support.periods import analyst, status, typed
@@ -145,3 +148,57 @@ def test_the_lost_questions_are_listed_and_a_second_solver_is_refused(hardbank, 
     _, row = hardbank("answers", "latest", "--only", "lost").stdout.splitlines()
     assert re.match(r"q1 +A +wrong: B\. .* right: A\. .* lost ", row) and typed(3)[1]["question"] in row
     assert [each["right"] for each in hardbank("answers", "latest", "--json").json] == [True, False, True]
+
+
+@pytest.mark.slow
+def test_the_gate_stays_red_through_an_outage_and_a_drop_until_it_is_mended_or_accepted(hardbank, agent):
+    banks.write(hardbank.folder / "bank.json", typed(30))
+    command = ("evaluate", "bank.json", "--target", "t", "--solver", agent.url, "--fail-on-regression", "--out", "out")
+
+    def week(right, answered, expect):
+        def reply(request):
+            number = int(request["question_id"][1:])
+            return "AB"[number >= right] if number < answered else Raw(400)
+
+        agent.script = reply
+        return hardbank(*command, "--analyst", "none", expect=expect)
+
+    week(28, 30, expect=0)
+    assert "It answered 6 of 30 attempts (20.0%), under 90%." in week(28, 6, expect=1).stderr
+    assert "baseline accept" not in week(28, 0, expect=1).stderr
+    assert "would not show" in hardbank("compare", "latest", "--fail-on-regression", expect=1).stderr
+    assert "The pass rate fell by 66.7 points" in week(8, 30, expect=1).stderr
+    week(8, 30, expect=1)
+    hardbank("compare", "latest", "--fail-on-regression", expect=1)
+    assert "would show a drop of" in week(28, 30, expect=0).stdout
+    hardbank("compare", "latest", "--fail-on-regression")
+
+    accept = re.search(r"new level: hardbank (.*)", week(8, 30, expect=1).stderr)[1]
+    assert json.loads((hardbank.folder / "out/report.json").read_text())["gate"]["failures"][0]["cause"] == "drop"
+    hardbank(*accept.split())
+    week(8, 30, expect=0)
+    assert "accepted: drop" in hardbank("history", "t").stdout
+    hardbank(*command, "--max-calls", 3, expect=3)
+    hardbank(*command, "--line", "accelerated", expect=2)
+
+
+@pytest.mark.slow
+def test_a_result_that_nobody_collected_is_handed_on_with_its_time_but_not_next_week(hardbank, agent):
+    bank = banks.write(hardbank.folder / "bank.json", typed(4))
+    command = ("evaluate", bank, "--target", "t", "--solver", agent.url, "--json")
+
+    def left_behind():
+        with Client(home=hardbank.folder / ".hardbank") as client:
+            started = client.evaluations.start(bank, target="t", solver=agent.url)
+            return client.follow(started.campaign_id).campaign
+
+    first = left_behind()
+    retry = hardbank(*command)
+    assert (retry.json["campaign_id"], len(agent.requests)) == (first.campaign_id, 4)
+    assert f"{first.evaluation.measured_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC" in retry.stderr
+    assert "Starting" not in retry.stderr
+
+    second = left_behind()
+    hardbank.env |= {"PYTHONPATH": str(Path(banks.__file__).with_name("clock")), "HOURS_AHEAD": "168"}
+    assert hardbank(*command).json["campaign_id"] != second.campaign_id
+    assert len(agent.requests) == 12

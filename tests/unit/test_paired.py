@@ -66,6 +66,14 @@ def test_a_bank_about_a_single_video_can_still_show_a_drop():
     assert pair(run([True] * 30), run([False] * 30, video_id=lambda _: "v")).regression
 
 
+def test_questions_that_are_alike_even_in_their_order_are_no_rotated_copies():
+    alike = {"unordered_hash": lambda _: "same", "content_hash": lambda at: f"order {at % 2}"}
+
+    change = pair(run([True] * 30, **alike), run([False] * 30, **alike)).overall
+
+    assert (change.clusters, change.distinct.lost, change.significant) == (15, 15, True)
+
+
 def test_a_few_questions_that_all_flip_are_not_significant():
     assert not pair(run([True] * 3), run([False] * 3)).overall.significant
     assert not pair(run([True]), run([False])).overall.HasField("ci_low")

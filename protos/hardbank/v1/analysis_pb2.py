@@ -27,37 +27,43 @@ from hardbank.v1 import metrics_pb2 as hardbank_dot_v1_dot_metrics__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/analysis.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\"\xb8\x02\n\nGeneration\x12-\n\x06status\x18\x01 \x01(\x0e\x32\x1d.hardbank.v1.GenerationStatus\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12*\n\x0ctriggered_by\x18\x04 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12.\n\nstart_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0binterrupted\x18\x07 \x01(\x08\x12\x15\n\rgeneration_id\x18\x08 \x01(\t\x12\'\n\x07\x61nalyst\x18\t \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"\xb6\x01\n\x08\x41nalysis\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12+\n\ngeneration\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.Generation\x12\x12\n\nconclusion\x18\x03 \x01(\t\x12&\n\x08problems\x18\x04 \x03(\x0b\x32\x14.hardbank.v1.Problem\x12,\n\x0bsuggestions\x18\x05 \x03(\x0b\x32\x17.hardbank.v1.Suggestion\">\n\x07Problem\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12\x14\n\x0cscenario_ids\x18\x03 \x03(\t\"+\n\nSuggestion\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\xc1\x02\n\nComparison\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12+\n\ngeneration\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.Generation\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x03 \x01(\t\x12)\n\tnarrative\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.Narrative\x12,\n\x0bmetric_diff\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.MetricDiff\x12#\n\x06paired\x18\x06 \x01(\x0b\x32\x13.hardbank.v1.Paired\x12*\n\x0emeasured_trend\x18\x07 \x01(\x0e\x32\x12.hardbank.v1.Trend\x12\x1a\n\x12trend_contradicted\x18\x08 \x01(\x08\x12\r\n\x05notes\x18\t \x03(\t\"\xb4\x01\n\tNarrative\x12!\n\x05trend\x18\x01 \x01(\x0e\x32\x12.hardbank.v1.Trend\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x36\n\x11problem_evolution\x18\x03 \x03(\x0b\x32\x1b.hardbank.v1.EvolvedProblem\x12;\n\x13suggestion_tracking\x18\x04 \x03(\x0b\x32\x1e.hardbank.v1.TrackedSuggestion\"c\n\x0e\x45volvedProblem\x12*\n\x06status\x18\x01 \x01(\x0e\x32\x1a.hardbank.v1.ProblemStatus\x12%\n\x07problem\x18\x02 \x01(\x0b\x32\x14.hardbank.v1.Problem\"^\n\x11TrackedSuggestion\x12-\n\x06status\x18\x01 \x01(\x0e\x32\x1d.hardbank.v1.SuggestionStatus\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t*\xb2\x01\n\x10GenerationStatus\x12!\n\x1dGENERATION_STATUS_UNSPECIFIED\x10\x00\x12\x1a\n\x16GENERATION_STATUS_NONE\x10\x01\x12 \n\x1cGENERATION_STATUS_GENERATING\x10\x02\x12\x1f\n\x1bGENERATION_STATUS_COMPLETED\x10\x03\x12\x1c\n\x18GENERATION_STATUS_FAILED\x10\x04*H\n\x07Trigger\x12\x17\n\x13TRIGGER_UNSPECIFIED\x10\x00\x12\x10\n\x0cTRIGGER_AUTO\x10\x01\x12\x12\n\x0eTRIGGER_MANUAL\x10\x02*[\n\x05Trend\x12\x15\n\x11TREND_UNSPECIFIED\x10\x00\x12\x13\n\x0fTREND_IMPROVING\x10\x01\x12\x10\n\x0cTREND_STABLE\x10\x02\x12\x14\n\x10TREND_REGRESSING\x10\x03*\x83\x01\n\rProblemStatus\x12\x1e\n\x1aPROBLEM_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12PROBLEM_STATUS_NEW\x10\x01\x12\x1d\n\x19PROBLEM_STATUS_PERSISTING\x10\x02\x12\x1b\n\x17PROBLEM_STATUS_RESOLVED\x10\x03*\xb3\x01\n\x10SuggestionStatus\x12!\n\x1dSUGGESTION_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n\x1bSUGGESTION_STATUS_ADDRESSED\x10\x01\x12\x1d\n\x19SUGGESTION_STATUS_PARTIAL\x10\x02\x12!\n\x1dSUGGESTION_STATUS_UNADDRESSED\x10\x03\x12\x19\n\x15SUGGESTION_STATUS_NEW\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/analysis.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\"\xb8\x02\n\nGeneration\x12-\n\x06status\x18\x01 \x01(\x0e\x32\x1d.hardbank.v1.GenerationStatus\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12*\n\x0ctriggered_by\x18\x04 \x01(\x0e\x32\x14.hardbank.v1.Trigger\x12.\n\nstart_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0binterrupted\x18\x07 \x01(\x08\x12\x15\n\rgeneration_id\x18\x08 \x01(\t\x12\'\n\x07\x61nalyst\x18\t \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"\xe7\x01\n\x08\x41nalysis\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12+\n\ngeneration\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.Generation\x12\x12\n\nconclusion\x18\x03 \x01(\t\x12&\n\x08problems\x18\x04 \x03(\x0b\x32\x14.hardbank.v1.Problem\x12,\n\x0bsuggestions\x18\x05 \x03(\x0b\x32\x17.hardbank.v1.Suggestion\x12/\n\x0e\x66\x61iled_rewrite\x18\x06 \x01(\x0b\x32\x17.hardbank.v1.Generation\">\n\x07Problem\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12\x14\n\x0cscenario_ids\x18\x03 \x03(\t\"+\n\nSuggestion\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\x81\x04\n\nComparison\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12+\n\ngeneration\x18\x02 \x01(\x0b\x32\x17.hardbank.v1.Generation\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x03 \x01(\t\x12)\n\tnarrative\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.Narrative\x12,\n\x0bmetric_diff\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.MetricDiff\x12#\n\x06paired\x18\x06 \x01(\x0b\x32\x13.hardbank.v1.Paired\x12*\n\x0emeasured_trend\x18\x07 \x01(\x0e\x32\x12.hardbank.v1.Trend\x12\x1a\n\x12trend_contradicted\x18\x08 \x01(\x08\x12\r\n\x05notes\x18\t \x03(\t\x12%\n\x04gate\x18\n \x01(\x0b\x32\x17.hardbank.v1.PeriodGate\x12\x0c\n\x04\x62\x61nk\x18\x0b \x01(\t\x12\x15\n\rbaseline_bank\x18\x0c \x01(\t\x12\x19\n\x11\x62\x61seline_is_later\x18\r \x01(\x08\x12&\n\x1e\x61utomatic_baseline_campaign_id\x18\x0e \x01(\t\x12/\n\x0e\x66\x61iled_rewrite\x18\x0f \x01(\x0b\x32\x17.hardbank.v1.Generation\"\x8e\x03\n\nPeriodGate\x12\x0e\n\x06passed\x18\x01 \x01(\x08\x12*\n\x08\x66\x61ilures\x18\x02 \x03(\x0b\x32\x18.hardbank.v1.GateFailure\x12\x1c\n\x14\x62\x61seline_campaign_id\x18\x03 \x01(\t\x12\x15\n\rbaseline_bank\x18\x04 \x01(\t\x12\x17\n\x0f\x62\x61seline_pinned\x18\x05 \x01(\x08\x12\x18\n\x10min_availability\x18\x06 \x01(\x01\x12#\n\x06\x63hange\x18\x07 \x01(\x0b\x32\x13.hardbank.v1.Change\x12\x1c\n\x0f\x64\x65tectable_drop\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\x12level_campaign_ids\x18\t \x03(\t\x12)\n\x0clevel_change\x18\n \x01(\x0b\x32\x13.hardbank.v1.Change\x12\r\n\x05notes\x18\x0b \x03(\t\x12/\n\x0b\x61\x63\x63\x65pt_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x12\n\x10_detectable_drop\"E\n\x0bGateFailure\x12%\n\x05\x63\x61use\x18\x01 \x01(\x0e\x32\x16.hardbank.v1.GateCause\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xb4\x01\n\tNarrative\x12!\n\x05trend\x18\x01 \x01(\x0e\x32\x12.hardbank.v1.Trend\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x36\n\x11problem_evolution\x18\x03 \x03(\x0b\x32\x1b.hardbank.v1.EvolvedProblem\x12;\n\x13suggestion_tracking\x18\x04 \x03(\x0b\x32\x1e.hardbank.v1.TrackedSuggestion\"c\n\x0e\x45volvedProblem\x12*\n\x06status\x18\x01 \x01(\x0e\x32\x1a.hardbank.v1.ProblemStatus\x12%\n\x07problem\x18\x02 \x01(\x0b\x32\x14.hardbank.v1.Problem\"^\n\x11TrackedSuggestion\x12-\n\x06status\x18\x01 \x01(\x0e\x32\x1d.hardbank.v1.SuggestionStatus\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t*\xb2\x01\n\x10GenerationStatus\x12!\n\x1dGENERATION_STATUS_UNSPECIFIED\x10\x00\x12\x1a\n\x16GENERATION_STATUS_NONE\x10\x01\x12 \n\x1cGENERATION_STATUS_GENERATING\x10\x02\x12\x1f\n\x1bGENERATION_STATUS_COMPLETED\x10\x03\x12\x1c\n\x18GENERATION_STATUS_FAILED\x10\x04*H\n\x07Trigger\x12\x17\n\x13TRIGGER_UNSPECIFIED\x10\x00\x12\x10\n\x0cTRIGGER_AUTO\x10\x01\x12\x12\n\x0eTRIGGER_MANUAL\x10\x02*\xd2\x01\n\tGateCause\x12\x1a\n\x16GATE_CAUSE_UNSPECIFIED\x10\x00\x12\x1f\n\x1bGATE_CAUSE_LOW_AVAILABILITY\x10\x01\x12 \n\x1cGATE_CAUSE_AVAILABILITY_FELL\x10\x02\x12\x1d\n\x19GATE_CAUSE_NOTHING_PAIRED\x10\x03\x12\x13\n\x0fGATE_CAUSE_DROP\x10\x04\x12\x14\n\x10GATE_CAUSE_SLIDE\x10\x05\x12\x1c\n\x18GATE_CAUSE_NOT_RECOVERED\x10\x06*[\n\x05Trend\x12\x15\n\x11TREND_UNSPECIFIED\x10\x00\x12\x13\n\x0fTREND_IMPROVING\x10\x01\x12\x10\n\x0cTREND_STABLE\x10\x02\x12\x14\n\x10TREND_REGRESSING\x10\x03*\x83\x01\n\rProblemStatus\x12\x1e\n\x1aPROBLEM_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12PROBLEM_STATUS_NEW\x10\x01\x12\x1d\n\x19PROBLEM_STATUS_PERSISTING\x10\x02\x12\x1b\n\x17PROBLEM_STATUS_RESOLVED\x10\x03*\xb3\x01\n\x10SuggestionStatus\x12!\n\x1dSUGGESTION_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n\x1bSUGGESTION_STATUS_ADDRESSED\x10\x01\x12\x1d\n\x19SUGGESTION_STATUS_PARTIAL\x10\x02\x12!\n\x1dSUGGESTION_STATUS_UNADDRESSED\x10\x03\x12\x19\n\x15SUGGESTION_STATUS_NEW\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.analysis_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GENERATIONSTATUS']._serialized_start=1442
-  _globals['_GENERATIONSTATUS']._serialized_end=1620
-  _globals['_TRIGGER']._serialized_start=1622
-  _globals['_TRIGGER']._serialized_end=1694
-  _globals['_TREND']._serialized_start=1696
-  _globals['_TREND']._serialized_end=1787
-  _globals['_PROBLEMSTATUS']._serialized_start=1790
-  _globals['_PROBLEMSTATUS']._serialized_end=1921
-  _globals['_SUGGESTIONSTATUS']._serialized_start=1924
-  _globals['_SUGGESTIONSTATUS']._serialized_end=2103
+  _globals['_GENERATIONSTATUS']._serialized_start=2155
+  _globals['_GENERATIONSTATUS']._serialized_end=2333
+  _globals['_TRIGGER']._serialized_start=2335
+  _globals['_TRIGGER']._serialized_end=2407
+  _globals['_GATECAUSE']._serialized_start=2410
+  _globals['_GATECAUSE']._serialized_end=2620
+  _globals['_TREND']._serialized_start=2622
+  _globals['_TREND']._serialized_end=2713
+  _globals['_PROBLEMSTATUS']._serialized_start=2716
+  _globals['_PROBLEMSTATUS']._serialized_end=2847
+  _globals['_SUGGESTIONSTATUS']._serialized_start=2850
+  _globals['_SUGGESTIONSTATUS']._serialized_end=3029
   _globals['_GENERATION']._serialized_start=129
   _globals['_GENERATION']._serialized_end=441
   _globals['_ANALYSIS']._serialized_start=444
-  _globals['_ANALYSIS']._serialized_end=626
-  _globals['_PROBLEM']._serialized_start=628
-  _globals['_PROBLEM']._serialized_end=690
-  _globals['_SUGGESTION']._serialized_start=692
-  _globals['_SUGGESTION']._serialized_end=735
-  _globals['_COMPARISON']._serialized_start=738
-  _globals['_COMPARISON']._serialized_end=1059
-  _globals['_NARRATIVE']._serialized_start=1062
-  _globals['_NARRATIVE']._serialized_end=1242
-  _globals['_EVOLVEDPROBLEM']._serialized_start=1244
-  _globals['_EVOLVEDPROBLEM']._serialized_end=1343
-  _globals['_TRACKEDSUGGESTION']._serialized_start=1345
-  _globals['_TRACKEDSUGGESTION']._serialized_end=1439
+  _globals['_ANALYSIS']._serialized_end=675
+  _globals['_PROBLEM']._serialized_start=677
+  _globals['_PROBLEM']._serialized_end=739
+  _globals['_SUGGESTION']._serialized_start=741
+  _globals['_SUGGESTION']._serialized_end=784
+  _globals['_COMPARISON']._serialized_start=787
+  _globals['_COMPARISON']._serialized_end=1300
+  _globals['_PERIODGATE']._serialized_start=1303
+  _globals['_PERIODGATE']._serialized_end=1701
+  _globals['_GATEFAILURE']._serialized_start=1703
+  _globals['_GATEFAILURE']._serialized_end=1772
+  _globals['_NARRATIVE']._serialized_start=1775
+  _globals['_NARRATIVE']._serialized_end=1955
+  _globals['_EVOLVEDPROBLEM']._serialized_start=1957
+  _globals['_EVOLVEDPROBLEM']._serialized_end=2056
+  _globals['_TRACKEDSUGGESTION']._serialized_start=2058
+  _globals['_TRACKEDSUGGESTION']._serialized_end=2152
 # @@protoc_insertion_point(module_scope)

@@ -78,6 +78,46 @@ TRIGGER_MANUAL: Trigger.ValueType  # 2
 """A caller."""
 Global___Trigger: _TypeAlias = Trigger  # noqa: Y015
 
+class _GateCause:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _GateCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GateCause.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GATE_CAUSE_UNSPECIFIED: _GateCause.ValueType  # 0
+    """Not set."""
+    GATE_CAUSE_LOW_AVAILABILITY: _GateCause.ValueType  # 1
+    """It answered less than its least availability, or nothing."""
+    GATE_CAUSE_AVAILABILITY_FELL: _GateCause.ValueType  # 2
+    """It answered clearly less than earlier periods did."""
+    GATE_CAUSE_NOTHING_PAIRED: _GateCause.ValueType  # 3
+    """No question, or hardly any, is unchanged and answered in both it and its baseline."""
+    GATE_CAUSE_DROP: _GateCause.ValueType  # 4
+    """A significant drop from its baseline, overall or in a scenario."""
+    GATE_CAUSE_SLIDE: _GateCause.ValueType  # 5
+    """The latest periods together are significantly below earlier ones."""
+    GATE_CAUSE_NOT_RECOVERED: _GateCause.ValueType  # 6
+    """The period before failed on a drop or a slide, and this one has not made up half of it."""
+
+class GateCause(_GateCause, metaclass=_GateCauseEnumTypeWrapper):
+    """Why a period failed the gate."""
+
+GATE_CAUSE_UNSPECIFIED: GateCause.ValueType  # 0
+"""Not set."""
+GATE_CAUSE_LOW_AVAILABILITY: GateCause.ValueType  # 1
+"""It answered less than its least availability, or nothing."""
+GATE_CAUSE_AVAILABILITY_FELL: GateCause.ValueType  # 2
+"""It answered clearly less than earlier periods did."""
+GATE_CAUSE_NOTHING_PAIRED: GateCause.ValueType  # 3
+"""No question, or hardly any, is unchanged and answered in both it and its baseline."""
+GATE_CAUSE_DROP: GateCause.ValueType  # 4
+"""A significant drop from its baseline, overall or in a scenario."""
+GATE_CAUSE_SLIDE: GateCause.ValueType  # 5
+"""The latest periods together are significantly below earlier ones."""
+GATE_CAUSE_NOT_RECOVERED: GateCause.ValueType  # 6
+"""The period before failed on a drop or a slide, and this one has not made up half of it."""
+Global___GateCause: _TypeAlias = GateCause  # noqa: Y015
+
 class _Trend:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -237,6 +277,7 @@ class Analysis(_message.Message):
     CONCLUSION_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     SUGGESTIONS_FIELD_NUMBER: _builtins.int
+    FAILED_REWRITE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     conclusion: _builtins.str
@@ -253,6 +294,10 @@ class Analysis(_message.Message):
     def suggestions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Suggestion]:
         """What to do about it."""
 
+    @_builtins.property
+    def failed_rewrite(self) -> Global___Generation:
+        """The last try to write it again, if that failed. The analysis is then still the one from before."""
+
     def __init__(
         self,
         *,
@@ -261,10 +306,11 @@ class Analysis(_message.Message):
         conclusion: _builtins.str = ...,
         problems: _abc.Iterable[Global___Problem] | None = ...,
         suggestions: _abc.Iterable[Global___Suggestion] | None = ...,
+        failed_rewrite: Global___Generation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failed_rewrite", b"failed_rewrite", "generation", b"generation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "conclusion", b"conclusion", "generation", b"generation", "problems", b"problems", "suggestions", b"suggestions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "conclusion", b"conclusion", "failed_rewrite", b"failed_rewrite", "generation", b"generation", "problems", b"problems", "suggestions", b"suggestions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -330,7 +376,7 @@ Global___Suggestion: _TypeAlias = Suggestion  # noqa: Y015
 
 @_typing.final
 class Comparison(_message.Message):
-    """A campaign against its baseline. Only the generation, the baseline's id and the narrative are stored."""
+    """A campaign against its baseline."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -343,14 +389,28 @@ class Comparison(_message.Message):
     MEASURED_TREND_FIELD_NUMBER: _builtins.int
     TREND_CONTRADICTED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    BASELINE_BANK_FIELD_NUMBER: _builtins.int
+    BASELINE_IS_LATER_FIELD_NUMBER: _builtins.int
+    AUTOMATIC_BASELINE_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    FAILED_REWRITE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     baseline_campaign_id: _builtins.str
     """Empty when there is no baseline."""
     measured_trend: Global___Trend.ValueType
-    """What the paired figures show. Unset when no question is paired."""
+    """What the paired figures show. Unset when no question is paired, or either campaign answered too little."""
     trend_contradicted: _builtins.bool
     """Whether the paired figures contradict the narrative's trend."""
+    bank: _builtins.str
+    """The campaign's bank, as NAME@VERSION."""
+    baseline_bank: _builtins.str
+    """The baseline's bank, likewise. Empty when there is no baseline."""
+    baseline_is_later: _builtins.bool
+    """Whether the baseline began after the campaign, so that a gain reads as a loss."""
+    automatic_baseline_campaign_id: _builtins.str
+    """The baseline that a new comparison would get if it named none. Empty when there is none."""
     @_builtins.property
     def generation(self) -> Global___Generation:
         """The narrative's status and origin."""
@@ -371,6 +431,14 @@ class Comparison(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the reader should know, such as why there is no baseline."""
 
+    @_builtins.property
+    def gate(self) -> Global___PeriodGate:
+        """The gate's verdict, which names its own baseline. Set for a finished official evaluation."""
+
+    @_builtins.property
+    def failed_rewrite(self) -> Global___Generation:
+        """The last try to write the narrative again, if that failed. The narrative is then still the one from before."""
+
     def __init__(
         self,
         *,
@@ -383,14 +451,128 @@ class Comparison(_message.Message):
         measured_trend: Global___Trend.ValueType = ...,
         trend_contradicted: _builtins.bool = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        gate: Global___PeriodGate | None = ...,
+        bank: _builtins.str = ...,
+        baseline_bank: _builtins.str = ...,
+        baseline_is_later: _builtins.bool = ...,
+        automatic_baseline_campaign_id: _builtins.str = ...,
+        failed_rewrite: Global___Generation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "metric_diff", b"metric_diff", "narrative", b"narrative", "paired", b"paired"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failed_rewrite", b"failed_rewrite", "gate", b"gate", "generation", b"generation", "metric_diff", b"metric_diff", "narrative", b"narrative", "paired", b"paired"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_campaign_id", b"baseline_campaign_id", "campaign_id", b"campaign_id", "generation", b"generation", "measured_trend", b"measured_trend", "metric_diff", b"metric_diff", "narrative", b"narrative", "notes", b"notes", "paired", b"paired", "trend_contradicted", b"trend_contradicted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["automatic_baseline_campaign_id", b"automatic_baseline_campaign_id", "bank", b"bank", "baseline_bank", b"baseline_bank", "baseline_campaign_id", b"baseline_campaign_id", "baseline_is_later", b"baseline_is_later", "campaign_id", b"campaign_id", "failed_rewrite", b"failed_rewrite", "gate", b"gate", "generation", b"generation", "measured_trend", b"measured_trend", "metric_diff", b"metric_diff", "narrative", b"narrative", "notes", b"notes", "paired", b"paired", "trend_contradicted", b"trend_contradicted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Comparison: _TypeAlias = Comparison  # noqa: Y015
+
+@_typing.final
+class PeriodGate(_message.Message):
+    """The gate's verdict on a period. It is computed once, with no model, and only `accept_time` changes later."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSED_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
+    BASELINE_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    BASELINE_BANK_FIELD_NUMBER: _builtins.int
+    BASELINE_PINNED_FIELD_NUMBER: _builtins.int
+    MIN_AVAILABILITY_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    DETECTABLE_DROP_FIELD_NUMBER: _builtins.int
+    LEVEL_CAMPAIGN_IDS_FIELD_NUMBER: _builtins.int
+    LEVEL_CHANGE_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    ACCEPT_TIME_FIELD_NUMBER: _builtins.int
+    passed: _builtins.bool
+    """Whether there are no failures."""
+    baseline_campaign_id: _builtins.str
+    """The pinned period, or else the last that passed or was accepted. Empty for a first period."""
+    baseline_bank: _builtins.str
+    """The baseline's bank, as NAME@VERSION."""
+    baseline_pinned: _builtins.bool
+    """Whether the baseline was pinned."""
+    min_availability: _builtins.float
+    """The least availability that it was held to, as a fraction."""
+    detectable_drop: _builtins.float
+    """The drop that would fail four times in five, as a fraction. For a first period, that of an agent with no noise.
+    Unset when too few questions were answered for any drop to show.
+    """
+    @_builtins.property
+    def failures(self) -> _containers.RepeatedCompositeFieldContainer[Global___GateFailure]:
+        """Why it failed."""
+
+    @_builtins.property
+    def change(self) -> _metrics_pb2.Change:
+        """The paired change from the baseline. Unset when there is none."""
+
+    @_builtins.property
+    def level_campaign_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The earlier periods that the latest were pooled and tested against, the oldest first. Empty when there are too few."""
+
+    @_builtins.property
+    def level_change(self) -> _metrics_pb2.Change:
+        """The paired change from those to the latest periods."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the reader should know, such as that this period starts a new series."""
+
+    @_builtins.property
+    def accept_time(self) -> _timestamp_pb2.Timestamp:
+        """When a person accepted the period as the new level. Unset when nobody has."""
+
+    def __init__(
+        self,
+        *,
+        passed: _builtins.bool = ...,
+        failures: _abc.Iterable[Global___GateFailure] | None = ...,
+        baseline_campaign_id: _builtins.str = ...,
+        baseline_bank: _builtins.str = ...,
+        baseline_pinned: _builtins.bool = ...,
+        min_availability: _builtins.float = ...,
+        change: _metrics_pb2.Change | None = ...,
+        detectable_drop: _builtins.float | None = ...,
+        level_campaign_ids: _abc.Iterable[_builtins.str] | None = ...,
+        level_change: _metrics_pb2.Change | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        accept_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_detectable_drop", b"_detectable_drop", "accept_time", b"accept_time", "change", b"change", "detectable_drop", b"detectable_drop", "level_change", b"level_change"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_drop", b"_detectable_drop", "accept_time", b"accept_time", "baseline_bank", b"baseline_bank", "baseline_campaign_id", b"baseline_campaign_id", "baseline_pinned", b"baseline_pinned", "change", b"change", "detectable_drop", b"detectable_drop", "failures", b"failures", "level_campaign_ids", b"level_campaign_ids", "level_change", b"level_change", "min_availability", b"min_availability", "notes", b"notes", "passed", b"passed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__detectable_drop: _TypeAlias = _typing.Literal["detectable_drop"]  # noqa: Y015
+    _WhichOneofArgType__detectable_drop: _TypeAlias = _typing.Literal["_detectable_drop", b"_detectable_drop"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__detectable_drop) -> _WhichOneofReturnType__detectable_drop | None: ...
+
+Global___PeriodGate: _TypeAlias = PeriodGate  # noqa: Y015
+
+@_typing.final
+class GateFailure(_message.Message):
+    """One reason why a period failed the gate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAUSE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    cause: Global___GateCause.ValueType
+    """Its kind."""
+    message: _builtins.str
+    """A sentence with the figures."""
+    def __init__(
+        self,
+        *,
+        cause: Global___GateCause.ValueType = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GateFailure: _TypeAlias = GateFailure  # noqa: Y015
 
 @_typing.final
 class Narrative(_message.Message):

@@ -577,6 +577,102 @@ class Period(_message.Message):
 Global___Period: _TypeAlias = Period  # noqa: Y015
 
 @_typing.final
+class GetGateRequest(_message.Message):
+    """Names a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """A finished official evaluation."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetGateRequest: _TypeAlias = GetGateRequest  # noqa: Y015
+
+@_typing.final
+class GetGateResponse(_message.Message):
+    """The verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def gate(self) -> _analysis_pb2.PeriodGate:
+        """As it was stored."""
+
+    def __init__(
+        self,
+        *,
+        gate: _analysis_pb2.PeriodGate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetGateResponse: _TypeAlias = GetGateResponse  # noqa: Y015
+
+@_typing.final
+class AcceptPeriodRequest(_message.Message):
+    """Names a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """A finished official evaluation that met its least availability."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AcceptPeriodRequest: _TypeAlias = AcceptPeriodRequest  # noqa: Y015
+
+@_typing.final
+class AcceptPeriodResponse(_message.Message):
+    """The period is accepted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GATE_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    pinned: _builtins.bool
+    """Whether the series had a pin, which is now on this period."""
+    @_builtins.property
+    def gate(self) -> _analysis_pb2.PeriodGate:
+        """Its verdict, with the time of the first acceptance."""
+
+    def __init__(
+        self,
+        *,
+        gate: _analysis_pb2.PeriodGate | None = ...,
+        pinned: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "pinned", b"pinned"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AcceptPeriodResponse: _TypeAlias = AcceptPeriodResponse  # noqa: Y015
+
+@_typing.final
 class PinBaselineRequest(_message.Message):
     """Asks for a pin, in place of any earlier one for the same plan fingerprint."""
 
@@ -584,7 +680,7 @@ class PinBaselineRequest(_message.Message):
 
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
-    """A finished official campaign with a completed analysis."""
+    """A finished official campaign that got an answer."""
     def __init__(
         self,
         *,
@@ -622,16 +718,20 @@ class UnpinBaselineRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TARGET_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     target: _builtins.str
     """The target."""
+    campaign_id: _builtins.str
+    """Remove only the pin on this campaign. Default: the pins of all the target's series."""
     def __init__(
         self,
         *,
         target: _builtins.str = ...,
+        campaign_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -639,7 +739,7 @@ Global___UnpinBaselineRequest: _TypeAlias = UnpinBaselineRequest  # noqa: Y015
 
 @_typing.final
 class UnpinBaselineResponse(_message.Message):
-    """The target has no pins."""
+    """The pins are removed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

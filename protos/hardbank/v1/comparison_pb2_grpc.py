@@ -80,6 +80,16 @@ class ComparisonServiceStub:
                 request_serializer=hardbank_dot_v1_dot_comparison__pb2.ListPeriodsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_comparison__pb2.ListPeriodsResponse.FromString,
                 _registered_method=True)
+        self.GetGate = channel.unary_unary(
+                '/hardbank.v1.ComparisonService/GetGate',
+                request_serializer=hardbank_dot_v1_dot_comparison__pb2.GetGateRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_comparison__pb2.GetGateResponse.FromString,
+                _registered_method=True)
+        self.AcceptPeriod = channel.unary_unary(
+                '/hardbank.v1.ComparisonService/AcceptPeriod',
+                request_serializer=hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodResponse.FromString,
+                _registered_method=True)
         self.PinBaseline = channel.unary_unary(
                 '/hardbank.v1.ComparisonService/PinBaseline',
                 request_serializer=hardbank_dot_v1_dot_comparison__pb2.PinBaselineRequest.SerializeToString,
@@ -124,7 +134,7 @@ class ComparisonServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GenerateAnalysis(self, request, context):
-        """Starts a campaign's analysis, in place of any earlier one, and returns at once.
+        """Starts a campaign's analysis, and returns at once. It replaces an earlier one only if it succeeds.
         FAILED_PRECONDITION: CAMPAIGN_UNFINISHED or NO_ANALYST.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -168,6 +178,22 @@ class ComparisonServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetGate(self, request, context):
+        """Reads the gate's verdict on a period.
+        FAILED_PRECONDITION: NOT_OFFICIAL or CAMPAIGN_UNFINISHED.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AcceptPeriod(self, request, context):
+        """Accepts a period as its series' new level, which later periods are judged against. A pin of the series moves to it.
+        FAILED_PRECONDITION: NOT_OFFICIAL, CAMPAIGN_UNFINISHED or ANSWERED_TOO_LITTLE.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PinBaseline(self, request, context):
         """Makes an official campaign the automatic baseline of all later ones with its plan fingerprint.
         """
@@ -176,14 +202,14 @@ class ComparisonServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UnpinBaseline(self, request, context):
-        """Removes a target's pins.
+        """Removes a target's pins, or one of them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ForgetCampaign(self, request, context):
-        """Removes a campaign's analysis, comparison and pin. DeleteCampaign calls it.
+        """Removes a campaign's analysis, comparison, stored figures and pin. DeleteCampaign calls it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -236,6 +262,16 @@ def add_ComparisonServiceServicer_to_server(servicer, server):
                     servicer.ListPeriods,
                     request_deserializer=hardbank_dot_v1_dot_comparison__pb2.ListPeriodsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_comparison__pb2.ListPeriodsResponse.SerializeToString,
+            ),
+            'GetGate': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetGate,
+                    request_deserializer=hardbank_dot_v1_dot_comparison__pb2.GetGateRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_comparison__pb2.GetGateResponse.SerializeToString,
+            ),
+            'AcceptPeriod': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcceptPeriod,
+                    request_deserializer=hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodResponse.SerializeToString,
             ),
             'PinBaseline': grpc.unary_unary_rpc_method_handler(
                     servicer.PinBaseline,
@@ -497,6 +533,60 @@ class ComparisonService:
             '/hardbank.v1.ComparisonService/ListPeriods',
             hardbank_dot_v1_dot_comparison__pb2.ListPeriodsRequest.SerializeToString,
             hardbank_dot_v1_dot_comparison__pb2.ListPeriodsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetGate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.ComparisonService/GetGate',
+            hardbank_dot_v1_dot_comparison__pb2.GetGateRequest.SerializeToString,
+            hardbank_dot_v1_dot_comparison__pb2.GetGateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcceptPeriod(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.ComparisonService/AcceptPeriod',
+            hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodRequest.SerializeToString,
+            hardbank_dot_v1_dot_comparison__pb2.AcceptPeriodResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,7 +42,7 @@ class ComparisonServiceStub:
     DescribeAnalyst: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.DescribeAnalystRequest, _comparison_pb2.DescribeAnalystResponse]
     """Resolves an analyst, and checks that it can be called. Calls no model."""
     GenerateAnalysis: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.GenerateAnalysisRequest, _comparison_pb2.GenerateAnalysisResponse]
-    """Starts a campaign's analysis, in place of any earlier one, and returns at once.
+    """Starts a campaign's analysis, and returns at once. It replaces an earlier one only if it succeeds.
     FAILED_PRECONDITION: CAMPAIGN_UNFINISHED or NO_ANALYST.
     """
     GetAnalysis: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.GetAnalysisRequest, _comparison_pb2.GetAnalysisResponse]
@@ -58,12 +58,20 @@ class ComparisonServiceStub:
     """Reads a campaign's comparison and computes its figures. With none, gives those against the automatic baseline."""
     ListPeriods: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.ListPeriodsRequest, _comparison_pb2.ListPeriodsResponse]
     """Lists a target's finished periods, the newest first, each with its change from its baseline."""
+    GetGate: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.GetGateRequest, _comparison_pb2.GetGateResponse]
+    """Reads the gate's verdict on a period.
+    FAILED_PRECONDITION: NOT_OFFICIAL or CAMPAIGN_UNFINISHED.
+    """
+    AcceptPeriod: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.AcceptPeriodRequest, _comparison_pb2.AcceptPeriodResponse]
+    """Accepts a period as its series' new level, which later periods are judged against. A pin of the series moves to it.
+    FAILED_PRECONDITION: NOT_OFFICIAL, CAMPAIGN_UNFINISHED or ANSWERED_TOO_LITTLE.
+    """
     PinBaseline: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.PinBaselineRequest, _comparison_pb2.PinBaselineResponse]
     """Makes an official campaign the automatic baseline of all later ones with its plan fingerprint."""
     UnpinBaseline: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.UnpinBaselineRequest, _comparison_pb2.UnpinBaselineResponse]
-    """Removes a target's pins."""
+    """Removes a target's pins, or one of them."""
     ForgetCampaign: _grpc.UnaryUnaryMultiCallable[_comparison_pb2.ForgetCampaignRequest, _comparison_pb2.ForgetCampaignResponse]
-    """Removes a campaign's analysis, comparison and pin. DeleteCampaign calls it."""
+    """Removes a campaign's analysis, comparison, stored figures and pin. DeleteCampaign calls it."""
 
 @_typing.type_check_only
 class ComparisonServiceAsyncStub(ComparisonServiceStub):
@@ -79,7 +87,7 @@ class ComparisonServiceAsyncStub(ComparisonServiceStub):
     DescribeAnalyst: _aio.UnaryUnaryMultiCallable[_comparison_pb2.DescribeAnalystRequest, _comparison_pb2.DescribeAnalystResponse]  # type: ignore[assignment]
     """Resolves an analyst, and checks that it can be called. Calls no model."""
     GenerateAnalysis: _aio.UnaryUnaryMultiCallable[_comparison_pb2.GenerateAnalysisRequest, _comparison_pb2.GenerateAnalysisResponse]  # type: ignore[assignment]
-    """Starts a campaign's analysis, in place of any earlier one, and returns at once.
+    """Starts a campaign's analysis, and returns at once. It replaces an earlier one only if it succeeds.
     FAILED_PRECONDITION: CAMPAIGN_UNFINISHED or NO_ANALYST.
     """
     GetAnalysis: _aio.UnaryUnaryMultiCallable[_comparison_pb2.GetAnalysisRequest, _comparison_pb2.GetAnalysisResponse]  # type: ignore[assignment]
@@ -95,12 +103,20 @@ class ComparisonServiceAsyncStub(ComparisonServiceStub):
     """Reads a campaign's comparison and computes its figures. With none, gives those against the automatic baseline."""
     ListPeriods: _aio.UnaryUnaryMultiCallable[_comparison_pb2.ListPeriodsRequest, _comparison_pb2.ListPeriodsResponse]  # type: ignore[assignment]
     """Lists a target's finished periods, the newest first, each with its change from its baseline."""
+    GetGate: _aio.UnaryUnaryMultiCallable[_comparison_pb2.GetGateRequest, _comparison_pb2.GetGateResponse]  # type: ignore[assignment]
+    """Reads the gate's verdict on a period.
+    FAILED_PRECONDITION: NOT_OFFICIAL or CAMPAIGN_UNFINISHED.
+    """
+    AcceptPeriod: _aio.UnaryUnaryMultiCallable[_comparison_pb2.AcceptPeriodRequest, _comparison_pb2.AcceptPeriodResponse]  # type: ignore[assignment]
+    """Accepts a period as its series' new level, which later periods are judged against. A pin of the series moves to it.
+    FAILED_PRECONDITION: NOT_OFFICIAL, CAMPAIGN_UNFINISHED or ANSWERED_TOO_LITTLE.
+    """
     PinBaseline: _aio.UnaryUnaryMultiCallable[_comparison_pb2.PinBaselineRequest, _comparison_pb2.PinBaselineResponse]  # type: ignore[assignment]
     """Makes an official campaign the automatic baseline of all later ones with its plan fingerprint."""
     UnpinBaseline: _aio.UnaryUnaryMultiCallable[_comparison_pb2.UnpinBaselineRequest, _comparison_pb2.UnpinBaselineResponse]  # type: ignore[assignment]
-    """Removes a target's pins."""
+    """Removes a target's pins, or one of them."""
     ForgetCampaign: _aio.UnaryUnaryMultiCallable[_comparison_pb2.ForgetCampaignRequest, _comparison_pb2.ForgetCampaignResponse]  # type: ignore[assignment]
-    """Removes a campaign's analysis, comparison and pin. DeleteCampaign calls it."""
+    """Removes a campaign's analysis, comparison, stored figures and pin. DeleteCampaign calls it."""
 
 class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
     """Says how a solver did, and what changed from one period to the next."""
@@ -137,7 +153,7 @@ class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comparison_pb2.GenerateAnalysisRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comparison_pb2.GenerateAnalysisResponse, _abc.Awaitable[_comparison_pb2.GenerateAnalysisResponse]]:
-        """Starts a campaign's analysis, in place of any earlier one, and returns at once.
+        """Starts a campaign's analysis, and returns at once. It replaces an earlier one only if it succeeds.
         FAILED_PRECONDITION: CAMPAIGN_UNFINISHED or NO_ANALYST.
         """
 
@@ -185,6 +201,26 @@ class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists a target's finished periods, the newest first, each with its change from its baseline."""
 
     @_abc_1.abstractmethod
+    def GetGate(
+        self,
+        request: _comparison_pb2.GetGateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comparison_pb2.GetGateResponse, _abc.Awaitable[_comparison_pb2.GetGateResponse]]:
+        """Reads the gate's verdict on a period.
+        FAILED_PRECONDITION: NOT_OFFICIAL or CAMPAIGN_UNFINISHED.
+        """
+
+    @_abc_1.abstractmethod
+    def AcceptPeriod(
+        self,
+        request: _comparison_pb2.AcceptPeriodRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comparison_pb2.AcceptPeriodResponse, _abc.Awaitable[_comparison_pb2.AcceptPeriodResponse]]:
+        """Accepts a period as its series' new level, which later periods are judged against. A pin of the series moves to it.
+        FAILED_PRECONDITION: NOT_OFFICIAL, CAMPAIGN_UNFINISHED or ANSWERED_TOO_LITTLE.
+        """
+
+    @_abc_1.abstractmethod
     def PinBaseline(
         self,
         request: _comparison_pb2.PinBaselineRequest,
@@ -198,7 +234,7 @@ class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comparison_pb2.UnpinBaselineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comparison_pb2.UnpinBaselineResponse, _abc.Awaitable[_comparison_pb2.UnpinBaselineResponse]]:
-        """Removes a target's pins."""
+        """Removes a target's pins, or one of them."""
 
     @_abc_1.abstractmethod
     def ForgetCampaign(
@@ -206,6 +242,6 @@ class ComparisonServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comparison_pb2.ForgetCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comparison_pb2.ForgetCampaignResponse, _abc.Awaitable[_comparison_pb2.ForgetCampaignResponse]]:
-        """Removes a campaign's analysis, comparison and pin. DeleteCampaign calls it."""
+        """Removes a campaign's analysis, comparison, stored figures and pin. DeleteCampaign calls it."""
 
 def add_ComparisonServiceServicer_to_server(servicer: ComparisonServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

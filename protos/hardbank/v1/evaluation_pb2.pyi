@@ -59,6 +59,8 @@ class EvaluateSpec(_message.Message):
     LINE_FIELD_NUMBER: _builtins.int
     ANALYST_FIELD_NUMBER: _builtins.int
     AGENT_MAX_STEPS_FIELD_NUMBER: _builtins.int
+    MIN_AVAILABILITY_FIELD_NUMBER: _builtins.int
+    RECENT_ONLY_FIELD_NUMBER: _builtins.int
     SAMPLE_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
@@ -70,6 +72,10 @@ class EvaluateSpec(_message.Message):
     """Default official."""
     agent_max_steps: _builtins.int
     """The solver's step limit. Default 40."""
+    min_availability: _builtins.float
+    """The period fails the gate, and is no baseline, if it answers less than this fraction of its attempts. Default 0.9."""
+    recent_only: _builtins.bool
+    """With `continue_matching`, do not go on with a campaign whose last offset was due over 12 hours ago."""
     sample: _builtins.int
     """Ask only this many questions, at most 100,000, and estimate the whole bank's pass rate. Default: ask them all."""
     @_builtins.property
@@ -95,14 +101,21 @@ class EvaluateSpec(_message.Message):
         line: Global___Line.ValueType = ...,
         analyst: _model_pb2.ModelSpec | None = ...,
         agent_max_steps: _builtins.int = ...,
+        min_availability: _builtins.float | None = ...,
+        recent_only: _builtins.bool = ...,
         sample: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "analyst", b"analyst", "plan", b"plan", "sample", b"sample", "solver", b"solver"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "analyst", b"analyst", "min_availability", b"min_availability", "plan", b"plan", "sample", b"sample", "solver", b"solver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "plan", b"plan", "sample", b"sample", "solver", b"solver", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "min_availability", b"min_availability", "plan", b"plan", "recent_only", b"recent_only", "sample", b"sample", "solver", b"solver", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__min_availability: _TypeAlias = _typing.Literal["min_availability"]  # noqa: Y015
+    _WhichOneofArgType__min_availability: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability"]  # noqa: Y015
     _WhichOneofReturnType__sample: _TypeAlias = _typing.Literal["sample"]  # noqa: Y015
     _WhichOneofArgType__sample: _TypeAlias = _typing.Literal["_sample", b"_sample"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_availability) -> _WhichOneofReturnType__min_availability | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sample) -> _WhichOneofReturnType__sample | None: ...
 
 Global___EvaluateSpec: _TypeAlias = EvaluateSpec  # noqa: Y015

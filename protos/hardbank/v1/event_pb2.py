@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/event.proto\x12\x0bhardbank.v1*\xcf\x03\n\tEventType\x12\x1a\n\x16\x45VENT_TYPE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x45VENT_TYPE_CAMPAIGN_STARTED\x10\x01\x12\x1e\n\x1a\x45VENT_TYPE_CAMPAIGN_PAUSED\x10\x02\x12\x1f\n\x1b\x45VENT_TYPE_CAMPAIGN_RESUMED\x10\x03\x12!\n\x1d\x45VENT_TYPE_CAMPAIGN_COMPLETED\x10\x04\x12\x1e\n\x1a\x45VENT_TYPE_CAMPAIGN_FAILED\x10\x05\x12\x1e\n\x1a\x45VENT_TYPE_ROUND_COMPLETED\x10\x06\x12!\n\x1d\x45VENT_TYPE_DIFFICULTY_WARNING\x10\x07\x12\x1f\n\x1b\x45VENT_TYPE_REVIEW_REQUESTED\x10\x08\x12\x1d\n\x19\x45VENT_TYPE_REVIEW_OVERDUE\x10\t\x12\x1f\n\x1b\x45VENT_TYPE_REVIEW_COMPLETED\x10\n\x12#\n\x1f\x45VENT_TYPE_COMPARISON_COMPLETED\x10\x0b\x12\x1f\n\x1b\x45VENT_TYPE_REGRESSION_FOUND\x10\x0c\x12\x17\n\x13\x45VENT_TYPE_REMINDER\x10\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/event.proto\x12\x0bhardbank.v1*\x8b\x04\n\tEventType\x12\x1a\n\x16\x45VENT_TYPE_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x45VENT_TYPE_CAMPAIGN_STARTED\x10\x01\x12\x1e\n\x1a\x45VENT_TYPE_CAMPAIGN_PAUSED\x10\x02\x12\x1f\n\x1b\x45VENT_TYPE_CAMPAIGN_RESUMED\x10\x03\x12!\n\x1d\x45VENT_TYPE_CAMPAIGN_COMPLETED\x10\x04\x12\x1e\n\x1a\x45VENT_TYPE_CAMPAIGN_FAILED\x10\x05\x12\x1e\n\x1a\x45VENT_TYPE_ROUND_COMPLETED\x10\x06\x12!\n\x1d\x45VENT_TYPE_DIFFICULTY_WARNING\x10\x07\x12\x1f\n\x1b\x45VENT_TYPE_REVIEW_REQUESTED\x10\x08\x12\x1d\n\x19\x45VENT_TYPE_REVIEW_OVERDUE\x10\t\x12\x1f\n\x1b\x45VENT_TYPE_REVIEW_COMPLETED\x10\n\x12#\n\x1f\x45VENT_TYPE_COMPARISON_COMPLETED\x10\x0b\x12\x1f\n\x1b\x45VENT_TYPE_REGRESSION_FOUND\x10\x0c\x12\x17\n\x13\x45VENT_TYPE_REMINDER\x10\r\x12\x1c\n\x18\x45VENT_TYPE_PERIOD_PASSED\x10\x0e\x12\x1c\n\x18\x45VENT_TYPE_PERIOD_FAILED\x10\x0f\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,5 +32,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.event_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EVENTTYPE']._serialized_start=41
-  _globals['_EVENTTYPE']._serialized_end=504
+  _globals['_EVENTTYPE']._serialized_end=564
 # @@protoc_insertion_point(module_scope)

@@ -50,6 +50,10 @@ class _EventTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventType.V
     """A comparison found that the solver got worse."""
     EVENT_TYPE_REMINDER: _EventType.ValueType  # 13
     """A campaign has been paused for days."""
+    EVENT_TYPE_PERIOD_PASSED: _EventType.ValueType  # 14
+    """An official evaluation passed the gate."""
+    EVENT_TYPE_PERIOD_FAILED: _EventType.ValueType  # 15
+    """An official evaluation failed the gate."""
 
 class EventType(_EventType, metaclass=_EventTypeEnumTypeWrapper):
     """What a webhook can subscribe to. A payload names its type in lower case with a dot, such as "campaign.started"."""
@@ -82,4 +86,8 @@ EVENT_TYPE_REGRESSION_FOUND: EventType.ValueType  # 12
 """A comparison found that the solver got worse."""
 EVENT_TYPE_REMINDER: EventType.ValueType  # 13
 """A campaign has been paused for days."""
+EVENT_TYPE_PERIOD_PASSED: EventType.ValueType  # 14
+"""An official evaluation passed the gate."""
+EVENT_TYPE_PERIOD_FAILED: EventType.ValueType  # 15
+"""An official evaluation failed the gate."""
 Global___EventType: _TypeAlias = EventType  # noqa: Y015

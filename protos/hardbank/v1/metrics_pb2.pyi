@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Metrics(_message.Message):
-    """How a solver did in one campaign. Computed from the record on every read."""
+    """How a solver did in one campaign. Computed from its trials."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -418,10 +418,11 @@ class Change(_message.Message):
     P_VALUE_FIELD_NUMBER: _builtins.int
     ADJUSTED_P_VALUE_FIELD_NUMBER: _builtins.int
     SIGNIFICANT_FIELD_NUMBER: _builtins.int
+    DISTINCT_FIELD_NUMBER: _builtins.int
     n: _builtins.int
     """How many questions are paired."""
     clusters: _builtins.int
-    """How many independent groups they form: videos, or else single questions."""
+    """How many independent groups they form: videos, or else single questions with their rotated copies."""
     delta: _builtins.float
     """The mean change in score, as a fraction. Unset when n is 0."""
     ci_low: _builtins.float
@@ -433,11 +434,15 @@ class Change(_message.Message):
     lost: _builtins.int
     """Questions whose score fell."""
     p_value: _builtins.float
-    """The exact two-sided McNemar test, which takes questions to be independent. Unset when n is 0."""
+    """The exact two-sided McNemar test, which takes questions to be independent, but for rotated copies. Unset when n is 0."""
     adjusted_p_value: _builtins.float
     """The larger of that and the clustered test's. For a scenario, with Holm's correction."""
     significant: _builtins.bool
     """Whether chance is too unlikely a cause."""
+    @_builtins.property
+    def distinct(self) -> Global___DistinctQuestions:
+        """The same counts with each question's rotated copies as one. Unset when there are no copies."""
+
     def __init__(
         self,
         *,
@@ -451,10 +456,11 @@ class Change(_message.Message):
         p_value: _builtins.float | None = ...,
         adjusted_p_value: _builtins.float | None = ...,
         significant: _builtins.bool = ...,
+        distinct: Global___DistinctQuestions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted_p_value", b"_adjusted_p_value", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_delta", b"_delta", "_p_value", b"_p_value", "adjusted_p_value", b"adjusted_p_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "delta", b"delta", "p_value", b"p_value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted_p_value", b"_adjusted_p_value", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_delta", b"_delta", "_p_value", b"_p_value", "adjusted_p_value", b"adjusted_p_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "delta", b"delta", "distinct", b"distinct", "p_value", b"p_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted_p_value", b"_adjusted_p_value", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_delta", b"_delta", "_p_value", b"_p_value", "adjusted_p_value", b"adjusted_p_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "delta", b"delta", "gained", b"gained", "lost", b"lost", "n", b"n", "p_value", b"p_value", "significant", b"significant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted_p_value", b"_adjusted_p_value", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_delta", b"_delta", "_p_value", b"_p_value", "adjusted_p_value", b"adjusted_p_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "delta", b"delta", "distinct", b"distinct", "gained", b"gained", "lost", b"lost", "n", b"n", "p_value", b"p_value", "significant", b"significant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adjusted_p_value: _TypeAlias = _typing.Literal["adjusted_p_value"]  # noqa: Y015
     _WhichOneofArgType__adjusted_p_value: _TypeAlias = _typing.Literal["_adjusted_p_value", b"_adjusted_p_value"]  # noqa: Y015
@@ -478,3 +484,33 @@ class Change(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p_value) -> _WhichOneofReturnType__p_value | None: ...
 
 Global___Change: _TypeAlias = Change  # noqa: Y015
+
+@_typing.final
+class DistinctQuestions(_message.Message):
+    """Paired questions, where those that differ only in the order of their options count as one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    N_FIELD_NUMBER: _builtins.int
+    GAINED_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
+    n: _builtins.int
+    """How many there are."""
+    gained: _builtins.int
+    """Those whose score rose."""
+    lost: _builtins.int
+    """Those whose score fell."""
+    def __init__(
+        self,
+        *,
+        n: _builtins.int = ...,
+        gained: _builtins.int = ...,
+        lost: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gained", b"gained", "lost", b"lost", "n", b"n"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DistinctQuestions: _TypeAlias = DistinctQuestions  # noqa: Y015

@@ -43,7 +43,8 @@ class CreateCampaignRequest(_message.Message):
     """Go on with the newest unfinished campaign that has the same bank, materials,
     models and settings, if there is one. A campaign started or continued in
     this way counts as unfinished until AcknowledgeCampaign, so a caller that
-    dies at the very end does not pay for it twice.
+    dies at the very end does not pay for it twice. An evaluation counts so for
+    one hour after its last answer.
     """
     request_id: _builtins.str
     """A repeat returns the earlier result."""

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from hardbank.v1 import verdict_pb2 as hardbank_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/trial.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19hardbank/v1/verdict.proto\"\xe0\x02\n\x05Trial\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\x12\n\nplan_entry\x18\x03 \x01(\x05\x12\x0e\n\x06repeat\x18\x04 \x01(\x05\x12\x10\n\x08scenario\x18\x05 \x01(\t\x12\x14\n\x0c\x63ontent_hash\x18\x06 \x01(\t\x12\x10\n\x08video_id\x18\x07 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x08 \x01(\t\x12\x14\n\x0coption_count\x18\t \x01(\x05\x12\x0b\n\x03key\x18\n \x01(\x05\x12%\n\x07outcome\x18\x0b \x01(\x0e\x32\x14.hardbank.v1.Outcome\x12\x13\n\x06\x63hoice\x18\x0c \x01(\x05H\x00\x88\x01\x01\x12*\n\x07latency\x18\r \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06\x64\x65tail\x18\x0e \x01(\t\x12\x14\n\x0csample_place\x18\x10 \x01(\x05\x42\t\n\x07_choiceb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17hardbank/v1/trial.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19hardbank/v1/verdict.proto\"\xf8\x02\n\x05Trial\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\x12\n\nplan_entry\x18\x03 \x01(\x05\x12\x0e\n\x06repeat\x18\x04 \x01(\x05\x12\x10\n\x08scenario\x18\x05 \x01(\t\x12\x14\n\x0c\x63ontent_hash\x18\x06 \x01(\t\x12\x10\n\x08video_id\x18\x07 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x08 \x01(\t\x12\x14\n\x0coption_count\x18\t \x01(\x05\x12\x0b\n\x03key\x18\n \x01(\x05\x12%\n\x07outcome\x18\x0b \x01(\x0e\x32\x14.hardbank.v1.Outcome\x12\x13\n\x06\x63hoice\x18\x0c \x01(\x05H\x00\x88\x01\x01\x12*\n\x07latency\x18\r \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06\x64\x65tail\x18\x0e \x01(\t\x12\x16\n\x0eunordered_hash\x18\x0f \x01(\t\x12\x14\n\x0csample_place\x18\x10 \x01(\x05\x42\t\n\x07_choiceb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,5 +34,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.trial_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TRIAL']._serialized_start=100
-  _globals['_TRIAL']._serialized_end=452
+  _globals['_TRIAL']._serialized_end=476
 # @@protoc_insertion_point(module_scope)

@@ -38,6 +38,7 @@ class Trial(_message.Message):
     CHOICE_FIELD_NUMBER: _builtins.int
     LATENCY_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    UNORDERED_HASH_FIELD_NUMBER: _builtins.int
     SAMPLE_PLACE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
@@ -65,6 +66,8 @@ class Trial(_message.Message):
     """The 0-based index of the option picked. Set when answered."""
     detail: _builtins.str
     """Why there is no answer, or what failed."""
+    unordered_hash: _builtins.str
+    """The same for questions that differ only in the order of their options. Empty in trials that 0.1.0 stored."""
     sample_place: _builtins.int
     """Its question's place in Sample.positions, from 0. 0 when there is no sample."""
     @_builtins.property
@@ -88,11 +91,12 @@ class Trial(_message.Message):
         choice: _builtins.int | None = ...,
         latency: _duration_pb2.Duration | None = ...,
         detail: _builtins.str = ...,
+        unordered_hash: _builtins.str = ...,
         sample_place: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice", "latency", b"latency"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "campaign_id", b"campaign_id", "choice", b"choice", "content_hash", b"content_hash", "detail", b"detail", "key", b"key", "latency", b"latency", "material_id", b"material_id", "option_count", b"option_count", "outcome", b"outcome", "plan_entry", b"plan_entry", "question_id", b"question_id", "repeat", b"repeat", "sample_place", b"sample_place", "scenario", b"scenario", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "campaign_id", b"campaign_id", "choice", b"choice", "content_hash", b"content_hash", "detail", b"detail", "key", b"key", "latency", b"latency", "material_id", b"material_id", "option_count", b"option_count", "outcome", b"outcome", "plan_entry", b"plan_entry", "question_id", b"question_id", "repeat", b"repeat", "sample_place", b"sample_place", "scenario", b"scenario", "unordered_hash", b"unordered_hash", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__choice: _TypeAlias = _typing.Literal["choice"]  # noqa: Y015
     _WhichOneofArgType__choice: _TypeAlias = _typing.Literal["_choice", b"_choice"]  # noqa: Y015

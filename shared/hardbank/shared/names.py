@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
-from hardbank.v1.analysis_pb2 import GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
+from hardbank.v1.analysis_pb2 import GateCause, GenerationStatus, ProblemStatus, SuggestionStatus, Trend, Trigger
 from hardbank.v1.answers_pb2 import AnswerChange, AnswerFilter
 from hardbank.v1.campaign_pb2 import CampaignState, PauseCause, Stage
 from hardbank.v1.decision_pb2 import DecisionKind, DecisionStatus
@@ -48,6 +48,7 @@ OUTCOMES = short(Outcome.items())
 ANSWER_CHANGES = short(AnswerChange.items())
 ANSWER_FILTERS = short(AnswerFilter.items())
 GENERATION_STATUSES = short(GenerationStatus.items())
+GATE_CAUSES = short(GateCause.items())
 TRIGGERS = short(Trigger.items())
 TRENDS = short(Trend.items())
 PROBLEM_STATUSES = short(ProblemStatus.items())

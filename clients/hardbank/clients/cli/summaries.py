@@ -110,21 +110,34 @@ def print_evaluation(report: Report) -> None:
     blocks: list[words.Block] = [
         f"Campaign {campaign.campaign_id} is {names.STATES[campaign.state]}. {campaign.state_reason}".strip()
         + f'\nTarget "{campaign.evaluate.target}", {names.LINES[campaign.evaluate.line]} line, '
-        + f'bank "{campaign.input_bank.name}", solver {campaign.solver.name}',
+        + f'bank "{comparison.bank or campaign.input_bank.name}", solver {campaign.solver.name}',
         *words.metrics_blocks(report.metrics),
     ]
     if report.analysis.generation.status != GENERATION_STATUS_NONE:
         blocks += words.analysis_blocks(report.analysis)
     if comparison.HasField("paired"):
-        blocks += [words.Heading(f"Against {comparison.baseline_campaign_id}"), words.headline(comparison.paired)]
+        against = f"Against {comparison.baseline_campaign_id}, on {comparison.baseline_bank}"
+        blocks += [words.Heading(against), words.headline(comparison)]
+    if comparison.HasField("gate"):
+        blocks += words.gate_blocks(comparison.gate)
     print_blocks(blocks)
     terminal.out()
     terminal.table(list(labels.cost_lines(report).items()))
 
 
 def print_history(periods: Sequence[Period]) -> None:
-    header = ("Campaign", "Started (UTC)", "Pass rate", "Availability", "p50 ms", "Points", "95% interval", "Trend")
-    terminal.table([(*header, "Baseline", "Plan", "Solver"), *map(_period_row, periods)], numeric=range(2, 7))
+    header: tuple[str, ...] = (
+        "Campaign",
+        "Started (UTC)",
+        "Pass rate",
+        "Availability",
+        "p50 ms",
+        "Points",
+        "95% interval",
+        "Trend",
+    )
+    header += ("Baseline", "Plan", "Solver", "Bank", "Gate")
+    terminal.table([header, *map(_period_row, periods)], numeric=range(2, 7))
     if any(period.pinned for period in periods):
         terminal.out("\n* is pinned as the baseline.")
 
@@ -132,6 +145,8 @@ def print_history(periods: Sequence[Period]) -> None:
 def _period_row(period: Period) -> tuple[str, ...]:
     campaign, overall, comparison = period.campaign, period.metrics.overall, period.comparison
     accelerated = " (accelerated)" if names.LINES[campaign.evaluate.line] == "accelerated" else ""
+    other_bank = f" on {comparison.baseline_bank}" if comparison.baseline_bank not in ("", comparison.bank) else ""
+    causes = ", ".join(names.GATE_CAUSES[each.cause].replace("_", " ") for each in comparison.gate.failures)
     return (
         campaign.campaign_id + ("*" if period.pinned else "") + accelerated,
         f"{campaign.create_time.ToDatetime():%Y-%m-%d %H:%M}",
@@ -141,9 +156,11 @@ def _period_row(period: Period) -> tuple[str, ...]:
         words.points(comparison.paired.overall),
         words.interval(comparison.paired.overall),
         names.TRENDS.get(comparison.measured_trend, ""),
-        comparison.baseline_campaign_id,
+        comparison.baseline_campaign_id + other_bank + (" (later)" if comparison.baseline_is_later else ""),
         campaign.evaluation.plan_fingerprint[:8],
         campaign.solver.name,
+        comparison.bank,
+        words.gate_outcome(comparison.gate) + (f": {causes}" if causes else "") if comparison.HasField("gate") else "",
     )
 
 

@@ -1,11 +1,11 @@
-"""Metrics, analyses and comparisons as blocks of words and tables, for the terminal and for Markdown alike."""
+"""Metrics, analyses, comparisons and the gate's verdicts as words and tables, for the terminal and for Markdown."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hardbank.shared import names
-from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Problem
+from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, PeriodGate, Problem
 from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Change, Metrics, Paired, SampleEstimate
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 
@@ -100,6 +100,7 @@ def precision_blocks(estimate: EstimateCampaignResponse) -> Iterator[Block]:
 
 def analysis_blocks(analysis: Analysis) -> Iterator[Block]:
     yield from _origin("analysis", analysis.generation)
+    yield from _failed_rewrite(analysis)
     if analysis.conclusion:
         yield analysis.conclusion
     if analysis.problems:
@@ -111,31 +112,75 @@ def analysis_blocks(analysis: Analysis) -> Iterator[Block]:
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     diff = comparison.metric_diff
     yield Heading(f"Campaign {comparison.campaign_id} against {comparison.baseline_campaign_id}")
+    yield f"The bank is {comparison.bank}, and the baseline's is {comparison.baseline_bank}."
     yield from comparison.notes
     if comparison.HasField("paired"):
+        yield headline(comparison)
         yield from _paired_blocks(comparison.paired)
     yield Heading("Metrics over all attempts, from the baseline to this campaign")
     rows = [_diff_row(name, each) for name, each in [*sorted(diff.scenarios.items()), ("Overall", diff.overall)]]
     yield Table([("Scenario", "Pass rate", "Points", "Availability", "p50 ms", "p95 ms"), *rows])
     yield from _narrative_blocks(comparison)
+    if comparison.HasField("gate"):
+        yield from gate_blocks(comparison.gate)
 
 
-def headline(paired: Paired) -> str:
-    change = paired.overall
+def gate_blocks(gate: PeriodGate) -> Iterator[Block]:
+    yield Heading(f"The gate: {gate_outcome(gate)}")
+    yield gate_basis(gate)
+    if gate.failures:
+        yield Bullets("Why it failed", [each.message for each in gate.failures])
+    yield from gate_remarks(gate)
+
+
+def gate_outcome(gate: PeriodGate) -> str:
+    return "passed" if gate.passed else "accepted" if gate.HasField("accept_time") else "failed"
+
+
+def gate_basis(gate: PeriodGate) -> str:
+    if not gate.baseline_campaign_id:
+        return "There is no earlier period to judge it against."
+    which = "the pinned period" if gate.baseline_pinned else "the last period that passed or was accepted"
+    return f"It was judged against {gate.baseline_campaign_id} on {gate.baseline_bank}, {which}."
+
+
+def gate_remarks(gate: PeriodGate) -> Iterator[str]:
+    yield from gate.notes
+    if gate.HasField("detectable_drop"):
+        size = f"{gate.detectable_drop * 100:.1f} points"
+        if gate.HasField("change"):
+            yield f"These questions would show a drop of {size} four times in five. A smaller one may pass."
+        else:
+            yield f"These questions can show a drop of {size} at best, and a larger one if the agent's answers vary."
+    elif gate.passed:
+        yield "These questions are too few to show a drop reliably, however large it is."
+    if gate.HasField("accept_time"):
+        yield f"It was accepted as the new level on {gate.accept_time.ToDatetime():%Y-%m-%d %H:%M} UTC."
+
+
+def headline(comparison: Comparison) -> str:
+    change = comparison.paired.overall
     if not change.n:
         return "No change can be measured."
-    verdict = (
-        f"A significant {'gain' if change.delta > 0 else 'drop'}" if change.significant else "No significant change"
-    )
+    if not comparison.measured_trend:
+        verdict = "Too little was answered for a trend"
+    elif change.significant:
+        verdict = f"A significant {'gain' if change.delta > 0 else 'drop'}"
+    else:
+        verdict = "No significant change" + (
+            " overall, but a drop in a scenario" if comparison.paired.regression else ""
+        )
+    counts = f"{change.gained:,} gained and {change.lost:,} lost"
+    if change.HasField("distinct"):
+        once = change.distinct
+        counts += f". Counting rotated copies once, {once.gained:,} gained and {once.lost:,} of {once.n:,} lost"
     return (
         f"{verdict}: {points(change)} points on {names.counted(change.n, 'paired question')} (95% interval "
-        f"{interval(change)}), with {change.gained:,} gained and {change.lost:,} lost "
-        f"(McNemar p = {change.p_value:.2g})."
+        f"{interval(change)}), with {counts} (McNemar p = {change.p_value:.2g})."
     )
 
 
 def _paired_blocks(paired: Paired) -> Iterator[Block]:
-    yield headline(paired)
     if paired.added or paired.removed or paired.edited or paired.unanswered:
         yield (
             f"Left out: {paired.added:,} added, {paired.removed:,} removed, {paired.edited:,} edited "
@@ -179,12 +224,13 @@ def _diff_row(name: str, diff: BucketDiff) -> tuple[str, ...]:
 
 def _narrative_blocks(comparison: Comparison) -> Iterator[Block]:
     yield from _origin("narrative", comparison.generation)
+    yield from _failed_rewrite(comparison)
     if not comparison.HasField("narrative"):
         return
     narrative = comparison.narrative
-    yield f"Trend: {names.TRENDS[narrative.trend]}. {narrative.summary}"
+    yield f"Trend: {names.TRENDS.get(narrative.trend, 'none')}. {narrative.summary}"
     if comparison.trend_contradicted:
-        yield f"The figures contradict this trend. {headline(comparison.paired)}"
+        yield f"The figures contradict this trend. {headline(comparison)}"
     if problems := narrative.problem_evolution:
         yield Bullets("Problems", [f"{names.PROBLEM_STATUSES[p.status]}: {_problem(p.problem)}" for p in problems])
     if advice := narrative.suggestion_tracking:
@@ -202,6 +248,11 @@ def _origin(what: str, generation: Generation) -> Iterator[Block]:
             "generating": f"The {what} is being written by {generation.model}.",
             "failed": f"The {what} by {generation.model} failed: {generation.error}",
         }[status]
+
+
+def _failed_rewrite(written: Analysis | Comparison) -> Iterator[Block]:
+    if written.HasField("failed_rewrite"):
+        yield f"{written.failed_rewrite.model} failed to write it again: {written.failed_rewrite.error}"
 
 
 def _problem(problem: Problem) -> str:

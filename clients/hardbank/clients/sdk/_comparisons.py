@@ -1,4 +1,4 @@
-"""The calls for metrics, analyses, comparisons and history."""
+"""The calls for metrics, analyses, comparisons, history and the gate."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterator
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1 import comparison_pb2 as pb
-from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis, Comparison
+from hardbank.v1.analysis_pb2 import (
+    GENERATION_STATUS_COMPLETED,
+    GENERATION_STATUS_GENERATING,
+    Analysis,
+    Comparison,
+    PeriodGate,
+)
 from hardbank.v1.metrics_pb2 import Metrics
 from hardbank.v1.model_pb2 import ModelSpec
 
@@ -34,7 +40,11 @@ class Comparisons:
             campaign_id=campaign_id, analyst=ModelSpec(spec=analyst or ""), request_id=uuid.uuid4().hex
         )
         started = self._connection.stubs().comparison.GenerateAnalysis(request).analysis
-        return self.analysis(started.campaign_id, wait=True)
+        ended = self.analysis(started.campaign_id, wait=True)
+        if not ended.HasField("failed_rewrite"):
+            return ended
+        self._warn(f"The earlier analysis of {ended.campaign_id} is kept, because the new one failed.")
+        return Analysis(campaign_id=ended.campaign_id, generation=ended.failed_rewrite)
 
     def reset_analysis(self, campaign_id: str) -> None:
         self._connection.stubs().comparison.ResetAnalysis(pb.ResetAnalysisRequest(campaign_id=campaign_id))
@@ -74,7 +84,13 @@ class Comparisons:
                 raise
             self._warn(f"No narrative was written, because {error}")
             return found
-        return self.get(campaign_id, wait=True)
+        ended = self.get(campaign_id, wait=True)
+        if ended.HasField("failed_rewrite"):
+            self._warn(f"The earlier narrative of {campaign_id} is kept, because the new one failed.")
+            ended.generation.CopyFrom(ended.failed_rewrite)
+            for stale in ("narrative", "trend_contradicted", "failed_rewrite"):
+                ended.ClearField(stale)
+        return ended
 
     def history(self, target: str, *, include_accelerated: bool = False) -> Iterator[pb.Period]:
         """A target's finished evaluations, the newest first."""
@@ -82,15 +98,22 @@ class Comparisons:
         for page in pages(self._connection.stubs().comparison.ListPeriods, request):
             yield from page.periods
 
+    def gate(self, campaign_id: str) -> PeriodGate:
+        """The gate's verdict on a finished official evaluation: see `passed` and `failures`."""
+        return self._connection.stubs().comparison.GetGate(pb.GetGateRequest(campaign_id=campaign_id)).gate
+
+    def accept(self, campaign_id: str) -> pb.AcceptPeriodResponse:
+        """Accepts a period as the new level that later ones are judged against. A pin of its series moves to it."""
+        return self._connection.stubs().comparison.AcceptPeriod(pb.AcceptPeriodRequest(campaign_id=campaign_id))
+
     def pin(self, campaign_id: str) -> None:
         """Makes it the automatic baseline of all later campaigns with its plan."""
         self._connection.stubs().comparison.PinBaseline(pb.PinBaselineRequest(campaign_id=campaign_id))
 
-    def unpin(self, target: str) -> list[str]:
-        """Removes a target's pinned baselines, and gives their campaign ids."""
-        return list(
-            self._connection.stubs().comparison.UnpinBaseline(pb.UnpinBaselineRequest(target=target)).campaign_ids
-        )
+    def unpin(self, target: str, *, campaign_id: str | None = None) -> list[str]:
+        """Removes a target's pins, or only the one on `campaign_id`, and gives their campaign ids."""
+        request = pb.UnpinBaselineRequest(target=target, campaign_id=campaign_id or "")
+        return list(self._connection.stubs().comparison.UnpinBaseline(request).campaign_ids)
 
     def _ensure_analysis(self, campaign_id: str, analyst: str | None) -> None:
         if self.analysis(campaign_id, wait=True).generation.status == GENERATION_STATUS_COMPLETED:

@@ -28,6 +28,8 @@ class EvaluateOptions(StartOptions, total=False):
     plan: str | Path | Mapping[str, Any] | None
     line: str | None
     sample: int | None
+    min_availability: float | None
+    recent_only: bool  # As with --fail-on-regression: an unfinished evaluation from over 12 hours ago is left alone.
 
 
 class EvaluationSubmission:
@@ -47,6 +49,11 @@ class EvaluationSubmission:
                     f"the sample is a number of questions, from 1, and not {sample!r}", reason="BAD_SETTING"
                 )
             self._spec.sample = int(sample)
+        if (least := options.get("min_availability")) is not None:
+            if not (isinstance(least, int | float) and 0 <= least <= 1):
+                raise InvalidInputError("the least availability must be from 0 to 1, such as 0.9", reason="BAD_SETTING")
+            self._spec.min_availability = least
+        self._spec.recent_only = bool(options.get("recent_only"))
         self._files = submit(bank, cast(HardenOptions, options))
         if (plan := options.get("plan")) is not None:
             from hardbank.clients.sdk._plans import read_plan
@@ -83,13 +90,21 @@ class Evaluations:
         self, connection: Connection, config: Config, note: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
         self._connection = connection
+        self._warn = warn
         self._submit = partial(Submission, config=config, note=note, warn=warn)
 
     def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
         evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
         stubs = self._connection.stubs(for_work=True)
-        return stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+        campaign = stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
+        if campaign.evaluation.HasField("measured_time"):
+            self._warn(
+                f"This is the result of campaign {campaign.campaign_id}, which finished asking at "
+                f"{campaign.evaluation.measured_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC and was not collected. "
+                "The solver is not asked again. For a new period, evaluate once more."
+            )
+        return campaign
 
     def estimate(
         self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]

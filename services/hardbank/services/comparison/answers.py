@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from hardbank.services.comparison import refusals
-from hardbank.services.comparison.paired import _edited
+from hardbank.services.comparison.paired import is_edited
 from hardbank.services.comparison.record import Record
 from hardbank.shared.domain.campaigns import AT_WORK, is_finished
 from hardbank.shared.domain.trials import is_right
@@ -38,7 +38,7 @@ def change(before: Sequence[Trial], after: Sequence[Trial]) -> pb.AnswerChange.V
     """What the paired statistics make of one question."""
     if not before:
         return pb.ANSWER_CHANGE_ADDED
-    if _edited(before[0], after[0]):
+    if is_edited(before[0], after[0]):
         return pb.ANSWER_CHANGE_EDITED
     old, new = _score(before), _score(after)
     if old is None or new is None:

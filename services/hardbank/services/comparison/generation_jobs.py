@@ -1,4 +1,7 @@
-"""Writes analyses or comparisons as DBOS jobs. A campaign has one row: generating, then completed or failed."""
+"""Writes analyses or comparisons as DBOS jobs. A campaign has one row: generating, then completed or failed.
+
+The row also keeps a completed item while it is written again, so that a failure loses nothing.
+"""
 
 import asyncio
 import logging
@@ -62,7 +65,7 @@ class GenerationJobs(ABC, Generic[M]):
         if (earlier := await self._db.read(once.earlier)) is not None:
             return earlier
         campaign = await self._record.campaign(request.campaign_id)
-        if _is_repeat((held := await self.get(campaign.campaign_id)).generation, request.triggered_by):
+        if _is_repeat((held := await self._latest(campaign.campaign_id)).generation, request.triggered_by):
             return held
         refusals.require_finished(campaign)
         generation = self._analysts.choose(campaign, request.analyst, request.triggered_by)
@@ -73,6 +76,17 @@ class GenerationJobs(ABC, Generic[M]):
         return stored
 
     async def get(self, campaign_id: str, *, wait: bool = False) -> M:
+        item = await self._latest(campaign_id, wait=wait)
+        if item.generation.error and (kept := await self._db.read(partial(self._completed, campaign_id))):
+            kept.failed_rewrite.CopyFrom(item.generation)
+            return kept
+        return item
+
+    async def written(self, campaign_id: str) -> M:
+        """The completed item, even while it is being written again, or else the latest try."""
+        return await self._db.read(partial(self._completed, campaign_id)) or await self._latest(campaign_id)
+
+    async def _latest(self, campaign_id: str, *, wait: bool = False) -> M:
         """One that is stored as generating, with no job running, is given as failed and interrupted."""
         item = await self._stored(campaign_id)
         if not _is_generating(item):
@@ -84,7 +98,7 @@ class GenerationJobs(ABC, Generic[M]):
         elif await self._stored(campaign_id) == item:  # Or its job ended just now.
             _fail(item.generation, "the process that was writing it stopped", interrupted=True)
             return item
-        return await self.get(campaign_id)
+        return await self._latest(campaign_id)
 
     async def remove(self, campaign_id: str) -> None:
         async with self._turn:
@@ -115,7 +129,7 @@ class GenerationJobs(ABC, Generic[M]):
     async def _try_to_begin(self, item: M, once: Request[M]) -> M | None:
         """None if another replica changed the row meanwhile. The job starts first, so no new row is without one."""
         async with self._turn:
-            generation, held = item.generation, await self.get(item.campaign_id)
+            generation, held = item.generation, await self._latest(item.campaign_id)
             alike = _baseline(held) == _baseline(item) and held.generation.model == generation.model
             if _is_repeat(held.generation, generation.triggered_by) or (_is_generating(held) and alike):
                 return await self._db.write(lambda db: once.once(db, lambda: held))
@@ -151,13 +165,16 @@ class GenerationJobs(ABC, Generic[M]):
             _fail(generation, str(failure), interrupted=failure.reason in ("UNREACHABLE", failures.UNREACHABLE))
         generation.end_time.GetCurrentTime()
         still_ours = self._table.c.generation_id == generation.generation_id
-        update = self._table.update().where(self._of(item.campaign_id), still_ours).values(_row(item))
+        row = _row(item) if generation.error else _row(item) | {"kept": None}
+        update = self._table.update().where(self._of(item.campaign_id), still_ours).values(row)
         await self._db.write(lambda db: db.execute(update))
 
     def _replace(self, seen: Generation, item: M, once: Request[M], connection: sa.Connection) -> M | None:
         def replace() -> M:
+            old = self._completed(item.campaign_id, connection)
+            kept = old.SerializeToString() if old and _baseline(old) == _baseline(item) else None
             connection.execute(self._table.delete().where(self._of(item.campaign_id)))
-            row = {"campaign_id": item.campaign_id, "replica_id": self._engine.replica_id, **_row(item)}
+            row = {"campaign_id": item.campaign_id, "replica_id": self._engine.replica_id, "kept": kept, **_row(item)}
             connection.execute(self._table.insert().values(row))
             return item
 
@@ -172,6 +189,12 @@ class GenerationJobs(ABC, Generic[M]):
         if (body := connection.scalar(sa.select(self._table.c.body).where(self._of(campaign_id)))) is None:
             return self._kind(campaign_id=campaign_id, generation=Generation(status=pb.GENERATION_STATUS_NONE))
         return self._kind.FromString(body)
+
+    def _completed(self, campaign_id: str, connection: sa.Connection) -> M | None:
+        columns = self._table.c
+        body = sa.case((columns.status == pb.GENERATION_STATUS_COMPLETED, columns.body), else_=columns.kept)
+        found = connection.scalar(sa.select(body).where(self._of(campaign_id)))
+        return None if found is None else self._kind.FromString(found)
 
     def _of(self, campaign_id: str) -> sa.ColumnElement[bool]:
         return self._table.c.campaign_id == campaign_id

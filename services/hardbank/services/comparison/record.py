@@ -1,7 +1,7 @@
 """What this service reads from the Orchestrator and VerdictStore."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 
 import grpc
 
@@ -22,7 +22,6 @@ from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import GetEntryRequest, ListAttemptsRequest, ListEntriesRequest, ListTrialsRequest
 
 _CAMPAIGNS_KEPT = 4
-_EARLIER_PER_CALL = 10
 
 
 class Record:
@@ -43,16 +42,10 @@ class Record:
                 raise
             return None
 
-    async def earlier_with_its_plan(self, campaign: Campaign) -> AsyncIterator[Campaign]:
-        """The newest first."""
-        request = ListCampaignsRequest(
-            plan_fingerprint=campaign.evaluation.plan_fingerprint,
-            before_campaign_id=campaign.campaign_id,
-            page_size=_EARLIER_PER_CALL,
-        )
-        async for page in pages(self.peers.orchestrator.ListCampaigns, request):
-            for earlier in page.campaigns:
-                yield earlier
+    async def finished_periods(self, target: str) -> list[Campaign]:
+        """The oldest first."""
+        listing = pages(self.peers.orchestrator.ListCampaigns, ListCampaignsRequest(target=target))
+        return [each async for page in listing for each in page.campaigns if is_finished(each)][::-1]
 
     async def trials(self, campaign: Campaign) -> Sequence[Trial]:
         if not campaign.HasField("evaluate"):

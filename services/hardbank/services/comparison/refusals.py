@@ -1,10 +1,11 @@
-"""Why an analysis or a comparison cannot be written yet, and what to do next."""
+"""Why a request to this service cannot be met yet, and what to do next."""
 
 from hardbank.shared import names
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_CANCELLED, CAMPAIGN_STATE_CANCELLING, Campaign
+from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL
 
 
 def require_finished(campaign: Campaign, reason: str = "CAMPAIGN_UNFINISHED") -> None:
@@ -14,6 +15,24 @@ def require_finished(campaign: Campaign, reason: str = "CAMPAIGN_UNFINISHED") ->
     advice = "Use another campaign" if cancelled else "Wait for it to finish, or resume it if it has stopped"
     raise PreconditionError(
         f"campaign {campaign.campaign_id} is {names.STATES[campaign.state]}, and not finished. {advice}", reason=reason
+    )
+
+
+def require_official(campaign: Campaign, done: str) -> None:
+    if campaign.evaluate.line != LINE_OFFICIAL:
+        raise PreconditionError(
+            f"only an official evaluation can be {done}. To compare with {campaign.campaign_id}, use --baseline",
+            reason="NOT_OFFICIAL",
+        )
+    require_finished(campaign)
+
+
+def answered_too_little(campaign: Campaign, availability: float) -> PreconditionError:
+    advice = "Mend the agent" + (", or evaluate it with a lower --min-availability" if availability else "")
+    return PreconditionError(
+        f"campaign {campaign.campaign_id} answered {availability:.1%} of its attempts, which is too little for a "
+        f"baseline. {advice}",
+        reason="ANSWERED_TOO_LITTLE",
     )
 
 
@@ -28,7 +47,7 @@ def require_completed(analysis: Analysis, reason: str = "NO_ANALYSIS") -> None:
 
 def no_baseline(campaign: Campaign) -> PreconditionError:
     why = (
-        "no earlier official campaign has the same target, bank name and plan, and a completed analysis"
+        "no earlier official campaign with the same target, bank name and plan has passed the gate"
         if campaign.HasField("evaluate")
         else "a hardening campaign has no automatic one"
     )

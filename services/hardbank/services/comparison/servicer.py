@@ -8,6 +8,7 @@ from hardbank.services.comparison.analysts.registry import Analysts
 from hardbank.services.comparison.answers import Answers
 from hardbank.services.comparison.comparisons import Comparisons
 from hardbank.services.comparison.generation_jobs import Analyses
+from hardbank.services.comparison.periods import Periods, Target
 from hardbank.services.comparison.record import Record
 from hardbank.shared import names
 from hardbank.shared.database.engine import Database, LazyDatabase
@@ -18,7 +19,6 @@ from hardbank.shared.rpc.server import Context
 from hardbank.shared.wiring import Host
 from hardbank.v1 import comparison_pb2 as pb
 from hardbank.v1 import comparison_pb2_grpc as rpc
-from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.evaluation_pb2 import LINE_OFFICIAL
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
 
@@ -41,9 +41,9 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         self._record = Record(host.peers)
         self._analysts = Analysts(host.config.analyst, Models(host, names.COMPARISON))
         self._analyses = Analyses(host.engine, db, self._record, self._analysts)
-        self._comparisons = Comparisons(host.engine, db, self._record, self._analysts, self._analyses)
-        self._baselines = self._comparisons.baselines
-        self._answers = Answers(self._record, self._baseline_of)
+        self._periods = Periods(db, self._record)
+        self._comparisons = Comparisons(host.engine, db, self._record, self._analysts, self._analyses, self._periods)
+        self._answers = Answers(self._record, self._comparisons.baseline_of)
         if host.long_lived:
             host.when_ready.extend([self._analyses.recover, self._comparisons.recover])
         if host.long_lived or host.engine.is_shared:  # A command's probe must not make the file.
@@ -57,10 +57,6 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
 
     async def ListAnswers(self, request: pb.ListAnswersRequest, context: Context) -> pb.ListAnswersResponse:
         return await self._answers.listing(request)
-
-    async def _baseline_of(self, campaign: Campaign, named_id: str) -> Campaign | None:
-        baseline_id = (await self._comparisons.read(campaign, named_id)).baseline_campaign_id
-        return await self._record.campaign(baseline_id) if baseline_id else None
 
     async def DescribeAnalyst(self, request: pb.DescribeAnalystRequest, context: Context) -> pb.DescribeAnalystResponse:
         analyst = self._analysts.open(request.analyst)
@@ -76,7 +72,7 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
         return pb.GetAnalysisResponse(analysis=await self._analyses.get(request.campaign_id, wait=request.wait))
 
     async def ResetAnalysis(self, request: pb.ResetAnalysisRequest, context: Context) -> pb.ResetAnalysisResponse:
-        await self._record.campaign(request.campaign_id)
+        await self._periods.withdraw(await self._record.campaign(request.campaign_id))
         await self._analyses.remove(request.campaign_id)
         return pb.ResetAnalysisResponse()
 
@@ -99,33 +95,38 @@ class ComparisonServicer(rpc.ComparisonServiceServicer):
             page_token=request.page_token,
         )
         page = await self._record.peers.orchestrator.ListCampaigns(listing)
-        periods = [
-            await self._period(campaign)
+        listed = [
+            campaign
             for campaign in page.campaigns
             if is_finished(campaign) and (request.include_accelerated or campaign.evaluate.line == LINE_OFFICIAL)
         ]
-        return pb.ListPeriodsResponse(periods=periods, next_page_token=page.next_page_token)
+        response = pb.ListPeriodsResponse(next_page_token=page.next_page_token)
+        target = await self._periods.target(listing.target, listed[0]) if listed else Target()
+        for campaign in listed:
+            response.periods.add(
+                campaign=campaign,
+                metrics=await self._periods.metrics(campaign, target),
+                comparison=await self._comparisons.brief(campaign, target),
+                pinned=campaign.campaign_id in target.pins.values(),
+            )
+        return response
+
+    async def GetGate(self, request: pb.GetGateRequest, context: Context) -> pb.GetGateResponse:
+        return pb.GetGateResponse(gate=await self._periods.gate(await self._record.campaign(request.campaign_id)))
+
+    async def AcceptPeriod(self, request: pb.AcceptPeriodRequest, context: Context) -> pb.AcceptPeriodResponse:
+        return await self._periods.accept(await self._record.campaign(request.campaign_id))
 
     async def PinBaseline(self, request: pb.PinBaselineRequest, context: Context) -> pb.PinBaselineResponse:
-        await self._baselines.pin(await self._record.campaign(request.campaign_id))
+        await self._periods.pin(await self._record.campaign(request.campaign_id))
         return pb.PinBaselineResponse()
 
     async def UnpinBaseline(self, request: pb.UnpinBaselineRequest, context: Context) -> pb.UnpinBaselineResponse:
-        return pb.UnpinBaselineResponse(campaign_ids=await self._baselines.unpin(target=request.target.strip()))
+        only = {"campaign_id": request.campaign_id} if request.campaign_id else {}
+        return pb.UnpinBaselineResponse(campaign_ids=await self._periods.unpin(target=request.target.strip(), **only))
 
     async def ForgetCampaign(self, request: pb.ForgetCampaignRequest, context: Context) -> pb.ForgetCampaignResponse:
         await self._comparisons.remove(request.campaign_id)
         await self._analyses.remove(request.campaign_id)
-        await self._baselines.unpin(campaign_id=request.campaign_id)
+        await self._periods.forget(request.campaign_id)
         return pb.ForgetCampaignResponse()
-
-    async def _period(self, campaign: Campaign) -> pb.Period:
-        period = pb.Period(
-            campaign=campaign,
-            metrics=await self._record.metrics(campaign),
-            comparison=await self._comparisons.read(campaign),
-            pinned=await self._baselines.pinned_for(campaign) == campaign.campaign_id,
-        )
-        if period.comparison.HasField("paired"):
-            del period.comparison.paired.gained_ids[:], period.comparison.paired.lost_ids[:]
-        return period

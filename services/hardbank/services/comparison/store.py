@@ -1,4 +1,4 @@
-"""Comparison's tables. No figure is stored in them."""
+"""Comparison's tables."""
 
 from pathlib import Path
 
@@ -24,6 +24,7 @@ def _generations_table(name: str) -> sa.Table:
         sa.Column("status", sa.Integer, nullable=False),
         sa.Column("replica_id", sa.String, nullable=False),  # The replica that began it.
         sa.Column("body", sa.LargeBinary, nullable=False),
+        sa.Column("kept", sa.LargeBinary),  # The completed one that `body` is to replace, or failed to.
     )
 
 
@@ -36,4 +37,24 @@ pins = sa.Table(
     sa.Column("plan_fingerprint", sa.String, primary_key=True),
     sa.Column("target", sa.String, nullable=False),
     sa.Column("campaign_id", sa.String, nullable=False),
+)
+
+periods = sa.Table(
+    "periods",
+    metadata,
+    sa.Column("campaign_id", sa.String, primary_key=True),
+    sa.Column("target", sa.String, nullable=False),
+    sa.Column("withdrawn", sa.Boolean, nullable=False),  # Its analysis was reset, so it is no baseline.
+    sa.Column("metrics", sa.LargeBinary, nullable=False),
+    sa.Column("gate", sa.LargeBinary),  # None on the accelerated line.
+    sa.Index("periods_by_target", "target"),
+)
+
+# The paired figures of two finished campaigns, without the questions' ids.
+period_changes = sa.Table(
+    "period_changes",
+    metadata,
+    sa.Column("campaign_id", sa.String, primary_key=True),
+    sa.Column("baseline_campaign_id", sa.String, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
 from hardbank.services.orchestrator.corrections import publish_corrections
 from hardbank.services.orchestrator.evaluate import admission as evaluation_admission
-from hardbank.services.orchestrator.evaluate import plans
+from hardbank.services.orchestrator.evaluate import plans, retries
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
 from hardbank.services.orchestrator.evaluate.forecast import forecast
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
@@ -309,6 +309,8 @@ def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
     if not found and any(model.earlier_fingerprints for model in models_of(asked)):
         others = store.unfinished(db, None, fresh=is_fresh(asked))
         found = [each for each in others if _identity(upgrade.upgraded(each, asked)) == identity]
+    if asked.HasField("evaluate"):  # Only the latest: an older one was passed over when that began.
+        found = [each for each in found[:1] if retries.serves(each, asked, datetime.now(UTC))]
     return found[0] if found else None
 
 
@@ -323,8 +325,7 @@ def listed_profiles(named: Mapping[str, Profile]) -> pb.ListProfilesResponse:
 def _continue(asked: Campaign, campaign: Campaign) -> None:
     """The same models may go by other profile names now, and a cap that the request leaves out is lifted."""
     if campaign.HasField("evaluate"):
-        campaign.evaluate.solver.CopyFrom(asked.evaluate.solver)
-        campaign.evaluate.analyst.CopyFrom(asked.evaluate.analyst)
+        retries.take_up(campaign, asked, datetime.now(UTC))
     elif campaign.HasField("calibrate"):
         campaign.calibrate.ClearField("solvers")
         campaign.calibrate.solvers.extend(asked.calibrate.solvers)

@@ -14,8 +14,15 @@ _BY_SERVICE = {
     },
     "AgentGateService": {Role.SERVICE: ["DescribeSolver", "JudgeShard", "ForecastShard"]},
     "ComparisonService": {
-        Role.VIEWER: ["GetMetrics", "ListAnswers", "GetAnalysis", "GetComparison", "ListPeriods"],
-        Role.OPERATOR: ["GenerateAnalysis", "ResetAnalysis", "GenerateComparison", "PinBaseline", "UnpinBaseline"],
+        Role.VIEWER: ["GetMetrics", "ListAnswers", "GetAnalysis", "GetComparison", "GetGate", "ListPeriods"],
+        Role.OPERATOR: [
+            "GenerateAnalysis",
+            "ResetAnalysis",
+            "GenerateComparison",
+            "AcceptPeriod",
+            "PinBaseline",
+            "UnpinBaseline",
+        ],
         Role.SERVICE: ["DescribeAnalyst", "ForgetCampaign"],
     },
     "MaintenanceService": {Role.SERVICE: ["DumpStore", "LoadStore", "Maintain", "Examine"]},

@@ -5,7 +5,7 @@ from typing import Any
 
 from hardbank.shared import names
 from hardbank.shared.plain import plain
-from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Narrative
+from hardbank.v1.analysis_pb2 import Analysis, Comparison, Generation, Narrative, PeriodGate
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import Period
 from hardbank.v1.evaluation_pb2 import Schedule
@@ -20,6 +20,7 @@ def evaluation_fields(report: Report) -> dict[str, Any]:
         **_setting(campaign),
         "plan": plain(campaign.evaluate.plan),
         **plain(report.metrics),
+        "gate": _gate_of(report.comparison),
         "analysis": analysis_document(report.analysis),
         "comparison": comparison_document(report.comparison),
     }
@@ -28,7 +29,8 @@ def evaluation_fields(report: Report) -> dict[str, Any]:
 def analysis_document(analysis: Analysis) -> dict[str, Any]:
     document = plain(analysis)
     del document["generation"]
-    return document | {"conclusion": analysis.conclusion or None} | _generation(analysis.generation)
+    document |= {"conclusion": analysis.conclusion or None, "failed_rewrite": _failed_rewrite(analysis)}
+    return document | _generation(analysis.generation)
 
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
@@ -36,13 +38,23 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
         "campaign_id": comparison.campaign_id,
         **_generation(comparison.generation),
         "baseline_campaign_id": comparison.baseline_campaign_id or None,
+        "bank": comparison.bank or None,
+        "baseline_bank": comparison.baseline_bank or None,
+        "baseline_is_later": comparison.baseline_is_later,
+        "automatic_baseline_campaign_id": comparison.automatic_baseline_campaign_id or None,
         "metric_diff": plain(comparison.metric_diff) if comparison.HasField("metric_diff") else None,
         "paired": _paired(comparison.paired) if comparison.HasField("paired") else None,
         "measured_trend": names.TRENDS.get(comparison.measured_trend),
         "narrative": _narrative(comparison.narrative) if comparison.HasField("narrative") else None,
         "trend_contradicted": comparison.trend_contradicted,
         "notes": list(comparison.notes),
+        "failed_rewrite": _failed_rewrite(comparison),
+        "gate": _gate_of(comparison),
     }
+
+
+def gate_document(gate: PeriodGate) -> dict[str, Any]:
+    return plain(gate) | {name: getattr(gate, name) or None for name in ("baseline_campaign_id", "baseline_bank")}
 
 
 def measured_analysis_document(analysis: Analysis, metrics: Metrics) -> dict[str, Any]:
@@ -66,6 +78,9 @@ def _period(period: Period) -> dict[str, Any]:
         "pinned": period.pinned,
         **plain(period.metrics),
         "baseline_campaign_id": comparison.baseline_campaign_id or None,
+        "baseline_bank": comparison.baseline_bank or None,
+        "baseline_is_later": comparison.baseline_is_later,
+        "gate": _gate_of(comparison),
         "paired": change,
         "measured_trend": names.TRENDS.get(comparison.measured_trend),
         "regression": comparison.paired.regression,
@@ -110,6 +125,14 @@ def _generation(generation: Generation) -> dict[str, Any]:
     document = plain(generation)
     shown = ("status", "error", "model", "triggered_by", "start_time", "end_time")
     return {name: document[name] or None for name in shown}
+
+
+def _failed_rewrite(written: Analysis | Comparison) -> dict[str, Any] | None:
+    return _generation(written.failed_rewrite) if written.HasField("failed_rewrite") else None
+
+
+def _gate_of(comparison: Comparison) -> dict[str, Any] | None:
+    return gate_document(comparison.gate) if comparison.HasField("gate") else None
 
 
 def _paired(paired: Paired) -> dict[str, Any]:

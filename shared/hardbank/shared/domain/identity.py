@@ -47,6 +47,12 @@ def keyed_hash(question: Question, *more: object) -> str:
     return digest(*first, *more, *_later_fields(question))
 
 
+def unordered_hash(question: Question) -> str:
+    """A hash of what is shown and the key's text, which a question shares with its rotated copies."""
+    key = question.options[string.ascii_uppercase.index(question.answer)]
+    return digest(shown(question) | {"options": sorted(question.options)}, key)
+
+
 def question_hash(entry: Entry) -> str:
     """What a verdict or a reviewer's decision holds for: also the material, the axis and the bank's own mirror."""
     return keyed_hash(entry.question, entry.material_id, entry.axis, entry.question.mirror)

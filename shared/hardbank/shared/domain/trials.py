@@ -1,6 +1,6 @@
 """What the services that plan, run and read an evaluation's trials agree on."""
 
-from hardbank.shared.domain.identity import keyed_hash
+from hardbank.shared.domain.identity import keyed_hash, unordered_hash
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
@@ -20,6 +20,7 @@ def blank_trial(entry: Entry) -> Trial:
     return Trial(
         question_id=question.question_id,
         content_hash=keyed_hash(question)[:32],
+        unordered_hash=unordered_hash(question)[:16],
         video_id=question.video_id,
         material_id=entry.material_id,
         option_count=len(question.options),

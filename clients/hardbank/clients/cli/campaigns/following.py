@@ -29,7 +29,8 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
     if not evaluates or out is not None:
         out = results_folder(client, campaign_id, out)
     with _pausing_on_signals(client, campaign_id), Progress() as progress:
-        terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
+        if not campaign.evaluation.HasField("measured_time"):  # The SDK has said when that was.
+            terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
     print_report(report, as_json=as_json)
     if not evaluates and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:

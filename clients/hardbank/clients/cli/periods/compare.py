@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hardbank.clients.cli import options, terminal
-from hardbank.clients.cli.periods.evaluate import Analyst
+from hardbank.clients.cli.periods.evaluate import Analyst, passes_gate
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
 
 analysis_app = options.App("Show, write and reset a campaign's analysis.")
-baseline_app = options.App("Pin the campaign that later periods are compared with.")
+baseline_app = options.App("Choose the period that later ones are judged against.")
 
 TargetName = Annotated[str, typer.Argument(metavar="TARGET", help="The name given to `evaluate --target`.")]
 
@@ -22,12 +22,12 @@ def compare(
     common: options.Common,
     campaign: options.CampaignId,
     baseline: Annotated[
-        str | None, typer.Option(metavar="CAMPAIGN", help="Any other finished campaign. Default: the last period.")
+        str | None, typer.Option(metavar="CAMPAIGN", help="Any other finished campaign. Default: the last that passed.")
     ] = None,
     analyst: Analyst = None,
     regenerate: Annotated[bool, typer.Option("--regenerate", help="Write the narrative afresh.")] = False,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with 1 on a significant drop, and only then.")
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 on a drop, or if nothing could be measured.")
     ] = False,
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown. - is standard output.")
@@ -43,11 +43,16 @@ def compare(
     print_comparison(comparison, markdown, as_json=common.json)
     if comparison.generation.error:
         terminal.warn("The narrative could not be written. To try again, run the same command.")
-    if fail_on_regression and not comparison.paired.overall.n:
-        terminal.warn("No question is paired, so a regression would not show.")
-    if fail_on_regression and comparison.paired.regression:
-        terminal.err("There is a significant drop.")
-    if comparison.paired.regression if fail_on_regression else comparison.generation.error:
+    failed = bool(comparison.generation.error)
+    if fail_on_regression:
+        failed = comparison.paired.regression or not comparison.measured_trend
+        if comparison.paired.regression:
+            terminal.err("There is a significant drop.")
+        elif failed:
+            terminal.err("Too little is answered in both campaigns, so a regression would not show.")
+        if baseline is None and comparison.HasField("gate"):
+            failed = not passes_gate(comparison) or failed
+    if failed:
         raise typer.Exit(terminal.EXIT_FAILED)
 
 
@@ -83,7 +88,7 @@ def show(common: options.Common, campaign: options.CampaignId) -> None:
 
 @analysis_app.command()
 def generate(common: options.Common, campaign: options.CampaignId, analyst: Analyst = None) -> None:
-    """Write a finished campaign's analysis, in place of any earlier one."""
+    """Write a finished campaign's analysis, in place of any earlier one if it succeeds."""
     from hardbank.clients.cli.summaries import print_analysis
 
     with common.client() as client:
@@ -103,18 +108,36 @@ def reset(common: options.Common, campaign: options.CampaignId) -> None:
 
 
 @baseline_app.command()
+def accept(common: options.Common, campaign: options.CampaignId) -> None:
+    """Accept a period that failed the gate as the new level."""
+    from hardbank.shared.documents.periods import gate_document
+
+    with common.client() as client:
+        accepted = client.comparisons.accept(campaign_id := client.campaign(campaign).campaign_id)
+    moved = " The pin has moved to it." if accepted.pinned else ""
+    document = {"accepted": campaign_id, "pinned": accepted.pinned, "gate": gate_document(accepted.gate)}
+    common.done(f"Campaign {campaign_id} is accepted as the new level of its series.{moved}", document)
+
+
+@baseline_app.command()
 def pin(common: options.Common, campaign: options.CampaignId) -> None:
-    """Compare all later periods of the same plan with this campaign."""
+    """Judge this series' periods against this campaign from now on."""
     with common.client() as client:
         client.comparisons.pin(campaign_id := client.campaign(campaign).campaign_id)
     common.done(f"Campaign {campaign_id} is pinned as the baseline.", {"pinned": campaign_id})
 
 
 @baseline_app.command()
-def unpin(common: options.Common, target: TargetName) -> None:
-    """Compare each of a target's periods with the one before it again."""
+def unpin(
+    common: options.Common,
+    target: TargetName,
+    campaign: Annotated[
+        str | None, typer.Option("--campaign", metavar="CAMPAIGN", help="Only this pin. Default: all the target's.")
+    ] = None,
+) -> None:
+    """Judge a target's periods against the last that passed again."""
     with common.client() as client:
-        if not (unpinned := client.comparisons.unpin(target)):
+        if not (unpinned := client.comparisons.unpin(target, campaign_id=campaign)):
             _require_target(client, target)
     common.done(f"Unpinned: {', '.join(unpinned) or 'nothing was pinned'}.", {"unpinned": unpinned})
 

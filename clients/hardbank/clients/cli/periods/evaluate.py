@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hardbank.clients.cli import bank_options, options, terminal
+from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.registry import MODEL_SPECS
+
+if TYPE_CHECKING:
+    from hardbank.v1.analysis_pb2 import Comparison
 
 schedule_app = options.App("Have a server start evaluations at set times.")
 
@@ -46,6 +50,9 @@ class Settings:
         Line.OFFICIAL
     )
     analyst: Analyst = None
+    min_availability: Annotated[
+        float | None, typer.Option(metavar="F", help="The gate fails a period that answers less. Default 0.9.")
+    ] = None
     bank_name: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Periods pair up by this name. Default: the file's, without suffix."),
@@ -70,13 +77,19 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write answers.jsonl and the reports here.")
     ] = None,
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 on a drop, low availability or nothing to pair.")
+    ] = False,
 ) -> None:
-    """Measure an agent, and compare it with the last period. The same command continues an unfinished campaign."""
+    """Measure an agent, and compare it with its baseline. The same command continues an unfinished campaign."""
     from hardbank.clients.cli.campaigns.following import command_line, exit_code, follow_campaign
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
+    if fail_on_regression and settings.line is Line.ACCELERATED:
+        raise InvalidInputError("the gate judges only the official line. Leave out --line", reason="BAD_FLAG")
+    chosen["recent_only"] = fail_on_regression
     with common.client(layout.encoding) as client:
         if out is not None:
             check_writable(out, bank)
@@ -94,7 +107,26 @@ def evaluate(
     if report.comparison.paired.overall.lost:
         lost = command_line("answers", report.campaign.campaign_id, "--only", "lost")
         terminal.err(f"For the questions that were lost: {lost}")
-    raise typer.Exit(exit_code(report.campaign))
+    code = exit_code(report.campaign)
+    if fail_on_regression and not code and not passes_gate(report.comparison):
+        code = terminal.EXIT_FAILED
+    raise typer.Exit(code)
+
+
+def passes_gate(comparison: "Comparison") -> bool:
+    """If it does not, says why, and what a person can do."""
+    from hardbank.clients.cli.campaigns.following import command_line
+    from hardbank.shared.domain.periods import is_good, is_outage
+
+    if is_good(gate := comparison.gate):
+        return True
+    terminal.err(f"\nThe gate failed. {' '.join(each.message for each in gate.failures)}")
+    if is_outage(gate):
+        terminal.err("Mend the agent, or lower --min-availability, and evaluate again.")
+    else:
+        accept = command_line("baseline", "accept", comparison.campaign_id)
+        terminal.err(f"It fails until the agent recovers. To accept this period as the new level: {accept}")
+    return False
 
 
 @schedule_app.command()

@@ -12,7 +12,7 @@ from hardbank.v1.metrics_pb2 import Change
 def narrate(before: Analysis, after: Analysis, figures: Comparison) -> Narrative:
     problems = list(_problems(before, after, figures))
     return Narrative(
-        trend=figures.measured_trend or pb.TREND_STABLE,
+        trend=figures.measured_trend,
         summary=_summary(figures),
         problem_evolution=problems,
         suggestion_tracking=_suggestions(before, after, problems, figures),
@@ -23,6 +23,8 @@ def _summary(figures: Comparison) -> str:
     paired, overall = figures.paired, figures.paired.overall
     if not overall.n:
         return "No question is unchanged and answered in both periods, so nothing shows a change."
+    if not figures.measured_trend:
+        return "One of the two periods answered too little to show a trend."
     moved = f"{'rose' if overall.delta > 0 else 'fell'} by {abs(overall.delta) * 100:.2f} points"
     verdict = "which is significant" if overall.significant else "which may be chance"
     sentences = [

@@ -65,6 +65,8 @@ def _completed(asked: EvaluateSpec) -> EvaluateSpec:
         raise InvalidInputError("the line must be official or accelerated", reason="BAD_SETTING")
     if spec.HasField("sample") and not 0 < spec.sample <= plans.MAX_SAMPLE:
         raise InvalidInputError(f"a sample must hold from 1 to {plans.MAX_SAMPLE:,} questions", reason="BAD_SETTING")
+    if not 0 <= spec.min_availability <= 1:
+        raise InvalidInputError("the least availability must be from 0 to 1, such as 0.9", reason="BAD_SETTING")
     steps = HardenSettings(agent_max_steps=spec.agent_max_steps or None)
     spec.agent_max_steps = settings.completed(steps).agent_max_steps
     plans.check_bounds(spec.plan)

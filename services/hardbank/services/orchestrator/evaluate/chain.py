@@ -1,4 +1,4 @@
-"""What an evaluation asks of Comparison: the analysis and comparison stages, and the figures of its report.
+"""What an evaluation asks of Comparison: the gate's verdict, the analysis, the comparison and its report's figures.
 
 Each is written once however often its stage runs, because an automatic request takes up the one that is stored.
 """
@@ -13,8 +13,12 @@ from hardbank.services.orchestrator.campaign import lifecycle, sources
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events
 from hardbank.services.orchestrator.store import Event
+from hardbank.shared import names
 from hardbank.shared.calls.spending import total
+from hardbank.shared.domain.campaigns import is_finished
+from hardbank.shared.domain.periods import versioned_name
 from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.events import publish
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1 import comparison_pb2 as pb
@@ -22,6 +26,7 @@ from hardbank.v1.analysis_pb2 import GENERATION_STATUS_GENERATING, TRIGGER_AUTO,
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import DECISION_STATUS_ERROR
 from hardbank.v1.evaluation_pb2 import LINE_ACCELERATED
+from hardbank.v1.event_pb2 import EVENT_TYPE_PERIOD_FAILED, EVENT_TYPE_PERIOD_PASSED
 from hardbank.v1.report_pb2 import Report
 
 _QUIET = ("NO_ANALYST", "NO_BASELINE", "NO_ANALYSIS")
@@ -29,6 +34,7 @@ Call = Callable[[], Awaitable[object]]  # Its response has a field named "analys
 
 
 async def analyse(work: Work) -> Event:
+    await _judge(work)  # First, so that no analyst can delay the verdict.
     service, campaign_id = work.peers.comparison, work.campaign.campaign_id
     request = pb.GenerateAnalysisRequest(campaign_id=campaign_id, triggered_by=TRIGGER_AUTO)
     start = partial(service.GenerateAnalysis, request)
@@ -44,6 +50,26 @@ async def compare(work: Work) -> Event:
     poll = partial(service.GetComparison, pb.GetComparisonRequest(campaign_id=campaign_id, wait=True))
     warnings = await _generate(work, "comparison", start, poll, retry=f"hardbank compare {campaign_id}")
     return lifecycle.stop_if_asked if warnings is None else partial(events.compared, warnings=warnings)
+
+
+async def _judge(work: Work) -> None:
+    """Has the gate's verdict stored, and tells the webhooks."""
+    campaign = work.campaign
+    if campaign.evaluate.line == LINE_ACCELERATED or not is_finished(campaign):
+        return
+    campaign_id, target = campaign.campaign_id, campaign.evaluate.target
+    gate = (await work.peers.comparison.GetGate(pb.GetGateRequest(campaign_id=campaign_id))).gate
+    outcome = f'Period {campaign_id} of "{target}" {"passed" if gate.passed else "failed"} the gate.'
+    data = {
+        "summary": " ".join([outcome, *(each.message for each in gate.failures)]),
+        "campaign_id": campaign_id,
+        "target": target,
+        "bank": versioned_name(campaign.input_bank),
+        "schedule_id": campaign.evaluation.schedule_id or None,
+        "baseline_campaign_id": gate.baseline_campaign_id or None,
+        "causes": [names.GATE_CAUSES[each.cause] for each in gate.failures],
+    }
+    await publish(work.peers, EVENT_TYPE_PERIOD_PASSED if gate.passed else EVENT_TYPE_PERIOD_FAILED, campaign_id, data)
 
 
 async def _generate(work: Work, what: str, start: Call, poll: Call, retry: str) -> list[str] | None:

@@ -1,0 +1,113 @@
+"""The gate's verdicts, accepting and pinning, through gRPC."""
+
+import pytest
+
+from hardbank.clients.sdk import InvalidInputError, PreconditionError
+from hardbank.shared import names
+from hardbank.shared.documents.periods import history_document
+from tests.support.agent import Raw
+from tests.support.periods import Periods, typed
+
+
+@pytest.fixture
+def periods(modelled, agent):
+    return Periods(modelled, agent)
+
+
+@pytest.fixture
+def week(periods, agent):
+    """Evaluates 20 questions, of which the first are wrong and the last get no answer, and gives the comparison."""
+
+    def run(wrong=0, down=0, records=None, **given):
+        def reply(request):
+            number = int(request["question_id"][1:])
+            return Raw(400) if 20 - down <= number < 20 else "AB"[number < wrong]
+
+        agent.script = reply
+        return periods.report(records or typed(20), **given).comparison
+
+    return run
+
+
+def causes(comparison):
+    assert comparison.HasField("gate") and comparison.gate.passed != bool(comparison.gate.failures)
+    return [names.GATE_CAUSES[each.cause] for each in comparison.gate.failures]
+
+
+@pytest.mark.parametrize("analyst", ["local", "none"])
+def test_an_outage_is_no_baseline_and_has_no_trend(week, periods, analyst):
+    _, healthy, *later = (week(*each, analyst=analyst) for each in [(0, 20), (), (0, 15), (12,), (12,)])
+
+    shown = history_document("", list(periods.client.comparisons.history(periods.target))[::-1])["periods"]
+    assert [(each["baseline_campaign_id"], each["measured_trend"], each["gate"]["passed"]) for each in shown] == [
+        (None, None, False),
+        (None, None, True),
+        (healthy.campaign_id, None, False),
+        (healthy.campaign_id, "regressing", False),
+        (healthy.campaign_id, "regressing", False),
+    ]
+    assert not later[0].narrative.trend
+    assert shown[3]["baseline_bank"] == shown[3]["gate"]["baseline_bank"] == f"bank@{shown[1]['bank_version']}"
+    assert shown[3]["paired"]["lost"] == len(later[1].paired.lost_ids) == 12
+
+
+def test_accepting_moves_the_level_and_the_pin_but_takes_no_outage(week, periods):
+    comparisons = periods.client.comparisons
+    comparisons.pin(week(analyst="none").campaign_id)
+    down, worse = week(down=10), week(12)
+
+    with pytest.raises(PreconditionError, match="answered 50"):
+        comparisons.accept(down.campaign_id)
+    accepted = comparisons.accept(worse.campaign_id)
+
+    assert accepted.pinned and not accepted.gate.passed
+    assert comparisons.accept(worse.campaign_id).gate == accepted.gate == comparisons.gate(worse.campaign_id)
+    after = week(12)
+    assert (causes(after), after.gate.baseline_pinned, after.baseline_campaign_id) == ([], True, worse.campaign_id)
+
+
+def test_the_least_availability_can_be_set(week):
+    assert causes(week(down=5, min_availability=0.7)) == []
+    assert causes(week(down=5)) == ["low_availability"]
+    for bad in (90, -0.1, float("nan"), "0.9"):
+        with pytest.raises(InvalidInputError, match="from 0 to 1"):
+            week(min_availability=bad)
+
+
+def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week):
+    first = week()
+    new_type = [*typed(20), typed(21)[20] | {"task_type": "new"}]
+
+    for changed in ({"bank_name": "renamed"}, {"records": new_type}, {"records": new_type}):
+        worse = week(12, **changed)
+        assert (causes(worse), worse.gate.baseline_campaign_id) == (["drop"], first.campaign_id)
+    others = [each | {"question": f"Other {at}?", "task_type": "other"} for at, each in enumerate(typed(20))]
+    assert causes(week(records=others)) == ["nothing_paired"]
+    apart = week(12, records=others, bank_name="second")
+    assert (causes(apart), apart.gate.baseline_campaign_id) == ([], "")
+    assert "starts a new series" in apart.gate.notes[0]
+
+
+def test_deleting_baselines_does_not_turn_a_drop_green(week, periods):
+    client = periods.client
+    pinned, second = week(), week()
+    client.comparisons.pin(pinned.campaign_id)
+    assert week(12).gate.baseline_campaign_id == pinned.campaign_id
+
+    client.delete(pinned.campaign_id)
+    after = week(12)
+    client.delete(second.campaign_id)
+
+    assert (causes(after), after.gate.baseline_campaign_id) == (["drop"], second.campaign_id)
+    assert pinned.campaign_id in after.gate.notes[0]
+    assert causes(week(12)) == ["nothing_paired"]
+
+
+def test_unpinning_one_series_leaves_the_other(week, periods):
+    comparisons = periods.client.comparisons
+    one, other = week().campaign_id, week(bank_name="other").campaign_id
+    comparisons.pin(one)
+    comparisons.pin(other)
+
+    assert comparisons.unpin(periods.target, campaign_id=one) == [one]
+    assert [each.campaign.campaign_id for each in comparisons.history(periods.target) if each.pinned] == [other]
