@@ -109,7 +109,7 @@ def analysis_blocks(analysis: Analysis) -> Iterator[Block]:
         yield Bullets("Suggestions", [each.text for each in analysis.suggestions])
 
 
-def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+def comparison_blocks(comparison: Comparison, *, with_gate: bool = True) -> Iterator[Block]:
     diff = comparison.metric_diff
     yield Heading(f"Campaign {comparison.campaign_id} against {comparison.baseline_campaign_id}")
     yield f"The bank is {comparison.bank}, and the baseline's is {comparison.baseline_bank}."
@@ -121,7 +121,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     rows = [_diff_row(name, each) for name, each in [*sorted(diff.scenarios.items()), ("Overall", diff.overall)]]
     yield Table([("Scenario", "Pass rate", "Points", "Availability", "p50 ms", "p95 ms"), *rows])
     yield from _narrative_blocks(comparison)
-    if comparison.HasField("gate"):
+    if with_gate and comparison.HasField("gate"):
         yield from gate_blocks(comparison.gate)
 
 
