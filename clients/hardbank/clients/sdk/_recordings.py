@@ -8,7 +8,7 @@ from hardbank.clients.formats.predictions.leaderboard import model_name, read_le
 from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared.batching import chunks
-from hardbank.shared.config.profiles import LEADERBOARD, RECORDED
+from hardbank.shared.config.profiles import FROM_FILES, LEADERBOARD, RECORDED
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
@@ -59,9 +59,9 @@ class Recordings:
         found = []
         for model in models:
             profile = self._profiles.get(model.spec)
-            named = profile.spec if profile and profile.spec.startswith((RECORDED, LEADERBOARD)) else model.spec
+            named = profile.spec if profile and profile.spec.startswith(FROM_FILES) else model.spec
             path = Path(named.partition(":")[2]).expanduser()
-            if named in (RECORDED, LEADERBOARD):
+            if named in FROM_FILES:
                 raise InvalidInputError(f'"{named}" needs a path after the colon', reason="BAD_SETTING")
             if named.startswith(LEADERBOARD):
                 board = read_leaderboard(path, self._bank, self._warn, self._encoding)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import grpc
 
 from hardbank.services.comparison import metrics
-from hardbank.shared.domain.campaigns import is_finished
+from hardbank.shared.domain.campaigns import calibrates, is_finished
 from hardbank.shared.domain.estimates import estimate
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.trials import blank_trial, type_scenario
+from hardbank.shared.errors import PreconditionError
 from hardbank.shared.memo import Memo
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
@@ -48,6 +49,9 @@ class Record:
         return [each async for page in listing for each in page.campaigns if is_finished(each)][::-1]
 
     async def trials(self, campaign: Campaign) -> Sequence[Trial]:
+        if calibrates(campaign):
+            message = f"campaign {campaign.campaign_id} is a calibration of a panel, and has no one solver to measure"
+            raise PreconditionError(f"{message}. Its report ranks the models", reason="CALIBRATION")
         if not campaign.HasField("evaluate"):
             return await self._hardening_trials(campaign)
         if not is_finished(campaign):

@@ -31,7 +31,7 @@ from hardbank.services.orchestrator.runtime.timers import DAILY, SCHEDULES, SWEE
 from hardbank.services.orchestrator.store import Campaigns, Event
 from hardbank.shared import names
 from hardbank.shared.calls.spending import total
-from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.config.profiles import FROM_FILES
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK, calibrates, is_fresh, models_of, solver_name
@@ -316,7 +316,7 @@ def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
 
 def listed_profiles(named: Mapping[str, Profile]) -> pb.ListProfilesResponse:
     specs = {name: named[name].spec or name for name in sorted(named)}
-    usable = {name: spec for name, spec in specs.items() if not spec.startswith(RECORDED)}
+    usable = {name: spec for name, spec in specs.items() if not spec.startswith(FROM_FILES)}
     return pb.ListProfilesResponse(
         profiles=[pb.Profile(name=name, is_model=is_model(spec)) for name, spec in usable.items()]
     )

@@ -10,6 +10,7 @@ LOCAL = "local"
 NONE = "none"
 RECORDED = "recorded:"
 LEADERBOARD = "leaderboard:"
+FROM_FILES = (RECORDED, LEADERBOARD)
 MODEL_CHANGED = "MODEL_CHANGED"
 
 

@@ -159,7 +159,7 @@ class HardbankSection(Section):
     solver_revision: str = ""
     writer: str = "local"
     checker: str | None = None
-    holdout: str | list[str] | None = None
+    holdout: str | None = None
     captioner: str | None = None
     analyst: str = "local"
     concurrency: Count | None = None

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from hardbank.shared import names
-from hardbank.shared.config.profiles import LOCAL, RECORDED, resolve_profile
+from hardbank.shared.config.profiles import FROM_FILES, LOCAL, resolve_profile
 from hardbank.shared.config.settings import Profile, suggestion
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.http import open_session, proxy_for
@@ -33,7 +33,7 @@ async def of_model(name: str, spec: str, profiles: Mapping[str, Profile], *, cal
     try:
         profile = resolve_profile(profiles, ModelSpec(spec=spec), "model")
         Prompts("solver", profile.prompts)
-        if profile.spec == LOCAL or profile.spec.startswith(RECORDED):
+        if profile.spec == LOCAL or profile.spec.startswith(FROM_FILES):
             return subject.ok(f"{profile.spec} calls no endpoint")
         if not is_model(profile.spec):
             return await _of_agent(subject, profile)

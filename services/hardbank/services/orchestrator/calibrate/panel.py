@@ -16,7 +16,7 @@ from hardbank.shared.domain.questions import LETTERS, grading_error
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.calibration_pb2 import Calibration, ItemCalibration
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.verdict_pb2 import Entry
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_INVALID, VERDICT_KIND_REJECTED, Entry
 from hardbank.v1.verdict_store_pb2 import GetCalibrationRequest, GetEntryRequest, UploadCalibrationRequest
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ class Calibrated:
 async def calibrate(work: Work, entries: Sequence[Entry]) -> Calibrated | None:
     """Calibrates these entries and stores the result, or gives None when it was stopped. Safe to repeat."""
     campaign, panel = work.campaign, sources.solvers(work.campaign)
-    faults = {entry.question.question_id: fault for entry in entries if (fault := grading_error(entry.question))}
+    doubtful = (entry for entry in entries if entry.verdict.kind in (VERDICT_KIND_INVALID, VERDICT_KIND_REJECTED))
+    faults = {entry.question.question_id: fault for entry in doubtful if (fault := grading_error(entry.question))}
     gradable = [entry for entry in entries if entry.question.question_id not in faults]
     if (picked := await picks.collect(work, panel, gradable)) is None:
         return None
