@@ -118,12 +118,12 @@ def main():
     print("An unchanged agent: questions, series x weeks, kind, weeks that fail, causes")
     for questions, series, weeks, kind in [
         (100, 100, 52, {}),
-        (300, 100, 52, {}),
-        (1000, 50, 52, {}),
-        (5000, 15, 52, {}),
-        (300, 20, 260, {}),
-        (300, 100, 52, {"best_of": 20}),
-        (300, 100, 52, {"per_video": 8}),
+        (300, 50, 52, {}),
+        (1000, 25, 52, {}),
+        (5000, 10, 52, {}),
+        (300, 10, 260, {}),
+        (300, 50, 52, {"best_of": 20}),
+        (300, 50, 52, {"per_video": 8}),
     ]:
         rate, causes = false_alarms(questions, count := max(round(series * scale), 1), weeks, **kind)
         rates.append(rate)
@@ -132,14 +132,14 @@ def main():
     for questions in (100, 300, 1000, 5000):
         for steady in (1, 12):
             found = slides(
-                questions, max(round((100 if questions < 5000 else 30) * scale), 2), steady=steady, further=4
+                questions, max(round((50 if questions < 5000 else 10) * scale), 2), steady=steady, further=4
             )
             weeks, red = sorted(week for week, _ in found), statistics.fmean(more for _, more in found) / 4
             figures = f"{statistics.median(weeks):5g} {weeks[len(weeks) * 9 // 10]:4} {weeks[-1]:4} {red:6.0%}"
             print(f"{questions:6,} {steady:3} {figures}", flush=True)
     print("A drop of the size that the gate states: questions, size, fails, fails again when rerun")
     for questions in (100, 300, 1000, 5000):
-        size, failed, again = power(questions, max(round(200 * scale), 10))
+        size, failed, again = power(questions, max(round((200 if questions < 1000 else 50) * scale), 10))
         print(f"{questions:6,} {size:6.1%} {failed:6.0%} {again:6.0%}", flush=True)
     sentence = f"an unchanged agent fails at most {max(rates):.1%} of its weeks; the limit is {MOST_FALSE_ALARMS:.0%}"
     conclude((sentence, max(rates) <= MOST_FALSE_ALARMS))

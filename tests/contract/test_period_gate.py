@@ -88,6 +88,12 @@ def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week)
     assert "starts a new series" in apart.gate.notes[0]
 
 
+def test_a_slide_shows_across_a_change_of_series(week):
+    found = [causes(week(2 * at, bank_name=f"bank {at // 3}", analyst="none")) for at in range(8)]
+
+    assert ["slide"] in found and ["drop"] not in found
+
+
 def test_deleting_baselines_does_not_turn_a_drop_green(week, periods):
     client = periods.client
     pinned, second = week(), week()

@@ -49,8 +49,10 @@ class _Judgement:
     def against(self, series: Series, others: Sequence[Series]) -> PeriodGate:
         gate, overall = self._gate, self._period.overall
         gate.notes.extend(_gone_baseline(series))
-        if series.baseline() is None:
-            series = self._carried_over(others) or series
+        if series.baseline() is not None:
+            series = series.with_forerunners(others)
+        elif carried := self._carried_over(others):
+            series = Series([*carried.with_forerunners(others).periods, *series.periods], carried.pinned_id)
         if baseline := series.baseline():
             gate.baseline_campaign_id, gate.baseline_bank = baseline.campaign_id, versioned_name(baseline.bank)
             gate.baseline_pinned = series.pinned is not None

@@ -50,6 +50,17 @@ class Series:
         good = self._good()[::-1]
         return next((each for each in good if each.campaign_id in preferred), good[0] if good else None)
 
+    def with_forerunners(self, others: Sequence["Series"]) -> "Series":
+        """Adds the periods of the series that this one took over from, so that a slide shows across the change."""
+        first = next(filter(self._is_good, self.periods))
+        for other in others:
+            ids = [each.campaign_id for each in other.periods]
+            if first.gate.baseline_campaign_id in ids:
+                before = other.periods[: ids.index(first.gate.baseline_campaign_id) + 1]
+                rest = [each for each in others if each is not other]
+                return Series([*before, *self.periods], self.pinned_id).with_forerunners(rest)
+        return self
+
     def unmended(self) -> list[Judged]:
         """The periods since the last good one that failed on their pass rate."""
         since = max((at + 1 for at, each in enumerate(self.periods) if self._is_good(each)), default=0)
