@@ -131,9 +131,7 @@ def main():
     print("A point a week: questions, steady weeks before, median week caught, 90% by, latest, red in the next 4")
     for questions in (100, 300, 1000, 5000):
         for steady in (1, 12):
-            found = slides(
-                questions, max(round((50 if questions < 5000 else 10) * scale), 2), steady=steady, further=4
-            )
+            found = slides(questions, max(round((50 if questions < 5000 else 10) * scale), 2), steady=steady, further=4)
             weeks, red = sorted(week for week, _ in found), statistics.fmean(more for _, more in found) / 4
             figures = f"{statistics.median(weeks):5g} {weeks[len(weeks) * 9 // 10]:4} {weeks[-1]:4} {red:6.0%}"
             print(f"{questions:6,} {steady:3} {figures}", flush=True)

@@ -89,9 +89,9 @@ def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week)
 
 
 def test_a_slide_shows_across_a_change_of_series(week):
-    found = [causes(week(2 * at, bank_name=f"bank {at // 3}", analyst="none")) for at in range(8)]
+    found = [causes(week(2 * at, bank_name=f"bank {at // 3}", analyst="none")) for at in range(6)]
 
-    assert ["slide"] in found and ["drop"] not in found
+    assert found == [[]] * 5 + [["slide"]]
 
 
 def test_deleting_baselines_does_not_turn_a_drop_green(week, periods):

@@ -398,6 +398,8 @@ class Schedule(_message.Message):
     LAST_CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     LAST_PROBLEM_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    SOLVER_NAME_FIELD_NUMBER: _builtins.int
     schedule_id: _builtins.str
     """Output only. Such as "s-3f9a1c2b7d40"."""
     cron: _builtins.str
@@ -408,6 +410,10 @@ class Schedule(_message.Message):
     """Output only. The campaign that it started last."""
     last_problem: _builtins.str
     """Output only. Why its last tick started no campaign. Empty when it did."""
+    bank: _builtins.str
+    """Output only. Its bank, as NAME@N or NAME@latest."""
+    solver_name: _builtins.str
+    """Output only. Its solver's name."""
     @_builtins.property
     def evaluate(self) -> Global___EvaluateSpec:
         """What each campaign does. Required."""
@@ -436,10 +442,12 @@ class Schedule(_message.Message):
         last_campaign_id: _builtins.str = ...,
         last_problem: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        bank: _builtins.str = ...,
+        solver_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "due_time", b"due_time", "evaluate", b"evaluate", "limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "cron", b"cron", "due_time", b"due_time", "evaluate", b"evaluate", "last_campaign_id", b"last_campaign_id", "last_problem", b"last_problem", "limits", b"limits", "schedule_id", b"schedule_id", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "create_time", b"create_time", "cron", b"cron", "due_time", b"due_time", "evaluate", b"evaluate", "last_campaign_id", b"last_campaign_id", "last_problem", b"last_problem", "limits", b"limits", "schedule_id", b"schedule_id", "solver_name", b"solver_name", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -46,6 +46,19 @@ TRENDS = {
     "stable": Badge("Stable", "grey", "level"),
     "regressing": Badge("Regressing", "red", "down"),
 }
+GATE_OUTCOMES = {
+    "passed": Badge("Passed", "green", "check"),
+    "failed": Badge("Failed", "red", "alert"),
+    "accepted": Badge("Accepted", "blue", "person"),
+}
+GATE_CAUSES = {
+    "low_availability": "Answered too little",
+    "availability_fell": "Availability fell",
+    "nothing_paired": "Nothing to pair",
+    "drop": "A significant drop",
+    "slide": "A slow slide",
+    "not_recovered": "Not recovered",
+}
 PROBLEMS = {
     "new": Badge("New", "red", "plus"),
     "persisting": Badge("Persisting", "orange", "level"),

@@ -131,6 +131,8 @@ def gate_blocks(gate: PeriodGate) -> Iterator[Block]:
     if gate.failures:
         yield Bullets("Why it failed", [each.message for each in gate.failures])
     yield from gate_remarks(gate)
+    if gate.HasField("accept_time"):
+        yield f"It was accepted as the new level on {gate.accept_time.ToDatetime():%Y-%m-%d %H:%M} UTC."
 
 
 def gate_outcome(gate: PeriodGate) -> str:
@@ -154,8 +156,6 @@ def gate_remarks(gate: PeriodGate) -> Iterator[str]:
             yield f"These questions can show a drop of {size} at best, and a larger one if the agent's answers vary."
     elif gate.passed:
         yield "These questions are too few to show a drop reliably, however large it is."
-    if gate.HasField("accept_time"):
-        yield f"It was accepted as the new level on {gate.accept_time.ToDatetime():%Y-%m-%d %H:%M} UTC."
 
 
 def headline(comparison: Comparison) -> str:

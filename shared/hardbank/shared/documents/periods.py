@@ -95,6 +95,8 @@ def schedule_document(schedule: Schedule) -> dict[str, Any]:
         "time_zone": schedule.time_zone,
         "next": schedule.due_time.ToJsonString(),
         "bank_id": schedule.evaluate.bank_id,
+        "bank": schedule.bank,
+        "solver": schedule.solver_name,
         "sample": schedule.evaluate.sample or None,
         "last_campaign_id": schedule.last_campaign_id or None,
         "last_problem": schedule.last_problem or None,

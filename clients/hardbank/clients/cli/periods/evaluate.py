@@ -157,9 +157,10 @@ def list_schedules(common: options.Common) -> None:
 
     with common.client() as client:
         found = [schedule_document(schedule) for schedule in client.evaluations.schedules()]
-    shown = ("schedule_id", "target", "sample", "cron", "time_zone", "next", "last_campaign_id", "last_problem")
-    titles = ("Schedule", "Target", "Sample", "Cron", "Time zone", "Next (UTC)", "Last campaign", "Problem")
-    common.listing(found, dict(zip(titles, shown, strict=True)), "There are no schedules.")
+    columns = {"Schedule": "schedule_id", "Target": "target", "Bank": "bank", "Solver": "solver", "Sample": "sample"}
+    columns |= {"Cron": "cron", "Time zone": "time_zone", "Next (UTC)": "next"}
+    columns |= {"Last campaign": "last_campaign_id", "Problem": "last_problem"}
+    common.listing(found, columns, "There are no schedules.")
 
 
 @schedule_app.command()

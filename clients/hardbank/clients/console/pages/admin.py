@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from starlette.responses import Response
 
+from hardbank.clients.console.pages.history import gates_of
 from hardbank.clients.console.web import cookies
 from hardbank.clients.console.web.links import Pager
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
@@ -89,7 +90,8 @@ def deliveries(context: Get, webhook: str = "", state: str = "") -> Response:
 def schedules(context: Get) -> Response:
     pager = Pager(context.request)
     found = pager.fetch(context.services.stubs.orchestrator.ListSchedules, ListSchedulesRequest()).schedules
-    return context.page("schedules.html", schedules=found, pager=pager)
+    gates = gates_of(context.services, (each.last_campaign_id for each in found if each.last_campaign_id))
+    return context.page("schedules.html", schedules=found, gates=gates, pager=pager)
 
 
 @router.post("/schedules/{schedule_id}/remove")

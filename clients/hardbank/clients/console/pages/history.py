@@ -1,7 +1,8 @@
 """The targets, and each one's periods as a chart."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter
@@ -9,8 +10,10 @@ from starlette.responses import Response
 
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
-from hardbank.v1.comparison_pb2 import ListPeriodsRequest
-from hardbank.v1.metrics_pb2 import Bucket
+from hardbank.clients.sdk import Client, NotFoundError, PreconditionError
+from hardbank.shared.domain.periods import answered_enough, min_availability
+from hardbank.v1.analysis_pb2 import PeriodGate
+from hardbank.v1.comparison_pb2 import ListPeriodsRequest, Period
 from hardbank.v1.orchestrator_pb2 import ListTargetsRequest
 
 router = APIRouter()
@@ -23,32 +26,66 @@ def history(context: Get, target: str = "", metric: Metric = "pass_rate", accele
     pager = Pager(context.request)
     if not target:
         targets = pager.fetch(context.services.stubs.orchestrator.ListTargets, ListTargetsRequest()).targets
-        return context.page("targets.html", targets=targets, pager=pager)
+        gates = gates_of(context.services, (each.latest.campaign_id for each in targets))
+        return context.page("targets.html", targets=targets, gates=gates, pager=pager)
     asked = ListPeriodsRequest(target=target, include_accelerated=accelerated)
     found = list(pager.fetch(context.services.stubs.comparison.ListPeriods, asked).periods)
-    values = [_value(period.metrics.overall, metric) for period in reversed(found)]
+    values = [_value(period, metric) for period in reversed(found)]
     chart = line_chart(values, least_step=1) if metric == "latency_ms" else line_chart(values, most=100, least_step=5)
     return context.page(
-        "history.html", target=target, found=found, chart=chart, metric=metric, accelerated=accelerated, pager=pager
+        "history.html",
+        target=target,
+        found=found,
+        chart=chart,
+        series=_series(found[::-1]),
+        metric=metric,
+        accelerated=accelerated,
+        pager=pager,
     )
 
 
 @router.post("/history/pin")
 def pin(context: Post, target: str, campaign: str) -> Response:
     context.services.comparisons.pin(campaign)
-    return context.go_to(link("history", target=target), f"Later periods are now compared with {campaign}.")
+    notice = f"New periods of its series will be judged against {campaign}. Those here keep their baselines."
+    return context.go_to(link("history", target=target), notice)
 
 
 @router.post("/history/unpin")
-def unpin(context: Post, target: str) -> Response:
-    context.services.comparisons.unpin(target)
-    return context.go_to(link("history", target=target), "Each period is now compared with the one before.")
+def unpin(context: Post, target: str, campaign: str = "") -> Response:
+    context.services.comparisons.unpin(target, campaign_id=campaign)
+    whose = "its series" if campaign else "this target"
+    notice = f"New periods of {whose} will be judged against the last that passed. Those here keep their baselines."
+    return context.go_to(link("history", target=target), notice)
 
 
-def _value(bucket: Bucket, metric: Metric) -> float | None:
-    if not bucket.HasField(metric):
+def gates_of(services: Client, campaign_ids: Iterable[str]) -> dict[str, PeriodGate]:
+    """The verdicts of those campaigns that have one."""
+    gates = {}
+    for campaign_id in campaign_ids:
+        with suppress(PreconditionError, NotFoundError):
+            gates[campaign_id] = services.comparisons.gate(campaign_id)
+    return gates
+
+
+def _value(period: Period, metric: Metric) -> float | None:
+    """A period that answered too little has only its availability."""
+    overall, estimate = period.metrics.overall, period.metrics.estimate
+    if metric != "availability" and not answered_enough(overall, min_availability(period.campaign)):
         return None
-    return bucket.latency_ms.p50 if metric == "latency_ms" else 100 * getattr(bucket, metric)
+    if not overall.HasField(metric):
+        return None
+    if metric == "pass_rate" and estimate.HasField("pass_rate"):
+        return 100 * estimate.pass_rate
+    return overall.latency_ms.p50 if metric == "latency_ms" else 100 * getattr(overall, metric)
+
+
+def _series(oldest_first: Sequence[Period]) -> list[list[int]]:
+    """For each line of the chart, the places of its periods."""
+    places: dict[tuple[str, int], list[int]] = {}
+    for at, period in enumerate(oldest_first):
+        places.setdefault((period.campaign.evaluation.plan_fingerprint, period.campaign.evaluate.line), []).append(at)
+    return list(places.values())
 
 
 _STEPS = 4

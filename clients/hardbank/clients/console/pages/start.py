@@ -150,6 +150,7 @@ def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOpti
         analyst=form.choice("analyst", ["", LOCAL, NONE, *(each.name for each in profiles if each.is_model)]),
         plan=uploads.file("plan"),
         line=form.text("line"),
+        min_availability=form.number("min_availability"),
         sample=form.count("sample"),
     )
     return cast(EvaluateOptions, _common_options(context, uploads) | options)

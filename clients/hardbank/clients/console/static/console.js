@@ -12,6 +12,12 @@ function dress() {
     const local = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
     time["relative" in time.dataset ? "title" : "textContent"] = local;
   }
+  // A chart's labels and a list's options can hold no <time>.
+  const styles = { day: { month: "short", day: "numeric" }, clock: { timeStyle: "short" }, full: { dateStyle: "medium", timeStyle: "short" } };
+  for (const label of document.querySelectorAll("[data-moment]")) {
+    const { moment, style, rest } = label.dataset;
+    label.textContent = new Date(moment).toLocaleString(undefined, styles[style]) + rest;
+  }
   for (const field of document.querySelectorAll("[data-when]")) {
     const [name, value] = field.dataset.when.split("=");
     field.hidden = field.closest("form").elements[name].value !== value;

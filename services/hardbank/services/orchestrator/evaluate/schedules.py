@@ -16,8 +16,10 @@ from hardbank.services.orchestrator.evaluate import admission
 from hardbank.services.orchestrator.runtime.timers import SCHEDULES, Crons, Timers
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared import limits
+from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.database import failures
 from hardbank.shared.domain.campaigns import AT_WORK
+from hardbank.shared.domain.periods import versioned_name
 from hardbank.shared.durable.engine import detached
 from hardbank.shared.errors import InvalidInputError, NotFoundError, OverloadedError
 from hardbank.shared.rpc.paging import Page
@@ -25,6 +27,7 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.evaluation_pb2 import Schedule
+from hardbank.v1.verdict_store_pb2 import GetBankRequest
 
 _log = logging.getLogger(__name__)
 _columns = store.schedules.c
@@ -51,7 +54,10 @@ class Schedules:
         )
         schedule.create_time.GetCurrentTime()
         _advance(schedule)
-        await versions.keep_input(self._peers, await admission.admit(self._peers, schedule.evaluate, schedule.limits))
+        campaign = await admission.admit(self._peers, schedule.evaluate, schedule.limits)
+        await versions.keep_input(self._peers, campaign)
+        schedule.solver_name = campaign.solver.name
+        await self._name_inputs(schedule)
 
         def insert(db: sa.Connection) -> pb.CreateScheduleResponse:
             db.execute(store.schedules.insert().values(schedule_id=schedule.schedule_id, **_changing(schedule)))
@@ -65,7 +71,17 @@ class Schedules:
     async def listing(self, request: pb.ListSchedulesRequest) -> pb.ListSchedulesResponse:
         query = sa.select(_columns.seq, _columns.body)
         found, token = await self._campaigns.read(lambda db: Page(request).read(db, query, _columns.seq, Schedule))
+        for schedule in found:
+            if not schedule.bank:  # 0.1.0 stored no names.
+                await self._name_inputs(schedule)
         return pb.ListSchedulesResponse(schedules=found, next_page_token=token)
+
+    async def _name_inputs(self, schedule: Schedule) -> None:
+        schedule.solver_name = schedule.solver_name or schedule.evaluate.solver.spec or LOCAL
+        schedule.bank = schedule.evaluate.bank_id
+        if "@" not in schedule.bank:
+            found = await self._peers.verdict_store.GetBank(GetBankRequest(bank_id=schedule.bank))
+            schedule.bank = versioned_name(found.bank)
 
     async def remove(self, request: pb.DeleteScheduleRequest) -> pb.DeleteScheduleResponse:
         def delete(db: sa.Connection) -> pb.DeleteScheduleResponse:
