@@ -75,14 +75,17 @@ client-go: setup
 chaos: setup
 	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),60) --seed $(or $(SEED),1)
 
-bench-quality: setup
-	$(BIN)/python -m tests.benchmarks.quality
-
-# ONLY=NAME runs one. PEERS=1 also times lm-eval and Inspect. One that misses its limit does not stop the others.
-ONLY ?= start_up throughput slots scale video_memory
-bench: setup $(if $(PEERS),.tools/peers/.synced)
-	@code=0; for name in $(ONLY); do echo "== $$name"; \
+# Runs the benchmarks in $(1), or those that ONLY=NAME names. One that misses its limit does not stop the others.
+benchmarks = code=0; for name in $(or $(ONLY),$(1)); do echo "== $$name"; \
 	$(if $(PEERS),HARDBANK_PEERS=.tools/peers/bin) $(BIN)/python -m tests.benchmarks.$$name || code=1; done; exit $$code
+
+# All but the last, a simulation, need the public data in HARDBANK_DATA.
+bench-quality: setup
+	@$(call benchmarks,calibration shortcuts sampling quality)
+
+# PEERS=1 also times lm-eval and Inspect.
+bench: setup $(if $(PEERS),.tools/peers/.synced)
+	@$(call benchmarks,start_up throughput slots scale video_memory)
 
 .tools/peers/.synced: tests/interop/requirements.txt
 	$(PYTHON) -m venv .tools/peers
