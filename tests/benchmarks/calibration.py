@@ -219,7 +219,8 @@ def _decide(home, labels, held):
         reviews = list(client.reviews.list())
         if sorted(review.entry.question.question_id for review in reviews) != sorted(held):
             sys.exit("the open reviews are not those of the held questions")
-        for review in reviews:
+        # A decision also closes the review of a question that is the same but for its id.
+        for review in {review.entry.question_hash: review for review in reviews}.values():
             action = "reject" if _is_flawed(labels[review.entry.question.question_id]) else "approve"
             client.reviews.complete(review.review_id, action, reviewer="MMLU-Redux's labels")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from hardbank.clients.formats.predictions.fit import require_fit_all
 from hardbank.clients.formats.predictions.leaderboard import model_name, read_leaderboard
 from hardbank.clients.formats.predictions.reader import read_predictions
+from hardbank.clients.formats.predictions.recording import Recording
 from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared.batching import chunks
 from hardbank.shared.config.profiles import FROM_FILES, LEADERBOARD, RECORDED
@@ -85,10 +86,7 @@ class Recordings:
         """They need cover only the questions that will be asked. If there are none, the server says why."""
         asked = _gated(self._bank, self._spec.settings)
         if left_out := {each.question_id for each in self._bank} - {each.question_id for each in asked}:
-            recordings = {
-                name: [each for each in predictions if each.question_id not in left_out]
-                for name, predictions in recordings.items()
-            }
+            recordings = {name: Recording.of(each).without(left_out) for name, each in recordings.items()}
         if recordings and asked:
             require_fit_all(recordings, asked, self._warn, warn_only=warn_only)
 

@@ -1,8 +1,9 @@
 """Holds one model's predictions in little memory: hundreds of models share their ids and their few distinct answers."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple, overload
 
 from hardbank.v1.verdict_pb2 import Prediction
@@ -13,6 +14,13 @@ class Answer(NamedTuple):
 
     kind: str = ""  # index, text or numeral. Empty for no answer.
     said: Any = ""
+
+    def message(self, question_id: str = "") -> Prediction:
+        prediction = Prediction()
+        prediction.question_id = question_id
+        if self.kind:
+            setattr(prediction, self.kind, self.said)
+        return prediction
 
 
 NO_ANSWER = Answer()
@@ -37,11 +45,15 @@ class Recording(Sequence[Prediction]):
             answers.append(shared_answer(kind, getattr(prediction, kind)) if kind else NO_ANSWER)
         return cls(ids, answers)
 
+    def without(self, ids: Container[str]) -> "Recording":
+        kept = [name not in ids for name in self.ids]
+        return Recording(list(compress(self.ids, kept)), list(compress(self.answers, kept)))
+
     def __len__(self) -> int:
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Prediction]:
-        return map(_message, self.ids, self.answers)
+        return map(Answer.message, self.answers, self.ids)
 
     @overload
     def __getitem__(self, at: int) -> Prediction: ...
@@ -50,12 +62,4 @@ class Recording(Sequence[Prediction]):
     def __getitem__(self, at: int | slice) -> "Prediction | Recording":
         if isinstance(at, slice):
             return Recording(self.ids[at], self.answers[at])
-        return _message(self.ids[at], self.answers[at])
-
-
-def _message(question_id: str, answer: Answer) -> Prediction:
-    prediction = Prediction()
-    prediction.question_id = question_id
-    if answer.kind:
-        setattr(prediction, answer.kind, answer.said)
-    return prediction
+        return self.answers[at].message(self.ids[at])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hardbank.clients.formats.predictions.recording import Answer, Recording
 from hardbank.shared.domain.questions import LETTERS, key_index
+from hardbank.shared.domain.recordings import replay
 from hardbank.v1.question_pb2 import Question
 
 _SAMPLE = 300  # Of the replies that must be read against their options, which takes about a millisecond each.
@@ -50,7 +51,7 @@ class Tally:
         sample = replies[:: math.ceil(len(replies) / _SAMPLE) or 1]
         self.is_sampled = len(sample) < len(replies)
         for key, answer in sample:
-            if (pick := _read(answer, key)) is None:
+            if (pick := replay(answer.message(), key.question.options).choice) is None:
                 self.unreadable.append(str(answer.said))
             else:
                 self.picks[key.right, pick] += 1
@@ -131,13 +132,3 @@ def _position(answer: Answer) -> int | None:
         letter = answer.said.strip().strip("().").upper()
         return LETTERS.index(letter) if len(letter) == 1 and letter in LETTERS else None
     return int(answer.said) if answer.kind and len(str(answer.said)) < 12 else None
-
-
-def _read(answer: Answer, key: Key) -> int | None:
-    from hardbank.shared.domain.replies import read_answer
-
-    as_text = read_answer(str(answer.said).strip(), key.question.options)
-    as_index = _position(answer) if answer.kind == "numeral" else None
-    if as_index is None or as_index >= key.size:
-        return as_text
-    return as_index if as_text in (None, as_index) else None

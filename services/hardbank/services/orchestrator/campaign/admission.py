@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from hardbank.services.orchestrator.campaign import settings
-from hardbank.services.orchestrator.campaign.intake import Intake, some
+from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.config.profiles import RECORDED
@@ -83,6 +83,7 @@ async def _require_a_prediction(peers: Peers, model: ModelInfo, question_ids: Se
             return
     whose = "" if model.name.startswith(RECORDED) else f" of {model.name}"
     raise InvalidInputError(
-        f"the recorded predictions{whose} answer none of the bank's questions, whose ids are {some(question_ids)}",
+        f"the recorded predictions{whose} answer none of the bank's questions, "
+        f"whose ids are {names.some(question_ids)}",
         reason="NO_MATCHING_PREDICTION",
     )

@@ -1,7 +1,7 @@
 """The check that opens a round: which questions are gated, which are invalid, and what deserves a warning."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.campaign.settings import axis_table
@@ -76,7 +76,7 @@ class Intake:
         absent = [name for name in self._settings.filter_task_types if name not in self._task_types]
         found = [f'No question has the task type "{name}". {suggestion(name, self._task_types)}' for name in absent]
         return found + [
-            f"{warning} ({len(examples):,}): {some(examples, most)}."
+            f"{warning} ({len(examples):,}): {names.some(examples, most)}."
             for (warning, most), examples in self._notes.items()
         ]
 
@@ -146,9 +146,3 @@ async def take_in_bank(peers: Peers, bank_id: str, intake: Intake) -> list[Entry
             if len(sample) == 2 * _SAMPLE_SIZE:
                 sample, stride = sample[::2], stride * 2
     return sample
-
-
-def some(examples: Iterable[str], most: int = _EXAMPLES) -> str:
-    listed = list(examples)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + more

@@ -7,7 +7,6 @@ from functools import partial
 import grpc
 
 from hardbank.services.orchestrator.campaign import lifecycle, sources
-from hardbank.services.orchestrator.campaign.intake import some
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden import admission, events
 from hardbank.services.orchestrator.store import Event
@@ -59,7 +58,7 @@ async def run(work: Work) -> Event:
     work.note.say(
         f"{work.campaign.captioner.name} captioned {len(clips) - len(blank):,} of {names.counted(len(clips), 'clip')}."
     )
-    warnings = [f"Clips that got no caption ({len(blank):,}): {some(blank)}."] if blank else []
+    warnings = [f"Clips that got no caption ({len(blank):,}): {names.some(blank)}."] if blank else []
     return partial(events.captioned, material_set_id=joined, warnings=warnings)
 
 
