@@ -23,6 +23,7 @@ from tests.benchmarks.workload import HARDBANK
 
 PARTS = ("speed", "suspects", "preset", "target")
 TARGET_ACCURACY = 0.2
+MOST_IN_BASIC = 9  # Solvers in a panel.
 WAITING = 3  # The exit code of a campaign that waits for review.
 
 
@@ -106,9 +107,10 @@ class Bench:
             sys.exit("the same command did not go on with the campaign that was waiting")
         plain, plain_held = bank.plain_rule(panel, 0.6 * len(panel))
         best = max(panel, key=lambda model: bank.accuracy(panel[model], bank.keys))
+        nine = write_leaderboard(self.scratch / "nine.csv", dict(list(panel.items())[:MOST_IN_BASIC]), bank.keys)
         basic = [
             self._hardbank(*run, solver, "--preset", "basic").kept
-            for solver in (f"recorded:{self.redux / 'panel' / best}.json", board)
+            for solver in (f"recorded:{self.redux / 'panel' / best}.json", nine)
         ]
 
         def rows(banks, **goals):
@@ -119,8 +121,9 @@ class Bench:
             scores = [mean(bank.accuracy(own, ids) for own in held_out.values()) for ids in banks]
             self._row(f"mean of the {len(held_out)} held-out models", scores, most=goals.get("score"))
 
-        columns = ("calibrated", "plain rule", "basic, best", "basic, all", "as given")
-        self._heading(f"What is kept of MMLU-Redux. The best of the panel is {best}", *columns)
+        columns = ("calibrated", "plain rule", "basic, 1", f"basic, {MOST_IN_BASIC}", "as given")
+        title = f"What is kept of MMLU-Redux. `basic` has the panel's best ({best}), or its first {MOST_IN_BASIC}"
+        self._heading(title, *columns)
         self._row("held for review", [len(ids) / len(bank.keys) for ids in (held, plain_held, [], [])], most=0.07)
         rows([kept, plain, *basic, list(bank.keys)], size=0.12, keys=0.02, flaws=0.1, score=0.45)
         self._heading("The same, after the held questions are decided by their labels", *columns)
