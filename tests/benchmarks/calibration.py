@@ -1,6 +1,6 @@
 """Measures `calibrate` and the calibrated preset on MMLU-Redux and MMLU-Pro, through the real command and services.
 
-HARDBANK_DATA=FOLDER python -m tests.benchmarks.calibration [speed] [suspects] [preset] [target] [--splits N]
+HARDBANK_DATA=FOLDER python -m tests.benchmarks.calibration [speed|suspects|preset|target]... [--splits N] [--panel N]
 
 MMLU-Redux's labels, by its authors' annotators, are the truth. hardbank sees them only as decisions on the questions
 that it has held. A model's accuracy counts a missing answer as not right, unless its row says otherwise.
@@ -54,9 +54,9 @@ class Run:
 
 
 class Bench:
-    def __init__(self, data, scratch, splits):
+    def __init__(self, data, scratch, splits, panel):
         self.redux, self.pro, self.scratch, self.splits = data / "mmlu_redux", data / "mmlu_pro", scratch, splits
-        self.missed = []
+        self.panel_size, self.missed = panel, []
 
     def speed(self):
         """This goes first: a child's peak memory is never less than this process's was when it started the child."""
@@ -136,7 +136,7 @@ class Bench:
         splits = [self._split(bank, picks, seed) for seed in range(self.splits)]
         self._heading(
             f"--target-accuracy {TARGET_ACCURACY} on MMLU-Pro: the mean of {self.splits} seeded splits of "
-            f"{len(picks)} models into a panel of {len(picks) // 2} and the rest",
+            f"{len(picks)} models into a panel of {self.panel_size} and the rest",
             *("calibrated", "plain rule", "all miss"),
         )
 
@@ -149,16 +149,16 @@ class Bench:
         def tau(others, ids):
             return kendall_tau(*([bank.accuracy(own, part) for own in others] for part in (bank.keys, ids)))
 
-        for label, how in (("the rest's accuracy", {}), ("the same, of what they answered", {"answered_only": True})):
-            self._row(label, means(lambda others, ids, how=how: score(others, ids, **how)))
+        for label, how in (("", {}), (", if answered", {"answered_only": True})):
+            self._row(f"the rest's accuracy{label}", means(lambda others, ids, how=how: score(others, ids, **how)))
             off = means(lambda others, ids, how=how: abs(score(others, ids, **how) - TARGET_ACCURACY))
-            self._row("  its distance from the target", off, most=0.05)
+            self._row(f"distance from the target{label}", off, most=0.05)
         self._row("share of the bank kept", means(lambda _, ids: len(ids) / len(bank.keys)), least=0.25)
         self._row("Kendall's tau with the rest's order", means(tau), ".2f", least=0.85)
 
     def _split(self, bank, picks, seed):
         """The other models' picks, and what is kept by the preset, by the plain rule and by `basic`'s rule."""
-        chosen = random.Random(seed).sample(list(picks), len(picks) // 2)
+        chosen = random.Random(seed).sample(list(picks), self.panel_size)
         panel = {model: picks[model] for model in chosen}
         others = {model: own for model, own in picks.items() if model not in panel}
         run = self._hardbank(
@@ -200,7 +200,7 @@ class Bench:
         goal = f"at least {least:{style}}" if least else f"at most {most:{style}}" if most else ""
         is_met = (not least or figures[0] >= least) and (not most or figures[0] <= most)
         if not is_met:
-            self.missed.append(label.strip())
+            self.missed.append(label)
         cells = "".join(f"{figure:>13{style}}" for figure in figures)
         print(f"{label:40}{goal:>16}{cells}{'' if is_met else '  MISSED'}", flush=True)
 
@@ -228,14 +228,14 @@ def _decide(home, labels, held):
             client.reviews.complete(review.review_id, action, reviewer="MMLU-Redux's labels")
 
 
-def main(parts=PARTS, splits=5):
+def main(parts=PARTS, splits=5, panel=7):
     """Gives 1 when a target is missed, and 0 when all are met or the data is absent."""
     data = Path(os.environ.get("HARDBANK_DATA", "")).absolute()
     if absent := [name for name in ("mmlu_redux/labels.csv", "mmlu_pro/leaderboard.csv") if not (data / name).exists()]:
         print(f"Calibration was not measured: HARDBANK_DATA does not hold {' or '.join(absent)}.")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(data, Path(scratch), splits)
+        bench = Bench(data, Path(scratch), splits, panel)
         for part in PARTS:
             if part in parts:
                 getattr(bench, part)()
@@ -247,7 +247,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"Of {', '.join(PARTS)}. Default: all.")
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--panel", type=int, default=7, help="How many models of a split are its panel.")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
-    sys.exit(main(given.parts or PARTS, given.splits))
+    sys.exit(main(given.parts or PARTS, given.splits, given.panel))
