@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from hardbank.services.orchestrator.campaign import admission, settings, sources
-from hardbank.services.orchestrator.campaign.intake import Intake, some
+from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.shared import limits, names
 from hardbank.shared.config.profiles import LOCAL
@@ -105,7 +105,7 @@ async def _settle_plan(peers: Peers, found: Validated, keep_questions: bool) -> 
         evaluation.plan_fingerprint = plans.fingerprint(spec.target, campaign.input_bank.name, plan)
     evaluation.scenario_sizes.update({entry.scenario: sizes[entry.scenario] for entry in plan.entries})
     if missed := sorted(name for name, size in evaluation.scenario_sizes.items() if not size):
-        campaign.warnings.append(f"The sample holds no question of these scenarios: {some(missed)}.")
+        campaign.warnings.append(f"The sample holds no question of these scenarios: {names.some(missed)}.")
 
 
 async def describe_solver(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> None:
