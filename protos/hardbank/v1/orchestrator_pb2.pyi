@@ -170,11 +170,11 @@ class EstimateCampaignResponse(_message.Message):
     """Whether every metered model has prices, so that the costs are complete."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___EstimatePart]:
-        """In the order that they would run."""
+        """In the order that they would run. Empty for an evaluation."""
 
     @_builtins.property
     def total(self) -> _model_pb2.Forecast:
-        """The sum of the parts."""
+        """All of it."""
 
     @_builtins.property
     def assumptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -243,7 +243,7 @@ class EstimatePart(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     FORECAST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"captions", "blind gate", "first round", "mirrors", "refills", "key check", "holdout" or "evaluation"."""
+    """"captions", "blind gate", "first round", "mirrors", "refills", "key check" or "holdout"."""
     @_builtins.property
     def forecast(self) -> _model_pb2.Forecast:
         """What it would use."""

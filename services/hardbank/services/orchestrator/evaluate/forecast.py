@@ -37,7 +37,6 @@ async def forecast(peers: Peers, asked: EvaluateSpec) -> EstimateCampaignRespons
         assumptions=_ASSUMPTIONS,
         warnings=warnings,
     )
-    response.parts.add(name="evaluation", forecast=total)
     await _add_precision(peers, found, response)
     return response
 
@@ -57,7 +56,7 @@ async def _add_precision(peers: Peers, found: admission.Validated, response: Est
         basis = "a pass rate near 50%, where they are widest. `hardbank calibrate` narrows those of a new series"
     else:
         basis = "a solver like the calibration's models"
-    response.assumptions.append(f"The margins are for {basis}. Errors, and videos that are missed whole, widen them.")
+    response.assumptions.append(f"The margins are for {basis}. Errors and missing answers widen them.")
     if drawn_before:
         response.assumptions.append(
             "This series keeps the sample that it drew before the bank was calibrated. Another size draws anew."
