@@ -65,7 +65,7 @@ def sample_of(candidates, size, draw):
 def by_rule(drawn, keys, own):
     trials = []
     for place, name in enumerate(drawn):
-        pick, trial = own[name], Trial(sample_place=place, content_hash=name, key=LETTERS.index(keys[name]))
+        pick, trial = own[name], Trial(sample_place=place, unordered_hash=name, key=LETTERS.index(keys[name]))
         trial.outcome = OUTCOME_ANSWERED if pick else OUTCOME_NO_ANSWER
         if pick:
             trial.choice = LETTERS.index(pick)

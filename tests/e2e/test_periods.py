@@ -202,3 +202,15 @@ def test_a_result_that_nobody_collected_is_handed_on_with_its_time_but_not_next_
     hardbank.env |= {"PYTHONPATH": str(Path(banks.__file__).with_name("clock")), "HOURS_AHEAD": "168"}
     assert hardbank(*command).json["campaign_id"] != second.campaign_id
     assert len(agent.requests) == 12
+
+
+def test_a_sample_is_forecast_asked_and_shown_in_the_history(hardbank, agent):
+    bank = banks.write(hardbank.folder / "bank.json", typed(200))
+    evaluate = ("evaluate", bank, "--target", "prod", "--solver", agent.url, "--sample", 20)
+    agent.script = lambda request: "AB"[int(request["question_id"][1:]) % 2]
+
+    assert re.search(r"20 \(this one\) +10.0% +±21", hardbank(*evaluate, "--dry-run").stdout) and not agent.requests
+    found = hardbank(*evaluate, "--json").json["estimate"]
+
+    assert (found["pass_rate"], found["asked"], len(agent.requests)) == (0.5, 20, 20)
+    assert f"50.0% ({found['ci_low']:.1%} to {found['ci_high']:.1%}) from 20" in hardbank("history", "prod").stdout

@@ -32,7 +32,7 @@ def estimated(drawn, questions, result, original=lambda name: name):
         Trial(
             sample_place=place,
             video_id=videos[name],
-            content_hash=original(name),
+            unordered_hash=original(name),
             outcome=OUTCOMES.get(result(name), OUTCOME_ANSWERED),
             choice=None if result(name) in OUTCOMES else int(not result(name)),
         )

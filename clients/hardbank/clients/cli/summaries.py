@@ -137,7 +137,11 @@ def print_history(periods: Sequence[Period]) -> None:
         "Trend",
     )
     header += ("Baseline", "Plan", "Solver", "Bank", "Gate")
-    terminal.table([header, *map(_period_row, periods)], numeric=range(2, 7))
+    rows = [header, *map(_period_row, periods)]
+    if any(period.metrics.HasField("estimate") for period in periods):
+        estimates = ["Whole bank, estimated", *(words.estimate_cell(period.metrics.estimate) for period in periods)]
+        rows = [(*row, cell) for row, cell in zip(rows, estimates, strict=True)]
+    terminal.table(rows, numeric=range(2, 7))
     if any(period.pinned for period in periods):
         terminal.out("\n* is pinned as the baseline.")
 

@@ -71,6 +71,13 @@ def estimated_range(estimate: SampleEstimate) -> str:
     return f"{estimate.ci_low:.1%} to {estimate.ci_high:.1%}" if estimate.HasField("pass_rate") else MISSING
 
 
+def estimate_cell(estimate: SampleEstimate) -> str:
+    """Empty for a period that is no sample."""
+    if not estimate.HasField("pass_rate"):
+        return MISSING if estimate.asked else ""
+    return f"{estimate.pass_rate:.1%} ({estimated_range(estimate)}) from {estimate.asked:,}"
+
+
 def estimate_sentence(estimate: SampleEstimate) -> str:
     sample = f"a sample of {estimate.asked:,} of {names.counted(estimate.questions, 'question')}"
     if not estimate.HasField("pass_rate"):

@@ -91,8 +91,8 @@ def _clustering(trials: Sequence[Trial], shifts: Sequence[float], videos: int) -
     by_copy: dict[str, float] = defaultdict(float)
     by_video: dict[str, float] = defaultdict(float)
     for trial, shift in zip(trials, shifts, strict=True):
-        by_copy[original := trial.content_hash] += shift
-        by_video[trial.video_id or original] += shift
+        by_copy[trial.unordered_hash] += shift
+        by_video[trial.video_id or trial.unordered_hash] += shift
     copies, clustered = (math.fsum(shift**2 for shift in each.values()) for each in (by_copy, by_video))
     unseen = 1 - len({trial.video_id for trial in trials} - {""}) / videos if videos else 0
     return max((copies + unseen * max(clustered - copies, 0)) / alone, 1)
