@@ -44,7 +44,7 @@ def diff(old: Sequence[Question], new: Sequence[Question]) -> pb.ListBankChanges
 
 
 def diff_document(found: pb.ListBankChangesResponse, verdicts: Verdicts) -> dict[str, Any]:
-    """The changes by kind, as JSON. `verdicts` are those of the campaigns that made either version."""
+    """The changes by kind, as JSON. `verdicts` say why each question changed."""
     return {"unchanged": found.unchanged_count} | {
         name: [_change_document(change, verdicts) for change in found.changes if change.kind == kind]
         for name, kind in KINDS.items()
@@ -76,7 +76,7 @@ def _change_document(change: pb.BankChange, verdicts: Verdicts) -> dict[str, Any
         "question_id": question.question_id,
         "question": question.question,
         "written_by": question.written_by or None,
-        **{name: verdict.get(name) for name in ("verdict", "reason", "round", "campaign_id")},
+        **{name: verdict.get(name) for name in ("verdict", "reason", "round", "campaign_id", "review_id")},
     }
     if change.kind == KINDS["edited"]:
         changes = edited_fields(change.before, change.after)

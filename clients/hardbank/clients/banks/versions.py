@@ -1,28 +1,37 @@
-"""Opens a version of a bank, from a file or from the store, with what is known of how it was made."""
+"""Opens a version of a bank, from a file, from memory or from the store, with what is known of how it was made."""
 
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from hardbank.clients.banks import diffs, history
 from hardbank.clients.banks.diffs import Verdicts
+from hardbank.clients.formats.banks import memory
+from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.formats.export import Provenance
 from hardbank.clients.presentation import files
 from hardbank.shared.documents import campaigns
+from hardbank.shared.domain import lineage
 from hardbank.shared.domain.campaigns import published_bank
 from hardbank.shared.errors import NotFoundError
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
 from hardbank.v1.question_pb2 import Bank, Question
-from hardbank.v1.report_pb2 import Report
+from hardbank.v1.review_pb2 import REVIEW_ACTION_MODIFY, REVIEW_ACTION_REJECT, Review
 
 if TYPE_CHECKING:
-    from hardbank.clients.sdk import Client
+    from hardbank.clients.sdk import Client, Stubs
 
-Reader = Callable[[Path], tuple[list[Question], str]]  # Gives a file's questions and its layout.
+# A file, a stored bank, or the questions themselves: records, a data frame or a dataset.
+BankLike = str | Path | Bank | Iterable[Any]
+Reader = Callable[[Any], tuple[list[Question], str]]  # Gives the questions and the layout of a file or of records.
 _LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
+_LIKE_STORED = re.compile(r"b-[0-9a-f]{20}|c-[0-9a-f]{12}|latest|.+@[^.@]*")
 
 
 @dataclass
@@ -31,75 +40,120 @@ class Version:
     questions: list[Question]
     layout_json: str
     provenance: Provenance
-    verdicts: Verdicts = field(default_factory=dict)
-    relatives: list[Question] = field(default_factory=list)  # All that its campaigns saw, kept or not.
+    verdicts: Verdicts = field(default_factory=dict)  # Of a file: those that stand beside it.
+    steps: list[history.Step] = field(default_factory=list)  # Of a stored bank.
 
 
-def open_version(client: "Client", reference: str | Path, read: Reader) -> Version:
-    """Opens a file if `reference` is or looks like one, which starts no service, and otherwise a stored bank."""
-    if isinstance(reference, Path) or os.path.exists(reference) or _LIKE_A_PATH.fullmatch(reference):  # noqa: PTH110 (Path.exists can raise)
-        return _from_file(Path(reference), read)
-    return from_store(client, reference)
+def reference_of(bank: object, *, bare_names: bool = False) -> str | None:
+    """How the stored bank is named, or None for a file or records. A file that exists wins, and a Path is a file."""
+    if isinstance(bank, Bank):
+        return bank.bank_id
+    if not isinstance(bank, str) or os.path.exists(bank):  # noqa: PTH110 (Path.exists can raise)
+        return None
+    is_name = not _LIKE_A_PATH.fullmatch(bank) and (bare_names or _LIKE_STORED.fullmatch(bank))
+    return bank if is_name or lineage.split_reference(bank) else None
 
 
-def _from_file(path: Path, read: Reader) -> Version:
-    """Reads a bank's file. A campaign's final bank, or its folder, also gives the report and verdicts beside it."""
-    if os.path.isfile(path / files.FINAL_BANK):  # noqa: PTH113 (Path.is_file can raise)
-        path /= files.FINAL_BANK
-    questions, layout_json = read(path)
+def file_of(bank: object) -> Path | None:
+    """The file that is meant, if any. A folder of results means its final bank."""
+    if not isinstance(bank, str | os.PathLike) or reference_of(bank):
+        return None
+    path = Path(bank)
+    holds_results = all(os.path.isfile(path / name) for name in (files.FINAL_BANK, files.VERDICTS))  # noqa: PTH113
+    return path / files.FINAL_BANK if holds_results else path
+
+
+def open_version(client: "Client", bank: BankLike, read: Reader) -> Version:
+    """Only a stored bank starts the services."""
+    if (reference := reference_of(bank, bare_names=True)) is not None:
+        return from_store(client, reference)
+    if path := file_of(bank):
+        return from_file(path, *read(path))
+    return Version(f"the {type(bank).__name__}", *read(bank), Provenance(memory.name_of(bank)))
+
+
+def from_file(path: Path, questions: list[Question], layout_json: str) -> Version:
+    """A campaign's final bank also gives the report and verdicts beside it."""
     version = Version(str(path), questions, layout_json, Provenance(path.resolve().stem))
     if path.name == files.FINAL_BANK:
         with suppress(OSError, ValueError, KeyError, TypeError):  # They may have been moved or edited.
             lines = path.with_name(files.VERDICTS).read_bytes().splitlines()
-            version.verdicts = {line["question_id"]: line for line in map(json.loads, lines) if line["reason"]}
+            version.verdicts = {
+                line["question_id"]: line
+                for line in map(json.loads, lines)
+                if line["reason"] and line["verdict"] and isinstance(line["kept"], bool)
+            }
             report = json.loads(path.with_name(files.REPORT_JSON).read_bytes())
             bank = report["provenance"]["output_bank"]
             kept = {name for name, verdict in version.verdicts.items() if verdict["kept"]}
             if kept == {question.question_id for question in questions}:
-                version.provenance = Provenance(bank["name"], bank, report)
+                version.provenance = Provenance(str(bank["name"]), bank, report)
     return version
 
 
 def from_store(client: "Client", reference: str) -> Version:
-    """Reads a stored bank, named by its id, NAME, NAME@VERSION, a campaign id or "latest"."""
-    banks = list(client.banks())
-    bank, campaign_id = _resolve(client, banks, reference)
+    bank, campaign_id = resolve(client.stubs, reference)
     provenance = Provenance(bank.name, campaigns.bank_document(bank))
-    version = Version(f"{bank.name}@{bank.version}", list(client.questions(bank.bank_id)), bank.layout_json, provenance)
-    for report in _lineage(client, campaign_id):
-        if version.provenance.report is None:
-            version.provenance = provenance._replace(report=campaigns.report_document(report))
-        for entry in client.entries(report.campaign.campaign_id):
-            line = campaigns.verdict_document(entry) | {"campaign_id": report.campaign.campaign_id}
-            version.verdicts.setdefault(entry.question.question_id, line)
-            version.relatives.append(entry.question)
+    version = Version(lineage.label(bank), list(client.questions(bank.bank_id)), bank.layout_json, provenance)
+    version.steps = history.steps_to(client, bank, campaign_id)
+    if made := next((step for step in version.steps if not step.bank.corrected_bank_id or step.campaign), None):
+        with suppress(NotFoundError):
+            report = campaigns.report_document(client.report(made.campaign_id)) if made.campaign else None
+            version.provenance = provenance._replace(report=report)
     return version
 
 
-def _resolve(client: "Client", banks: list[Bank], reference: str) -> tuple[Bank, str]:
-    for bank in banks:
-        if reference in (bank.bank_id, f"{bank.name}@{bank.version}"):
-            return bank, bank.campaign_id
-    with suppress(NotFoundError):
-        campaign = client.campaign(reference)
-        return published_bank(campaign), campaign.campaign_id
-    if named := [bank for bank in banks if bank.name == reference]:
-        newest = max(named, key=lambda bank: bank.version)
-        return newest, newest.campaign_id
-    raise NotFoundError(
-        f'"{reference}" is no file, stored bank or campaign. `hardbank bank list` shows the banks',
-        reason="NO_SUCH_BANK",
-    )
+def relatives(client: "Client", version: Version) -> list[Question]:
+    """The questions of the banks that it was made from, which an export looks to for what describes a video."""
+    return [question for step in version.steps[1:] for question in client.questions(step.bank.bank_id)]
 
 
-def _lineage(client: "Client", campaign_id: str) -> Iterator[Report]:
-    """The campaign, then the one that made its input, and so on."""
-    seen = {""}
-    while campaign_id not in seen:
-        seen.add(campaign_id)
+def corrected_by(client: "Client", review: Review) -> Bank | None:
+    """The bank that a decided review finds fault with, and that no campaign will go on to change."""
+    is_fault = review.decision.action in (REVIEW_ACTION_REJECT, REVIEW_ACTION_MODIFY)
+    campaign = history.find_campaign(client, review.campaign_id) if is_fault else None
+    if campaign is None:
+        return None
+    if not campaign.HasField("harden"):
+        bank = campaign.input_bank
+    elif campaign.state == CAMPAIGN_STATE_COMPLETED and review.entry.verdict.kept:
+        bank = campaign.output_bank
+    else:
+        return None
+    return bank if bank.version and lineage.is_whole(bank) else None
+
+
+def stored_reading(client: "Client", reference: str) -> Reading:
+    """A stored bank, as if it had been read from a file."""
+    bank, _ = resolve(client.stubs, reference)
+    questions = list(client.questions(bank.bank_id))
+    return Reading(Path(), questions, files=[lineage.label(bank)] * len(questions))
+
+
+def resolve(stubs: "Stubs", reference: str) -> tuple[Bank, str]:
+    """The bank that is meant, and the campaign if it was named by one."""
+    if not lineage.split_reference(reference):
+        with suppress(NotFoundError):
+            campaign = stubs.orchestrator.GetCampaign(GetCampaignRequest(campaign_id=reference)).campaign
+            return history.get_bank(stubs, published_bank(campaign).bank_id), campaign.campaign_id
+        with suppress(NotFoundError):
+            return history.get_bank(stubs, reference), ""
         try:
-            report = client.report(campaign_id)
-        except NotFoundError:  # A bank outlives the campaign that published it.
-            return
-        yield report
-        campaign_id = report.campaign.input_bank.campaign_id
+            return history.get_bank(stubs, f"{reference}@{lineage.LATEST}"), ""
+        except NotFoundError as error:
+            message = f'"{reference}" is no file, campaign, NAME@N or NAME@latest, and {error}'
+            raise NotFoundError(message, reason=error.reason) from None
+    return history.get_bank(stubs, reference), ""
+
+
+def compare(client: "Client", old: Version, new: Version) -> dict[str, Any]:
+    """What `hardbank bank diff --json` prints."""
+    found = diffs.diff(old.questions, new.questions)
+    reasons = history.reasons(client, old.steps, new.steps, found.changes)
+    for change in found.changes:
+        name = diffs.question_of(change).question_id
+        for version in (old, new):
+            line = version.verdicts.get(name)
+            if line and history.explains(line, change.kind, is_forward=version is new):
+                reasons[name] = line
+    return {"old": old.label, "new": new.label, **diffs.diff_document(found, reasons)}

@@ -9,14 +9,15 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
+    from hardbank.clients.formats.banks.reader import Reading
     from hardbank.shared.domain.bank_checks import Problem
     from hardbank.v1.findings_pb2 import ShortcutAudit
 
-app = options.App("Read, check, compare and export banks.")
+app = options.App("Read, check, compare, correct and export banks.")
 
 _SHOWN = 3
 _WARNINGS_OF_A_KIND = 20
-_BANK = "A file, a bank id, NAME@VERSION, a campaign id or 'latest'."
+_BANK = "A file, NAME@N, NAME@latest, a bank id, a campaign id or 'latest'."
 _CHANGES_SHOWN = 20
 
 
@@ -24,23 +25,20 @@ _CHANGES_SHOWN = 20
 def show(
     layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
-    json: options.Json = False,
-    config: options.ConfigFile = None,
+    common: options.Common,
 ) -> None:
-    """Show how a file is read. With --json, print all of it in the native format."""
-    from hardbank.clients.formats.banks.reader import read_bank
+    """Show a bank as it is read. With --json, print all of it in the native format."""
     from hardbank.shared.documents.native import to_native
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
-    mapping, encoding = layout.over_config(config)
-    questions = read_bank(file, mapping, terminal.err, terminal.warn, encoding=encoding)
+    questions, _ = _read(file, layout, common)[0].accept(terminal.err, terminal.warn)
     invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
         terminal.warn(f'{file}, row {question.row} ("{question.question_id}") is invalid: {fault}.')
     if len(invalid) > _SHOWN:
         terminal.warn(f"{len(invalid):,} questions are invalid. `hardbank bank check` lists them.")
-    if json:
+    if common.json:
         terminal.out_json([to_native(question) for question in questions])
         return
     videos = {question.video_id for question in questions} - {""}
@@ -53,41 +51,50 @@ def show(
 
 
 @app.command("list")
-def list_banks(common: options.Common) -> None:
+def list_banks(
+    common: options.Common,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also list the trials and partial banks that have no version number.")
+    ] = False,
+) -> None:
     """List the stored banks and their versions, the newest first."""
     from hardbank.shared.documents.campaigns import bank_document
 
     with common.client() as client:
-        banks = [bank_document(bank) for bank in client.banks()]
-    columns: options.Columns = {"Bank": "bank_id", "Name": "name", "Version": "version", "Questions": "questions"}
-    common.listing(banks, {**columns, "Made by": lambda bank: bank["campaign_id"] or "upload"}, numeric=(2, 3))
+        banks = [bank_document(bank) for bank in client.banks(unnumbered=everything)]
+    columns: options.Columns = {
+        "Bank": "bank_id",
+        "Name": "name",
+        "Version": lambda bank: bank["version"] or "-",
+        "Questions": "questions",
+        "Made by": lambda bank: "correction" if bank["corrected_bank_id"] else bank["campaign_id"] or "upload",
+        "Note": lambda bank: bank["standing"] if bank["standing"] in ("partial", "trial") else "",
+    }
+    common.listing(banks, columns, numeric=(2, 3))
 
 
 @app.command()
 def check(
     layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
+    common: options.Common,
     materials: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Look for each video in this folder or zip.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every warning, however many are alike.")] = False,
-    json: options.Json = False,
-    config: options.ConfigFile = None,
 ) -> None:
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
-    from hardbank.clients.formats.banks.reader import validate_bank
     from hardbank.shared.domain.shortcuts import shortcut_warnings
 
-    mapping, encoding = layout.over_config(config)
-    reading = validate_bank(file, mapping, encoding)
+    reading, encoding = _read(file, layout, common)
     for line in reading.explanation():
         terminal.err(line)
     found = check_bank(reading, materials, encoding)
     for warning in shortcut_warnings(found.shortcuts, "this bank"):
         terminal.warn(warning)
     document = found.document()
-    if json:
+    if common.json:
         terminal.out_json(document)
     else:
         _print_problems(found.problems, everything)
@@ -96,6 +103,18 @@ def check(
         if materials is None and any(question.video_id for question in reading.questions):
             terminal.err("To look for missing videos too, add --materials PATH.")
     raise typer.Exit(0 if document["ok"] else terminal.EXIT_BAD_INPUT)
+
+
+def _read(bank: str, layout: bank_options.Layout, common: options.Common) -> tuple["Reading", str | None]:
+    """The bank, and the encoding of its files. A file starts no service."""
+    from hardbank.clients.banks import versions
+    from hardbank.clients.formats.banks.reader import validate_bank
+
+    mapping, encoding = layout.over_config(common.config)
+    if path := versions.file_of(bank):
+        return validate_bank(path, mapping, encoding), encoding
+    with common.client() as client:
+        return versions.stored_reading(client, bank), encoding
 
 
 def _print_problems(problems: list["Problem"], everything: bool) -> None:
@@ -153,6 +172,26 @@ def diff(
 
 
 @app.command()
+def correct(
+    common: options.Common,
+    bank: Annotated[str, typer.Argument(metavar="BANK", help="NAME@N, NAME@latest, a bank id or a campaign id.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would change.")] = False,
+) -> None:
+    """Publish a bank's next version, with the questions that reviewers have edited or rejected put right."""
+    from hardbank.shared.names import counted
+
+    with common.client() as client:
+        done = client.correct(bank, dry_run=dry_run)
+    before, count = "{name}@{version}".format(**done["before"]), counted(len(done["corrections"]), "correction")
+    if done["bank"]:
+        outcome = "Published {name}@{version}".format(**done["bank"]) + f": {before} with {count}."
+    else:
+        outcome = f"{before} would get {count}." if done["corrections"] else f"No review changes {before}."
+    lines = [f"  {each['question_id']}: {_short(each['reason'], 400)}" for each in done["corrections"]]
+    common.done("\n".join([outcome, *lines]), done)
+
+
+@app.command()
 def export(
     common: options.Common,
     layout: bank_options.LayoutWithEvidence,
@@ -193,6 +232,8 @@ def _print_changes(kind: str, changes: list[dict[str, Any]], most: int | None) -
             terminal.out(f"    written by {change['written_by']}")
         if change["verdict"]:
             terminal.out(f"    {change['verdict']}: {_short(change['reason'], 400)}")
+        elif change["reason"]:
+            terminal.out(f"    {change['reason']}")
     if most is not None and len(changes) > most:
         terminal.out(f"  and {len(changes) - most:,} more; --all lists them")
 

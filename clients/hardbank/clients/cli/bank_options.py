@@ -17,8 +17,10 @@ _option = partial(typer.Option, rich_help_panel="Reading the bank")
 _FIELD = "Say which column holds a field, as in question=prompt or options=w,x,y,z. Repeatable."
 _ENCODING = "The encoding of the files that are not Unicode, such as cp1250 or gbk. Default: guessed, with a warning."
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A bank's file, folder or zip.")]
-Bank = Annotated[Path, typer.Argument(metavar="BANK", help="The question bank.")]
+_BANK = "A bank's file, folder or zip, or a stored bank as NAME@N or NAME@latest."
+
+File = Annotated[str, typer.Argument(metavar="FILE", help=_BANK)]
+Bank = Annotated[str, typer.Argument(metavar="BANK", help=_BANK)]
 
 
 @dataclass

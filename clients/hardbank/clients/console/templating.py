@@ -12,7 +12,7 @@ from hardbank.clients.console.web import links
 from hardbank.clients.presentation import labels as figures
 from hardbank.clients.presentation import period_text
 from hardbank.shared import names
-from hardbank.shared.domain import campaigns, event_names, periods, questions, reviews, shortcuts
+from hardbank.shared.domain import campaigns, event_names, lineage, periods, questions, reviews, shortcuts
 
 STATIC = Path(__file__).parent / "static"
 
@@ -43,6 +43,7 @@ def templates() -> jinja2.Environment:
         figures=figures,
         periods=period_text,
         names=names,
+        lineage=lineage,
         review_names=reviews,
         event_names=event_names,
         states=campaigns,

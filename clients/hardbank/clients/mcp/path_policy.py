@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.config.settings import HardbankSection
+from hardbank.shared.domain.lineage import split_reference
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
+from hardbank.v1.question_pb2 import Bank
 
 
 class PathPolicy:
@@ -30,6 +33,15 @@ class PathPolicy:
         path = self._roots[0] / given
         self._check(path, given, set())
         return path
+
+    def bank(self, given: str) -> Path | Bank:
+        """A stored bank for NAME@N or NAME@latest, unless there is a file of that name within reach."""
+        if split_reference(given):
+            with suppress(NotAllowedError):
+                if os.path.exists(path := self.path(given)):  # noqa: PTH110 (Path.exists can raise)
+                    return path
+            return Bank(bank_id=given)  # Unlike text, this is never taken for a path.
+        return self.path(given)
 
     def model(self, name: str | None) -> str | None:
         """Checks a model's name. An address would let the caller send the bank, or the user's API key, anywhere."""

@@ -29,7 +29,7 @@ _ASKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent
 _SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=True)
 Document = dict[str, Any]
 CampaignId = Annotated[str, Field(description='A campaign\'s id, or "latest".')]
-BankPath = Annotated[str, Field(description="The path of a question bank, within the open folders.")]
+BankPath = Annotated[str, Field(description="A bank's path within the open folders, NAME@N or NAME@latest.")]
 MaterialsPath = Annotated[str | None, Field(description="The path of a folder or zip of videos and timed text.")]
 Encoding = Annotated[str | None, Field(description="Of files that are not Unicode, such as cp1250. Default: guessed.")]
 Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
@@ -95,7 +95,7 @@ class Tools:
         """
         with self._shared.client() as client, collected_warnings() as warnings:
             campaign = client.start(
-                self._policy.path(bank),
+                self._policy.bank(bank),
                 materials=None if materials is None else self._policy.path(materials),
                 solver=self._policy.model(solver),
                 writer=self._policy.model(writer),
@@ -124,7 +124,7 @@ class Tools:
         """
         with self._shared.client() as client, collected_warnings() as warnings:
             campaign = client.evaluations.start(
-                self._policy.path(bank),
+                self._policy.bank(bank),
                 target=target,
                 sample=sample,
                 materials=None if materials is None else self._policy.path(materials),

@@ -5,6 +5,7 @@ from hardbank.clients.sdk._client import Client, Explanation
 from hardbank.clients.sdk._connection import Stubs, pages
 from hardbank.clients.sdk._doctor import diagnose
 from hardbank.clients.sdk._evaluation import EvaluateOptions
+from hardbank.clients.sdk._records import record, records
 from hardbank.clients.sdk._request import HardenOptions
 from hardbank.clients.sdk._solver import running_solver, serve_solver
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -37,6 +38,8 @@ __all__ = [
     "UnavailableError",
     "diagnose",
     "pages",
+    "record",
+    "records",
     "running_solver",
     "serve_solver",
 ]

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, number_of, pages
 from hardbank.shared.access.callers import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES, EVENTS, WEBHOOK_FORMATS
@@ -12,6 +13,7 @@ from hardbank.v1 import webhook_pb2 as pb
 _ROLES = {role: str(role) for role in Role if role != Role.SERVICE}
 
 
+@checked
 class Webhooks:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -46,6 +48,7 @@ class Webhooks:
             yield from page.deliveries
 
 
+@checked
 class Tokens:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, Unpack, cast
 
+from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
+from hardbank.clients.sdk._functions import Model
 from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared.config.settings import Config
 from hardbank.shared.documents.calibrations import item_document
@@ -20,29 +22,33 @@ _MOST_REVIEWS = 2**31 - 1
 class CalibrateOptions(StartOptions, total=False):
     """The flags of `hardbank calibrate`. What is left out or None comes from the config, or else takes its default."""
 
-    solver: str | Sequence[str] | None
+    solver: Model | Sequence[Model] | None
     review: int | None
     fresh: bool
 
 
+@checked
 class Calibrations:
     def __init__(
         self, connection: Connection, config: Config, note: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
         self._connection = connection
-        self._submit = partial(Submission, config=config, note=note, warn=warn, solvers_only=True)
+        self._submit = partial(
+            Submission, config=config, note=note, warn=warn, connection=connection, solvers_only=True
+        )
 
-    def start(self, bank: str | Path, **options: Unpack[CalibrateOptions]) -> Campaign:
+    def start(self, bank: BankLike, **options: Unpack[CalibrateOptions]) -> Campaign:
         """Uploads the files and starts a calibration, or goes on with the same one if that is not yet acknowledged."""
         files = self._read(bank, options)
         stubs = self._connection.stubs(for_work=True)
         return stubs.orchestrator.CreateCampaign(_upload(files, options, stubs)).campaign
 
-    def estimate(self, bank: str | Path, **options: Unpack[CalibrateOptions]) -> pb.EstimateCampaignResponse:
+    def estimate(self, bank: BankLike, **options: Unpack[CalibrateOptions]) -> pb.EstimateCampaignResponse:
         """Checks all that `start` would, and says what the calibration would use. It calls no model."""
         files = self._read(bank, options)
         stubs = self._connection.stubs()
         request = pb.EstimateCampaignRequest(calibrate=_upload(files, options, stubs).calibrate)
+        self._connection.functions.release(self._connection.functions.used_by(request))
         return stubs.orchestrator.EstimateCampaign(request)
 
     def items(self, campaign_id: str, *, by_suspicion: bool = False) -> Iterator[dict[str, Any]]:
@@ -59,12 +65,10 @@ class Calibrations:
         listing = pages(stubs.verdict_store.ListCalibrationItems, request)
         return (item_document(item, models) for page in listing for item in page.items)
 
-    def _read(self, bank: str | Path, options: CalibrateOptions) -> Submission:
-        if unknown := options.keys() - CalibrateOptions.__annotations__.keys():
-            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+    def _read(self, bank: BankLike, options: CalibrateOptions) -> Submission:
         if not 0 <= (options.get("review") or 0) <= _MOST_REVIEWS:
             raise InvalidInputError("review must be a count of questions", reason="BAD_SETTING")
-        return self._submit(Path(bank), cast(HardenOptions, options))
+        return self._submit(bank, cast(HardenOptions, options))
 
 
 def find_item(stubs: Stubs, campaign_id: str, question_id: str) -> dict[str, Any] | None:

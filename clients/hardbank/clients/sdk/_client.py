@@ -5,14 +5,19 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from hardbank.clients.formats.banks.reader import Reading, validate_bank
+from hardbank.clients.banks import versions
+from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.presentation.files import check_writable, write_results
+from hardbank.clients.sdk import _bank_input
 from hardbank.clients.sdk._admin import Tokens, Webhooks
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._calibrations import CalibrateOptions, Calibrations, find_item
 from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
@@ -22,8 +27,10 @@ from hardbank.clients.sdk._reviews import Reviews
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
+from hardbank.shared.documents.campaigns import corrections_document
 from hardbank.shared.domain.campaigns import calibrates
-from hardbank.shared.errors import InvalidInputError, UnavailableError
+from hardbank.shared.domain.lineage import split_reference
+from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
@@ -33,7 +40,6 @@ from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
 
 if TYPE_CHECKING:
-    from hardbank.clients.banks.versions import Version
     from hardbank.clients.sdk._ops import Ops
 
 _WATCH_SECONDS = 3600
@@ -52,6 +58,7 @@ class Explanation:
     calibration: dict[str, Any] | None = None  # Its record in items.jsonl, if its campaign calibrated it.
 
 
+@checked
 class Client:
     """Calls the server at `server`, or else the services of `home`, which it starts in this process if need be.
 
@@ -104,6 +111,7 @@ class Client:
 
     def close(self) -> None:
         self._connection.close()
+        self._connection.functions.close()  # Last, since the calls in flight still need them.
 
     @property
     def stubs(self) -> Stubs:
@@ -112,7 +120,7 @@ class Client:
 
     def harden(
         self,
-        bank: str | Path,
+        bank: BankLike,
         *,
         out: str | Path | None = None,
         on_progress: Callable[[Campaign], None] | None = None,
@@ -120,12 +128,12 @@ class Client:
     ) -> Report:
         """Starts a campaign and follows it. See `report.campaign.state` for how it stopped."""
         if out is not None:
-            check_writable(Path(out), Path(bank))
+            check_writable(Path(out), versions.file_of(bank))
         return self._finish(self.start(bank, **options), out, on_progress)
 
     def evaluate(
         self,
-        bank: str | Path,
+        bank: BankLike,
         *,
         target: str,
         out: str | Path | None = None,
@@ -134,12 +142,12 @@ class Client:
     ) -> Report:
         """Starts an evaluation and follows it to the end of its chain: see `report.metrics` and `report.comparison`."""
         if out is not None:
-            check_writable(Path(out), Path(bank))
+            check_writable(Path(out), versions.file_of(bank))
         return self._finish(self.evaluations.start(bank, target=target, **options), out, on_progress)
 
     def calibrate(
         self,
-        bank: str | Path,
+        bank: BankLike,
         *,
         out: str | Path | None = None,
         on_progress: Callable[[Campaign], None] | None = None,
@@ -147,27 +155,41 @@ class Client:
     ) -> Report:
         """Puts every question to every solver. See `report.calibration` for the ranking, and `calibrations.items`."""
         if out is not None:
-            check_writable(Path(out), Path(bank))
+            check_writable(Path(out), versions.file_of(bank))
         return self._finish(self.calibrations.start(bank, **options), out, on_progress)
 
     def _finish(
         self, campaign: Campaign, out: str | Path | None, on_progress: Callable[[Campaign], None] | None
     ) -> Report:
-        report = self.follow(campaign.campaign_id, out=out, on_progress=on_progress)
+        functions = self._connection.functions.used_by(campaign)
+        try:
+            report = self.follow(campaign.campaign_id, out=out, on_progress=on_progress)
+        except BaseException:
+            if functions:  # They stop with this call, and the answers that they are working on should not be lost.
+                self._pause_and_wait(campaign.campaign_id)
+            raise
+        finally:
+            self._connection.functions.release(functions, ran_alone=True)
         if report.campaign.state == CAMPAIGN_STATE_COMPLETED:
             self.acknowledge(report.campaign.campaign_id)
         return report
 
-    def start(self, bank: str | Path, **options: Unpack[HardenOptions]) -> Campaign:
+    def _pause_and_wait(self, campaign_id: str) -> None:
+        with suppress(HardbankError):  # It has stopped by itself, or its server is gone.
+            self.pause(campaign_id)
+            self.follow(campaign_id)
+
+    def start(self, bank: BankLike, **options: Unpack[HardenOptions]) -> Campaign:
         """Uploads the files and starts a campaign, or goes on with the same one if that is not yet acknowledged."""
         submission = self._submission(bank, options)
         stubs = self._connection.stubs(for_work=True)
         return stubs.orchestrator.CreateCampaign(submission.upload(stubs)).campaign
 
-    def estimate(self, bank: str | Path, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
+    def estimate(self, bank: BankLike, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
         """Checks all that `start` would, and says what the campaign would use. It calls no model."""
         submission = self._submission(bank, options)
         request = orchestrator.EstimateCampaignRequest(harden=submission.upload(self.stubs).harden)
+        self._connection.functions.release(self._connection.functions.used_by(request))
         return self.stubs.orchestrator.EstimateCampaign(request)
 
     def follow(
@@ -259,42 +281,58 @@ class Client:
         keeps_all = not campaign.HasField("harden")
         return Explanation(campaign.trace_id, found.entry, decisions, list(found.earlier), keeps_all, item)
 
-    def banks(self) -> Iterator[Bank]:
-        """Lists the stored banks, the newest first."""
-        for page in pages(self.stubs.verdict_store.ListBanks, store.ListBanksRequest()):
+    def bank(self, reference: str) -> Bank:
+        """The stored bank that NAME@N, NAME@latest, a bank's id or a campaign's id means."""
+        return versions.resolve(self.stubs, reference)[0]
+
+    def banks(self, *, name: str = "", unnumbered: bool = False) -> Iterator[Bank]:
+        """Lists the stored versions, the newest first. `unnumbered` adds the trials and the other partial banks."""
+        for page in pages(self.stubs.verdict_store.ListBanks, store.ListBanksRequest(name=name, unnumbered=unnumbered)):
             yield from page.banks
 
+    def correct(self, bank: str | Bank, *, dry_run: bool = False) -> dict[str, Any]:
+        """Publishes a stored bank's next version, with reviewers' edits and rejections applied.
+
+        It gives what `hardbank bank correct --json` prints, where `bank` is None if nothing was published.
+        """
+        bank_id = self.bank(bank if isinstance(bank, str) else bank.bank_id).bank_id
+        request = orchestrator.PublishCorrectionsRequest(bank_id=bank_id, dry_run=dry_run)
+        response = self.stubs.orchestrator.PublishCorrections(request)
+        for warning in response.warnings:
+            self._warn(warning)
+        return corrections_document(response)
+
     def questions(self, bank_id: str) -> Iterator[Question]:
-        """A stored bank, such as a campaign's `output_bank`."""
+        """A stored bank, by its id, NAME@N or NAME@latest."""
+        if split_reference(bank_id):  # The latest could be another by the next page.
+            bank_id = self.bank(bank_id).bank_id
         for page in pages(self.stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
             yield from page.questions
 
     def check(
         self,
-        bank: str | Path,
+        bank: BankLike,
         *,
         materials: str | Path | None = None,
         bank_format: BankMapping | None = None,
         encoding: str | None = None,
     ) -> dict[str, Any]:
-        """Finds a file's problems, and gives what `hardbank bank check --json` prints. It starts no service."""
+        """Finds a bank's problems, and gives what `hardbank bank check --json` prints. A file starts no service."""
         from hardbank.clients.banks.checks import check_bank
 
         encoding = encoding or self._config.hardbank.encoding
-        reading = self._read(Path(bank), bank_format, encoding)
+        reference = versions.reference_of(bank)
+        stored = None if reference is None else versions.stored_reading(self, reference)
+        reading = stored or self._read(bank, bank_format, encoding)
         return check_bank(reading, None if materials is None else Path(materials), encoding).document()
 
-    def diff(self, old: str | Path, new: str | Path, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
+    def diff(self, old: BankLike, new: BankLike, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
         """Compares two files or stored banks, and gives what `hardbank bank diff --json` prints."""
-        from hardbank.clients.banks import diffs
-
-        one, other = self._version(old, bank_format), self._version(new, bank_format)
-        changes = diffs.diff(one.questions, other.questions)
-        return {"old": one.label, "new": other.label, **diffs.diff_document(changes, one.verdicts | other.verdicts)}
+        return versions.compare(self, self._version(old, bank_format), self._version(new, bank_format))
 
     def export(
         self,
-        bank: str | Path,
+        bank: BankLike,
         out: str | Path,
         *,
         format: str | None = None,
@@ -311,26 +349,26 @@ class Client:
             raise InvalidInputError(message, reason="BAD_FLAG")
         format = choose_format("original" if like else format, Path(out))
         source = self._version(bank, bank_format)
-        job = Export(source.questions, source.provenance, self._warn, source.layout_json, source.relatives, verbatim)
+        if source.provenance.caveat:
+            self._warn(f"{source.label}: {source.provenance.caveat}")
+        relatives = versions.relatives(self, source) if format == "original" else []
+        job = Export(source.questions, source.provenance, self._warn, source.layout_json, relatives, verbatim)
         if like:
             model = self._version(Path(like), bank_format)
             job.relatives, job.layout_json = model.questions, model.layout_json
         files = job.write(Path(out), format, replace=force)
-        return {"bank": source.label, "format": format, "questions": len(job.questions), "files": list(map(str, files))}
+        written = {"format": format, "questions": len(job.questions), "files": list(map(str, files))}
+        return {"bank": source.label, **written, "left_out": job.left_out}
 
-    def _version(self, bank: str | Path, bank_format: BankMapping | None) -> "Version":
-        from hardbank.clients.banks.versions import open_version
+    def _version(self, bank: BankLike, bank_format: BankMapping | None) -> versions.Version:
+        return versions.open_version(self, bank, lambda it: self._read(it, bank_format).accept(self._note, self._warn))
 
-        return open_version(self, bank, lambda path: self._read(path, bank_format).accept(self._note, self._warn))
-
-    def _read(self, path: Path, bank_format: BankMapping | None, encoding: str | None = None) -> Reading:
+    def _read(self, bank: BankLike, bank_format: BankMapping | None, encoding: str | None = None) -> Reading:
         ours = self._config.hardbank
-        return validate_bank(path, ours.bank_format.overridden_by(bank_format), encoding or ours.encoding)
+        return _bank_input.read(bank, ours.bank_format.overridden_by(bank_format), encoding or ours.encoding)
 
-    def _submission(self, bank: str | Path, options: HardenOptions) -> Submission:
-        if unknown := options.keys() - HardenOptions.__annotations__.keys():
-            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-        return Submission(Path(bank), options, self._config, self._note, self._warn)
+    def _submission(self, bank: BankLike, options: HardenOptions) -> Submission:
+        return Submission(bank, options, self._config, self._note, self._warn, self._connection)
 
     def _report(self, campaign_id: str, through_round: int) -> Report:
         request = orchestrator.GetReportRequest(campaign_id=campaign_id, through_round=through_round)

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, pages
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1 import comparison_pb2 as pb
@@ -17,6 +18,7 @@ from hardbank.v1.metrics_pb2 import Metrics
 from hardbank.v1.model_pb2 import ModelSpec
 
 
+@checked
 class Comparisons:
     def __init__(self, connection: Connection, warn: Callable[[str], None]) -> None:
         self._connection = connection

@@ -10,6 +10,7 @@ import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from hardbank.clients.hosting.services import services_of
+from hardbank.clients.sdk._functions import Functions
 from hardbank.shared.access.credentials import sendable
 from hardbank.shared.config.settings import HardbankSection, suggestion
 from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
@@ -79,6 +80,7 @@ class _RaisingOurErrors:
 class Connection:
     def __init__(self, config: HardbankSection, warn: Callable[[str], None], token: str | None) -> None:
         self._token = sendable(token, "a token") if token else None
+        self.functions = Functions(config.server)
         self._config = config
         self._warn = warn
         self._opening = threading.Lock()

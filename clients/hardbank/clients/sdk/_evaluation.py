@@ -7,7 +7,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, Stubs, number_of, pages
+from hardbank.clients.sdk._functions import Model, has_function
 from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared import names
 from hardbank.shared.config.settings import Config
@@ -23,7 +26,7 @@ from hardbank.v1.model_pb2 import ModelSpec
 class EvaluateOptions(StartOptions, total=False):
     """The flags of `hardbank evaluate`. `plan` is a file, or the same content as a mapping."""
 
-    solver: str | None
+    solver: Model | Sequence[Model] | None  # A list of several is refused.
     analyst: str | None
     plan: str | Path | Mapping[str, Any] | None
     line: str | None
@@ -35,9 +38,9 @@ class EvaluateOptions(StartOptions, total=False):
 class EvaluationSubmission:
     """An evaluation's files and request. It reads the files at once, to refuse a bad one before a service starts."""
 
-    def __init__(self, submit: Callable[..., Submission], bank: Path, target: str, options: EvaluateOptions) -> None:
-        if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
-            raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+    def __init__(
+        self, submit: Callable[..., Submission], bank: BankLike, target: str, options: EvaluateOptions
+    ) -> None:
         _require_one_solver(options.get("solver"))
         line = number_of("line", options.get("line") or "official", names.LINES)
         if not (target + (options.get("bank_name") or "")).isprintable():
@@ -60,9 +63,9 @@ class EvaluationSubmission:
 
             self._spec.plan.CopyFrom(read_plan(plan, self._files.read_text))
 
-    def upload(self, stubs: Stubs) -> pb.CreateCampaignRequest:
+    def upload(self, stubs: Stubs, *, follows: bool = False) -> pb.CreateCampaignRequest:
         """Uploads the files as a hardening does, and gives the request."""
-        request, spec = self._files.upload(stubs), self._spec
+        request, spec = self._files.upload(stubs, self._spec.target, follows=follows), self._spec
         spec.bank_id, spec.material_set_id = request.harden.bank_id, request.harden.material_set_id
         spec.solver.CopyFrom(request.harden.solver)
         spec.agent_max_steps = request.harden.settings.agent_max_steps
@@ -70,7 +73,7 @@ class EvaluationSubmission:
         return request
 
 
-def _require_one_solver(solver: str | Sequence[str] | None) -> None:
+def _require_one_solver(solver: Model | Sequence[Model] | None) -> None:
     named = [solver] if isinstance(solver, str) else solver if isinstance(solver, list | tuple) else []
     if len(named) > 1:
         cause = f"{len(named)} were named"
@@ -85,17 +88,18 @@ def _require_one_solver(solver: str | Sequence[str] | None) -> None:
     )
 
 
+@checked
 class Evaluations:
     def __init__(
         self, connection: Connection, config: Config, note: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
         self._connection = connection
         self._warn = warn
-        self._submit = partial(Submission, config=config, note=note, warn=warn)
+        self._submit = partial(Submission, config=config, note=note, warn=warn, connection=connection)
 
-    def start(self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
+    def start(self, bank: BankLike, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
-        evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
+        evaluation = EvaluationSubmission(self._submit, bank, target, options)
         stubs = self._connection.stubs(for_work=True)
         campaign = stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
         if campaign.evaluation.HasField("measured_time"):
@@ -107,11 +111,12 @@ class Evaluations:
         return campaign
 
     def estimate(
-        self, bank: str | Path, *, target: str, **options: Unpack[EvaluateOptions]
+        self, bank: BankLike, *, target: str, **options: Unpack[EvaluateOptions]
     ) -> pb.EstimateCampaignResponse:
         """Checks all that `start` would, and says what it would use and how exact a sample is. It calls no model."""
-        evaluation, stubs = EvaluationSubmission(self._submit, Path(bank), target, options), self._connection.stubs()
+        evaluation, stubs = EvaluationSubmission(self._submit, bank, target, options), self._connection.stubs()
         request = pb.EstimateCampaignRequest(evaluate=evaluation.upload(stubs).evaluate)
+        self._connection.functions.release(self._connection.functions.used_by(request))
         return stubs.orchestrator.EstimateCampaign(request)
 
     def answers(
@@ -134,12 +139,18 @@ class Evaluations:
             yield from answer_records(page)
 
     def schedule(
-        self, bank: str | Path, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]
+        self, bank: BankLike, *, target: str, cron: str, time_zone: str = "UTC", **options: Unpack[EvaluateOptions]
     ) -> Schedule:
-        """Has a server evaluate the bank, as it is now, at each tick."""
-        evaluation = EvaluationSubmission(self._submit, Path(bank), target, options)
+        """Has a server evaluate the bank at each tick: as it is now, or for NAME@latest as it is then."""
+        if has_function(options):
+            raise InvalidInputError(
+                "a schedule outlives this process, so its solver cannot be a function. "
+                "Serve it with serve_solver(function), and name its address",
+                reason="UNREACHABLE_FUNCTION",
+            )
+        evaluation = EvaluationSubmission(self._submit, bank, target, options)
         stubs = self._connection.stubs()
-        each = evaluation.upload(stubs)
+        each = evaluation.upload(stubs, follows=True)
         schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)
         request = pb.CreateScheduleRequest(schedule=schedule, request_id=each.request_id)
         return stubs.orchestrator.CreateSchedule(request).schedule

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, number_of, pages
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import HardbankError, InvalidInputError
@@ -22,6 +23,7 @@ class _UnfinishedError(Exception):
     pass
 
 
+@checked
 class Ops:
     """`Client.ops`. Each action returns its ended Operation. A failure is not raised: read its `state`."""
 

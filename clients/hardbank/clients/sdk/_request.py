@@ -3,13 +3,14 @@
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hardbank.clients.formats.banks.reader import validate_bank
-from hardbank.clients.sdk._connection import Stubs
+from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file
+from hardbank.clients.sdk._connection import Connection, Stubs
+from hardbank.clients.sdk._functions import Model
 from hardbank.clients.sdk._materials import MaterialFiles
 from hardbank.clients.sdk._recordings import Recordings
-from hardbank.shared.batching import chunks
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config, FilterSection, suggestion
@@ -20,7 +21,6 @@ from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
-from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
 T = TypeVar("T")
 
@@ -41,11 +41,11 @@ class StartOptions(LimitOptions, total=False):
 class HardenOptions(StartOptions, total=False):
     """The flags of `hardbank run`. What is left out or None comes from the config, or else takes its default."""
 
-    solver: str | Sequence[str] | None  # Several make a panel.
+    solver: Model | Sequence[Model] | None  # Several make a panel.
     panel: str | None
     preset: str | None
-    checker: str | None
-    holdout: str | Sequence[str] | None
+    checker: Model | None
+    holdout: Model | Sequence[Model] | None
     target_accuracy: float | None
     review_share: float | None
     audit_sample: int | None
@@ -65,20 +65,19 @@ class Submission:
 
     def __init__(
         self,
-        bank: Path,
+        bank: BankLike,
         options: HardenOptions,
         config: Config,
         note: Callable[[str], None],
         warn: Callable[[str], None],
+        connection: Connection,
         *,
         solvers_only: bool = False,
     ) -> None:
-        self._name = options.get("bank_name") or bank.stem
         mapping = config.hardbank.bank_format.overridden_by(options.get("bank_format"))
         self._encoding = options.get("encoding") or config.hardbank.encoding
         self._warn = warn
-        self._questions, self._layout = validate_bank(bank, mapping, self._encoding).accept(note, warn)
-        self._request = _request(options, config)
+        self._request = _request(connection.functions.serve(options), config)
         spec = self._request.harden
         if solvers_only:  # The config's checker and holdout are a hardening's.
             for field in ("checker", "holdout", "more_holdouts"):
@@ -86,10 +85,13 @@ class Submission:
             spec.settings.ClearField("filter_task_types")
         calibrates = solvers_only or spec.settings.preset == gates.PRESET_CALIBRATED
         profiles = config.hardbank.profiles
-        self._recordings = Recordings(spec, self._questions, profiles, warn, self._encoding, calibrates=calibrates)
+        self._bank = BankInput(bank, options.get("bank_name"), mapping, self._encoding, limit_of(spec), note, warn)
+        taken = self._bank.open(connection)
+        known = self._bank.whole() if names_a_file(spec, profiles) else taken
+        self._recordings = Recordings(spec, known, profiles, warn, self._encoding, calibrates=calibrates)
         self._materials = None
         if (materials := options.get("materials")) is not None:
-            if videos := {question.video_id for question in self._questions} - {""}:
+            if videos := {question.video_id for question in taken} - {""}:
                 self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn, self._encoding)
             else:
                 warn(f"{materials} is not used, because no question of the bank has a video id.")
@@ -98,20 +100,18 @@ class Submission:
         """The text of a further file, decoded as the others were."""
         return read_text(path, self._encoding, self._warn)
 
-    def upload(self, stubs: Stubs) -> CreateCampaignRequest:
+    def upload(self, stubs: Stubs, target: str = "", *, follows: bool = False) -> CreateCampaignRequest:
+        """`target` is an evaluation's. With `follows`, NAME@latest stays as it is, for a schedule."""
         spec = self._request.harden
-        parts = (
-            UploadBankRequest(name=self._name, questions=chunk, layout_json="" if at else self._layout)
-            for at, chunk in enumerate(chunks(self._questions))
-        )
-        spec.bank_id = stubs.verdict_store.UploadBank(parts).bank.bank_id
+        spec.bank_id = self._bank.upload(stubs, target, follows=follows)
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
         self._recordings.upload(stubs)
         return self._request
 
 
-def _request(options: HardenOptions, config: Config) -> CreateCampaignRequest:
+def _request(options: Any, config: Config) -> CreateCampaignRequest:
+    """`options` are HardenOptions whose models are all specs by now."""
     ours = config.hardbank
     revision = options.get("solver_revision") or ours.solver_revision
     first, *others = (ModelSpec(spec=name, revision=revision) for name in _listed(options.get("solver") or ours.solver))

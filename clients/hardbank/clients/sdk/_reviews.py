@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
+from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, number_of, pages
 from hardbank.shared.domain import reviews
 from hardbank.shared.errors import InvalidInputError
@@ -17,6 +18,7 @@ from hardbank.v1.review_pb2 import Review
 _number = partial(number_of, reason="BAD_SETTING")
 
 
+@checked
 class Reviews:
     """Requests for a person's decision.
 

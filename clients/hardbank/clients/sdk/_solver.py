@@ -13,6 +13,7 @@ from typing import Any, Literal
 import grpc
 from google.protobuf import json_format
 
+from hardbank.clients.formats.containers.values import printable
 from hardbank.clients.hosting.background import in_background
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1 import solver_pb2_grpc
@@ -24,6 +25,10 @@ _Ask = Callable[[AnswerRequest], Coroutine[Any, Any, AnswerResponse]]
 
 _log = logging.getLogger(__name__)
 _MAX_THREADS = 1024  # They start on demand, and a campaign bounds how many calls it makes at once.
+
+
+class ReportedError(Exception):
+    """A failure of the function that its user has been told of."""
 
 
 def serve_solver(
@@ -45,19 +50,27 @@ def running_solver(
     a list of all the right options. An exception is an error, never a wrong answer.
     It may be async; otherwise it is called from several threads at once.
     """
-    if protocol not in _SERVERS:
+    if protocol not in ("http", "grpc"):
         raise InvalidInputError('protocol must be "http" or "grpc"')
+    with serving(function, host, port, protocol) as address:
+        yield address
+
+
+@contextmanager
+def serving(function: SolverFunction, host: str, port: int, protocol: str, path: str = "/") -> Iterator[str]:
+    """`path` is for HTTP, and is not in the address."""
     with ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="solver") as threads:
 
         async def ask(request: AnswerRequest) -> AnswerResponse:
             answer = await asyncio.get_running_loop().run_in_executor(threads, function, request)
-            return _as_response(await answer if inspect.isawaitable(answer) else answer)
+            return as_response(await answer if inspect.isawaitable(answer) else answer)
 
-        with in_background(_SERVERS[protocol](ask, host, port)) as bound:
+        server = _over_http(ask, host, port, path) if protocol == "http" else _over_grpc(ask, host, port)
+        with in_background(server) as bound:
             yield f"{protocol}://{_with_port(host, bound)}"
 
 
-def _as_response(answer: object) -> AnswerResponse:
+def as_response(answer: object) -> AnswerResponse:
     if isinstance(answer, AnswerResponse):
         return answer
     if isinstance(answer, list):
@@ -72,7 +85,7 @@ def _with_port(host: str, port: int) -> str:
 
 
 @asynccontextmanager
-async def _over_http(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
+async def _over_http(ask: _Ask, host: str, port: int, path: str) -> AsyncIterator[int]:
     from aiohttp import web
 
     async def answer(post: web.Request) -> web.Response:
@@ -82,6 +95,8 @@ async def _over_http(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
             return web.Response(status=400, text=str(error))
         try:
             response = await ask(request)
+        except ReportedError as error:
+            return web.Response(status=500, text=printable(str(error)))
         except Exception as error:
             _log.exception("the solver failed on %s", request.question_id)
             return web.Response(status=500, text=repr(error))
@@ -91,7 +106,7 @@ async def _over_http(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
         return web.json_response({**said, "usage": usage})
 
     application = web.Application()
-    application.router.add_post("/", answer)
+    application.router.add_post(path, answer)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -124,6 +139,3 @@ async def _over_grpc(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
         yield bound
     finally:
         await asyncio.to_thread(server.stop(1).wait)
-
-
-_SERVERS = {"http": _over_http, "grpc": _over_grpc}

@@ -35,6 +35,7 @@ from hardbank.shared.config.profiles import FROM_FILES
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
 from hardbank.shared.domain.campaigns import AT_WORK, calibrates, is_fresh, models_of, solver_name
+from hardbank.shared.domain.lineage import label
 from hardbank.shared.errors import NotFoundError, OverloadedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.registry import is_model
@@ -294,7 +295,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             about(Subject(campaign.campaign_id, 1)),
             self._audit.decision("campaign", DECISION_KIND_STAGE, trail, **given) as note,
         ):
-            note.say(f'The campaign began on version {bank.version} of "{bank.name}", against {solver_name(campaign)}.')
+            note.say(f"The campaign began on {label(bank)}, against {solver_name(campaign)}.")
         campaign.trace_id, campaign.root_span_id = trail[-1].trace_id, trail[-1].span_id
 
 

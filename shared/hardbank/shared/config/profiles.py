@@ -11,6 +11,7 @@ NONE = "none"
 RECORDED = "recorded:"
 LEADERBOARD = "leaderboard:"
 FROM_FILES = (RECORDED, LEADERBOARD)
+FUNCTION = "function://"  # Then HOST:PORT/IDENTITY#NAME. The SDK writes it for a Python function that it serves.
 MODEL_CHANGED = "MODEL_CHANGED"
 
 

@@ -16,7 +16,7 @@ from hardbank.shared.plain import plain, protobuf_json
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.model_pb2 import Forecast, ModelInfo
-from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
+from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse, PublishCorrectionsResponse
 from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel, Report
 from hardbank.v1.verdict_pb2 import Entry
@@ -87,7 +87,17 @@ def bank_document(bank: Bank) -> dict[str, Any]:
         "campaign_id": bank.campaign_id or None,
         "standing": STANDINGS.get(bank.standing),
         "parent_bank_id": bank.parent_bank_id or None,
+        "corrected_bank_id": bank.corrected_bank_id or None,
         "corrections": len(bank.corrections),
+    }
+
+
+def corrections_document(response: PublishCorrectionsResponse) -> dict[str, Any]:
+    return {
+        "before": bank_document(response.before),
+        "bank": bank_document(response.bank) if response.HasField("bank") else None,
+        "corrections": [plain(each) for each in response.corrections],
+        "warnings": list(response.warnings),
     }
 
 

@@ -3,6 +3,7 @@
 import re
 
 from hardbank.shared import names
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import BANK_STANDING_PARTIAL, BANK_STANDING_TRIAL, Bank, BankStanding
 
 LATEST = "latest"
@@ -10,9 +11,9 @@ RESULT_NAME = "accepted_questions_final"  # Every campaign's file has this name,
 STANDINGS = names.short(BankStanding.items())
 
 _VERSIONED = re.compile(r"(.+)@([0-9]{1,20}|latest)", re.DOTALL)
-_WHY_NOT_WHOLE = {
-    BANK_STANDING_PARTIAL: "It is partial: it comes from a campaign that had not finished, so it may lack questions.",
-    BANK_STANDING_TRIAL: "It is a trial: it comes from a campaign that took only a bank's first questions.",
+WHY_NOT_WHOLE = {
+    "partial": "It is partial: it comes from a campaign that had not finished, so it may lack questions.",
+    "trial": "It is a trial: it comes from a campaign that took only a bank's first questions.",
 }
 
 
@@ -23,12 +24,19 @@ def split_reference(text: str) -> tuple[str, str] | None:
 
 
 def is_whole(bank: Bank) -> bool:
-    return bank.standing not in _WHY_NOT_WHOLE
+    return bank.standing not in (BANK_STANDING_PARTIAL, BANK_STANDING_TRIAL)
 
 
 def caveat(bank: Bank) -> str:
     """What whoever uses the bank should be told. Empty when it is whole."""
-    return _WHY_NOT_WHOLE.get(bank.standing, "")
+    return WHY_NOT_WHOLE.get(STANDINGS.get(bank.standing, ""), "")
+
+
+def result_standing(campaign: Campaign) -> str:
+    """Whether what the campaign has kept so far is "whole", "partial" or a "trial"."""
+    if campaign.harden.settings.HasField("limit") or campaign.input_bank.standing == BANK_STANDING_TRIAL:
+        return "trial"
+    return "whole" if campaign.state == CAMPAIGN_STATE_COMPLETED and is_whole(campaign.output_bank) else "partial"
 
 
 def label(bank: Bank) -> str:

@@ -33,13 +33,14 @@ def calibrate(
     out: options.Out = None,
 ) -> None:
     """Put every question to several models: rank them, and find the hard and the suspect questions."""
+    from hardbank.clients.banks.versions import file_of
     from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
     with common.client(layout.encoding) as client:
-        check_writable(out or client.home, bank)
+        check_writable(out or client.home, file_of(bank))
         if dry_run:
             print_estimate(client.calibrations.estimate(bank, **chosen), as_json=common.json)
             return

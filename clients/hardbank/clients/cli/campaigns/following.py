@@ -16,6 +16,7 @@ from hardbank.clients.cli.summaries import print_report
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
 from hardbank.shared.domain.campaigns import calibrates
+from hardbank.shared.domain.lineage import label, result_standing
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.report_pb2 import Report
@@ -35,15 +36,22 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
     print_report(report, as_json=as_json)
     if not evaluates and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
         print_suspects(client, report)
-        written = {"Final bank": files.FINAL_BANK, "Verdicts": files.VERDICTS} if campaign.HasField("harden") else {}
+        written = {"Verdicts": files.VERDICTS} if campaign.HasField("harden") else {}
         written |= {"Items": files.ITEMS} if calibrates(campaign) else {}
         terminal.out()
-        terminal.table([(what, out / name) for what, name in (written | {"Report": files.REPORT_HTML}).items()])
+        rows = [(what, out / name) for what, name in (written | {"Report": files.REPORT_HTML}).items()]
+        terminal.table([*(_bank_rows(report.campaign, out) if campaign.HasField("harden") else []), *rows])
     sys.stdout.flush()
     _say_how_to_go_on(report.campaign)
     if report.campaign.state == pb.CAMPAIGN_STATE_COMPLETED:  # A server may finish it a moment after it stopped.
         client.acknowledge(campaign_id)
     return report
+
+
+def _bank_rows(campaign: Campaign, out: Path) -> list[tuple[str, object]]:
+    bank, standing = campaign.output_bank, result_standing(campaign)
+    file = ("Final bank" if standing == "whole" else f"{standing.capitalize()} bank", out / files.FINAL_BANK)
+    return [file, ("Stored as", label(bank))] if bank.version else [file]
 
 
 def exit_code(campaign: Campaign) -> int:

@@ -62,12 +62,17 @@ class Settings:
     ] = False
     rounds: Annotated[int | None, typer.Option(metavar="N", help="The most rounds. Default 5.")] = None
     target_size: Annotated[int | None, typer.Option(metavar="N", help="Refill up to this size.")] = None
-    limit: Annotated[int | None, typer.Option(metavar="N", help="Take only the first N gated questions.")] = None
+    limit: Annotated[int | None, typer.Option(metavar="N", help="A trial: read only the first N gated questions.")] = (
+        None
+    )
     max_steps: Annotated[int | None, typer.Option(metavar="N", help="The solver's step limit. Default 40.")] = None
     solver_revision: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Your agent's version. With one, its answers are reused.")
     ] = None
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing from earlier campaigns.")] = False
+    bank_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Store it under this name. Default: its origin's, or the file's.")
+    ] = None
 
 
 def run(
@@ -80,6 +85,7 @@ def run(
     out: options.Out = None,
 ) -> None:
     """Harden a bank. The same command continues an unfinished campaign."""
+    from hardbank.clients.banks.versions import file_of
     from hardbank.clients.cli.campaigns.following import exit_code, follow_campaign
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
@@ -88,7 +94,7 @@ def run(
     chosen["keep_ungated"] = settings.keep_ungated or None  # Without the flag, the config decides.
     chosen["prune_shortcuts"] = settings.prune_shortcuts or None
     with common.client(layout.encoding) as client:
-        check_writable(out or client.home, bank)
+        check_writable(out or client.home, file_of(bank))
         if dry_run:
             print_estimate(client.estimate(bank, **chosen), as_json=common.json)
             return

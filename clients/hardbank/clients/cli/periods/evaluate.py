@@ -82,6 +82,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Measure an agent, and compare it with its baseline. The same command continues an unfinished campaign."""
+    from hardbank.clients.banks.versions import file_of
     from hardbank.clients.cli.campaigns.following import command_line, exit_code, follow_campaign
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
@@ -92,7 +93,7 @@ def evaluate(
     chosen["recent_only"] = fail_on_regression
     with common.client(layout.encoding) as client:
         if out is not None:
-            check_writable(out, bank)
+            check_writable(out, file_of(bank))
         if dry_run:
             print_estimate(client.evaluations.estimate(bank, **chosen), as_json=common.json)
             return
@@ -139,7 +140,7 @@ def add(
     cron: Annotated[str, typer.Option(metavar="EXPR", help='When, such as "0 6 * * 1" for Mondays at 6.')],
     time_zone: Annotated[str, typer.Option(metavar="NAME", help="Such as Europe/Paris.")] = "UTC",
 ) -> None:
-    """Evaluate a bank, as it is now, at each tick of a cron expression."""
+    """Evaluate a bank at each tick of a cron expression: a file as it is now, or NAME@latest as it is then."""
     from hardbank.shared.documents.periods import schedule_document
 
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from hardbank.clients.banks.versions import corrected_by
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.campaigns.following import command_line
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
 from hardbank.shared.documents.reviews import full_review_document, review_document
 from hardbank.shared.domain import reviews
+from hardbank.shared.domain.lineage import label
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import Review
 from hardbank.v1.verdict_pb2 import Critique
@@ -81,6 +83,9 @@ def print_decided(review: Review, *, as_json: bool = False) -> None:
 
 
 def say_what_follows(client: Client, decided: Sequence[Review]) -> None:
+    faulted = {label(bank) for review in decided if (bank := corrected_by(client, review))}
+    for name in sorted(faulted):
+        terminal.err(f"{name} stays as it is. To publish a corrected version: {command_line('bank', 'correct', name)}")
     held = {review.campaign_id for review in decided if review.purpose == pb.REVIEW_PURPOSE_HOLD}
     for campaign_id in sorted(held):
         if left := client.reviews.counts(campaign_id)["hold"]["open"]:

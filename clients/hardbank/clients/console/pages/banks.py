@@ -1,48 +1,71 @@
-"""The stored banks, one version's questions and problems, and what changed between two."""
+"""The stored banks, one version's questions and problems, what changed between two, and publishing corrections."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from hardbank.clients.banks import history, versions
 from hardbank.clients.banks.checks import check_bank
 from hardbank.clients.banks.diffs import KINDS, edited_fields, question_of
-from hardbank.clients.console.web.links import Pager
-from hardbank.clients.console.web.request_context import Get
-from hardbank.clients.formats.banks.reader import Reading
+from hardbank.clients.console.web.links import Pager, link
+from hardbank.clients.console.web.request_context import Get, Post, RequestContext
+from hardbank.clients.formats.export import unscorable
 from hardbank.clients.sdk import Client
+from hardbank.shared.domain import lineage
+from hardbank.shared.names import counted
 from hardbank.v1 import verdict_store_pb2 as store
+from hardbank.v1.orchestrator_pb2 import PublishCorrectionsRequest
 from hardbank.v1.question_pb2 import Bank, Question
-from hardbank.v1.verdict_pb2 import Entry
 
 router = APIRouter()
+
+_OFFERED = 100
 
 
 @router.get("/banks")
 def listing(context: Get) -> Response:
-    pager = Pager(context.request)
-    banks = pager.fetch(context.services.stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
-    return context.page("banks.html", banks=banks, pager=pager)
+    services, pager = context.services, Pager(context.request)
+    banks = pager.fetch(services.stubs.verdict_store.ListBanks, store.ListBanksRequest()).banks
+    return context.page("banks.html", banks=banks, deleted=_deleted(services, banks), pager=pager)
 
 
 @router.get("/banks/{bank_id}")
 def version(context: Get, bank_id: str) -> Response:
-    bank, pager = _bank(context.services, bank_id), Pager(context.request)
-    found = pager.fetch(
-        context.services.stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)
-    ).questions
-    return context.page(
-        "bank.html", bank=bank, versions=_versions(context.services, bank), questions=found, pager=pager
-    )
+    services, pager = context.services, Pager(context.request)
+    bank = history.get_bank(services.stubs, bank_id)
+    asked = store.ListQuestionsRequest(bank_id=bank.bank_id)
+    found = pager.fetch(services.stubs.verdict_store.ListQuestions, asked).questions
+    pending = None
+    if context.may("PublishCorrections") and bank.version and lineage.is_whole(bank):
+        dry_run = PublishCorrectionsRequest(bank_id=bank.bank_id, dry_run=True)
+        pending = services.stubs.orchestrator.PublishCorrections(dry_run)
+    return _page(context, "bank.html", bank, questions=found, pending=pending, pager=pager)
+
+
+@router.post("/banks/{bank_id}/corrections")
+def correct(context: Post, bank_id: str) -> Response:
+    done = context.services.stubs.orchestrator.PublishCorrections(PublishCorrectionsRequest(bank_id=bank_id))
+    if not done.HasField("bank"):
+        return context.go_to(link("banks", done.before.bank_id), f"No review changes {lineage.label(done.before)}.")
+    notice = f"Published {lineage.label(done.bank)}, with {counted(len(done.corrections), 'correction')}."
+    return context.go_to(link("banks", done.bank.bank_id, "diff"), notice, *done.warnings)
 
 
 @router.get("/banks/{bank_id}/check")
 def check(context: Get, bank_id: str) -> Response:
-    bank = _bank(context.services, bank_id)
-    questions = list(context.services.questions(bank.bank_id))
-    found = check_bank(Reading(Path(), questions, files=[bank.name] * len(questions))).document()
-    return context.page("bank_check.html", bank=bank, versions=_versions(context.services, bank), found=found)
+    bank = history.get_bank(context.services.stubs, bank_id)
+    found = check_bank(versions.stored_reading(context.services, bank.bank_id)).document()
+    return _page(context, "bank_check.html", bank, found=found)
+
+
+@router.get("/banks/{bank_id}/dataset")
+def dataset(context: Get, bank_id: str) -> Response:
+    """Says which questions a dataset would leave out before it is downloaded."""
+    bank = history.get_bank(context.services.stubs, bank_id)
+    return _page(context, "bank_dataset.html", bank, left_out=unscorable(context.services.questions(bank.bank_id)))
 
 
 @router.get("/banks/{bank_id}/diff")
@@ -53,27 +76,33 @@ def diff(
     kind: Literal["removed", "added", "edited"] | None = None,
 ) -> Response:
     services = context.services
-    bank = _bank(services, bank_id)
-    versions = _versions(services, bank)
-    old_id = old_id or next((each.bank_id for each in versions if each.version < bank.version), "")
+    bank = history.get_bank(services.stubs, bank_id)
+    steps = history.steps_to(services, bank)
+    earlier = (each.bank_id for each in _versions(services, bank) if each.version < bank.version)
+    old_id = old_id or bank.parent_bank_id or (steps[1].bank.bank_id if steps[1:] else next(earlier, ""))
     if not old_id:
-        return context.page("diff.html", bank=bank, versions=versions, old=None)
-    old, pager = _bank(services, old_id), Pager(context.request)
-    asked = store.ListBankChangesRequest(old_bank_id=old_id, new_bank_id=bank_id)
+        return _page(context, "diff.html", bank, old=None)
+    old, pager = history.get_bank(services.stubs, old_id), Pager(context.request)
+    asked = store.ListBankChangesRequest(old_bank_id=old.bank_id, new_bank_id=bank.bank_id)
     if kind:
         asked.kind = KINDS[kind]
     found = pager.fetch(services.stubs.verdict_store.ListBankChanges, asked)
+    reasons = history.reasons(services, history.steps_to(services, old), steps, found.changes)
     shown = [_described(change) for change in found.changes]
+    return _page(context, "diff.html", bank, old=old, found=found, kind=kind, shown=shown, pager=pager, reasons=reasons)
+
+
+def stored_choices(services: Client) -> list[str]:
+    """What a form offers in place of a file."""
+    banks = list(islice(services.banks(), _OFFERED))
+    latest = dict.fromkeys(f"{bank.name}@{lineage.LATEST}" for bank in banks if lineage.is_whole(bank))
+    return [*latest, *(f"{bank.name}@{bank.version}" for bank in banks)]
+
+
+def _page(context: RequestContext, template: str, bank: Bank, **values: object) -> Response:
+    services = context.services
     return context.page(
-        "diff.html",
-        bank=bank,
-        versions=versions,
-        old=old,
-        found=found,
-        kind=kind,
-        shown=shown,
-        pager=pager,
-        judged=_judged(services, [old, bank], [question.question_id for _, question, _ in shown]),
+        template, bank=bank, versions=_versions(services, bank), deleted=_deleted(services, [bank]), **values
     )
 
 
@@ -84,19 +113,11 @@ def _described(change: store.BankChange) -> tuple[str, Question, dict[str, Any]]
     return kind, question_of(change), fields
 
 
-def _bank(services: Client, bank_id: str) -> Bank:
-    return services.stubs.verdict_store.GetBank(store.GetBankRequest(bank_id=bank_id)).bank
-
-
 def _versions(services: Client, bank: Bank) -> list[Bank]:
-    return list(services.stubs.verdict_store.ListBanks(store.ListBanksRequest(name=bank.name)).banks)
+    return list(services.banks(name=bank.name))
 
 
-def _judged(services: Client, banks: list[Bank], question_ids: list[str]) -> dict[str, tuple[str, Entry]]:
-    """Each question's entry, and its campaign, among the campaigns that made the banks. The later bank's wins."""
-    judged = {}
-    for campaign_id in dict.fromkeys(bank.campaign_id for bank in banks if bank.campaign_id and question_ids):
-        asked = store.ListEntriesRequest(campaign_id=campaign_id, question_ids=question_ids)
-        for entry in services.stubs.verdict_store.ListEntries(asked).entries:
-            judged[entry.question.question_id] = (campaign_id, entry)
-    return judged
+def _deleted(services: Client, banks: Iterable[Bank]) -> set[str]:
+    """Those of the banks' campaigns that no longer exist."""
+    named = {bank.campaign_id for bank in banks} - {""}
+    return {campaign_id for campaign_id in named if history.find_campaign(services, campaign_id) is None}

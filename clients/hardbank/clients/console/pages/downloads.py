@@ -16,6 +16,7 @@ from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
 from hardbank.clients.presentation import files
 from hardbank.clients.presentation.period_text import comparison_markdown
+from hardbank.shared.domain.lineage import result_standing
 from hardbank.shared.errors import NotFoundError
 
 router = APIRouter()
@@ -39,6 +40,8 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
             answers = services.evaluations.answers(campaign_id, baseline=baseline) if name == files.ANSWERS else ()
             files.write_results(folder, report, entries, published, ignore, answers)
         for written in folder.iterdir():
+            if written.name == name == files.FINAL_BANK and (standing := result_standing(report.campaign)) != "whole":
+                return written.rename(written.with_name(name.replace("final", standing)))
             if written.name == name:
                 return written
         raise NotFoundError(f'campaign {campaign_id} has no file "{name}"')
@@ -51,8 +54,8 @@ def export(context: Get, bank_id: str, format: str) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
     version = versions.from_store(context.services, bank_id)
-    job = Export(version.questions, version.provenance, ignore, version.layout_json, version.relatives)
-    stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v"))[-60:]
+    job = Export(version.questions, version.provenance, ignore, version.layout_json)
+    stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v")).rstrip("-")[-60:]
 
     def write(folder: Path) -> Path:
         written = job.write(out := folder / stem, format)

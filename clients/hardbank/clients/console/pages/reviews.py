@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from hardbank.clients.banks.versions import corrected_by
 from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web import cookies
 from hardbank.clients.console.web.forms import Form
 from hardbank.clients.console.web.links import PAGE_SIZE, Pager, link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.shared.domain import reviews
+from hardbank.shared.domain.lineage import label
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
@@ -92,9 +94,12 @@ def decide(context: Post, review_id: str, within: Within = "") -> Response:
     review = context.services.reviews.complete(
         review_id, action, notes=context.form.text("notes"), question=edited, answer=list(answer)
     )
-    response = context.go_to(
-        following, f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."
-    )
+    notices = [f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."]
+    if bank := corrected_by(context.services, review):
+        notices.append(
+            f"{label(bank)} stays as it is. An operator can publish a corrected version from its page in Banks."
+        )
+    response = context.go_to(following, *notices)
     cookies.write(context.request, response, cookies.ANSWER, "", path=link("reviews", review_id))
     return response
 

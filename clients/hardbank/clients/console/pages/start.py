@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients import demo
+from hardbank.clients.console.pages.banks import stored_choices
 from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
@@ -21,6 +22,7 @@ from hardbank.shared.errors import InvalidInputError, NotAllowedError
 from hardbank.shared.models.registry import MODEL_SPECS, PREFIXES
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.question_pb2 import Bank
 
 router = APIRouter()
 
@@ -33,14 +35,19 @@ _INLINE_KINDS = ("http://", "https://", "grpc://", *PREFIXES)
 def form(context: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
     context.require("CreateCampaign")
     return context.page(
-        "start.html", model_specs=MODEL_SPECS, kind=kind, profiles=_profiles(context), request_id=secrets.token_hex(16)
+        "start.html",
+        model_specs=MODEL_SPECS,
+        stored=stored_choices(context.services),
+        kind=kind,
+        profiles=_profiles(context),
+        request_id=secrets.token_hex(16),
     )
 
 
 @router.post("/campaigns/harden")
 def harden(context: Uploading) -> Response:
     with uploads_of(context.form) as uploads, _client(context, uploads) as client:
-        bank = _bank(uploads)
+        bank = _bank(context, uploads)
         if context.form.text("check"):
             found = client.check(bank, **_file_options(context, uploads))
             for problem in found["problems"]:
@@ -59,7 +66,7 @@ def evaluate(context: Uploading) -> Response:
         options = _evaluate_options(context, uploads)
         if context.form.text("estimate"):
             return _precision(context, client, uploads, options)
-        campaign = client.evaluations.start(_bank(uploads), target=context.form.text("target"), **options)
+        campaign = client.evaluations.start(_bank(context, uploads), target=context.form.text("target"), **options)
     return _go_to_campaign(context, campaign, uploads.warnings)
 
 
@@ -70,7 +77,7 @@ def schedule(context: Uploading) -> Response:
         options = _evaluate_options(context, uploads)
         if context.form.text("estimate"):
             return _precision(context, client, uploads, options)
-        client.evaluations.schedule(_bank(uploads), target=target, cron=cron, time_zone=time_zone, **options)
+        client.evaluations.schedule(_bank(context, uploads), target=target, cron=cron, time_zone=time_zone, **options)
     return context.go_to("/admin/schedules", "The schedule is added.", *uploads.warnings)
 
 
@@ -84,7 +91,7 @@ def start_demo(context: Post) -> Response:
 
 
 def _precision(context: RequestContext, client: Client, uploads: Uploads, options: EvaluateOptions) -> Response:
-    estimate = client.evaluations.estimate(_bank(uploads), target=context.form.text("target"), **options)
+    estimate = client.evaluations.estimate(_bank(context, uploads), target=context.form.text("target"), **options)
     return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
 
 
@@ -156,10 +163,13 @@ def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOpti
     return cast(EvaluateOptions, _common_options(context, uploads) | options)
 
 
-def _bank(uploads: Uploads) -> Path:
-    if bank := uploads.file("bank"):
-        return bank
-    raise InvalidInputError("choose a bank to upload")
+def _bank(context: RequestContext, uploads: Uploads) -> Path | Bank:
+    file, stored = uploads.file("bank"), context.form.text("stored_bank")
+    if file and stored:
+        raise InvalidInputError("choose a bank to upload or name a stored one, not both")
+    if not (file or stored):
+        raise InvalidInputError("choose a bank to upload, or name a stored one")
+    return file or Bank(bank_id=stored)  # Unlike text, a Bank is never taken for a path.
 
 
 def _solver(context: RequestContext, uploads: Uploads, known: list[str]) -> str:

@@ -18,6 +18,7 @@ from hardbank.clients.formats.containers import reader
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows, is_blank
 from hardbank.clients.formats.containers.tables import restore_defused
 from hardbank.clients.formats.containers.values import BadValueError, printable
+from hardbank.clients.formats.containers.windows import Window
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.bank_checks import Problem, give_ids
 from hardbank.shared.errors import InvalidInputError
@@ -36,6 +37,7 @@ _IMAGE = re.compile(
 
 Report = Callable[[str], None]
 _Spans = dict[str, list[Evidence]]
+_Opened = tuple[list[tuple[Source, Layout]], dict[str, InvalidInputError], dict[str, _Spans]]
 
 
 @dataclass
@@ -108,10 +110,21 @@ def _warnings(reading: Reading) -> Iterator[str]:
         )
 
 
-def validate_bank(path: Path, mapping: BankMapping | None = None, encoding: str | None = None) -> Reading:
+def validate_bank(
+    path: Path, mapping: BankMapping | None = None, encoding: str | None = None, window: Window | None = None
+) -> Reading:
     """Reads all that can be read, and lists the bad rows and files. Raises only when nothing can be read."""
-    mapping, reading, decoder = mapping or BankMapping(), Reading(path), Decoder(encoding)
-    found, skipped, spans = _open(path, mapping, decoder)
+    mapping, decoder = mapping or BankMapping(), Decoder(encoding)
+    return _read(path, _open(path, mapping, decoder, window), mapping, decoder)
+
+
+def validate_source(source: Source, mapping: BankMapping, encoding: str | None = None) -> Reading:
+    """The same for records that come from no file."""
+    return _read(Path(source.name), ([(source, find_layout(source, mapping))], {}, {}), mapping, Decoder(encoding))
+
+
+def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder) -> Reading:
+    reading, (found, skipped, spans) = Reading(path), opened
     for source, layout in found:
         if len(found) > 1:
             _add_file_field(source, layout, mapping)
@@ -135,14 +148,13 @@ def validate_bank(path: Path, mapping: BankMapping | None = None, encoding: str 
     return reading
 
 
-def _open(
-    path: Path, mapping: BankMapping, decoder: Decoder
-) -> tuple[list[tuple[Source, Layout]], dict[str, InvalidInputError], dict[str, _Spans]]:
+def _open(path: Path, mapping: BankMapping, decoder: Decoder, window: Window | None) -> _Opened:
     """The sources that hold questions, the files that do not, and the side files of evidence among them."""
     found, skipped, spans, rows = [], {}, {}, 0
+    on_disk = None if window is None or reader.is_set(path) else path
     for member in reader.files(path, decoder):
         try:
-            sources = read_sources(member, mapping)
+            sources = read_sources(window.of(member, on_disk) if window else member, mapping)
             found += [(source, find_layout(source, mapping)) for source in sources]
             rows += sum(len(source.records) for source in sources)
         except InvalidInputError as error:

@@ -31,8 +31,8 @@ def read_sources(member: File, mapping: BankMapping) -> list[Source]:
 def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
     lines = json_lines(text, member)
     source = Source(member.name, Shape(container="json" if lines is None else "jsonl"))
-    walk = Walk(source, vocabulary)
     if lines is not None:
+        walk = Walk(source, vocabulary)
         for number, line in lines:
             try:
                 node = parse_json(line, "", number)
@@ -41,10 +41,14 @@ def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:
             else:
                 walk.visit(node, (), {}, row=number)
         return source
-    document = parse_json(text, member.name)
-    records = from_columns(document, vocabulary)
+    return from_document(parse_json(text, member.name), source, vocabulary)
+
+
+def from_document(document: Any, source: Source, vocabulary: Vocabulary) -> Source:
+    """Fills `source` with the records of a JSON value."""
+    walk, records = Walk(source, vocabulary), from_columns(document, vocabulary)
     if not walk.holds_records(records or document):
-        raise no_question(member.name, first_names(document))
+        raise no_question(source.name, first_names(document))
     walk.visit(records or document, (), {}, row=0)
     if records:
         source.shape.steps = [Step(kind="columns")]

@@ -62,7 +62,7 @@ def check_path(inner: str, name: str) -> None:
         raise InvalidInputError(f'{name}: the path "{inner}" leads out of it', reason="BAD_FILE")
 
 
-def _content(member: File) -> bytes:
+def content(member: File) -> bytes:
     data = member.read()
     if data.startswith(_OLD_OFFICE):
         message = f"{member.name}: it is an old .xls workbook, or has a password; save it as xlsx or CSV"
@@ -83,7 +83,7 @@ def suffix(member: File) -> str:
 
 def read_tables_or_text(member: File, is_header: IsHeader, sheet: str | None = None) -> list[Source] | str:
     """The file's tables, or its text where that is JSON."""
-    data = _content(member)
+    data = content(member)
     for kind in FORMATS:
         if data.startswith(kind.magic):
             return kind.read(data, member.name, is_header, sheet)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hardbank.shared.domain.lineage import WHY_NOT_WHOLE
 from hardbank.shared.hashing import digest
 from hardbank.shared.names import hardbank_version
 from hardbank.v1.question_pb2 import Question
@@ -20,9 +21,18 @@ class Provenance(NamedTuple):
     bank: Mapping[str, Any] | None = None  # As `bank list --json` gives it.
     report: Mapping[str, Any] | None = None  # The report.json of the campaign that made it.
 
+    @property
+    def caveat(self) -> str:
+        """Why the bank is not whole. Empty when it is."""
+        return WHY_NOT_WHOLE.get(str((self.bank or {}).get("standing")), "")
+
 
 def dataset_files(
-    questions: Sequence[Question], columns: Sequence[str], records: Sequence[Mapping[str, Any]], provenance: Provenance
+    questions: Sequence[Question],
+    columns: Sequence[str],
+    records: Sequence[Mapping[str, Any]],
+    provenance: Provenance,
+    left_out: Mapping[str, str],
 ) -> dict[str, bytes]:
     import jinja2
     import yaml
@@ -42,6 +52,8 @@ def dataset_files(
         **provenance._asdict(),
         "front_matter": yaml.safe_dump(_front_matter(provenance.name, columns, records), sort_keys=False),
         "task": "hardbank_" + (re.sub(r"[^a-z0-9]+", "_", provenance.name.lower()).strip("_") or "bank"),
+        "caveat": provenance.caveat,
+        "left_out": left_out,
         "count": len(questions),
         "content_hash": digest([[each["id"], each["input"], each["choices"], each["target"]] for each in records]),
         "videos": len({question.video_id for question in questions} - {""}),

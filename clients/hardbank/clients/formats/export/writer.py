@@ -4,8 +4,8 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,11 @@ def choose_format(given: str | None, out: Path) -> str:
     return given or ending or "dataset"
 
 
+def unscorable(questions: Iterable[Question]) -> dict[str, str]:
+    """The questions that a dataset leaves out, each id with its fault."""
+    return {question.question_id: fault for question in questions if (fault := grading_error(question))}
+
+
 @dataclass
 class Export:
     questions: Sequence[Question]
@@ -54,6 +59,7 @@ class Export:
     layout_json: str = ""
     relatives: Sequence[Question] = ()  # Other questions on the same videos, such as those that a campaign dropped.
     verbatim: bool = False  # Leaves the cells of a CSV unguarded against formulas.
+    left_out: dict[str, str] = field(default_factory=dict)  # After writing: each one's id, and why.
 
     def write(self, out: Path, format: str, *, replace: bool = False) -> list[Path]:
         """Returns the files. For a dataset, `questions` loses those that cannot be scored."""
@@ -72,14 +78,16 @@ class Export:
         return list(contents)
 
     def _leave_out_invalid(self) -> None:
-        if invalid := [question for question in self.questions if grading_error(question)]:
-            first = f'"{invalid[0].question_id}": {grading_error(invalid[0])}'
-            self.warn(f"Left out {counted(len(invalid), 'question')} that cannot be scored, such as {first}.")
+        self.left_out = unscorable(self.questions)
+        if self.left_out:
+            first = '"{}": {}'.format(*next(iter(self.left_out.items())))
+            count = counted(len(self.left_out), "question")
+            self.warn(f"Left out {count} that cannot be scored, such as {first}. The dataset's card lists them.")
             self.questions = [question for question in self.questions if not grading_error(question)]
 
     def _dataset(self) -> dict[str, bytes]:
         columns, records = flat_records(self.questions, "dataset")
-        beside = dataset_files(self.questions, columns, records, self.provenance)
+        beside = dataset_files(self.questions, columns, records, self.provenance, self.left_out)
         return {DATA_FILE: serializers.json_lines_bytes(records), **beside}
 
     def _ours(self, shape: Shape, questions: Sequence[Question]) -> _Content:

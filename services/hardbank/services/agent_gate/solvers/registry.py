@@ -6,7 +6,7 @@ from hardbank.services.agent_gate.solvers.base import Solver
 from hardbank.services.agent_gate.solvers.local import LocalChecker, LocalSolver
 from hardbank.services.agent_gate.solvers.own_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
-from hardbank.shared.config.profiles import LEADERBOARD, LOCAL, RECORDED
+from hardbank.shared.config.profiles import FUNCTION, LEADERBOARD, LOCAL, RECORDED
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
@@ -43,6 +43,10 @@ class Solvers:
             from hardbank.services.agent_gate.solvers.http_agent import HttpAgent
 
             return HttpAgent(profile, settings, self._models)
+        if profile.spec.startswith(FUNCTION):
+            from hardbank.services.agent_gate.solvers.function_agent import FunctionAgent
+
+            return FunctionAgent(profile, settings, self._models)
         if profile.spec.startswith("grpc://"):
             return GrpcAgent(profile, settings, self._models, self._channel_to)
         if profile.spec.startswith(LEADERBOARD):

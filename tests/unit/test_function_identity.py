@@ -1,0 +1,73 @@
+"""Running a notebook's cell again gives the same function, and any edit that could change an answer gives another."""
+
+import pytest
+
+from hardbank.clients.sdk._function_identity import describe
+
+CELL = """
+import argparse, functools, re, threading, numpy
+
+PROMPT = "Answer:"
+SETTINGS = {"temperature": 0, "stop": {"x", "y"}}
+WEIGHTS = numpy.zeros(3)
+LETTER = re.compile("[A-D]")
+lock = threading.Lock()
+llm = argparse.Namespace(config=argparse.Namespace(model="small"), _connection=id(lock))
+
+@functools.lru_cache
+def helper(text, retries=2):
+    return text.strip() if retries else helper(text, 1)
+
+class Base:
+    suffix = "!"
+    def clean(self, text):
+        return text.lower() + self.suffix
+
+class Agent(Base):
+    def __init__(self, name):
+        self._name = name
+        self.me = self
+    def __call__(self, request):
+        with lock:
+            return [self.clean(helper(PROMPT)) for _ in SETTINGS], WEIGHTS, LETTER, llm
+
+def make(agent, style):
+    async def answer(request, extra):
+        return agent(request), style, extra
+    return answer
+
+solver = functools.partial(make(Agent("ada"), "brief"), extra=1)
+"""
+
+
+def described(source):
+    notebook = {"__name__": "__main__"}
+    exec(source, notebook)
+    return describe(notebook["solver"])
+
+
+def test_the_same_cell_gives_the_same_function_wherever_it_stands():
+    assert described(CELL) == described("# A remark.\nUNUSED = 1\n" + CELL)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Answer:", "Think:"),
+        ('"temperature": 0', '"temperature": 1'),
+        ('"y"}', '"z"}'),
+        ("zeros", "ones"),
+        ("[A-D]", "[A-E]"),
+        ("small", "large"),
+        ("strip", "title"),
+        ("retries=2", "retries=3"),
+        ('"!"', '"?"'),
+        ("lower", "upper"),
+        ("ada", "bo"),
+        ("brief", "long"),
+        ("extra=1", "extra=2"),
+        ("style, extra\n", "extra, style\n"),
+    ],
+)
+def test_an_edit_gives_another(old, new):
+    assert described(CELL) != described(CELL.replace(old, new))
