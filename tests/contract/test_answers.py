@@ -110,3 +110,18 @@ def test_the_console_filters_a_period_and_a_hardening_and_says_when_there_is_no_
         assert (page.html.count('class="lead"'), last.html.count('class="lead"')) == (50, 9)
         assert f"Baseline {first} Right A." in visitor.get(last.link("id=q59")).text
     assert len(visitor.get(f"/campaigns/{second}/files/answers.jsonl").body.splitlines()) == 60
+
+
+def test_an_export_of_a_paused_period_holds_what_was_asked_and_later_the_rest(periods, agent):
+    client = periods.client
+    agent.hold_after(5)
+    campaign_id = periods.start(typed(110), concurrency=1)
+    agent.wait_for(6)
+    client.pause(campaign_id)
+    agent.release()
+    so_far = client.follow(campaign_id).metrics.overall.attempts
+
+    assert len(list(client.evaluations.answers(campaign_id))) == so_far < 110
+    client.resume(campaign_id, concurrency=16)
+    periods.finish(campaign_id)
+    assert ids(client.evaluations.answers(campaign_id)) == [f"q{number}" for number in range(110)]

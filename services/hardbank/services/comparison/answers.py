@@ -1,6 +1,7 @@
 """A campaign's answers by question, beside its baseline's.
 
-A page reads only its own questions' trials. A filter needs them all, so its list of ids is kept for the next pages.
+A small page reads only its own questions' trials. A filter and an export need them all, which are then read once and
+kept for the next pages.
 """
 
 import asyncio
@@ -64,7 +65,7 @@ class Answers:
         self._record = record
         self._baseline_of = baseline_of
         self._filtered = Memo[tuple[int, _Version, _Version | None], list[str]](self._filter, _LISTS_KEPT)
-        self._hardened = Memo[_Version, _ByQuestion](self._all_trials, 2)
+        self._whole = Memo[_Version, _ByQuestion](self._all_trials, 2)
 
     async def listing(self, request: ListAnswersRequest) -> ListAnswersResponse:
         if request.only not in pb.AnswerFilter.values():
@@ -141,14 +142,15 @@ class Answers:
         return found
 
     async def _trials(self, campaign: Campaign, ids: Sequence[str]) -> _ByQuestion:
-        if not campaign.HasField("evaluate"):
-            return await self._hardened.get(_version(campaign))
+        is_export = len(ids) > DEFAULT_PAGE_SIZE + 1 and not _is_asking(campaign)
+        if is_export or not campaign.HasField("evaluate"):
+            return await self._whole.get(_version(campaign))
         found: list[Trial] = []
         for batch in _batches(ids):
             request = ListTrialsRequest(campaign_id=campaign.campaign_id, question_ids=batch)
             async for page in pages(self._record.peers.verdict_store.ListTrials, request):
                 found += page.trials
-        return _by_question(sorted(found, key=lambda trial: (trial.plan_entry, trial.repeat)))
+        return _by_question(found)
 
     async def _all_trials(self, version: _Version) -> _ByQuestion:
         return await asyncio.to_thread(_by_question, await self._record.trials(await self._record.campaign(version[0])))
@@ -162,8 +164,11 @@ class Answers:
 
 def _version(campaign: Campaign) -> _Version:
     """While a campaign asks, any moment can bring a new trial."""
-    is_asking = campaign.state in AT_WORK and not is_finished(campaign)
-    return campaign.campaign_id, time.time_ns() if is_asking else campaign.update_time.ToNanoseconds()
+    return campaign.campaign_id, time.time_ns() if _is_asking(campaign) else campaign.update_time.ToNanoseconds()
+
+
+def _is_asking(campaign: Campaign) -> bool:
+    return campaign.state in AT_WORK and not is_finished(campaign)
 
 
 def _questions_per_page(*campaigns: Campaign | None) -> int:
@@ -177,6 +182,6 @@ def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
 
 def _by_question(trials: Iterable[Trial]) -> _ByQuestion:
     found = defaultdict(list)
-    for trial in trials:
+    for trial in sorted(trials, key=lambda trial: (trial.plan_entry, trial.repeat)):
         found[trial.question_id].append(trial)
     return found

@@ -91,7 +91,9 @@ def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: P
         message = f"a search can hold {_MAX_WORDS} words, and {_MAX_SEARCH_LENGTH:,} characters"
         raise InvalidInputError(message, reason="TOO_LARGE")
     query = query.where(*(_columns.searchable.contains(word, autoescape=True) for word in words))
-    return page.cut([(row.position, _entry(row)) for row in connection.execute(page.narrow(query, _columns.position))])
+    # Given a plain column to sort by, SQLite would scan its index rather than look up the ids.
+    cursor = _columns.position + 0 if request.question_ids else _columns.position
+    return page.cut([(row.position, _entry(row)) for row in connection.execute(page.narrow(query, cursor))])
 
 
 def tally(connection: sa.Connection, campaign_id: str) -> list[TallyCell]:
