@@ -125,6 +125,7 @@ class ItemCalibration(_message.Message):
     UNPICKED_FIELD_NUMBER: _builtins.int
     RIGHT_FIELD_NUMBER: _builtins.int
     ANSWERED_FIELD_NUMBER: _builtins.int
+    SIGNS_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """The question."""
     keyed_hash: _builtins.str
@@ -147,6 +148,10 @@ class ItemCalibration(_message.Message):
     """How many models picked the key."""
     answered: _builtins.int
     """How many models picked any option."""
+    @_builtins.property
+    def signs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The plain signs in its text that it is broken, each in words. `reason` includes them."""
+
     def __init__(
         self,
         *,
@@ -161,10 +166,11 @@ class ItemCalibration(_message.Message):
         unpicked: _builtins.str = ...,
         right: _builtins.int = ...,
         answered: _builtins.int = ...,
+        signs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_discrimination", b"_discrimination", "_suspicion", b"_suspicion", "difficulty", b"difficulty", "discrimination", b"discrimination", "suspicion", b"suspicion"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_discrimination", b"_discrimination", "_suspicion", b"_suspicion", "answered", b"answered", "difficulty", b"difficulty", "discrimination", b"discrimination", "keyed_hash", b"keyed_hash", "picks", b"picks", "question_id", b"question_id", "reason", b"reason", "right", b"right", "suggested_answer", b"suggested_answer", "suspicion", b"suspicion", "unpicked", b"unpicked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_discrimination", b"_discrimination", "_suspicion", b"_suspicion", "answered", b"answered", "difficulty", b"difficulty", "discrimination", b"discrimination", "keyed_hash", b"keyed_hash", "picks", b"picks", "question_id", b"question_id", "reason", b"reason", "right", b"right", "signs", b"signs", "suggested_answer", b"suggested_answer", "suspicion", b"suspicion", "unpicked", b"unpicked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
     _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015

@@ -1,5 +1,6 @@
 """Every model's pick for every question."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,16 @@ class Answers:
     def clusters(self) -> Indexes:
         """A number for each question's video. A question with no video is a cluster of its own."""
         return numbered([each.video_id or row for row, each in enumerate(self.questions)])
+
+    @cached_property
+    def task_types(self) -> Indexes:
+        """A number for each question's task type. The questions that have none share one."""
+        return numbered([each.task_type for each in self.questions])
+
+    @cached_property
+    def lots(self) -> Indexes:
+        """A number drawn from each question's id, to break ties without favouring the start of a sorted bank."""
+        return np.array([zlib.crc32(each.question_id.encode()) for each in self.questions], dtype=np.intp)
 
 
 def numbered(names: Sequence[object]) -> Indexes:

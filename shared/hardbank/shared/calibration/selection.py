@@ -1,14 +1,23 @@
 """Which questions the calibrated preset keeps, and what a new model will score on them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
-from hardbank.shared.calibration.answers import Answers
-from hardbank.shared.calibration.suspicion import MIN_MODELS
+from hardbank.shared.calibration.answers import Answers, Flags, Floats
+from hardbank.shared.calibration.cuts import Order, order_by
+from hardbank.shared.calibration.panel import answering, shared_errors, weigh
+from hardbank.shared.calibration.prediction import Fold, leave_out, score
+from hardbank.shared.calibration.suspicion import MIN_MODELS, suspect
 from hardbank.v1.calibration_pb2 import ItemCalibration
 from hardbank.v1.findings_pb2 import Rate
+
+_USUAL_SIZE = 0.13  # Of the bank. With no target, a smaller selection is filled up with questions that many miss.
+_FEWEST = 30  # No target is met by keeping fewer questions than this, or than a tenth of a small bank.
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Selection:
     target_met: bool | None  # None when there is no target, or no prediction.
     lowest: float | None  # The lowest accuracy that any cut is predicted to give.
     warnings: Sequence[str]
+    folds: Sequence[Fold] = field(default=(), repr=False, compare=False)  # For `predict`.
 
 
 def select(
@@ -35,62 +45,149 @@ def select(
     target_accuracy: float | None = None,
     trusted: Collection[str] = (),
 ) -> Selection:
-    """Keeps what the panel misses, less the most suspect. `trusted` are never held."""
-    by_id = {each.question_id: each for each in items}
-    ids = np.array([each.question_id for each in answers.questions], dtype=object)
-    suspicions = np.array([by_id[each].suspicion for each in ids])
-    holdable = np.array([each not in trusted for each in ids], dtype=bool)
-    right, answered = answers.right.sum(axis=1), answers.answered.sum(axis=1)
-    judged = (answered > 0) & (answered * 2 >= len(answers.models))
-    most = int(review_share * len(items)) if len(answers.models) >= MIN_MODELS else 0
-    shares = right / np.maximum(answered, 1)
-    order = np.argsort(-suspicions, kind="stable")
+    """Keeps what the panel misses, less the most suspect. `trusted` are never held.
 
-    def folds(cut: float) -> Rate:
-        scores = []
-        for hit, asked in zip(answers.right.T, answers.answered.T, strict=True):
-            hard = judged & (answered > asked) & (right - hit <= cut * (answered - asked))
-            hard[order[(hard & holdable)[order]][:most]] = False
-            if (hard & asked).any():
-                scores.append(float(hit[hard & asked].mean()))
-        return (
-            Rate(count=len(ids), value=sum(scores) / len(scores), low=min(scores), high=max(scores))
-            if scores
-            else Rate()
-        )
+    `items` has one for each of the questions, in any order, and may have others.
+    """
+    by_id, trusted = {each.question_id: each for each in items}, set(trusted)
+    items = [by_id[each.question_id] for each in answers.questions]
+    ids = np.array([each.question_id for each in items], dtype=object)
+    signed = np.array([bool(each.signs) for each in items], dtype=bool)
+    untrusted = np.array([each not in trusted for each in ids], dtype=bool)
+    shared = shared_errors(answers)
+    panel = weigh(answers, shared, answering(answers))
+    can_hold = len(panel.columns) >= MIN_MODELS
+    most_held = math.floor(review_share * len(items) + 1e-9) if can_hold else 0
+    holdable = suspect(answers, panel, signed).notable & untrusted
+    order = order_by(answers, panel, np.array([each.suspicion for each in items]), holdable, most_held)
+    folds = leave_out(answers, panel, shared, signed, untrusted, most_held)
 
-    cuts = {cut: rate for cut in np.linspace(0, 1, 21).tolist() if (rate := folds(cut)).count}
-    cut = 0.61
-    if target_accuracy is not None and cuts:
-        cut = min(cuts, key=lambda each: abs(cuts[each].value - target_accuracy))
-    hard = judged & (shares <= cut)
-    held = order[(hard & holdable)[order]][:most]
-    kept = hard.copy()
-    kept[held] = False
-    reasons = {each: f"{right[row]} of {answered[row]} models got it right" for row, each in enumerate(ids)}
-    reasons |= {each: by_id[each].reason or reasons[each] for each in ids[held]}
-    lowest = min((each.value for each in cuts.values()), default=None)
+    @cache
+    def predicted(cut: int) -> Rate:
+        return score(folds, lambda fold: fold.split(cut)[0], int(order.split(cut)[0].sum()))
+
+    tried = [each for each in _cuts_to_try(order) if predicted(each).count]
+    lowest = min((predicted(each).value for each in tried), default=None)
+    if target_accuracy is None or lowest is None:
+        cut, target_met = _usual_cut(order, predicted), None
+    else:
+        cut = _widest_cut(tried, predicted, max(target_accuracy, lowest))
+        lowest = min(lowest, predicted(cut).value)  # The search goes between the cuts that were tried.
+        target_met = lowest <= target_accuracy
+    kept, held = order.split(cut)
+    hard, judged = order.places < cut, order.places < order.judged
+    reasons = _reasons(answers, len(panel.columns), hard, judged)
+    for row in held:
+        reasons[row] = items[row].reason or reasons[row]
+    still_suspect = int((kept & holdable).sum()) if can_hold else 0
     return Selection(
         too_easy=ids[judged & ~hard].tolist(),
         kept=ids[kept].tolist(),
         held=ids[held].tolist(),
         unjudged=ids[~judged].tolist(),
-        reasons=reasons,
-        cut=f"A question is hard when at most {cut:.0%} of the models get it right.",
-        predicted=folds(cut),
-        target_met=None if target_accuracy is None or lowest is None else lowest <= target_accuracy,
+        reasons=dict(zip(ids, reasons, strict=True)),
+        cut=_cut_in_words(answers, order, cut, target_met),
+        predicted=predicted(cut),
+        target_met=target_met,
         lowest=lowest,
-        warnings=[],
+        warnings=list(_warnings(target_accuracy, lowest, still_suspect, bool(folds))),
+        folds=folds,
     )
 
 
 def predict(answers: Answers, selection: Selection, kept_ids: Collection[str]) -> Rate:
-    """A new model's accuracy on `kept_ids`, after later steps have removed kept questions or restored held ones."""
-    rows = np.array([each.question_id in kept_ids for each in answers.questions], dtype=bool)
-    first = np.isin([each.question_id for each in answers.questions], list(selection.kept))
-    if not selection.predicted.count or not rows.any() or not first.any():
-        return Rate()
-    now, before = (answers.right[each].sum() / max(answers.answered[each].sum(), 1) for each in (rows, first))
-    was = selection.predicted
-    value, low, high = np.clip(np.array([was.value, was.low, was.high]) + now - before, 0, 1)
-    return Rate(count=int(rows.sum()), value=value, low=low, high=high)
+    """A new model's accuracy on `kept_ids`, after later steps have removed kept questions or restored held ones.
+
+    A fold chooses a few questions that the whole panel did not, and so the later steps never saw. Those count by the
+    share of the kept or the held ones that came through.
+    """
+    final, kept, held = (_among(answers, each) for each in (kept_ids, selection.kept, selection.held))
+    stayed, restored = ((final & each).sum() / max(each.sum(), 1) for each in (kept, held))
+    cut = len(selection.kept) + len(selection.held)
+
+    def weights(fold: Order) -> Floats:
+        fold_kept, fold_held = fold.split(cut)
+        weight = fold_kept * np.where(kept, final, stayed)
+        weight[fold_held] = np.where(held, final, restored)[fold_held]
+        return np.where(final & ~kept & ~held, 1.0, weight)
+
+    return score(selection.folds, weights, int(final.sum()))
+
+
+def _among(answers: Answers, ids: Collection[str]) -> Flags:
+    ids = set(ids)
+    return np.array([each.question_id in ids for each in answers.questions], dtype=bool)
+
+
+def _cut_that_keeps(order: Order, count: int) -> int:
+    return bisect_left(range(order.judged), count, key=lambda cut: int(order.split(cut)[0].sum()))
+
+
+def _cuts_to_try(order: Order) -> list[int]:
+    """From the narrowest that a target may choose to the whole bank."""
+    narrowest = max(order.all_miss, _cut_that_keeps(order, min(_FEWEST, math.ceil(order.judged / 10))))
+    return np.unique(np.geomspace(narrowest, order.judged, 16).round()).astype(int).tolist() if narrowest else []
+
+
+def _usual_cut(order: Order, predicted: Callable[[int], Rate]) -> int:
+    """What most of the panel misses. Too small a bank is filled up, while a new model will still miss most of it."""
+    filled = min(_cut_that_keeps(order, math.ceil(_USUAL_SIZE * len(order.places))), order.many_miss)
+    if filled <= order.most_miss or not predicted(filled).count:
+        return order.most_miss
+    return _widest_cut([order.most_miss, filled], predicted, 0.5)
+
+
+def _widest_cut(cuts: Sequence[int], predicted: Callable[[int], Rate], accuracy: float) -> int:
+    """The widest cut, within the span of these, that is predicted to give at most `accuracy`. Else the first."""
+    low = max((each for each in cuts if predicted(each).value <= accuracy), default=cuts[0])
+    high = min((each for each in cuts if each > low), default=low)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if predicted(middle).value <= accuracy else (low, middle)
+    return low
+
+
+def _reasons(answers: Answers, models: int, hard: Flags, judged: Flags) -> list[str]:
+    reasons = []
+    counts = zip(answers.right.sum(axis=1).tolist(), answers.answered.sum(axis=1).tolist(), strict=True)
+    for (right, answered), is_hard, is_judged in zip(counts, hard, judged, strict=True):
+        if not is_judged:
+            reasons.append(f"only {answered} of {models} models answered it" if answered else "no model answered it")
+        elif answered == 1:
+            reasons.append(f"the only model {'got it right' if right else 'missed it'}")
+        else:
+            outcome = "missed it" if is_hard else "got it right"
+            close = "" if is_hard or right * 2 > answered else ", and the cut keeps only harder ones"
+            which = "models" if answered == models else "models that answered"
+            reasons.append(f"{answered - right if is_hard else right} of {answered} {which} {outcome}{close}")
+    return reasons
+
+
+def _cut_in_words(answers: Answers, order: Order, cut: int, target_met: bool | None) -> str:
+    if target_met is None and cut == order.most_miss:
+        return "A question is hard when most of the panel misses it."
+    hard = order.places < cut
+    easiest = (answers.right[hard].sum(axis=1) / answers.answered[hard].sum(axis=1)).max()
+    limit = f"At most {easiest:.0%} of the models get any of them right."
+    if target_met is None:
+        return (
+            f"The {order.most_miss:,} questions that most of the panel misses count as hard, and so do the next "
+            f"{cut - order.most_miss:,}, to keep the bank large enough. {limit}"
+        )
+    aim = "meet the target" if target_met else "come nearest to the target"
+    return f"The {cut:,} questions that the panel misses most count as hard, to {aim}. {limit}"
+
+
+def _warnings(target: float | None, lowest: float | None, still_suspect: int, has_folds: bool) -> Iterator[str]:
+    if not has_folds:
+        unused = "" if target is None else " The target accuracy was not used."
+        yield f"A new model's accuracy cannot be predicted without at least two different models.{unused}"
+    elif target is not None and lowest is None:
+        yield "The target accuracy was not used, since too few questions have enough answers for a prediction."
+    elif target is not None and lowest is not None and lowest > target:
+        yield f"No cut reaches the target accuracy of {target:.1%}. The lowest prediction is {lowest:.1%}."
+    if still_suspect:
+        yield (
+            f"{still_suspect:,} of the kept questions {'looks' if still_suspect == 1 else 'look'} suspect too. "
+            "A larger --review-share would hold them."
+        )
