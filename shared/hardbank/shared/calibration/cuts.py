@@ -43,16 +43,14 @@ def order_by(answers: Answers, panel: Panel, suspicions: Floats, holdable: Flags
     cast = np.maximum(cast, 1e-9)
     share, usual = for_key / cast, panel.shares @ panel.accuracies / (panel.shares.sum() or 1)
     # Where the abler models gave no answer, the question is easier than the rest make it look.
-    absent = logit(np.array([usual])) - logit(ability / cast)
-    at_most = np.where((hits > 0) & (hits < count), sigmoid(logit(share) + np.maximum(absent, 0)), share)
+    absent = np.maximum(logit(np.array([usual])) - logit(ability / cast), 0)
+    at_most = np.where((hits > 0) & (hits < count), sigmoid(logit(share) + absent), share)
     judged = (count * 2 > len(panel.columns)) | (count >= _ENOUGH_ANSWERS)
     many = (at_most < _MANY_MISS) & (count - hits > 1)
     tiers = np.select([~judged, at_most < _MOST_MISS, many], [3, 0, 1], 2)
 
-    # One more vote, from the rest of its task type, tells apart questions with the same count.
-    types = answers.task_types
-    in_type = (np.bincount(types, share * judged) + usual) / (np.bincount(types, judged) + 1)
-    ease = sigmoid(logit((for_key + in_type[types]) / (cast + 1)) + absent)
+    # One more vote, at the panel's usual accuracy, so that four misses of four count for less than ten of ten.
+    ease = sigmoid(logit((for_key + usual) / (cast + 1)) + absent)
     # A question that the abler models get right ranks other models better than one that the weaker ones guess.
     spread = panel.accuracies.std() if len(panel.columns) else 0
     ease -= _DISCRIMINATION * (ability_right - share * ability) / cast / max(spread, 0.1)

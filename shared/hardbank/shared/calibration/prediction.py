@@ -42,7 +42,7 @@ def leave_out(
 
 
 def score(folds: Sequence[Fold], weights: Callable[[Order], Floats | Flags], count: int) -> Rate:
-    """The left-out models' mean accuracy on the questions as each fold `weights` them. `count` is for the real bank."""
+    """The left-out models' median accuracy, on questions as each fold `weights` them. `count` are really kept."""
     scores: list[float] = []
     shares: list[float] = []
     for fold in folds if count else ():
@@ -54,10 +54,17 @@ def score(folds: Sequence[Fold], weights: Callable[[Order], Floats | Flags], cou
         shares += (fold.shares * answered / (weight.sum() or 1))[counted].tolist()
     if not scores:
         return Rate()
-    value = min(float(np.average(scores, weights=shares)), 1)
+    value = _median(np.array(scores), np.array(shares))
     low, high = _range(np.array(scores), np.array(shares), count)
     least, most = wilson(value, count)  # A few models can score alike by chance.
     return Rate(count=count, value=value, low=min(low, least, value), high=max(high, most, value))
+
+
+def _median(scores: Floats, shares: Floats) -> float:
+    """Not the mean, which one model that is far ahead of the others would pull up."""
+    order = np.argsort(scores)
+    middles = np.cumsum(shares[order]) - shares[order] / 2
+    return float(np.clip(np.interp(shares.sum() / 2, middles, scores[order]), 0, 1))
 
 
 def _range(scores: Floats, shares: Floats, count: int) -> tuple[float, float]:

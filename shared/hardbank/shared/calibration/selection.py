@@ -17,7 +17,7 @@ from hardbank.v1.calibration_pb2 import ItemCalibration
 from hardbank.v1.findings_pb2 import Rate
 
 _USUAL_SIZE = 0.13  # Of the bank. With no target, a smaller selection is filled up with questions that many miss.
-_FEWEST = 30  # No target is met by keeping fewer questions than this, or than a tenth of a small bank.
+_FEWEST = 100  # For a target, or a tenth of a smaller bank. On fewer questions, a low prediction is mostly luck.
 
 
 @dataclass(frozen=True)
