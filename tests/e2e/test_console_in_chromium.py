@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hardbank.clients.sdk import Client
-from tests.support import banks, videos
+from tests.support import banks, panels, videos
 from tests.support.agent import Raw
 from tests.support.console import MARKUP, chromium
 from tests.support.periods import Periods, analyst, typed
@@ -248,3 +248,55 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, console, mode
     page.goto(f"{console}/campaigns/{modelled.harden(unique(40), solver=agent.url).id}")
     expect(page.locator("main")).to_contain_text("Shortcuts that understand nothing")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_calibration_is_started_and_a_suspect_is_read_and_reviewed(page, console, modelled, tmp_path):
+    panels.leaderboard(tmp_path / "board.csv")
+    page.goto(f"{console}/campaigns/new")
+    expect(page.get_by_label("Leaderboard")).to_be_hidden()
+    page.get_by_role("radio", name="Calibrated").check()
+    expect(page.get_by_label("Target accuracy")).to_be_visible()
+    expect(page.locator("[name=solver]")).to_be_hidden()
+
+    page.get_by_role("link", name="Calibrate").click()
+    page.wait_for_url("**kind=calibrate")
+    page.locator("[name=bank]").set_input_files(banks.write(tmp_path / "boxes.json", panels.bank()))
+    page.get_by_role("button", name="Start campaign").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose the models")
+    page.get_by_label("Leaderboard").set_input_files(tmp_path / "board.csv")
+    page.get_by_label("Suspects to send to review").fill("1")
+    page.get_by_role("button", name="Start campaign").click()
+    expect(state(page)).to_have_text("Completed")
+    expect(page.locator("#ranking li")).to_have_count(6)
+    overview = page.url
+
+    [review] = modelled.client.reviews.list(campaign_id=overview.rpartition("/")[2])
+    question = review.entry.question
+    suggested = panels.pick(0, int(question.question_id[1:]))
+    page.locator("#plot a path").last.click()
+    expect(page.locator("#picks, .items-table").first).to_be_visible()
+    page.goto(overview)
+    page.locator("#suspects").get_by_role("link", name=question.question).click()
+    expect(page.locator("#picks .suggested")).to_contain_text("model-5")
+    page.get_by_role("link", name="Flagged").click()
+    expect(page.locator("#answer")).to_be_visible()
+    page.wait_for_load_state()
+    expect(page.locator("main")).not_to_contain_text(re.compile("model-|Suggested|pick [A-D]"))
+    page.keyboard.press(str("ABCD".index(suggested) + 1))
+    page.keyboard.press("Enter")
+    expect(page.locator("#picks .suggested > b")).to_have_text(suggested)
+    page.keyboard.press("r")
+    expect(page.locator("#notices")).to_contain_text(f"You rejected {question.question_id}")
+
+    page.goto(overview)
+    expect(page.locator("#suspects tr", has_text=question.question)).to_contain_text("Rejected")
+    page.locator("summary", has_text="Download").click()
+    with page.expect_download() as started:
+        page.get_by_role("link", name="The report, for people").click()
+    started.value.save_as(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".question:visible")).to_have_count(0)
+    page.get_by_role("link", name=question.question).click()
+    expect(page.locator(".question:visible .suggested > b")).to_have_text(suggested)
+    page.locator(".item-plot a path").last.click()
+    expect(page.locator(".point:target .question").first).to_be_visible()

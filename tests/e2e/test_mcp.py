@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import mcp
 
 from hardbank.clients.sdk import Client
-from tests.support import banks
+from tests.support import banks, panels
 from tests.support.languages import sample
 from tests.support.processes import COMMAND
 
@@ -75,6 +75,30 @@ async def test_a_client_lists_the_tools_runs_campaigns_and_files_a_review_with_n
         assert "outside" in await refusal(client, "start_campaign", bank="../bank.json")
         assert "no model's address" in await refusal(client, "start_campaign", bank="bank.json", solver=agent.url)
         assert "NO_SUCH_CAMPAIGN" in await refusal(client, "get_campaign_status", campaign_id="c-none")
+
+
+async def test_a_client_calibrates_reads_the_suspects_and_hardens_on_the_panel(hardbank, server):
+    banks.write(hardbank.folder / "bank.json", panels.bank())
+    panels.leaderboard(hardbank.folder / "panel.csv", range(4))
+    panels.leaderboard(hardbank.folder / "rest.csv", [4, 5])
+
+    async with connected(hardbank, "--server", server) as client:
+        started = await call(client, "start_calibration", bank="bank.json", solvers=["leaderboard:panel.csv"])
+        status, own = await finished(client, started), {"campaign_id": started["campaign_id"]}
+        found = (await call(client, "list_suspects", **own, limit=5))["suspects"]
+        later = (await call(client, "list_suspects", **own, limit=1, offset=4))["suspects"]
+        story = await call(client, "explain_verdict", **own, question_id="q96")
+
+        assert sorted(each["name"] for each in status["models"]) == panels.MODELS[:4]
+        assert ({each["question_id"] for each in found}, later) == (panels.ids(panels.MISKEYED), found[4:])
+        assert all(each["votes"] == {each["suggested_answer"]: 4} for each in found)
+        assert story["calibration"]["picks"] == dict.fromkeys(panels.MODELS[:4], "B")
+
+        options = {"solver": "leaderboard:panel.csv", "holdout": ["leaderboard:rest.csv"], "preset": "calibrated"}
+        run = await call(client, "start_campaign", bank="bank.json", **options, target_accuracy=0.4, review_share=0)
+        status = await finished(client, run)
+        assert (status["cut"]["target_accuracy"], len(status["provenance"]["more_holdouts"])) == (0.4, 1)
+        assert "outside" in await refusal(client, "start_calibration", bank="bank.json", solvers=["leaderboard:.."])
 
 
 async def test_the_tools_have_the_name_and_the_role_of_their_token(hardbank):

@@ -32,7 +32,11 @@ def test_files_and_folders_below_a_root_can_be_named(reach, root):
 
 @pytest.mark.parametrize("path", ["../private.json", "../absent.json", "link.json", "leaky", ".env", "state/x.db"])
 def test_nothing_outside_hidden_or_in_the_home_can(reach, path):
-    for name, given in ((reach.path, path), (reach.model, f"recorded:{path}")):
+    for name, given in (
+        (reach.path, path),
+        (reach.model, f"recorded:{path}"),
+        (reach.models, ["local", f"leaderboard:{path}"]),
+    ):
         with pytest.raises(NotAllowedError, match="hidden or outside"):
             name(given)
 

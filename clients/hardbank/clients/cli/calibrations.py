@@ -51,3 +51,7 @@ def print_picks(item: Mapping[str, Any]) -> None:
     if item["difficulty"] is not None:
         figures = ", ".join(f"{name} {item[name]:.2f}" for name in ("difficulty", "discrimination", "suspicion"))
         terminal.out(f"{figures.capitalize()}. {item['reason'] or ''}".strip())
+    if item["suggested_answer"]:
+        terminal.out(f"The models point to {item['suggested_answer']}.")
+    if item["unpicked"]:
+        terminal.out(f"No model picked {', '.join(item['unpicked'])}.")

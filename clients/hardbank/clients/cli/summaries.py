@@ -48,7 +48,7 @@ def print_report(report: Report, *, as_json: bool) -> None:
         f"Kept {overall.kept:,} of {names.counted(overall.questions, 'question')} (target {campaign.target_size:,})"
     )
     terminal.table(
-        [(count, name, meaning) for name, count, meaning in labels.funnel_rows(overall)], numeric=[0], indent="  "
+        [(count, name, meaning) for name, count, meaning in labels.funnel_rows(report)], numeric=[0], indent="  "
     )
     terminal.out()
     rounds = [

@@ -14,6 +14,7 @@ from hardbank.clients.console.pages import (
     admin,
     analysis,
     banks,
+    calibrations,
     campaigns,
     downloads,
     history,
@@ -24,13 +25,13 @@ from hardbank.clients.console.pages import (
     start,
 )
 from hardbank.clients.console.services import Pool
-from hardbank.clients.console.templating import STATIC
+from hardbank.clients.console.templating import SHARED_STATIC, STATIC
 from hardbank.clients.console.web import responses
 from hardbank.clients.console.web.links import here, link
 from hardbank.clients.console.web.security import SecurityMiddleware
 from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
-PAGES = (sign_in, start, campaigns, questions, analysis, downloads, reviews, media, history, banks, admin)
+PAGES = (sign_in, start, campaigns, calibrations, questions, analysis, downloads, reviews, media, history, banks, admin)
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,
@@ -45,7 +46,9 @@ _STATUSES = {
 def build_app(pool: Pool, names: Iterable[str]) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.pool = pool
-    app.mount("/static", _Static(directory=STATIC))
+    static = _Static(directory=STATIC)
+    static.all_directories.append(SHARED_STATIC)
+    app.mount("/static", static)
     for module in PAGES:
         app.include_router(module.router)
     for kind in (HardbankError, HTTPException, RequestValidationError, ClientDisconnect, Exception):

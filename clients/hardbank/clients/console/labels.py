@@ -92,6 +92,7 @@ STAGES = {
     "check": "Checking the bank",
     "refill": "Writing new questions",
     "gates": "Asking the solver",
+    "calibrate": "Asking every model",
     "publish": "Publishing",
     "wait": "Waiting for the plan's next offset",
     "ask": "Asking the solver",

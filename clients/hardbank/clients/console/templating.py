@@ -9,18 +9,20 @@ import jinja2
 
 from hardbank.clients.console import labels
 from hardbank.clients.console.web import links
+from hardbank.clients.presentation import calibrations, period_text
 from hardbank.clients.presentation import labels as figures
-from hardbank.clients.presentation import period_text
 from hardbank.shared import names
 from hardbank.shared.domain import campaigns, event_names, lineage, periods, questions, reviews, shortcuts
 
 STATIC = Path(__file__).parent / "static"
+SHARED_STATIC = Path(calibrations.__file__).parent / "templates" / "static"  # report.html holds these too.
 
 
 @cache
 def templates() -> jinja2.Environment:
+    shared = jinja2.PrefixLoader({"shared": jinja2.PackageLoader("hardbank.clients.presentation")})
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), shared]),
         autoescape=True,
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
@@ -36,6 +38,7 @@ def templates() -> jinja2.Environment:
         pretty=lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
     )
     environment.globals.update(
+        calibrations.TEMPLATE_GLOBALS,
         link=links.link,
         here=links.here,
         static=_static,
@@ -56,4 +59,5 @@ def templates() -> jinja2.Environment:
 
 @cache
 def _static(name: str) -> str:
-    return links.link("static", name, v=hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8])
+    file = STATIC / name if (STATIC / name).exists() else SHARED_STATIC / name
+    return links.link("static", name, v=hashlib.sha256(file.read_bytes()).hexdigest()[:8])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hardbank.shared.config.profiles import RECORDED
+from hardbank.shared.config.profiles import LEADERBOARD, RECORDED
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.domain.lineage import split_reference
 from hardbank.shared.errors import InvalidInputError, NotAllowedError
@@ -47,9 +47,15 @@ class PathPolicy:
         """Checks a model's name. An address would let the caller send the bank, or the user's API key, anywhere."""
         if name is None or ":" not in name or name in self._profiles:
             return name
-        if name.startswith(RECORDED):
-            return f"{RECORDED}{self.path(name.removeprefix(RECORDED))}"
-        raise NotAllowedError("name local, a profile or recorded:FILE. These tools take no model's address")
+        for kind in (RECORDED, LEADERBOARD):
+            if name.startswith(kind):
+                return f"{kind}{self.path(name.removeprefix(kind))}"
+        raise NotAllowedError(
+            "name local, a profile, recorded:FILE or leaderboard:PATH. These tools take no model's address"
+        )
+
+    def models(self, names: str | Sequence[str] | None) -> list[str]:
+        return [self.model(name) or "" for name in ([names] if isinstance(names, str) else names or ()) if name]
 
     def _check(self, path: Path, given: str, seen: set[Path]) -> None:
         real = Path(os.path.realpath(path))

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardbank.clients.presentation import labels, period_text
+from hardbank.clients.presentation.calibrations import TEMPLATE_GLOBALS, Excerpt, StoredCalibration
 from hardbank.shared.batching import chunks
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
 from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.errors import HardbankError, InvalidInputError
+from hardbank.shared.names import counted
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.report_pb2 import Report
@@ -54,17 +56,21 @@ def write_results(
     warn: Callable[[str], None],
     answers: Iterable[object] = (),
     items: Iterable[object] = (),
+    calibration: StoredCalibration | None = None,
 ) -> None:
     """Writes the files. `published` is the campaign's output bank. An evaluation has `answers` instead."""
-    contents: dict[str, Iterable[str]] = {}
+    contents: dict[str, Iterable[str]]
+    excerpt = calibration.excerpt() if calibration else None
     if report.campaign.HasField("evaluate"):
         contents = {ANSWERS: map(json_line, answers), REPORT_HTML: [_evaluation_html(report)]}
     elif report.campaign.HasField("harden"):
         contents = {
             FINAL_BANK: _bank_text(published),
             VERDICTS: map(verdict_line, entries),
-            REPORT_HTML: [_html(report)],
+            REPORT_HTML: [_html(report, excerpt)],
         }
+    else:
+        contents = {REPORT_HTML: [_calibration_html(report, excerpt)]}
     if calibrates(report.campaign):
         contents[ITEMS] = map(json_line, items)
     contents[REPORT_JSON] = [indented(report_document(report))]
@@ -117,20 +123,25 @@ def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]
         warn(f"The finished results of campaign {earlier_id} were in {out}. They are now in {aside}.")
 
 
-def _html(report: Report) -> str:
+def _html(report: Report, excerpt: Excerpt | None) -> str:
     """The report for people, in one file that loads nothing else."""
     facts = report_document(report)
     return (
         _templates()
         .get_template("report.html")
         .render(
-            panel=tuple(("Panel", each) for each in facts["provenance"]["panel"]),
+            excerpt=excerpt,
             report=report,
             rounds=list(enumerate(report.rounds, 1)),
             facts=facts,
             words=labels,
         )
     )
+
+
+def _calibration_html(report: Report, excerpt: Excerpt | None) -> str:
+    template = _templates().get_template("calibration.html")
+    return template.render(report=report, facts=report_document(report), words=labels, excerpt=excerpt)
 
 
 def _evaluation_html(report: Report) -> str:
@@ -150,5 +161,6 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
         optimized=False,  # Optimizing takes longer than a rendering does.
     )
-    environment.filters["number"] = "{:,}".format
+    environment.filters.update(number="{:,}".format, percent=labels.percent, counted=counted)
+    environment.globals.update(TEMPLATE_GLOBALS)
     return environment

@@ -1,22 +1,38 @@
 """How the terminal and the HTML report put a campaign's figures into words."""
 
 from statistics import fmean
+from typing import NamedTuple
 
-from hardbank.shared.domain.campaigns import holdout_results
+from hardbank.shared.domain.campaigns import holdout_results, is_calibrated
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import Rate
 from hardbank.v1.report_pb2 import Funnel, Report
 
 _HOLDOUTS_SHOWN = 10
+# What the verdicts mean under the calibrated preset.
+_BY_THE_PANEL = {
+    "filtered_too_easy": "too much of the panel got it right",
+    "unanswered": "too few of the panel answered it",
+    "pending_review": "suspect, so a person must decide",
+    "flip_skipped": "kept: hard for the panel, and no mirror could be tried",
+    "passed": "kept: hard for the panel, and not by habit as far as tested",
+}
 SHORTCUTS = DESCRIPTIONS
 
 
-def funnel_rows(funnel: Funnel) -> list[tuple[str, int, str]]:
-    counts = funnel.verdicts
-    return [(name, counts[name], label.meaning) for name, label in VERDICT_LABELS.items() if counts[name]]
+class HoldoutMean(NamedTuple):
+    models: int
+    before: float
+    after: float
+
+
+def funnel_rows(report: Report) -> list[tuple[str, int, str]]:
+    counts, own = report.overall.verdicts, _BY_THE_PANEL if is_calibrated(report.campaign) else {}
+    return [(name, counts[name], own.get(name, each.meaning)) for name, each in VERDICT_LABELS.items() if counts[name]]
 
 
 def accuracy(funnel: Funnel) -> str:
@@ -31,19 +47,33 @@ def with_interval(rate: Rate) -> str:
     return f"{rate.value:.2%} ({rate.low:.1%} to {rate.high:.1%})" if rate.count else "n/a"
 
 
-def finding_lines(report: Report) -> dict[str, str]:
-    cut, audit, lines = report.campaign.cut, report.audit, {}
+def holdout_mean(campaign: Campaign) -> HoldoutMean | None:
+    """Of the held-out solvers that answered a kept question, if there are several."""
+    measured = [held for _, held in holdout_results(campaign) if held.after.count]
+    if len(measured) < 2:
+        return None
+    before, after = fmean(held.before.value for held in measured), fmean(held.after.value for held in measured)
+    return HoldoutMean(len(measured), before, after)
+
+
+def hardness_lines(campaign: Campaign) -> dict[str, str]:
+    cut, settings, lines = campaign.cut, campaign.harden.settings, {}
     if cut.description:
         lines["Cut"] = cut.description
     if cut.predicted.HasField("value"):
-        lines["Predicted"] = f"{with_interval(cut.predicted)} for a model that took no part"
-    results = holdout_results(report.campaign)
+        target = f". The target was {settings.target_accuracy:.1%}" if settings.HasField("target_accuracy") else ""
+        lines["Predicted"] = f"{with_interval(cut.predicted)} for a model that took no part{target}"
+    results = holdout_results(campaign)
     for model, held in results[:_HOLDOUTS_SHOWN]:
         title = f"Held out, {model.name}" if len(results) > 1 else "Held out"
         lines[title] = f"{with_interval(held.before)} before, {with_interval(held.after)} after"
-    if len(measured := [held for _, held in results if held.after.count]) > 1:
-        before, after = fmean(held.before.value for held in measured), fmean(held.after.value for held in measured)
-        lines[f"Held out, mean of {len(measured):,}"] = f"{before:.2%} before, {after:.2%} after"
+    if mean := holdout_mean(campaign):
+        lines[f"Held out, mean of {mean.models:,}"] = f"{mean.before:.2%} before, {mean.after:.2%} after"
+    return lines
+
+
+def finding_lines(report: Report, *, with_hardness: bool = True) -> dict[str, str]:
+    audit, lines = report.audit, hardness_lines(report.campaign) if with_hardness else {}
     if audit.asked:
         faulty = f", {with_interval(audit.error_rate)} faulty" if audit.error_rate.count else ""
         lines["Audit"] = f"{audit.error_rate.count:,} of {audit.asked:,} decided{faulty}"

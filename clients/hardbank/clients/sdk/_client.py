@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from hardbank.clients.banks import versions
 from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks.reader import Reading
+from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk import _bank_input
 from hardbank.clients.sdk._admin import Tokens, Webhooks
@@ -391,4 +392,6 @@ class Client:
         bank_id = report.campaign.output_bank.bank_id
         answers = self.evaluations.answers(report.campaign.campaign_id)
         items = self.calibrations.items(report.campaign.campaign_id) if report.HasField("calibration") else ()
-        write_results(out, report, entries, self.questions(bank_id) if bank_id else (), self._warn, answers, items)
+        stored = StoredCalibration.of(self.stubs.verdict_store, report)
+        published = self.questions(bank_id) if bank_id else ()
+        write_results(out, report, entries, published, self._warn, answers, items, stored)

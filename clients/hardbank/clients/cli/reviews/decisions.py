@@ -1,12 +1,13 @@
 """Takes a reviewer's decisions: edits from flags or prompts, and stepping through the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.cli.reviews.display import print_decided, print_review, say_what_follows
+from hardbank.clients.cli.reviews.display import print_decided, print_evidence, print_review, say_what_follows
+from hardbank.clients.presentation.calibrations import picks_under_review
 from hardbank.clients.sdk import Client, InvalidInputError, PreconditionError
 from hardbank.shared import names
 from hardbank.shared.domain.questions import LETTERS, comparable
@@ -16,30 +17,41 @@ from hardbank.v1.review_pb2 import Review
 _CHOICES = ("approve", "reject", "modify", "skip", "quit")
 
 
-def step_through(client: Client, queue: Sequence[str], reviewer: str | None) -> None:
-    """Shows one request after another, each claimed while it is on the screen."""
+def step_through(client: Client, queue: Callable[[], Iterable[Review]], reviewer: str | None) -> None:
+    """Shows one request after another, each claimed while it is on the screen.
+
+    It takes the first of the queue as it then stands, since a decision can reorder a calibration's other suspects.
+    """
     decided: list[Review] = []
+    waiting = {review.review_id for review in queue()}
+    total = len(waiting)
     with suppress(EOFError, KeyboardInterrupt):
-        for number, review_id in enumerate(queue, 1):
-            terminal.out(f"\n--- {number:,} of {len(queue):,} ---")
+        while waiting and (review_id := next((one.review_id for one in queue() if one.review_id in waiting), None)):
+            waiting.remove(review_id)
+            terminal.out(f"\n--- {total - len(waiting):,} of {total:,} ---")
             try:
                 if review := _take_up(client, review_id, reviewer):
                     decided.append(review)
             except PreconditionError as error:  # Another reviewer got there first.
                 terminal.err(f"Passed over: {error}.")
-    terminal.out(f"\nYou decided {len(decided):,} of {names.counted(len(queue), 'request')}.")
+    terminal.out(f"\nYou decided {len(decided):,} of {names.counted(total, 'request')}.")
     say_what_follows(client, decided)
 
 
 def _take_up(client: Client, review_id: str, reviewer: str | None) -> Review | None:
     review = client.reviews.claim(review_id, reviewer=reviewer)
     try:
-        print_review(review)
+        picks = picks_under_review(client.stubs.verdict_store, review)
+        answer = _own_answer(review.entry.question) if picks else None
+        if picks and answer is None:
+            return None
+        print_review(review, picks=picks)
         while (action := _choice()) != "skip":
             try:
                 new = _edit(review.entry.question) if action == "modify" else None
-                notes = _ask("Notes")
-                review = client.reviews.complete(review_id, action, notes=notes, question=new, reviewer=reviewer)
+                review = client.reviews.complete(
+                    review_id, action, notes=_ask("Notes"), question=new, answer=answer, reviewer=reviewer
+                )
             except InvalidInputError as error:
                 terminal.err(f"Not stored: {error}.")
             else:
@@ -49,6 +61,22 @@ def _take_up(client: Client, review_id: str, reviewer: str | None) -> Review | N
     finally:
         if not review.HasField("decision"):
             client.reviews.release(review_id, reviewer=reviewer)
+
+
+def _own_answer(question: Question) -> list[str] | None:
+    """Asks the reviewer, before the key and the models' picks can sway them. None means skip."""
+    terminal.out(f"{question.question_id}: {question.question}")
+    terminal.print_options(question.options, "")
+    print_evidence(question)
+    while True:
+        typed = _ask("\nYour answer (a letter, or several with spaces), none, skip or quit").upper()
+        if typed == "QUIT":
+            raise EOFError
+        if typed in ("NONE", "SKIP"):
+            return [] if typed == "NONE" else None
+        if (letters := set(typed.replace(",", " ").split())) and letters <= set(LETTERS[: len(question.options)]):
+            terminal.out()
+            return sorted(letters)
 
 
 def _choice() -> str:

@@ -7,13 +7,17 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.clients.banks.versions import corrected_by
 from hardbank.clients.cli import terminal
+from hardbank.clients.cli.calibrations import print_picks
 from hardbank.clients.cli.campaigns.following import command_line
+from hardbank.clients.presentation.calibrations import Picks
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
+from hardbank.shared.documents.calibrations import item_document
 from hardbank.shared.documents.reviews import full_review_document, review_document
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.lineage import label
 from hardbank.v1 import review_pb2 as pb
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review
 from hardbank.v1.verdict_pb2 import Critique
 
@@ -42,7 +46,7 @@ def print_list(found: Sequence[Review], *, as_json: bool) -> None:
         terminal.err("There are no such review requests.")
 
 
-def print_review(review: Review, *, as_json: bool = False) -> None:
+def print_review(review: Review, *, as_json: bool = False, picks: Picks | None = None) -> None:
     if as_json:
         terminal.out_json(full_review_document(review))
         return
@@ -63,9 +67,9 @@ def print_review(review: Review, *, as_json: bool = False) -> None:
     if review.HasField("mirror"):
         terminal.out(f"\nIts mirror: {review.mirror.question}")
         _print_choices(review.mirror.options, review.mirror.answer, entry.verdict.mirror_pick)
-    if question.evidence:
-        terminal.out("\nEvidence:")
-        terminal.table([(f"{part.start:g} to {part.end:g} s", part.text) for part in question.evidence], indent="  ")
+    print_evidence(question)
+    if picks:
+        print_picks(item_document(picks.item, picks.models))
     if entry.HasField("critique"):
         _print_critique(entry.critique)
     if review.HasField("decision"):
@@ -73,6 +77,12 @@ def print_review(review: Review, *, as_json: bool = False) -> None:
     if review.decision.HasField("question"):
         terminal.out(f"The new version: {review.decision.question.question}")
         terminal.print_options(review.decision.question.options, review.decision.question.answer)
+
+
+def print_evidence(question: Question) -> None:
+    if question.evidence:
+        terminal.out("\nEvidence:")
+        terminal.table([(f"{part.start:g} to {part.end:g} s", part.text) for part in question.evidence], indent="  ")
 
 
 def print_decided(review: Review, *, as_json: bool = False) -> None:

@@ -1,6 +1,7 @@
 """`hardbank review`."""
 
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,9 +55,12 @@ def list_reviews(
 def show(common: options.Common, review_id: ReviewId) -> None:
     """Show a request: the question, its mirror, the evidence, the critique and any decision."""
     from hardbank.clients.cli.reviews.display import print_review
+    from hardbank.clients.presentation.calibrations import picks_under_review
 
     with common.client() as client:
-        print_review(client.reviews.get(review_id), as_json=common.json)
+        review = client.reviews.get(review_id)
+        picks = picks_under_review(client.stubs.verdict_store, review) if review.HasField("decision") else None
+        print_review(review, as_json=common.json, picks=picks)
 
 
 @app.command()
@@ -110,8 +114,10 @@ def step(
     from hardbank.clients.cli.reviews.decisions import step_through
 
     with where.client() as client:
-        queue = client.reviews.list(campaign_id=_known_campaign(client, campaign), purpose=purpose, urgency=urgency)
-        step_through(client, [review.review_id for review in queue], reviewer)
+        within = _known_campaign(client, campaign)
+        step_through(
+            client, partial(client.reviews.list, campaign_id=within, purpose=purpose, urgency=urgency), reviewer
+        )
 
 
 @app.command()

@@ -29,6 +29,8 @@ _waiting: set[str] = set()
 def show(context: Get, campaign_id: str, baseline: str = "") -> Response:
     services, is_waiting = context.services, campaign_id in _waiting
     campaign = services.campaign(campaign_id)
+    if campaign.HasField("calibrate"):  # It has no analysis or baseline, and its overview has all that it found.
+        return context.go_to(link("campaigns", campaign_id))
     analysis = services.comparisons.analysis(campaign_id)
     comparison = services.comparisons.get(campaign_id, baseline=baseline)
     against = comparison.baseline_campaign_id
@@ -140,6 +142,7 @@ def _candidates(services: Client, campaign: Campaign) -> list[Campaign]:
         each
         for each in listed
         if is_finished(each)
+        and not each.HasField("calibrate")
         and each.campaign_id != campaign.campaign_id
         and (asked.target or each.input_bank.name == campaign.input_bank.name)
     ]

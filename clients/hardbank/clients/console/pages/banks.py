@@ -61,6 +61,16 @@ def check(context: Get, bank_id: str) -> Response:
     return _page(context, "bank_check.html", bank, found=found)
 
 
+@router.get("/banks/{bank_id}/calibration")
+def calibration(context: Get, bank_id: str) -> Response:
+    """The calibration that stands for the bank, which outlives its campaign."""
+    services = context.services
+    bank = history.get_bank(services.stubs, bank_id)
+    found = services.stubs.verdict_store.GetCalibration(store.GetCalibrationRequest(bank_id=bank.bank_id)).calibration
+    campaign = history.find_campaign(services, found.campaign_id)
+    return _page(context, "bank_calibration.html", bank, calibration=found, campaign=campaign)
+
+
 @router.get("/banks/{bank_id}/dataset")
 def dataset(context: Get, bank_id: str) -> Response:
     """Says which questions a dataset would leave out before it is downloaded."""

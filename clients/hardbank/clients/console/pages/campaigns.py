@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from hardbank.clients.console.pages.calibrations import findings_of
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.shared.domain.campaigns import AT_WORK, is_finished
@@ -33,7 +34,8 @@ def overview(context: Get, campaign_id: str) -> Response:
     # An evaluation's figures are summed from all its trials, which is too much for every second of its progress.
     is_measuring = campaign.HasField("evaluate") and campaign.state in AT_WORK and not is_finished(campaign)
     report = None if is_measuring else context.services.report(campaign_id)
-    return context.page("campaign.html", campaign=campaign, report=report, version=version)
+    findings = findings_of(context, campaign) if campaign.HasField("calibrate") else None
+    return context.page("campaign.html", campaign=campaign, report=report, version=version, findings=findings)
 
 
 @router.post("/campaigns/{campaign_id}/pause")

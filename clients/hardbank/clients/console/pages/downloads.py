@@ -15,6 +15,7 @@ from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
 from hardbank.clients.presentation import files
+from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.period_text import comparison_markdown
 from hardbank.shared.domain.lineage import result_standing
 from hardbank.shared.errors import NotFoundError
@@ -38,7 +39,9 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
             entries = services.entries(campaign_id) if name == files.VERDICTS else ()
             published = services.questions(bank_id) if bank_id and name == files.FINAL_BANK else ()
             answers = services.evaluations.answers(campaign_id, baseline=baseline) if name == files.ANSWERS else ()
-            files.write_results(folder, report, entries, published, ignore, answers)
+            items = services.calibrations.items(campaign_id) if name == files.ITEMS else ()
+            stored = StoredCalibration.of(services.stubs.verdict_store, report) if name == files.REPORT_HTML else None
+            files.write_results(folder, report, entries, published, ignore, answers, items, stored)
         for written in folder.iterdir():
             if written.name == name == files.FINAL_BANK and (standing := result_standing(report.campaign)) != "whole":
                 return written.rename(written.with_name(name.replace("final", standing)))

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from hardbank.clients.console.pages.answers import answers_table, answers_to
+from hardbank.clients.console.pages.calibrations import picks_for, rows_of
 from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
@@ -52,7 +53,8 @@ def table(
     cells = context.services.stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
     total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
     return context.page(
-        "questions.html",
+        "calibration_questions.html" if campaign.HasField("calibrate") else "questions.html",
+        rows=rows_of(context, campaign, entries) if campaign.HasField("calibrate") else None,
         campaign=campaign,
         entries=entries,
         cells=cells,
@@ -73,7 +75,8 @@ def question_page(
         for shown in (question_id, question_id + MIRROR_SUFFIX)
         for each in _attempts(services.stubs, campaign_id, shown)
     ]
-    compared = answers_to(services, campaign_id, question_id, baseline) if explanation.evaluated or baseline else None
+    is_period = campaign.HasField("evaluate") or baseline
+    compared = answers_to(services, campaign_id, question_id, baseline) if is_period else None
     own = [decision for decision in explanation.decisions if decision.question_id]
     return context.page(
         "question.html",
@@ -84,6 +87,7 @@ def question_page(
         trajectories=_trajectories(own),
         attempts=attempts,
         compared=compared,
+        picks=picks_for(context, campaign, explanation.entry),
         footage=footage_of(services, explanation.entry),
         reviews=list(services.reviews.list(campaign_id=campaign_id, question_id=question_id, state=None)),
     )

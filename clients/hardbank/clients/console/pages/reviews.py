@@ -1,19 +1,23 @@
 """The review queue, and the page on which one request is answered and then decided."""
 
 import re
+from collections.abc import Sequence
 from copy import copy
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from hardbank.clients.banks.history import find_campaign
 from hardbank.clients.banks.versions import corrected_by
 from hardbank.clients.console.pages.footage import footage_of
 from hardbank.clients.console.web import cookies
 from hardbank.clients.console.web.forms import Form
 from hardbank.clients.console.web.links import PAGE_SIZE, Pager, link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
+from hardbank.clients.presentation.calibrations import picks_under_review
 from hardbank.shared.domain import reviews
+from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.domain.lineage import label
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
@@ -27,6 +31,7 @@ router = APIRouter()
 # The queue that a reviewer is working through. Empty means all campaigns.
 Within = Annotated[str, Query(alias="campaign")]
 
+_SKIPS_KEPT = 100  # They must fit in a cookie.
 _VIEWS = {
     "open": pb.ListReviewsRequest(state=pb.REVIEW_STATE_OPEN, by_deadline=True),
     "overdue": pb.ListReviewsRequest(overdue=True, by_deadline=True),
@@ -38,15 +43,20 @@ _VIEWS = {
 def queue(context: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
     pager, asked = Pager(context.request), pb.ListReviewsRequest(campaign_id=within)
     asked.MergeFrom(_VIEWS[view])
+    if by_suspicion := _learns(context, within):
+        asked.by_deadline = False
     found = pager.fetch(context.services.stubs.review.ListReviews, asked).reviews
+    left = _left(context, within)
     return context.page(
-        "reviews.html", reviews=found, within=within, view=view, pager=pager, left=_left(context, within)
+        "reviews.html", reviews=found, within=within, view=view, pager=pager, left=left, by_suspicion=by_suspicion
     )
 
 
 @router.get("/reviews/next")
 def first(context: Get, within: Within = "") -> Response:
-    return context.go_to(_after(context, "", within))
+    response = context.go_to(_next(context, within, []))
+    cookies.write(context.request, response, cookies.SKIPPED, "", path="/reviews")
+    return response
 
 
 @router.get("/reviews/{review_id}")
@@ -58,6 +68,7 @@ def review_page(context: Get, review_id: str, within: Within = "") -> Response:
         "review.html",
         review=review if revealed else _blinded(review),
         revealed=revealed,
+        picks=picks_under_review(context.services.stubs.verdict_store, review) if revealed else None,
         answer=answer,
         footage=footage_of(context.services, review.entry),
         within=within,
@@ -87,13 +98,14 @@ def decide(context: Post, review_id: str, within: Within = "") -> Response:
     context.require("CompleteReview")
     if (answer := _answer_given(context)) is None:
         raise InvalidInputError("answer the question before you decide on it")
-    action, following = context.form.text("action"), _after(context, review_id, within)
+    action = context.form.text("action")
     edited = (
         _edited(context.services.reviews.get(review_id).entry.question, context.form) if action == "modify" else None
     )
     review = context.services.reviews.complete(
         review_id, action, notes=context.form.text("notes"), question=edited, answer=list(answer)
     )
+    following = _next(context, within, _skipped(context))  # Only now, since the decision can reorder the rest.
     notices = [f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."]
     if bank := corrected_by(context.services, review):
         notices.append(
@@ -107,7 +119,10 @@ def decide(context: Post, review_id: str, within: Within = "") -> Response:
 @router.post("/reviews/{review_id}/skip")
 def skip(context: Post, review_id: str, within: Within = "") -> Response:
     context.services.reviews.release(review_id)
-    return context.go_to(_after(context, review_id, within))
+    skipped = [*(each for each in _skipped(context) if each != review_id), review_id][-_SKIPS_KEPT:]
+    response = context.go_to(_next(context, within, skipped, leaving=review_id))
+    cookies.write(context.request, response, cookies.SKIPPED, ".".join(skipped), path="/reviews")
+    return response
 
 
 def _blinded(review: Review) -> Review:
@@ -142,18 +157,31 @@ def _edited(old: Question, form: Form) -> Question:
     return new
 
 
-def _after(context: RequestContext, review_id: str, within: str) -> str:
-    """The next request that nobody else holds, going round to those that were skipped. With none, the queue."""
-    asked = pb.ListReviewsRequest(campaign_id=within, page_size=PAGE_SIZE)
-    asked.MergeFrom(_VIEWS["open"])
-    listed = list(context.services.stubs.review.ListReviews(asked).reviews)
-    at = next((at for at, each in enumerate(listed) if each.review_id == review_id), -1)
-    # A decision also closes the other requests about the same question.
-    same = listed[at].entry.question_hash if at >= 0 else None
-    for each in listed[at + 1 :] + listed[: max(at, 0)]:
-        if each.claimed_by in ("", _me(context)) and each.entry.question_hash != same:
-            return link("reviews", each.review_id, campaign=within)
-    return link("reviews", campaign=within)
+def _next(context: RequestContext, within: str, skipped: Sequence[str], leaving: str = "") -> str:
+    """The first request that nobody else holds, and then those that were skipped, in turn. With none, the queue."""
+
+    def free(campaign_id: str, *, by_deadline: bool) -> list[Review]:
+        asked = pb.ListReviewsRequest(campaign_id=campaign_id, state=pb.REVIEW_STATE_OPEN, by_deadline=by_deadline)
+        asked.page_size = PAGE_SIZE + len(skipped)
+        listed = context.services.stubs.review.ListReviews(asked).reviews
+        found = [each for each in listed if each.claimed_by in ("", _me(context)) and each.review_id != leaving]
+        return sorted(found, key=lambda each: skipped.index(each.review_id) if each.review_id in skipped else -1)
+
+    found = free(within, by_deadline=True)
+    if found and _learns(context, found[0].campaign_id):
+        found = free(found[0].campaign_id, by_deadline=False) or found
+    return link("reviews", found[0].review_id, campaign=within) if found else link("reviews", campaign=within)
+
+
+def _learns(context: RequestContext, campaign_id: str) -> bool:
+    """Whether the campaign orders its requests by suspicion, anew after each decision."""
+    campaign = find_campaign(context.services, campaign_id)  # A flag outlives its campaign.
+    return campaign is not None and calibrates(campaign)
+
+
+def _skipped(context: RequestContext) -> list[str]:
+    """The ids of the requests that this browser skipped, the earliest first."""
+    return re.findall(r"[\w-]+", cookies.read(context.request, cookies.SKIPPED), re.ASCII)[-_SKIPS_KEPT:]
 
 
 def _left(context: RequestContext, within: str) -> int:

@@ -8,31 +8,27 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients import demo
+from hardbank.clients.console.pages import start_models
 from hardbank.clients.console.pages.banks import stored_choices
 from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
-from hardbank.clients.sdk import Client, EvaluateOptions, HardenOptions
-from hardbank.shared.access.callers import Role
+from hardbank.clients.sdk import CalibrateOptions, Client, EvaluateOptions, HardenOptions
 from hardbank.shared.config.bank_mapping import from_flags
-from hardbank.shared.config.profiles import LOCAL, NONE, RECORDED
+from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.config.settings import Config
-from hardbank.shared.errors import InvalidInputError, NotAllowedError
-from hardbank.shared.models.registry import MODEL_SPECS, PREFIXES
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.models.registry import MODEL_SPECS
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.question_pb2 import Bank
 
 router = APIRouter()
 
-# The solver's two choices that are no profile.
-_PREDICTIONS, _INLINE = "upload:", "inline:"
-_INLINE_KINDS = ("http://", "https://", "grpc://", *PREFIXES)
-
 
 @router.get("/campaigns/new")
-def form(context: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden") -> Response:
+def form(context: Get, kind: Literal["harden", "calibrate", "evaluate", "schedule"] = "harden") -> Response:
     context.require("CreateCampaign")
     return context.page(
         "start.html",
@@ -46,7 +42,7 @@ def form(context: Get, kind: Literal["harden", "evaluate", "schedule"] = "harden
 
 @router.post("/campaigns/harden")
 def harden(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client, start_models.in_the_forms_words():
         bank = _bank(context, uploads)
         if context.form.text("check"):
             found = client.check(bank, **_file_options(context, uploads))
@@ -55,9 +51,17 @@ def harden(context: Uploading) -> Response:
             return context.page("upload_check.html", found=found)
         options = _harden_options(context, uploads)
         if context.form.text("estimate"):
-            estimate = client.estimate(bank, **options)
-            return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+            return _estimate_page(context, client.estimate(bank, **options), uploads, "Round 1")
         return _go_to_campaign(context, client.start(bank, **options), uploads.warnings)
+
+
+@router.post("/campaigns/calibrate")
+def calibrate(context: Uploading) -> Response:
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client, start_models.in_the_forms_words():
+        bank, options = _bank(context, uploads), _calibrate_options(context, uploads)
+        if context.form.text("estimate"):
+            return _estimate_page(context, client.calibrations.estimate(bank, **options), uploads, "The calibration")
+        return _go_to_campaign(context, client.calibrations.start(bank, **options), uploads.warnings)
 
 
 @router.post("/campaigns/evaluate")
@@ -93,6 +97,11 @@ def start_demo(context: Post) -> Response:
 def _precision(context: RequestContext, client: Client, uploads: Uploads, options: EvaluateOptions) -> Response:
     estimate = client.evaluations.estimate(_bank(context, uploads), target=context.form.text("target"), **options)
     return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+
+
+def _estimate_page(context: RequestContext, found: pb.EstimateCampaignResponse, uploads: Uploads, who: str) -> Response:
+    warnings = [*uploads.warnings, *map(start_models.reworded, found.warnings)]
+    return context.page("estimate.html", estimate=found, warnings=warnings, asker=who)
 
 
 def _go_to_campaign(context: RequestContext, campaign: Campaign, warnings: list[str]) -> Response:
@@ -134,13 +143,16 @@ def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
     form, profiles = context.form, _profiles(context)
     anything = [LOCAL, *(profile.name for profile in profiles)]
     models = [profile.name for profile in profiles if profile.is_model]
+    calibrated = form.text("preset") == "calibrated"
     options = HardenOptions(
-        solver=_solver(context, uploads, anything),
+        solver=(start_models.panel if calibrated else start_models.solver)(context, uploads, anything),
         writer=form.choice("writer", [LOCAL, *models]),
-        checker=form.choice("checker", ["", NONE, *anything]),
-        holdout=form.choice("holdout", ["", *anything]),
+        checker=start_models.checker(context, uploads, anything),
+        holdout=start_models.holdouts(context, uploads, anything),
+        target_accuracy=form.share("target_accuracy") if calibrated else None,
+        review_share=form.share("review_share") if calibrated else None,
         captioner=form.choice("captioner", ["", *models]),
-        preset=form.choice("preset", ["basic", "strict"]),
+        preset=form.choice("preset", ["basic", "strict", "calibrated"]),
         task_types=form.lines("task_types"),
         rounds=form.count("rounds"),
         target_size=form.count("target_size"),
@@ -150,10 +162,19 @@ def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
     return cast(HardenOptions, _common_options(context, uploads) | options)
 
 
+def _calibrate_options(context: RequestContext, uploads: Uploads) -> CalibrateOptions:
+    options = CalibrateOptions(
+        solver=start_models.panel(context, uploads, [LOCAL, *(profile.name for profile in _profiles(context))]),
+        review=context.form.count("review"),
+        fresh=bool(context.form.text("fresh")),
+    )
+    return cast(CalibrateOptions, _common_options(context, uploads) | options)
+
+
 def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOptions:
     form, profiles = context.form, _profiles(context)
     options = EvaluateOptions(
-        solver=_solver(context, uploads, [LOCAL, *(profile.name for profile in profiles)]),
+        solver=start_models.solver(context, uploads, [LOCAL, *(profile.name for profile in profiles)]),
         analyst=form.choice("analyst", ["", LOCAL, NONE, *(each.name for each in profiles if each.is_model)]),
         plan=uploads.file("plan"),
         line=form.text("line"),
@@ -170,21 +191,6 @@ def _bank(context: RequestContext, uploads: Uploads) -> Path | Bank:
     if not (file or stored):
         raise InvalidInputError("choose a bank to upload, or name a stored one")
     return file or Bank(bank_id=stored)  # Unlike text, a Bank is never taken for a path.
-
-
-def _solver(context: RequestContext, uploads: Uploads, known: list[str]) -> str:
-    chosen = context.form.text("solver")
-    if chosen == _PREDICTIONS:
-        if predictions := uploads.file("predictions"):
-            return f"{RECORDED}{predictions}"
-        raise InvalidInputError("choose a file of predictions to upload")
-    if chosen != _INLINE:
-        return context.form.choice("solver", known)
-    if context.caller.role < Role.ADMIN:
-        raise NotAllowedError("only an admin may give a solver's address. Pick a profile", reason="INLINE_MODEL")
-    if not (address := context.form.text("address")).startswith(_INLINE_KINDS):
-        raise InvalidInputError(f"a solver's address starts with one of {', '.join(_INLINE_KINDS)}")
-    return address
 
 
 def _profiles(context: RequestContext) -> list[pb.Profile]:

@@ -7,6 +7,7 @@ TOKEN = "token"
 FORM_KEY = "form"
 NOTICE = "notice"
 ANSWER = "answer"
+SKIPPED = "skipped"
 
 
 def read(request: Request, name: str) -> str:

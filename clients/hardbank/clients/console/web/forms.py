@@ -3,6 +3,7 @@
 import hmac
 import math
 from collections.abc import Collection
+from contextlib import suppress
 
 from starlette.datastructures import FormData
 from starlette.requests import Request
@@ -43,6 +44,13 @@ class Form:
         if not 0 <= value <= _LARGEST_NUMBER:
             raise InvalidInputError(f"{name.replace('_', ' ')} must be a number from 0 to {_LARGEST_NUMBER:,}")
         return value
+
+    def share(self, name: str) -> float | None:
+        """A field in percent, as a fraction."""
+        with suppress(InvalidInputError):
+            if (value := self.number(name)) is None or value <= 100:
+                return None if value is None else round(value / 100, 12)
+        raise InvalidInputError(f"the {name.replace('_', ' ')} must be a percentage from 0 to 100")
 
     def count(self, name: str) -> int | None:
         if (value := self.number(name)) is not None and not value.is_integer():

@@ -1,11 +1,13 @@
 """Addresses of pages. Users' ids and names can hold any character, so they go in the query."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
+
+from hardbank.shared.errors import InvalidInputError
 
 R = TypeVar("R")
 
@@ -45,6 +47,16 @@ class Pager:
         if found.next_page_token:
             self.next = self._to([*self._tokens[-_STEPS_BACK:], found.next_page_token])
         return found  # type: ignore[no-any-return]
+
+    def cut(self, whole: Sequence[R]) -> Sequence[R]:
+        """This page of a list that is at hand. Its tokens are offsets."""
+        token = "".join(self._tokens[-1:]) or "0"
+        if not re.fullmatch("[0-9]{1,9}", token):
+            raise InvalidInputError("there is no such page of this list")
+        end = int(token) + PAGE_SIZE
+        if end < len(whole):
+            self.next = self._to([*self._tokens[-_STEPS_BACK:], str(end)])
+        return whole[end - PAGE_SIZE : end]
 
     def _to(self, tokens: list[str]) -> str:
         return here(self._request, page=" ".join(tokens))

@@ -19,14 +19,18 @@ class Uploads:
         self._form = form
 
     def file(self, field: str) -> Path | None:
-        return next(iter(self._save(field)), None)
+        return next(iter(self.each(field)), None)
 
     def files(self, field: str) -> Path | None:
         """The one file, which may be a zip, or else the folder of them all."""
-        saved = self._save(field)
+        saved = self.each(field)
         if len(saved) > 1 and any(path.suffix.lower() == ".zip" for path in saved):
             raise InvalidInputError(f"give the {field} as one zip or as loose files, and not as both")
         return saved[0].parent if len(saved) > 1 else next(iter(saved), None)
+
+    def each(self, field: str) -> list[Path]:
+        sent = [each for each in self._form.data.getlist(field) if isinstance(each, UploadFile) and each.filename]
+        return [self._copy(each, self.folder / field) for each in sent]
 
     def warn(self, warning: str) -> None:
         self.warnings.append(self.without_folder(warning))
@@ -36,16 +40,14 @@ class Uploads:
             message = message.replace(f"{self.folder}/{inner}", "")
         return message
 
-    def _save(self, field: str) -> list[Path]:
-        sent = [each for each in self._form.data.getlist(field) if isinstance(each, UploadFile) and each.filename]
-        return [self._copy(each, self.folder / field) for each in sent]
-
     def _copy(self, upload: UploadFile, folder: Path) -> Path:
         name = str(upload.filename).replace("\\", "/").rpartition("/")[2]
         try:
             folder.mkdir(exist_ok=True)
             with (folder / name).open("xb") as file:
                 shutil.copyfileobj(upload.file, file)
+        except FileExistsError as error:
+            raise InvalidInputError(f'the file "{name[:200]}" could not be taken: another has that name') from error
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "its name cannot be used"
             raise InvalidInputError(f'the file "{name[:200]}" could not be taken: {cause}') from error
