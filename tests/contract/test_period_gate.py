@@ -5,6 +5,7 @@ import pytest
 from hardbank.clients.sdk import InvalidInputError, PreconditionError
 from hardbank.shared import names
 from hardbank.shared.documents.periods import history_document
+from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
 from tests.support.agent import Raw
 from tests.support.periods import Periods, typed
 
@@ -51,13 +52,29 @@ def test_an_outage_is_no_baseline_and_has_no_trend(week, periods, analyst):
     assert shown[3]["paired"]["lost"] == len(later[1].paired.lost_ids) == 12
 
 
+def test_an_outage_that_an_older_version_chose_as_the_baseline_is_passed_over(week, periods):
+    comparisons = periods.client.comparisons
+    healthy, down, worse = (each.campaign_id for each in (week(), week(down=20), week(12, analyst="none")))
+    comparisons.analyse(worse, analyst="local")
+    periods.client.stubs.comparison.GenerateComparison(
+        GenerateComparisonRequest(
+            campaign_id=worse, baseline_campaign_id=down, analyst={"spec": "local"}, triggered_by="TRIGGER_AUTO"
+        )
+    )
+
+    shown = comparisons.get(worse, wait=True)
+
+    assert (shown.baseline_campaign_id, shown.paired.regression, down in shown.notes[0]) == (healthy, True, True)
+
+
 def test_accepting_moves_the_level_and_the_pin_but_takes_no_outage(week, periods):
     comparisons = periods.client.comparisons
     comparisons.pin(week(analyst="none").campaign_id)
     down, worse = week(down=10), week(12)
 
-    with pytest.raises(PreconditionError, match="answered 50"):
-        comparisons.accept(down.campaign_id)
+    for choose in (comparisons.accept, comparisons.pin):
+        with pytest.raises(PreconditionError, match="answered 50"):
+            choose(down.campaign_id)
     accepted = comparisons.accept(worse.campaign_id)
 
     assert accepted.pinned and not accepted.gate.passed

@@ -169,6 +169,20 @@ def test_a_regression_is_told_once_however_often_its_comparison_is_written(hooks
     assert (found["baseline_campaign_id"], found["campaign_id"], found["lost"], found["delta"]) == (*periods, 12, -1)
 
 
+def test_the_verdict_on_each_period_is_told_with_no_analyst(hooks, tmp_path):
+    made = hooks.add(events=["period.passed", "period.failed"])
+    bank = banks.write(tmp_path / "bank.json", banks.plain(12))
+    for answered in (12, 6):
+        answers = banks.write(tmp_path / "answers.json", {f"q{at}": "A" for at in range(answered)})
+        hooks.client.evaluate(bank, target="judged", solver=f"recorded:{answers}", analyst="none")
+
+    events = {event["type"]: event["data"] for event in (json.loads(each.body) for each in hooks.settled(made))}
+
+    passed, failed = events["period.passed"], events["period.failed"]
+    assert (failed["causes"], failed["baseline_campaign_id"]) == (["low_availability"], passed["campaign_id"])
+    assert "It answered 6 of 12 attempts" in failed["summary"]
+
+
 def test_bad_subscriptions_are_refused_and_an_address_is_never_shown_again(hooks):
     with pytest.raises(NotAllowedError, match="webhook_allow"):
         hooks.client.webhooks.add(f"{hooks.receiver.url}/elsewhere")

@@ -78,6 +78,8 @@ def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, h
             comparison = client.comparisons.get(period)
             assert comparison.generation.status == GENERATION_STATUS_COMPLETED
             assert (comparison.baseline_campaign_id, comparison.paired.overall.n) == (baseline, 4)
+            assert (comparison.gate.passed, comparison.gate.baseline_campaign_id) == (True, baseline)
+        assert [each.metrics.overall.attempts for each in client.comparisons.history("agent")] == [4] * 3
 
 
 @pytest.mark.parametrize("version", RELEASES)

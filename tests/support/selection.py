@@ -8,6 +8,7 @@ import pytest
 _TESTS = Path(__file__).resolve().parents[1]
 _EXTENDED_FILES = ("chaos", "e2e/test_console_in_chromium.py", "e2e/test_deploy.py", "e2e/test_languages.py")
 _EXTENDED_FILES += ("e2e/test_replicas.py", "e2e/test_durable_jobs.py", "contract/test_model_client_llama.py")
+_EXTENDED_FILES += ("e2e/test_github_actions.py",)
 
 
 def pytest_addoption(parser):

@@ -72,6 +72,16 @@ def test_a_pin_is_the_level_however_well_later_periods_do():
     assert outcomes([*[week()] * 8, *[week(80)] * 3, week(100)], run) == ["pass"] * 11 + ["drop"]
 
 
+def test_a_pin_on_an_outage_is_passed_over_with_a_note():
+    run = Weeks()
+    outcomes([week(), week(silent=150)], run)
+    run.pinned_id = "week2"
+
+    verdict = run.add(week())
+
+    assert (verdict.baseline_campaign_id, "week2" in verdict.notes[0]) == ("week1", True)
+
+
 def test_a_series_whose_good_periods_are_gone_does_not_start_afresh():
     run = Weeks()
     outcomes([week(), week(60)], run)

@@ -680,7 +680,7 @@ class PinBaselineRequest(_message.Message):
 
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
-    """A finished official campaign that got an answer."""
+    """A finished official campaign that met its least availability."""
     def __init__(
         self,
         *,

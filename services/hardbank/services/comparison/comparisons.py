@@ -92,7 +92,7 @@ class Comparisons(GenerationJobs[Comparison]):
         """A stored comparison's baseline, unless it was deleted or reset, or is an outage that 0.1.0 chose."""
         baseline_id = comparison.baseline_campaign_id
         if baseline_id in target.analysed and (baseline := target.campaigns.get(baseline_id)):
-            chosen = comparison.generation.triggered_by != TRIGGER_AUTO or baseline_id in target.pins.values()
+            chosen = comparison.generation.triggered_by != TRIGGER_AUTO
             return baseline if chosen or _answered_enough(baseline, target.stored[baseline_id].metrics) else None
         if (await self._analyses.get(baseline_id)).generation.status == GENERATION_STATUS_NONE:
             return None

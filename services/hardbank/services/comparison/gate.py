@@ -48,7 +48,7 @@ class _Judgement:
 
     def against(self, series: Series, others: Sequence[Series]) -> PeriodGate:
         gate, overall = self._gate, self._period.overall
-        gate.notes.extend(_gone_baseline(series))
+        gate.notes.extend(_passed_over_pin(series))
         if series.baseline() is not None:
             series = series.with_forerunners(others)
         elif carried := self._carried_over(others):
@@ -190,10 +190,14 @@ class _Judgement:
         self._gate.level_change.CopyFrom(change)
 
 
-def _gone_baseline(series: Series) -> Iterator[str]:
+def _passed_over_pin(series: Series) -> Iterator[str]:
+    if series.pinned:
+        return
     last = series.periods[-1].gate if series.periods else PeriodGate()
     known = {each.campaign_id for each in series.periods}
-    if last.baseline_pinned and last.baseline_campaign_id not in known and series.pinned is None:
+    if series.pinned_id in known:
+        yield f"The pinned period {series.pinned_id} answered too little, so it is passed over."
+    elif last.baseline_pinned and last.baseline_campaign_id not in known:
         yield f"The pinned period {last.baseline_campaign_id} no longer counts for this series."
 
 

@@ -120,10 +120,7 @@ class Periods:
         return whole if with_ids else brief
 
     async def accept(self, campaign: Campaign) -> AcceptPeriodResponse:
-        refusals.require_official(campaign, "accepted")
-        metrics, verdict, _ = await self._stored(campaign)
-        if verdict is None or is_outage(verdict):
-            raise refusals.answered_too_little(campaign, metrics.overall.availability)
+        verdict = await self._fit_for_baseline(campaign, "accepted")
         if not verdict.HasField("accept_time"):
             verdict.accept_time.GetCurrentTime()
 
@@ -136,9 +133,7 @@ class Periods:
         return await self._db.write(accept)
 
     async def pin(self, campaign: Campaign) -> None:
-        refusals.require_official(campaign, "pinned")
-        if not (await self._stored(campaign)).metrics.overall.answered:
-            raise refusals.answered_too_little(campaign, 0)
+        await self._fit_for_baseline(campaign, "pinned")
         plan = campaign.evaluation.plan_fingerprint
 
         def replace(db: sa.Connection) -> None:
@@ -168,6 +163,14 @@ class Periods:
             db.execute(store.pins.delete().where(_pins.campaign_id == campaign_id))
 
         await self._db.write(forget)
+
+    async def _fit_for_baseline(self, campaign: Campaign, done: str) -> PeriodGate:
+        """Gives its verdict, or refuses."""
+        refusals.require_official(campaign, done)
+        metrics, verdict, _ = await self._stored(campaign)
+        if verdict is None or is_outage(verdict):
+            raise refusals.answered_too_little(campaign, metrics.overall.availability)
+        return verdict
 
     async def _stored(self, campaign: Campaign) -> Stored:
         campaign_id = campaign.campaign_id

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hardbank.shared.domain.periods import is_good
+from hardbank.shared.domain.periods import is_good, is_outage
 from hardbank.v1 import analysis_pb2 as pb
 from hardbank.v1.analysis_pb2 import PeriodGate
 from hardbank.v1.question_pb2 import Bank
@@ -41,7 +41,7 @@ class Series:
 
     @property
     def pinned(self) -> Judged | None:
-        return next((each for each in self.periods if each.campaign_id == self.pinned_id), None)
+        return next((each for each in self.periods if self._is_pinned(each)), None)
 
     def baseline(self, preferred: Collection[str] = ()) -> Judged | None:
         """The pinned period, or else the last good one. One of `preferred` comes before a later one that is not."""
@@ -91,7 +91,11 @@ class Series:
         return level or good[-_LEVEL_PERIODS:]
 
     def _is_good(self, period: Judged) -> bool:
-        return is_good(period.gate) or period.campaign_id == self.pinned_id
+        return is_good(period.gate) or self._is_pinned(period)
+
+    def _is_pinned(self, period: Judged) -> bool:
+        """0.1.0 could pin an outage."""
+        return period.campaign_id == self.pinned_id and not is_outage(period.gate)
 
     def _good(self) -> list[Judged]:
         """The good periods, from the pinned one or else the last that was accepted."""
