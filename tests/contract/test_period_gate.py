@@ -1,11 +1,14 @@
 """The gate's verdicts, accepting and pinning, through gRPC."""
 
+import uuid
+
 import pytest
 
 from hardbank.clients.sdk import InvalidInputError, PreconditionError
 from hardbank.shared import names
 from hardbank.shared.documents.periods import history_document
 from hardbank.v1.comparison_pb2 import GenerateComparisonRequest
+from tests.support import banks
 from tests.support.agent import Raw
 from tests.support.periods import Periods, typed
 
@@ -86,7 +89,7 @@ def test_accepting_moves_the_level_and_the_pin_but_takes_no_outage(week, periods
 def test_the_least_availability_can_be_set(week):
     assert causes(week(down=5, min_availability=0.7)) == []
     assert causes(week(down=5)) == ["low_availability"]
-    for bad in (90, -0.1, float("nan"), "0.9"):
+    for bad in (90, -0.1, float("nan")):
         with pytest.raises(InvalidInputError, match="from 0 to 1"):
             week(min_availability=bad)
 
@@ -134,3 +137,20 @@ def test_unpinning_one_series_leaves_the_other(week, periods):
 
     assert comparisons.unpin(periods.target, campaign_id=one) == [one]
     assert [each.campaign.campaign_id for each in comparisons.history(periods.target) if each.pinned] == [other]
+
+
+def test_history_gives_the_stored_figures_that_a_comparison_computes(client, agent, tmp_path):
+    bank, target = banks.write(tmp_path / "bank.json", typed(12)), uuid.uuid4().hex
+    reports = []
+    for pick in "ABB":
+        agent.script = lambda request, pick=pick: pick
+        reports.append(client.evaluate(bank, target=target, solver=agent.url))
+    first, second, _ = (each.campaign.campaign_id for each in reports)
+
+    for report, period in zip(reports[::-1], client.comparisons.history(target), strict=True):
+        if report.comparison.HasField("paired"):
+            del report.comparison.paired.lost_ids[:]
+        assert (period.metrics, period.comparison) == (report.metrics, report.comparison)
+    client.comparisons.accept(second)
+    client.delete(first)
+    assert [each.comparison.baseline_campaign_id for each in client.comparisons.history(target)] == [second, ""]

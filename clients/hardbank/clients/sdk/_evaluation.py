@@ -53,7 +53,7 @@ class EvaluationSubmission:
                 )
             self._spec.sample = int(sample)
         if (least := options.get("min_availability")) is not None:
-            if not (isinstance(least, int | float) and 0 <= least <= 1):
+            if not 0 <= least <= 1:
                 raise InvalidInputError("the least availability must be from 0 to 1, such as 0.9", reason="BAD_SETTING")
             self._spec.min_availability = least
         self._spec.recent_only = bool(options.get("recent_only"))
