@@ -85,7 +85,7 @@ def test_a_cell_that_is_run_again_goes_on_and_an_edited_one_starts_afresh(client
         if campaign.progress.done:
             raise KeyboardInterrupt
 
-    bank = banks.plain(24, task_type=uuid.uuid4().hex)
+    bank = banks.plain(16, task_type=uuid.uuid4().hex)
     notebook = {"__name__": "__main__", "client": client, "bank": bank, "time": time, "asked": [], "PICK": "A"}
 
     def run(on_progress=None, source=CELL, **options):
@@ -96,7 +96,7 @@ def test_a_cell_that_is_run_again_goes_on_and_an_edited_one_starts_afresh(client
     with pytest.raises(KeyboardInterrupt):
         run(interrupt)
     assert record(client.campaign("latest"))["state"] == "paused"
-    assert 0 < len(notebook["asked"]) < 24
+    assert 0 < len(notebook["asked"]) < 16
     assert run(source="\n\n" + CELL).campaign.run == 2
     assert sorted(notebook["asked"]) == sorted(each["question_id"] for each in bank)
 

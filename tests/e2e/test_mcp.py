@@ -59,7 +59,7 @@ async def test_a_client_lists_the_tools_runs_campaigns_and_files_a_review_with_n
         [listed] = hardbank("review", "list", "--json").json
         assert (listed["review_id"], listed["question_id"], listed["urgency"]) == (review["review_id"], "q1", "high")
 
-        evaluation = {"bank": "bank.json", "target": "bot", "solver": "ours"}
+        evaluation = {"bank": "bank@1", "target": "bot", "solver": "ours"}
         first = await finished(client, await call(client, "start_evaluation", **evaluation))
         await finished(client, await call(client, "start_evaluation", **evaluation))
         comparison = await call(client, "get_comparison", campaign_id="latest")

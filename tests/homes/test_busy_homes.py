@@ -117,3 +117,16 @@ def test_an_operation_that_was_cut_off_is_on_record_and_blocks_nothing(home):
     assert home.client.ops.run("check-materials", read_videos=True).state == ops_pb2.OPERATION_STATE_SUCCEEDED
     if home.source == "home":  # A backup holds no operations.
         assert home.client.ops.get(home.held["operation"]).state == ops_pb2.OPERATION_STATE_INTERRUPTED
+
+
+def test_the_latest_version_is_never_the_bank_of_a_campaign_that_it_left_unfinished(tmp_path):
+    with tarfile.open(HERE / "0.1.0-busy.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with Client(home=tmp_path / ".hardbank", on_warning=print) as client:
+        unfinished = [each for each in client.campaigns() if each.state != campaign_pb2.CAMPAIGN_STATE_COMPLETED]
+        partial = [each.output_bank for each in unfinished if each.output_bank.campaign_id == each.campaign_id]
+
+        assert partial
+        for bank in partial:
+            assert client.bank(f"{bank.name}@{bank.version}").bank_id == bank.bank_id
+            assert client.bank(f"{bank.name}@latest").bank_id != bank.bank_id

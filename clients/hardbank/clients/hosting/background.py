@@ -1,6 +1,7 @@
 """Runs asynchronous servers beside synchronous code."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -35,4 +36,5 @@ def in_background(service: AbstractAsyncContextManager[T]) -> Iterator[T]:
         yield opened.result()
     finally:
         stop.set_result(None)
-        closed.result()
+        if not sys.is_finalizing():  # The thread no longer runs by then.
+            closed.result()

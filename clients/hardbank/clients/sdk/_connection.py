@@ -1,10 +1,14 @@
 """A client's channel to the services, opened on first use."""
 
+import atexit
+import concurrent.futures.thread  # noqa: F401 (its exit handler must be older than ours, to run after it)
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import grpc
 from grpc_health.v1.health_pb2_grpc import HealthStub
@@ -27,6 +31,20 @@ from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 from hardbank.v1.webhook_pb2_grpc import WebhookServiceStub
 
 R = TypeVar("R")
+
+# By address, the resources of the first client to use a home's services, which stop if those are garbage-collected.
+_first_users: WeakValueDictionary[str, ExitStack] = WeakValueDictionary()
+
+
+def _close_at_exit() -> None:
+    """Stops the services of clients that were never closed, so that they pause campaigns and store acknowledgements."""
+    for resources in list(_first_users.values()):
+        resources.close()
+
+
+# `atexit` would be too late: thread pools, which the services need in order to stop, refuse work by then.
+getattr(threading, "_register_atexit", atexit.register)(_close_at_exit)
+os.register_at_fork(after_in_child=_first_users.clear)  # A worker of `multiprocessing` runs that handler too.
 
 
 class Stubs:
@@ -86,10 +104,11 @@ class Connection:
         self._opening = threading.Lock()
         self._resources = ExitStack()
         self._stubs: Stubs | None = None
+        self._host: ExitStack | None = None
         self._fit_for_work = False
 
     def close(self) -> None:
-        self._stubs = None
+        self._stubs = self._host = None
         self._resources.close()
 
     def stubs(self, *, for_work: bool = False) -> Stubs:
@@ -102,6 +121,8 @@ class Connection:
                 if not address:
                     home = self._resources.enter_context(services_of(self._config, self._warn, for_work=for_work))
                     address, self._fit_for_work = home.address, home.is_stable
+                    # A notebook's `client = Client()` drops the earlier client, whose services this one may be using.
+                    self._host = _first_users.setdefault(address, self._resources)
                 channel = open_channel(address, self._config, self._token)
                 self._resources.callback(channel.close)
                 self._stubs = Stubs(cast(grpc.Channel, _RaisingOurErrors(channel, self._config.server)))
