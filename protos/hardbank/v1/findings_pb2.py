@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/findings.proto\x12\x0bhardbank.v1\"i\n\x04Rate\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x02\x88\x01\x01\x42\x08\n\x06_valueB\x06\n\x04_lowB\x07\n\x05_high\"\x89\x01\n\rHoldoutResult\x12!\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12 \n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12\x19\n\x11unanswered_before\x18\x03 \x01(\x05\x12\x18\n\x10unanswered_after\x18\x04 \x01(\x05\"I\n\rShortcutAudit\x12\x0e\n\x06\x63hance\x18\x01 \x01(\x01\x12(\n\tshortcuts\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Shortcut\"S\n\x08Shortcut\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x08\x61\x63\x63uracy\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12\x14\n\x0c\x62\x65\x61ts_chance\x18\x03 \x01(\x08\"\xcb\x01\n\x0c\x42\x61nkFindings\x12\x34\n\x10shortcuts_before\x18\x01 \x01(\x0b\x32\x1a.hardbank.v1.ShortcutAudit\x12\x33\n\x0fshortcuts_after\x18\x02 \x01(\x0b\x32\x1a.hardbank.v1.ShortcutAudit\x12)\n\ntask_types\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.MixShift\x12%\n\x06videos\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.MixShift\"j\n\x08MixShift\x12\x10\n\x08\x64istance\x18\x01 \x01(\x01\x12\x0e\n\x06groups\x18\x02 \x01(\x05\x12\x13\n\x0bgroups_lost\x18\x03 \x01(\x05\x12\'\n\x06shares\x18\x04 \x03(\x0b\x32\x17.hardbank.v1.GroupShare\"9\n\nGroupShare\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\"C\n\x0b\x41uditResult\x12\r\n\x05\x61sked\x18\x01 \x01(\x05\x12%\n\nerror_rate\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rateb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahardbank/v1/findings.proto\x12\x0bhardbank.v1\"i\n\x04Rate\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x02\x88\x01\x01\x42\x08\n\x06_valueB\x06\n\x04_lowB\x07\n\x05_high\"\x89\x01\n\rHoldoutResult\x12!\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12 \n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12\x19\n\x11unanswered_before\x18\x03 \x01(\x05\x12\x18\n\x10unanswered_after\x18\x04 \x01(\x05\"I\n\rShortcutAudit\x12\x0e\n\x06\x63hance\x18\x01 \x01(\x01\x12(\n\tshortcuts\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Shortcut\"S\n\x08Shortcut\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x08\x61\x63\x63uracy\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rate\x12\x14\n\x0c\x62\x65\x61ts_chance\x18\x03 \x01(\x08\"\x81\x03\n\x0c\x42\x61nkFindings\x12\x34\n\x10shortcuts_before\x18\x01 \x01(\x0b\x32\x1a.hardbank.v1.ShortcutAudit\x12\x33\n\x0fshortcuts_after\x18\x02 \x01(\x0b\x32\x1a.hardbank.v1.ShortcutAudit\x12)\n\ntask_types\x18\x03 \x01(\x0b\x32\x15.hardbank.v1.MixShift\x12%\n\x06videos\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.MixShift\x12%\n\x07pruning\x18\x05 \x01(\x0b\x32\x14.hardbank.v1.Pruning\x12\'\n\x08suspects\x18\x06 \x01(\x0b\x32\x15.hardbank.v1.Suspects\x12\x35\n\x06tested\x18\x07 \x03(\x0b\x32%.hardbank.v1.BankFindings.TestedEntry\x1a-\n\x0bTestedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"l\n\x07Pruning\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x0f\n\x07\x64ropped\x18\x02 \x01(\x05\x12&\n\x05rules\x18\x03 \x03(\x0b\x32\x17.hardbank.v1.PrunedRule\x12\x15\n\runmended_rule\x18\x04 \x01(\t\"T\n\nPrunedRule\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0blead_before\x18\x02 \x01(\x01\x12\x12\n\nlead_after\x18\x03 \x01(\x01\x12\x0f\n\x07\x64ropped\x18\x04 \x01(\x05\"j\n\x08Suspects\x12\x14\n\x0cquestion_ids\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\x12\x16\n\x0e\x62y_calibration\x18\x03 \x01(\x05\x12\x10\n\x08\x62y_panel\x18\x04 \x01(\x05\x12\x0f\n\x07\x62y_text\x18\x05 \x01(\x05\"j\n\x08MixShift\x12\x10\n\x08\x64istance\x18\x01 \x01(\x01\x12\x0e\n\x06groups\x18\x02 \x01(\x05\x12\x13\n\x0bgroups_lost\x18\x03 \x01(\x05\x12\'\n\x06shares\x18\x04 \x03(\x0b\x32\x17.hardbank.v1.GroupShare\"9\n\nGroupShare\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\"C\n\x0b\x41uditResult\x12\r\n\x05\x61sked\x18\x01 \x01(\x05\x12%\n\nerror_rate\x18\x02 \x01(\x0b\x32\x11.hardbank.v1.Rateb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.findings_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_BANKFINDINGS_TESTEDENTRY']._loaded_options = None
+  _globals['_BANKFINDINGS_TESTEDENTRY']._serialized_options = b'8\001'
   _globals['_RATE']._serialized_start=43
   _globals['_RATE']._serialized_end=148
   _globals['_HOLDOUTRESULT']._serialized_start=151
@@ -40,11 +42,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SHORTCUT']._serialized_start=365
   _globals['_SHORTCUT']._serialized_end=448
   _globals['_BANKFINDINGS']._serialized_start=451
-  _globals['_BANKFINDINGS']._serialized_end=654
-  _globals['_MIXSHIFT']._serialized_start=656
-  _globals['_MIXSHIFT']._serialized_end=762
-  _globals['_GROUPSHARE']._serialized_start=764
-  _globals['_GROUPSHARE']._serialized_end=821
-  _globals['_AUDITRESULT']._serialized_start=823
-  _globals['_AUDITRESULT']._serialized_end=890
+  _globals['_BANKFINDINGS']._serialized_end=836
+  _globals['_BANKFINDINGS_TESTEDENTRY']._serialized_start=791
+  _globals['_BANKFINDINGS_TESTEDENTRY']._serialized_end=836
+  _globals['_PRUNING']._serialized_start=838
+  _globals['_PRUNING']._serialized_end=946
+  _globals['_PRUNEDRULE']._serialized_start=948
+  _globals['_PRUNEDRULE']._serialized_end=1032
+  _globals['_SUSPECTS']._serialized_start=1034
+  _globals['_SUSPECTS']._serialized_end=1140
+  _globals['_MIXSHIFT']._serialized_start=1142
+  _globals['_MIXSHIFT']._serialized_end=1248
+  _globals['_GROUPSHARE']._serialized_start=1250
+  _globals['_GROUPSHARE']._serialized_end=1307
+  _globals['_AUDITRESULT']._serialized_start=1309
+  _globals['_AUDITRESULT']._serialized_end=1376
 # @@protoc_insertion_point(module_scope)

@@ -167,10 +167,33 @@ class BankFindings(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TestedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SHORTCUTS_BEFORE_FIELD_NUMBER: _builtins.int
     SHORTCUTS_AFTER_FIELD_NUMBER: _builtins.int
     TASK_TYPES_FIELD_NUMBER: _builtins.int
     VIDEOS_FIELD_NUMBER: _builtins.int
+    PRUNING_FIELD_NUMBER: _builtins.int
+    SUSPECTS_FIELD_NUMBER: _builtins.int
+    TESTED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def shortcuts_before(self) -> Global___ShortcutAudit:
         """Of the gated input questions."""
@@ -187,6 +210,18 @@ class BankFindings(_message.Message):
     def videos(self) -> Global___MixShift:
         """The mix of videos."""
 
+    @_builtins.property
+    def pruning(self) -> Global___Pruning:
+        """Unset when the campaign does not prune shortcuts."""
+
+    @_builtins.property
+    def suspects(self) -> Global___Suspects:
+        """Unset when a checker or the preset looks for wrong keys."""
+
+    @_builtins.property
+    def tested(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How many questions each gate tested, by the gate's name. Empty in the findings of release 0.1.0."""
+
     def __init__(
         self,
         *,
@@ -194,14 +229,127 @@ class BankFindings(_message.Message):
         shortcuts_after: Global___ShortcutAudit | None = ...,
         task_types: Global___MixShift | None = ...,
         videos: Global___MixShift | None = ...,
+        pruning: Global___Pruning | None = ...,
+        suspects: Global___Suspects | None = ...,
+        tested: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "task_types", b"task_types", "videos", b"videos"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pruning", b"pruning", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "videos", b"videos"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "task_types", b"task_types", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pruning", b"pruning", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "tested", b"tested", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BankFindings: _TypeAlias = BankFindings  # noqa: Y015
+
+@_typing.final
+class Pruning(_message.Message):
+    """What pruning shortcuts cost, and what it achieved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    UNMENDED_RULE_FIELD_NUMBER: _builtins.int
+    questions: _builtins.int
+    """How many questions the gates kept."""
+    dropped: _builtins.int
+    """How many of those were dropped."""
+    unmended_rule: _builtins.str
+    """A rule that no pruning could bring to chance, so that nothing was dropped. Else empty."""
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___PrunedRule]:
+        """Every rule that was tried. None when there are too few questions to tell a shortcut from luck."""
+
+    def __init__(
+        self,
+        *,
+        questions: _builtins.int = ...,
+        dropped: _builtins.int = ...,
+        rules: _abc.Iterable[Global___PrunedRule] | None = ...,
+        unmended_rule: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "questions", b"questions", "rules", b"rules", "unmended_rule", b"unmended_rule"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pruning: _TypeAlias = Pruning  # noqa: Y015
+
+@_typing.final
+class PrunedRule(_message.Message):
+    """One rule that a bank was pruned against."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LEAD_BEFORE_FIELD_NUMBER: _builtins.int
+    LEAD_AFTER_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "longest_option"."""
+    lead_before: _builtins.float
+    """Its accuracy less chance before pruning, as a fraction."""
+    lead_after: _builtins.float
+    """The same after pruning, on folds that chose nothing."""
+    dropped: _builtins.int
+    """How many dropped questions name it as their reason."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        lead_before: _builtins.float = ...,
+        lead_after: _builtins.float = ...,
+        dropped: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "lead_after", b"lead_after", "lead_before", b"lead_before", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrunedRule: _TypeAlias = PrunedRule  # noqa: Y015
+
+@_typing.final
+class Suspects(_message.Message):
+    """The kept questions that look broken, where nothing checked their keys."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_IDS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    BY_CALIBRATION_FIELD_NUMBER: _builtins.int
+    BY_PANEL_FIELD_NUMBER: _builtins.int
+    BY_TEXT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """How many there are."""
+    by_calibration: _builtins.int
+    """How many kept questions were judged by a stored calibration of the bank."""
+    by_panel: _builtins.int
+    """How many were judged by whether a panel agreed on another option, and by their text."""
+    by_text: _builtins.int
+    """How many were judged only by their text, which cannot show a wrong key."""
+    @_builtins.property
+    def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In the campaign's order. At most 100."""
+
+    def __init__(
+        self,
+        *,
+        question_ids: _abc.Iterable[_builtins.str] | None = ...,
+        count: _builtins.int = ...,
+        by_calibration: _builtins.int = ...,
+        by_panel: _builtins.int = ...,
+        by_text: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_calibration", b"by_calibration", "by_panel", b"by_panel", "by_text", b"by_text", "count", b"count", "question_ids", b"question_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Suspects: _TypeAlias = Suspects  # noqa: Y015
 
 @_typing.final
 class MixShift(_message.Message):

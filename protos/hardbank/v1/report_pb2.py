@@ -32,7 +32,7 @@ from hardbank.v1 import review_pb2 as hardbank_dot_v1_dot_review__pb2
 from hardbank.v1 import verdict_store_pb2 as hardbank_dot_v1_dot_verdict__store__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/report.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/analysis.proto\x1a\x1dhardbank/v1/calibration.proto\x1a\x1ahardbank/v1/campaign.proto\x1a\x1ahardbank/v1/findings.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/review.proto\x1a\x1fhardbank/v1/verdict_store.proto\"\xec\x05\n\x06Report\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12$\n\x07overall\x18\x02 \x01(\x0b\x32\x13.hardbank.v1.Funnel\x12#\n\x06rounds\x18\x03 \x03(\x0b\x32\x13.hardbank.v1.Funnel\x12\x36\n\ntask_types\x18\x04 \x03(\x0b\x32\".hardbank.v1.Report.TaskTypesEntry\x12&\n\x05\x63\x61lls\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallCounts\x12!\n\x05spend\x18\x06 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x0f\n\x07\x63\x61veats\x18\x07 \x03(\t\x12;\n\rspend_by_role\x18\x08 \x03(\x0b\x32$.hardbank.v1.Report.SpendByRoleEntry\x12%\n\x07metrics\x18\t \x01(\x0b\x32\x14.hardbank.v1.Metrics\x12\'\n\x08\x61nalysis\x18\n \x01(\x0b\x32\x15.hardbank.v1.Analysis\x12+\n\ncomparison\x18\x0b \x01(\x0b\x32\x17.hardbank.v1.Comparison\x12\'\n\x05\x61udit\x18\x0c \x01(\x0b\x32\x18.hardbank.v1.AuditResult\x12\x0e\n\x06\x63hecks\x18\r \x03(\t\x12)\n\x07reviews\x18\x0e \x03(\x0b\x32\x18.hardbank.v1.ReviewCount\x12-\n\x0b\x63\x61libration\x18\x14 \x01(\x0b\x32\x18.hardbank.v1.Calibration\x1a\x45\n\x0eTaskTypesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.hardbank.v1.Funnel:\x02\x38\x01\x1a\x46\n\x10SpendByRoleEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hardbank.v1.Spend:\x02\x38\x01\"\xd4\x01\n\x06\x46unnel\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x33\n\x08verdicts\x18\x02 \x03(\x0b\x32!.hardbank.v1.Funnel.VerdictsEntry\x12\x0c\n\x04kept\x18\x03 \x01(\x05\x12\x10\n\x08\x61nswered\x18\x04 \x01(\x05\x12\r\n\x05right\x18\x05 \x01(\x05\x12\x15\n\x08\x61\x63\x63uracy\x18\x06 \x01(\x01H\x00\x88\x01\x01\x1a/\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x42\x0b\n\t_accuracyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/report.proto\x12\x0bhardbank.v1\x1a\x1ahardbank/v1/analysis.proto\x1a\x1dhardbank/v1/calibration.proto\x1a\x1ahardbank/v1/campaign.proto\x1a\x1ahardbank/v1/findings.proto\x1a\x19hardbank/v1/metrics.proto\x1a\x17hardbank/v1/model.proto\x1a\x18hardbank/v1/review.proto\x1a\x1fhardbank/v1/verdict_store.proto\"\x95\x06\n\x06Report\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Campaign\x12$\n\x07overall\x18\x02 \x01(\x0b\x32\x13.hardbank.v1.Funnel\x12#\n\x06rounds\x18\x03 \x03(\x0b\x32\x13.hardbank.v1.Funnel\x12\x36\n\ntask_types\x18\x04 \x03(\x0b\x32\".hardbank.v1.Report.TaskTypesEntry\x12&\n\x05\x63\x61lls\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallCounts\x12!\n\x05spend\x18\x06 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x0f\n\x07\x63\x61veats\x18\x07 \x03(\t\x12;\n\rspend_by_role\x18\x08 \x03(\x0b\x32$.hardbank.v1.Report.SpendByRoleEntry\x12%\n\x07metrics\x18\t \x01(\x0b\x32\x14.hardbank.v1.Metrics\x12\'\n\x08\x61nalysis\x18\n \x01(\x0b\x32\x15.hardbank.v1.Analysis\x12+\n\ncomparison\x18\x0b \x01(\x0b\x32\x17.hardbank.v1.Comparison\x12\'\n\x05\x61udit\x18\x0c \x01(\x0b\x32\x18.hardbank.v1.AuditResult\x12\x0e\n\x06\x63hecks\x18\r \x03(\t\x12)\n\x07reviews\x18\x0e \x03(\x0b\x32\x18.hardbank.v1.ReviewCount\x12-\n\x0b\x63\x61libration\x18\x14 \x01(\x0b\x32\x18.hardbank.v1.Calibration\x12\'\n\x08\x63overage\x18\x15 \x03(\x0b\x32\x15.hardbank.v1.Coverage\x1a\x45\n\x0eTaskTypesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.hardbank.v1.Funnel:\x02\x38\x01\x1a\x46\n\x10SpendByRoleEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hardbank.v1.Spend:\x02\x38\x01\"S\n\x08\x43overage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x16\n\tquestions\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x0c\n\n_questions\"\xd4\x01\n\x06\x46unnel\x12\x11\n\tquestions\x18\x01 \x01(\x05\x12\x33\n\x08verdicts\x18\x02 \x03(\x0b\x32!.hardbank.v1.Funnel.VerdictsEntry\x12\x0c\n\x04kept\x18\x03 \x01(\x05\x12\x10\n\x08\x61nswered\x18\x04 \x01(\x05\x12\r\n\x05right\x18\x05 \x01(\x05\x12\x15\n\x08\x61\x63\x63uracy\x18\x06 \x01(\x01H\x00\x88\x01\x01\x1a/\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x42\x0b\n\t_accuracyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,13 +46,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FUNNEL_VERDICTSENTRY']._loaded_options = None
   _globals['_FUNNEL_VERDICTSENTRY']._serialized_options = b'8\001'
   _globals['_REPORT']._serialized_start=268
-  _globals['_REPORT']._serialized_end=1016
-  _globals['_REPORT_TASKTYPESENTRY']._serialized_start=875
-  _globals['_REPORT_TASKTYPESENTRY']._serialized_end=944
-  _globals['_REPORT_SPENDBYROLEENTRY']._serialized_start=946
-  _globals['_REPORT_SPENDBYROLEENTRY']._serialized_end=1016
-  _globals['_FUNNEL']._serialized_start=1019
-  _globals['_FUNNEL']._serialized_end=1231
-  _globals['_FUNNEL_VERDICTSENTRY']._serialized_start=1171
-  _globals['_FUNNEL_VERDICTSENTRY']._serialized_end=1218
+  _globals['_REPORT']._serialized_end=1057
+  _globals['_REPORT_TASKTYPESENTRY']._serialized_start=916
+  _globals['_REPORT_TASKTYPESENTRY']._serialized_end=985
+  _globals['_REPORT_SPENDBYROLEENTRY']._serialized_start=987
+  _globals['_REPORT_SPENDBYROLEENTRY']._serialized_end=1057
+  _globals['_COVERAGE']._serialized_start=1059
+  _globals['_COVERAGE']._serialized_end=1142
+  _globals['_FUNNEL']._serialized_start=1145
+  _globals['_FUNNEL']._serialized_end=1357
+  _globals['_FUNNEL_VERDICTSENTRY']._serialized_start=1297
+  _globals['_FUNNEL_VERDICTSENTRY']._serialized_end=1344
 # @@protoc_insertion_point(module_scope)

@@ -89,6 +89,7 @@ class Report(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
     CALIBRATION_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """The campaign, with its settings, models, refills and warnings."""
@@ -139,7 +140,7 @@ class Report(_message.Message):
 
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What was checked, in plain words."""
+        """The checks of `coverage` that covered a question, in plain words and with their counts."""
 
     @_builtins.property
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_review_pb2.ReviewCount]:
@@ -148,6 +149,10 @@ class Report(_message.Message):
     @_builtins.property
     def calibration(self) -> _calibration_pb2.Calibration:
         """What its models' answers show, for a calibration or under the calibrated preset. Unset until they have answered."""
+
+    @_builtins.property
+    def coverage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Coverage]:
+        """Every check that the campaign has, with how many questions it covered."""
 
     def __init__(
         self,
@@ -167,14 +172,47 @@ class Report(_message.Message):
         checks: _abc.Iterable[_builtins.str] | None = ...,
         reviews: _abc.Iterable[_review_pb2.ReviewCount] | None = ...,
         calibration: _calibration_pb2.Calibration | None = ...,
+        coverage: _abc.Iterable[Global___Coverage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calibration", b"calibration", "calls", b"calls", "campaign", b"campaign", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calibration", b"calibration", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "metrics", b"metrics", "overall", b"overall", "reviews", b"reviews", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "audit", b"audit", "calibration", b"calibration", "calls", b"calls", "campaign", b"campaign", "caveats", b"caveats", "checks", b"checks", "comparison", b"comparison", "coverage", b"coverage", "metrics", b"metrics", "overall", b"overall", "reviews", b"reviews", "rounds", b"rounds", "spend", b"spend", "spend_by_role", b"spend_by_role", "task_types", b"task_types"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Coverage(_message.Message):
+    """How many questions one check covered. A check that covered none shows nothing about the bank."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "flip_gate", "holdout" or "shortcuts"."""
+    description: _builtins.str
+    """What it looks for, in plain words."""
+    questions: _builtins.int
+    """Unset until they are counted, when a round ends or the campaign stops."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        description: _builtins.str = ...,
+        questions: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_questions", b"_questions", "questions", b"questions"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_questions", b"_questions", "description", b"description", "name", b"name", "questions", b"questions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__questions: _TypeAlias = _typing.Literal["questions"]  # noqa: Y015
+    _WhichOneofArgType__questions: _TypeAlias = _typing.Literal["_questions", b"_questions"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__questions) -> _WhichOneofReturnType__questions | None: ...
+
+Global___Coverage: _TypeAlias = Coverage  # noqa: Y015
 
 @_typing.final
 class Funnel(_message.Message):

@@ -27,45 +27,45 @@ from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hardbank/v1/verdict.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\xd0\x02\n\x05\x45ntry\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\r\n\x05round\x18\x02 \x01(\x05\x12#\n\x06origin\x18\x03 \x01(\x0e\x32\x13.hardbank.v1.Origin\x12\x10\n\x08position\x18\x04 \x01(\x05\x12\x13\n\x0bmaterial_id\x18\x05 \x01(\t\x12\x1f\n\x04\x61xis\x18\x06 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x15\n\rquestion_hash\x18\x07 \x01(\t\x12%\n\x07verdict\x18\x08 \x01(\x0b\x32\x14.hardbank.v1.Verdict\x12\x18\n\x10material_problem\x18\t \x01(\t\x12\'\n\x08\x63ritique\x18\n \x01(\x0b\x32\x15.hardbank.v1.Critique\x12\r\n\x05\x65\x64its\x18\x0b \x01(\x05\x12\x12\n\nreview_ids\x18\x0c \x03(\t\"\xe4\x02\n\x07Verdict\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04kept\x18\x03 \x01(\x08\x12!\n\x05grade\x18\x04 \x01(\x0e\x32\x12.hardbank.v1.Grade\x12\x0c\n\x04pick\x18\x05 \x01(\t\x12#\n\x06mirror\x18\x06 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\x13\n\x0bmirror_pick\x18\x07 \x01(\t\x12\x0f\n\x07pair_id\x18\x08 \x01(\t\x12\x17\n\x0freview_priority\x18\t \x01(\x05\x12,\n\x0ereview_urgency\x18\n \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12&\n\x08unpruned\x18\x0b \x01(\x0b\x32\x14.hardbank.v1.Verdict\x12(\n\x05panel\x18\x0c \x01(\x0b\x32\x19.hardbank.v1.PanelFinding\"A\n\x0cPanelFinding\x12\x0f\n\x07summary\x18\x01 \x01(\t\x12\r\n\x05\x64oubt\x18\x02 \x01(\t\x12\x11\n\tsuspicion\x18\x03 \x01(\x01\"\xf9\x02\n\x07\x41ttempt\x12\x11\n\trecord_id\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x61mpaign_id\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x13\n\x0bquestion_id\x18\x04 \x01(\t\x12\x0e\n\x06number\x18\x05 \x01(\x05\x12%\n\x07outcome\x18\x06 \x01(\x0e\x32\x14.hardbank.v1.Outcome\x12\x13\n\x06\x63hoice\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\r\n\x05reply\x18\x08 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\t \x01(\t\x12\r\n\x05\x66inal\x18\n \x01(\x08\x12*\n\x07latency\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12!\n\x05usage\x18\x0c \x01(\x0b\x32\x12.hardbank.v1.Usage\x12\x13\n\x0breused_from\x18\r \x01(\t\x12\x11\n\ttruncated\x18\x0e \x01(\x08\x12\x1a\n\x12solver_fingerprint\x18\x0f \x01(\t\x12\x0c\n\x04view\x18\x10 \x01(\tB\t\n\x07_choice\"\xab\x01\n\nWriterCall\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x06mirror\x18\x03 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraftH\x00\x12\x30\n\tquestions\x18\x04 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDraftsH\x00\x12\x13\n\x0breused_from\x18\x05 \x01(\tB\x08\n\x06result\"\x9c\x01\n\x0bMirrorDraft\x12#\n\x06mirror\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x16\n\x0e\x64\x65\x63line_reason\x18\x03 \x01(\t\x12\'\n\x08\x63ritique\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Critique\"|\n\x0eQuestionDrafts\x12(\n\tquestions\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Question\x12\x16\n\x0e\x64\x65\x63line_reason\x18\x02 \x01(\t\x12(\n\tcritiques\x18\x03 \x03(\x0b\x32\x15.hardbank.v1.Critique\"\xee\x01\n\x08\x43ritique\x12+\n\x06result\x18\x01 \x01(\x0e\x32\x1b.hardbank.v1.CritiqueResult\x12\r\n\x05score\x18\x02 \x01(\x01\x12)\n\x07modules\x18\x03 \x03(\x0b\x32\x18.hardbank.v1.ModuleScore\x12\r\n\x05tries\x18\x04 \x01(\x05\x12\x16\n\x0esafety_finding\x18\x05 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x06 \x01(\t\x12\x15\n\rreview_reason\x18\x07 \x01(\t\x12,\n\x0ereview_urgency\x18\x08 \x01(\x0e\x32\x14.hardbank.v1.Urgency\"R\n\x0bModuleScore\x12\x0e\n\x06module\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x10\n\x08problems\x18\x03 \x03(\t\x12\x12\n\nchecked_by\x18\x04 \x01(\t\"\xb4\x01\n\tModelCall\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12!\n\x05spend\x18\x04 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x17\n\x0f\x63ompletion_json\x18\x05 \x01(\t\x12*\n\x07latency\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07profile\x18\x07 \x01(\t\"^\n\nPrediction\x12\x13\n\x0bquestion_id\x18\x01 \x01(\t\x12\x0f\n\x05index\x18\x02 \x01(\x05H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07numeral\x18\x04 \x01(\tH\x00\x42\x07\n\x05value*H\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_INPUT\x10\x01\x12\x14\n\x10ORIGIN_GENERATED\x10\x02*^\n\x07Urgency\x12\x17\n\x13URGENCY_UNSPECIFIED\x10\x00\x12\x12\n\x0eURGENCY_NORMAL\x10\x01\x12\x10\n\x0cURGENCY_HIGH\x10\x02\x12\x14\n\x10URGENCY_CRITICAL\x10\x03*\xbb\x03\n\x0bVerdictKind\x12\x1c\n\x18VERDICT_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13VERDICT_KIND_PASSED\x10\x01\x12\x1d\n\x19VERDICT_KIND_FLIP_SKIPPED\x10\x02\x12\"\n\x1eVERDICT_KIND_FILTERED_TOO_EASY\x10\x03\x12!\n\x1dVERDICT_KIND_FILTERED_NO_FLIP\x10\x04\x12\x18\n\x14VERDICT_KIND_INVALID\x10\x05\x12\x1b\n\x17VERDICT_KIND_UNANSWERED\x10\x06\x12\x1a\n\x16VERDICT_KIND_NOT_GATED\x10\x07\x12\x1a\n\x16VERDICT_KIND_UNDECIDED\x10\x08\x12\x1f\n\x1bVERDICT_KIND_LOW_CONFIDENCE\x10\t\x12\x1f\n\x1bVERDICT_KIND_PENDING_REVIEW\x10\n\x12\x19\n\x15VERDICT_KIND_REJECTED\x10\x0b\x12\x1f\n\x1bVERDICT_KIND_FILTERED_BLIND\x10\x0c\x12\"\n\x1eVERDICT_KIND_FILTERED_SHORTCUT\x10\r*@\n\x05Grade\x12\x15\n\x11GRADE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bGRADE_RIGHT\x10\x01\x12\x0f\n\x0bGRADE_WRONG\x10\x02*b\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x15\n\x11OUTCOME_NO_ANSWER\x10\x02\x12\x11\n\rOUTCOME_ERROR\x10\x03*\x93\x01\n\x0e\x43ritiqueResult\x12\x1f\n\x1b\x43RITIQUE_RESULT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43RITIQUE_RESULT_PASSED\x10\x01\x12\"\n\x1e\x43RITIQUE_RESULT_LOW_CONFIDENCE\x10\x02\x12 \n\x1c\x43RITIQUE_RESULT_NEEDS_REVIEW\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hardbank/v1/verdict.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\xd0\x02\n\x05\x45ntry\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\r\n\x05round\x18\x02 \x01(\x05\x12#\n\x06origin\x18\x03 \x01(\x0e\x32\x13.hardbank.v1.Origin\x12\x10\n\x08position\x18\x04 \x01(\x05\x12\x13\n\x0bmaterial_id\x18\x05 \x01(\t\x12\x1f\n\x04\x61xis\x18\x06 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x15\n\rquestion_hash\x18\x07 \x01(\t\x12%\n\x07verdict\x18\x08 \x01(\x0b\x32\x14.hardbank.v1.Verdict\x12\x18\n\x10material_problem\x18\t \x01(\t\x12\'\n\x08\x63ritique\x18\n \x01(\x0b\x32\x15.hardbank.v1.Critique\x12\r\n\x05\x65\x64its\x18\x0b \x01(\x05\x12\x12\n\nreview_ids\x18\x0c \x03(\t\"\x90\x03\n\x07Verdict\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04kept\x18\x03 \x01(\x08\x12!\n\x05grade\x18\x04 \x01(\x0e\x32\x12.hardbank.v1.Grade\x12\x0c\n\x04pick\x18\x05 \x01(\t\x12#\n\x06mirror\x18\x06 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\x13\n\x0bmirror_pick\x18\x07 \x01(\t\x12\x0f\n\x07pair_id\x18\x08 \x01(\t\x12\x17\n\x0freview_priority\x18\t \x01(\x05\x12,\n\x0ereview_urgency\x18\n \x01(\x0e\x32\x14.hardbank.v1.Urgency\x12&\n\x08unpruned\x18\x0b \x01(\x0b\x32\x14.hardbank.v1.Verdict\x12\x19\n\x0cpanel_agrees\x18\r \x01(\x08H\x00\x88\x01\x01\x12(\n\x05panel\x18\x0c \x01(\x0b\x32\x19.hardbank.v1.PanelFindingB\x0f\n\r_panel_agrees\"A\n\x0cPanelFinding\x12\x0f\n\x07summary\x18\x01 \x01(\t\x12\r\n\x05\x64oubt\x18\x02 \x01(\t\x12\x11\n\tsuspicion\x18\x03 \x01(\x01\"\xf9\x02\n\x07\x41ttempt\x12\x11\n\trecord_id\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x61mpaign_id\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x13\n\x0bquestion_id\x18\x04 \x01(\t\x12\x0e\n\x06number\x18\x05 \x01(\x05\x12%\n\x07outcome\x18\x06 \x01(\x0e\x32\x14.hardbank.v1.Outcome\x12\x13\n\x06\x63hoice\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\r\n\x05reply\x18\x08 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\t \x01(\t\x12\r\n\x05\x66inal\x18\n \x01(\x08\x12*\n\x07latency\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12!\n\x05usage\x18\x0c \x01(\x0b\x32\x12.hardbank.v1.Usage\x12\x13\n\x0breused_from\x18\r \x01(\t\x12\x11\n\ttruncated\x18\x0e \x01(\x08\x12\x1a\n\x12solver_fingerprint\x18\x0f \x01(\t\x12\x0c\n\x04view\x18\x10 \x01(\tB\t\n\x07_choice\"\xab\x01\n\nWriterCall\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x06mirror\x18\x03 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraftH\x00\x12\x30\n\tquestions\x18\x04 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDraftsH\x00\x12\x13\n\x0breused_from\x18\x05 \x01(\tB\x08\n\x06result\"\x9c\x01\n\x0bMirrorDraft\x12#\n\x06mirror\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x16\n\x0e\x64\x65\x63line_reason\x18\x03 \x01(\t\x12\'\n\x08\x63ritique\x18\x04 \x01(\x0b\x32\x15.hardbank.v1.Critique\"|\n\x0eQuestionDrafts\x12(\n\tquestions\x18\x01 \x03(\x0b\x32\x15.hardbank.v1.Question\x12\x16\n\x0e\x64\x65\x63line_reason\x18\x02 \x01(\t\x12(\n\tcritiques\x18\x03 \x03(\x0b\x32\x15.hardbank.v1.Critique\"\xee\x01\n\x08\x43ritique\x12+\n\x06result\x18\x01 \x01(\x0e\x32\x1b.hardbank.v1.CritiqueResult\x12\r\n\x05score\x18\x02 \x01(\x01\x12)\n\x07modules\x18\x03 \x03(\x0b\x32\x18.hardbank.v1.ModuleScore\x12\r\n\x05tries\x18\x04 \x01(\x05\x12\x16\n\x0esafety_finding\x18\x05 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x06 \x01(\t\x12\x15\n\rreview_reason\x18\x07 \x01(\t\x12,\n\x0ereview_urgency\x18\x08 \x01(\x0e\x32\x14.hardbank.v1.Urgency\"R\n\x0bModuleScore\x12\x0e\n\x06module\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x10\n\x08problems\x18\x03 \x03(\t\x12\x12\n\nchecked_by\x18\x04 \x01(\t\"\xb4\x01\n\tModelCall\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12!\n\x05spend\x18\x04 \x01(\x0b\x32\x12.hardbank.v1.Spend\x12\x17\n\x0f\x63ompletion_json\x18\x05 \x01(\t\x12*\n\x07latency\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07profile\x18\x07 \x01(\t\"^\n\nPrediction\x12\x13\n\x0bquestion_id\x18\x01 \x01(\t\x12\x0f\n\x05index\x18\x02 \x01(\x05H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07numeral\x18\x04 \x01(\tH\x00\x42\x07\n\x05value*H\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_INPUT\x10\x01\x12\x14\n\x10ORIGIN_GENERATED\x10\x02*^\n\x07Urgency\x12\x17\n\x13URGENCY_UNSPECIFIED\x10\x00\x12\x12\n\x0eURGENCY_NORMAL\x10\x01\x12\x10\n\x0cURGENCY_HIGH\x10\x02\x12\x14\n\x10URGENCY_CRITICAL\x10\x03*\xbb\x03\n\x0bVerdictKind\x12\x1c\n\x18VERDICT_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13VERDICT_KIND_PASSED\x10\x01\x12\x1d\n\x19VERDICT_KIND_FLIP_SKIPPED\x10\x02\x12\"\n\x1eVERDICT_KIND_FILTERED_TOO_EASY\x10\x03\x12!\n\x1dVERDICT_KIND_FILTERED_NO_FLIP\x10\x04\x12\x18\n\x14VERDICT_KIND_INVALID\x10\x05\x12\x1b\n\x17VERDICT_KIND_UNANSWERED\x10\x06\x12\x1a\n\x16VERDICT_KIND_NOT_GATED\x10\x07\x12\x1a\n\x16VERDICT_KIND_UNDECIDED\x10\x08\x12\x1f\n\x1bVERDICT_KIND_LOW_CONFIDENCE\x10\t\x12\x1f\n\x1bVERDICT_KIND_PENDING_REVIEW\x10\n\x12\x19\n\x15VERDICT_KIND_REJECTED\x10\x0b\x12\x1f\n\x1bVERDICT_KIND_FILTERED_BLIND\x10\x0c\x12\"\n\x1eVERDICT_KIND_FILTERED_SHORTCUT\x10\r*@\n\x05Grade\x12\x15\n\x11GRADE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bGRADE_RIGHT\x10\x01\x12\x0f\n\x0bGRADE_WRONG\x10\x02*b\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x15\n\x11OUTCOME_NO_ANSWER\x10\x02\x12\x11\n\rOUTCOME_ERROR\x10\x03*\x93\x01\n\x0e\x43ritiqueResult\x12\x1f\n\x1b\x43RITIQUE_RESULT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x43RITIQUE_RESULT_PASSED\x10\x01\x12\"\n\x1e\x43RITIQUE_RESULT_LOW_CONFIDENCE\x10\x02\x12 \n\x1c\x43RITIQUE_RESULT_NEEDS_REVIEW\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.verdict_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ORIGIN']._serialized_start=2335
-  _globals['_ORIGIN']._serialized_end=2407
-  _globals['_URGENCY']._serialized_start=2409
-  _globals['_URGENCY']._serialized_end=2503
-  _globals['_VERDICTKIND']._serialized_start=2506
-  _globals['_VERDICTKIND']._serialized_end=2949
-  _globals['_GRADE']._serialized_start=2951
-  _globals['_GRADE']._serialized_end=3015
-  _globals['_OUTCOME']._serialized_start=3017
-  _globals['_OUTCOME']._serialized_end=3115
-  _globals['_CRITIQUERESULT']._serialized_start=3118
-  _globals['_CRITIQUERESULT']._serialized_end=3265
+  _globals['_ORIGIN']._serialized_start=2379
+  _globals['_ORIGIN']._serialized_end=2451
+  _globals['_URGENCY']._serialized_start=2453
+  _globals['_URGENCY']._serialized_end=2547
+  _globals['_VERDICTKIND']._serialized_start=2550
+  _globals['_VERDICTKIND']._serialized_end=2993
+  _globals['_GRADE']._serialized_start=2995
+  _globals['_GRADE']._serialized_end=3059
+  _globals['_OUTCOME']._serialized_start=3061
+  _globals['_OUTCOME']._serialized_end=3159
+  _globals['_CRITIQUERESULT']._serialized_start=3162
+  _globals['_CRITIQUERESULT']._serialized_end=3309
   _globals['_ENTRY']._serialized_start=128
   _globals['_ENTRY']._serialized_end=464
   _globals['_VERDICT']._serialized_start=467
-  _globals['_VERDICT']._serialized_end=823
-  _globals['_PANELFINDING']._serialized_start=825
-  _globals['_PANELFINDING']._serialized_end=890
-  _globals['_ATTEMPT']._serialized_start=893
-  _globals['_ATTEMPT']._serialized_end=1270
-  _globals['_WRITERCALL']._serialized_start=1273
-  _globals['_WRITERCALL']._serialized_end=1444
-  _globals['_MIRRORDRAFT']._serialized_start=1447
-  _globals['_MIRRORDRAFT']._serialized_end=1603
-  _globals['_QUESTIONDRAFTS']._serialized_start=1605
-  _globals['_QUESTIONDRAFTS']._serialized_end=1729
-  _globals['_CRITIQUE']._serialized_start=1732
-  _globals['_CRITIQUE']._serialized_end=1970
-  _globals['_MODULESCORE']._serialized_start=1972
-  _globals['_MODULESCORE']._serialized_end=2054
-  _globals['_MODELCALL']._serialized_start=2057
-  _globals['_MODELCALL']._serialized_end=2237
-  _globals['_PREDICTION']._serialized_start=2239
-  _globals['_PREDICTION']._serialized_end=2333
+  _globals['_VERDICT']._serialized_end=867
+  _globals['_PANELFINDING']._serialized_start=869
+  _globals['_PANELFINDING']._serialized_end=934
+  _globals['_ATTEMPT']._serialized_start=937
+  _globals['_ATTEMPT']._serialized_end=1314
+  _globals['_WRITERCALL']._serialized_start=1317
+  _globals['_WRITERCALL']._serialized_end=1488
+  _globals['_MIRRORDRAFT']._serialized_start=1491
+  _globals['_MIRRORDRAFT']._serialized_end=1647
+  _globals['_QUESTIONDRAFTS']._serialized_start=1649
+  _globals['_QUESTIONDRAFTS']._serialized_end=1773
+  _globals['_CRITIQUE']._serialized_start=1776
+  _globals['_CRITIQUE']._serialized_end=2014
+  _globals['_MODULESCORE']._serialized_start=2016
+  _globals['_MODULESCORE']._serialized_end=2098
+  _globals['_MODELCALL']._serialized_start=2101
+  _globals['_MODELCALL']._serialized_end=2281
+  _globals['_PREDICTION']._serialized_start=2283
+  _globals['_PREDICTION']._serialized_end=2377
 # @@protoc_insertion_point(module_scope)

@@ -317,6 +317,7 @@ class Verdict(_message.Message):
     REVIEW_PRIORITY_FIELD_NUMBER: _builtins.int
     REVIEW_URGENCY_FIELD_NUMBER: _builtins.int
     UNPRUNED_FIELD_NUMBER: _builtins.int
+    PANEL_AGREES_FIELD_NUMBER: _builtins.int
     PANEL_FIELD_NUMBER: _builtins.int
     kind: Global___VerdictKind.ValueType
     """The decision."""
@@ -336,6 +337,8 @@ class Verdict(_message.Message):
     """For pending_review: orders its request within its urgency, the highest first. Default 0."""
     review_urgency: Global___Urgency.ValueType
     """For pending_review: how soon a person is needed. Default normal."""
+    panel_agrees: _builtins.bool
+    """Whether three quarters of the solvers that answered favour one wrong option. Unset when fewer than two answered."""
     @_builtins.property
     def mirror(self) -> _question_pb2.Mirror:
         """The mirror, as it was put to the solver. Unset when none was."""
@@ -362,13 +365,16 @@ class Verdict(_message.Message):
         review_priority: _builtins.int = ...,
         review_urgency: Global___Urgency.ValueType = ...,
         unpruned: Global___Verdict | None = ...,
+        panel_agrees: _builtins.bool | None = ...,
         panel: Global___PanelFinding | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mirror", b"mirror", "panel", b"panel", "unpruned", b"unpruned"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees", "mirror", b"mirror", "panel", b"panel", "panel_agrees", b"panel_agrees", "unpruned", b"unpruned"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "panel", b"panel", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees", "grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "panel", b"panel", "panel_agrees", b"panel_agrees", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__panel_agrees: _TypeAlias = _typing.Literal["panel_agrees"]  # noqa: Y015
+    _WhichOneofArgType__panel_agrees: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__panel_agrees) -> _WhichOneofReturnType__panel_agrees | None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 

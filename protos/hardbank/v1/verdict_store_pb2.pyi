@@ -1093,6 +1093,7 @@ class ListEntriesRequest(_message.Message):
     TASK_TYPE_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     QUESTION_IDS_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     verdict: _verdict_pb2.VerdictKind.ValueType
@@ -1111,6 +1112,8 @@ class ListEntriesRequest(_message.Message):
     """Only those whose id, video id, wording or options hold every word of this,
     in any case. At most 20 words. Default: all.
     """
+    kept: _builtins.bool
+    """Only those that are in the final bank, whatever their verdict. Default: all."""
     @_builtins.property
     def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only those with one of these ids. At most 1000. Default: all."""
@@ -1127,10 +1130,11 @@ class ListEntriesRequest(_message.Message):
         task_type: _builtins.str | None = ...,
         search: _builtins.str = ...,
         question_ids: _abc.Iterable[_builtins.str] | None = ...,
+        kept: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "task_type", b"task_type"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "campaign_id", b"campaign_id", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids", "round", b"round", "search", b"search", "task_type", b"task_type", "through_round", b"through_round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "campaign_id", b"campaign_id", "kept", b"kept", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids", "round", b"round", "search", b"search", "task_type", b"task_type", "through_round", b"through_round", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__task_type: _TypeAlias = _typing.Literal["task_type"]  # noqa: Y015
     _WhichOneofArgType__task_type: _TypeAlias = _typing.Literal["_task_type", b"_task_type"]  # noqa: Y015

@@ -18,7 +18,9 @@ from hardbank.shared import names
 from hardbank.shared.documents.campaigns import estimate_document, report_document
 from hardbank.shared.documents.periods import comparison_document, measured_analysis_document
 from hardbank.shared.domain.campaigns import calibrates, solver_name
+from hardbank.shared.domain.coverage import sentence
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.gates.key import keys_go_unchecked, unchecked_keys
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, Analysis, Comparison
 from hardbank.v1.comparison_pb2 import Period
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
@@ -57,7 +59,12 @@ def print_report(report: Report, *, as_json: bool) -> None:
     ]
     terminal.table([("Round", "Questions", "Answered", "Right", "Accuracy", "Kept"), *rounds], numeric=range(6))
     terminal.out()
+    for check in report.coverage:
+        terminal.out(f"[{'x' if check.questions else ' '}] {sentence(check)}")
+    terminal.out()
     terminal.table(list((labels.finding_lines(report) | labels.cost_lines(report)).items()))
+    if overall.kept and keys_go_unchecked(campaign):
+        terminal.out("\n" + "\n".join(unchecked_keys(campaign)))
 
 
 def print_estimate(estimate: EstimateCampaignResponse, *, as_json: bool) -> None:

@@ -107,6 +107,9 @@ class Tools:
         rounds: Annotated[int | None, Field(ge=1)] = None,
         limit: Annotated[int | None, Field(ge=1, description="Gate only this many questions, as a trial.")] = None,
         encoding: Encoding = None,
+        prune_shortcuts: Annotated[
+            bool | None, Field(description="Drop kept questions until no shortcut beats chance. Default: the config.")
+        ] = None,
     ) -> Document:
         """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
 
@@ -128,6 +131,7 @@ class Tools:
                 rounds=rounds,
                 limit=limit,
                 encoding=encoding,
+                prune_shortcuts=prune_shortcuts,
             )
             return self._started(campaign, warnings)
 

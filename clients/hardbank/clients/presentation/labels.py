@@ -3,13 +3,14 @@
 from statistics import fmean
 from typing import NamedTuple
 
+from hardbank.shared.domain import coverage
 from hardbank.shared.domain.campaigns import holdout_results, is_calibrated
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.findings_pb2 import Rate
+from hardbank.v1.findings_pb2 import Pruning, Rate
 from hardbank.v1.report_pb2 import Funnel, Report
 
 _HOLDOUTS_SHOWN = 10
@@ -22,6 +23,7 @@ _BY_THE_PANEL = {
     "passed": "kept: hard for the panel, and not by habit as far as tested",
 }
 SHORTCUTS = DESCRIPTIONS
+extent = coverage.extent
 
 
 class HoldoutMean(NamedTuple):
@@ -77,7 +79,25 @@ def finding_lines(report: Report, *, with_hardness: bool = True) -> dict[str, st
     if audit.asked:
         faulty = f", {with_interval(audit.error_rate)} faulty" if audit.error_rate.count else ""
         lines["Audit"] = f"{audit.error_rate.count:,} of {audit.asked:,} decided{faulty}"
+    if report.campaign.findings.HasField("pruning"):
+        lines["Pruning"] = pruning_line(report.campaign.findings.pruning)
     return lines
+
+
+def points(lead: float) -> str:
+    """A difference between two shares, in percentage points."""
+    return f"{round(100 * lead, 1) + 0:+.1f}"
+
+
+def pruning_line(pruning: Pruning) -> str:
+    cost = f"{pruning.dropped:,} of {counted(pruning.questions, 'question')} dropped."
+    if not pruning.rules:
+        return f"{cost} They are too few to tell a shortcut from luck."
+    before, after = max(each.lead_before for each in pruning.rules), max(each.lead_after for each in pruning.rules)
+    if pruning.dropped:
+        return f"{cost} The best shortcut went from {points(before)} to {points(after)} points against chance."
+    why = "no pruning can mend" if pruning.unmended_rule else "is too little to act on in a bank of this size"
+    return f"{cost} The best shortcut is at {points(before)} points against chance, which {why}."
 
 
 def cost_lines(report: Report) -> dict[str, str]:

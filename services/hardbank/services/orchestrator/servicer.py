@@ -21,7 +21,7 @@ from hardbank.services.orchestrator.evaluate import plans, retries
 from hardbank.services.orchestrator.evaluate.chain import evaluation_report
 from hardbank.services.orchestrator.evaluate.forecast import forecast
 from hardbank.services.orchestrator.evaluate.schedules import Schedules
-from hardbank.services.orchestrator.harden import admission, audit_sample
+from hardbank.services.orchestrator.harden import admission, audit_sample, findings
 from hardbank.services.orchestrator.harden.estimate import estimate
 from hardbank.services.orchestrator.harden.report import build_report, funnel
 from hardbank.services.orchestrator.read_document import read_document
@@ -165,7 +165,10 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             )
             report.spend.CopyFrom(total(tally.spend.values()))
         else:
-            report = build_report(campaign, tally, audit, request.through_round)
+            tested = dict(campaign.findings.tested)
+            if not tested and campaign.state not in AT_WORK:  # It stopped within a round, or release 0.1.0 ended it.
+                tested = findings.tested(campaign, await sources.entries(self._peers, campaign))
+            report = build_report(campaign, tally, tested, audit, request.through_round)
         if calibrates(campaign) and (calibration := await panel.summary(self._peers, campaign)):
             report.calibration.CopyFrom(calibration)
         reviews = await self._peers.review.CountReviews(CountReviewsRequest(campaign_id=campaign.campaign_id))

@@ -80,7 +80,7 @@ def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
 def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> tuple[list[Entry], str]:
     query = sa.select(_columns.position, _columns.body, _columns.verdict_body)
     query = query.where(_columns.campaign_id == request.campaign_id)
-    query = query.where(*matching(tables.entries, request, "verdict", "round"))
+    query = query.where(*matching(tables.entries, request, "verdict", "round", "kept"))
     if request.through_round:
         query = query.where(_columns.round <= request.through_round)
     if request.HasField("task_type"):

@@ -41,6 +41,7 @@ def report_document(report: Report) -> dict[str, Any]:
         **findings_document(report),
         "warnings": list(campaign.warnings),
         "checks": list(report.checks),
+        "coverage": [plain(check) for check in report.coverage],
         "caveats": list(report.caveats),
         "provenance": _provenance(campaign),
     }

@@ -4,7 +4,7 @@ from typing import Any
 
 from hardbank.shared.domain.campaigns import holdout_results
 from hardbank.shared.plain import plain
-from hardbank.v1.findings_pb2 import MixShift, Rate, ShortcutAudit
+from hardbank.v1.findings_pb2 import MixShift, Pruning, Rate, ShortcutAudit
 from hardbank.v1.report_pb2 import Report
 
 
@@ -30,6 +30,8 @@ def findings_document(report: Report) -> dict[str, Any]:
         "holdouts": holdouts,
         "audit": audit if report.audit.asked else None,
         "shortcuts": shortcuts if campaign.HasField("findings") else None,
+        "pruning": _pruning(findings.pruning) if findings.HasField("pruning") else None,
+        "suspects": plain(findings.suspects) if findings.HasField("suspects") else None,
         "mix": mix if campaign.HasField("findings") else None,
     }
 
@@ -44,6 +46,14 @@ def shortcuts_document(audit: ShortcutAudit) -> dict[str, Any]:
 def _rate(rate: Rate, name: str) -> dict[str, Any]:
     figures = {name: rate.value, "ci_low": rate.low, "ci_high": rate.high}
     return {"n": rate.count, **(figures if rate.count else dict.fromkeys(figures))}
+
+
+def _pruning(pruning: Pruning) -> dict[str, Any]:
+    rules = {
+        each.name: {"lead_before": each.lead_before, "lead_after": each.lead_after, "dropped": each.dropped}
+        for each in pruning.rules
+    }
+    return plain(pruning) | {"rules": rules, "unmended_rule": pruning.unmended_rule or None}
 
 
 def _mix(shift: MixShift) -> dict[str, Any]:

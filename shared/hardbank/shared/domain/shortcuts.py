@@ -18,14 +18,25 @@ DESCRIPTIONS = {
     "longest_option": "the longest option",
     "question_overlap": "the option with most of the question's words",
     "options_alone": "a guess learnt from the options alone",
+    # Only pruning tries the rest.
+    "shortest_option": "the shortest option",
+    "least_overlap": "the option with fewest of the question's words",
+    "central_option": "the option most like the others",
+    "odd_option": "the option least like the others",
+    "middle_number": "the middle one of the numbers",
+    "telling_words": "the option with the words that most often mark a key",
+    "option_spelling": "a guess learnt from the options' runs of letters",
+    "word_pairs": "a guess learnt from which words of a question and of its key go together",
+    "option_form": "a guess learnt from the options' length, likeness and overlap",
+    "all_signs": "the learnt guesses together",
 }
+LEAST_QUESTIONS = 20
 
 _MOST_QUESTIONS = 10_000  # An even sample of a larger bank already gives an interval of one point.
-_LEAST_QUESTIONS = 20
 _FOLDS = 5
 _Z = 2.5  # One-sided, so that four rules together give a false alarm on about one fair bank in forty.
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
-_FILLERS = frozenset(
+FILLERS = frozenset(
     re.findall(r"\w+", "a an the of to in on at is are was were do does did and or it his her s 的 了 是")
 )
 
@@ -68,10 +79,16 @@ def shortcut_warnings(audit: ShortcutAudit, bank: str) -> list[str]:
     ]
 
 
+def fold_groups(questions: Sequence[Question]) -> list[str]:
+    """What decides each question's fold. A video's questions share one, or one would be learnt from its neighbour."""
+    videos = [each.video_id or each.question for each in questions]
+    return videos if len(set(videos)) >= 2 * _FOLDS else [each.question for each in questions]
+
+
 def _beats_chance(scores: Sequence[float], chances: Sequence[float], clusters: Sequence[str]) -> bool:
     excess = [score - chance for score, chance in zip(scores, chances, strict=True)]
     if_guessing = math.sqrt(sum(chance * (1 - chance) for chance in chances)) / len(chances)
-    return len(scores) >= _LEAST_QUESTIONS and sum(excess) / len(excess) > _Z * max(
+    return len(scores) >= LEAST_QUESTIONS and sum(excess) / len(excess) > _Z * max(
         if_guessing, standard_error(excess, clusters)
     )
 
@@ -82,12 +99,17 @@ def _credit(item: _Item, appeal: Iterable[float]) -> float:
     return (values[item.key] == (best := max(values))) / values.count(best)
 
 
+def words_of(text: str) -> list[str]:
+    """Each Chinese character counts as a word."""
+    return _WORD.findall(text.casefold())
+
+
 def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text.casefold()))
+    return frozenset(words_of(text))
 
 
 def _overlaps(item: _Item) -> list[int]:
-    asked = _words(item.question.question) - _FILLERS
+    asked = _words(item.question.question) - FILLERS
     return [len(asked & option) for option in item.words]
 
 
@@ -95,9 +117,7 @@ _Guesser = Callable[[_Item], Iterable[float]]
 
 
 def _cross_validated(items: Sequence[_Item], learn: Callable[[Sequence[_Item]], _Guesser]) -> list[float]:
-    """A video's questions share a fold, or one would be learnt from its neighbour."""
-    by_video = len({item.cluster for item in items}) >= 2 * _FOLDS
-    folds = [zlib.crc32((item.cluster if by_video else item.question.question).encode()) % _FOLDS for item in items]
+    folds = [zlib.crc32(group.encode()) % _FOLDS for group in fold_groups([item.question for item in items])]
     guessers = [learn([item for item, its in zip(items, folds, strict=True) if its != fold]) for fold in range(_FOLDS)]
     return [_credit(item, guessers[fold](item)) for item, fold in zip(items, folds, strict=True)]
 

@@ -7,6 +7,7 @@ from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Urgency, Verdict
 
 KEPT = (pb.VERDICT_KIND_PASSED, pb.VERDICT_KIND_FLIP_SKIPPED)
 FILLS_THE_BANK = (*KEPT, pb.VERDICT_KIND_PENDING_REVIEW)  # No refill makes up for these.
+PASSED_THE_GATES = (*KEPT, pb.VERDICT_KIND_FILTERED_SHORTCUT)
 PASS_MARK = 0.7
 
 
@@ -29,7 +30,7 @@ LABELS = {
     "rejected": Label("Rejected", "a person rejected it", "red", "cross"),
     "unanswered": Label("Unanswered", "the solver gave no answer"),
     "undecided": Label("Undecided", "still open", "blue", "clock"),
-    "passed": Label("Kept", "kept: missed, and not by habit as far as tested", "green", "check"),
+    "passed": Label("Passed", "kept: missed, and not by habit as far as tested", "green", "check"),
 }
 
 
@@ -38,6 +39,7 @@ def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = N
     verdict = Verdict()
     if so_far is not None:
         verdict.CopyFrom(so_far)
+        verdict.ClearField("unpruned")
     verdict.kind, verdict.reason, verdict.kept = kind, reason, kind in KEPT
     return verdict
 

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import ClassVar
 
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.questions import key_text
 from hardbank.shared.domain.verdicts import Label, decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import Gate, Ruling, Workload
 from hardbank.shared.gates.question_run import QuestionRun, Respondent, Series, ask_until
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import Forecast
 from hardbank.v1.report_pb2 import Report
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_FILTERED_BLIND
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_FILTERED_BLIND, Entry
 
 _ENDS_EARLY = 0.7  # Most blind races are lost, which takes fewer tries than winning.
 
@@ -49,12 +51,22 @@ class BlindGate(Gate):
         cost = workload.asking(workload.blind_solvers, rules.blind, workload.likely * _ENDS_EARLY, workload.most)
         return {"blind gate": cost} if rules.HasField("blind") else {}
 
+    def tested(self, campaign: Campaign, entry: Entry) -> bool:
+        if entry.verdict.kind == VERDICT_KIND_FILTERED_BLIND:
+            return True
+        asked = [each for each in (campaign.solver, *campaign.panel) if not each.predictions_id]
+        sees_more = entry.question.video_id or not any(each.needs_materials for each in asked)
+        # Under the calibrated preset, only what the panel lets through comes to the gates.
+        came = entry.verdict.HasField("panel") if is_calibrated(campaign) else True
+        return bool(asked and sees_more and came and entry.verdict.grade)
+
     def checks(self, report: Report) -> list[str]:
         rules = report.campaign.harden.settings.thresholds
         return [f"Answerable without the material: {races.describe(rules.blind)}."] if rules.HasField("blind") else []
 
     def caveats(self, report: Report) -> list[str]:
-        return [] if self.checks(report) else ["No question was asked without its material, so some may not need it."]
+        caveat = "No question was asked without its material, so some may not need it."
+        return [caveat] if self.tested_none(report) else []
 
 
 GATE = BlindGate()

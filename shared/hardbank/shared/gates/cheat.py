@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import ClassVar
 
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.questions import key_text
 from hardbank.shared.domain.thresholds import most_tries
 from hardbank.shared.domain.verdicts import Label, decided
@@ -11,6 +12,7 @@ from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import Gate, Ruling, Workload
 from hardbank.shared.gates.question_run import QuestionRun, Respondent, Series, ask_until
 from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import Forecast
 from hardbank.v1.report_pb2 import Report
 
@@ -45,6 +47,8 @@ class CheatGate(Gate):
         run.verdict.pick = key if answered else races.favourite(key, agreeing[0].picks, ())[0]
         if answered:
             return Ruling(decided(pb.VERDICT_KIND_FILTERED_TOO_EASY, reason, run.verdict), details=picks)
+        if (agrees := races.agree_against(key, [each.picks for each in run.full])) is not None:
+            run.verdict.panel_agrees = agrees
         if not run.entry.HasField("axis"):
             return Ruling(decided(pb.VERDICT_KIND_PASSED, f"{reason} It has no flip axis.", run.verdict), details=picks)
         summary = f"{reason} It goes on to the flip gate, on the axis {run.entry.axis.name}."
@@ -55,14 +59,17 @@ class CheatGate(Gate):
         race, asked = workload.campaign.harden.settings.thresholds.cheat, workload.questions * workload.unasked
         return {"first round": workload.asking(workload.solvers, race, asked, asked)}
 
+    def tested(self, campaign: Campaign, entry: pb.Entry) -> bool:
+        return bool(entry.verdict.grade) or super().tested(campaign, entry)
+
     def checks(self, report: Report) -> list[str]:
         campaign = report.campaign
         solvers = ", ".join(each.name for each in (campaign.solver, *campaign.panel))
         race = races.describe(campaign.harden.settings.thresholds.cheat)
-        return [f"Too easy: {race}, with the material, by {solvers}."]
+        return [] if is_calibrated(campaign) else [f"Too easy: {race}, with the material, by {solvers}."]
 
     def caveats(self, report: Report) -> list[str]:
-        if most_tries(report.campaign.harden.settings.thresholds.cheat) != 1:
+        if is_calibrated(report.campaign) or most_tries(report.campaign.harden.settings.thresholds.cheat) != 1:
             return []
         return [
             "Each gate gave the solver one try, so a guess can drop a hard question: "

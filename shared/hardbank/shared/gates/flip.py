@@ -14,6 +14,7 @@ from hardbank.shared.gates.key import ask_checker, doubt
 from hardbank.shared.gates.question_run import QuestionRun, Respondent, Series, WriterFailedError, ask_until
 from hardbank.shared.hashing import digest
 from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import Forecast
 from hardbank.v1.question_pb2 import Mirror
 from hardbank.v1.report_pb2 import Report
@@ -32,7 +33,7 @@ class FlipGate(Gate):
     name = "flip_gate"
     labels: ClassVar = {
         "filtered_no_flip": Label("Answered by habit", "the same answer to its mirror"),
-        "flip_skipped": Label("Kept, no mirror", "kept: missed, and no mirror could be tried", "green", "check"),
+        "flip_skipped": Label("Passed, no mirror", "kept: missed, and no mirror could be tried", "green", "check"),
     }
 
     def applies(self, run: QuestionRun) -> bool:
@@ -77,13 +78,17 @@ class FlipGate(Gate):
         asking = workload.asking(workload.solvers, race, (brought + written) * likely, brought + written)
         return {"mirrors": together([asking, scaled(workload.per_draft, written * likely, written)])}
 
+    def tested(self, campaign: Campaign, entry: pb.Entry) -> bool:
+        return bool(entry.verdict.mirror_pick)
+
     def checks(self, report: Report) -> list[str]:
-        return ["Answered by habit, wherever a question has an axis and a valid mirror."]
+        return ["Answered by habit, wherever a solver answered a question's mirror."]
 
     def caveats(self, report: Report) -> list[str]:
         skipped = report.overall.verdicts["flip_skipped"]
         caveat = f"{skipped:,} of the kept questions had no valid mirror, and may be answered by habit."
-        return [caveat] if skipped else []
+        none = ["No mirror was answered, so nothing is known of habits."] if self.tested_none(report) else []
+        return [*none, caveat] if skipped else none
 
 
 def _suspects(run: QuestionRun) -> list[_Suspect]:

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 from hardbank.shared.calls.spending import scaled
 from hardbank.shared.domain.thresholds import most_tries
-from hardbank.shared.domain.verdicts import Label
+from hardbank.shared.domain.verdicts import PASSED_THE_GATES, Label
 from hardbank.shared.gates.question_run import QuestionRun
+from hardbank.shared.names import VERDICTS
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.gates_pb2 import Race
 from hardbank.v1.model_pb2 import Forecast
@@ -66,10 +67,23 @@ class Gate(ABC):
         """The gate's lines in the estimate of `--dry-run`."""
         return {}
 
+    def tested(self, campaign: Campaign, entry: Entry) -> bool:
+        """Whether the gate really tested this question, for the count in the report.
+
+        By default, those that it dropped and those that passed every gate. A gate that passes some untested says so.
+        """
+        return entry.verdict.kind in PASSED_THE_GATES or VERDICTS[entry.verdict.kind] in self.labels
+
     @abstractmethod
     def checks(self, report: Report) -> Sequence[str]:
-        """What the gate checked in a campaign, for its report."""
+        """What the gate checks in a campaign. The report adds how many questions it tested."""
 
     @abstractmethod
     def caveats(self, report: Report) -> Sequence[str]:
         """What the gate left unchecked in a campaign, for its report."""
+
+    def tested_none(self, report: Report) -> bool:
+        """Whether the campaign lacks the gate, or the gate is known to have tested no question."""
+        return all(
+            each.HasField("questions") and not each.questions for each in report.coverage if each.name == self.name
+        )

@@ -3,18 +3,23 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.questions import key_text
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import MISSED, Gate, Ruling, Workload
 from hardbank.shared.gates.question_run import QuestionRun, Series, ask_until
+from hardbank.shared.names import counted
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.findings_pb2 import Suspects
 from hardbank.v1.gates_pb2 import Race
 from hardbank.v1.model_pb2 import Forecast
 from hardbank.v1.question_pb2 import Evidence, Mirror, Question
 from hardbank.v1.report_pb2 import Report
-from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_PENDING_REVIEW, Verdict
+from hardbank.v1.verdict_pb2 import ORIGIN_GENERATED, VERDICT_KIND_PENDING_REVIEW, Entry, Verdict
 
 _ONE_TRY = Race(right=1, wrong=1)
+_DOUBTED = "The checker did not confirm the key"
 
 
 class KeyCheck(Gate):
@@ -37,7 +42,7 @@ class KeyCheck(Gate):
             favourites = [races.favourite(key, each.picks, ()) for each in (checked, *run.full)]
             rivals = [text for text, score in favourites if score > 0]
             rival = max(rivals, key=rivals.count, default="")
-            reason = f'The checker did not confirm the key, "{key}": {doubt(checked, key)}.'
+            reason = f'{_DOUBTED}, "{key}": {doubt(checked, key)}.'
             verdict = decided(VERDICT_KIND_PENDING_REVIEW, reason, kept)
             verdict.review_priority = rivals.count(rival)
             if verdict.review_priority > 1:
@@ -49,14 +54,53 @@ class KeyCheck(Gate):
         cost = workload.asking(workload.checker, race, workload.likely * MISSED, 2 * workload.most)  # Mirrors too.
         return {"key check": cost} if workload.campaign.checker.metered else {}
 
+    def tested(self, campaign: Campaign, entry: Entry) -> bool:
+        return super().tested(campaign, entry) or entry.verdict.reason.startswith(_DOUBTED)
+
     def checks(self, report: Report) -> list[str]:
         campaign, race = report.campaign, races.describe(report.campaign.harden.settings.thresholds.key)
-        check = f"Each kept key, by {campaign.checker.name} or by a person: {race}."
+        race = "one try" if campaign.checker.predictions_id else race
+        check = f"The keys of the missed questions, by {campaign.checker.name} or by a person: {race}."
         return [check] if campaign.HasField("checker") else []
 
     def caveats(self, report: Report) -> list[str]:
-        caveat = "The keys were not checked, and a question with a wrong key always looks hard."
+        if keys_go_unchecked(report.campaign):
+            return [" ".join(unchecked_keys(report.campaign))]
+        caveat = "No checker confirmed the keys, so a wrong key that the panel does not give away is still kept."
         return [] if self.checks(report) else [caveat]
+
+
+def keys_go_unchecked(campaign: Campaign) -> bool:
+    """Whether nothing in the campaign looks for wrong keys."""
+    return not campaign.HasField("checker") and not is_calibrated(campaign)
+
+
+def unchecked_keys(campaign: Campaign) -> list[str]:
+    """The sentences that close such a campaign's summary."""
+    return [
+        "The keys were not checked. A question with a wrong key always looks hard, so wrong keys pile up among the "
+        "misses that were kept.",
+        *_suspects(campaign.findings.suspects),
+        "To find them, run again with --checker SPEC, or give `hardbank calibrate` three or more models' answers.",
+    ]
+
+
+def _suspects(found: Suspects) -> list[str]:
+    if not (kept := found.by_calibration + found.by_panel + found.by_text):
+        return []
+    judged = {
+        "by the bank's calibration": found.by_calibration,
+        "by whether the panel agreed on one other option, and by signs in the text": found.by_panel,
+        "only by signs in the text, such as a missing passage": found.by_text,
+    }
+    bases = "; ".join(basis if count == kept else f"{count:,} {basis}" for basis, count in judged.items() if count)
+    looks = "looks" if found.count == 1 else "look"
+    sentences = [f"{found.count:,} of the {counted(kept, 'kept question')} {looks} suspect, judged {bases}."]
+    if found.by_text:
+        sentences.append(
+            "One solver's miss cannot tell a wrong key from a hard question, so the true number is unknown."
+        )
+    return sentences
 
 
 async def ask_checker(run: QuestionRun, wording: Question | Mirror, cited: Sequence[Evidence]) -> Series:

@@ -12,8 +12,9 @@ from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import Gate, Ruling
 from hardbank.shared.gates.question_run import QuestionRun, ask_until
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.report_pb2 import Report
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_PASSED, Entry
 
 
 class PanelGate(Gate):
@@ -32,6 +33,9 @@ class PanelGate(Gate):
         live = [solver for solver in run.panel if not solver.recorded]
         run.full = [await ask_until(one_try, solver, await solver.request(question, "full")) for solver in live]
         return Ruling(decided(VERDICT_KIND_PASSED, run.verdict.panel.summary, run.verdict))
+
+    def tested(self, campaign: Campaign, entry: Entry) -> bool:
+        return bool(entry.verdict.grade)
 
     def checks(self, report: Report) -> list[str]:
         campaign = report.campaign

@@ -9,6 +9,7 @@ from hardbank.v1 import gates_pb2
 from hardbank.v1.gates_pb2 import HabitRule, PanelRule, Race
 
 _COST_OF_A_FLIP = 2
+_AGREEMENT = 0.75
 
 
 def rotated(options: Sequence[str], turn: int) -> list[str]:
@@ -32,6 +33,15 @@ def favourite(key: str, picks: Sequence[str], blind_picks: Sequence[str]) -> tup
     misses = [pick for pick in picks if pick and not hits([pick], key)]
     scores = Counter({miss: 2 * hits(misses, miss) - len(misses) + hits(blind_picks, miss) for miss in misses})
     return scores.most_common(1)[0] if scores else ("", 0)
+
+
+def agree_against(key: str, picks_by_solver: Sequence[Sequence[str]]) -> bool | None:
+    """Whether a panel favours one wrong option, which is what a wrong key looks like. None when it is no panel."""
+    answered = [picks for picks in picks_by_solver if any(picks)]
+    if len(answered) < 2:
+        return None
+    rivals = Counter(text for text, score in (favourite(key, picks, ()) for picks in answered) if score > 0)
+    return max(rivals.values(), default=0) >= _AGREEMENT * len(answered)
 
 
 def habit(rule: HabitRule, text: str, score: int, mirror_picks: Sequence[str]) -> bool | None:

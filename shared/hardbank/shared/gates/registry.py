@@ -13,9 +13,9 @@ _MODULES = ("blind", "cheat", "panel", "flip", "key", "suspect")
 GATES: list[Gate] = [import_module(f"hardbank.shared.gates.{name}").GATE for name in _MODULES]
 
 _LABELS = verdicts.LABELS | {name: label for gate in GATES for name, label in gate.labels.items()}
-_KEPT_LAST = ("flip_skipped", "passed")
+_LAST = ("filtered_shortcut", "flip_skipped", "passed")
 # By the verdict's name, in the order of a funnel.
-VERDICT_LABELS = {name: _LABELS[name] for name in (*(each for each in _LABELS if each not in _KEPT_LAST), *_KEPT_LAST)}
+VERDICT_LABELS = {name: _LABELS[name] for name in (*(each for each in _LABELS if each not in _LAST), *_LAST)}
 
 
 def gates_for(run: QuestionRun) -> Iterator[Gate]:

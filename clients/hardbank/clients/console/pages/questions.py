@@ -36,8 +36,10 @@ def table(
     only: str = "",
     baseline: str = "",
 ) -> Response:
-    """`type` is "=" and then the task type, since the empty one can be asked for too."""
+    """`type` is "=" and then the task type, since the empty one can be asked for too. `verdict` may be "kept"."""
     campaign, pager = context.services.campaign(campaign_id), Pager(context.request)
+    if kept := verdict == "kept":
+        verdict = ""
     if verdict and verdict not in names.VERDICTS.values():
         raise InvalidInputError(f'there is no verdict "{verdict}"')
     if campaign.HasField("evaluate") or only or baseline:
@@ -48,6 +50,7 @@ def table(
         verdict=VerdictKind.Value(f"VERDICT_KIND_{verdict.upper() or 'UNSPECIFIED'}"),
         task_type=task_type.removeprefix("=") if task_type else None,
         round=number,
+        kept=kept,
     )
     entries = pager.fetch(context.services.stubs.verdict_store.ListEntries, asked).entries
     cells = context.services.stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
@@ -102,7 +105,8 @@ def flag(context: Post, campaign_id: str, question_id: Annotated[str, Query(alia
 
 def _is_within(cell: store.TallyCell, asked: store.ListEntriesRequest) -> bool:
     same_type = not asked.HasField("task_type") or asked.task_type == cell.task_type
-    return same_type and asked.verdict in (0, cell.verdict) and asked.round in (0, cell.round)
+    same_verdict = cell.kept if asked.kept else asked.verdict in (0, cell.verdict)
+    return same_type and same_verdict and asked.round in (0, cell.round)
 
 
 def _attempts(stubs: Stubs, campaign_id: str, question_id: str) -> list[Attempt]:

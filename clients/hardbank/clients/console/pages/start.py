@@ -153,6 +153,7 @@ def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
         review_share=form.share("review_share") if calibrated else None,
         captioner=form.choice("captioner", ["", *models]),
         preset=form.choice("preset", ["basic", "strict", "calibrated"]),
+        prune_shortcuts=bool(form.text("prune_shortcuts")),
         task_types=form.lines("task_types"),
         rounds=form.count("rounds"),
         target_size=form.count("target_size"),

@@ -1,11 +1,14 @@
-"""What hardening did to a bank: its shortcuts and its mix, before and after."""
+"""What hardening did to a bank: its shortcuts and its mix, before and after, and what each gate tested."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hardbank.shared.domain.shortcuts import audit_shortcuts, shortcut_warnings
+from hardbank.shared.domain.shortcuts import DESCRIPTIONS, audit_shortcuts, shortcut_warnings
+from hardbank.shared.gates.registry import GATES
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import BankFindings, MixShift
 from hardbank.v1.question_pb2 import Question
+from hardbank.v1.verdict_pb2 import Entry
 
 _GROUPS_LISTED = 20
 _NOTABLE_SHIFT = 0.2
@@ -21,8 +24,18 @@ def bank_findings(before: Sequence[Question], after: Sequence[Question]) -> Bank
     )
 
 
+def tested(campaign: Campaign, entries: Sequence[Entry]) -> dict[str, int]:
+    """How many of the entries each gate tested, by the gate's name."""
+    return {gate.name: sum(gate.tested(campaign, entry) for entry in entries) for gate in GATES}
+
+
 def warnings(findings: BankFindings) -> list[str]:
     found = shortcut_warnings(findings.shortcuts_after, "the final bank")
+    if rule := findings.pruning.unmended_rule:
+        found.append(
+            f"Nothing was pruned, because {DESCRIPTIONS[rule]} gives the key away in nearly the whole bank. "
+            "Only changing the options can mend that."
+        )
     sizeable = any(each.accuracy.count >= _LEAST_QUESTIONS for each in findings.shortcuts_after.shortcuts)
     if sizeable and findings.task_types.distance > _NOTABLE_SHIFT:
         most = findings.task_types.shares[0]

@@ -1,22 +1,29 @@
 """A hardening campaign's figures, checks and caveats, as a pure function of its tally."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from hardbank.shared import names
 from hardbank.shared.calls.spending import total
+from hardbank.shared.domain.coverage import sentence
+from hardbank.shared.domain.shortcuts import LEAST_QUESTIONS
 from hardbank.shared.domain.verdicts import FILLS_THE_BANK
 from hardbank.shared.gates.registry import GATES
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import AuditResult
-from hardbank.v1.report_pb2 import Funnel, Report
+from hardbank.v1.report_pb2 import Coverage, Funnel, Report
 from hardbank.v1.verdict_pb2 import GRADE_RIGHT
 from hardbank.v1.verdict_store_pb2 import GetTallyResponse, TallyCell
 
 
 def build_report(
-    campaign: Campaign, tally: GetTallyResponse, audit: AuditResult | None = None, through_round: int = 0
+    campaign: Campaign,
+    tally: GetTallyResponse,
+    tested: Mapping[str, int],
+    audit: AuditResult | None = None,
+    through_round: int = 0,
 ) -> Report:
+    """`tested` has how many questions each gate tested, and is empty while that is not counted."""
     cells = [cell for cell in tally.cells if not through_round or cell.round <= through_round]
     by_round: dict[int, list[TallyCell]] = defaultdict(list)
     by_type: dict[str, list[TallyCell]] = defaultdict(list)
@@ -35,29 +42,43 @@ def build_report(
         audit=audit,
     )
     for gate in GATES:
-        report.checks.extend(gate.checks(report))
+        for description in gate.checks(report):
+            report.coverage.add(name=gate.name, description=description, questions=tested.get(gate.name))
         report.caveats.extend(gate.caveats(report))
-    report.checks.extend(_other_checks(report))
+    report.coverage.extend(_other_checks(report))
+    report.checks.extend(sentence(check) for check in report.coverage if check.questions)
     report.caveats.extend(_other_caveats(report))
     return report
 
 
-def _other_checks(report: Report) -> Iterator[str]:
-    campaign = report.campaign
+def _other_checks(report: Report) -> Iterator[Coverage]:
+    campaign, findings = report.campaign, report.campaign.findings
     if campaign.HasField("holdout_result"):
-        yield f"Hardness, by {campaign.holdout.name}, which took no part."
-    if decided := report.audit.error_rate.count:
-        yield f"A random sample of {decided:,} kept questions, by people."
+        others = len(campaign.more_holdouts)
+        solvers = f"{others + 1} solvers" if others else campaign.holdout.name
+        answered = max(each.after.count for each in (campaign.holdout_result, *campaign.more_holdout_results))
+        yield Coverage(name="holdout", description=f"Hardness, by {solvers}, which took no part.", questions=answered)
+    if report.audit.asked:
+        description = "A random sample of the kept questions, by people."
+        yield Coverage(name="audit", description=description, questions=report.audit.error_rate.count)
     if campaign.HasField("findings"):
-        yield "Shortcuts that need no understanding, before and after."
+        scored = max((each.accuracy.count for each in findings.shortcuts_after.shortcuts), default=0)
+        description = f"Shortcuts that need no understanding, in a final bank of at least {LEAST_QUESTIONS} questions."
+        if scored >= LEAST_QUESTIONS:
+            description = "Shortcuts that need no understanding, before and after."
+        yield Coverage(name="shortcuts", description=description, questions=scored if scored >= LEAST_QUESTIONS else 0)
+    if findings.HasField("pruning"):
+        pruned = findings.pruning.rules and not findings.pruning.unmended_rule
+        description = "Pruning, until no shortcut beats chance on fresh folds."
+        yield Coverage(name="pruning", description=description, questions=findings.pruning.questions if pruned else 0)
 
 
 def _other_caveats(report: Report) -> Iterator[str]:
     campaign, audit = report.campaign, report.audit
-    if not campaign.HasField("holdout_result"):
+    if not any(each.name == "holdout" and each.questions for each in report.coverage):
         yield (
             "The solver that filtered this bank scores low on it by construction. Only a solver that took no part can "
-            "show that the bank is hard, and none was run."
+            "show that the bank is hard, and none answered a kept question."
         )
     if campaign.harden.settings.keep_ungated and (copied := report.overall.verdicts["not_gated"]):
         yield f"{copied:,} questions of other task types were copied in unchecked."

@@ -8,17 +8,29 @@ from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
-from hardbank.services.orchestrator.harden import calibrated, events, findings, holdout, report, reviews
+from hardbank.services.orchestrator.harden import (
+    calibrated,
+    events,
+    findings,
+    holdout,
+    prune,
+    report,
+    reviews,
+    suspects,
+)
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
+from hardbank.shared.calibration.stored import find_items
 from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.verdicts import KEPT
+from hardbank.shared.gates.key import keys_go_unchecked
 from hardbank.shared.memo import Memo
 from hardbank.shared.rpc.paging import pages
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.findings_pb2 import BankFindings, Pruning
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, PublishBankRequest
@@ -88,6 +100,7 @@ async def publish(work: Work) -> Event:
     if await reviews.settle(work) and not work.stopping.is_set():
         work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
         return events.reopened
+    pruning = await prune.run(work)
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
     request.trial = campaign.harden.settings.HasField("limit")
     bank = (await work.peers.verdict_store.PublishBank(request)).bank
@@ -100,10 +113,10 @@ async def publish(work: Work) -> Event:
     )
     overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
     event = partial(events.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
-    return event if overall.verdicts["undecided"] else await _assess(work, event)
+    return event if overall.verdicts["undecided"] else await _assess(work, pruning, event)
 
 
-async def _assess(work: Work, then: Event) -> Event:
+async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
     """Measures the bank's shortcuts, its mix and the holdout's accuracy. The event stores them before `then`."""
     entries = await sources.entries(work.peers, work.campaign)
     gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
@@ -113,6 +126,10 @@ async def _assess(work: Work, then: Event) -> Event:
         return lifecycle.stop_if_asked
     predicted = await calibrated.predict(work, entries) if is_calibrated(work.campaign) else None
     found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
+    found.MergeFrom(BankFindings(pruning=pruning, tested=findings.tested(work.campaign, entries)))
+    if keys_go_unchecked(work.campaign):
+        items = await find_items(work.peers.verdict_store, work.campaign.input_bank, (e.question for e in after))
+        found.suspects.CopyFrom(await asyncio.to_thread(suspects.count, after, items))
 
     def event(campaign: Campaign) -> None:
         campaign.findings.CopyFrom(found)

@@ -1,0 +1,1 @@
+"""Pruning a bank until no shortcut beats chance. It loads NumPy and SciPy, so import it only where it is used."""
