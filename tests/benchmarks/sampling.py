@@ -42,7 +42,12 @@ def read(folder):
         ]
     with (folder / "leaderboard.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    picks = {model: {row["question_id"]: row[model] for row in rows} for model in rows[0] if model != "question_id"}
+    offered = {each.question_id: LETTERS[: len(each.options)] for each in questions}
+    picks = {  # A letter that names no option is no answer.
+        model: {row["question_id"]: row[model] if row[model] in offered[row["question_id"]] else "" for row in rows}
+        for model in rows[0]
+        if model != "question_id"
+    }
     return [each for each in questions if not grading_error(each)], picks
 
 
