@@ -138,7 +138,8 @@ def test_only_a_server_fires_a_schedule_and_after_a_kill_it_finishes_the_chain(h
 def test_the_lost_questions_are_listed_and_a_second_solver_is_refused(hardbank, agent):
     bank = banks.write(hardbank.folder / "bank.json", typed(3))
     evaluate = ("evaluate", bank, "--target", "prod", "--solver", agent.url)
-    for several in ((*evaluate, "--solver", "local"), (*evaluate[:-1], "leaderboard:all.csv")):
+    banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"all": {"spec": "leaderboard:all.csv"}}}})
+    for several in ((*evaluate, "--solver", "local"), (*evaluate[:-1], "leaderboard:all.csv"), (*evaluate[:-1], "all")):
         assert "hardbank calibrate" in hardbank(*several, expect=2).stderr and not agent.requests
 
     hardbank(*evaluate)

@@ -13,7 +13,8 @@ from hardbank.clients.sdk._connection import Connection, Stubs, number_of, pages
 from hardbank.clients.sdk._functions import Model, has_function
 from hardbank.clients.sdk._request import HardenOptions, StartOptions, Submission
 from hardbank.shared import names
-from hardbank.shared.config.settings import Config
+from hardbank.shared.config.profiles import LEADERBOARD
+from hardbank.shared.config.settings import Config, Profile
 from hardbank.shared.documents.answers import answer_records
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import orchestrator_pb2 as pb
@@ -41,7 +42,6 @@ class EvaluationSubmission:
     def __init__(
         self, submit: Callable[..., Submission], bank: BankLike, target: str, options: EvaluateOptions
     ) -> None:
-        _require_one_solver(options.get("solver"))
         line = number_of("line", options.get("line") or "official", names.LINES)
         if not (target + (options.get("bank_name") or "")).isprintable():
             raise InvalidInputError("the target and the bank's name must be printable text", reason="BAD_SETTING")
@@ -73,11 +73,12 @@ class EvaluationSubmission:
         return request
 
 
-def _require_one_solver(solver: Model | Sequence[Model] | None) -> None:
-    named = [solver] if isinstance(solver, str) else solver if isinstance(solver, list | tuple) else []
+def _require_one_solver(solver: Model | Sequence[Model], profiles: Mapping[str, Profile]) -> None:
+    named = solver if isinstance(solver, list | tuple) else [solver]
+    specs = [profiles[each].spec if each in profiles else each for each in named if isinstance(each, str)]
     if len(named) > 1:
         cause = f"{len(named)} were named"
-    elif named and str(named[0]).startswith("leaderboard:"):
+    elif any(spec.startswith(LEADERBOARD) for spec in specs):
         cause = "a leaderboard names several"
     else:
         return
@@ -95,11 +96,12 @@ class Evaluations:
     ) -> None:
         self._connection = connection
         self._warn = warn
+        self._config = config.hardbank
         self._submit = partial(Submission, config=config, note=note, warn=warn, connection=connection)
 
     def start(self, bank: BankLike, *, target: str, **options: Unpack[EvaluateOptions]) -> Campaign:
         """Uploads the files and starts an evaluation, or goes on with the same one if that is not yet acknowledged."""
-        evaluation = EvaluationSubmission(self._submit, bank, target, options)
+        evaluation = self._submission(bank, target, options)
         stubs = self._connection.stubs(for_work=True)
         campaign = stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
         if campaign.evaluation.HasField("measured_time"):
@@ -114,7 +116,7 @@ class Evaluations:
         self, bank: BankLike, *, target: str, **options: Unpack[EvaluateOptions]
     ) -> pb.EstimateCampaignResponse:
         """Checks all that `start` would, and says what it would use and how exact a sample is. It calls no model."""
-        evaluation, stubs = EvaluationSubmission(self._submit, bank, target, options), self._connection.stubs()
+        evaluation, stubs = self._submission(bank, target, options), self._connection.stubs()
         request = pb.EstimateCampaignRequest(evaluate=evaluation.upload(stubs).evaluate)
         self._connection.functions.release(self._connection.functions.used_by(request))
         return stubs.orchestrator.EstimateCampaign(request)
@@ -148,7 +150,7 @@ class Evaluations:
                 "Serve it with serve_solver(function), and name its address",
                 reason="UNREACHABLE_FUNCTION",
             )
-        evaluation = EvaluationSubmission(self._submit, bank, target, options)
+        evaluation = self._submission(bank, target, options)
         stubs = self._connection.stubs()
         each = evaluation.upload(stubs, follows=True)
         schedule = Schedule(cron=cron, time_zone=time_zone, evaluate=each.evaluate, limits=each.limits)
@@ -163,3 +165,7 @@ class Evaluations:
     def unschedule(self, schedule_id: str) -> None:
         request = pb.DeleteScheduleRequest(schedule_id=schedule_id, request_id=uuid.uuid4().hex)
         self._connection.stubs().orchestrator.DeleteSchedule(request)
+
+    def _submission(self, bank: BankLike, target: str, options: EvaluateOptions) -> EvaluationSubmission:
+        _require_one_solver(options.get("solver") or self._config.solver, self._config.profiles)
+        return EvaluationSubmission(self._submit, bank, target, options)
