@@ -104,7 +104,7 @@ def test_the_console_filters_a_period_and_a_hardening_and_says_when_there_is_no_
     assert "There is no baseline" in visitor.get(f"/campaigns/{first}/questions", only="lost").text
     assert visitor.get(f"/campaigns/{first}/questions", only="nothing").status == 400
     for campaign_id, query in ((second, {}), (hardened, {"baseline": first})):
-        page = visitor.get(f"/campaigns/{campaign_id}/questions", only="lost", **query)
+        page = visitor.get(visitor.get(f"/campaigns/{campaign_id}/analysis", **query).link("only=lost"))
         assert "59 questions" in page.text and f"The baseline is {first}" in page.text and "q7 " not in page.text
         last = visitor.get(page.link('rel="next"'))
         assert (page.html.count('class="lead"'), last.html.count('class="lead"')) == (50, 9)

@@ -179,9 +179,10 @@ def test_an_operator_goes_from_history_to_a_lost_question_and_sees_both_answers(
     page.set_viewport_size({"width": 360, "height": 700})
 
     page.goto(f"{console}/history?target={periods.target}")
-    page.locator("td.lead > a").first.click()
-    page.get_by_role("link", name="Questions", exact=True).click()
-    expect(page.locator("tbody tr")).to_have_count(12)
+    page.get_by_role("link", name="1 lost").click()
+    expect(page.get_by_label("Result")).to_have_value("lost")
+    page.get_by_label("Result").select_option("unanswered")
+    expect(page.locator("tbody tr")).to_contain_text(re.compile("q3.*Right.*Error.*Not paired", re.S))
     page.get_by_label("Result").select_option("lost")
 
     expect(page.locator("tbody tr")).to_have_count(1)
