@@ -54,8 +54,10 @@ class PathPolicy:
             "name local, a profile, recorded:FILE or leaderboard:PATH. These tools take no model's address"
         )
 
-    def models(self, names: str | Sequence[str] | None) -> list[str]:
-        return [self.model(name) or "" for name in ([names] if isinstance(names, str) else names or ()) if name]
+    def models(self, names: str | Sequence[str] | None) -> list[str] | None:
+        if names is None:
+            return None
+        return [self.model(name) or "" for name in ([names] if isinstance(names, str) else names)]
 
     def _check(self, path: Path, given: str, seen: set[Path]) -> None:
         real = Path(os.path.realpath(path))

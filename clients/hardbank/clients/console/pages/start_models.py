@@ -39,7 +39,6 @@ def solver(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> s
 
 
 def panel(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> list[str]:
-    """Never empty, since the SDK would then take the config's solver, which can name a file."""
     found = [
         *_ticked(context.form, "solvers", known),
         *(_address(context, each) for each in context.form.lines("addresses")),
