@@ -1,7 +1,7 @@
 """Turns a request into a calibration or its estimate, and refuses one that cannot work before it costs a call."""
 
 from hardbank.services.orchestrator.campaign import admission, settings, solvers, sources
-from hardbank.services.orchestrator.campaign.intake import Intake, take_in_bank
+from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import limits
 from hardbank.shared.calls.spending import scaled, together
 from hardbank.shared.errors import InvalidInputError
@@ -74,7 +74,7 @@ async def _validate(
     steps = HardenSettings(agent_max_steps=spec.agent_max_steps if spec.HasField("agent_max_steps") else None)
     spec.agent_max_steps = settings.completed(steps).agent_max_steps
     intake = await open_intake(peers, spec)
-    sample = await take_in_bank(peers, spec.bank_id, intake)
+    sample = await admission.take_in_bank(peers, spec.bank_id, intake)
     intake.require_work()
     await describe(peers, campaign, None)
     solvers.require_distinct([campaign.solver, *campaign.panel])

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from hardbank.services.orchestrator.campaign import settings
+from hardbank.services.orchestrator.campaign import settings, sources
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
@@ -14,10 +14,12 @@ from hardbank.shared.rpc.bank_references import find_bank
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import CallLimits, ModelInfo, Preflight
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import BatchGetPredictionsRequest
 
 REPLAYED_AT_ONCE = 512  # A recording has no one to overload, and more attempts then share each commit.
 _IDS_PER_CALL = 100
+_SAMPLE_SIZE = 200
 
 
 async def new_campaign(peers: Peers, campaign: Campaign, limits: CallLimits) -> Campaign:
@@ -34,6 +36,21 @@ async def new_campaign(peers: Peers, campaign: Campaign, limits: CallLimits) -> 
         if spec.bank_id:  # NAME@latest may mean another bank by the next stage.
             spec.bank_id = campaign.input_bank.bank_id
     return campaign
+
+
+async def take_in_bank(peers: Peers, bank_id: str, intake: Intake) -> list[Entry]:
+    """Takes a whole bank in, and gives a sample that is spread evenly over the questions to ask."""
+    sample: list[Entry] = []
+    stride = 1
+    async for question in sources.bank_questions(peers, bank_id):
+        if intake.full:
+            break
+        entry = intake.take(question)
+        if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
+            sample.append(entry)
+            if len(sample) == 2 * _SAMPLE_SIZE:
+                sample, stride = sample[::2], stride * 2
+    return sample
 
 
 async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> None:

@@ -3,14 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain.questions import grading_error, repeated_options
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.rpc.peers import Peers
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.campaign_pb2 import HardenSettings
 from hardbank.v1.materials_pb2 import Material
@@ -18,7 +16,6 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Critique, Entry, Verdict
 
 _EXAMPLES = 5
-_SAMPLE_SIZE = 200
 _VIDEOS_NAMED = 20
 _NO_MATERIAL = Material()
 _HELD = {
@@ -131,18 +128,3 @@ class Intake:
             self.note("Unknown sub-patterns, whose axis is taken from the wording", question.sub_pattern)
         if question.HasField("mirror") and not entry.HasField("axis"):
             self.note("Questions whose mirror goes unused, since they have no known axis", question.question_id)
-
-
-async def take_in_bank(peers: Peers, bank_id: str, intake: Intake) -> list[Entry]:
-    """Takes a whole bank in, and gives a sample that is spread evenly over the questions to ask."""
-    sample: list[Entry] = []
-    stride = 1
-    async for question in sources.bank_questions(peers, bank_id):
-        if intake.full:
-            break
-        entry = intake.take(question)
-        if entry.verdict.kind == pb.VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
-            sample.append(entry)
-            if len(sample) == 2 * _SAMPLE_SIZE:
-                sample, stride = sample[::2], stride * 2
-    return sample

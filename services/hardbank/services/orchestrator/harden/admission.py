@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from hardbank.services.orchestrator.campaign import admission, settings, sources
-from hardbank.services.orchestrator.campaign.intake import Intake, take_in_bank
+from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.harden import participants
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
@@ -50,4 +50,4 @@ async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Valid
 
 async def read_bank(peers: Peers, spec: HardenSpec) -> tuple[Intake, list[Entry]]:
     intake = Intake(spec.settings, await sources.materials_by_video(peers, spec.material_set_id))
-    return intake, await take_in_bank(peers, spec.bank_id, intake)
+    return intake, await admission.take_in_bank(peers, spec.bank_id, intake)

@@ -1,11 +1,14 @@
 """A hardening campaign's own events: its rounds, its refills and how it ends."""
 
+from collections.abc import Sequence
+
 from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
-from hardbank.services.orchestrator.harden import findings, holdout
+from hardbank.services.orchestrator.harden import findings
 from hardbank.shared import names
 from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Refill
+from hardbank.v1.findings_pb2 import HoldoutResult
 from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel
 
@@ -35,7 +38,7 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
     campaign.pending_reviews = overall.verdicts["pending_review"]
     if undecided := overall.verdicts["undecided"]:
         campaign.ClearField("findings")  # Both describe the bank that this one replaces.
-        holdout.store(campaign, [])
+        held_out(campaign, [])
         go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
             reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
@@ -49,6 +52,15 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
             _warn_if_easy(campaign, this_round)
         _after_round(campaign, deficit, overall.verdicts["rejected"])
     stop_if_asked(campaign)
+
+
+def held_out(campaign: Campaign, results: Sequence[HoldoutResult]) -> None:
+    """Stores the held-out solvers' results, in place of any that it has."""
+    campaign.ClearField("holdout_result")
+    campaign.ClearField("more_holdout_results")
+    if results:
+        campaign.holdout_result.CopyFrom(results[0])
+        campaign.more_holdout_results.extend(results[1:])
 
 
 def reopened(campaign: Campaign) -> None:

@@ -6,7 +6,6 @@ from hardbank.services.orchestrator.campaign import picks, sources
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.shared.domain.questions import key_index
 from hardbank.shared.domain.statistics import rate
-from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import HoldoutResult, Rate
 from hardbank.v1.verdict_pb2 import Entry
 
@@ -19,15 +18,6 @@ async def measure(work: Work, before: Sequence[Entry], after: Sequence[Entry]) -
     if (picked := await picks.collect(work, models, list(entries.values()), holdout=True)) is None:
         return None
     return [_result(before, after, dict(zip(entries, each, strict=True))) for each in picked]
-
-
-def store(campaign: Campaign, results: Sequence[HoldoutResult]) -> None:
-    """Gives the campaign these results, in place of any that it has."""
-    campaign.ClearField("holdout_result")
-    campaign.ClearField("more_holdout_results")
-    if results:
-        campaign.holdout_result.CopyFrom(results[0])
-        campaign.more_holdout_results.extend(results[1:])
 
 
 def _result(before: Sequence[Entry], after: Sequence[Entry], picked: Mapping[str, int]) -> HoldoutResult:

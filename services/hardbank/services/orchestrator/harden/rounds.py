@@ -133,7 +133,7 @@ async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
 
     def event(campaign: Campaign) -> None:
         campaign.findings.CopyFrom(found)
-        holdout.store(campaign, held)
+        events.held_out(campaign, held)
         if predicted is not None:
             campaign.cut.predicted.CopyFrom(predicted)
         then(campaign)
