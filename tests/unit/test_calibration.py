@@ -10,7 +10,7 @@ from hardbank.shared.domain.identity import keyed_hash
 from hardbank.shared.domain.statistics import rate
 from tests.support.simulated_panels import questions, scripted, simulate, with_picks
 
-USUAL = ["AAAAA"] * 60 + ["BAAAA", "ACAAA", "AADAA", "AAABA", "AAAAC", "BCAAA", "AABBA", "CBDAA", "ADACB"] * 2
+USUAL = ["AAAAA"] * 60 + ["BAAAA", "ACAAA", "AADAA", "AAABA", "AAAAC", "BBAAA", "AABBA", "CCCAA", "ADADD"] * 2
 
 
 def suspicions(answers):
@@ -67,6 +67,17 @@ def test_a_model_that_skips_the_hard_questions_is_no_abler_for_it():
     assert models["m0"].accuracy.value > models["m1"].accuracy.value + 0.1
     assert models["m0"].ability == pytest.approx(models["m1"].ability, abs=0.3)
     assert [each[:4] for each in calibration.warnings if "far fewer" in each] == ["m0 ("]
+
+
+def test_near_copies_have_the_ability_of_their_original():
+    answers = simulate(1500, [1, 1.5, 2, 2.5]).answers
+    copy = answers.picks[:, :1].copy()
+    copy[::50] = answers.picks[::50, 1:2]
+    alone, beside = (
+        {each.name: each.ability for each in calibrate(with_picks(answers, picks))[0].models}
+        for picks in (answers.picks, np.hstack([answers.picks, copy]))
+    )
+    assert beside == pytest.approx(alone | {"m4": alone["m0"]}, abs=0.1)
 
 
 def test_a_right_answer_says_less_where_it_is_easy_to_guess():
@@ -161,6 +172,11 @@ def test_a_hard_task_type_is_not_taken_for_a_broken_one():
     assert found[40] > 2 * found[0]
 
 
+def test_one_model_does_not_blame_the_task_type_that_it_misses():
+    found = suspicions(scripted([*"B" * 30, *"A" * 200, "B"], task_type=lambda row: f"t{row // 30}"))
+    assert found[0] <= found[-1]
+
+
 def test_a_sign_in_the_text_makes_a_suspect_even_with_one_model():
     answers = scripted(["B", "B", *"A" * 20])
     answers.questions[0].question = "According to the passage, who left?"
@@ -175,6 +191,15 @@ def test_most_planted_wrong_keys_come_first():
     assert truth.wrong_keys[first].sum() > 0.75 * truth.wrong_keys.sum()
 
 
+def test_agreement_says_more_when_the_models_errors_are_independent():
+    answers = simulate(1000, [0.5] * 5).answers
+    lures = np.random.default_rng(0).integers(1, 4, (1000, 1))
+    herding = np.where(answers.right, 0, lures).astype(np.int8)
+    answers.picks[0] = herding[0] = 2
+    assert suspicions(with_picks(answers, answers.picks))[0] > 0.7
+    assert suspicions(with_picks(answers, herding))[0] < 0.3
+
+
 def test_the_order_of_questions_and_models_changes_nothing():
     answers = simulate(300, [0, 1, 2, -1]).answers
     turned = Answers(answers.questions[::-1], answers.models[::-1], answers.picks[::-1, ::-1])
@@ -185,7 +210,7 @@ def test_the_order_of_questions_and_models_changes_nothing():
 
 @pytest.mark.parametrize("field", ["task_type", "video_id"])
 def test_decisions_reorder_the_rest_of_their_source(field):
-    answers = scripted(["BBBBB"] * 8 + USUAL, **{field: lambda row: f"s{row % 2}"})
+    answers = scripted(["BBBBA", "BBBBA", "BABBB", "BABBB"] * 2 + USUAL, **{field: lambda row: f"s{row % 2}"})
     calibration, items = calibrate(answers)
     items.append(type(items[0])(question_id="invalid"))
     stored = {each.question_id: each.suspicion for each in items[:-1]}
@@ -195,4 +220,6 @@ def test_decisions_reorder_the_rest_of_their_source(field):
     assert learned.keys() == stored.keys()
     assert (learned["q0"], learned["q1"]) == (1, 0)
     assert learned["q4"] > stored["q4"]
-    assert learned["q5"] < stored["q5"]
+    swapped = relearn(calibration, items, answers.questions, {"q0": False, "q2": False, "q1": True, "q3": True})
+    assert learned["q4"] > 1.5 * swapped["q4"]
+    assert swapped["q5"] > 1.5 * learned["q5"]

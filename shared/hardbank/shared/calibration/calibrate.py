@@ -22,9 +22,9 @@ _MOST_NAMED = 5
 
 def calibrate(answers: Answers) -> tuple[Calibration, list[ItemCalibration]]:
     """The models, the best first, and an item for each question, in the questions' order."""
-    fit = item_response.fit(answers)
-    order, scores = rank(answers, fit.abilities)
     panel = weigh(answers, shared_errors(answers), answering(answers))
+    fit = item_response.fit(answers, panel)
+    order, scores = rank(answers, fit.abilities)
     signs = [text_signs(each) for each in answers.questions]
     suspicions = suspect(answers, panel, np.array([bool(each) for each in signs], dtype=bool))
     characters = _CHARACTERS[answers.picks[:, order]]

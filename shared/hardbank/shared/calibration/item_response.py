@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardbank.shared.calibration.answers import Answers, Floats, Indexes
+from hardbank.shared.calibration.panel import Panel
 
 _USUAL_SLOPE = 1.2
 _DIFFICULTIES, _SLOPES = (each.ravel() for each in np.meshgrid(np.linspace(-6, 6, 31), np.linspace(-1.2, 3.6, 9)))
 _DIFFICULTY_SPREAD, _SLOPE_SPREAD, _ABILITY_SPREAD = 2, 0.7, 3  # The standard deviations of normal priors.
-_MOST_ROUNDS = 25
+_MOST_ROUNDS = 40
 _SETTLED = 0.005
 _ENOUGH_ANSWERS = 3000  # For a model's ability. A larger bank is sampled for that.
 _BLOCK = 4096  # Questions at a time, to bound the memory.
@@ -30,37 +31,41 @@ class Fit:
     discriminations: Floats
 
 
-def fit(answers: Answers) -> Fit:
-    counts = answers.answered.sum(axis=0)
-    fewest = counts.min(where=counts > 0, initial=max(len(answers.questions), 1))
+def fit(answers: Answers, panel: Panel) -> Fit:
+    """Near-copies share a vote here too, or a question would seem to be known as well as if they were unrelated."""
+    shares = np.zeros(len(answers.models))
+    shares[panel.columns] = panel.shares
+    fewest = answers.answered.sum(axis=0)[panel.columns].min(initial=max(len(answers.questions), 1))
     sample = np.argsort(answers.lots, kind="stable")[: _ENOUGH_ANSWERS * len(answers.questions) // fewest]
     abilities, bank = np.zeros(len(answers.models)), 0.0  # `bank` is the mean of the prior of the difficulties.
-    for _ in range(_MOST_ROUNDS if counts.any() else 0):
-        step = _step(answers, sample, abilities, bank)
-        # Raising every ability is the same as making the bank easier.
-        common = step[counts > 0].mean()
-        abilities, bank = abilities + (step - common) * (counts > 0), bank - common
-        if np.abs(step[counts > 0]).max() < _SETTLED:
+    for _ in range(_MOST_ROUNDS if shares.any() else 0):
+        steps, common = _steps(answers, shares, sample, abilities, bank)
+        steps = (steps - np.average(steps, weights=shares)) * (shares > 0)
+        abilities, bank = abilities + steps, bank - common
+        if max(np.abs(steps).max(), abs(common)) < _SETTLED:
             break
     difficulties, slopes = np.zeros((2, len(answers.questions)))
     for rows, count in _blocks(answers, np.arange(len(answers.questions))):
-        weights = _posterior(answers, rows, _chances(abilities, bank, count)[1])
+        weights = _posterior(*_outcomes(answers, rows), _chances(abilities, bank, count)[1], shares)
         difficulties[rows], slopes[rows] = bank + weights @ _DIFFICULTIES, weights @ _SLOPES
     return Fit(abilities, difficulties, slopes)
 
 
-def _step(answers: Answers, sample: Indexes, abilities: Floats, bank: float) -> Floats:
-    """A step of Fisher scoring on the abilities, with each question's parameters integrated out."""
-    gradient = (bank - abilities) / _ABILITY_SPREAD**2
-    information = np.eye(len(abilities)) / _ABILITY_SPREAD**2
+def _steps(answers: Answers, shares: Floats, sample: Indexes, abilities: Floats, bank: float) -> tuple[Floats, float]:
+    """A step of EM for each ability, and a step of Fisher scoring for how much easier the whole bank is."""
+    gradient, information = -abilities / _ABILITY_SPREAD**2, np.full(len(abilities), 1 / _ABILITY_SPREAD**2)
+    easier, easier_information = bank / _ABILITY_SPREAD**2, 1 / _ABILITY_SPREAD**2
     for rows, count in _blocks(answers, sample):
+        right, wrong = _outcomes(answers, rows)
         knows, chances = _chances(abilities, bank, count)
-        weights = _posterior(answers, rows, chances)
-        if_right, if_wrong = _SLOPES * knows * (1 - chances) / chances, -_SLOPES * knows
-        scores = np.where(answers.right[rows], weights @ if_right.T, weights @ if_wrong.T) * answers.answered[rows]
-        gradient += scores.sum(axis=0)
-        information += scores.T @ scores
-    return np.asarray(np.clip(np.linalg.solve(information, gradient), -1, 1))
+        weights = _posterior(right, wrong, chances, shares)
+        hits, tries = right.T @ weights, (right + wrong).T @ weights
+        gradient += ((hits - tries * chances) * _SLOPES * knows / chances).sum(axis=1)
+        information += (tries * (_SLOPES * knows) ** 2 * (1 - chances) / chances).sum(axis=1)
+        means = weights @ _DIFFICULTIES / _DIFFICULTY_SPREAD**2
+        easier -= float(means.sum())
+        easier_information += float(means @ means)
+    return np.clip(gradient / information, -1, 1), float(np.clip(easier / easier_information, -1, 1))
 
 
 def _blocks(answers: Answers, rows: Indexes) -> Iterator[tuple[Indexes, int]]:
@@ -78,11 +83,14 @@ def _chances(abilities: Floats, bank: float, option_count: int) -> tuple[Floats,
     return knows, np.minimum(knows + (1 - knows) / option_count, 1 - 1e-9)
 
 
-def _posterior(answers: Answers, rows: Indexes, chances: Floats) -> Floats:
-    """For each of these questions, the weight of each point of the grid."""
-    right = answers.right[rows]
-    wrong = answers.answered[rows] & ~right
-    logs = right.astype(float) @ np.log(chances) + wrong.astype(float) @ np.log1p(-chances)
+def _outcomes(answers: Answers, rows: Indexes) -> tuple[Floats, Floats]:
+    """1 where a model is right on one of these questions, and 1 where it is wrong."""
+    return answers.right[rows].astype(float), (answers.answered[rows] & ~answers.right[rows]).astype(float)
+
+
+def _posterior(right: Floats, wrong: Floats, chances: Floats, shares: Floats) -> Floats:
+    """For each question, the weight of each point of the grid."""
+    logs = right @ (shares[:, None] * np.log(chances)) + wrong @ (shares[:, None] * np.log1p(-chances))
     logs -= ((_DIFFICULTIES / _DIFFICULTY_SPREAD) ** 2 + ((_SLOPES - _USUAL_SLOPE) / _SLOPE_SPREAD) ** 2) / 2
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
