@@ -1,11 +1,13 @@
 """What a report says that each check covered, and what it says of keys that nothing checked."""
 
+import json
 import uuid
 
 import pytest
 
-from tests.support import banks
+from tests.support import banks, panels
 from tests.support.agent import Raw
+from tests.support.shortcut_banks import flawed, misses
 
 
 def covered(run):
@@ -80,6 +82,32 @@ def test_a_panel_that_agrees_on_another_option_or_a_missing_passage_makes_a_susp
     assert list(run.campaign.findings.suspects.question_ids) == ["q0", "q2"]
     assert "2 of the 3 kept questions look suspect, judged by whether the panel agreed" in of_keys(run)
     assert "unknown" not in of_keys(run)
+
+
+def test_a_stored_calibration_finds_the_suspects_that_one_solver_cannot(harden, client, said, tmp_path):
+    records = panels.bank()
+    board = panels.leaderboard(tmp_path / "board.csv", range(6))
+    client.calibrate(banks.write(tmp_path / "bank.json", records), solver=board)
+
+    run = harden(records, solver=said(*(panels.pick(0, number) for number in range(100))))
+
+    assert set(run.campaign.findings.suspects.question_ids) == panels.ids(panels.MISKEYED)
+    assert "look suspect, judged by the bank's calibration." in of_keys(run)
+
+
+def test_the_command_prunes_and_closes_with_its_checks_and_the_unchecked_keys(hardbank, tmp_path):
+    records = flawed(0, "length", size=60, share=0.6)
+    bank, said = banks.write(tmp_path / "bank.json", records), banks.write(tmp_path / "said.json", misses(records))
+
+    printed = hardbank("run", bank, "--solver", f"recorded:{said}", "--prune-shortcuts", "--out", "out").stdout
+
+    report, page = json.loads((tmp_path / "out/report.json").read_text()), (tmp_path / "out/report.html").read_text()
+    cost = f"{report['verdicts']['filtered_shortcut']} of 60 questions dropped"
+    assert report["pruning"]["dropped"] == 60 - len(hardbank.final_bank()) > 0
+    assert {each["name"]: each["questions"] for each in report["coverage"]}["flip_gate"] == 0
+    assert "[x] Too easy" in printed and "[ ] Answered by habit" in printed
+    for shown in (printed, page):
+        assert cost in shown and "0 questions, so not checked" in shown and "wrong keys pile up" in shown
 
 
 def test_a_checker_leaves_nothing_to_say_of_unchecked_keys(harden, agent):

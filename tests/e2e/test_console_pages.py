@@ -20,6 +20,7 @@ from tests.support.periods import Periods, typed
 from tests.support.receiver import Receiver
 from tests.support.reviews import Drafting, easy, unique
 from tests.support.scripts import act
+from tests.support.shortcut_banks import flawed, misses
 
 CHOICES = {"solver": "agent", "writer": "local", "preset": "basic"}
 
@@ -115,6 +116,22 @@ def test_uploads_start_one_campaign_whose_question_shows_its_mirror_and_steps(vi
 def test_a_bad_upload_is_refused_with_its_cause(visitor, files, fields, cause):
     reply = visitor.upload("/campaigns/harden", files, **CHOICES | fields)
     assert (reply.status, cause in reply.text, "hardbank-upload" in reply.text) == (400, True, False), reply.text
+
+
+def test_kept_is_the_final_bank_everywhere_and_a_check_that_covered_nothing_is_not_ticked(visitor, modelled):
+    records = [*flawed(0, "length", size=60, share=0.6), banks.temporal("t")]
+    files = [as_bank(records), ("predictions", "said.json", json.dumps(misses(records)).encode())]
+
+    started = visitor.upload("/campaigns/harden", files, **CHOICES | {"solver": "upload:", "prune_shortcuts": "on"})
+
+    funnel = modelled.client.follow(started.path.rpartition("/")[2]).overall
+    page = visitor.get(started.path)
+    assert funnel.verdicts["flip_skipped"] == 1 and funnel.verdicts["filtered_shortcut"] == 61 - funnel.kept > 0
+    assert set(re.findall(r"Kept (\d+)", page.text)) == {str(funnel.kept)}
+    ticked = dict(re.findall(r'<li class="(green|grey)">.*?<span>(Too easy|Answered by habit)', page.html))
+    assert ticked == {"green": "Too easy", "grey": "Answered by habit"}
+    kept = visitor.get(f"{started.path}/questions", verdict="kept")
+    assert len(ids_in(kept)) == funnel.kept and f"{funnel.kept} questions" in kept.text and "t" in ids_in(kept)
 
 
 def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_deleted(visitor, modelled):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from hardbank.shared.calibration.signs import text_signs
 from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS
+from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.gates.races import agree_against
 from hardbank.v1.calibration_pb2 import ItemCalibration
 from hardbank.v1.findings_pb2 import Suspects
 from hardbank.v1.verdict_pb2 import Entry
@@ -19,7 +21,8 @@ def count(kept: Sequence[Entry], calibrated: Mapping[str, ItemCalibration]) -> S
         question, item = entry.question, calibrated.get(entry.question.question_id)
         if item is not None and item.answered >= LEAST_TO_FIND_BAD_KEYS:
             found.by_calibration += 1
-            suspect = item.suspicion >= _SUSPECT
+            agree = agree_against(question.answer, [[pick] for pick in item.picks if pick in LETTERS])
+            suspect = item.suspicion >= _SUSPECT or bool(agree)
         else:
             found.by_panel += entry.verdict.HasField("panel_agrees")
             found.by_text += not entry.verdict.HasField("panel_agrees")

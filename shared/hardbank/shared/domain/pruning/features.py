@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
+from sys import intern
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,8 +72,8 @@ def features_of(questions: Sequence[Question]) -> Features:
         np.array([len(each.options) for each in questions]), np.array([key_index(each) for each in questions])
     )
     texts = [text for each in questions for text in each.options]
-    words = [words_of(text) for text in texts]
-    asked = [words_of(each.question) for each in questions]
+    words = [list(map(intern, words_of(text))) for text in texts]  # Interned, since most words recur.
+    asked = [list(map(intern, words_of(each.question))) for each in questions]
     both, vocabulary = _marks([*words, *asked])
     present, weighed = both[: len(texts)], _unit(both @ _rarity(both))
     content = _diagonal(np.array([word not in FILLERS for word in vocabulary] or [False]))
@@ -122,13 +123,13 @@ def random_leaves(standings: Floats, seed: int, trees: int, depth: int) -> Matri
             values = standings[int(dice.random() * len(standings))]
             leaf[:] = 2 * leaf + (values > values[int(dice.random() * len(values))])
     marks = np.full(leaves.size, trees**-0.5, np.float32)
-    return Matrix((marks, leaves.T.ravel(), np.arange(0, leaves.size + 1, trees)))
+    return Matrix((marks, leaves.T.ravel(), np.arange(0, leaves.size + 1, trees, dtype=np.int32)))
 
 
 def _marks(rows: Iterable[Iterable[Hashable]]) -> tuple[Matrix, list[Hashable]]:
     """A row of ones for each list of tokens, and the token of each column."""
     columns: dict[Hashable, int] = defaultdict(count().__next__)
-    found, ends = array("i"), [0]
+    found, ends = array("i"), array("i", [0])
     for row in rows:
         found.extend(map(columns.__getitem__, dict.fromkeys(row)))
         ends.append(len(found))
@@ -137,8 +138,8 @@ def _marks(rows: Iterable[Iterable[Hashable]]) -> tuple[Matrix, list[Hashable]]:
 
 
 def _one_hot(codes: NDArray[Any]) -> Matrix:
-    columns = np.unique(codes, return_inverse=True)[1]
-    return Matrix((np.ones(len(codes), np.float32), columns, np.arange(len(codes) + 1)))
+    columns = np.unique(codes, return_inverse=True)[1].astype(np.int32)
+    return Matrix((np.ones(len(codes), np.float32), columns, np.arange(len(codes) + 1, dtype=np.int32)))
 
 
 def _row_sums(matrix: Matrix) -> Floats:
@@ -250,5 +251,7 @@ def _pairs(asked: Sequence[list[str]], words: Sequence[list[str]], options: Opti
     lengths = np.diff(crossed.indptr)
     codes = np.repeat(answers.indices.astype(np.int64), lengths) * cues.shape[1] + crossed.indices
     kinds, columns = np.unique(codes, return_inverse=True)
-    pairs = Matrix((crossed.data, columns, crossed.indptr[answers.indptr]), shape=(len(words), len(kinds) or 1))
+    pairs = Matrix(
+        (crossed.data, columns.astype(np.int32), crossed.indptr[answers.indptr]), shape=(len(words), len(kinds) or 1)
+    )
     return _recurring(_unit(pairs @ _rarity(pairs)), options)
