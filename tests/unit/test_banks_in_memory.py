@@ -58,6 +58,16 @@ def test_a_frame_of_a_csv_with_empty_cells_shows_the_options_as_the_file_does(tm
     assert [list(each.options) for each in read(pandas.read_csv(file))] == [["1", "2", "3"], ["4", "5"]]
 
 
+def test_an_option_that_pandas_took_for_an_empty_cell_gets_a_warning(tmp_path):
+    (file := tmp_path / "bank.csv").write_text("question,A,B,C,answer\nWho?,Ada,Bo,Cy,B\nWhich?,One,Both,None,A\n")
+
+    def warned(**options):
+        reading = validate_records(pandas.read_csv(file, **options), BankMapping(), None)
+        return [each.row for each in reading.problems if "keep_default_na" in each.message]
+
+    assert (warned(), warned(keep_default_na=False)) == ([2], [])
+
+
 def test_a_datasets_lettered_classes_settle_its_keys_and_its_splits_are_not_mixed():
     import datasets
 

@@ -23,6 +23,7 @@ from hardbank.clients.formats.containers.values import MAX_NESTING, BadValueErro
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.documents.native import to_native
+from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question
@@ -65,7 +66,17 @@ def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most
     source.records = [Record(each.row, {}, faults[each.row]) if each.row in faults else each for each in source.records]
     for field in sorted(dropped):
         source.warn("dropped_data", f"the binary data in {field} is not carried")
-    return validate_source(source, mapping, encoding)
+    reading = validate_source(source, mapping, encoding)
+    if hasattr(type(data), "itertuples") and len(columns := reading.layouts[0].options.columns) > 1:
+        reading.problems += _empty_options(reading.questions, len(columns), name)
+    return reading
+
+
+def _empty_options(questions: Iterable[Question], width: int, name: str) -> list[Problem]:
+    """In a frame, an empty option may be one that was there in the file."""
+    cause = 'an option is empty. pandas reads "None" and "N/A" as empty cells, unless it is given keep_default_na=False'
+    short = (each for each in questions if len(each.options) < width or not all(each.options))
+    return [Problem("warning", "empty_cell", cause, name, each.row) for each in short]
 
 
 def _is_dataset(data: object) -> bool:
