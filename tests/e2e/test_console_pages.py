@@ -280,7 +280,7 @@ def test_an_evaluation_is_started_and_scheduled_from_a_form(visitor, modelled):
 
     assert visitor.upload("/campaigns/schedule", [as_bank(typed(2))], **form, cron="often").status == 400
     listed = visitor.upload("/campaigns/schedule", [as_bank(typed(2))], **form, cron="@yearly", time_zone="Asia/Tokyo")
-    schedule_id = re.search(rf"{target} (s-\w+) @yearly Asia/Tokyo", listed.text)[1]
+    schedule_id = re.search(rf"{target} (s-\w+) \S+@\d+ \S+ @yearly Asia/Tokyo", listed.text)[1]
     assert target not in visitor.post(f"/admin/schedules/{schedule_id}/remove").text
 
 

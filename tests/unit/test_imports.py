@@ -13,7 +13,6 @@ PARTS = ("services", "shared", "clients")
 def test_no_modules_import_one_another_in_a_circle():
     graph = grimp.build_graph(*(f"hardbank.{part}" for part in PARTS), cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    imports["hardbank.clients.banks.versions"].discard("hardbank.clients.sdk")  # It names Client in annotations.
 
     assert "hardbank.services.process" in TopologicalSorter(imports).static_order()  # A CycleError names the circle.
 

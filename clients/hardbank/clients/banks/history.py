@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from hardbank.clients.banks.client import Client, Stubs
 from hardbank.clients.banks.diffs import KINDS, Verdicts, question_of
 from hardbank.shared.documents.campaigns import verdict_document
 from hardbank.shared.errors import NotFoundError
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.question_pb2 import Bank
-
-if TYPE_CHECKING:
-    from hardbank.clients.sdk import Client, Stubs
 
 _IDS_AT_ONCE = 500
 
@@ -25,18 +23,18 @@ class Step(NamedTuple):
     campaign: Campaign | None  # None also when it was deleted.
 
 
-def get_bank(stubs: "Stubs", reference: str) -> Bank:
+def get_bank(stubs: Stubs, reference: str) -> Bank:
     return stubs.verdict_store.GetBank(store.GetBankRequest(bank_id=reference)).bank
 
 
-def find_campaign(client: "Client", campaign_id: str) -> Campaign | None:
+def find_campaign(client: Client, campaign_id: str) -> Campaign | None:
     """None when it was deleted. A bank outlives the campaign that published it."""
     with suppress(NotFoundError):
         return client.campaign(campaign_id) if campaign_id else None
     return None
 
 
-def steps_to(client: "Client", bank: Bank, campaign_id: str = "") -> list[Step]:
+def steps_to(client: Client, bank: Bank, campaign_id: str = "") -> list[Step]:
     """The bank, the one that it was made from, and so on. `campaign_id` names another campaign that ended with it."""
     steps: list[Step] = []
     while all(step.bank.bank_id != bank.bank_id for step in steps):
@@ -49,9 +47,7 @@ def steps_to(client: "Client", bank: Bank, campaign_id: str = "") -> list[Step]:
     return steps
 
 
-def reasons(
-    client: "Client", old: Sequence[Step], new: Sequence[Step], changes: Sequence[store.BankChange]
-) -> Verdicts:
+def reasons(client: Client, old: Sequence[Step], new: Sequence[Step], changes: Sequence[store.BankChange]) -> Verdicts:
     """Why each question changed, as a line of verdicts.jsonl.
 
     Only the steps that one version took and the other did not can say. Other campaigns' verdicts do not count.
@@ -78,7 +74,7 @@ def explains(line: dict[str, Any], kind: int, *, is_forward: bool) -> bool:
     return is_forward and bool(line["kept"])
 
 
-def _lines(client: "Client", step: Step, question_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _lines(client: Client, step: Step, question_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
     wanted = set(question_ids)
     for each in step.bank.corrections if not step.campaign_id else ():
         if each.question_id in wanted:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hardbank.clients.banks import diffs, history
+from hardbank.clients.banks.client import Client, Stubs
 from hardbank.clients.banks.diffs import Verdicts
 from hardbank.clients.formats.banks import memory
 from hardbank.clients.formats.banks.reader import Reading
@@ -23,9 +24,6 @@ from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.review_pb2 import REVIEW_ACTION_MODIFY, REVIEW_ACTION_REJECT, Review
-
-if TYPE_CHECKING:
-    from hardbank.clients.sdk import Client, Stubs
 
 # A file, a stored bank, or the questions themselves: records, a data frame or a dataset.
 BankLike = str | Path | Bank | Iterable[Any]
@@ -63,7 +61,7 @@ def file_of(bank: object) -> Path | None:
     return path / files.FINAL_BANK if holds_results else path
 
 
-def open_version(client: "Client", bank: BankLike, read: Reader) -> Version:
+def open_version(client: Client, bank: BankLike, read: Reader) -> Version:
     """Only a stored bank starts the services."""
     if (reference := reference_of(bank, bare_names=True)) is not None:
         return from_store(client, reference)
@@ -91,7 +89,7 @@ def from_file(path: Path, questions: list[Question], layout_json: str) -> Versio
     return version
 
 
-def from_store(client: "Client", reference: str) -> Version:
+def from_store(client: Client, reference: str) -> Version:
     bank, campaign_id = resolve(client.stubs, reference)
     provenance = Provenance(bank.name, campaigns.bank_document(bank))
     version = Version(lineage.label(bank), list(client.questions(bank.bank_id)), bank.layout_json, provenance)
@@ -103,12 +101,12 @@ def from_store(client: "Client", reference: str) -> Version:
     return version
 
 
-def relatives(client: "Client", version: Version) -> list[Question]:
+def relatives(client: Client, version: Version) -> list[Question]:
     """The questions of the banks that it was made from, which an export looks to for what describes a video."""
     return [question for step in version.steps[1:] for question in client.questions(step.bank.bank_id)]
 
 
-def corrected_by(client: "Client", review: Review) -> Bank | None:
+def corrected_by(client: Client, review: Review) -> Bank | None:
     """The bank that a decided review finds fault with, and that no campaign will go on to change."""
     is_fault = review.decision.action in (REVIEW_ACTION_REJECT, REVIEW_ACTION_MODIFY)
     campaign = history.find_campaign(client, review.campaign_id) if is_fault else None
@@ -123,14 +121,14 @@ def corrected_by(client: "Client", review: Review) -> Bank | None:
     return bank if bank.version and lineage.is_whole(bank) else None
 
 
-def stored_reading(client: "Client", reference: str) -> Reading:
+def stored_reading(client: Client, reference: str) -> Reading:
     """A stored bank, as if it had been read from a file."""
     bank, _ = resolve(client.stubs, reference)
     questions = list(client.questions(bank.bank_id))
     return Reading(Path(), questions, files=[lineage.label(bank)] * len(questions))
 
 
-def resolve(stubs: "Stubs", reference: str) -> tuple[Bank, str]:
+def resolve(stubs: Stubs, reference: str) -> tuple[Bank, str]:
     """The bank that is meant, and the campaign if it was named by one."""
     if not lineage.split_reference(reference):
         with suppress(NotFoundError):
@@ -146,7 +144,7 @@ def resolve(stubs: "Stubs", reference: str) -> tuple[Bank, str]:
     return history.get_bank(stubs, reference), ""
 
 
-def compare(client: "Client", old: Version, new: Version) -> dict[str, Any]:
+def compare(client: Client, old: Version, new: Version) -> dict[str, Any]:
     """What `hardbank bank diff --json` prints."""
     found = diffs.diff(old.questions, new.questions)
     reasons = history.reasons(client, old.steps, new.steps, found.changes)
