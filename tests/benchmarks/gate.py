@@ -137,7 +137,7 @@ def main():
             print(f"{questions:6,} {steady:3} {figures}", flush=True)
     print("A drop of the size that the gate states: questions, size, fails, fails again when rerun")
     for questions in (100, 300, 1000, 5000):
-        size, failed, again = power(questions, max(round((200 if questions < 1000 else 50) * scale), 10))
+        size, failed, again = power(questions, max(round(200 * scale), 10))
         print(f"{questions:6,} {size:6.1%} {failed:6.0%} {again:6.0%}", flush=True)
     sentence = f"an unchanged agent fails at most {max(rates):.1%} of its weeks; the limit is {MOST_FALSE_ALARMS:.0%}"
     conclude((sentence, max(rates) <= MOST_FALSE_ALARMS))
