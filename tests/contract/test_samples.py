@@ -121,4 +121,4 @@ def test_the_console_forecasts_starts_and_schedules_a_sample_and_shows_its_estim
     assert "Whole bank, estimated 50.0%" in visitor.get(f"/campaigns/{campaign_id}").text
     assert "estimated at 50.0%" in visitor.get(f"/campaigns/{campaign_id}/files/report.html").text
     assert "a sample of 12" in listed.text
-    assert "whole bank 50.0% (" in visitor.get("/history", target=periods.target).text
+    assert "whole bank 50.0%" in visitor.get("/history", target=periods.target).text

@@ -53,7 +53,7 @@ async def _add_precision(peers: Peers, found: admission.Validated, response: Est
         its_spread = sampling.WIDEST_SPREAD if spread is None or (drawn_before and size == asked) else spread
         response.precision.add(size=size, margin=margin(its_spread, size, population))
     if spread is None:
-        basis = "a pass rate near 50%, where they are widest. `hardbank calibrate` narrows those of a new series"
+        basis = "a pass rate near 50%, where they are widest. Calibrating the bank narrows those of a new series"
     else:
         basis = "a solver like the calibration's models"
     response.assumptions.append(f"The margins are for {basis}. Errors and missing answers widen them.")
