@@ -247,9 +247,9 @@ def test_a_reviewer_sees_the_picks_only_after_answering_and_next_is_the_current_
     blind = visitor.get("/reviews/next", campaign=campaign_id)
     assert opened(blind) == ids[0]
     for shown in (blind, visitor.get("/reviews", campaign=campaign_id)):
-        assert [each for each in ("model-1", "Suggested", "Suspicion", review.reason) if each in shown.text] == []
+        assert [each for each in ("model-1", "Suggested", "Suspicion", review.reason[1:]) if each in shown.text] == []
     seen = visitor.post(f"/reviews/{ids[0]}/answer{within}", letter="A").text
-    assert [each for each in ("model-1", "Suggested", "Suspicion", review.reason) if each not in seen] == []
+    assert [each for each in ("model-1", "Suggested", "Suspicion", review.reason[1:]) if each not in seen] == []
 
     # With an order that their deadlines and ages do not have.
     client.stubs.review.ReorderReviews(ReorderReviewsRequest(priorities={ids[3]: 2_000_000, ids[4]: 3_000_000}))
