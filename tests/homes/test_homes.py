@@ -12,9 +12,9 @@ from hardbank.clients.sdk import Client
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_PAUSED
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
-from tests.homes.write_home import HERE, SOLVER, shell_in
+from tests.homes.write_home import HERE, SOLVER, recorded_model, shell_in
 from tests.released.compatibility import RELEASES
-from tests.support import banks, periods
+from tests.support import banks, panels, periods
 
 
 @pytest.fixture(params=["0.1.0", pytest.param("0.2.0", marks=pytest.mark.slow)])
@@ -68,11 +68,11 @@ def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, h
     banks.write(shell.folder / "weekly.json", periods.typed(4))
 
     with Client(server=shell.serve().address, token=held["token"]) as client:
-        assert [review.review_id for review in client.reviews.list()] == [held["review"]]
+        assert [review.review_id for review in client.reviews.list() if not review.campaign_id] == [held["review"]]
         shell("review", "complete", held["review"], "--action", "reject", "--notes", "Two are right.")
         third = shell("evaluate", "weekly.json", "--target", "agent", "--solver", SOLVER, "--json").json["campaign_id"]
 
-        assert not list(client.reviews.list())
+        assert not [review for review in client.reviews.list() if not review.campaign_id]
         assert client.reviews.get(held["review"]).decision.notes == "Two are right."
         for period, baseline in ((second, first), (third, second)):
             comparison = client.comparisons.get(period)
@@ -80,6 +80,24 @@ def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, h
             assert (comparison.baseline_campaign_id, comparison.paired.overall.n) == (baseline, 4)
             assert (comparison.gate.passed, comparison.gate.baseline_campaign_id) == (True, baseline)
         assert [each.metrics.overall.attempts for each in client.comparisons.history("agent")] == [4] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.2.0"])
+def test_its_calibration_reads_the_same_and_its_sample_and_calibrated_campaign_go_on(shell, held):
+    with Client(home=shell.folder / ".hardbank", on_warning=lambda _: None) as client:
+        items = zip(client.calibrations.items(held["calibration"]), held["items"], strict=True)
+        assert all(then.items() <= now.items() for now, then in items)
+
+        later = client.evaluate("boxes@1", target="sampled", solver=recorded_model(shell.folder), sample=20)
+        assert (later.comparison.baseline_campaign_id, later.comparison.paired.overall.n) == (held["sampled"], 20)
+
+        for review in list(client.reviews.list(campaign_id=held["waiting"])):
+            wrong = review.entry.question.question_id in panels.ids(panels.MISKEYED)
+            client.reviews.complete(review.review_id, "reject" if wrong else "approve", reviewer="tester")
+        client.resume(held["waiting"])
+        final = client.follow(held["waiting"]).campaign.output_bank
+        assert {each.question_id for each in client.questions(final.bank_id)} == panels.ids(panels.HARD)
 
 
 @pytest.mark.parametrize("version", RELEASES)

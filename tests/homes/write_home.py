@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hardbank.clients.sdk import Client
 from hardbank.v1.question_pb2 import Question
-from tests.support import banks, periods
+from tests.support import banks, panels, periods
 from tests.support.agent import ScriptedAgent
 from tests.support.processes import Shell
 from tests.support.videos import write_counter
@@ -40,6 +40,7 @@ def _fill(shell, agent):
         evaluations = [client.evaluate(weekly, target="agent", solver=SOLVER).campaign.campaign_id for _ in range(2)]
         question = Question(**banks.plain(1)[0] | {"question": "Which colour is the lid?"})
         review = client.reviews.request(question, "Two options may be right.")
+        calibrated = _calibrate(client, folder)
         options = {"solver": SOLVER, "concurrency": 1}
         bank = banks.write(folder / "paused.json", records)
         paused = client.harden(bank, materials=folder / "materials", max_calls=9, **options).campaign
@@ -57,7 +58,28 @@ def _fill(shell, agent):
         "evaluations": evaluations,
         "review": review.review_id,
         "token": token.secret,
+        **calibrated,
     }
+
+
+def _calibrate(client, folder):
+    """A calibration, a sample that is drawn by it, and a calibrated campaign that waits for review."""
+    bank, board = banks.write(folder / "boxes.json", panels.bank()), panels.leaderboard(folder / "board.csv")
+    calibration = client.calibrate(bank, solver=board).campaign.campaign_id
+    sampled = client.evaluate(bank, target="sampled", solver=recorded_model(folder), sample=20).campaign.campaign_id
+    waiting = client.harden(bank, solver=board, preset="calibrated").campaign.campaign_id
+    return {
+        "items": list(client.calibrations.items(calibration)),
+        "calibration": calibration,
+        "sampled": sampled,
+        "waiting": waiting,
+    }
+
+
+def recorded_model(folder):
+    return (
+        f"recorded:{banks.write(folder / 'said.json', {f'q{number}': panels.pick(0, number) for number in range(100)})}"
+    )
 
 
 def anonymous(member):
