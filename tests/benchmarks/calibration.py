@@ -154,6 +154,10 @@ class Bench:
             off = means(lambda others, ids, how=how: abs(score(others, ids, **how) - TARGET_ACCURACY))
             self._row(f"distance from the target{label}", off, most=0.05)
         self._row("share of the bank kept", means(lambda _, ids: len(ids) / len(bank.keys)), least=0.25)
+        self._row(
+            "the least that a split kept",
+            [min(len(banks[at]) for _, banks in splits) / len(bank.keys) for at in range(3)],
+        )
         self._row("Kendall's tau with the rest's order", means(tau), ".2f", least=0.85)
 
     def _split(self, bank, picks, seed):
@@ -172,6 +176,11 @@ class Bench:
             if abs(reported[model] - (ours := bank.accuracy(own, kept, answered_only=True))) > 0.001:
                 sys.exit(f"the report gives {model} {reported[model]:.2%} on the kept questions, and it has {ours:.2%}")
         plain, _ = bank.plain_rule(panel, bank.plain_cut(panel, TARGET_ACCURACY))
+        pruned, score = run.report["verdicts"]["filtered_shortcut"], mean(reported.values())
+        print(
+            f"Split {seed}: {len(kept):,} kept, {pruned:,} pruned. The rest get {score:.1%} of their answers right.",
+            flush=True,
+        )
         return list(others.values()), (kept, plain, [name for name, right in bank.right(panel).items() if not right])
 
     def _hardbank(self, *arguments, home=None, codes=(0, WAITING)):
@@ -228,7 +237,7 @@ def _decide(home, labels, held):
             client.reviews.complete(review.review_id, action, reviewer="MMLU-Redux's labels")
 
 
-def main(parts=PARTS, splits=5, panel=7):
+def main(parts=PARTS, splits=20, panel=7):
     """Gives 1 when a target is missed, and 0 when all are met or the data is absent."""
     data = Path(os.environ.get("HARDBANK_DATA", "")).absolute()
     if absent := [name for name in ("mmlu_redux/labels.csv", "mmlu_pro/leaderboard.csv") if not (data / name).exists()]:
@@ -246,7 +255,7 @@ def main(parts=PARTS, splits=5, panel=7):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"Of {', '.join(PARTS)}. Default: all.")
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--panel", type=int, default=7, help="How many models of a split are its panel.")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
