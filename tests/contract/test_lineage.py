@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from hardbank.clients.sdk import InvalidInputError, NotFoundError, PreconditionError
+from hardbank.clients.sdk import InvalidInputError, NotFoundError, PreconditionError, records
 from hardbank.shared.domain.lineage import label
 from hardbank.shared.names import STATES
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
@@ -162,6 +162,25 @@ def test_an_edited_result_continues_its_bank_and_a_small_part_of_one_does_not(la
 
     assert lab.harden(banks.write(lab.folder / f"few-{lab.name}.json", kept[:2])).input_bank.name == f"few-{lab.name}"
     assert lab.harden(lab.folder / "out", bank_name=f"own-{lab.name}").input_bank.name == f"own-{lab.name}"
+
+
+@pytest.mark.parametrize(
+    ("pick", "earlier"), [("A", {"limit": 10}), ("D", {"limit": 11}), ("A", {"max_calls": 11, "concurrency": 1})]
+)
+def test_a_file_in_our_format_is_not_taken_for_an_edit_of_its_own_trial_or_partial_result(lab, pick, earlier):
+    asked = (f"Which colour is {lab.name} {at}?" for at in range(12))
+    rows = records(
+        Question(question_id=f"q{at}", question=text, options=banks.COLOURS, answer="ABC"[at % 3])
+        for at, text in enumerate(asked)
+    )
+    file = banks.write(lab.folder / f"{lab.name}.json", rows)
+    lab.harden(file, pick, **earlier)
+    banks.write(file, [*rows[:-1], rows[-1] | {"answer": "B"}])
+
+    whole = lab.harden(file)
+
+    assert (whole.output_bank.question_count, lab.latest) == (8, whole.output_bank.version)
+    assert lab.harden(shutil.copy(file, lab.folder / f"copy-{lab.name}.json")).input_bank.name == f"copy-{lab.name}"
 
 
 def test_a_series_that_began_under_the_files_name_stays_there(lab):

@@ -26,11 +26,14 @@ def find(connection: sa.Connection, upload: pb.UploadBankRequest) -> Origin | No
     owns_name = upload.name != RESULT_NAME and any(bank.version and bank.name == upload.name for bank in stored)
     similar: list[tuple[bool, float, Bank]] = []
     for bank in _candidates(stored, upload):
-        shared = len(marks & _marks(connection, bank))
+        own = _marks(connection, bank.bank_id)
+        shared = len(marks & own)
+        whole = len(marks) if upload.trial else max(len(marks), bank.question_count)
+        if shared <= whole / 2 or _is_nearer_its_input(connection, bank, own, marks, upload.name):
+            continue
         if shared == len(marks) == bank.question_count and not upload.trial:
             return Origin(bank, is_same=True)
-        whole = len(marks) if upload.trial else max(len(marks), bank.question_count)
-        if shared > whole / 2 and (bank.name == upload.name or not owns_name):
+        if bank.name == upload.name or not owns_name:
             similar.append((is_whole(bank), shared / whole, bank))
     return Origin(max(similar, key=lambda each: each[:2])[2], is_same=False) if similar else None
 
@@ -49,6 +52,15 @@ def _candidates(stored: Sequence[Bank], upload: pb.UploadBankRequest) -> list[Ba
     return sorted(found, key=lambda bank: (bank.name == RESULT_NAME, bank.name != upload.name, not is_whole(bank)))
 
 
-def _marks(connection: sa.Connection, bank: Bank) -> set[int]:
+def _is_nearer_its_input(connection: sa.Connection, result: Bank, own: set[int], marks: set[int], name: str) -> bool:
+    """The file that a result was made from shares most of its questions too, and must not take on its standing."""
+    if not is_whole(result) and len(marks) > len(own):
+        return True
+    if dropped := _marks(connection, result.parent_bank_id) - own:
+        return len(marks & dropped) > len(dropped) / 2
+    return bool(result.parent_bank_id) and not is_whole(result) and result.name == name
+
+
+def _marks(connection: sa.Connection, bank_id: str) -> set[int]:
     columns = tables.questions.c
-    return set(connection.scalars(sa.select(columns.content).where(columns.bank_id == bank.bank_id)))
+    return set(connection.scalars(sa.select(columns.content).where(columns.bank_id == bank_id)))
