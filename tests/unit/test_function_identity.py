@@ -71,3 +71,33 @@ def test_the_same_cell_gives_the_same_function_wherever_it_stands():
 )
 def test_an_edit_gives_another(old, new):
     assert described(CELL) != described(CELL.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class Agent(typing.NamedTuple):\n def __call__(self, request): return {}\nsolver = Agent()",
+        "class Way(enum.Enum):\n A = 1\n def ask(self): return {}\nway = Way.A\nsolver = lambda request: way.ask()",
+        "class Agent:\n @staticmethod\n def __call__(request): return {}\nsolver = Agent()",
+        "picks = collections.defaultdict(lambda: {})\nsolver = lambda request: picks[request]",
+        "pick = operator.itemgetter({})\nsolver = lambda request: pick(request.options)",
+        "models = [['small'], ['large']]\nmodel = models[{}]\nsolver = lambda request: (models, model)",
+        "llm = N(model={})\nchain = N(first=N(llm=llm))\nsolver = lambda request: (chain, llm)",
+        "call = urllib.request.Request('http://model.invalid/{}')\ncall.selector = ''\nsolver = lambda request: call",
+    ],
+)
+def test_a_change_counts_wherever_it_is_held(source):
+    start = "import collections, enum, operator, typing, urllib.request\nfrom argparse import Namespace as N\n"
+    one, again, other = (described(start + source.format(value)) for value in (0, 0, 1))
+
+    assert one == again != other
+
+
+def test_a_module_that_the_function_has_yet_to_import_counts(tmp_path, monkeypatch):
+    source = "def solver(request):\n from later_model import ask\n return ask(request)"
+    (module := tmp_path / "later_model.py").write_text("def ask(request): return 'A'")
+    monkeypatch.syspath_prepend(tmp_path)
+    before = described(source)
+    module.write_text("def ask(request): return 'B'")
+
+    assert described(source) != before

@@ -1,23 +1,24 @@
 """Tells one Python function from another, and from itself after an edit, by its code and what that code uses.
 
-The user's own functions, classes and modules are followed. Of a library's objects, only the type and the public
-attributes count, since their insides change from run to run.
+The user's own functions, classes and modules are followed. Of a library's objects, only the type and what they show
+in public count, since their insides change from run to run.
 """
 
 import dis
 import hashlib
+import importlib.util
 import re
 import sys
 import sysconfig
 import types
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from enum import Enum
 from functools import cache, partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 Description = dict[str, str]  # A hash for each variable that the function can reach, by the way to it.
@@ -25,6 +26,8 @@ Description = dict[str, str]  # A hash for each variable that the function can r
 _PLAIN = (str, bytes, int, float, complex, types.NoneType, types.EllipsisType, range, PurePath, Enum, Decimal, date)
 _LIBRARY_DEPTH = 2  # Reaches a client's `config.model`.
 _DEEPEST = 40
+_NOT_OWN = sys.stdlib_module_names | {"hardbank"}
+_NO_VALUE = re.compile(r"^<| at 0x")
 
 
 def describe(function: object) -> Description:
@@ -37,16 +40,23 @@ def hashed(value: object) -> str:
 
 class _Walk:
     def __init__(self) -> None:
-        self._seen: dict[int, object] = {}  # It holds them, so that no id is used again.
+        # Each with its number, which tells a second way to it from one to another. Holding it keeps its id in use.
+        self._seen: dict[tuple[int, int], tuple[int, object]] = {}
 
     def parts(self, value: Any, path: str, depth: int, library: int) -> Iterator[tuple[str, str]]:
-        if isinstance(value, _PLAIN):
+        is_own, key = _is_own(type(value).__module__), (id(value), library)
+        if isinstance(value, _PLAIN) and not is_own:
             yield path, hashed(hex(value) if type(value) is int else value)
-        elif depth > _DEEPEST or (id(value) in self._seen and not isinstance(value, tuple | frozenset)):
+        elif depth > _DEEPEST:
             yield path, hashed(getattr(value, "__qualname__", type(value).__qualname__))
+        elif key in self._seen:
+            yield path, hashed(("seen", self._seen[key][0]))
         else:
-            self._seen[id(value)] = value
+            if type(value) not in (tuple, frozenset):  # Whether equal ones are one object is up to the compiler.
+                self._seen[key] = (len(self._seen), value)
             own, members, library = self._open(value, depth, library)
+            if is_own and not isinstance(value, type):  # Also where it is a kind of tuple, dict or enum.
+                members = {**members, **_attributes(value), "class": type(value)}
             yield path, hashed((type(value).__qualname__, own))
             for name, member in members.items():
                 yield from self.parts(member, f"{path}/{name}", depth + 1, library)
@@ -57,6 +67,8 @@ class _Walk:
         def whole(item: object) -> object:
             return item if type(item) is str else list(self.parts(item, "", depth + 1, library))
 
+        if isinstance(value, _PLAIN):
+            return repr(value), {}, library
         if isinstance(value, re.Pattern):
             return (value.pattern, value.flags), {}, library
         if isinstance(value, types.FunctionType):
@@ -74,18 +86,32 @@ class _Walk:
         if isinstance(value, type):
             return value.__qualname__, _class_members(value), library
         if isinstance(value, dict | types.MappingProxyType):
-            return [(whole(key), whole(item)) for key, item in list(value.items())], {}, library
+            default = {"default": value.default_factory} if isinstance(value, defaultdict) else {}
+            return [(whole(key), whole(item)) for key, item in list(value.items())], default, library
         if isinstance(value, list | tuple | deque):
             return [whole(item) for item in list(value)], {}, library
         if isinstance(value, set | frozenset):
             return sorted(repr(whole(item)) for item in list(value)), {}, library
         if hasattr(type(value), "__array__"):
             return _array(value, whole), {}, library
-        attributes = _attributes(value)
         if _is_own(type(value).__module__):
-            return None, attributes | {"class": type(value)}, library
+            return None, {}, library
+        attributes = _attributes(value)
         public = {name: each for name, each in attributes.items() if library and not name.startswith("_")}
-        return None, public | _wrapped(attributes), max(library - 1, 0)
+        properties = {  # Such as a client's `base_url`. Reading the property itself could do anything.
+            name: _shown(each)
+            for name, each in attributes.items()
+            if library and name.startswith("_") and isinstance(getattr(type(value), name[1:], None), property)
+        }
+        is_opaque = all(name.startswith("_") for name in attributes)
+        return _shown(value) if is_opaque else None, public | properties | _wrapped(attributes), max(library - 1, 0)
+
+
+def _shown(value: object) -> str:
+    """Its repr, where that gives its value and not its identity."""
+    with suppress(Exception):
+        return "" if _NO_VALUE.search(text := repr(value)) else text
+    return ""
 
 
 def _code(code: types.CodeType) -> object:
@@ -121,9 +147,9 @@ def _variables(function: types.FunctionType, *, is_own: bool) -> dict[str, Any]:
     found |= {name: function.__globals__[name] for name in used if name in function.__globals__}
     names = sorted({name for code in _codes(function.__code__) for name in code.co_names})
     modules = [each for each in found.values() if isinstance(each, types.ModuleType)]
-    modules += [
-        sys.modules[step.argval] for step in steps if step.opname == "IMPORT_NAME" and step.argval in sys.modules
-    ]
+    imported = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    modules += [sys.modules[name] for name in imported if name in sys.modules]
+    found |= {f"import {name}": _sources(name) for name in imported if name not in sys.modules}
     for module in modules:  # It grows, for a package's modules.
         for name in names if _is_own(module.__name__) else ():
             if name in vars(module):
@@ -132,13 +158,24 @@ def _variables(function: types.FunctionType, *, is_own: bool) -> dict[str, Any]:
     return found
 
 
+def _sources(module: str) -> list[bytes]:
+    """The files of a module of the user's that the function will import. Importing it here would run it."""
+    top = module.partition(".")[0]
+    with suppress(ImportError, ValueError, OSError):
+        spec = None if top in _NOT_OWN else importlib.util.find_spec(top)
+        places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+        own = [Path(place) for place in places if place and not place.startswith(_library_folders())]
+        return [file.read_bytes() for at in own for file in (sorted(at.rglob("*.py")) if at.is_dir() else [at])]
+    return []
+
+
 def _class_members(cls: type) -> dict[str, Any]:
     own = [each for each in reversed(cls.__mro__) if _is_own(each.__module__)]
     return {
         f"{base.__name__}.{name}": member
         for base in own
         for name, member in vars(base).items()
-        if isinstance(member, types.FunctionType) or not (name.startswith(("__", "_abc_")))
+        if isinstance(member, types.FunctionType) or name == "__call__" or not name.startswith(("__", "_abc_"))
     }
 
 
@@ -174,7 +211,7 @@ def _array(value: Any, whole: Any) -> object:
 
 def _is_own(module: str | None) -> bool:
     """Whether the module is the user's. A notebook's has no file."""
-    if module != "__main__" and (module or "").partition(".")[0] in (*sys.stdlib_module_names, "hardbank"):
+    if module != "__main__" and (module or "").partition(".")[0] in _NOT_OWN:
         return False
     file = getattr(sys.modules.get(module or ""), "__file__", None)
     return module == "__main__" or not (file and file.startswith(_library_folders()))
