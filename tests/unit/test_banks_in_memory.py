@@ -6,7 +6,7 @@ import numpy
 import pandas
 import pytest
 
-from hardbank.clients.formats.banks.memory import validate_records
+from hardbank.clients.formats.banks.memory import name_of, validate_records
 from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.sdk import BankMapping, InvalidInputError
 from tests.support import banks
@@ -59,13 +59,29 @@ def test_a_frame_of_a_csv_with_empty_cells_shows_the_options_as_the_file_does(tm
 
 
 def test_an_option_that_pandas_took_for_an_empty_cell_gets_a_warning(tmp_path):
+    import datasets
+
     (file := tmp_path / "bank.csv").write_text("question,A,B,C,answer\nWho?,Ada,Bo,Cy,B\nWhich?,One,Both,None,A\n")
 
-    def warned(**options):
-        reading = validate_records(pandas.read_csv(file, **options), BankMapping(), None)
+    def warned(data):
+        reading = validate_records(data, BankMapping(), None)
         return [each.row for each in reading.problems if "keep_default_na" in each.message]
 
-    assert (warned(), warned(keep_default_na=False)) == ([2], [])
+    frame = pandas.read_csv(file)
+    loaded = datasets.Dataset.from_csv(str(file), cache_dir=str(tmp_path))
+    assert [warned(each) for each in (frame, frame.to_dict("records"), loaded)] == [[2]] * 3
+    assert warned(pandas.read_csv(file, keep_default_na=False)) == []
+
+
+def test_the_subsets_and_splits_of_a_dataset_are_banks_of_their_own():
+    import datasets
+
+    def part(subset, split):
+        info = datasets.DatasetInfo(builder_name="parquet", dataset_name="quiz", config_name=subset)
+        return datasets.Dataset.from_list(RECORDS, info=info, split=split)
+
+    parts = [part("law", "test"), part("default", "test"), datasets.DatasetDict(dev=part("law", "dev")), dataset()]
+    assert list(map(name_of, parts)) == ["quiz-law-test", "quiz-test", "quiz-law-dev", "questions"]
 
 
 def test_a_datasets_lettered_classes_settle_its_keys_and_its_splits_are_not_mixed():

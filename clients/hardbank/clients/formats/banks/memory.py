@@ -33,10 +33,14 @@ _AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, uuid.UUID
 
 
 def name_of(data: object) -> str:
-    """A default name for the stored bank. Only a dataset has one of its own."""
+    """A default name for the stored bank. Only a dataset has one, in which its subset and split tell it from others."""
+    data = _one_split(data)
     info = getattr(data, "info", None) if _is_dataset(data) else None
     name = getattr(info, "dataset_name", None)
-    return name if isinstance(name, str) and name != getattr(info, "builder_name", None) else _DEFAULT_NAME
+    if not isinstance(name, str) or name == getattr(info, "builder_name", None):
+        return _DEFAULT_NAME
+    parts = (name, getattr(info, "config_name", None), getattr(data, "split", None))
+    return "-".join(str(part) for part in parts if part and str(part) != "default")
 
 
 def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most: int | None = None) -> Reading:
@@ -45,9 +49,12 @@ def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most
     name = f"the {type(data).__name__}"
     source, dropped = Source(name, Shape(container="json", path=f"{_DEFAULT_NAME}.json")), set[str]()
     faults: dict[int, str] = {}
+    from_pandas = _is_frame(data) or (_is_dataset(data) and getattr(data.info, "builder_name", None) == "csv")
 
     def converted(row: int, record: Any) -> Any:
+        nonlocal from_pandas
         check_rows(row, name)
+        from_pandas = from_pandas or (isinstance(record, dict) and any(map(_is_nan, record.values())))
         try:
             return _as_json(record, "a question", dropped)
         except BadValueError as error:
@@ -67,16 +74,24 @@ def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most
     for field in sorted(dropped):
         source.warn("dropped_data", f"the binary data in {field} is not carried")
     reading = validate_source(source, mapping, encoding)
-    if hasattr(type(data), "itertuples") and len(columns := reading.layouts[0].options.columns) > 1:
+    if from_pandas and len(columns := reading.layouts[0].options.columns) > 1:
         reading.problems += _empty_options(reading.questions, len(columns), name)
     return reading
 
 
 def _empty_options(questions: Iterable[Question], width: int, name: str) -> list[Problem]:
-    """In a frame, an empty option may be one that was there in the file."""
+    """Where pandas has read the rows, as for a dataset of CSV files, an empty option may have been in the file."""
     cause = 'an option is empty. pandas reads "None" and "N/A" as empty cells, unless it is given keep_default_na=False'
     short = (each for each in questions if len(each.options) < width or not all(each.options))
     return [Problem("warning", "empty_cell", cause, name, each.row) for each in short]
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _is_frame(data: object) -> bool:
+    return hasattr(type(data), "itertuples")
 
 
 def _is_dataset(data: object) -> bool:
@@ -96,7 +111,7 @@ def _one_split(data: Any) -> Any:
 def _rows(data: Any, name: str) -> Iterable[Any]:
     if _is_dataset(data):
         return _dataset_rows(data)
-    if hasattr(type(data), "itertuples"):
+    if _is_frame(data):
         return _frame_rows(data, name)
     for method in ("to_pylist", "to_dicts"):  # Arrow's tables and Polars' frames.
         if hasattr(type(data), method):
