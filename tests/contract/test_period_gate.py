@@ -108,6 +108,48 @@ def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week)
     assert "starts a new series" in apart.gate.notes[0]
 
 
+def test_a_series_is_held_to_a_smaller_one_that_it_includes(week):
+    first = week()
+
+    worse, mended = (week(wrong, records=typed(210), bank_name="whole", analyst="none") for wrong in (12, 0))
+
+    assert (causes(worse), causes(mended), mended.gate.baseline_campaign_id) == (["drop"], [], first.campaign_id)
+
+
+def test_another_plan_fails_while_a_drop_on_its_bank_is_open(week):
+    even, odd = ({"entries": [{"scenario": name}]} for name in ("even", "odd"))
+    periods = [(0, even), (20, even), (20, odd), (0, even), (0, odd)]
+
+    found = [causes(week(wrong, plan=plan, analyst="none")) for wrong, plan in periods]
+
+    assert found == [[], ["drop"], ["nothing_paired"], [], []]
+
+
+def test_a_pin_that_a_new_series_is_judged_against_is_not_said_to_be_gone(week, periods):
+    periods.client.comparisons.pin(week().campaign_id)
+
+    _, again = (week(12, bank_name="renamed").gate for _ in range(2))
+
+    assert again.baseline_pinned and not any("no longer counts" in each for each in again.notes)
+
+
+def test_a_pair_among_edited_questions_is_no_stable_trend(week):
+    week()
+
+    edited = week(records=[typed(20)[0], *(each | {"question": f"{each['question']} Why?"} for each in typed(20)[1:])])
+
+    assert (edited.paired.overall.n, edited.measured_trend, edited.narrative.trend) == (1, 0, 0)
+
+
+def test_a_result_that_nobody_collected_is_not_given_after_a_later_one(client, agent, tmp_path):
+    bank, given = banks.write(tmp_path / "bank.json", typed(12)), {"target": uuid.uuid4().hex, "solver": agent.url}
+    client.follow(client.evaluations.start(bank, **given).campaign_id)
+    agent.script = lambda request: "B"
+    client.evaluate(bank, min_availability=0.8, **given)
+
+    assert causes(client.evaluate(bank, **given).comparison) == ["drop"]
+
+
 def test_a_slide_shows_across_a_change_of_series(week):
     found = [causes(week(2 * at, bank_name=f"bank {at // 3}", analyst="none")) for at in range(6)]
 

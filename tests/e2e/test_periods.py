@@ -150,6 +150,10 @@ def test_the_lost_questions_are_listed_and_a_second_solver_is_refused(hardbank, 
     assert re.match(r"q1 +A +wrong: B\. .* right: A\. .* lost ", row) and typed(3)[1]["question"] in row
     assert [each["right"] for each in hardbank("answers", "latest", "--json").json] == [True, False, True]
 
+    agent.script = lambda request: "B"
+    advice = re.search(r"were lost: hardbank (.*)", hardbank(*evaluate, "--bank-name", "renamed").stderr)[1]
+    assert [each["question_id"] for each in hardbank(*advice.split(), "--json").json] == ["q0", "q2"]
+
 
 @pytest.mark.slow
 def test_the_gate_stays_red_through_an_outage_and_a_drop_until_it_is_mended_or_accepted(hardbank, agent):

@@ -37,6 +37,8 @@ def outcomes(periods, run=None):
         ([week(), week(120), week(3)], "pass drop pass"),
         ([week(100), week(), week(50)], "pass pass drop"),
         ([week(questions=10), week()], "pass nothing_paired"),
+        ([week(), week(questions=10), week()], "pass nothing_paired pass"),  # A file that was cut short.
+        ([week(wrong, questions=5) for wrong in (0, 4, 4, 1)], "pass drop drop pass"),
     ],
 )
 def test_the_verdicts_of_a_series(periods, expected):
@@ -49,6 +51,13 @@ def test_a_slide_that_no_week_shows_fails_until_it_is_made_up(before):
 
     first = found.index("slide")
     assert 4 <= first <= 7 and "pass" not in found[first:-1] and found[-1] == "pass"
+
+
+def test_a_large_drop_fails_where_the_videos_are_too_few_to_make_it_significant():
+    healthy, fallen = week(questions=30), week(20, questions=30)
+
+    assert outcomes([healthy, fallen, fallen, healthy], run := Weeks(per_video=15)) == ["pass", "drop", "drop", "pass"]
+    assert not run.judged[1].gate.change.significant
 
 
 def test_a_slide_in_availability_fails_above_the_least():
@@ -141,6 +150,15 @@ def evaluation(began_hours_ago=0, measured_hours_ago=None, offset=0, **settings)
 )
 def test_a_retry_is_given_only_a_recent_evaluation(earlier, asked, serves):
     assert retries.serves(earlier, evaluation(**asked), NOW) == serves
+
+
+@pytest.mark.parametrize(
+    ("measured", "recent_only", "serves"), [(0.1, False, False), (None, True, False), (None, False, True)]
+)
+def test_after_a_later_evaluation_only_an_unfinished_one_goes_on_and_not_for_the_gate(measured, recent_only, serves):
+    asked = evaluation(recent_only=recent_only)
+
+    assert retries.serves(evaluation(0.5, measured), asked, NOW, superseded=True) == serves
 
 
 @pytest.mark.parametrize(("hours", "warnings"), [(1, 0), (168, 1)])

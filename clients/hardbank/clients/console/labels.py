@@ -55,7 +55,7 @@ GATE_CAUSES = {
     "low_availability": "Answered too little",
     "availability_fell": "Availability fell",
     "nothing_paired": "Nothing to pair",
-    "drop": "A significant drop",
+    "drop": "A drop",
     "slide": "A slow slide",
     "not_recovered": "Not recovered",
 }

@@ -162,7 +162,7 @@ def gate_remarks(gate: PeriodGate) -> Iterator[str]:
         else:
             yield f"These questions can show a drop of {size} at best, and a larger one if the agent's answers vary."
     elif gate.passed:
-        yield "These questions are too few to show a drop reliably, however large it is."
+        yield "These questions or their videos are too few to test a drop. Only one of over 33 points fails."
 
 
 def headline(comparison: Comparison) -> str:
@@ -170,7 +170,7 @@ def headline(comparison: Comparison) -> str:
     if not change.n:
         return "No change can be measured."
     if not comparison.measured_trend:
-        verdict = "Too little was answered for a trend"
+        verdict = "Too little was measured for a trend"
     elif change.significant:
         verdict = f"A significant {'gain' if change.delta > 0 else 'drop'}"
     else:

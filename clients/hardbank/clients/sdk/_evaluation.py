@@ -106,7 +106,8 @@ class Evaluations:
         campaign = stubs.orchestrator.CreateCampaign(evaluation.upload(stubs)).campaign
         if campaign.evaluation.HasField("measured_time"):
             self._warn(
-                f"This is the result of campaign {campaign.campaign_id}, which finished asking at "
+                f"This is the result of campaign {campaign.campaign_id}, which began at "
+                f"{campaign.create_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC, finished asking at "
                 f"{campaign.evaluation.measured_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC and was not collected. "
                 "The solver is not asked again. For a new period, evaluate once more."
             )

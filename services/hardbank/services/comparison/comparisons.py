@@ -167,8 +167,10 @@ class Comparisons(GenerationJobs[Comparison]):
         comparison.notes.extend(silent)
         if not overall.n:
             comparison.notes.append("No question is unchanged and answered in both, so no change can be measured.")
-        if overall.n and not silent:
-            comparison.measured_trend = paired.measured_trend(overall)
+        elif not silent:
+            comparison.measured_trend = paired.measured_trend(comparison.paired)
+            if not comparison.measured_trend:
+                comparison.notes.append("Too few questions are unchanged and answered in both to call it stable.")
         if comparison.HasField("narrative") and comparison.measured_trend:
             comparison.trend_contradicted = paired.contradicts(overall, comparison.narrative.trend)
         elif comparison.HasField("narrative"):

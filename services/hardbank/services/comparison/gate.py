@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from hardbank.services.comparison import paired
 from hardbank.services.comparison.paired import Answers, overall_change, pair_answers
 from hardbank.services.comparison.series import Judged, Series
-from hardbank.shared.domain.periods import answered_enough, is_outage, versioned_name
+from hardbank.shared.domain.periods import answered_enough, versioned_name
 from hardbank.shared.names import counted
 from hardbank.v1 import analysis_pb2 as pb
 from hardbank.v1.analysis_pb2 import GateFailure, PeriodGate
@@ -19,9 +20,10 @@ _FALL_LEVEL = 0.002
 _HIDDEN_LEVEL = 0.02
 _CLEAR_FALL = 0.02  # On a large bank, a few failed calls are significant too.
 _CLEAR_FALL_IN_A_SCENARIO = 0.2
-_LEAST_SHARE_PAIRED = 0.1
-_ENOUGH_PAIRED = 100  # Of a bank of any size, as when it follows a sample.
+_LARGE_DROP = 1 / 3
+_LARGE_DROP_LEVEL = 0.01
 _OTHER_SERIES_TRIED = 5
+_UNMEASURED = (pb.GATE_CAUSE_LOW_AVAILABILITY, pb.GATE_CAUSE_NOTHING_PAIRED)
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ class _Judgement:
 
     def against(self, series: Series, others: Sequence[Series]) -> PeriodGate:
         gate, overall = self._gate, self._period.overall
-        gate.notes.extend(_passed_over_pin(series))
-        if series.baseline() is not None:
-            series = series.with_forerunners(others)
+        own, carried = series, None
+        if own.baseline() is not None:
+            series = own.with_forerunners(others)
         elif carried := self._carried_over(others):
-            series = Series([*carried.with_forerunners(others).periods, *series.periods], carried.pinned_id)
+            series = Series([*carried.with_forerunners(others).periods, *own.periods], carried.pinned_id)
+        if not series.pinned:
+            gate.notes.extend(_passed_over_pin(own))
         if baseline := series.baseline():
             gate.baseline_campaign_id, gate.baseline_bank = baseline.campaign_id, versioned_name(baseline.bank)
             gate.baseline_pinned = series.pinned is not None
@@ -63,8 +67,8 @@ class _Judgement:
             )
             gate.failures.add(cause=pb.GATE_CAUSE_LOW_AVAILABILITY, message=message)
         elif baseline:
-            gate.failures.extend(self._failures(series, baseline))
-        elif any(not is_outage(each.gate) for each in series.periods):
+            gate.failures.extend(self._failures(series, baseline, is_carried=carried is not None))
+        elif any(failure.cause not in _UNMEASURED for each in series.periods for failure in each.gate.failures):
             message = (
                 "Earlier periods failed, and those that passed were deleted or reset, so nothing shows a recovery."
             )
@@ -79,24 +83,35 @@ class _Judgement:
         found = [(each, baseline) for each in others if (baseline := each.baseline())][:_OTHER_SERIES_TRIED]
         if not found:
             return None
-        bank = self._period.bank
-        sharing = (each for each, old in found if self._pairs_enough(len(self._pooled([old]))))
-        replaced = (each for each, old in found if old.bank.name == bank.name and old.bank.version != bank.version)
-        carried = next(sharing, None) or next(replaced, None)
+        bank, asked = self._period.bank, len(self._now)
+        sharing = (each for each, old in found if paired.is_enough(len(self._pooled([old])), asked))
+        smaller = (
+            each
+            for each, old in found
+            if paired.is_enough(len(self._pooled([old])), len(self._answers_of(old.campaign_id)))
+        )
+        unsettled = (
+            each
+            for each, old in found
+            if old.bank.name == bank.name and (old.bank.version != bank.version or each.unmended())
+        )
+        carried = next(chain(sharing, smaller, unsettled), None)
         self._gate.notes.append(
             "Its bank's name, plan or sample is new to this target, so it starts a new series. "
             + ("It is judged against the series before." if carried else "It shares too few questions with the others.")
         )
         return carried
 
-    def _failures(self, series: Series, baseline: Judged) -> Iterator[GateFailure]:
+    def _failures(self, series: Series, baseline: Judged, *, is_carried: bool) -> Iterator[GateFailure]:
         before = self._answers_of(baseline.campaign_id)
         change = pair_answers(before, self._now)
         self._gate.change.CopyFrom(change.overall)
-        if not self._pairs_enough(change.overall.n):
+        # Another series may ask a part of this one. Within a series, a bank that was cut short must not be a baseline.
+        sizes = len(before), len(self._now)
+        if not paired.is_enough(change.overall.n, min(sizes) if is_carried else max(sizes)):
             message = (
-                f"{change.overall.n:,} of its {counted(len(self._now), 'question')} are unchanged and answered in both "
-                "it and its baseline, which is too few to judge by."
+                f"Of its {counted(len(self._now), 'question')} and its baseline's {len(before):,}, "
+                f"{change.overall.n:,} are unchanged and answered in both, which is too few to judge by."
             )
             yield GateFailure(cause=pb.GATE_CAUSE_NOTHING_PAIRED, message=message)
             return
@@ -107,6 +122,9 @@ class _Judgement:
             yield GateFailure(cause=pb.GATE_CAUSE_AVAILABILITY_FELL, message=fall)
         if drop := next(_drops(change), None):
             yield GateFailure(cause=pb.GATE_CAUSE_DROP, message=f"The pass rate {_fell(*drop)}.")
+        elif self._is_large_drop(change.overall):
+            message = f"The pass rate {_fell('', change.overall)}. So large a drop fails even where the questions or "
+            yield GateFailure(cause=pb.GATE_CAUSE_DROP, message=message + "videos are too few to make it significant.")
         elif lasting := self._lasting_drop(series):
             yield GateFailure(cause=pb.GATE_CAUSE_NOT_RECOVERED, message=lasting)
         elif slide := self._slide(series):
@@ -134,6 +152,11 @@ class _Judgement:
             if -slow.delta >= _CLEAR_FALL and slow.adjusted_p_value < _FALL_LEVEL / windows.choices:
                 return f"Since {_span(fullest)}, availability {_fell('', slow)}."
         return None
+
+    def _is_large_drop(self, change: Change) -> bool:
+        """With a few questions or videos, even a collapse is not significant, and it would become the baseline."""
+        could_show = self._gate.HasField("detectable_drop")
+        return -change.delta > _LARGE_DROP and (change.p_value < _LARGE_DROP_LEVEL or not could_show)
 
     def _lasting_drop(self, series: Series) -> str | None:
         """Without this, a drop near the limit of what shows would pass when run again, and become the baseline."""
@@ -178,9 +201,6 @@ class _Judgement:
 
         return paired.pool(each_period(), self._now)
 
-    def _pairs_enough(self, count: int) -> bool:
-        return count >= max(min(_LEAST_SHARE_PAIRED * len(self._now), _ENOUGH_PAIRED), 1)
-
     def _note_power(self, change: Change) -> None:
         if (drop := paired.detectable_drop(change)) is not None:
             self._gate.detectable_drop = drop
@@ -191,8 +211,6 @@ class _Judgement:
 
 
 def _passed_over_pin(series: Series) -> Iterator[str]:
-    if series.pinned:
-        return
     last = series.periods[-1].gate if series.periods else PeriodGate()
     known = {each.campaign_id for each in series.periods}
     if series.pinned_id in known:

@@ -24,6 +24,8 @@ _TINY = 1e-300
 _MAX_TERMS = 10_000
 _MANY_DEGREES = 200  # From here on, the normal test's level is under 5.15% where it should be 5%.
 _POWER_Z = 0.8416  # Four times in five.
+_LEAST_SHARE_PAIRED = 0.1
+_ENOUGH_PAIRED = 100  # Of a bank of any size.
 
 
 @dataclass(slots=True)
@@ -115,9 +117,17 @@ def detectable_drop(change: Change) -> float | None:
     return drop if drop <= 1 else None
 
 
-def measured_trend(change: Change) -> Trend.ValueType:
+def is_enough(pairs: int, questions: int) -> bool:
+    """Whether this many pairs can stand for that many questions."""
+    return pairs >= max(min(_LEAST_SHARE_PAIRED * questions, _ENOUGH_PAIRED), 1)
+
+
+def measured_trend(paired: Paired) -> Trend.ValueType:
+    """A few pairs can show a change, but not that there is none."""
+    change = paired.overall
     if not change.significant:
-        return TREND_STABLE if change.n else TREND_UNSPECIFIED
+        in_smaller = change.n + paired.edited + paired.unanswered + min(paired.added, paired.removed)
+        return TREND_STABLE if is_enough(change.n, in_smaller) else TREND_UNSPECIFIED
     return TREND_IMPROVING if change.delta > 0 else TREND_REGRESSING
 
 

@@ -313,8 +313,9 @@ def _matching(db: sa.Connection, asked: Campaign) -> Campaign | None:
     if not found and any(model.earlier_fingerprints for model in models_of(asked)):
         others = store.unfinished(db, None, fresh=is_fresh(asked))
         found = [each for each in others if _identity(upgrade.upgraded(each, asked)) == identity]
-    if asked.HasField("evaluate"):  # Only the latest: an older one was passed over when that began.
-        found = [each for each in found[:1] if retries.serves(each, asked, datetime.now(UTC))]
+    if found and asked.HasField("evaluate"):  # Only the latest: an older one was passed over when that began.
+        superseded = store.is_superseded(db, found[0].campaign_id)
+        return found[0] if retries.serves(found[0], asked, datetime.now(UTC), superseded=superseded) else None
     return found[0] if found else None
 
 

@@ -203,6 +203,18 @@ def unfinished(connection: sa.Connection, identity: str | None, *, fresh: bool) 
     return [Campaign.FromString(body) for body in connection.scalars(query.order_by(_columns.seq.desc()))]
 
 
+def is_superseded(connection: sa.Connection, campaign_id: str) -> bool:
+    """Whether a later campaign with the same identity has completed."""
+    this, later = campaigns.alias().c, _columns
+    query = sa.select(later.seq).where(
+        this.campaign_id == campaign_id,
+        later.identity == this.identity,
+        later.seq > this.seq,
+        later.state == campaign_pb2.CAMPAIGN_STATE_COMPLETED,
+    )
+    return connection.scalar(query.limit(1)) is not None
+
+
 def in_states(connection: sa.Connection, states: Sequence[int]) -> list[Campaign]:
     bodies = connection.scalars(sa.select(_columns.body).where(_columns.state.in_(states)))
     return [Campaign.FromString(body) for body in bodies]

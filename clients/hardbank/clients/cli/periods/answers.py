@@ -32,7 +32,10 @@ def answers(
     if against := found and found[0]["baseline_campaign_id"]:
         columns |= {f"In {against}": lambda each: _answer(each, "baseline_"), "Change": "change"}
     columns["Wording"] = lambda each: _cut(each["question"], 80)
-    common.listing(found, columns, f"No question was {'answered wrongly' if only is Only.WRONG else only or 'asked'}.")
+    empty = f"No question was {'answered wrongly' if only is Only.WRONG else only or 'asked'}."
+    if only in (Only.LOST, Only.GAINED):
+        empty += " One that was edited, or that either period did not answer, counts as neither lost nor gained."
+    common.listing(found, columns, empty)
 
 
 def _answer(record: options.Document, side: str) -> str:

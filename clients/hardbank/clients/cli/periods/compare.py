@@ -49,7 +49,7 @@ def compare(
         if comparison.paired.regression:
             terminal.err("There is a significant drop.")
         elif failed:
-            terminal.err("Too little is answered in both campaigns, so a regression would not show.")
+            terminal.err("Too little is unchanged and answered in both campaigns, so a regression would not show.")
         if baseline is None and comparison.HasField("gate"):
             failed = not passes_gate(comparison) or failed
     if failed:

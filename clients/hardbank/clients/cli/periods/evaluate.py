@@ -105,8 +105,12 @@ def evaluate(
         )
     if report.comparison.HasField("paired"):
         terminal.err(f"\nFor the whole comparison: {command_line('compare', report.campaign.campaign_id)}")
-    if report.comparison.paired.overall.lost:
-        lost = command_line("answers", report.campaign.campaign_id, "--only", "lost")
+    gate = report.comparison.gate
+    if gate.change.lost or report.comparison.paired.overall.lost:
+        # The gate's baseline may be of another series, which the comparison does not take.
+        apart = gate.change.lost and gate.baseline_campaign_id != report.comparison.baseline_campaign_id
+        against = ("--baseline", gate.baseline_campaign_id) if apart else ()
+        lost = command_line("answers", report.campaign.campaign_id, "--only", "lost", *against)
         terminal.err(f"For the questions that were lost: {lost}")
     code = exit_code(report.campaign)
     if fail_on_regression and not code and not passes_gate(report.comparison):

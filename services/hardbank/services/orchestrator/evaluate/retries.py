@@ -11,13 +11,16 @@ _RESULT_KEPT = timedelta(hours=1)
 _OVERDUE = timedelta(hours=12)  # Under a day, so that a nightly job does not take up last night's.
 
 
-def serves(earlier: Campaign, asked: Campaign, now: datetime) -> bool:
-    """Whether an evaluation with the request's identity, which nobody has acknowledged, answers the request."""
+def serves(earlier: Campaign, asked: Campaign, now: datetime, *, superseded: bool = False) -> bool:
+    """Whether an evaluation with the request's identity, which nobody has acknowledged, answers the request.
+
+    `superseded` says that a later one has completed, whose answers are newer.
+    """
     if earlier.evaluation.HasField("measured_time"):
         is_old = now - earlier.evaluation.measured_time.ToDatetime(UTC) > _RESULT_KEPT
-        if is_old or min_availability(earlier) != min_availability(asked):  # Its verdict is settled.
+        if is_old or superseded or min_availability(earlier) != min_availability(asked):  # Its verdict is settled.
             return False
-    return not (asked.evaluate.recent_only and _is_overdue(earlier, now))
+    return not (asked.evaluate.recent_only and (superseded or _is_overdue(earlier, now)))
 
 
 def take_up(campaign: Campaign, asked: Campaign, now: datetime) -> None:
