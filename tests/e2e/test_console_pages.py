@@ -261,7 +261,7 @@ def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
         ("", "25.0", "0.0"),
         ("regressed", "75.0", "100.0"),
     ]
-    assert f"Failed A significant drop Regressing against {first} · bank@" in history.text
+    assert f"Failed A drop Regressing against {first} · bank@" in history.text
     assert "-100.0 pt , worse" in history.text and "<b>" not in history.html
     assert visitor.get(f"{history.path}&metric=latency_ms").status == 200
     assert "Pinned" in visitor.post(f"/history/pin?{history.path.partition('?')[2]}&campaign={first}").text

@@ -35,7 +35,7 @@ def test_the_chart_has_a_line_for_each_series_and_a_gap_at_an_outage(visitor, pe
     assert re.findall(r'<line class="path" x1="(.*?)%".*?x2="(.*?)%"', page.html) == [("30.0", "50.0")]
     assert re.findall(r'<line class="gap" x1="(.*?)%"', page.html) == ["70.0"]
     assert f"Regressing against {first}" in page.text and "Failed Answered too little No trend" in page.text
-    assert re.search(f"{periods.target} on bank@\\d+ Completed Failed A significant drop", visitor.get("/history").text)
+    assert re.search(f"{periods.target} on bank@\\d+ Completed Failed A drop", visitor.get("/history").text)
 
     for each in (first, other):
         visitor.post(f"/history/pin?target={periods.target}&campaign={each}")

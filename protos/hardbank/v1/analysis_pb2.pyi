@@ -93,7 +93,7 @@ class _GateCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GateCause.V
     GATE_CAUSE_NOTHING_PAIRED: _GateCause.ValueType  # 3
     """No question, or hardly any, is unchanged and answered in both it and its baseline."""
     GATE_CAUSE_DROP: _GateCause.ValueType  # 4
-    """A significant drop from its baseline, overall or in a scenario."""
+    """A significant drop from its baseline, overall or in a scenario, or a large one on too few questions or videos."""
     GATE_CAUSE_SLIDE: _GateCause.ValueType  # 5
     """The latest periods together are significantly below earlier ones."""
     GATE_CAUSE_NOT_RECOVERED: _GateCause.ValueType  # 6
@@ -111,7 +111,7 @@ GATE_CAUSE_AVAILABILITY_FELL: GateCause.ValueType  # 2
 GATE_CAUSE_NOTHING_PAIRED: GateCause.ValueType  # 3
 """No question, or hardly any, is unchanged and answered in both it and its baseline."""
 GATE_CAUSE_DROP: GateCause.ValueType  # 4
-"""A significant drop from its baseline, overall or in a scenario."""
+"""A significant drop from its baseline, overall or in a scenario, or a large one on too few questions or videos."""
 GATE_CAUSE_SLIDE: GateCause.ValueType  # 5
 """The latest periods together are significantly below earlier ones."""
 GATE_CAUSE_NOT_RECOVERED: GateCause.ValueType  # 6
