@@ -74,6 +74,79 @@ def test_running_a_reviewed_bank_again_holds_nothing_new(calibrated, client):
     assert (STATES[again.campaign.state], final(again)) == ("completed", panels.ids(panels.HARD))
 
 
+def test_a_key_that_a_person_gave_is_not_held_again_in_the_next_run(calibrated, client):
+    run = calibrated()
+    client.pause(run.id)
+    for review in client.reviews.list(campaign_id=run.id):
+        question = review.entry.question
+        question.answer = "ABCD"["ABCD".index(question.answer) - 1]  # No model picks this one either.
+        client.reviews.complete(review.review_id, "modify", question=question, reviewer="tester")
+    done, again = calibrated(), calibrated()
+
+    assert (again.id != done.id, STATES[again.campaign.state]) == (True, "completed")
+    assert final(again) == final(done) == panels.ids([*panels.HARD, *panels.MISKEYED])
+
+
+def test_an_edited_question_needs_as_many_answers_as_any_other(calibrated, client, agent):
+    replies = ["A", "A"]
+
+    def script(request):
+        if "lid" in request["question"]:
+            return replies.pop() if replies else None
+        return None if request["view"] == "blind" else "A"
+
+    agent.script = script
+    options = {"solver": [f"{agent.url}{uuid.uuid4().hex}" for _ in range(4)], "limit": 4, "review_share": 1}
+    run = calibrated(**options)
+    client.pause(run.id)
+    first, *others = client.reviews.list(campaign_id=run.id)
+    first.entry.question.question = "What is under the lid?"
+    client.reviews.complete(first.review_id, "modify", question=first.entry.question, reviewer="tester")
+    for review in others:
+        client.reviews.complete(review.review_id, "reject", reviewer="tester")
+
+    verdict = calibrated(**options).entries[first.entry.question.question_id].verdict
+
+    assert (VERDICTS[verdict.kind], verdict.reason) == ("unanswered", "Only 2 of 4 models answered it.")
+
+
+@pytest.mark.parametrize("cause", ["the review share is 0", "too few models answered"])
+def test_keys_that_nothing_could_hold_back_are_not_reported_as_checked(calibrated, client, agent, tmp_path, cause):
+    agent.script = lambda request: None
+    silent = [f"{agent.url}{uuid.uuid4().hex}" for _ in range(2)]
+    two, held_out = (panels.leaderboard(tmp_path / f"{each[0]}.csv", each) for each in ([4, 5], [1]))
+
+    if "share" in cause:
+        run = calibrated(review_share=0)
+    else:
+        run = calibrated(solver=[two, silent[0]], holdout=[silent[1], held_out])
+
+    report = client.report(run.id)
+    assert panels.ids(panels.MISKEYED) <= final(run)
+    assert {each.name: each.questions for each in report.coverage}["suspect_gate"] == 0
+    assert any(cause in each for each in report.caveats)
+    assert any(each.startswith("Hardness, by model-1,") for each in report.checks) == ("share" not in cause)
+
+
+def test_a_bank_that_cannot_be_refilled_is_short_only_of_a_size_that_was_asked_for(calibrated, harden, tmp_path):
+    usual, sized = calibrated(review_share=0), calibrated(review_share=0, target_size=50)
+    board = panels.leaderboard(tmp_path / "easy.csv", numbers=panels.EASY)
+    empty = harden(panels.bank()[:1] + panels.bank()[6:7], solver=board, preset="calibrated")
+
+    assert "short" not in " ".join([usual.campaign.state_reason, *usual.campaign.warnings])
+    assert "a recorded solver cannot answer new questions" in usual.campaign.state_reason
+    assert "10 short of its target of 50" in " ".join(sized.campaign.warnings)
+    assert "None of the gated questions was kept." in empty.campaign.warnings
+
+
+def test_a_skipped_flip_gate_gives_the_panels_score(calibrated, records):
+    records[61]["question"] += " It is before noon."
+
+    reason = calibrated().entries["q61"].verdict.reason
+
+    assert reason.startswith("1 of 6 models picked the key. The flip gate was skipped")
+
+
 def test_every_holdout_is_measured_and_the_prediction_is_of_the_final_bank(calibrated, tmp_path, agent):
     agent.script = panels.as_agent(0)
     panel = panels.leaderboard(tmp_path / "panel.csv", [1, 2, 3])
@@ -94,7 +167,7 @@ def test_a_target_moves_the_cut_and_one_out_of_reach_is_said(calibrated):
 
     assert len(easier.final) > len(usual.final)
     assert easier.campaign.cut.predicted.value == pytest.approx(0.55, abs=0.08)
-    assert "target" in " ".join(each for each in impossible.campaign.warnings if "short of" not in each)
+    assert "target" in " ".join(impossible.campaign.warnings)
 
 
 def test_two_models_hold_nothing_and_point_to_a_checker_which_may_be_recorded(calibrated, records, tmp_path):

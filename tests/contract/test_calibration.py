@@ -155,6 +155,30 @@ def test_it_stays_with_the_banks_content_and_a_smaller_one_does_not_displace_it(
     assert made_by(campaign_id=small.campaign_id) == ""
 
 
+def test_a_calibration_made_in_an_outage_displaces_no_real_one(client, stubs, agent, bank, board):
+    real = client.calibrate(bank, solver=board).campaign
+    agent.script = lambda request: None
+
+    client.calibrate(bank, solver=[f"{agent.url}{uuid.uuid4().hex}" for _ in range(3)])
+
+    standing = stubs.verdict_store.GetCalibration(GetCalibrationRequest(bank_id=real.input_bank.bank_id))
+    assert standing.calibration.campaign_id == real.campaign_id
+
+
+def test_an_estimate_counts_the_calls_that_a_calibration_has_not_made(modelled):
+    bank, options = modelled.bank(panels.bank()[:8]), modelled.options(solver=["once"], fresh=False)
+    del options["rounds"]
+    modelled.client.calibrate(bank, **options)
+
+    def calls(**more):
+        estimate = modelled.client.estimate(bank, preset="calibrated", **options | more)
+        return {each.name: each.forecast.likely.calls for each in estimate.parts}
+
+    stored = calls(holdout="once-other-model", checker="once-warm")
+    assert (stored["first round"], stored["holdout"], stored["key check"] > 0) == (0, 8, True)
+    assert calls(solver=["once", "once-warm"])["first round"] >= 8
+
+
 def test_models_that_agree_throughout_or_share_a_name_are_all_ranked(client, bank, board, tmp_path):
     twin = banks.write(tmp_path / "model-0.json", {f"q{number}": panels.pick(1, number) for number in range(100)})
 

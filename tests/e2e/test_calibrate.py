@@ -24,6 +24,18 @@ def test_it_prints_the_ranking_and_leads_to_the_suspects(hardbank, files):
     suspect = hardbank("review", "list", "--json").json[0]["question_id"]
     assert suspect in told.partition("most suspect")[2]
     assert "model-1" in hardbank("explain", "latest", suspect).stdout
+    listed = hardbank("review", "list").stdout
+    assert (suspect in listed, "pick" in listed, "key" in listed) == (True, False, False)
+
+
+def test_files_that_another_kind_of_campaign_left_are_kept_and_named(hardbank, files):
+    first = hardbank("run", *files, "--preset", "calibrated", "--review-share", 0, "--out", "out")
+    second = hardbank("calibrate", *files, "--out", "out")
+
+    assert "earlier campaign" not in first.stderr
+    assert "(target" not in first.stdout
+    assert "not described by this report: accepted_questions_final.json, verdicts.jsonl." in second.stderr
+    assert (hardbank.folder / "out" / "accepted_questions_final.json").exists()
 
 
 def test_ill_fitting_predictions_are_refused_before_there_is_a_home(hardbank, files):

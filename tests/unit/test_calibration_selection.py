@@ -51,12 +51,6 @@ def test_it_holds_at_most_the_share_and_only_what_something_speaks_against(share
     assert [each.split()[0] for each in selection.warnings] == ([str(5 - held)] if held < 5 else [])
 
 
-def test_an_approved_question_is_kept():
-    selection = selected(scripted(["CCCCC", "DDDDD", *HARD, *EASY]), trusted=["q0"])
-    assert selection.held == ["q1"]
-    assert "q0" in selection.kept
-
-
 @pytest.mark.parametrize("rows", [["B", "A", "-"], ["BB", "AB", "B-"], ["BB-", "AB-", "B--"]])
 def test_fewer_than_three_models_hold_nothing(rows):
     selection = selected(scripted(rows), review_share=1)
@@ -66,7 +60,7 @@ def test_fewer_than_three_models_hold_nothing(rows):
 def test_one_model_predicts_nothing():
     answers = scripted(["B", "A"] * 20)
     selection = selected(answers, target_accuracy=0.3)
-    assert (selection.predicted.HasField("value"), selection.target_met, selection.lowest) == (False, None, None)
+    assert not selection.predicted.HasField("value")
     assert "target accuracy was not used" in selection.warnings[0]
     assert not predict(answers, selection, selection.kept).HasField("value")
 
@@ -106,7 +100,7 @@ def test_a_small_selection_is_filled_up_while_a_new_model_still_misses_most():
 def test_models_that_took_no_part_score_the_target(target):
     panel, others = panel_and_others()
     selection = selected(panel, target_accuracy=target)
-    assert selection.target_met
+    assert "to meet the target" in selection.cut
     assert target - 0.005 < selection.predicted.value <= target
     assert accuracy(others, selection.kept) == pytest.approx(target, abs=0.025)
     assert selection.predicted.low < accuracy(others, selection.kept) < selection.predicted.high
@@ -122,10 +116,9 @@ def test_guessers_are_predicted_at_chance_though_the_kept_questions_are_those_th
 def test_a_target_out_of_reach_gives_the_lowest_cut_and_says_so():
     panel, others = panel_and_others()
     selection = selected(panel, target_accuracy=0.05)
-    assert selection.predicted.value == selection.lowest
-    assert accuracy(others, selection.kept) == pytest.approx(selection.lowest, abs=0.04)
-    assert selection.target_met is False
-    assert f"The lowest prediction is {selection.lowest:.1%}" in selection.warnings[0]
+    assert accuracy(others, selection.kept) == pytest.approx(selection.predicted.value, abs=0.04)
+    assert "nearest to the target" in selection.cut
+    assert f"The lowest prediction is {selection.predicted.value:.1%}" in selection.warnings[0]
 
 
 def test_a_copy_in_the_panel_does_not_lower_the_prediction():

@@ -112,3 +112,16 @@ def test_hundreds_of_partial_models_get_one_warning():
     require_fit_all({f"m{at}": predictions[at:] for at in range(200)}, BANK, warnings.append)
     assert len(warnings) == 1
     assert "199 of 200 models leave some unanswered: m199 answers 201" in warnings[0]
+
+
+@pytest.mark.parametrize("written", [letter, lambda pick: {"index": pick}, lambda pick: {"numeral": str(pick)}])
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_small_leaderboard_with_guessers_and_models_of_one_letter_fits(written, size):
+    for count in range(20, 61):
+        questions = bank(range(count), size, seed=count)
+        board = {f"skill {each}": model(questions, each, written, seed=each) for each in (0.9, 0.5, 0)}
+        for pick in (0, 1, size - 1):
+            board[f"always {pick}"] = [Prediction(question_id=each.question_id, **written(pick)) for each in questions]
+        warnings = []
+        require_fit_all(board, questions, warnings.append)
+        assert [each for each in warnings if not each.startswith("Every answer is the key")] == []

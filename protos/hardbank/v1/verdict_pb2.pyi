@@ -392,7 +392,7 @@ class PanelFinding(_message.Message):
     doubt: _builtins.str
     """Why a person must look at it before it is kept. Empty when none need."""
     suspicion: _builtins.float
-    """How likely it is to be broken, from 0 to 1."""
+    """How likely it is to be broken, from 0 to 1. It is 0 when too few models answered to tell."""
     def __init__(
         self,
         *,

@@ -46,9 +46,8 @@ def print_report(report: Report, *, as_json: bool) -> None:
         counts = {"Questions": f"{overall.questions:,}, of which {overall.verdicts['invalid']:,} are invalid"}
         terminal.table(list((counts | labels.cost_lines(report)).items()))
         return
-    terminal.out(
-        f"Kept {overall.kept:,} of {names.counted(overall.questions, 'question')} (target {campaign.target_size:,})"
-    )
+    target = f" (target {size:,})" if (size := labels.target_size(campaign)) else ""
+    terminal.out(f"Kept {overall.kept:,} of {names.counted(overall.questions, 'question')}{target}")
     terminal.table(
         [(count, name, meaning) for name, count, meaning in labels.funnel_rows(report)], numeric=[0], indent="  "
     )

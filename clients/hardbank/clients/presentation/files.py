@@ -78,7 +78,12 @@ def write_results(
         out.mkdir(parents=True, exist_ok=True)
         if report.campaign.state != CAMPAIGN_STATE_COMPLETED:
             _set_aside_finished(out, report.campaign.campaign_id, warn)
+        earlier_id, _ = _earlier(out)
         _replace(out, contents)
+        if earlier_id != report.campaign.campaign_id and (
+            left := [name for name in ALL if name not in contents and (out / name).exists()]
+        ):
+            warn(f"Left in {out} by an earlier campaign, and not described by this report: {', '.join(left)}.")
     except OSError as error:
         raise HardbankError(
             f"could not write the results to {out}: {error.strerror}. They are stored; mend that and run it again"
@@ -107,13 +112,18 @@ def _replace(out: Path, contents: dict[str, Iterable[str]]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]) -> None:
-    """Copies another campaign's finished results to a subfolder, before unfinished ones replace them."""
+def _earlier(out: Path) -> tuple[str, bool]:
+    """The id of the campaign whose report is there, if any, and whether it was finished."""
     try:
         earlier = json.loads((out / REPORT_JSON).read_bytes())
-        earlier_id, finished = Path(earlier["campaign_id"]).name, earlier["state"] == "completed"
+        return Path(earlier["campaign_id"]).name, earlier["state"] == "completed"
     except (OSError, ValueError, KeyError, TypeError):
-        return
+        return "", False
+
+
+def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]) -> None:
+    """Copies another campaign's finished results to a subfolder, before unfinished ones replace them."""
+    earlier_id, finished = _earlier(out)
     aside = out / f"earlier-{earlier_id}"
     if finished and earlier_id != campaign_id and not (aside / REPORT_JSON).exists():
         aside.mkdir(exist_ok=True)

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from hardbank.shared.domain import coverage
-from hardbank.shared.domain.campaigns import holdout_results, is_calibrated
+from hardbank.shared.domain.campaigns import aims_at_a_size, holdout_results, is_calibrated
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
@@ -35,6 +35,11 @@ class HoldoutMean(NamedTuple):
 def funnel_rows(report: Report) -> list[tuple[str, int, str]]:
     counts, own = report.overall.verdicts, _BY_THE_PANEL if is_calibrated(report.campaign) else {}
     return [(name, counts[name], own.get(name, each.meaning)) for name, each in VERDICT_LABELS.items() if counts[name]]
+
+
+def target_size(campaign: Campaign) -> int:
+    """It is 0 for a campaign that aims at no size."""
+    return campaign.target_size if aims_at_a_size(campaign) else 0
 
 
 def accuracy(funnel: Funnel) -> str:

@@ -20,7 +20,9 @@ def add(connection: sa.Connection, calibration: Calibration, items: Sequence[Ite
     _delete(connection, made_by)
     calibration.create_time.GetCurrentTime()
     row = tables.row(calibration, made_by=made_by, bank_name=bank.name, content_hash=bank.content_hash)
-    sizes = {"models": len(calibration.models), "questions": calibration.question_count}
+    # Only what was answered counts, so that a calibration made in an outage displaces no real one.
+    models = sum(bool(each.accuracy.count) for each in calibration.models)
+    sizes = {"models": models, "questions": sum(bool(item.answered) for item in items)}
     connection.execute(tables.calibrations.insert(), row | sizes)
     ranked = sorted(enumerate(items), key=lambda each: (not each[1].HasField("suspicion"), -each[1].suspicion))
     rows = [

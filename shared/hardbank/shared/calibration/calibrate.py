@@ -9,7 +9,8 @@ from hardbank.shared.calibration.answers import Answers
 from hardbank.shared.calibration.panel import Panel, answering, shared_errors, weigh
 from hardbank.shared.calibration.ranking import rank
 from hardbank.shared.calibration.signs import text_signs
-from hardbank.shared.calibration.suspicion import MIN_MODELS, Suspicions, suspect
+from hardbank.shared.calibration.suspicion import Suspicions, suspect
+from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS
 from hardbank.shared.domain.identity import keyed_hash
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.calibration_pb2 import Calibration, ItemCalibration
@@ -44,7 +45,7 @@ def calibrate(answers: Answers) -> tuple[Calibration, list[ItemCalibration]]:
             item.difficulty, item.discrimination = fit.difficulties[row], fit.discriminations[row]
             item.unpicked = "".join(at for at in LETTERS[: len(question.options)] if at not in picks + question.answer)
         rival = LETTERS[suspicions.rivals[row]]
-        if item.answered >= MIN_MODELS and suspicions.outvoted[row] and picks.count(rival) > 1:
+        if item.answered >= LEAST_TO_FIND_BAD_KEYS and suspicions.outvoted[row] and picks.count(rival) > 1:
             item.suggested_answer = rival
         item.reason = "; ".join(_reasons(item, question.answer, question.task_type, suspicions, row))
         items.append(item)
@@ -52,7 +53,7 @@ def calibrate(answers: Answers) -> tuple[Calibration, list[ItemCalibration]]:
 
 
 def _reasons(item: ItemCalibration, key: str, task_type: str, suspicions: Suspicions, row: int) -> Iterator[str]:
-    notable = suspicions.notable[row] and item.answered >= MIN_MODELS
+    notable = suspicions.notable[row] and item.answered >= LEAST_TO_FIND_BAD_KEYS
     if rival := item.suggested_answer:
         votes = item.picks.count(rival)
         for_key = f"{item.right or 'none'} {'pick' if item.right > 1 else 'picks'} the key, {key}"
@@ -77,9 +78,9 @@ def _warnings(answers: Answers, panel: Panel) -> Iterator[str]:
     names, counts = np.array(answers.models, dtype=object), answers.answered.sum(axis=0)
     families = panel.families()
     advice = "cannot find bad keys. Add other models, or have the keys checked with --checker."
-    if len(panel.columns) < MIN_MODELS:
+    if len(panel.columns) < LEAST_TO_FIND_BAD_KEYS:
         yield f"A panel of fewer than three models {advice}"
-    elif len(families) < MIN_MODELS:
+    elif len(families) < LEAST_TO_FIND_BAD_KEYS:
         yield f"These models amount to fewer than three different ones, and such a panel {advice}"
     if copies := [_listed(names[panel.columns[each]].tolist()) for each in families if len(each) > 1]:
         groups = "; ".join(copies[:_MOST_NAMED]) + ("; and others" if len(copies) > _MOST_NAMED else "")
@@ -93,7 +94,8 @@ def _warnings(answers: Answers, panel: Panel) -> Iterator[str]:
                 f"{_listed(partial)} answered far fewer questions than the {usual:,} that is usual here. "
                 "Accuracy is over the answered ones, which may be easier or harder than the rest."
             )
-    if len(panel.columns) >= MIN_MODELS and (few := int((answers.answered.sum(axis=1) < MIN_MODELS).sum())):
+    few = int((answers.answered.sum(axis=1) < LEAST_TO_FIND_BAD_KEYS).sum())
+    if few and len(panel.columns) >= LEAST_TO_FIND_BAD_KEYS:
         yield f"Fewer than three models answered {few:,} of the questions, so bad keys among those cannot be found."
 
 

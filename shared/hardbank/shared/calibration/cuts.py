@@ -7,8 +7,8 @@ import numpy as np
 from hardbank.shared.calibration.answers import Answers, Flags, Floats, Indexes
 from hardbank.shared.calibration.panel import Panel
 from hardbank.shared.calibration.suspicion import logit, sigmoid
+from hardbank.shared.domain.campaigns import answers_needed
 
-_ENOUGH_ANSWERS = 5  # However large the panel is. More than half of a smaller one is enough too.
 _MOST_MISS = 0.48  # Under a half, so that slightly unequal votes do not tip an even split.
 _MANY_MISS = 0.705  # Three in ten.
 _DISCRIMINATION = 0.1  # Small, so that it decides only among questions of much the same ease.
@@ -45,7 +45,7 @@ def order_by(answers: Answers, panel: Panel, suspicions: Floats, holdable: Flags
     # Where the abler models gave no answer, the question is easier than the rest make it look.
     absent = np.maximum(logit(np.array([usual])) - logit(ability / cast), 0)
     at_most = np.where((hits > 0) & (hits < count), sigmoid(logit(share) + absent), share)
-    judged = (count * 2 > len(panel.columns)) | (count >= _ENOUGH_ANSWERS)
+    judged = count >= answers_needed(len(panel.columns))
     many = (at_most < _MANY_MISS) & (count - hits > 1)
     tiers = np.select([~judged, at_most < _MOST_MISS, many], [3, 0, 1], 2)
 

@@ -25,9 +25,7 @@ class Fold:
     answered: Flags
 
 
-def leave_out(
-    answers: Answers, panel: Panel, shared: Floats, signed: Flags, untrusted: Flags, most_held: int
-) -> list[Fold]:
+def leave_out(answers: Answers, panel: Panel, shared: Floats, signed: Flags, most_held: int) -> list[Fold]:
     """Every model is left out once, with its near-copies, since a copy would choose questions against it."""
     families = sorted(panel.families(), key=lambda each: panel.accuracies[each].mean())
     folds = []
@@ -35,7 +33,7 @@ def leave_out(
         out: Indexes = np.concatenate(families[start::_MOST_FOLDS])
         rest = weigh(answers, shared, np.delete(panel.columns, out))
         suspicions = suspect(answers, rest, signed)
-        order = order_by(answers, rest, suspicions.values, suspicions.notable & untrusted, most_held)
+        order = order_by(answers, rest, suspicions.values, suspicions.notable, most_held)
         columns = panel.columns[out]
         folds.append(Fold(order, panel.shares[out], answers.right.T[columns], answers.answered.T[columns]))
     return folds

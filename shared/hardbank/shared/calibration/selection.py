@@ -12,7 +12,8 @@ from hardbank.shared.calibration.answers import Answers, Flags, Floats
 from hardbank.shared.calibration.cuts import Order, order_by
 from hardbank.shared.calibration.panel import answering, shared_errors, weigh
 from hardbank.shared.calibration.prediction import Fold, leave_out, score
-from hardbank.shared.calibration.suspicion import MIN_MODELS, suspect
+from hardbank.shared.calibration.suspicion import suspect
+from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS
 from hardbank.v1.calibration_pb2 import ItemCalibration
 from hardbank.v1.findings_pb2 import Rate
 
@@ -31,8 +32,6 @@ class Selection:
     reasons: Mapping[str, str]  # For every question, as a clause.
     cut: str  # Which questions count as hard, as a sentence.
     predicted: Rate  # A new model's accuracy on `kept`. It has no value when it cannot be measured.
-    target_met: bool | None  # None when there is no target, or no prediction.
-    lowest: float | None  # The lowest accuracy that any cut is predicted to give.
     warnings: Sequence[str]
     folds: Sequence[Fold] = field(default=(), repr=False, compare=False)  # For `predict`.
 
@@ -43,24 +42,22 @@ def select(
     *,
     review_share: float = 0.07,
     target_accuracy: float | None = None,
-    trusted: Collection[str] = (),
 ) -> Selection:
-    """Keeps what the panel misses, less the most suspect. `trusted` are never held.
+    """Keeps what the panel misses, less the most suspect.
 
     `items` has one for each of the questions, in any order, and may have others.
     """
-    by_id, trusted = {each.question_id: each for each in items}, set(trusted)
+    by_id = {each.question_id: each for each in items}
     items = [by_id[each.question_id] for each in answers.questions]
     ids = np.array([each.question_id for each in items], dtype=object)
     signed = np.array([bool(each.signs) for each in items], dtype=bool)
-    untrusted = np.array([each not in trusted for each in ids], dtype=bool)
     shared = shared_errors(answers)
     panel = weigh(answers, shared, answering(answers))
-    can_hold = len(panel.columns) >= MIN_MODELS
+    can_hold = len(panel.columns) >= LEAST_TO_FIND_BAD_KEYS
     most_held = math.floor(review_share * len(items) + 1e-9) if can_hold else 0
-    holdable = suspect(answers, panel, signed).notable & untrusted
+    holdable = suspect(answers, panel, signed).notable
     order = order_by(answers, panel, np.array([each.suspicion for each in items]), holdable, most_held)
-    folds = leave_out(answers, panel, shared, signed, untrusted, most_held)
+    folds = leave_out(answers, panel, shared, signed, most_held)
 
     @cache
     def predicted(cut: int) -> Rate:
@@ -88,8 +85,6 @@ def select(
         reasons=dict(zip(ids, reasons, strict=True)),
         cut=_cut_in_words(answers, order, cut, target_met),
         predicted=predicted(cut),
-        target_met=target_met,
-        lowest=lowest,
         warnings=list(_warnings(target_accuracy, lowest, still_suspect, bool(folds))),
         folds=folds,
     )
@@ -168,7 +163,7 @@ def _cut_in_words(answers: Answers, order: Order, cut: int, target_met: bool | N
         return "A question is hard when most of the panel misses it."
     hard = order.places < cut
     easiest = (answers.right[hard].sum(axis=1) / answers.answered[hard].sum(axis=1)).max()
-    limit = f"At most {easiest:.0%} of the models get any of them right."
+    limit = f"{f'At most {easiest:.0%} of the models get' if easiest else 'No model gets'} any of them right."
     if target_met is None:
         return (
             f"The {order.most_miss:,} questions that most of the panel misses count as hard, and so do the next "
@@ -187,7 +182,5 @@ def _warnings(target: float | None, lowest: float | None, still_suspect: int, ha
     elif target is not None and lowest is not None and lowest > target:
         yield f"No cut reaches the target accuracy of {target:.1%}. The lowest prediction is {lowest:.1%}."
     if still_suspect:
-        yield (
-            f"{still_suspect:,} of the kept questions {'looks' if still_suspect == 1 else 'look'} suspect too. "
-            "A larger --review-share would hold them."
-        )
+        looks, them = ("looks", "it") if still_suspect == 1 else ("look", "them")
+        yield f"{still_suspect:,} of the kept questions {looks} suspect too. A larger --review-share would hold {them}."

@@ -11,8 +11,6 @@ from hardbank.shared.calibration.votes import KNOWN, count_votes, likelihoods
 from hardbank.v1.calibration_pb2 import Calibration, ItemCalibration
 from hardbank.v1.question_pb2 import Question
 
-MIN_MODELS = 3  # Fewer cannot outvote a key.
-
 _USUAL = 0.05  # The chance that a question is broken, before anything is known of it.
 _SIGN_LOG_ODDS = 3  # What a sign in its text adds: that alone makes it about as likely broken as not.
 _WRONG_KEYS = 0.5  # The share of broken questions in which another option is right. The others are unclear.

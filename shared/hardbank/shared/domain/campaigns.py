@@ -9,6 +9,7 @@ from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Bank
 
 LEAST_TO_FIND_BAD_KEYS = 3  # Models. Of two that agree against a key, both may well be wrong.
+_ENOUGH_ANSWERS = 5  # However large the panel is.
 
 STOPPING = (pb.CAMPAIGN_STATE_PAUSING, pb.CAMPAIGN_STATE_CANCELLING)
 AT_WORK = (pb.CAMPAIGN_STATE_RUNNING, *STOPPING)
@@ -46,6 +47,19 @@ def is_fresh(campaign: pb.Campaign) -> bool:
 def is_calibrated(campaign: pb.Campaign) -> bool:
     """Whether it hardens under the calibrated preset."""
     return campaign.harden.settings.preset == PRESET_CALIBRATED
+
+
+def answers_needed(models: int) -> int:
+    """How many of a panel must answer a question for it to be judged. `models` leaves out any that answered nothing."""
+    return min(models // 2 + 1, _ENOUGH_ANSWERS)
+
+
+def aims_at_a_size(campaign: pb.Campaign) -> bool:
+    """The calibrated preset is meant to shrink a bank, so it does only if it was given a size or can refill."""
+    spec = campaign.harden
+    recorded = any(each.predictions_id for each in (campaign.solver, *campaign.panel))
+    refills = bool(spec.material_set_id) and spec.settings.max_rounds > 1 and not recorded
+    return not is_calibrated(campaign) or spec.settings.HasField("target_size") or refills
 
 
 def calibrates(campaign: pb.Campaign) -> bool:

@@ -45,6 +45,8 @@ class FlipGate(Gate):
     async def judge(self, run: QuestionRun) -> Ruling:
         if not (suspects := _suspects(run)):
             why = "there is no first pick to compare" if run.full else "a mirror cannot be put to a recorded solver"
+            if run.full and run.verdict.HasField("panel"):
+                why = "no solver that can be asked again missed it"
             return Ruling(_skipped(run, why))
         votes = [races.habit(run.policy.thresholds.habit, each.pick, each.score, ()) for each in suspects]
         if races.panel(run.policy.panel_rule, len(suspects), votes) is not None:  # Too few could still show a habit.
@@ -70,7 +72,7 @@ class FlipGate(Gate):
     def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
         if workload.campaign.solver.predictions_id:
             return {}
-        each, likely = workload.questions / len(workload.sample), MISSED * workload.unasked
+        each, likely = workload.questions / len(workload.sample), MISSED * workload.ungated
         flippable = [entry for entry in workload.sample if entry.HasField("axis")]
         brought = each * sum(entry.question.HasField("mirror") for entry in flippable)
         written = each * sum(bool(entry.material_id) and not entry.question.HasField("mirror") for entry in flippable)
@@ -154,7 +156,7 @@ async def _ask_mirror(run: QuestionRun, mirror: Mirror, suspects: Sequence[_Susp
 
 
 def _skipped(run: QuestionRun, why: str) -> Verdict:
-    reason = f"The solver missed it. The flip gate was skipped: {why}."
+    reason = f"{run.verdict.panel.summary or 'The solver missed it.'} The flip gate was skipped: {why}."
     return decided(pb.VERDICT_KIND_FLIP_SKIPPED, reason, run.verdict)
 
 

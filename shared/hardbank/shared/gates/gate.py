@@ -36,6 +36,7 @@ class Workload:
     sample: Sequence[Entry]
     questions: int  # In the input.
     unasked: float  # The share of those that have no stored attempt.
+    ungated: float  # The share that has probably not been through the other gates.
     likely: float  # How many questions will probably be asked, new ones included.
     most: float
     solvers: Forecast

@@ -39,7 +39,7 @@ class PanelGate(Gate):
 
     def checks(self, report: Report) -> list[str]:
         campaign = report.campaign
-        return [f"Too easy, by {solver_name(campaign)}. {campaign.cut.description}"] if campaign.HasField("cut") else []
+        return [f"Too easy: one try, by {solver_name(campaign)}."] if campaign.HasField("cut") else []
 
     def caveats(self, report: Report) -> list[str]:
         return []

@@ -1,6 +1,5 @@
 """The last gate of the calibrated preset: holds for a person a question that the panel's answers make suspect."""
 
-from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS
 from hardbank.shared.domain.reviews import priority_of
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates.gate import Gate, Ruling
@@ -23,18 +22,22 @@ class SuspectGate(Gate):
         return Ruling(verdict, details={"suspicion": finding.suspicion})
 
     def tested(self, campaign: Campaign, entry: Entry) -> bool:
-        return entry.verdict.HasField("panel") and 1 + len(campaign.panel) >= LEAST_TO_FIND_BAD_KEYS
+        finding = entry.verdict.panel
+        return bool(finding.doubt or (finding.suspicion and campaign.harden.settings.review_share))
 
     def checks(self, report: Report) -> list[str]:
-        campaign = report.campaign
-        return (
-            [f"Suspect keys: {campaign.cut.suspects:,} were set aside for a person."]
-            if campaign.HasField("cut")
-            else []
-        )
+        check = f"Suspect keys, by three or more models' answers: {report.campaign.cut.suspects:,} chosen for review."
+        return [check] if report.campaign.HasField("cut") else []
 
     def caveats(self, report: Report) -> list[str]:
-        return []
+        campaign = report.campaign
+        if not campaign.HasField("cut") or campaign.HasField("checker") or not self.tested_none(report):
+            return []
+        why = "too few models answered the hard questions"
+        if not campaign.harden.settings.review_share:
+            why = "the review share is 0"
+        caveat = f"Nothing held back wrong keys, since {why}. They always look hard, so they pile up among the kept."
+        return [caveat] if report.overall.kept else []
 
 
 GATE = SuspectGate()

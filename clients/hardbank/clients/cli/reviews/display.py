@@ -9,7 +9,7 @@ from hardbank.clients.banks.versions import corrected_by
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.calibrations import print_picks
 from hardbank.clients.cli.campaigns.following import command_line
-from hardbank.clients.presentation.calibrations import Picks
+from hardbank.clients.presentation.calibrations import Picks, StoredCalibration
 from hardbank.clients.sdk import Client
 from hardbank.shared import names
 from hardbank.shared.documents.calibrations import item_document
@@ -22,12 +22,16 @@ from hardbank.v1.review_pb2 import Review
 from hardbank.v1.verdict_pb2 import Critique
 
 _REASON_WIDTH = 70
+_WITHHELD = "Shown after you answer, in `review step`"
 
 
-def print_list(found: Sequence[Review], *, as_json: bool) -> None:
+def print_list(client: Client, found: Sequence[Review], *, as_json: bool) -> None:
     if as_json:
         terminal.out_json([review_document(review) for review in found])
     elif found:
+        # A calibration's reasons name the key and the models' pick, and a reviewer answers before seeing those.
+        campaigns = {each.campaign_id for each in found if each.campaign_id}
+        calibrated = {each for each in campaigns if StoredCalibration.find(client.stubs.verdict_store, each)}
         rows = [
             (
                 each.review_id,
@@ -36,8 +40,7 @@ def print_list(found: Sequence[Review], *, as_json: bool) -> None:
                 _when(each.due_time),
                 standing(each, briefly=True),
                 each.entry.question.question_id,
-                textwrap.shorten(each.reason, _REASON_WIDTH, placeholder="...").lstrip(".")
-                or each.reason[:_REASON_WIDTH],
+                _WITHHELD if each.campaign_id in calibrated and not each.HasField("decision") else _short(each.reason),
             )
             for each in found
         ]
@@ -128,6 +131,10 @@ def _print_critique(critique: Critique) -> None:
     terminal.out(f"\nCritique of draft {critique.tries}:")
     rows = [(each.module, f"{each.score:.2f}", each.checked_by, "; ".join(each.problems)) for each in critique.modules]
     terminal.table(rows, indent="  ")
+
+
+def _short(reason: str) -> str:
+    return textwrap.shorten(reason, _REASON_WIDTH, placeholder="...").lstrip(".") or reason[:_REASON_WIDTH]
 
 
 def _when(time: Timestamp) -> str:

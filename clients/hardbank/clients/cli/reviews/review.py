@@ -48,7 +48,7 @@ def list_reviews(
             urgency=urgency,
             overdue=overdue,
         )
-        print_list(list(found), as_json=common.json)
+        print_list(client, list(found), as_json=common.json)
 
 
 @app.command()

@@ -14,11 +14,12 @@ from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden import events
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
-from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS
+from hardbank.shared.domain.campaigns import LEAST_TO_FIND_BAD_KEYS, answers_needed
 from hardbank.shared.domain.questions import key_index
 from hardbank.shared.domain.verdicts import KEPT, decided
 from hardbank.shared.telemetry.context import Subject, about
 from hardbank.v1 import verdict_pb2 as pb
+from hardbank.v1.calibration_pb2 import Calibration
 from hardbank.v1.campaign_pb2 import Cut, HardenSettings
 from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, Decision
 from hardbank.v1.findings_pb2 import Rate
@@ -42,13 +43,17 @@ async def run(work: Work) -> Event:
         return lifecycle.stop_if_asked
     selection = await asyncio.to_thread(_select, found, work.campaign.harden.settings)
     kept, held, unjudged = set(selection.kept), set(selection.held), set(selection.unjudged)
+    edited = {entry.question.question_id for entry in found.entries if entry.edits}
+    doubted = held - edited  # A person gave an edited question its key, in an earlier campaign.
     verdicts, shares = [], [0.0]
     for item, entry in zip(found.items, found.entries, strict=True):
         name, summary = item.question_id, _score(item.right, item.answered)
         reason = _sentence(selection.reasons[name])
         if name in kept or name in held:
             shares.append(item.right / item.answered)
-            finding = PanelFinding(summary=summary, doubt=reason if name in held else "", suspicion=item.suspicion)
+            finding = PanelFinding(summary=summary, doubt=reason if name in doubted else "")
+            if finding.doubt or item.answered >= LEAST_TO_FIND_BAD_KEYS:
+                finding.suspicion = item.suspicion
             verdict = _goes_on(finding)
         else:
             verdict = decided(
@@ -56,7 +61,7 @@ async def run(work: Work) -> Event:
             )
         verdicts.append((entry, _graded(verdict, item.right, item.answered)))
     await _record(work, verdicts)
-    made = Cut(description=selection.cut, predicted=selection.predicted, most_right=max(shares), suspects=len(held))
+    made = Cut(description=selection.cut, predicted=selection.predicted, most_right=max(shares), suspects=len(doubted))
     return partial(events.cut, made=made, warnings=[*found.calibration.warnings, *selection.warnings])
 
 
@@ -67,25 +72,28 @@ async def judge_new(work: Work) -> bool:
         return True
     if (picked := await picks.collect(work, sources.solvers(work.campaign), new)) is None:
         return False
-    most_right = work.campaign.cut.most_right
-    await _record(work, ((entry, by_the_cut(entry, its, most_right)) for entry, *its in zip(new, *picked, strict=True)))
+    ranked = (await panel.summary(work.peers, work.campaign) or Calibration()).models
+    needed = answers_needed(sum(bool(each.accuracy.count) for each in ranked) or len(picked))
+    judge = partial(_by_the_cut, needed=needed, most_right=work.campaign.cut.most_right)
+    await _record(work, ((entry, judge(entry, its)) for entry, *its in zip(new, *picked, strict=True)))
     return True
 
 
-def by_the_cut(entry: Entry, picked: Sequence[int], most_right: float) -> Verdict:
+def _by_the_cut(entry: Entry, picked: Sequence[int], *, needed: int, most_right: float) -> Verdict:
     """The verdict on a question that was written, edited or reinstated after the calibration."""
     votes = Counter(pick for pick in picked if pick != picks.NO_PICK)
-    answered, right = votes.total(), votes[key_index(entry.question) or 0]
-    if 2 * answered < len(picked):
+    key = key_index(entry.question) or 0
+    answered, right = votes.total(), votes[key]
+    if answered < needed:
         return decided(pb.VERDICT_KIND_UNANSWERED, f"Only {answered} of {len(picked)} models answered it.")
     finding = PanelFinding(summary=_score(right, answered))
     if right / answered > most_right:
         return _graded(decided(pb.VERDICT_KIND_FILTERED_TOO_EASY, finding.summary), right, answered)
-    [(favourite, count)] = votes.most_common(1)
-    agree = answered >= LEAST_TO_FIND_BAD_KEYS and count > right and 2 * count > answered
-    if agree and not entry.review_ids:  # Else a person has already looked at this key.
-        finding.doubt = f'{count} of {answered} models agree on "{entry.question.options[favourite]}", against the key.'
-        finding.suspicion = (count - right) / answered
+    if answered >= LEAST_TO_FIND_BAD_KEYS and right < answered:
+        rival, count = next(each for each in votes.most_common() if each[0] != key)
+        finding.suspicion = count / answered
+        if 2 * count > answered and not entry.review_ids:  # Else a person has already looked at this key.
+            finding.doubt = f'{count} of {answered} models agree on "{entry.question.options[rival]}", against the key.'
     return _graded(_goes_on(finding), right, answered)
 
 

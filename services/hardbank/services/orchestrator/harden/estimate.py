@@ -4,7 +4,7 @@ from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.harden.admission import Validated, validate
 from hardbank.services.orchestrator.harden.caption import clips_to_caption
 from hardbank.shared.calls.spending import scaled, together
-from hardbank.shared.domain.campaigns import models_of
+from hardbank.shared.domain.campaigns import is_calibrated, models_of
 from hardbank.shared.gates.gate import MISSED, Workload
 from hardbank.shared.gates.registry import GATES
 from hardbank.shared.rpc.peers import Peers
@@ -41,7 +41,8 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
     panel = [(model, info) for model, info in everyone if not info.predictions_id] or everyone[:1]
     sampled = [await forecast(*member) for member in panel]
     checker = await forecast(spec.checker, campaign.checker, blind=True) if campaign.checker.metered else None
-    unasked = 1 - sampled[0].reusable / len(sample)
+    unasked = 1 - min(each.reusable for each in sampled) / len(sample)
+    ungated = 1 if is_calibrated(campaign) else unasked  # A calibration stores answers, and runs no later gate.
     refills = bool(spec.material_set_id) and not any(info.predictions_id for _, info in everyone)
     likely_new, most_new = _new_questions(found) if refills else (0, 0)
     workload = Workload(
@@ -49,7 +50,8 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         sample,
         questions,
         unasked,
-        likely=questions * unasked + likely_new,
+        ungated,
+        likely=questions * ungated + likely_new,
         most=questions + most_new,
         solvers=together(each.forecast for each in sampled),
         blind_solvers=together([(await forecast(*member, blind=True)).forecast for member in panel]),
@@ -67,8 +69,11 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         asking = workload.asking(workload.solvers, spec.settings.thresholds.cheat, *counts)
         parts["refills"] = together([asking, scaled(found.per_draft, *counts)])
     if held := sources.holdouts(campaign):
-        one_try = together([(await forecast(each.spec, each.info)).forecast for each in held if each.info.metered])
-        parts["holdout"] = workload.asking(one_try, Race(right=1, wrong=1), workload.likely, workload.most)
+        costs = []
+        for tried in [await forecast(each.spec, each.info) for each in held if each.info.metered]:
+            likely = questions * (1 - tried.reusable / len(sample)) + likely_new
+            costs.append(workload.asking(tried.forecast, Race(right=1, wrong=1), likely, workload.most))
+        parts["holdout"] = together(costs)
     response = EstimateCampaignResponse(
         questions=questions,
         reusable=round(questions * (1 - unasked)),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
 from hardbank.services.orchestrator.harden import findings
 from hardbank.shared import names
-from hardbank.shared.domain.campaigns import is_calibrated
+from hardbank.shared.domain.campaigns import aims_at_a_size, is_calibrated
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Refill
 from hardbank.v1.findings_pb2 import HoldoutResult
@@ -129,17 +129,25 @@ def _why_no_refill(campaign: Campaign, spent: str) -> str:
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:
     threshold = campaign.harden.settings.difficulty_warn_threshold
     if funnel.accuracy > threshold:
-        who = "most of the panel" if is_calibrated(campaign) and campaign.panel else "the solver"
+        share = f"{funnel.accuracy:.1%}"
+        score = f"the solver got {share} right"
+        if is_calibrated(campaign) and campaign.panel:
+            score = f"{share} of them were answered rightly by most of the panel"
         warn(
             campaign,
-            f"The questions of round {campaign.checkpoint.round} are too easy: {who} got "
-            f"{funnel.accuracy:.1%} right, which is above {threshold:.0%}.",
+            f"The questions of round {campaign.checkpoint.round} are too easy: {score}, "
+            f"which is above {threshold:.0%}.",
         )
 
 
 def _complete_short(campaign: Campaign, deficit: int, why: str) -> None:
-    warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
-    _complete(campaign, "The bank is short of its target size.")
+    if aims_at_a_size(campaign):
+        warn(campaign, f"The bank is {deficit:,} short of its target of {campaign.target_size:,}, because {why}.")
+        _complete(campaign, "The bank is short of its target size.")
+        return
+    if deficit == campaign.target_size:
+        warn(campaign, "None of the gated questions was kept.")
+    _complete(campaign, f"The bank was not refilled, because {why}.")
 
 
 def _complete(campaign: Campaign, reason: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from hardbank.shared import names
 from hardbank.shared.calls.spending import total
+from hardbank.shared.domain.campaigns import holdout_results, is_calibrated
 from hardbank.shared.domain.coverage import sentence
 from hardbank.shared.domain.shortcuts import LEAST_QUESTIONS
 from hardbank.shared.domain.verdicts import FILLS_THE_BANK
@@ -54,9 +55,10 @@ def build_report(
 def _other_checks(report: Report) -> Iterator[Coverage]:
     campaign, findings = report.campaign, report.campaign.findings
     if campaign.HasField("holdout_result"):
-        others = len(campaign.more_holdouts)
-        solvers = f"{others + 1} solvers" if others else campaign.holdout.name
-        answered = max(each.after.count for each in (campaign.holdout_result, *campaign.more_holdout_results))
+        results = holdout_results(campaign)
+        measured = [model for model, held in results if held.after.count] or [model for model, _ in results]
+        solvers = f"{len(measured):,} solvers" if len(measured) > 1 else measured[0].name
+        answered = max(held.after.count for _, held in results)
         yield Coverage(name="holdout", description=f"Hardness, by {solvers}, which took no part.", questions=answered)
     if report.audit.asked:
         description = "A random sample of the kept questions, by people."
@@ -76,8 +78,9 @@ def _other_checks(report: Report) -> Iterator[Coverage]:
 def _other_caveats(report: Report) -> Iterator[str]:
     campaign, audit = report.campaign, report.audit
     if not any(each.name == "holdout" and each.questions for each in report.coverage):
+        who = "panel" if is_calibrated(campaign) and campaign.panel else "solver"
         yield (
-            "The solver that filtered this bank scores low on it by construction. Only a solver that took no part can "
+            f"The {who} that filtered this bank scores low on it by construction. Only a solver that took no part can "
             "show that the bank is hard, and none answered a kept question."
         )
     if campaign.harden.settings.keep_ungated and (copied := report.overall.verdicts["not_gated"]):
