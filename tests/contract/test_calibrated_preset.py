@@ -201,7 +201,7 @@ def test_a_recorded_checker_serves_under_strict_and_leaves_new_questions_to_a_pe
     assert [each.verdict.reason for each in run.written] == ["A recorded checker cannot check a new question's key."]
 
 
-def test_a_live_solver_also_goes_through_the_blind_and_flip_gates(calibrated, records, agent, tmp_path):
+def test_a_live_solver_also_goes_through_the_blind_and_flip_gates(calibrated, client, records, agent, tmp_path):
     for number in (61, 63, 67):  # Model 0 misses these.
         record = records[number]
         record["question"] += " It is before noon."
@@ -226,6 +226,7 @@ def test_a_live_solver_also_goes_through_the_blind_and_flip_gates(calibrated, re
     run = calibrated(solver=solvers)
 
     assert (having(run, "filtered_blind"), having(run, "filtered_no_flip")) == ({"q69"}, {"q61", "q63"})
+    assert client.report(run.id).overall.answered == 100  # The panel answered what the later gates dropped, too.
     assert {"q60", "q67"} <= final(run)  # The live solver alone gets q60 right.
     assert {agent.asked[name] for name in panels.ids(range(100))} == {1}
 

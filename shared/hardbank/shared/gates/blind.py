@@ -44,7 +44,7 @@ class BlindGate(Gate):
         if not answered:
             return Ruling(summary="It was not answered reliably with no material.", details=picks)
         reason = " ".join(f"{each.score(key)} with no material." for each in run.blind if each.vote)
-        return Ruling(decided(VERDICT_KIND_FILTERED_BLIND, reason), details=picks)
+        return Ruling(decided(VERDICT_KIND_FILTERED_BLIND, reason, run.verdict), details=picks)
 
     def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
         rules = workload.campaign.harden.settings.thresholds
