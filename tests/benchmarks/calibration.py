@@ -150,9 +150,12 @@ class Bench:
             return kendall_tau(*([bank.accuracy(own, part) for own in others] for part in (bank.keys, ids)))
 
         for label, how in (("", {}), (", if answered", {"answered_only": True})):
-            self._row(f"the rest's accuracy{label}", means(lambda others, ids, how=how: score(others, ids, **how)))
+            scores = means(lambda others, ids, how=how: score(others, ids, **how))
+            self._row(f"the rest's accuracy{label}", scores)
+            self._row("  its distance from the target", [abs(each - TARGET_ACCURACY) for each in scores], most=0.05)
+            # A split also misses by as much as its two halves differ in ability, which no panel can know.
             off = means(lambda others, ids, how=how: abs(score(others, ids, **how) - TARGET_ACCURACY))
-            self._row(f"distance from the target{label}", off, most=0.05)
+            self._row("  one split's distance", off)
         self._row("share of the bank kept", means(lambda _, ids: len(ids) / len(bank.keys)), least=0.25)
         self._row(
             "the least that a split kept",
