@@ -93,6 +93,12 @@ def test_a_change_counts_wherever_it_is_held(source):
     assert one == again != other
 
 
+def test_the_order_in_which_a_set_holds_its_members_does_not_count():
+    source = "import enum\nclass Way(enum.IntEnum):\n A = 0\n B = 8\nways = set([{}])\nsolver = lambda request: ways"
+
+    assert described(source.format("Way.A, Way.B")) == described(source.format("Way.B, Way.A"))
+
+
 def test_a_module_that_the_function_has_yet_to_import_counts(tmp_path, monkeypatch):
     source = "def solver(request):\n from later_model import ask\n return ask(request)"
     (module := tmp_path / "later_model.py").write_text("def ask(request): return 'A'")

@@ -91,7 +91,9 @@ class _Walk:
         if isinstance(value, list | tuple | deque):
             return [whole(item) for item in list(value)], {}, library
         if isinstance(value, set | frozenset):
-            return sorted(repr(whole(item)) for item in list(value)), {}, library
+            # The first of an enum's members to be met brings its class, and a set's order differs between processes.
+            items = sorted(value, key=lambda item: repr(item) if isinstance(item, _PLAIN) else "")
+            return sorted(repr(whole(item)) for item in items), {}, library
         if hasattr(type(value), "__array__"):
             return _array(value, whole), {}, library
         if _is_own(type(value).__module__):
