@@ -34,15 +34,20 @@ async def collect(
     recordings = _Recordings(work, entries)
     picks: list[Picks] = []
     failures: list[str] = []
+    # One held-out recording is cheap enough to replay question by question, which puts it in the audit trail.
+    in_bulk = len(models) > 1 or not holdout
     for model in models:
         if work.stopping.is_set():
             return None
-        if model.info.predictions_id:
+        if model.info.predictions_id and in_bulk:
             picks.append(await recordings.picks(model.info.predictions_id))
             work.progress.done += len(entries)
         else:
-            answers = await _ask(work, model, entries, holdout=holdout)
-            if len(answers.scores) < len(entries):
+            asked = (
+                [entries[row] for row in (await recordings.rows()).values()] if model.info.predictions_id else entries
+            )
+            answers = await _ask(work, model, asked, holdout=holdout)
+            if len(answers.scores) < len(asked):
                 return None
             if failed := [name for name, score in answers.scores.items() if score == SCORE_ERROR]:
                 failures.append(await _describe_failures(work, model, failed, holdout=holdout))
@@ -84,11 +89,16 @@ class _Recordings:
         self._rows: Mapping[str, int] | None = None
         self._read: dict[bytes, int] = {}  # Short predictions, which most models share.
 
-    async def picks(self, predictions_id: str) -> Picks:
+    async def rows(self) -> Mapping[str, int]:
+        """By question id, the places of the entries that a recording can answer."""
         if self._rows is None:
             self._rows = await self._rows_as_recorded()
-        predictions = await fetch_predictions(self._work.peers, predictions_id, list(self._rows))
-        return await asyncio.to_thread(self._replay, predictions, self._rows)  # Raw replies take long to read.
+        return self._rows
+
+    async def picks(self, predictions_id: str) -> Picks:
+        rows = await self.rows()
+        predictions = await fetch_predictions(self._work.peers, predictions_id, list(rows))
+        return await asyncio.to_thread(self._replay, predictions, rows)  # Raw replies take long to read.
 
     def _replay(self, predictions: Sequence[Prediction], rows: Mapping[str, int]) -> Picks:
         picks = array("b", [NO_PICK]) * len(self._entries)
