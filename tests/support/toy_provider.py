@@ -23,7 +23,7 @@ class ToyProvider(Provider):
         request = {
             "model": self.model,
             "prompt": "\n".join(part for part in parts if isinstance(part, str)),
-            "images": [base64.b64encode(part.jpeg).decode() for part in parts if isinstance(part, Image)],
+            "images": [base64.b64encode(part.data).decode() for part in parts if isinstance(part, Image)],
             "limit": chat.max_output_tokens or self.settings.max_output_tokens,
         }
         async with self.session.post(

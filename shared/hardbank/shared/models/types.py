@@ -10,7 +10,8 @@ Ending = Literal["finished", "truncated", "refused", "unfinished"]
 
 @dataclass(frozen=True, repr=False)
 class Image:
-    jpeg: bytes
+    data: bytes
+    media_type: str = "image/jpeg"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Message:
     parts: tuple[str | Image, ...]
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
+    vendor_state: str = ""  # That of the Completion which an assistant's message repeats.
+    # Later requests repeat all that comes before and this many of its parts, so a vendor should cache up to there.
+    cached_parts: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Chat:
     tools: tuple[Tool, ...] = ()
     schema: type[BaseModel] | None = None
     max_output_tokens: int | None = None  # Takes the place of the endpoint's setting.
+    cache_key: str = ""  # The same for requests that start alike. Some vendors route by it.
 
     def count_images(self) -> int:
         return sum(isinstance(part, Image) for message in self.messages for part in message.parts)
@@ -55,12 +60,14 @@ class Completion(BaseModel):
     ending: Ending
     input_tokens: int = 0  # Cached tokens included.
     output_tokens: int = 0  # Reasoning tokens included.
-    cached_tokens: int = 0
+    cached_tokens: int = 0  # Read from the vendor's cache.
+    cache_write_tokens: int = 0  # Written to it. They are counted within the input too.
     reasoning_tokens: int = 0
     usage_estimated: bool = False
     model: str = ""  # As the server names it.
     response_id: str = ""
     sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.
+    vendor_state: str = ""  # What the vendor wants back with this reply, such as its reasoning. Opaque.
 
     @property
     def transcript(self) -> str:

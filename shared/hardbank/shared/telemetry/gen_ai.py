@@ -102,7 +102,7 @@ def _message(message: Message) -> dict[str, Any]:
 
 def _part(part: str | Image, tool_call_id: str) -> dict[str, Any]:
     if isinstance(part, Image):  # Frames would swamp a collector.
-        return {"type": "image", "mime_type": "image/jpeg", "bytes": len(part.jpeg)}
+        return {"type": "image", "mime_type": part.media_type, "bytes": len(part.data)}
     if tool_call_id:
         return {"type": "tool_call_response", "id": tool_call_id, "response": part}
     return {"type": "text", "content": part}

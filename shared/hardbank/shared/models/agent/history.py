@@ -78,7 +78,7 @@ def _assemble(opening: Chat, notes: Sequence[str], turns: Sequence[Turn], closin
 
 def _messages(turn: Turn) -> Iterator[Message]:
     text, calls = turn.reply.text, tuple(turn.reply.tool_calls)
-    yield Message("assistant", (text if text or calls else "(no reply)",), calls)
+    yield Message("assistant", (text if text or calls else "(no reply)",), calls, vendor_state=turn.reply.vendor_state)
     pictures = tuple(part for seen in turn.observations for part in seen.pictures)
     if not calls:
         yield Message("user", (turn.observations[0].text, *pictures))

@@ -77,7 +77,7 @@ def _message(message: Message, image_detail: str) -> dict[str, Any]:
 def _part(part: str | Image, detail: str) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    image = {"url": f"data:image/jpeg;base64,{base64.b64encode(part.jpeg).decode()}"}
+    image = {"url": f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"}
     return {"type": "image_url", "image_url": image if detail == "auto" else image | {"detail": detail}}
 
 
