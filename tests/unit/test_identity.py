@@ -31,6 +31,7 @@ def changed(before, after):
         ({"options": ["blue", "red"]}, ALL),
         ({"video_id": "v2"}, ALL),
         ({"clip": Clip(start=1, end=2)}, ALL),
+        ({"passage": "The lid is red."}, ALL - {"id"}),
         ({"answer": "B"}, {"keyed", "hash"}),
         ({"mirror": Mirror(question="Which colour is it not?")}, {"hash"}),
         ({"question_id": "q9", "task_type": "Colour", "family": "lids", "row": 9, "source_nodes": ["n1"]}, set()),
@@ -45,5 +46,5 @@ def test_a_field_that_becomes_shown_changes_only_the_questions_that_have_it(monk
     monkeypatch.setattr(identity, "SHOWN", (*identity.SHOWN, "family"))
 
     assert identities() == before
-    assert changed(before, identities(family="lids")) == ALL
-    assert changed(identities(family="lids"), identities(family="boxes")) == ALL
+    assert changed(before, identities(family="lids")) == ALL - {"id"}
+    assert changed(identities(family="lids"), identities(family="boxes")) == ALL - {"id"}

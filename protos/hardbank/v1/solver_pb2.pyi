@@ -37,6 +37,7 @@ class AnswerRequest(_message.Message):
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
     TASK_TYPE_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    PASSAGE_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Stays the same when a call is retried."""
     question_id: _builtins.str
@@ -44,7 +45,7 @@ class AnswerRequest(_message.Message):
     video_id: _builtins.str
     """Empty for a text-only question."""
     question: _builtins.str
-    """The wording."""
+    """The wording. Except in the blind view, the question's passage and an empty line come before it, if it has one."""
     view: _builtins.str
     """What the solver may look at: "full" is the whole material. "blind" is none of
     it, and has no video, clip or material and an opaque question id. "evidence"
@@ -56,6 +57,8 @@ class AnswerRequest(_message.Message):
     """Names the video's tree in MaterialsService. Empty when there is none."""
     task_type: _builtins.str
     """Given only to hardbank's own agent, which picks a skill by it."""
+    passage: _builtins.str
+    """Given only to hardbank's own solvers, whose `question` is then the wording alone."""
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Without labels, in the order to show them. The first is A."""
@@ -82,10 +85,11 @@ class AnswerRequest(_message.Message):
         material_id: _builtins.str = ...,
         task_type: _builtins.str = ...,
         evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
+        passage: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -47,6 +47,8 @@ def show(
     terminal.table([(count, name) for name, count in types.most_common()], numeric=[0], indent="  ")
     for question in questions[:_SHOWN]:
         terminal.out(f"\n{question.question_id}: {question.question}")
+        if question.passage:
+            terminal.out(f"  Passage: {' '.join(question.passage[:200].split())}{'…' * (len(question.passage) > 200)}")
         terminal.print_options(question.options, question.answer)
 
 

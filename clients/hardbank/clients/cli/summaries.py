@@ -200,6 +200,7 @@ def print_analysis(client: Client, analysis: Analysis, *, as_json: bool) -> None
 
 def print_explanation(explanation: Explanation) -> None:
     question, verdict = explanation.entry.question, explanation.entry.verdict
+    terminal.print_passage(question.passage)
     terminal.out(f"{question.question_id}: {question.question}")
     terminal.print_options(question.options, question.answer)
     if verdict.HasField("mirror"):

@@ -5,6 +5,7 @@ import logging
 import re
 import string
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -58,6 +59,11 @@ def table(rows: Sequence[Sequence[object]], *, numeric: Sequence[int] = (), inde
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = [gaps[at] + cell if at in numeric else cell + gaps[at] for at, cell in enumerate(row)]
         out((indent + "  ".join(padded)).rstrip())
+
+
+def print_passage(passage: str) -> None:
+    if passage:
+        out("\n" + textwrap.indent(passage, "  | ", lambda line: True))
 
 
 def print_options(options: Sequence[str], key: str) -> None:

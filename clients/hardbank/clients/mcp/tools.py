@@ -245,7 +245,8 @@ class Tools:
 
 
 def _wording(question: Question) -> Document:
-    return {"question": question.question, "options": list(question.options), "answer": question.answer}
+    passage = {"passage": question.passage} if question.passage else {}
+    return passage | {"question": question.question, "options": list(question.options), "answer": question.answer}
 
 
 def _suspect(found: Picks) -> Document:

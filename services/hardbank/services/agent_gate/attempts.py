@@ -12,7 +12,7 @@ from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain.identity import shown
-from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX
+from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passage
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.metered import Account
 from hardbank.shared.telemetry import metrics
@@ -28,6 +28,7 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _FAILURES_OF_AN_OUTAGE = 20
+_LONGEST_NOTED = 8000  # A passage may come before the wording, and every attempt has a span.
 
 
 @dataclass
@@ -51,6 +52,8 @@ class AttemptRunner:
         fields = shown(question)
         if mirror:
             fields.update(question=mirror.question, options=mirror.options)
+        if not self.solver.takes_passage:
+            fields["question"] = with_passage(fields.pop("passage", ""), fields["question"])
         return AnswerRequest(
             **fields,
             question_id=question.question_id + (MIRROR_SUFFIX if mirror else ""),
@@ -172,7 +175,7 @@ def _span_inputs(request: AnswerRequest) -> dict[str, object]:
     return {
         "question_id": request.question_id,
         "view": request.view,
-        "question": request.question,
+        "question": request.question[-_LONGEST_NOTED:],
         "options": list(request.options),
     }
 

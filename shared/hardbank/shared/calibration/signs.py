@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.domain.questions import LETTERS, has_material
 from hardbank.v1.question_pb2 import Question
 
 _TEXTS = ("passage", "excerpt", "paragraph", "article")
@@ -42,8 +42,8 @@ _SHORT = 300  # Characters. A longer question may hold what it refers to.
 
 def text_signs(question: Question) -> list[str]:
     """Each sign as a clause, such as "it refers to a passage that is not there"."""
-    # A video can show a picture, a table, a text or a list.
-    signs = [] if question.video_id else list(dict.fromkeys(_absent_parts(question)))
+    # Its material can show a picture, a table, a text or a list.
+    signs = [] if has_material(question) else list(dict.fromkeys(_absent_parts(question)))
     mangled = [at for at, option in enumerate(question.options) if _SPREADSHEET.fullmatch(option.strip())]
     if 0 < len(mangled) < len(question.options):
         signs.append(f"a spreadsheet seems to have changed option {LETTERS[mangled[0]]}")

@@ -17,6 +17,7 @@ def to_native(question: Question) -> dict[str, Any]:
         "question_id": question.question_id,
         "video_id": question.video_id or None,
         "task_type": question.task_type or None,
+        **({"passage": question.passage} if question.passage else {}),
         **_wording(question),
         "source_nodes": list(question.source_nodes),
         **{field: getattr(question, field) or None for field in LABEL_FIELDS},
@@ -46,6 +47,8 @@ def _extra_fields(question: Question) -> dict[str, Any]:
     """The fields carried through. One with a native name is renamed, so that it cannot replace the key or wording."""
     fields: dict[str, Any] = json.loads(question.extra_json or "{}")
     renamed = {}
+    if isinstance(fields.get("passage"), str) and not question.passage:  # As 0.1.0 stored a passage.
+        renamed["passage"] = fields.pop("passage")
     for name, value in fields.items():
         free = name
         while free in _FIELDS or (free != name and free in fields):

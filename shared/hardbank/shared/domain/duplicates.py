@@ -1,4 +1,4 @@
-"""Finds questions that ask the same of the same video, by their words.
+"""Finds questions that ask the same of the same material, by their words.
 
 It covers a whole bank with no model, and only warns, so it wants nearly the same words. The model writer judges
 one draft at a time and can afford to lose a good one, so it also catches paraphrases, by embeddings, and mirrors.
@@ -39,7 +39,7 @@ def near_duplicates(questions: Sequence[Question]) -> Iterator[Duplicate]:
     """Each question that repeats an earlier one. Another number, negation or axis word makes another question."""
     groups = defaultdict(list)
     for at, question in enumerate(questions):
-        groups[question.video_id, question.clip.start, question.clip.end].append(at)
+        groups[question.video_id, question.clip.start, question.clip.end, question.passage].append(at)
     axes = AxisTable()
     for group in groups.values():
         if len(group) > 1:

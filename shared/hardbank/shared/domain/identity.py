@@ -14,8 +14,8 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry
 
 # The fields that a solver is shown. AnswerRequest has each under the same name. A change to one gives the question
-# another derived id and other hashes, so that no verdict, attempt or period's answer carries over to it.
-SHOWN = ("question", "options", "video_id", "clip")
+# other hashes, so that no verdict, attempt or period's answer carries over to it.
+SHOWN = ("question", "options", "video_id", "clip", "passage")
 # Stored hashes hold these by position. A later field is hashed by name and only where it is set, so they stay valid.
 _HASHED_BY_POSITION = frozenset({"question", "options", "video_id", "clip"})
 _HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
@@ -33,9 +33,12 @@ def shown(question: Question) -> dict[str, Any]:
 
 
 def derived_id(question: Question, taken: Container[str]) -> str:
-    """An id from what is shown, so correcting the key keeps it. It holds no digit, so it starts no sequence."""
+    """An id from the wording, options, video and clip. It holds no digit, so it starts no sequence.
+
+    Users' predictions rely on it, so neither a corrected key nor a later field of SHOWN changes it.
+    """
     texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
-    hashed = digest(question.video_id, question.clip, texts[0], texts[1:], *_later_fields(question))
+    hashed = digest(question.video_id, question.clip, texts[0], texts[1:])
     while (derived := "q-" + hashed[:12].translate(_HEX_TO_LETTERS)) in taken:
         hashed = digest(hashed)
     return derived
@@ -59,8 +62,7 @@ def question_hash(entry: Entry) -> str:
 
 
 def _later_fields(question: Question) -> list[object]:
-    names = [name for name in SHOWN if name not in _HASHED_BY_POSITION]
-    later = names and {name: value for name, value in shown(question).items() if name in names}
+    later = {name: value for name, value in shown(question).items() if name not in _HASHED_BY_POSITION}
     return [later] if later else []
 
 

@@ -88,6 +88,16 @@ def _is_json_object(text: str) -> bool:
         return False
 
 
+def has_material(question: Question) -> bool:
+    """Whether the full view shows more than the blind one."""
+    return bool(question.video_id or question.passage)
+
+
+def with_passage(passage: str, wording: str) -> str:
+    """One text, for a reader that has no place for a passage."""
+    return f"{passage}\n\n{wording}" if passage else wording
+
+
 def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
 

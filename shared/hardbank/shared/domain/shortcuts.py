@@ -51,7 +51,7 @@ class _Item(NamedTuple):
 def audit_shortcuts(questions: Sequence[Question]) -> ShortcutAudit:
     sample = questions[:: math.ceil(len(questions) / _MOST_QUESTIONS) or 1]
     items = [
-        _Item(each, key_index(each) or 0, list(map(_words, each.options)), each.video_id or each.question)
+        _Item(each, key_index(each) or 0, list(map(_words, each.options)), _subject(each))
         for each in sample
         if not grading_error(each)
     ]
@@ -81,8 +81,12 @@ def shortcut_warnings(audit: ShortcutAudit, bank: str) -> list[str]:
 
 def fold_groups(questions: Sequence[Question]) -> list[str]:
     """What decides each question's fold. A video's questions share one, or one would be learnt from its neighbour."""
-    videos = [each.video_id or each.question for each in questions]
+    videos = list(map(_subject, questions))
     return videos if len(set(videos)) >= 2 * _FOLDS else [each.question for each in questions]
+
+
+def _subject(question: Question) -> str:
+    return question.video_id or question.passage or question.question
 
 
 def _beats_chance(scores: Sequence[float], chances: Sequence[float], clusters: Sequence[str]) -> bool:

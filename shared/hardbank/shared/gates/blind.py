@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from hardbank.shared.domain.campaigns import is_calibrated
-from hardbank.shared.domain.questions import key_text
+from hardbank.shared.domain.questions import has_material, key_text
 from hardbank.shared.domain.verdicts import Label, decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import Gate, Ruling, Workload
@@ -23,8 +23,8 @@ class BlindGate(Gate):
     labels: ClassVar = {"filtered_blind": Label("Answered blind", "answered with no material")}
 
     def applies(self, run: QuestionRun) -> bool:
-        # With no video, a solver that has no source of its own is blind at the cheat gate too.
-        sees_more = run.entry.question.video_id or not any(solver.needs_materials for solver in run.panel)
+        # With no material, a solver that has no source of its own is blind at the cheat gate too.
+        sees_more = has_material(run.entry.question) or not any(solver.needs_materials for solver in run.panel)
         return run.policy.thresholds.HasField("blind") and bool(sees_more)
 
     async def judge(self, run: QuestionRun) -> Ruling:
@@ -55,7 +55,7 @@ class BlindGate(Gate):
         if entry.verdict.kind == VERDICT_KIND_FILTERED_BLIND:
             return True
         asked = [each for each in (campaign.solver, *campaign.panel) if not each.predictions_id]
-        sees_more = entry.question.video_id or not any(each.needs_materials for each in asked)
+        sees_more = has_material(entry.question) or not any(each.needs_materials for each in asked)
         # Under the calibrated preset, only what the panel lets through comes to the gates.
         came = entry.verdict.HasField("panel") if is_calibrated(campaign) else True
         return bool(asked and sees_more and came and entry.verdict.grade)

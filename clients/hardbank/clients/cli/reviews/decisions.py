@@ -65,6 +65,7 @@ def _take_up(client: Client, review_id: str, reviewer: str | None) -> Review | N
 
 def _own_answer(question: Question) -> list[str] | None:
     """Asks the reviewer, before the key and the models' picks can sway them. None means skip."""
+    terminal.print_passage(question.passage)
     terminal.out(f"{question.question_id}: {question.question}")
     terminal.print_options(question.options, "")
     print_evidence(question)

@@ -65,6 +65,7 @@ def print_review(review: Review, *, as_json: bool = False, picks: Picks | None =
         "Asked by": review.requested_by,
     }
     terminal.table([fact for fact in facts.items() if fact[1]])
+    terminal.print_passage(question.passage)
     terminal.out(f"\n{question.question_id}: {question.question}")
     _print_choices(question.options, question.answer, entry.verdict.pick)
     if review.HasField("mirror"):

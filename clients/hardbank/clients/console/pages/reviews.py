@@ -135,6 +135,7 @@ def _blinded(review: Review) -> Review:
         Question(
             question_id=question.question_id,
             video_id=question.video_id,
+            passage=question.passage,
             question=question.question,
             options=question.options,
         )

@@ -40,6 +40,7 @@ class Job:
 class Solver(ABC):
     info: ModelInfo
     sees_task_type = False
+    takes_passage = False  # Otherwise the passage is put before the wording.
     stores_its_calls = False  # Then an attempt that is lost can be rebuilt at no cost.
 
     @abstractmethod

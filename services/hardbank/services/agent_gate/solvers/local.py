@@ -1,6 +1,7 @@
 """The `local` solver and checker, which call no language model."""
 
 import math
+import re
 from array import array
 from collections.abc import Sequence
 from typing import Self
@@ -20,14 +21,18 @@ from hardbank.v1.verdict_pb2 import Attempt
 _VERSION = 1  # Raise it with any change that can change an answer.
 _LEAN = 0.1  # In cosine, from one end of the timeline to the other.
 _HITS = 3
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_TEXTS_PER_CALL = 64
 
 
 class LocalSolver(Solver):
     """Picks the option closest in meaning to some part of the material, by sentence embeddings.
 
     A question that says "after" or "last" leans it towards later parts, and "before" or "first" towards earlier ones.
-    With no video, it picks the option closest to the question.
+    A passage's sentences are parts of the material. With no material, it picks the option closest to the question.
     """
+
+    takes_passage = True
 
     def __init__(self, peers: Peers, model: str, settings: object) -> None:
         self._materials = peers.materials
@@ -41,7 +46,12 @@ class LocalSolver(Solver):
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
-        scores = await (self._by_material(request) if request.video_id else self._by_question(request))
+        scores = await self._by_material(request) if request.video_id else []
+        if sentences := [part for part in _SENTENCE.split(request.passage) if part.strip()]:
+            read = await self._by_texts(sentences, request.options)
+            scores = list(map(max, scores, read)) or read
+        elif not request.video_id:
+            scores = await self._by_texts([request.question], request.options)
         if not scores:
             return no_answer("the clip holds no timed text", final=True)
         best = [index for index, score in enumerate(scores) if score == max(scores)]
@@ -60,10 +70,13 @@ class LocalSolver(Solver):
             if result.hits
         ]
 
-    async def _by_question(self, request: AnswerRequest) -> list[float]:
-        embedded = await self._materials.EmbedTexts(EmbedTextsRequest(texts=[request.question, *request.options]))
-        question, *options = (array("f", vector) for vector in embedded.vectors)
-        return [_dot(question, option) for option in options]
+    async def _by_texts(self, texts: Sequence[str], options: Sequence[str]) -> list[float]:
+        vectors: list[Sequence[float]] = []
+        both = [*texts, *options]
+        for at in range(0, len(both), _TEXTS_PER_CALL):
+            embedded = await self._materials.EmbedTexts(EmbedTextsRequest(texts=both[at : at + _TEXTS_PER_CALL]))
+            vectors += (array("f", vector) for vector in embedded.vectors)
+        return [max(_dot(text, option) for text in vectors[: len(texts)]) for option in vectors[len(texts) :]]
 
 
 def _lean(question: str) -> float:
@@ -84,6 +97,8 @@ def _dot(one: Sequence[float], other: Sequence[float]) -> float:
 
 class LocalChecker(Solver):
     """Places the events on the timeline, and reasons over their order."""
+
+    takes_passage = True
 
     def __init__(self, peers: Peers, rules: ModelInfo) -> None:
         self._mirror_gen = peers.mirror_gen

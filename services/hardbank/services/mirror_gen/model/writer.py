@@ -166,8 +166,9 @@ class ModelWriter(Writer):
 
 def _mirror_ask(request: WriteMirrorRequest) -> str:
     question = request.question
+    passage = question.passage and f"Passage:\n{question.passage}\n\n"
     return (
-        f"Write the mirror of this question on the axis {request.axis.name}.\n"
+        f"{passage}Write the mirror of this question on the axis {request.axis.name}.\n"
         f"Question: {question.question}\nOptions:\n{lettered(question.options)}\nIts answer: {question.answer}"
     )
 

@@ -34,7 +34,8 @@ class AttemptContext:
 
     @property
     def question(self) -> str:
-        return f"Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
+        passage = self.request.passage and f"Passage:\n{self.request.passage}\n\n"
+        return f"{passage}Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
 
     @property
     def frames(self) -> int:

@@ -23,6 +23,7 @@ _TRIES = 2
 
 class ModelSolver(Solver):
     stores_its_calls = True
+    takes_passage = True
 
     def __init__(self, model: Model, material_cache: MaterialCache, max_steps: int) -> None:
         self._model = model
