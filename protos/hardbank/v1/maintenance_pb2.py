@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from hardbank.v1 import ops_pb2 as hardbank_dot_v1_dot_ops__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dhardbank/v1/maintenance.proto\x12\x0bhardbank.v1\x1a\x15hardbank/v1/ops.proto\"]\n\x10\x44umpStoreRequest\x12#\n\x04step\x18\x01 \x01(\x0e\x32\x15.hardbank.v1.DumpStep\x12\r\n\x05store\x18\x02 \x01(\t\x12\x15\n\rwithout_files\x18\x03 \x01(\x08\"\xcf\x01\n\x11\x44umpStoreResponse\x12@\n\trevisions\x18\x01 \x03(\x0b\x32-.hardbank.v1.DumpStoreResponse.RevisionsEntry\x12\x0e\n\x06member\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12(\n\x04note\x18\x04 \x01(\x0b\x32\x1a.hardbank.v1.OperationNote\x1a\x30\n\x0eRevisionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd6\x01\n\x10LoadStoreRequest\x12#\n\x04step\x18\x01 \x01(\x0e\x32\x15.hardbank.v1.LoadStep\x12\r\n\x05store\x18\x02 \x01(\t\x12?\n\trevisions\x18\x03 \x03(\x0b\x32,.hardbank.v1.LoadStoreRequest.RevisionsEntry\x12\r\n\x05table\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x1a\x30\n\x0eRevisionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"A\n\x11LoadStoreResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.hardbank.v1.OperationResult\"\xd7\x01\n\x0fMaintainRequest\x12\x0f\n\x07service\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x13.hardbank.v1.Action\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.hardbank.v1.OperationOptions\x12\x14\n\x0c\x63\x61mpaign_ids\x18\x04 \x03(\t\x12\x18\n\x10material_set_ids\x18\x05 \x03(\t\x12\x14\n\x0cmaterial_ids\x18\x06 \x03(\t\x12\x18\n\x10seen_process_ids\x18\x07 \x03(\t\"T\n\x10MaintainResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.hardbank.v1.OperationResult\x12\x12\n\nprocess_id\x18\x02 \x01(\t\"i\n\x0e\x45xamineRequest\x12\x10\n\x08services\x18\x01 \x03(\t\x12+\n\x05\x61sked\x18\x02 \x01(\x0b\x32\x1c.hardbank.v1.DiagnoseRequest\x12\x18\n\x10seen_process_ids\x18\x03 \x03(\t\"Z\n\x0f\x45xamineResponse\x12\"\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x12.hardbank.v1.Check\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t*a\n\x08\x44umpStep\x12\x19\n\x15\x44UMP_STEP_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44UMP_STEP_OPEN\x10\x01\x12\x12\n\x0e\x44UMP_STEP_HOLD\x10\x02\x12\x12\n\x0e\x44UMP_STEP_SEND\x10\x03*\x8f\x01\n\x08LoadStep\x12\x19\n\x15LOAD_STEP_UNSPECIFIED\x10\x00\x12\x12\n\x0eLOAD_STEP_OPEN\x10\x01\x12\x12\n\x0eLOAD_STEP_DATA\x10\x02\x12\x13\n\x0fLOAD_STEP_CHECK\x10\x03\x12\x15\n\x11LOAD_STEP_PREPARE\x10\x04\x12\x14\n\x10LOAD_STEP_COMMIT\x10\x05\x32\xc3\x02\n\x12MaintenanceService\x12N\n\tDumpStore\x12\x1d.hardbank.v1.DumpStoreRequest\x1a\x1e.hardbank.v1.DumpStoreResponse(\x01\x30\x01\x12N\n\tLoadStore\x12\x1d.hardbank.v1.LoadStoreRequest\x1a\x1e.hardbank.v1.LoadStoreResponse(\x01\x30\x01\x12G\n\x08Maintain\x12\x1c.hardbank.v1.MaintainRequest\x1a\x1d.hardbank.v1.MaintainResponse\x12\x44\n\x07\x45xamine\x12\x1b.hardbank.v1.ExamineRequest\x1a\x1c.hardbank.v1.ExamineResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dhardbank/v1/maintenance.proto\x12\x0bhardbank.v1\x1a\x15hardbank/v1/ops.proto\"]\n\x10\x44umpStoreRequest\x12#\n\x04step\x18\x01 \x01(\x0e\x32\x15.hardbank.v1.DumpStep\x12\r\n\x05store\x18\x02 \x01(\t\x12\x15\n\rwithout_files\x18\x03 \x01(\x08\"\xcf\x01\n\x11\x44umpStoreResponse\x12@\n\trevisions\x18\x01 \x03(\x0b\x32-.hardbank.v1.DumpStoreResponse.RevisionsEntry\x12\x0e\n\x06member\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12(\n\x04note\x18\x04 \x01(\x0b\x32\x1a.hardbank.v1.OperationNote\x1a\x30\n\x0eRevisionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd6\x01\n\x10LoadStoreRequest\x12#\n\x04step\x18\x01 \x01(\x0e\x32\x15.hardbank.v1.LoadStep\x12\r\n\x05store\x18\x02 \x01(\t\x12?\n\trevisions\x18\x03 \x03(\x0b\x32,.hardbank.v1.LoadStoreRequest.RevisionsEntry\x12\r\n\x05table\x18\x04 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x1a\x30\n\x0eRevisionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"A\n\x11LoadStoreResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.hardbank.v1.OperationResult\"\xee\x01\n\x0fMaintainRequest\x12\x0f\n\x07service\x18\x01 \x01(\t\x12#\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x13.hardbank.v1.Action\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.hardbank.v1.OperationOptions\x12\x14\n\x0c\x63\x61mpaign_ids\x18\x04 \x03(\t\x12\x18\n\x10material_set_ids\x18\x05 \x03(\t\x12\x14\n\x0cmaterial_ids\x18\x06 \x03(\t\x12\x18\n\x10seen_process_ids\x18\x07 \x03(\t\x12\x15\n\rimage_sha256s\x18\x08 \x03(\t\"T\n\x10MaintainResponse\x12,\n\x06result\x18\x01 \x01(\x0b\x32\x1c.hardbank.v1.OperationResult\x12\x12\n\nprocess_id\x18\x02 \x01(\t\"i\n\x0e\x45xamineRequest\x12\x10\n\x08services\x18\x01 \x03(\t\x12+\n\x05\x61sked\x18\x02 \x01(\x0b\x32\x1c.hardbank.v1.DiagnoseRequest\x12\x18\n\x10seen_process_ids\x18\x03 \x03(\t\"Z\n\x0f\x45xamineResponse\x12\"\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x12.hardbank.v1.Check\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t*a\n\x08\x44umpStep\x12\x19\n\x15\x44UMP_STEP_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44UMP_STEP_OPEN\x10\x01\x12\x12\n\x0e\x44UMP_STEP_HOLD\x10\x02\x12\x12\n\x0e\x44UMP_STEP_SEND\x10\x03*\x8f\x01\n\x08LoadStep\x12\x19\n\x15LOAD_STEP_UNSPECIFIED\x10\x00\x12\x12\n\x0eLOAD_STEP_OPEN\x10\x01\x12\x12\n\x0eLOAD_STEP_DATA\x10\x02\x12\x13\n\x0fLOAD_STEP_CHECK\x10\x03\x12\x15\n\x11LOAD_STEP_PREPARE\x10\x04\x12\x14\n\x10LOAD_STEP_COMMIT\x10\x05\x32\xc3\x02\n\x12MaintenanceService\x12N\n\tDumpStore\x12\x1d.hardbank.v1.DumpStoreRequest\x1a\x1e.hardbank.v1.DumpStoreResponse(\x01\x30\x01\x12N\n\tLoadStore\x12\x1d.hardbank.v1.LoadStoreRequest\x1a\x1e.hardbank.v1.LoadStoreResponse(\x01\x30\x01\x12G\n\x08Maintain\x12\x1c.hardbank.v1.MaintainRequest\x1a\x1d.hardbank.v1.MaintainResponse\x12\x44\n\x07\x45xamine\x12\x1b.hardbank.v1.ExamineRequest\x1a\x1c.hardbank.v1.ExamineResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,10 +36,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DUMPSTORERESPONSE_REVISIONSENTRY']._serialized_options = b'8\001'
   _globals['_LOADSTOREREQUEST_REVISIONSENTRY']._loaded_options = None
   _globals['_LOADSTOREREQUEST_REVISIONSENTRY']._serialized_options = b'8\001'
-  _globals['_DUMPSTEP']._serialized_start=1161
-  _globals['_DUMPSTEP']._serialized_end=1258
-  _globals['_LOADSTEP']._serialized_start=1261
-  _globals['_LOADSTEP']._serialized_end=1404
+  _globals['_DUMPSTEP']._serialized_start=1184
+  _globals['_DUMPSTEP']._serialized_end=1281
+  _globals['_LOADSTEP']._serialized_start=1284
+  _globals['_LOADSTEP']._serialized_end=1427
   _globals['_DUMPSTOREREQUEST']._serialized_start=69
   _globals['_DUMPSTOREREQUEST']._serialized_end=162
   _globals['_DUMPSTORERESPONSE']._serialized_start=165
@@ -53,13 +53,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOADSTORERESPONSE']._serialized_start=591
   _globals['_LOADSTORERESPONSE']._serialized_end=656
   _globals['_MAINTAINREQUEST']._serialized_start=659
-  _globals['_MAINTAINREQUEST']._serialized_end=874
-  _globals['_MAINTAINRESPONSE']._serialized_start=876
-  _globals['_MAINTAINRESPONSE']._serialized_end=960
-  _globals['_EXAMINEREQUEST']._serialized_start=962
-  _globals['_EXAMINEREQUEST']._serialized_end=1067
-  _globals['_EXAMINERESPONSE']._serialized_start=1069
-  _globals['_EXAMINERESPONSE']._serialized_end=1159
-  _globals['_MAINTENANCESERVICE']._serialized_start=1407
-  _globals['_MAINTENANCESERVICE']._serialized_end=1730
+  _globals['_MAINTAINREQUEST']._serialized_end=897
+  _globals['_MAINTAINRESPONSE']._serialized_start=899
+  _globals['_MAINTAINRESPONSE']._serialized_end=983
+  _globals['_EXAMINEREQUEST']._serialized_start=985
+  _globals['_EXAMINEREQUEST']._serialized_end=1090
+  _globals['_EXAMINERESPONSE']._serialized_start=1092
+  _globals['_EXAMINERESPONSE']._serialized_end=1182
+  _globals['_MAINTENANCESERVICE']._serialized_start=1430
+  _globals['_MAINTENANCESERVICE']._serialized_end=1753
 # @@protoc_insertion_point(module_scope)

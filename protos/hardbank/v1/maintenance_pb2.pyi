@@ -269,6 +269,7 @@ class MaintainRequest(_message.Message):
     MATERIAL_SET_IDS_FIELD_NUMBER: _builtins.int
     MATERIAL_IDS_FIELD_NUMBER: _builtins.int
     SEEN_PROCESS_IDS_FIELD_NUMBER: _builtins.int
+    IMAGE_SHA256S_FIELD_NUMBER: _builtins.int
     service: _builtins.str
     """Such as "materials"."""
     action: _ops_pb2.Action.ValueType
@@ -293,6 +294,10 @@ class MaintainRequest(_message.Message):
     def seen_process_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Processes that have answered already, and need do nothing."""
 
+    @_builtins.property
+    def image_sha256s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For the materials' actions: the hashes of the images that reviews use."""
+
     def __init__(
         self,
         *,
@@ -303,10 +308,11 @@ class MaintainRequest(_message.Message):
         material_set_ids: _abc.Iterable[_builtins.str] | None = ...,
         material_ids: _abc.Iterable[_builtins.str] | None = ...,
         seen_process_ids: _abc.Iterable[_builtins.str] | None = ...,
+        image_sha256s: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "campaign_ids", b"campaign_ids", "material_ids", b"material_ids", "material_set_ids", b"material_set_ids", "options", b"options", "seen_process_ids", b"seen_process_ids", "service", b"service"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "campaign_ids", b"campaign_ids", "image_sha256s", b"image_sha256s", "material_ids", b"material_ids", "material_set_ids", b"material_set_ids", "options", b"options", "seen_process_ids", b"seen_process_ids", "service", b"service"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

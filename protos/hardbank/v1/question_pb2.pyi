@@ -72,6 +72,7 @@ class Question(_message.Message):
     WRITTEN_BY_FIELD_NUMBER: _builtins.int
     ROW_FIELD_NUMBER: _builtins.int
     PASSAGE_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """Unique in its bank. Derived from the content when left empty."""
     question: _builtins.str
@@ -120,6 +121,12 @@ class Question(_message.Message):
     def mirror(self) -> Global___Mirror:
         """A ready-made mirror, used instead of a written one."""
 
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[Global___Image]:
+        """The images that it shows, without their `data`: send that with UploadImages. "<image 1>" in the wording or in an
+        option stands for the first. One that has no such place comes before the wording. Its mirror shows the same ones.
+        """
+
     def __init__(
         self,
         *,
@@ -141,14 +148,53 @@ class Question(_message.Message):
         written_by: _builtins.str = ...,
         row: _builtins.int = ...,
         passage: _builtins.str = ...,
+        images: _abc.Iterable[Global___Image] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "images", b"images", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Image(_message.Message):
+    """An image, known by its content."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256_FIELD_NUMBER: _builtins.int
+    MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    sha256: _builtins.str
+    """The SHA-256 of its bytes, in lower-case hex. Empty when it has a `problem`."""
+    media_type: _builtins.str
+    """Such as "image/png". It comes from the content, not from the file's name."""
+    data: _builtins.bytes
+    """The file, at most 20 MiB. Set only in an AnswerRequest and by GetImage."""
+    name: _builtins.str
+    """The path of the file that it came from, if any. Never shown to a solver."""
+    problem: _builtins.str
+    """Why it could not be read. Its question is then put to no solver but a recorded one."""
+    def __init__(
+        self,
+        *,
+        sha256: _builtins.str = ...,
+        media_type: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+        name: _builtins.str = ...,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "media_type", b"media_type", "name", b"name", "problem", b"problem", "sha256", b"sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Image: _TypeAlias = Image  # noqa: Y015
 
 @_typing.final
 class Mirror(_message.Message):

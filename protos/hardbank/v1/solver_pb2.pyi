@@ -38,6 +38,7 @@ class AnswerRequest(_message.Message):
     TASK_TYPE_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     PASSAGE_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Stays the same when a call is retried."""
     question_id: _builtins.str
@@ -71,6 +72,12 @@ class AnswerRequest(_message.Message):
     def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Evidence]:
         """In the evidence view, the parts of the material that bear on the question."""
 
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Image]:
+        """The question's images, each with its `media_type` and `data`. "<image 1>" in the wording or in an option stands
+        for the first, however the options are ordered. The blind view has none. They can pass gRPC's default of 4 MiB.
+        """
+
     def __init__(
         self,
         *,
@@ -86,10 +93,11 @@ class AnswerRequest(_message.Message):
         task_type: _builtins.str = ...,
         evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
         passage: _builtins.str = ...,
+        images: _abc.Iterable[_question_pb2.Image] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "images", b"images", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -76,6 +76,21 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.FromString,
                 _registered_method=True)
+        self.FindImages = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/FindImages',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.FindImagesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.FindImagesResponse.FromString,
+                _registered_method=True)
+        self.UploadImages = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/UploadImages',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesResponse.FromString,
+                _registered_method=True)
+        self.GetImage = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/GetImage',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetImageRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetImageResponse.FromString,
+                _registered_method=True)
         self.UploadPredictions = channel.stream_unary(
                 '/hardbank.v1.VerdictStoreService/UploadPredictions',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadPredictionsRequest.SerializeToString,
@@ -229,6 +244,27 @@ class VerdictStoreServiceServicer:
 
     def CorrectBank(self, request, context):
         """Stores a bank with corrections applied, as its next version. PublishCorrections calls it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindImages(self, request, context):
+        """Tells which images are stored, so that they need not be sent again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadImages(self, request, context):
+        """Stores images by their content. Anything that is no whole image is refused with the reason BAD_IMAGE.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetImage(self, request, context):
+        """Reads one image.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -410,6 +446,21 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.CorrectBank,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.SerializeToString,
+            ),
+            'FindImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindImages,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.FindImagesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.FindImagesResponse.SerializeToString,
+            ),
+            'UploadImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.UploadImages,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesResponse.SerializeToString,
+            ),
+            'GetImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetImage,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.GetImageRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.GetImageResponse.SerializeToString,
             ),
             'UploadPredictions': grpc.stream_unary_rpc_method_handler(
                     servicer.UploadPredictions,
@@ -725,6 +776,87 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/CorrectBank',
             hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.CorrectBankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/FindImages',
+            hardbank_dot_v1_dot_verdict__store__pb2.FindImagesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.FindImagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/UploadImages',
+            hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.UploadImagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetImage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/GetImage',
+            hardbank_dot_v1_dot_verdict__store__pb2.GetImageRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.GetImageResponse.FromString,
             options,
             channel_credentials,
             insecure,

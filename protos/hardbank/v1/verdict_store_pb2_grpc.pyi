@@ -51,6 +51,12 @@ class VerdictStoreServiceStub:
     """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with."""
     CorrectBank: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.CorrectBankRequest, _verdict_store_pb2.CorrectBankResponse]
     """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
+    FindImages: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.FindImagesRequest, _verdict_store_pb2.FindImagesResponse]
+    """Tells which images are stored, so that they need not be sent again."""
+    UploadImages: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.UploadImagesRequest, _verdict_store_pb2.UploadImagesResponse]
+    """Stores images by their content. Anything that is no whole image is refused with the reason BAD_IMAGE."""
+    GetImage: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.GetImageRequest, _verdict_store_pb2.GetImageResponse]
+    """Reads one image."""
     UploadPredictions: _grpc.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]
@@ -115,6 +121,12 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Makes a version of a provisional upload that a campaign takes, or of the bank that a campaign stops with."""
     CorrectBank: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.CorrectBankRequest, _verdict_store_pb2.CorrectBankResponse]  # type: ignore[assignment]
     """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
+    FindImages: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.FindImagesRequest, _verdict_store_pb2.FindImagesResponse]  # type: ignore[assignment]
+    """Tells which images are stored, so that they need not be sent again."""
+    UploadImages: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.UploadImagesRequest, _verdict_store_pb2.UploadImagesResponse]  # type: ignore[assignment]
+    """Stores images by their content. Anything that is no whole image is refused with the reason BAD_IMAGE."""
+    GetImage: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.GetImageRequest, _verdict_store_pb2.GetImageResponse]  # type: ignore[assignment]
+    """Reads one image."""
     UploadPredictions: _aio.StreamUnaryMultiCallable[_verdict_store_pb2.UploadPredictionsRequest, _verdict_store_pb2.UploadPredictionsResponse]  # type: ignore[assignment]
     """Stores a recorded solver's answers by their content."""
     BatchGetPredictions: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.BatchGetPredictionsRequest, _verdict_store_pb2.BatchGetPredictionsResponse]  # type: ignore[assignment]
@@ -224,6 +236,30 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.CorrectBankResponse, _abc.Awaitable[_verdict_store_pb2.CorrectBankResponse]]:
         """Stores a bank with corrections applied, as its next version. PublishCorrections calls it."""
+
+    @_abc_1.abstractmethod
+    def FindImages(
+        self,
+        request: _verdict_store_pb2.FindImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.FindImagesResponse, _abc.Awaitable[_verdict_store_pb2.FindImagesResponse]]:
+        """Tells which images are stored, so that they need not be sent again."""
+
+    @_abc_1.abstractmethod
+    def UploadImages(
+        self,
+        request: _verdict_store_pb2.UploadImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.UploadImagesResponse, _abc.Awaitable[_verdict_store_pb2.UploadImagesResponse]]:
+        """Stores images by their content. Anything that is no whole image is refused with the reason BAD_IMAGE."""
+
+    @_abc_1.abstractmethod
+    def GetImage(
+        self,
+        request: _verdict_store_pb2.GetImageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.GetImageResponse, _abc.Awaitable[_verdict_store_pb2.GetImageResponse]]:
+        """Reads one image."""
 
     @_abc_1.abstractmethod
     def UploadPredictions(

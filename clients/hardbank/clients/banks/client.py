@@ -5,7 +5,7 @@ from typing import Protocol
 
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
-from hardbank.v1.question_pb2 import Question
+from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_store_pb2_grpc import VerdictStoreServiceStub
 
@@ -22,5 +22,7 @@ class Client(Protocol):
     def campaign(self, campaign_id: str) -> Campaign: ...
 
     def questions(self, bank_id: str) -> Iterator[Question]: ...
+
+    def image(self, image: Image) -> bytes: ...
 
     def report(self, campaign_id: str) -> Report: ...

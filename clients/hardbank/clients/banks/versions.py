@@ -15,6 +15,7 @@ from hardbank.clients.banks.diffs import Verdicts
 from hardbank.clients.formats.banks import memory
 from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.formats.export import Provenance
+from hardbank.clients.formats.export.images import ImageBytes, no_images
 from hardbank.clients.presentation import files
 from hardbank.shared.documents import campaigns
 from hardbank.shared.domain import lineage
@@ -40,6 +41,7 @@ class Version:
     provenance: Provenance
     verdicts: Verdicts = field(default_factory=dict)  # Of a file: those that stand beside it.
     steps: list[history.Step] = field(default_factory=list)  # Of a stored bank.
+    image_bytes: ImageBytes = no_images
 
 
 def reference_of(bank: object, *, bare_names: bool = False) -> str | None:
@@ -93,6 +95,7 @@ def from_store(client: Client, reference: str) -> Version:
     bank, campaign_id = resolve(client.stubs, reference)
     provenance = Provenance(bank.name, campaigns.bank_document(bank))
     version = Version(lineage.label(bank), list(client.questions(bank.bank_id)), bank.layout_json, provenance)
+    version.image_bytes = client.image
     version.steps = history.steps_to(client, bank, campaign_id)
     if made := next((step for step in version.steps if not step.bank.corrected_bank_id or step.campaign), None):
         with suppress(NotFoundError):

@@ -31,12 +31,12 @@ from hardbank.shared.config.settings import Config
 from hardbank.shared.documents.campaigns import corrections_document
 from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.domain.lineage import split_reference
-from hardbank.shared.errors import HardbankError, InvalidInputError, UnavailableError
+from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError, UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
 from hardbank.v1.decision_pb2 import Decision
-from hardbank.v1.question_pb2 import Bank, Question
+from hardbank.v1.question_pb2 import Bank, Image, Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
 
@@ -310,6 +310,12 @@ class Client:
         for page in pages(self.stubs.verdict_store.ListQuestions, store.ListQuestionsRequest(bank_id=bank_id)):
             yield from page.questions
 
+    def image(self, image: Image) -> bytes:
+        """The file of one of a stored question's `images`."""
+        if image.problem:
+            raise NotFoundError(f"the image could not be read: {image.problem}", reason="NO_SUCH_IMAGE")
+        return self.stubs.verdict_store.GetImage(store.GetImageRequest(sha256=image.sha256)).image.data
+
     def check(
         self,
         bank: BankLike,
@@ -354,6 +360,7 @@ class Client:
             self._warn(f"{source.label}: {source.provenance.caveat}")
         relatives = versions.relatives(self, source) if format == "original" else []
         job = Export(source.questions, source.provenance, self._warn, source.layout_json, relatives, verbatim)
+        job.image_bytes = source.image_bytes
         if like:
             model = self._version(Path(like), bank_format)
             job.relatives, job.layout_json = model.questions, model.layout_json

@@ -12,6 +12,7 @@ from hardbank.services.verdict_store import (
     changes,
     decisions,
     entries,
+    images,
     origins,
     predictions,
     slots,
@@ -106,6 +107,19 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
     async def CorrectBank(self, request: pb.CorrectBankRequest, context: Context) -> pb.CorrectBankResponse:
         return pb.CorrectBankResponse(bank=await self._db.write(lambda db: banks.correct(db, request)))
+
+    async def FindImages(self, request: pb.FindImagesRequest, context: Context) -> pb.FindImagesResponse:
+        require_batch(request.sha256s)
+        return pb.FindImagesResponse(sha256s=await self._db.read(lambda db: images.find(db, list(request.sha256s))))
+
+    async def UploadImages(self, request: pb.UploadImagesRequest, context: Context) -> pb.UploadImagesResponse:
+        require_batch(files := list(request.files))
+        described = await asyncio.to_thread(images.describe, files)
+        await self._db.write(lambda db: images.add(db, described, files))
+        return pb.UploadImagesResponse(images=described)
+
+    async def GetImage(self, request: pb.GetImageRequest, context: Context) -> pb.GetImageResponse:
+        return pb.GetImageResponse(image=await self._db.read(lambda db: images.get(db, request.sha256)))
 
     async def UploadPredictions(
         self, request_iterator: AsyncIterator[pb.UploadPredictionsRequest], context: Context

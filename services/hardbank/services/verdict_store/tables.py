@@ -35,6 +35,16 @@ questions = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
+images = sa.Table(
+    "images",
+    metadata,
+    sa.Column("sha256", sa.String, primary_key=True),
+    sa.Column("media_type", sa.String, nullable=False),
+    sa.Column("stored_at", sa.BigInteger, nullable=False),  # Unix seconds.
+    sa.Column("data", sa.LargeBinary, nullable=False),
+    info={"rows_at_once": 8},
+)
+
 predictions = sa.Table(
     "predictions",
     metadata,

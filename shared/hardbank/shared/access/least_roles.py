@@ -73,6 +73,7 @@ _BY_SERVICE = {
             "ListBanks",
             "ListQuestions",
             "ListBankChanges",
+            "GetImage",
             "GetEntry",
             "ListEntries",
             "GetTally",
@@ -84,7 +85,7 @@ _BY_SERVICE = {
             "GetCalibration",
             "ListCalibrationItems",
         ],
-        Role.OPERATOR: ["UploadBank", "UploadPredictions"],
+        Role.OPERATOR: ["UploadBank", "FindImages", "UploadImages", "UploadPredictions"],
         Role.SERVICE: [
             "LeaseSlots",
             "PublishBank",

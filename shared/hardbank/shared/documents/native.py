@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from hardbank.shared.domain.images import reference
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Mirror, Question
 
@@ -22,6 +23,8 @@ def to_native(question: Question) -> dict[str, Any]:
         "source_nodes": list(question.source_nodes),
         **{field: getattr(question, field) or None for field in LABEL_FIELDS},
     }
+    if question.images:
+        record["images"] = list(map(reference, question.images))
     if question.HasField("mirror"):
         record["mirror"] = _wording(question.mirror)
     if question.HasField("clip"):

@@ -7,29 +7,33 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 from hardbank.shared import limits
+from hardbank.shared.domain import images
 from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.v1.question_pb2 import Question
+from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.verdict_pb2 import Entry
 
 # The fields that a solver is shown. AnswerRequest has each under the same name. A change to one gives the question
 # other hashes, so that no verdict, attempt or period's answer carries over to it.
-SHOWN = ("question", "options", "video_id", "clip", "passage")
+SHOWN = ("question", "options", "video_id", "clip", "passage", "images")
 # Stored hashes hold these by position. A later field is hashed by name and only where it is set, so they stay valid.
 _HASHED_BY_POSITION = frozenset({"question", "options", "video_id", "clip"})
 _HEX_TO_LETTERS = str.maketrans(string.digits, "ghjkmnpqrs")
 
 # Ways to recognise an edited question whose derived id has changed with it. They are tried in order.
 MARKS: dict[str, Callable[[Question], tuple[str, ...]]] = {
-    "wording": lambda each: (each.video_id, each.question.strip()),
-    "options": lambda each: (each.video_id, *each.options),
+    "wording": lambda each: (each.video_id, each.question.strip(), *images.identities(each)),
+    "options": lambda each: (each.video_id, *each.options, *images.identities(each)),
 }
 
 
 def shown(question: Question) -> dict[str, Any]:
-    """The fields of SHOWN that are set."""
-    return {field.name: value for field, value in question.ListFields() if field.name in SHOWN}
+    """The fields of SHOWN that are set. An image is its content alone: its file's name could give the key away."""
+    fields = {field.name: value for field, value in question.ListFields() if field.name in SHOWN}
+    if "images" in fields:
+        fields["images"] = [Image(sha256=each) for each in images.identities(question)]
+    return fields
 
 
 def derived_id(question: Question, taken: Container[str]) -> str:
@@ -95,6 +99,8 @@ def content(question: Question) -> Iterator[str]:
     for field, value in question.ListFields():
         if (name := field.name) == "options":
             yield from (name, *(option.strip() for option in value))
+        elif name == "images":
+            yield from (name, *images.identities(question))
         elif name == "extra_json":
             extra = sorted(json.loads(value).items())
             yield from (f"{name} {key!a} {text}" for key, each in extra if (text := as_text(each)))

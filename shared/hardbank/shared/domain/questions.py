@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hardbank.shared import limits
+from hardbank.shared.domain import images
 from hardbank.v1.question_pb2 import Clip, Mirror, Question
 
 LETTERS = string.ascii_uppercase
@@ -70,6 +71,8 @@ def storage_error(question: Question) -> str | None:
         return "the question has no text"
     if max(len(question.question_id), len(question.video_id)) > limits.MAX_ID_LENGTH:
         return f"an id is longer than {limits.MAX_ID_LENGTH} characters"
+    if question.images and (cause := images.storage_error(question.images)):
+        return cause
     if question.ByteSize() > limits.MAX_QUESTION_BYTES:
         return f"the question is larger than {limits.MAX_QUESTION_BYTES // 1024} KiB"
     if not is_stretch(question.clip.start, question.clip.end):

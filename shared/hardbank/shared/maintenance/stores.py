@@ -16,6 +16,8 @@ from hardbank.shared.database.storage import Storage
 from hardbank.v1.maintenance_pb2 import MaintainRequest
 from hardbank.v1.ops_pb2 import Check, OperationResult
 
+_ROWS_AT_ONCE = 500
+
 
 class Pools(NamedTuple):
     reader: Pool
@@ -87,5 +89,5 @@ def is_backed_up(table: str) -> bool:
 
 
 def all_rows(table: sa.Table, connection: sa.Connection) -> sa.CursorResult[Any]:
-    """A cursor that holds only the rows that are fetched."""
-    return connection.execute(table.select().execution_options(stream_results=True))
+    """A cursor that holds only the rows that are fetched. `fetchmany` gives few of a table that has large ones."""
+    return connection.execute(table.select().execution_options(yield_per=table.info.get("rows_at_once", _ROWS_AT_ONCE)))

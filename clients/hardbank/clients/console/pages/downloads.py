@@ -57,7 +57,7 @@ def export(context: Get, bank_id: str, format: str) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
     version = versions.from_store(context.services, bank_id)
-    job = Export(version.questions, version.provenance, ignore, version.layout_json)
+    job = Export(version.questions, version.provenance, ignore, version.layout_json, image_bytes=version.image_bytes)
     stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v")).rstrip("-")[-60:]
 
     def write(folder: Path) -> Path:

@@ -13,7 +13,7 @@ from hardbank.v1.question_pb2 import Question
 
 Purpose = Literal["table", "parquet", "dataset"]
 
-_OCCASIONAL = ("written_by", "mirror", "clip", "evidence")
+_OCCASIONAL = ("images", "written_by", "mirror", "clip", "evidence")
 # Inspect gives the last four a meaning of its own, and `setup` is a script that it runs.
 _RESERVED = {*map(plain, USUAL), "id", "input", "choices", "target", "metadata", "sandbox", "files", "setup"}
 
@@ -32,6 +32,8 @@ def flat_records(questions: Sequence[Question], purpose: Purpose) -> tuple[list[
         record |= {name: native[name] for name in ("video_id", "task_type", *LABEL_FIELDS)}
         record["source_nodes"] = native["source_nodes"] or None if purpose == "table" else native["source_nodes"]
         record |= {name: cell(native.get(name)) or None for name in occasional}
+        if "images" in record and purpose != "table":
+            record["images"] = native.get("images", [])
         for name, value in extra.items():
             record[headings[name]] = value if headings[name] == name else json.dumps(value, ensure_ascii=False)
         records.append(record)

@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from hardbank.clients.formats.containers.tables import defused
 from hardbank.clients.formats.export import original, serializers
 from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
 from hardbank.clients.formats.export.flat import flat_records
+from hardbank.clients.formats.export.images import ImageBytes, image_files, no_images
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
@@ -59,6 +60,7 @@ class Export:
     layout_json: str = ""
     relatives: Sequence[Question] = ()  # Other questions on the same videos, such as those that a campaign dropped.
     verbatim: bool = False  # Leaves the cells of a CSV unguarded against formulas.
+    image_bytes: ImageBytes = no_images
     left_out: dict[str, str] = field(default_factory=dict)  # After writing: each one's id, and why.
 
     def write(self, out: Path, format: str, *, replace: bool = False) -> list[Path]:
@@ -74,8 +76,10 @@ class Export:
         else:
             content = self._ours(_SHAPES[format], self.questions)
             contents = {out: content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})}
-        _write_all(contents, replace)
-        return list(contents)
+        folder = out if format == "dataset" else out.parent
+        beside = {folder / name: read for name, read in image_files(self.questions, self.image_bytes).items()}
+        _write_all({**contents, **{file: read for file, read in beside.items() if not file.exists()}}, replace)
+        return [*contents, *beside]
 
     def _leave_out_invalid(self) -> None:
         self.left_out = unscorable(self.questions)
@@ -170,7 +174,7 @@ def _check_ending(out: Path, shape: Shape) -> None:
         raise InvalidInputError(message, reason="BAD_FLAG")
 
 
-def _write_all(contents: dict[Path, bytes], replace: bool) -> None:
+def _write_all(contents: Mapping[Path, bytes | Callable[[], bytes]], replace: bool) -> None:
     drafts = {}
     try:
         for file in contents:
@@ -181,7 +185,7 @@ def _write_all(contents: dict[Path, bytes], replace: bool) -> None:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.with_name(f".{uuid.uuid4().hex}.tmp").open("wb") as draft:
                 drafts[file] = Path(draft.name)
-                draft.write(data)
+                draft.write(data() if callable(data) else data)
                 draft.flush()
                 os.fsync(draft.fileno())
         for file, written in drafts.items():

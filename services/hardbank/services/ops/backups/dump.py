@@ -19,7 +19,6 @@ from hardbank.v1.maintenance_pb2 import DUMP_STEP_HOLD, DUMP_STEP_SEND, DumpStor
 from hardbank.v1.ops_pb2 import OperationNote
 
 _HOLD_SECONDS = 10
-_ROWS_AT_ONCE = 500
 
 Expect = Callable[[int], Awaitable[object]]
 
@@ -71,7 +70,7 @@ def _revisions(store: Store, connection: sa.Connection) -> dict[str, str]:
 
 async def _table(snapshot: Transaction, table: sa.Table) -> AsyncGenerator[bytes]:
     ready, cursor = bytearray(rows.lines([table.c.keys()])), await snapshot(partial(all_rows, table))
-    while lines := await snapshot(lambda _: rows.lines(cursor.fetchmany(_ROWS_AT_ONCE))):
+    while lines := await snapshot(lambda _: rows.lines(cursor.fetchmany())):
         ready += lines
         while len(ready) > CHUNK_BYTES:
             yield bytes(ready[:CHUNK_BYTES])

@@ -24,7 +24,6 @@ from hardbank.v1 import maintenance_pb2 as pb
 from hardbank.v1.maintenance_pb2 import LoadStoreRequest, LoadStoreResponse
 from hardbank.v1.ops_pb2 import OperationResult
 
-_ROWS_AT_ONCE = 1000
 _PREPARED_MINUTES = 30  # The small stores wait for the largest.
 
 Expect = Callable[..., Awaitable[LoadStoreRequest]]
@@ -117,7 +116,7 @@ async def _replace(store: Store, staged: Transaction, live: Transaction) -> Oper
 async def _replace_rows(table: sa.Table, staged: Transaction, live: Transaction) -> None:
     await live(lambda db: db.execute(table.delete()).close())
     cursor = await staged(partial(all_rows, table))
-    while found := await staged(lambda _: [row._asdict() for row in cursor.fetchmany(_ROWS_AT_ONCE)]):
+    while found := await staged(lambda _: [row._asdict() for row in cursor.fetchmany()]):
         await live(partial(_insert, table, found))
     await live(partial(_advance_sequence, table))
 

@@ -1,0 +1,83 @@
+"""How a question refers to its images: by their content, and by places such as <image 1> in its text."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from hardbank.shared import limits
+from hardbank.v1.question_pb2 import Image, Question
+
+EXTENSIONS = {
+    "image/png": "png",
+    "image/jpeg": "jpg",
+    "image/gif": "gif",
+    "image/webp": "webp",
+    "image/bmp": "bmp",
+    "image/tiff": "tiff",
+    "image/avif": "avif",
+}
+FOLDER = "images"
+PLACE = re.compile(r"<image ([1-9][0-9]{0,2})>")
+# How our files name an image. It is the path of its file, and says all that a question needs to know of it.
+REFERENCE = re.compile(rf"{FOLDER}/([0-9a-f]{{64}})\.({'|'.join(EXTENSIONS.values())})")
+_MEDIA_TYPES = {extension: media_type for media_type, extension in EXTENSIONS.items()}
+
+
+def reference(image: Image) -> str:
+    """The path of its file in an export. One that could not be read keeps its name, so that it stays missing."""
+    return f"{FOLDER}/{image.sha256}.{EXTENSIONS[image.media_type]}" if image.sha256 else image.name or "missing"
+
+
+def from_reference(text: str) -> Image | None:
+    found = REFERENCE.fullmatch(text)
+    return found and Image(sha256=found[1], media_type=_MEDIA_TYPES[found[2]])
+
+
+def carried(question: Question) -> Iterator[Image]:
+    """The images to store and export with it: those that it shows, and those in its other fields, as in a solution."""
+    yield from (image for image in question.images if image.sha256)
+    for sha256, extension in REFERENCE.findall(question.extra_json):
+        yield Image(sha256=sha256, media_type=_MEDIA_TYPES[extension])
+
+
+def identities(question: Question) -> list[str]:
+    """What tells its images from others."""
+    return [image.sha256 or image.name for image in question.images]
+
+
+def problem(question: Question) -> str:
+    """Why it cannot be shown with all its images, or nothing."""
+    lacking = ((number, image) for number, image in enumerate(question.images, 1) if not image.sha256)
+    number, image = next(lacking, (0, Image()))
+    name = f'"{image.name}"' if image.name else number
+    return f"its image {name} cannot be shown: {image.problem}" if number else ""
+
+
+def storage_error(images: Sequence[Image]) -> str | None:
+    if len(images) > limits.MAX_IMAGES:
+        return f"the question has more than {limits.MAX_IMAGES} images"
+    for image in images:
+        if image.data:
+            return "an image holds its data; send that with UploadImages, and give the question what that returns"
+        is_sound = image.media_type in EXTENSIONS and REFERENCE.fullmatch(reference(image))
+        if not (is_sound if image.sha256 else image.problem):
+            return "an image needs the sha256 and media_type that UploadImages returns"
+    return None
+
+
+def in_places(text: str, count: int) -> Iterator[str | int]:
+    """The pieces of a text, with the index of each of `count` images where it goes.
+
+    An image follows the first mention of its place, and one that is not mentioned comes before the text. The names of
+    the places stay, so that a later mention, or a reply, can refer to them.
+    """
+    firsts: dict[int, int] = {}
+    for place in PLACE.finditer(text):
+        if int(place[1]) <= count:
+            firsts.setdefault(int(place[1]) - 1, place.end())
+    yield from (index for index in range(count) if index not in firsts)
+    start = 0
+    for index, end in firsts.items():
+        yield from (text[start:end], index)
+        start = end
+    if text[start:].strip():
+        yield text[start:]

@@ -1,0 +1,41 @@
+"""Tells whether bytes are a whole image, and of which type."""
+
+import hashlib
+import io
+import re
+import warnings
+
+from hardbank.shared import limits
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1.question_pb2 import Image
+
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavi", re.DOTALL)
+
+
+def starts_like_image(data: bytes) -> bool:
+    return bool(_START.match(data))
+
+
+def describe(data: bytes) -> Image:
+    """Its hash and media type. Raises InvalidInputError for what a model could not be shown."""
+    import PIL.Image
+
+    if len(data) > limits.MAX_IMAGE_BYTES:
+        raise InvalidInputError(f"it is larger than {limits.MAX_IMAGE_BYTES >> 20} MiB", reason="TOO_LARGE")
+    PIL.Image.init()
+    formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
+    try:
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(io.BytesIO(data), formats=formats) as picture:
+            kind = "JPEG" if picture.format == "MPO" else str(picture.format)  # A camera's JPEG with a second view.
+            if kind == "PNG":  # Its checksums show damage at a tenth of the cost.
+                picture.verify()
+            else:
+                picture.draft(None, (1, 1))
+                picture.load()
+    except PIL.Image.DecompressionBombError as error:
+        raise InvalidInputError("it has too many pixels", reason="TOO_LARGE") from error
+    except Exception as error:  # Pillow's decoders raise errors of many types.
+        cause = "it is damaged or cut short" if starts_like_image(data) else f"it is none of {', '.join(formats)}"
+        raise InvalidInputError(cause, reason="BAD_IMAGE") from error
+    return Image(sha256=hashlib.sha256(data).hexdigest(), media_type=f"image/{kind.lower()}")
