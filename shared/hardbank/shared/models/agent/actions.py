@@ -35,10 +35,12 @@ class UseSkill(BaseModel):
 
 
 OVERVIEW = Tool("overview", "Lists the video's segments.", Overview)
-SEARCH = Tool("search", "Finds the nodes whose text is closest in meaning to the query.", Search)
+SEARCH = Tool("search_video", "Finds the nodes whose text is closest in meaning to the query.", Search)
 OPEN_NODE = Tool("open_node", "Shows a node's text and its children.", OpenNode)
 LOOK = Tool("look", "Shows `count` frames spread from `start` to `end`.", Look)
 USE_SKILL = Tool("use_skill", "Gives advice for one kind of question.", UseSkill)
+# DashScope reserves the name "search". Stored replies and users' own prompts may still use it.
+_OTHER_NAMES = {"search": SEARCH.name}
 
 
 class _Named(BaseModel):
@@ -81,7 +83,7 @@ def described(tools: Sequence[Tool]) -> str:
 
 def _tool(name: str, tools: Sequence[Tool]) -> Tool:
     for tool in tools:
-        if tool.name == name:
+        if tool.name == _OTHER_NAMES.get(name, name):
             return tool
     raise MalformedReplyError(
         f'There is no action "{name[:40]}". Use one of: {", ".join(each.name for each in tools)}.'
