@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pydantic
 import pytest
 
-from hardbank.shared.config.settings import Section
+from hardbank.shared.config.settings import Config, Section
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.address import locate
 from hardbank.shared.models.endpoint import EndpointSettings
@@ -46,7 +46,15 @@ def test_no_temperature_survives_a_config_that_drops_nulls():
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"temperature": -1}, {"temperature": True}, {"max_output_tokens": 0}, {"extra_body": {"stream": True}}],
+    [
+        {"temperature": -1},
+        {"temperature": True},
+        {"max_output_tokens": 0},
+        {"extra_body": {"stream": True}},
+        {"headers_env": {"api-key": "sk-1"}},
+        {"headers_env": {"a b": "KEY"}},
+        {"reasoning_effort": "low", "extra_body": {"reasoning_effort": "high"}},
+    ],
 )
 def test_wrong_settings_are_refused(wrong):
     with pytest.raises(pydantic.ValidationError, match=next(iter(wrong))):
@@ -111,3 +119,22 @@ async def test_a_cancelled_call_passes_its_turn_on(as_its_turn_comes):
     assert await second and cancelled.cancelled() and not third.done()
     throttle.leave()
     assert await third
+
+
+def test_a_temperature_that_was_never_set_stays_so_through_the_config(tmp_path):
+    (path := tmp_path / "config.yaml").write_text("hardbank: {profiles: {unset: {}, zero: {temperature: 0}}}")
+    profiles = Config.load(path, {}, print).hardbank.profiles
+    named = {name: profile.named(name, "") for name, profile in profiles.items()}
+    assert {name: profile.temperature_is_set for name, profile in named.items()} == {"unset": False, "zero": True}
+
+
+def test_headers_are_secrets_and_no_part_of_the_identity(monkeypatch):
+    monkeypatch.setenv("GATEWAY", "Token hunter2hunter2")
+    monkeypatch.setenv("REGION", "us")
+    settings = EndpointSettings(base_url=URL, headers_env={"X-Gateway": "GATEWAY", "X-Region": "REGION"})
+    assert identity(settings) == identity(EndpointSettings(base_url=URL))
+    assert "hunter2" not in repr(located(settings))
+    assert located(settings).quoted("refused hunter2hunter2 in us") == "refused [key] in [key]"
+    monkeypatch.delenv("GATEWAY")
+    with pytest.raises(ModelHaltedError, match="X-Gateway is not set"):
+        located(settings)

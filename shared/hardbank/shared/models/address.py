@@ -12,6 +12,7 @@ from hardbank.shared.models.errors import BAD_KEY, ModelHaltedError
 
 _SECRET_NAME = re.compile("key|token|secret|password|sig", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"//[^/@\s]+@")
+_SHORT_SECRET = 6  # A shorter one, such as a region, is hidden only where it is a whole word.
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,16 @@ class Address:
     key_variable: str
     key: str = field(repr=False)
     proxy: str | None = field(repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # From headers_env. They are secrets.
+    header_variables: tuple[str, ...] = ()
 
     def quoted(self, text: str) -> str:
         """Part of an error, fit to be shown and stored."""
-        text = text.replace(self.key, "[key]") if self.key else text
+        # A server may repeat a header's token without its scheme, such as "Bearer".
+        secrets = {self.key, *(part for _, value in self.headers for part in (value, value.rpartition(" ")[2]))}
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            alone = rf"(?<!\w){re.escape(secret)}(?!\w)" if len(secret) < _SHORT_SECRET else re.escape(secret)
+            text = re.sub(alone, "[key]", text)
         words = _PASSWORD_IN_URL.sub("//", text[:2000]).split()
         return "".join(filter(str.isprintable, " ".join(words)))[:300]
 
@@ -51,6 +58,8 @@ def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
         key_variable=key_variable,
         key=_key(key_variable),
         proxy=proxy_for(url.scheme, host),
+        headers=tuple((name, _header(name, variable)) for name, variable in settings.headers_env.items()),
+        header_variables=tuple(settings.headers_env.values()),
     )
 
 
@@ -74,3 +83,10 @@ def _key(variable: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ModelHaltedError(f"the key in {variable} holds characters that no key has", reason=BAD_KEY)
     return key
+
+
+def _header(name: str, variable: str) -> str:
+    if not (value := _key(variable)):
+        # The variable goes unnamed, since people write the secret itself in its place.
+        raise ModelHaltedError(f"the variable that headers_env names for the header {name} is not set", reason=BAD_KEY)
+    return value

@@ -102,7 +102,7 @@ class ModelClients:
         self._service = service
         self._session = session
         self._clients: dict[tuple[str, Address, str], ModelClient] = {}
-        self._throttles: dict[tuple[str, str, str], Throttle] = {}
+        self._throttles: dict[tuple[object, ...], Throttle] = {}
 
     def get(self, spec: str, settings: EndpointSettings) -> ModelClient:
         """Equal settings at one address give the same client, so what one call learns of the server serves all."""
@@ -111,7 +111,7 @@ class ModelClients:
         if key not in self._clients:
             address, spans = provider.address, None
             # A rate limit is on the model and the key, whatever the settings.
-            throttle = self._throttles.setdefault((spec, address.base_url, address.key), Throttle())
+            throttle = self._throttles.setdefault((spec, address.base_url, address.key, address.headers), Throttle())
             if self._exporter.active or metrics.are_served():
                 names = (self._service, provider.telemetry_name, provider.model)
                 spans = ChatSpans(self._exporter, *names, address.host, address.port)

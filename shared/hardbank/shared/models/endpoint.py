@@ -1,6 +1,7 @@
 """The settings of a model's endpoint. docs/endpoints.md describes them."""
 
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
@@ -10,6 +11,9 @@ _SET_BY_US = {
     *("model", "messages", "tools", "stream", "n"),
     *("temperature", "response_format", "max_tokens", "max_completion_tokens"),
 }
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_HEADERS_SET_BY_US = {"content-length", "content-type", "transfer-encoding"}
 
 
 def _no_boolean(value: object) -> object:
@@ -33,7 +37,9 @@ class EndpointSettings(pydantic.BaseModel):
 
     base_url: str = ""
     api_key_env: str = ""
+    headers_env: dict[str, str] = {}  # For each header, the variable that holds its value.
     temperature: _Temperature = 0.0
+    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z_]{1,20}$")  # Vendors keep adding levels.
     max_output_tokens: Integer = Field(default=4096, ge=1)
     token_field: Literal["auto", "max_tokens", "max_completion_tokens"] = "auto"
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
@@ -50,9 +56,36 @@ class EndpointSettings(pydantic.BaseModel):
             raise ValueError(f"hardbank sets {', '.join(ours)} itself")
         return fields
 
+    @pydantic.field_validator("headers_env")
+    @classmethod
+    def _names_headers_and_variables(cls, headers: dict[str, str]) -> dict[str, str]:
+        """A wrong entry is not repeated, since it may be the secret itself."""
+        if not all(map(_HEADER_NAME.fullmatch, headers)) or not all(map(_VARIABLE_NAME.fullmatch, headers.values())):
+            raise ValueError("should name headers and the variables that hold them, as in {api-key: AZURE_KEY}")
+        if ours := sorted(name for name in headers if name.lower() in _HEADERS_SET_BY_US):
+            raise ValueError(f"hardbank sets {', '.join(ours)} itself")
+        return headers
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_effort(self) -> Self:
+        if self.reasoning_effort and "reasoning_effort" in self.extra_body:
+            raise ValueError("reasoning_effort is also in extra_body. Remove it there")
+        return self
+
+    @pydantic.model_serializer(mode="wrap")
+    def _keeps_temperature_unset(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields: dict[str, Any] = dump(self)
+        return {name: value for name, value in fields.items() if name != "temperature" or self.temperature_is_set}
+
+    @property
+    def temperature_is_set(self) -> bool:
+        """Whether the user chose it. If not, the provider does: see Provider.temperature."""
+        return "temperature" in self.model_fields_set
+
     def identity(self, base_url: str) -> dict[str, Any]:
-        """All that can change an answer, given the base URL in force. It never holds the key."""
+        """All that can change an answer, given the base URL in force. It never holds the key or a header."""
         return {
+            **({"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}),
             "base_url": base_url,
             "temperature": self.temperature,
             "max_output_tokens": self.max_output_tokens,

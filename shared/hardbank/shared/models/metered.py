@@ -65,7 +65,7 @@ class Model:
         self._client = client
         self._call_store = call_store
         self.audit = audit
-        self._identity = profile.identity(client.provider.address.base_url)
+        self._identity = client.provider.identity()
         self._quota = call_store.quota_of(profile)
 
     def describe(self, prompts: Prompts, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:

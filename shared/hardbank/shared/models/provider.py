@@ -64,6 +64,19 @@ class Provider(ABC):
         self.telemetry_name = address.kind  # OpenTelemetry's gen_ai.provider.name.
         self.adaptations: tuple[str, ...] = ()  # What is sent otherwise than the settings say, and why.
 
+    @property
+    def temperature(self) -> float | None:
+        """The temperature to send, or None for none."""
+        return self.settings.temperature if self.settings.temperature_is_set else self.default_temperature()
+
+    def default_temperature(self) -> float | None:
+        """For a profile that sets none. Reasoning models refuse 0, or go round in circles with it."""
+        return None if self.settings.reasoning_effort not in (None, "none") else 0.0
+
+    def identity(self) -> dict[str, Any]:
+        """All that can change an answer. It is part of the model's fingerprint."""
+        return self.settings.identity(self.address.base_url) | {"temperature": self.temperature}
+
     @abstractmethod
     async def send(self, chat: Chat) -> Completion | Failure:
         """Makes one try, and never a second. It may let aiohttp's errors pass, which count as an outage."""

@@ -70,8 +70,8 @@ class Tries:
 
 
 def as_error(failure: Failure, model: str, address: Address) -> HardbankError:
-    variable = address.key_variable
-    key_problem = f"refused the key in {variable}" if address.key else f"needs a key, and {variable} is not set"
+    sent = " or ".join([address.key_variable] * bool(address.key) + list(address.header_variables))
+    key_problem = f"refused the key in {sent}" if sent else f"needs a key, and {address.key_variable} is not set"
     what = _WORDING[failure.cause].format(field=failure.refused_field, key_problem=key_problem)
     message = f"the model {model} at {address.shown} {what} ({address.quoted(failure.said)})"
     if failure.cause in _HALTS:

@@ -41,11 +41,12 @@ class OpenAIProvider(Provider):
     ) -> None:
         super().__init__(model, settings, address, session)
         self.telemetry_name = _TELEMETRY_NAMES.get(address.host, self.telemetry_name)
-        self._dialect = Dialect.first(settings, address.host)
+        self._dialect = Dialect.first(settings, address.host, self.temperature)
         self._chat_url = self._url(_CHAT_PATH)
-        bearer = {"Authorization": f"Bearer {address.key}"} if address.key else {}
+        bearer = {"authorization": f"Bearer {address.key}"} if address.key else {}
+        custom = {name.lower(): value for name, value in address.headers}
         self._options: dict[str, Any] = {
-            "headers": {"Content-Type": "application/json"} | bearer,
+            "headers": {"content-type": "application/json"} | bearer | custom,
             "proxy": address.proxy,
             "allow_redirects": False,
         }

@@ -123,14 +123,14 @@ class Dialect:
     changes: tuple[str, ...] = ()  # In words, for people.
 
     @classmethod
-    def first(cls, settings: EndpointSettings, host: str) -> Self:
+    def first(cls, settings: EndpointSettings, host: str, temperature: float | None = None) -> Self:
         # Elsewhere the old name is safer: a server that wants the new one says so, but Ollama just ignores that.
         guess = "max_completion_tokens" if f".{host}".endswith(_OPENAI_HOSTS) else "max_tokens"
-        temperature = {} if settings.temperature is None else {"temperature": settings.temperature}
+        chosen = {"temperature": temperature, "reasoning_effort": settings.reasoning_effort}
         return cls(
             guess if settings.token_field == "auto" else settings.token_field,
             settings.response_format,
-            temperature | settings.extra_body,
+            {name: value for name, value in chosen.items() if value is not None} | settings.extra_body,
         )
 
     def sampling(self, chat: Chat, max_output_tokens: int) -> dict[str, Any]:
