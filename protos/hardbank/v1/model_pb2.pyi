@@ -136,6 +136,7 @@ class Preflight(_message.Message):
     HAS_MATERIALS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    MOST_IMAGES_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that is charged for the calls."""
     has_video: _builtins.bool
@@ -144,6 +145,8 @@ class Preflight(_message.Message):
     """Whether it has materials at all."""
     fresh: _builtins.bool
     """Try it even if it has passed before."""
+    most_images: _builtins.int
+    """The most images that one of its questions has."""
     @_builtins.property
     def limits(self) -> Global___CallLimits:
         """The time-out to use."""
@@ -156,10 +159,11 @@ class Preflight(_message.Message):
         has_materials: _builtins.bool = ...,
         fresh: _builtins.bool = ...,
         limits: Global___CallLimits | None = ...,
+        most_images: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "has_materials", b"has_materials", "has_video", b"has_video", "limits", b"limits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "has_materials", b"has_materials", "has_video", b"has_video", "limits", b"limits", "most_images", b"most_images"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

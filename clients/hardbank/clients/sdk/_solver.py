@@ -105,7 +105,7 @@ async def _over_http(ask: _Ask, host: str, port: int, path: str) -> AsyncIterato
         said = {"answer": picked, "reply": response.reply, "out_of_steps": response.out_of_steps}
         return web.json_response({**said, "usage": usage})
 
-    application = web.Application()
+    application = web.Application(client_max_size=0)  # A question's images can be of any size.
     application.router.add_post(path, answer)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
@@ -127,8 +127,9 @@ async def _over_grpc(ask: _Ask, host: str, port: int) -> AsyncIterator[int]:
         def Answer(self, request: AnswerRequest, context: Any) -> AnswerResponse:
             return asyncio.run_coroutine_threadsafe(ask(request), loop).result()
 
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", -1)]
     # The threaded server, since grpc.aio serves one event loop well, and embedded services may be using it.
-    server = grpc.server(ThreadPoolExecutor(_MAX_THREADS), options=[("grpc.so_reuseport", 0)])
+    server = grpc.server(ThreadPoolExecutor(_MAX_THREADS), options=options)
     solver_pb2_grpc.add_SolverServicer_to_server(Solver(), server)
     try:
         bound = server.add_insecure_port(_with_port(host, port))

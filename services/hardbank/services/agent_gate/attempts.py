@@ -11,16 +11,20 @@ from dataclasses import dataclass, replace
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
+from hardbank.shared.domain import images
 from hardbank.shared.domain.identity import shown
 from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passage
+from hardbank.shared.errors import CallFailedError
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.images import fetch
 from hardbank.shared.models.metered import Account
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, DECISION_KIND_RETRIEVE, Decision
-from hardbank.v1.question_pb2 import Mirror
+from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
@@ -41,6 +45,7 @@ class AttemptRunner:
     call_store: CallStore
     audit: Audit
     draining: asyncio.Event
+    peers: Peers
     occasion: str = ""  # Tells apart an evaluation's repeats of one request.
     role: str = "solver"
     who: str = "The solver"
@@ -65,7 +70,7 @@ class AttemptRunner:
 
     def job(self, entry: Entry) -> Job:
         account = Account(self.shard.campaign_id, self.role, self.shard.limits, self.check_not_draining)
-        return Job(account, entry.material_problem, self.native_tools)
+        return Job(account, entry.material_problem, self.native_tools, question=entry.question)
 
     async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest, turn: int = 0) -> Attempt:
         """The last attempt of this turn. What may wait for the verdict's commit is added to `pending`."""
@@ -155,10 +160,27 @@ class AttemptRunner:
                 await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
 
     async def _timed(self, request: AnswerRequest, job: Job) -> Attempt:
+        if job.question.images and not self.solver.info.predictions_id:
+            request = await self._with_images(request, job.question)
         started = time.monotonic_ns()
         attempt = await self.solver.answer(request, job)
         attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
         return attempt
+
+    async def _with_images(self, request: AnswerRequest, question: Question) -> AnswerRequest:
+        """As it is sent. Until now it has held only the images' hashes, by which its attempt is known."""
+        numbers = images.option_numbers(request.passage + request.question, request.options, len(question.images))
+        sent = AnswerRequest()
+        sent.CopyFrom(request)
+        sent.options[:] = [images.renumbered(option, numbers) for option in request.options]
+        try:
+            # Also for the blind view, or a question that can never be asked in full could still get a verdict.
+            files = await fetch(self.peers, question)
+        except CallFailedError as error:
+            raise CallError(str(error), transient=False) from error
+        for number, file in enumerate(files if request.images else (), 1):
+            sent.images[numbers.get(number, number) - 1].CopyFrom(file)
+        return sent
 
     def _after_failure(self, error: CallError, tries: int) -> decision_pb2.DecisionStatus.ValueType:
         """In an outage each question gets one try, so that a dead agent does not cost the whole bank's back-off."""

@@ -110,7 +110,8 @@ class AgentGate(rpc.AgentGateServiceServicer):
         limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
         limiter.shards.add(draining)
         call_store, audit, native_tools = self._models.call_store, self._models.audit, shard.solver_info.native_tools
-        return AttemptRunner(shard, solver, limiter, call_store, audit, draining, native_tools=native_tools)
+        peers = self._host.peers
+        return AttemptRunner(shard, solver, limiter, call_store, audit, draining, peers, native_tools=native_tools)
 
     def _limiter(self, campaign_id: str, concurrency: int) -> CampaignLimiter:
         leased = self._host.may_have_replicas and LeasedSlots(self._host.peers, f"campaign/{campaign_id}", concurrency)

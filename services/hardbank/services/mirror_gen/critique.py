@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from hardbank.shared.domain import mirrors
+from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.axes import axis_words, swap_axis
 from hardbank.shared.domain.questions import grading_error, key_index, key_text, overlaps, repeated_options
 from hardbank.shared.domain.verdicts import PASS_MARK, problems
@@ -118,6 +118,8 @@ def structure(draft: Draft) -> Iterator[Finding]:
 
 
 def grounding(draft: Draft) -> Iterator[Finding]:
+    if draft.original and draft.original.images and not draft.nodes:
+        return  # It rests on images, which only the critic can check.
     for label in draft.unknown_nodes:
         yield Finding(_FALSE, f'it cites "{label}", which is no node of the material')
     if not draft.question.evidence:
@@ -196,6 +198,8 @@ def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
     poles = [[word.early for word in axis_words(each.question, axis)] for each in (original, mirror)]
     if words(mirror.question) == words(original.question) or (poles[0] and (poles[0] == poles[1] or not poles[1])):
         yield Finding(_FIXABLE, f"it does not turn the question round on {axis.name}")
+    if original.images and set(images.places(mirror.question)) != set(images.places(original.question)):
+        yield Finding(_FIXABLE, "it must mention the same images as the original, each as <image N>")
     expected = words(swap_axis(original.question, axis) or original.question)
     if SequenceMatcher(None, expected, words(mirror.question), autojunk=False).ratio() < _SAME_WORDING:
         yield Finding(_FIXABLE, f"it changes more of the wording than {axis.name}")

@@ -48,6 +48,8 @@ class LocalWriter(Writer):
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         from hardbank.services.mirror_gen import local
 
+        if request.question.images:
+            return MirrorDraft(decline_reason="it cannot see the question's images")
         footage = await self._material_cache.open(request.material_id)
         found = await with_embeddings(footage, local.write_mirror, request.question, request.axis, footage.nodes)
         if found.HasField("mirror"):

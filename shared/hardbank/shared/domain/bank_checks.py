@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from hardbank.shared import limits
-from hardbank.shared.domain import mirrors
+from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.identity import derived_id
 from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
@@ -76,6 +76,8 @@ def _check_question(question: Question, file: str) -> Iterator[Problem]:
         yield Problem("invalid", kind, str(grading_error(question)), *place)
     if kind != "repeated_key" and (repeated := [text for text in repeated_options(question.options[:100]) if text]):
         yield Problem("warning", "repeated_option", f'the option "{repeated[0]}" is repeated', *place)
+    if cause := images.problem(question):
+        yield Problem("invalid", "missing_image", cause, *place)
     if question.HasField("mirror") and (cause := mirrors.defect(question, question.mirror)):
         yield Problem("warning", "bad_mirror", f"its mirror cannot be used: {cause}", *place)
 
@@ -93,6 +95,7 @@ def _kind_of_defect(question: Question) -> str | None:
 
 
 def _duplicates(questions: Sequence[Question], files: Sequence[str]) -> Iterator[Problem]:
+    questions = list(map(images.canonical, questions))
     for later, earlier, is_exact in near_duplicates(questions):
         question, first, file = questions[later], questions[earlier], files[later]
         where = _place(first, files[earlier], file)

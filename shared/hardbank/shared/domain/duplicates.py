@@ -12,6 +12,7 @@ from math import ceil
 from typing import NamedTuple
 
 from hardbank.shared.domain.axes import AxisTable, axis_words
+from hardbank.shared.domain.images import identities
 from hardbank.shared.domain.questions import comparable, key_index
 from hardbank.v1.question_pb2 import Question
 
@@ -39,7 +40,8 @@ def near_duplicates(questions: Sequence[Question]) -> Iterator[Duplicate]:
     """Each question that repeats an earlier one. Another number, negation or axis word makes another question."""
     groups = defaultdict(list)
     for at, question in enumerate(questions):
-        groups[question.video_id, question.clip.start, question.clip.end, question.passage].append(at)
+        shown = tuple(identities(question))
+        groups[question.video_id, question.clip.start, question.clip.end, question.passage, shown].append(at)
     axes = AxisTable()
     for group in groups.values():
         if len(group) > 1:

@@ -56,6 +56,7 @@ def keyed_hash(question: Question, *more: object) -> str:
 
 def unordered_hash(question: Question) -> str:
     """A hash of what is shown and the key's text, which a question shares with its rotated copies."""
+    question = images.canonical(question)
     key = question.options[string.ascii_uppercase.index(question.answer)]
     return digest(shown(question) | {"options": sorted(question.options)}, key)
 

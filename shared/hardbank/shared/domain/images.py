@@ -1,7 +1,7 @@
 """How a question refers to its images: by their content, and by places such as <image 1> in its text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hardbank.shared import limits
 from hardbank.v1.question_pb2 import Image, Question
@@ -81,3 +81,38 @@ def in_places(text: str, count: int) -> Iterator[str | int]:
         start = end
     if text[start:].strip():
         yield text[start:]
+
+
+def renumbered(text: str, numbers: Mapping[int, int]) -> str:
+    return PLACE.sub(lambda place: f"<image {numbers.get(int(place[1]), place[1])}>", text)
+
+
+def places(*texts: str) -> list[int]:
+    """The numbers that they mention, in the order of their first mentions."""
+    return list(dict.fromkeys(int(number) for text in texts for number in PLACE.findall(text)))
+
+
+def option_numbers(wording: str, options: Sequence[str], count: int) -> dict[int, int]:
+    """New numbers for the images that only options show, so that they count up in the order that is shown.
+
+    A number that moved with its option would show the bank's own order, and a liking for "<image 1>" would look like
+    knowledge of the key.
+    """
+    fixed = places(wording)
+    moving = [number for number in places(*options) if number <= count and number not in fixed]
+    return dict(zip(moving, sorted(moving), strict=True))
+
+
+def canonical(question: Question) -> Question:
+    """With its options' images numbered by content, so that a copy with rotated options has the same texts."""
+    if not question.images:
+        return question
+    moving = option_numbers(question.passage + question.question, question.options, len(question.images))
+    known = identities(question)
+    numbers = dict(zip(sorted(moving, key=lambda number: known[number - 1]), sorted(moving), strict=True))
+    copy = Question()
+    copy.CopyFrom(question)
+    copy.options[:] = [renumbered(option, numbers) for option in question.options]
+    for old, new in numbers.items():
+        copy.images[new - 1].CopyFrom(question.images[old - 1])
+    return copy

@@ -93,7 +93,7 @@ def _is_json_object(text: str) -> bool:
 
 def has_material(question: Question) -> bool:
     """Whether the full view shows more than the blind one."""
-    return bool(question.video_id or question.passage)
+    return bool(question.video_id or question.passage or question.images)
 
 
 def with_passage(passage: str, wording: str) -> str:

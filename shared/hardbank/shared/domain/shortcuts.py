@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from hardbank.shared.domain.images import identities
 from hardbank.shared.domain.questions import grading_error, key_index
 from hardbank.shared.domain.statistics import rate, standard_error
 from hardbank.v1.findings_pb2 import ShortcutAudit
@@ -86,7 +87,7 @@ def fold_groups(questions: Sequence[Question]) -> list[str]:
 
 
 def _subject(question: Question) -> str:
-    return question.video_id or question.passage or question.question
+    return question.video_id or question.passage or " ".join(identities(question)) or question.question
 
 
 def _beats_chance(scores: Sequence[float], chances: Sequence[float], clusters: Sequence[str]) -> bool:

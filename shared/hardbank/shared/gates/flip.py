@@ -75,7 +75,8 @@ class FlipGate(Gate):
         each, likely = workload.questions / len(workload.sample), MISSED * workload.ungated
         flippable = [entry for entry in workload.sample if entry.HasField("axis")]
         brought = each * sum(entry.question.HasField("mirror") for entry in flippable)
-        written = each * sum(bool(entry.material_id) and not entry.question.HasField("mirror") for entry in flippable)
+        unmirrored = [entry for entry in flippable if not entry.question.HasField("mirror")]
+        written = each * sum(bool(entry.material_id or entry.question.images) for entry in unmirrored)
         race = workload.campaign.harden.settings.thresholds.cheat
         asking = workload.asking(workload.solvers, race, (brought + written) * likely, brought + written)
         return {"mirrors": together([asking, scaled(workload.per_draft, written * likely, written)])}
@@ -109,7 +110,8 @@ async def _obstacle(run: QuestionRun, suspects: Sequence[_Suspect]) -> str | Non
     for suspect in suspects:
         if refusal := await suspect.solver.refuses_mirror(as_written=as_written):
             return refusal
-    return None if brought or run.entry.material_id else "there is no material to write a mirror from"
+    has_source = run.entry.material_id or (question.images and not question.video_id)
+    return None if brought or has_source else "there is no material to write a mirror from"
 
 
 async def _valid_mirror(run: QuestionRun, draft: MirrorDraft, suspects: Sequence[_Suspect]) -> Mirror | Verdict:

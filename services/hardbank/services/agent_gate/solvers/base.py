@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hardbank.shared import limits
 from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.models.metered import Account
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt, ModelCall
 
@@ -31,6 +32,7 @@ class Job:
     native_tools: bool = False
     was_cut_off: bool = False  # The try before this one was.
     begun: bool = False  # Some of its calls are on record.
+    question: Question = field(default_factory=Question)  # As the bank has it.
 
     @property
     def timeout(self) -> float:
@@ -75,6 +77,12 @@ def require_material(request: AnswerRequest, job: Job) -> None:
     if request.video_id and not request.material_id:
         missing = f'the materials hold nothing for video "{request.video_id}"'
         raise CallError(job.material_problem or missing, transient=False)
+
+
+def refuse_images(job: Job, why: str) -> None:
+    """For a solver that cannot see them. Its miss would say nothing of the question."""
+    if job.question.images:
+        raise CallError(f"the question has images, and {why}", transient=False)
 
 
 def answered(choice: int, reply: str) -> Attempt:

@@ -1,5 +1,6 @@
 """The user's own agent, behind an HTTP POST that carries the Solver contract as JSON."""
 
+import base64
 import json
 import math
 from collections.abc import Sequence
@@ -76,6 +77,10 @@ def _request_to_json(request: AnswerRequest) -> dict[str, Any]:
         body["material_id"] = request.material_id
     if request.HasField("clip"):
         body["clip"] = {"start": request.clip.start, "end": request.clip.end}
+    if request.images:
+        body["images"] = [
+            {"media_type": image.media_type, "data": base64.b64encode(image.data).decode()} for image in request.images
+        ]
     if request.view == "evidence":
         body["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in request.evidence]
     return body

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Sequence
 from typing import Self
 
-from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, require_material
+from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, refuse_images, require_material
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, axis_words
 from hardbank.shared.domain.questions import LETTERS, comparable
 from hardbank.shared.hashing import digest
@@ -46,6 +46,7 @@ class LocalSolver(Solver):
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
+        refuse_images(job, "the local solver cannot see images. Name a vision model with --solver")
         scores = await self._by_material(request) if request.video_id else []
         if sentences := [part for part in _SENTENCE.split(request.passage) if part.strip()]:
             read = await self._by_texts(sentences, request.options)
@@ -113,6 +114,8 @@ class LocalChecker(Solver):
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
+        if request.images:
+            return no_answer("it cannot tell, since it cannot see the question's images", final=True)
         if not request.video_id:
             return no_answer("it cannot tell, since the question has no video", final=True)
         clip = request.clip if request.HasField("clip") else None

@@ -1,6 +1,6 @@
 """The critique loop: write, check, send the problems back, and write again."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from hardbank.services.mirror_gen.critique import Draft, by_rules, feedback, judged
@@ -11,9 +11,10 @@ from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import stretch
+from hardbank.shared.models.images import placed
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.typed import parse
-from hardbank.shared.models.types import Chat, Completion, Message
+from hardbank.shared.models.types import Chat, Completion, Image, Message
 from hardbank.shared.telemetry import metrics
 from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
 from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
@@ -35,6 +36,7 @@ class Task:
     ask: str
     schema: type[Reply]
     as_draft: Callable[[Reply, Source], Awaitable[Draft]]
+    images: Sequence[Image] = ()  # Those of the question in `ask`.
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ class Loop:
     async def run(self) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
         task = self.task
-        opening = (Message("system", (task.instructions,)), Message("user", (*self.source.parts(), task.ask)))
+        asked = Message("user", (*self.source.parts(), *placed(task.ask, task.images)))
+        opening = (Message("system", (task.instructions,)), asked)
         exchange: tuple[Message, ...] = ()
         checked: Checked | None = None
         review_call: ReviewCall | None = None
@@ -117,9 +120,10 @@ class Loop:
         return Checked(draft, critique)
 
     async def _ask_critic(self, draft: Draft, number: int) -> list[ModuleScore]:
+        asked = placed(f"The writer was asked:\n{self.task.ask}", self.task.images)
         messages = (
             Message("system", (self.critic_prompt,)),
-            Message("user", (*self.source.parts(), f"The writer was asked:\n{self.task.ask}", _shown(draft))),
+            Message("user", (*self.source.parts(), *asked, _shown(draft))),
         )
         exchange: tuple[Message, ...] = ()
         said = f"{self.model.name} looked over the draft."

@@ -22,6 +22,8 @@ class Source:
     used: Collection[str]
 
     def parts(self) -> list[str | Image]:
+        if not self.nodes:
+            return []
         lines = [
             f"{label} {as_line(node)}" + " (no text)" * (not node.text) + " (used)" * (node.node_id in self.used)
             for label, node in self.nodes.items()
@@ -54,7 +56,7 @@ async def for_mirror(footage: Footage, question: Question, profile: Profile, tok
         }
         shown = around(clips, cited + [at for at, node in enumerate(clips) if node.node_id in hits] or [0], tokens)
     source = await _source(footage, shown, shown, profile, used=())
-    return source if source.frames or any(node.text for node in shown) else None
+    return source if source.frames or question.images or any(node.text for node in shown) else None
 
 
 async def for_question(

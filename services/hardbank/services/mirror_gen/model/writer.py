@@ -20,9 +20,11 @@ from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, l
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.footage import Footage, MaterialCache
+from hardbank.shared.models.images import fetch, for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
+from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
@@ -39,6 +41,7 @@ _TEXT_LENGTH = 2000
 _SAME_WORDS = 0.85
 _SAME_QUESTION = 0.93
 _SAME_OPTION = 0.85
+_FROM_IMAGES = "\nIts images are the material, so there is no node to cite. Keep each mention of an image as it is."
 
 
 class ModelWriter(Writer):
@@ -53,7 +56,7 @@ class ModelWriter(Writer):
         versions = [[own, critique, rules] for own in range(1, _VERSION + 1) for rules, critique in rule_versions()]
         info = self._model.describe(self._prompts, versions, **profile.model_dump(include=_COVERED))
         if preflight is not None:
-            await self._model.preflight(preflight, info, images=profile.frames * preflight.has_video, tools=False)
+            await self._model.preflight(preflight, info, images=most_images(profile, preflight), tools=False)
         return info
 
     def per_draft(self) -> Forecast:
@@ -63,18 +66,24 @@ class ModelWriter(Writer):
         return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
 
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
-        original = request.question
-        footage = await self._material_cache.open(
-            request.material_id, original.clip if original.HasField("clip") else None
-        )
+        original, profile, peers = request.question, self._model.profile, self._material_cache.peers
+        if original.images and not profile.sees_frames:
+            return MirrorDraft(decline_reason="it cannot see the question's images")
+        images = await for_model(await fetch(peers, original), profile.spec, profile.frames)
+        if original.images and not request.material_id:
+            footage = Footage(peers, Material(), [], None)
+        else:
+            clip = original.clip if original.HasField("clip") else None
+            footage = await self._material_cache.open(request.material_id, clip)
 
         async def as_draft(reply: Reply, source: sources.Source) -> Draft:
             question = Question(question=reply.question, options=original.options, clip=footage.clip)
             draft = await self._draft(question, reply, source, footage)
             return replace(draft, axis=request.axis, original=original)
 
-        within = partial(sources.for_mirror, footage, original, self._model.profile)
-        task = Task("", self._prompts["mirror"], within, _mirror_ask(request), MirrorReply, as_draft)
+        within = partial(sources.for_mirror, footage, original, profile)
+        ask = _mirror_ask(request) + ("" if footage.nodes else _FROM_IMAGES)
+        task = Task("", self._prompts["mirror"], within, ask, MirrorReply, as_draft, images)
         result = await self._run(task, write_context)
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
@@ -121,7 +130,7 @@ class ModelWriter(Writer):
     async def _run(self, task: Task, write_context: WriteContext) -> Checked | Declined:
         """Runs the critique loop, with less of the material if the server finds the request too long."""
         profile = self._model.profile
-        room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - profile.frames * IMAGE_TOKENS
+        room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - (profile.frames + len(task.images)) * IMAGE_TOKENS
         tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
         while source := await task.source_within(tokens):
             key = f"{write_context.key}/{task.key}{tokens}"
@@ -139,7 +148,7 @@ class ModelWriter(Writer):
         unknown = source.cite(reply.evidence, question)
         times = [frame.time for frame in source.frames]
         draft = Draft(question, footage.nodes, frame_times=times, unknown_nodes=unknown)
-        if grading_error(question):
+        if grading_error(question) or not footage.nodes:
             return draft
         found = await with_embeddings(footage, local.find_key, question, footage.nodes)
         return replace(draft, timeline_key=found.index)

@@ -82,6 +82,7 @@ def prepare_calls(campaign: Campaign, intake: Intake, asked: CallLimits) -> Pref
     return Preflight(
         campaign_id=campaign.campaign_id,
         has_video=intake.has_video,
+        most_images=intake.most_images,
         has_materials=bool(campaign.material_set_id),
         fresh=is_fresh(campaign),
         limits=campaign.limits,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
+from hardbank.shared.domain import images
 from hardbank.shared.domain.questions import grading_error, repeated_options
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
@@ -31,6 +32,7 @@ class Intake:
         self.gated = 0
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
+        self.most_images = 0
         self._settings = settings
         self._materials = materials
         self._flips = flips
@@ -120,6 +122,9 @@ class Intake:
                 self.note("Videos that cannot be used", entry.material_problem, _VIDEOS_NAMED)
             elif self._materials and not entry.material_id:
                 self.note("Videos that the materials do not cover", question.video_id, _VIDEOS_NAMED)
+        self.most_images = max(self.most_images, len(question.images))
+        if images.problem(question):
+            self.note("Questions with an image that cannot be shown", question.question_id)
         if repeated_options(question.options):
             self.note("Questions that repeat a distractor", question.question_id)
         if not self._flips:

@@ -13,7 +13,7 @@ from hardbank.shared.models.agent.history import Turn, compacted
 from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
 from hardbank.shared.models.footage import Footage, stretch
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens, text_tokens
-from hardbank.shared.models.types import Chat, Completion, Message, Tool
+from hardbank.shared.models.types import Chat, Completion, Image, Message, Tool
 
 T = TypeVar("T")
 Action = BaseModel | MalformedReplyError
@@ -30,7 +30,7 @@ class Task(Generic[T]):
     """What the agent is to find out, and how it hands that in."""
 
     instructions: str  # The system prompt.
-    text: str
+    parts: tuple[str | Image, ...]
     max_steps: int
     finish: Tool
     result_of: Callable[[Completion, Sequence[Action]], T | None]  # None when a reply holds no result.
@@ -96,9 +96,10 @@ class Agent(Generic[T]):
     def _opening(self) -> Chat:
         span = self._footage.span
         system = [self._task.instructions, "" if self._native else actions.described(self._tools)]
+        video, (first, *rest) = f"The video, {stretch(span.start, span.end)}.", self._task.parts
         messages = (
             Message("system", ("\n\n".join(filter(None, system)),)),
-            Message("user", (f"The video, {stretch(span.start, span.end)}.\n{self._task.text}",)),
+            Message("user", (f"{video}\n{first}", *rest) if isinstance(first, str) else (video, first, *rest)),
         )
         if self._native:
             return Chat(messages, tools=self._tools)

@@ -50,7 +50,7 @@ def _agent(context: AttemptContext, skills: Skills, advice: str, *, native: bool
     profile = context.model.profile
     task = Task(
         instructions="\n\n".join(filter(None, (context.prompts["agent"], advice))),
-        text=context.question,
+        parts=context.question,
         max_steps=context.request.max_steps,
         finish=_ANSWER,
         result_of=partial(_choice, context.request.options),

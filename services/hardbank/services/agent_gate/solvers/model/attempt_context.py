@@ -1,15 +1,16 @@
 """One attempt by a model: its question, its calls, and what they used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from hardbank.services.agent_gate.solvers.base import Job, no_answer
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.footage import Footage
+from hardbank.shared.models.images import placed
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.models.types import Chat, Completion, Image
 from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -29,13 +30,15 @@ class AttemptContext:
     job: Job
     request: AnswerRequest
     footage: Footage | None
+    images: Sequence[Image] = ()  # The question's own.
     usage: Usage = field(default_factory=Usage)
     replaying: bool = False  # Until the first step that is not on record.
 
     @property
-    def question(self) -> str:
+    def question(self) -> tuple[str | Image, ...]:
         passage = self.request.passage and f"Passage:\n{self.request.passage}\n\n"
-        return f"{passage}Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
+        text = f"{passage}Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
+        return placed(text, self.images)
 
     @property
     def frames(self) -> int:

@@ -65,7 +65,7 @@ def _timed_text(lines: Sequence[Node], in_all: int) -> str:
 
 
 def _chat(context: AttemptContext, material: Sequence[str | Image]) -> Chat:
-    messages = (Message("system", (context.prompts["one_call"],)), Message("user", (*material, context.question)))
+    messages = (Message("system", (context.prompts["one_call"],)), Message("user", (*material, *context.question)))
     return Chat(messages, schema=_schema(len(context.request.options)))
 
 
@@ -105,7 +105,7 @@ async def check(context: AttemptContext) -> Attempt:
             "\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)])
         )
     system = Message("system", (context.prompts["check"],))
-    chat = Chat((system, Message("user", (*shown, context.question))), schema=Check)
+    chat = Chat((system, Message("user", (*shown, *context.question))), schema=Check)
     completion = await context.ask(1, chat, lambda reply: f"{context.model.name} looked at the evidence.")
     if completion.ending != "finished":
         return unfinished(completion)

@@ -1,6 +1,6 @@
 """The solver that asks a provider's model: as an agent that explores the video, or in one call."""
 
-from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, require_material
+from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, refuse_images, require_material
 from hardbank.services.agent_gate.solvers.model import agent, one_call
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
@@ -8,8 +8,10 @@ from hardbank.shared.calls.spending import priced
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.errors import ModelError
 from hardbank.shared.models.footage import MaterialCache
+from hardbank.shared.models.images import for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.types import Image
 from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -37,7 +39,7 @@ class ModelSolver(Solver):
     async def preflight(self, request: Preflight) -> None:
         profile = self._model.profile
         tools = request.has_materials and profile.mode == "agent" and profile.actions != "json"
-        await self._model.preflight(request, self.info, images=profile.frames * request.has_video, tools=tools)
+        await self._model.preflight(request, self.info, images=most_images(profile, request), tools=tools)
         self.info.native_tools |= profile.actions == "tools"
 
     async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
@@ -45,8 +47,12 @@ class ModelSolver(Solver):
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
+        profile = self._model.profile
+        if not profile.sees_frames:
+            refuse_images(job, "its profile has frames: 0, which means a model with no vision")
         try:
             context = await self._context(request, job)
+            context.images = await for_model(request.images, profile.spec, context.frames)
             context.require_something_to_show()
             if request.view == "evidence":
                 attempt = await one_call.check(context)
@@ -63,6 +69,7 @@ class ModelSolver(Solver):
         if request.video_id and not request.material_id:
             return Forecast()
         context = await self._context(request, job)
+        context.images = [Image(b"")] * len(request.images)
         if self._is_agent(request):
             steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
             tokens = agent.likely_tokens(context, self._skills, steps)
