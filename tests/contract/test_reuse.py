@@ -2,6 +2,9 @@
 
 import pytest
 
+from hardbank.shared.domain.replies import READING
+from hardbank.shared.domain.reuse import reads_the_same
+from hardbank.v1.verdict_pb2 import Attempt
 from tests.support import banks
 
 
@@ -78,3 +81,47 @@ def test_a_corrected_key_changes_the_verdict_and_costs_no_call(harden, agent):
 
     assert harden(records, solver_revision="1").counts == {"filtered_too_easy": 2}
     assert len(agent.requests) == 2
+
+
+def test_an_empty_reply_is_not_reused(harden, agent):
+    agent.script = lambda request: {"reply": ""} if request["question_id"] == "q0" else {"reply": "I cannot say."}
+    assert harden(banks.plain(2), solver_revision="1").counts == {"unanswered": 2}
+    agent.script = lambda request: "A"
+
+    assert harden(banks.plain(2), solver_revision="1").counts == {"filtered_too_easy": 1, "unanswered": 1}
+    assert agent.asked == {"q0": 3, "q1": 2}
+
+
+@pytest.mark.parametrize("solver", ["once", "agent"])
+def test_a_models_empty_reply_is_not_reused(modelled, solver):
+    modelled.timeline()
+    modelled.model.script = lambda request: ""
+    assert modelled.harden(banks.plain(1, video_id="v1"), solver=solver).counts == {"unanswered": 1}
+    modelled.model.script = lambda request: "<lab:think>The answer is B.</lab:think>A<|eot|>"
+
+    again = modelled.harden(banks.plain(1, video_id="v1"), solver=solver, fresh=False)
+
+    assert again.counts == {"filtered_too_easy": 1}
+
+
+def test_a_writers_empty_replies_are_not_reused(modelled):
+    modelled.timeline()
+    modelled.model.script = lambda request: "" if request.schema == "MirrorReply" else "A"
+
+    for _ in range(2):
+        calls = modelled.harden([banks.temporal("t1")], solver="once", writer="no-retries", fresh=False).calls
+        assert (calls.writer_calls_made, calls.mirrors_declined) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "holds"),
+    [
+        (Attempt(choice=0, reply="<lab:think>The answer is A.</lab:think>B"), False),
+        (Attempt(reply="B<|eos|>"), False),
+        (Attempt(choice=1, reply="<think>The answer is A.</think>B"), True),
+        (Attempt(choice=1, reply='answer {"pick": "B"}'), True),
+        (Attempt(choice=1, reply='<call>{"pick": "B"}</call>', reading=READING), True),
+    ],
+)
+def test_an_attempt_that_earlier_rules_misread_is_not_reused(attempt, holds):
+    assert reads_the_same(attempt, ["red", "blue"]) == holds

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardbank.shared import limits
-from hardbank.shared.domain.replies import read_answer, read_choice
+from hardbank.shared.domain.replies import final_text, read_answer, read_choice
 from tests.support.data import public
 
 ACTS = ["He locks the gate", "He feeds the horse", "A bell rings", "He rides away"]
@@ -183,8 +183,96 @@ def test_an_answer_field_is_a_label_then_a_text_then_a_reply(answer, expected):
     assert read_answer(answer, ["B", "A", "<think>", "Z"]) == expected
 
 
+EARLY = "At first the answer is A. But the hay says otherwise."
+REASONING = [
+    ("<lab:think>", "</lab:think>"),
+    ("<owl_thinking>", "</owl_thinking>"),
+    ('<think effort="high">', "</think>"),
+    ("<ChainOfThought>", "</ChainOfThought>"),
+    ("<analysis>", "</analysis>"),
+    ("<思考>", "</思考>"),
+    ("◁think▷", "◁/think▷"),
+    ("&lt;think&gt;", "&lt;/think&gt;"),
+    ("[THINK]", "[/THINK]"),
+    ("[Reasoning]", "\n[Final Answer] "),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+    ("<｜begin▁of▁thought｜>", "<｜end▁of▁thought｜>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
+    ('<details type="reasoning" done="true">', "</details>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<unused7>thought\n", "<unused8>"),
+    ("analysis", "assistantfinal"),
+    ("Thinking...\n", "\n...done thinking.\n\n"),
+    ("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n"),
+]
+
+
+@pytest.mark.parametrize(("opening", "closing"), [*REASONING, ("<mull>", "</mull>")])
+def test_reasoning_is_never_the_answer(opening, closing):
+    assert letter(f"{opening}{EARLY}{closing}B", ACTS) == "B"
+    assert letter(f"{opening}{EARLY}{closing}It is hard to see.", ACTS) is None
+    assert letter(f"{opening}{EARLY} Looking at the later frames, where", ACTS) is None
+
+
+@pytest.mark.parametrize(("opening", "closing"), REASONING)
+def test_a_model_is_not_taken_to_have_said_its_reasoning(opening, closing):
+    assert final_text(f"{opening}{EARLY}") == ""
+    said = final_text(f'{opening}Maybe {{"answer": "A"}}.{closing}{{"answer": "B"}}<|im_end|>{{"answer": "C"}}')
+    assert re.findall(r'"([A-D])"', said) == ["B"]
+
+
+WRAPPED = [
+    "<|begin_of_box|>{}<|end_of_box|>",
+    "The best option is <|box_start|>{}<|box_end|>.",
+    "<SUMMARY>I look at the yard.</SUMMARY><REASONING>Is the answer A</REASONING><CONCLUSION>{}</CONCLUSION>",
+    "<|begin_of_solution|>\n{}\n<|end_of_solution|>",
+    "<pick>{}</pick><confidence>0.9</confidence>",
+    "<reply><why>A man has hay.</why><final_choice>{}</final_choice></reply>",
+    "[ANSWER]{}[/ANSWER]",
+    "[BEGIN FINAL RESPONSE]{}[END FINAL RESPONSE]",
+    "[FAIL] (0.00) {}",
+    "[正确答案]{}<eoa>",
+    "{}<｜end▁of▁sentence｜>The answer is A",
+    "{}<|END_OF_TURN_TOKEN|>",
+    "{}<end_of_utterance>",
+    "{}[|endofturn|]",
+    "{} [EOS]",
+    "{}<|user|>The answer is A",
+    "<s> {}</s><pad><pad>",
+    "<|start_header_id|>assistant<|end_header_id|>\n\n{}<|eot_id|>",
+    "<start_of_turn>model\n{}<end_of_turn>",
+    "<lab:think>The answer is A<lab:reflect>10 left</lab:reflect>. The answer is A.</lab:think>{}<lab:eos>",
+    '{{"seen": "a subtitle says [thinking] and </s>", "answer": "{}"}}',
+    '<think>A</think>{{"seen": "<think>", "answer": "<box>{}</box>"}}',
+    "[Analysis] He has hay. The answer is {}.",
+]
+
+
+@pytest.mark.parametrize("wrapper", WRAPPED)
+@pytest.mark.parametrize("said", ["B", "(B)", "B. He feeds the horse"])
+def test_wrappers_and_end_tokens_do_not_hide_an_answer(wrapper, said):
+    assert letter(wrapper.format(said), ACTS) == "B"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["<box>A</box> or <box>C</box>", "<box>A, C</box>", "It is not <box>B</box>", "[AC] B", "[not] B", "<eos>"],
+)
+def test_a_wrapper_does_not_make_an_answer(reply):
+    assert letter(reply, ACTS) is None
+
+
+def test_a_tag_that_an_option_holds_is_text():
+    assert letter("The answer is <span>.", ["<div>", "<span>"]) == "B"
+    assert letter("The answer is <B>.", ACTS) == "B"
+
+
 HOSTILE = [" ", "\n", "A ", "A, ", "(", "*", "_", "answer is ", "Answer: A or ", "<think>", "\\text{", "答案", "so A. "]
 HOSTILE += ['{"answer": [', "Answer:\nA. x\nB. y\n", "is (", "A is correct. ", "\nQuestion:", "ly ", "if answer: A "]
+HOSTILE += ["<box>", "<a b", "[x y ", "<|end|>", "</mull>", '<p q="', "<|x|>"]
 
 
 @pytest.mark.parametrize("piece", HOSTILE)

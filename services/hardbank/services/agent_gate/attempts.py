@@ -14,6 +14,8 @@ from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain import images
 from hardbank.shared.domain.identity import shown
 from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passage
+from hardbank.shared.domain.replies import READING
+from hardbank.shared.domain.reuse import reads_the_same
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.images import fetch
@@ -95,7 +97,8 @@ class AttemptRunner:
     async def _attempt(self, request: AnswerRequest, number: int, job: Job, pending: RecordRequest) -> Attempt:
         campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
-        if stored := await self.find(key):
+        stored = await self.find(key)
+        if stored and (stored.campaign_id == campaign_id or reads_the_same(stored, request.options)):
             return self._reuse(stored, request, pending)
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
@@ -107,7 +110,7 @@ class AttemptRunner:
             attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number
             attempt.question_id, attempt.view = request.question_id, request.view
-            attempt.solver_fingerprint = self.solver.info.fingerprint
+            attempt.solver_fingerprint, attempt.reading = self.solver.info.fingerprint, READING
             records = RecordRequest(attempts=[attempt], decisions=trail)
             if not failed and (call := self.solver.charge(attempt)):
                 call.campaign_id, call.key, call.role = campaign_id, request.attempt_id, self.role

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hardbank.services.verdict_store import tables
 from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import insert_new
+from hardbank.shared.domain import reuse
 from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, ModelCall, WriterCall
@@ -43,12 +44,14 @@ def add_writer_calls(connection: sa.Connection, calls: Sequence[WriterCall]) -> 
 
 def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsResponse:
     found = FindCallsResponse()
-    for body in _best(connection, tables.attempts, request.attempt_keys, request):
-        attempt = found.attempts.add()
-        attempt.ParseFromString(body)
-        attempt.ClearField("reply")
-    for body in _best(connection, tables.writer_calls, request.writer_call_keys, request):
-        found.writer_calls.add().ParseFromString(body)
+    for attempt in map(Attempt.FromString, _best(connection, tables.attempts, request.attempt_keys, request)):
+        if attempt.campaign_id == request.campaign_id or not reuse.was_empty(attempt):
+            if not reuse.needs_rereading(attempt):
+                attempt.ClearField("reply")
+            found.attempts.append(attempt)
+    for call in map(WriterCall.FromString, _best(connection, tables.writer_calls, request.writer_call_keys, request)):
+        if call.campaign_id == request.campaign_id or not reuse.was_malformed(call):
+            found.writer_calls.append(call)
     for body in _best(connection, tables.model_calls, request.model_call_keys, request):
         found.model_calls.add().ParseFromString(body)
     return found

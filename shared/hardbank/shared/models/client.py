@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import aiohttp
 
+from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models import registry
 from hardbank.shared.models.address import Address, locate
@@ -86,11 +87,17 @@ class ModelClient:
         return outcome
 
     def _completed(self, chat: Chat, completion: Completion) -> Completion:
-        """Fills in what the provider left out. Without token counts, a cap would never be reached."""
+        """Fills in what the provider left out. Without token counts, a cap would never be reached.
+
+        Reasoning that came within the text is taken out here, for every provider and role.
+        """
         completion.model = completion.model or self.model
         if not completion.input_tokens:
             completion.input_tokens, completion.usage_estimated = estimate_tokens(chat), True
             completion.output_tokens = completion.output_tokens or text_tokens(completion.text)
+        written, completion.text = completion.text.strip(), final_text(completion.text)
+        if written and completion.is_empty:
+            completion.ending = "unfinished"  # It never got past its reasoning.
         return completion
 
 

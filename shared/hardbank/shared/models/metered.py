@@ -15,6 +15,7 @@ from hardbank.shared.calls.spending import priced
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.config.profiles import resolve_profile
 from hardbank.shared.config.settings import Profile
+from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelHaltedError
@@ -97,7 +98,11 @@ class Model:
 
     async def stored(self, account: Account, step: Step) -> Completion | None:
         call = await self._call_store.find_model_call(account.campaign_id, step.key, reuse=step.shared)
-        return None if call is None else Completion.model_validate_json(call.completion_json)
+        if call is None:
+            return None
+        completion = Completion.model_validate_json(call.completion_json)
+        completion.text = final_text(completion.text)  # An earlier version may have left reasoning in it.
+        return None if completion.is_empty and call.campaign_id != account.campaign_id else completion
 
     async def has_stored(self, account: Account, key: str) -> bool:
         return await self._call_store.find_model_call(account.campaign_id, key, reuse=False) is not None

@@ -70,6 +70,11 @@ class Completion(BaseModel):
     vendor_state: str = ""  # What the vendor wants back with this reply, such as its reasoning. Opaque.
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it holds nothing and gives no cause for that, as from a server in trouble."""
+        return not self.transcript and self.ending in ("finished", "unfinished")
+
+    @property
     def transcript(self) -> str:
         """Its text, and then its tool calls."""
         return " ".join([self.text, *(f"{call.name} {call.arguments}" for call in self.tool_calls)]).strip()

@@ -9,6 +9,7 @@ from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply,
 from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
+from hardbank.shared.domain.reuse import MALFORMED
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import stretch
 from hardbank.shared.models.images import placed
@@ -97,8 +98,8 @@ class Loop:
                     break
                 advice = feedback(critique)
             exchange = _sent_back(completion, advice)
-        why = "cut off; raise max_output_tokens" if completion.ending == "truncated" else "malformed"
-        return checked or Declined(f"its replies were {why}", review_call)
+        why = "replies were cut off; raise max_output_tokens" if completion.ending == "truncated" else MALFORMED
+        return checked or Declined(f"its {why}", review_call)
 
     async def _write(self, number: int, chat: Chat) -> Completion:
         step = Step(
@@ -115,7 +116,7 @@ class Loop:
         critique = judged(scores, number)
         if critique.result == CRITIQUE_RESULT_PASSED:
             marks = await self._ask_critic(draft, number)
-            failure = "" if marks else "the critic's replies were malformed"
+            failure = "" if marks else f"the critic's {MALFORMED}"
             critique = judged([*scores, *marks], number, failure)
         return Checked(draft, critique)
 

@@ -18,6 +18,7 @@ from hardbank.shared import limits
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, lettered
 from hardbank.shared.domain.replies import read_answer
+from hardbank.shared.domain.reuse import MALFORMED
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.images import fetch, for_model, most_images
@@ -99,7 +100,8 @@ class ModelWriter(Writer):
         for number in range(len(request.briefs)):
             result = await self._write_one(request, number, [*request.earlier, *drafts.questions], write_context)
             if isinstance(result, Declined):
-                drafts.decline_reason = result.reason
+                if MALFORMED not in drafts.decline_reason:  # It keeps later campaigns from reusing these drafts.
+                    drafts.decline_reason = result.reason
             else:
                 drafts.questions.append(result.draft.question)
                 drafts.critiques.append(result.critique)

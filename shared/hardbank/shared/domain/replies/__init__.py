@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 
 from hardbank.shared.domain.replies._picks import Reply, label_index
-from hardbank.shared.domain.replies._scope import before_run_on, json_answer, without_thinking
+from hardbank.shared.domain.replies._reasoning import without_thinking
+from hardbank.shared.domain.replies._scope import before_run_on, json_answer
 from hardbank.shared.domain.replies._statements import conclusion
+from hardbank.shared.domain.replies._wrappers import final_text, unwrapped
 
-__all__ = ["read_answer", "read_choice", "without_thinking"]
+__all__ = ["READING", "final_text", "has_markup", "read_answer", "read_choice", "without_thinking"]
+
+READING = 1  # Stored with each attempt. Raise it when a reply can be read as another option than before.
 
 
 def read_choice(reply: str, options: Sequence[str]) -> int | None:
     """The 0-based index of the one option that a free-text reply picks, or None."""
     if (index := _exact(reply, options)) is not None:
         return index
-    text = before_run_on(without_thinking(reply))
+    text = before_run_on(unwrapped(final_text(reply), options))
     if (field := json_answer(text)) is not None:
-        text = field
+        text = field if _exact(field, options) is not None else unwrapped(final_text(field), options)
     if (index := _exact(text, options)) is not None:
         return index
     return conclusion(Reply(text, options))
@@ -24,6 +28,11 @@ def read_choice(reply: str, options: Sequence[str]) -> int | None:
 def read_answer(answer: str, options: Sequence[str]) -> int | None:
     """The same for a structured `answer` field: a letter in either case, an option's text, or else a reply."""
     return read_choice(answer, options)
+
+
+def has_markup(reply: str) -> bool:
+    """Whether it holds reasoning, tags or special tokens."""
+    return unwrapped(final_text(reply), ()) != reply.strip()
 
 
 def _exact(text: str, options: Sequence[str]) -> int | None:

@@ -3,12 +3,6 @@
 import json
 import re
 
-_THOUGHT = r"(?:think|thinking|thought|thoughts|reasoning|scratchpad)"
-_THINK_TAG = re.compile(
-    rf"(?P<open>[<\[◁]{_THOUGHT}[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>analysis)"
-    rf"|[<\[◁]/{_THOUGHT}[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>",
-    re.IGNORECASE,
-)
 _NEW_QUESTION = re.compile(
     r"(?:^[ \t#*]{0,8}|(?<=[.。])[ ]?)"
     r"(?:(?:(?:Next|New) [Qq]uestion|Question|QUESTION|问题|题目|問題)(?: ?\d{1,4})?|(?<!\.)Q\d{0,4}|Human|User)"
@@ -17,7 +11,6 @@ _NEW_QUESTION = re.compile(
 )
 _LEAD_IN = re.compile(r"(?:let me|let's|let us|here's|here is|sure|okay|ok|好的|让我)[^\n]{0,80}", re.IGNORECASE)
 _STATES_ANSWER = re.compile(r"(?i:answer is|answer:)|答案|(?<![A-Za-z])[A-HJ-Z](?![A-Za-z])")
-_END_TOKEN = re.compile(r"<\|(?:im_end|eot_id|endoftext|end|return)\|>|<end_of_turn>|</s>")
 _JSON_FIELDS = [
     re.compile(rf"""[{{,]\s{{0,40}}["'](?:{names})["'] ?:\s*""", re.IGNORECASE)
     for names in (
@@ -29,25 +22,8 @@ _JSON_FIELDS = [
 _SINGLE_QUOTED = re.compile(r"'([^'\n]*)'")
 
 
-def without_thinking(reply: str) -> str:
-    """What lies outside think blocks. Nothing, when one is never closed."""
-    kept: list[str] = []
-    start, inside = 0, False
-    for tag in _THINK_TAG.finditer(reply):
-        if tag["open"]:
-            if not inside:
-                kept.append(reply[start : tag.start()])
-        else:
-            if not inside:
-                kept.clear()  # Some chat templates put the opening tag in the prompt.
-            start = tag.end()
-        inside = bool(tag["open"])
-    return "" if inside else "\n".join([*kept, reply[start:]])
-
-
 def before_run_on(text: str) -> str:
     """Ends the reply where the model starts a question of its own. An opening echo of ours is not one."""
-    text = _END_TOKEN.split(text, maxsplit=1)[0]
     for number, heading in enumerate(_NEW_QUESTION.finditer(text)):
         before = text[: heading.start()].strip()
         if number or not _only_leads_in(before):

@@ -16,7 +16,7 @@ _ANNOUNCES = re.compile(
     rf"|(?:\b|(?<=_))(?:answer|ans|(?:{_BEST}|my|selected|chosen) (?:option|choice))[\"'\]]? ?(?:[:=]|->|-(?= ))"
     r"|^(?:choice|option|prediction|selection|final|correct|correction|conclusion):"
     r"|^[#\[ ]{0,6}(?:final |correct )?answer\]?(?=\n| ?\(?[A-Z]\)?\.?$)"
-    r"|<(?:final_)?answer>|<\|begin_of_box\|>|\\boxed ?(?=\{)"
+    r"|<answer>|\\boxed ?(?=\{)"
     rf"|\b(?:I|we)(?:'d|'ll|'m| would| will| am| must| should)?{_ADVERBS}"
     r" (?:pick|choose|select|go with|going with|go for|opt for|answer)\b"
     r"|\b(?:change|revise|switch|changing) my answer to"

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from hardbank.shared.domain.replies import without_thinking
+from hardbank.shared.domain.replies import final_text
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.tokens import text_tokens
 from hardbank.shared.models.types import Completion, Ending, ToolCall
@@ -27,7 +27,7 @@ def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
         return None  # The server gave up, which says nothing about the model.
     message = as_map(choices[0].get("message"))
     content, calls = _content(message.get("content")), _tool_calls(message, document.get("id"))
-    text = _without_reasoning(content)
+    text = final_text(content)
     usage = _usage(as_map(document.get("usage")))
     ending = _ending(choices[0].get("finish_reason"), message)
     if ending == "finished" and calls and usage["output_tokens"] >= _limit(sent):
@@ -66,19 +66,6 @@ def _content(content: Any) -> str:
     parts = [{"text": part} if isinstance(part, str) else as_map(part) for part in content]
     texts = [part for part in parts if part.get("type", "text") in ("text", "output_text") and not part.get("thought")]
     return "".join(_text(part.get("text")) for part in texts)
-
-
-def _without_reasoning(content: str) -> str:
-    text = without_thinking(content)
-    # Inside a JSON reply a tag is only quoted, as when a subtitle says "[thinking]".
-    return (content if text != content and _is_json(content) else text).strip()
-
-
-def _is_json(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text.strip().strip("`").removeprefix("json"), strict=False), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def _ending(reason: Any, message: dict[str, Any]) -> Ending:

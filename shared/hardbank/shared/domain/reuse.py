@@ -1,0 +1,35 @@
+"""Which of an earlier campaign's results a later one must not reuse."""
+
+from collections.abc import Sequence
+
+from hardbank.shared.domain.replies import READING, has_markup, read_choice
+from hardbank.v1.verdict_pb2 import OUTCOME_NO_ANSWER, Attempt, WriterCall
+
+# These words are stored, and are looked for in what earlier versions stored too.
+MALFORMED = "replies were malformed"
+_REFUSED = "it refused"
+_NO_TEXT = ("", "(finished, with no text)")
+
+
+def was_empty(attempt: Attempt) -> bool:
+    """Whether it got an empty reply with no cause, which says more about the server than about the solver."""
+    has_cause = attempt.final or attempt.truncated or attempt.detail == _REFUSED
+    return attempt.outcome == OUTCOME_NO_ANSWER and not has_cause and attempt.reply.strip() in _NO_TEXT
+
+
+def was_malformed(call: WriterCall) -> bool:
+    """Whether a draft or its critique was lost to replies that were empty or could not be read."""
+    critiques = (call.mirror.critique, *call.questions.critiques)
+    reasons = (call.mirror.decline_reason, call.questions.decline_reason, *(each.failure for each in critiques))
+    return any(MALFORMED in reason for reason in reasons)
+
+
+def needs_rereading(attempt: Attempt) -> bool:
+    """Whether today's rules may read its reply otherwise than those that it was stored under."""
+    return attempt.reading < READING and has_markup(attempt.reply)
+
+
+def reads_the_same(attempt: Attempt, options: Sequence[str]) -> bool:
+    if attempt.truncated or not needs_rereading(attempt):
+        return True
+    return read_choice(attempt.reply, options) == (attempt.choice if attempt.HasField("choice") else None)
