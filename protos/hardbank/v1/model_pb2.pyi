@@ -71,6 +71,7 @@ class ModelInfo(_message.Message):
     SETTINGS_JSON_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     EARLIER_FINGERPRINTS_FIELD_NUMBER: _builtins.int
+    PRICE_SOURCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people, such as "local (all-MiniLM-L6-v2)"."""
     fingerprint: _builtins.str
@@ -84,13 +85,15 @@ class ModelInfo(_message.Message):
     metered: _builtins.bool
     """Whether its calls count against a campaign's caps."""
     priced: _builtins.bool
-    """Whether its profile has prices, so that its calls have a cost."""
+    """Whether it has prices, so that its calls have a cost."""
     sees_frames: _builtins.bool
     """Whether it is shown frames, where a video has them."""
     native_tools: _builtins.bool
     """Whether it acts by native tool calls, and not by JSON actions."""
     settings_json: _builtins.str
     """All that its fingerprint covers, as the text of a JSON object. Holds no key."""
+    price_source: _builtins.str
+    """Where its prices come from, with their date. Empty when they are its profile's own, or it has none."""
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What its preflight found that the user should know."""
@@ -114,10 +117,11 @@ class ModelInfo(_message.Message):
         settings_json: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         earlier_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
+        price_source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "price_source", b"price_source", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,6 +266,8 @@ class Spend(_message.Message):
     INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
     COST_FIELD_NUMBER: _builtins.int
+    CACHE_READ_TOKENS_FIELD_NUMBER: _builtins.int
+    CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
     calls: _builtins.int
     """Calls that got a reply."""
     input_tokens: _builtins.int
@@ -270,6 +276,10 @@ class Spend(_message.Message):
     """Tokens written, reasoning included."""
     cost: _builtins.float
     """In the currency of the profiles' prices. 0 for a model with no prices."""
+    cache_read_tokens: _builtins.int
+    """Of the input tokens, those that came from the vendor's prompt cache."""
+    cache_write_tokens: _builtins.int
+    """Of the input tokens, those that were written to that cache."""
     def __init__(
         self,
         *,
@@ -277,10 +287,12 @@ class Spend(_message.Message):
         input_tokens: _builtins.int = ...,
         output_tokens: _builtins.int = ...,
         cost: _builtins.float = ...,
+        cache_read_tokens: _builtins.int = ...,
+        cache_write_tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cost", b"cost", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "calls", b"calls", "cost", b"cost", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,13 +4,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from hardbank.shared.domain import coverage
-from hardbank.shared.domain.campaigns import aims_at_a_size, holdout_results, is_calibrated
+from hardbank.shared.domain.campaigns import aims_at_a_size, holdout_results, is_calibrated, models_of
 from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import Pruning, Rate
+from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.report_pb2 import Funnel, Report
 
 _HOLDOUTS_SHOWN = 10
@@ -124,9 +125,18 @@ def cost_lines(report: Report) -> dict[str, str]:
     for role, spend in sorted(report.spend_by_role.items()):
         if spend.input_tokens or spend.output_tokens:
             cost = f", costing {money(spend.cost)}" if spend.cost else ""
-            used = f"{spend.input_tokens:,} in and {spend.output_tokens:,} out"
+            used = f"{spend.input_tokens:,} in{cache_use(spend)} and {spend.output_tokens:,} out"
             lines[f"Tokens, {role}"] = f"{used}, over {counted(spend.calls, 'call')}{cost}"
+    for source in sorted({model.price_source for model in models_of(report.campaign)} - {""}):
+        lines["Prices"] = source
     return lines
+
+
+def cache_use(spend: Spend) -> str:
+    """What to add to a count of input tokens."""
+    shares = {"read from the cache": spend.cache_read_tokens, "written to the cache": spend.cache_write_tokens}
+    told = ", ".join(f"{tokens / spend.input_tokens:.0%} {how}" for how, tokens in shares.items() if tokens)
+    return told and f" ({told})"
 
 
 def money(amount: float) -> str:

@@ -1,5 +1,6 @@
 """What calls cost, and sums of spends and forecasts."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from hardbank.shared.config.settings import Profile
@@ -7,36 +8,60 @@ from hardbank.v1.model_pb2 import Forecast, Spend
 
 BUDGET = "BUDGET"
 CAPS = ("max_calls", "max_tokens", "max_cost")
+_CACHE_WRITE_FACTOR = 1.25  # What the vendors that count cache writes charge for them.
 
 
-def priced(profile: Profile, calls: int, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Spend:
-    """Prices are for a million tokens. Cached tokens are counted within the input."""
-    full, written = profile.input_price or 0, profile.output_price or 0
-    cached = full if profile.cached_input_price is None else profile.cached_input_price
-    cost = (input_tokens - cached_tokens) * full + cached_tokens * cached + output_tokens * written
-    return Spend(calls=calls, input_tokens=input_tokens, output_tokens=output_tokens, cost=cost / 1e6)
+def priced(
+    profile: Profile,
+    calls: int,
+    input_tokens: int,
+    output_tokens: int,
+    cache_read_tokens: int = 0,
+    cache_write_tokens: int = 0,
+    *,
+    batch: bool = False,
+) -> Spend:
+    """What the calls cost, at the profile's prices or else the listed ones. The input includes the cached tokens."""
+    read = min(cache_read_tokens, input_tokens)
+    written = min(cache_write_tokens, input_tokens - read)
+    if profile.listing and calls:
+        one_call = (tokens // calls for tokens in (input_tokens, output_tokens, read, written))
+        tier = None if batch else profile.extra_body.get("service_tier")
+        cost = calls * profile.listing.cost(*one_call, service_tier=tier)
+    else:
+        full = profile.input_price or 0
+        cost = (
+            (input_tokens - read - written) * full
+            + read * (full if profile.cached_input_price is None else profile.cached_input_price)
+            + written * (full * _CACHE_WRITE_FACTOR if profile.cache_write_price is None else profile.cache_write_price)
+            + output_tokens * (profile.output_price or 0)
+        ) / 1e6
+    return Spend(
+        calls=calls,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        cost=cost * (profile.batch_price_factor if batch else 1),
+    )
 
 
 def total(parts: Iterable[Spend]) -> Spend:
-    whole = Spend()
+    sums: Counter[str] = Counter()
     for part in parts:
-        whole.calls += part.calls
-        whole.input_tokens += part.input_tokens
-        whole.output_tokens += part.output_tokens
-        whole.cost += part.cost
-    return whole
+        for field, amount in part.ListFields():
+            sums[field.name] += amount
+    return Spend(**sums)
+
+
+def times(spend: Spend, factor: float) -> Spend:
+    amounts = {field.name: amount * factor for field, amount in spend.ListFields()}
+    return Spend(**{name: amount if name == "cost" else round(amount) for name, amount in amounts.items()})
 
 
 def scaled(forecast: Forecast, likely: float, most: float) -> Forecast:
     """The forecast for `likely` times the work, and for `most` times it at worst."""
-    each = forecast.likely
-    spend = Spend(
-        calls=round(each.calls * likely),
-        input_tokens=round(each.input_tokens * likely),
-        output_tokens=round(each.output_tokens * likely),
-        cost=each.cost * likely,
-    )
-    return Forecast(likely=spend, most_calls=round(forecast.most_calls * most))
+    return Forecast(likely=times(forecast.likely, likely), most_calls=round(forecast.most_calls * most))
 
 
 def together(forecasts: Iterable[Forecast]) -> Forecast:

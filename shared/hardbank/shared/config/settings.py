@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from hardbank.shared.calls import price_table
+from hardbank.shared.calls.price_table import Listing
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.endpoint import EndpointSettings, Integer, Number
@@ -105,12 +107,15 @@ class Profile(Section, EndpointSettings):
     critique_retries: Integer = Field(default=2, ge=0, le=2)
     input_price: Number | None = Field(default=None, ge=0)
     cached_input_price: Number | None = Field(default=None, ge=0)
+    cache_write_price: Number | None = Field(default=None, ge=0)
+    batch_price_factor: Number = Field(default=0.5, gt=0, le=1)
     output_price: Number | None = Field(default=None, ge=0)
     concurrency: Count | None = None
     daily_calls: Cap | None = None
     daily_tokens: Cap | None = None
     daily_cost: Number | None = Field(default=None, ge=0)
     _name: str = ""
+    _listing: Listing | None = None
 
     @property
     def name(self) -> str:
@@ -120,6 +125,16 @@ class Profile(Section, EndpointSettings):
     def named(self, name: str, revision: str) -> Self:
         copy = self.model_copy(update={"spec": self.spec or name, "revision": revision or self.revision})
         copy._name = name
+        return copy
+
+    @property
+    def listing(self) -> Listing | None:
+        """Its model's place in the price table, if it has no prices of its own."""
+        return self._listing
+
+    def served_at(self, base_url: str) -> Self:
+        copy = self.model_copy()
+        copy._listing = price_table.find(self.spec, base_url) if self.input_price is None else None
         return copy
 
     @property

@@ -61,7 +61,7 @@ class Model:
     """A profile's model, with the call store, caps and audit trail around its client."""
 
     def __init__(self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit) -> None:
-        self.profile = profile
+        self.profile = profile.served_at(client.provider.address.base_url)
         self.name = profile.spec
         self._client = client
         self._call_store = call_store
@@ -91,7 +91,8 @@ class Model:
             needs_materials=True,
             reusable=True,
             metered=True,
-            priced=profile.input_price is not None,
+            priced=profile.input_price is not None or profile.listing is not None,
+            price_source=profile.listing.source if profile.listing else "",
             sees_frames=profile.sees_frames,
             settings_json=json.dumps(shown, sort_keys=True),
         )
@@ -127,9 +128,8 @@ class Model:
                 _note_reply(note, step, completion)
             call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
             call.profile = self.profile.name
-            call.spend.CopyFrom(
-                priced(self.profile, 1, completion.input_tokens, completion.output_tokens, completion.cached_tokens)
-            )
+            cache = completion.cached_tokens, completion.cache_write_tokens
+            call.spend.CopyFrom(priced(self.profile, 1, completion.input_tokens, completion.output_tokens, *cache))
             call.completion_json = completion.model_dump_json()
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
         except Exception:

@@ -75,6 +75,7 @@ class ChatSpans:
             "gen_ai.usage.input_tokens": completion.input_tokens,
             "gen_ai.usage.output_tokens": completion.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": completion.cached_tokens,
+            "gen_ai.usage.cache_creation.input_tokens": completion.cache_write_tokens,
             "gen_ai.usage.reasoning.output_tokens": completion.reasoning_tokens,
             "hardbank.usage.estimated": completion.usage_estimated,
         }
