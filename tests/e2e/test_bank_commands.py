@@ -40,7 +40,7 @@ def test_check_lists_every_problem_by_row(hardbank, tmp_path):
         (11, "bad_row"),
         (12, "bad_row"),
     ]
-    assert (report["questions"], report["errors"], report["invalid"], report["ok"]) == (8, 4, 3, False)
+    assert (report["questions"], report["errors"], report["invalid"], report["ok"]) == (11, 1, 6, False)
     assert not (tmp_path / ".hardbank").exists()
 
 

@@ -99,7 +99,7 @@ def test_a_datasets_lettered_classes_settle_its_keys_and_its_splits_are_not_mixe
 
 @pytest.mark.parametrize("change", [{"question": None}, {"choices": 7}, {"id": 10}, {"weight": float("inf")}])
 def test_a_bad_row_gets_the_files_error(change, tmp_path):
-    records = [*RECORDS[:2], RECORDS[2] | change, *RECORDS[3:]]
+    records = [*RECORDS[:2], *[RECORDS[2] | change] * 3]
     (file := tmp_path / "bank.json").write_text(json.dumps(records))
     with pytest.raises(InvalidInputError) as of_file:
         validate_bank(file).accept()
@@ -114,8 +114,8 @@ def test_a_bad_row_gets_the_files_error(change, tmp_path):
     ("make", "message"),
     [
         (
-            lambda: [*RECORDS[:2], RECORDS[2] | {"question": object()}],
-            'row 3: "question" holds a value of the type object',
+            lambda: [RECORDS[2] | {"question": object()}],
+            'row 1: "question" holds a value of the type object',
         ),
         (lambda: pandas.concat([with_arrays()] * 2, axis=1), 'the column "id" appears twice'),
         (lambda: ["What?", "Why?"], "the bank holds no questions"),

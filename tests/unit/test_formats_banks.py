@@ -102,7 +102,6 @@ def test_numbers_keep_their_spelling(read):
         (record(options="cup"), "options must be a list"),
         (record(options=[["cup"]]), "must be text"),
         (record(answer=True), "answer must be text"),
-        (record(question_id="q1"), "already used in row 1"),
         (record(question="\ud800"), "surrogate"),
         (record(**{"\ud800": 1}), "surrogate"),
         (record(score=[float("nan")]), "NaN"),
@@ -114,9 +113,12 @@ def test_numbers_keep_their_spelling(read):
         (record(mirror={"options": []}), "mirror has no question"),
     ],
 )
-def test_a_faulty_record_is_named_by_file_and_row(read, bad, cause):
+def test_a_faulty_record_is_invalid_and_refuses_the_bank_only_where_most_are(read, bad, cause):
+    good, faulty = read([record(question_id="q1"), bad])
+    assert (grading_error(good), faulty.row) == (None, 2)
+    assert cause in grading_error(faulty)
     with pytest.raises(InvalidInputError, match=rf"bank\.json, row 2: .*{cause}"):
-        read([record(question_id="q1"), bad])
+        read([record(question_id="q1"), bad, bad])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_a_faulty_record_is_named_by_file_and_row(read, bad, cause):
         pytest.param("[" * 100_000, "b.json", "nested", id="deep"),
         ('[{"answer": "A", "answer": "B"}]', "b.json", "appears twice"),
         ("name,age\nAda,36\n", "b.csv", "--field question=COLUMN"),
-        (HEADER + ROW + '18,640,"what,0,1,DO,a,b\n' + ROW, "b.csv", "row 3: a quotation mark"),
+        (HEADER + '18,640,"what,0,1,DO,a,b\n', "b.csv", "row 2: a quotation mark"),
         (HEADER + "18,640,what, then,0,1,DO,a,b,c,d\n", "b.csv", "row 2: it has 11 cells"),
         (HEADER + ROW + "\n" + ROW, "b.csv", "row 4: .*already used in row 2"),
         (HEADER + ROW.replace("17", "4.01E+09"), "b.csv", "row 2: a spreadsheet has rounded"),

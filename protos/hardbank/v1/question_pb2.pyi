@@ -72,6 +72,7 @@ class Question(_message.Message):
     WRITTEN_BY_FIELD_NUMBER: _builtins.int
     ROW_FIELD_NUMBER: _builtins.int
     PASSAGE_FIELD_NUMBER: _builtins.int
+    UNREADABLE_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """Unique in its bank. Derived from the content when left empty."""
@@ -101,6 +102,8 @@ class Question(_message.Message):
     """Its row in the file that it came from, for messages. 0 means unknown."""
     passage: _builtins.str
     """The text that it asks about, such as a story or subtitles. It is material: the blind view has none."""
+    unreadable: _builtins.str
+    """Why its row could not be read, which makes it invalid. Empty when it was read."""
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """2 to 26 options without labels. The first is A."""
@@ -148,11 +151,12 @@ class Question(_message.Message):
         written_by: _builtins.str = ...,
         row: _builtins.int = ...,
         passage: _builtins.str = ...,
+        unreadable: _builtins.str = ...,
         images: _abc.Iterable[Global___Image] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "images", b"images", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "images", b"images", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "unreadable", b"unreadable", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -38,7 +38,8 @@ class BankCheck(NamedTuple):
 def check_bank(reading: Reading, materials: Path | None = None, encoding: str | None = None) -> BankCheck:
     # Where the keys' format is unclear none was read, and one error already says so.
     unclear = {problem.file for problem in reading.problems if problem.kind == AMBIGUOUS_KEY}
-    found = check_questions(reading.questions, reading.files)
+    refused = {(problem.file, problem.row) for problem in reading.problems if problem.kind == "bad_row"}
+    found = (each for each in check_questions(reading.questions, reading.files) if (each.file, each.row) not in refused)
     problems = [*reading.problems, *(each for each in found if each.kind != "unlabelled" or each.file not in unclear)]
     if materials is not None:
         problems += _check_materials(reading, materials, encoding)

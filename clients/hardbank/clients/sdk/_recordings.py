@@ -11,6 +11,7 @@ from hardbank.clients.sdk._connection import Stubs
 from hardbank.shared.batching import chunks
 from hardbank.shared.config.profiles import FROM_FILES, LEADERBOARD, RECORDED
 from hardbank.shared.config.settings import Profile
+from hardbank.shared.domain.questions import of_task_types
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
@@ -92,5 +93,4 @@ class Recordings:
 
 
 def _gated(bank: Sequence[Question], settings: HardenSettings) -> Sequence[Question]:
-    types = set(settings.filter_task_types)
-    return [each for each in bank if not types or each.task_type in types][: max(settings.limit, 0) or None]
+    return [each for each in bank if of_task_types(each, settings.filter_task_types)][: max(settings.limit, 0) or None]

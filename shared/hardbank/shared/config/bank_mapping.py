@@ -11,6 +11,7 @@ from hardbank.shared.errors import InvalidInputError
 Meaning = Literal[
     "question",
     "context",
+    "passage",
     "options",
     "answer",
     "question_id",
@@ -18,6 +19,7 @@ Meaning = Literal[
     "task_type",
     "start",
     "end",
+    "time",
     "clip",
     "evidence",
     "source_nodes",
@@ -40,7 +42,7 @@ class BankMapping(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    # The file's name for each of our fields. Empty means that it has none. Option columns are joined by commas.
+    # The file's name for each of our fields. Empty means that it has none. Several columns are joined by commas.
     fields: dict[Meaning, Annotated[str, pydantic.BeforeValidator(_joined)]] = {}
     key_format: KeyFormat | None = None
     evidence: Annotated[Path, pydantic.AfterValidator(Path.expanduser)] | None = None  # A side file of spans.

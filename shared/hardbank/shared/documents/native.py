@@ -9,7 +9,7 @@ from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Mirror, Question
 
 LABEL_FIELDS = ("difficulty", "family", "skill_target", "sub_pattern")
-_FIELDS = frozenset(Question.DESCRIPTOR.fields_by_name) - {"extra_json", "row"}
+_FIELDS = frozenset(Question.DESCRIPTOR.fields_by_name) - {"extra_json", "row", "unreadable"}
 
 
 def to_native(question: Question) -> dict[str, Any]:

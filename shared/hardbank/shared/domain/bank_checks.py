@@ -1,13 +1,20 @@
 """The checks of a bank's questions, which `hardbank bank check` and the CheckBank RPC both run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from hardbank.shared import limits
 from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.identity import derived_id
-from hardbank.shared.domain.questions import comparable, grading_error, key_index, key_text, repeated_options
+from hardbank.shared.domain.questions import (
+    comparable,
+    grading_error,
+    has_several_keys,
+    key_index,
+    key_text,
+    repeated_options,
+)
 from hardbank.v1.question_pb2 import Question
 
 # What banks write in place of a key that they do not publish.
@@ -32,14 +39,19 @@ def only_warnings(problems: Iterable[Problem]) -> bool:
     return all(problem.severity == "warning" for problem in problems)
 
 
-def give_ids(questions: Sequence[Question], files: Sequence[str]) -> list[Problem]:
-    """Derives the ids that are missing, and finds those that are repeated. `files` has each question's file."""
+def give_ids(
+    questions: Sequence[Question], files: Sequence[str], bases: Mapping[int, Question] | None = None
+) -> list[Problem]:
+    """Derives the ids that are missing, and finds those that are repeated. `files` has each question's file.
+
+    `bases` has, by position, what to derive an id from where that is not the question itself.
+    """
     taken = {question.question_id for question in questions}
     first: dict[str, int] = {}
     problems = []
     for at, question in enumerate(questions):
         if not question.question_id:
-            question.question_id = derived_id(question, taken)
+            question.question_id = derived_id((bases or {}).get(at, question), taken)
             taken.add(question.question_id)
         if (earlier := first.setdefault(question.question_id, at)) != at:
             where = _place(questions[earlier], files[earlier], files[at])
@@ -85,10 +97,14 @@ def _check_question(question: Question, file: str) -> Iterator[Problem]:
 def _kind_of_defect(question: Question) -> str | None:
     if not grading_error(question):
         return None
+    if question.unreadable:
+        return "bad_row"
     if not 2 <= len(question.options) <= limits.MAX_OPTIONS:
         return "option_count"
     if question.answer.lower() in WITHHELD:
         return "unlabelled"
+    if has_several_keys(question):
+        return "several_keys"
     if key_index(question) is None:
         return "key_out_of_range"
     return "repeated_key" if all(map(comparable, question.options)) else "empty_option"

@@ -2,14 +2,8 @@
 
 from collections.abc import Sequence
 
-from hardbank.shared.domain.questions import (
-    LETTERS,
-    comparable,
-    grading_error,
-    key_index,
-    key_text,
-    refer_to_each_other,
-)
+from hardbank.shared.domain.option_references import refer_to_each_other
+from hardbank.shared.domain.questions import LETTERS, comparable, grading_error, key_index, key_text
 from hardbank.v1.question_pb2 import Mirror, Question
 
 SAME_ANSWER = "its right answer is the same as the original's"

@@ -5,7 +5,7 @@ import math
 import re
 import string
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from hardbank.shared import limits
@@ -15,7 +15,7 @@ from hardbank.v1.question_pb2 import Clip, Mirror, Question
 LETTERS = string.ascii_uppercase
 MIRROR_SUFFIX = "_mirror"
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+\b", re.IGNORECASE)  # "Bb × bb" is not "bb × bb".
-_REFERS_TO_OTHERS = re.compile(r"\b[A-Z] ?(?:,|&|and|or|nor) ?[A-Z]\b|[A-Z][和与或、][A-Z]|(?i:of the above)|以上|上述")
+_SEVERAL_KEYS = re.compile(r"[A-Za-z](?:(?: ?[,;/|&+、，] ?| and | or | )[A-Za-z])+")
 
 
 def key_index(question: Question | Mirror) -> int | None:
@@ -44,6 +44,8 @@ def repeated_options(options: Sequence[str]) -> list[str]:
 
 def grading_error(question: Question | Mirror) -> str | None:
     """Why the question cannot be graded, or None when it can."""
+    if isinstance(question, Question) and question.unreadable:
+        return question.unreadable
     count = len(question.options)
     if count < 2:
         return "it has fewer than two options"
@@ -51,6 +53,8 @@ def grading_error(question: Question | Mirror) -> str | None:
         return f"it has {count} options, and the limit is {limits.MAX_OPTIONS}"
     if not question.answer:
         return "it has no key"
+    if has_several_keys(question):
+        return f'its key "{question.answer}" has several answers, and a question can have only one'
     if key_index(question) is None:
         return f'its key "{question.answer}" names none of its {count} options'
     texts = [comparable(option) for option in question.options]
@@ -59,6 +63,25 @@ def grading_error(question: Question | Mirror) -> str | None:
     if texts.count(comparable(key_text(question))) > 1:
         return f'the text of its key, "{key_text(question)}", is repeated among its options'
     return None
+
+
+def has_several_keys(question: Question | Mirror) -> bool:
+    """As with "A, C" or "AC"."""
+    key = question.answer
+    if _SEVERAL_KEYS.fullmatch(key):
+        letters = re.findall(r"\b[A-Z]\b", key.upper())
+    else:
+        letters = list(key) if len(key) > 1 and list(key) == sorted(key) else []
+    return 1 < len(set(letters)) == len(letters) and set(letters) <= set(LETTERS[: len(question.options)])
+
+
+def of_task_types(question: Question, task_types: Collection[str]) -> bool:
+    """Whether a filter takes it. An empty one takes all, and case and outer spaces make no difference."""
+    return not task_types or task_type_key(question.task_type) in map(task_type_key, task_types)
+
+
+def task_type_key(name: str) -> str:
+    return name.strip().casefold()
 
 
 def is_stretch(start: float, end: float) -> bool:
@@ -103,11 +126,6 @@ def with_passage(passage: str, wording: str) -> str:
 
 def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
-
-
-def refer_to_each_other(options: Sequence[str]) -> bool:
-    """As "Both A and B" does, so that their order cannot change."""
-    return any(map(_REFERS_TO_OTHERS.search, options))
 
 
 def overlaps(start: float, end: float, clip: Clip) -> bool:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from hardbank.shared.domain.questions import comparable, refer_to_each_other
+from hardbank.shared.domain.option_references import refer_to_each_other
+from hardbank.shared.domain.questions import comparable
 from hardbank.shared.domain.thresholds import most_tries
 from hardbank.v1 import gates_pb2
 from hardbank.v1.gates_pb2 import HabitRule, PanelRule, Race

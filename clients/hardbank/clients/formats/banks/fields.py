@@ -2,12 +2,24 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hardbank.clients.formats.banks.layout import JSON_HEADING, Key, Layout
-from hardbank.clients.formats.banks.names import COUNTERS, OURS, USUAL, known_benchmark, named, option_columns, plain
-from hardbank.clients.formats.banks.questions import seconds
+from hardbank.clients.formats.banks.names import (
+    COUNTERS,
+    OTHER_KEYS,
+    OTHER_VIDEOS,
+    OURS,
+    USUAL,
+    WRONG_ANSWERS,
+    known_benchmark,
+    matching,
+    named,
+    option_columns,
+    plain,
+)
+from hardbank.clients.formats.banks.questions import names_a_video, seconds
 from hardbank.clients.formats.containers.records import (
     NoBankError,
     Source,
@@ -19,12 +31,14 @@ from hardbank.clients.formats.containers.records import (
 from hardbank.clients.formats.containers.tables import starts_with_question
 from hardbank.clients.formats.containers.values import BadValueError
 from hardbank.shared.config.bank_mapping import BankMapping
+from hardbank.shared.domain.columns import STRETCH, TIME, is_prose, kind_of_file, names_a_passage, words
 from hardbank.shared.errors import InvalidInputError
 
 _STRUCTURED = ("clip", "evidence", "mirror", "source_nodes")
 _OUR_NAMES = {"question": ["question", "input"], "answer": ["answer", "target"], "question_id": ["questionid", "id"]}
 _WRITTEN_WHEN_PRESENT = ("clip", "evidence", "mirror", "written_by")
 _SAMPLE = 200
+_LONGEST_VIDEO = 10**6  # Seconds. A larger "timestamp" is a date.
 
 
 def find_layout(source: Source, mapping: BankMapping) -> Layout:
@@ -96,7 +110,7 @@ class _Finder:
         self._settled: set[str] = set()
 
     def declare(self, meaning: str, given: str) -> None:
-        is_several = meaning == "options" and given not in self._layout.columns
+        is_several = meaning in ("options", "passage", "time") and given not in self._layout.columns
         names = [name.strip() for name in (given.split(",") if is_several else [given]) if name.strip()]
         if self._layout.is_ours and not named(self._layout.columns, map(plain, names)) and names:
             return  # A config describes the user's own files, and also meets those that we wrote from them.
@@ -125,6 +139,9 @@ class _Finder:
         self._take("question", self._usual("question")[:1])
         self._take("options", self._options())
         self._take("answer", self._usual("answer")[: 1 if layout.is_ours else None] or named(self._free, ["a"]))
+        if not layout.is_ours:
+            self._take("answer", [name for name in matching(self._free, OTHER_KEYS) if self._is_scalar(name, "answer")])
+            self._take_wrong_answers()
         for meaning in USUAL:
             if meaning not in ("start", "end"):
                 self._take(meaning, self._usual(meaning)[:1])
@@ -132,7 +149,11 @@ class _Finder:
             self._take("context", named(self._free, [known.context] if known and known.context else [])[:1])
             self._by_groups()
             self._take("question_id", [name for name in named(self._free, COUNTERS) if self._is_unique(name)][:1])
+            self._take("question_id", named(self._free, [known.question_id] if known and known.question_id else [])[:1])
+            self._infer_video()
         self._take_bounds()
+        self._infer_time()
+        self._take("passage", self._passages())
         if {"question_id", "video_id"} <= layout.fields.keys():
             is_qid = plain(layout.fields["question_id"]) == "qid"
             if (known and known.id_needs_video and is_qid) or self._counts_within_video():
@@ -149,6 +170,67 @@ class _Finder:
         else:
             self._source.warn("clip", f'"{start[0]}" and "{end[0]}" are not seconds, so they do not bound the clip')
 
+    def _take_wrong_answers(self) -> None:
+        layout, wrong = self._layout, matching(self._free, WRONG_ANSWERS)
+        if wrong and layout.keys and "options" not in self._settled:
+            self._take("options", wrong)
+            layout.options.right, layout.keys = layout.keys[0].column, []
+
+    def _infer(self, meaning: str, columns: Sequence[str]) -> None:
+        if meaning not in self._settled and columns:
+            self._take(meaning, columns)
+            self._layout.inferred.append(meaning)
+
+    def _infer_video(self) -> None:
+        """By a rarer name, or else as the one column that holds names of video files."""
+        self._infer("video_id", [name for name in matching(self._free, OTHER_VIDEOS) if self._is_scalar(name, "")][:1])
+        if "video_id" not in self._settled:
+            files = [name for name in self._free if any(map(names_a_video, self._all_values(name)))]
+            self._infer("video_id", files if len(files) == 1 else [])
+
+    def _infer_time(self) -> None:
+        fields = self._layout.fields
+        if self._layout.is_ours or "video_id" not in fields:
+            return
+        moments = [name for name in self._free if TIME.fullmatch(words(name))]
+        if {"clip", "start", "end"}.isdisjoint(self._settled):
+            stretches = [name for name in self._free if STRETCH.fullmatch(words(name))]
+            self._infer("clip", [name for name in stretches if self._holds_stretches(name)][:1])
+            if not self._usual("start"):
+                moments += self._usual("end")
+        self._take("time", [name for name in moments if self._values(name) and self._holds_times(name)])
+
+    def _holds_stretches(self, column: str) -> bool:
+        """Pairs of numbers. Where only some pairs are whole numbers, those may count frames, as SEED-Bench's do."""
+        values = [value for value in self._all_values(column) if not is_blank(value)]
+        if self._layout.shape.is_table:
+            values = [re.findall(r"[0-9.:]+", value) if value.startswith("[") else None for value in values]
+        if not values or not all(isinstance(value, list) and len(value) == 2 for value in values):
+            return False
+        return len({"." in f"{start}{end}" for start, end in values}) == 1
+
+    def _passages(self) -> list[str]:
+        own = [
+            name
+            for name in self._free
+            if name == "passage" or (self._layout.shape.is_table and plain(name) == "passage")
+        ]
+        if self._layout.is_ours:
+            return own[:1]
+        has_video = "video_id" in self._layout.fields
+        found = (name for name in self._free if names_a_passage(name, has_video=has_video))
+        return [
+            name
+            for name in found
+            if any(map(is_prose, self._all_values(name))) or (name in own and self._is_text(name))
+        ]
+
+    def _is_text(self, column: str) -> bool:
+        return all(isinstance(value, str) and not kind_of_file(value) for value in self._values(column))
+
+    def _all_values(self, column: str) -> Iterator[Any]:
+        return (record.fields.get(column) for record in self._source.records)
+
     def _column(self, meaning: str, name: str) -> str:
         if found := [name] if name in self._layout.columns else named(self._layout.columns, [plain(name)]):
             return found[0]
@@ -163,6 +245,10 @@ class _Finder:
         self._free = [column for column in self._free if column not in columns]
         if meaning == "options":
             self._layout.options.columns = list(columns)
+        elif meaning == "passage":
+            self._layout.passages = list(columns)
+        elif meaning == "time":
+            self._layout.times = list(columns)
         elif meaning == "answer":
             self._layout.keys = [Key(column=column, format="letter") for column in columns]
         else:
@@ -185,6 +271,7 @@ class _Finder:
         lists = named(self._free, ["options", "choices"] if self._layout.is_ours else USUAL["options"])
         lists.sort(key=lambda column: column != "options")
         wide = option_columns(self._free)
+        lists = [column for column in lists if plain(column) not in ("option", "choice") or self._holds_lists(column)]
         if self._layout.is_ours and not self._layout.shape.is_table:
             return lists[:1] or wide
         return [column for column in lists if not wide or self._values(column)][:1] or wide
@@ -204,6 +291,9 @@ class _Finder:
             values = [value[0] if isinstance(value, list) and value else value for value in values]
         return sum(isinstance(value, dict | list | bool) for value in values) <= len(values) / 2
 
+    def _holds_lists(self, column: str) -> bool:
+        return all(isinstance(value, list | dict) or str(value)[0] in "[{" for value in self._values(column))
+
     def _is_structured(self, column: str, meaning: str) -> bool:
         """Other banks use these names for plain text, such as a clip's file or a quoted passage."""
         values = self._values(column)
@@ -217,7 +307,7 @@ class _Finder:
         values, faults = self._values(column), 0
         for value in values:
             try:
-                seconds(value, column)
+                faults += seconds(value, column) > _LONGEST_VIDEO
             except BadValueError:
                 faults += 1
         return faults <= len(values) / 2

@@ -11,6 +11,7 @@ from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY
 from hardbank.clients.formats.containers.windows import Window
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.bank_checks import Problem
+from hardbank.shared.domain.questions import of_task_types
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question
 
@@ -25,7 +26,7 @@ class Limit(NamedTuple):
 
     def reached_at(self, bank: list[Question]) -> int | None:
         """The position of the last question that a trial takes. None when the bank has too few."""
-        counted = (at for at, each in enumerate(bank) if not self.task_types or each.task_type in self.task_types)
+        counted = (at for at, each in enumerate(bank) if of_task_types(each, self.task_types))
         return next(islice(counted, self.questions - 1, None), None)
 
 
@@ -70,4 +71,7 @@ def _settles(reading: Reading, limit: Limit, cut: set[str]) -> bool:
     ends_the_window = file in cut and file not in reading.files[last + 1 : last + 2]
     if ends_the_window and reading.layouts[names.index(file)].shape.is_table:  # A cell may go on in the next line.
         return False
-    return all(problem.severity != "error" for problem in up_to(reading, limit).problems)
+    first = up_to(reading, limit)
+    return not any(each.unreadable for each in first.questions) and all(
+        each.severity != "error" for each in first.problems
+    )

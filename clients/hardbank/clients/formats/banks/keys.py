@@ -14,6 +14,11 @@ from hardbank.shared.domain.questions import LETTERS, comparable
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[Ee]\+0[01]")  # A spreadsheet's scientific format.
+_WRAPPED = re.compile(
+    r"<answer>([^<]*)</answer>\Z|\A\$?\\boxed\{([^{}]*)\}\$?\Z|\A\[(['\"]?)(\w{1,2}(?:\3,? ?\3\w{1,2})*)\3\]\Z",
+    re.IGNORECASE,
+)
+_BETWEEN_KEYS = re.compile(r"['\"]?(?:\s*[,;|&+、，]\s*| and )['\"]?|' '")
 _NUMERIC: tuple[KeyFormat, ...] = ("index0", "index1", "text")
 _CLEARLY = 5  # A reading loses when it fails this many times as often as the best.
 
@@ -24,6 +29,17 @@ class Written(NamedTuple):
     key: str
     options: Sequence[str]
     labels: Sequence[str] = ()
+    wrapper: str = "{}"  # What stood around it.
+
+
+def unwrapped(written: Written) -> Written:
+    """Without a tag or box around the key, as in <answer>B</answer>, or the brackets of a list that became text."""
+    found = _WRAPPED.search(written.key.strip()) if len(written.key) > 2 else None
+    if not found or _by_text(written):
+        return written
+    at = found.lastindex or 0
+    wrapper = found.string[found.start() : found.start(at)] + "{}" + found.string[found.end(at) :]
+    return written._replace(key=found[at].strip(), wrapper=wrapper)
 
 
 def integer(key: str) -> int | None:
@@ -37,7 +53,7 @@ def settle(keys: Sequence[Written], expected: KeyFormat | None = None) -> KeyFor
     """The format that the keys show, or None where they fit several. `expected` is a known benchmark's."""
     kinds: Counter[str] = Counter()
     numbers = []
-    for written in keys:
+    for written in (part for each in keys for part in _numbers(each)):
         if written.key.strip().lower() in WITHHELD:
             continue
         if _own_label(written) is None and integer(written.key) is not None:
@@ -53,6 +69,12 @@ def settle(keys: Sequence[Written], expected: KeyFormat | None = None) -> KeyFor
     if texts > len(readings) or (texts and all(row[_NUMERIC.index("text")] is not None for row in readings)):
         return "text"
     return _numeric_format(readings, expected)
+
+
+def _numbers(written: Written) -> list[Written]:
+    """A key that lists several indices counts as each of them. "1,000" is one number."""
+    parts = _parts(written) if ", " in written.key and not _by_text(written) else []
+    return parts if parts and all(integer(part.key) is not None for part in parts) else [written]
 
 
 def _numeric_format(readings: list[list[int | None]], expected: KeyFormat | None) -> KeyFormat | None:
@@ -90,12 +112,22 @@ def letter(written: Written, key_format: KeyFormat, *, declared: bool = False) -
         index = _stray(written, key_format, declared)
     if index is not None:
         return LETTERS[index]
+    several = {index_of(part, key_format) for part in _parts(written)}
+    if len(several) > 1 and None not in several:
+        return ", ".join(letter for at, letter in enumerate(LETTERS) if at in several)
     return f"{key}?" if key in LETTERS[: len(written.options)] and len(key) == 1 else key
 
 
 def template(written: Written) -> str:
     """The template of a letter key, such as "({label})"."""
-    key = written.key.strip()
+    return written.wrapper.replace("{}", _bare_template(written.key.strip()))
+
+
+def _parts(written: Written) -> list[Written]:
+    return [written._replace(key=part) for part in _BETWEEN_KEYS.split(written.key.strip())]
+
+
+def _bare_template(key: str) -> str:
     if not (label := LABEL.match(key)):
         return "{lower}" if len(key) == 1 and key.islower() else "{label}"
     mark = label[1] or label[2]

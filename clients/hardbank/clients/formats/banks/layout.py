@@ -47,6 +47,7 @@ class Options(pydantic.BaseModel):
     lead_in: str = "\n"  # Between the question and options that are inside it.
     padding: str = ""
     width: int = 0  # To which lists are padded.
+    right: str = ""  # The right answer's column, where `columns` hold only the wrong ones.
 
 
 class Key(pydantic.BaseModel):
@@ -61,6 +62,10 @@ class Layout(pydantic.BaseModel):
     shape: Shape
     columns: list[str]
     fields: dict[str, str] = {}  # Ours, and the column that holds each.
+    passages: list[str] = []  # They are carried as well, and so are the times.
+    times: list[str] = []  # When the question is asked.
+    # Fields that a derived id leaves out, since 0.1.0 did not read them. Their columns are carried as well.
+    inferred: list[str] = []
     options: Options = Options()
     keys: list[Key] = []  # The first is read. The others say the same in another way.
     known_as: str = ""
@@ -81,7 +86,11 @@ def meanings(layout: Layout) -> dict[str, str]:
     said["question_id"] = fields.pop("question_id", "derived from the content")
     if layout.id_prefix:
         said["question_id"] = f"{_name(layout.id_prefix)} and {said['question_id']}, joined by _"
+    for meaning, columns in (("passage", layout.passages), ("time", layout.times)):
+        if columns:
+            fields[meaning] = ", ".join(map(_name, columns))
     read = {*layout.fields.values(), *layout.options.columns, *(key.column for key in layout.keys), FILE_FIELD}
+    read |= {*layout.passages, *layout.times, layout.options.right}
     if carried := [_name(column) for column in layout.columns if column not in read]:
         fields["carried through"] = ", ".join(carried[:12]) + (", …" if len(carried) > 12 else "")
     return said | fields
@@ -95,6 +104,8 @@ def _name(column: str) -> str:
 
 def _options(layout: Layout) -> str:
     options = layout.options
+    if options.right:
+        return f"{', '.join(map(_name, options.columns))}, and the right answer in a place that its content decides"
     if not options.columns:
         where = "inside the question"
     elif len(options.columns) > 1:
@@ -109,6 +120,8 @@ def _options(layout: Layout) -> str:
 
 
 def _answer(layout: Layout) -> str:
+    if layout.options.right:
+        return f"{_name(layout.options.right)}, {_KEYS['text']}"
     if not layout.keys:
         return (
             "the marked option"

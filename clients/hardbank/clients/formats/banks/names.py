@@ -16,7 +16,7 @@ USUAL: dict[str, list[str]] = {
         "question": "question questionstem questiontext q stem query input prompt problem ctx goal sentence "
         "问题 题目 题干",
         "options": "options choices candidates endings answerchoices answeroptions questionchoices questionoptions "
-        "targetscores mc1targets alternatives answers 选项",
+        "targetscores mc1targets alternatives answers 选项 option choice",
         "answer": "answer answerkey correctanswer target correctchoice correctoption answerletter answeridx "
         "answerindex answerid answernumber correctindex correctidx answertext gold goldlabel groundtruth gt gtanswer "
         "label correct key ans cop solution 答案 正确答案",
@@ -34,10 +34,22 @@ USUAL: dict[str, list[str]] = {
 }
 COUNTERS = ("index", "idx", "ind", "no", "序号")  # Ids only where no value repeats.
 CONTEXTS = ("context", "passage", "article", "paragraph", "hint")
+# These count only where no field has a usual name.
+OTHER_KEYS = re.compile(
+    r"(?:correct|right|true|gold|gt|best|answer)(?:answer|option|choice|key|label)?"
+    r"(?:num|number|no|index|indices|idx|position|pos|letter|id|key|text|label)?s?"
+)
+OTHER_VIDEOS = re.compile(r"(?:video|vid|clip|youtube)(?:id|idx|uid|uuid|name|file|filename|filepath|path)")
+WRONG_ANSWERS = re.compile(
+    r"(?:(?:incorrect|wrong|false|negative)(?:answer|option|choice)|distractor|错误答案|干扰项)s?[0-9a-e]?"
+)
 # Every file that hardbank writes has all of these.
 OURS = frozenset({"videoid", "tasktype", "sourcenodes", "family", "skilltarget", "subpattern"})
 
-_OPTION_COLUMN = re.compile(r"(|a|op|opt|option|options|choice|ans|answer|candidate|ending|sol|选项)([a-z]|[0-9]{1,2})")
+_OPTION_COLUMN = re.compile(
+    r"(|a|op|opt|options|ans|ending|sol|选项|(?:mcq?|answer)?(?:option|choice|answer|candidate|alternative))"
+    r"([a-z]|[0-9]{1,2})(?:text)?"
+)
 
 
 class Known(NamedTuple):
@@ -46,6 +58,7 @@ class Known(NamedTuple):
     key_format: KeyFormat
     context: str = ""
     id_needs_video: bool = False
+    question_id: str = ""
 
 
 _KNOWN = (
@@ -60,6 +73,10 @@ _KNOWN = (
     Known("WinoGrande", "sentence option1 option2 answer", "index1"),
     Known("PIQA", "goal sol1 sol2 label", "index0"),
     Known("Social IQa", "context question answera label", "index1", context="context"),
+    Known("Belebele", "florespassage mcanswer1 correctanswernum", "index1"),
+    Known("EgoSchema", "questionidx videoidx option", "index0", question_id="questionidx"),
+    Known("GPQA", "correctanswer incorrectanswer1 recordid", "text", question_id="recordid"),
+    Known("Video-R1", "problemid problem problemtype solution", "letter", question_id="problemid"),
 )
 
 
@@ -79,11 +96,15 @@ def named(columns: Collection[str], names: Iterable[str]) -> list[str]:
     return [column for name in names for column in columns if plain(column) == name]
 
 
+def matching(columns: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
+    return [column for column in columns if pattern.fullmatch(plain(column))]
+
+
 def option_columns(columns: Iterable[str]) -> list[str]:
     """The longest run such as a0, a1, a2 or "Option A", "Option B"."""
     families: dict[str, dict[str, str]] = {}
     for column in columns:
-        if found := _OPTION_COLUMN.fullmatch(plain(column)):
+        if not column.startswith("@") and (found := _OPTION_COLUMN.fullmatch(plain(column))):  # @1 is a map's key.
             families.setdefault(found[1], {}).setdefault(found[2], column)
     runs = []
     for members in families.values():
@@ -115,7 +136,9 @@ class Vocabulary:
 
     def names_part(self, names: Collection[str]) -> bool:
         """Whether options or a key are among them."""
-        return not self._parts.isdisjoint(map(plain, names)) or bool(option_columns(names))
+        return not self._parts.isdisjoint(map(plain, names)) or bool(
+            option_columns(names) or matching(names, WRONG_ANSWERS)
+        )
 
     def is_header(self, names: Collection[str]) -> bool:
         return any(map(self.names_question, names)) and self.names_part(names)

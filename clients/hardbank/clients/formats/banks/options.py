@@ -14,7 +14,9 @@ from hardbank.clients.formats.banks.names import named
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import BadValueError, as_list, as_text, without_nan
 from hardbank.shared import limits
+from hardbank.shared.domain.option_references import refer_to_each_other
 from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.hashing import digest
 
 # With no space after it, a label must not be the start of "A.D." or "a.m.".
 LABEL = re.compile(r"\s*(?:[(\[（]([A-Za-z])[)\]）][.:]?|([A-Za-z])[.):、．：）])(?:\s|(?![A-Za-z]\.))")
@@ -53,6 +55,25 @@ def from_value(value: Any, field: str, *, verbatim: bool = False) -> Found:
         return _from_objects(items, field)
     options = [as_text(item, f"each of {field}") for item in items]
     return Found(options, {"style": "list"}) if verbatim else _unlabelled(options, {"style": "list"})
+
+
+def beside(fields: Mapping[str, Any], columns: Sequence[str], right: str, question: str) -> Found:
+    """Puts the right answer among the wrong ones. Its place is the same at every reading, and has no pattern."""
+    values = [without_nan(fields.get(column)) for column in columns]
+    if len(columns) == 1 and (not isinstance(values[0], str) or re.search(r"^\s*\[|[\n|;]", values[0])):
+        found = from_value(values[0], columns[0], verbatim=True)
+    else:
+        found = Found([as_text(value, column) for value, column in zip(values, columns, strict=True)], {})
+    options = [option.strip() for option in found.options if option.strip()]
+    answer = as_text(without_nan(fields.get(right)), right).strip()
+    if not answer:
+        return Found(options, found.form, marked=[])
+    # "None of the above" stays last, whether it is right or wrong.
+    places = len(options) + (not refer_to_each_other(options[-1:]))
+    place = (
+        len(options) if refer_to_each_other([answer]) else int(digest(question.strip(), answer, options), 16) % places
+    )
+    return Found([*options[:place], answer, *options[place:]], found.form, marked=[place])
 
 
 def from_question(text: str) -> Found:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hardbank.clients.formats.banks.keys import Written, index_of, integer, letter, settle, template
+from hardbank.clients.formats.banks.keys import Written, index_of, integer, letter, settle, template, unwrapped
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.clients.formats.banks.names import known_benchmark
-from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
+from hardbank.clients.formats.banks.options import beside, from_columns, from_question, from_value
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Record, Source, is_blank, listed
 from hardbank.clients.formats.containers.tables import is_total
 from hardbank.clients.formats.containers.values import BadValueError, as_text, without_nan
@@ -39,7 +39,7 @@ class ParsedQuestion:
             key = ", ".join(as_text(part, column) for part in key)
         elif isinstance(key, bool) and any(option.lower() == str(key).lower() for option in self.options):
             key = str(key)
-        return Written(as_text(key, column), self.options[: len(self.options) - self.padding], self.labels)
+        return unwrapped(Written(as_text(key, column), self.options[: len(self.options) - self.padding], self.labels))
 
 
 def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None) -> list[ParsedQuestion]:
@@ -51,9 +51,11 @@ def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None
             source.name, f"no field holds options ({listed(layout.columns)}); name it with --field options=NAME"
         )
     if forms:
-        layout.options = Options(columns=layout.options.columns, **dict(forms.most_common(1)[0][0]))
+        layout.options = Options(
+            columns=layout.options.columns, right=layout.options.right, **dict(forms.most_common(1)[0][0])
+        )
     sound = [entry for entry in parsed if not entry.fault]
-    if not layout.is_ours:
+    if not (layout.is_ours or layout.options.right):
         _mark_padding(sound, layout.options)
     _choose_keys(sound, source, layout, key_format)
     for entry in sound:
@@ -88,7 +90,9 @@ def _read(record: Record, layout: Layout, forms: Counter[tuple[tuple[str, Any], 
     fields, columns = record.fields, layout.options.columns
     try:
         text = as_text(fields.get(layout.fields["question"]), layout.fields["question"])
-        if len(columns) > 1:
+        if layout.options.right:
+            found = beside(fields, columns, layout.options.right, text)
+        elif len(columns) > 1:
             found = from_columns(fields, columns, verbatim=layout.is_ours)
         elif columns:
             verbatim = layout.is_ours and columns[0] != "options"

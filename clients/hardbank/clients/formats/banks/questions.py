@@ -4,11 +4,13 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from hardbank.clients.formats.banks import keys, options
 from hardbank.clients.formats.banks.layout import JSON_HEADING, Layout
-from hardbank.clients.formats.banks.names import plain
+from hardbank.clients.formats.banks.names import OTHER_VIDEOS, plain
+from hardbank.clients.formats.banks.passages import passage_of
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import (
@@ -19,12 +21,14 @@ from hardbank.clients.formats.containers.values import (
     as_seconds,
     as_text,
     check_storable,
+    printable,
     without_nan,
     without_zero_fraction,
 )
 from hardbank.shared import limits
 from hardbank.shared.documents.native import LABEL_FIELDS
 from hardbank.shared.domain.bank_checks import WITHHELD
+from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.questions import storage_error
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
@@ -40,6 +44,10 @@ def cell_id(cell: str, field: str) -> str:
     return re.sub(r"\D", "", cell) if _GROUPED.fullmatch(cell) else without_zero_fraction(cell)
 
 
+def names_a_video(value: Any) -> bool:
+    return isinstance(value, str) and "." in value[-6:] and kind_of_file(value) == "video" and "://" not in value
+
+
 def read_span(value: Any, field: str) -> Evidence:
     """From [start, end] or {"start", "end", "text"}."""
     if isinstance(value, list) and len(value) == 2:
@@ -53,10 +61,10 @@ def read_span(value: Any, field: str) -> Evidence:
 
 
 def seconds(value: Any, field: str) -> float:
-    """Also as a spreadsheet writes them: 1,5 and 1,200.5 and 1.5E+00."""
+    """Also as a spreadsheet writes them: 1,5 and 1,200.5 and 1.5E+00. "3 s" is 3."""
     if not isinstance(value, str):
         return as_seconds(value, field)
-    text = unicodedata.normalize("NFKC", value).strip()
+    text = re.sub(r"(?<=[0-9]) ?(?:s|secs?|seconds?|秒)\Z", "", unicodedata.normalize("NFKC", value).strip())
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
         raise BadValueError(
             f'in {field}, the comma of "{text}" could mark decimals or thousands; write it with a point'
@@ -72,10 +80,16 @@ class Builder:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._fields = layout, layout.fields
         # The context is carried too, so that an export can take it off the question again.
-        read = {column for meaning, column in layout.fields.items() if meaning != "context"}
-        read |= {*layout.options.columns, *(key.column for key in layout.keys), layout.id_prefix}
+        also_carried = {"context", *layout.inferred}
+        read = {column for meaning, column in layout.fields.items() if meaning not in also_carried}
+        read |= {*layout.options.columns, *(key.column for key in layout.keys), layout.options.right}
+        read |= {layout.id_prefix} - {layout.fields[meaning] for meaning in layout.inferred}
         self._read = frozenset(read)
         self.carried = [column for column in layout.columns if column not in read]
+        # Such a column may name an image in one row, and a video in the next.
+        self._video_by_ending = "video_id" in layout.inferred and not OTHER_VIDEOS.fullmatch(
+            plain(layout.fields["video_id"])
+        )
         self._has_gaps = layout.shape.is_table or (layout.is_ours and layout.shape.container == "parquet")
         is_native = layout.shape.container in ("json", "jsonl") and layout.options.columns != ["choices"]
         self._has_json_columns = layout.is_ours and not is_native
@@ -93,8 +107,9 @@ class Builder:
             options=entry.options,
             answer=entry.answer,
             row=entry.record.row,
-            extra_json=self._extras(record),
         )
+        if self._video_by_ending and not names_a_video(question.video_id):
+            question.video_id = ""
         if self._layout.id_prefix and question.question_id:
             question.question_id = f"{self._id(record, self._layout.id_prefix)}_{question.question_id}"
         for name in ("task_type", "written_by", *LABEL_FIELDS):
@@ -108,9 +123,59 @@ class Builder:
             question.mirror.CopyFrom(_mirror(mirror))
         if clip := self._clip(record):
             question.clip.CopyFrom(Clip(start=clip.start, end=clip.end))
+        self._end_at_its_time(question, record)
+        self._add_passage_and_extras(question, record)
         if cause := storage_error(question):
             raise BadValueError(cause)
         return question
+
+    def unreadable(self, record: Mapping[str, Any], row: int, cause: str) -> Question:
+        """What stands for a bad row in the bank, with as much as tells a person which it is."""
+        question = Question(question=f"(row {row} could not be read)", unreadable=printable(cause), row=row)
+        with suppress(BadValueError):
+            own, prefix = (
+                self._id(record, name or None) for name in (self._fields.get("question_id"), self._layout.id_prefix)
+            )
+            if own and (prefix or not self._layout.id_prefix):
+                question.question_id = (f"{prefix}_{own}" if prefix else own)[: limits.MAX_ID_LENGTH]
+            question.task_type = as_text(self._value(record, "task_type"), "task_type")[: limits.MAX_ID_LENGTH]
+        return question
+
+    def id_basis(self, question: Question, record: Mapping[str, Any]) -> Question | None:
+        """What its id is derived from, where that is not the question itself."""
+        inferred = self._layout.inferred
+        if question.question_id or question.unreadable or not (inferred or self._layout.times):
+            return None
+        basis = Question(question=question.question, options=question.options)
+        if "video_id" not in inferred:
+            basis.video_id = question.video_id
+            if "clip" not in inferred and (clip := self._clip(record)):
+                basis.clip.CopyFrom(Clip(start=clip.start, end=clip.end))
+        return basis
+
+    def _end_at_its_time(self, question: Question, record: Mapping[str, Any]) -> None:
+        for name in self._layout.times if question.video_id else ():
+            if (time := record.get(name)) is not None and str(time).strip().lower() not in WITHHELD:
+                end = seconds(time, f'"{name}"')
+                question.clip.end = min(end, question.clip.end) if question.HasField("clip") else end
+
+    def _add_passage_and_extras(self, question: Question, record: Mapping[str, Any]) -> None:
+        columns = self._layout.passages
+        if self._layout.is_ours and columns == ["passage"] and self._layout.options.columns == ["choices"]:
+            question.question = question.question.removeprefix(f"{record.get('passage')}\n\n")  # As a dataset has it.
+        if columns:
+            clip = question.clip if question.HasField("clip") else None
+            question.passage = passage_of(((name, record.get(name)) for name in columns), question.question, clip)
+        # A column that is the whole passage need not be carried, and is not where it has our name or would not fit.
+        is_large = len(question.passage.encode()) > limits.MAX_QUESTION_BYTES // 3
+        copies = [
+            name
+            for name in columns
+            if (is_large or name == "passage") and str(record.get(name) or "").strip() == question.passage
+        ]
+        question.extra_json = self._extras(
+            {name: part for name, part in record.items() if name not in copies} if copies else record
+        )
 
     def _value(self, record: Mapping[str, Any], meaning: str) -> Any:
         return without_nan(record.get(self._fields[meaning])) if meaning in self._fields else None

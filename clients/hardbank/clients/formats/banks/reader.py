@@ -10,7 +10,7 @@ from pathlib import Path
 from hardbank.clients.formats.banks import evidence
 from hardbank.clients.formats.banks.fields import find_layout
 from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout, meanings
-from hardbank.clients.formats.banks.names import CONTEXTS, named, plain
+from hardbank.clients.formats.banks.names import plain
 from hardbank.clients.formats.banks.question_parser import parse_questions
 from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
 from hardbank.clients.formats.banks.sources import read_sources
@@ -50,6 +50,7 @@ class Reading:
     layouts: list[Layout] = field(default_factory=list)
     meanings: dict[str, dict[str, str]] = field(default_factory=dict)  # By file.
     problems: list[Problem] = field(default_factory=list)
+    id_bases: dict[int, Question] = field(default_factory=dict)  # By position, as `give_ids` takes them.
 
     @property
     def layout_json(self) -> str:
@@ -137,7 +138,8 @@ def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder) -
         raise errors[0] if errors else NoBankError(str(path), "the bank holds no questions")
     reading.problems += [_about_file(name, error) for name, error in skipped.items()]
     _tell_files_apart(reading)
-    reading.problems += give_ids(reading.questions, reading.files)
+    _drop_ids_of_bad_rows(reading.questions)
+    reading.problems += give_ids(reading.questions, reading.files, reading.id_bases)
     if mapping.evidence:
         spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence, decoder)}
     for name, by_id in spans.items():
@@ -194,18 +196,24 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
     images = [column for column in layout.columns if IMAGE_COLUMN.fullmatch(plain(column))]
     _note_columns(source, layout, builder.carried)
     packed = UploadBankRequest().questions  # Messages in one parent share its memory, and take a third as much.
+    first = len(reading.questions)
     for entry in parsed:
         try:
             question = builder.question(entry)
         except BadValueError as error:
-            reading.problems.append(Problem("error", "bad_row", printable(str(error)), source.name, entry.record.row))
-            continue
+            row = entry.record.row
+            question = builder.unreadable(source.first_cells.get(row, entry.record.fields), row, str(error))
+        if basis := builder.id_basis(question, entry.record.fields):
+            reading.id_bases[len(reading.questions)] = basis
         packed.append(question)
         reading.questions.append(packed[-1])
         reading.files.append(source.name)
         has_image = any(not is_blank(entry.record.fields.get(column)) for column in images) and not question.video_id
         if has_image or _IMAGE.search("\n".join([entry.question, *entry.options])):
             source.warn("image", "it refers to an image, which no solver will be shown", question.row)
+    # A few bad rows are invalid questions. Where most are bad, the file was misread, and the others cannot be trusted.
+    if 2 * len(bad := [each for each in reading.questions[first:] if each.unreadable]) > len(parsed):
+        reading.problems += [Problem("error", "bad_row", each.unreadable, source.name, each.row) for each in bad]
     for column in sorted(builder.dropped):
         source.warn("dropped_data", f'the images in "{column}" are too large to carry')
     source.records.clear()
@@ -215,11 +223,8 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
 
 
 def _note_columns(source: Source, layout: Layout, carried: list[str]) -> None:
-    """Warns of what the solver will not get, and records what an export needs to know of the columns."""
+    """Records what an export needs to know of the columns."""
     rows = [record.fields for record in source.records if record.fields]
-    for column in named(carried, CONTEXTS) if not layout.is_ours else ():
-        if column != layout.fields.get("context") and any(not is_blank(row.get(column)) for row in rows):
-            source.warn("context", f'"{column}" is not shown to the solver; to show it, add --field context={column}')
     numeric = [layout.fields.get("question_id"), layout.fields.get("video_id"), *(key.column for key in layout.keys)]
     layout.integers = [name for name in numeric if name and all(type(row.get(name)) is int for row in rows[:1000])]
     if video := layout.fields.get("video_id"):
@@ -252,6 +257,15 @@ def _tell_files_apart(reading: Reading) -> None:
     for question, file in zip(reading.questions, reading.files, strict=True):
         if question.question_id and layouts[file].id_prefix == FILE_FIELD:
             question.question_id = f"{layouts[file].shape.name}_{question.question_id}"
+
+
+def _drop_ids_of_bad_rows(questions: list[Question]) -> None:
+    """What was taken for a bad row's id may be anything, so where another row has it too, it gets a derived one."""
+    if bad := [each for each in questions if each.unreadable]:
+        uses = Counter(each.question_id for each in questions)
+        for question in bad:
+            if uses[question.question_id] > 1:
+                question.question_id = ""
 
 
 def _add_evidence(reading: Reading, name: str, spans: _Spans) -> None:

@@ -61,6 +61,8 @@ class Source:
     shape: Shape
     records: list[Record] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # Of each row that could not be read, by its number. No stray delimiter can have moved that cell.
+    first_cells: dict[int, dict[str, str]] = field(default_factory=dict)
 
     def add(self, record: Record) -> None:
         self.records.append(record)

@@ -22,6 +22,7 @@ from hardbank.shared.errors import InvalidInputError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
+_ROWS_TO_SHOW_A_HABIT = 10
 _BARE_KEY = re.compile(r"\(?[A-Za-z][.)]?|[0-9]{1,2}(?:[.,]0)?")
 _SENTENCE = re.compile(r"\S\s+\S|[?？]|[^\x00-\u2e7f]")
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|合计|总计)[:：]?", re.IGNORECASE)
@@ -143,23 +144,47 @@ def _read_headed(header: Row, rows: Iterable[Row], source: Source) -> None:
     if twice := [heading for heading, count in Counter(headings).items() if count > 1]:
         message = f'{source.name}, row {header.number}: the column "{twice[0]}" appears twice'
         raise InvalidInputError(message, reason="BAD_FILE")
-    for number, cells, fault in rows:
-        cells = _trimmed(cells)
+    width = len(header.cells)
+    overlong: dict[int, int] = {}  # The rows whose only surplus cells are empty, by position, with their lengths.
+    full: list[int] = []  # The positions of those that are as long as the header.
+    for number, untrimmed, fault in rows:
+        cells = _trimmed(untrimmed)
         # In a workbook, no cell can have slipped into its neighbour's column.
         if source.shape.container == "xlsx" and len(cells) > len(headings):
             check_columns(len(cells), source.name)
             headings += [f"column_{position + 1}" for position in range(len(headings), len(cells))]
         if len(cells) > len(headings):
-            fault = f"it has {len(cells)} cells and the header has {len(headings)}; quote cells that hold the delimiter"
+            fault = _too_many(len(cells), len(headings))
         if fault:
             source.add(Record(number, {}, fault))
+            source.first_cells[number] = dict(zip(headings, cells[:1], strict=False))
         elif cells != written:  # Files that were joined repeat their header.
+            if len(untrimmed) == width:
+                full.append(len(source.records))
+            elif len(untrimmed) > width and source.shape.container == "csv":
+                overlong[len(source.records)] = len(untrimmed)
             source.add(Record(number, dict(zip(headings, cells + [""] * (len(written) - len(cells)), strict=False))))
+    if overlong and full:
+        _fault_shifted(source, overlong, [source.records[at].fields.get(headings[-1], "") for at in full], width)
     source.shape.unnamed = [heading for heading in headings if heading not in written]
     for heading in source.shape.unnamed:
         if not any(record.fields.get(heading) for record in source.records):
             for record in source.records:
                 record.fields.pop(heading, None)
+
+
+def _fault_shifted(source: Source, overlong: Mapping[int, int], last_cells: list[str], width: int) -> None:
+    """An unquoted delimiter pushes a row's last cell out. Where that may be empty, only the length shows it."""
+    if all(last_cells) and (len(last_cells) >= _ROWS_TO_SHOW_A_HABIT or all(map(_BARE_KEY.fullmatch, last_cells))):
+        return
+    for at, length in overlong.items():
+        row, fields, _ = source.records[at]
+        source.records[at] = Record(row, {}, _too_many(length, width))
+        source.first_cells[row] = dict(islice(fields.items(), 1))
+
+
+def _too_many(cells: int, headings: int) -> str:
+    return f"it has {cells} cells and the header has {headings}; quote cells that hold the delimiter"
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -8,14 +8,14 @@ from hardbank.clients.formats.banks.layout import JSON_HEADING
 from hardbank.clients.formats.banks.names import USUAL, option_columns, plain
 from hardbank.clients.formats.export.serializers import cell
 from hardbank.shared.documents.native import LABEL_FIELDS, to_native
-from hardbank.shared.domain.questions import LETTERS
+from hardbank.shared.domain.questions import LETTERS, with_passage
 from hardbank.v1.question_pb2 import Question
 
 Purpose = Literal["table", "parquet", "dataset"]
 
-_OCCASIONAL = ("images", "written_by", "mirror", "clip", "evidence")
+_OCCASIONAL = ("passage", "images", "written_by", "mirror", "clip", "evidence")
 # Inspect gives the last four a meaning of its own, and `setup` is a script that it runs.
-_RESERVED = {*map(plain, USUAL), "id", "input", "choices", "target", "metadata", "sandbox", "files", "setup"}
+_RESERVED = {*map(plain, USUAL), "passage", "id", "input", "choices", "target", "metadata", "sandbox", "files", "setup"}
 
 
 def flat_records(questions: Sequence[Question], purpose: Purpose) -> tuple[list[str], list[dict[str, Any]]]:
@@ -44,7 +44,8 @@ def flat_records(questions: Sequence[Question], purpose: Purpose) -> tuple[list[
 def _core(question: Question, native: dict[str, Any], purpose: Purpose, width: int) -> dict[str, Any]:
     if purpose == "dataset":
         choices = list(question.options)
-        return {"id": question.question_id, "input": question.question, "choices": choices, "target": question.answer}
+        text = with_passage(question.passage, question.question)  # A harness shows a model only the input.
+        return {"id": question.question_id, "input": text, "choices": choices, "target": question.answer}
     options: dict[str, Any] = {"options": native["options"]}
     if purpose == "table" and width:
         texts = [*question.options, *[""] * width]

@@ -16,7 +16,17 @@ from hardbank.v1.question_pb2 import Question
 Record = dict[str, Any]
 
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
-_PLACED = ("video_id", "task_type", "clip", "evidence", "source_nodes", "mirror", "sub_pattern", "written_by")
+_PLACED = (
+    "passage",
+    "video_id",
+    "task_type",
+    "clip",
+    "evidence",
+    "source_nodes",
+    "mirror",
+    "sub_pattern",
+    "written_by",
+)
 
 
 def split_by_file(questions: Sequence[Question], layouts: Sequence[Layout]) -> list[list[Question]]:
@@ -38,7 +48,8 @@ def split_by_file(questions: Sequence[Question], layouts: Sequence[Layout]) -> l
 
 def unplaced(questions: Sequence[Question], layout: Layout) -> list[str]:
     """Our fields that some question has, and the layout has no column for."""
-    placed = {*layout.fields, *(["clip"] if "end" in layout.fields else [])}
+    placed = {*layout.fields, *(["clip"] if "end" in layout.fields or layout.times else [])}
+    placed |= {"passage"} if layout.passages else set()
     present = {field.name for question in questions for field, _ in question.ListFields()}
     return [name for name in _PLACED if name in present and name not in placed]
 
@@ -123,6 +134,19 @@ def _own_fields(question: Question, layout: Layout) -> Record:
         meanings["question_id"] = question.question_id.removeprefix(f"{prefix}_")
     optional = [layout.fields.get(meaning) for meaning in ("start", "end", "clip", "evidence", "mirror", "written_by")]
     record = {column: meanings.get(meaning) for meaning, column in layout.fields.items() if meaning != "context"}
+    carried = _extras(question)
+    for meaning in layout.inferred:  # As it was written.
+        if (column := layout.fields.get(meaning)) in carried or meanings.get(meaning) is None:
+            record.pop(column or "", None)
+    for columns, value in ((layout.passages, question.passage), (layout.times, meanings["end"])):
+        if value and columns and carried.keys().isdisjoint(columns):
+            record[columns[0]] = value
+    if layout.options.right:
+        key = key_index(question)
+        record[layout.options.right] = None if key is None else question.options[key]
+        question = Question(
+            question_id=question.question_id, options=[text for at, text in enumerate(question.options) if at != key]
+        )
     record = {column: value for column, value in record.items() if value is not None or column not in optional}
     record |= _options(question, layout.options)
     record |= {key.column: _key(question, key, layout) for key in layout.keys}

@@ -20,7 +20,7 @@ from hardbank.clients.formats.export.images import ImageBytes, image_files, no_i
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.names import counted
+from hardbank.shared.names import counted, some
 from hardbank.v1.question_pb2 import Question
 
 _SHAPES = {
@@ -67,6 +67,10 @@ class Export:
         """Returns the files. For a dataset, `questions` loses those that cannot be scored."""
         if format == "dataset":
             self._leave_out_invalid()
+        elif rows := [str(question.row) for question in self.questions if question.unreadable]:
+            self.warn(f"Left out {counted(len(rows), 'row')} that could not be read: {some(rows)}.")
+            self.left_out = unscorable(question for question in self.questions if question.unreadable)
+            self.questions = [question for question in self.questions if not question.unreadable]
         if not self.questions:
             raise InvalidInputError("the bank holds no questions to export", reason="EMPTY_BANK")
         if format == "dataset":

@@ -7,7 +7,7 @@ from hardbank.services.orchestrator.campaign.settings import axis_table
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain import images
-from hardbank.shared.domain.questions import grading_error, repeated_options
+from hardbank.shared.domain.questions import grading_error, of_task_types, repeated_options, task_type_key
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_pb2 as pb
@@ -72,7 +72,8 @@ class Intake:
         self._notes[warning, most_examples][example] = None
 
     def warnings(self) -> list[str]:
-        absent = [name for name in self._settings.filter_task_types if name not in self._task_types]
+        present = set(map(task_type_key, self._task_types))
+        absent = [name for name in self._settings.filter_task_types if task_type_key(name) not in present]
         found = [f'No question has the task type "{name}". {suggestion(name, self._task_types)}' for name in absent]
         return found + [
             f"{warning} ({len(examples):,}): {names.some(examples, most)}."
@@ -95,13 +96,14 @@ class Intake:
             )
 
     def _verdict(self, entry: Entry) -> Verdict:
-        question, wanted = entry.question, self._settings.filter_task_types
+        question = entry.question
         self._task_types[question.task_type] += 1
-        if wanted and question.task_type not in wanted:
+        is_gated = of_task_types(question, self._settings.filter_task_types)
+        if not (is_gated or question.unreadable):  # An unreadable row's type is unknown, and it must not be kept.
             verdict = decided(pb.VERDICT_KIND_NOT_GATED, f'Its task type, "{question.task_type}", is not gated.')
             verdict.kept = self._settings.keep_ungated
             return verdict
-        self.gated += 1
+        self.gated += is_gated
         if entry.critique.result in _HELD:
             held = Verdict(review_urgency=urgency(entry.critique))
             return decided(_HELD[entry.critique.result], f"Its draft {shortfall(entry.critique)}.", held)

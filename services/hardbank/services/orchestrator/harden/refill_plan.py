@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from hardbank.shared.domain.axes import AxisTable, axis_words
-from hardbank.shared.domain.questions import LETTERS, key_index, refer_to_each_other
+from hardbank.shared.domain.option_references import refer_to_each_other
+from hardbank.shared.domain.questions import LETTERS, key_index
 from hardbank.shared.domain.verdicts import FILLS_THE_BANK, KEPT
 from hardbank.v1.mirror_gen_pb2 import Brief
 from hardbank.v1.question_pb2 import Question

@@ -1,0 +1,42 @@
+"""Finds options that name other options, such as "Both A and B", so that their order cannot change."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+
+def _label(marks: str) -> str:
+    """One of `marks` as a word of its own, in brackets or not. Chinese, Japanese and Korean set it off by no space."""
+    letter = r"[^\W\u3040-\ud7ff]"
+    return rf"(?<!{letter})(?<!['’])[(\[]?{marks}[)\].]?(?!{letter}|['’])"
+
+
+_CAPITAL, _ANY_CASE = _label("[A-Z]"), _label("[A-Ja-j]")
+_AND = r"\s*(?:[,&+/、和与及或跟と와과]|(?:,\s*)?(?i:and|or|nor|but not|as well as|y|e|et|ou|und|oder|и|или))\s*"
+_OPTIONS = r"(?:option|choice|answer|alternative|statement)s?"
+_ENDS = r"(?:\W*$|\s+(?:are|is|only|both|but)\b)"
+_SOME = r"(?:all|none|both|neither|any|either|each|one|two|three|some)"
+_PLACE = r"(?:above|below|previous|preceding|foregoing|aforementioned)"
+_REFERENCE = re.compile(
+    "|".join(
+        [
+            _CAPITAL + _AND + _CAPITAL,
+            # A small letter is often an article or a variable, so there the list must be the whole option.
+            rf"^(?i:(?:both|either|neither|only)\s+(?:of\s+)?)?{_ANY_CASE}(?:{_AND}{_ANY_CASE})+{_ENDS}",
+            rf"^(?i:both|either|neither)\s+{_label('[1-9]')}{_AND}{_label('[1-9]')}{_ENDS}",
+            rf"\b(?i:option|choice|answer|alternative)s?\s+(?:{_label('[A-Zb-j1-9]')}|{_ANY_CASE}(?:{_AND}|{_ENDS}))",
+            rf"^(?i:same as|only|not)\s+{_label('[A-J]')}\W*$",
+            rf"(?i:\b{_SOME}\s+(?:(?:of|the|these|listed|mentioned|{_OPTIONS})\s+)*{_PLACE}"
+            rf"(?:[- ](?:mentioned|listed|{_OPTIONS}))*{_ENDS})",
+            rf"(?i:of\s+the\s+above|^{_SOME} of (?:these|those|them)(?: {_OPTIONS})?\W*$)",
+            rf"(?i:\bthe (?:first|last|previous) (?:two|three)(?: {_OPTIONS})?\W*$)",
+            r"(?i:anteriores\W*$|ci-dessus|oben genannten|вышеперечисленн)",
+            r"^[A-J]{2,}[都均两三]|选项|以上|上述|前[两二三][项者个]|上記|위의 모",
+        ]
+    )
+)
+
+
+def refer_to_each_other(options: Sequence[str]) -> bool:
+    """It errs towards yes, which only costs a rotation. A wrong no would change what the options mean."""
+    return any(_REFERENCE.search(" ".join(unicodedata.normalize("NFKC", option).split())) for option in options)
