@@ -12,6 +12,7 @@ from hardbank.shared.models.errors import BAD_KEY, ModelHaltedError
 
 _SECRET_NAME = re.compile("key|token|secret|password|sig", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"//[^/@\s]+@")
+_OTHER_KEY_VARIABLES = {"GEMINI": "GOOGLE_API_KEY"}
 _SHORT_SECRET = 6  # A shorter one, such as a region, is hidden only where it is a whole word.
 
 
@@ -44,7 +45,8 @@ class Address:
 
 def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
     """What the settings leave out comes from KIND_BASE_URL and KIND_API_KEY, so no key goes to another provider."""
-    url_variable, key_variable = f"{kind.upper()}_BASE_URL", settings.api_key_env or f"{kind.upper()}_API_KEY"
+    vendor = kind.partition("-")[0].upper()  # A vendor's APIs, as openai and openai-responses, share its variables.
+    url_variable, key_variable = f"{vendor}_BASE_URL", settings.api_key_env or _key_variable(vendor)
     base_url = (settings.base_url or os.environ.get(url_variable, "").strip() or default_url).strip().rstrip("/")
     url = _checked(base_url, "base_url" if settings.base_url else url_variable)
     host = url.hostname or ""
@@ -76,6 +78,11 @@ def _checked(base_url: str, setting: str) -> SplitResult:
             f"{setting} holds a password or key, which would be stored. Use api_key_env", reason="BAD_ADDRESS"
         )
     return url
+
+
+def _key_variable(vendor: str) -> str:
+    usual, other = f"{vendor}_API_KEY", _OTHER_KEY_VARIABLES.get(vendor, "")
+    return other if other and os.environ.get(other) and not os.environ.get(usual) else usual
 
 
 def _key(variable: str) -> str:

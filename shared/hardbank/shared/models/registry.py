@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 # Each is named as MODULE:CLASS, so that it loads on first use.
 PROVIDERS = {
     "openai": "hardbank.shared.models.openai.provider:OpenAIProvider",
+    "openai-responses": "hardbank.shared.models.native.providers:ResponsesProvider",
+    "anthropic": "hardbank.shared.models.native.providers:AnthropicProvider",
+    "gemini": "hardbank.shared.models.native.providers:GeminiProvider",
 }
 
 PREFIXES = tuple(f"{kind}:" for kind in PROVIDERS)

@@ -1,0 +1,154 @@
+"""A scripted server of Gemini's generateContent API, with its rules for thought signatures and its implicit cache."""
+
+import base64
+import json
+import re
+import uuid
+
+import pydantic
+from google.genai import types
+
+from tests.support.vendors import server
+from tests.support.vendors.sdk_types import Breach, require
+from tests.support.vendors.server import LEAST_CACHED, VendorServer, as_json, endpoint
+
+_CALL = re.compile(r"/v1beta/models/([^:/]+):(streamG|g)enerateContent")
+_FINISHES = {"stop": "STOP", "tool_calls": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+_STATUSES = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+_FIELDS = {
+    "contents": list[types.Content],
+    "systemInstruction": types.Content,
+    "tools": list[types.Tool],
+    "toolConfig": types.ToolConfig,
+    "safetySettings": list[types.SafetySetting],
+    "generationConfig": types.GenerationConfig,
+}
+_FIELDS = {name: pydantic.TypeAdapter(kind) for name, kind in _FIELDS.items()}
+UNSIGNED = b"skip_thought_signature_validator"  # Google's word for a call whose reasoning was dropped.
+
+
+class GeminiServer(VendorServer):
+    """A Reply whose finish reason is "blocked" stands for a blocked prompt."""
+
+    kind, model_name = "gemini", "gemini-3.8-flash"
+
+    def route(self, method, path, headers, body):
+        if method == "POST" and (call := _CALL.fullmatch(endpoint(path))):
+            return self.respond(json.loads(body), headers, path, call[2] != "g")
+        if (method, endpoint(path)) == ("GET", "/v1beta/models"):
+            return self.listing(headers, {"models": [{"name": f"models/{name}"} for name in self.models or ()]})
+        return None
+
+    def key_in(self, headers):
+        return headers.get("x-goog-api-key", "")
+
+    def error(self, status, message):
+        return as_json(
+            {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "UNAVAILABLE")}}, status
+        )
+
+    def bad_key(self):
+        return self.error(400, "API key not valid. Please pass a valid API key.")
+
+    def no_quota(self):
+        return self.error(429, "Quota exceeded for metric: generate_requests_per_model_per_day, limit: 250")
+
+    def no_model(self):
+        return self.error(404, f"models/{self.model_name} is not found for API version v1beta")
+
+    def check(self, body):
+        for name, value in body.items():
+            require(name in _FIELDS, f'Invalid JSON payload received. Unknown name "{name}"')
+            try:
+                _FIELDS[name].validate_json(json.dumps(value))
+            except pydantic.ValidationError as error:
+                raise Breach(f"Invalid JSON payload received. {name}: {error.errors(include_input=False)[0]}") from None
+        config, called = body.get("generationConfig", {}), 0
+        typed = "responseJsonSchema" not in config or config.get("responseMimeType") == "application/json"
+        require(typed, "A response schema needs the mime type application/json")
+        for content in body["contents"]:
+            require(content["role"] in ("user", "model"), "Please use a valid role: user, model.")
+            require(content["parts"] and all(content["parts"]), "contents.parts must not be empty")
+            results = sum("functionResponse" in part for part in content["parts"])
+            require(results == called, "The number of function response parts must equal that of function call parts")
+            calls = [part for part in content["parts"] if "functionCall" in part]
+            if (called := len(calls)) and self.thinks:
+                require("thoughtSignature" in calls[0], "Function call is missing a thought_signature")
+                signature = base64.urlsafe_b64decode(calls[0]["thoughtSignature"])
+                require(signature in (UNSIGNED, _signature(calls[0])), "Corrupted thought signature.")
+
+    def as_chat(self, body, path):
+        system = [server.text_part(part["text"]) for part in body.get("systemInstruction", {}).get("parts", [])]
+        messages = [{"role": "system", "content": system}] if system else []
+        for content in body["contents"]:
+            parts, shown = [part for part in content["parts"] if not part.get("thought")], []
+            if content["role"] == "model":
+                called = [part["functionCall"] for part in parts if "functionCall" in part]
+                calls = [(call["id"], call["name"], json.dumps(call.get("args", {}))) for call in called]
+                messages.append(server.assistant_message([part.get("text", "") for part in parts], calls))
+                continue
+            for part in parts:
+                if result := part.get("functionResponse"):
+                    text = "\n".join(map(str, result["response"].values()))
+                    messages.append(server.tool_messages(result["id"], [server.text_part(text)])[0])
+                shown += map(self._part, result.get("parts", []) if result else [part])
+            messages += [{"role": "user", "content": shown}] * bool(shown)
+        config = body.get("generationConfig", {})
+        chat = {"model": _CALL.search(path)[1] if path else self.model_name, "messages": messages}
+        chat["max_tokens"] = config.get("maxOutputTokens")
+        if declared := [each for tool in body.get("tools", []) for each in tool["functionDeclarations"]]:
+            chat["tools"] = [server.as_tool(each["name"], _either(each, "parameters_json_schema")) for each in declared]
+        schema = config.get("responseJsonSchema")
+        return chat | ({"response_format": server.as_format(schema, schema.get("title"))} if schema else {})
+
+    def _part(self, part):
+        if "text" in part:
+            return server.text_part(part["text"])
+        blob = _either(part, "inline_data")
+        return server.image_part(
+            _either(blob, "mime_type"), base64.b64encode(base64.urlsafe_b64decode(blob["data"])).decode()
+        )
+
+    def use_cache(self, body):
+        """Any start that an earlier request shares is read, and writing is free."""
+        turns = [part for content in body["contents"] for part in content["parts"]]
+        blocks = server.blocks([body.get("tools", []), body.get("systemInstruction", {}), *turns], None)
+        read = max((block.tokens for block in blocks if block.prefix in self.cache), default=0)
+        self.cache |= {block.prefix for block in blocks if block.tokens >= LEAST_CACHED}
+        return blocks[-1].tokens, read, 0
+
+    def reply(self, request, said, total, read, written):
+        thoughts = server.REASONING_TOKENS * self.thinks
+        usage = {"promptTokenCount": total, "cachedContentTokenCount": read, "thoughtsTokenCount": thoughts}
+        usage |= {"candidatesTokenCount": said.output_tokens - thoughts, "totalTokenCount": total + said.output_tokens}
+        response = {"responseId": uuid.uuid4().hex, "modelVersion": request.model, "usageMetadata": usage}
+        if said.finish_reason == "blocked":
+            return response | {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
+        calls = [{"functionCall": {"name": name, "args": json.loads(arguments)}} for name, arguments in said.calls]
+        parts = [{"text": said.text}] * bool(said.text) + calls
+        if parts and self.thinks:
+            signed = calls[0] if calls else parts[0]
+            signed["thoughtSignature"] = base64.b64encode(_signature(signed)).decode()
+        finish = _FINISHES.get(said.finish_reason, said.finish_reason)
+        response["candidates"] = [{"content": {"role": "model", "parts": parts}, "finishReason": finish}]
+        types.GenerateContentResponse.model_validate_json(json.dumps(response))
+        return response
+
+    def events(self, response):
+        if "candidates" not in response:
+            return [response]
+        (candidate,) = response["candidates"]
+        chunks = [{"content": {"role": "model", "parts": [part]}} for part in candidate["content"]["parts"]]
+        early = response | {"usageMetadata": {"promptTokenCount": response["usageMetadata"]["promptTokenCount"]}}
+        last = candidate | {"content": {"role": "model", "parts": [{"text": ""}]}}
+        return [*(early | {"candidates": [chunk]} for chunk in chunks), response | {"candidates": [last]}]
+
+
+def _either(fields, name):
+    """The API takes a name in either style, and the SDK uses both."""
+    return fields.get(name) or fields.get(re.sub("_(.)", lambda found: found[1].upper(), name))
+
+
+def _signature(part):
+    call = part.get("functionCall", {})
+    return bytes.fromhex(server.fingerprint(call.get("name"), call.get("args") or {}))
