@@ -11,8 +11,8 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.address import locate
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ModelHaltedError
+from hardbank.shared.models.openai.dialect import Dialect
 from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.openai.request import Dialect
 from hardbank.shared.models.throttle import Throttle
 
 URL = "http://localhost/v1"

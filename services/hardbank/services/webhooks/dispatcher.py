@@ -193,7 +193,7 @@ class Sender:
             headers=headers,
             timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS),
             allow_redirects=False,
-            proxy=proxy_for(destination.scheme, destination.host),
+            proxy=proxy_for(destination.scheme, destination.host, destination.port),
         ) as response:
             kind = response.status // 100
             error = "" if kind == 2 else f"HTTP {response.status}" + ("; redirects are not followed" * (kind == 3))

@@ -59,7 +59,7 @@ def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
         url_variable=url_variable,
         key_variable=key_variable,
         key=_key(key_variable),
-        proxy=proxy_for(url.scheme, host),
+        proxy=proxy_for(url.scheme, host, url.port),
         headers=tuple((name, _header(name, variable)) for name, variable in settings.headers_env.items()),
         header_variables=tuple(settings.headers_env.values()),
     )

@@ -75,7 +75,12 @@ class ModelClient:
         except TimeoutError:
             return Failure(Cause.OUTAGE, f"no reply within {timeout:g} s")
         except aiohttp.ClientError as error:
-            return Failure(Cause.OUTAGE, str(error) or type(error).__name__)
+            outcome = Failure(Cause.OUTAGE, str(error) or type(error).__name__)
+        if isinstance(outcome, Failure) and "CERTIFICATE_VERIFY_FAILED" in outcome.said:
+            return replace(outcome, cause=Cause.CERTIFICATE)
+        if isinstance(outcome, Failure) and outcome.cause is Cause.CUT_OFF:
+            limit = chat.max_output_tokens or self.settings.max_output_tokens
+            outcome = Completion(ending="truncated", output_tokens=limit, sent=outcome.sent)
         if isinstance(outcome, Failure) and outcome.cause is Cause.FILTERED:
             outcome = Completion(ending="refused", sent=outcome.sent)  # It would recur on every resume.
         if isinstance(outcome, Completion):

@@ -47,6 +47,8 @@ class EndpointSettings(pydantic.BaseModel):
     image_detail: Literal["auto", "low", "high"] = "auto"
     max_request_mb: Number | None = Field(default=None, gt=0)
     max_wait_seconds: Number = Field(default=300.0, gt=0, le=24 * 3600)
+    stream: Literal["auto"] | bool = "auto"
+    cache_points: Literal["auto", "cache_control", "breakpoint", "none"] = "auto"
     extra_body: dict[str, JsonValue] = {}
 
     @pydantic.field_validator("extra_body")
@@ -81,6 +83,11 @@ class EndpointSettings(pydantic.BaseModel):
     def temperature_is_set(self) -> bool:
         """Whether the user chose it. If not, the provider does: see Provider.temperature."""
         return "temperature" in self.model_fields_set
+
+    @property
+    def reasons(self) -> bool:
+        """Whether the model is asked to reason."""
+        return self.reasoning_effort not in (None, "none")
 
     def identity(self, base_url: str) -> dict[str, Any]:
         """All that can change an answer, given the base URL in force. It never holds the key or a header."""

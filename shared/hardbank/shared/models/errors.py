@@ -3,6 +3,7 @@
 from hardbank.shared.errors import PreconditionError, UnavailableError
 
 BAD_KEY = "BAD_KEY"
+BAD_CERTIFICATE = "BAD_CERTIFICATE"
 QUOTA = "QUOTA"
 NO_SUCH_MODEL = "NO_SUCH_MODEL"
 
@@ -38,7 +39,7 @@ class ImagesRefusedError(RequestRefusedError):
 
 
 class ModelHaltedError(PreconditionError):
-    """No call can work until a person acts. The reason is BAD_KEY, QUOTA or NO_SUCH_MODEL."""
+    """No call can work until a person acts. The reason is BAD_KEY, BAD_CERTIFICATE, QUOTA or NO_SUCH_MODEL."""
 
 
 class MalformedReplyError(UnavailableError):

@@ -32,7 +32,10 @@ class Cause(enum.Enum):
     REFUSED = enum.auto()
     # The call counts as a refusal by the model.
     FILTERED = enum.auto()
+    # The call counts as a reply that was cut off.
+    CUT_OFF = enum.auto()
     # The campaign pauses.
+    CERTIFICATE = enum.auto()
     BAD_KEY = enum.auto()
     QUOTA = enum.auto()
     NO_SUCH_MODEL = enum.auto()
@@ -62,6 +65,7 @@ class Provider(ABC):
         self.address = address
         self.session = session
         self.telemetry_name = address.kind  # OpenTelemetry's gen_ai.provider.name.
+        self.may_cut_prompts = False  # Whether the server might shorten a long prompt, and not refuse it.
         self.adaptations: tuple[str, ...] = ()  # What is sent otherwise than the settings say, and why.
 
     @property
@@ -71,7 +75,7 @@ class Provider(ABC):
 
     def default_temperature(self) -> float | None:
         """For a profile that sets none. Reasoning models refuse 0, or go round in circles with it."""
-        return None if self.settings.reasoning_effort not in (None, "none") else 0.0
+        return None if self.settings.reasons else 0.0
 
     def identity(self) -> dict[str, Any]:
         """All that can change an answer. It is part of the model's fingerprint."""

@@ -16,7 +16,12 @@ _WHOLE_TRY = 20
 _THROTTLED = 5
 _THROTTLED_AMID_SUCCESSES = 1
 
-_HALTS = {Cause.BAD_KEY: errors.BAD_KEY, Cause.QUOTA: errors.QUOTA, Cause.NO_SUCH_MODEL: errors.NO_SUCH_MODEL}
+_HALTS = {
+    Cause.BAD_KEY: errors.BAD_KEY,
+    Cause.QUOTA: errors.QUOTA,
+    Cause.NO_SUCH_MODEL: errors.NO_SUCH_MODEL,
+    Cause.CERTIFICATE: errors.BAD_CERTIFICATE,
+}
 _ERRORS: dict[Cause, type[errors.ModelError]] = {
     Cause.OUTAGE: errors.ModelError,
     Cause.THROTTLED: errors.ModelError,
@@ -27,12 +32,14 @@ _ERRORS: dict[Cause, type[errors.ModelError]] = {
 _WORDING = {
     Cause.OUTAGE: "failed",
     Cause.THROTTLED: "kept throttling the call. Lower the concurrency, or raise max_wait_seconds",
-    Cause.FIELD: "refused {field}. Change token_field or max_output_tokens in its profile",
+    Cause.FIELD: "refused {field}. Change {setting} in its profile",
     Cause.OUTPUT_LIMIT: "refused the output limit. Lower max_output_tokens in its profile",
     Cause.OVERFLOW: "cannot take a request this long",
     Cause.IMAGES: "refused the images",
     Cause.TOOLS: "refused the tools",
     Cause.BAD_KEY: "{key_problem}",
+    Cause.CUT_OFF: "reached the output limit. Raise max_output_tokens in its profile",
+    Cause.CERTIFICATE: "has a certificate that is not trusted. Set SSL_CERT_FILE to a file with its authority's",
     Cause.QUOTA: "has no quota left. Add credit, or wait until it is renewed",
     Cause.NO_SUCH_MODEL: "was not found. Check the model's name, and the base URL, which mostly ends in /v1",
     Cause.REDIRECT: "redirects, and a key is never sent on. Set the base URL to the final address",
@@ -72,7 +79,9 @@ class Tries:
 def as_error(failure: Failure, model: str, address: Address) -> HardbankError:
     sent = " or ".join([address.key_variable] * bool(address.key) + list(address.header_variables))
     key_problem = f"refused the key in {sent}" if sent else f"needs a key, and {address.key_variable} is not set"
-    what = _WORDING[failure.cause].format(field=failure.refused_field, key_problem=key_problem)
+    field = failure.refused_field
+    setting = field if field == "reasoning_effort" else "token_field or max_output_tokens"
+    what = _WORDING[failure.cause].format(field=field, setting=setting, key_problem=key_problem)
     message = f"the model {model} at {address.shown} {what} ({address.quoted(failure.said)})"
     if failure.cause in _HALTS:
         return errors.ModelHaltedError(message, reason=_HALTS[failure.cause])

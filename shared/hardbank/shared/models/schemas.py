@@ -1,6 +1,7 @@
 """JSON Schemas in the plain form that most servers take."""
 
 import json
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +9,10 @@ from pydantic import BaseModel
 
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs")
 _VALUES = ("default", "const", "enum", "examples")
+_BOUNDS = {
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    *("minLength", "maxLength", "minItems", "maxItems"),
+}
 
 
 @lru_cache(maxsize=256)
@@ -20,6 +25,31 @@ def json_schema(model: type[BaseModel]) -> dict[str, Any]:
     except RecursionError:  # A model that holds itself needs its references.
         return model.model_json_schema()
     return plain
+
+
+@lru_cache(maxsize=256)
+def strict_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """In the form that vendors enforce: every field is required, and there are no others."""
+
+    def closed(schema: dict[str, Any]) -> dict[str, Any]:
+        schema.pop("default", None)
+        if "properties" in schema:
+            schema |= {"required": list(schema["properties"]), "additionalProperties": False}
+        return schema
+
+    strict: dict[str, Any] = _mapped(json_schema(model), closed)
+    return strict
+
+
+def unbounded(schema: dict[str, Any]) -> dict[str, Any]:
+    """Without limits on numbers and lengths, which some servers refuse. A reply is still held to them."""
+    plain: dict[str, Any] = _mapped(schema, lambda each: {key: each[key] for key in each if key not in _BOUNDS})
+    return plain
+
+
+def require_every_field(schema: dict[str, Any]) -> None:
+    """As `json_schema_extra`, for a model that asks for all its fields and forgives a reply that lacks some."""
+    schema["required"] = list(schema["properties"])
 
 
 @lru_cache(maxsize=256)
@@ -41,3 +71,18 @@ def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
         elif key not in ("$ref", "title", "discriminator"):
             plain[key] = value if key in _VALUES else _inlined(value, definitions)
     return plain
+
+
+def _mapped(node: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """A copy, with the change made to it and to every schema within it."""
+    if isinstance(node, list):
+        return [_mapped(item, change) for item in node]
+    if not isinstance(node, dict):
+        return node
+    copy = {}
+    for key, value in node.items():
+        if key in _NAMED_SCHEMAS:
+            copy[key] = {name: _mapped(schema, change) for name, schema in value.items()}
+        else:
+            copy[key] = value if key in _VALUES else _mapped(value, change)
+    return change(copy)

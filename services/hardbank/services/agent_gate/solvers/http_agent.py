@@ -25,7 +25,7 @@ class HttpAgent(OwnAgent):
         super().__init__(profile, settings, models)
         self._session = models.session
         self._address = profile.spec
-        self._proxy = proxy_for(self.url.scheme, self.url.hostname or "")
+        self._proxy = proxy_for(self.url.scheme, self.url.hostname or "", self.url.port)
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:

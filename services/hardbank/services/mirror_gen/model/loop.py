@@ -152,7 +152,8 @@ class Loop:
 
 def _sent_back(completion: Completion, advice: str) -> tuple[Message, ...]:
     """The model's last reply, and what to change in it."""
-    return Message("assistant", (completion.text[-4000:] or "(no reply)",)), Message("user", (advice,))
+    said = Message("assistant", (completion.text[-4000:] or "(no reply)",), vendor_state=completion.vendor_state)
+    return said, Message("user", (advice,))
 
 
 def _ask_for_review(checked: Checked, review_call: ReviewCall) -> None:

@@ -6,9 +6,10 @@ refuse them beside a schema. A model that calls it as a native tool all the same
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.schemas import require_every_field
 from hardbank.shared.models.typed import parse_arguments
 from hardbank.shared.models.types import Completion
 from hardbank.v1.verdict_pb2 import Critique, Urgency
@@ -40,6 +41,8 @@ class ReviewCall(BaseModel):
 
 
 class _Written(BaseModel):
+    model_config = ConfigDict(json_schema_extra=require_every_field)
+
     decline_reason: str | None = Field(default=None, description="only when you decline")
     evidence: list[Citation] = []
     question: str = ""

@@ -55,7 +55,7 @@ async def _of_agent(subject: Subject, profile: Profile) -> Check:
         return subject.failed("its spec is no kind of model", remedy)
     if profile.api_key_env and not os.environ.get(profile.api_key_env, "").strip():
         return subject.failed(f"{profile.api_key_env} is not set", _set_key(profile.api_key_env))
-    if proxy_for(url.scheme, host):
+    if proxy_for(url.scheme, host, url.port):
         return subject.ok(f"{host}:{port} is behind a proxy, and was not tried")
     try:
         _, connection = await asyncio.wait_for(asyncio.open_connection(host, port), _SECONDS)

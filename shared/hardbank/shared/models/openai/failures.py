@@ -25,7 +25,10 @@ _SPENT = _pattern(
     r"spend(?:ing)?[_ ](?:limit|cap)",
     r"monthly .{0,30}(?:limit|cap|quota|threshold)",
     r"budget has been exceeded",
+    r"arrearage|free allocated quota",
 )
+# DashScope gives its limit on tokens a minute the code, and at times the words, of OpenAI's spent credit.
+_PER_MINUTE = _pattern(r"#token-limit|#rate-limit|(?<!free )allocated quota exceeded")
 _NEVER_CLEARS = _pattern(r"per[ _-]?day", r"\blimit:? 0(?![\d.]\d|\d)", r'"quotaValue": "0"')
 _BAD_KEY = _pattern(r"api[_ ]key[_ ](?:not valid|invalid|expired)", r"(?:invalid|incorrect|pass a valid)[_ ]api[_ ]key")
 _NO_MODEL = _pattern(
@@ -40,10 +43,15 @@ _OVERFLOW = _pattern(
     r"exceeds? .{0,40}context",
     r"context (?:length|window) .{0,20}exceeded",
     r"(?:prompt|input) is too long",
-    r"input token count",
+    r"input token count|range of input length|input length .{0,40}exceeds",
+    r"longer than the (?:model's |maximum )?(?:context|model) length",
     r"request[_ ]too[_ ]large",
 )
-_FILTERED = _pattern(r"content_filter|content_policy|content management policy|invalid_prompt|\bflagged\b")
+_CUT_OFF = _pattern(r"output limit was reached")
+_FILTERED = _pattern(
+    r"content_filter|content_policy|content management policy|invalid_prompt|\bflagged\b|data_?inspection_?failed"
+)
+_TOOLS_OR_REASONING = _pattern(r"tools with reasoning")
 _BUSY = _pattern(r"\bbusy\b|overloaded|pending requests|queue is full|too many")
 _CROWDED = _pattern("context size has been exceeded")  # llama.cpp, when calls that each fit share one context.
 _UNSUPPORTED = _pattern(
@@ -53,7 +61,7 @@ _UNSUPPORTED = _pattern(
 _ABOUT_IMAGES = _pattern(r"image|\bvision\b|multi-?modal|mmproj|content must be a string")
 _ABOUT_TOOLS = _pattern(r"\btools\b|tool[ _-](?:choice|use|calling)|function[ _]calling")
 _ABOUT_FORMAT = _pattern(r"response[_ ]?(?:format|schema|mime)|json[_ ](?:schema|object|mode)|grammar")
-_TOO_MANY_TOKENS = _pattern(r"too large|at most|less than|exceeds?\b|greater than|valid range|maximum allowed")
+_TOO_MANY_TOKENS = _pattern(r"too large|at most|less than|exceeds?\b|greater than|valid range|range of|maximum allowed")
 _ECHO = re.compile(r"""['"]input['"]:""")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 
@@ -61,14 +69,14 @@ _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 def classify(status: int, headers: Mapping[str, str], body: bytes, sent: Collection[str]) -> Failure:
     """`sent` names the optional fields of the request, and "images" and "tools" if it had any."""
     error = _error(body)
-    message = str(error.get("message") or error.get("detail") or "")
+    message = _message(error)
     said = f"HTTP {status} {message}".strip()
     if status < 300:  # Gateways send an upstream's error with a 200.
         if not isinstance(code := error.get("code"), int) or not 400 <= code < 600:
             code = 500
         status, said = code, said if error.get("message") else f"HTTP {status} with no completion in it"
-    whole = _own_words(json.dumps(error, ensure_ascii=False))
-    field = _named_field(error.get("param"), _own_words(message), sent)
+    whole = own_words(json.dumps(error, ensure_ascii=False))
+    field = _named_field(error.get("param"), own_words(message), sent)
     cause = _lasting(status, whole) or _of_request(status, whole, field, sent) or _of_server(status, whole, headers)
     if (wait := retry_after(headers)) is None and (delay := _RETRY_DELAY.search(whole)):
         wait = float(delay[1])
@@ -82,11 +90,22 @@ def _error(body: bytes) -> dict[str, Any]:
         return {"message": re.sub(r"<[^<>]*>", " ", body[:_MAX_READ].decode(errors="replace"))}
     if isinstance(document, list) and document:
         document = document[0]
-    error = as_map(document).get("error") or document
+    choices = as_map(document).get("choices")
+    in_choice = as_map(choices[0]).get("error") if isinstance(choices, list) and choices else None
+    error = as_map(document).get("error") or in_choice or document
     return error if isinstance(error, dict) else {"message": error}
 
 
-def _own_words(text: str) -> str:
+def _message(error: dict[str, Any]) -> str:
+    """With the words of the server behind a gateway, which OpenRouter gives as metadata.raw."""
+    message = str(error.get("message") or error.get("detail") or "")
+    if not (raw := as_map(error.get("metadata")).get("raw")):
+        return message
+    behind = _error((raw if isinstance(raw, str) else json.dumps(raw)).encode(errors="replace"))
+    return f"{message}: {behind.get('message') or raw}"
+
+
+def own_words(text: str) -> str:
     """Up to where a validation error echoes the request, in which a question may say anything."""
     return _ECHO.split(text[:_MAX_READ], maxsplit=1)[0]
 
@@ -95,6 +114,8 @@ def _lasting(status: int, text: str) -> Cause | None:
     """The cause, if it is one that every call would meet."""
     if 300 <= status < 400:
         return Cause.REDIRECT
+    if status == 429 and _PER_MINUTE.search(text):
+        return None
     if status == 402 or (status < 500 and _SPENT.search(text)) or (status == 429 and _NEVER_CLEARS.search(text)):
         return Cause.QUOTA
     if status == 401 or (status == 400 and _BAD_KEY.search(text)):
@@ -112,6 +133,10 @@ def _of_request(status: int, text: str, field: str, sent: Collection[str]) -> Ca
         return None
     if _FILTERED.search(text):
         return Cause.FILTERED
+    if _CUT_OFF.search(text):
+        return Cause.CUT_OFF
+    if "tools" in sent and _TOOLS_OR_REASONING.search(text):
+        return Cause.TOOLS  # It names reasoning_effort too, but JSON actions cost less than a model that cannot reason.
     if field in ("max_tokens", "max_completion_tokens") and _TOO_MANY_TOKENS.search(text):
         return Cause.OUTPUT_LIMIT
     if field:

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import re
+import time
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,15 +15,21 @@ from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
-from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.openai.request import Dialect, request_body
+from hardbank.shared.models.openai.dialect import Dialect
+from hardbank.shared.models.openai.failures import classify, own_words
+from hardbank.shared.models.openai.request import request_body
 from hardbank.shared.models.openai.response import read_completion
+from hardbank.shared.models.openai.stream import read_stream
 from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.types import Chat, Completion
 
 _log = logging.getLogger(__name__)
 _CHAT_PATH = "/chat/completions"
 _MAX_REPLY_BYTES = 4 * 1024 * 1024
+_MAX_STREAM_BYTES = 64 * 1024 * 1024  # Each token comes in some hundred bytes of JSON.
+_LONG_SECONDS = 30.0  # Half of the silence that many gateways allow.
+_ABOUT_THE_REQUEST = (Cause.FIELD, Cause.TOOLS, Cause.IMAGES, Cause.REFUSED)
+_LOOPS_WHEN_COLD = re.compile(r"gemini-(?:[3-9]|\d\d|[a-z-]+-latest)")  # Google advises its default from Gemini 3 on.
 _MAX_LIST_BYTES = 8 * 1024 * 1024
 _TELEMETRY_NAMES = {
     "api.anthropic.com": "anthropic",
@@ -31,6 +39,7 @@ _TELEMETRY_NAMES = {
     "api.mistral.ai": "mistral_ai",
     "api.x.ai": "x_ai",
 }
+_REFUSE_LONG_PROMPTS = (".api.openai.com", ".openai.azure.com", ".aliyuncs.com", *(f".{h}" for h in _TELEMETRY_NAMES))
 
 
 class OpenAIProvider(Provider):
@@ -41,7 +50,9 @@ class OpenAIProvider(Provider):
     ) -> None:
         super().__init__(model, settings, address, session)
         self.telemetry_name = _TELEMETRY_NAMES.get(address.host, self.telemetry_name)
-        self._dialect = Dialect.first(settings, address.host, self.temperature)
+        self._dialect = Dialect.first(settings, address.host, model, self.temperature)
+        self._takes_cache_fields = False
+        self.may_cut_prompts = not f".{address.host}".endswith(_REFUSE_LONG_PROMPTS)
         self._chat_url = self._url(_CHAT_PATH)
         bearer = {"authorization": f"Bearer {address.key}"} if address.key else {}
         custom = {name.lower(): value for name, value in address.headers}
@@ -51,22 +62,43 @@ class OpenAIProvider(Provider):
             "allow_redirects": False,
         }
 
+    def default_temperature(self) -> float | None:
+        return None if _LOOPS_WHEN_COLD.search(self.model) else super().default_temperature()
+
     async def send(self, chat: Chat) -> Completion | Failure:
-        dialect = self._dialect
+        dialect, started = self._dialect, time.monotonic()
+        try:
+            outcome = await self._post(chat, dialect)
+        finally:
+            # Also after a time-out or a closed connection, so that the next try is streamed.
+            switched = time.monotonic() - started > _LONG_SECONDS and self._adopt(dialect, dialect.streamed())
+        if isinstance(outcome, Completion):
+            self._takes_cache_fields |= _is_cached(chat)
+            if dialect.stream and outcome.usage_estimated:
+                self._adopt(dialect, dialect.unstreamed())  # Counts are worth more.
+            return outcome
+        # Gemini ends a long silence with a false 401.
+        may_pass = switched and outcome.cause in (Cause.OUTAGE, Cause.BAD_KEY)
+        adapted = may_pass or self._adopt(dialect, self._next_dialect(dialect, outcome, chat))
+        return replace(outcome, cause=Cause.ADAPTED) if adapted else outcome
+
+    async def _post(self, chat: Chat, dialect: Dialect) -> Completion | Failure:
         sent = dialect.sampling(chat, chat.max_output_tokens or self.settings.max_output_tokens)
-        request = request_body(self.model, chat, sent, self.settings.image_detail)
+        request = request_body(self.model, chat, sent, self.settings.image_detail, dialect)
         if (most := self.settings.max_request_mb) and (size := len(request) / 1e6) > most:
             raise ContextOverflowError(f"a request to {self.model} has {size:.3g} MB, and max_request_mb is {most:g}")
         async with self.session.post(self._chat_url, data=request, **self._options) as response:
-            body = await read_body(response, _MAX_REPLY_BYTES)
-        if body is None:
-            return Failure(Cause.REFUSED, f"its reply is larger than {_MAX_REPLY_BYTES >> 20} MiB")
+            if response.status == 200 and response.content_type == "text/event-stream":
+                document = await read_stream(response, limit := _MAX_STREAM_BYTES)
+                body = None if document is None else json.dumps(document).encode()
+            else:
+                body = await read_body(response, limit := _MAX_REPLY_BYTES)
+        if body is None or len(body) > (limit := _MAX_REPLY_BYTES):
+            return Failure(Cause.REFUSED, f"its reply is larger than {limit >> 20} MiB")
         if response.status == 200 and (completion := read_completion(_decoded(body), sent)):
             return completion
         held = [name for name, count in (("images", chat.count_images()), ("tools", len(chat.tools))) if count]
-        failure = classify(response.status, response.headers, body, [*sent, *held])
-        adapted = failure.cause is Cause.FIELD and self._adapt(dialect, failure.refused_field)
-        return replace(failure, cause=Cause.ADAPTED if adapted else failure.cause, sent=sent)
+        return replace(classify(response.status, response.headers, body, [*sent, *held]), sent=sent)
 
     async def list_models(self) -> list[str] | Failure:
         async with self.session.get(self._url("/models"), **self._options) as response:
@@ -83,12 +115,27 @@ class OpenAIProvider(Provider):
         base = urlsplit(self.address.base_url)
         return URL(base._replace(path=base.path.rstrip("/").removesuffix(_CHAT_PATH) + path, fragment="").geturl())
 
-    def _adapt(self, used: Dialect, refused: str) -> bool:
+    def _next_dialect(self, used: Dialect, failure: Failure, chat: Chat) -> Dialect | None:
+        if failure.cause not in _ABOUT_THE_REQUEST:
+            return None
+        if changed := used.following(own_words(failure.said), chat):
+            return changed
+        if failure.cause is Cause.FIELD:
+            return used.without(failure.refused_field)
+        # Not every server says which field it does not know.
+        return used.without_caching() if _is_cached(chat) and not self._takes_cache_fields else None
+
+    def _adopt(self, used: Dialect, changed: Dialect | None) -> bool:
         """Whether the next request will differ. Of calls that meet one refusal together, only the first adapts."""
-        if used is self._dialect and (adapted := used.without(refused)):
-            self._dialect, self.adaptations = adapted, adapted.changes
-            _log.info("%s: %s", self.model, adapted.changes[-1])
-        return used is not self._dialect
+        if changed and used is self._dialect:
+            self._dialect, self.adaptations = changed, changed.changes
+            for change in changed.changes[len(used.changes) :]:
+                _log.info("%s: %s", self.model, change)
+        return changed is not None
+
+
+def _is_cached(chat: Chat) -> bool:
+    return bool(chat.cache_key) or any(message.cached_parts for message in chat.messages)
 
 
 def _decoded(body: bytes) -> Any:

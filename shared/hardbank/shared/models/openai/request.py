@@ -1,71 +1,106 @@
-"""Writes a chat as the body of a request, with the optional fields that the server takes."""
+"""Writes a chat as the body of a request, in the server's dialect."""
 
 import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel
 
-from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.schemas import instruction, json_schema
+from hardbank.shared.models.openai import caching
+from hardbank.shared.models.openai.dialect import Dialect
+from hardbank.shared.models.schemas import instruction, json_schema, strict_schema, unbounded
 from hardbank.shared.models.types import Chat, Image, Message, Tool, ToolCall
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
-_OTHER_TOKEN_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_PLAINER_FORMAT = {"json_schema": "json_object", "json_object": "none"}
-_OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com")
 
 
-def request_body(model: str, chat: Chat, sampling: dict[str, Any], image_detail: str) -> bytes:
+def request_body(model: str, chat: Chat, sampling: dict[str, Any], image_detail: str, dialect: Dialect) -> bytes:
     messages = _with_instruction(chat.messages, instruction(chat.schema)) if chat.schema else chat.messages
-    body = {"model": model, "messages": [_message(each, image_detail) for each in _images_moved(messages)], **sampling}
+    shown = list(_images_moved(messages))
+    written = [_message(each, image_detail, dialect) for each in shown]
+    body = {"model": model, "messages": written, **_cache_fields(chat, shown, written, dialect)}
+    if dialect.stream:
+        body |= {"stream": True} | ({"stream_options": {"include_usage": True}} if dialect.stream_options else {})
+    body |= sampling
     if chat.tools:
-        body["tools"] = [_tool(tool) for tool in chat.tools]
+        body["tools"] = [_tool(tool, dialect) for tool in chat.tools]
     if chat.schema and "response_format" in sampling:
-        body["response_format"] = _format(sampling["response_format"], chat.schema)
+        body["response_format"] = _format(sampling["response_format"], chat.schema, dialect)
     return _encode(body).encode()
 
 
 def _with_instruction(messages: tuple[Message, ...], text: str) -> tuple[Message, ...]:
     """It goes into the first message, since many chat templates take one system message or none."""
     first, *rest = messages
-    parts = (*first.parts, text) if first.role == "system" else (text, *first.parts)
-    return (replace(first, parts=parts), *rest)
+    if first.role != "system":
+        return (_joined(Message("user", (text,)), first), *rest)
+    is_cached = first.cached_parts == len(first.parts)
+    return (_joined(first, Message("system", (text,), cached_parts=int(is_cached))), *rest)
+
+
+def _joined(before: Message, message: Message) -> Message:
+    """The message, with the parts of another before its own."""
+    cached = len(before.parts) + message.cached_parts if message.cached_parts else before.cached_parts
+    return replace(message, parts=(*before.parts, *message.parts), cached_parts=cached)
 
 
 def _images_moved(messages: Iterable[Message]) -> Iterator[Message]:
     """Only the user may show images. Those of other roles follow as the user's, once all tool results are in."""
-    moved: list[str | Image] = []
+    moved = nothing = Message("user", ())
     for message in messages:
-        if moved and message.role != "tool":
+        if moved.parts and message.role != "tool":
             if message.role == "user":  # Some templates refuse two user messages in a row.
-                message = replace(message, parts=(*moved, *message.parts))
+                message = _joined(moved, message)
             else:
-                yield Message("user", tuple(moved))
-            moved = []
+                yield moved
+            moved = nothing
         if message.role != "user" and not _only_text(message):
-            moved += message.parts  # With the text, which says what each image is.
+            # With the text, which says what each image is.
+            moved = _joined(moved, Message("user", message.parts, cached_parts=message.cached_parts))
             text = ("The result follows in the next message.",) if message.role == "tool" else ()
-            message = replace(message, parts=text or tuple(part for part in message.parts if isinstance(part, str)))
+            kept = text or tuple(part for part in message.parts if isinstance(part, str))
+            message = replace(message, parts=kept, cached_parts=0)
         yield message
-    if moved:
-        yield Message("user", tuple(moved))
+    if moved.parts:
+        yield moved
+
+
+def _cache_fields(chat: Chat, shown: list[Message], written: list[dict[str, Any]], dialect: Dialect) -> dict[str, Any]:
+    """Marks the cache points in the written messages, and gives the fields that go with them."""
+    fields: dict[str, Any] = {"prompt_cache_key": chat.cache_key[:64]} if dialect.cache_key and chat.cache_key else {}
+    if dialect.cache_points == "none":
+        return fields
+    prefixes = [
+        each["content"][: sum(map(bool, message.parts[: message.cached_parts]))]
+        for message, each in zip(shown, written, strict=True)
+        if isinstance(each["content"], list)
+    ]
+    caching.mark([parts for parts in prefixes if parts], dialect.cache_points)
+    if dialect.cache_points == "breakpoint" and 0 < shown[-1].cached_parts < len(shown[-1].parts):
+        fields["prompt_cache_options"] = {"mode": "explicit"}  # Else the rest, which nobody reads, is written too.
+    return fields
 
 
 def _only_text(message: Message) -> bool:
     return all(isinstance(part, str) for part in message.parts)
 
 
-def _message(message: Message, image_detail: str) -> dict[str, Any]:
+def _message(message: Message, image_detail: str, dialect: Dialect) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role}
-    if _only_text(message):  # A plain string is the one form that every server takes.
+    # A message that may get a cache point has one form with and without it, or it would be no prefix of the next.
+    may_be_marked = dialect.cache_points != "none" and message.role != "assistant" and any(message.parts)
+    if _only_text(message) and not may_be_marked:  # A plain string is the one form that every server takes.
         written["content"] = "\n".join(map(str, message.parts))
     else:
         written["content"] = [_part(part, image_detail) for part in message.parts if part]
+    if message.vendor_state and dialect.reasoning != "left_out":
+        written |= json.loads(message.vendor_state)
+    if message.role == "assistant" and dialect.reasoning == "in_every_turn":
+        written["reasoning_content"] = written.get("reasoning_content") or " "
     if message.tool_calls:
         written["tool_calls"] = [_call(call) for call in message.tool_calls]
         written["content"] = written["content"] or None
@@ -100,58 +135,18 @@ def _as_object(arguments: str) -> str:
     return _encode({"unparsed": arguments} if arguments.strip() else {})
 
 
-def _tool(tool: Tool) -> dict[str, Any]:
-    function = {"name": tool.name, "description": tool.description, "parameters": json_schema(tool.parameters)}
+def _tool(tool: Tool, dialect: Dialect) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, **_schema("parameters", tool.parameters, dialect)}
     return {"type": "function", "function": function}
 
 
-def _format(kind: str, schema: type[BaseModel]) -> dict[str, Any]:
+def _format(kind: str, schema: type[BaseModel], dialect: Dialect) -> dict[str, Any]:
     if kind == "json_object":
         return {"type": kind}
     name = _NOT_IN_NAMES.sub("_", schema.__name__)[:64]
-    return {"type": kind, "json_schema": {"name": name, "schema": json_schema(schema)}}
+    return {"type": kind, "json_schema": {"name": name, **_schema("schema", schema, dialect)}}
 
 
-@dataclass(frozen=True, eq=False)
-class Dialect:
-    """The fields that one server is sent. A change is never undone and there are few, so adapting always ends."""
-
-    token_field: str
-    response_format: str
-    optional: dict[str, Any]  # Fields that can be left out.
-    token_field_switched: bool = False
-    changes: tuple[str, ...] = ()  # In words, for people.
-
-    @classmethod
-    def first(cls, settings: EndpointSettings, host: str, temperature: float | None = None) -> Self:
-        # Elsewhere the old name is safer: a server that wants the new one says so, but Ollama just ignores that.
-        guess = "max_completion_tokens" if f".{host}".endswith(_OPENAI_HOSTS) else "max_tokens"
-        chosen = {"temperature": temperature, "reasoning_effort": settings.reasoning_effort}
-        return cls(
-            guess if settings.token_field == "auto" else settings.token_field,
-            settings.response_format,
-            {name: value for name, value in chosen.items() if value is not None} | settings.extra_body,
-        )
-
-    def sampling(self, chat: Chat, max_output_tokens: int) -> dict[str, Any]:
-        """The settings to send. A format is left out beside tools, where it would forbid calling them."""
-        fields = {self.token_field: max_output_tokens, **self.optional}
-        if chat.schema and not chat.tools and self.response_format != "none":
-            fields["response_format"] = self.response_format
-        return fields
-
-    def without(self, refused: str) -> Self | None:
-        """The next thing to try, if there is one."""
-        if refused == self.token_field and not self.token_field_switched:
-            other = _OTHER_TOKEN_FIELD[refused]
-            return self._changed(f"{refused}, so {other} is sent", token_field=other, token_field_switched=True)
-        if refused == "response_format" and (plainer := _PLAINER_FORMAT.get(self.response_format)):
-            return self._changed(f"{refused} {self.response_format}, so {plainer} is sent", response_format=plainer)
-        if refused in self.optional:
-            effect = ". Answers are now samples, and a changed one may be noise" if refused == "temperature" else ""
-            kept = {name: value for name, value in self.optional.items() if name != refused}
-            return self._changed(f"{refused}, so it is left out{effect}", optional=kept)
-        return None
-
-    def _changed(self, what: str, **fields: Any) -> Self:
-        return replace(self, changes=(*self.changes, f"the server refused {what}"), **fields)
+def _schema(field: str, model: type[BaseModel], dialect: Dialect) -> dict[str, Any]:
+    schema = strict_schema(model) if dialect.strict else json_schema(model)
+    return {field: schema if dialect.bounds else unbounded(schema)} | ({"strict": True} if dialect.strict else {})

@@ -16,6 +16,10 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("blocklist", "spii", "image_safety"), "refused"),
 }
 _MAX_TOKENS = 2**31
+# What a server wants back with its reply in a later turn.
+_STATE = ("reasoning_content", "reasoning_details", "reasoning_text", "reasoning_opaque", "thinking_blocks")
+_CACHE_READS = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
+_CACHE_WRITES = ("cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens")
 
 
 def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
@@ -45,6 +49,7 @@ def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
         model=_text(document.get("model"))[:256],
         response_id=_text(document.get("id"))[:256],
         sent=sent,
+        vendor_state=_vendor_state(message),
         **usage,
     )
 
@@ -66,6 +71,14 @@ def _content(content: Any) -> str:
     parts = [{"text": part} if isinstance(part, str) else as_map(part) for part in content]
     texts = [part for part in parts if part.get("type", "text") in ("text", "output_text") and not part.get("thought")]
     return "".join(_text(part.get("text")) for part in texts)
+
+
+def _vendor_state(message: dict[str, Any]) -> str:
+    """`reasoning` beside another field only repeats it."""
+    state = {name: message[name] for name in _STATE if message.get(name) not in (None, [])}
+    rest = ("extra_content",) if state else ("reasoning", "extra_content")
+    state |= {name: message[name] for name in rest if message.get(name)}
+    return json.dumps(state) if state else ""
 
 
 def _ending(reason: Any, message: dict[str, Any]) -> Ending:
@@ -102,14 +115,24 @@ def _count(value: Any) -> int:
 
 
 def _usage(usage: dict[str, Any]) -> dict[str, Any]:
-    read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    read = _count(usage.get("prompt_tokens") or usage.get("input_tokens"))
+    written = _count(usage.get("completion_tokens") or usage.get("output_tokens"))
+    total = _count(usage.get("total_tokens"))
+    places = (usage, as_map(usage.get("prompt_tokens_details")), as_map(usage.get("input_tokens_details")))
+    hits, writes = (
+        max(_count(place.get(name)) for place in places for name in names) for names in (_CACHE_READS, _CACHE_WRITES)
+    )
+    as_at_anthropic = "prompt_tokens" not in usage and "cache_read_input_tokens" in usage
+    if as_at_anthropic or max(hits, writes) > read or total == read + hits + writes + written:
+        read = min(read + hits + writes, _MAX_TOKENS)  # The server counts only what was not cached.
     # Some servers bill thinking, yet count it in the total alone.
-    unlisted = max(_count(usage.get("total_tokens")) - read - written, 0) if read else 0
+    unlisted = max(total - read - written, 0) if read else 0
     reasoning = _count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
     return {
         "input_tokens": read,
         "output_tokens": written + unlisted,
-        "cached_tokens": min(_count(as_map(usage.get("prompt_tokens_details")).get("cached_tokens")), read),
+        "cached_tokens": hits,
+        "cache_write_tokens": min(writes, read - hits),
         "reasoning_tokens": reasoning or (unlisted if "completion_tokens" in usage else 0),
     }
 
