@@ -36,6 +36,6 @@ def describe(data: bytes) -> Image:
     except PIL.Image.DecompressionBombError as error:
         raise InvalidInputError("it has too many pixels", reason="TOO_LARGE") from error
     except Exception as error:  # Pillow's decoders raise errors of many types.
-        cause = "it is damaged or cut short" if starts_like_image(data) else f"it is none of {', '.join(formats)}"
+        cause = "it is damaged or cut short" if starts_like_image(data) else "it is no image of a known type"
         raise InvalidInputError(cause, reason="BAD_IMAGE") from error
     return Image(sha256=hashlib.sha256(data).hexdigest(), media_type=f"image/{kind.lower()}")

@@ -11,6 +11,7 @@ MAX_TREE_DEPTH = 16
 MAX_FILE_BYTES = 512 * 1024 * 1024
 MAX_VIDEO_BYTES = 64 * 1024**3
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
+MAX_IMAGE_SET_BYTES = 64 * 1024**3  # Of one bank.
 MAX_IMAGES = 256  # Of one question.
 MAX_UNPACKED_BYTES = 2 * 1024 * 1024 * 1024
 MAX_CELL_LENGTH = 16 * 1024 * 1024  # Characters. Some benchmarks keep a whole image in a cell.

@@ -40,7 +40,8 @@ def check_bank(reading: Reading, materials: Path | None = None, encoding: str | 
     unclear = {problem.file for problem in reading.problems if problem.kind == AMBIGUOUS_KEY}
     refused = {(problem.file, problem.row) for problem in reading.problems if problem.kind == "bad_row"}
     found = (each for each in check_questions(reading.questions, reading.files) if (each.file, each.row) not in refused)
-    problems = [*reading.problems, *(each for each in found if each.kind != "unlabelled" or each.file not in unclear)]
+    read = [each for each in reading.problems if each.kind != "missing_image"]  # The checks find those again.
+    problems = [*read, *(each for each in found if each.kind != "unlabelled" or each.file not in unclear)]
     if materials is not None:
         problems += _check_materials(reading, materials, encoding)
     order = {name: at for at, name in enumerate(reading.meanings)}
@@ -55,7 +56,11 @@ def _check_materials(reading: Reading, materials: Path, encoding: str | None) ->
 
     asked = list(dict.fromkeys(question.video_id for question in reading.questions if question.video_id))
     found = []
-    warnings: list[str] = [] if asked else ["it is not used, because no question has a video id"]
+    warnings: list[str] = (
+        []
+        if asked or any(each.images for each in reading.questions)
+        else ["it is not used, because no question has a video id"]
+    )
     try:
         videos = read_materials(materials, asked, warnings.append, encoding) if asked else ()
         found = [video.video_id for video in videos]

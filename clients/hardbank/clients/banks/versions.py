@@ -28,7 +28,7 @@ from hardbank.v1.review_pb2 import REVIEW_ACTION_MODIFY, REVIEW_ACTION_REJECT, R
 
 # A file, a stored bank, or the questions themselves: records, a data frame or a dataset.
 BankLike = str | Path | Bank | Iterable[Any]
-Reader = Callable[[Any], tuple[list[Question], str]]  # Gives the questions and the layout of a file or of records.
+Reader = Callable[[Any], tuple[list[Question], str, ImageBytes]]  # Of a file or records: questions, layout and images.
 _LIKE_A_PATH = re.compile(r".*[/\\].*|.*\.(?:jsonl?|[ct]sv|xlsx|parquet|zip|gz)", re.IGNORECASE)
 _LIKE_STORED = re.compile(r"b-[0-9a-f]{20}|c-[0-9a-f]{12}|latest|.+@[^.@]*")
 
@@ -67,9 +67,13 @@ def open_version(client: Client, bank: BankLike, read: Reader) -> Version:
     """Only a stored bank starts the services."""
     if (reference := reference_of(bank, bare_names=True)) is not None:
         return from_store(client, reference)
-    if path := file_of(bank):
-        return from_file(path, *read(path))
-    return Version(f"the {type(bank).__name__}", *read(bank), Provenance(memory.name_of(bank)))
+    questions, layout_json, image_bytes = read((path := file_of(bank)) or bank)
+    if path:
+        version = from_file(path, questions, layout_json)
+    else:
+        version = Version(f"the {type(bank).__name__}", questions, layout_json, Provenance(memory.name_of(bank)))
+    version.image_bytes = image_bytes
+    return version
 
 
 def from_file(path: Path, questions: list[Question], layout_json: str) -> Version:

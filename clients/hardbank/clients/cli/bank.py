@@ -19,6 +19,9 @@ _SHOWN = 3
 _WARNINGS_OF_A_KIND = 20
 _BANK = "A file, NAME@N, NAME@latest, a bank id, a campaign id or 'latest'."
 _CHANGES_SHOWN = 20
+_ImageFolder = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="Look for the bank's images in this folder or zip.")
+]
 
 
 @app.command()
@@ -26,23 +29,32 @@ def show(
     layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
     common: options.Common,
+    materials: _ImageFolder = None,
 ) -> None:
     """Show a bank as it is read. With --json, print all of it in the native format."""
+    from hardbank.clients.formats.export.images import with_data_uris
     from hardbank.shared.documents.native import to_native
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
-    questions, _ = _read(file, layout, common)[0].accept(terminal.err, terminal.warn)
+    reading, _ = _read(file, layout, common, materials)
+    questions, _ = reading.accept(terminal.err, terminal.warn)
     invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
         terminal.warn(f'{file}, row {question.row} ("{question.question_id}") is invalid: {fault}.')
     if len(invalid) > _SHOWN:
         terminal.warn(f"{len(invalid):,} questions are invalid. `hardbank bank check` lists them.")
     if common.json:
-        terminal.out_json([to_native(question) for question in questions])
+        records = [to_native(question) for question in questions]
+        # Nothing lies beside what is printed, so it holds the images that the file held.
+        terminal.out_json(
+            with_data_uris(records, reading.images) if any(each.images for each in questions) else records
+        )
         return
     videos = {question.video_id for question in questions} - {""}
-    terminal.out(f"{counted(len(questions), 'question')} about {counted(len(videos), 'video')}")
+    images = {image.sha256 for question in questions for image in question.images} - {""}
+    about = [counted(len(each), noun) for noun, each in (("video", videos), ("image", images)) if each]
+    terminal.out(f"{counted(len(questions), 'question')} about {' and '.join(about) or '0 videos'}")
     types = Counter(question.task_type or "(no task type)" for question in questions)
     terminal.table([(count, name) for name, count in types.most_common()], numeric=[0], indent="  ")
     for question in questions[:_SHOWN]:
@@ -81,7 +93,7 @@ def check(
     file: bank_options.File,
     common: options.Common,
     materials: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Look for each video in this folder or zip.")
+        Path | None, typer.Option(metavar="PATH", help="Look for each video and image in this folder or zip.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every warning, however many are alike.")] = False,
 ) -> None:
@@ -89,7 +101,7 @@ def check(
     from hardbank.clients.banks.checks import check_bank
     from hardbank.shared.domain.shortcuts import shortcut_warnings
 
-    reading, encoding = _read(file, layout, common)
+    reading, encoding = _read(file, layout, common, materials)
     for line in reading.explanation():
         terminal.err(line)
     found = check_bank(reading, materials, encoding)
@@ -107,14 +119,16 @@ def check(
     raise typer.Exit(0 if document["ok"] else terminal.EXIT_BAD_INPUT)
 
 
-def _read(bank: str, layout: bank_options.Layout, common: options.Common) -> tuple["Reading", str | None]:
+def _read(
+    bank: str, layout: bank_options.Layout, common: options.Common, materials: Path | None
+) -> tuple["Reading", str | None]:
     """The bank, and the encoding of its files. A file starts no service."""
     from hardbank.clients.banks import versions
     from hardbank.clients.formats.banks.reader import validate_bank
 
     mapping, encoding = layout.over_config(common.config)
     if path := versions.file_of(bank):
-        return validate_bank(path, mapping, encoding), encoding
+        return validate_bank(path, mapping, encoding, materials=materials), encoding
     with common.client() as client:
         return versions.stored_reading(client, bank), encoding
 
@@ -211,13 +225,23 @@ def export(
     like: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it in the layout of this bank.")] = None,
     verbatim: Annotated[bool, typer.Option("--verbatim", help="In CSV, do not guard cells against formulas.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    materials: _ImageFolder = None,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
     from hardbank.shared.names import counted
 
     mapping = layout.mapping()
     with common.client(layout.encoding) as client:
-        done = client.export(bank, out, format=format, like=like, verbatim=verbatim, force=force, bank_format=mapping)
+        done = client.export(
+            bank,
+            out,
+            format=format,
+            like=like,
+            verbatim=verbatim,
+            force=force,
+            materials=materials,
+            bank_format=mapping,
+        )
     text = f"Wrote {counted(done['questions'], 'question')} of {done['bank']} to {out} ({done['format']})."
     common.done(text, done)
 

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,11 +16,12 @@ from hardbank.shared.batching import chunks
 from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
+from hardbank.shared.domain import images
 from hardbank.shared.domain.campaigns import calibrates
-from hardbank.shared.errors import HardbankError, InvalidInputError
+from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError
 from hardbank.shared.names import counted
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
-from hardbank.v1.question_pb2 import Question
+from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
 
@@ -57,8 +59,14 @@ def write_results(
     answers: Iterable[object] = (),
     items: Iterable[object] = (),
     calibration: StoredCalibration | None = None,
+    image_bytes: Callable[[Image], bytes] | None = None,
 ) -> None:
-    """Writes the files. `published` is the campaign's output bank. An evaluation has `answers` instead."""
+    """Writes the files. `published` is the campaign's output bank. An evaluation has `answers` instead.
+
+    With `image_bytes`, the bank's images are written beside it.
+    """
+    if image_bytes:
+        published = _with_image_files(published, out, image_bytes)
     contents: dict[str, Iterable[str]]
     excerpt = calibration.excerpt() if calibration else None
     if report.campaign.HasField("evaluate"):
@@ -90,6 +98,19 @@ def write_results(
         ) from error
 
 
+def _with_image_files(
+    questions: Iterable[Question], out: Path, image_bytes: Callable[[Image], bytes]
+) -> Iterator[Question]:
+    """Passes each on once its images are written. They are named by content, so those of an earlier round stand."""
+    for question in questions:
+        for image in images.carried(question):
+            if not (file := out / images.reference(image)).exists():
+                file.parent.mkdir(exist_ok=True)
+                with suppress(NotFoundError):  # The question was not asked with it, and stays without it.
+                    _replace(file.parent, {file.name: [image_bytes(image)]})
+        yield question
+
+
 def _bank_text(questions: Iterable[Question]) -> Iterator[str]:
     listing = IndentedList()
     for some in chunks(questions, 200):
@@ -97,12 +118,12 @@ def _bank_text(questions: Iterable[Question]) -> Iterator[str]:
     yield listing.end()
 
 
-def _replace(out: Path, contents: dict[str, Iterable[str]]) -> None:
+def _replace(out: Path, contents: Mapping[str, Iterable[str | bytes]]) -> None:
     drafts = {name: out / f".{name}.tmp" for name in contents}
     try:
         for name, draft in drafts.items():
             with draft.open("wb") as file:
-                file.writelines(map(utf8, contents[name]))
+                file.writelines(utf8(part) if isinstance(part, str) else part for part in contents[name])
                 file.flush()
                 os.fsync(file.fileno())
         for name, draft in drafts.items():
@@ -130,6 +151,15 @@ def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]
         for name in ALL:
             if (out / name).exists():
                 shutil.copy2(out / name, aside / name)
+        if (out / images.FOLDER).is_dir():
+            ours = (
+                file
+                for file in (out / images.FOLDER).iterdir()
+                if images.from_reference(f"{images.FOLDER}/{file.name}")
+            )
+            (aside / images.FOLDER).mkdir(exist_ok=True)
+            for file in ours:
+                shutil.copy2(file, aside / images.FOLDER)
         warn(f"The finished results of campaign {earlier_id} were in {out}. They are now in {aside}.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from hardbank.clients.banks import versions
 from hardbank.clients.banks.versions import BankLike
@@ -11,6 +12,7 @@ from hardbank.clients.formats.banks import memory
 from hardbank.clients.formats.banks.first_questions import Limit, read_first, up_to
 from hardbank.clients.formats.banks.reader import Reading, validate_bank
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
+from hardbank.clients.sdk._images import upload_images
 from hardbank.shared.batching import chunks
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.profiles import FROM_FILES
@@ -26,12 +28,16 @@ from hardbank.v1.question_pb2 import Bank, Question
 _ROWS_FOR_A_TRIAL = 2000  # At least so many are read from memory, since the keys' form is settled from them.
 
 
-def read(bank: object, mapping: BankMapping, encoding: str | None, limit: Limit | None = None) -> Reading:
+def read(
+    bank: object, mapping: BankMapping, encoding: str | None, limit: Limit | None = None, materials: Path | None = None
+) -> Reading:
     """Reads a file or records."""
     if (path := versions.file_of(bank)) is not None:
-        return read_first(path, mapping, encoding, limit) if limit else validate_bank(path, mapping, encoding)
+        if limit:
+            return read_first(path, mapping, encoding, limit, materials)
+        return validate_bank(path, mapping, encoding, materials=materials)
     most = max(limit.questions, _ROWS_FOR_A_TRIAL) if limit and not limit.task_types else None
-    reading = memory.validate_records(bank, mapping, encoding, most)
+    reading = memory.validate_records(bank, mapping, encoding, most, materials)
     return up_to(reading, limit) if limit else reading
 
 
@@ -59,6 +65,7 @@ class BankInput:
     limit: Limit | None
     note: Callable[[str], None]
     warn: Callable[[str], None]
+    materials: Path | None = None
 
     def open(self, connection: Connection) -> list[Question]:
         """The questions that the campaign will take. A bad file is refused before any service starts."""
@@ -68,7 +75,8 @@ class BankInput:
             return self._open_stored(connection.stubs(), reference)
         if self._path and isinstance(self.given, str) and lineage.split_reference(self.given):
             self.note(f"{self.given} is a file here, so that is read, and not a stored bank.")
-        reading = read(self.given, self.mapping, self.encoding, self.limit)
+        reading = read(self.given, self.mapping, self.encoding, self.limit, self.materials)
+        self._images = reading.images
         self._questions, self._layout = reading.accept(self.note, self.warn)
         self._is_ours = all(layout.is_ours for layout in reading.layouts)
         if self._continues_an_old_trial(connection):
@@ -81,9 +89,9 @@ class BankInput:
             return self._all
         if self.limit and self._path and (self._path.is_file() or self._path.is_dir()):  # A pipe is read once.
             with suppress(InvalidInputError):
-                return validate_bank(self._path, self.mapping, self.encoding).questions
+                return validate_bank(self._path, self.mapping, self.encoding, materials=self.materials).questions
         elif self.limit and hasattr(self.given, "__len__"):
-            return memory.validate_records(self.given, self.mapping, self.encoding).questions
+            return memory.validate_records(self.given, self.mapping, self.encoding, materials=self.materials).questions
         return self._questions
 
     def _continues_an_old_trial(self, connection: Connection) -> bool:
@@ -103,6 +111,7 @@ class BankInput:
         if self._stored is not None:
             reference = versions.reference_of(self.given) or ""
             return reference if follows and lineage.split_reference(reference) else self._stored.bank_id
+        upload_images(stubs, self._questions, self._images)
         first = store.UploadBankRequest(
             name=self._own_name, layout_json=self._layout, provisional=True, trial=self.limit is not None
         )

@@ -330,7 +330,7 @@ class Client:
         encoding = encoding or self._config.hardbank.encoding
         reference = versions.reference_of(bank)
         stored = None if reference is None else versions.stored_reading(self, reference)
-        reading = stored or self._read(bank, bank_format, encoding)
+        reading = stored or self._read(bank, bank_format, encoding, materials)
         return check_bank(reading, None if materials is None else Path(materials), encoding).document()
 
     def diff(self, old: BankLike, new: BankLike, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
@@ -346,6 +346,7 @@ class Client:
         like: str | Path | None = None,
         verbatim: bool = False,
         force: bool = False,
+        materials: str | Path | None = None,
         bank_format: BankMapping | None = None,
     ) -> dict[str, Any]:
         """Writes a file or stored bank in another format, and gives what `hardbank bank export --json` prints."""
@@ -355,7 +356,7 @@ class Client:
             message = f"--like sets the format, so it cannot go with --format {format}"
             raise InvalidInputError(message, reason="BAD_FLAG")
         format = choose_format("original" if like else format, Path(out))
-        source = self._version(bank, bank_format)
+        source = self._version(bank, bank_format, materials)
         if source.provenance.caveat:
             self._warn(f"{source.label}: {source.provenance.caveat}")
         relatives = versions.relatives(self, source) if format == "original" else []
@@ -368,12 +369,26 @@ class Client:
         written = {"format": format, "questions": len(job.questions), "files": list(map(str, files))}
         return {"bank": source.label, **written, "left_out": job.left_out}
 
-    def _version(self, bank: BankLike, bank_format: BankMapping | None) -> versions.Version:
-        return versions.open_version(self, bank, lambda it: self._read(it, bank_format).accept(self._note, self._warn))
+    def _version(
+        self, bank: BankLike, bank_format: BankMapping | None, materials: str | Path | None = None
+    ) -> versions.Version:
+        def read(given: BankLike) -> tuple[list[Question], str, Callable[[Image], bytes]]:
+            spool = (reading := self._read(given, bank_format, materials=materials)).images
+            questions, layout_json = reading.accept(self._note, self._warn)
+            return questions, layout_json, lambda image: spool.read(image) if spool.holds(image) else self.image(image)
 
-    def _read(self, bank: BankLike, bank_format: BankMapping | None, encoding: str | None = None) -> Reading:
+        return versions.open_version(self, bank, read)
+
+    def _read(
+        self,
+        bank: BankLike,
+        bank_format: BankMapping | None,
+        encoding: str | None = None,
+        materials: str | Path | None = None,
+    ) -> Reading:
         ours = self._config.hardbank
-        return _bank_input.read(bank, ours.bank_format.overridden_by(bank_format), encoding or ours.encoding)
+        mapping, folder = ours.bank_format.overridden_by(bank_format), None if materials is None else Path(materials)
+        return _bank_input.read(bank, mapping, encoding or ours.encoding, materials=folder)
 
     def _submission(self, bank: BankLike, options: HardenOptions) -> Submission:
         return Submission(bank, options, self._config, self._note, self._warn, self._connection)
@@ -401,4 +416,4 @@ class Client:
         items = self.calibrations.items(report.campaign.campaign_id) if report.HasField("calibration") else ()
         stored = StoredCalibration.of(self.stubs.verdict_store, report)
         published = self.questions(bank_id) if bank_id else ()
-        write_results(out, report, entries, published, self._warn, answers, items, stored)
+        write_results(out, report, entries, published, self._warn, answers, items, stored, self.image)

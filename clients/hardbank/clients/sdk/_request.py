@@ -86,6 +86,7 @@ class Submission:
         calibrates = solvers_only or spec.settings.preset == gates.PRESET_CALIBRATED
         profiles = config.hardbank.profiles
         self._bank = BankInput(bank, options.get("bank_name"), mapping, self._encoding, limit_of(spec), note, warn)
+        self._bank.materials = None if (folder := options.get("materials")) is None else Path(folder)
         taken = self._bank.open(connection)
         known = self._bank.whole() if names_a_file(spec, profiles) else taken
         self._recordings = Recordings(spec, known, profiles, warn, self._encoding, calibrates=calibrates)
@@ -93,7 +94,7 @@ class Submission:
         if (materials := options.get("materials")) is not None:
             if videos := {question.video_id for question in taken} - {""}:
                 self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn, self._encoding)
-            else:
+            elif not any(image.name for question in taken for image in question.images):
                 warn(f"{materials} is not used, because no question of the bank has a video id.")
 
     def read_text(self, path: Path) -> str:

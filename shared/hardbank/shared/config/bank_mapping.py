@@ -12,6 +12,7 @@ Meaning = Literal[
     "question",
     "context",
     "passage",
+    "images",
     "options",
     "answer",
     "question_id",

@@ -14,6 +14,7 @@ from hardbank.clients.banks import versions
 from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.request_context import Get
 from hardbank.clients.formats.export import FORMATS, Export
+from hardbank.clients.formats.export.images import embedded_in_text
 from hardbank.clients.presentation import files
 from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.period_text import comparison_markdown
@@ -42,6 +43,10 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
             items = services.calibrations.items(campaign_id) if name == files.ITEMS else ()
             stored = StoredCalibration.of(services.stubs.verdict_store, report) if name == files.REPORT_HTML else None
             files.write_results(folder, report, entries, published, ignore, answers, items, stored)
+            if name == files.FINAL_BANK and (bank := folder / name).exists():  # A download has no folder beside it.
+                whole = embedded_in_text(bank.read_bytes(), services.image, as_uris=True)
+                with bank.open("wb") as file:
+                    file.writelines(whole)
         for written in folder.iterdir():
             if written.name == name == files.FINAL_BANK and (standing := result_standing(report.campaign)) != "whole":
                 return written.rename(written.with_name(name.replace("final", standing)))
@@ -61,10 +66,12 @@ def export(context: Get, bank_id: str, format: str) -> Response:
     stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v")).rstrip("-")[-60:]
 
     def write(folder: Path) -> Path:
-        written = job.write(out := folder / stem, format)
-        if written == [out]:
-            return out.rename(out.with_suffix(f".{format}"))
-        return Path(shutil.make_archive(str(out), "zip", out))
+        written = job.write(out := folder / stem / stem, format)
+        if out in written:
+            file = out.rename(out.with_suffix(f".{format}"))
+            if len(written) == 1:
+                return file
+        return Path(shutil.make_archive(str(folder / stem), "zip", out.parent if out in written else out))
 
     return _attachment(write)
 

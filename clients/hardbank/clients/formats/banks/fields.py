@@ -49,7 +49,8 @@ def find_layout(source: Source, mapping: BankMapping) -> Layout:
     layout.is_ours = OURS.issubset(map(plain, columns))
     finder = _Finder(source, layout)
     for meaning, given in mapping.fields.items():
-        finder.declare(meaning, given)
+        if meaning != "images":  # Those are found last, among the columns that are left.
+            finder.declare(meaning, given)
     if source.shape.has_header:
         finder.by_names()
     else:

@@ -30,20 +30,22 @@ class Limit(NamedTuple):
         return next(islice(counted, self.questions - 1, None), None)
 
 
-def read_first(path: Path, mapping: BankMapping, encoding: str | None, limit: Limit) -> Reading:
+def read_first(
+    path: Path, mapping: BankMapping, encoding: str | None, limit: Limit, materials: Path | None = None
+) -> Reading:
     """Reads more and more of each file's start, until that settles the first questions."""
     window = Window(_FIRST_WINDOW // _GROWTH, can_grow=path.is_file() or path.is_dir())  # A pipe can be read once.
     while window.can_grow:
         window = Window(window.size * _GROWTH)
         try:
-            reading = validate_bank(path, mapping, encoding, window)
+            reading = validate_bank(path, mapping, encoding, window, materials)
         except InvalidInputError:
             if not window.cut:
                 raise
         else:
             if not window.cut or _settles(reading, limit, window.cut):
                 return up_to(reading, limit)
-    return up_to(validate_bank(path, mapping, encoding), limit)
+    return up_to(validate_bank(path, mapping, encoding, materials=materials), limit)
 
 
 def up_to(reading: Reading, limit: Limit) -> Reading:

@@ -50,6 +50,13 @@ class Options(pydantic.BaseModel):
     right: str = ""  # The right answer's column, where `columns` hold only the wrong ones.
 
 
+class Images(pydantic.BaseModel):
+    columns: list[str] = []  # With the form "path" they are carried as well.
+    form: str = "path"  # Or base64, data_uri, or Parquet's binary or struct.
+    lists: bool = False  # A cell is a list even for one image.
+    in_options: bool = False  # An option is its image, and not a place for one.
+
+
 class Key(pydantic.BaseModel):
     column: str
     format: KeyFormat
@@ -67,6 +74,7 @@ class Layout(pydantic.BaseModel):
     # Fields that a derived id leaves out, since 0.1.0 did not read them. Their columns are carried as well.
     inferred: list[str] = []
     options: Options = Options()
+    images: Images = Images()
     keys: list[Key] = []  # The first is read. The others say the same in another way.
     known_as: str = ""
     is_ours: bool = False  # hardbank wrote it, so nothing about its form has to be guessed.
@@ -86,11 +94,11 @@ def meanings(layout: Layout) -> dict[str, str]:
     said["question_id"] = fields.pop("question_id", "derived from the content")
     if layout.id_prefix:
         said["question_id"] = f"{_name(layout.id_prefix)} and {said['question_id']}, joined by _"
-    for meaning, columns in (("passage", layout.passages), ("time", layout.times)):
+    for meaning, columns in (("passage", layout.passages), ("images", layout.images.columns), ("time", layout.times)):
         if columns:
             fields[meaning] = ", ".join(map(_name, columns))
     read = {*layout.fields.values(), *layout.options.columns, *(key.column for key in layout.keys), FILE_FIELD}
-    read |= {*layout.passages, *layout.times, layout.options.right}
+    read |= {*layout.images.columns, *layout.passages, *layout.times, layout.options.right}
     if carried := [_name(column) for column in layout.columns if column not in read]:
         fields["carried through"] = ", ".join(carried[:12]) + (", …" if len(carried) > 12 else "")
     return said | fields

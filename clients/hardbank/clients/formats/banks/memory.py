@@ -5,19 +5,22 @@ their methods, and are never imported.
 """
 
 import datetime
+import io
 import math
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from hardbank.clients.formats.banks.names import Vocabulary
 from hardbank.clients.formats.banks.reader import Reading, validate_source
 from hardbank.clients.formats.banks.sources import from_document
+from hardbank.clients.formats.containers.image_spool import ImageSpool
 from hardbank.clients.formats.containers.records import Record, Shape, Source, check_rows
 from hardbank.clients.formats.containers.values import MAX_NESTING, BadValueError
 from hardbank.shared import limits
@@ -26,6 +29,7 @@ from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.image_files import starts_like_image
 from hardbank.v1.question_pb2 import Question
 
 _DEFAULT_NAME = "questions"
@@ -43,7 +47,9 @@ def name_of(data: object) -> str:
     return "-".join(str(part) for part in parts if part and str(part) != "default")
 
 
-def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most: int | None = None) -> Reading:
+def validate_records(
+    data: Any, mapping: BankMapping, encoding: str | None, most: int | None = None, materials: Path | None = None
+) -> Reading:
     """Reads all of its rows, or the first `most`."""
     data = _one_split(data)
     name = f"the {type(data).__name__}"
@@ -51,12 +57,21 @@ def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most
     faults: dict[int, str] = {}
     from_pandas = _is_frame(data) or (_is_dataset(data) and getattr(data.info, "builder_name", None) == "csv")
 
+    spool = ImageSpool()
+
+    def binary(value: bytes, field: str) -> str:
+        if starts_like_image(value):
+            spool.forms[name] = "data_uri"
+            return spool.take(value)
+        dropped.add(field)
+        return f"({len(value):,} bytes)"
+
     def converted(row: int, record: Any) -> Any:
         nonlocal from_pandas
         check_rows(row, name)
         from_pandas = from_pandas or (isinstance(record, dict) and any(map(_is_nan, record.values())))
         try:
-            return _as_json(record, "a question", dropped)
+            return _as_json(record, "a question", binary)
         except BadValueError as error:
             faults[row] = str(error)
             return None
@@ -73,7 +88,7 @@ def validate_records(data: Any, mapping: BankMapping, encoding: str | None, most
     source.records = [Record(each.row, {}, faults[each.row]) if each.row in faults else each for each in source.records]
     for field in sorted(dropped):
         source.warn("dropped_data", f"the binary data in {field} is not carried")
-    reading = validate_source(source, mapping, encoding)
+    reading = validate_source(source, mapping, encoding, spool, materials)
     if from_pandas and len(columns := reading.layouts[0].options.columns) > 1:
         reading.problems += _empty_options(reading.questions, len(columns), name)
     return reading
@@ -151,7 +166,7 @@ def _frame_column(column: Any) -> list[Any]:
     return list(values)
 
 
-def _as_json(value: Any, field: str, dropped: set[str], depth: int = 0) -> Any:
+def _as_json(value: Any, field: str, binary: Callable[[bytes, str], str], depth: int = 0) -> Any:
     """Raises BadValueError for a value that no file could hold."""
     if value is None or type(value) in (str, int, bool):
         return value
@@ -161,23 +176,35 @@ def _as_json(value: Any, field: str, dropped: set[str], depth: int = 0) -> Any:
         return to_native(value)
     if isinstance(value, Mapping):
         return {
-            str(key): _as_json(part, field if depth else f'"{key}"', dropped, depth + 1) for key, part in value.items()
+            str(key): _as_json(part, field if depth else f'"{key}"', binary, depth + 1) for key, part in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_as_json(part, field, dropped, depth + 1) for part in value]
+        return [_as_json(part, field, binary, depth + 1) for part in value]
     if isinstance(value, Enum):
-        return _as_json(value.value, field, dropped, depth + 1)
+        return _as_json(value.value, field, binary, depth + 1)
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, float):
         return None if math.isnan(value) else float(value)
     if isinstance(value, bytes):
-        dropped.add(field)
-        return f"({len(value):,} bytes)"
+        return binary(value, field)
+    if hasattr(value, "getbands"):
+        return binary(_file_of(value, field), field)
     if isinstance(value, (str, *_AS_TEXT)):
         return str(value)
     if hasattr(value, "tolist"):  # The arrays and scalars of numpy.
-        return _as_json(value.tolist(), field, dropped, depth + 1)
+        return _as_json(value.tolist(), field, binary, depth + 1)
     raise BadValueError(
         f"{field} holds a value of the type {type(value).__name__}; give text, a number, a list or a dict"
     )
+
+
+def _file_of(picture: Any, field: str) -> bytes:
+    """A Pillow image, without loss. It may have been drawn on since it was opened, so its own file will not do."""
+    try:
+        (picture.convert("RGB") if picture.mode in ("CMYK", "YCbCr", "HSV") else picture).save(
+            file := io.BytesIO(), "png"
+        )
+    except (OSError, ValueError) as error:
+        raise BadValueError(f"{field} holds an image that cannot be read: {error}") from error
+    return file.getvalue()

@@ -32,7 +32,6 @@ from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.questions import storage_error
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
-IMAGE_COLUMN = re.compile(r"(?:image|img|picture|figure)s?(?:[0-9]+|path|url|file|name|id)?")
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[,.\s][0-9]{3}){2,}|[0-9]{1,3},[0-9]{3}")
 
@@ -84,6 +83,7 @@ class Builder:
         read = {column for meaning, column in layout.fields.items() if meaning not in also_carried}
         read |= {*layout.options.columns, *(key.column for key in layout.keys), layout.options.right}
         read |= {layout.id_prefix} - {layout.fields[meaning] for meaning in layout.inferred}
+        read |= set(layout.images.columns if layout.images.form != "path" else ())
         self._read = frozenset(read)
         self.carried = [column for column in layout.columns if column not in read]
         # Such a column may name an image in one row, and a video in the next.
@@ -93,7 +93,6 @@ class Builder:
         self._has_gaps = layout.shape.is_table or (layout.is_ours and layout.shape.container == "parquet")
         is_native = layout.shape.container in ("json", "jsonl") and layout.options.columns != ["choices"]
         self._has_json_columns = layout.is_ours and not is_native
-        self.dropped: set[str] = set()  # Columns of images too large to carry.
 
     def question(self, entry: ParsedQuestion) -> Question:
         """Raises BadValueError."""
@@ -210,9 +209,6 @@ class Builder:
                 name, value = name.removesuffix(JSON_HEADING), _from_json(value, f'"{name}"')
             elif value != value:
                 value = None
-            elif IMAGE_COLUMN.fullmatch(plain(name)) and len(str(value)) > limits.MAX_TEXT_LENGTH // 4:
-                self.dropped.add(name)
-                value = f"({len(str(value)):,} characters)"
             if not (isinstance(value, str) and value.isascii() and name.isascii()):
                 check_storable([name, value], f'the field "{name}"')
             extras[name] = value

@@ -4,18 +4,21 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hardbank.clients.formats.banks import evidence
 from hardbank.clients.formats.banks.fields import find_layout
+from hardbank.clients.formats.banks.image_paths import ImagePaths
+from hardbank.clients.formats.banks.images import ImageReader
 from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout, meanings
-from hardbank.clients.formats.banks.names import plain
 from hardbank.clients.formats.banks.question_parser import parse_questions
-from hardbank.clients.formats.banks.questions import IMAGE_COLUMN, Builder
+from hardbank.clients.formats.banks.questions import Builder
 from hardbank.clients.formats.banks.sources import read_sources
-from hardbank.clients.formats.containers import reader
-from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows, is_blank
+from hardbank.clients.formats.containers import embedded_images, reader
+from hardbank.clients.formats.containers.image_spool import ImageSpool
+from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows
 from hardbank.clients.formats.containers.tables import restore_defused
 from hardbank.clients.formats.containers.values import BadValueError, printable
 from hardbank.clients.formats.containers.windows import Window
@@ -29,11 +32,6 @@ from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
 _SHOWN = 5
 _MAX_LAYOUT_BYTES = 256 * 1024
-_IMAGE = re.compile(
-    r"<image[ _]?[0-9]*>|<img\s|!\[[^\]]{0,80}\]\(|"
-    r"\b(?:image|figure|picture|diagram) (?:shown )?(?:above|below)\b|如图",
-    re.IGNORECASE,
-)
 
 Report = Callable[[str], None]
 _Spans = dict[str, list[Evidence]]
@@ -51,6 +49,7 @@ class Reading:
     meanings: dict[str, dict[str, str]] = field(default_factory=dict)  # By file.
     problems: list[Problem] = field(default_factory=list)
     id_bases: dict[int, Question] = field(default_factory=dict)  # By position, as `give_ids` takes them.
+    images: ImageSpool = field(default_factory=ImageSpool)
 
     @property
     def layout_json(self) -> str:
@@ -112,25 +111,40 @@ def _warnings(reading: Reading) -> Iterator[str]:
 
 
 def validate_bank(
-    path: Path, mapping: BankMapping | None = None, encoding: str | None = None, window: Window | None = None
+    path: Path,
+    mapping: BankMapping | None = None,
+    encoding: str | None = None,
+    window: Window | None = None,
+    materials: Path | None = None,
 ) -> Reading:
-    """Reads all that can be read, and lists the bad rows and files. Raises only when nothing can be read."""
-    mapping, decoder = mapping or BankMapping(), Decoder(encoding)
-    return _read(path, _open(path, mapping, decoder, window), mapping, decoder)
+    """Reads all that can be read, and lists the bad rows and files. Raises only when nothing can be read.
+
+    Images that the bank names by their paths are looked for beside it, and in `materials`.
+    """
+    mapping, decoder, spool = mapping or BankMapping(), Decoder(encoding), ImageSpool()
+    opened = _open(path, mapping, decoder, window, spool)
+    with ExitStack() as listings:
+        return _read(path, opened, mapping, decoder, ImagePaths(path, materials, spool, listings))
 
 
-def validate_source(source: Source, mapping: BankMapping, encoding: str | None = None) -> Reading:
+def validate_source(
+    source: Source, mapping: BankMapping, encoding: str | None, spool: ImageSpool, materials: Path | None
+) -> Reading:
     """The same for records that come from no file."""
-    return _read(Path(source.name), ([(source, find_layout(source, mapping))], {}, {}), mapping, Decoder(encoding))
+    opened: _Opened = ([(source, find_layout(source, mapping))], {}, {})
+    with ExitStack() as listings:
+        return _read(
+            Path(source.name), opened, mapping, Decoder(encoding), ImagePaths(None, materials, spool, listings)
+        )
 
 
-def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder) -> Reading:
-    reading, (found, skipped, spans) = Reading(path), opened
+def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder, paths: ImagePaths) -> Reading:
+    reading, (found, skipped, spans) = Reading(path, images=paths.spool), opened
     for source, layout in found:
         if len(found) > 1:
             _add_file_field(source, layout, mapping)
         try:
-            _read_source(source, layout, mapping, reading)
+            _read_source(source, layout, mapping, reading, paths)
         except InvalidInputError as error:
             skipped[source.name] = error
     if not reading.layouts:
@@ -150,13 +164,16 @@ def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder) -
     return reading
 
 
-def _open(path: Path, mapping: BankMapping, decoder: Decoder, window: Window | None) -> _Opened:
+def _open(path: Path, mapping: BankMapping, decoder: Decoder, window: Window | None, spool: ImageSpool) -> _Opened:
     """The sources that hold questions, the files that do not, and the side files of evidence among them."""
     found, skipped, spans, rows = [], {}, {}, 0
     on_disk = None if window is None or reader.is_set(path) else path
     for member in reader.files(path, decoder):
         try:
-            sources = read_sources(window.of(member, on_disk) if window else member, mapping)
+            # A window would hold few rows with images, and those may refer to later ones.
+            slim = embedded_images.without_images(member, spool)
+            slim = slim or embedded_images.with_late_images(window.of(member, on_disk) if window else member, spool)
+            sources = read_sources(slim, mapping)
             found += [(source, find_layout(source, mapping)) for source in sources]
             rows += sum(len(source.records) for source in sources)
         except InvalidInputError as error:
@@ -185,37 +202,34 @@ def _add_file_field(source: Source, layout: Layout, mapping: BankMapping) -> Non
             record.fields[FILE_FIELD] = layout.shape.name
 
 
-def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: Reading) -> None:
+def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: Reading, paths: ImagePaths) -> None:
     is_csv = layout.shape.container == "csv"
     if is_csv and (count := restore_defused(source.records, is_ours=layout.is_ours)) and not layout.is_ours:
         source.warn("apostrophe", f"the apostrophe that guards against formulas was taken off {counted(count, 'cell')}")
     parsed = parse_questions(source, layout, mapping.key_format)
     if not parsed:
         raise NoBankError(source.name, "the bank holds no questions")
+    images = ImageReader(source, layout, parsed, Builder(layout).carried, mapping.fields.get("images"), paths)
     builder = Builder(layout)
-    images = [column for column in layout.columns if IMAGE_COLUMN.fullmatch(plain(column))]
     _note_columns(source, layout, builder.carried)
     packed = UploadBankRequest().questions  # Messages in one parent share its memory, and take a third as much.
     first = len(reading.questions)
     for entry in parsed:
         try:
             question = builder.question(entry)
+            basis = builder.id_basis(question, entry.record.fields)
+            basis = images.add_to(question, entry.record.fields, basis)
         except BadValueError as error:
-            row = entry.record.row
+            row, basis = entry.record.row, None
             question = builder.unreadable(source.first_cells.get(row, entry.record.fields), row, str(error))
-        if basis := builder.id_basis(question, entry.record.fields):
+        if basis:
             reading.id_bases[len(reading.questions)] = basis
         packed.append(question)
         reading.questions.append(packed[-1])
         reading.files.append(source.name)
-        has_image = any(not is_blank(entry.record.fields.get(column)) for column in images) and not question.video_id
-        if has_image or _IMAGE.search("\n".join([entry.question, *entry.options])):
-            source.warn("image", "it refers to an image, which no solver will be shown", question.row)
     # A few bad rows are invalid questions. Where most are bad, the file was misread, and the others cannot be trusted.
     if 2 * len(bad := [each for each in reading.questions[first:] if each.unreadable]) > len(parsed):
         reading.problems += [Problem("error", "bad_row", each.unreadable, source.name, each.row) for each in bad]
-    for column in sorted(builder.dropped):
-        source.warn("dropped_data", f'the images in "{column}" are too large to carry')
     source.records.clear()
     reading.problems += source.problems
     reading.layouts.append(layout)

@@ -26,6 +26,7 @@ class Member(NamedTuple):
     read: Callable[[], bytes]
     chunks: Callable[[int], Generator[bytes, None, None]]  # Of so many bytes, for a file too large to read at once.
     on_disk: Path  # The file itself, or its zip.
+    open: Callable[[], IO[bytes]]
 
 
 @contextmanager
@@ -68,8 +69,9 @@ def _raise(error: OSError) -> NoReturn:
 
 def _on_disk(file: Path, path: str) -> Member:
     name = printable(str(file))
-    chunks = partial(_chunks, lambda: file.open("rb"), name)
-    return Member(printable(path), name, file.stat().st_size, partial(read_bytes, file), chunks, file)
+    stream: Callable[[], IO[bytes]] = partial(file.open, "rb")
+    chunks = partial(_chunks, stream, name)
+    return Member(printable(path), name, file.stat().st_size, partial(read_bytes, file), chunks, file, stream)
 
 
 def _chunks(open_file: Callable[[], IO[bytes]], name: str, size: int) -> Generator[bytes, None, None]:
@@ -86,8 +88,9 @@ def _in_zip(archive: zipfile.ZipFile, source: Path) -> Iterator[Member]:
         path = _entry_path(entry)
         if not path.endswith("/") and not any(map(_is_hidden, path.split("/"))):
             name = f"{source}: {path}"
-            chunks = partial(_chunks, partial(_open_entry, archive, entry, name), name)
-            yield Member(path, name, entry.file_size, partial(_read_entry, chunks, entry, name), chunks, source)
+            stream = partial(_open_entry, archive, entry, name)
+            chunks = partial(_chunks, stream, name)
+            yield Member(path, name, entry.file_size, partial(_read_entry, chunks, entry, name), chunks, source, stream)
 
 
 def _entry_path(entry: zipfile.ZipInfo) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import math
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
 
 from hardbank.clients.formats.containers.records import (
     Format,
@@ -15,23 +17,58 @@ from hardbank.clients.formats.containers.records import (
 )
 from hardbank.shared.errors import InvalidInputError
 
+# Gives the text that stands for a value which is an image. It is told the form: "struct", "binary" or "base64".
+TakeImage = Callable[[bytes | str, str], str | None]
+
+_LARGE_VALUE = 4096  # Bytes.
+
+
+def read_large(file: IO[bytes], name: str, take: TakeImage) -> list[Source] | None:
+    """Reads a few rows at a time. None when no column is binary or has large values, and so might hold images."""
+    import pyarrow
+    from pyarrow import parquet
+
+    with suppress(pyarrow.ArrowException, OSError, ValueError):  # Reading it in the usual way says what is wrong.
+        opened = parquet.ParquetFile(file, buffer_size=1024 * 1024, pre_buffer=False)
+        groups = map(opened.metadata.row_group, range(opened.num_row_groups))
+        columns = (group.column(at) for group in groups for at in range(group.num_columns))
+        if any(
+            each.physical_type == "BYTE_ARRAY" and each.logical_type.type == "NONE" for each in opened.schema
+        ) or any(each.total_uncompressed_size > _LARGE_VALUE * each.num_values for each in columns):
+            return _rows(lambda: opened, name, 8, take)
+    return None
+
 
 def _read(data: bytes, name: str, is_header: IsHeader, sheet: str | None) -> list[Source]:
     import pyarrow
     from pyarrow import parquet
 
+    return _rows(lambda: parquet.ParquetFile(pyarrow.BufferReader(data)), name, 256, None)
+
+
+def _rows(open_file: Callable[[], Any], name: str, at_once: int, take: TakeImage | None) -> list[Source]:
+    import pyarrow
+
     source = Source(name, Shape(container="parquet"))
     dropped: set[str] = set()
+    size = 0
+
+    def taken(value: bytes | str, form: str) -> str | None:
+        nonlocal size
+        if text := take and take(value, form):
+            size -= len(value)
+        return text
+
     try:
-        file = parquet.ParquetFile(pyarrow.BufferReader(data))
+        file = open_file()
         check_rows(file.metadata.num_rows, name)
-        check_unpacked(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
-        size = 0
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
+        if take is None:
+            check_unpacked(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
+        for batch in file.iter_batches(batch_size=at_once, use_threads=False):
             size += batch.nbytes  # A dictionary of few values can stand for far more than the metadata says.
             check_unpacked(size, name)
             for row in batch.to_pylist():
-                fields = {column: _as_json(value, column, dropped) for column, value in row.items()}
+                fields = {column: _as_json(value, column, dropped, take and taken) for column, value in row.items()}
                 source.add(Record(len(source.records) + 1, fields))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"{name}: it is not a readable Parquet file ({error})", reason="BAD_FILE") from error
@@ -40,7 +77,9 @@ def _read(data: bytes, name: str, is_header: IsHeader, sheet: str | None) -> lis
     return [source]
 
 
-def _as_json(value: Any, column: str, dropped: set[str]) -> Any:
+def _as_json(value: Any, column: str, dropped: set[str], take: TakeImage | None) -> Any:
+    if take and isinstance(value, bytes | str) and (image := take(value, "binary")):
+        return image
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -49,10 +88,18 @@ def _as_json(value: Any, column: str, dropped: set[str]) -> Any:
         dropped.add(column)
         return f"({len(value):,} bytes)"
     if isinstance(value, dict):
-        return {name: _as_json(part, column, dropped) for name, part in value.items()}
+        # Hugging Face's Image feature.
+        if (
+            take
+            and value.keys() <= {"bytes", "path"}
+            and value.get("bytes")
+            and (image := take(value["bytes"], "struct"))
+        ):
+            return image
+        return {name: _as_json(part, column, dropped, take) for name, part in value.items()}
     if isinstance(value, list) and value and isinstance(value[0], tuple):  # A map.
-        return {str(name): _as_json(part, column, dropped) for name, part in value}
-    return [_as_json(part, column, dropped) for part in value] if isinstance(value, list) else str(value)
+        return {str(name): _as_json(part, column, dropped, take) for name, part in value}
+    return [_as_json(part, column, dropped, take) for part in value] if isinstance(value, list) else str(value)
 
 
 FORMAT = Format((".parquet",), b"PAR1", _read)

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from hardbank.clients.formats.containers import parquet, workbooks
 from hardbank.clients.formats.containers.file_sets import open_files
@@ -32,12 +32,15 @@ class File(NamedTuple):
     name: str  # For messages.
     read: Callable[[], bytes]
     decoder: Decoder
+    open: Callable[[], IO[bytes]] | None = None  # None where it can be read only once, as a pipe can.
+    tables: list[Source] | None = None  # Where they have been read already.
 
 
 def files(path: Path, decoder: Decoder) -> Iterator[File]:
     """The file itself, or the data files of a folder or zip. Each can be read only until the next is asked for."""
     if not is_set(path):
-        yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder)
+        stream = (lambda: path.open("rb")) if path.is_file() else None
+        yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder, stream)
         return
     with open_files(path) as members:
         chosen = [member for member in members if is_data(member.path)]
@@ -49,7 +52,7 @@ def files(path: Path, decoder: Decoder) -> Iterator[File]:
         check_unpacked(sum(member.size for member in chosen), str(path))
         for member in chosen:
             check_path(member.path, str(path))
-        yield from (File(member.path, member.name, member.read, decoder) for member in chosen)
+        yield from (File(member.path, member.name, member.read, decoder, member.open) for member in chosen)
 
 
 def check_path(inner: str, name: str) -> None:
@@ -83,6 +86,8 @@ def suffix(member: File) -> str:
 
 def read_tables_or_text(member: File, is_header: IsHeader, sheet: str | None = None) -> list[Source] | str:
     """The file's tables, or its text where that is JSON."""
+    if member.tables is not None:
+        return member.tables
     data = content(member)
     for kind in FORMATS:
         if data.startswith(kind.magic):

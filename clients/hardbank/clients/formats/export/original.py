@@ -8,6 +8,7 @@ from typing import Any
 
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.clients.formats.containers.records import Step
+from hardbank.clients.formats.export.original_images import put_back
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.questions import LETTERS, key_index
 from hardbank.shared.errors import InvalidInputError
@@ -63,7 +64,8 @@ def original_records(
         of_video[relative.video_id] |= {
             name: part for name, part in _extras(relative).items() if name in layout.by_video
         }
-    values = [of_video[each.video_id] | _extras(each) | _own_fields(each, layout) for each in questions]
+    written = (put_back(each, _extras(each), layout) for each in questions)
+    values = [of_video[each.video_id] | carried | _own_fields(each, layout) for each, carried in written]
     added = [name for record in values for name in record] if layout.shape.has_header else []
     columns = [name for name in dict.fromkeys([*layout.columns, *added]) if name != FILE_FIELD]
     return columns, [{name: record[name] for name in columns if name in record} for record in values]

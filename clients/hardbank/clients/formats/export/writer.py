@@ -6,6 +6,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from hardbank.clients.formats.banks.layout import LAYOUTS, Layout
 from hardbank.clients.formats.containers.reader import check_path
 from hardbank.clients.formats.containers.records import Shape, Step
 from hardbank.clients.formats.containers.tables import defused
-from hardbank.clients.formats.export import original, serializers
+from hardbank.clients.formats.export import images, original, serializers
 from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
 from hardbank.clients.formats.export.flat import flat_records
 from hardbank.clients.formats.export.images import ImageBytes, image_files, no_images
+from hardbank.clients.formats.export.original_images import by_path
 from hardbank.shared.documents.native import to_native
+from hardbank.shared.domain.images import carried, problem, reference
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted, some
@@ -33,6 +36,7 @@ _SHAPES = {
 }
 FORMATS = (*_SHAPES, "dataset", "original")
 
+_File = bytes | Callable[[], bytes | Iterable[bytes]]  # One with images is made only as it is written.
 _Content = bytes | serializers.Rows  # Rows are a sheet, which may share its workbook.
 
 
@@ -73,17 +77,45 @@ class Export:
             self.questions = [question for question in self.questions if not question.unreadable]
         if not self.questions:
             raise InvalidInputError("the bank holds no questions to export", reason="EMPTY_BANK")
+        if lacking := [question.question_id for question in self.questions if problem(question)]:
+            self.warn(
+                f"The export lacks an image of {counted(len(lacking), 'question')}, as the bank does: {some(lacking)}."
+            )
+        contents: dict[Path, _File]
+        self._beside: dict[str, Callable[[], bytes]] = {}  # The images that are files of their own.
         if format == "dataset":
             contents = {out / name: data for name, data in self._dataset().items()}
+            self._beside = image_files(self.questions, self.image_bytes)
         elif format == "original":
             contents = self._in_original_layout(out)
         else:
             content = self._ours(_SHAPES[format], self.questions)
-            contents = {out: content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})}
-        folder = out if format == "dataset" else out.parent
-        beside = {folder / name: read for name, read in image_files(self.questions, self.image_bytes).items()}
-        _write_all({**contents, **{file: read for file, read in beside.items() if not file.exists()}}, replace)
+            data = content if isinstance(content, bytes) else serializers.xlsx_bytes({"Questions": content})
+            contents = {out: self._with_images(data, _SHAPES[format], self.questions)}
+        folder = out.parent if out in contents else out
+        beside = {folder / name: read for name, read in self._beside.items()}
+        new = {file: read for file, read in beside.items() if not (file.is_file() and file.read_bytes() == read())}
+        _write_all({**new, **contents}, replace)
         return [*contents, *beside]
+
+    def _with_images(
+        self, data: bytes, shape: Shape, questions: Sequence[Question], like: Layout | None = None
+    ) -> _File:
+        """JSON and Parquet hold their images. A spreadsheet would cut such cells short, so its images lie beside it."""
+        form = like.images.form if like else "path" if shape.is_table else "struct"
+        if not any(image for question in questions for image in carried(question)):
+            return data
+        if form == "path" or shape.container == "xlsx":
+            own = by_path(questions, like) if like else {}
+            moved = {reference(image) for path, image in own.items() if path != reference(image)}
+            self._beside |= {
+                path: read for path, read in image_files(questions, self.image_bytes).items() if path not in moved
+            }
+            self._beside |= {path: partial(self.image_bytes, image) for path, image in own.items()}
+            return data
+        if shape.container == "parquet":
+            return partial(images.embedded_in_parquet, data, self.image_bytes, form)
+        return partial(images.embedded_in_text, data, self.image_bytes, as_uris=form != "base64" and not shape.is_table)
 
     def _leave_out_invalid(self) -> None:
         self.left_out = unscorable(self.questions)
@@ -119,13 +151,13 @@ class Export:
             )
         return serializers.csv_bytes(rows, shape.delimiter, for_excel=is_ours, verbatim=self.verbatim)
 
-    def _in_original_layout(self, out: Path) -> dict[Path, bytes]:
+    def _in_original_layout(self, out: Path) -> dict[Path, _File]:
         layouts = self._layouts()
         paths = {layout.shape.path for layout in layouts}
         if len(paths) == 1:
             _check_ending(out, layouts[0].shape)
         sheets: dict[Path, dict[str, serializers.Rows]] = defaultdict(dict)
-        contents = {}
+        contents: dict[Path, _File] = {}
         lost: set[str] = set()
         for layout, questions in zip(layouts, original.split_by_file(self.questions, layouts), strict=True):
             if not questions:
@@ -134,9 +166,11 @@ class Export:
             file = out if len(paths) == 1 else out / layout.shape.path
             content = self._ours(layout.shape, questions) if layout.is_ours else self._like(layout, questions)
             lost.update(() if layout.is_ours else original.unplaced(questions, layout))
+            like = None if layout.is_ours else layout
             if isinstance(content, bytes):
-                contents[file] = content
+                contents[file] = self._with_images(content, layout.shape, questions, like)
             else:
+                self._with_images(b"", layout.shape, questions, like)
                 sheets[file][layout.shape.sheet] = content
         if lost:
             self.warn(f"The layout has no place for {', '.join(sorted(lost))}. The other formats keep every field.")
@@ -178,7 +212,7 @@ def _check_ending(out: Path, shape: Shape) -> None:
         raise InvalidInputError(message, reason="BAD_FLAG")
 
 
-def _write_all(contents: Mapping[Path, bytes | Callable[[], bytes]], replace: bool) -> None:
+def _write_all(contents: Mapping[Path, _File], replace: bool) -> None:
     drafts = {}
     try:
         for file in contents:
@@ -189,7 +223,8 @@ def _write_all(contents: Mapping[Path, bytes | Callable[[], bytes]], replace: bo
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.with_name(f".{uuid.uuid4().hex}.tmp").open("wb") as draft:
                 drafts[file] = Path(draft.name)
-                draft.write(data() if callable(data) else data)
+                made = data() if callable(data) else data
+                draft.writelines([made] if isinstance(made, bytes) else made)
                 draft.flush()
                 os.fsync(draft.fileno())
         for file, written in drafts.items():

@@ -1,0 +1,324 @@
+"""Gives a file's questions their images, and turns each way of placing one in the text into <image N>."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, count
+from pathlib import PurePosixPath
+from typing import Any
+
+from hardbank.clients.formats.banks.image_columns import NOT_OF_THE_QUESTION, UNSHOWN, ImageColumns, embedded, items
+from hardbank.clients.formats.banks.image_paths import ENDING, NOT_FOUND, Found, ImagePaths
+from hardbank.clients.formats.banks.layout import Images, Layout
+from hardbank.clients.formats.banks.names import plain
+from hardbank.clients.formats.banks.question_parser import ParsedQuestion
+from hardbank.clients.formats.containers.records import Source
+from hardbank.clients.formats.containers.values import BadValueError, without_zero_fraction
+from hardbank.shared.domain import images
+from hardbank.shared.domain.questions import storage_error
+from hardbank.v1.question_pb2 import Image, Question
+
+_NUMBERED = re.compile(r"<(?:image|img)[ _-]?([0-9]{1,3})>", re.IGNORECASE)
+_UNNUMBERED = re.compile(r"<(?:image|img)>", re.IGNORECASE)
+_INLINE = re.compile(
+    r"""!\[[^\]]{0,200}\]\(\s*(?P<markdown>[^\s)]+)[^)]{0,200}\)"""
+    r"""|<img\s[^<>]{0,200}?src\s*=\s*["']?(?P<html>[^"'<>\s]+)[^<>]{0,200}>"""
+    rf"|(?P<bare>{images.REFERENCE.pattern}|\(an image that cannot be shown: [^()]*\))"
+)
+_MAY_NAME_ONE = re.compile(
+    r"\.(?:png|jpe?g|gif|webp|bmp|tiff?|avif)|<img\s|!\[|\(an image that|;base64,", re.IGNORECASE
+)
+_SPEAKS_OF_ONE = re.compile(
+    r"<(?:image|img)[ _-]?[0-9]*>|<img\s|!\[[^\]]{0,80}\]\(|"
+    r"\b(?:image|figure|picture|diagram) (?:shown )?(?:above|below)\b|如图",
+    re.IGNORECASE,
+)
+_NEEDS_ONE = re.compile(
+    r"\b(?:this|the|these|following|given) (?:image|picture|photo|photograph|figure|diagram|chart)s?\b(?! of speech)"
+    r"|图中|图片|如图",
+    re.IGNORECASE,
+)
+_SAMPLE = 50
+
+
+class ImageReader:
+    """For one file. Make it before the Builder, which carries no column that `layout.images` says it has read."""
+
+    def __init__(
+        self,
+        source: Source,
+        layout: Layout,
+        parsed: Sequence[ParsedQuestion],
+        free: Sequence[str],
+        declared: str | None,
+        paths: ImagePaths,
+    ) -> None:
+        self._source, self._layout, self._paths = source, layout, paths
+        self._folder = str(PurePosixPath(layout.shape.path).parent)
+        self._parsed = [entry for entry in parsed if not entry.fault]
+        self._columns = columns = ImageColumns(source, layout, free, declared, paths)
+        self._found: dict[str, Found] = {}
+        self._within_id: set[str] = set()  # Columns whose files are in a folder for each question, as ScienceQA's are.
+        self._naming = [name for name in columns.naming if self._look_for(name) or columns.holding]
+        if not (columns.holding or columns.naming or declared is not None or layout.is_ours):
+            self._naming = next(([name] for name in columns.naming_files() if self._names_images(name)), [])
+        self._of_options = {
+            name: index for name, index in columns.of_options.items() if self._look_for(name) or self._is_embedded(name)
+        }
+        in_text = {item for entry in self._parsed for item in _named_in(entry)} if declared != "" else set()
+        held = (item for name in columns.holding for cell in columns.cells(name) for item in cell)
+        self._find({*in_text, *(item for item in held if ENDING.search(item))})
+        self._has_columns = bool(columns.holding or self._naming)
+        self._reads_text = not layout.is_ours and (self._has_columns or any(map(self._is_at_hand, in_text)))
+        self._from_zero = self._has_columns and any(
+            not int(number)
+            for entry in self._parsed
+            for number in _NUMBERED.findall(" ".join([entry.question, *entry.options]))
+        )
+        self._note_layout()
+
+    def add_to(self, question: Question, record: Mapping[str, Any], id_basis: Question | None) -> Question | None:
+        """Returns what its id is derived from, which is its text as the file has it. Raises BadValueError."""
+        if self._columns.is_ours:
+            question.images.extend(self._image(item) for item in items(record.get("images")))
+        elif self._has_columns or self._reads_text or self._of_options:
+            if not (id_basis or question.question_id):
+                id_basis = Question()
+                id_basis.CopyFrom(question)
+            self._place(question, record)
+        if question.images and (cause := storage_error(question)):
+            raise BadValueError(cause)
+        for image in images.carried(question) if self._layout.is_ours or question.images else ():
+            if not self._paths.spool.holds(self._image(images.reference(image))):
+                cause = f"{images.reference(image)} is not beside the bank. It can be used only if it is stored already"
+                self._source.warn("image_file", cause, question.row)
+        if cause := images.problem(question):
+            self._source.warn("missing_image", cause, question.row)
+        elif not question.images:
+            self._warn_of_none(question, record)
+        return id_basis
+
+    def _warn_of_none(self, question: Question, record: Mapping[str, Any]) -> None:
+        unfound = (
+            [] if question.video_id else [item for name in self._columns.naming for item in items(record.get(name))]
+        )
+        if unfound:
+            cause = (
+                f'its image "{unfound[0][:200]}" was not found, so no solver will be shown it. Give it with --materials'
+            )
+            self._source.warn("image", cause, question.row)
+        elif _SPEAKS_OF_ONE.search("\n".join([question.question, *question.options])):
+            self._source.warn("image", "it refers to an image, which no solver will be shown", question.row)
+        elif self._nearly_all_have_one and not question.video_id:
+            self._source.warn("no_image", "it has no image, though nearly all the others have one", question.row)
+
+    def _note_layout(self) -> None:
+        shown = self._columns.holding or self._naming
+        cells = (
+            [
+                [entry.record.fields.get(name) for name in (*self._columns.holding, *self._naming)]
+                for entry in self._parsed
+            ]
+            if shown
+            else []
+        )
+        self._nearly_all_have_one = sum(map(bool, map(items, cells))) >= 0.8 * len(cells) > 0
+        if shown or self._reads_text or self._of_options:
+            form = self._paths.spool.forms.get(self._source.name, "base64")
+            self._layout.images = Images(
+                columns=shown,
+                form=form
+                if self._columns.holding or (not shown and self._source.name in self._paths.spool.forms)
+                else "path",
+                lists=any(isinstance(row[0], list) for row in cells),
+            )
+
+    def _paths_of(self, record: Mapping[str, Any], column: str) -> list[str]:
+        names = items(record.get(column))
+        if column not in self._within_id:
+            return names
+        own_id = without_zero_fraction(str(record.get(self._layout.fields["question_id"])))
+        return [f"{own_id}/{name}" for name in names]
+
+    def _look_for(self, column: str) -> bool:
+        """Whether any file that it names is there. If none is, the column stays an ordinary field."""
+        rows = [entry.record.fields for entry in self._parsed]
+        if "question_id" in self._layout.fields and not any(
+            "/" in name for cell in self._columns.cells(column) for name in cell
+        ):
+            self._within_id.add(column)
+            within = self._paths.find({name for row in rows for name in self._paths_of(row, column)}, self._folder)
+            if any(_is_within(name, file) for name, file in within.items()):
+                self._found |= {name: file if _is_within(name, file) else NOT_FOUND for name, file in within.items()}
+                return True
+            self._within_id.remove(column)
+        names = {name for row in rows for name in self._paths_of(row, column)}
+        self._find(names)
+        return any(self._found.get(name, NOT_FOUND) != NOT_FOUND for name in names)
+
+    def _names_images(self, column: str) -> bool:
+        sample = [
+            name
+            for entry in self._parsed[:: len(self._parsed) // _SAMPLE + 1]
+            for name in items(entry.record.fields.get(column))
+        ]
+        found = self._paths.find([name for name in sample if len(name) < 400], self._folder)
+        return any(self._paths.load(name, file).sha256 for name, file in found.items()) and self._look_for(column)
+
+    def _is_embedded(self, column: str) -> bool:
+        return any(embedded(item, self._paths) for cell in self._columns.cells(column) for item in cell)
+
+    def _find(self, names: set[str]) -> None:
+        wanted = [name for name in names - self._found.keys() if self._is_a_path(name)]
+        self._found |= self._paths.find(wanted, self._folder)
+
+    def _is_a_path(self, item: str) -> bool:
+        if image := images.from_reference(item):
+            return not self._paths.spool.holds(image)
+        return "://" not in item and not embedded(item, self._paths)
+
+    def _is_at_hand(self, item: str) -> bool:
+        return bool(embedded(item, self._paths)) or self._found.get(item, NOT_FOUND) != NOT_FOUND
+
+    def _image(self, item: str) -> Image:
+        self._find({item})
+        known = self._paths.spool.image(embedded(item, self._paths) or "")
+        if known is not None and isinstance(self._found.get(item, ""), str):
+            return known
+        image = self._paths.load(item[-400:], self._found.get(item, "it is an address, and nothing is downloaded"))
+        image.name = "" if known and image.sha256 else image.name
+        return image
+
+    def _slots(self, record: Mapping[str, Any]) -> list[Image | None]:
+        """The row's images by number. An empty cell of a numbered column keeps its number."""
+        cells = [self._columns.held(record, name) for name in self._columns.holding]
+        if not any(cells):
+            cells = [self._paths_of(record, name) for name in self._naming]
+            # Unnumbered columns, such as image_id and image_path, name the same file.
+            if len(cells) > 1 and not any(re.search(r"[0-9]", name) for name in self._naming):
+                cells = [max(cells, key=lambda cell: (any(map(self._is_at_hand, cell)), len(cell)))]
+        return [None if item is None else self._image(item) for cell in cells for item in (cell or [None])]
+
+    def _place(self, question: Question, record: Mapping[str, Any]) -> None:
+        slots = self._slots(record)
+        in_columns = len(slots)
+
+        def place_of(image: Image) -> str:
+            same = (at for at, each in enumerate(slots, 1) if each and image.sha256 and each.sha256 == image.sha256)
+            if (number := next(same, None)) is None:
+                slots.append(image)
+            return f"<image {number or len(slots)}>"
+
+        def inline(found: re.Match[str]) -> str:
+            return place_of(self._image(found["markdown"] or found["html"] or found["bare"]))
+
+        texts = [question.passage, question.question, *question.options]
+        if self._has_columns:
+            texts = _numbered(texts, slots, shift=self._from_zero, has_video=bool(question.video_id))
+        placed_by_the_bank = bool(images.places(*texts[:2]))
+        for at, image in self._option_images(question, record, slots[:in_columns]):
+            self._layout.images.in_options |= not texts[2 + at].strip() or _is_a_name(texts[2 + at])
+            kept, place = "" if _is_a_name(texts[2 + at]) else texts[2 + at], place_of(image)
+            texts[2 + at] = kept if place in kept else f"{kept} {place}".strip()
+        if self._reads_text:
+            texts = [_INLINE.sub(inline, text) for text in texts]
+        texts[2:] = _same_for_the_same(texts[2:], slots)
+        extras = json.loads(question.extra_json or "{}")
+        unshown = _unshown(texts, extras, slots, placed_by_the_bank)
+        shown = [number for number, image in enumerate(slots, 1) if image is not None and number not in unshown]
+        numbers = {old: new for new, old in enumerate([*shown, *unshown], 1)}
+        question.images.extend(image for number in shown if (image := slots[number - 1]))
+        if not shown and not question.video_id and self._has_columns and _NEEDS_ONE.search(question.question):
+            question.images.add(problem="the question speaks of an image, and its cell is empty")
+        if question.HasField("mirror"):
+            renamed = dict(zip(question.options, texts[2:], strict=True))
+            question.mirror.options[:] = [
+                images.renumbered(renamed.get(text, text), numbers) for text in question.mirror.options
+            ]
+            question.mirror.question = images.renumbered(question.mirror.question, numbers)
+        question.passage, question.question, *question.options[:] = (images.renumbered(text, numbers) for text in texts)
+        if unshown or any(old != new for old, new in numbers.items()):
+            extras = {
+                name: images.renumbered(part, numbers) if isinstance(part, str) else part
+                for name, part in extras.items()
+            }
+            hidden = [images.reference(image) for number in unshown if (image := slots[number - 1])]
+            question.extra_json = json.dumps(extras | ({UNSHOWN: hidden} if hidden else {}), ensure_ascii=False)
+
+    def _option_images(
+        self, question: Question, record: Mapping[str, Any], slots: Sequence[Image | None]
+    ) -> Iterator[tuple[int, Image]]:
+        """Options that are an image or name one, and the images that other columns give the options."""
+        for column, index in self._of_options.items():
+            for at, item in enumerate(self._paths_of(record, column), index or 0):
+                if at < len(question.options):
+                    yield at, self._image(item)
+        names = {at: text.strip() for at, text in enumerate(question.options) if _is_a_name(text)}
+        if not (names and self._reads_text):
+            return
+        # SEED-Bench-2 lists the names of a row's images beside them, and its options use those names.
+        lists = (listed for listed in map(items, record.values()) if len(listed) == len(slots))
+        beside = {name: image for listed in lists for name, image in zip(listed, slots, strict=True) if image}
+        # A question may also be about the names of files.
+        if len(names) == len(question.options) or any(
+            name in beside or self._is_at_hand(name) for name in names.values()
+        ):
+            yield from ((at, beside.get(name) or self._image(name)) for at, name in names.items())
+
+
+def _is_a_name(option: str) -> bool:
+    text = option.strip()
+    return bool(text.startswith("data:image/") or (ENDING.search(text) and "\n" not in text and text.count(" ") < 3))
+
+
+def _is_within(name: str, file: Found) -> bool:
+    """Whether the file is in the folder that is named for the question."""
+    path = "" if isinstance(file, str) else str(getattr(file, "path", file))
+    return PurePosixPath(path).parent.name == name.partition("/")[0]
+
+
+def _named_in(entry: ParsedQuestion) -> Iterator[str]:
+    if _MAY_NAME_ONE.search("\n".join([entry.question, *entry.options])):
+        yield from (option.strip() for option in entry.options if _is_a_name(option))
+        for text in (entry.question, *entry.options):
+            yield from (found["markdown"] or found["html"] or found["bare"] for found in _INLINE.finditer(text))
+
+
+def _numbered(texts: list[str], slots: list[Image | None], *, shift: bool, has_video: bool) -> list[str]:
+    """Writes every place as <image N>. One for which the row has no image gets one that says so."""
+    texts = [_NUMBERED.sub(lambda place: f"<image {int(place[1]) + shift}>", text) for text in texts]
+    free = [number for number, image in enumerate(slots, 1) if image and number not in images.places(*texts)]
+    if len(free) > 1 == sum(len(_UNNUMBERED.findall(text)) for text in texts) and not any(map(_is_a_name, texts[2:])):
+        texts = [_UNNUMBERED.sub(" ".join(f"<image {number}>" for number in free), text) for text in texts]
+    if free or not has_video:  # Some video banks mark the video's place so.
+        following = chain(free, count(max(len(slots), *images.places(*texts), 0) + 1))
+        texts = [_UNNUMBERED.sub(lambda _: f"<image {next(following)}>", text) for text in texts]
+    for number in images.places(*texts):
+        slots += [None] * (number - len(slots))
+        slots[number - 1] = slots[number - 1] or Image(
+            problem="the text has a place for it, and the row has no such image"
+        )
+    return texts
+
+
+def _same_for_the_same(options: list[str], slots: Sequence[Image | None]) -> list[str]:
+    """Two options that show the same image get the same text, so that a repeated key is seen for what it is."""
+    first: dict[str, int] = {}
+    shown = {number: slots[number - 1] for number in images.places(*options) if number <= len(slots)}
+    numbers = {
+        number: first.setdefault(image.sha256, number) for number, image in shown.items() if image and image.sha256
+    }
+    return [images.renumbered(option, numbers) for option in options]
+
+
+def _unshown(
+    texts: Sequence[str], extras: Mapping[str, Any], slots: Sequence[Image | None], is_placed: bool
+) -> list[int]:
+    """The images that only an explanation mentions. Where that is withheld, those that a placing text leaves out."""
+    explanations = [str(part) for name, part in extras.items() if NOT_OF_THE_QUESTION.search(plain(name))]
+    theirs = {int(number) for text in explanations for number in _NUMBERED.findall(text)}
+    is_withheld = is_placed and any(text.strip().lower() in ("?", "hidden", "withheld") for text in explanations)
+    unplaced = [number for number, image in enumerate(slots, 1) if image and number not in images.places(*texts)]
+    unshown = [number for number in unplaced if is_withheld or number in theirs]
+    # An explanation may well name the one image that a question without places is about.
+    return unshown[1:] if len(unshown) == sum(map(bool, slots)) and _NEEDS_ONE.search(texts[1]) else unshown
