@@ -1,11 +1,14 @@
 """A scripted OpenAI-compatible server behind real HTTP, which keeps every request that it gets."""
 
 import base64
+import email
 import io
 import json
 import sys
 import threading
 import uuid
+import wave
+from array import array
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -81,6 +84,18 @@ class Request:
         return 1 + len(self.text + tools) // 4 + IMAGE_TOKENS * len(self.jpegs)
 
 
+class Recording:
+    """One request for a transcription: its form's `fields`, and its file's `samples` at `rate`."""
+
+    def __init__(self, content_type, body):
+        form = email.message_from_bytes(f"Content-Type: {content_type}\r\n\r\n".encode() + body)
+        parts = {part.get_param("name", header="content-disposition"): part for part in form.get_payload()}
+        self.file_name = parts["file"].get_filename()
+        with wave.open(io.BytesIO(parts.pop("file").get_payload(decode=True))) as wav:
+            self.rate, self.samples = wav.getframerate(), array("h", wav.readframes(wav.getnframes()))
+        self.fields = {name: part.get_payload(decode=True).decode() for name, part in parts.items()}
+
+
 class Reply:
     """A completion. `message` adds fields to its message, and `usage` replaces the counts ({} for none)."""
 
@@ -136,6 +151,7 @@ class ModelServer:
     def __init__(self):
         self.script = lambda request: "A"
         self.refuse = lambda request: None
+        self.transcribe = lambda recording: {"text": ""}  # Takes a Recording, and gives a dict or a Raw.
         self.key = self.models = self.keeps_images = None
         self.drops_tools = False
         self.reads_images = self.counts = True
@@ -299,6 +315,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0].endswith("/v1/chat/completions"):
             headers = {name.lower(): value for name, value in self.headers.items()}
             reply = self.server.model.serve(Request(json.loads(body), headers, self.path))
+        elif self.path.endswith("/v1/audio/transcriptions"):
+            reply = self.server.model.transcribe(Recording(self.headers["Content-Type"], body))
+            reply = reply if isinstance(reply, Raw) else Raw(body=json.dumps(reply).encode())
         else:
             reply = Raw(404, b"404 page not found")
         if reply is HANG_UP:

@@ -24,6 +24,8 @@ PROFILES = {
     "priced": {"input_price": 1000, "output_price": 2000},
     "no-retries": {"critique_retries": 0},
     "edited": {"prompts": "prompts"},
+    "ears": {"audio_price": 6, "part_seconds": 10, "extra_body": {"language": "en"}},
+    "other-ears": {"spec": "openai:untimed"},
 }
 
 

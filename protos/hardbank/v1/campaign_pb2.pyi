@@ -150,6 +150,8 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     """Has the comparison written."""
     STAGE_CALIBRATE: _Stage.ValueType  # 10
     """Follows the check, in a calibration and under the calibrated preset: puts every question to every model."""
+    STAGE_TRANSCRIBE: _Stage.ValueType  # 11
+    """Comes first in any kind of campaign, when there is a transcriber: transcribes the videos' speech."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
     """The stages of a round. An evaluation is one round: the check, and then those from STAGE_WAIT on."""
@@ -176,6 +178,8 @@ STAGE_COMPARE: Stage.ValueType  # 9
 """Has the comparison written."""
 STAGE_CALIBRATE: Stage.ValueType  # 10
 """Follows the check, in a calibration and under the calibrated preset: puts every question to every model."""
+STAGE_TRANSCRIBE: Stage.ValueType  # 11
+"""Comes first in any kind of campaign, when there is a transcriber: transcribes the videos' speech."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -228,6 +232,7 @@ class Campaign(_message.Message):
     MORE_HOLDOUTS_FIELD_NUMBER: _builtins.int
     MORE_HOLDOUT_RESULTS_FIELD_NUMBER: _builtins.int
     CUT_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -249,7 +254,7 @@ class Campaign(_message.Message):
     hardbank_version: _builtins.str
     """The version of hardbank that created it."""
     material_set_id: _builtins.str
-    """The materials that its questions are asked with: those uploaded, with any captions joined in."""
+    """The materials that its questions are asked with: those uploaded, with any transcripts and captions joined in."""
     root_span_id: _builtins.str
     """The span that its whole trace descends from: 16 hex digits."""
     round_accuracy: _builtins.float
@@ -372,6 +377,10 @@ class Campaign(_message.Message):
     def cut(self) -> Global___Cut:
         """Under the calibrated preset, where the bank was cut. Unset until the panel has answered."""
 
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelInfo:
+        """The model that transcribes its videos' speech. Unset when there is none."""
+
     def __init__(
         self,
         *,
@@ -419,10 +428,11 @@ class Campaign(_message.Message):
         more_holdouts: _abc.Iterable[_model_pb2.ModelInfo] | None = ...,
         more_holdout_results: _abc.Iterable[_findings_pb2.HoldoutResult] | None = ...,
         cut: Global___Cut | None = ...,
+        transcriber: _model_pb2.ModelInfo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "transcriber", b"transcriber", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "transcriber", b"transcriber", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -447,6 +457,7 @@ class HardenSpec(_message.Message):
     CHECKER_FIELD_NUMBER: _builtins.int
     HOLDOUT_FIELD_NUMBER: _builtins.int
     MORE_HOLDOUTS_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -485,6 +496,10 @@ class HardenSpec(_message.Message):
     def more_holdouts(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
         """Up to 999 more solvers that take no part. They need a `holdout`."""
 
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
+
     def __init__(
         self,
         *,
@@ -499,10 +514,11 @@ class HardenSpec(_message.Message):
         checker: _model_pb2.ModelSpec | None = ...,
         holdout: _model_pb2.ModelSpec | None = ...,
         more_holdouts: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
+        transcriber: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checker", b"checker", "holdout", b"holdout", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checker", b"checker", "holdout", b"holdout", "settings", b"settings", "solver", b"solver", "transcriber", b"transcriber", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "more_holdouts", b"more_holdouts", "panel", b"panel", "settings", b"settings", "solver", b"solver", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "more_holdouts", b"more_holdouts", "panel", b"panel", "settings", b"settings", "solver", b"solver", "transcriber", b"transcriber", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -520,6 +536,7 @@ class CalibrateSpec(_message.Message):
     REVIEW_FIELD_NUMBER: _builtins.int
     AGENT_MAX_STEPS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -534,6 +551,10 @@ class CalibrateSpec(_message.Message):
     def solvers(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
         """From 1 to 1000 models, live or recorded. Finding bad keys takes at least 3."""
 
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
+
     def __init__(
         self,
         *,
@@ -543,10 +564,11 @@ class CalibrateSpec(_message.Message):
         review: _builtins.int = ...,
         agent_max_steps: _builtins.int | None = ...,
         fresh: _builtins.bool = ...,
+        transcriber: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "transcriber", b"transcriber"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "review", b"review", "solvers", b"solvers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "review", b"review", "solvers", b"solvers", "transcriber", b"transcriber"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015

@@ -62,6 +62,7 @@ class EvaluateSpec(_message.Message):
     MIN_AVAILABILITY_FIELD_NUMBER: _builtins.int
     RECENT_ONLY_FIELD_NUMBER: _builtins.int
     SAMPLE_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -90,6 +91,10 @@ class EvaluateSpec(_message.Message):
     def analyst(self) -> _model_pb2.ModelSpec:
         """"local", "none", "openai:MODEL" or a profile. Default: the analyst in the server's config."""
 
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
+
     def __init__(
         self,
         *,
@@ -104,10 +109,11 @@ class EvaluateSpec(_message.Message):
         min_availability: _builtins.float | None = ...,
         recent_only: _builtins.bool = ...,
         sample: _builtins.int | None = ...,
+        transcriber: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "analyst", b"analyst", "min_availability", b"min_availability", "plan", b"plan", "sample", b"sample", "solver", b"solver"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "analyst", b"analyst", "min_availability", b"min_availability", "plan", b"plan", "sample", b"sample", "solver", b"solver", "transcriber", b"transcriber"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "min_availability", b"min_availability", "plan", b"plan", "recent_only", b"recent_only", "sample", b"sample", "solver", b"solver", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "min_availability", b"min_availability", "plan", b"plan", "recent_only", b"recent_only", "sample", b"sample", "solver", b"solver", "target", b"target", "transcriber", b"transcriber"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_availability: _TypeAlias = _typing.Literal["min_availability"]  # noqa: Y015
     _WhichOneofArgType__min_availability: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability"]  # noqa: Y015

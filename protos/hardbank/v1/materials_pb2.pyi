@@ -1015,13 +1015,16 @@ class JoinCaptionsRequest(_message.Message):
     MATERIAL_SET_ID_FIELD_NUMBER: _builtins.int
     VIDEO_ID_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
     material_set_id: _builtins.str
     """The set to start from. Read from the first message."""
     video_id: _builtins.str
     """A video of that set that has a video file."""
+    problem: _builtins.str
+    """When set, the new set has this in place of the video's tree: why the video cannot be used."""
     @_builtins.property
     def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
-        """Its captions."""
+        """Its captions, or the lines of its speech."""
 
     def __init__(
         self,
@@ -1029,10 +1032,11 @@ class JoinCaptionsRequest(_message.Message):
         material_set_id: _builtins.str = ...,
         video_id: _builtins.str = ...,
         captions: _abc.Iterable[Global___Cue] | None = ...,
+        problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "material_set_id", b"material_set_id", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "material_set_id", b"material_set_id", "problem", b"problem", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1059,3 +1063,199 @@ class JoinCaptionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JoinCaptionsResponse: _TypeAlias = JoinCaptionsResponse  # noqa: Y015
+
+@_typing.final
+class DescribeTranscriberRequest(_message.Message):
+    """Names a transcriber."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    PREFLIGHT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """The transcriber."""
+
+    @_builtins.property
+    def preflight(self) -> _model_pb2.Preflight:
+        """Unset means that it is not called."""
+
+    def __init__(
+        self,
+        *,
+        transcriber: _model_pb2.ModelSpec | None = ...,
+        preflight: _model_pb2.Preflight | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "transcriber", b"transcriber"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "transcriber", b"transcriber"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTranscriberRequest: _TypeAlias = DescribeTranscriberRequest  # noqa: Y015
+
+@_typing.final
+class DescribeTranscriberResponse(_message.Message):
+    """The transcriber."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelInfo:
+        """What the spec resolves to."""
+
+    def __init__(
+        self,
+        *,
+        transcriber: _model_pb2.ModelInfo | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["transcriber", b"transcriber"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["transcriber", b"transcriber"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTranscriberResponse: _TypeAlias = DescribeTranscriberResponse  # noqa: Y015
+
+@_typing.final
+class DescribeSoundRequest(_message.Message):
+    """Asks about a video's sound."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The video."""
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """The transcriber to plan for. Unset asks only for `has_sound`, which is much quicker."""
+
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+        transcriber: _model_pb2.ModelSpec | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["transcriber", b"transcriber"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_id", b"material_id", "transcriber", b"transcriber"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeSoundRequest: _TypeAlias = DescribeSoundRequest  # noqa: Y015
+
+@_typing.final
+class DescribeSoundResponse(_message.Message):
+    """A video's sound."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HAS_SOUND_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    has_sound: _builtins.bool
+    """False with no sound track, or a silent one."""
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Clip]:
+        """The stretches that may hold speech, in time order. Two overlap where no pause lies between them."""
+
+    @_builtins.property
+    def forecast(self) -> _model_pb2.Forecast:
+        """What transcribing them all would use."""
+
+    def __init__(
+        self,
+        *,
+        has_sound: _builtins.bool = ...,
+        parts: _abc.Iterable[_question_pb2.Clip] | None = ...,
+        forecast: _model_pb2.Forecast | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast", "has_sound", b"has_sound", "parts", b"parts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeSoundResponse: _TypeAlias = DescribeSoundResponse  # noqa: Y015
+
+@_typing.final
+class TranscribePartRequest(_message.Message):
+    """Asks for the speech in a part of a video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    TRANSCRIBER_FINGERPRINT_FIELD_NUMBER: _builtins.int
+    FRESH_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign that is charged. Required."""
+    transcriber_fingerprint: _builtins.str
+    """When set, the call fails if the transcriber's fingerprint is now another."""
+    fresh: _builtins.bool
+    """Do not reuse other campaigns' transcripts."""
+    material_id: _builtins.str
+    """The video."""
+    @_builtins.property
+    def transcriber(self) -> _model_pb2.ModelSpec:
+        """The transcriber."""
+
+    @_builtins.property
+    def limits(self) -> _model_pb2.CallLimits:
+        """The time-out, tries and caps for the model's call."""
+
+    @_builtins.property
+    def part(self) -> _question_pb2.Clip:
+        """A part from DescribeSound, of at most 600 seconds."""
+
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        transcriber: _model_pb2.ModelSpec | None = ...,
+        transcriber_fingerprint: _builtins.str = ...,
+        fresh: _builtins.bool = ...,
+        limits: _model_pb2.CallLimits | None = ...,
+        material_id: _builtins.str = ...,
+        part: _question_pb2.Clip | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "part", b"part", "transcriber", b"transcriber"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "material_id", b"material_id", "part", b"part", "transcriber", b"transcriber", "transcriber_fingerprint", b"transcriber_fingerprint"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranscribePartRequest: _TypeAlias = TranscribePartRequest  # noqa: Y015
+
+@_typing.final
+class TranscribePartResponse(_message.Message):
+    """The speech in a part."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    UNTIMED_FIELD_NUMBER: _builtins.int
+    untimed: _builtins.bool
+    """The model gave no times, so the one line spans the whole part."""
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
+        """With times from the start of the video. Empty when there is no speech."""
+
+    def __init__(
+        self,
+        *,
+        lines: _abc.Iterable[Global___Cue] | None = ...,
+        untimed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines", "untimed", b"untimed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranscribePartResponse: _TypeAlias = TranscribePartResponse  # noqa: Y015

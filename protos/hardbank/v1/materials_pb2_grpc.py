@@ -100,6 +100,21 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.FromString,
                 _registered_method=True)
+        self.DescribeTranscriber = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/DescribeTranscriber',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberResponse.FromString,
+                _registered_method=True)
+        self.DescribeSound = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/DescribeSound',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeSoundRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeSoundResponse.FromString,
+                _registered_method=True)
+        self.TranscribePart = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/TranscribePart',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.TranscribePartRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.TranscribePartResponse.FromString,
+                _registered_method=True)
 
 
 class MaterialsServiceServicer:
@@ -198,6 +213,28 @@ class MaterialsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeTranscriber(self, request, context):
+        """Resolves a transcriber, and checks that it can run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeSound(self, request, context):
+        """Tells whether a video has sound, and in which parts a transcriber would be sent it. It calls no model.
+        Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when the sound cannot be decoded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TranscribePart(self, request, context):
+        """Has one part of a video's sound transcribed. The reply is stored, so a repeat costs nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MaterialsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -265,6 +302,21 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.JoinCaptions,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.SerializeToString,
+            ),
+            'DescribeTranscriber': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeTranscriber,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberResponse.SerializeToString,
+            ),
+            'DescribeSound': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeSound,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.DescribeSoundRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.DescribeSoundResponse.SerializeToString,
+            ),
+            'TranscribePart': grpc.unary_unary_rpc_method_handler(
+                    servicer.TranscribePart,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.TranscribePartRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.TranscribePartResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -619,6 +671,87 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/JoinCaptions',
             hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.JoinCaptionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeTranscriber(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/DescribeTranscriber',
+            hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.DescribeTranscriberResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeSound(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/DescribeSound',
+            hardbank_dot_v1_dot_materials__pb2.DescribeSoundRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.DescribeSoundResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TranscribePart(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/TranscribePart',
+            hardbank_dot_v1_dot_materials__pb2.TranscribePartRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.TranscribePartResponse.FromString,
             options,
             channel_credentials,
             insecure,

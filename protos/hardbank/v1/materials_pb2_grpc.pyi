@@ -61,6 +61,14 @@ class MaterialsServiceStub:
     """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
     JoinCaptions: _grpc.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]
     """Makes a new set from a stored one, with captions joined into its videos' trees."""
+    DescribeTranscriber: _grpc.UnaryUnaryMultiCallable[_materials_pb2.DescribeTranscriberRequest, _materials_pb2.DescribeTranscriberResponse]
+    """Resolves a transcriber, and checks that it can run."""
+    DescribeSound: _grpc.UnaryUnaryMultiCallable[_materials_pb2.DescribeSoundRequest, _materials_pb2.DescribeSoundResponse]
+    """Tells whether a video has sound, and in which parts a transcriber would be sent it. It calls no model.
+    Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when the sound cannot be decoded.
+    """
+    TranscribePart: _grpc.UnaryUnaryMultiCallable[_materials_pb2.TranscribePartRequest, _materials_pb2.TranscribePartResponse]
+    """Has one part of a video's sound transcribed. The reply is stored, so a repeat costs nothing."""
 
 @_typing.type_check_only
 class MaterialsServiceAsyncStub(MaterialsServiceStub):
@@ -95,6 +103,14 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
     JoinCaptions: _aio.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]  # type: ignore[assignment]
     """Makes a new set from a stored one, with captions joined into its videos' trees."""
+    DescribeTranscriber: _aio.UnaryUnaryMultiCallable[_materials_pb2.DescribeTranscriberRequest, _materials_pb2.DescribeTranscriberResponse]  # type: ignore[assignment]
+    """Resolves a transcriber, and checks that it can run."""
+    DescribeSound: _aio.UnaryUnaryMultiCallable[_materials_pb2.DescribeSoundRequest, _materials_pb2.DescribeSoundResponse]  # type: ignore[assignment]
+    """Tells whether a video has sound, and in which parts a transcriber would be sent it. It calls no model.
+    Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when the sound cannot be decoded.
+    """
+    TranscribePart: _aio.UnaryUnaryMultiCallable[_materials_pb2.TranscribePartRequest, _materials_pb2.TranscribePartResponse]  # type: ignore[assignment]
+    """Has one part of a video's sound transcribed. The reply is stored, so a repeat costs nothing."""
 
 class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Holds each video as a searchable tree of timed text, and gives its frames."""
@@ -204,5 +220,31 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.JoinCaptionsResponse, _abc.Awaitable[_materials_pb2.JoinCaptionsResponse]]:
         """Makes a new set from a stored one, with captions joined into its videos' trees."""
+
+    @_abc_1.abstractmethod
+    def DescribeTranscriber(
+        self,
+        request: _materials_pb2.DescribeTranscriberRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.DescribeTranscriberResponse, _abc.Awaitable[_materials_pb2.DescribeTranscriberResponse]]:
+        """Resolves a transcriber, and checks that it can run."""
+
+    @_abc_1.abstractmethod
+    def DescribeSound(
+        self,
+        request: _materials_pb2.DescribeSoundRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.DescribeSoundResponse, _abc.Awaitable[_materials_pb2.DescribeSoundResponse]]:
+        """Tells whether a video has sound, and in which parts a transcriber would be sent it. It calls no model.
+        Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when the sound cannot be decoded.
+        """
+
+    @_abc_1.abstractmethod
+    def TranscribePart(
+        self,
+        request: _materials_pb2.TranscribePartRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.TranscribePartResponse, _abc.Awaitable[_materials_pb2.TranscribePartResponse]]:
+        """Has one part of a video's sound transcribed. The reply is stored, so a repeat costs nothing."""
 
 def add_MaterialsServiceServicer_to_server(servicer: MaterialsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

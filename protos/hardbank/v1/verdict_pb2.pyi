@@ -724,7 +724,7 @@ class ModelCall(_message.Message):
     key: _builtins.str
     """Names the step within the campaign, so that storing it twice charges it once."""
     role: _builtins.str
-    """"solver", "checker", "holdout", "writer", "captioner", "analyst" or "preflight"."""
+    """"solver", "checker", "holdout", "writer", "captioner", "transcriber", "analyst" or "preflight"."""
     completion_json: _builtins.str
     """The reply and the settings that were really sent, as the text of a JSON
     object. Empty for the user's own agent, whose reply is in its Attempt.

@@ -38,6 +38,10 @@ ConfigFile = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the results go. Default: inside the home.")]
 Materials = Annotated[Path | None, typer.Option(metavar="PATH", help="A folder or zip of videos and timed text.")]
+Transcriber = Annotated[
+    str | None,
+    typer.Option(metavar="SPEC", help="A model to transcribe the videos' speech: openai:MODEL or a profile."),
+]
 CampaignId = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign's id, or 'latest'.")]
 
 

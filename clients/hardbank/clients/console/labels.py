@@ -88,6 +88,7 @@ DECISIONS = {
     "human_review": Badge("With a person", "orange", "person"),
 }
 STAGES = {
+    "transcribe": "Transcribing the speech",
     "caption": "Captioning the videos",
     "check": "Checking the bank",
     "refill": "Writing new questions",

@@ -91,6 +91,7 @@ def _upload(files: Submission, options: CalibrateOptions, stubs: Stubs) -> pb.Cr
         review=options.get("review") or 0,
         agent_max_steps=given.settings.agent_max_steps if given.settings.HasField("agent_max_steps") else None,
         fresh=given.fresh,
+        transcriber=given.transcriber if given.HasField("transcriber") else None,
     )
     request.calibrate.CopyFrom(spec)
     return request

@@ -68,6 +68,8 @@ class EvaluationSubmission:
         request, spec = self._files.upload(stubs, self._spec.target, follows=follows), self._spec
         spec.bank_id, spec.material_set_id = request.harden.bank_id, request.harden.material_set_id
         spec.solver.CopyFrom(request.harden.solver)
+        if request.harden.HasField("transcriber"):
+            spec.transcriber.CopyFrom(request.harden.transcriber)
         spec.agent_max_steps = request.harden.settings.agent_max_steps
         request.evaluate.CopyFrom(spec)
         return request

@@ -29,6 +29,7 @@ class StartOptions(LimitOptions, total=False):
     """The options that a hardening and an evaluation share."""
 
     materials: str | Path | None
+    transcriber: str | None
     solver_revision: str | None
     bank_name: str | None  # Default: the file's name.
     bank_format: BankMapping | None
@@ -117,6 +118,7 @@ def _request(options: Any, config: Config) -> CreateCampaignRequest:
     revision = options.get("solver_revision") or ours.solver_revision
     first, *others = (ModelSpec(spec=name, revision=revision) for name in _listed(options.get("solver") or ours.solver))
     holdout, *more = (ModelSpec(spec=name) for name in _listed(options.get("holdout") or ours.holdout or ""))
+    transcriber = options.get("transcriber") or ours.transcriber
     spec = HardenSpec(
         solver=first,
         panel=others,
@@ -125,6 +127,7 @@ def _request(options: Any, config: Config) -> CreateCampaignRequest:
         more_holdouts=more,
         writer=ModelSpec(spec=options.get("writer") or ours.writer),
         captioner=ModelSpec(spec=options.get("captioner") or ours.captioner or ""),
+        transcriber=ModelSpec(spec=transcriber) if transcriber else None,
         settings=_settings(options, config.adversarial_filter),
         fresh=options.get("fresh", False),
     )

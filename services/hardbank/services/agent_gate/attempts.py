@@ -16,6 +16,7 @@ from hardbank.shared.domain.identity import shown
 from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passage
 from hardbank.shared.domain.replies import READING
 from hardbank.shared.domain.reuse import reads_the_same
+from hardbank.shared.domain.speech import UNTRANSCRIBED
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.images import fetch
@@ -165,6 +166,8 @@ class AttemptRunner:
     async def _timed(self, request: AnswerRequest, job: Job) -> Attempt:
         if job.question.images and not self.solver.info.predictions_id:
             request = await self._with_images(request, job.question)
+        if UNTRANSCRIBED in job.material_problem and request.video_id and not self.solver.info.predictions_id:
+            raise CallError(job.material_problem, transient=False)  # The user's own agent too was to be given it.
         started = time.monotonic_ns()
         attempt = await self.solver.answer(request, job)
         attempt.latency.FromNanoseconds(time.monotonic_ns() - started)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hardbank.services.materials import store, upload
 from hardbank.services.materials.captioning import Captioner
+from hardbank.services.materials.transcribing import Transcriber
 from hardbank.services.materials.video.sampling import check_request
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared import names
@@ -29,6 +30,7 @@ _MAX_HITS = 50
 _DEFAULT_HITS = 5
 _MAX_TEXTS = 1000
 _MAX_HASHES = 1000
+_MAX_PART_SECONDS = 600
 _MAX_READ_BYTES = 2 * 1024 * 1024
 
 
@@ -46,6 +48,7 @@ class Materials(rpc.MaterialsServiceServicer):
         self._videos = host.resources.enter_context(closing(Videos(database, host.config)))
         self._videos.folder.sweep()
         self._captioner = Captioner(models, self._videos)
+        self._transcriber = Transcriber(models, self._videos)
         self._model_folder = host.config.embedding_model
         self._searcher: Searcher | None = None
         self._loading = asyncio.Lock()
@@ -144,6 +147,23 @@ class Materials(rpc.MaterialsServiceServicer):
         self, request_iterator: AsyncIterator[pb.JoinCaptionsRequest], context: Context
     ) -> pb.JoinCaptionsResponse:
         return pb.JoinCaptionsResponse(material_set_id=await upload.join_captions(self._db, request_iterator))
+
+    async def DescribeTranscriber(
+        self, request: pb.DescribeTranscriberRequest, context: Context
+    ) -> pb.DescribeTranscriberResponse:
+        return pb.DescribeTranscriberResponse(transcriber=await self._transcriber.describe(request))
+
+    async def DescribeSound(self, request: pb.DescribeSoundRequest, context: Context) -> pb.DescribeSoundResponse:
+        media = await self._media(request.material_id)
+        if request.HasField("transcriber"):
+            return await self._transcriber.plan(request.transcriber, media)
+        return pb.DescribeSoundResponse(has_sound=await self._videos.has_sound(media))
+
+    async def TranscribePart(self, request: pb.TranscribePartRequest, context: Context) -> pb.TranscribePartResponse:
+        start, end = request.part.start, request.part.end
+        if not (request.campaign_id and is_stretch(start, end) and 0 < round(end - start, 3) <= _MAX_PART_SECONDS):
+            raise InvalidInputError(f"a transcript needs a campaign_id and a part of at most {_MAX_PART_SECONDS} s")
+        return await self._transcriber.transcribe(request, await self._media(request.material_id))
 
     async def _media(self, material_id: str) -> pb.Media:
         return await self._db.read(lambda db: store.get_media(db, material_id))

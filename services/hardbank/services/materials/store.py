@@ -40,6 +40,14 @@ media_facts = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
+media_sound = sa.Table(
+    "media_sound",
+    metadata,
+    sa.Column("sha256", sa.String, primary_key=True),
+    sa.Column("audible", sa.Boolean, nullable=False),
+    sa.Column("levels", sa.LargeBinary),  # Null until a transcriber needs them. See domain/speech.py.
+)
+
 nodes = sa.Table(
     "nodes",
     metadata,
@@ -169,6 +177,18 @@ def find_facts(connection: sa.Connection, sha256: str) -> Facts | None:
 
 def add_facts(connection: sa.Connection, sha256: str, facts: Facts) -> None:
     insert_new(connection, media_facts, [{"sha256": sha256, "body": facts.model_dump_json().encode()}])
+
+
+def find_sound(connection: sa.Connection, sha256: str) -> tuple[bool | None, bytes | None]:
+    """Whether the file has sound, and its levels. Each is None until it is known."""
+    row = connection.execute(media_sound.select().where(media_sound.c.sha256 == sha256)).first()
+    return (row.audible, row.levels) if row else (None, None)
+
+
+def add_sound(connection: sa.Connection, sha256: str, audible: bool, levels: bytes | None = None) -> None:
+    insert_new(connection, media_sound, [{"sha256": sha256, "audible": audible, "levels": None}])
+    if levels is not None:
+        connection.execute(media_sound.update().where(media_sound.c.sha256 == sha256).values(levels=levels))
 
 
 def find_vectors(connection: sa.Connection, keys: Sequence[str]) -> dict[str, bytes]:

@@ -125,6 +125,10 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
             members = {each.video_id: each for each in listed}
         if not members.get(message.video_id, Material()).has_video:
             raise InvalidInputError(f'the set has no video file for "{message.video_id}"', reason="BAD_SET")
+        if message.problem:
+            members[message.video_id] = Material(video_id=message.video_id, problem=message.problem)
+            captions.pop(message.video_id, None)
+            continue
         captions[message.video_id] += message.captions
         if len(captions[message.video_id]) > limits.MAX_CUES_PER_VIDEO:
             raise InvalidInputError(f'"{message.video_id}" has too many captions', reason="TOO_LARGE")
@@ -140,7 +144,8 @@ async def join_captions(database: Database, messages: AsyncIterator[JoinCaptions
 async def _with_captions(database: Database, material: Material, cues: Sequence[Cue]) -> Material:
     tree.check_cues(material.video_id, cues)
     source = await database.read(lambda db: store.video_source(db, material.material_id))
-    entry = await asyncio.to_thread(_video_entry, source._replace(added=[*source.added, *cues]))
+    added = [*source.added, *tree.new_lines([*source.cues, *source.added], [cues])]  # Speech may repeat subtitles.
+    entry = await asyncio.to_thread(_video_entry, source._replace(added=added))
     await database.write(lambda db: store.add_entries(db, [entry]))
     return entry.listed_as(material.video_id)
 

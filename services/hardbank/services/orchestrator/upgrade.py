@@ -28,6 +28,7 @@ from hardbank.v1.verdict_pb2 import Entry, Verdict
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, RecordRequest, ReviseEntriesRequest, Revision
 
 _ROLES_AT = {
+    campaign_pb2.STAGE_TRANSCRIBE: ("transcriber",),
     campaign_pb2.STAGE_CAPTION: ("captioner",),
     campaign_pb2.STAGE_REFILL: ("writer",),
     campaign_pb2.STAGE_CALIBRATE: ("solver",),

@@ -29,7 +29,15 @@ _BY_SERVICE = {
     "MaterialsService": {
         Role.AGENT: ["ListMaterials", "GetMaterial", "ListNodes", "Search", "GetFrames", "ReadMedia"],
         Role.OPERATOR: ["FindMedia", "UploadMedia", "UploadMaterials"],
-        Role.SERVICE: ["EmbedTexts", "DescribeCaptioner", "WriteCaption", "JoinCaptions"],
+        Role.SERVICE: [
+            "EmbedTexts",
+            "DescribeCaptioner",
+            "WriteCaption",
+            "JoinCaptions",
+            "DescribeTranscriber",
+            "DescribeSound",
+            "TranscribePart",
+        ],
     },
     "MirrorGenService": {Role.SERVICE: ["DescribeWriter", "WriteMirror", "WriteQuestions", "FindKey"]},
     "OpsService": {  # StartOperation itself requires an admin for a dangerous action.

@@ -20,6 +20,7 @@ def priced(
     cache_write_tokens: int = 0,
     *,
     batch: bool = False,
+    audio_seconds: float = 0,
 ) -> Spend:
     """What the calls cost, at the profile's prices or else the listed ones. The input includes the cached tokens."""
     read = min(cache_read_tokens, input_tokens)
@@ -36,6 +37,7 @@ def priced(
             + written * (full * _CACHE_WRITE_FACTOR if profile.cache_write_price is None else profile.cache_write_price)
             + output_tokens * (profile.output_price or 0)
         ) / 1e6
+    cost += audio_seconds / 60 * (profile.audio_price or 0)
     return Spend(
         calls=calls,
         input_tokens=input_tokens,

@@ -110,6 +110,8 @@ class Profile(Section, EndpointSettings):
     cache_write_price: Number | None = Field(default=None, ge=0)
     batch_price_factor: Number = Field(default=0.5, gt=0, le=1)
     output_price: Number | None = Field(default=None, ge=0)
+    audio_price: Number | None = Field(default=None, ge=0)  # For a minute of sound, to a transcriber.
+    part_seconds: Integer = Field(default=30, ge=6, le=600)  # The most sound in one call to a transcriber.
     concurrency: Count | None = None
     daily_calls: Cap | None = None
     daily_tokens: Cap | None = None
@@ -145,7 +147,7 @@ class Profile(Section, EndpointSettings):
     def _agrees_with_itself(self) -> Self:
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price, or neither")
-        if self.daily_cost is not None and self.input_price is None:
+        if self.daily_cost is not None and self.input_price is None and self.audio_price is None:
             raise ValueError("daily_cost needs input_price and output_price")
         if self.max_images is not None and self.frames > self.max_images:
             raise ValueError(f"frames is {self.frames}, which is more than max_images")
@@ -176,6 +178,7 @@ class HardbankSection(Section):
     checker: str | None = None
     holdout: str | None = None
     captioner: str | None = None
+    transcriber: str | None = None
     analyst: str = "local"
     concurrency: Count | None = None
     timeout_seconds: Number | None = Field(default=None, gt=0)

@@ -205,6 +205,7 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
         "input_bank": bank_document(campaign.input_bank),
         "material_set_id": spec_of(campaign).material_set_id or None,
         "solver": _model(campaign.solver),
+        "transcriber": _model(campaign.transcriber) if campaign.HasField("transcriber") else None,
         "trace_id": campaign.trace_id,
         "created": campaign.create_time.ToJsonString(),
         "updated": campaign.update_time.ToJsonString(),

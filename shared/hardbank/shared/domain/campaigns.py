@@ -28,7 +28,8 @@ def is_finished(campaign: pb.Campaign) -> bool:
 def models_of(campaign: pb.Campaign) -> list[ModelInfo]:
     """In a fixed order. One that the campaign does not have is empty."""
     single = (campaign.solver, campaign.writer, campaign.captioner, campaign.checker, campaign.holdout)
-    return [*single, *campaign.panel, *campaign.more_holdouts]
+    transcriber = [campaign.transcriber] if campaign.HasField("transcriber") else []  # So that older identities hold.
+    return [*single, *campaign.panel, *campaign.more_holdouts, *transcriber]
 
 
 def kind_of(campaign: pb.Campaign) -> str:

@@ -16,6 +16,7 @@ from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
 from hardbank.shared.models.tokens import estimate_tokens, text_tokens
+from hardbank.shared.models.transcription import TranscriptionProvider
 from hardbank.shared.models.types import Chat, Completion
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.export import Exporter
@@ -116,24 +117,26 @@ class ModelClients:
         self._clients: dict[tuple[str, Address, str], ModelClient] = {}
         self._throttles: dict[tuple[object, ...], Throttle] = {}
 
-    def get(self, spec: str, settings: EndpointSettings) -> ModelClient:
+    def get(self, spec: str, settings: EndpointSettings, *, transcribes: bool = False) -> ModelClient:
         """Equal settings at one address give the same client, so what one call learns of the server serves all."""
-        provider = open_provider(spec, settings, self._session)
-        key = (spec, provider.address, settings.model_dump_json(include=_SETTINGS))
+        provider = open_provider(spec, settings, self._session, transcribes=transcribes)
+        key = (f"{provider.operation} {spec}", provider.address, settings.model_dump_json(include=_SETTINGS))
         if key not in self._clients:
             address, spans = provider.address, None
             # A rate limit is on the model and the key, whatever the settings.
             throttle = self._throttles.setdefault((spec, address.base_url, address.key, address.headers), Throttle())
             if self._exporter.active or metrics.are_served():
                 names = (self._service, provider.telemetry_name, provider.model)
-                spans = ChatSpans(self._exporter, *names, address.host, address.port)
+                spans = ChatSpans(self._exporter, *names, address.host, address.port, provider.operation)
             self._clients[key] = ModelClient(provider, throttle, spans)
         return self._clients[key]
 
 
-def open_provider(spec: str, settings: EndpointSettings, session: aiohttp.ClientSession) -> Provider:
+def open_provider(
+    spec: str, settings: EndpointSettings, session: aiohttp.ClientSession, *, transcribes: bool = False
+) -> Provider:
     kind, _, model = spec.partition(":")
     if not model.strip():
         raise InvalidInputError(f"the model has no name. Write {kind}:MODEL", reason="UNKNOWN_MODEL")
-    provider = registry.load(kind)
+    provider = TranscriptionProvider if transcribes else registry.load(kind)
     return provider(model, settings, locate(kind, provider.default_url, settings), session)

@@ -69,7 +69,7 @@ class Model:
         self._identity = client.provider.identity()
         self._quota = call_store.quota_of(profile)
 
-    def describe(self, prompts: Prompts, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
+    def describe(self, prompts: Prompts | None, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
         """Describes one use of the model.
 
         `versions` numbers the code that builds its requests, oldest first. `settings` is whatever else can change
@@ -81,8 +81,8 @@ class Model:
             built_in = {"prompts": prompts_hash} | ({} if version is None else {"version": version})
             return {"model": self.name, "revision": profile.revision, **self._identity, **settings, **built_in}
 
-        covered = covering(prompts.hash, versions[-1])
-        so_far = {digest(covering(*each)) for each in product(prompts.hashes, versions)}
+        covered = covering(prompts.hash if prompts else "", versions[-1])
+        so_far = {digest(covering(*each)) for each in product(prompts.hashes if prompts else [""], versions)}
         shown = covered | {"base_url": self._identity["base_url"].partition("?")[0]}
         return ModelInfo(
             name=self.name,
@@ -129,7 +129,8 @@ class Model:
             call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
             call.profile = self.profile.name
             cache = completion.cached_tokens, completion.cache_write_tokens
-            call.spend.CopyFrom(priced(self.profile, 1, completion.input_tokens, completion.output_tokens, *cache))
+            tokens = completion.input_tokens, completion.output_tokens, *cache
+            call.spend.CopyFrom(priced(self.profile, 1, *tokens, audio_seconds=chat.audio.seconds if chat.audio else 0))
             call.completion_json = completion.model_dump_json()
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
         except Exception:
@@ -183,8 +184,9 @@ class Models:
     def resolve(self, model: ModelSpec, role: str) -> Profile:
         return resolve_profile(self._host.config.profiles, model, role)
 
-    def open(self, profile: Profile) -> Model:
-        return Model(profile, self._clients.get(profile.spec, profile), self.call_store, self.audit)
+    def open(self, profile: Profile, *, transcribes: bool = False) -> Model:
+        client = self._clients.get(profile.spec, profile, transcribes=transcribes)
+        return Model(profile, client, self.call_store, self.audit)
 
     @cached_property
     def session(self) -> "aiohttp.ClientSession":

@@ -56,6 +56,7 @@ class Provider(ABC):
     """One model at one address, under one set of settings."""
 
     default_url: ClassVar[str]
+    operation: ClassVar[str] = "chat"  # OpenTelemetry's gen_ai.operation.name.
 
     def __init__(
         self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession

@@ -6,6 +6,7 @@ from hardbank.shared.models.schemas import instruction, json_schema
 from hardbank.shared.models.types import Chat, Image, Message
 
 IMAGE_TOKENS = 768  # What Ollama reserves for an image. The real cost differs widely between models.
+AUDIO_TOKENS_A_SECOND = 17  # About a thousand a minute.
 _MESSAGE_TOKENS = 5
 _ASCII_PER_TOKEN = 3.5
 

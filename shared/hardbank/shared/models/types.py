@@ -14,6 +14,12 @@ class Image:
     media_type: str = "image/jpeg"
 
 
+@dataclass(frozen=True, repr=False)
+class Audio:
+    wav: bytes
+    seconds: float
+
+
 @dataclass(frozen=True)
 class ToolCall:
     id: str
@@ -47,6 +53,7 @@ class Chat:
     schema: type[BaseModel] | None = None
     max_output_tokens: int | None = None  # Takes the place of the endpoint's setting.
     cache_key: str = ""  # The same for requests that start alike. Some vendors route by it.
+    audio: Audio | None = None  # For a transcriber, in place of messages.
 
     def count_images(self) -> int:
         return sum(isinstance(part, Image) for message in self.messages for part in message.parts)

@@ -37,6 +37,7 @@ _WAIT_ON_A_MODEL = (
     ("MirrorGenService", "WriteMirror"),
     ("MirrorGenService", "WriteQuestions"),
     ("MaterialsService", "WriteCaption"),
+    ("MaterialsService", "TranscribePart"),
 )
 
 # The deadline allows for a model's download, or the first embedding of a long video.

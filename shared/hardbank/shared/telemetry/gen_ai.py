@@ -27,13 +27,15 @@ _FINISH_REASONS = {"finished": "stop", "truncated": "length", "refused": "conten
 class ChatSpans:
     """Makes one model's spans. A span covers a call with all its retries."""
 
-    def __init__(self, exporter: Exporter, service: str, provider: str, model: str, host: str, port: int) -> None:
+    def __init__(
+        self, exporter: Exporter, service: str, provider: str, model: str, host: str, port: int, operation: str = "chat"
+    ) -> None:
         self._tracer = exporter.tracer(service) if exporter.active else trace.NoOpTracer()
-        self._labels = ("chat", provider, metrics.model_label(model))
+        self._labels = (operation, provider, metrics.model_label(model))
         self._with_content = exporter.with_content
-        self._name = f"chat {model}"
+        self._name = f"{operation} {model}"
         self._constant: dict[str, Any] = {
-            "gen_ai.operation.name": "chat",
+            "gen_ai.operation.name": operation,
             "gen_ai.provider.name": provider,
             "gen_ai.request.model": model,
             "server.address": host,

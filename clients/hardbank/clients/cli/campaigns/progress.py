@@ -11,6 +11,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 
 _LINE_SECONDS = 10
 _DOING = {
+    pb.STAGE_TRANSCRIBE: "transcribing the speech",
     pb.STAGE_CAPTION: "captioning the videos",
     pb.STAGE_CHECK: "checking the bank",
     pb.STAGE_CALIBRATE: "asking every model",

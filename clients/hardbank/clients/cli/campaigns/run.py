@@ -29,6 +29,7 @@ class Settings:
     """Each flag has the name of the SDK's option."""
 
     materials: options.Materials = None
+    transcriber: options.Transcriber = None
     solver: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {SPECS}. Repeat it for a panel.")
     ] = None

@@ -37,6 +37,7 @@ class Settings:
         list[str] | None, typer.Option(metavar="SPEC", help="The one agent under test, as for `run`.")
     ] = None
     materials: options.Materials = None
+    transcriber: options.Transcriber = None
     plan: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")
     ] = None

@@ -111,7 +111,7 @@ def _go_to_campaign(context: RequestContext, campaign: Campaign, warnings: list[
 
 def _client(context: RequestContext, uploads: Uploads) -> Client:
     """A client without the console's own profiles and default models, which can name files on its machine."""
-    unnamed = dict.fromkeys(("checker", "holdout", "captioner"))
+    unnamed = dict.fromkeys(("checker", "holdout", "captioner", "transcriber"))
     ours = context.config.hardbank.model_copy(update={"home": uploads.folder, "profiles": {}, **unnamed})
     return context.new_client(context.config.model_copy(update={"hardbank": ours}), uploads.warn)
 
@@ -129,6 +129,7 @@ def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]
     return {
         **_file_options(context, uploads),
         "bank_name": form.text("name"),
+        "transcriber": form.choice("transcriber", ["", *(each.name for each in _profiles(context) if each.is_model)]),
         "concurrency": form.count("concurrency"),
         "max_calls": form.count("max_calls"),
         "max_tokens": form.count("max_tokens"),

@@ -155,6 +155,7 @@ def _delete_rows(orphans: _Orphans, connection: sa.Connection) -> None:
     store.delete(connection, store.nodes.c.material_id, orphans.trees)
     store.delete(connection, store.materials.c.material_id, orphans.trees)
     store.delete(connection, store.media_facts.c.sha256, orphans.videos)
+    store.delete(connection, store.media_sound.c.sha256, orphans.videos)
 
 
 def _delete_video(path: Path, its_frames: Path) -> None:

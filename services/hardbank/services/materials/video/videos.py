@@ -23,6 +23,7 @@ from hardbank.shared.database.engine import Database
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
 from hardbank.v1.materials_pb2 import Frame, GetFramesRequest, Media, ReadMediaResponse
+from hardbank.v1.question_pb2 import Clip
 
 T = TypeVar("T")
 
@@ -89,10 +90,39 @@ class Videos:
             data, size = await asyncio.to_thread(self.folder.read, media.sha256, offset, length)
         return ReadMediaResponse(data=data, size=size, content_type=facts.content_type)
 
+    async def has_sound(self, media: Media) -> bool:
+        audible, _ = await self._db.read(lambda db: store.find_sound(db, media.sha256))
+        if audible is None:
+            from hardbank.services.materials.video.sound import is_audible
+
+            audible = await self._listen(media, is_audible)
+            await self._db.write(partial(store.add_sound, sha256=media.sha256, audible=audible))
+        return audible
+
+    async def sound_levels(self, media: Media) -> bytes:
+        _, found = await self._db.read(lambda db: store.find_sound(db, media.sha256))
+        if found is None and await self.has_sound(media):
+            from hardbank.services.materials.video.sound import levels
+
+            found = await self._listen(media, levels)
+            await self._db.write(partial(store.add_sound, sha256=media.sha256, audible=True, levels=found))
+        return found or b""
+
+    async def sound(self, media: Media, part: Clip) -> bytes:
+        """A WAV file."""
+        from hardbank.services.materials.video.sound import excerpt
+
+        return await self._listen(media, partial(excerpt, part))
+
     def close(self) -> None:
         for stop in self._running:
             stop.set()
         self._threads.shutdown(cancel_futures=True)
+
+    async def _listen(self, media: Media, work: Callable[[Path, Facts, Event], T]) -> T:
+        facts = await self.facts(media)
+        with _naming(media):
+            return await self._run(partial(work, self.folder.path(media.sha256), facts))
 
     async def _load_facts(self, sha256: str) -> Facts:
         if stored := await self._db.read(lambda db: store.find_facts(db, sha256)):

@@ -24,20 +24,25 @@ from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 _ROLES = {
     names.AGENT_GATE: ("solver", "checker", "holdout"),
     names.MIRROR_GEN: ("writer",),
-    names.MATERIALS: ("captioner",),
+    names.MATERIALS: ("captioner", "transcriber"),
     names.COMPARISON: ("analyst",),
 }
 
 
 async def examine(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> list[Check]:
     models = [
-        of_model(", ".join(uses), spec, config.profiles, call=asked.call_models)
+        of_model(", ".join(uses), spec, config.profiles, call=asked.call_models and not _transcribes(spec, config))
         for spec, uses in _models(services, config, asked).items()
     ]
     of_machine, of_models = await asyncio.gather(
         asyncio.to_thread(list, _of_machine(services, config)), asyncio.gather(*models)
     )
     return [*of_models, *of_machine]
+
+
+def _transcribes(spec: str, config: HardbankSection) -> bool:
+    """Such a model takes no chat."""
+    return spec == config.transcriber or (spec in config.profiles and config.profiles[spec].audio_price is not None)
 
 
 def _models(services: Collection[str], config: HardbankSection, asked: DiagnoseRequest) -> dict[str, list[str]]:

@@ -1,9 +1,10 @@
 """Turns a request into a calibration or its estimate, and refuses one that cannot work before it costs a call."""
 
-from hardbank.services.orchestrator.campaign import admission, settings, solvers, sources
+from hardbank.services.orchestrator.campaign import admission, settings, solvers, sources, speech
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import limits
 from hardbank.shared.calls.spending import scaled, together
+from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import ForecastShardRequest
@@ -33,10 +34,12 @@ async def estimate(peers: Peers, asked: CalibrateSpec) -> EstimateCampaignRespon
     response = EstimateCampaignResponse(
         questions=questions,
         reusable=questions,
-        priced=all(each.info.priced for each in panel if each.info.metered),
+        priced=all(model.priced for model in models_of(campaign) if model.metered),
         assumptions=_ASSUMPTIONS,
-        warnings=intake.warnings(),
+        warnings=[*campaign.warnings, *intake.warnings()],
     )
+    for name, part in (await speech.forecast(peers, campaign, intake.videos)).items():
+        response.parts.add(name=name, forecast=part)
     for model in panel:
         if not model.info.predictions_id:
             request = ForecastShardRequest(shard=sources.one_try_shard(campaign, model, sample))
@@ -49,8 +52,8 @@ async def estimate(peers: Peers, asked: CalibrateSpec) -> EstimateCampaignRespon
     return response
 
 
-async def open_intake(peers: Peers, spec: CalibrateSpec) -> Intake:
-    return Intake(HardenSettings(), await sources.materials_by_video(peers, spec.material_set_id), flips=False)
+async def open_intake(peers: Peers, campaign: Campaign) -> Intake:
+    return Intake(HardenSettings(), await sources.materials_by_video(peers, campaign.material_set_id), flips=False)
 
 
 async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> None:
@@ -60,6 +63,7 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     campaign.solver.CopyFrom(first)
     campaign.ClearField("panel")
     campaign.panel.extend(others)
+    await speech.describe(peers, campaign, preflight)
 
 
 async def _validate(
@@ -73,7 +77,7 @@ async def _validate(
         raise InvalidInputError("review cannot be negative", reason="BAD_SETTING")
     steps = HardenSettings(agent_max_steps=spec.agent_max_steps if spec.HasField("agent_max_steps") else None)
     spec.agent_max_steps = settings.completed(steps).agent_max_steps
-    intake = await open_intake(peers, spec)
+    intake = await open_intake(peers, campaign)
     sample = await admission.take_in_bank(peers, spec.bank_id, intake)
     intake.require_work()
     await describe(peers, campaign, None)

@@ -15,7 +15,7 @@ from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECID
 
 
 async def check(work: Work) -> Event:
-    intake = await open_intake(work.peers, work.campaign.calibrate)
+    intake = await open_intake(work.peers, work.campaign)
 
     async def take(question: Question) -> Entry:
         entry = intake.take(question)

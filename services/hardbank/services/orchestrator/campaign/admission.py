@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from hardbank.services.orchestrator.campaign import settings, sources
+from hardbank.services.orchestrator.campaign import settings, sources, speech
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
@@ -69,13 +69,18 @@ async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> No
     for model in answering:
         if model.predictions_id:
             await _require_a_prediction(peers, model, intake.to_ask)
+    await speech.admit(peers, campaign, intake.videos)
 
 
 def prepare_calls(campaign: Campaign, intake: Intake, asked: CallLimits) -> Preflight | None:
     """Fits the limits to the models. Gives the preflight to run, if any model's calls are paid for."""
     settings.require_prices(campaign)
     # The writer does not count, since nothing that it wrote could be put to a recording.
-    if all(model.predictions_id for model in (*_answering(campaign), campaign.captioner) if model.name):
+    if all(
+        model.predictions_id
+        for model in (*_answering(campaign), campaign.captioner, campaign.transcriber)
+        if model.name
+    ):
         campaign.limits.concurrency = asked.concurrency or REPLAYED_AT_ONCE
     if not any(model.metered for model in models_of(campaign)):
         return None

@@ -53,7 +53,11 @@ def start(campaign: Campaign) -> None:
     campaign.run = 1
     become(campaign, pb.CAMPAIGN_STATE_RUNNING)
     warn(campaign, *dict.fromkeys(warning for model in models_of(campaign) for warning in model.warnings))
-    go_to(campaign, 1, pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK)
+    go_to(campaign, 1, pb.STAGE_TRANSCRIBE if campaign.HasField("transcriber") else after_transcribing(campaign))
+
+
+def after_transcribing(campaign: Campaign) -> pb.Stage.ValueType:
+    return pb.STAGE_CAPTION if campaign.HasField("captioner") else pb.STAGE_CHECK
 
 
 def pause(campaign: Campaign, cause: PauseCause.ValueType = pb.PAUSE_CAUSE_REQUESTED) -> None:

@@ -84,6 +84,5 @@ def require_prices(campaign: Campaign) -> None:
     """A cap on cost would never be reached by a model whose calls count as free."""
     unpriced = [each.name for each in models_of(campaign) if each.metered and not each.priced]
     if unpriced and campaign.limits.HasField("max_cost"):
-        raise InvalidInputError(
-            f"a cap on cost needs input_price and output_price in the profile of {unpriced[0]}", reason="NO_PRICES"
-        )
+        prices = "audio_price" if unpriced[0] == campaign.transcriber.name else "input_price and output_price"
+        raise InvalidInputError(f"a cap on cost needs {prices} in the profile of {unpriced[0]}", reason="NO_PRICES")

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from hardbank.services.orchestrator.campaign import admission, settings, sources
+from hardbank.services.orchestrator.campaign import admission, settings, sources, speech
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.evaluate import plans
 from hardbank.shared import limits, names
@@ -39,7 +39,7 @@ async def admit(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits) -> C
 async def validate(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits, *, keep_questions: bool) -> Validated:
     """All the checks that call no model."""
     campaign = await admission.new_campaign(peers, Campaign(evaluate=_completed(asked)), call_limits)
-    found = Validated(campaign, await open_intake(peers, campaign.evaluate))
+    found = Validated(campaign, await open_intake(peers, campaign))
     await _settle_plan(peers, found, keep_questions)
     await peers.comparison.DescribeAnalyst(DescribeAnalystRequest(analyst=campaign.evaluate.analyst))
     await describe_solver(peers, campaign, None)
@@ -47,8 +47,8 @@ async def validate(peers: Peers, asked: EvaluateSpec, call_limits: CallLimits, *
     return found
 
 
-async def open_intake(peers: Peers, spec: EvaluateSpec) -> Intake:
-    return Intake(HardenSettings(), await sources.materials_by_video(peers, spec.material_set_id), flips=False)
+async def open_intake(peers: Peers, campaign: Campaign) -> Intake:
+    return Intake(HardenSettings(), await sources.materials_by_video(peers, campaign.material_set_id), flips=False)
 
 
 def _completed(asked: EvaluateSpec) -> EvaluateSpec:
@@ -112,3 +112,4 @@ async def describe_solver(peers: Peers, campaign: Campaign, preflight: Preflight
     spec = campaign.evaluate
     request = DescribeSolverRequest(solver=spec.solver, max_steps=spec.agent_max_steps, preflight=preflight)
     campaign.solver.CopyFrom((await peers.agent_gate.DescribeSolver(request)).solver)
+    await speech.describe(peers, campaign, preflight)

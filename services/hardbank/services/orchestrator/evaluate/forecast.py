@@ -3,9 +3,10 @@
 import asyncio
 import math
 
-from hardbank.services.orchestrator.campaign import sources
+from hardbank.services.orchestrator.campaign import sources, speech
 from hardbank.services.orchestrator.evaluate import admission, plans
-from hardbank.shared.calls.spending import scaled
+from hardbank.shared.calls.spending import scaled, together
+from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.domain.estimates import margin
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import ForecastShardRequest
@@ -30,13 +31,16 @@ async def forecast(peers: Peers, asked: EvaluateSpec) -> EstimateCampaignRespons
     request = ForecastShardRequest(shard=sources.shard(campaign, some))
     times = sum(evaluation.scenario_sizes[each.scenario] * each.count for each in campaign.evaluate.plan.entries)
     total = scaled((await peers.agent_gate.ForecastShard(request)).forecast, times / len(some), times / len(some))
+    parts = await speech.forecast(peers, campaign, {question.video_id for question in questions})
     response = EstimateCampaignResponse(
         questions=len(questions),
-        total=total,
-        priced=campaign.solver.priced or not campaign.solver.metered,
+        total=together([total, *parts.values()]),
+        priced=all(model.priced for model in models_of(campaign) if model.metered),
         assumptions=_ASSUMPTIONS,
         warnings=warnings,
     )
+    for name, part in (parts and parts | {"solver": total}).items():
+        response.parts.add(name=name, forecast=part)
     await _add_precision(peers, found, response)
     return response
 

@@ -38,7 +38,7 @@ Done = set[tuple[int, int, str]]
 async def check(work: Work) -> Event:
     """Enters the questions that the plan covers and those that no plan could, or else just the sample's."""
     campaign, spec = work.campaign, work.campaign.evaluate
-    intake, scenarios = await open_intake(work.peers, spec), plans.Scenarios(spec.plan)
+    intake, scenarios = await open_intake(work.peers, campaign), plans.Scenarios(spec.plan)
     planned = set(campaign.evaluation.scenario_sizes)
     sampled, positions = set(campaign.evaluation.sample.positions), itertools.count()
 

@@ -116,6 +116,7 @@ def identity(campaign: Campaign) -> str:
         spec.material_set_id,
         spec.plan.slices,
         spec.line,
+        *([campaign.transcriber.fingerprint] if campaign.HasField("transcriber") else []),
     )
 
 

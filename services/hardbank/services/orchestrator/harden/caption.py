@@ -31,9 +31,9 @@ def clips_to_caption(materials: Mapping[str, Material], video_ids: Iterable[str]
 
 
 async def run(work: Work) -> Event:
-    spec = work.campaign.harden
-    intake, _ = await admission.read_bank(work.peers, spec)
-    clips = clips_to_caption(await sources.materials_by_video(work.peers, spec.material_set_id), intake.videos)
+    material_set_id = work.campaign.material_set_id  # With any transcripts.
+    intake, _ = await admission.read_bank(work.peers, work.campaign.harden)
+    clips = clips_to_caption(await sources.materials_by_video(work.peers, material_set_id), intake.videos)
     work.progress.total = len(clips)
     texts = await work.side_by_side([partial(_caption, work, material, clip) for material, clip in clips])
     if work.stopping.is_set():
@@ -48,13 +48,11 @@ async def run(work: Work) -> Event:
         else:
             blank.append(f"{material.video_id} at {clip.start:g} s")
     messages = [
-        JoinCaptionsRequest(material_set_id=spec.material_set_id, video_id=video_id, captions=chunk)
+        JoinCaptionsRequest(material_set_id=material_set_id, video_id=video_id, captions=chunk)
         for video_id, cues in captions.items()
         for chunk in chunks(cues)
     ]
-    joined = (
-        (await work.peers.materials.JoinCaptions(iter(messages))).material_set_id if messages else spec.material_set_id
-    )
+    joined = (await work.peers.materials.JoinCaptions(iter(messages))).material_set_id if messages else material_set_id
     work.note.say(
         f"{work.campaign.captioner.name} captioned {len(clips) - len(blank):,} of {names.counted(len(clips), 'clip')}."
     )

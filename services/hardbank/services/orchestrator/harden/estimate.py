@@ -1,6 +1,6 @@
 """What a campaign would use, worked out from a sample of its real prompts and with no call to a model."""
 
-from hardbank.services.orchestrator.campaign import sources
+from hardbank.services.orchestrator.campaign import sources, speech
 from hardbank.services.orchestrator.harden.admission import Validated, validate
 from hardbank.services.orchestrator.harden.caption import clips_to_caption
 from hardbank.shared.calls.spending import scaled, together
@@ -58,7 +58,7 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         checker=checker.forecast if checker else Forecast(),
         per_draft=found.per_draft,
     )
-    parts: dict[str, Forecast] = {}
+    parts = await speech.forecast(peers, campaign, found.intake.videos)
     if campaign.HasField("captioner"):
         clips = clips_to_caption(await sources.materials_by_video(peers, spec.material_set_id), found.intake.videos)
         parts["captions"] = scaled(found.per_caption, len(clips), len(clips))

@@ -1,6 +1,6 @@
 """Resolves the models of a hardening campaign, and refuses a set of them that cannot do its work."""
 
-from hardbank.services.orchestrator.campaign import solvers, sources
+from hardbank.services.orchestrator.campaign import solvers, sources, speech
 from hardbank.shared import limits
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.campaigns import is_calibrated
@@ -54,6 +54,7 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id, preflight=preflight)
     writer = await peers.mirror_gen.DescribeWriter(of_writer)
     campaign.writer.CopyFrom(writer.writer)
+    await speech.describe(peers, campaign, preflight)
     if not spec.captioner.spec:
         return writer.per_draft, Forecast()
     captioner = await peers.materials.DescribeCaptioner(

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import upgrade
+from hardbank.services.orchestrator import transcribe, upgrade
 from hardbank.services.orchestrator.calibrate import stages as calibration
 from hardbank.services.orchestrator.campaign import lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
@@ -33,6 +33,7 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE
 _log = logging.getLogger(__name__)
 
 _HARDENING_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_TRANSCRIBE: transcribe.run,
     pb.STAGE_CAPTION: caption.run,
     pb.STAGE_CHECK: rounds.check,
     pb.STAGE_CALIBRATE: calibrated.run,
@@ -41,6 +42,7 @@ _HARDENING_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_PUBLISH: rounds.publish,
 }
 _EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_TRANSCRIBE: transcribe.run,
     pb.STAGE_CHECK: measure.check,
     pb.STAGE_WAIT: measure.wait,
     pb.STAGE_ASK: measure.ask,
@@ -48,6 +50,7 @@ _EVALUATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_COMPARE: chain.compare,
 }
 _CALIBRATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
+    pb.STAGE_TRANSCRIBE: transcribe.run,
     pb.STAGE_CHECK: calibration.check,
     pb.STAGE_CALIBRATE: calibration.calibrate,
 }

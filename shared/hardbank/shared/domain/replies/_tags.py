@@ -1,6 +1,6 @@
 """Finds the tags and special tokens in a reply, and tells from its brackets and words what each one does.
 
-Models spell them in ever new ways, such as <seed:think>, <|END_THINKING|> and <｜end▁of▁sentence｜>, so no tag is listed.
+Models spell them in ever new ways, such as <seed:think> and <｜end▁of▁sentence｜>, so no tag is listed.
 """
 
 import re
