@@ -5,9 +5,10 @@ import random
 import time
 import uuid
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
+from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
@@ -49,6 +50,7 @@ class AttemptRunner:
     audit: Audit
     draining: asyncio.Event
     peers: Peers
+    prompt_cache: PromptCache
     occasion: str = ""  # Tells apart an evaluation's repeats of one request.
     role: str = "solver"
     who: str = "The solver"
@@ -78,9 +80,12 @@ class AttemptRunner:
     async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest, turn: int = 0) -> Attempt:
         """The last attempt of this turn. What may wait for the verdict's commit is added to `pending`."""
         job = self.job(entry)
-        attempt = await self._attempt(request, 2 * turn + 1, job, pending)
+        if self.solver.starts_with_material(request) and self.prompt_cache.will_be_read(entry):
+            job = replace(job, worth_caching=True)
+        attempt = await self._attempt(entry, request, 2 * turn + 1, job, pending)
         if attempt.outcome == OUTCOME_NO_ANSWER and not attempt.final:
-            attempt = await self._attempt(request, 2 * turn + 2, replace(job, was_cut_off=attempt.truncated), pending)
+            job = replace(job, was_cut_off=attempt.truncated)
+            attempt = await self._attempt(entry, request, 2 * turn + 2, job, pending)
         return attempt
 
     def find(self, key: str) -> Awaitable[Attempt | None]:
@@ -95,7 +100,9 @@ class AttemptRunner:
         if self.draining.is_set():
             raise DrainingError
 
-    async def _attempt(self, request: AnswerRequest, number: int, job: Job, pending: RecordRequest) -> Attempt:
+    async def _attempt(
+        self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: RecordRequest
+    ) -> Attempt:
         campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
         stored = await self.find(key)
@@ -103,8 +110,10 @@ class AttemptRunner:
             return self._reuse(stored, request, pending)
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
+        waits = job.worth_caching and not self.shard.limits.batch
+        in_order = self.prompt_cache.first_alone(self.solver.info.fingerprint, entry) if waits else nullcontext()
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
-        async with self.limiter.slot(), self.solver.quota():
+        async with in_order, self.limiter.slot(), self.solver.quota():
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
             failed = attempt.outcome == OUTCOME_ERROR

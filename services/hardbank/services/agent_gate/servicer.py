@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.judge import Judge
+from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.services.agent_gate.trials import run_trial, try_once
@@ -65,7 +66,9 @@ class AgentGate(rpc.AgentGateServiceServicer):
         on_stop = asyncio.create_task(self._host.stopping.wait())
         on_stop.add_done_callback(lambda _: draining.set())
         try:
-            work = await self._work_of(shard, await self._runner_for(shard, draining))
+            work = await self._work_of(shard, runner := await self._runner_for(shard, draining))
+            if runner.solver.stores_its_calls and not shard.limits.batch:  # A provider's model, asked directly.
+                work = runner.prompt_cache.in_groups(work)
             left = len(work)
             async with aclosing(judge_all(work, draining)) as progress:
                 async for response in progress:
@@ -110,13 +113,15 @@ class AgentGate(rpc.AgentGateServiceServicer):
         limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
         limiter.shards.add(draining)
         call_store, audit, native_tools = self._models.call_store, self._models.audit, shard.solver_info.native_tools
-        peers = self._host.peers
-        return AttemptRunner(shard, solver, limiter, call_store, audit, draining, peers, native_tools=native_tools)
+        peers, cache = self._host.peers, PromptCache(shard, limiter.open_groups)
+        return AttemptRunner(
+            shard, solver, limiter, call_store, audit, draining, peers, cache, native_tools=native_tools
+        )
 
     def _limiter(self, campaign_id: str, concurrency: int) -> CampaignLimiter:
         leased = self._host.may_have_replicas and LeasedSlots(self._host.peers, f"campaign/{campaign_id}", concurrency)
         return self._limiters.setdefault(
-            (campaign_id, concurrency), CampaignLimiter(leased or asyncio.Semaphore(concurrency))
+            (campaign_id, concurrency), CampaignLimiter(leased or asyncio.Semaphore(concurrency), concurrency)
         )
 
 

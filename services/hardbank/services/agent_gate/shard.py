@@ -28,7 +28,8 @@ class Draining(asyncio.Event):
 class CampaignLimiter:
     """What the shards of one campaign share."""
 
-    def __init__(self, slots: AbstractAsyncContextManager[None]) -> None:
+    def __init__(self, slots: AbstractAsyncContextManager[None], concurrency: int) -> None:
+        self.open_groups = asyncio.Semaphore(2 * concurrency)  # Enough to keep the slots full.
         self.shards: WeakSet[Draining] = WeakSet()
         self.failures_in_a_row = 0
         self._slots = slots

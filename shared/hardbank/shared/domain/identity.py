@@ -66,6 +66,14 @@ def question_hash(entry: Entry) -> str:
     return keyed_hash(entry.question, entry.material_id, entry.axis, entry.question.mirror)
 
 
+def shared_material(entry: Entry) -> tuple[object, ...]:
+    """The same for questions that are shown the same video or passage. Empty for one that has neither."""
+    question = entry.question
+    if not (entry.material_id or question.passage):
+        return ()
+    return entry.material_id, question.clip.start, question.clip.end, question.passage
+
+
 def _later_fields(question: Question) -> list[object]:
     later = {name: value for name, value in shown(question).items() if name not in _HASHED_BY_POSITION}
     return [later] if later else []

@@ -97,7 +97,7 @@ class ModelClient:
 
         Reasoning that came within the text is taken out here, for every provider and role.
         """
-        completion.model = completion.model or self.model
+        completion.model, completion.memo = completion.model or self.model, chat.memo
         if not completion.input_tokens:
             completion.input_tokens, completion.usage_estimated = estimate_tokens(chat), True
             completion.output_tokens = completion.output_tokens or text_tokens(completion.text)

@@ -54,6 +54,7 @@ class Chat:
     max_output_tokens: int | None = None  # Takes the place of the endpoint's setting.
     cache_key: str = ""  # The same for requests that start alike. Some vendors route by it.
     audio: Audio | None = None  # For a transcriber, in place of messages.
+    memo: str = ""  # Never sent. It is stored with the reply, for a caller that must know how it asked.
 
     def count_images(self) -> int:
         return sum(isinstance(part, Image) for message in self.messages for part in message.parts)
@@ -75,6 +76,7 @@ class Completion(BaseModel):
     response_id: str = ""
     sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.
     vendor_state: str = ""  # What the vendor wants back with this reply, such as its reasoning. Opaque.
+    memo: str = ""  # Its Chat's.
 
     @property
     def is_empty(self) -> bool:

@@ -33,6 +33,7 @@ class Job:
     was_cut_off: bool = False  # The try before this one was.
     begun: bool = False  # Some of its calls are on record.
     question: Question = field(default_factory=Question)  # As the bank has it.
+    worth_caching: bool = False  # Other calls are likely to show the same material.
 
     @property
     def timeout(self) -> float:
@@ -48,6 +49,10 @@ class Solver(ABC):
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         """Gives the outcome, choice, reply and usage of one try, or raises CallError."""
+
+    def starts_with_material(self, request: AnswerRequest) -> bool:
+        """Whether its call starts as do those of the other questions about the video or passage."""
+        return False
 
     async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
         return False

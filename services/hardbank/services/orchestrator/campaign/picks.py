@@ -61,7 +61,7 @@ async def _ask(work: Work, model: Participant, entries: Sequence[Entry], *, hold
     answers = JudgeShardResponse()
 
     async def shards() -> AsyncIterator[Shard]:
-        for chunk in chunks(entries, SHARD_SIZE):
+        for chunk in chunks(sources.grouped(entries), SHARD_SIZE):
             yield sources.one_try_shard(work.campaign, model, chunk, holdout=holdout)
 
     async def gather(response: JudgeShardResponse) -> None:

@@ -3,7 +3,10 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
+from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
+from hardbank.shared.batching import chunks
 from hardbank.shared.domain.campaigns import is_calibrated, is_fresh
+from hardbank.shared.domain.identity import shared_material
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import Participant, Shard
@@ -12,7 +15,7 @@ from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Ma
 from hardbank.v1.mirror_gen_pb2 import Commission
 from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Entry
+from hardbank.v1.verdict_pb2 import Entry, VerdictKind
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
 
 
@@ -104,6 +107,26 @@ def shard(campaign: Campaign, entries: Sequence[Entry] = ()) -> Shard:
     )
     made.MergeFrom(gates)
     return made
+
+
+def grouped(found: Iterable[Entry]) -> list[Entry]:
+    """Those about one video or passage side by side, for a vendor's prompt cache, and otherwise in their order."""
+    groups: dict[object, list[Entry]] = {}
+    for at, entry in enumerate(found):
+        groups.setdefault(shared_material(entry) or at, []).append(entry)
+    return [entry for group in groups.values() for entry in group]
+
+
+async def to_ask(peers: Peers, campaign: Campaign, verdict: VerdictKind.ValueType) -> AsyncIterator[Sequence[Entry]]:
+    """A shard's worth at a time. Only for a provider's model are they all read first, to be grouped."""
+    if any(each.info.metered and each.info.needs_materials for each in solvers(campaign)):
+        for chunk in chunks(grouped(await entries(peers, campaign, verdict=verdict)), SHARD_SIZE):
+            yield chunk
+        return
+    request = ListEntriesRequest(campaign_id=campaign.campaign_id, verdict=verdict, page_size=SHARD_SIZE)
+    async for page in pages(peers.verdict_store.ListEntries, request):
+        if page.entries:
+            yield page.entries
 
 
 async def entries(peers: Peers, campaign: Campaign, **filters: Any) -> list[Entry]:

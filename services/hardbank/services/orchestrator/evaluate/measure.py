@@ -27,7 +27,7 @@ from hardbank.v1.evaluation_pb2 import PlanEntry
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECIDED, Entry
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, ListTrialsRequest
+from hardbank.v1.verdict_store_pb2 import ListTrialsRequest
 
 _CLOCK_SECONDS = 30  # The wall clock is read again this often, since the machine may have slept.
 _LATE_SECONDS = 300
@@ -117,9 +117,8 @@ async def _trials(work: Work, due: dict[int, PlanEntry]) -> AsyncIterator[tuple[
     scenarios = plans.Scenarios(work.campaign.evaluate.plan)
     places = {position: at for at, position in enumerate(work.campaign.evaluation.sample.positions)}
     for repeat in range(1, max(planned.count for planned in due.values()) + 1):
-        request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_NOT_GATED)
-        async for page in pages(work.peers.verdict_store.ListEntries, request):
-            for entry in page.entries:
+        async for some in sources.to_ask(work.peers, work.campaign, VERDICT_KIND_NOT_GATED):
+            for entry in some:
                 within = scenarios.of(entry.question)
                 for at, planned in due.items():
                     if planned.scenario in within and repeat <= planned.count:

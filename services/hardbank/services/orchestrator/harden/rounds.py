@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
-from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
+from hardbank.services.orchestrator.campaign.feeder import Feeder
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.harden import (
@@ -26,14 +26,13 @@ from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.gates.key import keys_go_unchecked
 from hardbank.shared.memo import Memo
-from hardbank.shared.rpc.paging import pages
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import BankFindings, Pruning
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_PENDING_REVIEW, VERDICT_KIND_UNDECIDED, Entry
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, PublishBankRequest
+from hardbank.v1.verdict_store_pb2 import PublishBankRequest
 
 
 async def check(work: Work) -> Event:
@@ -86,12 +85,8 @@ async def _hold_for_review(work: Work, response: JudgeShardResponse) -> None:
 
 
 async def _shards(work: Work) -> AsyncIterator[Shard]:
-    request = ListEntriesRequest(
-        campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_UNDECIDED, page_size=SHARD_SIZE
-    )
-    async for page in pages(work.peers.verdict_store.ListEntries, request):
-        if page.entries:
-            yield sources.shard(work.campaign, page.entries)
+    async for some in sources.to_ask(work.peers, work.campaign, VERDICT_KIND_UNDECIDED):
+        yield sources.shard(work.campaign, some)
 
 
 async def publish(work: Work) -> Event:

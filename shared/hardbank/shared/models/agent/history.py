@@ -1,13 +1,35 @@
-"""The agent's history as messages, compacted to fit the model's context."""
+"""The agent's history as messages.
+
+It only grows, so that each request starts with the one before and a vendor's cache can serve that part. When it no
+longer fits, all of it gives way to one summary. No reply of the model's is left then, since some vendors refuse one
+without its reasoning, and others refuse reasoning that followed another history.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from hardbank.shared.models.agent.explorer import Observation
-from hardbank.shared.models.tokens import estimate_tokens
+from hardbank.shared.models.tokens import estimate_tokens, text_tokens
 from hardbank.shared.models.types import Chat, Completion, Image, Message
 
-_NOTE_LENGTH = 240
+_SHORT = 240  # Characters.
+_NOTE_REQUEST = (
+    "The frames so far may have to leave after this step, to make room. In this reply, write down all that they show "
+    "which matters, with the times, and also take your next action. What you write stays."
+)
+_WITHHELD = "There is no room to show this yet. Ask for it again."
+
+
+class Room(NamedTuple):
+    """An amount of a request."""
+
+    tokens: int
+    images: int
+
+    def holds(self, chat: Chat, more: "Room | None" = None) -> bool:
+        tokens, images = more or (0, 0)
+        return chat.count_images() + images <= self.images and estimate_tokens(chat) + tokens <= self.tokens
 
 
 @dataclass(frozen=True)
@@ -18,72 +40,118 @@ class Turn:
     observations: tuple[Observation, ...]
 
     @property
-    def images(self) -> int:
-        return sum(isinstance(part, Image) for seen in self.observations for part in seen.pictures)
+    def pictures(self) -> tuple[str | Image, ...]:
+        return tuple(part for seen in self.observations for part in seen.pictures)
 
 
-def compacted(opening: Chat, turns: Sequence[Turn], closing: str, *, tokens: int, images: int) -> Chat:
-    """The opening's system and user message, the turns, and the closing words.
+@dataclass(frozen=True)
+class History:
+    """The request of one step. `after` gives that of the next."""
 
-    The oldest go first: frames give way to a line that says so, then whole turns to short notes, then the notes.
-    The question and the latest turn always stay.
+    opening: Chat  # A system message and the task.
+    max_steps: int
+    one_step: Room  # The most that a step can add.
+    turns: tuple[Turn, ...] = ()
+    messages: tuple[Message, ...] = ()
+    has_unnoted_frames: bool = False
+
+    @classmethod
+    def start(cls, opening: Chat, max_steps: int, one_step: Room) -> Self:
+        return cls(opening, max_steps, one_step, messages=opening.messages)._closed()
+
+    @property
+    def chat(self) -> Chat:
+        """With cache points where it ends, and where the request before it ended."""
+        messages = list(self.messages)
+        ends = [at - 1 for at, message in enumerate(messages) if message.role == "assistant"][-1:]
+        for at in ends if self._is_last else [*ends, -1]:
+            messages[at] = replace(messages[at], cached_parts=len(messages[at].parts))
+        return replace(self.opening, messages=tuple(messages))
+
+    def after(self, turn: Turn, room: Room) -> Self:
+        """Frames leave only when the turn does not fit, and never before the model was asked to note them.
+
+        The exception is a room so small that not even the request to do so fits.
+        """
+        if room.holds((grown := self._with(turn)._closed(room)).chat):
+            return grown
+        if self.has_unnoted_frames and not grown._is_last:
+            withheld = Turn(turn.reply, (Observation(_WITHHELD),) * len(turn.observations))
+            if room.holds((waiting := self._with(withheld)._closed(Room(0, 0))).chat):
+                return waiting
+        return self._cut(turn, room)._closed(room)
+
+    @property
+    def _is_last(self) -> bool:
+        return len(self.turns) + 1 == self.max_steps
+
+    def _with(self, turn: Turn) -> Self:
+        return replace(
+            self,
+            turns=(*self.turns, turn),
+            messages=(*self.messages, *_messages(turn)),
+            has_unnoted_frames=self.has_unnoted_frames or bool(turn.pictures),
+        )
+
+    def _closed(self, room: Room | None = None) -> Self:
+        """Adds the step's number, and asks for notes if the next step might not fit."""
+        asks = bool(room and self.has_unnoted_frames and not room.holds(self.chat, self.one_step))
+        closing = f"Step {len(self.turns) + 1} of {self.max_steps}."
+        if self._is_last:
+            closing = "This is your last step. Answer now."
+        elif asks:
+            closing = f"{_NOTE_REQUEST}\n{closing}"
+        # Some chat templates refuse two user messages in a row, or a user message straight after a tool's.
+        *earlier, last = self.messages
+        messages = (*earlier, replace(last, parts=(*last.parts, closing)))
+        return replace(self, messages=messages, has_unnoted_frames=self.has_unnoted_frames and not asks)
+
+    def _cut(self, turn: Turn, room: Room) -> Self:
+        """The task, a summary of the earlier turns and the whole of this one, with half of the rest left free."""
+        system, task = self.opening.messages
+        latest = (_line(len(self.turns) + 1, turn.reply.transcript, turn.observations), *turn.pictures)
+
+        def with_summary(*summary: str) -> Self:
+            user = replace(task, parts=(*task.parts, "\n".join(["Your earlier steps, in short:", *summary]), *latest))
+            turns = (*self.turns, turn)
+            return replace(self, turns=turns, messages=(system, user), has_unnoted_frames=bool(turn.pictures))
+
+        free = room.tokens - estimate_tokens(with_summary().chat) - text_tokens(_NOTE_REQUEST)
+        return with_summary(*_summary(self.turns, free))
+
+
+def _summary(turns: Sequence[Turn], free: int) -> list[str]:
+    """A line a turn. What the tools showed is shortened first, the oldest first, since it can be asked for again.
+
+    What the model wrote is all that remains of the frames, so it may take more than half of what is `free`.
     """
-    for count, turn in enumerate(turns):
-        if sum(later.images for later in turns[count:]) > images and turn is not turns[-1]:
-            turns = [*turns[:count], _without_frames(turn), *turns[count + 1 :]]
-    chat = opening
-    for notes, kept in _ever_shorter(list(turns)):
-        chat = _assemble(opening, notes, kept, closing)
-        if estimate_tokens(chat) <= tokens:
-            break
-    return chat
+    lines = [_line(step, turn.reply.transcript, turn.observations, gone=True) for step, turn in enumerate(turns, 1)]
+    size = sum(map(text_tokens, lines)) + len(lines)
+    for written, most in ((None, free // 2), (_SHORT, free), (0, free)):
+        for at, turn in enumerate(turns):
+            if size <= most:
+                break
+            seen = [replace(each, text=" ".join(each.text.split())[:_SHORT]) for each in turn.observations]
+            shorter = "" if written == 0 else _line(at + 1, turn.reply.transcript[:written], seen, gone=True)
+            size += text_tokens(shorter) - text_tokens(lines[at]) - (not shorter)
+            lines[at] = shorter
+    if left_out := lines.count(""):
+        return [f"The first {left_out} are left out.", *lines[left_out:]]
+    return lines
 
 
-def _ever_shorter(turns: list[Turn]) -> Iterator[tuple[list[str], list[Turn]]]:
-    notes: list[str] = []
-    yield notes, turns
-    for at, turn in enumerate(turns[:-1]):
-        if turn.images:
-            turns[at] = _without_frames(turn)
-            yield notes, turns
-    while len(turns) > 1:
-        notes.append(_note(len(notes) + 1, turns.pop(0)))
-        yield notes, turns
-    while notes:
-        notes.pop(0)
-        yield notes, turns
-
-
-def _without_frames(turn: Turn) -> Turn:
-    seen = [
-        Observation(f"{each.text} They are no longer shown.") if each.pictures else each for each in turn.observations
-    ]
-    return replace(turn, observations=tuple(seen))
-
-
-def _note(step: int, turn: Turn) -> str:
-    did, saw = turn.reply.transcript, " ".join(seen.text for seen in turn.observations)
-    return f"Step {step}: {' '.join(did.split())[:_NOTE_LENGTH]} -> {' '.join(saw.split())[:_NOTE_LENGTH]}"
-
-
-def _assemble(opening: Chat, notes: Sequence[str], turns: Sequence[Turn], closing: str) -> Chat:
-    system, question = opening.messages
-    if notes:
-        question = replace(question, parts=("\n".join(["Your earlier steps, in short:", *notes]), *question.parts))
-    messages = [system, question, *(message for turn in turns for message in _messages(turn))]
-    # Some chat templates refuse two user messages in a row, or a user message straight after a tool's.
-    messages[-1] = replace(messages[-1], parts=(*messages[-1].parts, closing))
-    return replace(opening, messages=tuple(messages))
+def _line(step: int, did: str, observations: Sequence[Observation], *, gone: bool = False) -> str:
+    saw = (seen.text + " They are no longer shown." * (gone and bool(seen.pictures)) for seen in observations)
+    return f"Step {step}: {' '.join(did.split())} -> {' '.join(saw)}"
 
 
 def _messages(turn: Turn) -> Iterator[Message]:
     text, calls = turn.reply.text, tuple(turn.reply.tool_calls)
     yield Message("assistant", (text if text or calls else "(no reply)",), calls, vendor_state=turn.reply.vendor_state)
-    pictures = tuple(part for seen in turn.observations for part in seen.pictures)
     if not calls:
-        yield Message("user", (turn.observations[0].text, *pictures))
+        yield Message("user", (turn.observations[0].text, *turn.pictures))
         return
     for call, seen in zip(calls, turn.observations, strict=True):
         yield Message("tool", (seen.text,), tool_call_id=call.id)
-    if pictures:
-        yield Message("user", pictures)  # Only a user's message may hold images.
+    if turn.pictures:
+        yield Message("user", turn.pictures)  # Only a user's message may hold images.

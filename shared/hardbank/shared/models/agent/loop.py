@@ -1,7 +1,8 @@
 """The agent that explores a video until it has a result. One step is one call to the model."""
 
+import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -9,8 +10,8 @@ from pydantic import BaseModel
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.models.agent import actions
 from hardbank.shared.models.agent.explorer import Explorer, Observation
-from hardbank.shared.models.agent.history import Turn, compacted
-from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
+from hardbank.shared.models.agent.history import History, Room, Turn
+from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError, MalformedReplyError
 from hardbank.shared.models.footage import Footage, stretch
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens, text_tokens
 from hardbank.shared.models.types import Chat, Completion, Image, Message, Tool
@@ -23,6 +24,8 @@ Ask = Callable[[int, Chat, Callable[[Completion], str]], Awaitable[Completion]]
 MISTAKES_IN_A_ROW = 3
 _ACTIONS_PER_STEP = 4
 _SHARE_OF_ONE_OBSERVATION = 8
+_TOKENS_TO_ASK_FOR_NOTES = 400
+_FRAME_TOKENS = IMAGE_TOKENS + 10  # With its label.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Task(Generic[T]):
     result_of: Callable[[Completion, Sequence[Action]], T | None]  # None when a reply holds no result.
     correction: str  # What the model is told when it called `finish` and that gave no result.
     skills: dict[str, str]  # The advice that it can ask for, by name.
+    advice: str = ""  # It ends the system prompt, since it differs from task to task.
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,14 @@ class Agent(Generic[T]):
         self._footage = footage
         self._native = native
         self._frames = profile.frames if footage.material.has_video else 0
-        self._tokens = profile.context_tokens
+        own = sum(isinstance(part, Image) for part in task.parts)
+        most_images = profile.context_tokens if profile.max_images is None else profile.max_images
+        self._frames = min(self._frames, max(most_images - own, 1))
+        self._room = Room(profile.context_tokens, most_images)
+        self._images_taken = own + self._frames  # The preflight has tried this many.
         room = profile.context_tokens // _SHARE_OF_ONE_OBSERVATION
         self._explorer = Explorer(footage, task.skills, profile.frame_side, room)
+        self._one_step = Room(room + self._frames * _FRAME_TOKENS, self._frames)
         offered = {
             actions.OVERVIEW: True,
             actions.SEARCH: bool(footage.lines),
@@ -70,11 +79,10 @@ class Agent(Generic[T]):
 
     async def run(self, ask: Ask) -> Outcome[T]:
         """After a crash it runs again from step 1, over the stored replies, and so calls only for the rest."""
-        opening, reply = self._opening(), Completion(ending="unfinished")
-        turns: list[Turn] = []
-        mistakes = 0
+        history = History.start(self._opening(), self._task.max_steps, self._one_step)
+        reply, turn, mistakes = Completion(ending="unfinished"), None, 0
         for step in range(1, self._task.max_steps + 1):
-            reply = await self._ask(ask, step, opening, turns)
+            history, reply = await self._ask(ask, step, history, turn)
             if reply.ending != "finished":
                 return Outcome("unfinished_reply", reply)
             read = self._read(reply)
@@ -84,44 +92,56 @@ class Agent(Generic[T]):
             mistakes = 0 if usable else mistakes + 1
             if mistakes == MISTAKES_IN_A_ROW:
                 return Outcome("no_usable_action", reply)
-            turns.append(Turn(reply, await self._observe(read)))
+            turn = Turn(reply, await self._observe(read))
         return Outcome("out_of_steps", reply)
 
     def likely_tokens(self, steps: int) -> int:
         """Each step reads all the earlier ones. Each of those is taken to be an overview's worth, and one a look."""
         opening, seen = estimate_tokens(self._opening()), text_tokens(self._explorer.overview()) + 100
         look = IMAGE_TOKENS * min(self._frames, actions.Look(start=0, end=0).count)
-        return sum(min(opening + at * seen + look * (at > steps // 2), self._tokens) for at in range(steps))
+        return sum(min(opening + at * seen + look * (at > steps // 2), self._room.tokens) for at in range(steps))
 
     def _opening(self) -> Chat:
         span = self._footage.span
         system = [self._task.instructions, "" if self._native else actions.described(self._tools)]
+        system += [f"A step shows at most {self._frames} frames." if self._frames else "", self._task.advice]
         video, (first, *rest) = f"The video, {stretch(span.start, span.end)}.", self._task.parts
         messages = (
             Message("system", ("\n\n".join(filter(None, system)),)),
             Message("user", (f"{video}\n{first}", *rest) if isinstance(first, str) else (video, first, *rest)),
         )
-        if self._native:
-            return Chat(messages, tools=self._tools)
-        return Chat(messages, schema=actions.json_schema(self._tools))
+        chat = Chat(messages, cache_key=self._footage.material.material_id)
+        return (
+            replace(chat, tools=self._tools) if self._native else replace(chat, schema=actions.json_schema(self._tools))
+        )
 
-    async def _ask(self, ask: Ask, step: int, opening: Chat, turns: Sequence[Turn]) -> Completion:
-        """A server that finds the history too long gets a shorter one, as long as there is one."""
-        most = self._task.max_steps
-        closing = "This is your last step. Answer now." if step == most else f"Step {step} of {most}."
+    async def _ask(self, ask: Ask, step: int, before: History, turn: Turn | None) -> tuple[History, Completion]:
+        """A server that finds the request too large gets a smaller one, as long as there is one."""
 
-        def fitted() -> Chat:
-            return compacted(opening, turns, closing, tokens=self._tokens, images=self._frames)
+        def fitted() -> History:
+            return before.after(turn, self._room) if turn else before
 
-        chat = fitted()
+        history = fitted()
         while True:
+            chat = replace(history.chat, memo=json.dumps(self._room))
             try:
-                return await ask(step, chat, lambda reply: f"Step {step}: {as_text(reply)[:200]}")
-            except ContextOverflowError:
-                self._tokens = estimate_tokens(chat) * 2 // 3
-                if (shorter := fitted()) == chat:
+                reply = await ask(step, chat, lambda reply: f"Step {step}: {as_text(reply)[:200]}")
+            except (ContextOverflowError, ImagesRefusedError) as error:
+                if isinstance(error, ImagesRefusedError):
+                    self._room = self._room._replace(images=self._images_taken)
+                else:
+                    taken, refused = estimate_tokens(before.chat) + _TOKENS_TO_ASK_FOR_NOTES, estimate_tokens(chat)
+                    is_news = taken < min(refused, self._room.tokens)
+                    self._room = self._room._replace(tokens=taken if is_news else refused * 2 // 3)
+                if (smaller := fitted()) == history:
                     raise
-                chat = shorter
+                history = smaller
+                continue
+            if reply.memo not in ("", chat.memo):  # It is on record, and the server had refused a larger request.
+                self._room = Room(*json.loads(reply.memo))
+                history = fitted()
+            self._images_taken = max(self._images_taken, history.chat.count_images())
+            return history, reply
 
     def _read(self, completion: Completion) -> list[Action]:
         """One entry for each tool call, or a single one. A model that is sent tools may still write JSON."""

@@ -49,7 +49,8 @@ def _agent(context: AttemptContext, skills: Skills, advice: str, *, native: bool
     assert context.footage is not None
     profile = context.model.profile
     task = Task(
-        instructions="\n\n".join(filter(None, (context.prompts["agent"], advice))),
+        instructions=context.prompts["agent"],
+        advice=advice,
         parts=context.question,
         max_steps=context.request.max_steps,
         finish=_ANSWER,

@@ -36,9 +36,16 @@ class AttemptContext:
 
     @property
     def question(self) -> tuple[str | Image, ...]:
-        passage = self.request.passage and f"Passage:\n{self.request.passage}\n\n"
-        text = f"{passage}Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
-        return placed(text, self.images)
+        passage = self.request.passage and f"Passage:\n{self.request.passage}\n"
+        asked = f"Question: {self.request.question}\nOptions:\n{lettered(self.request.options)}"
+        if self.shares_passage:
+            return passage, asked
+        return placed(f"{passage}\n{asked}" if passage else asked, self.images)
+
+    @property
+    def shares_passage(self) -> bool:
+        """Whether `question` starts with a part that is its passage alone, which other questions may have too."""
+        return bool(self.request.passage) and not self.images
 
     @property
     def frames(self) -> int:

@@ -31,7 +31,7 @@ class _Said(pydantic.BaseModel):
 
 async def answer(context: AttemptContext) -> Attempt:
     """Shows it sampled frames, the timed text, and last of all the question."""
-    chat = _chat(context, await _material(context))
+    chat = _chat(context, *await _material(context))
     completion = await context.ask(1, chat, lambda reply: f"{context.model.name} replied in one call.")
     if completion.ending != "finished":
         return unfinished(completion)
@@ -46,17 +46,18 @@ def likely_tokens(context: AttemptContext) -> int:
     return _tokens_without_text(context) + min(text, _text_room(context))
 
 
-async def _material(context: AttemptContext) -> list[str | Image]:
+async def _material(context: AttemptContext) -> tuple[list[str | Image], list[str]]:
+    """What all the questions about the clip are shown, and then what was chosen for this one."""
     footage, request = context.footage, context.request
     if footage is None:
-        return []
+        return [], []
     span = footage.span
     parts: list[str | Image] = [f"The video, {stretch(span.start, span.end)}."]
     if context.frames:
         parts += as_parts(await footage.frames(span.start, span.end, context.frames, context.model.profile.frame_side))
-    if lines := await footage.excerpt(_text_room(context), [request.question, *request.options]):
-        parts.append(_timed_text(lines, len(footage.lines)))
-    return parts
+    lines = await footage.excerpt(_text_room(context), [request.question, *request.options])
+    text = [_timed_text(lines, len(footage.lines))] if lines else []
+    return ([*parts, *text], []) if len(lines) == len(footage.lines) else (parts, text)
 
 
 def _timed_text(lines: Sequence[Node], in_all: int) -> str:
@@ -64,13 +65,17 @@ def _timed_text(lines: Sequence[Node], in_all: int) -> str:
     return "\n".join([f"{heading}:", *map(as_line, lines)])
 
 
-def _chat(context: AttemptContext, material: Sequence[str | Image]) -> Chat:
-    messages = (Message("system", (context.prompts["one_call"],)), Message("user", (*material, *context.question)))
-    return Chat(messages, schema=_schema(len(context.request.options)))
+def _chat(context: AttemptContext, shared: Sequence[str | Image] = (), chosen: Sequence[str] = ()) -> Chat:
+    cached = len(shared) + (context.shares_passage and not chosen) if context.job.worth_caching else 0
+    messages = (
+        Message("system", (context.prompts["one_call"],)),
+        Message("user", (*shared, *chosen, *context.question), cached_parts=cached),
+    )
+    return Chat(messages, schema=_schema(len(context.request.options)), cache_key=context.request.material_id)
 
 
 def _tokens_without_text(context: AttemptContext) -> int:
-    return estimate_tokens(_chat(context, [])) + context.frames * IMAGE_TOKENS
+    return estimate_tokens(_chat(context)) + context.frames * IMAGE_TOKENS
 
 
 def _text_room(context: AttemptContext) -> int:

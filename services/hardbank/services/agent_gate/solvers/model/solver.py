@@ -16,7 +16,9 @@ from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-_VERSION = 1  # Raise it with any change to what the model is sent, other than in the prompt files.
+# Raise one with any change to what the model is sent, other than in the prompt files. An agent makes single calls too.
+_AGENT_VERSION = 2
+_ONE_CALL_VERSION = 1
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
 _LIKELY_STEPS = 5
 _LIKELY_OUTPUT_TOKENS = 60
@@ -33,7 +35,8 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED)
-        self.info = model.describe(self._prompts, range(1, _VERSION + 1), max_steps=max_steps, **settings)
+        version = _AGENT_VERSION if model.profile.mode == "agent" else _ONE_CALL_VERSION
+        self.info = model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
     async def preflight(self, request: Preflight) -> None:
@@ -41,6 +44,9 @@ class ModelSolver(Solver):
         tools = request.has_materials and profile.mode == "agent" and profile.actions != "json"
         await self._model.preflight(request, self.info, images=most_images(profile, request), tools=tools)
         self.info.native_tools |= profile.actions == "tools"
+
+    def starts_with_material(self, request: AnswerRequest) -> bool:
+        return request.view == "full" and not self._is_agent(request)
 
     async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
         return await self._model.has_stored(job.account, step_key(request, 1))
@@ -52,7 +58,8 @@ class ModelSolver(Solver):
             refuse_images(job, "its profile has frames: 0, which means a model with no vision")
         try:
             context = await self._context(request, job)
-            context.images = await for_model(request.images, profile.spec, context.frames)
+            in_view = context.frames * (request.max_steps if self._is_agent(request) else 1)
+            context.images = await for_model(request.images, profile.spec, in_view)
             context.require_something_to_show()
             if request.view == "evidence":
                 attempt = await one_call.check(context)

@@ -1,0 +1,69 @@
+"""Orders a shard's calls so that a vendor's prompt cache can serve what the questions of one video share.
+
+A cache holds a prefix only once a request with it has been read, and then for a few minutes. So one call goes ahead
+alone, and a video's questions are all finished soon after they are begun.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from hardbank.services.agent_gate.shard import Judging
+from hardbank.shared.domain.identity import shared_material
+from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
+from hardbank.v1.verdict_pb2 import Entry
+
+_LONGEST_WAIT_SECONDS = 30  # A vendor has read the first request by then, however long its reply takes.
+
+
+class PromptCache:
+    """What one shard knows of the vendors' caches."""
+
+    def __init__(self, shard: Shard, open_groups: asyncio.Semaphore) -> None:
+        """`open_groups` limits the videos that the campaign works on at once."""
+        self._shard = shard
+        self._open_groups = open_groups
+        self._sizes = Counter(shared_material(entry) for entry in shard.entries)
+        self._left = self._sizes.copy()
+        self._opened: dict[Hashable, asyncio.Task[object]] = {}
+        self._first_calls: dict[Hashable, asyncio.Event] = {}
+
+    def will_be_read(self, entry: Entry) -> bool:
+        """Whether a second call is likely to show the same material. A write to the cache costs extra."""
+        race = self._shard.thresholds.cheat
+        asked_again = max(race.right, race.wrong) > 1 or (entry.HasField("axis") and self._shard.HasField("commission"))
+        return bool(shared := shared_material(entry)) and (self._sizes[shared] > 1 or asked_again)
+
+    def in_groups(self, work: Sequence[Judging]) -> list[Judging]:
+        """The same work, one piece for each of the shard's entries, which waits until its video's turn comes."""
+        return [partial(self._in_turn, *pair) for pair in zip(self._shard.entries, work, strict=True)]
+
+    async def _in_turn(self, entry: Entry, judging: Judging) -> JudgeShardResponse:
+        if not (group := shared_material(entry)):
+            return await judging()
+        if group not in self._opened:
+            self._opened[group] = asyncio.create_task(self._open_groups.acquire())
+        opened = self._opened[group]
+        try:
+            await asyncio.shield(opened)
+            return await judging()
+        finally:
+            self._left[group] -= 1
+            if not self._left[group] and not opened.cancel():
+                self._open_groups.release()
+
+    @asynccontextmanager
+    async def first_alone(self, model: str, entry: Entry) -> AsyncIterator[None]:
+        """Hold it around a call that starts with the entry's material. The others wait for the first to end."""
+        if first := self._first_calls.get(key := (model, shared_material(entry))):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(first.wait(), _LONGEST_WAIT_SECONDS)
+            yield
+            return
+        first = self._first_calls[key] = asyncio.Event()
+        try:
+            yield
+        finally:
+            first.set()
