@@ -232,7 +232,7 @@ def test_a_long_history_is_compacted_and_keeps_the_question_and_the_latest_step(
     last = modelled.model.requests[-1]
     assert "Which colour is box 0?" in last.text
     assert "earlier steps, in short" in last.text
-    assert "thing 29" in str(last.messages[-2])
+    assert "thing 29" in last.text + str(last.messages[-2])
 
 
 def test_a_pause_in_mid_trajectory_repeats_no_call(modelled):

@@ -396,6 +396,9 @@ class ForecastShardRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SHARD_FIELD_NUMBER: _builtins.int
+    AS_CHECKER_FIELD_NUMBER: _builtins.int
+    as_checker: _builtins.bool
+    """Forecast the key check, with the shard's solver as the checker."""
     @_builtins.property
     def shard(self) -> Global___Shard:
         """Its campaign_id may be empty."""
@@ -404,10 +407,11 @@ class ForecastShardRequest(_message.Message):
         self,
         *,
         shard: Global___Shard | None = ...,
+        as_checker: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_checker", b"as_checker", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -100,6 +100,8 @@ class _PauseCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PauseCause
     """A model's provider refused the key, has no quota left or has no such model."""
     PAUSE_CAUSE_DISK_FULL: _PauseCause.ValueType  # 7
     """The disk that holds a database is full."""
+    PAUSE_CAUSE_PILOT: _PauseCause.ValueType  # 8
+    """Its pilot is done."""
 
 class PauseCause(_PauseCause, metaclass=_PauseCauseEnumTypeWrapper):
     """Why a campaign paused."""
@@ -120,6 +122,8 @@ PAUSE_CAUSE_PROVIDER: PauseCause.ValueType  # 6
 """A model's provider refused the key, has no quota left or has no such model."""
 PAUSE_CAUSE_DISK_FULL: PauseCause.ValueType  # 7
 """The disk that holds a database is full."""
+PAUSE_CAUSE_PILOT: PauseCause.ValueType  # 8
+"""Its pilot is done."""
 Global___PauseCause: _TypeAlias = PauseCause  # noqa: Y015
 
 class _Stage:
@@ -233,6 +237,7 @@ class Campaign(_message.Message):
     MORE_HOLDOUT_RESULTS_FIELD_NUMBER: _builtins.int
     CUT_FIELD_NUMBER: _builtins.int
     TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    PILOT_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -381,6 +386,10 @@ class Campaign(_message.Message):
     def transcriber(self) -> _model_pb2.ModelInfo:
         """The model that transcribes its videos' speech. Unset when there is none."""
 
+    @_builtins.property
+    def pilot(self) -> Global___Pilot:
+        """What its last pilot found. Unset when it has had none."""
+
     def __init__(
         self,
         *,
@@ -429,10 +438,11 @@ class Campaign(_message.Message):
         more_holdout_results: _abc.Iterable[_findings_pb2.HoldoutResult] | None = ...,
         cut: Global___Cut | None = ...,
         transcriber: _model_pb2.ModelInfo | None = ...,
+        pilot: Global___Pilot | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "transcriber", b"transcriber", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "pilot", b"pilot", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "transcriber", b"transcriber", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "transcriber", b"transcriber", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "pilot", b"pilot", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "transcriber", b"transcriber", "update_time", b"update_time", "warnings", b"warnings", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -784,6 +794,132 @@ class Checkpoint(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
+
+@_typing.final
+class Pilot(_message.Message):
+    """What a few real questions say of a whole campaign."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASKED_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PRICED_FIELD_NUMBER: _builtins.int
+    ASSUMPTIONS_FIELD_NUMBER: _builtins.int
+    asked: _builtins.int
+    """How many questions the figures rest on."""
+    questions: _builtins.int
+    """How many of its bank's questions the campaign asks."""
+    priced: _builtins.bool
+    """Whether every metered model has prices, so that the costs are complete."""
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Projection]:
+        """"the bank", and "refills" if it may have any."""
+
+    @_builtins.property
+    def total(self) -> Global___Projection:
+        """All of it, the pilot included."""
+
+    @_builtins.property
+    def assumptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the figures rest on."""
+
+    def __init__(
+        self,
+        *,
+        asked: _builtins.int = ...,
+        questions: _builtins.int = ...,
+        parts: _abc.Iterable[Global___Projection] | None = ...,
+        total: Global___Projection | None = ...,
+        priced: _builtins.bool = ...,
+        assumptions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "assumptions", b"assumptions", "parts", b"parts", "priced", b"priced", "questions", b"questions", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pilot: _TypeAlias = Pilot  # noqa: Y015
+
+@_typing.final
+class Projection(_message.Message):
+    """What some work would use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LIKELY_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Names the work."""
+    @_builtins.property
+    def likely(self) -> Global___Amounts:
+        """The best guess."""
+
+    @_builtins.property
+    def low(self) -> Global___Amounts:
+        """The lower ends of the 95% intervals."""
+
+    @_builtins.property
+    def high(self) -> Global___Amounts:
+        """The upper ends."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        likely: Global___Amounts | None = ...,
+        low: Global___Amounts | None = ...,
+        high: Global___Amounts | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "likely", b"likely", "low", b"low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "likely", b"likely", "low", b"low", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Projection: _TypeAlias = Projection  # noqa: Y015
+
+@_typing.final
+class Amounts(_message.Message):
+    """Projected amounts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    INPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    calls: _builtins.float
+    """Metered calls."""
+    input_tokens: _builtins.float
+    """Tokens read."""
+    output_tokens: _builtins.float
+    """Tokens written, reasoning included."""
+    cost: _builtins.float
+    """In the currency of the prices."""
+    seconds: _builtins.float
+    """The time of the calls, divided by the concurrency."""
+    def __init__(
+        self,
+        *,
+        calls: _builtins.float = ...,
+        input_tokens: _builtins.float = ...,
+        output_tokens: _builtins.float = ...,
+        cost: _builtins.float = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cost", b"cost", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Amounts: _TypeAlias = Amounts  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):

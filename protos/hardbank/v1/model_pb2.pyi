@@ -187,6 +187,7 @@ class CallLimits(_message.Message):
     MAX_CALLS_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     MAX_COST_FIELD_NUMBER: _builtins.int
+    PILOT_FIELD_NUMBER: _builtins.int
     concurrency: _builtins.int
     """Calls in flight at once, from 1 to 1024. Default 8."""
     max_tries: _builtins.int
@@ -197,6 +198,8 @@ class CallLimits(_message.Message):
     """Pause once they have used this many tokens, read and written. Default: no cap."""
     max_cost: _builtins.float
     """Pause once they have cost this much, in the currency of the profiles' prices. Default: no cap."""
+    pilot: _builtins.int
+    """Ask only this many questions, from 2 to 500, and pause with a projection of the whole. It is then cleared."""
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """The longest wait for one call. Default 300 s."""
@@ -210,10 +213,11 @@ class CallLimits(_message.Message):
         max_calls: _builtins.int | None = ...,
         max_tokens: _builtins.int | None = ...,
         max_cost: _builtins.float | None = ...,
+        pilot: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_calls: _TypeAlias = _typing.Literal["max_calls"]  # noqa: Y015
     _WhichOneofArgType__max_calls: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls"]  # noqa: Y015
@@ -221,12 +225,16 @@ class CallLimits(_message.Message):
     _WhichOneofArgType__max_cost: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost"]  # noqa: Y015
     _WhichOneofReturnType__max_tokens: _TypeAlias = _typing.Literal["max_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
+    _WhichOneofReturnType__pilot: _TypeAlias = _typing.Literal["pilot"]  # noqa: Y015
+    _WhichOneofArgType__pilot: _TypeAlias = _typing.Literal["_pilot", b"_pilot"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_calls) -> _WhichOneofReturnType__max_calls | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_cost) -> _WhichOneofReturnType__max_cost | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tokens) -> _WhichOneofReturnType__max_tokens | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pilot) -> _WhichOneofReturnType__pilot | None: ...
 
 Global___CallLimits: _TypeAlias = CallLimits  # noqa: Y015
 

@@ -719,6 +719,7 @@ class ModelCall(_message.Message):
     COMPLETION_JSON_FIELD_NUMBER: _builtins.int
     LATENCY_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that is charged."""
     key: _builtins.str
@@ -731,6 +732,8 @@ class ModelCall(_message.Message):
     """
     profile: _builtins.str
     """The profile that is charged too. Empty for a model that has none."""
+    question_id: _builtins.str
+    """The question that it was made for. Empty when it served none, or many."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it used."""
@@ -749,10 +752,11 @@ class ModelCall(_message.Message):
         completion_json: _builtins.str = ...,
         latency: _duration_pb2.Duration | None = ...,
         profile: _builtins.str = ...,
+        question_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["latency", b"latency", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "profile", b"profile", "role", b"role", "spend", b"spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "profile", b"profile", "question_id", b"question_id", "role", b"role", "spend", b"spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -121,6 +121,10 @@ class Limits:
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The longest wait for one call. Default 300.")
     ] = None
+    pilot: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Ask N questions, project the whole cost, and pause.", rich_help_panel=_CAPS),
+    ] = None
     max_calls: Annotated[
         int | None, typer.Option(metavar="N", help="Pause after this many calls in all.", rich_help_panel=_CAPS)
     ] = None

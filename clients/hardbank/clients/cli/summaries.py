@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hardbank.clients.cli import terminal
 from hardbank.clients.cli.calibrations import print_picks, print_ranking
-from hardbank.clients.presentation import labels
+from hardbank.clients.presentation import labels, pilots
 from hardbank.clients.presentation import period_text as words
 from hardbank.clients.presentation.period_text import (
     analysis_blocks,
@@ -22,6 +22,7 @@ from hardbank.shared.domain.coverage import sentence
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.gates.key import keys_go_unchecked, unchecked_keys
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_NONE, Analysis, Comparison
+from hardbank.v1.campaign_pb2 import PAUSE_CAUSE_PILOT
 from hardbank.v1.comparison_pb2 import Period
 from hardbank.v1.orchestrator_pb2 import EstimateCampaignResponse
 from hardbank.v1.report_pb2 import Report
@@ -32,6 +33,10 @@ def print_report(report: Report, *, as_json: bool) -> None:
         terminal.out_json(report_document(report))
         return
     campaign, overall = report.campaign, report.overall
+    if campaign.pause_cause == PAUSE_CAUSE_PILOT:
+        print_blocks([pilots.headline(campaign.pilot), words.Table(pilots.rows(campaign.pilot))])
+        terminal.out("\n" + "\n".join(campaign.pilot.assumptions))
+        return
     if campaign.HasField("evaluate"):
         print_evaluation(report)
         return

@@ -9,7 +9,7 @@ import jinja2
 
 from hardbank.clients.console import labels
 from hardbank.clients.console.web import links
-from hardbank.clients.presentation import calibrations, period_text
+from hardbank.clients.presentation import calibrations, period_text, pilots
 from hardbank.clients.presentation import labels as figures
 from hardbank.shared import names
 from hardbank.shared.domain import campaigns, event_names, lineage, periods, questions, reviews, shortcuts
@@ -45,6 +45,7 @@ def templates() -> jinja2.Environment:
         words=labels,
         figures=figures,
         periods=period_text,
+        pilots=pilots,
         names=names,
         lineage=lineage,
         review_names=reviews,

@@ -2,7 +2,7 @@
 
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import foreseen
 from hardbank.shared.config.profiles import require_unchanged
 from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.hashing import digest
@@ -30,7 +30,7 @@ class Captioner:
         model, _, info = self._open(request.captioner)
         if request.HasField("preflight"):
             await model.preflight(request.preflight, info, images=_frames(model), tools=False)
-        likely = priced(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
+        likely = foreseen(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
         return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
 
     async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media) -> str:

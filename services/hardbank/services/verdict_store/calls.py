@@ -13,7 +13,13 @@ from hardbank.shared.domain import reuse
 from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Attempt, ModelCall, WriterCall
-from hardbank.v1.verdict_store_pb2 import CallCounts, FindCallsRequest, FindCallsResponse, ListAttemptsRequest
+from hardbank.v1.verdict_store_pb2 import (
+    CallCounts,
+    FindCallsRequest,
+    FindCallsResponse,
+    ListAttemptsRequest,
+    QuestionSpend,
+)
 
 _AMOUNTS = [field.name for field in Spend.DESCRIPTOR.fields]
 
@@ -139,6 +145,17 @@ def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
 def spend_by_role(connection: sa.Connection, campaign_id: str) -> dict[str, Spend]:
     rows = connection.execute(tables.spending.select().where(tables.spending.c.campaign_id == campaign_id)).mappings()
     return {row["role"]: Spend(**{name: row[name] for name in _AMOUNTS}) for row in rows}
+
+
+def spend_by_question(connection: sa.Connection, campaign_id: str, question_ids: Sequence[str]) -> list[QuestionSpend]:
+    found: dict[str, QuestionSpend] = {}
+    wanted, columns = set(question_ids), tables.model_calls.c
+    for body in connection.scalars(sa.select(columns.body).where(columns.campaign_id == campaign_id)):
+        if (call := ModelCall.FromString(body)).question_id in wanted:
+            used = found.setdefault(call.question_id, QuestionSpend(question_id=call.question_id))
+            used.spend.CopyFrom(total([used.spend, call.spend]))
+            used.seconds += call.latency.ToNanoseconds() / 1e9
+    return list(found.values())
 
 
 def spend_of_profile_today(connection: sa.Connection, profile: str) -> Spend:

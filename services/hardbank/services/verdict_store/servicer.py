@@ -212,7 +212,12 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
     async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
         by_role = await self._db.read(lambda db: calls.spend_by_role(db, request.campaign_id))
-        return pb.GetSpendResponse(total=total(by_role.values()))
+        response = pb.GetSpendResponse(total=total(by_role.values()))
+        if ids := request.question_ids:
+            response.questions.extend(
+                await self._db.read(lambda db: calls.spend_by_question(db, request.campaign_id, ids))
+            )
+        return response
 
     async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:
         return pb.GetProfileSpendResponse(

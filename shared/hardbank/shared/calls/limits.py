@@ -13,6 +13,7 @@ _BOUNDS = {
     "concurrency": (1, 1024),
     "max_tries": (1, 10),
     "timeout": (0.001, 24 * 3600),
+    "pilot": (2, 500),
     "max_calls": (0, 10**15),
     "max_tokens": (0, 10**15),
     "max_cost": (0, 10**15),
@@ -24,6 +25,7 @@ class LimitOptions(TypedDict, total=False):
 
     concurrency: int | None
     timeout: float | None
+    pilot: int | None  # Ask only this many questions, and pause with a projection in the campaign's `pilot`.
     max_calls: int | None
     max_tokens: int | None
     max_cost: float | None
@@ -34,7 +36,7 @@ def call_limits(config: HardbankSection, options: LimitOptions) -> CallLimits:
     limits = CallLimits()
     for name in _BOUNDS:
         value = dict(options).get(name)
-        if value is None:
+        if value is None and name != "pilot":
             value = getattr(config, "timeout_seconds" if name == "timeout" else name)
         if not isinstance(value, int | float):
             continue

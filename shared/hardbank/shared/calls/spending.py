@@ -8,6 +8,11 @@ from hardbank.v1.model_pb2 import Forecast, Spend
 
 BUDGET = "BUDGET"
 CAPS = ("max_calls", "max_tokens", "max_cost")
+TOKEN_ASSUMPTIONS = (
+    "Tokens are counted from the real prompts without a tokenizer, at 768 a frame, and with none from a cache.",
+    "A model reasons for 1,000 tokens a call if its profile has a reasoning_effort. A pilot measures what it really does.",
+)
+_REASONING_TOKENS = 1000
 _CACHE_WRITE_FACTOR = 1.25  # What the vendors that count cache writes charge for them.
 
 
@@ -46,6 +51,12 @@ def priced(
         cache_write_tokens=written,
         cost=cost * (profile.batch_price_factor if batch else 1),
     )
+
+
+def foreseen(profile: Profile, calls: int, input_tokens: int, output_tokens: int) -> Spend:
+    """As `priced`, for calls not yet made. `output_tokens` leaves out reasoning."""
+    reasons = profile.reasoning_effort not in (None, "none")
+    return priced(profile, calls, input_tokens, output_tokens + reasons * calls * _REASONING_TOKENS)
 
 
 def total(parts: Iterable[Spend]) -> Spend:

@@ -11,6 +11,7 @@ from hardbank.shared.calls.spending import BUDGET, CAPS
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.telemetry.context import current_subject
 from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
 from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetProfileSpendRequest, GetSpendRequest, RecordRequest
@@ -69,6 +70,8 @@ class CallStore:
 
     def record(self, records: RecordRequest) -> Awaitable[None]:
         """Done when the records are durable. They are committed together."""
+        for call in records.model_calls:
+            call.question_id = call.question_id or current_subject().question_id
         return self._writes.submit(records)
 
     def find_attempt(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[Attempt | None]:

@@ -38,6 +38,7 @@ def report_document(report: Report) -> dict[str, Any]:
             **plain(report.spend),
             "by_role": {role: plain(report.spend_by_role[role]) for role in sorted(report.spend_by_role)},
         },
+        "pilot": plain(campaign.pilot) if campaign.HasField("pilot") else None,
         **findings_document(report),
         "warnings": list(campaign.warnings),
         "checks": list(report.checks),

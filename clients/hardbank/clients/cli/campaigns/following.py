@@ -34,7 +34,10 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
             terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
     print_report(report, as_json=as_json)
-    if not evaluates and out is not None and report.campaign.state != pb.CAMPAIGN_STATE_FAILED and not as_json:
+    has_results = (
+        report.campaign.state != pb.CAMPAIGN_STATE_FAILED and report.campaign.pause_cause != pb.PAUSE_CAUSE_PILOT
+    )
+    if not evaluates and out is not None and has_results and not as_json:
         print_suspects(client, report)
         written = {"Verdicts": files.VERDICTS} if campaign.HasField("harden") else {}
         written |= {"Items": files.ITEMS} if calibrates(campaign) else {}
@@ -55,6 +58,8 @@ def _bank_rows(campaign: Campaign, out: Path) -> list[tuple[str, object]]:
 
 
 def exit_code(campaign: Campaign) -> int:
+    if campaign.pause_cause == pb.PAUSE_CAUSE_PILOT:
+        return 0
     if campaign.state in (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW):
         return terminal.EXIT_UNFINISHED
     return 0 if campaign.state == pb.CAMPAIGN_STATE_COMPLETED else terminal.EXIT_FAILED
@@ -90,7 +95,8 @@ def _say_how_to_go_on(campaign: Campaign) -> None:
     if campaign.state not in (pb.CAMPAIGN_STATE_PAUSED, pb.CAMPAIGN_STATE_FAILED):
         return
     resume = ("campaign", "resume", campaign.campaign_id)
-    terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command again, or: {command_line(*resume)}")
+    again = "without --pilot" if campaign.pause_cause == pb.PAUSE_CAUSE_PILOT else "again"
+    terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command {again}, or: {command_line(*resume)}")
     if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS:
         terminal.err(f"To close what still fails as unanswered: {command_line(*resume, '--give-up')}")
 

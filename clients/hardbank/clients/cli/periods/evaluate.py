@@ -91,6 +91,10 @@ def evaluate(
     chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
     if fail_on_regression and settings.line is Line.ACCELERATED:
         raise InvalidInputError("the gate judges only the official line. Leave out --line", reason="BAD_FLAG")
+    if fail_on_regression and limits.pilot is not None:
+        raise InvalidInputError(
+            "a pilot measures no period for the gate to judge. Leave out --pilot", reason="BAD_FLAG"
+        )
     chosen["recent_only"] = fail_on_regression
     with common.client(layout.encoding) as client:
         if out is not None:

@@ -131,6 +131,7 @@ def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]
         "bank_name": form.text("name"),
         "transcriber": form.choice("transcriber", ["", *(each.name for each in _profiles(context) if each.is_model)]),
         "concurrency": form.count("concurrency"),
+        "pilot": form.count("pilot"),
         "max_calls": form.count("max_calls"),
         "max_tokens": form.count("max_tokens"),
         "max_cost": form.number("max_cost"),

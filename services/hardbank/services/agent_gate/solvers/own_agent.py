@@ -56,7 +56,7 @@ class OwnAgent(Solver):
 
     def charge(self, attempt: Attempt) -> ModelCall:
         spend = priced(self._profile, 1, attempt.usage.input_tokens, attempt.usage.output_tokens)
-        return ModelCall(spend=spend, profile=self._profile.name)
+        return ModelCall(spend=spend, profile=self._profile.name, latency=attempt.latency)
 
     def headers(self) -> dict[str, str]:
         return trace_headers() | ({"authorization": f"Bearer {self._key}"} if self._key else {})

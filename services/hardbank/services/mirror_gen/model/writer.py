@@ -15,7 +15,7 @@ from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Rep
 from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import foreseen
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, lettered
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.domain.reuse import MALFORMED
@@ -63,7 +63,7 @@ class ModelWriter(Writer):
     def per_draft(self) -> Forecast:
         profile = self._model.profile
         read = _LIKELY_TOKENS_IN + profile.frames * IMAGE_TOKENS
-        likely = priced(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
+        likely = foreseen(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
         return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
 
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:

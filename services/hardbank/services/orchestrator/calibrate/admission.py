@@ -3,7 +3,7 @@
 from hardbank.services.orchestrator.campaign import admission, settings, solvers, sources, speech
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import limits
-from hardbank.shared.calls.spending import scaled, together
+from hardbank.shared.calls.spending import TOKEN_ASSUMPTIONS, scaled, together
 from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
@@ -15,7 +15,7 @@ from hardbank.v1.verdict_pb2 import Entry
 
 _ASSUMPTIONS = (
     "Each model is asked each question once, and the agent takes five steps a question.",
-    "Tokens are counted from the real prompts without a tokenizer, at 768 a frame. Reasoning models write far more.",
+    *TOKEN_ASSUMPTIONS,
     "The most calls are with every step and every second try used. Calls that fail are not counted.",
 )
 
@@ -35,7 +35,7 @@ async def estimate(peers: Peers, asked: CalibrateSpec) -> EstimateCampaignRespon
         questions=questions,
         reusable=questions,
         priced=all(model.priced for model in models_of(campaign) if model.metered),
-        assumptions=_ASSUMPTIONS,
+        assumptions=[*_ASSUMPTIONS, *sources.price_notes(campaign)],
         warnings=[*campaign.warnings, *intake.warnings()],
     )
     for name, part in (await speech.forecast(peers, campaign, intake.videos)).items():

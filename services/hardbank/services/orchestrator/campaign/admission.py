@@ -74,7 +74,7 @@ async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> No
 
 def prepare_calls(campaign: Campaign, intake: Intake, asked: CallLimits) -> Preflight | None:
     """Fits the limits to the models. Gives the preflight to run, if any model's calls are paid for."""
-    settings.require_prices(campaign)
+    settings.require_limits_to_fit(campaign)
     # The writer does not count, since nothing that it wrote could be put to a recording.
     if all(
         model.predictions_id

@@ -6,7 +6,7 @@ campaign are in harden/events.py and evaluate/events.py.
 
 from collections.abc import Callable
 
-from hardbank.services.orchestrator.campaign.settings import require_prices
+from hardbank.services.orchestrator.campaign.settings import require_limits_to_fit
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import BUDGET
@@ -76,7 +76,7 @@ def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> 
     if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
         raise _refusal(campaign, "resumed")
     campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
-    require_prices(campaign)
+    require_limits_to_fit(campaign)
     campaign.run += 1
     campaign.give_up = give_up
     become(campaign, pb.CAMPAIGN_STATE_RUNNING)
@@ -131,6 +131,17 @@ def stop_if_asked(campaign: Campaign) -> None:
 def gated(campaign: Campaign) -> None:
     """Moves on to publishing, even if the gates were cut short, so that what is settled is published."""
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_PUBLISH)
+
+
+def piloted(campaign: Campaign, pilot: pb.Pilot) -> None:
+    campaign.pilot.CopyFrom(pilot)
+    campaign.limits.ClearField("pilot")
+    campaign.ClearField("progress")
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        become(
+            campaign, pb.CAMPAIGN_STATE_PAUSED, "Its pilot is done, and those answers are kept.", pb.PAUSE_CAUSE_PILOT
+        )
+    stop_if_asked(campaign)
 
 
 def reviewed(campaign: Campaign, run: int) -> None:

@@ -6,7 +6,7 @@ from hardbank.shared.domain.campaigns import models_of, spec_of
 from hardbank.shared.domain.thresholds import of_preset
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.v1.campaign_pb2 import Campaign, HardenSettings
+from hardbank.v1.campaign_pb2 import STAGE_CAPTION, STAGE_TRANSCRIBE, STAGE_UNSPECIFIED, Campaign, HardenSettings
 from hardbank.v1.gates_pb2 import (
     PANEL_RULE_ANY,
     PANEL_RULE_MAJORITY,
@@ -22,6 +22,7 @@ _DEFAULTS = HardenSettings(
 )
 _CALIBRATED = HardenSettings(panel_rule=PANEL_RULE_MAJORITY, review_share=0.07, prune_shortcuts=True)
 _LARGEST_AUDIT = 1000
+_BEFORE_THE_CHECK = (STAGE_UNSPECIFIED, STAGE_TRANSCRIBE, STAGE_CAPTION)
 _COUNTS = ("max_rounds", "agent_max_steps", "target_size", "limit")
 
 
@@ -80,7 +81,22 @@ def identity(campaign: Campaign) -> str:
     )
 
 
-def require_prices(campaign: Campaign) -> None:
+def require_limits_to_fit(campaign: Campaign) -> None:
+    """Refuses limits that the campaign could not keep to."""
+    _require_prices(campaign)
+    if not campaign.limits.pilot:
+        return
+    describes_videos = campaign.HasField("captioner") or campaign.HasField("transcriber")
+    if describes_videos and campaign.checkpoint.stage in _BEFORE_THE_CHECK:
+        raise InvalidInputError(
+            "a pilot would first pay for the captions or transcripts of every video. Run it without them",
+            reason="BAD_SETTING",
+        )
+    if campaign.limits.batch:
+        raise InvalidInputError("a pilot asks directly. Add --batch when the campaign goes on", reason="BAD_SETTING")
+
+
+def _require_prices(campaign: Campaign) -> None:
     """A cap on cost would never be reached by a model whose calls count as free."""
     unpriced = [each.name for each in models_of(campaign) if each.metered and not each.priced]
     if unpriced and campaign.limits.HasField("max_cost"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
 from hardbank.shared.batching import chunks
-from hardbank.shared.domain.campaigns import is_calibrated, is_fresh
+from hardbank.shared.domain.campaigns import is_calibrated, is_fresh, models_of
 from hardbank.shared.domain.identity import shared_material
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
@@ -55,6 +55,11 @@ def solvers(campaign: Campaign) -> list[Participant]:
     """The solver and the rest of its panel."""
     specs = campaign.calibrate.solvers or (campaign.harden.solver, *campaign.harden.panel)
     return _participants(specs, (campaign.solver, *campaign.panel))
+
+
+def price_notes(campaign: Campaign) -> list[str]:
+    """For the assumptions of an estimate."""
+    return [f"Costs are at {source}." for source in sorted({each.price_source for each in models_of(campaign)} - {""})]
 
 
 def holdouts(campaign: Campaign) -> list[Participant]:

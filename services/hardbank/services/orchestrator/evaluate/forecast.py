@@ -5,7 +5,7 @@ import math
 
 from hardbank.services.orchestrator.campaign import sources, speech
 from hardbank.services.orchestrator.evaluate import admission, plans
-from hardbank.shared.calls.spending import scaled, together
+from hardbank.shared.calls.spending import TOKEN_ASSUMPTIONS, scaled, together
 from hardbank.shared.domain.campaigns import models_of
 from hardbank.shared.domain.estimates import margin
 from hardbank.shared.rpc.peers import Peers
@@ -18,7 +18,7 @@ _PROMPTS_COUNTED = 200
 _SIZES = (100, 300, 1000, 3000)
 _ASSUMPTIONS = (
     "An agent takes five steps a question. The most calls are with every step and every second try used.",
-    "Tokens are counted from the real prompts without a tokenizer, at 768 a frame. Reasoning models write far more.",
+    *TOKEN_ASSUMPTIONS,
 )
 
 
@@ -36,7 +36,7 @@ async def forecast(peers: Peers, asked: EvaluateSpec) -> EstimateCampaignRespons
         questions=len(questions),
         total=together([total, *parts.values()]),
         priced=all(model.priced for model in models_of(campaign) if model.metered),
-        assumptions=_ASSUMPTIONS,
+        assumptions=[*_ASSUMPTIONS, *sources.price_notes(campaign)],
         warnings=warnings,
     )
     for name, part in (parts and parts | {"solver": total}).items():

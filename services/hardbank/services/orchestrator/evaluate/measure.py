@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import suppress
 from functools import partial
 
@@ -26,7 +26,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.evaluation_pb2 import PlanEntry
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
-from hardbank.v1.verdict_pb2 import VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECIDED, Entry
+from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, VERDICT_KIND_NOT_GATED, VERDICT_KIND_UNDECIDED, Entry
 from hardbank.v1.verdict_store_pb2 import ListTrialsRequest
 
 _CLOCK_SECONDS = 30  # The wall clock is read again this often, since the machine may have slept.
@@ -93,14 +93,33 @@ async def ask(work: Work) -> Event:
     return partial(events.asked, now=now)
 
 
+async def ask_some(work: Work, question_ids: Set[str]) -> tuple[set[str], float]:
+    """Asks what is due of these questions. Gives those with an error, and how many times that the whole plan is."""
+    campaign, offset = work.campaign, _offset(work.campaign)
+    plan, request = campaign.evaluate.plan.entries, ListTrialsRequest(campaign_id=campaign.campaign_id)
+
+    async def trials() -> list[Trial]:
+        listing = pages(work.peers.verdict_store.ListTrials, request)
+        return [trial async for page in listing for trial in page.trials if trial.question_id in question_ids]
+
+    due = {at: entry for at, entry in enumerate(plan) if entry.offset_seconds == offset}
+    done = {(trial.plan_entry, trial.repeat, trial.question_id) for trial in await trials()}
+    await Feeder(work).feed(_shards(work, due, done, question_ids))
+    sizes = [(campaign.evaluation.scenario_sizes[each.scenario] * each.count, each.offset_seconds) for each in plan]
+    failed = {trial.question_id for trial in await trials() if trial.outcome == OUTCOME_ERROR}
+    return failed, sum(size for size, _ in sizes) / (sum(size for size, when in sizes if when <= offset) or 1)
+
+
 def _offset(campaign: Campaign) -> int:
     return plans.offsets(campaign.evaluate.plan)[campaign.evaluation.offsets_done]
 
 
-async def _shards(work: Work, due: dict[int, PlanEntry], done: Done) -> AsyncIterator[Shard]:
+async def _shards(
+    work: Work, due: dict[int, PlanEntry], done: Done, only: Set[str] = frozenset()
+) -> AsyncIterator[Shard]:
     shard, weight = sources.shard(work.campaign), 0
     async for entry, trial in _trials(work, due):
-        if (trial.plan_entry, trial.repeat, trial.question_id) in done:
+        if (trial.plan_entry, trial.repeat, trial.question_id) in done or (only and trial.question_id not in only):
             continue
         shard.entries.append(entry)
         shard.trials.append(trial)

@@ -44,7 +44,10 @@ class Schedules:
 
     async def add(self, request: pb.CreateScheduleRequest) -> pb.CreateScheduleResponse:
         """Checks all that a campaign's start would, so that a mistake shows now and not next week."""
-        given = request.schedule
+        if (given := request.schedule).limits.HasField("pilot"):
+            raise InvalidInputError(
+                "a schedule takes no pilot, since each of its campaigns would pause", reason="BAD_SCHEDULE"
+            )
         schedule = Schedule(
             schedule_id="s-" + secrets.token_hex(6),
             cron=given.cron.strip(),

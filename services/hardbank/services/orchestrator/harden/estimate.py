@@ -1,9 +1,9 @@
 """What a campaign would use, worked out from a sample of its real prompts and with no call to a model."""
 
-from hardbank.services.orchestrator.campaign import sources, speech
+from hardbank.services.orchestrator.campaign import projection, sources, speech
 from hardbank.services.orchestrator.harden.admission import Validated, validate
 from hardbank.services.orchestrator.harden.caption import clips_to_caption
-from hardbank.shared.calls.spending import scaled, together
+from hardbank.shared.calls.spending import TOKEN_ASSUMPTIONS, scaled, together
 from hardbank.shared.domain.campaigns import is_calibrated, models_of
 from hardbank.shared.gates.gate import MISSED, Workload
 from hardbank.shared.gates.registry import GATES
@@ -19,8 +19,7 @@ from hardbank.v1.verdict_pb2 import Entry
 _ASSUMPTIONS = (
     "The solver misses half of the questions, and half of each refill survives.",
     "The agent takes five steps a question, and a draft needs one revision in two.",
-    "Tokens are counted from the real prompts without a tokenizer, at 768 a frame. Reasoning models write far more.",
-    "A checker's evidence and frames are not counted.",
+    *TOKEN_ASSUMPTIONS,
     "The most calls are with every step and every second try used. Calls that fail are not counted.",
 )
 
@@ -30,17 +29,19 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
     campaign, sample, questions = found.campaign, found.sample, len(found.intake.to_ask)
     spec = campaign.harden
 
-    async def forecast(model: ModelSpec, info: ModelInfo, *, blind: bool = False) -> ForecastShardResponse:
+    async def forecast(
+        model: ModelSpec, info: ModelInfo, *, blind: bool = False, checks: bool = False
+    ) -> ForecastShardResponse:
         entries = [Entry(question=_without_video(entry.question)) for entry in sample] if blind else sample
         shard = sources.shard(campaign, entries)
         shard.solver.CopyFrom(model)
         shard.solver_info.CopyFrom(info)
-        return await peers.agent_gate.ForecastShard(ForecastShardRequest(shard=shard))
+        return await peers.agent_gate.ForecastShard(ForecastShardRequest(shard=shard, as_checker=checks))
 
     everyone = [(each.spec, each.info) for each in sources.solvers(campaign)]
     panel = [(model, info) for model, info in everyone if not info.predictions_id] or everyone[:1]
     sampled = [await forecast(*member) for member in panel]
-    checker = await forecast(spec.checker, campaign.checker, blind=True) if campaign.checker.metered else None
+    checker = await forecast(spec.checker, campaign.checker, checks=True) if campaign.checker.metered else None
     unasked = 1 - min(each.reusable for each in sampled) / len(sample)
     ungated = 1 if is_calibrated(campaign) else unasked  # A calibration stores answers, and runs no later gate.
     refills = bool(spec.material_set_id) and not any(info.predictions_id for _, info in everyone)
@@ -79,7 +80,7 @@ async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
         reusable=round(questions * (1 - unasked)),
         total=together(parts.values()),
         priced=all(model.priced for model in models_of(campaign) if model.metered),
-        assumptions=_ASSUMPTIONS,
+        assumptions=[*_ASSUMPTIONS, *sources.price_notes(campaign)],
         warnings=[*campaign.warnings, *found.intake.warnings()],
     )
     for name, part in parts.items():
@@ -91,8 +92,7 @@ def _new_questions(found: Validated) -> tuple[float, float]:
     """How many all the refills are likely to write, and the most that they can."""
     settings = found.campaign.harden.settings
     target, refills = settings.target_size or found.intake.gated, settings.max_rounds - 1
-    deficit = max(target - len(found.intake.to_ask) * MISSED, 0)
-    return deficit * (1 - (1 - MISSED) ** refills) / MISSED, target * refills
+    return projection.new_questions(target - len(found.intake.to_ask) * MISSED, MISSED, refills), target * refills
 
 
 def _without_video(question: Question) -> Question:

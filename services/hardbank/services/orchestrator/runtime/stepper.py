@@ -97,6 +97,8 @@ class Stepper:
     async def _outcome(self, campaign: Campaign) -> Event:
         """The stage's event. A failure is an event too, since DBOS would replay an exception as another type."""
         run_stage = _STAGES[kind_of(campaign)][campaign.checkpoint.stage]
+        if campaign.limits.pilot and campaign.checkpoint.stage in pilot.STAGES:
+            run_stage = pilot.run
         tries = 0
         while True:
             progress = Progress()

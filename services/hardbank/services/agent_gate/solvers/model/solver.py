@@ -4,7 +4,7 @@ from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, re
 from hardbank.services.agent_gate.solvers.model import agent, one_call
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import foreseen
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.errors import ModelError
 from hardbank.shared.models.footage import MaterialCache
@@ -83,7 +83,7 @@ class ModelSolver(Solver):
         else:
             steps, most, tokens = 1, 1, one_call.likely_tokens(context)
         return Forecast(
-            likely=priced(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
+            likely=foreseen(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
         )
 
     def _is_agent(self, request: AnswerRequest) -> bool:
