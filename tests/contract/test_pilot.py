@@ -46,12 +46,13 @@ def test_an_evaluation_and_a_calibration_keep_their_pilots_answers(modelled):
 
 def test_refills_are_projected_apart_and_no_question_is_written(modelled):
     modelled.timeline()
+    easy = banks.plain(20, video_id="v1", answer="A")
 
-    run = modelled.harden(banks.plain(20, video_id="v1"), solver="once", writer="agent", rounds=2, pilot=8)
+    run = modelled.harden(easy, solver="once", writer="agent", rounds=2, pilot=8)
 
     bank, refills = run.campaign.pilot.parts
     assert (bank.likely.calls, refills.low.calls, len(modelled.model.requests)) == (20, 0, 8)
-    assert 0 < refills.likely.calls < refills.high.calls
+    assert 20 < refills.likely.calls <= refills.high.calls
 
 
 def test_failed_calls_give_their_cause_and_no_projection(modelled):

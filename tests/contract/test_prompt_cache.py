@@ -4,6 +4,8 @@ import re
 import threading
 from itertools import pairwise
 
+import pytest
+
 from tests.contract.test_model_solver import ABOUT_V1, counter
 from tests.support import banks
 from tests.support.model_server import Reply, error
@@ -39,6 +41,7 @@ def test_each_step_starts_with_the_one_before_and_keeps_its_frames(modelled):
     assert "at most 8 frames" in requests[0].text
 
 
+@pytest.mark.slow
 def test_a_servers_limit_on_images_is_found_and_a_resumed_agent_sends_what_an_unbroken_one_does(modelled):
     counter(modelled)
     too_many = error(400, "At most 8 image(s) may be provided in one request.")
@@ -57,6 +60,7 @@ def test_a_servers_limit_on_images_is_found_and_a_resumed_agent_sends_what_an_un
     assert [request.parts() for request in modelled.model.requests] == unbroken
 
 
+@pytest.mark.slow
 def test_a_videos_first_question_goes_ahead_alone_and_the_rest_follow_soon(modelled):
     videos = [f"v{number}" for number in range(10)]
     for video in videos:

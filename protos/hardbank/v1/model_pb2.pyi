@@ -184,22 +184,25 @@ class CallLimits(_message.Message):
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MAX_TRIES_FIELD_NUMBER: _builtins.int
+    PILOT_FIELD_NUMBER: _builtins.int
     MAX_CALLS_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     MAX_COST_FIELD_NUMBER: _builtins.int
-    PILOT_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
     concurrency: _builtins.int
     """Calls in flight at once, from 1 to 1024. Default 8."""
     max_tries: _builtins.int
     """Tries of a call that fails in a way that may pass, from 1 to 10. Default 3."""
+    pilot: _builtins.int
+    """Ask only this many questions, from 2 to 500, and pause with a projection of the whole. It is then cleared."""
     max_calls: _builtins.int
     """Pause once the campaign has made this many metered calls in all. Default: no cap."""
     max_tokens: _builtins.int
     """Pause once they have used this many tokens, read and written. Default: no cap."""
     max_cost: _builtins.float
     """Pause once they have cost this much, in the currency of the profiles' prices. Default: no cap."""
-    pilot: _builtins.int
-    """Ask only this many questions, from 2 to 500, and pause with a projection of the whole. It is then cleared."""
+    batch: _builtins.bool
+    """Send work of single calls through the vendors' batch APIs, which cost less and may take a day. Default false."""
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """The longest wait for one call. Default 300 s."""
@@ -210,15 +213,18 @@ class CallLimits(_message.Message):
         concurrency: _builtins.int = ...,
         timeout: _duration_pb2.Duration | None = ...,
         max_tries: _builtins.int = ...,
+        pilot: _builtins.int | None = ...,
         max_calls: _builtins.int | None = ...,
         max_tokens: _builtins.int | None = ...,
         max_cost: _builtins.float | None = ...,
-        pilot: _builtins.int | None = ...,
+        batch: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "batch", b"batch", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "batch", b"batch", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
+    _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015
     _WhichOneofReturnType__max_calls: _TypeAlias = _typing.Literal["max_calls"]  # noqa: Y015
     _WhichOneofArgType__max_calls: _TypeAlias = _typing.Literal["_max_calls", b"_max_calls"]  # noqa: Y015
     _WhichOneofReturnType__max_cost: _TypeAlias = _typing.Literal["max_cost"]  # noqa: Y015
@@ -227,6 +233,8 @@ class CallLimits(_message.Message):
     _WhichOneofArgType__max_tokens: _TypeAlias = _typing.Literal["_max_tokens", b"_max_tokens"]  # noqa: Y015
     _WhichOneofReturnType__pilot: _TypeAlias = _typing.Literal["pilot"]  # noqa: Y015
     _WhichOneofArgType__pilot: _TypeAlias = _typing.Literal["_pilot", b"_pilot"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__batch) -> _WhichOneofReturnType__batch | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_calls) -> _WhichOneofReturnType__max_calls | None: ...
     @_typing.overload

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from hardbank.services.agent_gate.shard import Judging
+from hardbank.services.agent_gate.shard import CampaignLimiter, Judging
 from hardbank.shared.domain.identity import shared_material
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 from hardbank.v1.verdict_pb2 import Entry
@@ -21,14 +21,13 @@ _LONGEST_WAIT_SECONDS = 30  # A vendor has read the first request by then, howev
 class PromptCache:
     """What one shard knows of the vendors' caches."""
 
-    def __init__(self, shard: Shard, open_groups: asyncio.Semaphore) -> None:
-        """`open_groups` limits the videos that the campaign works on at once."""
+    def __init__(self, shard: Shard, limiter: CampaignLimiter) -> None:
         self._shard = shard
-        self._open_groups = open_groups
+        self._open_groups = limiter.open_groups
         self._sizes = Counter(shared_material(entry) for entry in shard.entries)
         self._left = self._sizes.copy()
         self._opened: dict[Hashable, asyncio.Task[object]] = {}
-        self._first_calls: dict[Hashable, asyncio.Event] = {}
+        self._first_calls = limiter.first_calls
 
     def will_be_read(self, entry: Entry) -> bool:
         """Whether a second call is likely to show the same material. A write to the cache costs extra."""

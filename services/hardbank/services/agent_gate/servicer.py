@@ -115,7 +115,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
         limiter.shards.add(draining)
         call_store, audit, native_tools = self._models.call_store, self._models.audit, shard.solver_info.native_tools
-        peers, cache = self._host.peers, PromptCache(shard, limiter.open_groups)
+        peers, cache = self._host.peers, PromptCache(shard, limiter)
         return AttemptRunner(
             shard, solver, limiter, call_store, audit, draining, peers, cache, native_tools=native_tools
         )

@@ -1,7 +1,7 @@
 """Judges a shard's questions side by side, within its campaign's limit on calls, and drains it after a fault."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 from weakref import WeakSet
@@ -29,7 +29,8 @@ class CampaignLimiter:
     """What the shards of one campaign share."""
 
     def __init__(self, slots: AbstractAsyncContextManager[None], concurrency: int) -> None:
-        self.open_groups = asyncio.Semaphore(2 * concurrency)  # Enough to keep the slots full.
+        self.open_groups = asyncio.Semaphore(2 * concurrency)  # Videos at once: enough to keep the slots full.
+        self.first_calls: dict[Hashable, asyncio.Event] = {}  # For each model and video. It is set when that ends.
         self.shards: WeakSet[Draining] = WeakSet()
         self.failures_in_a_row = 0
         self._slots = slots

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import transcribe, upgrade
+from hardbank.services.orchestrator import pilot, transcribe, upgrade
 from hardbank.services.orchestrator.calibrate import stages as calibration
 from hardbank.services.orchestrator.campaign import lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
