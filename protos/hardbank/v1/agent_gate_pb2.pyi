@@ -180,6 +180,7 @@ class Shard(_message.Message):
     CHECKER_FIELD_NUMBER: _builtins.int
     HOLDOUT_FIELD_NUMBER: _builtins.int
     CALIBRATE_FIELD_NUMBER: _builtins.int
+    ASK_WITHOUT_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -232,6 +233,10 @@ class Shard(_message.Message):
     def checker(self) -> Global___Participant:
         """Checks the keys of what is kept. Unset means no check."""
 
+    @_builtins.property
+    def ask_without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With "video", a model is shown no video. With "image", a question that lacks one of its images is shown none."""
+
     def __init__(
         self,
         *,
@@ -252,10 +257,11 @@ class Shard(_message.Message):
         checker: Global___Participant | None = ...,
         holdout: _builtins.bool = ...,
         calibrate: _builtins.bool = ...,
+        ask_without: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -468,6 +468,7 @@ class HardenSpec(_message.Message):
     HOLDOUT_FIELD_NUMBER: _builtins.int
     MORE_HOLDOUTS_FIELD_NUMBER: _builtins.int
     TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    ASK_WITHOUT_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -510,6 +511,12 @@ class HardenSpec(_message.Message):
     def transcriber(self) -> _model_pb2.ModelSpec:
         """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
 
+    @_builtins.property
+    def ask_without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a model may be asked without, where a question needs it and it cannot be shown: any of "video", "image",
+        "audio", "passage" and "time". The flag --ask-anyway gives all five. Default: such a campaign is refused.
+        """
+
     def __init__(
         self,
         *,
@@ -525,10 +532,11 @@ class HardenSpec(_message.Message):
         holdout: _model_pb2.ModelSpec | None = ...,
         more_holdouts: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
         transcriber: _model_pb2.ModelSpec | None = ...,
+        ask_without: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "checker", b"checker", "holdout", b"holdout", "settings", b"settings", "solver", b"solver", "transcriber", b"transcriber", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "more_holdouts", b"more_holdouts", "panel", b"panel", "settings", b"settings", "solver", b"solver", "transcriber", b"transcriber", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "bank_id", b"bank_id", "captioner", b"captioner", "checker", b"checker", "fresh", b"fresh", "holdout", b"holdout", "material_set_id", b"material_set_id", "more_holdouts", b"more_holdouts", "panel", b"panel", "settings", b"settings", "solver", b"solver", "transcriber", b"transcriber", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -547,6 +555,7 @@ class CalibrateSpec(_message.Message):
     AGENT_MAX_STEPS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    ASK_WITHOUT_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -565,6 +574,12 @@ class CalibrateSpec(_message.Message):
     def transcriber(self) -> _model_pb2.ModelSpec:
         """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
 
+    @_builtins.property
+    def ask_without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a model may be asked without, where a question needs it and it cannot be shown: any of "video", "image",
+        "audio", "passage" and "time". The flag --ask-anyway gives all five. Default: such a campaign is refused.
+        """
+
     def __init__(
         self,
         *,
@@ -575,10 +590,11 @@ class CalibrateSpec(_message.Message):
         agent_max_steps: _builtins.int | None = ...,
         fresh: _builtins.bool = ...,
         transcriber: _model_pb2.ModelSpec | None = ...,
+        ask_without: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "transcriber", b"transcriber"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "review", b"review", "solvers", b"solvers", "transcriber", b"transcriber"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "agent_max_steps", b"agent_max_steps", "ask_without", b"ask_without", "bank_id", b"bank_id", "fresh", b"fresh", "material_set_id", b"material_set_id", "review", b"review", "solvers", b"solvers", "transcriber", b"transcriber"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015

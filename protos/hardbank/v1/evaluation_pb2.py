@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/evaluation.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17hardbank/v1/model.proto\"\x8a\x03\n\x0c\x45valuateSpec\x12\x0f\n\x07\x62\x61nk_id\x18\x01 \x01(\t\x12\x17\n\x0fmaterial_set_id\x18\x02 \x01(\t\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x1f\n\x04plan\x18\x05 \x01(\x0b\x32\x11.hardbank.v1.Plan\x12\x1f\n\x04line\x18\x06 \x01(\x0e\x32\x11.hardbank.v1.Line\x12\'\n\x07\x61nalyst\x18\x07 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x17\n\x0f\x61gent_max_steps\x18\x08 \x01(\x05\x12\x1d\n\x10min_availability\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0brecent_only\x18\n \x01(\x08\x12\x13\n\x06sample\x18\x0b \x01(\x05H\x01\x88\x01\x01\x12+\n\x0btranscriber\x18\x14 \x01(\x0b\x32\x16.hardbank.v1.ModelSpecB\x13\n\x11_min_availabilityB\t\n\x07_sample\"\xb9\x01\n\x04Plan\x12\x16\n\x0ewindow_seconds\x18\x01 \x01(\x03\x12\'\n\x07\x65ntries\x18\x02 \x03(\x0b\x32\x16.hardbank.v1.PlanEntry\x12-\n\x06slices\x18\x03 \x03(\x0b\x32\x1d.hardbank.v1.Plan.SlicesEntry\x1a\x41\n\x0bSlicesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hardbank.v1.Slice:\x02\x38\x01\"D\n\tPlanEntry\x12\x10\n\x08scenario\x18\x01 \x01(\t\x12\x16\n\x0eoffset_seconds\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\"\x82\x01\n\x05Slice\x12\x12\n\ntask_types\x18\x01 \x03(\t\x12\x14\n\x0cquestion_ids\x18\x02 \x03(\t\x12\x11\n\tvideo_ids\x18\x03 \x03(\t\x12\x14\n\x0csub_patterns\x18\x04 \x03(\t\x12\x14\n\x0c\x64ifficulties\x18\x05 \x03(\t\x12\x10\n\x08\x66\x61milies\x18\x06 \x03(\t\"\xd1\x02\n\nEvaluation\x12\x18\n\x10plan_fingerprint\x18\x01 \x01(\t\x12\x14\n\x0coffsets_done\x18\x02 \x01(\x05\x12,\n\x08\x64ue_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\rmeasured_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x42\n\x0escenario_sizes\x18\x05 \x03(\x0b\x32*.hardbank.v1.Evaluation.ScenarioSizesEntry\x12\x13\n\x0bschedule_id\x18\x06 \x01(\t\x12#\n\x06sample\x18\n \x01(\x0b\x32\x13.hardbank.v1.Sample\x1a\x34\n\x12ScenarioSizesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x97\x01\n\x06Sample\x12\x11\n\tpositions\x18\x01 \x03(\x05\x12\x0f\n\x07weights\x18\x02 \x03(\x02\x12\x12\n\npopulation\x18\x03 \x01(\x05\x12\x0e\n\x06videos\x18\x04 \x01(\x05\x12\x12\n\ncalibrated\x18\x05 \x01(\x08\x12\x1b\n\x13\x65\x61rlier_campaign_id\x18\x06 \x01(\t\x12\x14\n\x0c\x63\x61rried_over\x18\x07 \x01(\x05\"\xc8\x02\n\x08Schedule\x12\x13\n\x0bschedule_id\x18\x01 \x01(\t\x12\x0c\n\x04\x63ron\x18\x02 \x01(\t\x12\x11\n\ttime_zone\x18\x03 \x01(\t\x12+\n\x08\x65valuate\x18\x04 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpec\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12,\n\x08\x64ue_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10last_campaign_id\x18\x07 \x01(\t\x12\x14\n\x0clast_problem\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x62\x61nk\x18\n \x01(\t\x12\x13\n\x0bsolver_name\x18\x0b \x01(\t*E\n\x04Line\x12\x14\n\x10LINE_UNSPECIFIED\x10\x00\x12\x11\n\rLINE_OFFICIAL\x10\x01\x12\x14\n\x10LINE_ACCELERATED\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/evaluation.proto\x12\x0bhardbank.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17hardbank/v1/model.proto\"\x9f\x03\n\x0c\x45valuateSpec\x12\x0f\n\x07\x62\x61nk_id\x18\x01 \x01(\t\x12\x17\n\x0fmaterial_set_id\x18\x02 \x01(\t\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x1f\n\x04plan\x18\x05 \x01(\x0b\x32\x11.hardbank.v1.Plan\x12\x1f\n\x04line\x18\x06 \x01(\x0e\x32\x11.hardbank.v1.Line\x12\'\n\x07\x61nalyst\x18\x07 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x17\n\x0f\x61gent_max_steps\x18\x08 \x01(\x05\x12\x1d\n\x10min_availability\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0brecent_only\x18\n \x01(\x08\x12\x13\n\x06sample\x18\x0b \x01(\x05H\x01\x88\x01\x01\x12+\n\x0btranscriber\x18\x14 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x13\n\x0b\x61sk_without\x18\x0c \x03(\tB\x13\n\x11_min_availabilityB\t\n\x07_sample\"\xb9\x01\n\x04Plan\x12\x16\n\x0ewindow_seconds\x18\x01 \x01(\x03\x12\'\n\x07\x65ntries\x18\x02 \x03(\x0b\x32\x16.hardbank.v1.PlanEntry\x12-\n\x06slices\x18\x03 \x03(\x0b\x32\x1d.hardbank.v1.Plan.SlicesEntry\x1a\x41\n\x0bSlicesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hardbank.v1.Slice:\x02\x38\x01\"D\n\tPlanEntry\x12\x10\n\x08scenario\x18\x01 \x01(\t\x12\x16\n\x0eoffset_seconds\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x05\"\x82\x01\n\x05Slice\x12\x12\n\ntask_types\x18\x01 \x03(\t\x12\x14\n\x0cquestion_ids\x18\x02 \x03(\t\x12\x11\n\tvideo_ids\x18\x03 \x03(\t\x12\x14\n\x0csub_patterns\x18\x04 \x03(\t\x12\x14\n\x0c\x64ifficulties\x18\x05 \x03(\t\x12\x10\n\x08\x66\x61milies\x18\x06 \x03(\t\"\xd1\x02\n\nEvaluation\x12\x18\n\x10plan_fingerprint\x18\x01 \x01(\t\x12\x14\n\x0coffsets_done\x18\x02 \x01(\x05\x12,\n\x08\x64ue_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\rmeasured_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x42\n\x0escenario_sizes\x18\x05 \x03(\x0b\x32*.hardbank.v1.Evaluation.ScenarioSizesEntry\x12\x13\n\x0bschedule_id\x18\x06 \x01(\t\x12#\n\x06sample\x18\n \x01(\x0b\x32\x13.hardbank.v1.Sample\x1a\x34\n\x12ScenarioSizesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x97\x01\n\x06Sample\x12\x11\n\tpositions\x18\x01 \x03(\x05\x12\x0f\n\x07weights\x18\x02 \x03(\x02\x12\x12\n\npopulation\x18\x03 \x01(\x05\x12\x0e\n\x06videos\x18\x04 \x01(\x05\x12\x12\n\ncalibrated\x18\x05 \x01(\x08\x12\x1b\n\x13\x65\x61rlier_campaign_id\x18\x06 \x01(\t\x12\x14\n\x0c\x63\x61rried_over\x18\x07 \x01(\x05\"\xc8\x02\n\x08Schedule\x12\x13\n\x0bschedule_id\x18\x01 \x01(\t\x12\x0c\n\x04\x63ron\x18\x02 \x01(\t\x12\x11\n\ttime_zone\x18\x03 \x01(\t\x12+\n\x08\x65valuate\x18\x04 \x01(\x0b\x32\x19.hardbank.v1.EvaluateSpec\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12,\n\x08\x64ue_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10last_campaign_id\x18\x07 \x01(\t\x12\x14\n\x0clast_problem\x18\x08 \x01(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x62\x61nk\x18\n \x01(\t\x12\x13\n\x0bsolver_name\x18\x0b \x01(\t*E\n\x04Line\x12\x14\n\x10LINE_UNSPECIFIED\x10\x00\x12\x11\n\rLINE_OFFICIAL\x10\x01\x12\x14\n\x10LINE_ACCELERATED\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,24 +37,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLAN_SLICESENTRY']._serialized_options = b'8\001'
   _globals['_EVALUATION_SCENARIOSIZESENTRY']._loaded_options = None
   _globals['_EVALUATION_SCENARIOSIZESENTRY']._serialized_options = b'8\001'
-  _globals['_LINE']._serialized_start=1716
-  _globals['_LINE']._serialized_end=1785
+  _globals['_LINE']._serialized_start=1737
+  _globals['_LINE']._serialized_end=1806
   _globals['_EVALUATESPEC']._serialized_start=104
-  _globals['_EVALUATESPEC']._serialized_end=498
-  _globals['_PLAN']._serialized_start=501
-  _globals['_PLAN']._serialized_end=686
-  _globals['_PLAN_SLICESENTRY']._serialized_start=621
-  _globals['_PLAN_SLICESENTRY']._serialized_end=686
-  _globals['_PLANENTRY']._serialized_start=688
-  _globals['_PLANENTRY']._serialized_end=756
-  _globals['_SLICE']._serialized_start=759
-  _globals['_SLICE']._serialized_end=889
-  _globals['_EVALUATION']._serialized_start=892
-  _globals['_EVALUATION']._serialized_end=1229
-  _globals['_EVALUATION_SCENARIOSIZESENTRY']._serialized_start=1177
-  _globals['_EVALUATION_SCENARIOSIZESENTRY']._serialized_end=1229
-  _globals['_SAMPLE']._serialized_start=1232
-  _globals['_SAMPLE']._serialized_end=1383
-  _globals['_SCHEDULE']._serialized_start=1386
-  _globals['_SCHEDULE']._serialized_end=1714
+  _globals['_EVALUATESPEC']._serialized_end=519
+  _globals['_PLAN']._serialized_start=522
+  _globals['_PLAN']._serialized_end=707
+  _globals['_PLAN_SLICESENTRY']._serialized_start=642
+  _globals['_PLAN_SLICESENTRY']._serialized_end=707
+  _globals['_PLANENTRY']._serialized_start=709
+  _globals['_PLANENTRY']._serialized_end=777
+  _globals['_SLICE']._serialized_start=780
+  _globals['_SLICE']._serialized_end=910
+  _globals['_EVALUATION']._serialized_start=913
+  _globals['_EVALUATION']._serialized_end=1250
+  _globals['_EVALUATION_SCENARIOSIZESENTRY']._serialized_start=1198
+  _globals['_EVALUATION_SCENARIOSIZESENTRY']._serialized_end=1250
+  _globals['_SAMPLE']._serialized_start=1253
+  _globals['_SAMPLE']._serialized_end=1404
+  _globals['_SCHEDULE']._serialized_start=1407
+  _globals['_SCHEDULE']._serialized_end=1735
 # @@protoc_insertion_point(module_scope)

@@ -63,6 +63,7 @@ class EvaluateSpec(_message.Message):
     RECENT_ONLY_FIELD_NUMBER: _builtins.int
     SAMPLE_FIELD_NUMBER: _builtins.int
     TRANSCRIBER_FIELD_NUMBER: _builtins.int
+    ASK_WITHOUT_FIELD_NUMBER: _builtins.int
     bank_id: _builtins.str
     """From UploadBank. Required."""
     material_set_id: _builtins.str
@@ -95,6 +96,12 @@ class EvaluateSpec(_message.Message):
     def transcriber(self) -> _model_pb2.ModelSpec:
         """A model that transcribes each video's speech first: "openai:MODEL" or a profile. Default: none."""
 
+    @_builtins.property
+    def ask_without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a model may be asked without, where a question needs it and it cannot be shown: any of "video", "image",
+        "audio", "passage" and "time". The flag --ask-anyway gives all five. Default: such a campaign is refused.
+        """
+
     def __init__(
         self,
         *,
@@ -110,10 +117,11 @@ class EvaluateSpec(_message.Message):
         recent_only: _builtins.bool = ...,
         sample: _builtins.int | None = ...,
         transcriber: _model_pb2.ModelSpec | None = ...,
+        ask_without: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "analyst", b"analyst", "min_availability", b"min_availability", "plan", b"plan", "sample", b"sample", "solver", b"solver", "transcriber", b"transcriber"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "min_availability", b"min_availability", "plan", b"plan", "recent_only", b"recent_only", "sample", b"sample", "solver", b"solver", "target", b"target", "transcriber", b"transcriber"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability", "_sample", b"_sample", "agent_max_steps", b"agent_max_steps", "analyst", b"analyst", "ask_without", b"ask_without", "bank_id", b"bank_id", "line", b"line", "material_set_id", b"material_set_id", "min_availability", b"min_availability", "plan", b"plan", "recent_only", b"recent_only", "sample", b"sample", "solver", b"solver", "target", b"target", "transcriber", b"transcriber"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_availability: _TypeAlias = _typing.Literal["min_availability"]  # noqa: Y015
     _WhichOneofArgType__min_availability: _TypeAlias = _typing.Literal["_min_availability", b"_min_availability"]  # noqa: Y015

@@ -42,6 +42,9 @@ Transcriber = Annotated[
     str | None,
     typer.Option(metavar="SPEC", help="A model to transcribe the videos' speech: openai:MODEL or a profile."),
 ]
+AskAnyway = Annotated[
+    bool, typer.Option("--ask-anyway", help="Ask a model also where a question needs what cannot be shown.")
+]
 CampaignId = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign's id, or 'latest'.")]
 
 

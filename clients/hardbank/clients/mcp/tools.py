@@ -34,6 +34,7 @@ CampaignId = Annotated[str, Field(description='A campaign\'s id, or "latest".')]
 BankPath = Annotated[str, Field(description="A bank's path within the open folders, NAME@N or NAME@latest.")]
 MaterialsPath = Annotated[str | None, Field(description="The path of a folder or zip of videos and timed text.")]
 Encoding = Annotated[str | None, Field(description="Of files that are not Unicode, such as cp1250. Default: guessed.")]
+AskAnyway = Annotated[bool, Field(description="Ask a model also where a question needs what cannot be shown.")]
 Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
 _SPECS = 'Each is "local", a profile\'s name, "recorded:FILE" or "leaderboard:PATH", a folder or table of many models.'
 Solvers = Annotated[str | list[str] | None, Field(description=f"Several make a panel. {_SPECS} Default: the config.")]
@@ -110,6 +111,7 @@ class Tools:
         prune_shortcuts: Annotated[
             bool | None, Field(description="Drop kept questions until no shortcut beats chance. Default: the config.")
         ] = None,
+        ask_anyway: AskAnyway = False,
     ) -> Document:
         """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
 
@@ -131,6 +133,7 @@ class Tools:
                 rounds=rounds,
                 limit=limit,
                 encoding=encoding,
+                ask_anyway=ask_anyway,
                 prune_shortcuts=prune_shortcuts,
             )
             return self._started(campaign, warnings)
@@ -146,6 +149,7 @@ class Tools:
             int | None,
             Field(ge=1, description="Ask only this many questions, and estimate the whole bank's pass rate."),
         ] = None,
+        ask_anyway: AskAnyway = False,
     ) -> Document:
         """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
 
@@ -159,6 +163,7 @@ class Tools:
                 materials=None if materials is None else self._policy.path(materials),
                 solver=self._policy.model(solver),
                 encoding=encoding,
+                ask_anyway=ask_anyway,
             )
             return self._started(campaign, warnings)
 
@@ -169,6 +174,7 @@ class Tools:
         materials: MaterialsPath = None,
         review: Annotated[int, Field(ge=0, description="Ask people to look at this many of the most suspect.")] = 0,
         encoding: Encoding = None,
+        ask_anyway: AskAnyway = False,
     ) -> Document:
         """Start putting every question to every model, to rank the models and find the hard and the broken questions.
 
@@ -182,6 +188,7 @@ class Tools:
                 materials=None if materials is None else self._policy.path(materials),
                 review=review,
                 encoding=encoding,
+                ask_anyway=ask_anyway,
             )
             return self._started(campaign, warnings)
 

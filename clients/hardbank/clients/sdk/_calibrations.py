@@ -92,6 +92,7 @@ def _upload(files: Submission, options: CalibrateOptions, stubs: Stubs) -> pb.Cr
         agent_max_steps=given.settings.agent_max_steps if given.settings.HasField("agent_max_steps") else None,
         fresh=given.fresh,
         transcriber=given.transcriber if given.HasField("transcriber") else None,
+        ask_without=given.ask_without,
     )
     request.calibrate.CopyFrom(spec)
     return request

@@ -70,6 +70,7 @@ class EvaluationSubmission:
         spec.solver.CopyFrom(request.harden.solver)
         if request.harden.HasField("transcriber"):
             spec.transcriber.CopyFrom(request.harden.transcriber)
+        spec.ask_without[:] = request.harden.ask_without
         spec.agent_max_steps = request.harden.settings.agent_max_steps
         request.evaluate.CopyFrom(spec)
         return request

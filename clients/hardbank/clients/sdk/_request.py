@@ -14,6 +14,7 @@ from hardbank.clients.sdk._recordings import Recordings
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config, FilterSection, suggestion
+from hardbank.shared.domain.needs import KINDS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.text_files import read_text
 from hardbank.v1 import gates_pb2 as gates
@@ -23,6 +24,7 @@ from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
 
 T = TypeVar("T")
+_NEEDS = {"video_id": "video", "images": "image", "passage": "passage", "context": "passage", "time": "time"}
 
 
 class StartOptions(LimitOptions, total=False):
@@ -34,6 +36,7 @@ class StartOptions(LimitOptions, total=False):
     bank_name: str | None  # Default: the file's name.
     bank_format: BankMapping | None
     encoding: str | None  # Of the files that are not Unicode.
+    ask_anyway: bool  # Ask a model also where a question needs something that cannot be shown.
     max_steps: int | None
     request_id: str | None  # A repeat with the same id gives the earlier result.
     continue_matching: bool  # Default True. False starts a new campaign even if the same one is unfinished.
@@ -80,6 +83,7 @@ class Submission:
         self._warn = warn
         self._request = _request(connection.functions.serve(options), config)
         spec = self._request.harden
+        spec.ask_without.extend(KINDS if options.get("ask_anyway") else _declared_absent(mapping))
         if solvers_only:  # The config's checker and holdout are a hardening's.
             for field in ("checker", "holdout", "more_holdouts"):
                 spec.ClearField(field)
@@ -110,6 +114,11 @@ class Submission:
             spec.material_set_id = self._materials.upload(stubs)
         self._recordings.upload(stubs)
         return self._request
+
+
+def _declared_absent(mapping: BankMapping) -> list[str]:
+    """Whoever says that a bank has no such field has chosen to do without it."""
+    return [_NEEDS[meaning] for meaning, column in mapping.fields.items() if meaning in _NEEDS and not column]
 
 
 def _request(options: Any, config: Config) -> CreateCampaignRequest:

@@ -58,7 +58,7 @@ class AttemptRunner:
 
     def request(self, entry: Entry, mirror: Mirror | None = None) -> AnswerRequest:
         """The full view of a question or its mirror. It holds neither the key nor the source nodes."""
-        question = entry.question
+        question = self._as_asked(entry.question)
         fields = shown(question)
         if mirror:
             fields.update(question=mirror.question, options=mirror.options)
@@ -75,7 +75,23 @@ class AttemptRunner:
 
     def job(self, entry: Entry) -> Job:
         account = Account(self.shard.campaign_id, self.role, self.shard.limits, self.check_not_draining)
-        return Job(account, entry.material_problem, self.native_tools, question=entry.question)
+        return Job(account, entry.material_problem, self.native_tools, question=self._as_asked(entry.question))
+
+    def _as_asked(self, question: Question) -> Question:
+        """Without what cannot be shown, where the user has said to go on without it."""
+        waived = self.shard.ask_without
+        no_video = "video" in waived and self.solver.info.needs_materials
+        no_images = "image" in waived and images.problem(question)
+        if not (no_video or no_images):
+            return question
+        asked = Question()
+        asked.CopyFrom(question)
+        if no_video:
+            asked.ClearField("video_id")
+            asked.ClearField("clip")
+        if no_images:
+            asked.ClearField("images")
+        return asked
 
     async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest, turn: int = 0) -> Attempt:
         """The last attempt of this turn. What may wait for the verdict's commit is added to `pending`."""

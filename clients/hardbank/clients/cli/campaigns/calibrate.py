@@ -16,6 +16,7 @@ class Settings:
     solver: Annotated[list[str], typer.Option(metavar="SPEC", help=f"The models: {SPECS}. Repeatable.")]
     materials: options.Materials = None
     transcriber: options.Transcriber = None
+    ask_anyway: options.AskAnyway = False
     review: Annotated[int | None, typer.Option(metavar="N", help="Send the N most suspect to review.")] = None
     max_steps: Annotated[int | None, typer.Option(metavar="N", help="The solvers' step limit. Default 40.")] = None
     solver_revision: Annotated[

@@ -30,6 +30,7 @@ class Settings:
 
     materials: options.Materials = None
     transcriber: options.Transcriber = None
+    ask_anyway: options.AskAnyway = False
     solver: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {SPECS}. Repeat it for a panel.")
     ] = None

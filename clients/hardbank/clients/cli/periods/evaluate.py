@@ -38,6 +38,7 @@ class Settings:
     ] = None
     materials: options.Materials = None
     transcriber: options.Transcriber = None
+    ask_anyway: options.AskAnyway = False
     plan: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")
     ] = None

@@ -59,14 +59,8 @@ async def require_inputs(peers: Peers, campaign: Campaign, intake: Intake) -> No
         raise InvalidInputError(
             "there is a captioner, but the materials hold no video file to caption", reason="NO_MATERIALS"
         )
-    answering = _answering(campaign)
-    if any(model.needs_materials for model in answering) and intake.videos and not campaign.material_set_id:
-        raise InvalidInputError(
-            f"the bank asks about {names.counted(len(intake.videos), 'video')}, and the solver cannot answer "
-            "without their materials. Give them with --materials, or name another solver",
-            reason="NO_MATERIALS",
-        )
-    for model in answering:
+    intake.unshown.settle(campaign, len(intake.videos))
+    for model in _answering(campaign):
         if model.predictions_id:
             await _require_a_prediction(peers, model, intake.to_ask)
     await speech.admit(peers, campaign, intake.videos)

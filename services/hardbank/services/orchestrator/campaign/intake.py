@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from hardbank.services.orchestrator.campaign.settings import axis_table
+from hardbank.services.orchestrator.campaign.unshown import Unshown
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain import images
@@ -33,6 +34,7 @@ class Intake:
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
         self.most_images = 0
+        self.unshown = Unshown()
         self._settings = settings
         self._materials = materials
         self._flips = flips
@@ -118,6 +120,7 @@ class Intake:
     def _note_problems(self, entry: Entry) -> None:
         question = entry.question
         self.to_ask.append(question.question_id)
+        self.unshown.add(question)
         if question.video_id:
             self.videos.add(question.video_id)
             if entry.material_problem:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
 from hardbank.shared.batching import chunks
-from hardbank.shared.domain.campaigns import is_calibrated, is_fresh, models_of
+from hardbank.shared.domain.campaigns import is_calibrated, is_fresh, models_of, spec_of
 from hardbank.shared.domain.identity import shared_material
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
@@ -73,6 +73,11 @@ def _participants(specs: Iterable[ModelSpec], infos: Iterable[ModelInfo]) -> lis
     return [Participant(spec=spec, info=info) for spec, info in zip(specs, infos, strict=True)]
 
 
+def _left_out(campaign: Campaign) -> list[str]:
+    """Where materials were given, a video that they lack is missing, and is never done without."""
+    return [kind for kind in spec_of(campaign).ask_without if kind != "video" or not campaign.material_set_id]
+
+
 def one_try_shard(campaign: Campaign, model: Participant, entries: Sequence[Entry], *, holdout: bool = False) -> Shard:
     """The entries, for one model to try once each."""
     return Shard(
@@ -86,12 +91,14 @@ def one_try_shard(campaign: Campaign, model: Participant, entries: Sequence[Entr
         give_up=campaign.give_up,
         holdout=holdout,
         calibrate=not holdout,
+        ask_without=_left_out(campaign),
     )
 
 
 def shard(campaign: Campaign, entries: Sequence[Entry] = ()) -> Shard:
     """The entries with the campaign's solvers and gate settings."""
     spec, made = campaign.harden, Shard(campaign_id=campaign.campaign_id, entries=entries, limits=campaign.limits)
+    made.ask_without.extend(_left_out(campaign))
     if campaign.HasField("evaluate"):
         made.MergeFrom(Shard(solver=campaign.evaluate.solver, solver_info=campaign.solver, fresh=True))
         made.max_steps = campaign.evaluate.agent_max_steps

@@ -1,0 +1,97 @@
+"""Refuses a campaign whose models would not be shown what its questions need, or else words the warnings."""
+
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from hardbank.shared import names
+from hardbank.shared.domain import images
+from hardbank.shared.domain.campaigns import spec_of
+from hardbank.shared.domain.columns import words
+from hardbank.shared.domain.needs import KINDS, Need, unmet_needs
+from hardbank.shared.errors import InvalidInputError
+from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.question_pb2 import Question
+
+_MOST_NAMED = 5
+_THINGS = {"video": "a video", "image": "an image", "audio": "audio", "passage": "a passage"}
+_SUPPLY = {
+    "video": "Name its column with --field video_id={}, and give the files with --materials",
+    "image": "Name its column with --field images={}, and put the files beside the bank or give them with --materials",
+    "audio": "No model is given sound, so name a column of transcripts with --field passage=COLUMN",
+    "passage": "Name its column with --field passage={}",
+    "time": "If it is in seconds, name it with --field time={0}, or with --field clip={0} if it is a stretch",
+}
+
+
+@dataclass
+class Unshown:
+    """Gathers the needs of the questions to ask."""
+
+    questions: int = 0
+    ids: dict[Need, list[str]] = field(default_factory=lambda: defaultdict(list))
+    lost_images: list[str] = field(default_factory=list)  # Why, for each question that lacks one.
+    with_images: int = 0
+
+    def add(self, question: Question) -> None:
+        self.questions += 1
+        for need in unmet_needs(question):
+            self.ids[need].append(question.question_id)
+        self.with_images += bool(question.images)
+        if problem := images.problem(question):
+            self.lost_images.append(f"{question.question_id}, where {problem}")
+
+    def settle(self, campaign: Campaign, videos: int) -> None:
+        """Raises, or adds warnings to the campaign. `videos` is how many the questions ask about."""
+        waived = set(spec_of(campaign).ask_without)
+        if unknown := waived - set(KINDS):
+            raise InvalidInputError(f'ask_without takes {", ".join(KINDS)}, not "{min(unknown)}"', reason="BAD_SETTING")
+        solvers = [campaign.solver, campaign.holdout, *campaign.panel, *campaign.more_holdouts]
+        ours = any(each.needs_materials for each in solvers)
+        if videos and not campaign.material_set_id and (ours or campaign.checker.needs_materials):
+            asks = f"the bank asks about {names.counted(videos, 'video')}"
+            if "video" not in waived:
+                raise InvalidInputError(
+                    f"{asks}, and the {'solver' if ours else 'checker'} cannot answer without their materials. Give "
+                    "them with --materials, or name another solver. To go on without them, add --ask-anyway",
+                    reason="NO_MATERIALS",
+                )
+            campaign.warnings.append(f"No video is shown, though {asks}. A miss may be for want of it.")
+        if not (ours or any(each.metered for each in (*solvers, campaign.checker))):
+            return  # Recorded answers were given elsewhere, with whatever their model was shown.
+        found = [(kind, text) for kind, text in self._findings(plain=True) if ours and kind not in waived]
+        if found:
+            lines = [text for _, text in found[:_MOST_NAMED]]
+            raise InvalidInputError(
+                " ".join(["a model would miss questions for want of what it is not shown.", *lines])
+                + " To go on without it, add --ask-anyway",
+                reason="NOT_SHOWN",
+            )
+        own = "" if ours else " Your agent needs a copy of its own."
+        for _, text in [*self._findings(plain=True), *self._findings(plain=False)][: 2 * _MOST_NAMED]:
+            campaign.warnings.append(f"Not shown, so a miss may mean nothing: {text}{own}")
+
+    def _findings(self, *, plain: bool) -> list[tuple[str, str]]:
+        """Each with its kind. A few likely needs are chance, but those of most wordings are plain."""
+        found = []
+        if plain and 0 < self.with_images == len(self.lost_images):
+            supply = "Put the files beside the bank, or give them with --materials."
+            found.append(("image", f"No question has all its images, such as {self.lost_images[0]}. {supply}"))
+        for need, ids in sorted(self.ids.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+            if not need.field and not need.is_plain and Need(need.kind) in self.ids:
+                continue  # The plain finding of its kind says the same.
+            if plain == (need.is_plain or (not need.field and 2 * len(ids) > self.questions)):
+                found.append((need.kind, _describe(need, ids)))
+        return found
+
+
+def _describe(need: Need, ids: list[str]) -> str:
+    whose = f"{names.counted(len(ids), 'question')} ({names.some(ids, 3)})"
+    if need.kind == "time":
+        what = f'The time under "{need.field}" does not bound the video of {whose}'
+    elif need.field:
+        what = f'"{need.field}" {"gives" if need.is_plain else "may give"} {_THINGS[need.kind]} for {whose}'
+    else:
+        what = f"The wording of {whose} refers to {_THINGS[need.kind]} that the bank does not give"
+    column = "" if words(need.field).endswith(("_type", "modality")) else need.field
+    return f"{what}. {_SUPPLY[need.kind].format(shlex.quote(column or 'COLUMN'))}."

@@ -1,0 +1,132 @@
+"""Finds what a question needs and would not be shown: a video, an image, audio, a passage or a bound in time."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from hardbank.shared.domain.bank_checks import WITHHELD
+from hardbank.shared.domain.columns import (
+    STRETCH,
+    TIME,
+    is_prose,
+    kind_of_file,
+    names_a_passage,
+    repeats,
+    tells_the_key,
+    words,
+)
+from hardbank.v1.question_pb2 import Question
+
+KINDS = ("video", "image", "audio", "passage", "time")
+
+_MEDIA = {
+    "video": "video|movie_clip|video_clip",
+    "image": "image|img|picture|photo|figure|diagram|screenshot|图片",
+    "audio": "audio|sound|speech|wav|音频",
+}
+_MEDIA_FIELD = re.compile(
+    "(?:{})s?(?:_?[0-9]+|_?(?:path|url|link|file|file_?name|name|id|base64|bytes)s?)?".format(
+        "|".join(f"(?P<{kind}>{names})" for kind, names in _MEDIA.items())
+    )
+)
+_MEDIA_TYPE_FIELD = re.compile(r"(?:data|media|input)_type|modality")
+_LINK = re.compile(r"data:(image|audio|video)/|https?://(?:\w+\.)?(youtube\.com|youtu\.be|vimeo\.com|bilibili\.com)/")
+_OTHER_TIME_FIELD = re.compile(
+    r"time|(?:clip_)?(?:start|end)(?:_(?:time|sec|frame|ms))?|frame_(?:start|end)|(?:time_?stamp|time)_ms"
+)
+_A_TIME = re.compile(r"[\[(]?[0-9]{1,7}(?![0-9]|[-/][0-9]+[-/])")  # And no date.
+_EMBEDDED_IMAGE = re.compile(r"<image[ _]?[0-9]*>|<img\s[^>]*src=|!\[[^\]]{0,80}\]\([^)]", re.IGNORECASE)
+_THE = (
+    r"\b(?:(?:in|of|from|on|during|throughout|to|watch|see|read|does|did) th(?:e|is)|^th(?:e|is)) "
+    r"(?:(?:given|provided|attached|following|above) )?"
+)
+_NOT_A_PHRASE = r"\b(?! (?:of|games?|industry|market|card|store)\b|-)"
+_SPOKEN_OF = re.compile(
+    rf"{_THE}(?:(?P<video>video|clip|footage)|(?P<image>image|picture|photo|photograph|figure|diagram|screenshot)"
+    rf"|(?P<audio>audio|recording)|(?P<passage>passage|article|story|excerpt|paragraph)){_NOT_A_PHRASE}"
+    r"|(?P<image_2>\b(?:image|figure|picture|diagram) (?:shown )?(?:above|below)\b|如图|图中|图片中|[上下]图)"
+    r"|(?P<video_2><video>|视频[中里])|(?P<audio_2><audio>|[音录][频音][中里])|(?P<passage_2>根据(?:材料|短文|文章|原文)|文中)",
+    re.IGNORECASE,
+)
+_MAY_QUOTE = re.compile(r'\n|["“「].{40}|[:：].{40}|.{300}')  # A wording that may hold its own passage.
+_NOTHING = WITHHELD | {"none", "false", "no", "[]", "0"}
+_LONG_PROSE = 200  # Characters. Shorter text under an unknown name is usually a label.
+
+
+class Need(NamedTuple):
+    kind: str  # One of KINDS.
+    field: str = ""  # The carried field that shows it. Empty when the wording does.
+    is_plain: bool = True  # Otherwise it is only likely.
+
+
+def unmet_needs(question: Question) -> set[Need]:
+    needs = set(_in_wording(question))
+    for name, value in json.loads(question.extra_json or "{}").items():
+        if value and (not isinstance(value, str) or value.strip().lower() not in _NOTHING):
+            needs.update(_in_field(question, name, value))
+    return needs
+
+
+def _in_wording(question: Question) -> Iterator[Need]:
+    if not question.images and (mark := _EMBEDDED_IMAGE.search("\n".join([question.question, *question.options]))):
+        if not question.video_id:
+            yield Need("image")
+        elif mark[0].lower() != "<image>":  # Alone, that is also where prompts put a video.
+            yield Need("image", is_plain=False)
+    if question.video_id or question.images or question.passage:
+        return  # Any of these may be what the wording means.
+    for found in _SPOKEN_OF.finditer(question.question):
+        kind = str(found.lastgroup).removesuffix("_2")
+        if kind != "passage" or not _MAY_QUOTE.search(question.question):
+            yield Need(kind, is_plain=False)
+
+
+def _in_field(question: Question, name: str, value: Any) -> Iterator[Need]:
+    has_video, wording = bool(question.video_id), question.question
+    if kind := _medium(name, value):
+        if kind == "video" and has_video:
+            if _is_another_video(value, question.video_id):
+                yield Need(kind, name, is_plain=False)
+        elif not (kind == "image" and question.images) and not tells_the_key(name):
+            yield Need(kind, name, is_plain=not has_video)  # Beside a video, it may be its cover or its sound.
+    elif (is_plain := _names_a_time(name)) is not None:
+        if has_video and not question.HasField("clip") and _A_TIME.match(str(value)):
+            yield Need("time", name, is_plain)
+    elif names_a_passage(name, has_video=has_video):
+        if not question.passage and is_prose(value) and not repeats(value, wording):
+            yield Need("passage", name)
+    elif isinstance(value, str) and len(value) >= _LONG_PROSE and not (has_video or question.passage):
+        if not tells_the_key(name) and is_prose(value) and not repeats(value, wording):
+            yield Need("passage", name, is_plain=False)
+
+
+def _medium(name: str, value: Any) -> str:
+    """What kind of thing the field gives, or stands for. Empty when it is no video, image or audio."""
+    first = value[0] if isinstance(value, list) else value.get("path") if isinstance(value, dict) else value
+    if isinstance(first, str):
+        if link := _LINK.match(first):
+            return link[1] or "video"
+        if (kind := kind_of_file(first)) in _MEDIA:
+            return kind
+        if first.lower() in _MEDIA and _MEDIA_TYPE_FIELD.fullmatch(words(name)):
+            return first.lower()
+    named = _MEDIA_FIELD.fullmatch(words(name))
+    return str(named.lastgroup) if named and not is_prose(value) else ""
+
+
+def _is_another_video(value: Any, video_id: str) -> bool:
+    if kind_of_file(value) != "video":
+        return False
+    one, other = PurePosixPath(value).stem, PurePosixPath(video_id).stem
+    return one not in video_id and other not in value
+
+
+@lru_cache(maxsize=4096)
+def _names_a_time(name: str) -> bool | None:
+    """Whether it plainly does. None when it does not at all."""
+    if TIME.fullmatch(words(name)) or STRETCH.fullmatch(words(name)):
+        return True
+    return False if _OTHER_TIME_FIELD.fullmatch(words(name)) else None
