@@ -218,8 +218,8 @@ def test_a_folder_and_its_zip_give_the_same_materials_and_send_each_file_once(up
 
 
 def test_a_rerun_hashes_nothing_and_yet_sees_one_changed_byte(upload, tmp_path, monkeypatch):
-    hashed, real = [], _file_hashes._sha256
-    monkeypatch.setattr(_file_hashes, "_sha256", lambda file: hashed.append(file.path) or real(file))
+    hashed, real = [], _file_hashes.sha256_of
+    monkeypatch.setattr(_file_hashes, "sha256_of", lambda file: hashed.append(file.path) or real(file))
     path = unique_video(tmp_path / "m" / "v.mp4")
     path.write_bytes(path.read_bytes() + (100_008).to_bytes(4) + b"free" + bytes(100_000))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -301,3 +302,29 @@ def test_a_calibration_is_started_and_a_suspect_is_read_and_reviewed(page, conso
     expect(page.locator(".question:visible .suggested > b")).to_have_text(suggested)
     page.locator(".item-plot a path").last.click()
     expect(page.locator(".point:target .question").first).to_be_visible()
+
+
+def test_a_folder_of_frames_is_uploaded_with_its_settings_and_can_be_stepped_through(page, console, modelled, tmp_path):
+    (folder := tmp_path / "frames" / "v1_left").mkdir(parents=True)
+    for number in range(40):
+        videos.numbered(number).save(folder / f"{number}.jpg")
+    page.goto(f"{console}/campaigns/new")
+    page.locator("[name=bank]").set_input_files(banks.write(tmp_path / "b.json", unique(video_id="v1")))
+    page.locator("[name=materials]").set_input_files(shutil.make_archive(tmp_path / "m", "zip", folder.parent))
+    page.get_by_label("Solver").first.select_option("once")
+    page.get_by_role("button", name="Start campaign").click()
+    expect(page.get_by_role("alert")).to_contain_text("--video-pattern '{id}_left'")
+    page.get_by_text("How to read the materials").click()
+    page.get_by_label("Video patterns").fill("{id}_left")
+    page.get_by_label("Frames a second").fill("4")
+    page.locator("[name=rounds]").evaluate("field => field.value = 1")
+    page.get_by_role("button", name="Start campaign").click()
+    expect(state(page)).to_have_text("Completed")
+
+    campaign_id = page.url.rpartition("/")[2]
+    review = modelled.client.reviews.request("q0", "Look at it.", campaign_id=campaign_id)
+    page.goto(f"{console}/reviews/{review.review_id}")
+    expect(page.locator(".scrub output")).to_have_text("0.0 s")
+    page.keyboard.press("l")
+    expect(page.locator(".scrub img")).to_have_attribute("src", re.compile(r"at=5\.00"))
+    assert videos.number_in(page.request.get(console + page.locator(".scrub img").get_attribute("src")).body()) == 20

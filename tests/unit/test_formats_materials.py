@@ -38,7 +38,7 @@ def pack(request, tmp_path):
 
 
 def texts(path, video_ids, warn=pytest.fail):
-    return [(video_id, [cue.text for cue in found]) for video_id, found, _ in read_materials(path, video_ids, warn)]
+    return [(each.video_id, [cue.text for cue in each.cues]) for each in read_materials(path, video_ids, warn)]
 
 
 def test_a_caption_lasts_until_the_next_key():
@@ -78,6 +78,85 @@ def test_vtt_notes_and_cue_names_are_not_text():
 
 
 @pytest.mark.parametrize(
+    "document",
+    [
+        [{"start": "00:00:01.000", "end": "00:00:02.000", "line": "a"}, {"start": 2, "end": 3, "line": "b"}],
+        [{"timestamp": [1, None], "text": "a"}, {"timestamp": [2, None], "text": "b"}],
+        [{"timestamp": [1, 0], "text": "a"}, {"timestamp": [2, 3], "text": "b"}],
+        [{"start": 1, "duration": 1, "text": "a"}, {"start": 2, "duration": 1, "text": "b"}],
+        {
+            "text": "a b",
+            "segments": [{"id": at, "start": at + 1.0000001, "end": at + 2, "text": f" {'ab'[at]}"} for at in (0, 1)],
+        },
+        [{"id": at, "seek": 0, "tokens": [], "start": at + 1, "end": at + 2, "text": "ab"[at]} for at in (0, 1)],
+        {"text": "a b", "chunks": [{"timestamp": [1, 2], "text": "a"}, {"timestamp": [2, 3], "text": "b"}]},
+        {
+            "transcription": [
+                {"timestamps": {"from": f"00:00:0{at + 1},000", "to": f"00:00:0{at + 2},000"}, "text": "ab"[at]}
+                for at in (0, 1)
+            ]
+        },
+    ],
+)
+def test_transcripts_are_read_as_their_makers_write_them(document):
+    found = read_timed_text(json.dumps(document), "v.json")
+    assert [(cue.start, cue.end, cue.text, cue.id) for cue in found] == [(1, 2, "a", ""), (2, 3, "b", "")]
+
+
+def srt(*timed):
+    return "".join(f"00:00:{start:06.3f} --> 00:00:{end:06.3f}\n{text}\n\n" for start, end, text in timed)
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        (
+            "WEBVTT\n\n"
+            + srt(
+                (0, 2, " \none<00:00:01.000><c> two</c>"),
+                (2, 2.01, "one two\n "),
+                (2.01, 4, "one two\none<00:00:03.000><c> two</c>"),
+                (4, 4.01, "one two\n "),
+                (4.01, 6, "one two\nthree"),
+            ),
+            [(0, 2, "one two"), (2.01, 4, "one two"), (4.01, 6, "three")],
+        ),
+        (
+            srt((0, 1, "a"), (1, 2, "a\nb"), (2, 3, "a\nb\nc"), (3, 4, "b\nc\nd")),
+            [(n, n + 1, "abcd"[n]) for n in range(4)],
+        ),
+        (srt((0, 1, "No!"), (1, 2, "No!"), (2, 3, "No!")), [(n, n + 1, "No!") for n in range(3)]),
+    ],
+)
+def test_a_rolling_caption_is_read_once_and_a_repeated_line_stays(content, lines):
+    assert cues(content, "v.srt") == lines
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("v.info.json", '{"id": "v", "subtitles": {}, "chapters": [{"start_time": 0, "end_time": 1, "title": "a"}]}'),
+        ("v_boxes.json", '{"0": [[1, 2, 3, 4]]}'),
+        ("v_actions.json", '[{"start": 0, "end": 1, "class": 7}]'),
+        ("v_qa.json", json.dumps([{"question": "Why?", "text": "a"}])),
+        ("v.json", ""),
+        ("v.en.srt", "<html>Not found</html>"),
+    ],
+)
+def test_a_stray_file_is_skipped_with_a_warning(pack, name, content):
+    warnings = []
+    path = pack({"v.mp4": "?", "v_cap.json": caption("kept"), name: content})
+    assert texts(path, ["v"], warnings.append) == [("v", ["kept"])]
+    assert warnings == [f"{path}: skipped 1 file(s) that hold no timed text: {name}"]
+
+
+@pytest.mark.parametrize("content", ['{"0": "a",', '{"segments": [{"start": "soon", "end": 1, "text": "a"}]}'])
+def test_damaged_timed_text_beside_a_video_is_no_stray_file(pack, content):
+    with pytest.raises(InvalidInputError, match=r"v\.json"):
+        texts(pack({"v.mp4": "?", "v.json": content}), ["v"])
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("v.srt", "just prose", "no line of times"),
@@ -87,7 +166,7 @@ def test_vtt_notes_and_cue_names_are_not_text():
         ("v.json", '{"title": "a"}', 'key "title"'),
         ("v.json", '{"0": ["a"]}', "must be text"),
         ("v.json", '[{"start": NaN, "end": 1, "text": "a"}]', "entry 1: start must be"),
-        ("v.json", '[{"start": 0, "end": 1, "caption": "a"}]', 'entry 1: it has neither "text"'),
+        ("v.json", '[{"start": 0, "end": 1, "label": "a"}]', 'entry 1: it has neither "text"'),
         ("v.json", '[{"children": [{"start": 2, "end": 1, "text": "a"}]}]', "entry 1.1: it ends at 1 s"),
         ("v.json", '[{"children":' * 17 + "[]" + "}]" * 17, "16 levels"),
         ("v.json", json.dumps([{"id": "n", "start": 0, "end": 1, "text": "a"}] * 2), '"n" is used twice'),
@@ -100,14 +179,14 @@ def test_a_malformed_file_is_named_with_the_place(pack, name, content, cause):
 
 def test_a_file_belongs_to_the_longest_id_that_starts_its_name(pack):
     files = {name: caption(name) for name in ["x/v1_2_cap.json", "v1_cap.json", "v1.en.JSON", "v10.json"]}
-    files |= {"__MACOSX/v1.json": "?", ".git/v1.json": "?", "._v1.json": "?", "v1.mp4": "?", "v1.txt": "?"}
+    files |= {"__MACOSX/v1.json": "?", ".git/v1.json": "?", "._v1.json": "?", "v1.txt": "?"}
     warnings = []
     assert texts(pack(files), ["v1_2", "v1", "v3", ""], warnings.append) == [
         ("v1", ["v1.en.JSON", "v1_cap.json"]),
         ("v1_2", ["x/v1_2_cap.json"]),
     ]
     [warning] = warnings
-    assert "1 file(s) that are not video, JSON, SRT or VTT: v1.txt" in warning
+    assert "1 file(s) that are not video, pictures, JSON, SRT or VTT: v1.txt" in warning
 
 
 def test_ids_may_carry_a_folder_or_an_extension(pack):
@@ -118,22 +197,7 @@ def test_ids_may_carry_a_folder_or_an_extension(pack):
         ("test/b.mp4", ["top/test/b.json"]),
         ("train/b.mp4", ["train/b.mp4.json"]),
     ]
-    assert warnings == ["skipped 1 file(s) whose name fits several video ids: b.json"]
-
-
-def test_each_video_gets_the_file_that_fits_it_best(pack):
-    names = ["a.gif", "a.MKV", "a_preview.mp4", "x/b.mkv", "x/b.mp4", "c_720p.webm", "other.mp4"]
-    warnings = []
-    found = read_materials(
-        pack(dict.fromkeys(names, "?") | {"d.json": caption("d")}), ["a", "b.mp4", "c", "d"], warnings.append
-    )
-    assert {video.video_id: video.file for video in found} == {
-        "a": "a.MKV",
-        "b.mp4": "x/b.mp4",
-        "c": "c_720p.webm",
-        "d": "",
-    }
-    assert warnings == ["skipped 3 video file(s), since another fits the same video id: a.gif, a_preview.mp4, x/b.mkv"]
+    assert warnings[0].endswith("skipped 1 file(s) of timed text that could be another video's: b.json")
 
 
 def test_a_video_has_a_limit_of_its_own(tmp_path):

@@ -348,10 +348,22 @@ class UploadMaterialsRequest(_message.Message):
     CUES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    IS_EXCERPT_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
-    """The video that the cues describe. Required."""
+    """The video that the cues describe. Required. Where one id means different videos
+    under different task types, "ID [task type TYPE]" is for that type's questions.
+    """
     request_id: _builtins.str
     """Read from the first message. A repeat returns the earlier result."""
+    problem: _builtins.str
+    """Why the caller has no usable video for this id, at most 4096 characters. It becomes
+    the Material's `problem`, and its file and cues are ignored. Read from the video's first message.
+    """
+    is_excerpt: _builtins.bool
+    """The cues are those of a longer video, so any that start after this one ends are left out.
+    Read from the video's first message.
+    """
     @_builtins.property
     def cues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
         """In any order."""
@@ -369,10 +381,12 @@ class UploadMaterialsRequest(_message.Message):
         cues: _abc.Iterable[Global___Cue] | None = ...,
         request_id: _builtins.str = ...,
         media: Global___Media | None = ...,
+        problem: _builtins.str = ...,
+        is_excerpt: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["media", b"media"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "media", b"media", "request_id", b"request_id", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "is_excerpt", b"is_excerpt", "media", b"media", "problem", b"problem", "request_id", b"request_id", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY
+from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
 from hardbank.shared.documents.findings import shortcuts_document
 from hardbank.shared.domain.bank_checks import Problem, check_questions, missing_videos, only_warnings
 from hardbank.shared.domain.shortcuts import audit_shortcuts
@@ -35,7 +36,9 @@ class BankCheck(NamedTuple):
         }
 
 
-def check_bank(reading: Reading, materials: Path | None = None, encoding: str | None = None) -> BankCheck:
+def check_bank(
+    reading: Reading, materials: Path | None = None, encoding: str | None = None, settings: MaterialSettings = DEFAULTS
+) -> BankCheck:
     # Where the keys' format is unclear none was read, and one error already says so.
     unclear = {problem.file for problem in reading.problems if problem.kind == AMBIGUOUS_KEY}
     refused = {(problem.file, problem.row) for problem in reading.problems if problem.kind == "bad_row"}
@@ -43,7 +46,7 @@ def check_bank(reading: Reading, materials: Path | None = None, encoding: str | 
     read = [each for each in reading.problems if each.kind != "missing_image"]  # The checks find those again.
     problems = [*read, *(each for each in found if each.kind != "unlabelled" or each.file not in unclear)]
     if materials is not None:
-        problems += _check_materials(reading, materials, encoding)
+        problems += _check_materials(reading, materials, encoding, settings)
     order = {name: at for at, name in enumerate(reading.meanings)}
     ids = {(file, each.row): each.question_id for each, file in zip(reading.questions, reading.files, strict=True)}
     problems = [each._replace(question_id=each.question_id or ids.get((each.file, each.row), "")) for each in problems]
@@ -51,19 +54,21 @@ def check_bank(reading: Reading, materials: Path | None = None, encoding: str | 
     return BankCheck(reading, problems, audit_shortcuts(reading.questions))
 
 
-def _check_materials(reading: Reading, materials: Path, encoding: str | None) -> Iterator[Problem]:
+def _check_materials(
+    reading: Reading, materials: Path, encoding: str | None, settings: MaterialSettings
+) -> Iterator[Problem]:
     from hardbank.clients.formats.materials.reader import read_materials
 
-    asked = list(dict.fromkeys(question.video_id for question in reading.questions if question.video_id))
-    found = []
+    asked = [question for question in reading.questions if question.video_id]
+    found = {}
     warnings: list[str] = (
         []
         if asked or any(each.images for each in reading.questions)
         else ["it is not used, because no question has a video id"]
     )
     try:
-        videos = read_materials(materials, asked, warnings.append, encoding) if asked else ()
-        found = [video.video_id for video in videos]
+        videos = read_materials(materials, asked, warnings.append, encoding, settings) if asked else ()
+        found = {video.video_id: video.problem for video in videos}
     except InvalidInputError as error:
         yield Problem("error", "materials", str(error).removeprefix(f"{materials}: "), str(materials))
         if error.reason != "NO_MATERIALS":  # The videos after the faulty file were not looked at.

@@ -10,6 +10,7 @@ from hardbank.clients.cli import bank_options, options, terminal
 
 if TYPE_CHECKING:
     from hardbank.clients.formats.banks.reader import Reading
+    from hardbank.shared.config.settings import HardbankSection
     from hardbank.shared.domain.bank_checks import Problem
     from hardbank.v1.findings_pb2 import ShortcutAudit
 
@@ -37,7 +38,7 @@ def show(
     from hardbank.shared.domain.questions import grading_error
     from hardbank.shared.names import counted
 
-    reading, _ = _read(file, layout, common, materials)
+    reading = _read(file, layout.config(common.config), common, materials, {})
     questions, _ = reading.accept(terminal.err, terminal.warn)
     invalid = [(question, fault) for question in questions if (fault := grading_error(question))]
     for question, fault in invalid[:_SHOWN]:
@@ -92,6 +93,7 @@ def check(
     layout: bank_options.LayoutWithEvidence,
     file: bank_options.File,
     common: options.Common,
+    matching: options.Matching,
     materials: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Look for each video and image in this folder or zip.")
     ] = None,
@@ -99,12 +101,14 @@ def check(
 ) -> None:
     """List a bank's problems by row and its shortcuts, with no model call. Exits with 2 unless all are warnings."""
     from hardbank.clients.banks.checks import check_bank
+    from hardbank.clients.formats.materials.settings import MaterialSettings
     from hardbank.shared.domain.shortcuts import shortcut_warnings
 
-    reading, encoding = _read(file, layout, common, materials)
+    config = layout.config(common.config)
+    reading = _read(file, config, common, materials, vars(matching))
     for line in reading.explanation():
         terminal.err(line)
-    found = check_bank(reading, materials, encoding)
+    found = check_bank(reading, materials, config.encoding, MaterialSettings.of(vars(matching), config))
     for warning in shortcut_warnings(found.shortcuts, "this bank"):
         terminal.warn(warning)
     document = found.document()
@@ -120,17 +124,21 @@ def check(
 
 
 def _read(
-    bank: str, layout: bank_options.Layout, common: options.Common, materials: Path | None
-) -> tuple["Reading", str | None]:
-    """The bank, and the encoding of its files. A file starts no service."""
+    bank: str, config: "HardbankSection", common: options.Common, materials: Path | None, matching: dict[str, Any]
+) -> "Reading":
+    """A file starts no service."""
     from hardbank.clients.banks import versions
     from hardbank.clients.formats.banks.reader import validate_bank
+    from hardbank.clients.formats.materials.columns import video_mapping
+    from hardbank.clients.formats.materials.settings import MaterialSettings
 
-    mapping, encoding = layout.over_config(common.config)
     if path := versions.file_of(bank):
-        return validate_bank(path, mapping, encoding, materials=materials), encoding
+        reading = validate_bank(path, config.bank_format, config.encoding, materials=materials)
+        settings, again = MaterialSettings.of(matching, config), path.is_file() or path.is_dir()
+        mapping = video_mapping(reading, config.bank_format, materials, settings, can_read_again=again)
+        return validate_bank(path, mapping, config.encoding, materials=materials) if mapping else reading
     with common.client() as client:
-        return versions.stored_reading(client, bank), encoding
+        return versions.stored_reading(client, bank)
 
 
 def _print_problems(problems: list["Problem"], everything: bool) -> None:

@@ -12,6 +12,7 @@ from hardbank.clients.cli import terminal
 
 if TYPE_CHECKING:
     from hardbank.shared.config.bank_mapping import BankMapping
+    from hardbank.shared.config.settings import HardbankSection
 
 _option = partial(typer.Option, rich_help_panel="Reading the bank")
 _FIELD = "Say which column holds a field, as in question=prompt or options=w,x,y,z. Repeatable."
@@ -38,13 +39,13 @@ class Layout:
 
         return from_flags(self.field or [], self.key_format, getattr(self, "evidence", None), self.sheet)
 
-    def over_config(self, config: Path | None) -> tuple["BankMapping", str | None]:
-        """The mapping and the encoding, with the flags laid over the config."""
+    def config(self, config: Path | None) -> "HardbankSection":
+        """The config, with the flags laid over its mapping and its encoding."""
         from hardbank.shared.config.settings import Config
 
         flags = self.mapping()
         ours = Config.load(config, os.environ, terminal.warn, encoding=self.encoding).hardbank
-        return ours.bank_format.overridden_by(flags), ours.encoding
+        return ours.model_copy(update={"bank_format": ours.bank_format.overridden_by(flags)})
 
 
 @dataclass

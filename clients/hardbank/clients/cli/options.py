@@ -20,6 +20,7 @@ Columns = Mapping[str, str | Callable[[Document], object]]  # By title, a docume
 
 _signature = cache(inspect.signature)  # Most commands take the same groups.
 _WHERE = "Where"
+_MATERIALS = "Reading the materials"
 _CAPS = "Caps on spending"
 
 Server = Annotated[
@@ -116,6 +117,35 @@ class Output:
 @dataclass
 class Common(Where, Output):
     """The flags of most commands."""
+
+
+@dataclass
+class Matching:
+    """How the materials' files are matched and read. Each flag has the name of the SDK's option."""
+
+    video_patterns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--video-pattern",
+            metavar="PATTERN",
+            help="Also accept videos named like this, as in '{id}_*', 'v_{id}' or 'train/{name}'. Repeatable.",
+            rich_help_panel=_MATERIALS,
+        ),
+    ] = None
+    frame_rate: Annotated[
+        float | None,
+        typer.Option(
+            metavar="FPS", help="Frames a second of folders of frames. Default 1.", rich_help_panel=_MATERIALS
+        ),
+    ] = None
+    allow_text_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--allow-text-only",
+            help="Ask on a video's timed text alone, where other videos have files.",
+            rich_help_panel=_MATERIALS,
+        ),
+    ] = None
 
 
 @dataclass

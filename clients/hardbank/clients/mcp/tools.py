@@ -33,6 +33,9 @@ Document = dict[str, Any]
 CampaignId = Annotated[str, Field(description='A campaign\'s id, or "latest".')]
 BankPath = Annotated[str, Field(description="A bank's path within the open folders, NAME@N or NAME@latest.")]
 MaterialsPath = Annotated[str | None, Field(description="The path of a folder or zip of videos and timed text.")]
+VideoPatterns = Annotated[list[str] | None, Field(description='Other names of videos to accept, such as "{id}_*".')]
+FrameRate = Annotated[float | None, Field(description="Frames a second of folders of frames. Default 1.")]
+TextOnly = Annotated[bool | None, Field(description="Ask on timed text alone where a video's file is missing.")]
 Encoding = Annotated[str | None, Field(description="Of files that are not Unicode, such as cp1250. Default: guessed.")]
 AskAnyway = Annotated[bool, Field(description="Ask a model also where a question needs what cannot be shown.")]
 Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
@@ -112,6 +115,9 @@ class Tools:
             bool | None, Field(description="Drop kept questions until no shortcut beats chance. Default: the config.")
         ] = None,
         ask_anyway: AskAnyway = False,
+        video_patterns: VideoPatterns = None,
+        frame_rate: FrameRate = None,
+        allow_text_only: TextOnly = None,
     ) -> Document:
         """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
 
@@ -122,6 +128,9 @@ class Tools:
             campaign = client.start(
                 self._policy.bank(bank),
                 materials=None if materials is None else self._policy.path(materials),
+                video_patterns=video_patterns,
+                frame_rate=frame_rate,
+                allow_text_only=allow_text_only,
                 solver=self._policy.models(solver),
                 preset=preset,
                 target_accuracy=target_accuracy,
@@ -150,6 +159,9 @@ class Tools:
             Field(ge=1, description="Ask only this many questions, and estimate the whole bank's pass rate."),
         ] = None,
         ask_anyway: AskAnyway = False,
+        video_patterns: VideoPatterns = None,
+        frame_rate: FrameRate = None,
+        allow_text_only: TextOnly = None,
     ) -> Document:
         """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
 
@@ -161,6 +173,9 @@ class Tools:
                 target=target,
                 sample=sample,
                 materials=None if materials is None else self._policy.path(materials),
+                video_patterns=video_patterns,
+                frame_rate=frame_rate,
+                allow_text_only=allow_text_only,
                 solver=self._policy.model(solver),
                 encoding=encoding,
                 ask_anyway=ask_anyway,
@@ -175,6 +190,9 @@ class Tools:
         review: Annotated[int, Field(ge=0, description="Ask people to look at this many of the most suspect.")] = 0,
         encoding: Encoding = None,
         ask_anyway: AskAnyway = False,
+        video_patterns: VideoPatterns = None,
+        frame_rate: FrameRate = None,
+        allow_text_only: TextOnly = None,
     ) -> Document:
         """Start putting every question to every model, to rank the models and find the hard and the broken questions.
 
@@ -186,6 +204,9 @@ class Tools:
                 self._policy.bank(bank),
                 solver=self._policy.models(solvers),
                 materials=None if materials is None else self._policy.path(materials),
+                video_patterns=video_patterns,
+                frame_rate=frame_rate,
+                allow_text_only=allow_text_only,
                 review=review,
                 encoding=encoding,
                 ask_anyway=ask_anyway,

@@ -1,6 +1,6 @@
 """The bank of a new campaign, whatever form it was given in, and its upload."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -11,6 +11,8 @@ from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks import memory
 from hardbank.clients.formats.banks.first_questions import Limit, read_first, up_to
 from hardbank.clients.formats.banks.reader import Reading, validate_bank
+from hardbank.clients.formats.materials.columns import video_mapping
+from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._images import upload_images
 from hardbank.shared.batching import chunks
@@ -41,6 +43,12 @@ def read(
     return up_to(reading, limit) if limit else reading
 
 
+def can_read_again(bank: object) -> bool:
+    """A pipe and a generator can be read once."""
+    path = versions.file_of(bank)
+    return not isinstance(bank, Iterator) if path is None else path.is_file() or path.is_dir()
+
+
 def limit_of(spec: HardenSpec) -> Limit | None:
     """None also for a limit below 1, which the server refuses."""
     settings = spec.settings
@@ -67,15 +75,23 @@ class BankInput:
     warn: Callable[[str], None]
     materials: Path | None = None
 
-    def open(self, connection: Connection) -> list[Question]:
+    def open(self, connection: Connection, settings: MaterialSettings) -> list[Question]:
         """The questions that the campaign will take. A bad file is refused before any service starts."""
         self._path = versions.file_of(self.given)
         self._stored: Bank | None = None
         if (reference := versions.reference_of(self.given)) is not None:
-            return self._open_stored(connection.stubs(), reference)
+            questions = self._open_stored(connection.stubs(), reference)
+            video_mapping(
+                Reading(Path(reference), questions), self.mapping, self.materials, settings, can_read_again=False
+            )
+            return questions
         if self._path and isinstance(self.given, str) and lineage.split_reference(self.given):
             self.note(f"{self.given} is a file here, so that is read, and not a stored bank.")
         reading = read(self.given, self.mapping, self.encoding, self.limit, self.materials)
+        again = can_read_again(self.given)
+        if mapping := video_mapping(reading, self.mapping, self.materials, settings, can_read_again=again):
+            self.mapping = mapping
+            reading = read(self.given, self.mapping, self.encoding, self.limit, self.materials)
         self._images = reading.images
         self._questions, self._layout = reading.accept(self.note, self.warn)
         self._is_ours = all(layout.is_ours for layout in reading.layouts)

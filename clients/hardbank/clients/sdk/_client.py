@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from hardbank.clients.banks import versions
 from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks.reader import Reading
+from hardbank.clients.formats.materials.columns import video_mapping
+from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.files import check_writable, write_results
 from hardbank.clients.sdk import _bank_input
@@ -323,15 +325,24 @@ class Client:
         materials: str | Path | None = None,
         bank_format: BankMapping | None = None,
         encoding: str | None = None,
+        video_patterns: Sequence[str] | None = None,
+        frame_rate: float | None = None,
+        allow_text_only: bool | None = None,
     ) -> dict[str, Any]:
         """Finds a bank's problems, and gives what `hardbank bank check --json` prints. A file starts no service."""
         from hardbank.clients.banks.checks import check_bank
 
-        encoding = encoding or self._config.hardbank.encoding
+        ours = self._config.hardbank
+        encoding = encoding or ours.encoding
         reference = versions.reference_of(bank)
         stored = None if reference is None else versions.stored_reading(self, reference)
         reading = stored or self._read(bank, bank_format, encoding, materials)
-        return check_bank(reading, None if materials is None else Path(materials), encoding).document()
+        given = {"video_patterns": video_patterns, "frame_rate": frame_rate, "allow_text_only": allow_text_only}
+        folder, settings = None if materials is None else Path(materials), MaterialSettings.of(given, ours)
+        mapping, again = ours.bank_format.overridden_by(bank_format), not stored and _bank_input.can_read_again(bank)
+        if found := video_mapping(reading, mapping, folder, settings, can_read_again=again):
+            reading = self._read(bank, found, encoding, materials)
+        return check_bank(reading, folder, encoding, settings).document()
 
     def diff(self, old: BankLike, new: BankLike, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
         """Compares two files or stored banks, and gives what `hardbank bank diff --json` prints."""

@@ -4,9 +4,10 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Self
 
 from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member
 from hardbank.shared.hashing import digest
@@ -17,40 +18,62 @@ _SETTLED_SECONDS = 3
 _HEAD_BYTES = 16 * 1024
 
 
-def hash_files(source: Path, files: Iterable[Member], home: Path) -> dict[str, str]:
-    """The SHA-256 of each file of the folder or zip `source`, by its path there."""
-    notes = home / "hashes" / f"{digest(str(source.resolve()))[:32]}.json"
-    before = _load(notes)
-    known = dict(before)
-    hashes = {}
-    try:
-        for file in files:
-            stamp = _stamp(file)
-            noted_stamp, _, sha256 = known.get(file.path, "").partition(" ")
-            if not stamp or stamp != noted_stamp:
-                sha256 = _sha256(file)
-                known[file.path] = f"{stamp} {sha256}"
-            hashes[file.path] = sha256
-    finally:
-        if known != before:
-            _save(notes, known)
-    return hashes
+class FileHashes:
+    """The SHA-256 of the files of the folder or zip `source`. What it learns is saved at the end of a `with` block."""
+
+    def __init__(self, source: Path, home: Path) -> None:
+        self._notes = home / "hashes" / f"{digest(str(source.resolve()))[:32]}.json"
+        self._before = _load(self._notes)
+        self._known = dict(self._before)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._known != self._before:
+            _save(self._notes, self._known)
+
+    def of(self, file: Member) -> str:
+        stamp = _stamp(file)
+        if not (sha256 := self.noted(file.path, stamp)):
+            self.note(file.path, stamp, sha256 := sha256_of(file))
+        return sha256
+
+    def noted(self, path: str, stamp: str) -> str:
+        """Empty unless the path had this stamp when its hash was noted."""
+        noted_stamp, _, sha256 = self._known.get(path, "").partition(" ")
+        return sha256 if stamp and stamp == noted_stamp else ""
+
+    def note(self, path: str, stamp: str, sha256: str) -> None:
+        self._known[path] = f"{stamp} {sha256}"
+
+    @staticmethod
+    def stamp_of_all(files: Sequence[Member], *more: object) -> str:
+        """One stamp for many small files, none of which is opened."""
+        statuses = list(map(_status, files))
+        return digest([file.path for file in files], statuses, *more)[:32] if all(statuses) else ""
 
 
-def _stamp(file: Member) -> str:
-    """A mark that changes with any write to the file. Empty when it cannot be trusted yet."""
+def _status(file: Member) -> tuple[int, ...]:
+    """Changes with any write to the file. Empty when it cannot be trusted yet."""
     try:
         status = file.on_disk.stat()
     except OSError as error:
         raise unreadable(file.name, error) from error
     if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _stamp(file: Member) -> str:
+    if not (status := _status(file)):
         return ""
     with closing(file.chunks(_HEAD_BYTES)) as chunks:
         head = hashlib.sha256(next(chunks, b"")).hexdigest()
-    return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, head)[:32]
+    return digest(*status, head)[:32]
 
 
-def _sha256(file: Member) -> str:
+def sha256_of(file: Member) -> str:
     content = hashlib.sha256()
     for chunk in file.chunks(CHUNK_BYTES):
         content.update(chunk)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file
 from hardbank.clients.sdk._connection import Connection, Stubs
 from hardbank.clients.sdk._functions import Model
@@ -31,6 +32,9 @@ class StartOptions(LimitOptions, total=False):
     """The options that a hardening and an evaluation share."""
 
     materials: str | Path | None
+    video_patterns: Sequence[str] | None  # Such as "{id}_720p", for videos whose names are not just their ids.
+    frame_rate: float | None  # Of folders of frames.
+    allow_text_only: bool | None  # Ask on a video's timed text alone, where other videos have files.
     transcriber: str | None
     solver_revision: str | None
     bank_name: str | None  # Default: the file's name.
@@ -91,14 +95,17 @@ class Submission:
         calibrates = solvers_only or spec.settings.preset == gates.PRESET_CALIBRATED
         profiles = config.hardbank.profiles
         self._bank = BankInput(bank, options.get("bank_name"), mapping, self._encoding, limit_of(spec), note, warn)
-        self._bank.materials = None if (folder := options.get("materials")) is None else Path(folder)
-        taken = self._bank.open(connection)
+        materials, settings = options.get("materials"), MaterialSettings.of(options, config.hardbank)
+        self._bank.materials = None if materials is None else Path(materials)
+        taken = self._bank.open(connection, settings)
         known = self._bank.whole() if names_a_file(spec, profiles) else taken
         self._recordings = Recordings(spec, known, profiles, warn, self._encoding, calibrates=calibrates)
         self._materials = None
-        if (materials := options.get("materials")) is not None:
-            if videos := {question.video_id for question in taken} - {""}:
-                self._materials = MaterialFiles(Path(materials), videos, config.hardbank.home, warn, self._encoding)
+        if materials is not None:
+            if any(question.video_id for question in taken):
+                self._materials = MaterialFiles(
+                    Path(materials), taken, config.hardbank.home, warn, self._encoding, settings, self._bank.whole
+                )
             elif not any(image.name for question in taken for image in question.images):
                 warn(f"{materials} is not used, because no question of the bank has a video id.")
 

@@ -176,6 +176,7 @@ def find_facts(connection: sa.Connection, sha256: str) -> Facts | None:
 
 
 def add_facts(connection: sa.Connection, sha256: str, facts: Facts) -> None:
+    delete(connection, media_facts.c.sha256, [sha256])
     insert_new(connection, media_facts, [{"sha256": sha256, "body": facts.model_dump_json().encode()}])
 
 

@@ -138,6 +138,15 @@ def new_lines(cues: Sequence[Cue], tracks: Iterable[Sequence[Cue]]) -> list[Cue]
     return lines
 
 
+def before(cues: Sequence[Cue], end: float) -> list[Cue]:
+    """The cues that start before `end`, cut off there."""
+    return [
+        Cue(start=cue.start, end=min(cue.end, end), text=cue.text, id=cue.id, children=before(cue.children, end))
+        for cue in cues
+        if cue.start < end
+    ]
+
+
 def _with_textless(clips: Sequence[Cue], covering: Sequence[Cue], duration: float) -> list[Cue]:
     gaps = _gaps(covering, duration) if covering else [(0, duration)]
     spans = [span for start, end in gaps for span in _split(start, end, math.ceil((end - start) / _CLIP_SECONDS) or 1)]

@@ -26,6 +26,7 @@ from hardbank.v1.materials_pb2 import (
 
 _NODES_PER_COMMIT = 2000
 _MAX_NAME_LENGTH = 1024
+_MAX_PROBLEM_LENGTH = 4096
 
 
 async def receive(
@@ -66,6 +67,8 @@ async def receive(
 
 async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
     """None when there is neither a file nor text. Raises PreconditionError for a file that cannot be used."""
+    if video.problem:
+        raise PreconditionError(video.problem[:_MAX_PROBLEM_LENGTH])
     if not video.HasField("media"):
         nodes = tree.build_tree(video.video_id, video.cues)
         return _text_entry(nodes) if nodes else None
@@ -78,8 +81,9 @@ async def _entry(video: UploadMaterialsRequest, videos: Videos) -> Entry | None:
     if not await asyncio.to_thread(videos.folder.holds, media.sha256):
         raise NotFoundError(f"{media.name} is not stored; send it with UploadMedia first", reason="NO_SUCH_MEDIA")
     facts = await videos.facts(media)
+    cues = tree.before(video.cues, facts.seconds) if video.is_excerpt else video.cues
     return await asyncio.to_thread(
-        lambda: _video_entry(Source(media, facts.seconds, video.cues, tree.new_lines(video.cues, facts.tracks())))
+        lambda: _video_entry(Source(media, facts.seconds, cues, tree.new_lines(cues, facts.tracks())))
     )
 
 

@@ -20,11 +20,11 @@ async def check_bank(peers: Peers, requests: AsyncIterator[pb.CheckBankRequest])
     if not bank.questions:
         raise InvalidInputError("the bank holds no questions", reason="EMPTY_BANK")
     materials = await sources.materials_by_video(peers, bank.material_set_id)
-    videos = [video_id for video_id, material in materials.items() if not material.problem]
+    videos = {video_id: material.problem for video_id, material in materials.items()}
     return await asyncio.to_thread(_check, bank, videos)
 
 
-def _check(bank: pb.CheckBankRequest, videos: list[str]) -> list[pb.CheckBankResponse]:
+def _check(bank: pb.CheckBankRequest, videos: dict[str, str]) -> list[pb.CheckBankResponse]:
     questions, problems = [], []
     for position, question in enumerate(bank.questions, 1):
         question.row = question.row or position

@@ -190,6 +190,9 @@ class HardbankSection(Section):
     review: ReviewSection = ReviewSection()
     bank_format: BankMapping = BankMapping()
     encoding: str | None = None  # Of the files that are not Unicode.
+    video_patterns: Texts = []
+    frame_rate: Number | None = Field(default=None, ge=0.001, le=1000)  # Of folders of frames.
+    allow_text_only: bool = False
     embedding_model: Folder | None = None
     profiles: dict[str, Profile] = {}
     addresses: dict[str, str] = {}

@@ -7,6 +7,7 @@ from hardbank.shared import limits
 from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.identity import derived_id
+from hardbank.shared.domain.material_ids import listed_id
 from hardbank.shared.domain.questions import (
     comparable,
     grading_error,
@@ -68,13 +69,12 @@ def check_questions(questions: Sequence[Question], files: Sequence[str]) -> Iter
 
 
 def missing_videos(
-    questions: Sequence[Question], files: Sequence[str], found: Iterable[str], materials: str
+    questions: Sequence[Question], files: Sequence[str], listed: Mapping[str, str], materials: str
 ) -> Iterator[Problem]:
-    """Finds the questions whose video is not among the ids `found` in the materials of that name."""
-    known = {"", *found}
+    """Finds the questions whose video is not `listed` in the materials of that name, or is listed with a problem."""
     for question, file in zip(questions, files, strict=True):
-        if question.video_id not in known:
-            message = f'{materials} has no video or timed text for "{question.video_id}"'
+        absent = f'{materials} has no video or timed text for "{question.video_id}"'
+        if question.video_id and (message := listed.get(listed_id(question, listed), absent)):
             yield Problem("invalid", "missing_video", message, file, question.row, question.question_id)
 
 

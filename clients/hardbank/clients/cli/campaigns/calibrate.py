@@ -29,6 +29,7 @@ def calibrate(
     bank: bank_options.Bank,
     settings: Settings,
     limits: options.Limits,
+    matching: options.Matching,
     layout: bank_options.LayoutWithEvidence,
     common: options.Common,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False,
@@ -40,7 +41,7 @@ def calibrate(
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
-    chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
+    chosen: dict[str, Any] = vars(settings) | vars(limits) | vars(matching) | {"bank_format": layout.mapping()}
     with common.client(layout.encoding) as client:
         check_writable(out or client.home, file_of(bank))
         if dry_run:

@@ -81,6 +81,7 @@ def run(
     bank: bank_options.Bank,
     settings: Settings,
     limits: options.Limits,
+    matching: options.Matching,
     layout: bank_options.LayoutWithEvidence,
     common: options.Common,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False,
@@ -92,7 +93,7 @@ def run(
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
-    chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
+    chosen: dict[str, Any] = vars(settings) | vars(limits) | vars(matching) | {"bank_format": layout.mapping()}
     chosen["keep_ungated"] = settings.keep_ungated or None  # Without the flag, the config decides.
     chosen["prune_shortcuts"] = settings.prune_shortcuts or None
     with common.client(layout.encoding) as client:

@@ -71,6 +71,7 @@ def evaluate(
     bank: bank_options.Bank,
     settings: Settings,
     limits: options.Limits,
+    matching: options.Matching,
     layout: bank_options.Layout,
     common: options.Common,
     dry_run: Annotated[
@@ -89,7 +90,7 @@ def evaluate(
     from hardbank.clients.cli.summaries import print_estimate
     from hardbank.clients.presentation.files import check_writable
 
-    chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
+    chosen: dict[str, Any] = vars(settings) | vars(limits) | vars(matching) | {"bank_format": layout.mapping()}
     if fail_on_regression and settings.line is Line.ACCELERATED:
         raise InvalidInputError("the gate judges only the official line. Leave out --line", reason="BAD_FLAG")
     if fail_on_regression and limits.pilot is not None:
@@ -145,6 +146,7 @@ def add(
     bank: bank_options.Bank,
     settings: Settings,
     limits: options.Limits,
+    matching: options.Matching,
     layout: bank_options.Layout,
     common: options.Common,
     cron: Annotated[str, typer.Option(metavar="EXPR", help='When, such as "0 6 * * 1" for Mondays at 6.')],
@@ -153,7 +155,7 @@ def add(
     """Evaluate a bank at each tick of a cron expression: a file as it is now, or NAME@latest as it is then."""
     from hardbank.shared.documents.periods import schedule_document
 
-    chosen: dict[str, Any] = vars(settings) | vars(limits) | {"bank_format": layout.mapping()}
+    chosen: dict[str, Any] = vars(settings) | vars(limits) | vars(matching) | {"bank_format": layout.mapping()}
     with common.client(layout.encoding) as client:
         schedule = client.evaluations.schedule(bank, cron=cron, time_zone=time_zone, **chosen)
     due = schedule.due_time.ToJsonString()

@@ -121,7 +121,14 @@ def _file_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]:
     mapping = from_flags(
         form.lines("fields"), form.text("key_format") or None, uploads.file("evidence"), form.text("sheet") or None
     )
-    return {"materials": uploads.files("materials"), "bank_format": mapping, "encoding": form.text("encoding") or None}
+    return {
+        "materials": uploads.files("materials"),
+        "bank_format": mapping,
+        "encoding": form.text("encoding") or None,
+        "video_patterns": form.lines("video_patterns") or None,
+        "frame_rate": form.number("frame_rate"),
+        "allow_text_only": bool(form.text("allow_text_only")) or None,
+    }
 
 
 def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]:

@@ -1,161 +1,264 @@
 """Finds each video's file and timed text in a folder or a zip."""
 
-import re
-import unicodedata
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hardbank.clients.formats.containers.file_sets import Member, open_files
-from hardbank.clients.formats.materials.timed_text import SUFFIXES, read_timed_text, walk
+from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member, open_files
+from hardbank.clients.formats.containers.values import BadValueError
+from hardbank.clients.formats.materials import frames
+from hardbank.clients.formats.materials.columns import Needs, needs_of
+from hardbank.clients.formats.materials.json_text import StrayFileError
+from hardbank.clients.formats.materials.listing import Listing, Source, extension_of, parts_of
+from hardbank.clients.formats.materials.matching import Use, VideoMatcher
+from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
+from hardbank.clients.formats.materials.text_matching import TextMatcher
+from hardbank.clients.formats.materials.timed_text import read_timed_text, walk
 from hardbank.shared import limits
+from hardbank.shared.domain.material_ids import typed_id
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.text_files import Decoder
 from hardbank.v1.materials_pb2 import Cue
-
-_VIDEO_SUFFIX = re.compile(
-    r"\.(?:mp4|m4v|mov|3g[p2]|mkv|webm|avi|flv|f4v|wmv|asf|mpe?g|vob|ts|m2?ts|og[gv]|gif|mxf|nut|rm(?:vb)?|dv|ivf|y4m)\Z",
-    re.IGNORECASE,
-)
+from hardbank.v1.question_pb2 import Question
 
 
 class Video(NamedTuple):
-    video_id: str
-    cues: list[Cue]
-    file: str  # The path of its video file in the folder or zip. Empty for timed text alone.
+    video_id: str  # With its task type, where that decides which video it is.
+    cues: Sequence[Cue] = ()
+    file: str = ""  # The path of its video file or folder of frames. Empty for timed text alone.
+    frames: Sequence[str] = ()  # Their paths, in order.
+    is_excerpt: bool = False  # Its cues are those of a longer video.
+    problem: str = ""  # Why it cannot be used.
+
+
+class _Plan(NamedTuple):
+    """What one use of a video id gets."""
+
+    source: Source | None = None
+    texts: tuple[tuple[Member, float | None], ...] = ()  # Each with its offset.
+    problem: str = ""
+    is_missing: bool = False
 
 
 def read_materials(
-    path: Path, video_ids: Collection[str], warn: Callable[[str], None], encoding: str | None = None
+    path: Path,
+    asked: Iterable[Question | str],
+    warn: Callable[[str], None],
+    encoding: str | None = None,
+    settings: MaterialSettings = DEFAULTS,
+    whole_bank: Callable[[], Iterable[Question]] = tuple,
 ) -> Iterator[Video]:
-    """Each video that has a file or timed text, in id order. Raises InvalidInputError while it is iterated.
+    """The videos of the questions or ids, in id order. Raises InvalidInputError while it is iterated.
 
-    Give all the ids of the bank: without the id `v1_2`, the file `v1_2.srt` belongs to `v1`.
+    One that nothing in the materials resembles is left out. `whole_bank` gives the questions that are not asked too:
+    without the id `v1_cap`, the file `v1_cap.srt` belongs to `v1`.
     """
-    decoder = Decoder(encoding)
+    needs = needs_of(Question(video_id=each) if isinstance(each, str) else each for each in asked)
     with open_files(path) as members:
-        if skipped := [member.path for member in members if not _is_material(member)]:
-            warn(f"{path}: skipped {len(skipped):,} file(s) that are not video, JSON, SRT or VTT: {_some(skipped)}")
-        files = _by_video(members, video_ids, warn)
-        if not files:
-            raise _nothing_matches(path, members, video_ids)
-        texts = {video_id: list(filter(_is_timed_text, group)) for video_id, group in files.items()}
-        if sum(member.size for group in texts.values() for member in group) > limits.MAX_UNPACKED_BYTES:
+        reader = _Reader(path, Listing(path, members), settings, Decoder(encoding))
+        yield from reader.videos(reader.plans(needs, whole_bank))
+        reader.report(warn)
+
+
+class _Reader:
+    def __init__(self, path: Path, listing: Listing, settings: MaterialSettings, decoder: Decoder) -> None:
+        self._path, self._listing, self._settings, self._decoder = path, listing, settings, decoder
+        self._notes: dict[str, dict[str, None]] = defaultdict(dict)
+        self._strays: list[StrayFileError] = []
+        self._by_name = defaultdict(list)
+        for member in listing.texts:
+            self._by_name[parts_of(member.path)[-1]].append(member)
+        self._note(
+            "skipped {} file(s) that are not video, pictures, JSON, SRT or VTT", *(m.path for m in listing.others)
+        )
+
+    def plans(self, needs: dict[Use, Needs], whole_bank: Callable[[], Iterable[Question]]) -> dict[Use, _Plan]:
+        self._match(needs)
+        if not all(map(self._is_exact, needs)) and (whole := needs_of(whole_bank())).keys() - needs.keys():
+            self._match(whole | needs)
+        used = {match.source for match in self._matches.values()}
+        spare = (each.path for use in needs for each in self._matches[use].passed_over if each not in used)
+        self._note("skipped {} video(s), since another fits the same video id better", *spare)
+        unclear = (member.path for member in self._texts.unclear if member not in self._named_texts)
+        self._note("skipped {} file(s) of timed text that could be another video's", *unclear)
+        if self._suffix:
+            self._note(f'"{self._suffix}" ends the name of every video, so it is taken to be no part of it', "")
+        has_videos = bool(self._listing.videos) or any(used)
+        return {use: self._plan(use, each, has_videos) for use, each in needs.items()}
+
+    def videos(self, plans: dict[Use, _Plan]) -> Iterator[Video]:
+        texts = {member.path: member.size for plan in plans.values() for member, _ in plan.texts}
+        if sum(texts.values()) > limits.MAX_UNPACKED_BYTES:
             limit = limits.MAX_UNPACKED_BYTES // 2**30
-            raise InvalidInputError(f"{path}: its timed text is larger than {limit} GiB", reason="TOO_LARGE")
-        chosen = _video_files(files, warn)
-        silent = []
-        for video_id in sorted(files):
-            if (cues := _cues(texts[video_id], decoder)) or video_id in chosen:
-                yield Video(video_id, cues, chosen.get(video_id, ""))
-            else:
-                silent.append(video_id)
-        decoder.report(warn)
-        if silent:
-            warn(f"{path}: the files of {len(silent):,} video(s) hold no text: {_some(silent)}")
+            raise InvalidInputError(f"{self._path}: its timed text is larger than {limit} GiB", reason="TOO_LARGE")
+        if all(plan.is_missing for plan in plans.values()):
+            raise self._nothing_matches(plans)
+        found = 0
+        for video_id, plan in sorted(_by_listed_id(plans).items()):
+            video = self._video(video_id, plan)
+            if video.cues or video.file or video.problem:
+                found += 1
+                yield video
+            elif plan.texts:
+                self._note("the files of {} video(s) hold no text", video_id)
+        if self._strays and not found:
+            raise self._strays[0]
+
+    def report(self, warn: Callable[[str], None]) -> None:
+        self._decoder.report(warn)
+        for note, names in self._notes.items():
+            examples = "" if "" in names else f": {_some(list(names))}"
+            warn(f"{self._path}: {note.replace('{}', f'{len(names):,}')}{examples}")
+
+    def _note(self, note: str, *names: str) -> None:
+        for name in names:
+            self._notes[note][name] = None
+
+    def _match(self, needs: dict[Use, Needs]) -> None:
+        matcher = VideoMatcher(self._listing, needs, self._settings.patterns, _are_copies)
+        self._suffix = matcher.suffix
+        self._matches = {use: matcher.match(use) for use in needs}
+        self._texts = TextMatcher(self._listing, self._matches)
+        self._named = {use: self._files_named(each.text_files) for use, each in needs.items() if each.text_files}
+        self._named_texts = {member for members in self._named.values() for member in members}
+
+    def _files_named(self, paths: Iterable[str]) -> list[Member]:
+        """The files of timed text that the bank names itself, where just one fits."""
+        found = []
+        for parts in sorted(map(parts_of, paths)):
+            alike = {parts_of(member.path): member for member in self._by_name.get(parts[-1], ())}
+            fitting = [member for own, member in alike.items() if own[-len(parts) :] == parts[-len(own) :]]
+            found += [alike[parts]] if parts in alike else fitting if len(fitting) == 1 else []
+        return found
+
+    def _is_exact(self, use: Use) -> bool:
+        """Whether the id is the path of all its files, which no other question could then have a better claim to."""
+        parts, match = parts_of(use.video_id), self._matches[use]
+        paths = [parts_of(member.path.rpartition(".")[0]) for member in self._texts.texts.get(use, ())]
+        if match.source is None:
+            return not self._listing.sources and len(parts) == 1 and set(paths) <= {parts}
+        is_the_file = extension_of(use.video_id) in ("", match.source.extension)
+        return is_the_file and len(parts) == 1 and {match.source.parts, *paths} == {parts}
+
+    def _plan(self, use: Use, needs: Needs, has_videos: bool) -> _Plan:
+        match = self._matches[use]
+        named = self._named.get(use, [])
+        # A file that the bank names is the subtitles of those questions' video, whatever it is called.
+        others = [member for member in self._texts.texts.get(use, ()) if member not in self._named_texts]
+        if match.is_ambiguous:
+            return _Plan(problem=match.problem)
+        if not match.source:
+            if not (named or others):
+                return _Plan(problem=match.problem, is_missing=True)
+            if has_videos and not self._settings.allow_text_only:
+                cause = match.problem or f'the video "{use.video_id}" is missing'
+                return _Plan(problem=f"{cause}. To ask on its timed text alone, add --allow-text-only", is_missing=True)
+        if needs.fault or len(needs.offsets) > 1:
+            cause = needs.fault or "its questions give its subtitles different offsets"
+            return _Plan(problem=f'the video "{use.video_id}": {cause}')
+        if not named:
+            self._note("{} file(s) of timed text that the bank names are not there", *sorted(needs.text_files))
+        is_timed = needs.has_times or named or others
+        if match.source and match.source.is_frames and is_timed and self._settings.frame_rate is None:
+            cause = "its clips, evidence or timed text are in seconds, so give its frames a second with --frame-rate"
+            return _Plan(problem=f"{match.source.path} is a folder of frames, and {cause}")
+        offset = next(iter(needs.offsets), None)
+        texts = [*((member, offset) for member in named), *((member, None if named else offset) for member in others)]
+        return _Plan(match.source, tuple(texts))
+
+    def _video(self, video_id: str, plan: _Plan) -> Video:
+        is_excerpt = any(offset is not None for _, offset in plan.texts)
+        video = Video(video_id, self._cues(plan), is_excerpt=is_excerpt, problem=plan.problem)
+        if (source := plan.source) is None:
+            return video
+        if sum(file.size for file in source.files) > limits.MAX_VIDEO_BYTES:
+            message = f"{self._path}: {source.path}: the video is larger than {limits.MAX_VIDEO_BYTES >> 30} GiB"
+            raise InvalidInputError(message, reason="TOO_LARGE")
+        if not source.is_frames:
+            return video._replace(file=source.path)
+        try:
+            series = frames.in_order(source.files)
+        except BadValueError as error:
+            return Video(video_id, problem=f"{source.path}: {error}")
+        if self._settings.frame_rate is None:
+            rate = f"{frames.DEFAULT_RATE:g} frame a second; if that is wrong, set --frame-rate"
+            self._note(f"{{}} folder(s) of frames are taken to have {rate}", source.path)
+        if frames.has_gaps(series):
+            self._note("{} folder(s) of frames have gaps in their numbers, which take no time", source.path)
+        return video._replace(file=source.path, frames=[frame.path for frame in series])
+
+    def _cues(self, plan: _Plan) -> list[Cue]:
+        cues: list[Cue] = []
+        ids: Counter[str] = Counter()
+        for member, offset in plan.texts:
+            try:
+                added = read_timed_text(self._decoder.decode(member.read(), member.name), member.name)
+            except StrayFileError as error:
+                self._strays.append(error)
+                self._note("skipped {} file(s) that hold no timed text", member.path)
+                continue
+            ids.update(cue.id for cue in walk(added))
+            if ids.total() > limits.MAX_CUES_PER_VIDEO:
+                limit = limits.MAX_CUES_PER_VIDEO
+                raise InvalidInputError(f"{member.name}: a video can have {limit:,} cues", reason="TOO_LARGE")
+            if repeated := [node_id for node_id, uses in ids.items() if node_id and uses > 1]:
+                message = f'{member.name}: the id "{repeated[0]}" is used twice in one video'
+                raise InvalidInputError(message, reason="REPEATED_ID")
+            cues += _moved_back(added, offset) if offset else added
+        return cues
+
+    def _nothing_matches(self, plans: dict[Use, _Plan]) -> InvalidInputError:
+        listing = self._listing
+        files = [each.path for each in (*listing.sources, *listing.texts)] or [each.path for each in listing.others]
+        causes = list(dict.fromkeys(plan.problem for plan in plans.values() if plan.problem))
+        return InvalidInputError(
+            f"{self._path}: it holds none of the bank's videos. A video's name, less its extension, must be its id. "
+            f"Video ids: {_some(sorted({use.video_id for use in plans}))}. Files: {_some(files)}"
+            + "".join(f"\n{cause[0].upper()}{cause[1:]}" for cause in causes[:5]),
+            reason="NO_MATERIALS",
+        )
 
 
-def _is_timed_text(member: Member) -> bool:
-    return member.path.lower().endswith(SUFFIXES)
+def _by_listed_id(plans: dict[Use, _Plan]) -> dict[str, _Plan]:
+    """An id has one entry, unless its task types get different files. Then each has its own, and the id has none."""
+    by_id: dict[str, dict[str, _Plan]] = defaultdict(dict)
+    for use, plan in plans.items():
+        by_id[use.video_id][use.task_type] = plan
+    listed = {}
+    for video_id, by_type in by_id.items():
+        if len(set(by_type.values())) == 1:
+            listed[video_id] = next(iter(by_type.values()))
+        else:
+            listed |= {typed_id(video_id, task_type): plan for task_type, plan in by_type.items()}
+    return listed
 
 
-def _is_video(member: Member) -> bool:
-    return _VIDEO_SUFFIX.search(member.path) is not None
+def _are_copies(sources: Sequence[Source]) -> bool:
+    def content(source: Source) -> bytes:
+        found = hashlib.sha256()
+        for chunk in (chunk for file in source.files for chunk in file.chunks(CHUNK_BYTES)):
+            found.update(chunk)
+        return found.digest()
+
+    sizes = {tuple(file.size for file in source.files) for source in sources}
+    return len(sizes) == 1 and len(set(map(content, sources))) == 1
 
 
-def _is_material(member: Member) -> bool:
-    return _is_timed_text(member) or _is_video(member)
-
-
-def _video_files(files: dict[str, list[Member]], warn: Callable[[str], None]) -> dict[str, str]:
-    chosen = {}
-    unused = []
-    for video_id, group in files.items():
-        if ranked := sorted(filter(_is_video, group), key=partial(_distance, video_id)):
-            if ranked[0].size > limits.MAX_VIDEO_BYTES:
-                message = f"{ranked[0].name}: the video is larger than {limits.MAX_VIDEO_BYTES >> 30} GiB"
-                raise InvalidInputError(message, reason="TOO_LARGE")
-            chosen[video_id] = ranked[0].path
-            unused += [member.path for member in ranked[1:]]
-    if unused:
-        warn(f"skipped {len(unused):,} video file(s), since another fits the same video id: {_some(unused)}")
-    return chosen
-
-
-def _distance(video_id: str, member: Member) -> tuple[bool, int, bool]:
-    """Puts first the file that the id names in full, then `v1.mp4` before `v1_preview.mp4`, and a GIF last."""
-    path = "/" + _normal(member.path)
-    stem = _VIDEO_SUFFIX.sub("", path.rpartition("/")[2])
-    return not path.endswith("/" + _normal(video_id)), len(stem), path.lower().endswith(".gif")
-
-
-def _by_video(
-    members: Sequence[Member], video_ids: Collection[str], warn: Callable[[str], None]
-) -> dict[str, list[Member]]:
-    owners = _owners(video_ids)
-    files = defaultdict(list)
-    unclear = []
-    for member in filter(_is_material, members):
-        found = next((owners[stem] for stem in _stems(member.path) if stem in owners), [])
-        if len(found) == 1:
-            files[found[0]].append(member)
-        elif found:
-            unclear.append(member.path)
-    if unclear:
-        warn(f"skipped {len(unclear):,} file(s) whose name fits several video ids: {_some(unclear)}")
-    return files
-
-
-def _owners(video_ids: Collection[str]) -> dict[str, list[str]]:
-    """The ids that each stem can stand for. "clips/a.mp4" also goes by "clips/a", "a.mp4" and "a"."""
-    owners = defaultdict(list)
-    paths = {video_id: _normal(video_id) for video_id in video_ids if video_id}
-    for video_id, path in paths.items():
-        parts = path.split("/")
-        tails = {"/".join(parts[start:]) for start in range(len(parts))}
-        for stem in tails | {_VIDEO_SUFFIX.sub("", tail) for tail in tails}:
-            owners[stem].append(video_id)
-    return {**owners, **{path: [video_id] for video_id, path in paths.items()}}
-
-
-def _stems(path: str) -> Iterator[str]:
-    """The starts of the file's name that could be an id, longest first, each with its folders and then without."""
-    *folders, name = _normal(path).split("/")
-    for mark in reversed(list(re.finditer(r"[._]", name[: limits.MAX_ID_LENGTH + 1]))):
-        for start in range(max(0, len(folders) - limits.MAX_TREE_DEPTH), len(folders) + 1):
-            yield "/".join([*folders[start:], name[: mark.start()]])
-
-
-def _normal(path: str) -> str:
-    """macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", path).replace("\\", "/")
-
-
-def _cues(members: Sequence[Member], decoder: Decoder) -> list[Cue]:
-    cues: list[Cue] = []
-    ids: Counter[str] = Counter()
-    for member in members:
-        added = read_timed_text(decoder.decode(member.read(), member.name), member.name)
-        ids.update(cue.id for cue in walk(added))
-        if ids.total() > limits.MAX_CUES_PER_VIDEO:
-            limit = limits.MAX_CUES_PER_VIDEO
-            raise InvalidInputError(f"{member.name}: a video can have {limit:,} cues", reason="TOO_LARGE")
-        if repeated := [node_id for node_id, uses in ids.items() if node_id and uses > 1]:
-            message = f'{member.name}: the id "{repeated[0]}" is used twice in one video'
-            raise InvalidInputError(message, reason="REPEATED_ID")
-        cues += added
-    return cues
-
-
-def _nothing_matches(path: Path, members: Sequence[Member], video_ids: Collection[str]) -> InvalidInputError:
-    names = [member.path for member in filter(_is_material, members)] or [member.path for member in members]
-    return InvalidInputError(
-        f'{path}: no video, JSON, SRT or VTT file has a name that starts with a video id and then "." or "_". '
-        f"Video ids: {_some(sorted(filter(None, video_ids)))}. Files: {_some(names)}",
-        reason="NO_MATERIALS",
-    )
+def _moved_back(cues: Iterable[Cue], seconds: float) -> list[Cue]:
+    """Without those that are over by then."""
+    return [
+        Cue(
+            start=round(max(cue.start - seconds, 0), 6),
+            end=round(cue.end - seconds, 6),
+            text=cue.text,
+            id=cue.id,
+            children=_moved_back(cue.children, seconds),
+        )
+        for cue in cues
+        if cue.end > seconds or cue.start == seconds
+    ]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -4,19 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hardbank.clients.formats.containers.values import (
-    BadValueError,
-    as_id,
-    as_list,
-    as_object,
-    as_seconds,
-    as_text,
-    field_name,
-    located,
-    parse_json,
-)
+from hardbank.clients.formats.containers.values import BadValueError, as_seconds, located
+from hardbank.clients.formats.materials.json_text import StrayFileError, read_json_text
 from hardbank.shared import limits
 from hardbank.v1.materials_pb2 import Cue
 
@@ -27,6 +18,9 @@ _BROKEN_TIMING = re.compile(r"-?[0-9]+:.{0,40}-->|-->\s*[0-9]+:|[0-9]+:[0-9]+:[0
 _VTT_ASIDE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 _WORD_TIME = re.compile(rf"<{_TIME}>")
 _SPEAKER = re.compile(r"<v(?:\.[^ <>]{1,40})? ([^<>]{1,80})>")
+_ANY_TAG = re.compile(r"<[^<>]{1,200}>")
+_ROLL_SECONDS = 0.1
+_MAX_ROLLED_LINES = 4
 _NO_TAG = re.compile(r"<(?!/?[A-Za-z][^<>]{0,200}>)|\{(?!\\[^{}]{0,200}\})|:")
 
 
@@ -34,70 +28,13 @@ def read_timed_text(text: str, name: str) -> list[Cue]:
     """The file's cues, without those that say nothing. `name` ends in one of SUFFIXES."""
     if not name.lower().endswith(".json"):
         return _subtitles(text, name, is_vtt=name.lower().endswith(".vtt") or text.startswith("WEBVTT"))
-    document = parse_json(text, name)
-    if isinstance(document, dict):
-        return _by_second(document, name)
-    with located(name):
-        return _entries(as_list(document, "timed text"), f"{name}, entry ", 1)
+    return read_json_text(text, name)
 
 
 def walk(cues: Iterable[Cue]) -> Iterator[Cue]:
     for cue in cues:
         yield cue
         yield from walk(cue.children)
-
-
-def _by_second(captions: dict[str, Any], name: str) -> list[Cue]:
-    cues = []
-    for second, text in captions.items():
-        with located(f'{name}, key "{second[:40]}"'):
-            cues.append(Cue(start=as_seconds(second, "the key"), text=_text(text)))
-    cues.sort(key=lambda cue: cue.start)
-    length = 1.0
-    for cue, following in pairwise(cues):
-        cue.end = following.start
-        length = cue.end - cue.start
-    if cues:
-        cues[-1].end = cues[-1].start + length
-    return [cue for cue in cues if cue.text]
-
-
-def _entries(values: list[Any], prefix: str, depth: int) -> list[Cue]:
-    cues = [_entry(value, f"{prefix}{number}", depth) for number, value in enumerate(values, 1)]
-    return [cue for cue in cues if cue.text or cue.id or cue.children]
-
-
-def _entry(value: Any, place: str, depth: int) -> Cue:
-    with located(place):
-        if depth > limits.MAX_TREE_DEPTH:
-            raise BadValueError(f"the tree is more than {limits.MAX_TREE_DEPTH} levels deep")
-        fields = {field_name(key): part for key, part in as_object(value, "an entry").items()}
-        children = _entries(as_list(fields.get("children"), "children"), f"{place}.", depth + 1)
-        if "text" not in fields and not fields.get("children"):
-            raise BadValueError('it has neither "text" nor "children"')
-        start, end = _bounds(fields, children)
-        node_id = as_id(fields.get("id"), "id")
-        if len(node_id) > limits.MAX_ID_LENGTH:
-            raise BadValueError(f"its id is longer than {limits.MAX_ID_LENGTH} characters")
-        return Cue(start=start, end=end, text=_text(fields.get("text")), id=node_id, children=children)
-
-
-def _bounds(fields: dict[str, Any], children: list[Cue]) -> tuple[float, float]:
-    start, end = fields.get("start"), fields.get("end")
-    if children:
-        start = min(child.start for child in children) if start is None else start
-        end = max(child.end for child in children) if end is None else end
-    start, end = as_seconds(start, "start"), as_seconds(end, "end")
-    if end < start:
-        raise BadValueError(f"it ends at {end:g} s, before it starts at {start:g} s")
-    return start, end
-
-
-def _text(value: Any) -> str:
-    text = as_text(value, "the text").strip()
-    if len(text) > limits.MAX_TEXT_LENGTH:
-        raise BadValueError(f"the text is longer than {limits.MAX_TEXT_LENGTH:,} characters")
-    return text
 
 
 class _Block(NamedTuple):
@@ -116,6 +53,7 @@ def _subtitles(text: str, name: str, *, is_vtt: bool) -> list[Cue]:
 
     blocks = _blocks(text, name, is_vtt)
     cues = [_timed(block, name) for block in blocks]
+    blocks = _unrolled(blocks, cues)
     strict = "".join(f"0\n00:00:00,000 --> 00:00:00,000\n{_escaped(block.text)}\n\n" for block in blocks)
     for cue, event in zip(cues, pysubs2.SSAFile.from_string(f"{strict}0\n", format_="srt"), strict=True):
         cue.text = " ".join(html.unescape(event.plaintext).split())
@@ -139,9 +77,27 @@ def _blocks(text: str, name: str, is_vtt: bool) -> list[_Block]:
         elif blocks and line and not _names_next_cue(lines, number, is_vtt):
             blocks[-1].text.append(line)
     if not blocks and any(lines) and not text.lstrip().startswith("WEBVTT"):
-        with located(name):
-            raise BadValueError("it holds no line of times, such as 00:00:01,000 --> 00:00:02,000")
+        message = f"{name}: it holds no line of times, such as 00:00:01,000 --> 00:00:02,000"
+        raise StrayFileError(message, reason="BAD_FILE")
     return blocks
+
+
+def _unrolled(blocks: list[_Block], cues: list[Cue]) -> list[_Block]:
+    """Rolling captions keep a line on screen while the next is spoken. This leaves each where it first appears."""
+    lines = [[" ".join(_ANY_TAG.sub("", line).split()) for line in block.text] for block in blocks]
+    carried = [0] * len(blocks)
+    for at, (before, after) in enumerate(pairwise(lines), 1):
+        if abs(cues[at].start - cues[at - 1].end) <= _ROLL_SECONDS:
+            counts = range(min(len(before), len(after), _MAX_ROLLED_LINES), 0, -1)
+            carried[at] = next((count for count in counts if before[-count:] == after[:count]), 0)
+    # Someone who says the same again is no roll. In a roll, new lines come under the old, or a cue lasts an instant.
+    rolls = sum(
+        count > 0 and (count < len(text) or cue.end - cue.start <= _ROLL_SECONDS)
+        for count, text, cue in zip(carried, lines, cues, strict=True)
+    )
+    if rolls < len(blocks) / 3:
+        return blocks
+    return [block._replace(text=block.text[count:]) for block, count in zip(blocks, carried, strict=True)]
 
 
 def _names_next_cue(lines: list[str], number: int, is_vtt: bool) -> bool:

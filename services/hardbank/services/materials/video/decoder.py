@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
-from av.video.reformatter import VideoReformatter
 from PIL.Image import Transpose
 
+from hardbank.services.materials.video.colours import to_rgb
 from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts
 from hardbank.shared.errors import UnavailableError
 from hardbank.v1.materials_pb2 import Frame
@@ -193,10 +193,7 @@ def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
     width, height = shown.frame.width * facts.pixel_aspect, shown.frame.height
     scale = min(max_side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
-    try:
-        image = VideoReformatter().reformat(shown.frame, *size, "rgb24", interpolation="BICUBIC").to_image()  # type: ignore[no-untyped-call]
-    except av.FFmpegError as error:
-        raise BadVideoError(f"its pictures cannot be converted to RGB ({error.strerror})") from error
+    image = to_rgb(shown.frame, size)
     for needed, step in zip(facts.orientation, _STEPS, strict=True):
         if needed:
             image = image.transpose(step)

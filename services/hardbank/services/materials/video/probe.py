@@ -21,8 +21,10 @@ from hardbank.services.materials.video.decoder import (
     open_container,
     packets,
     picture_stream,
+    render,
 )
-from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts, Orientation
+from hardbank.services.materials.video.facts import CHECKS, MICROSECONDS, BadVideoError, Facts, Orientation
+from hardbank.services.materials.video.joins import JOINABLE, JoinCheck
 from hardbank.shared import limits
 
 _MAX_HOURS = 100
@@ -30,6 +32,7 @@ _SEEK_POINT_GAP = MICROSECONDS
 _MAX_SUBTITLE_CHARACTERS = 16 * 1024 * 1024
 _FLV_SLACK = 2 * MICROSECONDS
 _HEAD_BYTES = 256
+_SMALLEST_SIDE = 16
 _STYLE_TAG = re.compile(r"</?(?:[ibus]|font)(?: [^<>]{0,200})?>", re.IGNORECASE)  # MP4 tracks often keep those of SRT.
 _ESCAPED_BRACE = r"\{{}"
 
@@ -43,24 +46,40 @@ def probe(path: Path, stop: Event) -> Facts:
     with open_container(path) as container:
         if _stated_size(container, head) > path.stat().st_size:
             raise BadVideoError("it is cut short")
-        facts = _read_through(container, stop)
+        facts = _read_through(container, path.stat().st_size, stop)
         is_webm = demuxer(container) == "matroska" and b"webm" in head[:64]
         facts.content_type = "video/webm" if is_webm else CONTENT_TYPES[demuxer(container)]
     with closing(FrameReader(path, facts, stop)) as reader:
         facts.orientation = _orientation(reader.frame_at(0).frame)
-        reader.frame_at(facts.seek_points[-1])
-    return facts
+    return _check_pictures(path, facts, stop)
 
 
-def _read_through(container: InputContainer, stop: Event) -> Facts:
+def check_again(path: Path, facts: Facts, stop: Event) -> Facts:
+    """Gives a file that an earlier version took the checks that it lacked, and reads it through only if need be."""
+    if facts.content_type in (CONTENT_TYPES[name] for name in JOINABLE):
+        return probe(path, stop)
+    return _check_pictures(path, facts, stop)
+
+
+def _check_pictures(path: Path, facts: Facts, stop: Event) -> Facts:
+    with closing(FrameReader(path, facts, stop)) as reader:
+        for time in (0, facts.seek_points[-1]):
+            render(reader.frame_at(time), facts, _SMALLEST_SIDE)
+    return facts.model_copy(update={"checks": CHECKS})
+
+
+def _read_through(container: InputContainer, size: int, stop: Event) -> Facts:
     video = picture_stream(container)
     facts = Facts(origin=max(container.start_time or 0, 0), pixel_aspect=float(video.sample_aspect_ratio or 1))
     subtitles = [stream for stream in container.streams.subtitles if _is_text(stream)]
     facts.subtitles = [[] for _ in subtitles]
     tracks = {stream.index: track for stream, track in zip(subtitles, facts.subtitles, strict=True)}
     usual_length = round(MICROSECONDS / (video.guessed_rate or 25))  # For a frame that states none.
+    joins = JoinCheck(video.index) if demuxer(container) in JOINABLE else None
     characters = 0
     for packet in packets(container, [video, *container.streams.audio, *subtitles], stop):
+        if joins:
+            joins.take(packet)
         ticks = packet.dts if packet.pts is None else packet.pts
         if ticks is None:
             continue
@@ -77,6 +96,8 @@ def _read_through(container: InputContainer, stop: Event) -> Facts:
             facts.duration = max(facts.duration, end)
         if packet.stream_index == video.index and packet.is_keyframe:
             _add_seek_point(facts.seek_points, start)
+    if joins and facts.seek_points:
+        joins.finish(size if demuxer(container) == "mpegts" else 0)
     _check_length(container, facts)
     return facts
 

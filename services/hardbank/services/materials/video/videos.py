@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from hardbank.services.materials import store
 from hardbank.services.materials.media import MediaFolder
-from hardbank.services.materials.video.facts import BadVideoError, Facts
+from hardbank.services.materials.video.facts import CHECKS, BadVideoError, Facts
 from hardbank.services.materials.video.sampling import Sampling, media_error
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
@@ -125,9 +125,10 @@ class Videos:
             return await self._run(partial(work, self.folder.path(media.sha256), facts))
 
     async def _load_facts(self, sha256: str) -> Facts:
-        if stored := await self._db.read(lambda db: store.find_facts(db, sha256)):
+        stored = await self._db.read(lambda db: store.find_facts(db, sha256))
+        if stored and stored.checks >= CHECKS:
             return stored
-        facts = await self._run(partial(_probe, self.folder.path(sha256)))
+        facts = await self._run(partial(_probe, self.folder.path(sha256), stored))
         await self._db.write(lambda db: store.add_facts(db, sha256, facts))
         return facts
 
@@ -175,10 +176,10 @@ class _Batch:
             raise InvalidInputError(message, reason="TOO_LARGE")
 
 
-def _probe(path: Path, stop: Event) -> Facts:
-    from hardbank.services.materials.video.probe import probe
+def _probe(path: Path, stored: Facts | None, stop: Event) -> Facts:
+    from hardbank.services.materials.video.probe import check_again, probe
 
-    return probe(path, stop)
+    return check_again(path, stored, stop) if stored else probe(path, stop)
 
 
 @contextmanager

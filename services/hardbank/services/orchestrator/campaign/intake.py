@@ -8,6 +8,7 @@ from hardbank.services.orchestrator.campaign.unshown import Unshown
 from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain import images
+from hardbank.shared.domain.material_ids import listed_id
 from hardbank.shared.domain.questions import grading_error, of_task_types, repeated_options, task_type_key
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
@@ -56,7 +57,7 @@ class Intake:
         return any(self._materials.get(video_id, _NO_MATERIAL).has_video for video_id in self.videos)
 
     def take(self, question: Question, position: int = 0, number: int = 1, critique: Critique | None = None) -> Entry:
-        material = self._materials.get(question.video_id, _NO_MATERIAL)
+        material = self._materials.get(listed_id(question, self._materials), _NO_MATERIAL)
         entry = Entry(
             question=question,
             round=number,
@@ -122,7 +123,7 @@ class Intake:
         self.to_ask.append(question.question_id)
         self.unshown.add(question)
         if question.video_id:
-            self.videos.add(question.video_id)
+            self.videos.add(listed_id(question, self._materials))
             if entry.material_problem:
                 self.note("Videos that cannot be used", entry.material_problem, _VIDEOS_NAMED)
             elif self._materials and not entry.material_id:

@@ -76,7 +76,10 @@ class _Refiller:
         self._work.progress.total = refill.wanted
         most = _DRAFTS_PER_MODEL_CALL if self._by_model else _DRAFTS_PER_LOCAL_CALL
         written: list[tuple[Question, Critique]] = []
-        if not self._plan.materials:
+        for video_id in self._plan.materials.keys() - self._materials.keys():
+            self._plan.exhaust(video_id)
+            refill.decline_reasons["its id means different videos under different task types"] += 1
+        if not self._plan.materials and not refill.decline_reasons:
             refill.decline_reasons["the materials cover none of the gated videos"] = 0
         while not self._work.stopping.is_set() and (quotas := self._plan.quotas(refill.wanted - len(written), most)):
             calls = [partial(self._ask, video_id, self._briefs_for(video_id, n)) for video_id, n in quotas.items()]
