@@ -9,6 +9,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from hardbank.v1 import batch_pb2 as _batch_pb2
 from hardbank.v1 import gates_pb2 as _gates_pb2
 from hardbank.v1 import mirror_gen_pb2 as _mirror_gen_pb2
 from hardbank.v1 import model_pb2 as _model_pb2
@@ -181,6 +182,7 @@ class Shard(_message.Message):
     HOLDOUT_FIELD_NUMBER: _builtins.int
     CALIBRATE_FIELD_NUMBER: _builtins.int
     ASK_WITHOUT_FIELD_NUMBER: _builtins.int
+    STORED_ONLY_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -197,6 +199,8 @@ class Shard(_message.Message):
     """The solver is held out: ask it each question once, report its scores, and store no verdict."""
     calibrate: _builtins.bool
     """As `holdout`, for a solver that is being calibrated."""
+    stored_only: _builtins.bool
+    """Make no call: judge only as far as the stored replies go."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """The questions."""
@@ -258,10 +262,11 @@ class Shard(_message.Message):
         holdout: _builtins.bool = ...,
         calibrate: _builtins.bool = ...,
         ask_without: _abc.Iterable[_builtins.str] | None = ...,
+        stored_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "stored_only", b"stored_only", "thresholds", b"thresholds", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -366,6 +371,9 @@ class JudgeShardResponse(_message.Message):
     VERDICTS_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
     PICKS_FIELD_NUMBER: _builtins.int
+    DEFERRED_FIELD_NUMBER: _builtins.int
+    deferred: _builtins.int
+    """In the last message, how many questions wait for a batch. Send them again after CollectBatches."""
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _verdict_pb2.VerdictKind.ValueType]:
         """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat.
@@ -386,10 +394,11 @@ class JudgeShardResponse(_message.Message):
         verdicts: _abc.Mapping[_builtins.str, _verdict_pb2.VerdictKind.ValueType] | None = ...,
         scores: _abc.Mapping[_builtins.str, Global___Score.ValueType] | None = ...,
         picks: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        deferred: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["picks", b"picks", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deferred", b"deferred", "picks", b"picks", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -450,3 +459,121 @@ class ForecastShardResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ForecastShardResponse: _TypeAlias = ForecastShardResponse  # noqa: Y015
+
+@_typing.final
+class CheckBatchSupportRequest(_message.Message):
+    """The models whose work could go in batches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOLVERS_FIELD_NUMBER: _builtins.int
+    OTHERS_FIELD_NUMBER: _builtins.int
+    HAS_MATERIALS_FIELD_NUMBER: _builtins.int
+    has_materials: _builtins.bool
+    """Whether the campaign has materials, which a solver may explore."""
+    @_builtins.property
+    def solvers(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
+        """Those that answer questions."""
+
+    @_builtins.property
+    def others(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
+        """Those whose work is always single calls: a checker and a captioner."""
+
+    def __init__(
+        self,
+        *,
+        solvers: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
+        others: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
+        has_materials: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_materials", b"has_materials", "others", b"others", "solvers", b"solvers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckBatchSupportRequest: _TypeAlias = CheckBatchSupportRequest  # noqa: Y015
+
+@_typing.final
+class CheckBatchSupportResponse(_message.Message):
+    """They can be used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What goes direct, in plain words."""
+
+    def __init__(
+        self,
+        *,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckBatchSupportResponse: _TypeAlias = CheckBatchSupportResponse  # noqa: Y015
+
+@_typing.final
+class CollectBatchesRequest(_message.Message):
+    """Names a campaign's batches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    GIVE_UP_FIELD_NUMBER: _builtins.int
+    campaign_id: _builtins.str
+    """The campaign."""
+    cancel: _builtins.bool
+    """Cancel those that have not ended. What they finished is collected once they have."""
+    give_up: _builtins.bool
+    """Count the calls of a batch that the vendor no longer has as failed. Otherwise such a batch is an error."""
+    def __init__(
+        self,
+        *,
+        campaign_id: _builtins.str = ...,
+        cancel: _builtins.bool = ...,
+        give_up: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "cancel", b"cancel", "give_up", b"give_up"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CollectBatchesRequest: _TypeAlias = CollectBatchesRequest  # noqa: Y015
+
+@_typing.final
+class CollectBatchesResponse(_message.Message):
+    """What is left."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAIT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def wait(self) -> _batch_pb2.BatchWait:
+        """The batches that are still out."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the user should know, such as files that could not be deleted."""
+
+    def __init__(
+        self,
+        *,
+        wait: _batch_pb2.BatchWait | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["wait", b"wait", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CollectBatchesResponse: _TypeAlias = CollectBatchesResponse  # noqa: Y015

@@ -50,6 +50,16 @@ class AgentGateServiceStub:
                 request_serializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.FromString,
                 _registered_method=True)
+        self.CheckBatchSupport = channel.unary_unary(
+                '/hardbank.v1.AgentGateService/CheckBatchSupport',
+                request_serializer=hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportResponse.FromString,
+                _registered_method=True)
+        self.CollectBatches = channel.unary_unary(
+                '/hardbank.v1.AgentGateService/CollectBatches',
+                request_serializer=hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesResponse.FromString,
+                _registered_method=True)
 
 
 class AgentGateServiceServicer:
@@ -80,6 +90,20 @@ class AgentGateServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckBatchSupport(self, request, context):
+        """Fails unless each of the vendors' models has a batch API, and says what work goes direct. It makes no paid call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CollectBatches(self, request, context):
+        """Asks the vendors about a campaign's batches. It stores the replies of those that have ended, and deletes them there.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AgentGateServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -97,6 +121,16 @@ def add_AgentGateServiceServicer_to_server(servicer, server):
                     servicer.ForecastShard,
                     request_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.SerializeToString,
+            ),
+            'CheckBatchSupport': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckBatchSupport,
+                    request_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportResponse.SerializeToString,
+            ),
+            'CollectBatches': grpc.unary_unary_rpc_method_handler(
+                    servicer.CollectBatches,
+                    request_deserializer=hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -181,6 +215,60 @@ class AgentGateService:
             '/hardbank.v1.AgentGateService/ForecastShard',
             hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardRequest.SerializeToString,
             hardbank_dot_v1_dot_agent__gate__pb2.ForecastShardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckBatchSupport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.AgentGateService/CheckBatchSupport',
+            hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportRequest.SerializeToString,
+            hardbank_dot_v1_dot_agent__gate__pb2.CheckBatchSupportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CollectBatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.AgentGateService/CollectBatches',
+            hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesRequest.SerializeToString,
+            hardbank_dot_v1_dot_agent__gate__pb2.CollectBatchesResponse.FromString,
             options,
             channel_credentials,
             insecure,

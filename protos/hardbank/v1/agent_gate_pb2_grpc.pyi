@@ -43,6 +43,10 @@ class AgentGateServiceStub:
     """
     ForecastShard: _grpc.UnaryUnaryMultiCallable[_agent_gate_pb2.ForecastShardRequest, _agent_gate_pb2.ForecastShardResponse]
     """Says what one attempt at each question of a shard would use, with no call to the solver."""
+    CheckBatchSupport: _grpc.UnaryUnaryMultiCallable[_agent_gate_pb2.CheckBatchSupportRequest, _agent_gate_pb2.CheckBatchSupportResponse]
+    """Fails unless each of the vendors' models has a batch API, and says what work goes direct. It makes no paid call."""
+    CollectBatches: _grpc.UnaryUnaryMultiCallable[_agent_gate_pb2.CollectBatchesRequest, _agent_gate_pb2.CollectBatchesResponse]
+    """Asks the vendors about a campaign's batches. It stores the replies of those that have ended, and deletes them there."""
 
 @_typing.type_check_only
 class AgentGateServiceAsyncStub(AgentGateServiceStub):
@@ -59,6 +63,10 @@ class AgentGateServiceAsyncStub(AgentGateServiceStub):
     """
     ForecastShard: _aio.UnaryUnaryMultiCallable[_agent_gate_pb2.ForecastShardRequest, _agent_gate_pb2.ForecastShardResponse]  # type: ignore[assignment]
     """Says what one attempt at each question of a shard would use, with no call to the solver."""
+    CheckBatchSupport: _aio.UnaryUnaryMultiCallable[_agent_gate_pb2.CheckBatchSupportRequest, _agent_gate_pb2.CheckBatchSupportResponse]  # type: ignore[assignment]
+    """Fails unless each of the vendors' models has a batch API, and says what work goes direct. It makes no paid call."""
+    CollectBatches: _aio.UnaryUnaryMultiCallable[_agent_gate_pb2.CollectBatchesRequest, _agent_gate_pb2.CollectBatchesResponse]  # type: ignore[assignment]
+    """Asks the vendors about a campaign's batches. It stores the replies of those that have ended, and deletes them there."""
 
 class AgentGateServiceServicer(metaclass=_abc_1.ABCMeta):
     """Puts questions to a solver and judges them."""
@@ -90,5 +98,21 @@ class AgentGateServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_agent_gate_pb2.ForecastShardResponse, _abc.Awaitable[_agent_gate_pb2.ForecastShardResponse]]:
         """Says what one attempt at each question of a shard would use, with no call to the solver."""
+
+    @_abc_1.abstractmethod
+    def CheckBatchSupport(
+        self,
+        request: _agent_gate_pb2.CheckBatchSupportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_gate_pb2.CheckBatchSupportResponse, _abc.Awaitable[_agent_gate_pb2.CheckBatchSupportResponse]]:
+        """Fails unless each of the vendors' models has a batch API, and says what work goes direct. It makes no paid call."""
+
+    @_abc_1.abstractmethod
+    def CollectBatches(
+        self,
+        request: _agent_gate_pb2.CollectBatchesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_gate_pb2.CollectBatchesResponse, _abc.Awaitable[_agent_gate_pb2.CollectBatchesResponse]]:
+        """Asks the vendors about a campaign's batches. It stores the replies of those that have ended, and deletes them there."""
 
 def add_AgentGateServiceServicer_to_server(servicer: AgentGateServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from hardbank.v1 import batch_pb2 as _batch_pb2
 from hardbank.v1 import evaluation_pb2 as _evaluation_pb2
 from hardbank.v1 import findings_pb2 as _findings_pb2
 from hardbank.v1 import gates_pb2 as _gates_pb2
@@ -945,19 +946,25 @@ class Progress(_message.Message):
 
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    BATCH_WAIT_FIELD_NUMBER: _builtins.int
     done: _builtins.int
     """Questions judged or written."""
     total: _builtins.int
     """Questions to judge or write. 0 when the stage does not count."""
+    @_builtins.property
+    def batch_wait(self) -> _batch_pb2.BatchWait:
+        """Set while the stage waits for batches."""
+
     def __init__(
         self,
         *,
         done: _builtins.int = ...,
         total: _builtins.int = ...,
+        batch_wait: _batch_pb2.BatchWait | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch_wait", b"batch_wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_wait", b"batch_wait", "done", b"done", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -999,6 +999,56 @@ class WriteCaptionRequest(_message.Message):
 Global___WriteCaptionRequest: _TypeAlias = WriteCaptionRequest  # noqa: Y015
 
 @_typing.final
+class SubmitCaptionsRequest(_message.Message):
+    """Clips to caption in a batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___WriteCaptionRequest]:
+        """From 1 to 10,000, of one campaign and with the same limits."""
+
+    def __init__(
+        self,
+        *,
+        captions: _abc.Iterable[Global___WriteCaptionRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SubmitCaptionsRequest: _TypeAlias = SubmitCaptionsRequest  # noqa: Y015
+
+@_typing.final
+class SubmitCaptionsResponse(_message.Message):
+    """What became of them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEFERRED_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    deferred: _builtins.int
+    """How many wait for a batch."""
+    failure: _builtins.str
+    """Why one of them has failed for good. Empty when none has."""
+    def __init__(
+        self,
+        *,
+        deferred: _builtins.int = ...,
+        failure: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deferred", b"deferred", "failure", b"failure"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SubmitCaptionsResponse: _TypeAlias = SubmitCaptionsResponse  # noqa: Y015
+
+@_typing.final
 class WriteCaptionResponse(_message.Message):
     """A caption."""
 

@@ -95,6 +95,11 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.FromString,
                 _registered_method=True)
+        self.SubmitCaptions = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/SubmitCaptions',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsResponse.FromString,
+                _registered_method=True)
         self.JoinCaptions = channel.stream_unary(
                 '/hardbank.v1.MaterialsService/JoinCaptions',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.JoinCaptionsRequest.SerializeToString,
@@ -206,6 +211,13 @@ class MaterialsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitCaptions(self, request, context):
+        """Sends the clips that have no caption yet to the vendor's batch API. WriteCaption gives the captions once they are collected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def JoinCaptions(self, request_iterator, context):
         """Makes a new set from a stored one, with captions joined into its videos' trees.
         """
@@ -297,6 +309,11 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.WriteCaption,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.SerializeToString,
+            ),
+            'SubmitCaptions': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitCaptions,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsResponse.SerializeToString,
             ),
             'JoinCaptions': grpc.stream_unary_rpc_method_handler(
                     servicer.JoinCaptions,
@@ -644,6 +661,33 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/WriteCaption',
             hardbank_dot_v1_dot_materials__pb2.WriteCaptionRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.WriteCaptionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitCaptions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/SubmitCaptions',
+            hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.SubmitCaptionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

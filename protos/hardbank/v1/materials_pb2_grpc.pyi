@@ -59,6 +59,8 @@ class MaterialsServiceStub:
     """Resolves a captioner, and checks that it can run."""
     WriteCaption: _grpc.UnaryUnaryMultiCallable[_materials_pb2.WriteCaptionRequest, _materials_pb2.WriteCaptionResponse]
     """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+    SubmitCaptions: _grpc.UnaryUnaryMultiCallable[_materials_pb2.SubmitCaptionsRequest, _materials_pb2.SubmitCaptionsResponse]
+    """Sends the clips that have no caption yet to the vendor's batch API. WriteCaption gives the captions once they are collected."""
     JoinCaptions: _grpc.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]
     """Makes a new set from a stored one, with captions joined into its videos' trees."""
     DescribeTranscriber: _grpc.UnaryUnaryMultiCallable[_materials_pb2.DescribeTranscriberRequest, _materials_pb2.DescribeTranscriberResponse]
@@ -101,6 +103,8 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     """Resolves a captioner, and checks that it can run."""
     WriteCaption: _aio.UnaryUnaryMultiCallable[_materials_pb2.WriteCaptionRequest, _materials_pb2.WriteCaptionResponse]  # type: ignore[assignment]
     """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+    SubmitCaptions: _aio.UnaryUnaryMultiCallable[_materials_pb2.SubmitCaptionsRequest, _materials_pb2.SubmitCaptionsResponse]  # type: ignore[assignment]
+    """Sends the clips that have no caption yet to the vendor's batch API. WriteCaption gives the captions once they are collected."""
     JoinCaptions: _aio.StreamUnaryMultiCallable[_materials_pb2.JoinCaptionsRequest, _materials_pb2.JoinCaptionsResponse]  # type: ignore[assignment]
     """Makes a new set from a stored one, with captions joined into its videos' trees."""
     DescribeTranscriber: _aio.UnaryUnaryMultiCallable[_materials_pb2.DescribeTranscriberRequest, _materials_pb2.DescribeTranscriberResponse]  # type: ignore[assignment]
@@ -212,6 +216,14 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.WriteCaptionResponse, _abc.Awaitable[_materials_pb2.WriteCaptionResponse]]:
         """Has a vision model caption one stretch of a video. The caption is stored, so a repeat costs nothing."""
+
+    @_abc_1.abstractmethod
+    def SubmitCaptions(
+        self,
+        request: _materials_pb2.SubmitCaptionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.SubmitCaptionsResponse, _abc.Awaitable[_materials_pb2.SubmitCaptionsResponse]]:
+        """Sends the clips that have no caption yet to the vendor's batch API. WriteCaption gives the captions once they are collected."""
 
     @_abc_1.abstractmethod
     def JoinCaptions(

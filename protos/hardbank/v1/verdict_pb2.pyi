@@ -431,6 +431,7 @@ class Attempt(_message.Message):
     SOLVER_FINGERPRINT_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
     READING_FIELD_NUMBER: _builtins.int
+    BATCHED_FIELD_NUMBER: _builtins.int
     record_id: _builtins.str
     """Unique to this row, so that storing it twice stores it once."""
     campaign_id: _builtins.str
@@ -461,6 +462,8 @@ class Attempt(_message.Message):
     """What it was given: "full", "blind" or "evidence"."""
     reading: _builtins.int
     """The version of the rules by which its reply was read. 0 for the first."""
+    batched: _builtins.bool
+    """Its reply came in a batch, so it has no latency."""
     @_builtins.property
     def latency(self) -> _duration_pb2.Duration:
         """How long the solver took."""
@@ -489,10 +492,11 @@ class Attempt(_message.Message):
         solver_fingerprint: _builtins.str = ...,
         view: _builtins.str = ...,
         reading: _builtins.int = ...,
+        batched: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice", "latency", b"latency", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "reading", b"reading", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "solver_fingerprint", b"solver_fingerprint", "truncated", b"truncated", "usage", b"usage", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "batched", b"batched", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "reading", b"reading", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "solver_fingerprint", b"solver_fingerprint", "truncated", b"truncated", "usage", b"usage", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__choice: _TypeAlias = _typing.Literal["choice"]  # noqa: Y015
     _WhichOneofArgType__choice: _TypeAlias = _typing.Literal["_choice", b"_choice"]  # noqa: Y015

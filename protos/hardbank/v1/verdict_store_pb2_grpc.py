@@ -156,6 +156,31 @@ class VerdictStoreServiceStub:
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.FromString,
                 _registered_method=True)
+        self.CreateBatch = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/CreateBatch',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchResponse.FromString,
+                _registered_method=True)
+        self.UpdateBatch = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/UpdateBatch',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchResponse.FromString,
+                _registered_method=True)
+        self.ListBatches = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ListBatches',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesResponse.FromString,
+                _registered_method=True)
+        self.ListBatchLines = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ListBatchLines',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesResponse.FromString,
+                _registered_method=True)
+        self.ForgetBatchFailures = channel.unary_unary(
+                '/hardbank.v1.VerdictStoreService/ForgetBatchFailures',
+                request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresResponse.FromString,
+                _registered_method=True)
         self.Record = channel.unary_unary(
                 '/hardbank.v1.VerdictStoreService/Record',
                 request_serializer=hardbank_dot_v1_dot_verdict__store__pb2.RecordRequest.SerializeToString,
@@ -361,6 +386,41 @@ class VerdictStoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateBatch(self, request, context):
+        """Stores a batch before it is sent to a vendor, unless one of its calls is in another batch or has its reply.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateBatch(self, request, context):
+        """Moves a batch to a later state, or says that it is still being sent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBatches(self, request, context):
+        """Lists a campaign's batches, the oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBatchLines(self, request, context):
+        """Lists the calls of a batch that is not yet collected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForgetBatchFailures(self, request, context):
+        """Gives a campaign's calls that failed in batches all their tries again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Record(self, request, context):
         """Stores attempts, writer calls, model calls, verdicts and decisions.
         """
@@ -526,6 +586,31 @@ def add_VerdictStoreServiceServicer_to_server(servicer, server):
                     servicer.LeaseSlots,
                     request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.SerializeToString,
+            ),
+            'CreateBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateBatch,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchResponse.SerializeToString,
+            ),
+            'UpdateBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateBatch,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchResponse.SerializeToString,
+            ),
+            'ListBatches': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBatches,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesResponse.SerializeToString,
+            ),
+            'ListBatchLines': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBatchLines,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesResponse.SerializeToString,
+            ),
+            'ForgetBatchFailures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetBatchFailures,
+                    request_deserializer=hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresResponse.SerializeToString,
             ),
             'Record': grpc.unary_unary_rpc_method_handler(
                     servicer.Record,
@@ -1208,6 +1293,141 @@ class VerdictStoreService:
             '/hardbank.v1.VerdictStoreService/LeaseSlots',
             hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsRequest.SerializeToString,
             hardbank_dot_v1_dot_verdict__store__pb2.LeaseSlotsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/CreateBatch',
+            hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.CreateBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/UpdateBatch',
+            hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.UpdateBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ListBatches',
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBatchesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBatchLines(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ListBatchLines',
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ListBatchLinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetBatchFailures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.VerdictStoreService/ForgetBatchFailures',
+            hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresRequest.SerializeToString,
+            hardbank_dot_v1_dot_verdict__store__pb2.ForgetBatchFailuresResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -83,6 +83,16 @@ class VerdictStoreServiceStub:
     """Adds up what a model profile has used today, over all campaigns."""
     LeaseSlots: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.LeaseSlotsRequest, _verdict_store_pb2.LeaseSlotsResponse]
     """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
+    CreateBatch: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.CreateBatchRequest, _verdict_store_pb2.CreateBatchResponse]
+    """Stores a batch before it is sent to a vendor, unless one of its calls is in another batch or has its reply."""
+    UpdateBatch: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.UpdateBatchRequest, _verdict_store_pb2.UpdateBatchResponse]
+    """Moves a batch to a later state, or says that it is still being sent."""
+    ListBatches: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBatchesRequest, _verdict_store_pb2.ListBatchesResponse]
+    """Lists a campaign's batches, the oldest first."""
+    ListBatchLines: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBatchLinesRequest, _verdict_store_pb2.ListBatchLinesResponse]
+    """Lists the calls of a batch that is not yet collected."""
+    ForgetBatchFailures: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.ForgetBatchFailuresRequest, _verdict_store_pb2.ForgetBatchFailuresResponse]
+    """Gives a campaign's calls that failed in batches all their tries again."""
     Record: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]
     """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _grpc.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]
@@ -153,6 +163,16 @@ class VerdictStoreServiceAsyncStub(VerdictStoreServiceStub):
     """Adds up what a model profile has used today, over all campaigns."""
     LeaseSlots: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.LeaseSlotsRequest, _verdict_store_pb2.LeaseSlotsResponse]  # type: ignore[assignment]
     """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
+    CreateBatch: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.CreateBatchRequest, _verdict_store_pb2.CreateBatchResponse]  # type: ignore[assignment]
+    """Stores a batch before it is sent to a vendor, unless one of its calls is in another batch or has its reply."""
+    UpdateBatch: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.UpdateBatchRequest, _verdict_store_pb2.UpdateBatchResponse]  # type: ignore[assignment]
+    """Moves a batch to a later state, or says that it is still being sent."""
+    ListBatches: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBatchesRequest, _verdict_store_pb2.ListBatchesResponse]  # type: ignore[assignment]
+    """Lists a campaign's batches, the oldest first."""
+    ListBatchLines: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ListBatchLinesRequest, _verdict_store_pb2.ListBatchLinesResponse]  # type: ignore[assignment]
+    """Lists the calls of a batch that is not yet collected."""
+    ForgetBatchFailures: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.ForgetBatchFailuresRequest, _verdict_store_pb2.ForgetBatchFailuresResponse]  # type: ignore[assignment]
+    """Gives a campaign's calls that failed in batches all their tries again."""
     Record: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.RecordRequest, _verdict_store_pb2.RecordResponse]  # type: ignore[assignment]
     """Stores attempts, writer calls, model calls, verdicts and decisions."""
     FindCalls: _aio.UnaryUnaryMultiCallable[_verdict_store_pb2.FindCallsRequest, _verdict_store_pb2.FindCallsResponse]  # type: ignore[assignment]
@@ -364,6 +384,46 @@ class VerdictStoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_store_pb2.LeaseSlotsResponse, _abc.Awaitable[_verdict_store_pb2.LeaseSlotsResponse]]:
         """Takes, renews or gives back a share of a limit on calls at once. All the shares of a pool stay within its limit."""
+
+    @_abc_1.abstractmethod
+    def CreateBatch(
+        self,
+        request: _verdict_store_pb2.CreateBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.CreateBatchResponse, _abc.Awaitable[_verdict_store_pb2.CreateBatchResponse]]:
+        """Stores a batch before it is sent to a vendor, unless one of its calls is in another batch or has its reply."""
+
+    @_abc_1.abstractmethod
+    def UpdateBatch(
+        self,
+        request: _verdict_store_pb2.UpdateBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.UpdateBatchResponse, _abc.Awaitable[_verdict_store_pb2.UpdateBatchResponse]]:
+        """Moves a batch to a later state, or says that it is still being sent."""
+
+    @_abc_1.abstractmethod
+    def ListBatches(
+        self,
+        request: _verdict_store_pb2.ListBatchesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ListBatchesResponse, _abc.Awaitable[_verdict_store_pb2.ListBatchesResponse]]:
+        """Lists a campaign's batches, the oldest first."""
+
+    @_abc_1.abstractmethod
+    def ListBatchLines(
+        self,
+        request: _verdict_store_pb2.ListBatchLinesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ListBatchLinesResponse, _abc.Awaitable[_verdict_store_pb2.ListBatchLinesResponse]]:
+        """Lists the calls of a batch that is not yet collected."""
+
+    @_abc_1.abstractmethod
+    def ForgetBatchFailures(
+        self,
+        request: _verdict_store_pb2.ForgetBatchFailuresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_store_pb2.ForgetBatchFailuresResponse, _abc.Awaitable[_verdict_store_pb2.ForgetBatchFailuresResponse]]:
+        """Gives a campaign's calls that failed in batches all their tries again."""
 
     @_abc_1.abstractmethod
     def Record(

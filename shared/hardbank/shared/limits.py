@@ -19,3 +19,4 @@ MAX_MODELS = 1_000  # Of a leaderboard.
 MAX_COLUMNS = 1_024
 MAX_BANK_FILES = 10_000
 MAX_PATH_LENGTH = 1_024
+MAX_BATCH_CALLS = 10_000  # In one batch at a vendor. Each vendor takes more.

@@ -154,6 +154,14 @@ class Limits:
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The longest wait for one call. Default 300.")
     ] = None
+    batch: Annotated[
+        bool | None,
+        typer.Option(
+            "--batch/--no-batch",
+            help="Send single calls through the vendor's batch API: cheaper, and may take a day.",
+            show_default=False,
+        ),
+    ] = None
     pilot: Annotated[
         int | None,
         typer.Option(metavar="N", help="Ask N questions, project the whole cost, and pause.", rich_help_panel=_CAPS),

@@ -9,6 +9,7 @@ from hardbank.shared.domain.reviews import outcomes
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
+from hardbank.v1.batch_pb2 import BatchWait
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import Pruning, Rate
 from hardbank.v1.model_pb2 import Spend
@@ -142,3 +143,11 @@ def cache_use(spend: Spend) -> str:
 def money(amount: float) -> str:
     """A cost, with no currency sign, since the profiles' prices name none."""
     return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.4f}"
+
+
+def batch_wait(wait: BatchWait) -> str:
+    """What a campaign is waiting for, as part of a sentence."""
+    batches = "1 batch" if wait.batches == 1 else f"{wait.batches:,} batches"
+    problem = f" (the vendor could not be asked: {wait.problem})" if wait.problem else ""
+    since = f"{wait.since.ToDatetime():%Y-%m-%d %H:%M} UTC"
+    return f"waiting since {since} for {batches} of {counted(wait.calls, 'call')}{problem}"

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
@@ -33,6 +34,9 @@ from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
+if TYPE_CHECKING:
+    from hardbank.shared.models.batches.outbox import Outbox
+
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _FAILURES_OF_AN_OUTAGE = 20
@@ -55,6 +59,7 @@ class AttemptRunner:
     role: str = "solver"
     who: str = "The solver"
     native_tools: bool = False
+    outbox: "Outbox | None" = None
 
     def request(self, entry: Entry, mirror: Mirror | None = None) -> AnswerRequest:
         """The full view of a question or its mirror. It holds neither the key nor the source nodes."""
@@ -74,7 +79,7 @@ class AttemptRunner:
         )
 
     def job(self, entry: Entry) -> Job:
-        account = Account(self.shard.campaign_id, self.role, self.shard.limits, self.check_not_draining)
+        account = Account(self.shard.campaign_id, self.role, self.shard.limits, self._before_call, self.outbox)
         return Job(account, entry.material_problem, self.native_tools, question=self._as_asked(entry.question))
 
     def _as_asked(self, question: Question) -> Question:
@@ -116,6 +121,10 @@ class AttemptRunner:
         if self.draining.is_set():
             raise DrainingError
 
+    def _before_call(self) -> None:
+        if self.draining.is_set() or self.shard.stored_only:
+            raise DrainingError
+
     async def _attempt(
         self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: RecordRequest
     ) -> Attempt:
@@ -126,6 +135,8 @@ class AttemptRunner:
             return self._reuse(stored, request, pending)
         if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
             job = replace(job, begun=True)
+        else:
+            self._before_call()
         waits = job.worth_caching and not self.shard.limits.batch
         in_order = self.prompt_cache.first_alone(self.solver.info.fingerprint, entry) if waits else nullcontext()
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
@@ -168,7 +179,7 @@ class AttemptRunner:
         tries = 0
         while True:
             self.check_not_draining()
-            if self.solver.info.metered:
+            if self.solver.info.metered and not job.begun:  # Replies that are paid for are used at any cap.
                 await self.call_store.require_budget(self.shard.campaign_id, self.shard.limits)
             tries += 1
             with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_span_inputs(request)) as note:
@@ -195,7 +206,8 @@ class AttemptRunner:
             raise CallError(job.material_problem, transient=False)  # The user's own agent too was to be given it.
         started = time.monotonic_ns()
         attempt = await self.solver.answer(request, job)
-        attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
+        if not attempt.batched:  # The wait for a batch says nothing of the solver's speed.
+            attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
         return attempt
 
     async def _with_images(self, request: AnswerRequest, question: Question) -> AnswerRequest:

@@ -9,6 +9,7 @@ import grpc
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.evidence import evidence_for
+from hardbank.services.agent_gate.shard import DrainingError
 from hardbank.shared import names
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
 from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
@@ -106,12 +107,16 @@ class Judge:
         request = WriteMirrorRequest(
             commission=first.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
         )
+        if first.shard.stored_only:
+            request.commission.limits.max_calls = 0
         async with first.limiter.slot():
             first.check_not_draining()
             try:
                 return (await self.peers.mirror_gen.WriteMirror(request)).draft
             except grpc.aio.AioRpcError as error:
-                if isinstance(failure := from_rpc_error(error), UnavailableError | PreconditionError | HaltedError):
+                if isinstance(failure := from_rpc_error(error), HaltedError) and first.shard.stored_only:
+                    raise DrainingError from error
+                if isinstance(failure, UnavailableError | PreconditionError | HaltedError):
                     raise  # It would be the same for every question.
         raise WriterFailedError(str(failure))  # Outside the slot, where it would stop the other questions too.
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.judge import Judge
 from hardbank.services.agent_gate.prompt_cache import PromptCache
-from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, Judging, judge_all
+from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, DrainingError, Judging, judge_all
 from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.services.agent_gate.trials import run_trial, try_once
 from hardbank.shared import names
@@ -56,6 +56,18 @@ class AgentGate(rpc.AgentGateServiceServicer):
         forecast = together([await runner.solver.forecast(ask, job) for ask, job in asks])
         return pb.ForecastShardResponse(forecast=forecast, reusable=sum(each is not None for each in stored))
 
+    async def CheckBatchSupport(
+        self, request: pb.CheckBatchSupportRequest, context: Context
+    ) -> pb.CheckBatchSupportResponse:
+        from hardbank.shared.models.batches.support import check  # It loads the HTTP client.
+
+        return pb.CheckBatchSupportResponse(warnings=await check(self._models, request))
+
+    async def CollectBatches(self, request: pb.CollectBatchesRequest, context: Context) -> pb.CollectBatchesResponse:
+        from hardbank.shared.models.batches.collecting import collect
+
+        return await collect(self._models, request)
+
     async def JudgeShard(
         self, request_iterator: AsyncIterator[pb.JudgeShardRequest], context: Context
     ) -> AsyncIterator[pb.JudgeShardResponse]:
@@ -68,14 +80,23 @@ class AgentGate(rpc.AgentGateServiceServicer):
         on_stop = asyncio.create_task(self._host.stopping.wait())
         on_stop.add_done_callback(lambda _: draining.set())
         try:
-            work = await self._work_of(shard, runner := await self._runner_for(shard, draining))
-            if runner.solver.stores_its_calls and not shard.limits.batch:  # A provider's model, asked directly.
-                work = runner.prompt_cache.in_groups(work)
-            left = len(work)
-            async with aclosing(judge_all(work, draining)) as progress:
-                async for response in progress:
-                    left -= len(response.verdicts)
-                    yield response
+            with closing(self._models.outbox()) if shard.limits.batch else nullcontext() as outbox:
+                runner = replace(await self._runner_for(shard, draining), outbox=outbox)
+                work = await self._work_of(shard, runner)
+                if runner.solver.stores_its_calls and not shard.limits.batch:  # A provider's model, asked directly.
+                    work = runner.prompt_cache.in_groups(work)
+                left, deferred = len(work), 0
+                async with aclosing(judge_all(work, draining)) as progress:
+                    async for response in progress:
+                        left, deferred = left - len(response.verdicts), deferred + response.deferred
+                        response.ClearField("deferred")
+                        if response.verdicts:
+                            yield response
+                if outbox and deferred:
+                    with suppress(DrainingError):
+                        await outbox.send()
+                        left -= deferred
+                        yield pb.JudgeShardResponse(deferred=deferred)
         finally:
             listener.cancel()
             on_stop.cancel()

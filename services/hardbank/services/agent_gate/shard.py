@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 from weakref import WeakSet
 
+from hardbank.shared.models.errors import Deferred
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 
 Judging = Callable[[], Coroutine[Any, Any, JudgeShardResponse]]
@@ -53,7 +54,7 @@ class CampaignLimiter:
 
 
 async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerator[JudgeShardResponse, None]:
-    """Yields the verdicts as they are stored.
+    """Yields the verdicts as they are stored, and counts of the questions that wait for a batch.
 
     A fault of our own drains the shard before it is raised, so that the calls in flight are not lost.
     """
@@ -68,9 +69,11 @@ async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerat
                 running.remove(task)
                 if (error := task.exception()) is None:
                     progress.MergeFrom(task.result())
+                elif isinstance(error, Deferred):
+                    progress.deferred += 1
                 elif isinstance(error, Exception) and not isinstance(error, DrainingError):
                     draining.fail(error)
-            if progress.verdicts:
+            if progress.verdicts or progress.deferred:
                 yield progress
     finally:
         for task in running:

@@ -58,7 +58,8 @@ async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> JudgeS
         trial.outcome, trial.detail = attempt.outcome, attempt.detail
         if attempt.outcome == OUTCOME_ANSWERED:
             trial.choice = attempt.choice
-            if not runner.solver.info.predictions_id:  # Looking up a prediction says nothing of the solver's speed.
+            # Looking up a prediction says nothing of the solver's speed.
+            if attempt.HasField("latency") and not runner.solver.info.predictions_id:
                 trial.latency.CopyFrom(attempt.latency)
         _explain(note, trial)
     pending.trials.append(trial)

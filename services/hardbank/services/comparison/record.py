@@ -105,6 +105,6 @@ def _as_trial(entry: Entry, attempt: Attempt | None, *, timed: bool) -> Trial | 
     trial.scenario, trial.outcome, trial.detail = type_scenario(question), attempt.outcome, attempt.detail
     if attempt.outcome == OUTCOME_ANSWERED:
         trial.choice = attempt.choice
-        if timed:
+        if timed and attempt.HasField("latency"):
             trial.latency.CopyFrom(attempt.latency)
     return trial

@@ -1,12 +1,17 @@
 """Captions a stretch of a video with a vision model. A caption is paid for once, whichever campaign asks."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.calls.spending import foreseen
 from hardbank.shared.config.profiles import require_unchanged
-from hardbank.shared.errors import CallFailedError, InvalidInputError
+from hardbank.shared.errors import CallFailedError, HardbankError, InvalidInputError
 from hardbank.shared.hashing import digest
-from hardbank.shared.models.errors import ModelError
+from hardbank.shared.models.errors import Deferred, ModelError
 from hardbank.shared.models.footage import as_parts
 from hardbank.shared.models.metered import Account, Model, Models, Step
 from hardbank.shared.models.prompts import Prompts
@@ -15,6 +20,9 @@ from hardbank.shared.models.tokens import IMAGE_TOKENS
 from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.v1 import materials_pb2 as pb
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
+
+if TYPE_CHECKING:
+    from hardbank.shared.models.batches.outbox import Outbox
 
 _MOST_FRAMES = 4
 _CAPTION_LENGTH = 600
@@ -33,11 +41,42 @@ class Captioner:
         likely = foreseen(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
         return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
 
-    async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media) -> str:
+    async def submit(
+        self, requests: Sequence[pb.WriteCaptionRequest], media_of: Callable[[str], Awaitable[pb.Media]]
+    ) -> pb.SubmitCaptionsResponse:
+        """Sends the clips that have no caption in batches. One that cannot be decoded is left to `caption`."""
+        response, left = pb.SubmitCaptionsResponse(), iter(requests)
+
+        async def gather(outbox: "Outbox") -> None:
+            for request in left:
+                try:
+                    await self.caption(request, await media_of(request.material_id), outbox)
+                except Deferred:
+                    response.deferred += 1
+                except CallFailedError as error:
+                    response.failure = str(error)
+                except HardbankError as error:
+                    if error.reason != "MEDIA_ERROR":
+                        raise
+
+        if self._open(requests[0].captioner)[0].profile.batch:
+            with closing(self._models.outbox()) as outbox:
+                workers = [
+                    asyncio.create_task(gather(outbox)) for _ in range(with_defaults(requests[0].limits).concurrency)
+                ]
+                try:
+                    await asyncio.gather(*workers)
+                finally:
+                    for worker in workers:
+                        worker.cancel()
+                await outbox.send()
+        return response
+
+    async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media, outbox: "Outbox | None" = None) -> str:
         """The clip's caption, which is empty when the model refused or was cut off."""
         model, prompt, info = self._open(request.captioner)
         require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)
-        account = Account(request.campaign_id, "captioner", with_defaults(request.limits))
+        account = Account(request.campaign_id, "captioner", with_defaults(request.limits), outbox=outbox)
         key, clip = digest(info.fingerprint, media.sha256, request.clip), request.clip
         description = f"{model.name} captioned {media.name} from {clip.start:g} s to {clip.end:g} s."
         step = Step(key, "caption", lambda _: description, shared=not request.fresh)

@@ -10,12 +10,12 @@ from hardbank.services.materials.captioning import Captioner
 from hardbank.services.materials.transcribing import Transcriber
 from hardbank.services.materials.video.sampling import check_request
 from hardbank.services.materials.video.videos import Videos
-from hardbank.shared import names
+from hardbank.shared import limits, names
 from hardbank.shared.database.engine import Database
 from hardbank.shared.domain.questions import is_stretch
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.models.metered import Models
-from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.paging import Page, require_batch
 from hardbank.shared.rpc.server import Context
 from hardbank.shared.wiring import Host
 from hardbank.v1 import materials_pb2 as pb
@@ -142,6 +142,17 @@ class Materials(rpc.MaterialsServiceServicer):
         return pb.WriteCaptionResponse(
             text=await self._captioner.caption(request, await self._media(request.material_id))
         )
+
+    async def SubmitCaptions(self, request: pb.SubmitCaptionsRequest, context: Context) -> pb.SubmitCaptionsResponse:
+        require_batch(request.captions, limits.MAX_BATCH_CALLS)
+        campaigns = {each.campaign_id for each in request.captions}
+        if (
+            len(campaigns) != 1
+            or "" in campaigns
+            or not all(is_stretch(c.clip.start, c.clip.end) for c in request.captions)
+        ):
+            raise InvalidInputError("captions need one campaign_id, and each a clip")
+        return await self._captioner.submit(request.captions, self._media)
 
     async def JoinCaptions(
         self, request_iterator: AsyncIterator[pb.JoinCaptionsRequest], context: Context

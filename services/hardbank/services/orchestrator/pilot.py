@@ -62,6 +62,8 @@ async def run(work: Work) -> Event:
     elif _may_refill(campaign):
         pilot.parts.append(await _refills(work, pilot, asked))
         pilot.assumptions.append(_OF_REFILLS)
+    if campaign.limits.batch:
+        pilot.assumptions.append("The cost is at the price of batches. The time leaves out the waits for them.")
     if failed:
         pilot.assumptions.append(f"{names.counted(len(failed), 'question')} whose calls failed did not count.")
     pilot.assumptions.extend(sources.price_notes(campaign))

@@ -12,7 +12,7 @@ from hardbank.services.orchestrator import store, upgrade
 from hardbank.services.orchestrator.calibrate import admission as calibration_admission
 from hardbank.services.orchestrator.calibrate import panel
 from hardbank.services.orchestrator.calibrate.suspects import Reorderer
-from hardbank.services.orchestrator.campaign import lifecycle, settings, sources, versions
+from hardbank.services.orchestrator.campaign import batches, lifecycle, settings, sources, versions
 from hardbank.services.orchestrator.campaign.upkeep import Upkeep
 from hardbank.services.orchestrator.check_bank import check_bank
 from hardbank.services.orchestrator.corrections import publish_corrections
@@ -34,9 +34,9 @@ from hardbank.shared.calls.spending import total
 from hardbank.shared.config.profiles import FROM_FILES
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.database.idempotency import Request
-from hardbank.shared.domain.campaigns import AT_WORK, calibrates, is_fresh, models_of, solver_name
+from hardbank.shared.domain.campaigns import AT_WORK, IDLE, calibrates, is_fresh, models_of, solver_name
 from hardbank.shared.domain.lineage import label
-from hardbank.shared.errors import NotFoundError, OverloadedError
+from hardbank.shared.errors import NotFoundError, OverloadedError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.registry import is_model
 from hardbank.shared.rpc.server import Context
@@ -120,14 +120,26 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         return await self._change(request, lifecycle.pause, pb.PauseCampaignResponse)
 
     async def ResumeCampaign(self, request: pb.ResumeCampaignRequest, context: Context) -> pb.ResumeCampaignResponse:
-        event = partial(lifecycle.resume, limits=request.limits, give_up=request.give_up)
+        warnings = []
+        if request.limits.batch and not (campaign := await self._campaigns.get(request.campaign_id)).limits.batch:
+            warnings = await batches.check_support(self._peers, campaign)
+
+        def event(campaign: Campaign) -> None:
+            lifecycle.resume(campaign, request.limits, give_up=request.give_up)
+            lifecycle.warn(campaign, *warnings)
+
         self.runner.prepare()
         response = await self._change(request, event, pb.ResumeCampaignResponse)
         await self.runner.ensure_running(await self._campaigns.get(request.campaign_id))
         return response
 
     async def CancelCampaign(self, request: pb.CancelCampaignRequest, context: Context) -> pb.CancelCampaignResponse:
-        response = await self._change(request, lifecycle.cancel, pb.CancelCampaignResponse)
+        if await batches.out(self._peers, request.campaign_id):
+            self.runner.prepare()
+            response = await self._change(request, lifecycle.cancel_with_batches, pb.CancelCampaignResponse)
+            await self.runner.ensure_running(await self._campaigns.get(request.campaign_id))
+        else:
+            response = await self._change(request, lifecycle.cancel, pb.CancelCampaignResponse)
         await self._upkeep.withdraw(request.campaign_id)
         return response
 
@@ -192,6 +204,11 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     async def DeleteCampaign(self, request: pb.DeleteCampaignRequest, context: Context) -> pb.DeleteCampaignResponse:
         """The row goes first, so that nobody reads half a campaign. Deleting again clears what a crash left behind."""
         delete = partial(store.delete, campaign_id=request.campaign_id)
+        with suppress(NotFoundError):
+            idle = (await self._campaigns.get(request.campaign_id)).state in IDLE
+            if idle and await batches.out(self._peers, request.campaign_id):
+                message = f"campaign {request.campaign_id} has a batch out at a vendor. Cancel the campaign first"
+                raise PreconditionError(message, reason="WRONG_STATE")
         try:
             response = await self._campaigns.write_once(request, pb.DeleteCampaignResponse, delete)
         except NotFoundError:
@@ -342,3 +359,5 @@ def _continue(asked: Campaign, campaign: Campaign) -> None:
     campaign.limits.Clear()
     campaign.checkpoint_lifetime.CopyFrom(asked.checkpoint_lifetime)
     lifecycle.resume(campaign, asked.limits)
+    if asked.limits.batch:
+        lifecycle.warn(campaign, *asked.warnings)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from hardbank.services.verdict_store import tables
+from hardbank.services.verdict_store import batches, tables
 from hardbank.shared.calls.spending import total
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.domain import reuse
@@ -49,7 +49,7 @@ def add_writer_calls(connection: sa.Connection, calls: Sequence[WriterCall]) -> 
 
 
 def find(connection: sa.Connection, request: FindCallsRequest) -> FindCallsResponse:
-    found = FindCallsResponse()
+    found = FindCallsResponse(batch_lines=batches.find_lines(connection, request.campaign_id, request.batch_line_keys))
     for attempt in map(Attempt.FromString, _best(connection, tables.attempts, request.attempt_keys, request)):
         if attempt.campaign_id == request.campaign_id or not reuse.was_empty(attempt):
             if not reuse.needs_rereading(attempt):

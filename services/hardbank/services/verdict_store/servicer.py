@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from datetime import timedelta
 
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import (
     banks,
+    batches,
     calibrations,
     calls,
     changes,
@@ -47,6 +49,7 @@ async def add_to(host: Host) -> None:
 class VerdictStore(rpc.VerdictStoreServiceServicer):
     def __init__(self, database: Database, audit: Audit, lease_seconds: float) -> None:
         self._lease_seconds = lease_seconds
+        self._sending_seconds = 3 * lease_seconds  # A vendor may take a batch a while after its sender has died.
         self._db = database
         self._audit = audit
 
@@ -211,8 +214,12 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         )
 
     async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
-        by_role = await self._db.read(lambda db: calls.spend_by_role(db, request.campaign_id))
-        response = pb.GetSpendResponse(total=total(by_role.values()))
+        response = await self._db.read(
+            lambda db: pb.GetSpendResponse(
+                reserved=batches.reserved(db, "campaign_id", request.campaign_id),
+                total=total(calls.spend_by_role(db, request.campaign_id).values()),
+            )
+        )
         if ids := request.question_ids:
             response.questions.extend(
                 await self._db.read(lambda db: calls.spend_by_question(db, request.campaign_id, ids))
@@ -220,14 +227,49 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return response
 
     async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:
-        return pb.GetProfileSpendResponse(
-            today=await self._db.read(lambda db: calls.spend_of_profile_today(db, request.profile))
+        return await self._db.read(
+            lambda db: pb.GetProfileSpendResponse(
+                reserved=batches.reserved(db, "profile", request.profile),
+                today=calls.spend_of_profile_today(db, request.profile),
+            )
         )
 
     async def LeaseSlots(self, request: pb.LeaseSlotsRequest, context: Context) -> pb.LeaseSlotsResponse:
         if not (request.pool and request.holder_id and request.limit > 0 and min(request.wanted, request.held) >= 0):
             raise InvalidInputError("a lease needs a pool, a holder_id, a limit, and counts that are not negative")
         return await self._db.write(lambda db: slots.lease(db, request, self._lease_seconds))
+
+    async def CreateBatch(self, request: pb.CreateBatchRequest, context: Context) -> pb.CreateBatchResponse:
+        batch, lines = request.batch, request.lines
+        require_batch(lines, limits.MAX_BATCH_CALLS)
+        named = {line.key for line in lines if line.key and line.batch_id == batch.batch_id}
+        if not (batch.batch_id and batch.campaign_id and 0 < len(named) == len(lines)):
+            raise InvalidInputError("a batch needs a batch_id, a campaign_id, and lines with its id and distinct keys")
+        created = await self._db.write(lambda db: batches.add(db, batch, lines, self._sending_seconds))
+        return pb.CreateBatchResponse(created=created, renew_after=timedelta(seconds=self._lease_seconds / 2))
+
+    async def UpdateBatch(self, request: pb.UpdateBatchRequest, context: Context) -> pb.UpdateBatchResponse:
+        require_batch(request.failed, limits.MAX_BATCH_CALLS)
+        batch = await self._db.write(
+            lambda db: batches.update(db, request.batch, request.failed, self._sending_seconds)
+        )
+        return pb.UpdateBatchResponse(batch=batch)
+
+    async def ListBatches(self, request: pb.ListBatchesRequest, context: Context) -> pb.ListBatchesResponse:
+        found, token = await self._db.read(lambda db: batches.list_batches(db, request.campaign_id, Page(request)))
+        return pb.ListBatchesResponse(batches=found, next_page_token=token)
+
+    async def ListBatchLines(self, request: pb.ListBatchLinesRequest, context: Context) -> pb.ListBatchLinesResponse:
+        if not request.batch_id:
+            raise InvalidInputError("batch_id is required")
+        found, token = await self._db.read(lambda db: batches.list_lines(db, request.batch_id, Page(request)))
+        return pb.ListBatchLinesResponse(lines=found, next_page_token=token)
+
+    async def ForgetBatchFailures(
+        self, request: pb.ForgetBatchFailuresRequest, context: Context
+    ) -> pb.ForgetBatchFailuresResponse:
+        await self._db.write(lambda db: batches.forget_failures(db, request.campaign_id))
+        return pb.ForgetBatchFailuresResponse()
 
     async def Record(self, request: pb.RecordRequest, context: Context) -> pb.RecordResponse:
         if not all(attempt.record_id and attempt.outcome for attempt in request.attempts):
@@ -248,7 +290,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.RecordResponse()
 
     async def FindCalls(self, request: pb.FindCallsRequest, context: Context) -> pb.FindCallsResponse:
-        for keys in (request.attempt_keys, request.writer_call_keys, request.model_call_keys):
+        for keys in (request.attempt_keys, request.writer_call_keys, request.model_call_keys, request.batch_line_keys):
             require_batch(keys)
         return await self._db.read(lambda db: calls.find(db, request))
 

@@ -140,6 +140,26 @@ model_calls = STORE.message_table(
     sa.UniqueConstraint("key", "campaign_id"),
 )
 
+batches = STORE.message_table(
+    "batches",
+    sa.Column("batch_id", sa.String, nullable=False, unique=True),
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("profile", sa.String, nullable=False),
+    sa.Column("state", sa.Integer, nullable=False),
+    sa.Column("sending_until", sa.Double, nullable=False),
+    sa.Index("batches_by_campaign", "campaign_id", "state"),
+    sa.Index("batches_by_profile", "profile", "state"),
+)
+
+batch_lines = STORE.message_table(
+    "batch_lines",
+    sa.Column("campaign_id", sa.String, nullable=False),
+    sa.Column("key", sa.String, nullable=False),
+    sa.Column("batch_id", sa.String, nullable=False),
+    sa.UniqueConstraint("campaign_id", "key"),
+    sa.Index("batch_lines_by_batch", "batch_id", "seq"),
+)
+
 spending = sa.Table(
     "spending",
     metadata,

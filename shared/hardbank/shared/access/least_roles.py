@@ -12,7 +12,9 @@ _BY_SERVICE = {
         Role.SERVICE: ["VerifyToken"],
         Role.ADMIN: ["CreateToken", "ListTokens", "RevokeToken"],
     },
-    "AgentGateService": {Role.SERVICE: ["DescribeSolver", "JudgeShard", "ForecastShard"]},
+    "AgentGateService": {
+        Role.SERVICE: ["DescribeSolver", "JudgeShard", "ForecastShard", "CheckBatchSupport", "CollectBatches"]
+    },
     "ComparisonService": {
         Role.VIEWER: ["GetMetrics", "ListAnswers", "GetAnalysis", "GetComparison", "GetGate", "ListPeriods"],
         Role.OPERATOR: [
@@ -33,6 +35,7 @@ _BY_SERVICE = {
             "EmbedTexts",
             "DescribeCaptioner",
             "WriteCaption",
+            "SubmitCaptions",
             "JoinCaptions",
             "DescribeTranscriber",
             "DescribeSound",
@@ -88,6 +91,7 @@ _BY_SERVICE = {
             "GetProfileSpend",
             "GetSpend",
             "ListAttempts",
+            "ListBatches",
             "ListDecisions",
             "ListTrials",
             "GetCalibration",
@@ -96,6 +100,10 @@ _BY_SERVICE = {
         Role.OPERATOR: ["UploadBank", "FindImages", "UploadImages", "UploadPredictions"],
         Role.SERVICE: [
             "LeaseSlots",
+            "CreateBatch",
+            "UpdateBatch",
+            "ListBatchLines",
+            "ForgetBatchFailures",
             "PublishBank",
             "KeepBank",
             "CorrectBank",

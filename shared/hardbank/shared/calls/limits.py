@@ -29,6 +29,7 @@ class LimitOptions(TypedDict, total=False):
     max_calls: int | None
     max_tokens: int | None
     max_cost: float | None
+    batch: bool | None
 
 
 def call_limits(config: HardbankSection, options: LimitOptions) -> CallLimits:
@@ -45,6 +46,8 @@ def call_limits(config: HardbankSection, options: LimitOptions) -> CallLimits:
             limits.timeout.FromNanoseconds(round(value * 1e9))
         else:
             setattr(limits, name, value)
+    if (batch := options.get("batch")) is not None or (batch := config.batch) is not None:
+        limits.batch = bool(batch)
     return limits
 
 
@@ -55,7 +58,8 @@ def with_defaults(given: CallLimits, defaults: CallLimits = _DEFAULTS) -> CallLi
         limits.ClearField("timeout")  # Merging would mix the seconds of one with the nanoseconds of the other.
     limits.MergeFrom(given)
     for field, value in limits.ListFields():
-        _check(field.name, value.ToNanoseconds() / 1e9 if field.name == "timeout" else value)
+        if field.name in _BOUNDS:
+            _check(field.name, value.ToNanoseconds() / 1e9 if field.name == "timeout" else value)
     return limits
 
 

@@ -1,23 +1,49 @@
 """The store of paid calls: a client of VerdictStore that sends many small reads and writes in few RPCs."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hardbank.shared.batching import Batcher
+from hardbank.shared.calls.batches import BatchStore
 from hardbank.shared.calls.slots import LeasedSlots
-from hardbank.shared.calls.spending import BUDGET, CAPS
+from hardbank.shared.calls.spending import BUDGET, CAPS, total
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.context import current_subject
+from hardbank.v1.batch_pb2 import BatchLine
 from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall, WriterCall
 from hardbank.v1.verdict_store_pb2 import FindCallsRequest, GetProfileSpendRequest, GetSpendRequest, RecordRequest
 
 # For each kind of call, its field in FindCallsResponse and that of its keys in FindCallsRequest.
-_KINDS = {"attempts": "attempt_keys", "writer_calls": "writer_call_keys", "model_calls": "model_call_keys"}
+_KINDS = {
+    "attempts": "attempt_keys",
+    "writer_calls": "writer_call_keys",
+    "model_calls": "model_call_keys",
+    "batch_lines": "batch_line_keys",
+}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Caps on calls, tokens and cost, and what counts against them: what is paid for, and the batches that are out."""
+
+    caps: Mapping[str, float]  # Each name ends in what it caps.
+    spent: Spend
+    explain: Callable[[str, float], str]
+
+    def reached(self, *more: Spend) -> HaltedError | None:
+        """The error to halt with if no further call may be made, once `more` is spent too."""
+        spent = total((self.spent, *more))
+        used = {"calls": spent.calls, "tokens": spent.input_tokens + spent.output_tokens, "cost": spent.cost}
+        for name, cap in self.caps.items():
+            if used[name.partition("_")[2]] >= cap:
+                return HaltedError(self.explain(name, cap), reason=BUDGET)
+        return None
 
 
 class ProfileQuota:
@@ -34,23 +60,22 @@ class ProfileQuota:
     async def held(self) -> AsyncIterator[None]:
         """Hold it from before a paid call until that is stored."""
         async with self._slots or nullcontext():
-            if self._caps:
-                self._require_room(await self._spent.submit(None))
+            if self._caps and (halt := (await self.budget()).reached()):
+                raise halt
             yield
 
-    def _require_room(self, spent: Spend) -> None:
-        tokens = spent.input_tokens + spent.output_tokens
-        used = {"daily_calls": spent.calls, "daily_tokens": tokens, "daily_cost": spent.cost}
-        for name, cap in self._caps.items():
-            if used[name] >= cap:
-                raise HaltedError(
-                    f'the profile "{self._name}" has reached its {name} of {cap:.10g}. '
-                    "Resume after midnight UTC, or raise that in the config",
-                    reason=BUDGET,
-                )
+    async def budget(self) -> Budget:
+        return Budget(self._caps, await self._spent.submit(None) if self._caps else Spend(), self._explain)
+
+    def _explain(self, name: str, cap: float) -> str:
+        return (
+            f'the profile "{self._name}" has reached its {name} of {cap:.10g}. '
+            "Resume after midnight UTC, or raise that in the config"
+        )
 
     async def _add_up(self, callers: list[None]) -> list[Spend]:
-        return [(await self._store.GetProfileSpend(GetProfileSpendRequest(profile=self._name))).today] * len(callers)
+        spent = await self._store.GetProfileSpend(GetProfileSpendRequest(profile=self._name))
+        return [total((spent.today, spent.reserved))] * len(callers)
 
 
 class _Lookup(NamedTuple):
@@ -62,6 +87,7 @@ class _Lookup(NamedTuple):
 
 class CallStore:
     def __init__(self, peers: Peers) -> None:
+        self.batches = BatchStore(peers)
         self._peers = peers
         self._quotas: dict[str, ProfileQuota] = {}
         self._writes: Batcher[RecordRequest, None] = Batcher(self._write, weigh=RecordRequest.ByteSize)
@@ -83,6 +109,9 @@ class CallStore:
     def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[ModelCall | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "model_calls", key))
 
+    def find_batch_line(self, campaign_id: str, key: str) -> Awaitable[BatchLine | None]:
+        return self._reads.submit(_Lookup(campaign_id, False, "batch_lines", key))
+
     def quota_of(self, profile: Profile) -> ProfileQuota:
         if profile.name not in self._quotas:
             self._quotas[profile.name] = ProfileQuota(self._peers, profile)
@@ -90,16 +119,12 @@ class CallStore:
 
     async def require_budget(self, campaign_id: str, limits: CallLimits) -> None:
         """Halts a campaign that has reached a cap. Call it before each paid call, so only those in flight overshoot."""
-        caps = [name for name in CAPS if limits.HasField(name)]  # type: ignore[arg-type]
-        if not caps:
-            return
-        spent = await self._totals.submit(campaign_id)
-        tokens = spent.input_tokens + spent.output_tokens
-        used = {"max_calls": spent.calls, "max_tokens": tokens, "max_cost": spent.cost}
-        for name in caps:
-            if used[name] >= (cap := getattr(limits, name)):
-                flag = "--" + name.replace("_", "-")
-                raise HaltedError(f"it has reached its cap of {flag} {cap:.10g}. Raise the cap to go on", reason=BUDGET)
+        if halt := (await self.budget(campaign_id, limits)).reached():
+            raise halt
+
+    async def budget(self, campaign_id: str, limits: CallLimits) -> Budget:
+        caps = {name: getattr(limits, name) for name in CAPS if limits.HasField(name)}  # type: ignore[arg-type]
+        return Budget(caps, await self._totals.submit(campaign_id) if caps else Spend(), _explain_cap)
 
     async def _write(self, batch: list[RecordRequest]) -> list[None]:
         merged = RecordRequest()
@@ -123,4 +148,8 @@ class CallStore:
 
     async def _add_up(self, batch: list[str]) -> list[Spend]:
         spent = {each: await self._peers.verdict_store.GetSpend(GetSpendRequest(campaign_id=each)) for each in {*batch}}
-        return [spent[campaign_id].total for campaign_id in batch]
+        return [total((spent[each].total, spent[each].reserved)) for each in batch]
+
+
+def _explain_cap(name: str, cap: float) -> str:
+    return f"it has reached its cap of --{name.replace('_', '-')} {cap:.10g}. Raise the cap to go on"

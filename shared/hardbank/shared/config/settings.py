@@ -113,6 +113,7 @@ class Profile(Section, EndpointSettings):
     audio_price: Number | None = Field(default=None, ge=0)  # For a minute of sound, to a transcriber.
     part_seconds: Integer = Field(default=30, ge=6, le=600)  # The most sound in one call to a transcriber.
     concurrency: Count | None = None
+    batch: bool = True  # Whether a campaign that uses batches does so for this model.
     daily_calls: Cap | None = None
     daily_tokens: Cap | None = None
     daily_cost: Number | None = Field(default=None, ge=0)
@@ -186,6 +187,7 @@ class HardbankSection(Section):
     max_calls: Cap | None = None
     max_tokens: Cap | None = None
     max_cost: Number | None = Field(default=None, ge=0)
+    batch: bool | None = None
     checkpoint_days: Number = Field(default=30, gt=0, le=36_500)
     review: ReviewSection = ReviewSection()
     bank_format: BankMapping = BankMapping()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 
@@ -21,6 +22,9 @@ from hardbank.shared.models.types import Chat, Completion
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.shared.telemetry.gen_ai import ChatSpans
+
+if TYPE_CHECKING:
+    from hardbank.shared.models.batches.api import Reply
 
 _SETTINGS = set(EndpointSettings.model_fields)
 
@@ -51,9 +55,27 @@ class ModelClient:
             spans.answered(span, completion)
             return completion
 
-    async def _chat(self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None]) -> Completion:
+    async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
+        """As Provider.batch_request. Raises ModelError for a chat that may not be sent."""
+        self._check_images(chat)
+        return await self.provider.batch_request(chat)
+
+    async def batch_reply(
+        self, reply: "Reply", sent: dict[str, Any], likely_input_tokens: int, output_limit: int
+    ) -> Completion | Failure:
+        if isinstance(outcome := _as_reply(await self.provider.batch_reply(reply, sent), output_limit), Failure):
+            return outcome
+        completion = self._completed(outcome, lambda: likely_input_tokens)
+        if self._spans:
+            self._spans.count_tokens(completion)
+        return completion
+
+    def _check_images(self, chat: Chat) -> None:
         if (most := self.settings.max_images) is not None and (images := chat.count_images()) > most:
             raise ImagesRefusedError(f"a request to {self.model} has {images} images, and its max_images is {most}")
+
+    async def _chat(self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None]) -> Completion:
+        self._check_images(chat)
         max_wait, address = self.settings.max_wait_seconds, self.provider.address
         tries = Tries(max_tries, max_wait, self._throttle)
         while await self._throttle.enter(tries.since, max_wait):
@@ -62,7 +84,8 @@ class ModelClient:
             finally:
                 self._throttle.leave()
             if isinstance(outcome, Completion):
-                return self._completed(chat, outcome)
+                outcome.memo = chat.memo
+                return self._completed(outcome, lambda: estimate_tokens(chat))
             if (wait := tries.wait_after(outcome)) is None:
                 raise as_error(outcome, self.model, address)
             on_retry(address.quoted(outcome.said))
@@ -79,11 +102,7 @@ class ModelClient:
             outcome = Failure(Cause.OUTAGE, str(error) or type(error).__name__)
         if isinstance(outcome, Failure) and "CERTIFICATE_VERIFY_FAILED" in outcome.said:
             return replace(outcome, cause=Cause.CERTIFICATE)
-        if isinstance(outcome, Failure) and outcome.cause is Cause.CUT_OFF:
-            limit = chat.max_output_tokens or self.settings.max_output_tokens
-            outcome = Completion(ending="truncated", output_tokens=limit, sent=outcome.sent)
-        if isinstance(outcome, Failure) and outcome.cause is Cause.FILTERED:
-            outcome = Completion(ending="refused", sent=outcome.sent)  # It would recur on every resume.
+        outcome = _as_reply(outcome, chat.max_output_tokens or self.settings.max_output_tokens)
         if isinstance(outcome, Completion):
             self._throttle.succeeded()
         elif outcome.cause is Cause.THROTTLED:
@@ -92,19 +111,28 @@ class ModelClient:
             self._throttle.throttled(pause)
         return outcome
 
-    def _completed(self, chat: Chat, completion: Completion) -> Completion:
+    def _completed(self, completion: Completion, likely_input_tokens: Callable[[], int]) -> Completion:
         """Fills in what the provider left out. Without token counts, a cap would never be reached.
 
         Reasoning that came within the text is taken out here, for every provider and role.
         """
-        completion.model, completion.memo = completion.model or self.model, chat.memo
+        completion.model = completion.model or self.model
         if not completion.input_tokens:
-            completion.input_tokens, completion.usage_estimated = estimate_tokens(chat), True
+            completion.input_tokens, completion.usage_estimated = likely_input_tokens(), True
             completion.output_tokens = completion.output_tokens or text_tokens(completion.text)
         written, completion.text = completion.text.strip(), final_text(completion.text)
         if written and completion.is_empty:
             completion.ending = "unfinished"  # It never got past its reasoning.
         return completion
+
+
+def _as_reply(outcome: Completion | Failure, output_limit: int) -> Completion | Failure:
+    """Some errors stand for a reply. As failures they would recur on every resume."""
+    if isinstance(outcome, Failure) and outcome.cause is Cause.CUT_OFF:
+        return Completion(ending="truncated", output_tokens=output_limit, sent=outcome.sent)
+    if isinstance(outcome, Failure) and outcome.cause is Cause.FILTERED:
+        return Completion(ending="refused", sent=outcome.sent)
+    return outcome
 
 
 class ModelClients:

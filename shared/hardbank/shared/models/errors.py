@@ -46,3 +46,10 @@ class MalformedReplyError(UnavailableError):
     """A reply does not fit its schema. The message is short, and worded for the model to read."""
 
     REASON = "MALFORMED_REPLY"
+
+
+class Deferred(BaseException):
+    """The call waits for a batch, so the work that made it ends here, and runs again later.
+
+    Like a cancellation it is no failure, and passes the code that handles those.
+    """

@@ -32,6 +32,7 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 if TYPE_CHECKING:
     import aiohttp
 
+    from hardbank.shared.models.batches.outbox import Outbox
     from hardbank.shared.models.client import ModelClient, ModelClients
 
 
@@ -43,6 +44,7 @@ class Account:
     role: str
     limits: CallLimits
     before_call: Callable[[], None] = lambda: None
+    outbox: "Outbox | None" = None  # Set for work whose calls go in batches.
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,11 @@ class Model:
     def __init__(self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit) -> None:
         self.profile = profile.served_at(client.provider.address.base_url)
         self.name = profile.spec
-        self._client = client
+        self.client = client
         self._call_store = call_store
         self.audit = audit
         self._identity = client.provider.identity()
-        self._quota = call_store.quota_of(profile)
+        self.quota = call_store.quota_of(profile)
 
     def describe(self, prompts: Prompts | None, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
         """Describes one use of the model.
@@ -113,32 +115,46 @@ class Model:
         return await self.stored(account, step) or await self.call(account, step, chat)
 
     async def call(self, account: Account, step: Step, chat: Chat) -> Completion:
-        async with self._quota.held():
+        """With an outbox it raises Deferred instead of answering. The reply is stored when its batch is collected."""
+        if account.outbox and self.profile.batch and (api := self.client.provider.batch_api()):
+            account.before_call()
+            await account.outbox.defer(self, api, account, step, chat)
+        async with self.quota.held():
             return await self._call(account, step, chat)
 
     async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
         account.before_call()
         await self._call_store.require_budget(account.campaign_id, account.limits)
         trail: list[Decision] = []
-        records = RecordRequest()
         try:
             with self.audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
                 started = time.monotonic_ns()
                 completion = await self._send(account.limits, step, chat, trail)
-                _note_reply(note, step, completion)
-            call = records.model_calls.add(campaign_id=account.campaign_id, key=step.key, role=account.role)
-            call.profile = self.profile.name
-            cache = completion.cached_tokens, completion.cache_write_tokens
-            tokens = completion.input_tokens, completion.output_tokens, *cache
-            call.spend.CopyFrom(priced(self.profile, 1, *tokens, audio_seconds=chat.audio.seconds if chat.audio else 0))
-            call.completion_json = completion.model_dump_json()
+                note_reply(note, step, completion)
+            call = self.charged(
+                account.campaign_id, account.role, step.key, completion, chat.audio.seconds if chat.audio else 0
+            )
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
         except Exception:
             await self._call_store.record(RecordRequest(decisions=trail))
             raise
-        records.decisions.extend(trail)
-        await self._call_store.record(records)
+        await self._call_store.record(RecordRequest(model_calls=[call], decisions=trail))
         return completion
+
+    def charged(
+        self, campaign_id: str, role: str, key: str, completion: Completion, audio_seconds: float = 0
+    ) -> ModelCall:
+        """A reply as it is stored, with its cost."""
+        cache = completion.cached_tokens, completion.cache_write_tokens
+        tokens = completion.input_tokens, completion.output_tokens, *cache
+        return ModelCall(
+            campaign_id=campaign_id,
+            key=key,
+            role=role,
+            profile=self.profile.name,
+            spend=priced(self.profile, 1, *tokens, batch=bool(completion.batch_id), audio_seconds=audio_seconds),
+            completion_json=completion.model_dump_json(),
+        )
 
     async def preflight(self, request: Preflight, info: ModelInfo, *, images: int, tools: bool) -> None:
         """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
@@ -150,8 +166,8 @@ class Model:
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            async with self._quota.held():
-                found = await preflight(self._client, images=images, tools=tools, timeout=timeout, frame_size=size)
+            async with self.quota.held():
+                found = await preflight(self.client, images=images, tools=tools, timeout=timeout, frame_size=size)
             call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self.profile.name)
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
@@ -168,7 +184,7 @@ class Model:
 
         timeout = limits.timeout.ToNanoseconds() / 1e9
         try:
-            return await self._client.chat(chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry)
+            return await self.client.chat(chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry)
         except ModelHaltedError as error:
             raise HaltedError(str(error), reason=error.reason) from error
 
@@ -188,6 +204,11 @@ class Models:
         client = self._clients.get(profile.spec, profile, transcribes=transcribes)
         return Model(profile, client, self.call_store, self.audit)
 
+    def outbox(self) -> "Outbox":
+        from hardbank.shared.models.batches.outbox import Outbox
+
+        return Outbox(self.call_store)
+
     @cached_property
     def session(self) -> "aiohttp.ClientSession":
         """The service's pool of connections. The HTTP client loads on first use."""
@@ -204,7 +225,7 @@ class Models:
         return ModelClients(self._host.exporter, self.audit.service, self.session)
 
 
-def _note_reply(note: Note, step: Step, completion: Completion) -> None:
+def note_reply(note: Note, step: Step, completion: Completion) -> None:
     note.say(
         step.describe(completion),
         reply=completion.transcript[-2000:],

@@ -6,13 +6,16 @@ ModelClient adds the time-out, throttle, retries and spans, and Model the call s
 import enum
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import aiohttp
 
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.types import Chat, Completion
+
+if TYPE_CHECKING:
+    from hardbank.shared.models.batches.api import BatchApi, Reply
 
 
 class Cause(enum.Enum):
@@ -89,3 +92,19 @@ class Provider(ABC):
     async def list_models(self) -> list[str] | Failure:
         """The endpoint's models, for `hardbank doctor`. It must cost nothing."""
         return Failure(Cause.REFUSED, "its provider has no listing")
+
+    def batch_api(self) -> "BatchApi | None":
+        """The vendor's batch API. A provider that gives one also implements the next two methods."""
+        return None
+
+    async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
+        """The body that `send` would post, as JSON on one line, and the settings in it, as in Completion.sent."""
+        raise NotImplementedError
+
+    async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
+        """Reads the reply to such a request, maybe in another process."""
+        raise NotImplementedError
+
+    def adapt_to(self, failure: Failure, chat: Chat) -> None:
+        """Learns from a request that was refused in a batch, as `send` would, so that the next may differ."""
+        return

@@ -74,6 +74,7 @@ class Completion(BaseModel):
     usage_estimated: bool = False
     model: str = ""  # As the server names it.
     response_id: str = ""
+    batch_id: str = ""  # The vendor's, for a reply that came in a batch.
     sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.
     vendor_state: str = ""  # What the vendor wants back with this reply, such as its reasoning. Opaque.
     memo: str = ""  # Its Chat's.

@@ -38,6 +38,8 @@ _WAIT_ON_A_MODEL = (
     ("MirrorGenService", "WriteQuestions"),
     ("MaterialsService", "WriteCaption"),
     ("MaterialsService", "TranscribePart"),
+    ("MaterialsService", "SubmitCaptions"),
+    ("AgentGateService", "CollectBatches"),
 )
 
 # The deadline allows for a model's download, or the first embedding of a long video.

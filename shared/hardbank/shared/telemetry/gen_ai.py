@@ -62,9 +62,12 @@ class ChatSpans:
         # A server's error can quote the question.
         span.add_event("retry", {"hardbank.retry.cause": why} if self._with_content else None)
 
-    def answered(self, span: trace.Span, completion: Completion) -> None:
+    def count_tokens(self, completion: Completion) -> None:
         metrics.MODEL_TOKENS.observe(completion.input_tokens, *self._labels, "input")
         metrics.MODEL_TOKENS.observe(completion.output_tokens, *self._labels, "output")
+
+    def answered(self, span: trace.Span, completion: Completion) -> None:
+        self.count_tokens(completion)
         if not span.is_recording():
             return
         reason = "tool_calls" if completion.tool_calls else _FINISH_REASONS[completion.ending]

@@ -5,11 +5,13 @@ import time
 from typing import Self
 
 from hardbank.clients.cli import terminal
+from hardbank.clients.presentation.labels import batch_wait
 from hardbank.shared.domain.campaigns import kind_of
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
 
 _LINE_SECONDS = 10
+_WAITING_LINE_SECONDS = 300
 _DOING = {
     pb.STAGE_TRANSCRIBE: "transcribing the speech",
     pb.STAGE_CAPTION: "captioning the videos",
@@ -47,9 +49,12 @@ class Progress:
             return
         stage = _stage(campaign)
         done, total = campaign.progress.done, campaign.progress.total
+        every = _LINE_SECONDS
+        if (wait := campaign.progress.batch_wait).batches:
+            done, total, every = wait.calls_done, wait.calls, _WAITING_LINE_SECONDS
         if self._bar:
             self._bar.show(stage, done, total)
-        elif stage != self._stage or time.monotonic() - self._last_line > _LINE_SECONDS:
+        elif stage != self._stage or time.monotonic() - self._last_line > every:
             terminal.err(f"{stage}, {done:,} of {total:,}" if total else stage)
             self._stage, self._last_line = stage, time.monotonic()
 
@@ -58,6 +63,8 @@ def _stage(campaign: Campaign) -> str:
     doing = _DOING[campaign.checkpoint.stage]
     if campaign.checkpoint.stage == pb.STAGE_WAIT:
         doing += f", at {campaign.evaluation.due_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC"
+    if campaign.progress.batch_wait.batches:
+        doing = batch_wait(campaign.progress.batch_wait)
     titles = {"evaluate": "Evaluation", "calibrate": "Calibration", "harden": f"Round {campaign.checkpoint.round}"}
     return f"{titles[kind_of(campaign)]}: {doing}"
 
@@ -70,7 +77,7 @@ class _Bar:
         columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
         self._display = progress.Progress(
             progress.SpinnerColumn(),
-            "{task.description}",
+            progress.TextColumn("{task.description}", markup=False),
             *columns,
             console=Console(stderr=True),
             transient=True,

@@ -53,6 +53,7 @@ def resume(context: Post, campaign_id: str) -> Response:
         max_calls=form.count("max_calls"),
         max_tokens=form.count("max_tokens"),
         max_cost=form.number("max_cost"),
+        batch=form.text("batch") == "yes" if form.text("batch") else None,
     )
     return context.go_to(link("campaigns", campaign_id))
 

@@ -143,6 +143,7 @@ def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]
         "max_calls": form.count("max_calls"),
         "max_tokens": form.count("max_tokens"),
         "max_cost": form.number("max_cost"),
+        "batch": bool(form.text("batch")),
         # Nobody would acknowledge its result. The form's own id keeps a second click from starting another.
         "continue_matching": False,
         "request_id": form.text("request_id"),

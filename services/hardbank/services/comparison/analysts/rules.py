@@ -106,7 +106,11 @@ def _weak(metrics: Metrics, name: str, answers: Sequence[Trial]) -> Iterator[_Fi
 
 def _slow(metrics: Metrics, name: str) -> Iterator[_Finding]:
     own = metrics.scenarios[name].latency_ms.p50
-    others = [each.latency_ms.p50 for other, each in metrics.scenarios.items() if other != name and each.answered]
+    others = [
+        each.latency_ms.p50
+        for other, each in metrics.scenarios.items()
+        if other != name and each.HasField("latency_ms")
+    ]
     if others and own > max(_SLOW_FACTOR * fmean(others), fmean(others) + _SLOW_MS):
         yield _Finding(
             f"Slow in {name}",

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from hardbank.services.orchestrator.campaign import settings, sources, speech
+from hardbank.services.orchestrator.campaign import batches, settings, sources, speech
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
@@ -32,6 +32,8 @@ async def new_campaign(peers: Peers, campaign: Campaign, limits: CallLimits) -> 
     campaign.material_set_id = spec_of(campaign).material_set_id
     campaign.limits.CopyFrom(with_defaults(limits))
     campaign.input_bank.CopyFrom(await find_bank(peers, bank_id))
+    if campaign.limits.batch:
+        campaign.warnings.extend(await batches.check_support(peers, campaign))
     for spec in (campaign.harden, campaign.evaluate, campaign.calibrate):
         if spec.bank_id:  # NAME@latest may mean another bank by the next stage.
             spec.bank_id = campaign.input_bank.bank_id

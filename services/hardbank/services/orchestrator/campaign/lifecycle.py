@@ -91,6 +91,17 @@ def cancel(campaign: Campaign) -> None:
     become(campaign, pb.CAMPAIGN_STATE_CANCELLING if at_work else pb.CAMPAIGN_STATE_CANCELLED, "Cancelled on request.")
 
 
+def cancel_with_batches(campaign: Campaign) -> None:
+    """Cancels a campaign that has batches out. If it has stopped, a new run cancels and collects them."""
+    stopped = campaign.state not in AT_WORK
+    cancel(campaign)
+    if stopped:
+        campaign.state = pb.CAMPAIGN_STATE_CANCELLING
+        campaign.run += 1
+        if campaign.checkpoint.stage == pb.STAGE_PUBLISH:
+            go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
+
+
 def interrupt(campaign: Campaign) -> None:
     """Starts pausing a running campaign whose process is about to stop."""
     if campaign.state == pb.CAMPAIGN_STATE_RUNNING:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 
 from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
-from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.campaigns import spec_of
@@ -34,6 +34,7 @@ async def collect(
     recordings = _Recordings(work, entries)
     picks: list[Picks] = []
     failures: list[str] = []
+    deferred = False  # All the models' batches go out before any is waited for.
     # One held-out recording is cheap enough to replay question by question, which puts it in the audit trail.
     in_bulk = len(models) > 1 or not holdout
     for model in models:
@@ -46,19 +47,27 @@ async def collect(
             asked = (
                 [entries[row] for row in (await recordings.rows()).values()] if model.info.predictions_id else entries
             )
-            answers = await _ask(work, model, asked, holdout=holdout)
+            try:
+                answers = await _ask(work, model, asked, holdout=holdout)
+            except StageDeferredError:
+                deferred = True
+                continue
             if len(answers.scores) < len(asked):
                 return None
             if failed := [name for name, score in answers.scores.items() if score == SCORE_ERROR]:
                 failures.append(await _describe_failures(work, model, failed, holdout=holdout))
             picks.append(array("b", (answers.picks.get(entry.question.question_id, NO_PICK) for entry in entries)))
+    if deferred:
+        raise StageDeferredError
     if failures:
         raise CallFailedError("; ".join(failures[:3]))
     return picks
 
 
 async def _ask(work: Work, model: Participant, entries: Sequence[Entry], *, holdout: bool) -> JudgeShardResponse:
-    answers = JudgeShardResponse()
+    failed = work.failed[model.info.fingerprint]
+    answers = JudgeShardResponse(scores=dict.fromkeys(failed, SCORE_ERROR))
+    entries = [entry for entry in entries if entry.question.question_id not in failed]
 
     async def shards() -> AsyncIterator[Shard]:
         for chunk in chunks(sources.grouped(entries), SHARD_SIZE):
@@ -66,6 +75,7 @@ async def _ask(work: Work, model: Participant, entries: Sequence[Entry], *, hold
 
     async def gather(response: JudgeShardResponse) -> None:
         answers.MergeFrom(response)
+        failed.update(name for name, score in response.scores.items() if score == SCORE_ERROR)
 
     await Feeder(work, gather).feed(shards())
     return answers

@@ -1,6 +1,7 @@
 """What a stage is given to work with, and the stream on which it has AgentGate judge a shard."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,10 @@ Judge = Callable[["Work", Shard], AsyncGenerator[JudgeShardResponse, None]]
 _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a shard has its own time-out.
 
 
+class StageDeferredError(Exception):
+    """Some of the stage's calls wait for a batch. It runs again when no batch is out."""
+
+
 @dataclass
 class Work:
     """The context of one stage. A stage can run again after a crash, so all that it stores is safe to repeat."""
@@ -30,6 +35,19 @@ class Work:
     judge: Judge
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     progress: Progress = field(default_factory=Progress)
+    stored_only: bool = False  # As in Shard.
+    # The questions that have failed, which its later passes leave out: by a solver's fingerprint, or "" at the gates.
+    failed: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    async def unless_stopped(self, call: Awaitable[T]) -> T | None:
+        """Gives None as soon as the work is stopping. It is for a call that loses nothing when it is cut off."""
+        calling, stopped = asyncio.ensure_future(call), asyncio.create_task(self.stopping.wait())
+        try:
+            await asyncio.wait((calling, stopped), return_when=asyncio.FIRST_COMPLETED)
+            return calling.result() if calling.done() else None
+        finally:
+            calling.cancel()
+            stopped.cancel()
 
     async def side_by_side(self, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T | None]:
         """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.

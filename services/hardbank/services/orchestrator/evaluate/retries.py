@@ -9,6 +9,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 
 _RESULT_KEPT = timedelta(hours=1)
 _OVERDUE = timedelta(hours=12)  # Under a day, so that a nightly job does not take up last night's.
+_OVERDUE_IN_BATCHES = timedelta(days=3)  # A batch may take a day, and is paid for already.
 
 
 def serves(earlier: Campaign, asked: Campaign, now: datetime, *, superseded: bool = False) -> bool:
@@ -36,4 +37,5 @@ def take_up(campaign: Campaign, asked: Campaign, now: datetime) -> None:
 
 def _is_overdue(campaign: Campaign, now: datetime) -> bool:
     last_offset = plans.real_seconds(campaign.evaluate, plans.offsets(campaign.evaluate.plan)[-1])
-    return now - campaign.create_time.ToDatetime(UTC) > timedelta(seconds=last_offset) + _OVERDUE
+    allowed = _OVERDUE_IN_BATCHES if campaign.limits.batch else _OVERDUE
+    return now - campaign.create_time.ToDatetime(UTC) > timedelta(seconds=last_offset) + allowed

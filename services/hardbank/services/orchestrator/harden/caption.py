@@ -7,14 +7,15 @@ from functools import partial
 import grpc
 
 from hardbank.services.orchestrator.campaign import lifecycle, sources
-from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work
 from hardbank.services.orchestrator.harden import admission, events
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.errors import CallFailedError
+from hardbank.shared.limits import MAX_BATCH_CALLS
 from hardbank.shared.rpc.status import from_rpc_error
-from hardbank.v1.materials_pb2 import Cue, JoinCaptionsRequest, Material, WriteCaptionRequest
+from hardbank.v1.materials_pb2 import Cue, JoinCaptionsRequest, Material, SubmitCaptionsRequest, WriteCaptionRequest
 from hardbank.v1.question_pb2 import Clip
 
 _CLIP_SECONDS = 10
@@ -35,6 +36,8 @@ async def run(work: Work) -> Event:
     intake, _ = await admission.read_bank(work.peers, work.campaign.harden)
     clips = clips_to_caption(await sources.materials_by_video(work.peers, material_set_id), intake.videos)
     work.progress.total = len(clips)
+    if work.campaign.limits.batch:
+        await _submit(work, clips)
     texts = await work.side_by_side([partial(_caption, work, material, clip) for material, clip in clips])
     if work.stopping.is_set():
         work.note.say("Captioning was stopped. The captions so far are stored.")
@@ -60,9 +63,25 @@ async def run(work: Work) -> Event:
     return partial(events.captioned, material_set_id=joined, warnings=warnings)
 
 
-async def _caption(work: Work, material: Material, clip: Clip) -> str:
+async def _submit(work: Work, clips: Iterable[tuple[Material, Clip]]) -> None:
+    """Returns when no clip waits for a batch. After giving up, one that has failed gets a last, direct call."""
+    deferred, failure = 0, ""
+    for chunk in chunks((_request(work, material, clip) for material, clip in clips), MAX_BATCH_CALLS):
+        if work.stopping.is_set():
+            return
+        if sent := await work.unless_stopped(
+            work.peers.materials.SubmitCaptions(SubmitCaptionsRequest(captions=chunk))
+        ):
+            deferred, failure = deferred + sent.deferred, failure or sent.failure
+    if deferred:
+        raise StageDeferredError
+    if failure and not work.campaign.give_up:
+        raise CallFailedError(failure)
+
+
+def _request(work: Work, material: Material, clip: Clip) -> WriteCaptionRequest:
     campaign = work.campaign
-    request = WriteCaptionRequest(
+    return WriteCaptionRequest(
         campaign_id=campaign.campaign_id,
         captioner=campaign.harden.captioner,
         captioner_fingerprint=campaign.captioner.fingerprint,
@@ -71,11 +90,14 @@ async def _caption(work: Work, material: Material, clip: Clip) -> str:
         material_id=material.material_id,
         clip=clip,
     )
+
+
+async def _caption(work: Work, material: Material, clip: Clip) -> str:
     try:
-        text = (await work.peers.materials.WriteCaption(request)).text
+        text = (await work.peers.materials.WriteCaption(_request(work, material, clip))).text
     except grpc.RpcError as error:
         failure = from_rpc_error(error)
-        if not (failure.reason == "MEDIA_ERROR" or (campaign.give_up and isinstance(failure, CallFailedError))):
+        if not (failure.reason == "MEDIA_ERROR" or (work.campaign.give_up and isinstance(failure, CallFailedError))):
             raise
         text = ""
     work.progress.done += 1

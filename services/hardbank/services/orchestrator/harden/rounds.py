@@ -71,7 +71,8 @@ async def gates(work: Work) -> Event:
             return lifecycle.gated
         tally, work.progress.done = await sources.tally(work.peers, work.campaign), 0
     work.progress.total = sum(cell.count for cell in tally.cells if cell.verdict == VERDICT_KIND_UNDECIDED)
-    await Feeder(work, partial(_hold_for_review, work)).feed(_shards(work))
+    work.progress.total -= len(work.failed[""])
+    await Feeder(work, partial(_on_verdicts, work)).feed(_shards(work))
     work.note.say(
         f"The gates of round {work.campaign.checkpoint.round} took "
         f"{work.progress.done:,} of {names.counted(work.progress.total, 'open question')}."
@@ -79,14 +80,16 @@ async def gates(work: Work) -> Event:
     return lifecycle.gated
 
 
-async def _hold_for_review(work: Work, response: JudgeShardResponse) -> None:
-    """Files the requests at once, so that people can start while the round goes on."""
+async def _on_verdicts(work: Work, response: JudgeShardResponse) -> None:
+    """Files the requests for review at once, so that people can start while the round goes on."""
+    work.failed[""].update(name for name, kind in response.verdicts.items() if kind == VERDICT_KIND_UNDECIDED)
     await reviews.hold(work, [name for name, kind in response.verdicts.items() if kind == VERDICT_KIND_PENDING_REVIEW])
 
 
 async def _shards(work: Work) -> AsyncIterator[Shard]:
     async for some in sources.to_ask(work.peers, work.campaign, VERDICT_KIND_UNDECIDED):
-        yield sources.shard(work.campaign, some)
+        if left := [entry for entry in some if entry.question.question_id not in work.failed[""]]:
+            yield sources.shard(work.campaign, left)
 
 
 async def publish(work: Work) -> Event:

@@ -31,6 +31,7 @@ _HEARTBEAT = 0.6  # Of a lease. A stalled replica's shards must have stopped bef
 _VERDICTS = "verdicts"
 _SCORES = "scores"
 _PICKS = "picks"
+_DEFERRED = "deferred"
 _DECLINED = "declined"
 _FAILURE = "failure"
 
@@ -85,10 +86,12 @@ class ShardQueue:
                     yield JudgeShardResponse(verdicts=fresh)
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
-            yield JudgeShardResponse(scores=outcome.get(_SCORES), picks=outcome.get(_PICKS))
+            yield JudgeShardResponse(
+                scores=outcome.get(_SCORES), picks=outcome.get(_PICKS), deferred=outcome.get(_DEFERRED)
+            )
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])
-        if len(yielded) < len(shard.entries):
+        if len(yielded) + outcome.get(_DEFERRED, 0) < len(shard.entries):
             work.stopping.set()  # Its replica may have heard of a pause first.
 
     async def _work_on(
@@ -98,6 +101,7 @@ class ShardQueue:
         verdicts: dict[str, Any] = {}
         scores: dict[str, int] = {}
         picks: dict[str, int] = {}
+        deferred = 0
         heartbeat = Heartbeat(self._heartbeat_seconds)
         watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
@@ -108,7 +112,8 @@ class ShardQueue:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
                             picks.update(more.picks)
-            if len(verdicts) < len(shard.entries) and not await self._should_stop(shard.campaign_id, run):
+                            deferred += more.deferred
+            if len(verdicts) + deferred < len(shard.entries) and not await self._should_stop(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
         except Exception as error:
             if (failure := as_ours(error)) is None:
@@ -117,7 +122,7 @@ class ShardQueue:
             return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
         finally:
             watcher.cancel()
-        return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks}
+        return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks, _DEFERRED: deferred}
 
     async def _watch(
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat

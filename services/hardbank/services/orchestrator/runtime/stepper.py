@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import pilot, transcribe, upgrade
 from hardbank.services.orchestrator.calibrate import stages as calibration
-from hardbank.services.orchestrator.campaign import lifecycle, versions
+from hardbank.services.orchestrator.campaign import batches, lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
@@ -128,7 +128,10 @@ class Stepper:
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
-                event = await run_stage(work)
+                passes = batches.Passes(work, partial(self._is_cancelling, campaign))
+                event = await passes.run(run_stage)
+                if passes.warnings:
+                    event = partial(_with_warnings, event, passes.warnings)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 if campaign.HasField("harden"):
                     latest = await self._campaigns.get(campaign.campaign_id)  # It may have been cancelled meanwhile.
@@ -137,6 +140,10 @@ class Stepper:
                 for relay in relays:
                     relay.cancel()
         return event
+
+    async def _is_cancelling(self, campaign: Campaign) -> bool:
+        latest = await self._campaigns.get(campaign.campaign_id)
+        return (latest.run, latest.state) == (campaign.run, pb.CAMPAIGN_STATE_CANCELLING)
 
     async def _relay_stop(self, work: Work) -> None:
         async for latest in self._campaigns.follow(work.campaign.campaign_id):
@@ -153,6 +160,11 @@ class Stepper:
             if shown.progress != work.progress:
                 with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
                     shown = await self._campaigns.update_run(shown.campaign_id, work.campaign.run, show)
+
+
+def _with_warnings(event: Event, warnings: list[str], campaign: Campaign) -> None:
+    lifecycle.warn(campaign, *dict.fromkeys(warnings))
+    event(campaign)
 
 
 def _failure(campaign_id: str, error: BaseException) -> HardbankError:

@@ -39,3 +39,6 @@ class Anthropic(Vendor):
         if any(message.role == "system" and message.cached_parts for message in chat.messages):
             settings["anthropic_cache_instructions"] = True
         return settings
+
+    def _batch_result(self, reply: Any) -> Any:
+        return {"type": "succeeded", "message": reply}

@@ -59,6 +59,10 @@ class Gemini(Vendor):
             settings["google_video_resolution"] = _RESOLUTIONS[ours.image_detail]
         return settings
 
+    def _batch_body(self, body: dict[str, Any]) -> dict[str, Any]:
+        body.pop("model", None)
+        return _merged(body, self.provider.settings.extra_body)
+
     def read(self, response: ModelResponse, chat: Chat, sent: dict[str, Any]) -> Completion | Failure:
         outcome = super().read(response, chat, sent)
         reason = (response.provider_details or {}).get("finish_reason")
@@ -66,3 +70,9 @@ class Gemini(Vendor):
             # One mistake, which the agent is told of, and not the end of its attempt.
             return outcome.model_copy(update={"ending": "finished", "text": ""})
         return outcome
+
+
+def _merged(fields: Any, more: Any) -> Any:
+    if not (isinstance(fields, dict) and isinstance(more, dict)):
+        return more
+    return fields | {name: _merged(fields.get(name), value) for name, value in more.items()}

@@ -21,6 +21,7 @@ from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.types import Chat, Completion
 
 if TYPE_CHECKING:
+    from hardbank.shared.models.batches.api import BatchApi, Reply
     from hardbank.shared.models.native.vendor import Vendor
 
 _log = logging.getLogger(__name__)
@@ -58,10 +59,19 @@ class NativeProvider(VendorApi):
         if isinstance(outcome, Completion):
             self._note_differences(outcome.sent)
         elif outcome.cause is Cause.FIELD and (field := outcome.refused_field) in vendor.optional - left_out:
-            self.left_out |= {field}
-            self._note(f"the server refused {field}, so it is left out")
+            self._leave_out(field)
             return replace(outcome, cause=Cause.ADAPTED)
         return outcome
+
+    async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
+        return await (await self.vendor()).batch_request(chat)
+
+    async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
+        return (await self.vendor()).batch_reply(reply.status, reply.body, sent)
+
+    def adapt_to(self, failure: Failure, chat: Chat) -> None:
+        if self._vendor and failure.cause is Cause.FIELD and failure.refused_field in self._vendor.optional:
+            self._leave_out(failure.refused_field)
 
     async def list_models(self) -> list[str] | Failure:
         url = URL(self.root + self.listing).update_query(self.query)
@@ -80,6 +90,10 @@ class NativeProvider(VendorApi):
         module, _, name = self.vendor_class.partition(":")
         vendor: Vendor = getattr(import_module(f"{__package__}.{module}"), name)(self)
         return vendor
+
+    def _leave_out(self, field: str) -> None:
+        self.left_out |= {field}
+        self._note(f"the server refused {field}, so it is left out")
 
     def _note_differences(self, sent: dict[str, Any]) -> None:
         """The library leaves out or changes what it knows that a model refuses."""
@@ -106,6 +120,11 @@ class AnthropicProvider(NativeProvider):
 
     def key_headers(self) -> dict[str, str]:
         return {"x-api-key": self.address.key}
+
+    def batch_api(self) -> "BatchApi":
+        from hardbank.shared.models.batches.anthropic import AnthropicBatches
+
+        return AnthropicBatches(self.session, self.address, URL(self.root).with_query(self.query))
 
     @property
     def headers(self) -> dict[str, str]:
@@ -134,6 +153,11 @@ class GeminiProvider(NativeProvider):
     def key_headers(self) -> dict[str, str]:
         return {"x-goog-api-key": self.address.key}
 
+    def batch_api(self) -> "BatchApi":
+        from hardbank.shared.models.batches.gemini import GeminiBatches
+
+        return GeminiBatches(self.session, self.address, URL(self.root).with_query(self.query), self.model)
+
     def _listed(self, document: Any) -> list[str]:
         return [str(each["name"]).removeprefix("models/") for each in document["models"]]
 
@@ -158,3 +182,8 @@ class ResponsesProvider(NativeProvider):
 
     def key_headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.address.key}"}
+
+    def batch_api(self) -> "BatchApi":
+        from hardbank.shared.models.batches.openai import OpenAIBatches
+
+        return OpenAIBatches(self.session, self.address, URL(self.root).with_query(self.query), "/v1/responses")

@@ -13,11 +13,12 @@ from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models.batch import BatchRequest, BatchResult
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from hardbank.shared.models.errors import ContextOverflowError
+from hardbank.shared.models.errors import ContextOverflowError, RequestRefusedError
 from hardbank.shared.models.native import messages
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.native.transport import Exchange, recorded
@@ -105,6 +106,42 @@ class Vendor(ABC):
         if exchange.error:  # The library makes a reply of some, such as those of Azure's filter.
             return self.failure(ValueError(), exchange, chat)
         return self.read(response, chat, sent)
+
+    async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
+        """The library writes and reads a batch's lines. It could not find a batch again, so it sends none."""
+        request, model = self.request(chat), self.provider.model
+        asked = BatchRequest(
+            custom_id="line",
+            messages=request.messages,
+            model_settings=request.settings,
+            model_request_parameters=request.parameters,
+        )
+        try:
+            body = self._batch_body(json.loads((await self.model.batch_encode(asked)).body))
+        except exceptions.UserError as error:
+            raise RequestRefusedError(f"a request to {model} cannot go in a batch: {error}") from error
+        line = json.dumps(body, separators=(",", ":")).encode()
+        if (most := self.provider.settings.max_request_mb) and (size := len(line) / 1e6) > most:
+            raise ContextOverflowError(f"a request to {model} has {size:.3g} MB, and max_request_mb is {most:g}")
+        return line, self.sent(body)
+
+    def batch_reply(self, status: int, body: Any, sent: dict[str, Any]) -> Completion | Failure:
+        if status != 200:
+            return self._refusal(status, {}, json.dumps(body).encode(), None, sent)
+        result = BatchResult(custom_id="line", status="succeeded", body=json.dumps(self._batch_result(body)))
+        try:
+            response = self.model.batch_decode(result, BatchRequest(custom_id="line", messages=[]))
+        except Exception as error:  # As in `send`.
+            return replace(self.failure(error, Exchange()), sent=sent)
+        return self.read(response, Chat(()), sent)
+
+    def _batch_body(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Adds what a direct call gets from the SDK's client."""
+        return body
+
+    def _batch_result(self, reply: Any) -> Any:
+        """A reply in the form in which the library decodes it."""
+        return reply
 
     def read(self, response: ModelResponse, chat: Chat, sent: dict[str, Any]) -> Completion | Failure:
         if response.finish_reason is None and "finish_reason" not in (response.provider_details or {}):

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -22,6 +22,9 @@ from hardbank.shared.models.openai.response import read_completion
 from hardbank.shared.models.openai.stream import read_stream
 from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.types import Chat, Completion
+
+if TYPE_CHECKING:
+    from hardbank.shared.models.batches.api import BatchApi, Reply
 
 _log = logging.getLogger(__name__)
 _CHAT_PATH = "/chat/completions"
@@ -82,11 +85,15 @@ class OpenAIProvider(Provider):
         adapted = may_pass or self._adopt(dialect, self._next_dialect(dialect, outcome, chat))
         return replace(outcome, cause=Cause.ADAPTED) if adapted else outcome
 
-    async def _post(self, chat: Chat, dialect: Dialect) -> Completion | Failure:
+    def _request(self, chat: Chat, dialect: Dialect) -> tuple[bytes, dict[str, Any]]:
         sent = dialect.sampling(chat, chat.max_output_tokens or self.settings.max_output_tokens)
         request = request_body(self.model, chat, sent, self.settings.image_detail, dialect)
         if (most := self.settings.max_request_mb) and (size := len(request) / 1e6) > most:
             raise ContextOverflowError(f"a request to {self.model} has {size:.3g} MB, and max_request_mb is {most:g}")
+        return request, sent
+
+    async def _post(self, chat: Chat, dialect: Dialect) -> Completion | Failure:
+        request, sent = self._request(chat, dialect)
         async with self.session.post(self._chat_url, data=request, **self._options) as response:
             if response.status == 200 and response.content_type == "text/event-stream":
                 document = await read_stream(response, limit := _MAX_STREAM_BYTES)
@@ -109,6 +116,22 @@ class OpenAIProvider(Provider):
             return Failure(Cause.BAD_KEY if response.status == 401 else Cause.REFUSED, f"HTTP {response.status}")
         aliases = (f"models/{self.model}", f"{self.model}:latest")  # Gemini's and Ollama's.
         return [self.model if name in aliases else name for name in listed]
+
+    def batch_api(self) -> "BatchApi":
+        from hardbank.shared.models.batches.openai import OpenAIBatches
+
+        return OpenAIBatches(self.session, self.address, self._url(""), f"/v1{_CHAT_PATH}")
+
+    async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
+        return self._request(chat, replace(self._dialect, stream=False))
+
+    async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
+        if reply.status == 200 and (completion := read_completion(reply.body, sent)):
+            return completion
+        return replace(classify(reply.status, {}, json.dumps(reply.body).encode(), sent), sent=sent)
+
+    def adapt_to(self, failure: Failure, chat: Chat) -> None:
+        self._adopt(self._dialect, self._next_dialect(self._dialect, failure, chat))
 
     def _url(self, path: str) -> URL:
         """People often give the whole address of chat completions as the base URL."""

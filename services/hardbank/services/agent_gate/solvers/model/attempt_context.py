@@ -32,6 +32,7 @@ class AttemptContext:
     footage: Footage | None
     images: Sequence[Image] = ()  # The question's own.
     usage: Usage = field(default_factory=Usage)
+    batched: bool = False
     replaying: bool = False  # Until the first step that is not on record.
 
     @property
@@ -65,6 +66,7 @@ class AttemptContext:
         stored = await self.model.stored(self.job.account, named) if self.replaying else None
         completion = stored or await self.model.call(self.job.account, named, chat)
         self.replaying = stored is not None
+        self.batched |= bool(completion.batch_id)
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens
         return completion

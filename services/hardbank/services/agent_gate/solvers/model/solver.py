@@ -1,5 +1,7 @@
 """The solver that asks a provider's model: as an agent that explores the video, or in one call."""
 
+from dataclasses import replace
+
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, refuse_images, require_material
 from hardbank.services.agent_gate.solvers.model import agent, one_call
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
@@ -56,6 +58,8 @@ class ModelSolver(Solver):
         profile = self._model.profile
         if not profile.sees_frames:
             refuse_images(job, "its profile has frames: 0, which means a model with no vision")
+        if self._is_agent(request):  # It would wait for a batch at every step.
+            job = replace(job, account=replace(job.account, outbox=None))
         try:
             context = await self._context(request, job)
             in_view = context.frames * (request.max_steps if self._is_agent(request) else 1)
@@ -70,6 +74,7 @@ class ModelSolver(Solver):
         except (ModelError, CallFailedError) as error:
             raise CallError(str(error), transient=False) from error  # The model client has done the retrying.
         attempt.usage.CopyFrom(context.usage)
+        attempt.batched = context.batched
         return attempt
 
     async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:

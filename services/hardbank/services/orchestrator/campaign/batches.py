@@ -1,0 +1,146 @@
+"""Runs a stage whose calls go in batches: a pass sends them, and after a wait the next pass finds their replies."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work, judge_here
+from hardbank.shared.calls.batches import BatchStore
+from hardbank.shared.calls.spending import BUDGET
+from hardbank.shared.config.profiles import LOCAL, NONE
+from hardbank.shared.domain.campaigns import kind_of, spec_of
+from hardbank.shared.rpc.peers import Peers
+from hardbank.shared.rpc.status import as_ours
+from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.agent_gate_pb2 import CheckBatchSupportRequest, CollectBatchesRequest
+from hardbank.v1.batch_pb2 import BATCH_STATE_COLLECTED, BATCH_STATE_DELETED, Batch
+from hardbank.v1.campaign_pb2 import Campaign, Progress
+from hardbank.v1.gates_pb2 import PRESET_STRICT
+from hardbank.v1.verdict_store_pb2 import ForgetBatchFailuresRequest
+
+T = TypeVar("T")
+Stage = Callable[[Work], Awaitable[T]]
+
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.2, 60
+_CANCEL_SECONDS = 15 * 60  # OpenAI takes up to ten minutes.
+_ASKING = (pb.STAGE_GATES, pb.STAGE_ASK, pb.STAGE_CALIBRATE)
+
+
+async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
+    """Refuses a campaign whose models have no batch API. Gives warnings of the work that goes direct."""
+    spec = campaign.harden
+    solvers = {
+        "harden": [spec.solver, *spec.panel, spec.holdout, *spec.more_holdouts],
+        "evaluate": [campaign.evaluate.solver],
+        "calibrate": list(campaign.calibrate.solvers),
+    }[kind_of(campaign)]
+    checker = spec.writer if spec.settings.preset == PRESET_STRICT and not spec.checker.spec else spec.checker
+    request = CheckBatchSupportRequest(
+        solvers=[each for each in solvers if each.spec],
+        others=[each for each in (checker, spec.captioner) if each.spec not in ("", NONE)],
+        has_materials=bool(spec_of(campaign).material_set_id),
+    )
+    warnings = list((await peers.agent_gate.CheckBatchSupport(request)).warnings)
+    if spec.writer.spec not in ("", LOCAL) and spec.material_set_id:
+        warnings.append("The writer works in steps, so its calls go direct, at the full price.")
+    return warnings
+
+
+async def out(peers: Peers, campaign_id: str) -> list[Batch]:
+    return [each for each in await BatchStore(peers).of(campaign_id) if each.state < BATCH_STATE_COLLECTED]
+
+
+class Passes:
+    """Runs one stage as often as its batches need."""
+
+    def __init__(self, work: Work, is_cancelling: Callable[[], Awaitable[bool]]) -> None:
+        self.warnings: list[str] = []
+        self._work = work
+        self._is_cancelling = is_cancelling
+        self._campaign_id = work.campaign.campaign_id
+
+    async def run(self, stage: Stage[T]) -> T:
+        work, in_batches = self._work, self._work.campaign.limits.batch
+        if not (in_batches or await self._unfinished()):
+            return await stage(work)
+        await work.peers.verdict_store.ForgetBatchFailures(ForgetBatchFailuresRequest(campaign_id=self._campaign_id))
+        if not in_batches:  # A direct call does not look for itself in the batches, so none is made while one is out.
+            await self._wait()
+        while not work.stopping.is_set():
+            try:
+                return await self._last_pass(stage)
+            except StageDeferredError:
+                pass
+            except Exception as error:
+                if (failure := as_ours(error)) is None or failure.reason != BUDGET:
+                    raise
+                if not await out(work.peers, self._campaign_id):  # What is out may cost less than it is counted as.
+                    await self._judge_stored(stage)
+                    raise
+            await self._wait()
+        await self._cancel_if_asked(stage)
+        return await stage(work)
+
+    async def _last_pass(self, stage: Stage[T]) -> T:
+        """Raises StageDeferredError unless it is the last. A fault stops only this pass, so it has its own event."""
+        work = replace(self._work, stopping=asyncio.Event())
+        work.progress.Clear()
+        relay = asyncio.create_task(self._work.stopping.wait())
+        relay.add_done_callback(lambda _: work.stopping.set())
+        try:
+            result = await stage(work)
+        finally:
+            stopped = work.stopping.is_set()
+            relay.cancel()
+        if not stopped:
+            await self._wait()  # For a batch whose questions were settled meanwhile, as by a reviewer.
+        await self._cancel_if_asked(stage)
+        return result
+
+    async def _judge_stored(self, stage: Stage[T]) -> None:
+        """Turns the replies that were collected into attempts and verdicts, with no new call."""
+        work = self._work
+        if work.campaign.checkpoint.stage in _ASKING:
+            quiet = replace(work, stopping=asyncio.Event(), progress=Progress(), judge=judge_here, stored_only=True)
+            with suppress(StageDeferredError):
+                await stage(quiet)
+
+    async def _cancel_if_asked(self, stage: Stage[T]) -> None:
+        if not (self._work.stopping.is_set() and await self._is_cancelling()):
+            return
+        try:
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                await self._poll(cancel=True)
+        except Exception as error:
+            if (failure := as_ours(error)) is None and not isinstance(error, TimeoutError):
+                raise
+            why = failure or "it did not end in time"
+            self.warnings.append(
+                f"A batch may still be at its vendor. To try again, cancel once more. The cause: {why}"
+            )
+        await self._judge_stored(stage)
+
+    async def _wait(self) -> None:
+        """Until no batch is out, or the campaign is stopping."""
+        if await self._unfinished():
+            await self._work.unless_stopped(self._poll(cancel=False))
+
+    async def _poll(self, *, cancel: bool) -> None:
+        work, began = self._work, time.monotonic()
+        request = CollectBatchesRequest(campaign_id=self._campaign_id, cancel=cancel, give_up=work.campaign.give_up)
+        try:
+            while (response := await work.peers.agent_gate.CollectBatches(request)).wait.batches:
+                work.progress.batch_wait.CopyFrom(response.wait)
+                waited = time.monotonic() - began
+                await asyncio.sleep(min(max(waited / 10, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
+            self.warnings.extend(response.warnings)
+        finally:
+            work.progress.ClearField("batch_wait")
+
+    async def _unfinished(self) -> bool:
+        """Whether a vendor still holds any batch, or its files."""
+        stored = await BatchStore(self._work.peers).of(self._campaign_id)
+        return any(each.state != BATCH_STATE_DELETED for each in stored)

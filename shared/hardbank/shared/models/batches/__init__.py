@@ -1,0 +1,1 @@
+"""Calls through the vendors' batch APIs. docs/batches.md describes them."""

@@ -1,0 +1,50 @@
+"""Checks, before anything is paid for, that a campaign's models can take batches."""
+
+from hardbank.shared.config.profiles import LOCAL, RECORDED
+from hardbank.shared.errors import InvalidInputError, UnavailableError
+from hardbank.shared.models.batches.api import BatchApiError
+from hardbank.shared.models.batches.rules import PASSING
+from hardbank.shared.models.metered import Model, Models
+from hardbank.shared.models.provider import Cause
+from hardbank.shared.models.registry import is_model
+from hardbank.shared.models.retries import as_error
+from hardbank.v1.agent_gate_pb2 import CheckBatchSupportRequest
+
+
+async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
+    """Gives warnings of the work that goes direct."""
+    warnings, batched = [], False
+    for at, spec in enumerate([*request.solvers, *request.others]):
+        profile = models.resolve(spec, "model")
+        if not is_model(profile.spec):
+            if profile.spec != LOCAL and not profile.spec.startswith(RECORDED):
+                warnings.append("Your own agent is called directly, not in batches.")
+        elif profile.batch:
+            await _require_api(models.open(profile))
+            batched = True
+            if at < len(request.solvers) and request.has_materials and profile.mode == "agent":
+                warnings.append(
+                    f"{spec.spec} explores each video in steps, so those calls go direct, at the full price. For "
+                    "batches set mode: one_call in its profile, or else see service_tier: flex in docs/batches.md."
+                )
+    return list(dict.fromkeys(warnings)) if batched else ["No model of this campaign takes batches, so none is sent."]
+
+
+async def _require_api(model: Model) -> None:
+    provider, said = model.client.provider, "its provider has none"
+    try:
+        if api := provider.batch_api():
+            return await api.check()
+    except BatchApiError as error:
+        failure, said = error.failure, provider.address.quoted(error.failure.said)
+        if failure.cause in (Cause.BAD_KEY, Cause.QUOTA):
+            raise as_error(failure, provider.model, provider.address) from error
+        if failure.cause in PASSING and error.status != 200:
+            raise UnavailableError(
+                f"the batch API at {provider.address.shown} could not be reached ({said})"
+            ) from error
+    raise InvalidInputError(
+        f"{model.name} at {provider.address.shown} has no batch API ({said}). "
+        "Leave out --batch, or set batch: false in its profile",
+        reason="NO_BATCH_API",
+    )
