@@ -25,7 +25,7 @@ _PASSAGE_IF_NO_VIDEO = re.compile(
 )
 _TELLS_THE_KEY = re.compile(
     r"answer|gold|evidence|support|expla|rational|reason|solution|analysis|cot|lecture|response|reply|output|pred"
-    r"|correct|comment|note|解析|答案"
+    r"|generat|completion|correct|comment|note|解析|答案"
 )
 _PROSE = re.compile(r"\S+\s+\S+\s+\S|[\u3040-\u9fff\u0e00-\u0e7f]{5}")
 # The moment at which a question is asked, as streaming benchmarks name it.

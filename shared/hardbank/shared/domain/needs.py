@@ -44,13 +44,19 @@ _THE = (
     r"(?:(?:given|provided|attached|following|above) )?"
 )
 _NOT_A_PHRASE = r"\b(?! (?:of|games?|industry|market|card|store)\b|-)"
+_NOUNS = {
+    "video": "video|clip|footage",
+    "image": "image|picture|photo|photograph|figure|diagram|screenshot",
+    "audio": "audio|recording",
+    "passage": "passage|article|story|excerpt|paragraph",
+}
 _SPOKEN_OF = re.compile(
-    rf"{_THE}(?:(?P<video>video|clip|footage)|(?P<image>image|picture|photo|photograph|figure|diagram|screenshot)"
-    rf"|(?P<audio>audio|recording)|(?P<passage>passage|article|story|excerpt|paragraph)){_NOT_A_PHRASE}"
+    rf"{_THE}(?:{'|'.join(f'(?P<{kind}>{nouns})' for kind, nouns in _NOUNS.items())}){_NOT_A_PHRASE}"
     r"|(?P<image_2>\b(?:image|figure|picture|diagram) (?:shown )?(?:above|below)\b|如图|图中|图片中|[上下]图)"
-    r"|(?P<video_2><video>|视频[中里])|(?P<audio_2><audio>|[音录][频音][中里])|(?P<passage_2>根据(?:材料|短文|文章|原文)|文中)",
-    re.IGNORECASE,
+    r"|(?P<video_2><video>|视频[中里])|(?P<audio_2><audio>|[音录][频音][中里])|(?P<passage_2>根据(?:材料|短文|文章|原文)|文中)"
 )
+# Every match of that holds one of these, which are much quicker to look for.
+_SIGNS = (*"|".join(_NOUNS.values()).split("|"), "图", "中", "里", "根据")
 _MAY_QUOTE = re.compile(r'\n|["“「].{40}|[:：].{40}|.{300}')  # A wording that may hold its own passage.
 _NOTHING = WITHHELD | {"none", "false", "no", "[]", "0"}
 _LONG_PROSE = 200  # Characters. Shorter text under an unknown name is usually a label.
@@ -78,7 +84,8 @@ def _in_wording(question: Question) -> Iterator[Need]:
             yield Need("image", is_plain=False)
     if question.video_id or question.images or question.passage:
         return  # Any of these may be what the wording means.
-    for found in _SPOKEN_OF.finditer(question.question):
+    lower = question.question.lower()
+    for found in _SPOKEN_OF.finditer(lower) if any(sign in lower for sign in _SIGNS) else ():
         kind = str(found.lastgroup).removesuffix("_2")
         if kind != "passage" or not _MAY_QUOTE.search(question.question):
             yield Need(kind, is_plain=False)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 
 def _label(marks: str) -> str:
@@ -12,7 +13,7 @@ def _label(marks: str) -> str:
 
 
 _CAPITAL, _ANY_CASE = _label("[A-Z]"), _label("[A-Ja-j]")
-_AND = r"\s*(?:[,&+/、和与及或跟と와과]|(?:,\s*)?(?i:and|or|nor|but not|as well as|y|e|et|ou|und|oder|и|или))\s*"
+_AND = r"\s*(?:[,&、和与及或跟と와과]|(?:,\s*)?(?i:and|or|nor|but not|as well as|y|e|et|ou|und|oder|и|или))\s*"
 _OPTIONS = r"(?:option|choice|answer|alternative|statement)s?"
 _ENDS = r"(?:\W*$|\s+(?:are|is|only|both|but)\b)"
 _SOME = r"(?:all|none|both|neither|any|either|each|one|two|three|some)"
@@ -21,8 +22,8 @@ _REFERENCE = re.compile(
     "|".join(
         [
             _CAPITAL + _AND + _CAPITAL,
-            # A small letter is often an article or a variable, so there the list must be the whole option.
-            rf"^(?i:(?:both|either|neither|only)\s+(?:of\s+)?)?{_ANY_CASE}(?:{_AND}{_ANY_CASE})+{_ENDS}",
+            # Small letters, + and / are common in prose and formulas, so there the list must be the whole option.
+            rf"^(?i:(?:both|either|neither|only)\s+(?:of\s+)?)?{_ANY_CASE}(?:(?:{_AND}| ?[+/] ?){_ANY_CASE})+{_ENDS}",
             rf"^(?i:both|either|neither)\s+{_label('[1-9]')}{_AND}{_label('[1-9]')}{_ENDS}",
             rf"\b(?i:option|choice|answer|alternative)s?\s+(?:{_label('[A-Zb-j1-9]')}|{_ANY_CASE}(?:{_AND}|{_ENDS}))",
             rf"^(?i:same as|only|not)\s+{_label('[A-J]')}\W*$",
@@ -39,4 +40,9 @@ _REFERENCE = re.compile(
 
 def refer_to_each_other(options: Sequence[str]) -> bool:
     """It errs towards yes, which only costs a rotation. A wrong no would change what the options mean."""
-    return any(_REFERENCE.search(" ".join(unicodedata.normalize("NFKC", option).split())) for option in options)
+    return any(map(_names_others, options))
+
+
+@lru_cache(1024)  # It is asked at every turn of a gate.
+def _names_others(option: str) -> bool:
+    return bool(_REFERENCE.search(" ".join(unicodedata.normalize("NFKC", option).split())))

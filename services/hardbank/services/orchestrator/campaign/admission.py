@@ -48,7 +48,10 @@ async def take_in_bank(peers: Peers, bank_id: str, intake: Intake) -> list[Entry
         if intake.full:
             break
         entry = intake.take(question)
-        if entry.verdict.kind == VERDICT_KIND_UNDECIDED and (len(intake.to_ask) - 1) % stride == 0:
+        if entry.verdict.kind != VERDICT_KIND_UNDECIDED:
+            continue
+        intake.unshown.add(question)
+        if (len(intake.to_ask) - 1) % stride == 0:
             sample.append(entry)
             if len(sample) == 2 * _SAMPLE_SIZE:
                 sample, stride = sample[::2], stride * 2

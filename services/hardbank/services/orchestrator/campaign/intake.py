@@ -35,7 +35,7 @@ class Intake:
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
         self.most_images = 0
-        self.unshown = Unshown()
+        self.unshown = Unshown()  # Only admission fills it.
         self._settings = settings
         self._materials = materials
         self._flips = flips
@@ -121,7 +121,6 @@ class Intake:
     def _note_problems(self, entry: Entry) -> None:
         question = entry.question
         self.to_ask.append(question.question_id)
-        self.unshown.add(question)
         if question.video_id:
             self.videos.add(listed_id(question, self._materials))
             if entry.material_problem:

@@ -81,6 +81,8 @@ async def _settle_plan(peers: Peers, found: Validated, keep_questions: bool) -> 
     async for question in sources.bank_questions(peers, spec.bank_id):
         position += 1
         if intake.take(question).verdict.kind == VERDICT_KIND_UNDECIDED:
+            if scenarios.cover(question):
+                intake.unshown.add(question)
             sizes.update(scenarios.of(question))
             task_types.add(type_scenario(question))
             if keep_questions and scenarios.cover(question):
