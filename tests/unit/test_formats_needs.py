@@ -178,6 +178,12 @@ def test_the_keys_of_nested_maps_are_no_options(read):
     ]
 
 
+def test_a_group_whose_only_record_has_no_wording_is_not_lost(read):
+    good, bad = [ASKED], [{"options": TOOLS, "answer": "A"}]
+    bank = read({"52": {"order": good, "speed": bad, "count": good}, "53": {"order": bad}})
+    assert [bool(grading_error(each)) for each in bank] == [False, True, False, True]
+
+
 @pytest.mark.parametrize(
     ("one", "several"),
     [

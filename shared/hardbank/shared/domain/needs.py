@@ -38,6 +38,7 @@ _OTHER_TIME_FIELD = re.compile(
     r"time|(?:clip_)?(?:start|end)(?:_(?:time|sec|frame|ms))?|frame_(?:start|end)|(?:time_?stamp|time)_ms"
 )
 _A_TIME = re.compile(r"[\[(]?[0-9]{1,7}(?![0-9]|[-/][0-9]+[-/])")  # And no date.
+_CLOCK = re.compile(r"0?0:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
 _EMBEDDED_IMAGE = re.compile(r"<image[ _]?[0-9]*>|<img\s[^>]*src=|!\[[^\]]{0,80}\]\([^)]", re.IGNORECASE)
 _THE = (
     r"\b(?:(?:in|of|from|on|during|throughout|to|watch|see|read|does|did) th(?:e|is)|^th(?:e|is)) "
@@ -102,6 +103,8 @@ def _in_field(question: Question, name: str, value: Any) -> Iterator[Need]:
     elif (is_plain := _names_a_time(name)) is not None:
         if has_video and not question.HasField("clip") and _A_TIME.match(str(value)):
             yield Need("time", name, is_plain)
+        elif is_plain and not has_video and _CLOCK.fullmatch(str(value)):  # A time in a video that is not named.
+            yield Need("video", is_plain=False)
     elif names_a_passage(name, has_video=has_video):
         if not question.passage and is_prose(value) and not repeats(value, wording):
             yield Need("passage", name)

@@ -172,7 +172,7 @@ class _Finder:
             self._source.warn("clip", f'"{start[0]}" and "{end[0]}" are not seconds, so they do not bound the clip')
 
     def _take_wrong_answers(self) -> None:
-        layout, wrong = self._layout, matching(self._free, WRONG_ANSWERS)
+        layout, wrong = self._layout, sorted(matching(self._free, WRONG_ANSWERS), key=plain)
         if wrong and layout.keys and "options" not in self._settled:
             self._take("options", wrong)
             layout.options.right, layout.keys = layout.keys[0].column, []

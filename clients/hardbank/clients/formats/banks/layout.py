@@ -97,6 +97,8 @@ def meanings(layout: Layout) -> dict[str, str]:
     for meaning, columns in (("passage", layout.passages), ("images", layout.images.columns), ("time", layout.times)):
         if columns:
             fields[meaning] = ", ".join(map(_name, columns))
+    if layout.times:
+        fields["time"] += ", after which nothing is shown. To show all of the video, add --field time="
     read = {*layout.fields.values(), *layout.options.columns, *(key.column for key in layout.keys), FILE_FIELD}
     read |= {*layout.images.columns, *layout.passages, *layout.times, layout.options.right}
     if carried := [_name(column) for column in layout.columns if column not in read]:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tokenize
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -68,10 +69,11 @@ def beside(fields: Mapping[str, Any], columns: Sequence[str], right: str, questi
     answer = as_text(without_nan(fields.get(right)), right).strip()
     if not answer:
         return Found(options, found.form, marked=[])
+    seed = unicodedata.normalize("NFKC", " ".join([question, answer, *options])).split()
     # "None of the above" stays last, whether it is right or wrong.
     places = len(options) + (not refer_to_each_other(options[-1:]))
     place = (
-        len(options) if refer_to_each_other([answer]) else int(digest(question.strip(), answer, options), 16) % places
+        len(options) if refer_to_each_other([answer]) else int(digest(seed), 16) % places
     )
     return Found([*options[:place], answer, *options[place:]], found.form, marked=[place])
 

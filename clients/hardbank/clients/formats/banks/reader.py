@@ -227,6 +227,9 @@ def _read_source(source: Source, layout: Layout, mapping: BankMapping, reading: 
         packed.append(question)
         reading.questions.append(packed[-1])
         reading.files.append(source.name)
+    untimed = [each for each in reading.questions[first:] if each.video_id and not each.HasField("clip")]
+    for question in untimed if layout.times else ():
+        source.warn("no_time", "it has no time, though others do, so all of its video is shown", question.row)
     # A few bad rows are invalid questions. Where most are bad, the file was misread, and the others cannot be trusted.
     if 2 * len(bad := [each for each in reading.questions[first:] if each.unreadable]) > len(parsed):
         reading.problems += [Problem("error", "bad_row", each.unreadable, source.name, each.row) for each in bad]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from hardbank.clients.formats.banks.names import USUAL, Vocabulary, plain
+from hardbank.clients.formats.banks.names import USUAL, Vocabulary, named, plain
 from hardbank.clients.formats.containers.reader import File, json_lines, read_tables_or_text
 from hardbank.clients.formats.containers.records import Record, Shape, Source, Step, no_question
 from hardbank.clients.formats.containers.values import BadValueError, as_object, parse_json
@@ -89,6 +89,13 @@ def _is_material(name: str) -> bool:
     return plain(name) in USUAL["video_id"] or names_a_passage(name, has_video=True)
 
 
+def _lacks_questions(group: Any, depth: int = 0) -> bool:
+    """Whether a group with no question in it holds records all the same, since they have a key."""
+    if isinstance(group, dict) and group and depth < limits.MAX_TREE_DEPTH:
+        return all(_lacks_questions(part, depth + 1) for part in group.values())
+    return isinstance(group, list) and any(isinstance(item, dict) and named(item, ["answer"]) for item in group)
+
+
 class Walk:
     """Adds a document's records to `source`. The keys of the maps above a record become its fields @1, @2 and so on."""
 
@@ -109,7 +116,8 @@ class Walk:
     def visit(self, node: Any, steps: tuple[Step, ...], inherited: dict[str, Any], row: int) -> None:
         """`row` is the line of JSON Lines. With 0, records are counted."""
         is_record = self._is_record(node)
-        if is_record or not self.holds_records(node, len(steps)):
+        is_faulty_list = isinstance(node, list) and bool(steps) and _lacks_questions(node)
+        if is_record or not (is_faulty_list or self.holds_records(node, len(steps))):
             self._add(node, steps, inherited, row, is_record)
         elif isinstance(node, list):
             below = (*steps, Step(kind="list"))
@@ -159,7 +167,9 @@ class Walk:
         # Beside records, an object that lacks its question is a faulty record. Beside groups, it describes them.
         are_records = self._is_record(first)
         beside = {
-            name: part for name, part in others.items() if part != [] and not (are_records and isinstance(part, dict))
+            name: part
+            for name, part in others.items()
+            if part != [] and not (are_records and isinstance(part, dict)) and not _lacks_questions(part)
         }
         step = Step(kind="map", name=f"@{sum(step.kind == 'map' for step in steps) + 1}")
         if is_top:

@@ -92,6 +92,6 @@ def _describe(need: Need, ids: list[str]) -> str:
     elif need.field:
         what = f'"{need.field}" {"gives" if need.is_plain else "may give"} {_THINGS[need.kind]} for {whose}'
     else:
-        what = f"The wording of {whose} refers to {_THINGS[need.kind]} that the bank does not give"
+        what = f"{whose} refer{'s' * (len(ids) == 1)} to {_THINGS[need.kind]} that the bank does not give"
     column = "" if words(need.field).endswith(("_type", "modality")) else need.field
     return f"{what}. {_SUPPLY[need.kind].format(shlex.quote(column or 'COLUMN'))}."
