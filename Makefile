@@ -85,7 +85,7 @@ bench-quality: setup
 
 # PEERS=1 also times lm-eval and Inspect.
 bench: setup $(if $(PEERS),.tools/peers/.synced)
-	@$(call benchmarks,start_up throughput slots scale video_memory)
+	@$(call benchmarks,start_up throughput slots scale video_memory image_memory)
 
 .tools/peers/.synced: tests/interop/requirements.txt
 	$(PYTHON) -m venv .tools/peers

@@ -28,8 +28,9 @@ from hardbank.v1.ops_pb2 import (
     RestoreBackupRequest,
     StartOperationRequest,
 )
-from hardbank.v1.verdict_store_pb2 import UploadBankRequest
+from hardbank.v1.verdict_store_pb2 import UploadBankRequest, UploadImagesRequest
 from tests.support import banks, reviews
+from tests.support.pictures import b64, picture
 from tests.support.sites import Site, frame_number, rewritten, rows_in, state
 
 on_postgresql = pytest.mark.usefixtures("_on_postgresql")
@@ -297,6 +298,24 @@ class TestPruning:
         succeeded(site.ops.restore(backup, confirm=True))
 
         assert stored.read_bytes() == (folder / "v1.mp4").read_bytes()
+
+
+@on_postgresql
+@pytest.mark.slow
+def test_images_come_back_from_a_backup_and_only_unused_ones_are_pruned(site, agent, tmp_path):
+    shown, unshown, unused = (picture(seed) for seed in (21, 22, 23))
+    record = reviews.unique()[0] | {"image": b64(shown), "solution_image": b64(unshown)}
+    site.client.harden(site.bank([record]), solver=agent.url, rounds=1)
+    site.stubs.verdict_store.UploadImages(UploadImagesRequest(files=[unused]))
+    succeeded(site.ops.back_up(tmp_path / "images.zip", with_videos=False))
+    sql(site, "verdict_store", "DELETE FROM images")
+
+    succeeded(site.ops.restore(tmp_path / "images.zip", confirm=True))
+
+    assert succeeded(site.ops.run("check-materials"))["orphaned_images"] == 1
+    assert "orphaned_images" not in succeeded(site.ops.run("prune-materials", confirm=True))
+    assert succeeded(site.ops.run("prune-materials", confirm=True, older_than=NOW))["orphaned_images"] == 1
+    assert {bytes(data) for (data,) in sql(site, "verdict_store", "SELECT data FROM images")} == {shown, unshown}
 
 
 def test_reindex_replaces_stale_embeddings(site, agent):

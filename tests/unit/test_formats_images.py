@@ -11,6 +11,7 @@ import PIL.Image
 import pytest
 
 from hardbank.clients.banks.checks import check_bank
+from hardbank.clients.banks.diffs import diff
 from hardbank.clients.formats.banks.first_questions import Limit, read_first
 from hardbank.clients.formats.banks.memory import validate_records
 from hardbank.clients.formats.banks.reader import validate_bank
@@ -286,3 +287,10 @@ def test_questions_are_told_apart_by_their_images_and_not_by_their_order(tmp_pat
     assert found == [(4, "duplicate", "it repeats row 3"), (5, "repeated_key", "the text of its ")]
     first, second, third, fourth = map(identity.unordered_hash, reading.questions[:4])
     assert (first == second, third == fourth) == (False, True)
+
+
+def test_questions_that_share_a_wording_keep_their_ids_when_a_row_goes(tmp_path):
+    records = [ASKED | {"image": b64(file)} for file in (A, B, C)]
+    old, new = (read(tmp_path, "b.json", part).questions for part in (records, records[1:]))
+    found = diff(old, new)
+    assert (found.removed_count, found.unchanged_count, found.changes[0].before) == (1, 2, old[0])

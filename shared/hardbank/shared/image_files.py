@@ -1,13 +1,17 @@
-"""Tells whether bytes are a whole image, and of which type."""
+"""Tells whether bytes are a whole image and of which type, and decodes them."""
 
 import hashlib
 import io
 import re
 import warnings
+from typing import TYPE_CHECKING
 
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Image
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 _START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavi", re.DOTALL)
@@ -39,3 +43,18 @@ def describe(data: bytes) -> Image:
         cause = "it is damaged or cut short" if starts_like_image(data) else "it is no image of a known type"
         raise InvalidInputError(cause, reason="BAD_IMAGE") from error
     return Image(sha256=hashlib.sha256(data).hexdigest(), media_type=f"image/{kind.lower()}")
+
+
+def plain(data: bytes) -> "PIL.Image.Image":
+    """As a viewer shows it: upright, in RGB, and on white, so that black lines on a clear ground stay visible."""
+    import PIL.Image
+    from PIL import ImageOps
+
+    picture = ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data)))
+    if picture.mode.startswith(("I", "F")):  # Converting more than 8 bits would clip nearly all of it to white.
+        picture = picture.convert("F")
+        brightest = float(picture.getextrema()[1]) or 1  # type: ignore[arg-type]
+        picture = picture.point(lambda value: value * (255 / brightest))
+    return PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert(
+        "RGB"
+    )

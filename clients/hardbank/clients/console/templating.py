@@ -12,7 +12,7 @@ from hardbank.clients.console.web import links
 from hardbank.clients.presentation import calibrations, period_text, pilots
 from hardbank.clients.presentation import labels as figures
 from hardbank.shared import names
-from hardbank.shared.domain import campaigns, event_names, lineage, periods, questions, reviews, shortcuts
+from hardbank.shared.domain import campaigns, event_names, images, lineage, periods, questions, reviews, shortcuts
 
 STATIC = Path(__file__).parent / "static"
 SHARED_STATIC = Path(calibrations.__file__).parent / "templates" / "static"  # report.html holds these too.
@@ -47,6 +47,7 @@ def templates() -> jinja2.Environment:
         periods=period_text,
         pilots=pilots,
         names=names,
+        images=images,
         lineage=lineage,
         review_names=reviews,
         event_names=event_names,

@@ -17,6 +17,7 @@ from hardbank.shared.documents.calibrations import item_document
 from hardbank.shared.documents.campaigns import campaign_document, decision_document, report_document, verdict_document
 from hardbank.shared.documents.periods import comparison_document
 from hardbank.shared.documents.reviews import review_document
+from hardbank.shared.domain.images import reference
 from hardbank.shared.names import hardbank_version
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import Question
@@ -274,7 +275,14 @@ class Tools:
 
 def _wording(question: Question) -> Document:
     passage = {"passage": question.passage} if question.passage else {}
-    return passage | {"question": question.question, "options": list(question.options), "answer": question.answer}
+    images = {"images": list(map(reference, question.images))} if question.images else {}
+    return {
+        **passage,
+        **images,
+        "question": question.question,
+        "options": list(question.options),
+        "answer": question.answer,
+    }
 
 
 def _suspect(found: Picks) -> Document:

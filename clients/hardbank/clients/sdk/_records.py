@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from hardbank.clients.sdk._arguments import ArgumentError
 from hardbank.shared.documents import campaigns, periods, reviews
 from hardbank.shared.documents.native import to_native
+from hardbank.shared.domain.images import reference
 from hardbank.shared.plain import plain
 from hardbank.v1.analysis_pb2 import Comparison
 from hardbank.v1.campaign_pb2 import Campaign
@@ -25,6 +26,8 @@ def _entry(entry: Entry) -> dict[str, Any]:
     question = entry.question
     wording = {"question": question.question, "options": list(question.options), "answer": question.answer or None}
     first = {"question_id": question.question_id, **wording, "video_id": question.video_id or None}
+    if question.images:
+        first["images"] = list(map(reference, question.images))
     return first | campaigns.verdict_document(entry)
 
 

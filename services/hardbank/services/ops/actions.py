@@ -9,6 +9,7 @@ from hardbank.services.ops.calls import each_replica, stub_of
 from hardbank.services.ops.runner import Job
 from hardbank.shared import names
 from hardbank.shared.domain.campaigns import spec_of
+from hardbank.shared.domain.images import carried
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.actions import require_none_at_work
 from hardbank.shared.maintenance.archive import STORES
@@ -65,6 +66,7 @@ class Actions:
 
     async def _check_materials(self, operation: pb.Operation) -> str:
         await self._ask(operation, names.MATERIALS, **await self._in_use())
+        await self._ask(operation, names.VERDICT_STORE, image_sha256s=await self._images_of_reviews())
         found = [
             counted(count, name.replace("_", " ").removesuffix("s"))
             for name, count in sorted(operation.result.counts.items())
@@ -76,8 +78,11 @@ class Actions:
         if not operation.options.dry_run:  # One that captions makes materials that its row does not name yet.
             await require_no_campaign_at_work(self.peers)
         await self._ask(operation, names.MATERIALS, **await self._in_use())
+        await self._ask(operation, names.VERDICT_STORE, image_sha256s=await self._images_of_reviews())
         counts = operation.result.counts
         rows = f"{counted(counts['orphaned_sets'], 'set')}, {counted(counts['orphaned_materials'], 'material')}"
+        if images := counts.get("orphaned_images"):
+            rows += f", {counted(images, 'image')}"
         files = f"{counted(counts['orphaned_videos'], 'video file')} ({names.size(counts['orphaned_bytes'])})"
         return f"{_deleted(operation)} {rows} and {files}."
 
@@ -97,6 +102,13 @@ class Actions:
         for each in await _campaigns(self.peers):
             sets |= {each.material_set_id, spec_of(each).material_set_id}
         return {"material_ids": loose - {""}, "material_set_ids": sets - {""}}
+
+    async def _images_of_reviews(self) -> set[str]:
+        """A flag outlives its campaign, and a review may have had none."""
+        listing = pages(self.peers.review.ListReviews, ListReviewsRequest())
+        return {
+            image.sha256 async for page in listing for each in page.reviews for image in carried(each.entry.question)
+        }
 
     async def _ask(self, operation: pb.Operation, service: str, **fields: Any) -> None:
         request = MaintainRequest(service=service, action=operation.action, options=operation.options, **fields)

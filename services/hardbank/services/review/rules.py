@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hardbank.shared.domain import reviews
+from hardbank.shared.domain import images, reviews
 from hardbank.shared.domain.questions import LETTERS, grading_error, storage_error
 from hardbank.shared.errors import InvalidInputError, PreconditionError, StaleError
 from hardbank.v1 import review_pb2 as pb
@@ -148,6 +148,10 @@ def _new_version(old: Question, request: CompleteReviewRequest) -> Question | No
     new.MergeFrom(Question(question=edit.question, options=edit.options, answer=edit.answer, evidence=edit.evidence))
     if edit.HasField("mirror"):
         new.mirror.CopyFrom(edit.mirror)
+    if old.images:
+        if (last := max(images.places(new.question, *new.options), default=0)) > len(old.images):
+            raise InvalidInputError(f"the question has no image {last}", reason="BAD_EDIT")
+        images.drop_unplaced(new, old)
     if cause := storage_error(new) or grading_error(new):
         raise InvalidInputError(f"the changed question cannot be used: {cause}", reason="BAD_EDIT")
     if new.HasField("mirror") and new.mirror != old.mirror and (cause := grading_error(new.mirror)):

@@ -1,5 +1,6 @@
 """The checks of a bank's questions, which `hardbank bank check` and the CheckBank RPC both run."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -50,9 +51,17 @@ def give_ids(
     taken = {question.question_id for question in questions}
     first: dict[str, int] = {}
     problems = []
+    # Questions that differ only in their images would get their ids by their order, and lose them when a row goes.
+    plain = {
+        at: derived_id((bases or {}).get(at, each), ())
+        for at, each in enumerate(questions)
+        if each.images and not each.question_id
+    }
+    uses = Counter(plain.values())
     for at, question in enumerate(questions):
         if not question.question_id:
-            question.question_id = derived_id((bases or {}).get(at, question), taken)
+            apart = images.identities(question) if uses[plain.get(at, "")] > 1 else []
+            question.question_id = derived_id((bases or {}).get(at, question), taken, *apart)
             taken.add(question.question_id)
         if (earlier := first.setdefault(question.question_id, at)) != at:
             where = _place(questions[earlier], files[earlier], files[at])

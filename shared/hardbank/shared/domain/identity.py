@@ -36,13 +36,13 @@ def shown(question: Question) -> dict[str, Any]:
     return fields
 
 
-def derived_id(question: Question, taken: Container[str]) -> str:
+def derived_id(question: Question, taken: Container[str], *more: object) -> str:
     """An id from the wording, options, video and clip. It holds no digit, so it starts no sequence.
 
     Users' predictions rely on it, so neither a corrected key nor a later field of SHOWN changes it.
     """
     texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
-    hashed = digest(question.video_id, question.clip, texts[0], texts[1:])
+    hashed = digest(question.video_id, question.clip, texts[0], texts[1:], *more)
     while (derived := "q-" + hashed[:12].translate(_HEX_TO_LETTERS)) in taken:
         hashed = digest(hashed)
     return derived

@@ -116,3 +116,17 @@ def canonical(question: Question) -> Question:
     for old, new in numbers.items():
         copy.images[new - 1].CopyFrom(question.images[old - 1])
     return copy
+
+
+def drop_unplaced(new: Question, old: Question) -> None:
+    """After an edit, an image goes with the last option that showed it. It would otherwise come before the wording."""
+    mentioned = places(new.passage, new.question, *new.options)
+    gone = set(option_numbers(old.passage + old.question, old.options, len(old.images))) - set(mentioned)
+    kept = [number for number in range(1, len(old.images) + 1) if number not in gone]
+    numbers = {number: place for place, number in enumerate(kept, 1)}
+    for wording in (new, new.mirror) if new.HasField("mirror") else (new,):
+        wording.question = renumbered(wording.question, numbers)
+        wording.options[:] = [renumbered(option, numbers) for option in wording.options]
+    new.passage = renumbered(new.passage, numbers)
+    for number in sorted(gone, reverse=True):
+        del new.images[number - 1]

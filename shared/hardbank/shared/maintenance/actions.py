@@ -60,7 +60,7 @@ ACTIONS: dict[pb.Action.ValueType, Rules] = {
         "Find materials that are orphaned, missing, damaged or stale.", pb.RISK_SAFE, _HOUR, ("read_videos",)
     ),
     pb.ACTION_PRUNE_MATERIALS: Rules(
-        "Delete the materials that nothing uses.", pb.RISK_DANGEROUS, _HOUR, _PRUNING, timedelta(days=1)
+        "Delete the materials and images that nothing uses.", pb.RISK_DANGEROUS, _HOUR, _PRUNING, timedelta(days=1)
     ),
     pb.ACTION_REINDEX: Rules(
         "Rebuild the database's indexes, and update the embeddings for search.", pb.RISK_MODERATE, 6 * _HOUR

@@ -10,6 +10,7 @@ import grpc
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.domain.images import in_places, problem
 from hardbank.shared.errors import CallFailedError, NotFoundError
+from hardbank.shared.image_files import plain
 from hardbank.shared.models.types import Image
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
@@ -75,22 +76,15 @@ def placed(text: str, images: Sequence[Image]) -> tuple[str | Image, ...]:
 
 def _fitted(image: pb.Image, media_types: frozenset[str], side: int, size: int) -> Image:
     import PIL.Image
-    from PIL import ImageOps
 
     with PIL.Image.open(io.BytesIO(image.data)) as opened:
         if image.media_type in media_types and max(opened.size) <= side and len(image.data) <= size:
             return Image(image.data, image.media_type)
-        try:
-            picture = ImageOps.exif_transpose(opened)
-        except (OSError, ValueError, SyntaxError) as error:
-            raise CallFailedError(f"an image cannot be decoded: {error}", reason="BAD_IMAGE") from error
-    if picture.mode.startswith(("I", "F")):  # Converting more than 8 bits would clip nearly all of it to white.
-        picture = picture.convert("F")
-        brightest = float(picture.getextrema()[1]) or 1  # type: ignore[arg-type]
-        picture = picture.point(lambda value: value * (255 / brightest))
-    # A JPEG has no transparency, and black lines on a clear ground must not become black on black.
-    picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    picture, side = picture.convert("RGB"), min(side, max(picture.size))
+    try:
+        picture = plain(image.data)
+    except (OSError, ValueError, SyntaxError) as error:
+        raise CallFailedError(f"an image cannot be decoded: {error}", reason="BAD_IMAGE") from error
+    side = min(side, max(picture.size))
     while True:
         picture.thumbnail((side, side), PIL.Image.Resampling.LANCZOS)
         for kind in ("jpeg",) if image.media_type == "image/jpeg" else ("png", "jpeg"):

@@ -1,12 +1,19 @@
 """Takes a reviewer's decisions: edits from flags or prompts, and stepping through the queue."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.cli.reviews.display import print_decided, print_evidence, print_review, say_what_follows
+from hardbank.clients.cli.reviews.display import (
+    print_decided,
+    print_evidence,
+    print_review,
+    save_images,
+    say_what_follows,
+)
 from hardbank.clients.presentation.calibrations import picks_under_review
 from hardbank.clients.sdk import Client, InvalidInputError, PreconditionError
 from hardbank.shared import names
@@ -25,12 +32,12 @@ def step_through(client: Client, queue: Callable[[], Iterable[Review]], reviewer
     decided: list[Review] = []
     waiting = {review.review_id for review in queue()}
     total = len(waiting)
-    with suppress(EOFError, KeyboardInterrupt):
+    with suppress(EOFError, KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="hardbank-review-") as folder:
         while waiting and (review_id := next((one.review_id for one in queue() if one.review_id in waiting), None)):
             waiting.remove(review_id)
             terminal.out(f"\n--- {total - len(waiting):,} of {total:,} ---")
             try:
-                if review := _take_up(client, review_id, reviewer):
+                if review := _take_up(client, review_id, reviewer, Path(folder)):
                     decided.append(review)
             except PreconditionError as error:  # Another reviewer got there first.
                 terminal.err(f"Passed over: {error}.")
@@ -38,9 +45,11 @@ def step_through(client: Client, queue: Callable[[], Iterable[Review]], reviewer
     say_what_follows(client, decided)
 
 
-def _take_up(client: Client, review_id: str, reviewer: str | None) -> Review | None:
+def _take_up(client: Client, review_id: str, reviewer: str | None, folder: Path) -> Review | None:
     review = client.reviews.claim(review_id, reviewer=reviewer)
     try:
+        for line in save_images(client, review.entry.question, folder):
+            terminal.out(line)
         picks = picks_under_review(client.stubs.verdict_store, review)
         answer = _own_answer(review.entry.question) if picks else None
         if picks and answer is None:

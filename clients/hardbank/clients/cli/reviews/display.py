@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -14,8 +15,9 @@ from hardbank.clients.sdk import Client
 from hardbank.shared import names
 from hardbank.shared.documents.calibrations import item_document
 from hardbank.shared.documents.reviews import full_review_document, review_document
-from hardbank.shared.domain import reviews
+from hardbank.shared.domain import images, reviews
 from hardbank.shared.domain.lineage import label
+from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.review_pb2 import Review
@@ -140,3 +142,20 @@ def _short(reason: str) -> str:
 
 def _when(time: Timestamp) -> str:
     return f"{time.ToDatetime():%Y-%m-%d %H:%M}" if time.seconds else ""
+
+
+def save_images(client: Client, question: Question, folder: Path) -> list[str]:
+    """Writes them for a viewer to open, as a terminal cannot show them. Gives a line on each."""
+    lines = []
+    for number, image in enumerate(question.images, 1):
+        if not image.sha256:
+            lines.append(f"<image {number}> cannot be shown: {image.problem}")
+            continue
+        file = folder / PurePosixPath(images.reference(image)).name
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(client.image(image))
+        except OSError as error:
+            raise InvalidInputError(f"cannot write {file}: {error.strerror}", reason="UNWRITABLE_FILE") from error
+        lines.append(f"<image {number}> is {file}")
+    return lines

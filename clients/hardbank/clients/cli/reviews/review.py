@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hardbank.clients.cli import options
+from hardbank.clients.cli import options, terminal
 
 if TYPE_CHECKING:
     from hardbank.clients.sdk import Client
@@ -52,15 +52,26 @@ def list_reviews(
 
 
 @app.command()
-def show(common: options.Common, review_id: ReviewId) -> None:
+def show(
+    common: options.Common,
+    review_id: ReviewId,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the question's images to this folder.")
+    ] = None,
+) -> None:
     """Show a request: the question, its mirror, the evidence, the critique and any decision."""
-    from hardbank.clients.cli.reviews.display import print_review
+    from hardbank.clients.cli.reviews.display import print_review, save_images
     from hardbank.clients.presentation.calibrations import picks_under_review
 
     with common.client() as client:
         review = client.reviews.get(review_id)
         picks = picks_under_review(client.stubs.verdict_store, review) if review.HasField("decision") else None
         print_review(review, as_json=common.json, picks=picks)
+        if images:
+            for line in save_images(client, review.entry.question, images):
+                terminal.err(line)
+        elif review.entry.question.images and not common.json:
+            terminal.out("\nThe question has images. To see them, add --images DIR, or use `hardbank console`.")
 
 
 @app.command()

@@ -1,5 +1,9 @@
-"""A video's bytes, in the ranges that a player asks for, and its frames for a browser that cannot play it."""
+"""A video's bytes, in the ranges that a player asks for, and its frames for a browser that cannot play it.
 
+Also the images of questions.
+"""
+
+import io
 import re
 from collections.abc import Iterator
 from typing import Annotated
@@ -9,7 +13,9 @@ from starlette.responses import Response, StreamingResponse
 
 from hardbank.clients.console.web.request_context import Get
 from hardbank.shared.errors import UnavailableError
+from hardbank.shared.image_files import plain
 from hardbank.v1.materials_pb2 import GetFramesRequest, ReadMediaRequest, ReadMediaResponse
+from hardbank.v1.verdict_store_pb2 import GetImageRequest
 
 router = APIRouter()
 
@@ -46,6 +52,15 @@ def video(context: Get, material_id: str) -> Response:
 def frame(context: Get, material_id: str, at: Annotated[float, Query(ge=0, allow_inf_nan=False)]) -> Response:
     found = context.services.stubs.materials.GetFrames(GetFramesRequest(material_id=material_id, times=[at]))
     return Response(found.frames[0].jpeg, media_type="image/jpeg")
+
+
+@router.get("/images/{sha256}")
+def image(context: Get, sha256: str) -> Response:
+    found = context.services.stubs.verdict_store.GetImage(GetImageRequest(sha256=sha256)).image
+    if found.media_type != "image/tiff":  # The one type that browsers do not show.
+        return Response(found.data, media_type=found.media_type)
+    plain(found.data).save(file := io.BytesIO(), "png")
+    return Response(file.getvalue(), media_type="image/png")
 
 
 def _range(header: str, size: int) -> tuple[int, int] | None:

@@ -23,7 +23,7 @@ from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.v1 import review_pb2 as pb
-from hardbank.v1.question_pb2 import Question
+from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.review_pb2 import Review
 
 router = APIRouter()
@@ -138,6 +138,7 @@ def _blinded(review: Review) -> Review:
             passage=question.passage,
             question=question.question,
             options=question.options,
+            images=[Image(sha256=each.sha256, problem=each.problem) for each in question.images],
         )
     )
     for each in review.entry.critique.modules:
