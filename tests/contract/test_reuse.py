@@ -104,6 +104,7 @@ def test_a_models_empty_reply_is_not_reused(modelled, solver):
     assert again.counts == {"filtered_too_easy": 1}
 
 
+@pytest.mark.slow
 def test_a_writers_empty_replies_are_not_reused(modelled):
     modelled.timeline()
     modelled.model.script = lambda request: "" if request.schema == "MirrorReply" else "A"

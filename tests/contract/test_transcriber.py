@@ -3,6 +3,7 @@
 import random
 import re
 
+import av
 import pytest
 
 from hardbank.shared.errors import InvalidInputError, PreconditionError
@@ -54,6 +55,7 @@ def test_speech_is_transcribed_once_and_shown_at_its_time(modelled, ears):
     assert (len(ears.heard), len(modelled.model.requests)) == (3, 2)
 
 
+@pytest.mark.slow
 def test_evaluations_and_calibrations_take_a_transcriber(modelled, ears):
     talk(modelled)
     talk(modelled, {1: 9}, "unasked")
@@ -68,6 +70,7 @@ def test_evaluations_and_calibrations_take_a_transcriber(modelled, ears):
     assert len(ears.heard) == 3
 
 
+@pytest.mark.slow
 def test_no_word_is_lost_or_doubled_where_noise_leaves_no_pause(modelled, ears):
     words = {0.2 + at * 0.45: 5 + at for at in range(45)}
     talk(modelled, words, noise=300)
@@ -79,6 +82,7 @@ def test_no_word_is_lost_or_doubled_where_noise_leaves_no_pause(modelled, ears):
     assert " ".join(shown(modelled.model.requests[0])).split() == [f"w{word}" for word in words.values()]
 
 
+@pytest.mark.slow
 def test_a_server_without_times_is_asked_for_plain_json(modelled, ears):
     talk(modelled)
     refusal = error(400, "response_format 'verbose_json' is not compatible with this model", param="response_format")
@@ -90,6 +94,7 @@ def test_a_server_without_times_is_asked_for_plain_json(modelled, ears):
     assert any("gives no times" in warning for warning in run.campaign.warnings)
 
 
+@pytest.mark.slow
 def test_a_cap_or_a_failure_pauses_before_any_question_and_keeps_the_parts(modelled, ears):
     talk(modelled)
     ears.fault = in_turn(outage(), None, error(400, "bad request"), None)
@@ -116,6 +121,23 @@ def test_giving_up_on_a_part_leaves_its_videos_questions_unasked(modelled, ears)
     assert "could not be transcribed" in run.entries["q0"].verdict.reason
 
 
+@pytest.mark.slow
+def test_damaged_sound_leaves_its_questions_undecided_also_for_an_own_agent(modelled, ears, agent):
+    path = write_talk(modelled.materials / "v1.mp4", 4, {1: 5, 2: 6})
+    with av.open(path) as container:
+        places = [(packet.pos, packet.size) for packet in container.demux(audio=0) if packet.size]
+    with path.open("r+b") as file:
+        for position, size in places[50:]:
+            file.seek(position)
+            file.write(b"\x7f" * size)
+
+    run = modelled.harden(ABOUT_V1, solver=agent.url, transcriber="ears")
+
+    assert (run.counts, agent.requests, ears.heard) == ({"undecided": 1}, [], [])
+    assert "its sound is damaged" in run.entries["q0"].verdict.reason
+
+
+@pytest.mark.slow
 def test_an_empty_transcript_is_believed_only_from_two_campaigns(modelled, ears):
     talk(modelled, {1: 5, 5: 6})
     ears.fault = lambda each: {"text": ""}

@@ -99,7 +99,7 @@ def test_a_form_cannot_name_a_file_or_for_a_non_admin_an_address(guarded_console
     assert (
         operator.upload("/campaigns/harden", BANK, **CHOICES | {"solver": "inline:"}, address=agent.url).status == 403
     )
-    for field in ("solver", "writer", "checker", "holdout", "captioner"):
+    for field in ("solver", "writer", "checker", "holdout", "captioner", "transcriber"):
         for value in (agent.url, f"recorded:{secret}"):
             reply = operator.upload("/campaigns/harden", BANK, **CHOICES | {field: value})
             assert f"The {field} must be one of" in reply.text

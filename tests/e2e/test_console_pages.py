@@ -21,6 +21,7 @@ from tests.support.receiver import Receiver
 from tests.support.reviews import Drafting, easy, unique
 from tests.support.scripts import act
 from tests.support.shortcut_banks import flawed, misses
+from tests.support.speech import Ears, write_talk
 
 CHOICES = {"solver": "agent", "writer": "local", "preset": "basic"}
 
@@ -132,6 +133,22 @@ def test_kept_is_the_final_bank_everywhere_and_a_check_that_covered_nothing_is_n
     assert ticked == {"green": "Too easy", "grey": "Answered by habit"}
     kept = visitor.get(f"{started.path}/questions", verdict="kept")
     assert len(ids_in(kept)) == funnel.kept and f"{funnel.kept} questions" in kept.text and "t" in ids_in(kept)
+
+
+@pytest.mark.slow
+def test_a_form_names_a_transcriber(visitor, modelled, tmp_path):
+    modelled.model.transcribe = Ears()
+    files = [
+        as_bank(banks.plain(1, video_id="v1")),
+        ("materials", "v1.mkv", write_talk(tmp_path / "v1.mkv", 2, {1: 8}).read_bytes()),
+    ]
+    assert 'name="transcriber"' in visitor.get("/campaigns/new").html
+
+    started = visitor.upload("/campaigns/harden", files, **CHOICES | {"solver": "once"}, transcriber="ears", rounds=1)
+
+    modelled.client.follow(started.path.rpartition("/")[2])
+    assert "Transcriber openai:scripted" in visitor.get(started.path).text
+    assert "s] w8" in modelled.model.requests[0].text
 
 
 def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_deleted(visitor, modelled):

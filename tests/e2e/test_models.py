@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 from functools import cache
 
 import av
@@ -14,6 +15,7 @@ from tests.support.data import public
 from tests.support.llama import MODEL, llama_server
 from tests.support.model_server import ModelServer, error
 from tests.support.scripts import act, roles
+from tests.support.speech import Ears, write_talk
 
 
 @pytest.fixture
@@ -26,6 +28,30 @@ def model(hardbank):
 def about_v1(hardbank, records):
     banks.write(hardbank.folder / "materials/v1.json", banks.timeline())
     return ("run", banks.write(hardbank.folder / "bank.json", records), "--materials", "materials", "--out", "out")
+
+
+@pytest.mark.slow
+def test_a_kill_while_transcribing_repeats_one_part(hardbank, model):
+    write_talk(hardbank.folder / "materials/v1.mkv", 11, {2: 5, 6: 6, 10: 7})
+    bank = banks.write(hardbank.folder / "bank.json", banks.plain(1, video_id="v1"))
+    command = ("run", bank, "--materials", "materials", "--solver", "openai:scripted", "--concurrency", 1, "--json")
+    command += ("--transcriber", "openai:ears", "--rounds", 1)
+    model.transcribe, reached, killed = Ears(), threading.Event(), threading.Event()
+
+    def hold_the_second(recording):
+        if recording.words[0][2] == 6:
+            reached.set()
+            killed.wait(90)
+
+    model.transcribe.fault = hold_the_second
+    running = hardbank.start(*command)
+    assert reached.wait(90)
+    running.kill()
+    killed.set()
+    report = hardbank(*command).json
+
+    assert [each.words[0][2] for each in model.transcribe.heard] == [5, 6, 6, 7]
+    assert (report["state"], report["provenance"]["transcriber"]["name"]) == ("completed", "openai:ears")
 
 
 def test_a_kill_at_step_20_of_40_repeats_one_call(hardbank, model):

@@ -92,6 +92,15 @@ def test_words_in_an_overlap_are_kept_once(before, after, whole):
     assert (text(8), text(10)) == (whole, f"{before} {after}")
 
 
+def test_a_line_beyond_the_cut_is_left_to_the_part_that_heard_its_surroundings():
+    before = [Cue(start=4, end=9.2, text="It leaves at seven."), Cue(start=9.2, end=10, text="Name oaths")]
+    after = [Cue(start=8, end=9, text="heaven."), Cue(start=9, end=13, text="They both sit down.")]
+    parts = [Clip(end=10), Clip(start=8, end=20)]
+
+    assert joined(parts, [before, after]) == [before[0], after[1]]
+    assert joined(parts, [before, []]) == before
+
+
 def segment(start, end, text, **more):
     return {"start": start, "end": end, "text": text, **more}
 

@@ -15,7 +15,6 @@ from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.campaigns import is_fresh, spec_of
-from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.speech import UNTRANSCRIBED, joined
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.rpc.status import from_rpc_error
@@ -107,17 +106,17 @@ class _Stage:
 async def _video_ids(work: Work) -> set[str]:
     """Those of the questions that will be asked."""
     campaign = work.campaign
+    intake = Intake(campaign.harden.settings, await sources.materials_by_video(work.peers, campaign.material_set_id))
     if not campaign.HasField("evaluate"):
-        intake = Intake(campaign.harden.settings, {})
         await admission.take_in_bank(work.peers, campaign.input_bank.bank_id, intake)
         return intake.videos
     scenarios, sampled = plans.Scenarios(campaign.evaluate.plan), set(campaign.evaluation.sample.positions)
-    planned, found, position = set(campaign.evaluation.scenario_sizes), set(), 0
+    planned, position = set(campaign.evaluation.scenario_sizes), 0
     async for question in sources.bank_questions(work.peers, campaign.input_bank.bank_id):
-        if (position in sampled or not sampled) and scenarios.of(question) & planned and not grading_error(question):
-            found.add(question.video_id)
+        if (position in sampled or not sampled) and scenarios.of(question) & planned:
+            intake.take(question)
         position += 1
-    return found
+    return intake.videos
 
 
 async def _join(work: Work, lines: dict[str, list[pb.Cue]], problems: dict[str, str]) -> str:

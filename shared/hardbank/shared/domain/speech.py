@@ -36,7 +36,15 @@ def joined(parts: Sequence[Clip], heard: Sequence[Sequence[Cue]]) -> list[Cue]:
     """The parts' lines. Where two parts overlap, the words that both hold are kept once."""
     lines = [[Cue(start=cue.start, end=cue.end, text=cue.text) for cue in cues] for cues in heard]
     for (part, before), (following, after) in pairwise(zip(parts, lines, strict=True)):
-        if before and after and following.start < min(part.end, before[-1].end) and after[0].start < part.end:
+        if not (before and after and following.start < min(part.end, before[-1].end) and after[0].start < part.end):
+            continue
+        # A line beyond the cut is left to the part that heard what surrounds it.
+        cut = (following.start + part.end) / 2
+        if after[0].end <= cut and before[-1].end >= after[0].end:
+            del after[0]
+        if after and before[-1].start >= cut and after[0].start <= before[-1].start:
+            del before[-1]
+        if before and after:
             before[-1].text, after[0].text = _without_repeat(before[-1].text, after[0].text)
     return [cue for cues in lines for cue in cues if cue.text]
 

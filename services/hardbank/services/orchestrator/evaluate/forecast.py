@@ -31,7 +31,10 @@ async def forecast(peers: Peers, asked: EvaluateSpec) -> EstimateCampaignRespons
     request = ForecastShardRequest(shard=sources.shard(campaign, some))
     times = sum(evaluation.scenario_sizes[each.scenario] * each.count for each in campaign.evaluate.plan.entries)
     total = scaled((await peers.agent_gate.ForecastShard(request)).forecast, times / len(some), times / len(some))
-    parts = await speech.forecast(peers, campaign, {question.video_id for question in questions})
+    asking = await admission.open_intake(peers, campaign)
+    for question in questions if campaign.HasField("transcriber") else ():
+        asking.take(question)
+    parts = await speech.forecast(peers, campaign, asking.videos)
     response = EstimateCampaignResponse(
         questions=len(questions),
         total=together([total, *parts.values()]),
