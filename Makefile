@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality interop chaos
+.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -82,6 +82,10 @@ benchmarks = code=0; for name in $(or $(ONLY),$(1)); do echo "== $$name"; \
 # All but the last, a simulation, need the public data in HARDBANK_DATA.
 bench-quality: setup
 	@$(call benchmarks,calibration shortcuts sampling quality)
+
+# Simulations of a vendor's prompt cache, and of a pilot.
+bench-cost: setup
+	@$(call benchmarks,caching pilot)
 
 # PEERS=1 also times lm-eval and Inspect.
 bench: setup $(if $(PEERS),.tools/peers/.synced)

@@ -10,7 +10,7 @@ BUDGET = "BUDGET"
 CAPS = ("max_calls", "max_tokens", "max_cost")
 TOKEN_ASSUMPTIONS = (
     "Tokens are counted from the real prompts without a tokenizer, at 768 a frame, and with none from a cache.",
-    "A model reasons for 1,000 tokens a call if its profile has a reasoning_effort. A pilot measures what it really does.",
+    "A model whose profile has a reasoning_effort reasons for 1,000 tokens a call. A pilot measures the real amounts.",
 )
 _REASONING_TOKENS = 1000
 _CACHE_WRITE_FACTOR = 1.25  # What the vendors that count cache writes charge for them.
