@@ -35,8 +35,6 @@ ILL_FITTING = {
     "few of its ids are the bank's. They are likely for another bank": model(bank(range(380, 800))),
     "less than a tenth of the bank": model(BANK[:30]),
     "400 of its 400 answers are empty": model(BANK, written=lambda _: {}),
-    "count from 1: none of the 400 is 0": model(BANK, written=lambda pick: {"index": pick + 1}),
-    "seem to count from 1": model(BANK, written=lambda pick: {"numeral": str(pick + 1)}),
     "name an option that the question does not have": model(bank(size=10)),
     "100% of its answers name no single option": model(BANK, written=lambda _: {"text": "algebra"}),
     "holds scores": model(BANK, written=lambda pick: {"index": pick % 2}),
@@ -53,6 +51,21 @@ def test_ill_fitting_predictions_are_refused_with_their_cause_or_warned_of(cause
     assert str(refusal.value).startswith("bad: ")
     require_fit("bad", ILL_FITTING[cause], BANK, warnings.append, warn_only=True)
     assert warnings == [f"{refusal.value}."]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda pick: {"index": pick + 1},
+        lambda pick: {"numeral": str(pick + 1)},
+        lambda pick: {"index": min(pick + 1, 3)},
+    ],
+)
+def test_numbers_that_count_from_one_are_always_refused_with_the_flag(written):
+    with pytest.raises(InvalidInputError, match=r"none of the 400 is 0.*add --prediction-format index1;"):
+        require_fit("m", model(BANK, written=written), BANK, print, warn_only=True)
+    with pytest.raises(InvalidInputError, match="add --prediction-format 'Yi Chat=index1';"):
+        require_fit_all({"good": model(BANK), "Yi Chat": model(BANK, written=written)}, BANK, print)
 
 
 @pytest.mark.parametrize(

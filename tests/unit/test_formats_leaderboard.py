@@ -109,7 +109,7 @@ def test_a_column_reads_as_a_file_of_its_own_would(tmp_path):
     cells = ["2", "3.0", "", "-1", "NA", "0"]
     rows = "".join(f"q{at},{cell}\n" for at, cell in enumerate(cells))
     column = read_leaderboard(save(tmp_path / "t.csv", f"id,m\n{rows}"), BANK)["m"]
-    assert list(column) == read_predictions(save(tmp_path / "m.csv", f"id,prediction\n{rows}"), BANK)
+    assert list(column) == list(read_predictions(save(tmp_path / "m.csv", f"id,prediction\n{rows}"), BANK))
     assert (column[1].numeral, len(column[2:])) == ("3", 4)
 
 
@@ -147,7 +147,6 @@ def test_with_two_options_picks_follow_the_keys_and_scores_do_not(read, marks):
         ("t.csv", "id,question,answer\nq1,Why?,B\n", "no column holds a model's answers"),
         ("t.csv", "id,model,score\nq1,m,1\n", "no column holds the answer"),
         ("t.csv", "id,model,prediction\nq1,,A\n", "row 2: it names no model"),
-        ("t.csv", "id,answer,m\n" + "".join(f"q{at},A,B\n" for at in range(40)), "differs from the bank's key in 30"),
         ("t.json", [{"id": "q1", "m": ["A"]}], 'row 1, column "m": the prediction must be text'),
         ("t.json", [1], "row 1 must be an object"),
         ("t.csv", "id," + ",".join(f"m{at}" for at in range(1001)) + "\nq1" + ",A" * 1001, "1,001 models"),
@@ -186,7 +185,7 @@ def test_a_folder_names_each_model_by_its_file_and_reads_it_as_one_file_is_read(
     assert len(warnings) == 1
     assert all(name in warnings[0] for name in ("README.md", "notes.txt", "bank.csv", "bank.json"))
     for name, predictions in read_leaderboard(board, BANK).items():
-        assert list(predictions) == read_predictions(board / files[name], BANK)
+        assert list(predictions) == list(read_predictions(board / files[name], BANK))
     (board / "qwen2.5.zip").unlink()
     del models["qwen2.5"]
     shutil.make_archive(tmp_path / "all", "zip", tmp_path, "board")
@@ -246,7 +245,7 @@ def test_lm_evals_folders_are_read_without_their_totals(folder, warnings):
         ({"a.json": {"q1": "A"}, "b.csv": "id,pick\nq1,A\n"}, "b.csv: no field holds the model's answer"),
         ({"a.json": {"q1": "A"}, "b.csv": "id,answer,my_pred\nq1,B,A\n"}, "b.csv: beside"),
         ({"a.json": {"q1": "A"}, "b.json": '{"q1": '}, "b.json, line 1"),
-        ({"a.json": {"q1": "A"}, "b.eval": "PK"}, "inspect log convert"),
+        ({"a.json": {"q1": "A"}, "b.eval": "PK"}, "b.eval"),
         ({f"{at}.json": "unread" for at in range(1001)}, "1,001 models"),
         ({"a/x.json": {"q1": "A"}, "a/y.json": '{"q2": ', "b/x.json": {"q1": "A"}}, "y.json, line 1"),
     ],

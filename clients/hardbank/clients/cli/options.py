@@ -46,6 +46,14 @@ Transcriber = Annotated[
 AskAnyway = Annotated[
     bool, typer.Option("--ask-anyway", help="Ask a model also where a question needs what cannot be shown.")
 ]
+PredictionFormat = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[MODEL=]FORMAT",
+        help="How recorded answers are written: their numbers as index0, index1 or text, their ids as the bank's "
+        "rows0 or rows1, or unchecked. Repeatable.",
+    ),
+]
 CampaignId = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="A campaign's id, or 'latest'.")]
 
 

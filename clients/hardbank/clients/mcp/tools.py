@@ -39,6 +39,9 @@ FrameRate = Annotated[float | None, Field(description="Frames a second of folder
 TextOnly = Annotated[bool | None, Field(description="Ask on timed text alone where a video's file is missing.")]
 Encoding = Annotated[str | None, Field(description="Of files that are not Unicode, such as cp1250. Default: guessed.")]
 AskAnyway = Annotated[bool, Field(description="Ask a model also where a question needs what cannot be shown.")]
+PredictionFormat = Annotated[
+    list[str] | None, Field(description='Where a refusal asks for --prediction-format, such as ["index1"].')
+]
 Solver = Annotated[str | None, Field(description='"local", a profile\'s name or "recorded:FILE". Default: the config.')]
 _SPECS = 'Each is "local", a profile\'s name, "recorded:FILE" or "leaderboard:PATH", a folder or table of many models.'
 Solvers = Annotated[str | list[str] | None, Field(description=f"Several make a panel. {_SPECS} Default: the config.")]
@@ -119,6 +122,7 @@ class Tools:
         video_patterns: VideoPatterns = None,
         frame_rate: FrameRate = None,
         allow_text_only: TextOnly = None,
+        prediction_format: PredictionFormat = None,
     ) -> Document:
         """Start hardening a bank: drop what the solver finds easy or answers by habit, and write harder questions.
 
@@ -144,6 +148,7 @@ class Tools:
                 limit=limit,
                 encoding=encoding,
                 ask_anyway=ask_anyway,
+                prediction_format=prediction_format,
                 prune_shortcuts=prune_shortcuts,
             )
             return self._started(campaign, warnings)
@@ -163,6 +168,7 @@ class Tools:
         video_patterns: VideoPatterns = None,
         frame_rate: FrameRate = None,
         allow_text_only: TextOnly = None,
+        prediction_format: PredictionFormat = None,
     ) -> Document:
         """Start measuring a solver on a bank. When it ends, it is compared with the target's last period.
 
@@ -180,6 +186,7 @@ class Tools:
                 solver=self._policy.model(solver),
                 encoding=encoding,
                 ask_anyway=ask_anyway,
+                prediction_format=prediction_format,
             )
             return self._started(campaign, warnings)
 
@@ -194,6 +201,7 @@ class Tools:
         video_patterns: VideoPatterns = None,
         frame_rate: FrameRate = None,
         allow_text_only: TextOnly = None,
+        prediction_format: PredictionFormat = None,
     ) -> Document:
         """Start putting every question to every model, to rank the models and find the hard and the broken questions.
 
@@ -211,6 +219,7 @@ class Tools:
                 review=review,
                 encoding=encoding,
                 ask_anyway=ask_anyway,
+                prediction_format=prediction_format,
             )
             return self._started(campaign, warnings)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from hardbank.clients.formats.predictions.agreement import checked
 from hardbank.clients.formats.predictions.fit import require_fit_all
 from hardbank.clients.formats.predictions.leaderboard import model_name, read_leaderboard
 from hardbank.clients.formats.predictions.reader import read_predictions
@@ -16,7 +17,6 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Prediction
 from hardbank.v1.verdict_store_pb2 import UploadPredictionsRequest
 
 
@@ -32,11 +32,12 @@ class Recordings:
         encoding: str | None,
         *,
         calibrates: bool,
+        formats: Sequence[str] = (),
     ) -> None:
         self._spec, self._bank, self._profiles, self._warn, self._encoding = spec, bank, profiles, warn, encoding
-        self._files: dict[str, Sequence[Prediction]] = {}  # By the spec that stands for each until it is uploaded.
-        self._must_fit: dict[str, Sequence[Prediction]] = {}
-        self._may_be_partial: dict[str, Sequence[Prediction]] = {}
+        self._recordings: dict[str, Recording] = {}  # By what messages call each.
+        self._names: dict[str, str] = {}  # By the spec that stands for each until it is uploaded.
+        self._must_fit: set[str] = set()
         solvers = self._read([spec.solver, *spec.panel], by_name=calibrates)
         holdouts = self._read([spec.holdout, *spec.more_holdouts], by_name=calibrates or bool(spec.more_holdouts))
         checker, *more = self._read([spec.checker], by_name=True)
@@ -46,13 +47,15 @@ class Recordings:
             spec.ClearField(field)
         spec.MergeFrom(HardenSpec(solver=solvers[0], panel=solvers[1:], checker=checker))
         spec.MergeFrom(HardenSpec(holdout=holdouts[0], more_holdouts=holdouts[1:]))
-        self._check_fit(self._must_fit, warn_only=False)
-        self._check_fit(self._may_be_partial, warn_only=True)
+        self._recordings = checked(self._recordings, bank, formats, warn)
+        self._check_fit(warn_only=False)
+        self._check_fit(warn_only=True)
 
     def upload(self, stubs: Stubs) -> None:
         spec = self._spec
         for model in (spec.solver, spec.checker, spec.holdout, *spec.panel, *spec.more_holdouts):
-            if (predictions := self._files.get(model.spec)) is not None:
+            if model.spec in self._names:
+                predictions = self._recordings[self._names[model.spec]]
                 answers = (UploadPredictionsRequest(predictions=chunk) for chunk in chunks(predictions, 20_000))
                 model.spec = RECORDED + stubs.verdict_store.UploadPredictions(answers).predictions_id
 
@@ -76,20 +79,23 @@ class Recordings:
                 found.append(ModelSpec(spec=model.spec, revision=model.revision))
         return found
 
-    def _add(self, name: str, predictions: Sequence[Prediction], revision: str, *, by_name: bool) -> ModelSpec:
-        spec = f"{RECORDED}{len(self._files)}"
-        self._files[spec] = predictions
-        to_check = self._must_fit if by_name else self._may_be_partial
-        to_check[f"{name} ({len(self._files)})" if name in to_check else name] = predictions
+    def _add(self, name: str, recording: Recording, revision: str, *, by_name: bool) -> ModelSpec:
+        spec = f"{RECORDED}{len(self._names)}"
+        own = self._names[spec] = f"{name} ({len(self._names) + 1})" if name in self._recordings else name
+        self._recordings[own] = recording
+        if by_name:
+            self._must_fit.add(own)
         return ModelSpec(spec=spec, revision=revision, name=name if by_name else "")
 
-    def _check_fit(self, recordings: Mapping[str, Sequence[Prediction]], *, warn_only: bool) -> None:
+    def _check_fit(self, *, warn_only: bool) -> None:
         """They need cover only the questions that will be asked. If there are none, the server says why."""
+        recordings = {name: each for name, each in self._recordings.items() if (name in self._must_fit) != warn_only}
         asked = _gated(self._bank, self._spec.settings)
         if left_out := {each.question_id for each in self._bank} - {each.question_id for each in asked}:
-            recordings = {name: Recording.of(each).without(left_out) for name, each in recordings.items()}
+            recordings = {name: each.without(left_out) for name, each in recordings.items()}
         if recordings and asked:
-            require_fit_all(recordings, asked, self._warn, warn_only=warn_only)
+            has_others = len(recordings) < len(self._recordings)
+            require_fit_all(recordings, asked, self._warn, warn_only=warn_only, has_others=has_others)
 
 
 def _gated(bank: Sequence[Question], settings: HardenSettings) -> Sequence[Question]:

@@ -41,6 +41,7 @@ class StartOptions(LimitOptions, total=False):
     bank_format: BankMapping | None
     encoding: str | None  # Of the files that are not Unicode.
     ask_anyway: bool  # Ask a model also where a question needs something that cannot be shown.
+    prediction_format: str | Sequence[str] | None  # Of recorded answers, such as "index1" or "MODEL=index1".
     max_steps: int | None
     request_id: str | None  # A repeat with the same id gives the earlier result.
     continue_matching: bool  # Default True. False starts a new campaign even if the same one is unfinished.
@@ -99,7 +100,10 @@ class Submission:
         self._bank.materials = None if materials is None else Path(materials)
         taken = self._bank.open(connection, settings)
         known = self._bank.whole() if names_a_file(spec, profiles) else taken
-        self._recordings = Recordings(spec, known, profiles, warn, self._encoding, calibrates=calibrates)
+        formats = _listed(options.get("prediction_format") or ())
+        self._recordings = Recordings(
+            spec, known, profiles, warn, self._encoding, calibrates=calibrates, formats=formats
+        )
         self._materials = None
         if materials is not None:
             if any(question.video_id for question in taken):

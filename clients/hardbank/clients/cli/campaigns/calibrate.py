@@ -17,6 +17,7 @@ class Settings:
     materials: options.Materials = None
     transcriber: options.Transcriber = None
     ask_anyway: options.AskAnyway = False
+    prediction_format: options.PredictionFormat = None
     review: Annotated[int | None, typer.Option(metavar="N", help="Send the N most suspect to review.")] = None
     max_steps: Annotated[int | None, typer.Option(metavar="N", help="The solvers' step limit. Default 40.")] = None
     solver_revision: Annotated[

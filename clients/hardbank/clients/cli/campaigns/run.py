@@ -31,6 +31,7 @@ class Settings:
     materials: options.Materials = None
     transcriber: options.Transcriber = None
     ask_anyway: options.AskAnyway = False
+    prediction_format: options.PredictionFormat = None
     solver: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help=f"The agent under test: {SPECS}. Repeat it for a panel.")
     ] = None

@@ -39,6 +39,7 @@ class Settings:
     materials: options.Materials = None
     transcriber: options.Transcriber = None
     ask_anyway: options.AskAnyway = False
+    prediction_format: options.PredictionFormat = None
     plan: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What to ask when. Default: every scenario once, now.")
     ] = None

@@ -138,6 +138,7 @@ def _common_options(context: RequestContext, uploads: Uploads) -> dict[str, Any]
         "bank_name": form.text("name"),
         "transcriber": form.choice("transcriber", ["", *(each.name for each in _profiles(context) if each.is_model)]),
         "ask_anyway": bool(form.text("ask_anyway")),
+        "prediction_format": form.lines("prediction_format"),
         "concurrency": form.count("concurrency"),
         "pilot": form.count("pilot"),
         "max_calls": form.count("max_calls"),

@@ -12,6 +12,12 @@ from hardbank.shared import limits
 
 _DIGITS = re.compile(r"[0-9]+")
 _NO_NUMBER = re.compile(r"-1(?:\.0)?|n/?a|nan|null|-?inf|#[a-z/0]+[!?]?", re.IGNORECASE)
+# What VLMEvalKit and lmms-eval log in place of a reply. The error after it could be read as a pick.
+_FAILURES = ("Failed to obtain answer", "[LMMS_EVAL_REQUEST_FAILED")
+_CELL_LENGTH = 32_767  # Excel's limit, in UTF-16 units. The cut reply keeps it when it is saved in another format.
+_TRIMMED = 16  # Spaces that a cut reply may have lost since.
+FAILED = Answer(said="record that the model's call failed")
+CUT = Answer(said=f"were cut at {_CELL_LENGTH:,} characters, the most that a spreadsheet's cell holds")
 
 
 def read_answers(values: Sequence[Any], place: Callable[[int], str]) -> list[Answer]:
@@ -49,11 +55,21 @@ def _answer(value: Any) -> Answer:
         raise BadValueError(f"the reply has {len(text):,} characters, and the limit is {limits.MAX_TEXT_LENGTH:,}")
     if not text.strip():
         return NO_ANSWER
+    if text.lstrip().startswith(_FAILURES):
+        return FAILED
+    if _is_cut(text):
+        return CUT
     if isinstance(value, str) or value != int(value):
         return Answer("text", text)
     if abs(value) >= 2**31:
         raise BadValueError(f"{text[:40]} is too large for an index; put an option's text in quotes")
     return shared_answer("index", int(value))
+
+
+def _is_cut(text: str) -> bool:
+    """Such a reply has lost its conclusion, and what is left may hold an early guess."""
+    lengths = (len(text), len(text.encode("utf-16-le")) // 2) if len(text) > _CELL_LENGTH // 3 else ()
+    return any(0 <= _CELL_LENGTH - length <= _TRIMMED for length in lengths)
 
 
 def _numeral(text: str) -> str | None:

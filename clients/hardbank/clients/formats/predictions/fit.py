@@ -1,11 +1,12 @@
 """Checks that recorded answers are for this bank and are read as they were meant, before anything is stored."""
 
-import math
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice, pairwise
 
+from hardbank.clients.formats.predictions.answers import CUT, FAILED
 from hardbank.clients.formats.predictions.recording import Answer, Recording
 from hardbank.clients.formats.predictions.tally import Key, Tally, keys_of
 from hardbank.shared.errors import InvalidInputError
@@ -39,10 +40,12 @@ def require_fit_all(
     warn: Callable[[str], None],
     *,
     warn_only: bool = False,
+    has_others: bool = False,
 ) -> None:
     """Refuses predictions that do not fit the bank, and gives one warning for each kind of lesser doubt.
 
-    With `warn_only`, only predictions that match no question are refused.
+    With `warn_only`, only predictions that match no question, or that count from 1, are refused. `has_others`
+    says that the command has more recordings, which a flag for all would change too.
     """
     keys = keys_of(bank)
     tallies = {name: Tally(Recording.of(each), keys) for name, each in recordings.items()}
@@ -51,6 +54,12 @@ def require_fit_all(
             unmatched = sum(not each.matched for each in tallies.values())
             cause = f"its predictions answer none of the bank's questions. {_why_ids_differ(tally, keys)}"
             raise InvalidInputError(_message(name, cause, tally, keys, unmatched), reason="NO_MATCHING_PREDICTION")
+    if from_one := {name: sign for name, tally in tallies.items() if (sign := _counts_from_one(tally))}:
+        name, cause = next(iter(from_one.items()))
+        others = f" So do those of {counted(len(from_one) - 1, 'more model')}." if len(from_one) > 1 else ""
+        advice = flag("index1", name if has_others or len(from_one) < len(tallies) else "")
+        message = f"{name}: {cause}.{others} If they do, add {advice}; if they count from 0, say index0"
+        raise InvalidInputError(message, reason=ILL_FITTING)
     faults = {name: fault for name, tally in tallies.items() if (fault := _fault(tally, keys))}
     if not faults and _agree_on_other_keys(list(tallies.values())):
         cause = (
@@ -65,6 +74,10 @@ def require_fit_all(
         warn(f"{message}.")
     for doubt in _doubts({name: tally for name, tally in tallies.items() if name not in faults}, len(keys)):
         warn(doubt)
+
+
+def flag(value: str, model: str = "") -> str:
+    return "--prediction-format " + shlex.quote(f"{model}={value}" if model else value)
 
 
 def refuse_scores(name: str, recordings: Iterable[Recording], bank: Mapping[str, Question]) -> None:
@@ -103,12 +116,13 @@ def _fault(tally: Tally, keys: Mapping[str, Key]) -> str | None:
             f"{tally.matched - tally.filled:,} of its {counted(tally.matched, 'answer')} are empty. "
             "Its column is likely missing or was never filled"
         )
-    if cause := _scores(tally) or _counts_from_one(tally):
+    if cause := _scores(tally):
         return cause
     if len(tally.beyond) > max(2, tally.filled * _MOST_BEYOND):
         return (
             f"{len(tally.beyond):,} of its {counted(tally.filled, 'answer')} name an option that the question does not "
-            f"have, such as {_quoted(tally.beyond)}. They are likely for another bank, count from 1, or are no model's"
+            f"have, such as {_quoted(tally.beyond)}. They are likely for another bank, count from 1, or are no "
+            f"model's. If the numbers are the options' texts, add {flag('text')}"
         )
     if tally.unreadable_share > 1 / 2:
         return (
@@ -127,6 +141,8 @@ def _why_ids_differ(tally: Tally, keys: Mapping[str, Key]) -> str:
     missing = [each for each in tally.ids if each not in keys]
     if not missing:
         return "It holds no answers"
+    if all(re.fullmatch(r"q-[a-z]{12}", each) for each in missing):  # As `derived_id` names a quoted question.
+        return f"The questions that it quotes are not the bank's. If its rows are the bank's, add {flag('rows0')}"
     for change, cause in (
         (
             lambda text: re.sub(r"[\W_]|(?<![0-9])0+(?=[0-9])", "", text.casefold()),
@@ -134,8 +150,16 @@ def _why_ids_differ(tally: Tally, keys: Mapping[str, Key]) -> str:
         ),
         (lambda text: re.sub(r"\A\D+", "", text), "a prefix"),
     ):
-        if len(set(map(change, keys)) & set(map(change, missing)) - {""}) > min(len(missing), len(keys)) / 2:
+        if (
+            not missing[0].startswith("row ")
+            and len(set(map(change, keys)) & set(map(change, missing)) - {""}) > min(len(missing), len(keys)) / 2
+        ):
             return f"The ids seem to differ in {cause}; they must be the same"
+    if _is_a_run(tally.ids) and all(re.fullmatch(r"(?:row )?[0-9]+", each) for each in tally.ids):
+        rows = "rows0" if {"0", "row 0"} & set(tally.ids) else "rows1"
+        return f"Its ids look like row numbers. If they are the rows of this very bank, add {flag(rows)}"
+    if all(re.fullmatch(r"id[0-9]+", each) for each in tally.ids):
+        return "Its ids look like HELM's own; give the run's folder, whose instances.json has the questions"
     if _is_a_run(tally.ids):
         return "Its ids look like row numbers; give the bank's own ids"
     return "They are likely for another bank or another split, or the id is in another column"
@@ -166,14 +190,18 @@ def _scores(tally: Tally) -> str | None:
 
 def _counts_from_one(tally: Tally) -> str | None:
     numbers = tally.numbers
-    if numbers.total() < max(2, tally.filled / 2) or any(number == 0 for _, number in numbers):
+    zeros = sum(times for (_, number), times in numbers.items() if number == 0)
+    # Some scripts write 0 for no answer.
+    if tally.is_exact or numbers.total() < max(2, tally.filled / 2) or (zeros and zeros * 2 > tally.one_past_the_end):
         return None
-    gain = sum(times * ((number - 1 == key) - (number == key)) for (key, number), times in numbers.items())
-    is_clear = len({number for _, number in numbers}) > 2 and gain > 3 * math.sqrt(numbers.total())
+    gain = tally.gain_from_one
+    is_clear = len({number for _, number in numbers}) > 2 and gain > 2
     if is_clear or (tally.one_past_the_end and (gain > 0 or tally.one_past_the_end > numbers.total() / 10)):
+        if len(tally.beyond) > 2 * tally.one_past_the_end:  # Then they are for a bank with more options.
+            return None
         return (
-            f"its numbers seem to count from 1: none of the {numbers.total():,} is 0, and {tally.one_past_the_end:,} "
-            "are one past the last option. An index counts from 0; subtract 1, or give letters"
+            f"its numbers seem to count from 1: {zeros or 'none'} of the {numbers.total():,} "
+            f"{'are' if zeros > 1 else 'is'} 0, and {tally.one_past_the_end:,} are one past the last option"
         )
     return None
 
@@ -218,6 +246,9 @@ def _doubts(tallies: Mapping[str, Tally], size: int) -> Iterable[str]:
         )
         who = f"{len(partial):,} of {len(tallies):,} models leave some unanswered: " if len(tallies) > 1 else ""
         yield f"Of the bank's {counted(size, 'question')}, {who}{counts}."
+    for lost in (FAILED, CUT):
+        if having := [f"{name} ({tally.count(lost):,})" for name, tally in tallies.items() if lost in tally.distinct]:
+            yield f"Some replies {lost.said}, and count as no answer: {some(having, 3)}."
     if guessing := [f"{name} ({tally.accuracy:.0%})" for name, tally in tallies.items() if tally.is_at_chance]:
         yield (
             f"No better than a guess: {some(guessing, 3)}. Check that the answers are for this bank, with its options "

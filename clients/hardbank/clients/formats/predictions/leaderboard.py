@@ -8,26 +8,26 @@ from pathlib import Path, PurePosixPath
 from hardbank.clients.formats.containers import reader
 from hardbank.clients.formats.containers.file_sets import Member, open_files
 from hardbank.clients.formats.containers.reader import File
-from hardbank.clients.formats.containers.records import check_unpacked
+from hardbank.clients.formats.predictions.logs import helm
+from hardbank.clients.formats.predictions.logs.folders import without_side_files
 from hardbank.clients.formats.predictions.matching import BankIndex
 from hardbank.clients.formats.predictions.model_tables import check_models, read_table
 from hardbank.clients.formats.predictions.reader import (
     KeysOnlyError,
     as_recording,
-    is_totals,
-    read_entries,
-    refuse_binary_log,
+    check_members,
+    is_inspect_archive,
+    read_members,
+    read_path,
 )
 from hardbank.clients.formats.predictions.recording import Recording
-from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted, some
 from hardbank.shared.text_files import Decoder
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Prediction
 
 # Only these, so that gpt-3.5-turbo keeps its dot.
-_EXTENSIONS = re.compile(r"(?:\.(?:jsonl?|ndjson|[ct]sv|txt|parquet|xls[xm]|zip|gz))+\Z", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(?:\.(?:jsonl?|ndjson|[ct]sv|txt|parquet|xls[xm]|eval|zip|gz))+\Z", re.IGNORECASE)
 _BESIDE_ANSWERS = re.compile(
     r"config|args|setting|param|meta|info|spec|summary|metric|score|stats|result", re.IGNORECASE
 )
@@ -36,18 +36,19 @@ _Path = tuple[str, ...]
 
 def read_leaderboard(
     path: Path, bank: Sequence[Question], warn: Callable[[str], None] = lambda _: None, encoding: str | None = None
-) -> dict[str, Sequence[Prediction]]:
+) -> dict[str, Recording]:
     """Each model's predictions by its name, in the file's order. Raises only InvalidInputError."""
     decoder, index = Decoder(encoding), BankIndex(bank)
-    if reader.is_set(path):
+    if is_inspect_archive(path.name) and not path.is_dir():
+        models = {model_name(path.name): as_recording(read_path(path, decoder, index), str(path), index, warn)}
+    elif reader.is_set(path):
         with open_files(path) as members:
             models = _Folder(path, index, decoder, warn).read(members)
     else:
-        refuse_binary_log(str(path))
         file = next(reader.files(path, decoder))
         models = read_table(file, model_name(file.path), index, warn)
     decoder.report(warn)
-    return dict(models)
+    return models
 
 
 def model_name(file_name: str) -> str:
@@ -60,13 +61,14 @@ class _Folder:
     def __init__(self, path: Path, bank: BankIndex, decoder: Decoder, warn: Callable[[str], None]) -> None:
         self._path, self._bank, self._decoder, self._warn = path, bank, decoder, warn
         self._members: dict[_Path, Member] = {}
+        self._instances: dict[_Path, Member] = {}  # HELM's questions, by their folder.
         self._recordings: dict[_Path, Recording] = {}
         self._passed_over: list[str] = []
         self._notes: list[str] = []
 
     def read(self, members: list[Member]) -> dict[str, Recording]:
         self._choose(members)
-        if len(self._members) == 1 and not _is_zip(only := next(iter(self._members.values()))):
+        if len(self._members) == 1 and not self._instances and not _is_zip(only := next(iter(self._members.values()))):
             name = model_name(PurePosixPath(only.path).name)
             models = read_table(self._file(only), name, self._bank, self._warn)
         else:
@@ -82,20 +84,16 @@ class _Folder:
         return models
 
     def _choose(self, members: list[Member]) -> None:
-        has_samples = {PurePosixPath(each.path).parent for each in members if "samples_" in each.path}
-        for member in members:
-            refuse_binary_log(member.name)
-            if is_totals(member.path) and PurePosixPath(member.path).parent in has_samples:
-                continue
-            if reader.is_data(member.path) or _is_zip(member) or member.path.lower().endswith(".txt"):
-                self._members[PurePosixPath(member.path).parts] = member
+        members = without_side_files(members)
+        paths = {PurePosixPath(member.path): member for member in members}
+        for path, member in paths.items():
+            if path.name == helm.INSTANCES and path.with_name(helm.DISPLAY) in paths:
+                self._instances[path.parts[:-1]] = member
+            elif reader.is_data(member.path) or _is_zip(member) or member.path.lower().endswith(".txt"):
+                self._members[path.parts] = member
             else:
                 self._passed_over.append(member.path)
-        if len(self._members) > limits.MAX_BANK_FILES:
-            message = f"{self._path}: it holds more than {limits.MAX_BANK_FILES:,} files"
-            raise InvalidInputError(message, reason="TOO_LARGE")
-        if not self._path.is_dir():
-            check_unpacked(sum(member.size for member in self._members.values()), str(self._path))
+        check_members(self._members.values(), self._path)
         if self._members:
             top = _shared_depth(list(self._members))
             check_models(len({parts[top] for parts in self._members}), str(self._path))
@@ -173,14 +171,14 @@ class _Folder:
 
     def _recording(self, paths: list[_Path], name: str, warn: Callable[[str], None]) -> Recording:
         entries = []
-        for member in (self._members[parts] for parts in paths):
-            if not _is_zip(member):
-                entries += read_entries([self._file(member)], name)
+        for parts in paths:
+            if not _is_zip(member := self._members[parts]):
+                beside = [self._instances[parts[:-1]]] if parts[:-1] in self._instances else []
+                entries += read_members([member, *beside], name, self._decoder, self._bank)
             elif member.on_disk == self._path:
                 raise InvalidInputError(f"{member.name}: a zip in a zip is not read; unpack one", reason="BAD_FILE")
             else:
-                inside = (each for each in reader.files(member.on_disk, self._decoder) if not is_totals(each.path))
-                entries += read_entries(inside, name)
+                entries += read_path(member.on_disk, self._decoder, self._bank)
         return as_recording(entries, name, self._bank, warn)
 
     def _file(self, member: Member) -> File:
@@ -188,7 +186,7 @@ class _Folder:
 
 
 def _is_zip(member: Member) -> bool:
-    return member.path.lower().endswith(".zip")
+    return member.path.lower().endswith(".zip") or is_inspect_archive(member.path)
 
 
 def _shared_depth(paths: list[_Path]) -> int:

@@ -4,18 +4,31 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from hardbank.clients.formats.banks import names
-from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
-from hardbank.clients.formats.containers.values import BadValueError
+from hardbank.clients.formats.predictions.entries import Entry
+from hardbank.clients.formats.predictions.quotes import (
+    PromptIndex,
+    Wording,
+    has_options,
+    plain,
+    positions,
+    quoted,
+    wording,
+)
 from hardbank.shared.domain.identity import derived_id
 from hardbank.v1.question_pb2 import Question
+
+_VIDEOS = frozenset(names.USUAL["video_id"])
 
 
 class Match(NamedTuple):
     question_id: str
-    is_reordered: bool = False  # A letter names another option in the entry than in the bank.
+    wording: Wording = ""
+    # The options that the entry quotes, where a letter names another one there than in the bank.
+    reordered: Question | None = None
 
 
 class BankIndex:
@@ -23,83 +36,138 @@ class BankIndex:
 
     def __init__(self, bank: Sequence[Question]) -> None:
         self.by_id = {question.question_id: question for question in bank}
-        self._bank = bank
+        self.questions = bank
+
+    def asked_in(self, quote: Question) -> list[Question]:
+        """The questions with the wording that is quoted, or that a quoted prompt asks."""
+        return self._by_text.get(plain(quote.question)) or self._prompts.asked(quote)
 
     @cached_property
-    def by_text(self) -> dict[str, list[Question]]:
+    def videos(self) -> set[str]:
+        return {question.video_id for question in self.questions} - {""}
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Question]]:
         found = defaultdict(list)
-        for question in self._bank:
-            found[_plain(question.question)].append(question)
+        for question in self.questions:
+            found[plain(question.question)].append(question)
         return found
 
+    @cached_property
+    def _prompts(self) -> PromptIndex:
+        return PromptIndex(self.questions)
 
-def match(entries: Sequence[tuple[str, dict[str, Any]]], bank: BankIndex) -> list[Match]:
-    """For each id and its fields, the bank's id: the same, unless the question that it quotes is another one there."""
-    if not names.named(set().union(*(fields for _, fields in entries)), names.USUAL["question"]):
-        return [Match(sys.intern(given)) for given, _ in entries]
-    by_id, by_text = bank.by_id, bank.by_text
-    quotes = [_quoted(fields) if by_id or not given else None for given, fields in entries]
-    # An entry that has a question's id and wording keeps it, though another entry may quote the same.
-    taken = {
-        given
-        for (given, _), quote in zip(entries, quotes, strict=True)
-        if quote and given in by_id and _plain(by_id[given].question) == _plain(quote.question)
-    }
-    found = [
-        _find(given, quote, by_text.get(_plain(quote.question), []), taken) if quote else ""
-        for (given, _), quote in zip(entries, quotes, strict=True)
-    ]
-    agreed = [given == name for (given, _), name in zip(entries, found, strict=True) if name]
+
+def match(ids: Sequence[str], entries: Sequence[Entry], bank: BankIndex) -> list[Match]:
+    """For each entry and its id, the bank's id: the same, unless the question that it quotes is another one there."""
+    ids = _with_group_names(ids, entries, bank)
+    if not names.named(set().union(*(entry.fields for entry in entries)), names.USUAL["question"]):
+        return [Match(sys.intern(given or _row_name(entry))) for given, entry in zip(ids, entries, strict=True)]
+    by_id = bank.by_id
+    quotes = [quoted(entry.fields) if by_id or not given else None for given, entry in zip(ids, entries, strict=True)]
+    found = _by_wording(ids, entries, quotes, bank)
+    agreed = [given == name for given, name in zip(ids, found, strict=True) if name]
     # Where the log has its own numbering, its 7 is not the bank's 7.
     ids_hold = sum(agreed) >= len(agreed) / 2
+    taken = set(found)
     matches = []
-    for (given, _), quote, name in zip(entries, quotes, found, strict=True):
+    for given, entry, quote, name in zip(ids, entries, quotes, found, strict=True):
+        said: Wording = "same" if name else ""
         if not name and quote and not (given and ids_hold):
             name = derived_id(quote, taken)
             taken.add(name)
-        name = name or given
-        matches.append(Match(sys.intern(name), bool(quote and name in by_id and _is_reordered(quote, by_id[name]))))
+        name = name or given or _row_name(entry)
+        if quote and name in by_id:
+            is_reordered = any(at not in (None, own) for own, at in enumerate(positions(quote, by_id[name])))
+            matches.append(
+                Match(sys.intern(name), said or wording(quote, by_id[name]), quote if is_reordered else None)
+            )
+        else:
+            matches.append(Match(sys.intern(name)))
     return matches
 
 
-def _find(given: str, quote: Question, same_text: list[Question], taken: set[str]) -> str:
-    if any(question.question_id == given for question in same_text):
-        return given
-    options = sorted(map(_plain, quote.options))
-    found = [
-        question.question_id
-        for question in same_text
-        if quote.video_id in ("", question.video_id) and options in ([], sorted(map(_plain, question.options)))
+def _row_name(entry: Entry) -> str:
+    """An id that no bank is likely to have, since a row's number is no id."""
+    return "" if entry.row is None else f"row {entry.row}"
+
+
+def _with_group_names(ids: Sequence[str], entries: Sequence[Entry], bank: BankIndex) -> Sequence[str]:
+    """A bank whose ids repeat between its videos or files has the video's or the file's name before each."""
+    if sum(given in bank.by_id for given in ids) == len(ids):
+        return ids
+    prefixed = []
+    for given, entry in zip(ids, entries, strict=True):
+        joined = (f"{prefix}_{given}" for prefix in (*_quoted_videos(entry), *reversed(entry.groups)))
+        prefixed.append(next((name for name in joined if name in bank.by_id), ""))
+    if sum(map(bool, prefixed)) <= sum(given in bank.by_id for given in ids):
+        return ids
+    # The bank may have dropped the rest. They still need ids of their own.
+    return [
+        name or (given and "_".join((*entry.groups, *_quoted_videos(entry), given))[-200:])
+        for name, given, entry in zip(prefixed, ids, entries, strict=True)
     ]
-    is_clear = len(found) == 1 or not given  # Entries with no ids come in the bank's order.
-    name = next((name for name in found if is_clear and name not in taken), "")
-    taken.add(name)
-    return name
 
 
-def _is_reordered(quote: Question, question: Question) -> bool:
-    ours = [_plain(option) for option in question.options]
-    return any(text in ours and ours[at : at + 1] != [text] for at, text in enumerate(map(_plain, quote.options)))
+def _quoted_videos(entry: Entry) -> list[str]:
+    found = (value for name, value in entry.fields.items() if names.plain(name) in _VIDEOS)
+    return [str(video) for video in found if video not in (None, "")]
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.split())
+def _by_wording(
+    ids: Sequence[str], entries: Sequence[Entry], quotes: Sequence[Question | None], bank: BankIndex
+) -> list[str]:
+    """The id of the question that each entry quotes. Empty where there is none, or it is not clear which."""
+    found = [""] * len(ids)
+    rivals: dict[tuple[str, ...], list[int]] = defaultdict(list)  # The entries that could be these questions.
+    for at, (given, entry, quote) in enumerate(zip(ids, entries, quotes, strict=True)):
+        if not quote:
+            continue
+        own = bank.by_id.get(given)
+        same = [own] if own and plain(own.question) == plain(quote.question) else bank.asked_in(quote)
+        if own and any(each is own for each in same):
+            found[at] = given  # It keeps the question, though another entry may quote the same.
+        elif fitting := _fitting(entry, quote, same, bank):
+            rivals[fitting].append(at)
+    taken = set(found)
+    for candidates, claimants in rivals.items():
+        free = [name for name in candidates if name not in taken]
+        claimants.sort(key=lambda at: entries[at].row or 0)
+        # Twins come in the bank's order. Where some are missing on one side, nothing says which saw which video.
+        if len(free) == len(claimants) or not any(_shows_more(bank.by_id[name]) for name in free):
+            for at, name in zip(claimants, free, strict=False):
+                found[at] = name
+                taken.add(name)
+    _by_row(found, entries, rivals, bank)
+    return found
 
 
-def _quoted(fields: dict[str, Any]) -> Question | None:
-    text, options, video = (
-        next((fields[name] for name in names.named(fields, names.USUAL[meaning])), None)
-        for meaning in ("question", "options", "video_id")
+def _by_row(
+    found: list[str], entries: Sequence[Entry], rivals: dict[tuple[str, ...], list[int]], bank: BankIndex
+) -> None:
+    """Settles the twins that are left, where every entry so far is in the bank's own row."""
+    rows = dict(enumerate(bank.by_id))
+    placed = [rows.get(entry.row) == name for entry, name in zip(entries, found, strict=True) if name and entry.row]
+    if placed and all(placed):
+        for candidates, claimants in rivals.items():
+            for at in claimants:
+                if (row := entries[at].row) is not None and rows.get(row) in candidates:
+                    found[at] = rows[row]
+
+
+def _fitting(entry: Entry, quote: Question, same: list[Question], bank: BankIndex) -> tuple[str, ...]:
+    """Of the questions with that wording, those with the entry's options and video."""
+    videos = {form for video in _quoted_videos(entry) for form in (video, PurePosixPath(video).stem)}
+    videos |= bank.videos.intersection(entry.groups)
+    return tuple(
+        each.question_id
+        for each in same
+        if (
+            not videos or not each.video_id or not videos.isdisjoint((each.video_id, PurePosixPath(each.video_id).stem))
+        )
+        and has_options(quote, each)
     )
-    if not isinstance(text, str):
-        return None
-    try:
-        if options is not None:
-            found = from_value(options, "options")
-        elif columns := names.option_columns(fields):
-            found = from_columns(fields, columns, verbatim=False)
-        else:
-            found = from_question(text)
-        return Question(question=found.stem or text, options=found.options, video_id=str(video or ""))
-    except (BadValueError, ValueError):
-        return None
+
+
+def _shows_more(question: Question) -> bool:
+    return bool(question.video_id or question.passage or question.images)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hardbank.clients.formats.banks import names
@@ -10,15 +10,15 @@ from hardbank.clients.formats.containers import reader
 from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.records import NoBankError, Record, Shape, Source, listed
 from hardbank.clients.formats.containers.values import as_list, as_object, field_name, located, parse_json, printable
-from hardbank.clients.formats.predictions import eval_logs, fit
+from hardbank.clients.formats.predictions import fit, logs
 from hardbank.clients.formats.predictions import reader as predictions
 from hardbank.clients.formats.predictions.answers import numerals, read_answers
+from hardbank.clients.formats.predictions.claims import read_claims
+from hardbank.clients.formats.predictions.entries import ID_PARTS, IDS, PREDICTIONS, WRAPPERS, Entry
 from hardbank.clients.formats.predictions.matching import BankIndex
-from hardbank.clients.formats.predictions.reader import ID_PARTS, IDS, PREDICTIONS, WRAPPERS, Entry
-from hardbank.clients.formats.predictions.recording import Recording
+from hardbank.clients.formats.predictions.recording import Answer, Recording
 from hardbank.clients.formats.predictions.tally import Tally, is_position, keys_of
 from hardbank.shared import limits
-from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted, some
 
@@ -34,7 +34,6 @@ _ABOUT_A_QUESTION = frozenset(
         *("truth", "reference", "expected", "majority", "majorityvote", "consensus", "score", "accuracy"),
     )
 )
-_ENOUGH_ROWS = 20
 _NO_ANSWERS = 0.9  # The share of cells that name no option. A few may, by chance.
 
 
@@ -54,8 +53,8 @@ def read_table(file: File, own_name: str, bank: BankIndex, warn: Callable[[str],
             return _by_row(sources, model, file.name, bank, warn)
         cause = f'beside "{model}", no column holds the answer ({listed(columns)}); name it "prediction"'
         raise InvalidInputError(printable(f"{file.name}: {cause}"), reason="BAD_FILE")
-    if not columns or not fields.isdisjoint((*PREDICTIONS, "filtered_resps")):
-        recording = predictions.as_recording(predictions.read_entries([file], file.name), file.name, bank, warn)
+    if not columns or not fields.isdisjoint((*PREDICTIONS, "filtered_resps", "questions")):
+        recording = predictions.as_recording(predictions.read_file(file, bank), file.name, bank, warn)
         warn(f'{file.name}: it is laid out as one model\'s predictions, so it gives the one model "{own_name}".')
         return {own_name: recording}
     return _by_column(sources, columns, file.name, bank, warn)
@@ -82,10 +81,10 @@ def _sources(file: File, bank: BankIndex) -> list[Source]:
 
 def _json_rows(document: Any, bank: BankIndex) -> list[Any]:
     """The rows of a list, or of a map by question, by model or by column. None for one model's own layouts."""
+    if logs.is_log(document):
+        return []
     if not isinstance(document, dict):
         return as_list(document, "a leaderboard")
-    if eval_logs.is_inspect_log(document):
-        return []
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):  # A data frame's split.
         return [
             dict(zip(map(str, document["columns"]), as_list(row, "a row"), strict=False)) for row in document["data"]
@@ -166,11 +165,11 @@ def _by_column(
     ]
     found = predictions.find_questions(entries, bank)
     ids = [each.question_id for each in found]
-    _require_same_keys(name, others, cells, ids, bank)
-    is_reordered, has_repeats = any(each.is_reordered for each in found), len(set(ids)) < len(ids)
+    claims = read_claims(entries, found, scored=False)
+    is_reordered, has_repeats = any(each.reordered for each in found), len(set(ids)) < len(ids)
     recordings, dropped = {}, 0
     for model in models:
-        recording = _column(model, cells, ids, entries)
+        recording = Recording(ids, _column(model, cells, entries), claims)
         if is_reordered:
             recording.answers = list(recording.answers)
             dropped += predictions.follow_option_order(recording.answers, entries, found, bank)
@@ -189,22 +188,21 @@ def _by_column(
     return recordings
 
 
-def _column(model: str, cells: list[dict[str, Any]], ids: list[str], entries: Sequence[Entry]) -> Recording:
+def _column(model: str, cells: list[dict[str, Any]], entries: Sequence[Entry]) -> list[Answer]:
     values = [fields.get(model) for fields in cells]
     if bool in set(map(type, values)):  # Scores, or the options of a true-or-false bank. The bank tells which.
         values = [str(value) if isinstance(value, bool) else value for value in values]
     answers = read_answers(values, lambda at: f'{entries[at].place}, column "{model}"')
     if marked := numerals(answers):
         answers = [marked.get(answer, answer) for answer in answers]
-    return Recording(ids, answers)
+    return answers
 
 
 def _merged(recording: Recording, entries: Sequence[Entry]) -> Recording:
     """With one answer for each id. Where tables with different models were joined, an empty cell is no conflict."""
     answered = {name for name, answer in zip(recording.ids, recording.answers, strict=True) if answer.kind}
     kept = [at for at, name in enumerate(recording.ids) if recording.answers[at].kind or name not in answered]
-    filled = Recording([recording.ids[at] for at in kept], [recording.answers[at] for at in kept])
-    return predictions.without_repeats(filled, [entries[at] for at in kept])
+    return predictions.without_repeats(recording.only(kept), [entries[at] for at in kept])
 
 
 def _name_no_options(recordings: dict[str, Recording], bank: BankIndex) -> list[str]:
@@ -227,23 +225,3 @@ def _are_options(columns: list[str], cells: list[dict[str, Any]]) -> bool:
     ]
     differing = sum(len(set(row)) == len(row) and any(len(cell) > 1 for cell in row) for row in rows)
     return differing > 0.8 * len(rows)
-
-
-def _require_same_keys(
-    name: str, columns: Collection[str], cells: list[dict[str, Any]], ids: list[str], bank: BankIndex
-) -> None:
-    """Where the table has the keys as letters, they show whether its ids mean the bank's questions."""
-    for column in names.named(columns, names.USUAL["answer"])[:1]:
-        pairs = [
-            (key, bank.by_id[question_id].answer)
-            for fields, question_id in zip(cells, ids, strict=True)
-            if question_id in bank.by_id and len(key := str(fields.get(column))) == 1 and key in LETTERS
-        ]
-        differing = sum(theirs != ours for theirs, ours in pairs)
-        if len(pairs) >= _ENOUGH_ROWS and differing > len(pairs) / 3:
-            raise InvalidInputError(
-                f'{name}: its column "{column}" differs from the bank\'s key in {differing:,} of {len(pairs):,} rows. '
-                "It is likely for another bank with the same ids, or for the options in another order. If that "
-                "column is a model, rename it",
-                reason=fit.ILL_FITTING,
-            )

@@ -1,58 +1,36 @@
 """Reads the answers that a solver gave earlier."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path, PurePosixPath
 
 from hardbank.clients.formats.banks.names import option_columns
 from hardbank.clients.formats.banks.questions import cell_id
 from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers.file_sets import Member, open_files
 from hardbank.clients.formats.containers.reader import File
-from hardbank.clients.formats.containers.records import NoBankError, Record, Source, check_rows
+from hardbank.clients.formats.containers.records import NoBankError, Record, Source, check_rows, check_unpacked
 from hardbank.clients.formats.containers.tables import is_total
-from hardbank.clients.formats.containers.values import (
-    BadValueError,
-    as_id,
-    as_list,
-    as_object,
-    field_name,
-    located,
-    parse_json,
-    printable,
-)
-from hardbank.clients.formats.predictions import eval_logs
+from hardbank.clients.formats.containers.values import BadValueError, as_id, field_name, located, parse_json, printable
+from hardbank.clients.formats.predictions import groups, logs
 from hardbank.clients.formats.predictions.answers import numerals, read_answers
+from hardbank.clients.formats.predictions.claims import read_claims
+from hardbank.clients.formats.predictions.entries import ID_PARTS, IDS, PREDICTIONS, Entry, entry_of
+from hardbank.clients.formats.predictions.logs import helm, inspect_ai
+from hardbank.clients.formats.predictions.logs.folders import without_side_files
 from hardbank.clients.formats.predictions.matching import BankIndex, Match, match
+from hardbank.clients.formats.predictions.quotes import positions
 from hardbank.clients.formats.predictions.recording import NO_ANSWER, Answer, Recording
 from hardbank.shared import limits
+from hardbank.shared.domain.recordings import replay
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
 from hardbank.shared.text_files import Decoder
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Prediction
 
-IDS = ("question_id", "id", "qid", "uid", "q_uid", "sample_id", "index")
-ID_PARTS = frozenset((*IDS, "video", "video_id"))
-# A reading that was already made goes before the raw reply.
-PREDICTIONS = (
-    *("prediction", "pred", "predicted", "predicted_answer", "pred_answer", "model_answer", "choice"),
-    *("reply", "response", "output", "model_output", "model_outputs", "generated_text", "completion"),
-)
-WRAPPERS = ("predictions", "results", "data")
 _NAMES_A_PREDICTION = re.compile(r".*(?:pred|guess).*|.*_(?:response|reply|output|choice)")
 _BESIDE_A_KEY = re.compile(rf"options|choices|candidates|a0|{_NAMES_A_PREDICTION.pattern}")
 _DIGITS = re.compile(r"[0-9]+")
-_field_name = lru_cache(4096)(field_name)
-
-
-class Entry(NamedTuple):
-    """What a file says about one question, under the names that `field_name` gives."""
-
-    place: str
-    fields: dict[str, Any]
-    is_exact: bool = False  # Its digits are an option's text, never an index.
 
 
 class KeysOnlyError(InvalidInputError):
@@ -61,37 +39,68 @@ class KeysOnlyError(InvalidInputError):
 
 def read_predictions(
     path: Path, bank: Sequence[Question] = (), warn: Callable[[str], None] = lambda _: None, encoding: str | None = None
-) -> list[Prediction]:
+) -> Recording:
     """One prediction for each question id, in the file's order. Raises only InvalidInputError.
 
     With `bank`, an entry whose id is not the bank's is matched by the question that it quotes.
     """
-    decoder = Decoder(encoding)
-    refuse_binary_log(str(path))
-    members = (each for each in reader.files(path, decoder) if each.name == str(path) or not is_totals(each.path))
-    entries = read_entries(members, str(path))
+    decoder, index = Decoder(encoding), BankIndex(bank)
+    entries = read_path(path, decoder, index)
     decoder.report(warn)
-    return list(as_recording(entries, str(path), BankIndex(bank), warn))
+    return as_recording(entries, str(path), index, warn)
 
 
-def refuse_binary_log(name: str) -> None:
-    if name.endswith(".eval"):
-        advice = "convert it with `inspect log convert --to json`, or run Inspect with --log-format json"
-        raise NoBankError(name, f"Inspect's binary logs are not read; {advice}")
+def read_path(path: Path, decoder: Decoder, bank: BankIndex) -> list[Entry]:
+    """One model's entries, from a file, a folder or a zip."""
+    if is_inspect_archive(path.name) and not path.is_dir():
+        return inspect_ai.archive_entries(path, printable(str(path)))
+    if not reader.is_set(path):
+        return read_file(next(reader.files(path, decoder)), bank)
+    with open_files(path) as members:
+        chosen = [
+            each for each in without_side_files(members) if reader.is_data(each.path) or is_inspect_archive(each.path)
+        ]
+        if not chosen:
+            found = ", ".join(member.path for member in members[:5]) or "nothing"
+            raise NoBankError(str(path), f"it holds no JSON, CSV, TSV, Parquet, xlsx or .eval file, only {found}")
+        check_members(chosen, path)
+        return read_members(chosen, str(path), decoder, bank)
 
 
-def is_totals(path: str) -> bool:
-    """lm-eval keeps its totals beside the samples."""
-    return bool(re.search(r"(?:^|/)results_[^/]*\.json$", path))
+def is_inspect_archive(name: str) -> bool:
+    return name.lower().endswith(inspect_ai.SUFFIX)
 
 
-def read_entries(members: Iterable[File], name: str) -> list[Entry]:
-    entries = []
-    for member in members:
-        for entry in _records(member):
-            entries.append(entry)
-            check_rows(len(entries), name)
+def check_members(members: Collection[Member], path: Path) -> None:
+    if len(members) > limits.MAX_BANK_FILES:
+        raise InvalidInputError(f"{path}: it holds more than {limits.MAX_BANK_FILES:,} files", reason="TOO_LARGE")
+    if not path.is_dir():
+        check_unpacked(sum(member.size for member in members), str(path))
+
+
+def read_members(members: Sequence[Member], name: str, decoder: Decoder, bank: BankIndex) -> list[Entry]:
+    by_path = {PurePosixPath(member.path): member for member in members}
+    entries: list[Entry] = []
+    for path, member in by_path.items():
+        if is_inspect_archive(member.path):
+            if not is_inspect_archive(member.on_disk.name):
+                raise InvalidInputError(f"{member.name}: a zip in a zip is not read; unpack one", reason="BAD_FILE")
+            entries += inspect_ai.archive_entries(member.on_disk, member.name)
+        elif path.name == helm.DISPLAY and (beside := by_path.get(path.with_name(helm.INSTANCES))):
+            shown, instances = (parse_json(decoder.decode(it.read(), it.name), it.name) for it in (member, beside))
+            entries += helm.entries(shown, member.name, instances)
+        elif path.name != helm.INSTANCES or path.with_name(helm.DISPLAY) not in by_path:
+            entries += read_file(File(member.path, member.name, member.read, decoder), bank)
+        check_rows(len(entries), name)
     return entries
+
+
+def read_file(file: File, bank: BankIndex) -> list[Entry]:
+    found = _entries(file, bank)
+    check_rows(len(found), file.name)
+    # As in a bank of several files, the file's name may be part of an id.
+    outer = (file.path.removesuffix(".gz").rpartition(".")[0],)
+    return [Entry(*entry[:-1], outer + entry.groups) for entry in found]
 
 
 def as_recording(entries: Sequence[Entry], name: str, bank: BankIndex, warn: Callable[[str], None]) -> Recording:
@@ -111,12 +120,14 @@ def as_recording(entries: Sequence[Entry], name: str, bank: BankIndex, warn: Cal
         warn(
             f"{name}: {counted(dropped, 'prediction')} for options in another order than the bank's count as no answer."
         )
-    return without_repeats(Recording([each.question_id for each in found], answers), entries)
+    claims = read_claims(entries, found, besides=sources)
+    is_exact = all(entry.is_exact for entry, answer in zip(entries, answers, strict=True) if answer.kind)
+    return without_repeats(Recording([each.question_id for each in found], answers, claims, is_exact=is_exact), entries)
 
 
 def find_questions(entries: Sequence[Entry], bank: BankIndex) -> list[Match]:
-    found = match([(_question_id(entry), entry.fields) for entry in entries], bank)
-    for entry, (question_id, _) in zip(entries, found, strict=True):
+    found = match([_question_id(entry) for entry in entries], entries, bank)
+    for entry, (question_id, *_) in zip(entries, found, strict=True):
         if not 0 < len(question_id) <= limits.MAX_ID_LENGTH:
             with located(entry.place):
                 too_long = f"its id is longer than {limits.MAX_ID_LENGTH} characters"
@@ -125,19 +136,20 @@ def find_questions(entries: Sequence[Entry], bank: BankIndex) -> list[Match]:
 
 
 def follow_option_order(answers: list[Answer], entries: Sequence[Entry], found: list[Match], bank: BankIndex) -> int:
-    """Clears the answers whose letter would name another option in the bank, and counts them."""
+    """Mends the answers whose letter would name another option in the bank. Clears and counts those that it cannot."""
     dropped = 0
-    for at, (entry, (question_id, is_reordered)) in enumerate(zip(entries, found, strict=True)):
-        if not (entry.is_exact or is_reordered):
-            continue
+    for at, (entry, (question_id, _, quote)) in enumerate(zip(entries, found, strict=True)):
         kind, said = answers[at]
-        ours = list(bank.by_id[question_id].options) if question_id in bank.by_id else []
-        # Inspect's index is into the choices that it logged.
-        if entry.is_exact and kind == "index" and ours.count(picked := str(entry.fields["options"][said])) == 1:
-            answers[at] = Answer("index", ours.index(picked))
-        elif (
-            is_reordered and kind and not (kind == "text" and said in ours and not (len(said) == 1 and said.isalpha()))
-        ):
+        if not quote or not kind:
+            continue
+        question = bank.by_id[question_id]
+        if kind == "text" and said in question.options and not (len(said) == 1 and said.isalpha()):
+            continue
+        if entry.is_shown:
+            pick = replay(answers[at].message(), quote.options).choice
+            ours = None if pick is None else positions(quote, question)[pick]
+            answers[at] = NO_ANSWER if ours is None else Answer("index", ours)
+        else:
             answers[at] = NO_ANSWER
             dropped += 1
     return dropped
@@ -146,14 +158,15 @@ def follow_option_order(answers: list[Answer], entries: Sequence[Entry], found: 
 def without_repeats(recording: Recording, entries: Sequence[Entry]) -> Recording:
     if len(set(recording.ids)) == len(recording):
         return recording
-    first: dict[str, tuple[Answer, str]] = {}
-    for question_id, answer, entry in zip(recording.ids, recording.answers, entries, strict=True):
-        earlier, place = first.setdefault(question_id, (answer, entry.place))
-        if earlier != answer:
-            with located(entry.place):
-                where = place.rpartition(", ")[2]
+    first: dict[str, int] = {}
+    for at, (question_id, answer) in enumerate(zip(recording.ids, recording.answers, strict=True)):
+        earlier = first.setdefault(question_id, at)
+        if (answer.kind or recording.answers[earlier].kind) and recording.answers[earlier] != answer:
+            with located(entries[at].place):
+                file, _, where = entries[earlier].place.rpartition(", ")
+                where = where if entries[at].place.startswith(f"{file}, ") else entries[earlier].place
                 raise BadValueError(f'the id "{question_id}" already has another answer, in {where}')
-    return Recording(list(first), [answer for answer, _ in first.values()])
+    return recording.only(list(first.values()))
 
 
 def is_header(names: Collection[str]) -> bool:
@@ -161,7 +174,7 @@ def is_header(names: Collection[str]) -> bool:
     return len(fields - {""}) > 1 and not fields.isdisjoint((*IDS, "question"))
 
 
-def _records(member: File) -> Iterable[Entry]:
+def _entries(member: File, bank: BankIndex) -> list[Entry]:
     name = member.name
     try:
         found = reader.read_tables_or_text(member, is_header)
@@ -173,11 +186,17 @@ def _records(member: File) -> Iterable[Entry]:
         return [table_entry(record, source) for source in found for record in without_total(source)]
     if not found.strip():
         return []
-    if lines := reader.json_lines(found, member):
-        records = [_record(parse_json(line, name, number), f"{name}, line {number}") for number, line in lines]
-        return _lm_eval_records(records) if eval_logs.is_lm_eval_sample(records[0].fields) else records
     with located(name):
-        return _json_records(parse_json(found, name), name)
+        if lines := reader.json_lines(found, member):
+            by_line = {number: parse_json(line, name, number) for number, line in lines}
+            if logs.is_log(document := list(by_line.values())):
+                return list(logs.entries(document, name))
+            return [
+                each for at, line in by_line.items() for each in groups.within(line, f"{name}, line {at}", bank.by_id)
+            ]
+        if logs.is_log(document := parse_json(found, name)):
+            return list(logs.entries(document, name))
+        return groups.json_entries(document, name, bank.by_id)
 
 
 def without_total(source: Source) -> list[Record]:
@@ -187,7 +206,7 @@ def without_total(source: Source) -> list[Record]:
 
 def table_entry(record: Record, source: Source) -> Entry:
     place = f"{source.name}, row {record.row}"
-    fields = _record(record.fields, place).fields
+    fields = entry_of(record.fields, place).fields
     try:
         if record.fault:
             raise BadValueError(record.fault)
@@ -196,50 +215,7 @@ def table_entry(record: Record, source: Source) -> Entry:
     except BadValueError:
         with located(place):
             raise
-    return Entry(place, fields)
-
-
-def _lm_eval_records(samples: list[Entry]) -> Iterator[Entry]:
-    """A task with several filters logs each document once for each. The first is taken."""
-    for place, sample, _ in samples:
-        with located(place):
-            if not eval_logs.is_lm_eval_sample(sample):
-                raise BadValueError("it is not a sample of lm-eval, as the first line is")
-            if sample.get("filter") == samples[0].fields.get("filter"):
-                doc = _record(sample["doc"], place).fields
-                fields = {name: part for name, part in doc.items() if name not in PREDICTIONS}
-                yield Entry(place, fields | {"prediction": eval_logs.lm_eval_answer(sample)})
-
-
-def _json_records(document: Any, name: str) -> list[Entry]:
-    if eval_logs.is_inspect_log(document):
-        return [Entry(f"{name}, sample {row}", fields, True) for row, fields, _ in eval_logs.inspect_records(document)]
-    if not isinstance(document, dict):
-        items = as_list(document, "a file of predictions")
-        return [_record(item, f"{name}, row {row}") for row, item in enumerate(items, 1)]
-    if _is_one_record({field_name(key) for key in document}):
-        return [_record(document, f"{name}, line 1")]
-    if lists := [key for key in WRAPPERS if isinstance(document.get(key), list | dict)]:
-        return _json_records(document[lists[0]], name)
-    records = []
-    for key, value in document.items():
-        place = f'{name}, id "{key}"'
-        record = _record(value, place) if isinstance(value, dict) else Entry(place, {"prediction": value})
-        record.fields["question_id"] = key
-        records.append(record)
-    return records
-
-
-def _is_one_record(names: set[str]) -> bool:
-    """JSON Lines with a single line looks like a map."""
-    return not names.isdisjoint(IDS) and not names.isdisjoint((*PREDICTIONS, "answer"))
-
-
-def _record(value: Any, place: str) -> Entry:
-    if not isinstance(value, dict):
-        with located(place):
-            as_object(value, "a prediction")
-    return Entry(place, {_field_name(key): part for key, part in value.items()})
+    return Entry(place, fields, groups=(source.shape.sheet,) if source.shape.sheet else ())
 
 
 def _answer_fields(names: Collection[str], file: str) -> list[str]:

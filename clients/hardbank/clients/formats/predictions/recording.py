@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
 from typing import Any, NamedTuple, overload
 
+from hardbank.clients.formats.predictions.quotes import Wording
 from hardbank.v1.verdict_pb2 import Prediction
 
 
@@ -13,7 +13,7 @@ class Answer(NamedTuple):
     """The `value` of a Prediction."""
 
     kind: str = ""  # index, text or numeral. Empty for no answer.
-    said: Any = ""
+    said: Any = ""  # With no answer, what became of it, if that is known.
 
     def message(self, question_id: str = "") -> Prediction:
         prediction = Prediction()
@@ -27,12 +27,28 @@ NO_ANSWER = Answer()
 shared_answer = lru_cache(4096)(Answer)
 
 
+class Claim(NamedTuple):
+    """What a file says beside an answer, by which our reading of it can be checked."""
+
+    key: str = ""
+    is_right: bool | None = None  # By the file's own score.
+    wording: Wording = ""  # Of the question that it quotes, against the bank's.
+    row: int | None = None  # Its number in the file, which may be the bank's row.
+
+
+NO_CLAIM = Claim()
+
+
 class Recording(Sequence[Prediction]):
     """Predictions that become messages only when they are asked for."""
 
-    def __init__(self, ids: Sequence[str], answers: Sequence[Answer]) -> None:
+    def __init__(
+        self, ids: Sequence[str], answers: Sequence[Answer], claims: Sequence[Claim] = (), *, is_exact: bool = False
+    ) -> None:
         self.ids = ids
         self.answers = answers
+        self.claims = claims  # One for each answer, or none.
+        self.is_exact = is_exact  # Its numbers are known to count from 0.
 
     @classmethod
     def of(cls, predictions: Iterable[Prediction]) -> "Recording":
@@ -46,8 +62,13 @@ class Recording(Sequence[Prediction]):
         return cls(ids, answers)
 
     def without(self, ids: Container[str]) -> "Recording":
-        kept = [name not in ids for name in self.ids]
-        return Recording(list(compress(self.ids, kept)), list(compress(self.answers, kept)))
+        return self.only([at for at, name in enumerate(self.ids) if name not in ids])
+
+    def only(self, kept: Sequence[int]) -> "Recording":
+        claims = [self.claims[at] for at in kept] if self.claims else ()
+        return Recording(
+            [self.ids[at] for at in kept], [self.answers[at] for at in kept], claims, is_exact=self.is_exact
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,5 +82,5 @@ class Recording(Sequence[Prediction]):
     def __getitem__(self, at: slice) -> "Recording": ...
     def __getitem__(self, at: int | slice) -> "Prediction | Recording":
         if isinstance(at, slice):
-            return Recording(self.ids[at], self.answers[at])
+            return self.only(range(len(self))[at])
         return self.answers[at].message(self.ids[at])

@@ -39,7 +39,7 @@ class Tally:
 
     def __init__(self, recording: Recording, keys: Mapping[str, Key]) -> None:
         self._recording, self._keys = recording, keys
-        self.ids = recording.ids
+        self.ids, self.is_exact = recording.ids, recording.is_exact
         self.distinct = set(recording.answers)
         self.matched = self.filled = self.one_past_the_end = 0
         self.picks: Counter[tuple[int, int]] = Counter()  # By key and pick.
@@ -68,6 +68,12 @@ class Tally:
         """Whether there are enough picks to tell, and they show nothing of the keys."""
         return self.picks.total() >= _ENOUGH_FOR_CHANCE and abs(self.lead_over_chance(self.picks)) < 3
 
+    @property
+    def gain_from_one(self) -> float:
+        """By about how many standard errors its numbers fit the keys better if they count from 1."""
+        gain = sum(times * ((number - 1 == key) - (number == key)) for (key, number), times in self.numbers.items())
+        return gain / math.sqrt(max(1, self.numbers.total()))
+
     @staticmethod
     def lead_over_chance(pairs: Counter[tuple[int, int]]) -> float:
         """By how many standard errors the two sides are the same more often than if they were independent."""
@@ -82,6 +88,9 @@ class Tally:
         chance = sum(times * right[side] for side, times in left.items()) / total**2
         same = sum(times for (one, other), times in pairs.items() if one == other)
         return (same - total * chance) / math.sqrt(max(1, total * chance * (1 - chance)))
+
+    def count(self, answer: Answer) -> int:
+        return self._recording.answers.count(answer)
 
     def by_question(self) -> dict[str, int]:
         """The picks that are letters or indices."""
