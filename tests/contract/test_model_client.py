@@ -208,8 +208,8 @@ async def checked(bench, images=6, tools=True, **settings):
 
 async def test_preflight_passes_a_sound_server_in_few_calls(bench):
     found = await checked(bench)
-    assert (found.tools, found.warnings, found.calls) == (True, [], 4)
-    assert [len(request.images) for request in bench.server.preflights] == [0, 1, 6, 0]
+    assert (found.tools, found.warnings, found.calls) == (True, [], 5)
+    assert [len(request.images) for request in bench.server.preflights] == [0, 1, 6, 0, 1]
     assert found.input_tokens == sum(request.tokens for request in bench.server.preflights)
     assert found.output_tokens and not bench.server.requests
     assert (await checked(bench, images=0, tools=False)).calls == 1

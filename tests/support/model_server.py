@@ -145,14 +145,16 @@ class ModelServer:
 
     Preflight is answered without the script and kept in `preflights`, not in `requests`. These hold for both:
     `refuse` may give a Raw in place of any reply; `key` and `models`, if set, are the only ones taken; with
-    `drops_tools` the tools go unseen, as do all but the last `keeps_images` images; `counts` turns usage on and off.
+    `drops_tools` the tools go unseen, as do all but the last `keeps_images` images; `counts` turns usage on and off;
+    past `context` tokens the oldest messages go unseen, but for the system's and the last, as with Ollama.
+    A request for a stream gets one, in pieces of a few characters.
     """
 
     def __init__(self):
         self.script = lambda request: "A"
         self.refuse = lambda request: None
         self.transcribe = lambda recording: {"text": ""}  # Takes a Recording, and gives a dict or a Raw.
-        self.key = self.models = self.keeps_images = None
+        self.key = self.models = self.keeps_images = self.context = None
         self.drops_tools = False
         self.reads_images = self.counts = True
         self.requests, self.preflights = [], []
@@ -219,7 +221,7 @@ class ModelServer:
         return _breach(request.messages) or self.refuse(request)
 
     def _as_seen(self, request):
-        if not self.drops_tools and self.keeps_images is None:
+        if not self.drops_tools and self.keeps_images is None and self.context is None:
             return request
         body = json.loads(json.dumps(request.body))
         if self.drops_tools:
@@ -228,6 +230,10 @@ class ModelServer:
         images = [(parts, part) for parts in lists for part in parts if part["type"] == "image_url"]
         for parts, part in images[::-1][len(images) if self.keeps_images is None else self.keeps_images :]:
             parts.remove(part)
+        while self.context and Request(body).tokens > self.context:
+            if not (earlier := [message for message in body["messages"][:-1] if message["role"] != "system"]):
+                break
+            body["messages"].remove(earlier[0])
         return Request(body, request.headers, request.path)
 
     def _pass_preflight(self, request):
@@ -249,7 +255,34 @@ class ModelServer:
                 self.output_tokens += usage.get("completion_tokens", 0)
         choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
         body = {"id": f"chatcmpl-{uuid.uuid4().hex}", "model": request.model, "choices": [choice]}
+        if request.body.get("stream"):
+            return _streamed(body, usage if request.body.get("stream_options", {}).get("include_usage") else None)
         return Raw(body=json.dumps(body | ({"usage": usage} if usage else {})).encode())
+
+
+def events(*documents):
+    """A stream of server-sent events."""
+    lines = [": keep-alive", *(f"data: {_as_text(each)}" for each in documents), ""]
+    return Raw(body="\r\n\r\n".join(lines).encode(), headers={"Content-Type": "text/event-stream"})
+
+
+def _streamed(body, usage):
+    def pieces(text):
+        return [text[at : at + 5] for at in range(0, len(text), 5)]
+
+    (choice,) = body["choices"]
+    deltas = []
+    for name, value in choice["message"].items():
+        if name == "tool_calls":
+            for index, call in enumerate(value):
+                deltas.append({name: [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
+                more = pieces(call["function"]["arguments"])
+                deltas += [{name: [{"index": index, "function": {"arguments": piece}}]} for piece in more]
+        else:
+            deltas += [{name: piece} for piece in (pieces(value) if isinstance(value, str) else [value])]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": choice["finish_reason"]}]
+    counts = [body | {"choices": [], "usage": usage}] if usage else []
+    return events(*(body | {"choices": [each]} for each in choices), *counts, "[DONE]")
 
 
 def _breach(messages):

@@ -77,7 +77,7 @@ def modelled(_modelled_server, tmp_path):
     model.requests.clear()
     model.preflights.clear()
     model.script, model.refuse = lambda request: "A", lambda request: None
-    model.key = model.models = None
+    model.key = model.models = model.context = None
     model.drops_tools = False
     model.input_tokens = model.output_tokens = 0
     with Client(server=address, on_warning=lambda _: None) as client:

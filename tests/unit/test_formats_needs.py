@@ -266,7 +266,17 @@ def test_options_that_name_others_keep_their_order(option):
 
 @pytest.mark.parametrize(
     "option",
-    ["a cup and a pan", "1 and 2", "vitamin C", "the shelf above", "answer a call", "I and my dog", "A bee", "x + y", "9 J/K"],
+    [
+        "a cup and a pan",
+        "1 and 2",
+        "vitamin C",
+        "the shelf above",
+        "answer a call",
+        "I and my dog",
+        "A bee",
+        "x + y",
+        "9 J/K",
+    ],
 )
 def test_other_options_may_be_rotated(option):
     assert not refer_to_each_other(["a saw", "a drill", option])

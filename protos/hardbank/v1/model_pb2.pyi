@@ -72,6 +72,7 @@ class ModelInfo(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     EARLIER_FINGERPRINTS_FIELD_NUMBER: _builtins.int
     PRICE_SOURCE_FIELD_NUMBER: _builtins.int
+    SENT_JSON_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people, such as "local (all-MiniLM-L6-v2)"."""
     fingerprint: _builtins.str
@@ -94,6 +95,10 @@ class ModelInfo(_message.Message):
     """All that its fingerprint covers, as the text of a JSON object. Holds no key."""
     price_source: _builtins.str
     """Where its prices come from, with their date. Empty when they are its profile's own, or it has none."""
+    sent_json: _builtins.str
+    """The sampling settings that its server took in the preflight, as the text of a JSON object. They lack what the
+    server refused. Empty when it had no preflight.
+    """
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What its preflight found that the user should know."""
@@ -118,10 +123,11 @@ class ModelInfo(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         earlier_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
         price_source: _builtins.str = ...,
+        sent_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "price_source", b"price_source", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "price_source", b"price_source", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "sent_json", b"sent_json", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

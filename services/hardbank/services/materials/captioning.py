@@ -17,7 +17,7 @@ from hardbank.shared.models.metered import Account, Model, Models, Step
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.models.tokens import IMAGE_TOKENS
-from hardbank.shared.models.types import Chat, Completion, Message
+from hardbank.shared.models.types import Chat, Completion, Message, Rehearsal
 from hardbank.v1 import materials_pb2 as pb
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
 
@@ -37,7 +37,7 @@ class Captioner:
     async def describe(self, request: pb.DescribeCaptionerRequest) -> pb.DescribeCaptionerResponse:
         model, _, info = self._open(request.captioner)
         if request.HasField("preflight"):
-            await model.preflight(request.preflight, info, images=_frames(model), tools=False)
+            await model.preflight(request.preflight, info, images=_frames(model), tools=False, rehearsal=Rehearsal())
         likely = foreseen(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
         return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
 

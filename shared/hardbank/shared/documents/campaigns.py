@@ -230,5 +230,5 @@ def _provenance(campaign: Campaign) -> dict[str, Any]:
 
 
 def _model(model: ModelInfo) -> dict[str, Any]:
-    settings = json.loads(model.settings_json or "{}")
-    return {"name": model.name, "fingerprint": model.fingerprint or None, "settings": settings}
+    settings, sent = json.loads(model.settings_json or "{}"), json.loads(model.sent_json or "{}")
+    return {"name": model.name, "fingerprint": model.fingerprint or None, "settings": settings, "sent": sent}

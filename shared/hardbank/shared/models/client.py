@@ -11,8 +11,9 @@ from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models import registry
 from hardbank.shared.models.address import Address, locate
+from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, CutPrompts
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.errors import ImagesRefusedError
+from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError
 from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
@@ -36,13 +37,46 @@ class ModelClient:
         self.provider = provider
         self.model = provider.model
         self.settings = provider.settings
+        self.cut_prompts = CutPrompts()
         self._throttle = throttle
         self._spans = spans
 
     async def chat(
+        self,
+        chat: Chat,
+        *,
+        timeout: float,
+        max_tries: int,
+        on_retry: Callable[[str], None] = lambda _: None,
+        on_unused: Callable[[Completion], None] = lambda _: None,
+    ) -> Completion:
+        """Raises ModelError or ModelHaltedError. `timeout` is for each try, and `on_retry` is told why one follows.
+
+        A prompt that the server cut is a ContextOverflowError. `on_unused` gets each other reply that was paid for.
+        """
+        completion = await self.unchecked(chat, timeout=timeout, max_tries=max_tries, on_retry=on_retry)
+        if chat.audio or not self.provider.may_cut_prompts:
+            return completion
+
+        async def ask(probe: Chat) -> Completion:
+            on_unused(reply := await self.unchecked(probe, timeout=timeout, max_tries=max_tries))
+            return reply
+
+        try:
+            if await self.cut_prompts.is_cut(chat, completion, ask):
+                raise ContextOverflowError(
+                    f"the model {self.model} at {self.provider.address.shown} silently cut the prompt, so its reply "
+                    f"was not used. Lower context_tokens or frames in its profile, or {LARGER_CONTEXT}"
+                )
+        except Exception:
+            on_unused(completion)
+            raise
+        return completion
+
+    async def unchecked(
         self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] = lambda _: None
     ) -> Completion:
-        """Raises ModelError or ModelHaltedError. `timeout` is for each try, and `on_retry` is told why one follows."""
+        """As `chat`, for a caller that judges by itself whether the prompt was cut."""
         if not (spans := self._spans):
             return await self._chat(chat, timeout, max_tries, on_retry)
 

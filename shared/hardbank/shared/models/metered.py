@@ -5,6 +5,7 @@ A call that is stored is not made again. Work of many calls resumes by running f
 
 import json
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -20,7 +21,7 @@ from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelHaltedError
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.models.types import Chat, Completion, Rehearsal
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.wiring import Host
 from hardbank.v1 import decision_pb2
@@ -84,7 +85,9 @@ class Model:
             return {"model": self.name, "revision": profile.revision, **self._identity, **settings, **built_in}
 
         covered = covering(prompts.hash if prompts else "", versions[-1])
-        so_far = {digest(covering(*each)) for each in product(prompts.hashes if prompts else [""], versions)}
+        earlier = [covering(*each) for each in product(prompts.hashes if prompts else [""], versions)]
+        # A profile with no temperature was once sent 0, whatever its model.
+        so_far = {digest(each | once) for each in earlier for once in ({}, {"temperature": profile.temperature})}
         shown = covered | {"base_url": self._identity["base_url"].partition("?")[0]}
         return ModelInfo(
             name=self.name,
@@ -126,19 +129,25 @@ class Model:
         account.before_call()
         await self._call_store.require_budget(account.campaign_id, account.limits)
         trail: list[Decision] = []
+        unused: list[ModelCall] = []
+
+        def note_unused(reply: Completion) -> None:
+            """The checks for a cut prompt, and the reply to one, are paid for too."""
+            unused.append(self.charged(account.campaign_id, "preflight", uuid.uuid4().hex, reply))
+
         try:
             with self.audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
                 started = time.monotonic_ns()
-                completion = await self._send(account.limits, step, chat, trail)
+                completion = await self._send(account.limits, step, chat, trail, note_unused)
                 note_reply(note, step, completion)
             call = self.charged(
                 account.campaign_id, account.role, step.key, completion, chat.audio.seconds if chat.audio else 0
             )
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
         except Exception:
-            await self._call_store.record(RecordRequest(decisions=trail))
+            await self._call_store.record(RecordRequest(decisions=trail, model_calls=unused))
             raise
-        await self._call_store.record(RecordRequest(model_calls=[call], decisions=trail))
+        await self._call_store.record(RecordRequest(model_calls=[*unused, call], decisions=trail))
         return completion
 
     def charged(
@@ -156,10 +165,13 @@ class Model:
             completion_json=completion.model_dump_json(),
         )
 
-    async def preflight(self, request: Preflight, info: ModelInfo, *, images: int, tools: bool) -> None:
+    async def preflight(
+        self, request: Preflight, info: ModelInfo, *, images: int, tools: bool, rehearsal: Rehearsal
+    ) -> None:
         """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
         side = self.profile.frame_side
-        key = digest("preflight", self.name, self._identity, images, side, tools)
+        tried = [tool.name for tool in rehearsal.tools], [schema.__name__ for schema in rehearsal.schemas]
+        key = digest("preflight", self.name, self._identity, images, side, tools, tried, rehearsal.context_tokens)
         call = await self._call_store.find_model_call(request.campaign_id, key, reuse=not request.fresh)
         if call is None:
             from hardbank.shared.models.preflight import preflight
@@ -167,16 +179,21 @@ class Model:
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
             async with self.quota.held():
-                found = await preflight(self.client, images=images, tools=tools, timeout=timeout, frame_size=size)
+                found = await preflight(
+                    self.client, images=images, tools=tools, timeout=timeout, frame_size=size, rehearsal=rehearsal
+                )
             call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self.profile.name)
             call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
             call.completion_json = json.dumps(asdict(found))
             await self._call_store.record(RecordRequest(model_calls=[call]))
         abilities: dict[str, Any] = json.loads(call.completion_json)
         info.native_tools = abilities["tools"]
+        info.sent_json = json.dumps(abilities["sent"], sort_keys=True)
         info.warnings.extend(abilities["warnings"])
 
-    async def _send(self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision]) -> Completion:
+    async def _send(
+        self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision], on_unused: Callable[[Completion], None]
+    ) -> Completion:
         def note_retry(cause: str) -> None:
             with self.audit.decision(step.name, step.kind, trail, model=self.name) as note:
                 note.status = decision_pb2.DECISION_STATUS_RETRY
@@ -184,7 +201,9 @@ class Model:
 
         timeout = limits.timeout.ToNanoseconds() / 1e9
         try:
-            return await self.client.chat(chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry)
+            return await self.client.chat(
+                chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry, on_unused=on_unused
+            )
         except ModelHaltedError as error:
             raise HaltedError(str(error), reason=error.reason) from error
 

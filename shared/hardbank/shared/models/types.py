@@ -60,6 +60,15 @@ class Chat:
         return sum(isinstance(part, Image) for message in self.messages for part in message.parts)
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """What a role will send beyond one turn of text and frames, for the preflight to try."""
+
+    tools: tuple[Tool, ...] = ()
+    schemas: tuple[type[BaseModel], ...] = ()  # Asked for in a later turn, unless native tool calls work.
+    context_tokens: int = 0
+
+
 class Completion(BaseModel):
     """A model's reply. Only a finished one holds an answer or tool calls. The text of any other is for the record."""
 

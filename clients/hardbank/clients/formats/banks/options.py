@@ -72,9 +72,7 @@ def beside(fields: Mapping[str, Any], columns: Sequence[str], right: str, questi
     seed = unicodedata.normalize("NFKC", " ".join([question, answer, *options])).split()
     # "None of the above" stays last, whether it is right or wrong.
     places = len(options) + (not refer_to_each_other(options[-1:]))
-    place = (
-        len(options) if refer_to_each_other([answer]) else int(digest(seed), 16) % places
-    )
+    place = len(options) if refer_to_each_other([answer]) else int(digest(seed), 16) % places
     return Found([*options[:place], answer, *options[place:]], found.form, marked=[place])
 
 

@@ -12,7 +12,7 @@ from hardbank.services.mirror_gen.local import Embed
 from hardbank.services.mirror_gen.local_writer import rule_versions, with_embeddings
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
-from hardbank.services.mirror_gen.model.replies import MirrorReply, QuestionReply
+from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
 from hardbank.shared.calls.spending import foreseen
@@ -25,6 +25,7 @@ from hardbank.shared.models.images import fetch, for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS
+from hardbank.shared.models.types import Rehearsal
 from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
@@ -57,7 +58,10 @@ class ModelWriter(Writer):
         versions = [[own, critique, rules] for own in range(1, _VERSION + 1) for rules, critique in rule_versions()]
         info = self._model.describe(self._prompts, versions, **profile.model_dump(include=_COVERED))
         if preflight is not None:
-            await self._model.preflight(preflight, info, images=most_images(profile, preflight), tools=False)
+            images = most_images(profile, preflight)
+            tokens = min(profile.context_tokens, _MOST_MATERIAL_TOKENS + _TOKENS_BESIDE_MATERIAL)
+            rehearsal = Rehearsal(schemas=(QuestionReply, CriticReply), context_tokens=tokens)
+            await self._model.preflight(preflight, info, images=images, tools=False, rehearsal=rehearsal)
         return info
 
     def per_draft(self) -> Forecast:

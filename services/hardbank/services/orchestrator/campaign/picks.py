@@ -5,6 +5,7 @@ from array import array
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from hardbank.services.orchestrator.campaign import sources
+from hardbank.services.orchestrator.campaign.causes import most_common
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work
 from hardbank.shared import names
@@ -21,6 +22,7 @@ from hardbank.v1.verdict_store_pb2 import ListAttemptsRequest
 
 NO_PICK = -1
 Picks = Sequence[int]  # One model's 0-based option for each question, or NO_PICK.
+_FAILURES_READ = 100
 
 
 async def collect(
@@ -60,7 +62,7 @@ async def collect(
     if deferred:
         raise StageDeferredError
     if failures:
-        raise CallFailedError("; ".join(failures[:3]))
+        raise CallFailedError(" Also, ".join(failures[:3]))
     return picks
 
 
@@ -82,12 +84,16 @@ async def _ask(work: Work, model: Participant, entries: Sequence[Entry], *, hold
 
 
 async def _describe_failures(work: Work, model: Participant, question_ids: Sequence[str], *, holdout: bool) -> str:
-    request = ListAttemptsRequest(campaign_id=work.campaign.campaign_id, question_id=min(question_ids))
-    attempts = [each async for page in pages(work.peers.verdict_store.ListAttempts, request) for each in page.attempts]
-    causes = [each.detail for each in attempts if each.solver_fingerprint == model.info.fingerprint]
+    causes = []
+    for question_id in sorted(question_ids)[:: -(-len(question_ids) // _FAILURES_READ)]:
+        request = ListAttemptsRequest(campaign_id=work.campaign.campaign_id, question_id=question_id)
+        listing = pages(work.peers.verdict_store.ListAttempts, request)
+        attempts = [each async for page in listing for each in page.attempts]
+        causes += [each.detail for each in attempts if each.solver_fingerprint == model.info.fingerprint][-1:]
     whose = "the held-out solver's calls" if holdout else "calls"
-    example = f", such as with: {causes[-1]}" if causes else ""
-    return f"{whose} failed for {names.counted(len(question_ids), 'question')} ({model.info.name}{example})"
+    return (
+        f"{whose} failed for {names.counted(len(question_ids), 'question')} ({model.info.name}).{most_common(causes)}"
+    )
 
 
 async def last_failure(work: Work, question_id: str) -> str:

@@ -3,6 +3,8 @@
 Pausing, resuming and cancelling are those of any campaign.
 """
 
+from collections.abc import Sequence
+
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.services.orchestrator.campaign.lifecycle import complete, go_to, warn
@@ -21,7 +23,8 @@ def due(campaign: Campaign, warnings: list[str]) -> None:
     go_to(campaign, 1, pb.STAGE_ASK)
 
 
-def asked(campaign: Campaign, now: Timestamp) -> None:
+def asked(campaign: Campaign, now: Timestamp, warnings: Sequence[str] = ()) -> None:
+    warn(campaign, *warnings)
     evaluation = campaign.evaluation
     evaluation.offsets_done += 1
     if evaluation.offsets_done < len(plans.offsets(campaign.evaluate.plan)):

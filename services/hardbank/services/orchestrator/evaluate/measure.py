@@ -10,6 +10,7 @@ from functools import partial
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
+from hardbank.services.orchestrator.campaign.causes import most_common
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import events, plans
@@ -90,7 +91,16 @@ async def ask(work: Work) -> Event:
         return lifecycle.stop_if_asked
     now = Timestamp()
     now.GetCurrentTime()
-    return partial(events.asked, now=now)
+    return partial(events.asked, now=now, warnings=await _failures(work, due))
+
+
+async def _failures(work: Work, due: dict[int, PlanEntry]) -> list[str]:
+    if not (await sources.tally(work.peers, work.campaign)).calls.attempts_failed:
+        return []
+    request = ListTrialsRequest(campaign_id=work.campaign.campaign_id, first_plan_entry=min(due))
+    trials = (trial async for page in pages(work.peers.verdict_store.ListTrials, request) for trial in page.trials)
+    causes = [trial.detail async for trial in trials if trial.outcome == OUTCOME_ERROR and trial.plan_entry in due]
+    return [f"Calls failed in {names.counted(len(causes), 'attempt')}.{most_common(causes)}"] if causes else []
 
 
 async def ask_some(work: Work, question_ids: Set[str]) -> tuple[set[str], float]:

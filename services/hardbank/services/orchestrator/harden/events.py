@@ -31,7 +31,9 @@ def cut(campaign: Campaign, made: pb.Cut, warnings: list[str]) -> None:
     go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)
 
 
-def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int) -> None:
+def published(
+    campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int, cause: str = ""
+) -> None:
     """Records a published bank and picks the next stage. After a review, a round may be published again."""
     number = campaign.checkpoint.round
     campaign.output_bank.CopyFrom(bank)
@@ -41,7 +43,7 @@ def published(campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funne
         held_out(campaign, [])
         go_to(campaign, number, pb.STAGE_GATES)
         if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided."
+            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided.{cause}"
             become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     else:
         if campaign.rounds_finished < number:

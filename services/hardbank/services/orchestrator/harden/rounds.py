@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
+from hardbank.services.orchestrator.campaign.causes import most_common
 from hardbank.services.orchestrator.campaign.feeder import Feeder
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
@@ -111,7 +112,16 @@ async def publish(work: Work) -> Event:
     )
     overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
     event = partial(events.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
-    return event if overall.verdicts["undecided"] else await _assess(work, pruning, event)
+    if overall.verdicts["undecided"]:
+        return partial(event, cause=await _why_undecided(work))
+    return await _assess(work, pruning, event)
+
+
+async def _why_undecided(work: Work) -> str:
+    """Each verdict says which call failed, and after a colon, why."""
+    request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_UNDECIDED, page_size=1000)
+    listing = pages(work.peers.verdict_store.ListEntries, request)
+    return most_common([entry.verdict.reason.partition(": ")[2] async for page in listing for entry in page.entries])
 
 
 async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:

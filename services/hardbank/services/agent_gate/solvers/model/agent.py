@@ -10,9 +10,10 @@ from hardbank.services.agent_gate.solvers.base import answered, no_answer
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.domain.replies import read_answer, read_choice
+from hardbank.shared.models.agent.actions import LOOK, OPEN_NODE, OVERVIEW, SEARCH, USE_SKILL, json_schema
 from hardbank.shared.models.agent.loop import MISTAKES_IN_A_ROW, Action, Agent, Task, as_text
 from hardbank.shared.models.errors import MalformedReplyError
-from hardbank.shared.models.types import Completion, Tool
+from hardbank.shared.models.types import Completion, Rehearsal, Tool
 from hardbank.v1.decision_pb2 import DECISION_KIND_ROUTE
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -39,6 +40,11 @@ async def answer(context: AttemptContext, skills: Skills) -> Attempt:
     if outcome.ending == "no_usable_action":
         return no_answer(f"{MISTAKES_IN_A_ROW} replies in a row held no usable action", as_text(outcome.reply))
     return no_answer("it ran out of steps", final=True)
+
+
+def rehearsal(context_tokens: int) -> Rehearsal:
+    tools = (OVERVIEW, SEARCH, OPEN_NODE, LOOK, USE_SKILL, _ANSWER)
+    return Rehearsal(tools, (json_schema(tools),), context_tokens)
 
 
 def likely_tokens(context: AttemptContext, skills: Skills, steps: int) -> int:

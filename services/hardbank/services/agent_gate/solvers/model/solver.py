@@ -13,7 +13,7 @@ from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.images import for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.types import Image
+from hardbank.shared.models.types import Image, Rehearsal
 from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -43,8 +43,10 @@ class ModelSolver(Solver):
 
     async def preflight(self, request: Preflight) -> None:
         profile = self._model.profile
-        tools = request.has_materials and profile.mode == "agent" and profile.actions != "json"
-        await self._model.preflight(request, self.info, images=most_images(profile, request), tools=tools)
+        explores, tokens = request.has_materials and profile.mode == "agent", profile.context_tokens
+        rehearsal = agent.rehearsal(tokens) if explores else Rehearsal(context_tokens=tokens * request.has_materials)
+        images, tools = most_images(profile, request), explores and profile.actions != "json"
+        await self._model.preflight(request, self.info, images=images, tools=tools, rehearsal=rehearsal)
         self.info.native_tools |= profile.actions == "tools"
 
     def starts_with_material(self, request: AnswerRequest) -> bool:
