@@ -1,5 +1,6 @@
 """Campaigns with models, through the real command."""
 
+import json
 import re
 import shutil
 import threading
@@ -93,6 +94,13 @@ def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
     steps = hardbank("explain", "latest", "q0", "--json").json["decisions"]
     (sent,) = (step["output"]["sent"] for step in steps if step["name"] == "solver_step")
     assert sent.keys() & {"max_tokens", "max_completion_tokens", "temperature"} == {"max_completion_tokens"}
+
+    model.script = lambda request: error(400, "This deployment is being moved")
+    assert "This deployment is being moved" in hardbank(*command, "--max-calls", 99, "--out", "out", expect=3).stderr
+    provenance = json.loads((hardbank.folder / "out" / "report.json").read_text())["provenance"]
+    assert provenance["solver"]["sent"] == {"max_completion_tokens": 4096, "response_format": "json_schema"}
+    page = (hardbank.folder / "out" / "report.html").read_text()
+    assert "Sent: max_completion_tokens 4096" in page and "This deployment is being moved" in page
 
 
 @pytest.mark.timeout(500)

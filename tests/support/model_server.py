@@ -150,7 +150,8 @@ class ModelServer:
     A request for a stream gets one, in pieces of a few characters.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self.reasoning = dict  # Gives more fields for each reply's message.
         self.script = lambda request: "A"
         self.refuse = lambda request: None
         self.transcribe = lambda recording: {"text": ""}  # Takes a Recording, and gives a dict or a Raw.
@@ -164,8 +165,10 @@ class ModelServer:
         self._changed = threading.Condition()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         # Ports come round again, and stored replies are reused by address, so each server has a path of its own.
-        self.url = f"http://127.0.0.1:{self._server.server_port}/{uuid.uuid4().hex[:8]}/v1"
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}/{uuid.uuid4().hex[:8]}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def __enter__(self):
@@ -239,7 +242,7 @@ class ModelServer:
     def _pass_preflight(self, request):
         if request.tools:
             return tool_call(request.tools[0], ready=True)
-        if request.jpegs:
+        if request.jpegs and "What number" in request.last_text:
             darkest, lightest = request.images[0].convert("L").getextrema()
             return MARKER if self.reads_images and lightest - darkest > 128 else "I see no number."
         return {"ready": True}
@@ -253,7 +256,7 @@ class ModelServer:
             with self._changed:
                 self.input_tokens += usage.get("prompt_tokens", 0)
                 self.output_tokens += usage.get("completion_tokens", 0)
-        choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
+        choice = {"index": 0, "message": reply.message | self.reasoning(), "finish_reason": reply.finish_reason}
         body = {"id": f"chatcmpl-{uuid.uuid4().hex}", "model": request.model, "choices": [choice]}
         if request.body.get("stream"):
             return _streamed(body, usage if request.body.get("stream_options", {}).get("include_usage") else None)
@@ -279,7 +282,7 @@ def _streamed(body, usage):
                 more = pieces(call["function"]["arguments"])
                 deltas += [{name: [{"index": index, "function": {"arguments": piece}}]} for piece in more]
         else:
-            deltas += [{name: piece} for piece in (pieces(value) if isinstance(value, str) else [value])]
+            deltas += [{name: piece} for piece in (pieces(value) if value and isinstance(value, str) else [value])]
     choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": choice["finish_reason"]}]
     counts = [body | {"choices": [], "usage": usage}] if usage else []
     return events(*(body | {"choices": [each]} for each in choices), *counts, "[DONE]")

@@ -20,6 +20,7 @@ PROFILES = {
     "once-more-frames": {"mode": "one_call", "frames": 4},
     "once-warm": {"mode": "one_call", "frames": 3, "temperature": 0.5},
     "once-other-model": {"mode": "one_call", "frames": 3, "spec": "openai:other"},
+    "small-server": {"max_wait_seconds": 299},  # A client of its own, since a client remembers its server's context.
     "blind": {"frames": 0},
     "few-images": {"max_images": 8},
     "once-priced": {"mode": "one_call", "frames": 3, "input_price": 3, "output_price": 15},
@@ -78,7 +79,7 @@ def modelled(_modelled_server, tmp_path):
     model.preflights.clear()
     model.script, model.refuse = lambda request: "A", lambda request: None
     model.key = model.models = model.context = None
-    model.drops_tools = False
+    model.drops_tools, model.reasoning = False, dict
     model.input_tokens = model.output_tokens = 0
     with Client(server=address, on_warning=lambda _: None) as client:
         yield Modelled(client, model, server_folder, tmp_path)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from hardbank.shared.models.errors import RequestRefusedError
+from hardbank.shared.models.errors import ContextOverflowError, RequestRefusedError
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
 from hardbank.shared.models.types import Chat, Completion, Message
 
@@ -23,7 +23,7 @@ ONLY_COUNTING = 16  # The output limit of a call whose reply is not read.
 LARGER_CONTEXT = "give the server a larger context (OLLAMA_CONTEXT_LENGTH, --ctx-size or --max-model-len)"
 
 _WORDS = ("the", "cat", "and", "dog", "sat", "all", "day", "out")  # A token each, or more.
-_WORDS_A_MESSAGE = 256
+_WORDS_A_TURN = 512
 _ADDED_WORDS = 32
 _SMALLEST_CONTEXT = 2048
 _MARGIN = 1.2
@@ -50,20 +50,20 @@ class CutPrompts:
         self._known = _Known()
         self._measuring = asyncio.Lock()
 
-    async def measure(self, tokens: int, ask: Ask, max_output_tokens: int | None = ONLY_COUNTING) -> int | None:
+    async def measure(
+        self, tokens: int, ask: Ask, max_output_tokens: int | None = ONLY_COUNTING, *, in_turns: bool = True
+    ) -> int | None:
         """Sends a prompt of this size. Gives the count if the server kept only a part, and raises if it refuses."""
-        known, pairs = self._known, max(tokens // (2 * _WORDS_A_MESSAGE), 1)
-        filler = _words(_WORDS_A_MESSAGE)
-        turns = (Message("user", (filler,)), Message("assistant", (filler,))) * pairs
+        known, words = self._known, max(tokens // _WORDS_A_TURN, 1) * _WORDS_A_TURN
         try:
-            reply = await ask(_probe(Chat((*turns, Message("user", ("Reply with OK.",)))), max_output_tokens))
+            reply = await _ask_filler(words, ask, max_output_tokens, in_turns=in_turns)
         except RequestRefusedError:
             known.is_exempt = True
             raise
         if reply.usage_estimated:
             known.is_exempt = True
             return None
-        known.is_full = reply.input_tokens < 0.9 * len(turns) * _WORDS_A_MESSAGE
+        known.is_full = reply.input_tokens < 0.9 * words
         known.holds = reply.input_tokens if known.is_full else max(known.holds, reply.input_tokens)
         return reply.input_tokens if known.is_full and await self._counts_words(known, ask) else None
 
@@ -108,6 +108,21 @@ class CutPrompts:
             known.added_tokens = await _growth(Chat((Message("user", ("Reply with OK.",)),)), {0}, ask) or 0
             known.is_exempt |= known.added_tokens < _ADDED_WORDS // 2
         return not known.is_exempt
+
+
+async def _ask_filler(words: int, ask: Ask, max_output_tokens: int | None, *, in_turns: bool) -> Completion:
+    """A server that drops whole messages shows how much it holds only when there are many."""
+    closing = "Reply with OK."
+    if in_turns:
+        half = (_words(_WORDS_A_TURN // 2),)
+        turns = (Message("user", half), Message("assistant", half)) * (words // _WORDS_A_TURN)
+        try:
+            return await ask(_probe(Chat((*turns, Message("user", (closing,)))), max_output_tokens))
+        except ContextOverflowError:
+            raise
+        except RequestRefusedError:
+            pass  # It takes no turn that its model did not write.
+    return await ask(_probe(Chat((Message("user", (_words(words), closing)),)), max_output_tokens))
 
 
 async def _growth(chat: Chat, places: set[int], ask: Ask) -> int | None:

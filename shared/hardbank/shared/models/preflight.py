@@ -110,7 +110,9 @@ class _Probe:
         """Only warns: a prompt that proves too long is shortened or fails, and is never a miss."""
         advice = f"Lower context_tokens, or {LARGER_CONTEXT}"
         try:
-            kept = await self._client.cut_prompts.measure(tokens, self._send, None)
+            kept = await self._client.cut_prompts.measure(
+                tokens, self._send, None, in_turns=self._client.provider.may_cut_prompts
+            )
         except RequestRefusedError as error:
             self.warn(f"a prompt of {tokens:,} tokens does not fit: {error}. {advice}")
             return

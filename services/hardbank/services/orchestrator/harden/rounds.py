@@ -119,9 +119,8 @@ async def publish(work: Work) -> Event:
 
 async def _why_undecided(work: Work) -> str:
     """Each verdict says which call failed, and after a colon, why."""
-    request = ListEntriesRequest(campaign_id=work.campaign.campaign_id, verdict=VERDICT_KIND_UNDECIDED, page_size=1000)
-    listing = pages(work.peers.verdict_store.ListEntries, request)
-    return most_common([entry.verdict.reason.partition(": ")[2] async for page in listing for entry in page.entries])
+    undecided = await sources.entries(work.peers, work.campaign, verdict=VERDICT_KIND_UNDECIDED)
+    return most_common([entry.verdict.reason.partition(": ")[2] for entry in undecided])
 
 
 async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:

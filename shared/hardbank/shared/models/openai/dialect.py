@@ -14,7 +14,7 @@ _OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com")
 
 _WANTS_STREAM = re.compile(r"only supports? stream|non-streaming|enable the stream|not support http call", re.I)
 _STREAM = re.compile(r"\bstream(?:ing)?\b", re.I)
-_BOUNDS = re.compile(r"""["'`.](?:minimum|maximum)\b|\bminimum,|(?:min|max)(?:Length|Items)|exclusiveM""")
+_BOUNDS = re.compile(r"""\bminimum\b|["'`.]maximum\b|property maximum|(?:min|max)(?:Length|Items)|exclusiveM""")
 _STRICT = re.compile(r"\bstrict\b|additional_?properties", re.I)
 _REASONING = re.compile(r"""reasoning_(?:content|details|text|opaque)|thinking_blocks|["'`.]reasoning["'`:]""")
 _LACKING = re.compile(r"missing|passed back|required|preserved|signature", re.I)
