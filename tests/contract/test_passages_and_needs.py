@@ -4,7 +4,7 @@ import pytest
 
 from hardbank.clients.sdk import InvalidInputError
 from hardbank.shared.config.bank_mapping import BankMapping
-from tests.support import banks
+from tests.support import banks, scripts
 from tests.support.videos import number_in, write_counter
 
 STORY = "The van came at noon. Every box in it was green."
@@ -35,6 +35,16 @@ def test_a_model_and_the_checker_read_the_passage_and_the_blind_gate_runs(modell
     assert "right_options" in str(modelled.model.requests[-1].body)
 
 
+def test_a_model_writes_a_mirror_from_the_passage_and_the_local_writer_declines(modelled):
+    modelled.model.script = scripts.roles(solver=lambda request: "A", mirror=lambda request: MIRRORED["mirror"])
+    record = {name: value for name, value in MIRRORED.items() if name != "mirror"}
+    run = modelled.harden([record], writer="agent")
+    assert (run.counts, run.campaign.writer.metered) == ({"filtered_no_flip": 1}, True)
+    assert {each.schema for each in modelled.model.requests} == {"Choice", "MirrorReply", "CriticReply"}
+    assert all(STORY in each.text for each in modelled.model.requests)
+    assert modelled.harden([record]).counts == {"flip_skipped": 1}
+
+
 def test_a_question_that_shows_more_is_asked_afresh_under_the_same_id(modelled):
     records = [{"question": "Which colour is the box?", "options": banks.COLOURS, "answer": "B", "story": STORY}]
     without = modelled.harden(records, fresh=False, bank_format=BankMapping(fields={"passage": ""}))
@@ -59,7 +69,7 @@ def test_nothing_after_a_question_s_time_is_shown(modelled):
     assert [number_in(jpeg) for jpeg in request.jpegs] == [1, 3, 5]
 
 
-@pytest.mark.parametrize("fields", [{"audio_path": "7.wav"}, {"video_id": "v1"}])
+@pytest.mark.parametrize("fields", [{"audio_path": "7.wav"}, pytest.param({"video_id": "v1"}, marks=pytest.mark.slow)])
 def test_every_kind_of_campaign_is_refused_before_any_call_unless_asked_anyway(modelled, fields):
     bank, client = modelled.bank(banks.plain(2, **fields)), modelled.client
     starts = [

@@ -119,6 +119,11 @@ def test_only_the_rows_that_name_a_video_file_get_a_video(read):
     assert read([ASKED | {"left": "1.mp4", "right": "2.mp4"}])[0].video_id == ""
 
 
+def test_a_video_may_be_alone_in_a_list_or_inside_an_object(read):
+    assert read([ASKED | {"videos": ["takes/1.mp4"]}])[0].video_id == "takes/1.mp4"
+    assert read([ASKED | {"metadata": {"video": "v1"}}], video_id="metadata.video")[0].video_id == "v1"
+
+
 def test_one_wording_about_two_passages_is_no_duplicate(read):
     bank = read([ASKED | {"story": story} for story in (STORY, "She wants a smooth edge now.", STORY)])
     assert [(each.later, each.earlier) for each in near_duplicates(bank)] == [(2, 0)]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from hardbank.services.orchestrator.campaign.unshown import Unshown
+from hardbank.shared.domain.bank_checks import check_questions
 from hardbank.shared.domain.needs import Need, unmet_needs
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import Campaign, HardenSpec
@@ -36,6 +37,9 @@ def asked(wording="Which tool is it?", extra=None, **fields):
         (asked(extra={"imageId": 412}), Need("image", "imageId")),
         (asked(extra={"data_type": "image"}), Need("image", "data_type")),
         (asked(extra={"link": "https://youtu.be/x"}), Need("video", "link")),
+        (asked(extra={"metadata": {"video": "v1"}}), Need("video", "metadata.video")),
+        (asked(extra={"videos": ["1.mp4", "2.mp4"]}), Need("video", "videos")),
+        (asked(extra={"time_stamp": "00:01:05"}), Need("video", is_plain=False)),
         (asked(extra={"story": STORY}), Need("passage", "story")),
         (asked(extra={"blurb": STORY * 5}), Need("passage", "blurb", is_plain=False)),
         (asked(extra={"realtime": 3}, **VIDEO), Need("time", "realtime")),
@@ -94,3 +98,16 @@ def test_a_plain_need_refuses_a_model_warns_an_agent_and_is_nothing_to_a_recordi
 def test_a_wording_that_few_questions_have_only_warns():
     [warning] = warnings_for([asked("Who is in the picture?"), asked(), asked()], MODEL)
     assert "1 question (q) refers to an image" in warning
+
+
+def test_a_question_without_the_video_that_most_have_gets_a_warning():
+    [warning] = warnings_for([asked(**VIDEO)] * 3 + [asked()], MODEL)
+    assert "Most questions have a video, but not q." in warning
+    assert not warnings_for([asked(**VIDEO), asked()], MODEL)
+
+
+def test_a_bank_s_check_names_each_such_field_once():
+    bank = [
+        asked(f"Which is in box {number}?", {"audio": f"{number}.wav"}, row=number, answer="A") for number in (1, 2)
+    ]
+    assert [(each.kind, each.row) for each in check_questions(bank, ["", ""])] == [("not_shown", 1)]

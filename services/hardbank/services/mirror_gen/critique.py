@@ -118,8 +118,8 @@ def structure(draft: Draft) -> Iterator[Finding]:
 
 
 def grounding(draft: Draft) -> Iterator[Finding]:
-    if draft.original and draft.original.images and not draft.nodes:
-        return  # It rests on images, which only the critic can check.
+    if draft.original and (draft.original.images or draft.original.passage) and not draft.nodes:
+        return  # It rests on images or a passage, which only the critic can check.
     for label in draft.unknown_nodes:
         yield Finding(_FALSE, f'it cites "{label}", which is no node of the material')
     if not draft.question.evidence:

@@ -50,6 +50,8 @@ class LocalWriter(Writer):
 
         if request.question.images:
             return MirrorDraft(decline_reason="it cannot see the question's images")
+        if request.question.passage and not request.material_id:
+            return MirrorDraft(decline_reason="it reasons over timed text, and not over a passage")
         footage = await self._material_cache.open(request.material_id)
         found = await with_embeddings(footage, local.write_mirror, request.question, request.axis, footage.nodes)
         if found.HasField("mirror"):

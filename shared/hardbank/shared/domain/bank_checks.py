@@ -9,6 +9,7 @@ from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.duplicates import near_duplicates
 from hardbank.shared.domain.identity import derived_id
 from hardbank.shared.domain.material_ids import listed_id
+from hardbank.shared.domain.needs import Need, unmet_needs
 from hardbank.shared.domain.questions import (
     comparable,
     grading_error,
@@ -75,6 +76,7 @@ def check_questions(questions: Sequence[Question], files: Sequence[str]) -> Iter
     for question, file in zip(questions, files, strict=True):
         yield from _check_question(question, file)
     yield from _duplicates(questions, files)
+    yield from _not_shown(questions, files)
 
 
 def missing_videos(
@@ -133,6 +135,17 @@ def _duplicates(questions: Sequence[Question], files: Sequence[str]) -> Iterator
             message += ", with another key"
         kind = "duplicate" if is_exact else "near_duplicate"
         yield Problem("warning", kind, message, file, question.row, question.question_id)
+
+
+def _not_shown(questions: Sequence[Question], files: Sequence[str]) -> Iterator[Problem]:
+    """Each field that plainly gives what a model would not be shown, at its first row. Readers report images."""
+    seen: set[Need] = set()
+    for question, file in zip(questions, files, strict=True):
+        for need in sorted(unmet_needs(question) - seen) if question.extra_json else ():
+            if need.is_plain and need.field and need.kind != "image":
+                seen.add(need)
+                message = f'the {need.kind} under "{need.field}" is not used, so a run with a model will be refused'
+                yield Problem("warning", "not_shown", message, file, question.row, question.question_id)
 
 
 def _place(question: Question, file: str, seen_from: str) -> str:

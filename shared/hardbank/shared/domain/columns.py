@@ -24,10 +24,10 @@ _PASSAGE_IF_NO_VIDEO = re.compile(
     r"(?:_(?:text|content|info))?$|^(?:text|content|背景|文本)$"
 )
 _TELLS_THE_KEY = re.compile(
-    r"answer|gold|evidence|support|expla|rational|reason|solution|analysis|cot|lecture|response|reply|output|pred"
+    r"^exp$|answer|gold|evidence|support|expla|rational|reason|solution|analysis|cot|lecture|response|reply|output|pred"
     r"|generat|completion|correct|comment|note|解析|答案"
 )
-_PROSE = re.compile(r"\S+\s+\S+\s+\S|[\u3040-\u9fff\u0e00-\u0e7f]{5}")
+_PROSE = re.compile(r"\S+\s+\S+\s+\S|\w[.!?。！？]\Z|[\u3040-\u9fff\u0e00-\u0e7f]{5}")
 # The moment at which a question is asked, as streaming benchmarks name it.
 TIME = re.compile(
     r"(?:time_?stamp|real_?time|(?:question|query|ask|asked|current)_?(?:time_?stamp|time|at))(?:_sec|_s)?"

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from hardbank.shared.domain.bank_checks import WITHHELD
 from hardbank.shared.domain.columns import (
     STRETCH,
     TIME,
@@ -18,6 +17,7 @@ from hardbank.shared.domain.columns import (
     tells_the_key,
     words,
 )
+from hardbank.shared.domain.questions import has_material
 from hardbank.v1.question_pb2 import Question
 
 KINDS = ("video", "image", "audio", "passage", "time")
@@ -35,8 +35,9 @@ _MEDIA_FIELD = re.compile(
 _MEDIA_TYPE_FIELD = re.compile(r"(?:data|media|input)_type|modality")
 _LINK = re.compile(r"data:(image|audio|video)/|https?://(?:\w+\.)?(youtube\.com|youtu\.be|vimeo\.com|bilibili\.com)/")
 _OTHER_TIME_FIELD = re.compile(
-    r"time|(?:clip_)?(?:start|end)(?:_(?:time|sec|frame|ms))?|frame_(?:start|end)|(?:time_?stamp|time)_ms"
+    r"time|(?:clip_)?(?:start|end)(?:_(?:time|sec|frame|ms))?|frame_(?:start|end)|\w+_frame|(?:time_?stamp|time)_ms"
 )
+_ABOUT_A_VIDEO = re.compile(r"fps|frame_(?:count|rate)|num_frames|time_reference|video_\w+")
 _A_TIME = re.compile(r"[\[(]?[0-9]{1,7}(?![0-9]|[-/][0-9]+[-/])")  # And no date.
 _CLOCK = re.compile(r"0?0:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
 _EMBEDDED_IMAGE = re.compile(r"<image[ _]?[0-9]*>|<img\s[^>]*src=|!\[[^\]]{0,80}\]\([^)]", re.IGNORECASE)
@@ -59,7 +60,7 @@ _SPOKEN_OF = re.compile(
 # Every match of that holds one of these, which are much quicker to look for.
 _SIGNS = (*"|".join(_NOUNS.values()).split("|"), "图", "中", "里", "根据")
 _MAY_QUOTE = re.compile(r'\n|["“「].{40}|[:：].{40}|.{300}')  # A wording that may hold its own passage.
-_NOTHING = WITHHELD | {"none", "false", "no", "[]", "0"}
+_NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "-1", "none", "false", "no", "[]", "0"}
 _LONG_PROSE = 200  # Characters. Shorter text under an unknown name is usually a label.
 
 
@@ -71,10 +72,18 @@ class Need(NamedTuple):
 
 def unmet_needs(question: Question) -> set[Need]:
     needs = set(_in_wording(question))
-    for name, value in json.loads(question.extra_json or "{}").items():
+    for name, value in _fields(json.loads(question.extra_json or "{}")):
         if value and (not isinstance(value, str) or value.strip().lower() not in _NOTHING):
             needs.update(_in_field(question, name, value))
     return needs
+
+
+def _fields(extras: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Also those inside an object such as "metadata", as metadata.video."""
+    for name, value in extras.items():
+        yield name, value
+        if isinstance(value, dict) and words(name) in ("metadata", "meta", "meta_data", "info"):
+            yield from ((f"{name}.{inner}", part) for inner, part in value.items())
 
 
 def _in_wording(question: Question) -> Iterator[Need]:
@@ -83,7 +92,7 @@ def _in_wording(question: Question) -> Iterator[Need]:
             yield Need("image")
         elif mark[0].lower() != "<image>":  # Alone, that is also where prompts put a video.
             yield Need("image", is_plain=False)
-    if question.video_id or question.images or question.passage:
+    if has_material(question):
         return  # Any of these may be what the wording means.
     lower = question.question.lower()
     for found in _SPOKEN_OF.finditer(lower) if any(sign in lower for sign in _SIGNS) else ():
@@ -94,18 +103,21 @@ def _in_wording(question: Question) -> Iterator[Need]:
 
 def _in_field(question: Question, name: str, value: Any) -> Iterator[Need]:
     has_video, wording = bool(question.video_id), question.question
-    if kind := _medium(name, value):
+    own = name.rpartition(".")[2]
+    if kind := _medium(own, value):
         if kind == "video" and has_video:
             if _is_another_video(value, question.video_id):
                 yield Need(kind, name, is_plain=False)
         elif not (kind == "image" and question.images) and not tells_the_key(name):
             yield Need(kind, name, is_plain=not has_video)  # Beside a video, it may be its cover or its sound.
-    elif (is_plain := _names_a_time(name)) is not None:
+    elif (is_plain := _names_a_time(own)) is not None:
         if has_video and not question.HasField("clip") and _A_TIME.match(str(value)):
             yield Need("time", name, is_plain)
         elif is_plain and not has_video and _CLOCK.fullmatch(str(value)):  # A time in a video that is not named.
             yield Need("video", is_plain=False)
-    elif names_a_passage(name, has_video=has_video):
+    elif _ABOUT_A_VIDEO.fullmatch(words(own)) and not has_material(question):
+        yield Need("video", is_plain=False)
+    elif names_a_passage(own, has_video=has_video):
         if not question.passage and is_prose(value) and not repeats(value, wording):
             yield Need("passage", name)
     elif isinstance(value, str) and len(value) >= _LONG_PROSE and not (has_video or question.passage):

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from hardbank.shared.calls.spending import scaled, together
 from hardbank.shared.domain import mirrors
-from hardbank.shared.domain.questions import key_text
+from hardbank.shared.domain.questions import has_material, key_text
 from hardbank.shared.domain.verdicts import Label, decided
 from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import MISSED, Gate, Ruling, Workload
@@ -76,7 +76,9 @@ class FlipGate(Gate):
         flippable = [entry for entry in workload.sample if entry.HasField("axis")]
         brought = each * sum(entry.question.HasField("mirror") for entry in flippable)
         unmirrored = [entry for entry in flippable if not entry.question.HasField("mirror")]
-        written = each * sum(bool(entry.material_id or entry.question.images) for entry in unmirrored)
+        written = each * sum(
+            bool(entry.material_id or entry.question.images or entry.question.passage) for entry in unmirrored
+        )
         race = workload.campaign.harden.settings.thresholds.cheat
         asking = workload.asking(workload.solvers, race, (brought + written) * likely, brought + written)
         return {"mirrors": together([asking, scaled(workload.per_draft, written * likely, written)])}
@@ -110,7 +112,7 @@ async def _obstacle(run: QuestionRun, suspects: Sequence[_Suspect]) -> str | Non
     for suspect in suspects:
         if refusal := await suspect.solver.refuses_mirror(as_written=as_written):
             return refusal
-    has_source = run.entry.material_id or (question.images and not question.video_id)
+    has_source = run.entry.material_id or (has_material(question) and not question.video_id)
     return None if brought or has_source else "there is no material to write a mirror from"
 
 

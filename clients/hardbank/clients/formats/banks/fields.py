@@ -19,7 +19,7 @@ from hardbank.clients.formats.banks.names import (
     option_columns,
     plain,
 )
-from hardbank.clients.formats.banks.questions import names_a_video, seconds
+from hardbank.clients.formats.banks.questions import alone, names_a_video, seconds
 from hardbank.clients.formats.containers.records import (
     NoBankError,
     Source,
@@ -78,7 +78,10 @@ def _unfold(source: Source, mapping: BankMapping) -> str:
     names = [plain(given.partition(".")[0])] if given else USUAL["question"]
     first = next((record.fields for record in source.records if record.fields), {})
     outer = next(iter(named(first, names)), "")
-    if not isinstance(first.get(outer), dict):
+    if not isinstance(first.get(outer), dict):  # Or else the object that the user reaches into, as in metadata.video.
+        outers = (name.partition(".")[0] for name in mapping.fields.values() if "." in name and name not in first)
+        outer = next((name for name in outers if isinstance(first.get(name), dict)), "")
+    if not outer:
         return ""
     for at, record in enumerate(source.records):
         fields = {}
@@ -186,7 +189,7 @@ class _Finder:
         """By a rarer name, or else as the one column that holds names of video files."""
         self._infer("video_id", [name for name in matching(self._free, OTHER_VIDEOS) if self._is_scalar(name, "")][:1])
         if "video_id" not in self._settled:
-            files = [name for name in self._free if any(map(names_a_video, self._all_values(name)))]
+            files = [name for name in self._free if any(names_a_video(alone(each)) for each in self._all_values(name))]
             self._infer("video_id", files if len(files) == 1 else [])
 
     def _infer_time(self) -> None:

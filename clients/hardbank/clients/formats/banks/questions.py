@@ -43,6 +43,11 @@ def cell_id(cell: str, field: str) -> str:
     return re.sub(r"\D", "", cell) if _GROUPED.fullmatch(cell) else without_zero_fraction(cell)
 
 
+def alone(value: Any) -> Any:
+    """The only item of a list, as in "videos": ["a.mp4"]."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
 def names_a_video(value: Any) -> bool:
     return isinstance(value, str) and "." in value[-6:] and kind_of_file(value) == "video" and "://" not in value
 
@@ -101,14 +106,12 @@ class Builder:
         record = entry.record.fields
         question = Question(
             question_id=self._id(record, self._fields.get("question_id")),
-            video_id=self._id(record, self._fields.get("video_id")),
+            video_id=self._video(record),
             question=entry.question,
             options=entry.options,
             answer=entry.answer,
             row=entry.record.row,
         )
-        if self._video_by_ending and not names_a_video(question.video_id):
-            question.video_id = ""
         if self._layout.id_prefix and question.question_id:
             question.question_id = f"{self._id(record, self._layout.id_prefix)}_{question.question_id}"
         for name in ("task_type", "written_by", *LABEL_FIELDS):
@@ -179,10 +182,15 @@ class Builder:
     def _value(self, record: Mapping[str, Any], meaning: str) -> Any:
         return without_nan(record.get(self._fields[meaning])) if meaning in self._fields else None
 
+    def _video(self, record: Mapping[str, Any]) -> str:
+        column = self._fields.get("video_id")
+        is_other = self._video_by_ending and not names_a_video(alone(record.get(column or "")))
+        return "" if is_other else self._id(record, column)
+
     def _id(self, record: Mapping[str, Any], column: str | None) -> str:
         if column is None:
             return ""
-        text = as_id(record.get(column), column)
+        text = as_id(alone(record.get(column)), column)
         if not self._layout.shape.is_table or (self._layout.is_ours and not _ROUNDED.fullmatch(text)):
             return text
         return cell_id(text, f'"{column}"')

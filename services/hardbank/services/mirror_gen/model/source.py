@@ -56,7 +56,7 @@ async def for_mirror(footage: Footage, question: Question, profile: Profile, tok
         }
         shown = around(clips, cited + [at for at, node in enumerate(clips) if node.node_id in hits] or [0], tokens)
     source = await _source(footage, shown, shown, profile, used=())
-    return source if source.frames or question.images or any(node.text for node in shown) else None
+    return source if source.frames or question.images or question.passage or any(node.text for node in shown) else None
 
 
 async def for_question(

@@ -43,6 +43,7 @@ _TEXT_LENGTH = 2000
 _SAME_WORDS = 0.85
 _SAME_QUESTION = 0.93
 _SAME_OPTION = 0.85
+_FROM_PASSAGE = "\nIts passage is the material, so there is no node to cite."
 _FROM_IMAGES = "\nIts images are the material, so there is no node to cite. Keep each mention of an image as it is."
 
 
@@ -75,7 +76,7 @@ class ModelWriter(Writer):
         if original.images and not profile.sees_frames:
             return MirrorDraft(decline_reason="it cannot see the question's images")
         images = await for_model(await fetch(peers, original), profile.spec, profile.frames)
-        if original.images and not request.material_id:
+        if (original.images or original.passage) and not request.material_id:
             footage = Footage(peers, Material(), [], None)
         else:
             clip = original.clip if original.HasField("clip") else None
@@ -87,7 +88,7 @@ class ModelWriter(Writer):
             return replace(draft, axis=request.axis, original=original)
 
         within = partial(sources.for_mirror, footage, original, profile)
-        ask = _mirror_ask(request) + ("" if footage.nodes else _FROM_IMAGES)
+        ask = _mirror_ask(request) + ("" if footage.nodes else _FROM_IMAGES if images else _FROM_PASSAGE)
         task = Task("", self._prompts["mirror"], within, ask, MirrorReply, as_draft, images)
         result = await self._run(task, write_context)
         if isinstance(result, Declined):

@@ -1,7 +1,7 @@
 """Refuses a campaign whose models would not be shown what its questions need, or else words the warnings."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from hardbank.shared import names
@@ -14,6 +14,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.question_pb2 import Question
 
 _MOST_NAMED = 5
+_NEARLY_ALL = 0.75
 _THINGS = {"video": "a video", "image": "an image", "audio": "audio", "passage": "a passage"}
 _SUPPLY = {
     "video": "Name its column with --field video_id={}, and give the files with --materials",
@@ -31,13 +32,17 @@ class Unshown:
     questions: int = 0
     ids: dict[Need, list[str]] = field(default_factory=lambda: defaultdict(list))
     lost_images: list[str] = field(default_factory=list)  # Why, for each question that lacks one.
-    with_images: int = 0
+    having: Counter[str] = field(default_factory=Counter)  # How many have each kind of material.
+    bare: list[str] = field(default_factory=list)  # Those that have none.
 
     def add(self, question: Question) -> None:
         self.questions += 1
         for need in unmet_needs(question):
             self.ids[need].append(question.question_id)
-        self.with_images += bool(question.images)
+        parts = {"video": question.video_id, "image": question.images, "passage": question.passage}
+        self.having.update(kinds := [kind for kind, part in parts.items() if part])
+        if not kinds:
+            self.bare.append(question.question_id)
         if problem := images.problem(question):
             self.lost_images.append(f"{question.question_id}, where {problem}")
 
@@ -74,9 +79,14 @@ class Unshown:
     def _findings(self, *, plain: bool) -> list[tuple[str, str]]:
         """Each with its kind. A few likely needs are chance, but those of most wordings are plain."""
         found = []
-        if plain and 0 < self.with_images == len(self.lost_images):
+        if plain and 0 < self.having["image"] == len(self.lost_images):
             supply = "Put the files beside the bank, or give them with --materials."
             found.append(("image", f"No question has all its images, such as {self.lost_images[0]}. {supply}"))
+        for kind, count in self.having.items() if self.bare and not plain else ():
+            if count >= _NEARLY_ALL * self.questions:
+                found.append(
+                    (kind, f"Most questions have {_THINGS[kind]}, but not {names.some(self.bare)}. Is a cell empty?")
+                )
         for need, ids in sorted(self.ids.items(), key=lambda pair: (-len(pair[1]), pair[0])):
             if not need.field and not need.is_plain and Need(need.kind) in self.ids:
                 continue  # The plain finding of its kind says the same.

@@ -34,8 +34,13 @@ def fill_in(spec: HardenSpec) -> None:
         raise InvalidInputError(fault, reason="BAD_SETTING")
 
 
-async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None) -> tuple[Forecast, Forecast]:
-    """Stores in the campaign what each of its models resolves to. Gives what one draft and one caption would use."""
+async def describe(
+    peers: Peers, campaign: Campaign, preflight: Preflight | None, *, own_material: bool = False
+) -> tuple[Forecast, Forecast]:
+    """Stores in the campaign what each of its models resolves to. Gives what one draft and one caption would use.
+
+    `own_material` says that some question brings a passage or images, from which a model can write its mirror.
+    """
     spec = campaign.harden
 
     async def solver(model: ModelSpec, *, as_checker: bool = False) -> ModelInfo:
@@ -51,7 +56,8 @@ async def describe(peers: Peers, campaign: Campaign, preflight: Preflight | None
     campaign.ClearField("more_holdouts")
     campaign.more_holdouts.extend([await solver(each) for each in spec.more_holdouts])
     # With no materials the writer is never called, so its model need not be fetched or tried.
-    of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not spec.material_set_id, preflight=preflight)
+    writes = spec.material_set_id or campaign.writer.fingerprint or (own_material and spec.writer.spec != LOCAL)
+    of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not writes, preflight=preflight)
     writer = await peers.mirror_gen.DescribeWriter(of_writer)
     campaign.writer.CopyFrom(writer.writer)
     await speech.describe(peers, campaign, preflight)
