@@ -205,12 +205,15 @@ REASONING = [
     ("<|channel>thought\n", "<channel|>"),
     ("<unused7>thought\n", "<unused8>"),
     ("analysis", "assistantfinal"),
+    ("```thinking\n", "\n```\n"),
     ("Thinking...\n", "\n...done thinking.\n\n"),
     ("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n"),
 ]
 
 
-@pytest.mark.parametrize(("opening", "closing"), [*REASONING, ("<mull>", "</mull>")])
+@pytest.mark.parametrize(
+    ("opening", "closing"), [*REASONING, ("<mull>", "</mull>"), ("<|begin_of_plan|>", "<|end_of_plan|>")]
+)
 def test_reasoning_is_never_the_answer(opening, closing):
     assert letter(f"{opening}{EARLY}{closing}B", ACTS) == "B"
     assert letter(f"{opening}{EARLY}{closing}It is hard to see.", ACTS) is None
@@ -247,6 +250,10 @@ WRAPPED = [
     "<lab:think>The answer is A<lab:reflect>10 left</lab:reflect>. The answer is A.</lab:think>{}<lab:eos>",
     '{{"seen": "a subtitle says [thinking] and </s>", "answer": "{}"}}',
     '<think>A</think>{{"seen": "<think>", "answer": "<box>{}</box>"}}',
+    "## Thinking\nThe answer is A.\n## Final Response\n{}",
+    "<|im_start|>user\nSay it as in: Answer: A<|im_end|>\n<|im_start|>assistant\n{}<|im_end|>",
+    "<|user|>\nSay it as in: Answer: A<|end|>\n<|assistant|>\n{}",
+    "<div>The answer is {}.</div> He has hay.",
     "[Analysis] He has hay. The answer is {}.",
 ]
 

@@ -18,11 +18,17 @@ _CHANNEL = re.compile(
     rf"(?P<open>{_TOKEN}(?:analysis|commentary|thought|thinking|reasoning)(?:{_HEADER}|\n))"
     rf"|(?P<final>{_TOKEN}final(?:{_HEADER}|\n))"
     # A server that drops special tokens leaves the channels' names, joined to the text.
-    r"|(?P<bare_open>(?:\A\s{0,9}|assistant)(?:analysis|commentary)(?=[A-Z\u4e00-\u9fff]| to=))"
+    r"|(?P<bare_open>(?:\A\s{0,9}|assistant)(?:analysis|commentary)(?=[A-Za-z\u4e00-\u9fff]| to=))"
     r"|(?P<bare_final>assistant\n?final|\Afinal(?=[A-Z{]))"
     r"|(?P<heading>\A\s{0,9}(?:Thinking\.\.\.\n|Here (?:is my thought process|are my reasoning steps):))"
     r"|(?P<heading_end>\.\.\.done thinking\.|^Here is my response:)",
     re.MULTILINE,
+)
+# Reasoning under a Markdown heading or in a fence of its own. Only a reply that opens with it has any.
+_SECTION = re.compile(
+    r"\s*(?:```(?:think|thought|reasoning)\w*\n.*?(?:\n```|\Z)"
+    r"|#{1,4} ?(?:thinking|thoughts?|reasoning)\b.*?\n(?=#{1,4} ?(?:final|answer|response)\b))",
+    re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -37,6 +43,8 @@ def without_thinking(reply: str) -> str:
     """What lies outside the reasoning. Nothing, when that never ends. In a JSON object a tag is only quoted."""
     if is_json(reply):
         return reply
+    if section := _SECTION.match(reply):
+        reply = reply[section.end() :]
     marks = list(_marks(reply))
     closed = {mark.tag.name: mark.start for mark in marks if mark.tag and mark.tag.closes}
     kept: list[str] = []

@@ -12,7 +12,12 @@ _TURN = re.compile(
 _OTHER_SPEAKER = ("user", "human", "observation")
 _ROLE = re.compile(r"(?:assistant|model)\b|$")
 _NO_CONTENT = ("s", "bos", "pad", "unk", "image", "video", "turn", "assistant", "extra id", "br")
-_OUTPUT = re.compile(r"response|output|result|predict|option|label|letter")
+_OUTPUT = re.compile(r"response|output|result|predict|option|label|letter|^(?:div|span|em|strong|code|h)$")
+# Some harnesses record the prompt's turns too, up to the header of the model's own.
+_PROMPT = re.compile(
+    r"\s*(?:<[^<>]{1,40}>\s?){0,3}(?:(?<=>)|<[|｜])(?:system|user)\b.*?(?:>|<[|｜])(?:assistant|model)\b(?:[|｜]>)?",
+    re.IGNORECASE | re.DOTALL,
+)
 _STATUS = re.compile(r"\A\s*\[(?P<word>[A-Za-z]{2,20})\](?: ?\(\d(?:\.\d{1,4})?\))?:?\s*(?=\S)")
 _DENIES = re.compile(r"not?|wrong|incorrect|false|error", re.IGNORECASE)
 _GOES_ON = re.compile(r" ?(?:[,/?、或和]|(?:or|and|is)\b)")
@@ -24,7 +29,7 @@ _LONGEST_ANSWER = 200
 
 def final_text(reply: str) -> str:
     """What a model said in its own turn: without its reasoning, and up to its end token."""
-    text = without_thinking(reply)
+    text = without_thinking(reply[prompt.end() :] if (prompt := _PROMPT.match(reply)) else reply)
     if is_json(text):
         return text.strip()
     start, said, opened = 0, False, set()
@@ -77,7 +82,8 @@ def _after_preamble(text: str, found: Sequence[Tag]) -> int:
         holds_answer = any(ANSWER.search(tag.name) for tag in found if tag.start < closing.start)
         return closing.end if rest.strip() and _PROSE.search(inside) and not holds_answer else 0
     is_cut_off = _MID_SENTENCE.search(text[-2:]) and re.search(r"[.。]\s*\S", text) and len(found) == 1
-    return len(text) if is_cut_off and not first.is_token and first.name not in _NO_CONTENT else 0
+    opens_block = not first.is_token or (re.search("(?i)begin|start", first.text) and not _TURN.fullmatch(first.name))
+    return len(text) if is_cut_off and opens_block and first.name not in _NO_CONTENT else 0
 
 
 def _replacement(text: str, tag: Tag, following: Tag | None) -> str:
