@@ -106,7 +106,7 @@ def test_a_pause_gives_the_most_common_cause(modelled):
 def test_an_evaluation_gives_it_too(modelled):
     modelled.model.script = failing
 
-    started = modelled.client.evaluations.start(modelled.bank(banks.plain(6)), solver="agent")
+    started = modelled.client.evaluations.start(modelled.bank(banks.plain(6)), target="failing", solver="agent")
 
     warnings = " ".join(modelled.client.follow(started.campaign_id).campaign.warnings)
     assert re.search(r"Calls failed in \d+ attempts\. The most common cause .*is read-only", warnings)

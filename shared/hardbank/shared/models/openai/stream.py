@@ -37,7 +37,7 @@ class _Reply:
         self._calls: list[dict[str, Any]] = []
 
     def add(self, line: bytearray) -> None:
-        if not line.startswith(b"data:") or line[5:].strip() in (b"", b"[DONE]"):
+        if not line.startswith(b"data:") or bytes(line[5:]).strip() in (b"", b"[DONE]"):
             return
         try:
             event = as_map(json.loads(line[5:].decode(errors="replace")))
