@@ -1,6 +1,7 @@
 """Every kind of work that a released version left unfinished goes on, in its home or from its backup."""
 
 import json
+import re
 import shutil
 import tarfile
 from collections import Counter
@@ -47,7 +48,13 @@ def test_a_paused_campaign_ends_as_an_unbroken_one_and_asks_only_the_rest(home, 
     asked = [(each.model, body_hash(each)) for each in home.model.requests[start:] if "analyst" not in each.model]
     assert (ended["campaign_id"], ended["state"]) == (held["id"], "completed")
     assert asked and answered and not answered.intersection(asked)
-    assert Counter(model for model, _ in [*held["answered"], *asked]) == Counter(unbroken["calls"])
+    upgraded = set(re.findall(r"An upgrade of hardbank changed .*? openai:([\w-]+)", " ".join(ended["warnings"])))
+    in_all = Counter(model for model, _ in [*held["answered"], *asked] if model not in upgraded)
+    assert in_all == Counter(
+        {model: calls for model, calls in Counter(unbroken["calls"]).items() if model not in upgraded}
+    )
+    assert all(sum(model == each for each, _ in asked) <= Counter(unbroken["calls"])[model] for model in upgraded)
+    assert bool(upgraded) == (name == "paused")  # The other has only single calls.
     assert verdicts(home.client, held["id"]) == unbroken["verdicts"]
     report = home.client.report(held["id"])
     assert [[rate.value, rate.count] for rate in holdout_rates(report)] == unbroken["holdout"]

@@ -23,6 +23,8 @@ def pinned(release, part):
 def breaks(old, new):
     found = [f"{name} is gone" for name in old if name not in new]
     for name, facts in new.items():
+        if name in old and _is_replaced(name, old, new):
+            continue
         if name in old:
             found += [
                 f"{name}: {key} was {old[name].get(key)!r}, and is {facts.get(key)!r}"
@@ -32,6 +34,13 @@ def breaks(old, new):
         elif facts.get("required") and name.rpartition(" ")[0] in old:
             found.append(f"{name} is new, and required")
     return found
+
+
+def _is_replaced(name, old, new):
+    """Whether it has changed, and the new version knows the old value. What such a model is sent may change too."""
+    value, facts = old[name].get("value"), new[name]
+    replaced = value != facts.get("value") and value in facts.get("replaces", ())
+    return replaced or any(_is_replaced(model, old, new) for model in facts.get("by", ()))
 
 
 def _holds(key, old, new):

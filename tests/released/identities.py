@@ -1,6 +1,7 @@
 """Collects the hashes, ids and fingerprints that a home stores, and what models are sent, from fixed inputs.
 
 If one of them changed, a stored campaign would pay again or stop, and a series of periods would start anew.
+A prompt or a fingerprint may change where the new version still knows the old one, since campaigns then go on.
 """
 
 import hashlib
@@ -8,12 +9,14 @@ import json
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
 import grpc
 
 from hardbank.clients.sdk import Client
+from hardbank.shared.models.prompts import BUILT_IN
 from hardbank.v1 import agent_gate_pb2, materials_pb2, mirror_gen_pb2, verdict_store_pb2
 from hardbank.v1.agent_gate_pb2_grpc import AgentGateServiceStub
 from hardbank.v1.materials_pb2_grpc import MaterialsServiceStub
@@ -94,7 +97,22 @@ def identities():
             shell("prompts", "built-in")
         texts = {path.relative_to(folder): path.read_text("utf-8") for path in (folder / "built-in").rglob("*.md")}
         found += [(f"prompt {path}", _short(text.strip())) for path, text in texts.items()]
-    return [(name, {"value": value}) for name, value in found]
+    facts = {name: value if isinstance(value, dict) else {"value": value} for name, value in found}
+    for name, texts in _earlier_prompts().items():
+        facts[name]["replaces"] = texts
+    return list(facts.items())
+
+
+def _earlier_prompts():
+    found = defaultdict(list)
+    for path in (BUILT_IN / "history").glob("*.json"):
+        for name, text in json.loads(path.read_bytes()).items():
+            found[f"prompt built-in/{name}.md"].append(_short(text))
+    return found
+
+
+def _described(model):
+    return {"value": model.fingerprint, "replaces": list(model.earlier_fingerprints)}
 
 
 def _with_inputs(folder):
@@ -112,13 +130,13 @@ def _fingerprints(channel):
     for spec in ("local", AGENT, "grpc://agent.invalid:1", "openai:scripted", *_PROFILES, *_AGENTS):
         for role, asked in {"solver": {}, "brief": {"max_steps": 5}, "checker": {"as_checker": True}}.items():
             request = agent_gate_pb2.DescribeSolverRequest(solver={"spec": spec}, **{"max_steps": 40} | asked)
-            yield f"{role} {spec}", gate.DescribeSolver(request).solver.fingerprint
+            yield f"{role} {spec}", _described(gate.DescribeSolver(request).solver)
     for spec in ("local", "openai:scripted", *_PROFILES):
         request = mirror_gen_pb2.DescribeWriterRequest(writer={"spec": spec})
-        yield f"writer {spec}", writers.DescribeWriter(request).writer.fingerprint
+        yield f"writer {spec}", _described(writers.DescribeWriter(request).writer)
     for spec in ("openai:scripted", *_PROFILES):
         request = materials_pb2.DescribeCaptionerRequest(captioner={"spec": spec})
-        yield f"captioner {spec}", MaterialsServiceStub(channel).DescribeCaptioner(request).captioner.fingerprint
+        yield f"captioner {spec}", _described(MaterialsServiceStub(channel).DescribeCaptioner(request).captioner)
 
 
 def _campaigns(client, channel, folder):
@@ -186,7 +204,9 @@ def _sent(client, model, folder):
         model.requests.clear()
         client.harden(bank, **{"rounds": 1, **options, **given})
         assert model.requests, name
-        yield f"sent {name}", sorted({body_hash(request) for request in model.requests})
+        models = [f"{role} {given[role]}" for role in ("solver", "checker", "writer", "captioner") if role in given]
+        models = [each for each in models if AGENT not in each]
+        yield f"sent {name}", {"value": sorted({body_hash(request) for request in model.requests}), "by": models}
 
 
 def body_hash(request):

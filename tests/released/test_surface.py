@@ -56,6 +56,14 @@ def test_a_removal_a_change_or_a_new_demand_is_a_break(new):
     assert len(breaks(OLD, new)) == 1
 
 
+def test_a_model_may_change_only_with_a_fingerprint_that_knows_the_old_one():
+    old, sent = {"model": {"value": 1}, "sent": {"value": "a"}}, {"sent": {"value": "b", "by": ["model"]}}
+
+    assert breaks(old, sent | {"model": {"value": 2, "replaces": [1]}}) == []
+    assert len(breaks(old, sent | {"model": {"value": 2, "replaces": []}})) == 2
+    assert len(breaks(old, sent | {"model": {"value": 1, "replaces": [1]}})) == 1
+
+
 def test_an_addition_is_no_break():
     wider = changed(includes=["x", "y"], choices=[1, 2, 3], maximum=6, keyword=True)
 

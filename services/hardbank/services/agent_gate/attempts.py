@@ -115,7 +115,9 @@ class AttemptRunner:
 
     def key(self, request: AnswerRequest, number: int) -> str:
         request.ClearField("attempt_id")
-        return digest(self.solver.info.fingerprint, request, f"{self.occasion}/{number}" if self.occasion else number)
+        return digest(
+            self.solver.fingerprint_for(request), request, f"{self.occasion}/{number}" if self.occasion else number
+        )
 
     def check_not_draining(self) -> None:
         if self.draining.is_set():

@@ -38,7 +38,7 @@ _ROLES_AT = {
 }
 _DESCRIBE = {"harden": participants.describe, "evaluate": describe_solver, "calibrate": calibration_admission.describe}
 _EFFECTS = {
-    "solver": "Its earlier answers no longer count, and every question is asked afresh.",
+    "solver": "Every question goes through the gates again, and what is now sent differently is asked afresh.",
     "checker": "Its earlier answers no longer count, and every key is checked afresh.",
     "holdout": "Its earlier answers no longer count, and it is measured afresh.",
     "captioner": "Every clip is captioned afresh.",

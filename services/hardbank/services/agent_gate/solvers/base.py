@@ -50,6 +50,10 @@ class Solver(ABC):
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         """Gives the outcome, choice, reply and usage of one try, or raises CallError."""
 
+    def fingerprint_for(self, request: AnswerRequest) -> str:
+        """What its stored attempts at this request hold for. An upgrade may change some requests and not others."""
+        return self.info.fingerprint
+
     def starts_with_material(self, request: AnswerRequest) -> bool:
         """Whether its call starts as do those of the other questions about the video or passage."""
         return False

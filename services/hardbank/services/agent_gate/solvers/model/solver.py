@@ -18,7 +18,7 @@ from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-# Raise one with any change to what the model is sent, other than in the prompt files. An agent makes single calls too.
+# Raise one with any change to what the model is sent, other than in the prompt files. With the second, raise both.
 _AGENT_VERSION = 2
 _ONE_CALL_VERSION = 1
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
@@ -37,8 +37,11 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED)
-        version = _AGENT_VERSION if model.profile.mode == "agent" else _ONE_CALL_VERSION
-        self.info = model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings)
+        single, exploring = (
+            model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings)
+            for version in (_ONE_CALL_VERSION, _AGENT_VERSION)
+        )
+        self.info, self._single_fingerprint = exploring if model.profile.mode == "agent" else single, single.fingerprint
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
     async def preflight(self, request: Preflight) -> None:
@@ -48,6 +51,9 @@ class ModelSolver(Solver):
         images, tools = most_images(profile, request), explores and profile.actions != "json"
         await self._model.preflight(request, self.info, images=images, tools=tools, rehearsal=rehearsal)
         self.info.native_tools |= profile.actions == "tools"
+
+    def fingerprint_for(self, request: AnswerRequest) -> str:
+        return self.info.fingerprint if self._is_agent(request) else self._single_fingerprint
 
     def starts_with_material(self, request: AnswerRequest) -> bool:
         return request.view == "full" and not self._is_agent(request)
