@@ -9,7 +9,7 @@ import pytest
 from hardbank.shared.models import errors
 from hardbank.shared.models.types import Chat, Image, Message
 from tests.contract import test_model_client_support as support
-from tests.support.model_server import Request, error
+from tests.support.model_server import Request, error, outage
 
 bench = support.bench
 
@@ -73,6 +73,13 @@ async def test_a_server_that_is_started_again_with_a_smaller_context_is_noticed(
     bench.server.context = 2048
     assert await is_cut(bench, exploration(40))
     assert await is_cut(bench, exploration(15))
+
+
+async def test_a_server_that_fails_on_the_filler_is_still_used_and_still_checked(bench):
+    bench.server.refuse = lambda request: request.tokens > 5000 and outage()
+    bench.server.context = 4096
+    assert [await is_cut(bench, exploration(steps)) for steps in (20, 21, 30)] == [False, False, True]
+    assert sum(request.tokens > 5000 for request in bench.server.preflights) == 3  # One call's tries.
 
 
 def leaving_out_cached_tokens():

@@ -23,7 +23,17 @@ from hardbank.shared.models.types import Chat, Completion, Image, Message, Rehea
 from tests.contract import test_model_client_support as support
 from tests.contract.test_model_client_support import Answer, question
 from tests.support.agent import Raw
-from tests.support.model_server import HANG_UP, ModelServer, Reply, error, events, in_turn, tool_call, tool_calls
+from tests.support.model_server import (
+    HANG_UP,
+    ModelServer,
+    Reply,
+    error,
+    events,
+    in_turn,
+    outage,
+    tool_call,
+    tool_calls,
+)
 from tests.support.vendor_rules import keeps_reasoning, refuses_tools_with_reasoning
 
 bench = support.bench
@@ -424,4 +434,6 @@ class TestRehearsal:
         bench.server.context = 4096
         assert "silently cut a prompt of 8,000 tokens to 3," in (await self.rehearsed(bench)).warnings[0]
         bench.server.refuse = lambda request: request.tokens > 4096 and error(400, "prompt is too long")
-        assert "8,000 tokens does not fit" in (await self.rehearsed(bench)).warnings[0]
+        assert "8,000 tokens failed" in (await self.rehearsed(bench)).warnings[0]
+        bench.server.refuse = lambda request: request.tokens > 4096 and outage()
+        assert "8,000 tokens failed" in (await self.rehearsed(bench)).warnings[0]

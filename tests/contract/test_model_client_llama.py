@@ -5,6 +5,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
+from hardbank.services.mirror_gen.model.replies import MirrorReply
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.http import open_session
 from hardbank.shared.models.client import ModelClients
@@ -12,7 +13,7 @@ from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.preflight import preflight
 from hardbank.shared.models.typed import parse
-from hardbank.shared.models.types import Chat, Message
+from hardbank.shared.models.types import Chat, Message, Rehearsal
 from hardbank.shared.telemetry.export import Exporter
 from tests.support.llama import MODEL, llama_server
 
@@ -48,6 +49,16 @@ async def test_a_real_server_answers_and_its_refusals_are_understood(monkeypatch
             cut = await client.chat(user("What is the capital of France?", max_output_tokens=7), **limits)
             assert (cut.ending, cut.output_tokens) == ("truncated", 7)
             assert "Paris" in cut.text  # The conversion kept the model whole.
+
+            streaming = clients.get(f"openai:{MODEL}", client.settings.model_copy(update={"stream": True}))
+            streamed = await streaming.chat(user("What is the capital of France?", max_output_tokens=7), **limits)
+            assert (streamed.text, streamed.ending, streamed.input_tokens) == (cut.text, cut.ending, cut.input_tokens)
+            assert streamed.cached_tokens
+
+            rehearsal = Rehearsal(schemas=(MirrorReply,), context_tokens=2048)
+            found = await preflight(client, images=0, tools=False, timeout=120, rehearsal=rehearsal)
+            assert found.sent["response_format"] == "json_schema"
+            assert len(found.warnings) == 1 and "2,048 tokens failed" in found.warnings[0]
 
             with pytest.raises(ContextOverflowError):
                 await client.chat(user("one two three " * 400), **limits)

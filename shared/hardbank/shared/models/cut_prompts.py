@@ -10,9 +10,10 @@ import itertools
 import random
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hardbank.shared.models.errors import ContextOverflowError, RequestRefusedError
+from hardbank.shared.models.errors import ContextOverflowError, ModelError, RequestRefusedError
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
 from hardbank.shared.models.types import Chat, Completion, Message
 
@@ -60,6 +61,9 @@ class CutPrompts:
         except RequestRefusedError:
             known.is_exempt = True
             raise
+        except ModelError:
+            known.is_full = True  # It may be too slow for so much, and is not sent that again.
+            raise
         if reply.usage_estimated:
             known.is_exempt = True
             return None
@@ -81,7 +85,8 @@ class CutPrompts:
             if most > known.holds and not (known.is_exempt or known.is_full):
                 async with self._measuring:
                     if most > known.holds and not (known.is_exempt or known.is_full):
-                        await self.measure(2 * most, ask)
+                        with suppress(ModelError):
+                            await self.measure(2 * most, ask)
             if (is_odd or most > known.holds) and not known.is_exempt and await self._loses_words(known, chat, ask):
                 if most <= known.holds:
                     self._known = _Known()  # It holds less than it did.

@@ -113,8 +113,8 @@ class _Probe:
             kept = await self._client.cut_prompts.measure(
                 tokens, self._send, None, in_turns=self._client.provider.may_cut_prompts
             )
-        except RequestRefusedError as error:
-            self.warn(f"a prompt of {tokens:,} tokens does not fit: {error}. {advice}")
+        except ModelError as error:
+            self.warn(f"a prompt of {tokens:,} tokens failed: {error}. {advice}")
             return
         if kept:
             self.warn(f"the server silently cut a prompt of {tokens:,} tokens to {kept:,}. {advice}")
