@@ -79,6 +79,8 @@ _PROFILES = {key: {"spec": "openai:scripted", key: value} for key, value in _SET
     "default_temperature": {"spec": "openai:scripted", "temperature": "default"},
     "priced": {"spec": "openai:scripted", "input_price": 1, "output_price": 2},
 }
+# These say how a reply is delivered and held to its schema, and not what is asked.
+_NOT_ASKED = {"stream", "stream_options", "strict", "additionalProperties"}
 _AGENTS = {"own": {"spec": AGENT, "revision": "r2", "frames": 2, "frame_side": 64}}
 _PLANS = {
     "default": None,
@@ -142,6 +144,8 @@ def _fingerprints(channel):
 def _campaigns(client, channel, folder):
     store, bank, materials = VerdictStoreServiceStub(channel), folder / "bank.json", folder / "materials"
 
+    given = {"materials": materials, "allow_text_only": True}  # v2 has no video file, which 0.1.0 let pass.
+
     def attempt_keys(campaign, fingerprint=None):
         asked = verdict_store_pb2.ListAttemptsRequest(campaign_id=campaign.campaign_id, page_size=1000)
         attempts = [
@@ -149,7 +153,7 @@ def _campaigns(client, channel, folder):
         ]
         return [(each.question_id, each.view, each.key) for each in attempts]
 
-    campaign = client.harden(bank, materials=materials, solver=AGENT, rounds=1).campaign
+    campaign = client.harden(bank, **given, solver=AGENT, rounds=1).campaign
     yield "bank", [campaign.input_bank.bank_id, campaign.input_bank.content_hash, campaign.output_bank.content_hash]
     yield "materials", campaign.material_set_id
     entries, keys = list(client.entries(campaign.campaign_id)), attempt_keys(campaign)
@@ -163,9 +167,9 @@ def _campaigns(client, channel, folder):
 
     few = banks.write(folder / "few.json", [_BASE | _FIELDS[name] for name in ("evidence", "options")])
     options = {"preset": "strict", "checker": f"{AGENT}checker", "rounds": 1}
-    keys = attempt_keys(client.harden(few, materials=materials, solver=AGENT, **options).campaign)
+    keys = attempt_keys(client.harden(few, **given, solver=AGENT, **options).campaign)
     # The profile "own" is at AGENT's address, so it can be held out only from another solver.
-    campaign = client.harden(few, materials=materials, solver=f"{AGENT}other", holdout="own", rounds=1).campaign
+    campaign = client.harden(few, **given, solver=f"{AGENT}other", holdout="own", rounds=1).campaign
     keys += attempt_keys(campaign, campaign.holdout.fingerprint)
     for view in {view for _, view, _ in keys}:
         yield f"strict {view} attempts", sorted(key for _, seen, key in keys if seen == view)
@@ -176,7 +180,7 @@ def _campaigns(client, channel, folder):
     yield "recorded attempts", _short(sorted(attempt_keys(campaign)))
 
     for name, plan in _PLANS.items():
-        campaign = client.evaluate(bank, target="bot", materials=materials, solver=AGENT, plan=plan).campaign
+        campaign = client.evaluate(bank, target="bot", **given, solver=AGENT, plan=plan).campaign
         yield f"plan {name}", campaign.evaluation.plan_fingerprint
         yield f"plan {name} attempts", _short(sorted(attempt_keys(campaign)))
         trials = store.ListTrials(verdict_store_pb2.ListTrialsRequest(campaign_id=campaign.campaign_id)).trials
@@ -211,7 +215,13 @@ def _sent(client, model, folder):
 
 def body_hash(request):
     """Without the bytes of images, which depend on the JPEG library, and the ids that the scripted server makes up."""
-    return _short(re.sub(r'base64,[^"]*|call_[0-9a-f]{8}', "", json.dumps(request.body, sort_keys=True)))
+    return _short(re.sub(r'base64,[^"]*|call_[0-9a-f]{8}', "", json.dumps(_asked(request.body), sort_keys=True)))
+
+
+def _asked(value):
+    if isinstance(value, dict):
+        return {key: _asked(inner) for key, inner in value.items() if key not in _NOT_ASKED}
+    return list(map(_asked, value)) if isinstance(value, list) else value
 
 
 def _short(value):

@@ -32,7 +32,7 @@ from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
-_VERSION = 2  # Raise it with any change to what the model is sent, other than in the prompt files.
+_VERSION = 3  # Raise it with any change to what the model is sent, other than in the prompt files.
 _COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
 _TOKENS_BESIDE_MATERIAL = 2500  # For the instructions, a draft and its feedback.
 _MOST_MATERIAL_TOKENS = 6000
