@@ -120,9 +120,12 @@ def _in_field(question: Question, name: str, value: Any) -> Iterator[Need]:
     elif names_a_passage(own, has_video=has_video):
         if not question.passage and is_prose(value) and not repeats(value, wording):
             yield Need("passage", name)
-    elif isinstance(value, str) and len(value) >= _LONG_PROSE and not (has_video or question.passage):
-        if not tells_the_key(name) and is_prose(value) and not repeats(value, wording):
-            yield Need("passage", name, is_plain=False)
+    elif not (has_video or question.passage or tells_the_key(name)) and _is_long_prose(value, wording):
+        yield Need("passage", name, is_plain=False)
+
+
+def _is_long_prose(value: Any, wording: str) -> bool:
+    return isinstance(value, str) and len(value) >= _LONG_PROSE and is_prose(value) and not repeats(value, wording)
 
 
 def _medium(name: str, value: Any) -> str:
