@@ -5,6 +5,7 @@ then asked afresh.
 """
 
 import copy
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from hardbank.services.orchestrator.calibrate import admission as calibration_admission
@@ -21,6 +22,7 @@ from hardbank.shared.domain.campaigns import is_calibrated, kind_of, models_of
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.errors import UnavailableError
 from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.peers import Peers
 from hardbank.v1 import campaign_pb2, verdict_pb2
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import ModelInfo
@@ -36,7 +38,11 @@ _ROLES_AT = {
     campaign_pb2.STAGE_PUBLISH: ("holdout",),
     campaign_pb2.STAGE_ASK: ("solver",),
 }
-_DESCRIBE = {"harden": participants.describe, "evaluate": describe_solver, "calibrate": calibration_admission.describe}
+_DESCRIBE: dict[str, Callable[[Peers, Campaign, None], Awaitable[object]]] = {
+    "harden": participants.describe,
+    "evaluate": describe_solver,
+    "calibrate": calibration_admission.describe,
+}
 _EFFECTS = {
     "solver": "Every question goes through the gates again, and what is now sent differently is asked afresh.",
     "checker": "Its earlier answers no longer count, and every key is checked afresh.",
