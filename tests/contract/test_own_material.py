@@ -224,6 +224,12 @@ def test_recordings_joined_with_other_clocks_are_named_and_never_shown(modelled,
     assert f"{name}: {cause}" in run.entries["q0"].verdict.reason
 
 
+@pytest.mark.parametrize(("name", "sound"), [("v.ts", 31), ("v.flv", 0)])
+def test_a_long_still_picture_is_no_join(stubs, tmp_path, name, sound):
+    pictures = [(time, numbered(number)) for number, time in enumerate([0, 0.1, 0.2, 0.3, 30, 30.1, 30.2])]
+    assert Materials(stubs).add(write_video(tmp_path / name, pictures, sound=sound)).problem == ""
+
+
 def test_parts_of_one_recording_are_one_video(stubs, tmp_path):
     materials = Materials(stubs)
     video = materials.add(joined(tmp_path / "v.ts", {"start": 1}, {"start": 4}))

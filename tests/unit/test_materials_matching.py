@@ -123,6 +123,7 @@ def test_a_near_miss_is_named_with_the_pattern_that_accepts_it(read, video_id, f
         ("a z", "a_1.mp4 a_2.mp4 z.mp4", "{id}_*", "- z.mp4"),
         ("s", "sim/s.mp4 real/s.mp4", "real/{id}", "real/s.mp4"),
         ("x/a y/a", "v/a.mp4", "{name}", "- -"),
+        ("x/a y/a z", "y/a_1.mp4 z.mp4", "{name}_*", "- y/a_1.mp4 z.mp4"),
     ],
 )
 def test_a_pattern_takes_nothing_that_is_another_ids_or_unclear(read, ids, files, pattern, chosen):
@@ -200,6 +201,15 @@ def test_subtitles_that_the_bank_names_move_back_by_its_offset(read):
     assert (video.is_excerpt, list(other.cues)) == (True, [])
     assert "different offsets" in read([asking("k", 100), asking("k", 5)], files)[0].problem
     assert "must be a number of seconds" in read([asking("k", "soon")], files)[0].problem
+
+
+def test_subtitles_that_the_bank_names_are_needed_and_are_one_videos(read):
+    asked = [question(video_id, extra_json='{"subtitle_file": "subs.json"}') for video_id in "ab"]
+    files = "a/video.mp4 a/subs.json b/video.mp4"
+    has, lacks = read(asked, files)
+    assert ([cue.text for cue in has.cues], lacks.file, "--ask-anyway" in lacks.problem) == (["a/subs.json"], "", True)
+    anyway = read(asked, files, ask_anyway=True)[1]
+    assert (anyway.file, list(anyway.cues)) == ("b/video.mp4", [])
 
 
 def test_frames_are_in_the_order_of_their_numbers_and_their_rate_is_stated(read):

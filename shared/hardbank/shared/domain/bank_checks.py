@@ -85,8 +85,8 @@ def missing_videos(
     """Finds the questions whose video is not `listed` in the materials of that name, or is listed with a problem."""
     for question, file in zip(questions, files, strict=True):
         absent = f'{materials} has no video or timed text for "{question.video_id}"'
-        if question.video_id and (message := listed.get(listed_id(question, listed), absent)):
-            yield Problem("invalid", "missing_video", message, file, question.row, question.question_id)
+        if question.video_id and (cause := listed.get(listed_id(question, listed), absent)):
+            yield Problem("invalid", "missing_video", cause, file, question.row, question.question_id)
 
 
 def _check_question(question: Question, file: str) -> Iterator[Problem]:

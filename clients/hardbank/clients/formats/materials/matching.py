@@ -152,8 +152,9 @@ class VideoMatcher:
             for source in self._listing.sources:
                 found = (exact.get(name) or similar.get(loose(name)) for name in pattern.ids_in("/".join(source.parts)))
                 fits = next(filter(None, found), [])
-                if len(fits) > 1:  # Those whose folders the path has, if any.
-                    fits = [parts for parts in fits if set(parts) <= set(source.parts)]
+                if len(fits) > 1:  # The one that has the path's folders, if any.
+                    tails = (source.parts[start:-1] + fits[0][-1:] for start in range(len(source.parts) - 1))
+                    fits = [parts for parts in tails if parts in self._ids][:1]
                 for video_id in self._ids[fits[0]] if len(fits) == 1 else ():
                     if source not in self._owned or video_id in owners[source]:
                         self._by_pattern[video_id][number].append(source)

@@ -122,6 +122,11 @@ class _Reader:
         self._matches = {use: matcher.match(use) for use in needs}
         self._texts = TextMatcher(self._listing, self._matches)
         self._named = {use: self._files_named(each.text_files) for use, each in needs.items() if each.text_files}
+        namers = defaultdict(set)
+        for use, members in self._named.items():
+            for member in members:  # Only excerpts of one video can share a file, and each has an offset.
+                namers[member].add(frozenset(needs[use].text_files) if needs[use].offsets else use.video_id)
+        self._named = {use: [each for each in found if len(namers[each]) == 1] for use, found in self._named.items()}
         self._named_texts = {member for members in self._named.values() for member in members}
 
     def _files_named(self, paths: Iterable[str]) -> list[Member]:
@@ -139,6 +144,8 @@ class _Reader:
         paths = [parts_of(member.path.rpartition(".")[0]) for member in self._texts.texts.get(use, ())]
         if match.source is None:
             return not self._listing.sources and len(parts) == 1 and set(paths) <= {parts}
+        if use in self._named:
+            return False
         is_the_file = extension_of(use.video_id) in ("", match.source.extension)
         return is_the_file and len(parts) == 1 and {match.source.parts, *paths} == {parts}
 
@@ -158,8 +165,9 @@ class _Reader:
         if needs.fault or len(needs.offsets) > 1:
             cause = needs.fault or "its questions give its subtitles different offsets"
             return _Plan(problem=f'the video "{use.video_id}": {cause}')
-        if not named:
-            self._note("{} file(s) of timed text that the bank names are not there", *sorted(needs.text_files))
+        if needs.text_files and not (named or others or self._settings.ask_anyway):
+            cause = f"the bank names {min(needs.text_files)} as its timed text, and no file of the materials is plainly that"
+            return _Plan(problem=f'the video "{use.video_id}": {cause}. To ask without it, add --ask-anyway')
         is_timed = needs.has_times or named or others
         if match.source and match.source.is_frames and is_timed and self._settings.frame_rate is None:
             cause = "its clips, evidence or timed text are in seconds, so give its frames a second with --frame-rate"
@@ -211,7 +219,8 @@ class _Reader:
 
     def _nothing_matches(self, plans: dict[Use, _Plan]) -> InvalidInputError:
         listing = self._listing
-        files = [each.path for each in (*listing.sources, *listing.texts)] or [each.path for each in listing.others]
+        files = [each.path for each in listing.sources] + [each.path for each in listing.texts]
+        files = files or [each.path for each in listing.others]
         causes = list(dict.fromkeys(plan.problem for plan in plans.values() if plan.problem))
         return InvalidInputError(
             f"{self._path}: it holds none of the bank's videos. A video's name, less its extension, must be its id. "

@@ -16,6 +16,7 @@ class MaterialSettings:
     patterns: tuple[Pattern, ...] = ()
     frame_rate: float | None = None
     allow_text_only: bool = False
+    ask_anyway: bool = False
 
     @classmethod
     def of(cls, options: Mapping[str, Any], config: HardbankSection) -> Self:
@@ -26,7 +27,9 @@ class MaterialSettings:
         )
         if rate is not None and not _LEAST_RATE <= rate <= _MOST_RATE:
             raise InvalidInputError(f"--frame-rate must be from {_LEAST_RATE} to {_MOST_RATE}", reason="BAD_SETTING")
-        return cls(tuple(map(Pattern, [patterns] if isinstance(patterns, str) else patterns)), rate, text_only)
+        anyway = bool(options.get("ask_anyway"))
+        parsed = tuple(map(Pattern, [patterns] if isinstance(patterns, str) else patterns))
+        return cls(parsed, rate, text_only or anyway, anyway)
 
 
 DEFAULTS = MaterialSettings()

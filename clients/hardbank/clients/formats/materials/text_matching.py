@@ -13,6 +13,7 @@ from hardbank.shared import limits
 
 # Folders that say what kind of file they hold, and not which video.
 _KIND_OF_FILE = re.compile(r"videos?|clips?|frames|sub(?:title)?s?|captions?|transcripts?|texts?|srt|vtt|json|asr")
+_MAX_NAMESAKES = 50
 _NUMBER_NEXT = re.compile(r"_[0-9]+(?:[._]|\Z)")
 
 
@@ -99,6 +100,8 @@ class TextMatcher:
         own = _telling(folders)
         telling = {folder for folder in own if folder in self._telling}
         videos = min((self._named.get((stem, folder), []) for folder in telling or [""]), key=len)
+        if len(videos) > _MAX_NAMESAKES:  # No folder narrows them down.
+            return None
         fitting = [
             video
             for video in videos
@@ -119,7 +122,7 @@ class TextMatcher:
         places = defaultdict(set)
         for member in members:
             places[parts_of(member.path)[-1]].add(_place(parts_of(member.path)))
-        kept = []
+        kept: list[Member] = []
         for member in members:
             parts = parts_of(member.path)
             is_own = len(places[parts[-1]]) == 1 or (source and _place(parts) == _place(source.parts))

@@ -20,31 +20,38 @@ _REMEDY = "as when recordings are joined end to end. Encode it again as one, suc
 class JoinCheck:
     """Takes a file's packets in order. Raises BadVideoError at a join."""
 
-    def __init__(self, video_index: int) -> None:
-        self._video_index = video_index
+    def __init__(self, demuxer: str, video_index: int) -> None:
+        self._demuxer, self._video_index = demuxer, video_index
+        self._reached = 0  # By any track. Sound that goes on under a still picture is no jump.
         self._first = self._last = self._frames = 0
-        self._jump = (0, 0)  # The longest step between two frames, and the time before it.
+        self._jump = (0, 0)  # The longest step of the clock, and the last frame before it.
         self._read_to = 0
 
     def take(self, packet: "av.Packet[Any]") -> None:
         self._read_to = max(self._read_to, (packet.pos or self._read_to) + packet.size)
-        if packet.stream_index != self._video_index or packet.dts is None:
+        if packet.dts is None:
             return
         time = microseconds(packet.dts, packet.time_base)
+        if self._frames:
+            self._jump = max(self._jump, (time - self._reached, self._last))
+        self._reached = max(self._reached, time)
+        if packet.stream_index != self._video_index:
+            return
         if not self._frames:
             self._first = self._last = time
         if time < self._last - _BACK:
             raise BadVideoError(f"its clock goes back {self._after(self._last)}, {_REMEDY}")
-        self._jump = max(self._jump, (time - self._last, self._last))
         self._last, self._frames = time, self._frames + 1
 
-    def finish(self, transport_bytes: int) -> None:
-        """Takes the size of an MPEG-TS file, whose later parts can come as new tracks, or else 0."""
+    def finish(self, size: int) -> None:
+        """Takes the size of the file."""
+        if self._demuxer not in ("mpegts", "mpeg"):  # The others store no frames while the picture is still.
+            return
         step, time = self._jump
-        usual = (self._last - self._first - step) / max(self._frames - 2, 1)
+        usual = max(self._last - self._first - step, 0) / max(self._frames - 2, 1)
         if step > max(_FORWARD, _USUAL_STEPS * usual) and usual:
             raise BadVideoError(f"its clock jumps {step / MICROSECONDS:,.0f} s {self._after(time)}, {_REMEDY}")
-        if transport_bytes - self._read_to > max(_UNREAD_SHARE * transport_bytes, _UNREAD_BYTES):
+        if self._demuxer == "mpegts" and size - self._read_to > max(_UNREAD_SHARE * size, _UNREAD_BYTES):
             raise BadVideoError(
                 f"its video track ends {self._after(self._last)}, long before the file does, as when recordings with "
                 "different tracks are joined end to end. Encode the recordings again as one"

@@ -75,7 +75,7 @@ def _read_through(container: InputContainer, size: int, stop: Event) -> Facts:
     facts.subtitles = [[] for _ in subtitles]
     tracks = {stream.index: track for stream, track in zip(subtitles, facts.subtitles, strict=True)}
     usual_length = round(MICROSECONDS / (video.guessed_rate or 25))  # For a frame that states none.
-    joins = JoinCheck(video.index) if demuxer(container) in JOINABLE else None
+    joins = JoinCheck(demuxer(container), video.index) if demuxer(container) in JOINABLE else None
     characters = 0
     for packet in packets(container, [video, *container.streams.audio, *subtitles], stop):
         if joins:
@@ -97,7 +97,7 @@ def _read_through(container: InputContainer, size: int, stop: Event) -> Facts:
         if packet.stream_index == video.index and packet.is_keyframe:
             _add_seek_point(facts.seek_points, start)
     if joins and facts.seek_points:
-        joins.finish(size if demuxer(container) == "mpegts" else 0)
+        joins.finish(size)
     _check_length(container, facts)
     return facts
 
