@@ -25,11 +25,11 @@ _ROW = {"question": "What is it?", "A": "a cup", "B": "a pan", "answer": "B"}
 
 
 def photographs(count):
-    """JPEGs of 640 by 480 and about 150 kB, as COCO's are. A comment makes each another file."""
+    """JPEGs of 640 by 480 and about 110 kB. A comment makes each another file."""
     from PIL import Image
 
     noise = Image.frombytes("RGB", (400, 300), random.Random(0).randbytes(400 * 300 * 3)).resize((640, 480))
-    noise.save(file := io.BytesIO(), "jpeg", quality=80)
+    noise.save(file := io.BytesIO(), "jpeg", quality=55)
     start, rest = file.getvalue()[:2], file.getvalue()[2:]
     return (start + b"\xff\xfe\x00\x0a" + b"%08d" % number + rest for number in range(count))
 
@@ -90,13 +90,12 @@ def main():
             # In another process, since a child's peak starts from its parent's.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as writer:
                 writer.submit(banks[name], Path(folder, name), given.images).result()
-            seen.clear()
-            figures = {
-                "check": measure(folder, "bank", "check", name),
-                "run": measure(folder, "run", name, "--solver", agent.url, "--rounds", "1"),
-                "export": measure(folder, "bank", "export", "latest", "--format", "original", "--out", f"out/{name}"),
-            }
-        assert sum(seen) == given.images
+            run = ("run", name, "--solver", agent.url, "--rounds", "1")
+            figures = {"load": measure(folder, *run, "--dry-run")}  # It reads, checks and stores them all.
+            if name.endswith(".tsv"):
+                figures["run"] = measure(folder, *run)
+                assert sum(seen) == given.images
+                figures["export"] = measure(folder, "bank", "export", "latest", "--out", "kept.parquet")
         print(
             f"{name:18}",
             *(f"{step} {mb:4.0f} MB {seconds:4.0f} s " for step, (mb, seconds) in figures.items()),

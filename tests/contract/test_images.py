@@ -156,3 +156,22 @@ def test_the_store_takes_only_whole_images_and_a_question_only_references(client
     for bad in (Image(data=PAN), Image(sha256="../x", media_type="image/png"), Image(sha256=image.sha256)):
         with pytest.raises(InvalidInputError, match="UploadImages"):
             store.UploadBank(iter([UploadBankRequest(name="b", questions=[Question(question="Which?", images=[bad])])]))
+
+
+def test_a_model_with_no_vision_is_refused_before_any_call_unless_told_to_go_on(modelled):
+    for roles in ({"solver": "blind"}, {"solver": "local"}, {"solver": "once", "checker": "blind", "preset": "strict"}):
+        with pytest.raises(InvalidInputError, match=r"cannot see the images of 1 question.*--ask-anyway"):
+            modelled.harden([asked("q", CUP)], **roles)
+    assert modelled.model.requests == modelled.model.preflights == []
+
+    run = modelled.harden([asked("q", CUP)], solver="blind", ask_anyway=True)
+
+    assert [request.jpegs for request in modelled.model.requests] == [[]]
+    assert any("cannot see the images" in warning for warning in run.campaign.warnings)
+
+
+def test_going_on_without_other_things_does_not_excuse_one_lost_image(modelled):
+    run = modelled.harden([asked("whole", CUP), asked("cut", LID[:-30])], solver="once", ask_anyway=True)
+
+    assert run.counts == {"passed": 1, "undecided": 1}
+    assert [request.jpegs for request in modelled.model.requests] == [[CUP]]

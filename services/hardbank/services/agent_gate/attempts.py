@@ -14,6 +14,7 @@ from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain import images
+from hardbank.shared.domain.campaigns import lacks_vision
 from hardbank.shared.domain.identity import shown
 from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passage
 from hardbank.shared.domain.replies import READING
@@ -86,7 +87,8 @@ class AttemptRunner:
         """Without what cannot be shown, where the user has said to go on without it."""
         waived = self.shard.ask_without
         no_video = "video" in waived and self.solver.info.needs_materials
-        no_images = "image" in waived and images.problem(question)
+        cannot_see = "image" in waived and lacks_vision(self.solver.info)
+        no_images = question.images and (self.shard.without_images or cannot_see)
         if not (no_video or no_images):
             return question
         asked = Question()

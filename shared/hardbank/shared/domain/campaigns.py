@@ -86,3 +86,8 @@ def published_bank(campaign: pb.Campaign) -> Bank:
     if not campaign.HasField("output_bank"):
         raise PreconditionError(f"campaign {campaign.campaign_id} has published no bank", reason="NO_BANK_YET")
     return campaign.output_bank
+
+
+def lacks_vision(model: ModelInfo) -> bool:
+    """`local`, or a profile with no frames. What the user's own agent can see is not known."""
+    return model.needs_materials and not model.sees_frames

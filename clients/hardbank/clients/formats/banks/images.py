@@ -109,20 +109,9 @@ class ImageReader:
             self._source.warn("image", cause, question.row)
         elif _SPEAKS_OF_ONE.search("\n".join([question.question, *question.options])):
             self._source.warn("image", "it refers to an image, which no solver will be shown", question.row)
-        elif self._nearly_all_have_one and not question.video_id:
-            self._source.warn("no_image", "it has no image, though nearly all the others have one", question.row)
 
     def _note_layout(self) -> None:
         shown = self._columns.holding or self._naming
-        cells = (
-            [
-                [entry.record.fields.get(name) for name in (*self._columns.holding, *self._naming)]
-                for entry in self._parsed
-            ]
-            if shown
-            else []
-        )
-        self._nearly_all_have_one = sum(map(bool, map(items, cells))) >= 0.8 * len(cells) > 0
         if shown or self._reads_text or self._of_options:
             form = self._paths.spool.forms.get(self._source.name, "base64")
             self._layout.images = Images(
@@ -130,7 +119,7 @@ class ImageReader:
                 form=form
                 if self._columns.holding or (not shown and self._source.name in self._paths.spool.forms)
                 else "path",
-                lists=any(isinstance(row[0], list) for row in cells),
+                lists=any(isinstance(entry.record.fields.get(name), list) for name in shown for entry in self._parsed),
             )
 
     def _paths_of(self, record: Mapping[str, Any], column: str) -> list[str]:

@@ -136,6 +136,7 @@ def _from_parquet(member: File, file: IO[bytes], spool: ImageSpool) -> File | No
             copy = resources.enter_context(tempfile.TemporaryFile())
             while chunk := file.read(_CHUNK_BYTES):
                 check_unpacked(copy.tell() + copy.write(chunk), member.name)
+            copy.flush()
             file = copy
         tables = parquet.read_large(file, member.name, take)
     return None if tables is None else member._replace(tables=tables)

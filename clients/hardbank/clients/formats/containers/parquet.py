@@ -2,8 +2,8 @@
 
 import json
 import math
+import mmap
 from collections.abc import Callable
-from contextlib import suppress
 from typing import IO, Any
 
 from hardbank.clients.formats.containers.records import (
@@ -26,17 +26,33 @@ _LARGE_VALUE = 4096  # Bytes.
 def read_large(file: IO[bytes], name: str, take: TakeImage) -> list[Source] | None:
     """Reads a few rows at a time. None when no column is binary or has large values, and so might hold images."""
     import pyarrow
+
+    try:
+        return _read_mapped(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), name, take)
+    except (pyarrow.ArrowException, OSError, ValueError):  # Reading it in the usual way says what is wrong.
+        return None
+    finally:
+        pyarrow.default_memory_pool().release_unused()
+
+
+def _read_mapped(mapped: mmap.mmap, name: str, take: TakeImage) -> list[Source] | None:
+    """One page can hold a thousand images. Reading it from a stream would copy it twice more."""
+    import pyarrow
     from pyarrow import parquet
 
-    with suppress(pyarrow.ArrowException, OSError, ValueError):  # Reading it in the usual way says what is wrong.
-        opened = parquet.ParquetFile(file, buffer_size=1024 * 1024, pre_buffer=False)
-        groups = map(opened.metadata.row_group, range(opened.num_row_groups))
-        columns = (group.column(at) for group in groups for at in range(group.num_columns))
-        if any(
-            each.physical_type == "BYTE_ARRAY" and each.logical_type.type == "NONE" for each in opened.schema
-        ) or any(each.total_uncompressed_size > _LARGE_VALUE * each.num_values for each in columns):
-            return _rows(lambda: opened, name, 8, take)
-    return None
+    file = parquet.ParquetFile(pyarrow.BufferReader(pyarrow.py_buffer(mapped)), pre_buffer=False)
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    columns = (group.column(at) for group in groups for at in range(group.num_columns))
+    is_binary = any(each.physical_type == "BYTE_ARRAY" and each.logical_type.type == "NONE" for each in file.schema)
+    if not (is_binary or any(each.total_uncompressed_size > _LARGE_VALUE * each.num_values for each in columns)):
+        return None
+
+    def take_and_unmap(value: bytes | str, form: str) -> str | None:
+        if text := take(value, form):
+            mapped.madvise(mmap.MADV_DONTNEED)
+        return text
+
+    return _rows(lambda: file, name, 8, take_and_unmap)
 
 
 def _read(data: bytes, name: str, is_header: IsHeader, sheet: str | None) -> list[Source]:

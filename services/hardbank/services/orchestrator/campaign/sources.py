@@ -92,6 +92,7 @@ def one_try_shard(campaign: Campaign, model: Participant, entries: Sequence[Entr
         holdout=holdout,
         calibrate=not holdout,
         ask_without=_left_out(campaign),
+        without_images=campaign.without_images,
     )
 
 
@@ -99,6 +100,7 @@ def shard(campaign: Campaign, entries: Sequence[Entry] = ()) -> Shard:
     """The entries with the campaign's solvers and gate settings."""
     spec, made = campaign.harden, Shard(campaign_id=campaign.campaign_id, entries=entries, limits=campaign.limits)
     made.ask_without.extend(_left_out(campaign))
+    made.without_images = campaign.without_images
     if campaign.HasField("evaluate"):
         made.MergeFrom(Shard(solver=campaign.evaluate.solver, solver_info=campaign.solver, fresh=True))
         made.max_steps = campaign.evaluate.agent_max_steps

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from hardbank.shared import names
 from hardbank.shared.domain import images
-from hardbank.shared.domain.campaigns import spec_of
+from hardbank.shared.domain.campaigns import lacks_vision, spec_of
 from hardbank.shared.domain.columns import words
 from hardbank.shared.domain.needs import KINDS, Need, unmet_needs
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.model_pb2 import ModelInfo
 from hardbank.v1.question_pb2 import Question
 
 _MOST_NAMED = 5
@@ -62,6 +63,7 @@ class Unshown:
                     reason="NO_MATERIALS",
                 )
             campaign.warnings.append(f"No video is shown, though {asks}. A miss may be for want of it.")
+        self._settle_images(campaign, solvers, is_waived="image" in waived)
         if not (ours or any(each.metered for each in (*solvers, campaign.checker))):
             return  # Recorded answers were given elsewhere, with whatever their model was shown.
         found = [(kind, text) for kind, text in self._findings(plain=True) if ours and kind not in waived]
@@ -75,6 +77,21 @@ class Unshown:
         own = "" if ours else " Your agent needs a copy of its own."
         for _, text in [*self._findings(plain=True), *self._findings(plain=False)][: 2 * _MOST_NAMED]:
             campaign.warnings.append(f"Not shown, so a miss may mean nothing: {text}{own}")
+
+    def _settle_images(self, campaign: Campaign, solvers: list[ModelInfo], *, is_waived: bool) -> None:
+        count = self.having["image"]
+        campaign.without_images = is_waived and 0 < count == len(self.lost_images)
+        # The local checker says that it cannot tell, which sends the question to a person.
+        models = [*solvers, campaign.checker] if campaign.checker.metered else solvers
+        if count and (blind := next(filter(lacks_vision, models), None)):
+            cause = f"{blind.name} cannot see the images of {names.counted(count, 'question')}"
+            if not is_waived:
+                raise InvalidInputError(
+                    f"{cause}. Name a vision model, in a profile whose frames is not 0. To go on without them, add "
+                    "--ask-anyway",
+                    reason="NOT_SHOWN",
+                )
+            campaign.warnings.append(f"Not shown, so a miss may mean nothing: {cause}.")
 
     def _findings(self, *, plain: bool) -> list[tuple[str, str]]:
         """Each with its kind. A few likely needs are chance, but those of most wordings are plain."""
