@@ -96,6 +96,12 @@ bench: setup $(if $(PEERS),.tools/peers/.synced)
 	.tools/peers/bin/python -m pip install --quiet -r $<
 	@touch $@
 
-# Loads and scores an export in the real datasets, Inspect and lm-eval.
-interop: setup .tools/peers/.synced
+# They bring PyTorch, which `make bench PEERS=1` does not need.
+.tools/video-peers/.synced: tests/interop/video-requirements.txt
+	$(PYTHON) -m venv .tools/video-peers
+	.tools/video-peers/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+# Loads and scores an export in the real datasets, Inspect, lm-eval, lmms-eval and VLMEvalKit.
+interop: setup .tools/peers/.synced .tools/video-peers/.synced
 	$(BIN)/pytest tests/interop/exports.py

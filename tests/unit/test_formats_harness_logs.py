@@ -255,6 +255,14 @@ def test_twins_on_other_videos_are_told_apart_or_left_unanswered(read):
     assert read({"s.jsonl": named}, twins[1:]) == "BC"
     first = [lmms(0, BANK[0], "A"), lmms(1, BANK[1], "B"), lmms(2, twins[0], "D")]
     assert read({"s.jsonl": first}, [*BANK[:2], *twins]) == "ABD--"
+    whole = [lmms(at, each, "A") for at, each in enumerate([*BANK[:2], *twins])]
+    assert read({"s.jsonl": whole}, [*twins[::-1], BANK[1], BANK[0]]) == "---AA"
+
+
+def test_a_prompt_that_was_saved_again_still_quotes_its_question(read):
+    bank = [Question(question_id="q", question="What is on Jos\u00e9's shelf?", options=TOOLS)]
+    saved = prompt(bank[0]).replace("\u00e9'", "e\u0301\u2019")
+    assert read({"s.jsonl": [lmms(0, bank[0], "B") | {"input": saved}]}, bank) == "B"
 
 
 @pytest.mark.parametrize("letter", ["x", "😀"])

@@ -19,7 +19,7 @@ from hardbank.clients.formats.export.images import ImageBytes, no_images
 from hardbank.clients.presentation import files
 from hardbank.shared.documents import campaigns
 from hardbank.shared.domain import lineage
-from hardbank.shared.domain.campaigns import published_bank
+from hardbank.shared.domain.campaigns import published_bank, spec_of
 from hardbank.shared.errors import NotFoundError
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
@@ -42,6 +42,11 @@ class Version:
     verdicts: Verdicts = field(default_factory=dict)  # Of a file: those that stand beside it.
     steps: list[history.Step] = field(default_factory=list)  # Of a stored bank.
     image_bytes: ImageBytes = no_images
+
+    @property
+    def material_set_id(self) -> str:
+        """That of the newest campaign in its history that had materials. Empty when there is none."""
+        return next(filter(None, (spec_of(step.campaign).material_set_id for step in self.steps if step.campaign)), "")
 
 
 def reference_of(bank: object, *, bare_names: bool = False) -> str | None:

@@ -219,6 +219,7 @@ def correct(
 def export(
     common: options.Common,
     layout: bank_options.LayoutWithEvidence,
+    matching: options.Matching,
     bank: Annotated[str, typer.Argument(metavar="BANK", help=_BANK)],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="PATH", help="The file or folder to write.")],
     format: Annotated[
@@ -233,7 +234,13 @@ def export(
     like: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it in the layout of this bank.")] = None,
     verbatim: Annotated[bool, typer.Option("--verbatim", help="In CSV, do not guard cells against formulas.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    materials: _ImageFolder = None,
+    materials: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A folder or zip of the bank's images. A dataset gets its videos too."),
+    ] = None,
+    with_videos: Annotated[
+        bool, typer.Option("--with-videos", help="Copy into a dataset the videos that a stored bank's campaign had.")
+    ] = False,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
     from hardbank.shared.names import counted
@@ -248,7 +255,9 @@ def export(
             verbatim=verbatim,
             force=force,
             materials=materials,
+            with_videos=with_videos,
             bank_format=mapping,
+            **vars(matching),
         )
     text = f"Wrote {counted(done['questions'], 'question')} of {done['bank']} to {out} ({done['format']})."
     common.done(text, done)

@@ -5,7 +5,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -358,16 +358,28 @@ class Client:
         verbatim: bool = False,
         force: bool = False,
         materials: str | Path | None = None,
+        with_videos: bool = False,
         bank_format: BankMapping | None = None,
+        video_patterns: Sequence[str] | None = None,
+        frame_rate: float | None = None,
+        allow_text_only: bool | None = None,
     ) -> dict[str, Any]:
-        """Writes a file or stored bank in another format, and gives what `hardbank bank export --json` prints."""
-        from hardbank.clients.formats.export import Export, choose_format
+        """Writes a file or stored bank in another format, and gives what `hardbank bank export --json` prints.
+
+        A dataset gets the videos of `materials`, or with `with_videos` those that the bank's campaign uploaded.
+        """
+        from hardbank.clients.formats.export import Export, choose_format, videos
+        from hardbank.clients.sdk._stored_videos import stored_videos
 
         if like and format not in (None, "original"):
             message = f"--like sets the format, so it cannot go with --format {format}"
             raise InvalidInputError(message, reason="BAD_FLAG")
         format = choose_format("original" if like else format, Path(out))
-        source = self._version(bank, bank_format, materials)
+        if with_videos and format != "dataset":
+            raise InvalidInputError(f"only a dataset holds videos, and the format is {format}", reason="BAD_FLAG")
+        given = {"video_patterns": video_patterns, "frame_rate": frame_rate, "allow_text_only": allow_text_only}
+        settings = MaterialSettings.of(given, self._config.hardbank)
+        source = self._version(bank, bank_format, materials, settings if format == "dataset" else None)
         if source.provenance.caveat:
             self._warn(f"{source.label}: {source.provenance.caveat}")
         relatives = versions.relatives(self, source) if format == "original" else []
@@ -376,15 +388,37 @@ class Client:
         if like:
             model = self._version(Path(like), bank_format)
             job.relatives, job.layout_json = model.questions, model.layout_json
-        files = job.write(Path(out), format, replace=force)
+        with ExitStack() as opened:
+            if format == "dataset" and materials is not None and any(each.video_id for each in source.questions):
+                found = videos.from_files(
+                    Path(materials), source.questions, self._warn, self._config.hardbank.encoding, settings
+                )
+                job.videos = opened.enter_context(found)
+            elif with_videos:
+                job.videos = stored_videos(self._connection, source)
+            files = job.write(Path(out), format, replace=force)
         written = {"format": format, "questions": len(job.questions), "files": list(map(str, files))}
-        return {"bank": source.label, **written, "left_out": job.left_out}
+        return {"bank": source.label, **written, "left_out": job.left_out, "not_shown": job.not_shown}
 
     def _version(
-        self, bank: BankLike, bank_format: BankMapping | None, materials: str | Path | None = None
+        self,
+        bank: BankLike,
+        bank_format: BankMapping | None,
+        materials: str | Path | None = None,
+        settings: MaterialSettings | None = None,
     ) -> versions.Version:
+        """With `settings`, a column whose values name the materials' videos is taken for the video id."""
+
         def read(given: BankLike) -> tuple[list[Question], str, Callable[[Image], bytes]]:
-            spool = (reading := self._read(given, bank_format, materials=materials)).images
+            reading = self._read(given, bank_format, materials=materials)
+            if settings and materials is not None:
+                mapping, again = (
+                    self._config.hardbank.bank_format.overridden_by(bank_format),
+                    _bank_input.can_read_again(given),
+                )
+                if found := video_mapping(reading, mapping, Path(materials), settings, can_read_again=again):
+                    reading = self._read(given, found, materials=materials)
+            spool = reading.images
             questions, layout_json = reading.accept(self._note, self._warn)
             return questions, layout_json, lambda image: spool.read(image) if spool.holds(image) else self.image(image)
 

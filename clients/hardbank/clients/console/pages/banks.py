@@ -13,6 +13,7 @@ from hardbank.clients.banks.diffs import KINDS, edited_fields, question_of
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.clients.formats.export import unscorable
+from hardbank.clients.formats.export.videos import not_shown
 from hardbank.clients.sdk import Client
 from hardbank.shared.domain import lineage
 from hardbank.shared.names import counted
@@ -73,9 +74,18 @@ def calibration(context: Get, bank_id: str) -> Response:
 
 @router.get("/banks/{bank_id}/dataset")
 def dataset(context: Get, bank_id: str) -> Response:
-    """Says which questions a dataset would leave out before it is downloaded."""
+    """Says which questions a dataset would leave out, and what its tasks cannot show, before it is downloaded."""
     bank = history.get_bank(context.services.stubs, bank_id)
-    return _page(context, "bank_dataset.html", bank, left_out=unscorable(context.services.questions(bank.bank_id)))
+    version = versions.from_store(context.services, bank.bank_id)
+    return _page(
+        context,
+        "bank_dataset.html",
+        bank,
+        left_out=unscorable(version.questions),
+        not_shown=not_shown(version.questions),
+        videos=len({question.video_id for question in version.questions} - {""}),
+        has_materials=bool(version.material_set_id),
+    )
 
 
 @router.get("/banks/{bank_id}/diff")

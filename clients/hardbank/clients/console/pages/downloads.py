@@ -10,15 +10,15 @@ from fastapi import APIRouter
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse, Response
 
-from hardbank.clients.banks import versions
+from hardbank.clients.banks import history
 from hardbank.clients.console.services import ignore
 from hardbank.clients.console.web.request_context import Get
-from hardbank.clients.formats.export import FORMATS, Export
+from hardbank.clients.formats.export import FORMATS
 from hardbank.clients.formats.export.images import embedded_in_text
 from hardbank.clients.presentation import files
 from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.period_text import comparison_markdown
-from hardbank.shared.domain.lineage import result_standing
+from hardbank.shared.domain.lineage import label, result_standing
 from hardbank.shared.errors import NotFoundError
 
 router = APIRouter()
@@ -58,15 +58,15 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
 
 
 @router.get("/banks/{bank_id}/files/{format}")
-def export(context: Get, bank_id: str, format: str) -> Response:
+def export(context: Get, bank_id: str, format: str, videos: bool = False) -> Response:
     if format not in FORMATS or format == "original":
         raise NotFoundError(f'there is no format "{format}"')
-    version = versions.from_store(context.services, bank_id)
-    job = Export(version.questions, version.provenance, ignore, version.layout_json, image_bytes=version.image_bytes)
-    stem = re.sub(r"[^\w-]+", "-", version.label.replace("@", "-v")).rstrip("-")[-60:]
+    bank = history.get_bank(context.services.stubs, bank_id)
+    stem = re.sub(r"[^\w-]+", "-", label(bank).replace("@", "-v")).rstrip("-")[-60:]
 
     def write(folder: Path) -> Path:
-        written = job.write(out := folder / stem / stem, format)
+        done = context.services.export(bank, out := folder / stem / stem, format=format, with_videos=videos)
+        written = list(map(Path, done["files"]))
         if out in written:
             file = out.rename(out.with_suffix(f".{format}"))
             if len(written) == 1:

@@ -1,4 +1,4 @@
-"""The files that make a folder a dataset: its card, and the tasks that Inspect and lm-eval run."""
+"""The files that make a folder a dataset: its card, and the tasks that other harnesses run."""
 
 import re
 from collections import Counter, defaultdict
@@ -33,6 +33,7 @@ def dataset_files(
     records: Sequence[Mapping[str, Any]],
     provenance: Provenance,
     left_out: Mapping[str, str],
+    not_shown: Sequence[str],
 ) -> dict[str, bytes]:
     import jinja2
     import yaml
@@ -54,6 +55,8 @@ def dataset_files(
         "task": "hardbank_" + (re.sub(r"[^a-z0-9]+", "_", provenance.name.lower()).strip("_") or "bank"),
         "caveat": provenance.caveat,
         "left_out": left_out,
+        "not_shown": not_shown,
+        "has_media": any(question.video_id or question.images for question in questions),
         "count": len(questions),
         "content_hash": digest([[each["id"], each["input"], each["choices"], each["target"]] for each in records]),
         "videos": len({question.video_id for question in questions} - {""}),

@@ -19,6 +19,7 @@ from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_
 from hardbank.clients.formats.export.flat import flat_records
 from hardbank.clients.formats.export.images import ImageBytes, image_files, no_images
 from hardbank.clients.formats.export.original_images import by_path
+from hardbank.clients.formats.export.videos import Video, not_shown, video_files
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.images import carried, problem, reference
 from hardbank.shared.domain.questions import grading_error
@@ -65,6 +66,8 @@ class Export:
     relatives: Sequence[Question] = ()  # Other questions on the same videos, such as those that a campaign dropped.
     verbatim: bool = False  # Leaves the cells of a CSV unguarded against formulas.
     image_bytes: ImageBytes = no_images
+    videos: Mapping[str, Video] = field(default_factory=dict)  # For a dataset, by the id that lists each.
+    not_shown: list[str] = field(default_factory=list)  # After writing a dataset: what its tasks cannot show.
     left_out: dict[str, str] = field(default_factory=dict)  # After writing: each one's id, and why.
 
     def write(self, out: Path, format: str, *, replace: bool = False) -> list[Path]:
@@ -125,10 +128,13 @@ class Export:
             self.warn(f"Left out {count} that cannot be scored, such as {first}. The dataset's card lists them.")
             self.questions = [question for question in self.questions if not grading_error(question)]
 
-    def _dataset(self) -> dict[str, bytes]:
+    def _dataset(self) -> dict[str, _File]:
         columns, records = flat_records(self.questions, "dataset")
-        beside = dataset_files(self.questions, columns, records, self.provenance, self.left_out)
-        return {DATA_FILE: serializers.json_lines_bytes(records), **beside}
+        self.not_shown = not_shown(self.questions, self.videos)
+        for note in self.not_shown:
+            self.warn(note)
+        beside = dataset_files(self.questions, columns, records, self.provenance, self.left_out, self.not_shown)
+        return {DATA_FILE: serializers.json_lines_bytes(records), **beside, **video_files(self.questions, self.videos)}
 
     def _ours(self, shape: Shape, questions: Sequence[Question]) -> _Content:
         if shape.container in ("json", "jsonl"):

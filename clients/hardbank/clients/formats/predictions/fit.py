@@ -143,26 +143,23 @@ def _why_ids_differ(tally: Tally, keys: Mapping[str, Key]) -> str:
         return "It holds no answers"
     if all(re.fullmatch(r"q-[a-z]{12}", each) for each in missing):  # As `derived_id` names a quoted question.
         return f"The questions that it quotes are not the bank's. If its rows are the bank's, add {flag('rows0')}"
-    for change, cause in (
-        (
-            lambda text: re.sub(r"[\W_]|(?<![0-9])0+(?=[0-9])", "", text.casefold()),
-            "case, punctuation or leading zeros",
-        ),
-        (lambda text: re.sub(r"\A\D+", "", text), "a prefix"),
-    ):
-        if (
-            not missing[0].startswith("row ")
-            and len(set(map(change, keys)) & set(map(change, missing)) - {""}) > min(len(missing), len(keys)) / 2
-        ):
-            return f"The ids seem to differ in {cause}; they must be the same"
-    if _is_a_run(tally.ids) and all(re.fullmatch(r"(?:row )?[0-9]+", each) for each in tally.ids):
-        rows = "rows0" if {"0", "row 0"} & set(tally.ids) else "rows1"
-        return f"Its ids look like row numbers. If they are the rows of this very bank, add {flag(rows)}"
+    rows = flag("rows0" if {"0", "row 0"} & set(tally.ids) else "rows1")
+    are_rows = _is_a_run(tally.ids) and all(re.fullmatch(r"(?:row )?[0-9]+", each) for each in tally.ids)
+    if _same_ids(lambda text: re.sub(r"[\W_]|(?<![0-9])0+(?=[0-9])", "", text.casefold()), keys, missing):
+        return "The ids seem to differ in case, punctuation or leading zeros; they must be the same"
+    if are_rows:
+        return f"Its ids look like row numbers. If they are the rows of this very bank, add {rows}"
     if all(re.fullmatch(r"id[0-9]+", each) for each in tally.ids):
         return "Its ids look like HELM's own; give the run's folder, whose instances.json has the questions"
+    if _same_ids(lambda text: re.sub(r"\A\D+", "", text), keys, missing):
+        return "The ids seem to differ in a prefix; they must be the same"
     if _is_a_run(tally.ids):
         return "Its ids look like row numbers; give the bank's own ids"
     return "They are likely for another bank or another split, or the id is in another column"
+
+
+def _same_ids(change: Callable[[str], str], ours: Collection[str], theirs: Collection[str]) -> bool:
+    return len(set(map(change, ours)) & set(map(change, theirs)) - {""}) > min(len(ours), len(theirs)) / 2
 
 
 def _are_marks(answers: Collection[Answer]) -> bool:

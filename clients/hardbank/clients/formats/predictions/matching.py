@@ -130,11 +130,17 @@ def _by_wording(
         elif fitting := _fitting(entry, quote, same, bank):
             rivals[fitting].append(at)
     taken = set(found)
+    order = sorted(range(len(ids)), key=lambda at: entries[at].row or 0)
+    # Only in a file that follows the bank's order can twins on different videos be told apart by theirs.
+    places = {name: at for at, name in enumerate(bank.by_id)} if rivals else {}
+    single = {claimants[0]: own[0] for own, claimants in rivals.items() if len(own) == len(claimants) == 1}
+    known = [places[name] for at in order if (name := single.get(at) or found[at]) in places]
+    is_in_order = known == sorted(known)
     for candidates, claimants in rivals.items():
         free = [name for name in candidates if name not in taken]
         claimants.sort(key=lambda at: entries[at].row or 0)
-        # Twins come in the bank's order. Where some are missing on one side, nothing says which saw which video.
-        if len(free) == len(claimants) or not any(_shows_more(bank.by_id[name]) for name in free):
+        is_paired = len(free) == len(claimants) and (is_in_order or len(free) == 1)
+        if is_paired or not any(_shows_more(bank.by_id[name]) for name in free):
             for at, name in zip(claimants, free, strict=False):
                 found[at] = name
                 taken.add(name)

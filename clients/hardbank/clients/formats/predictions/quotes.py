@@ -19,6 +19,7 @@ _PIECE = re.compile(r"[^\n?.:。]*[\n?.:。]*")
 _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\w")
 _FIRST_OPTION = re.compile(r"^[ \t]*\(?A[.):、]", re.MULTILINE)
 _IMAGE_PLACE = re.compile(r"<(?:image|img|video)[ _]?[0-9]*>")
+_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 _TAIL = 4
 
 
@@ -42,7 +43,8 @@ def quoted(fields: dict[str, Any]) -> Question | None:
 
 
 def plain(text: str) -> str:
-    return " ".join(text.split())
+    """Without what saving it again may change."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(_TYPESET)).split())
 
 
 def wording(quote: Question, question: Question) -> Wording:
@@ -106,7 +108,7 @@ def has_options(quote: Question, question: Question) -> bool:
 
 
 def _normal(text: str) -> str:
-    return _IMAGE_PLACE.sub("", unicodedata.normalize("NFKC", text))
+    return _IMAGE_PLACE.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPESET)
 
 
 def _squeezed(text: str) -> str:

@@ -49,8 +49,8 @@ def _side_names(names: Collection[str]) -> set[str]:
         side.update(_INSPECT_LISTS)
     stems = {stem for name in names for stem, _, end in [name.rpartition(".")] if f".{end}" in _VLMEVALKIT_ANSWERS}
     for name in filter(_VLMEVALKIT_SCORES.fullmatch, names):
-        if any(name[: found.start()] in stems for found in re.finditer("_", name)):
+        if any(name[: found.start()] in stems for found in list(re.finditer("_", name))[1:]):  # MODEL_DATASET
             side.add(name)
-    if any(name.endswith(".xlsx") for name in names):
+    if any(name.endswith((".xlsx", ".tsv")) for name in names):
         side.add("status.json")
     return side
