@@ -11,6 +11,7 @@ from hardbank.clients.sdk import Client, HardbankError
 from hardbank.v1 import campaign_pb2 as pb
 from tests.support import banks, videos
 from tests.support.batch_servers import EXPIRE, OpenAIBatchServer
+from tests.support.batch_vendors import box
 from tests.support.hardened import Hardened
 from tests.support.model_server import HANG_UP, ModelServer, Reply, error, outage, spent_quota
 from tests.support.processes import Shell
@@ -88,18 +89,13 @@ class Batched:
         return [body for body in self.vendor.direct if re.search(rb"Question: |Caption this", body)]
 
 
-def box(request):
-    return int(re.search(r"box (\d+)", json.dumps(request))[1])
-
-
 @pytest.fixture
 def batched(_served, tmp_path):
     address, model, vendor = _served
-    for kept in (model.requests, model.preflights, vendor.jobs, vendor.files, vendor.direct):
-        kept.clear()
-    model.script, model.refuse = lambda request: "A", lambda request: None
-    model.input_tokens = model.output_tokens = 0
-    vendor.manual, vendor.most_queued, vendor.fault, vendor.spoil = False, None, lambda step: None, lambda line: None
+    vendor.reset()
+    model.requests.clear()
+    model.preflights.clear()
+    model.script = lambda request: "A"
     with Client(server=address, on_warning=lambda _: None) as client:
         yield Batched(client, model, vendor, tmp_path)
     vendor.release()
@@ -134,6 +130,7 @@ def test_a_large_bank_is_one_batch_whatever_the_shards_and_the_concurrency(batch
     assert run.counts == {"passed": 375, "filtered_too_easy": 125}
 
 
+@pytest.mark.slow
 def test_the_strict_gates_take_a_batch_for_each_try_and_end_as_direct_calls_do(batched):
     batched.model.script = lambda request: {"right_options": ["B"]} if request.schema == "Check" else "B"
     records = [*banks.plain(4, video_id="v1"), banks.with_mirror(banks.temporal("t1", answer="A"))]
@@ -177,6 +174,15 @@ def test_failed_and_expired_lines_are_asked_again_and_are_never_misses(batched):
     assert (batched.vendor.sizes[-1], batched.vendor.holds_nothing) == (2, True)
 
 
+def test_a_dry_run_prices_what_would_go_in_batches(batched):
+    bank = batched.bank(banks.plain(8))
+    direct, half = (batched.client.estimate(bank, solver="once", batch=each).total.likely for each in (False, True))
+
+    assert (half.calls, half.cost) == (direct.calls, pytest.approx(direct.cost / 2))
+    assert not batched.model.requests + batched.model.preflights
+
+
+@pytest.mark.slow
 def test_a_reply_that_is_cut_off_gets_more_room_in_the_next_batch(batched):
     batched.model.script = lambda request: Reply("I", "length") if request.body["max_tokens"] == 4096 else "A"
 
@@ -184,6 +190,7 @@ def test_a_reply_that_is_cut_off_gets_more_room_in_the_next_batch(batched):
     assert batched.vendor.sizes == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_field_that_only_the_batch_refuses_is_left_out_of_the_next(batched):
     refusal = error(400, "Unsupported parameter: 'temperature'", param="temperature")
     batched.vendor.spoil = lambda request: refusal if "temperature" in request else None
@@ -206,6 +213,7 @@ def test_a_cap_counts_what_is_submitted_and_all_that_is_paid_for_is_judged(batch
     assert set(batched.asked.values()) == {1}
 
 
+@pytest.mark.slow
 def test_a_cap_on_cost_counts_the_longest_replies_until_real_ones_are_known(batched):
     run = batched.harden(banks.plain(60), max_cost=100)
 
@@ -214,6 +222,7 @@ def test_a_cap_on_cost_counts_the_longest_replies_until_real_ones_are_known(batc
     assert 20 <= batched.vendor.sizes[0] <= 100 / 4.096 + 1
 
 
+@pytest.mark.slow
 def test_a_profiles_daily_cap_counts_the_batches_of_other_campaigns(batched):
     first = batched.waiting(banks.plain(4), solver="rationed")
     second = batched.waiting(banks.plain(12)[4:], solver="rationed")
@@ -230,7 +239,8 @@ def test_a_pause_does_not_wait_and_a_resume_in_either_manner_collects_the_batch(
     assert (campaign.progress.batch_wait.batches, campaign.progress.batch_wait.calls) == (1, 8)
 
     batched.client.pause(campaign.campaign_id)
-    assert batched.follow(campaign.campaign_id).campaign.state == pb.CAMPAIGN_STATE_PAUSED
+    reason = batched.follow(campaign.campaign_id).campaign.state_reason
+    assert reason == "Paused on request. The vendor goes on with 8 calls in batches, which a resume collects."
     with pytest.raises(HardbankError, match="Cancel the campaign first"):
         batched.client.delete(campaign.campaign_id)
     batched.client.resume(campaign.campaign_id, batch=batch)
@@ -269,6 +279,7 @@ def test_a_batch_whose_acceptance_was_not_heard_is_found_again(batched, reply):
     assert (batched.vendor.sizes, batched.vendor.holds_nothing) == ([4], True)
 
 
+@pytest.mark.slow
 def test_a_vendor_that_refuses_the_batch_pauses_the_campaign_and_keeps_no_file(batched):
     batched.vendor.fault = lambda step: spent_quota() if step == "create" else None
 
@@ -278,6 +289,7 @@ def test_a_vendor_that_refuses_the_batch_pauses_the_campaign_and_keeps_no_file(b
     assert batched.vendor.holds_nothing
 
 
+@pytest.mark.slow
 def test_a_vendor_that_queues_few_tokens_gets_smaller_batches(batched):
     batched.vendor.most_queued = 5
 
@@ -286,6 +298,7 @@ def test_a_vendor_that_queues_few_tokens_gets_smaller_batches(batched):
     assert len(batched.vendor.jobs) <= 8
 
 
+@pytest.mark.slow
 def test_an_outage_while_waiting_is_shown_and_outlasted(batched):
     batched.vendor.fault = lambda step: outage() if step == "status" else None
     campaign = batched.waiting(banks.plain(4))
@@ -299,6 +312,7 @@ def test_an_outage_while_waiting_is_shown_and_outlasted(batched):
     assert any("could not be deleted" in warning for warning in run.campaign.warnings)
 
 
+@pytest.mark.slow
 def test_a_batch_that_the_vendor_has_lost_is_sent_again_only_when_a_person_says_so(batched):
     campaign_id = batched.waiting(banks.plain(4)).campaign_id
     batched.vendor.jobs[0].deleted = True
@@ -309,6 +323,7 @@ def test_a_batch_that_the_vendor_has_lost_is_sent_again_only_when_a_person_says_
     assert batched.resume(campaign_id, give_up=True).counts == {"passed": 3, "filtered_too_easy": 1}
 
 
+@pytest.mark.slow
 def test_a_server_with_no_batch_api_is_refused_before_any_call(batched):
     with pytest.raises(HardbankError, match=r"openai:plain at .* has no batch API"):
         batched.harden(banks.plain(4), holdout="plain", fresh=True)
@@ -322,6 +337,7 @@ def test_a_server_with_no_batch_api_is_refused_before_any_call(batched):
     assert (batched.vendor.sizes, run.campaign.holdout_result.before.count) == ([4], 4)
 
 
+@pytest.mark.slow
 def test_an_agent_that_explores_goes_direct_and_the_user_is_told(batched):
     batched.model.script = roles(solver=lambda request: act(request, "answer", option="B") if request.tools else "B")
     records = [*banks.plain(2, video_id="v1"), *banks.plain(5)[2:]]
@@ -332,6 +348,7 @@ def test_an_agent_that_explores_goes_direct_and_the_user_is_told(batched):
     assert any("service_tier: flex" in warning for warning in run.campaign.warnings)
 
 
+@pytest.mark.slow
 def test_every_model_of_a_calibration_has_its_batch_out_at_once(batched):
     batched.vendor.manual = True
     options = {"solver": ["once", "other"], "batch": True, "fresh": True}
@@ -347,6 +364,7 @@ def test_every_model_of_a_calibration_has_its_batch_out_at_once(batched):
     ]
 
 
+@pytest.mark.slow
 def test_an_evaluation_in_batches_has_its_pass_rate_and_no_latency(batched):
     batched.vendor.spoil = lambda request: EXPIRE if batched.asked[box(request)] == 1 and box(request) == 0 else None
 

@@ -49,11 +49,8 @@ class BatchServer:
     """
 
     def __init__(self, model_url):
-        self.jobs, self.files, self.direct, self.faults = [], {}, [], []
-        self.manual = False
-        self.most_queued = None  # Lines.
-        self.fault = lambda step: None
-        self.spoil = lambda request: None
+        self.faults = []
+        self.reset()
         self._model, self._headers = urlsplit(model_url), {}
         self._held, self._reached = set(), Counter()
         self._changed = threading.Condition()
@@ -82,6 +79,13 @@ class BatchServer:
     @property
     def holds_nothing(self):
         return not self.files
+
+    def reset(self):
+        self.jobs, self.files, self.direct = [], {}, []
+        self.manual = False
+        self.most_queued = None  # Lines.
+        self.fault = lambda step: None
+        self.spoil = lambda request: None
 
     def hold(self, step):
         """Requests that come to this step wait until `release`. Gives how many have come so far."""

@@ -894,6 +894,9 @@ class DescribeCaptionerRequest(_message.Message):
 
     CAPTIONER_FIELD_NUMBER: _builtins.int
     PREFLIGHT_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    batch: _builtins.bool
+    """Price a caption as one in a batch."""
     @_builtins.property
     def captioner(self) -> _model_pb2.ModelSpec:
         """The captioner."""
@@ -907,10 +910,11 @@ class DescribeCaptionerRequest(_message.Message):
         *,
         captioner: _model_pb2.ModelSpec | None = ...,
         preflight: _model_pb2.Preflight | None = ...,
+        batch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "preflight", b"preflight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captioner", b"captioner", "preflight", b"preflight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "captioner", b"captioner", "preflight", b"preflight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

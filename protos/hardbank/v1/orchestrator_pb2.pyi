@@ -121,6 +121,9 @@ class EstimateCampaignRequest(_message.Message):
     HARDEN_FIELD_NUMBER: _builtins.int
     CALIBRATE_FIELD_NUMBER: _builtins.int
     EVALUATE_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    batch: _builtins.bool
+    """Price the calls that would go in batches as such."""
     @_builtins.property
     def harden(self) -> _campaign_pb2.HardenSpec:
         """What it would do. Required, unless another kind is set."""
@@ -139,10 +142,11 @@ class EstimateCampaignRequest(_message.Message):
         harden: _campaign_pb2.HardenSpec | None = ...,
         calibrate: _campaign_pb2.CalibrateSpec | None = ...,
         evaluate: _evaluation_pb2.EvaluateSpec | None = ...,
+        batch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "calibrate", b"calibrate", "evaluate", b"evaluate", "harden", b"harden"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

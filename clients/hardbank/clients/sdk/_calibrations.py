@@ -47,7 +47,8 @@ class Calibrations:
         """Checks all that `start` would, and says what the calibration would use. It calls no model."""
         files = self._read(bank, options)
         stubs = self._connection.stubs()
-        request = pb.EstimateCampaignRequest(calibrate=_upload(files, options, stubs).calibrate)
+        asked = _upload(files, options, stubs)
+        request = pb.EstimateCampaignRequest(calibrate=asked.calibrate, batch=asked.limits.batch)
         self._connection.functions.release(self._connection.functions.used_by(request))
         return stubs.orchestrator.EstimateCampaign(request)
 

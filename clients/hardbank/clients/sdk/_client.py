@@ -191,7 +191,8 @@ class Client:
     def estimate(self, bank: BankLike, **options: Unpack[HardenOptions]) -> orchestrator.EstimateCampaignResponse:
         """Checks all that `start` would, and says what the campaign would use. It calls no model."""
         submission = self._submission(bank, options)
-        request = orchestrator.EstimateCampaignRequest(harden=submission.upload(self.stubs).harden)
+        asked = submission.upload(self.stubs)
+        request = orchestrator.EstimateCampaignRequest(harden=asked.harden, batch=asked.limits.batch)
         self._connection.functions.release(self._connection.functions.used_by(request))
         return self.stubs.orchestrator.EstimateCampaign(request)
 

@@ -121,7 +121,8 @@ class Evaluations:
     ) -> pb.EstimateCampaignResponse:
         """Checks all that `start` would, and says what it would use and how exact a sample is. It calls no model."""
         evaluation, stubs = self._submission(bank, target, options), self._connection.stubs()
-        request = pb.EstimateCampaignRequest(evaluate=evaluation.upload(stubs).evaluate)
+        asked = evaluation.upload(stubs)
+        request = pb.EstimateCampaignRequest(evaluate=asked.evaluate, batch=asked.limits.batch)
         self._connection.functions.release(self._connection.functions.used_by(request))
         return stubs.orchestrator.EstimateCampaign(request)
 

@@ -38,7 +38,9 @@ class Captioner:
         model, _, info = self._open(request.captioner)
         if request.HasField("preflight"):
             await model.preflight(request.preflight, info, images=_frames(model), tools=False, rehearsal=Rehearsal())
-        likely = foreseen(model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS)
+        likely = foreseen(
+            model.profile, 1, _PROMPT_TOKENS + _frames(model) * IMAGE_TOKENS, _CAPTION_TOKENS, batch=request.batch
+        )
         return pb.DescribeCaptionerResponse(captioner=info, per_caption=Forecast(likely=likely, most_calls=1))
 
     async def submit(

@@ -48,6 +48,7 @@ from hardbank.v1 import orchestrator_pb2_grpc as rpc
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.comparison_pb2 import ForgetCampaignRequest
 from hardbank.v1.decision_pb2 import DECISION_KIND_STAGE, Decision
+from hardbank.v1.model_pb2 import CallLimits
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.review_pb2 import CountReviewsRequest, WithdrawReviewsRequest
 from hardbank.v1.verdict_store_pb2 import PurgeCampaignRequest, RecordRequest
@@ -95,11 +96,12 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
     async def EstimateCampaign(
         self, request: pb.EstimateCampaignRequest, context: Context
     ) -> pb.EstimateCampaignResponse:
+        limits = CallLimits(batch=request.batch)
         if request.HasField("calibrate"):
-            return await calibration_admission.estimate(self._peers, request.calibrate)
+            return await calibration_admission.estimate(self._peers, request.calibrate, limits)
         if request.HasField("evaluate"):
-            return await forecast(self._peers, request.evaluate)
-        return await estimate(self._peers, request.harden)
+            return await forecast(self._peers, request.evaluate, limits)
+        return await estimate(self._peers, request.harden, limits)
 
     async def GetCampaign(self, request: pb.GetCampaignRequest, context: Context) -> pb.GetCampaignResponse:
         return pb.GetCampaignResponse(campaign=await self._campaigns.get(request.campaign_id))

@@ -53,10 +53,12 @@ def priced(
     )
 
 
-def foreseen(profile: Profile, calls: int, input_tokens: int, output_tokens: int) -> Spend:
+def foreseen(profile: Profile, calls: int, input_tokens: int, output_tokens: int, *, batch: bool = False) -> Spend:
     """As `priced`, for calls not yet made. `output_tokens` leaves out reasoning."""
     reasons = profile.reasoning_effort not in (None, "none")
-    return priced(profile, calls, input_tokens, output_tokens + reasons * calls * _REASONING_TOKENS)
+    return priced(
+        profile, calls, input_tokens, output_tokens + reasons * calls * _REASONING_TOKENS, batch=batch and profile.batch
+    )
 
 
 def total(parts: Iterable[Spend]) -> Spend:

@@ -55,23 +55,34 @@ class ModelClient:
         A prompt that the server cut is a ContextOverflowError. `on_unused` gets each other reply that was paid for.
         """
         completion = await self.unchecked(chat, timeout=timeout, max_tries=max_tries, on_retry=on_retry)
+        try:
+            await self.require_uncut(chat, completion, timeout=timeout, max_tries=max_tries, on_unused=on_unused)
+        except Exception:
+            on_unused(completion)
+            raise
+        return completion
+
+    async def require_uncut(
+        self,
+        chat: Chat,
+        completion: Completion,
+        *,
+        timeout: float,
+        max_tries: int,
+        on_unused: Callable[[Completion], None],
+    ) -> None:
         if chat.audio or not self.provider.may_cut_prompts:
-            return completion
+            return
 
         async def ask(probe: Chat) -> Completion:
             on_unused(reply := await self.unchecked(probe, timeout=timeout, max_tries=max_tries))
             return reply
 
-        try:
-            if await self.cut_prompts.is_cut(chat, completion, ask):
-                raise ContextOverflowError(
-                    f"the model {self.model} at {self.provider.address.shown} silently cut the prompt, so its reply "
-                    f"was not used. Lower context_tokens or frames in its profile, or {LARGER_CONTEXT}"
-                )
-        except Exception:
-            on_unused(completion)
-            raise
-        return completion
+        if await self.cut_prompts.is_cut(chat, completion, ask):
+            raise ContextOverflowError(
+                f"the model {self.model} at {self.provider.address.shown} silently cut the prompt, so its reply "
+                f"was not used. Lower context_tokens or frames in its profile, or {LARGER_CONTEXT}"
+            )
 
     async def unchecked(
         self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] = lambda _: None

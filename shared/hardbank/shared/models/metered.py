@@ -150,6 +150,25 @@ class Model:
         await self._call_store.record(RecordRequest(model_calls=[*unused, call], decisions=trail))
         return completion
 
+    async def require_room(self, account: Account, chat: Chat) -> None:
+        """Raises ModelError if the server would cut the prompt. A batch's calls are checked before they are sent."""
+        probes: list[ModelCall] = []
+        try:
+            await self.client.require_uncut(
+                chat,
+                Completion(ending="finished", usage_estimated=True),
+                timeout=account.limits.timeout.ToNanoseconds() / 1e9,
+                max_tries=account.limits.max_tries,
+                on_unused=lambda reply: probes.append(
+                    self.charged(account.campaign_id, "preflight", uuid.uuid4().hex, reply)
+                ),
+            )
+        except ModelHaltedError as error:
+            raise HaltedError(str(error), reason=error.reason) from error
+        finally:
+            if probes:
+                await self._call_store.record(RecordRequest(model_calls=probes))
+
     def charged(
         self, campaign_id: str, role: str, key: str, completion: Completion, audio_seconds: float = 0
     ) -> ModelCall:

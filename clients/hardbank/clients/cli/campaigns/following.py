@@ -97,8 +97,6 @@ def _say_how_to_go_on(campaign: Campaign) -> None:
     resume = ("campaign", "resume", campaign.campaign_id)
     again = "without --pilot" if campaign.pause_cause == pb.PAUSE_CAUSE_PILOT else "again"
     terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command {again}, or: {command_line(*resume)}")
-    if campaign.limits.batch and campaign.pause_cause in (pb.PAUSE_CAUSE_REQUESTED, pb.PAUSE_CAUSE_INTERRUPTED):
-        terminal.err("Any batch that is out goes on at its vendor, and is collected then.")
     if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS:
         terminal.err(f"To close what still fails as unanswered: {command_line(*resume, '--give-up')}")
 

@@ -28,8 +28,8 @@ async def admit(peers: Peers, asked: CalibrateSpec, call_limits: CallLimits) -> 
     return campaign
 
 
-async def estimate(peers: Peers, asked: CalibrateSpec) -> EstimateCampaignResponse:
-    campaign, intake, sample = await _validate(peers, asked, CallLimits())
+async def estimate(peers: Peers, asked: CalibrateSpec, call_limits: CallLimits) -> EstimateCampaignResponse:
+    campaign, intake, sample = await _validate(peers, asked, call_limits)
     panel, questions = sources.solvers(campaign), len(intake.to_ask)
     response = EstimateCampaignResponse(
         questions=questions,

@@ -5,13 +5,16 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
+from hardbank.services.orchestrator.campaign import lifecycle
 from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work, judge_here
+from hardbank.services.orchestrator.store import Event
+from hardbank.shared import names
 from hardbank.shared.calls.batches import BatchStore
 from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.campaigns import kind_of, spec_of
+from hardbank.shared.errors import UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import campaign_pb2 as pb
@@ -21,11 +24,11 @@ from hardbank.v1.campaign_pb2 import Campaign, Progress
 from hardbank.v1.gates_pb2 import PRESET_STRICT
 from hardbank.v1.verdict_store_pb2 import ForgetBatchFailuresRequest
 
-T = TypeVar("T")
-Stage = Callable[[Work], Awaitable[T]]
+Stage = Callable[[Work], Awaitable[Event]]
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.2, 60
 _CANCEL_SECONDS = 15 * 60  # OpenAI takes up to ten minutes.
+_CANCEL_IN_AN_OUTAGE_SECONDS = 20
 _ASKING = (pb.STAGE_GATES, pb.STAGE_ASK, pb.STAGE_CALIBRATE)
 
 
@@ -46,6 +49,8 @@ async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
     warnings = list((await peers.agent_gate.CheckBatchSupport(request)).warnings)
     if spec.writer.spec not in ("", LOCAL) and spec.material_set_id:
         warnings.append("The writer works in steps, so its calls go direct, at the full price.")
+    if spec_of(campaign).transcriber.spec not in ("", LOCAL, NONE):
+        warnings.append("The transcriber's calls go direct, at the full price.")
     return warnings
 
 
@@ -57,15 +62,30 @@ class Passes:
     """Runs one stage as often as its batches need."""
 
     def __init__(self, work: Work, is_cancelling: Callable[[], Awaitable[bool]]) -> None:
-        self.warnings: list[str] = []
+        self._warnings: list[str] = []
         self._work = work
         self._is_cancelling = is_cancelling
         self._campaign_id = work.campaign.campaign_id
 
-    async def run(self, stage: Stage[T]) -> T:
-        work, in_batches = self._work, self._work.campaign.limits.batch
-        if not (in_batches or await self._unfinished()):
+    async def run(self, stage: Stage) -> Event:
+        work = self._work
+        if not (work.campaign.limits.batch or await self._unfinished()):
             return await stage(work)
+        then = await self._run(stage)
+        calls = sum(each.reserved.calls for each in await out(work.peers, self._campaign_id))
+
+        def event(campaign: Campaign) -> None:
+            lifecycle.warn(campaign, *dict.fromkeys(self._warnings))
+            then(campaign)
+            if calls and campaign.state == pb.CAMPAIGN_STATE_PAUSED:
+                campaign.state_reason += (
+                    f" The vendor goes on with {names.counted(calls, 'call')} in batches, which a resume collects."
+                )
+
+        return event
+
+    async def _run(self, stage: Stage) -> Event:
+        work, in_batches = self._work, self._work.campaign.limits.batch
         await work.peers.verdict_store.ForgetBatchFailures(ForgetBatchFailuresRequest(campaign_id=self._campaign_id))
         if not in_batches:  # A direct call does not look for itself in the batches, so none is made while one is out.
             await self._wait()
@@ -84,7 +104,7 @@ class Passes:
         await self._cancel_if_asked(stage)
         return await stage(work)
 
-    async def _last_pass(self, stage: Stage[T]) -> T:
+    async def _last_pass(self, stage: Stage) -> Event:
         """Raises StageDeferredError unless it is the last. A fault stops only this pass, so it has its own event."""
         work = replace(self._work, stopping=asyncio.Event())
         work.progress.Clear()
@@ -100,7 +120,7 @@ class Passes:
         await self._cancel_if_asked(stage)
         return result
 
-    async def _judge_stored(self, stage: Stage[T]) -> None:
+    async def _judge_stored(self, stage: Stage) -> None:
         """Turns the replies that were collected into attempts and verdicts, with no new call."""
         work = self._work
         if work.campaign.checkpoint.stage in _ASKING:
@@ -108,7 +128,7 @@ class Passes:
             with suppress(StageDeferredError):
                 await stage(quiet)
 
-    async def _cancel_if_asked(self, stage: Stage[T]) -> None:
+    async def _cancel_if_asked(self, stage: Stage) -> None:
         if not (self._work.stopping.is_set() and await self._is_cancelling()):
             return
         try:
@@ -118,7 +138,7 @@ class Passes:
             if (failure := as_ours(error)) is None and not isinstance(error, TimeoutError):
                 raise
             why = failure or "it did not end in time"
-            self.warnings.append(
+            self._warnings.append(
                 f"A batch may still be at its vendor. To try again, cancel once more. The cause: {why}"
             )
         await self._judge_stored(stage)
@@ -135,8 +155,10 @@ class Passes:
             while (response := await work.peers.agent_gate.CollectBatches(request)).wait.batches:
                 work.progress.batch_wait.CopyFrom(response.wait)
                 waited = time.monotonic() - began
+                if cancel and response.wait.problem and waited > _CANCEL_IN_AN_OUTAGE_SECONDS:
+                    raise UnavailableError(response.wait.problem)
                 await asyncio.sleep(min(max(waited / 10, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
-            self.warnings.extend(response.warnings)
+            self._warnings.extend(response.warnings)
         finally:
             work.progress.ClearField("batch_wait")
 

@@ -22,8 +22,8 @@ _ASSUMPTIONS = (
 )
 
 
-async def forecast(peers: Peers, asked: EvaluateSpec) -> EstimateCampaignResponse:
-    found = await admission.validate(peers, asked, CallLimits(), keep_questions=True)
+async def forecast(peers: Peers, asked: EvaluateSpec, limits: CallLimits) -> EstimateCampaignResponse:
+    found = await admission.validate(peers, asked, limits, keep_questions=True)
     campaign, evaluation = found.campaign, found.campaign.evaluation
     warnings = [*campaign.warnings, *found.intake.warnings()]
     questions = [found.covered[at] for at in evaluation.sample.positions or found.covered]

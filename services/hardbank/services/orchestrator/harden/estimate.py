@@ -24,8 +24,8 @@ _ASSUMPTIONS = (
 )
 
 
-async def estimate(peers: Peers, spec: HardenSpec) -> EstimateCampaignResponse:
-    found = await validate(peers, spec, CallLimits())
+async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> EstimateCampaignResponse:
+    found = await validate(peers, spec, limits)
     campaign, sample, questions = found.campaign, found.sample, len(found.intake.to_ask)
     spec = campaign.harden
 

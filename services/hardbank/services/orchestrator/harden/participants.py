@@ -64,7 +64,7 @@ async def describe(
     if not spec.captioner.spec:
         return writer.per_draft, Forecast()
     captioner = await peers.materials.DescribeCaptioner(
-        DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight)
+        DescribeCaptionerRequest(captioner=spec.captioner, preflight=preflight, batch=campaign.limits.batch)
     )
     campaign.captioner.CopyFrom(captioner.captioner)
     return writer.per_draft, captioner.per_caption

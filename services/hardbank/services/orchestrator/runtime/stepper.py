@@ -128,10 +128,7 @@ class Stepper:
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
-                passes = batches.Passes(work, partial(self._is_cancelling, campaign))
-                event = await passes.run(run_stage)
-                if passes.warnings:
-                    event = partial(_with_warnings, event, passes.warnings)
+                event = await batches.Passes(work, partial(self._is_cancelling, campaign)).run(run_stage)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 if campaign.HasField("harden"):
                     latest = await self._campaigns.get(campaign.campaign_id)  # It may have been cancelled meanwhile.
@@ -160,11 +157,6 @@ class Stepper:
             if shown.progress != work.progress:
                 with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
                     shown = await self._campaigns.update_run(shown.campaign_id, work.campaign.run, show)
-
-
-def _with_warnings(event: Event, warnings: list[str], campaign: Campaign) -> None:
-    lifecycle.warn(campaign, *dict.fromkeys(warnings))
-    event(campaign)
 
 
 def _failure(campaign_id: str, error: BaseException) -> HardbankError:

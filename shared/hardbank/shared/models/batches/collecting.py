@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from hardbank.shared import names
 from hardbank.shared.batching import MESSAGE_BUDGET
@@ -169,6 +170,8 @@ class Collector:
         self, unanswered: Mapping[str, BatchLine], failed: list[BatchLine], failure: Failure, *, free: bool = False
     ) -> None:
         batch, said = self.batch, self._address.quoted(failure.said)
+        if failure.cause in (Cause.FILTERED, Cause.CUT_OFF):  # Said of a whole batch, it is no model's reply.
+            failure = replace(failure, cause=Cause.REFUSED)
         # A smaller batch may be taken, so that costs no try while there can be one.
         batch.too_many_tokens = failure.cause is Cause.THROTTLED
         alone = batch.reserved.calls == 1 and batch.queued_tokens == batch.reserved.input_tokens

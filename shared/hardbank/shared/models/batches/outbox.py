@@ -69,6 +69,7 @@ class Outbox:
             self._keys.add(step.key)
             try:
                 request, sent = await _request(model, chat, earlier, account.limits.max_tries)
+                await model.require_room(account, chat)
             except Exception:
                 self._keys.remove(step.key)
                 raise

@@ -25,7 +25,7 @@ async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
             if at < len(request.solvers) and request.has_materials and profile.mode == "agent":
                 warnings.append(
                     f"{spec.spec} explores each video in steps, so those calls go direct, at the full price. For "
-                    "batches set mode: one_call in its profile, or else see service_tier: flex in docs/batches.md."
+                    "batches, set mode: one_call in its profile. At OpenAI, extra_body: {service_tier: flex} costs as little."
                 )
     return list(dict.fromkeys(warnings)) if batched else ["No model of this campaign takes batches, so none is sent."]
 

@@ -29,6 +29,7 @@ from hardbank.shared.models.types import Chat, Completion, Image
 
 NO_KEY = "none"  # An SDK insists on a key. The transport sends the real one, or none.
 _MAX_REPLY_BYTES = 64 * 1024 * 1024  # A stream spends some 200 bytes on each token.
+_TIERS = ("service_tier", "serviceTier")  # A batch is a tier itself.
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _IN_STREAM = {
     exceptions.ModelRateLimitError: Cause.THROTTLED,
@@ -120,6 +121,7 @@ class Vendor(ABC):
             body = self._batch_body(json.loads((await self.model.batch_encode(asked)).body))
         except exceptions.UserError as error:
             raise RequestRefusedError(f"a request to {model} cannot go in a batch: {error}") from error
+        body = {name: value for name, value in body.items() if name not in _TIERS}
         line = json.dumps(body, separators=(",", ":")).encode()
         if (most := self.provider.settings.max_request_mb) and (size := len(line) / 1e6) > most:
             raise ContextOverflowError(f"a request to {model} has {size:.3g} MB, and max_request_mb is {most:g}")

@@ -123,7 +123,9 @@ class OpenAIProvider(Provider):
         return OpenAIBatches(self.session, self.address, self._url(""), f"/v1{_CHAT_PATH}")
 
     async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
-        return self._request(chat, replace(self._dialect, stream=False))
+        """A batch is a tier of service itself, and has no stream."""
+        optional = {name: value for name, value in self._dialect.optional.items() if name != "service_tier"}
+        return self._request(chat, replace(self._dialect, stream=False, optional=optional))
 
     async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
         if reply.status == 200 and (completion := read_completion(reply.body, sent)):

@@ -95,9 +95,9 @@ class ModelSolver(Solver):
             tokens = agent.likely_tokens(context, self._skills, steps)
         else:
             steps, most, tokens = 1, 1, one_call.likely_tokens(context)
-        return Forecast(
-            likely=foreseen(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS), most_calls=most * _TRIES
-        )
+        batch = job.account.limits.batch and not self._is_agent(request)
+        likely = foreseen(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS, batch=batch)
+        return Forecast(likely=likely, most_calls=most * _TRIES)
 
     def _is_agent(self, request: AnswerRequest) -> bool:
         return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"
