@@ -75,7 +75,7 @@ def test_a_file_is_read_back_in_ranges(materials, tmp_path, suffix, kind):
     path = write_counter(tmp_path / f"v.{suffix}", 1).rename(tmp_path / "misnamed.avi")
     data, material = path.read_bytes(), materials.add(path)
     assert read_all(materials, material) == pb.ReadMediaResponse(
-        data=data, size=len(data), content_type=f"video/{kind}"
+        sha256=sha256(data), data=data, size=len(data), content_type=f"video/{kind}"
     )
     for offset in (7, len(data) - 3, 2**62):
         request = pb.ReadMediaRequest(material_id=material.material_id, offset=offset, length=10)

@@ -813,26 +813,82 @@ class ReadMediaResponse(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     CONTENT_TYPE_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
     """Fewer bytes than were asked for at the end of the file, and none past it."""
     size: _builtins.int
     """Bytes of the whole file."""
     content_type: _builtins.str
     """Such as "video/mp4". It comes from the content, not from the file's name."""
+    sha256: _builtins.str
+    """The SHA-256 of the whole file, in lower-case hex."""
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
         size: _builtins.int = ...,
         content_type: _builtins.str = ...,
+        sha256: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content_type", b"content_type", "data", b"data", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content_type", b"content_type", "data", b"data", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadMediaResponse: _TypeAlias = ReadMediaResponse  # noqa: Y015
+
+@_typing.final
+class ExportVideoRequest(_message.Message):
+    """Asks for a whole video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    MAX_BYTES_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The video."""
+    max_bytes: _builtins.int
+    """Required. A larger file is encoded anew, and fails with the reason MEDIA_ERROR if it is still larger."""
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+        max_bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_id", b"material_id", "max_bytes", b"max_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportVideoRequest: _TypeAlias = ExportVideoRequest  # noqa: Y015
+
+@_typing.final
+class ExportVideoResponse(_message.Message):
+    """One chunk of a video, whose times count from 0 as those of its frames do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    CONTENT_TYPE_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The next bytes."""
+    content_type: _builtins.str
+    """"video/mp4" or "video/webm"."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        content_type: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content_type", b"content_type", "data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportVideoResponse: _TypeAlias = ExportVideoResponse  # noqa: Y015
 
 @_typing.final
 class EmbedTextsRequest(_message.Message):

@@ -80,6 +80,11 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
                 _registered_method=True)
+        self.ExportVideo = channel.unary_stream(
+                '/hardbank.v1.MaterialsService/ExportVideo',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.ExportVideoRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.ExportVideoResponse.FromString,
+                _registered_method=True)
         self.EmbedTexts = channel.unary_unary(
                 '/hardbank.v1.MaterialsService/EmbedTexts',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.EmbedTextsRequest.SerializeToString,
@@ -190,6 +195,13 @@ class MaterialsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportVideo(self, request, context):
+        """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EmbedTexts(self, request, context):
         """Gives the sentence embeddings that Search uses.
         """
@@ -294,6 +306,11 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.ReadMedia,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.SerializeToString,
+            ),
+            'ExportVideo': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportVideo,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.ExportVideoRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.ExportVideoResponse.SerializeToString,
             ),
             'EmbedTexts': grpc.unary_unary_rpc_method_handler(
                     servicer.EmbedTexts,
@@ -580,6 +597,33 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/ReadMedia',
             hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportVideo(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/ExportVideo',
+            hardbank_dot_v1_dot_materials__pb2.ExportVideoRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.ExportVideoResponse.FromString,
             options,
             channel_credentials,
             insecure,

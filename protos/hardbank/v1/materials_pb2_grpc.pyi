@@ -53,6 +53,8 @@ class MaterialsServiceStub:
     """
     ReadMedia: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]
     """Gives a range of the bytes of a video's file, as a player asks for them."""
+    ExportVideo: _grpc.UnaryStreamMultiCallable[_materials_pb2.ExportVideoRequest, _materials_pb2.ExportVideoResponse]
+    """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole."""
     EmbedTexts: _grpc.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]
     """Gives the sentence embeddings that Search uses."""
     DescribeCaptioner: _grpc.UnaryUnaryMultiCallable[_materials_pb2.DescribeCaptionerRequest, _materials_pb2.DescribeCaptionerResponse]
@@ -97,6 +99,8 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     """
     ReadMedia: _aio.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]  # type: ignore[assignment]
     """Gives a range of the bytes of a video's file, as a player asks for them."""
+    ExportVideo: _aio.UnaryStreamMultiCallable[_materials_pb2.ExportVideoRequest, _materials_pb2.ExportVideoResponse]  # type: ignore[assignment]
+    """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole."""
     EmbedTexts: _aio.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]  # type: ignore[assignment]
     """Gives the sentence embeddings that Search uses."""
     DescribeCaptioner: _aio.UnaryUnaryMultiCallable[_materials_pb2.DescribeCaptionerRequest, _materials_pb2.DescribeCaptionerResponse]  # type: ignore[assignment]
@@ -192,6 +196,14 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.ReadMediaResponse, _abc.Awaitable[_materials_pb2.ReadMediaResponse]]:
         """Gives a range of the bytes of a video's file, as a player asks for them."""
+
+    @_abc_1.abstractmethod
+    def ExportVideo(
+        self,
+        request: _materials_pb2.ExportVideoRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_materials_pb2.ExportVideoResponse], _abc.AsyncIterator[_materials_pb2.ExportVideoResponse]]:
+        """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole."""
 
     @_abc_1.abstractmethod
     def EmbedTexts(

@@ -7,7 +7,7 @@ from openai.types.responses import Response
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
 from tests.support.vendors import server
-from tests.support.vendors.sdk_types import check, objects_in, require
+from tests.support.vendors.sdk_types import check, check_strict, require
 from tests.support.vendors.server import LEAST_CACHED, VendorServer, as_json, endpoint
 
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
@@ -55,11 +55,7 @@ class ResponsesServer(VendorServer):
         require(len(body.get("prompt_cache_key", "")) <= 64, "Invalid 'prompt_cache_key': string too long.")
         require(body.get("truncation", "disabled") == "disabled", "The start of the prompt would be dropped.")
         for holder in (*body.get("tools", []), body.get("text", {}).get("format", {})):
-            for node in objects_in(holder.get("parameters") or holder["schema"]) if holder.get("strict") else ():
-                if node.get("type") == "object":
-                    require(node.get("additionalProperties") is False, "'additionalProperties' must be false")
-                    every = set(node.get("required", [])) == node.get("properties", {}).keys()
-                    require(every, "Invalid schema: 'required' must include every key in properties")
+            check_strict(holder)
         self._check_items(body["input"])
 
     def _check_items(self, items):

@@ -73,3 +73,12 @@ def objects_in(schema):
     named = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
     for inner in (*named, *schema.get("anyOf", []), *([schema["items"]] if "items" in schema else [])):
         yield from objects_in(inner)
+
+
+def check_strict(holder):
+    """OpenAI's rules for a tool or a format that says it is strict."""
+    for node in objects_in(holder.get("parameters") or holder["schema"]) if holder.get("strict") else ():
+        if node.get("type") == "object":
+            require(node.get("additionalProperties") is False, "'additionalProperties' must be false")
+            every = set(node.get("required", [])) == node.get("properties", {}).keys()
+            require(every, "Invalid schema: 'required' must include every key in properties")

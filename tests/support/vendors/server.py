@@ -17,6 +17,9 @@ from tests.support.vendors.sdk_types import Breach
 
 REASONING_TOKENS = 20
 LEAST_CACHED = 1024
+# A field of each of our schemas that none of the later ones has.
+_SCHEMAS = {"action": "Action", "right_options": "Check", "grounding": "CriticReply", "options": "QuestionReply"}
+_SCHEMAS |= {"evidence": "MirrorReply", "conclusion": "AnalysisReply", "trend": "NarrativeReply", "answer": "Choice"}
 
 
 @dataclass
@@ -157,19 +160,7 @@ def as_format(schema, name=None):
 
 
 def _schema_name(schema):
-    from pydantic import BaseModel
-
-    import hardbank.services.comparison.analysts.model
-    import hardbank.services.mirror_gen.servicer  # noqa: F401
-
-    fields = schema["properties"].keys()
-    built = {"Choice": {"reason", "answer"}, "Check": {"reason", "right_options"}}
-    models, known = [BaseModel], {}
-    while models:
-        models += (model := models.pop()).__subclasses__()
-        if model.__module__.startswith("hardbank.") and not model.__name__.startswith("_"):
-            known[model.__name__] = {field.alias or name for name, field in model.model_fields.items()}
-    return "Action" if "action" in fields else next((n for n, own in (known | built).items() if own == fields), None)
+    return next((name for field, name in _SCHEMAS.items() if field in schema["properties"]), None)
 
 
 def fingerprint(*values):

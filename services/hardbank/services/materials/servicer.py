@@ -125,6 +125,14 @@ class Materials(rpc.MaterialsServiceServicer):
         length = min(request.length or _MAX_READ_BYTES, _MAX_READ_BYTES)
         return await self._videos.read(await self._media(request.material_id), request.offset, length)
 
+    async def ExportVideo(
+        self, request: pb.ExportVideoRequest, context: Context
+    ) -> AsyncIterator[pb.ExportVideoResponse]:
+        if request.max_bytes <= 0:
+            raise InvalidInputError("max_bytes must be above 0")
+        async for chunk in self._videos.export(await self._media(request.material_id), request.max_bytes):
+            yield chunk
+
     async def EmbedTexts(self, request: pb.EmbedTextsRequest, context: Context) -> pb.EmbedTextsResponse:
         if len(request.texts) > _MAX_TEXTS:
             raise InvalidInputError(f"one call can embed {_MAX_TEXTS} texts", reason="TOO_LARGE")

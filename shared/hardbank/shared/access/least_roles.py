@@ -33,6 +33,7 @@ _BY_SERVICE = {
         Role.OPERATOR: ["FindMedia", "UploadMedia", "UploadMaterials"],
         Role.SERVICE: [
             "EmbedTexts",
+            "ExportVideo",
             "DescribeCaptioner",
             "WriteCaption",
             "SubmitCaptions",

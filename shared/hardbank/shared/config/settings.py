@@ -97,7 +97,8 @@ class Profile(Section, EndpointSettings):
 
     spec: str = ""  # Empty means the profile's own name, as in a profile named openai:MODEL.
     revision: str = ""
-    mode: Literal["agent", "one_call"] = "agent"
+    mode: Literal["agent", "one_call", "video"] = "agent"
+    video_fps: Number = Field(default=1.0, gt=0, le=24)
     actions: Literal["auto", "tools", "json"] = "auto"
     skill_mode: Literal["auto", "manual", "none"] = "auto"
     frames: Integer = Field(default=8, ge=0, le=256)
@@ -150,6 +151,8 @@ class Profile(Section, EndpointSettings):
             raise ValueError("give both input_price and output_price, or neither")
         if self.daily_cost is not None and self.input_price is None and self.audio_price is None:
             raise ValueError("daily_cost needs input_price and output_price")
+        if self.mode == "video" and not self.frames:
+            raise ValueError("mode: video needs frames above 0")
         if self.max_images is not None and self.frames > self.max_images:
             raise ValueError(f"frames is {self.frames}, which is more than max_images")
         return self

@@ -1,9 +1,9 @@
 """Sends a chat through any provider, with a time-out, a throttle and a span. No other layer retries a model call."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import aiohttp
 
@@ -13,7 +13,7 @@ from hardbank.shared.models import registry
 from hardbank.shared.models.address import Address, locate
 from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, CutPrompts
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError
+from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError, RequestRefusedError
 from hardbank.shared.models.provider import Cause, Failure, Provider
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
@@ -26,6 +26,7 @@ from hardbank.shared.telemetry.gen_ai import ChatSpans
 
 if TYPE_CHECKING:
     from hardbank.shared.models.batches.api import Reply
+T = TypeVar("T")
 
 _SETTINGS = set(EndpointSettings.model_fields)
 
@@ -56,6 +57,8 @@ class ModelClient:
         """
         completion = await self.unchecked(chat, timeout=timeout, max_tries=max_tries, on_retry=on_retry)
         try:
+            if completion.flaw:
+                raise RequestRefusedError(f"the model {self.model} at {self.provider.address.shown} {completion.flaw}")
             await self.require_uncut(chat, completion, timeout=timeout, max_tries=max_tries, on_unused=on_unused)
         except Exception:
             on_unused(completion)
@@ -136,6 +139,21 @@ class ModelClient:
             on_retry(address.quoted(outcome.said))
             await asyncio.sleep(wait)
         raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
+
+    async def retried(self, work: Callable[[], Awaitable[T | Failure]], *, timeout: float, max_tries: int) -> T:
+        """For requests that are no calls to the model, such as uploads. Their limits are apart from the model's."""
+        tries = Tries(max_tries, self.settings.max_wait_seconds, Throttle())
+        while True:
+            try:
+                async with asyncio.timeout(timeout):
+                    outcome = await work()
+            except TimeoutError:
+                outcome = Failure(Cause.OUTAGE, f"no reply within {timeout:g} s")
+            if not isinstance(outcome, Failure):
+                return outcome
+            if (wait := tries.wait_after(outcome)) is None:
+                raise as_error(outcome, self.model, self.provider.address)
+            await asyncio.sleep(wait)
 
     async def _try(self, chat: Chat, timeout: float) -> Completion | Failure:
         try:

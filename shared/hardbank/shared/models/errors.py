@@ -38,6 +38,12 @@ class ImagesRefusedError(RequestRefusedError):
     REASON = "IMAGES_REFUSED"
 
 
+class VideoGoneError(RequestRefusedError):
+    """The vendor no longer holds the video that the request names."""
+
+    REASON = "VIDEO_GONE"
+
+
 class ModelHaltedError(PreconditionError):
     """No call can work until a person acts. The reason is BAD_KEY, BAD_CERTIFICATE, QUOTA or NO_SUCH_MODEL."""
 

@@ -6,13 +6,13 @@ ModelClient adds the time-out, throttle, retries and spans, and Model the call s
 import enum
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 import aiohttp
 
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.models.types import Chat, Completion, Upload, UploadState
 
 if TYPE_CHECKING:
     from hardbank.shared.models.batches.api import BatchApi, Reply
@@ -31,6 +31,7 @@ class Cause(enum.Enum):
     OVERFLOW = enum.auto()
     IMAGES = enum.auto()
     TOOLS = enum.auto()
+    VIDEO_GONE = enum.auto()
     REDIRECT = enum.auto()
     REFUSED = enum.auto()
     # The call counts as a refusal by the model.
@@ -60,6 +61,7 @@ class Provider(ABC):
 
     default_url: ClassVar[str]
     operation: ClassVar[str] = "chat"  # OpenTelemetry's gen_ai.operation.name.
+    max_video_bytes: ClassVar[int] = 0  # A provider that takes whole videos sets it, and has the three video methods.
 
     def __init__(
         self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession
@@ -108,3 +110,15 @@ class Provider(ABC):
     def adapt_to(self, failure: Failure, chat: Chat) -> None:
         """Learns from a request that was refused in a batch, as `send` would, so that the next may differ."""
         return
+
+    def video_tokens(self, seconds: float, fps: float) -> int:
+        """About what a stretch of video costs, with its sound."""
+        raise NotImplementedError
+
+    async def upload_video(self, file: IO[bytes], content_type: str) -> Upload | Failure:
+        """Makes one try."""
+        raise NotImplementedError
+
+    async def video_state(self, upload: Upload) -> UploadState | Failure:
+        """Makes one try."""
+        raise NotImplementedError

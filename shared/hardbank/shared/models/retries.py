@@ -27,6 +27,7 @@ _ERRORS: dict[Cause, type[errors.ModelError]] = {
     Cause.THROTTLED: errors.ModelError,
     Cause.OVERFLOW: errors.ContextOverflowError,
     Cause.IMAGES: errors.ImagesRefusedError,
+    Cause.VIDEO_GONE: errors.VideoGoneError,
     Cause.TOOLS: errors.ToolsUnsupportedError,
 }
 _WORDING = {
@@ -36,6 +37,7 @@ _WORDING = {
     Cause.OUTPUT_LIMIT: "refused the output limit. Lower max_output_tokens in its profile",
     Cause.OVERFLOW: "cannot take a request this long",
     Cause.IMAGES: "refused the images",
+    Cause.VIDEO_GONE: "no longer holds the video",
     Cause.TOOLS: "refused the tools",
     Cause.BAD_KEY: "{key_problem}",
     Cause.CUT_OFF: "reached the output limit. Raise max_output_tokens in its profile",

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 Ending = Literal["finished", "truncated", "refused", "unfinished"]
+UploadState = Literal["processing", "ready", "gone"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,6 +19,27 @@ class Image:
 class Audio:
     wav: bytes
     seconds: float
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A video file that a vendor holds."""
+
+    name: str
+    uri: str
+    media_type: str
+    expires: float  # In seconds since 1970.
+
+
+@dataclass(frozen=True)
+class Video:
+    """The stretch of an upload that a model is shown, in seconds, with its sound."""
+
+    upload: Upload
+    start: float
+    end: float
+    fps: float
+    whole: bool  # Whether that is all of it.
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,7 @@ class Chat:
     cache_key: str = ""  # The same for requests that start alike. Some vendors route by it.
     audio: Audio | None = None  # For a transcriber, in place of messages.
     memo: str = ""  # Never sent. It is stored with the reply, for a caller that must know how it asked.
+    video: Video | None = None  # It is shown before all else that the user says.
 
     def count_images(self) -> int:
         return sum(isinstance(part, Image) for message in self.messages for part in message.parts)
@@ -87,6 +110,7 @@ class Completion(BaseModel):
     sent: dict[str, Any] = {}  # The sampling settings of the request that was answered.
     vendor_state: str = ""  # What the vendor wants back with this reply, such as its reasoning. Opaque.
     memo: str = ""  # Its Chat's.
+    flaw: str = Field(default="", exclude=True)  # Why it must not be used, though it was paid for.
 
     @property
     def is_empty(self) -> bool:

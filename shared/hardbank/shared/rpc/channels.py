@@ -56,7 +56,11 @@ _SERVICE_CONFIG = {
         # A caller is waiting to be let in, so this fails at once.
         {"name": [{"service": "hardbank.v1.AccessService", "method": "VerifyToken"}], "timeout": "60s"},
         # These last as long as their work does, so their callers set the deadline.
-        {"name": [{"service": "hardbank.v1.MaterialsService", "method": "UploadMedia"}]},
+        {
+            "name": [
+                {"service": "hardbank.v1.MaterialsService", "method": each} for each in ("UploadMedia", "ExportVideo")
+            ]
+        },
         {"name": [{"service": "hardbank.v1.AgentGateService", "method": "JudgeShard"}]},
         {"name": [{"service": "hardbank.v1.OpsService", "method": each} for each in ("CreateBackup", "RestoreBackup")]},
         {"name": [{"service": "hardbank.v1.MaintenanceService"}]},

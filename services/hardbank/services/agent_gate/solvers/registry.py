@@ -11,6 +11,7 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
+from hardbank.shared.models.uploads import Uploads
 from hardbank.shared.rpc.channels import connection_options
 from hardbank.shared.wiring import Host
 from hardbank.v1.model_pb2 import ModelSpec
@@ -21,6 +22,7 @@ class Solvers:
 
     def __init__(self, host: Host, models: Models) -> None:
         self.material_cache = MaterialCache(host.peers)
+        self._uploads = Uploads(host.peers, models.call_store)
         self._peers = host.peers
         self._resources = host.resources
         self._models = models
@@ -36,7 +38,7 @@ class Solvers:
         if is_model(profile.spec):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
-            return ModelSolver(self._models.open(profile), self.material_cache, max_steps)
+            return ModelSolver(self._models.open(profile), self.material_cache, self._uploads, max_steps)
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers, profile.spec.removeprefix(RECORDED), settings)
         if profile.spec.startswith(("http://", "https://")):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
-from PIL.Image import Transpose
+from PIL.Image import Image, Transpose
 
 from hardbank.services.materials.video.colours import to_rgb
 from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts
@@ -188,8 +188,8 @@ def _slot(frame: av.VideoFrame, stream: av.VideoStream) -> int | None:
     return None if frame.dts is None else frame.dts - stream.codec_context.reorder_depth * (frame.duration or 1)
 
 
-def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
-    """The frame as an upright JPEG with square pixels. It is enlarged only to make them square."""
+def upright(shown: Shown, facts: Facts, max_side: int) -> Image:
+    """The frame upright, with square pixels. It is enlarged only to make them square."""
     width, height = shown.frame.width * facts.pixel_aspect, shown.frame.height
     scale = min(max_side / max(width, height), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
@@ -197,6 +197,10 @@ def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
     for needed, step in zip(facts.orientation, _STEPS, strict=True):
         if needed:
             image = image.transpose(step)
-    jpeg = io.BytesIO()
+    return image
+
+
+def render(shown: Shown, facts: Facts, max_side: int) -> Frame:
+    image, jpeg = upright(shown, facts, max_side), io.BytesIO()
     image.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
     return Frame(time=shown.time / MICROSECONDS, jpeg=jpeg.getvalue(), width=image.width, height=image.height)

@@ -30,7 +30,7 @@ def is_audible(path: Path, facts: Facts, stop: Event) -> bool:
     """Reads only as far as the first sound."""
     with open_container(path) as container:
         return any(
-            _decibels(np.square(samples, dtype=float).mean()) >= AUDIBLE for _, samples in _read(container, facts, stop)
+            _decibels(np.square(samples, dtype=float).mean()) >= AUDIBLE for _, samples in read(container, facts, stop)
         )
 
 
@@ -38,7 +38,7 @@ def levels(path: Path, facts: Facts, stop: Event) -> bytes:
     """The level of each window of the whole video."""
     energy = np.zeros(-(-round(facts.seconds * RATE) // _WINDOW))
     with open_container(path) as container:
-        for at, samples in _read(container, facts, stop):
+        for at, samples in read(container, facts, stop):
             at, samples = _within(at, samples, len(energy) * _WINDOW)
             sums = np.bincount((at % _WINDOW + np.arange(len(samples))) // _WINDOW, np.square(samples, dtype=float))
             energy[at // _WINDOW : at // _WINDOW + len(sums)] += sums
@@ -76,7 +76,7 @@ def _read_from(path: Path, facts: Facts, seconds: float, stop: Event) -> Iterato
         with open_container(path) as container:
             try:
                 container.seek(round((seconds - _LEAD_SECONDS) * MICROSECONDS) + facts.origin)
-                first = next(rest := _read(container, facts, stop), None)
+                first = next(rest := read(container, facts, stop), None)
             except av.FFmpegError:
                 first = None
             if first and first[0] <= seconds * RATE:
@@ -84,10 +84,10 @@ def _read_from(path: Path, facts: Facts, seconds: float, stop: Event) -> Iterato
                 yield from rest
                 return
     with open_container(path) as container:
-        yield from _read(container, facts, stop)
+        yield from read(container, facts, stop)
 
 
-def _read(container: InputContainer, facts: Facts, stop: Event) -> Iterator[tuple[int, Samples]]:
+def read(container: InputContainer, facts: Facts, stop: Event) -> Iterator[tuple[int, Samples]]:
     """Runs of samples, each with the number of its first one, counted from the start of the video."""
     resampler, form, at = None, None, 0
     for frame in _frames(container, stop):

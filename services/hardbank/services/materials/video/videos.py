@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import secrets
+import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -22,13 +23,14 @@ from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.memo import Memo
-from hardbank.v1.materials_pb2 import Frame, GetFramesRequest, Media, ReadMediaResponse
+from hardbank.v1.materials_pb2 import ExportVideoResponse, Frame, GetFramesRequest, Media, ReadMediaResponse
 from hardbank.v1.question_pb2 import Clip
 
 T = TypeVar("T")
 
 _DECODERS = min(os.cpu_count() or 1, 8)
 _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
+_CHUNK_BYTES = 1024 * 1024
 _log = logging.getLogger(__name__)
 _VERSION = 1  # Raise it with any change to which frame is chosen, or to how it is drawn.
 
@@ -88,7 +90,16 @@ class Videos:
         facts = await self.facts(media)
         with _naming(media):
             data, size = await asyncio.to_thread(self.folder.read, media.sha256, offset, length)
-        return ReadMediaResponse(data=data, size=size, content_type=facts.content_type)
+        return ReadMediaResponse(data=data, size=size, content_type=facts.content_type, sha256=media.sha256)
+
+    async def export(self, media: Media, max_bytes: int) -> AsyncIterator[ExportVideoResponse]:
+        facts = await self.facts(media)
+        with _naming(media), tempfile.TemporaryDirectory(prefix="hardbank-") as folder:
+            work = partial(_export, self.folder.path(media.sha256), facts, max_bytes, Path(folder) / "video.mp4")
+            path, content_type = await self._run(work)
+            with path.open("rb") as file:
+                while data := await asyncio.to_thread(file.read, _CHUNK_BYTES):
+                    yield ExportVideoResponse(data=data, content_type=content_type)
 
     async def has_sound(self, media: Media) -> bool:
         audible, _ = await self._db.read(lambda db: store.find_sound(db, media.sha256))
@@ -180,6 +191,12 @@ def _probe(path: Path, stored: Facts | None, stop: Event) -> Facts:
     from hardbank.services.materials.video.probe import check_again, probe
 
     return check_again(path, stored, stop) if stored else probe(path, stop)
+
+
+def _export(path: Path, facts: Facts, max_bytes: int, target: Path, stop: Event) -> tuple[Path, str]:
+    from hardbank.services.materials.video.export import export
+
+    return export(path, facts, max_bytes, target, stop)
 
 
 @contextmanager

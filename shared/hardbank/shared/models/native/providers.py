@@ -6,7 +6,7 @@ import logging
 import re
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar, cast
 
 import aiohttp
 from yarl import URL
@@ -18,10 +18,11 @@ from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.provider import Cause, Failure
-from hardbank.shared.models.types import Chat, Completion
+from hardbank.shared.models.types import Chat, Completion, Upload, UploadState
 
 if TYPE_CHECKING:
     from hardbank.shared.models.batches.api import BatchApi, Reply
+    from hardbank.shared.models.native.gemini import Gemini
     from hardbank.shared.models.native.vendor import Vendor
 
 _log = logging.getLogger(__name__)
@@ -144,6 +145,7 @@ class GeminiProvider(NativeProvider):
     endings = re.compile(r"/v1(beta)?(/openai)?$")
     listing = "/v1beta/models?pageSize=1000"
     older_models = re.compile(r"gemini-[12]\.")
+    max_video_bytes = 2 * 10**9
 
     def __init__(
         self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession
@@ -157,6 +159,18 @@ class GeminiProvider(NativeProvider):
         from hardbank.shared.models.batches.gemini import GeminiBatches
 
         return GeminiBatches(self.session, self.address, URL(self.root).with_query(self.query), self.model)
+
+    def video_tokens(self, seconds: float, fps: float) -> int:
+        """From Gemini 3 on, a video's frames are at low resolution unless more is asked for."""
+        detail = self.settings.image_detail
+        is_low = detail == "low" or (detail == "auto" and not self.is_older_model)
+        return round(seconds * (fps * (70 if is_low else 280) + 32))
+
+    async def upload_video(self, file: IO[bytes], content_type: str) -> Upload | Failure:
+        return await cast("Gemini", await self.vendor()).files.upload(file, content_type)
+
+    async def video_state(self, upload: Upload) -> UploadState | Failure:
+        return await cast("Gemini", await self.vendor()).files.state(upload)
 
     def _listed(self, document: Any) -> list[str]:
         return [str(each["name"]).removeprefix("models/") for each in document["models"]]

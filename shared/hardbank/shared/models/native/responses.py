@@ -32,17 +32,17 @@ class Responses(Vendor):
             max_retries=0,
         )
         # A deployment's name says nothing of its model, so whatever a reply holds is sent back.
-        profile = OpenAIModelProfile(openai_supports_phase=True)
+        profile = OpenAIModelProfile(
+            openai_supports_phase=True, openai_supports_encrypted_reasoning_content=not provider.is_older_model
+        )
         return OpenAIResponsesModel(provider.model, provider=OpenAIProvider(openai_client=client), profile=profile)
 
     def _settings(self, chat: Chat, limit: int) -> dict[str, Any]:
         provider, ours = self.provider, self.provider.settings
-        may_reason = not provider.is_older_model and "include" not in provider.left_out
         settings: dict[str, Any] = {
             "openai_store": False,  # Or OpenAI would keep the bank for at least 30 days.
             "openai_prompt_cache_diagnostics": False,
-            "openai_send_reasoning_ids": True,
-            "extra_body": ({"include": ["reasoning.encrypted_content"]} if may_reason else {}) | ours.extra_body,
+            "extra_body": ({"include": []} if "include" in provider.left_out else {}) | ours.extra_body,
         }
         if ours.reasoning_effort:
             settings["openai_reasoning_effort"] = ours.reasoning_effort

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
-from pydantic import BaseModel
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse
@@ -24,7 +23,7 @@ from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.native.transport import Exchange, recorded
 from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.provider import Cause, Failure
-from hardbank.shared.models.schemas import instruction, json_schema
+from hardbank.shared.models.schemas import instruction, strict_schema
 from hardbank.shared.models.types import Chat, Completion, Image
 
 NO_KEY = "none"  # An SDK insists on a key. The transport sends the real one, or none.
@@ -183,7 +182,7 @@ class Vendor(ABC):
         fields = [*(name for name in sent if "." not in name), *(name for name in held if held[name])]
         said = classify(status, headers, body, ()).said
         failure = replace(classify(status, headers, named.encode(), fields), said=said, sent=sent)
-        is_ours = failure.refused_field in {*self.optional, "max_tokens"}
+        is_ours = failure.refused_field in {*self.optional, "max_tokens", "reasoning_effort"}
         return replace(failure, cause=Cause.REFUSED) if failure.cause is Cause.FIELD and not is_ours else failure
 
     def _content(self, image: Image) -> BinaryContent:
@@ -193,7 +192,10 @@ class Vendor(ABC):
         """A schema is not enforced beside tools, where it would forbid calling them. The prompt has it in any case."""
         tools = [
             ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=_full(tool.parameters), strict=True
+                name=tool.name,
+                description=tool.description,
+                parameters_json_schema=strict_schema(tool.parameters),
+                strict=True,
             )
             for tool in chat.tools
         ]
@@ -202,7 +204,7 @@ class Vendor(ABC):
         if tools or not chat.schema or not enforced or "response_format" in self.provider.left_out:
             return ModelRequestParameters(function_tools=tools)
         name = _NOT_IN_NAMES.sub("_", chat.schema.__name__)[:64]
-        output = OutputObjectDefinition(_full(chat.schema), name, strict=True)
+        output = OutputObjectDefinition(strict_schema(chat.schema), name, strict=True)
         return ModelRequestParameters(output_mode="native", output_object=output)
 
     def _fields(self, fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -219,17 +221,6 @@ class Vendor(ABC):
 def unified_thinking(effort: str | None) -> dict[str, Any]:
     """The setting that pydantic-ai turns into a level or a budget, whichever the model takes."""
     return {} if effort is None else {"thinking": effort != "none" and effort}
-
-
-def _full(model: type[BaseModel]) -> dict[str, Any]:
-    """Its schema with every field required, so that `{}` is no reply. The library adds each vendor's own rules."""
-
-    def require_all(node: dict[str, Any]) -> dict[str, Any]:
-        is_object = node.get("type") == "object" and "properties" in node
-        return node | {"required": list(node["properties"])} if is_object else node
-
-    schema: dict[str, Any] = json.loads(json.dumps(json_schema(model)), object_hook=require_all)
-    return schema
 
 
 def _first_words(error: BaseException) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from hardbank.services.agent_gate.solvers.base import Job, no_answer
+from hardbank.services.agent_gate.solvers.model import whole_video
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.models.footage import Footage
@@ -11,6 +12,7 @@ from hardbank.shared.models.images import placed
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Chat, Completion, Image
+from hardbank.shared.models.uploads import Uploads
 from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -30,6 +32,7 @@ class AttemptContext:
     job: Job
     request: AnswerRequest
     footage: Footage | None
+    uploads: Uploads
     images: Sequence[Image] = ()  # The question's own.
     usage: Usage = field(default_factory=Usage)
     batched: bool = False
@@ -53,6 +56,11 @@ class AttemptContext:
         """The most frames that one request may show."""
         return self.model.profile.frames if self.footage and self.footage.material.has_video else 0
 
+    @property
+    def shows_video(self) -> bool:
+        """Whether the model gets the video itself, in place of frames."""
+        return self.model.profile.mode == "video" and self.request.view == "full" and bool(self.frames)
+
     def require_something_to_show(self) -> None:
         """Fails when there is no text or frame to show: the model would guess, and its misses would look hard."""
         if self.footage and not (self.frames or self.footage.lines):
@@ -64,12 +72,17 @@ class AttemptContext:
             chat = replace(chat, max_output_tokens=_OUTPUT_FACTOR * self.model.profile.max_output_tokens)
         named = Step(step_key(self.request, step), "solver_step", describe, given={"step": step})
         stored = await self.model.stored(self.job.account, named) if self.replaying else None
-        completion = stored or await self.model.call(self.job.account, named, chat)
+        completion = stored or await self._call(named, chat)
         self.replaying = stored is not None
         self.batched |= bool(completion.batch_id)
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens
         return completion
+
+    async def _call(self, step: Step, chat: Chat) -> Completion:
+        if self.footage and self.shows_video:
+            return await whole_video.call(self.model, self.job.account, step, chat, self.footage, self.uploads)
+        return await self.model.call(self.job.account, step, chat)
 
 
 def step_key(request: AnswerRequest, step: int) -> str:

@@ -8,6 +8,7 @@ import pydantic
 from pydantic import BaseModel, Field
 
 from hardbank.services.agent_gate.solvers.base import answered, no_answer, read_several
+from hardbank.services.agent_gate.solvers.model import whole_video
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_answer, read_choice
@@ -43,7 +44,8 @@ async def answer(context: AttemptContext) -> Attempt:
 
 def likely_tokens(context: AttemptContext) -> int:
     text = sum(map(line_tokens, context.footage.lines)) if context.footage else 0
-    return _tokens_without_text(context) + min(text, _text_room(context))
+    video = whole_video.likely_tokens(context.model, context.footage) if context.footage and context.shows_video else 0
+    return _tokens_without_text(context) + video + min(text, _text_room(context))
 
 
 async def _material(context: AttemptContext) -> tuple[list[str | Image], list[str]]:
@@ -53,7 +55,7 @@ async def _material(context: AttemptContext) -> tuple[list[str | Image], list[st
         return [], []
     span = footage.span
     parts: list[str | Image] = [f"The video, {stretch(span.start, span.end)}."]
-    if context.frames:
+    if context.frames and not context.shows_video:
         parts += as_parts(await footage.frames(span.start, span.end, context.frames, context.model.profile.frame_side))
     lines = await footage.excerpt(_text_room(context), [request.question, *request.options])
     text = [_timed_text(lines, len(footage.lines))] if lines else []
@@ -75,7 +77,7 @@ def _chat(context: AttemptContext, shared: Sequence[str | Image] = (), chosen: S
 
 
 def _tokens_without_text(context: AttemptContext) -> int:
-    return estimate_tokens(_chat(context)) + context.frames * IMAGE_TOKENS
+    return estimate_tokens(_chat(context)) + (0 if context.shows_video else context.frames * IMAGE_TOKENS)
 
 
 def _text_room(context: AttemptContext) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, refuse_images, require_material
-from hardbank.services.agent_gate.solvers.model import agent, one_call
+from hardbank.services.agent_gate.solvers.model import agent, one_call, whole_video
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.calls.spending import foreseen
@@ -14,6 +14,7 @@ from hardbank.shared.models.images import for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.types import Image, Rehearsal
+from hardbank.shared.models.uploads import Uploads
 from hardbank.v1.model_pb2 import Forecast, Preflight
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
@@ -31,12 +32,13 @@ class ModelSolver(Solver):
     stores_its_calls = True
     takes_passage = True
 
-    def __init__(self, model: Model, material_cache: MaterialCache, max_steps: int) -> None:
+    def __init__(self, model: Model, material_cache: MaterialCache, uploads: Uploads, max_steps: int) -> None:
         self._model = model
         self._material_cache = material_cache
+        self._uploads = uploads
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
-        settings = model.profile.model_dump(include=_COVERED)
+        settings = model.profile.model_dump(include=_COVERED) | whole_video.settings(model)
         single, exploring = (
             model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings)
             for version in (_ONE_CALL_VERSION, _AGENT_VERSION)
@@ -105,4 +107,4 @@ class ModelSolver(Solver):
     async def _context(self, request: AnswerRequest, job: Job) -> AttemptContext:
         clip = request.clip if request.HasField("clip") else None
         footage = await self._material_cache.open(request.material_id, clip) if request.video_id else None
-        return AttemptContext(self._model, self._prompts, job, request, footage, replaying=job.begun)
+        return AttemptContext(self._model, self._prompts, job, request, footage, self._uploads, replaying=job.begun)
