@@ -86,7 +86,7 @@ def leaving_out_cached_tokens():
     last = [""]
 
     def count(request):
-        cached, last[0] = len(os.path.commonprefix([last[0], request.text])), request.text
+        cached, last[0] = len(os.path.commonprefix([last[0], request.text])), request.text  # noqa: RUF071
         return (len(request.text) - cached) // 4
 
     return count

@@ -246,7 +246,9 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         if not (batch.batch_id and batch.campaign_id and 0 < len(named) == len(lines)):
             raise InvalidInputError("a batch needs a batch_id, a campaign_id, and lines with its id and distinct keys")
         created = await self._db.write(lambda db: batches.add(db, batch, lines, self._sending_seconds))
-        return pb.CreateBatchResponse(created=created, renew_after=timedelta(seconds=self._lease_seconds / 2))
+        response = pb.CreateBatchResponse(created=created)
+        response.renew_after.FromTimedelta(timedelta(seconds=self._lease_seconds / 2))
+        return response
 
     async def UpdateBatch(self, request: pb.UpdateBatchRequest, context: Context) -> pb.UpdateBatchResponse:
         require_batch(request.failed, limits.MAX_BATCH_CALLS)

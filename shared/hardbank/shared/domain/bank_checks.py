@@ -101,8 +101,8 @@ def _check_question(question: Question, file: str) -> Iterator[Problem]:
         yield Problem("warning", "repeated_option", f'the option "{repeated[0]}" is repeated', *place)
     if cause := images.problem(question):
         yield Problem("invalid", "missing_image", cause, *place)
-    if question.HasField("mirror") and (cause := mirrors.defect(question, question.mirror)):
-        yield Problem("warning", "bad_mirror", f"its mirror cannot be used: {cause}", *place)
+    if question.HasField("mirror") and (defect := mirrors.defect(question, question.mirror)):
+        yield Problem("warning", "bad_mirror", f"its mirror cannot be used: {defect}", *place)
 
 
 def _kind_of_defect(question: Question) -> str | None:

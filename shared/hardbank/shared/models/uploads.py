@@ -79,7 +79,9 @@ class Uploads:
         return known.ready
 
     def _recall(self, key: str) -> _Known:
-        self._known[key] = self._known.pop(key, None) or _Known(LeasedSlots(self._peers, f"upload/{key}", 1))
+        if key not in self._known:
+            self._known[key] = _Known(LeasedSlots(self._peers, f"upload/{key}", 1))
+        self._known.move_to_end(key)
         if len(self._known) > _REMEMBERED:
             self._known.popitem(last=False)
         return self._known[key]

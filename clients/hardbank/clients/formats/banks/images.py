@@ -186,7 +186,10 @@ class ImageReader:
             # Unnumbered columns, such as image_id and image_path, name the same file.
             if len(cells) > 1 and not any(re.search(r"[0-9]", name) for name in self._naming):
                 cells = [max(cells, key=lambda cell: (any(map(self._is_at_hand, cell)), len(cell)))]
-        return [None if item is None else self._image(item) for cell in cells for item in (cell or [None])]
+        slots: list[Image | None] = []
+        for cell in cells:
+            slots += map(self._image, cell) if cell else [None]
+        return slots
 
     def _place(self, question: Question, record: Mapping[str, Any]) -> None:
         slots = self._slots(record)
@@ -216,7 +219,7 @@ class ImageReader:
         unshown = _unshown(texts, extras, slots, placed_by_the_bank)
         shown = [number for number, image in enumerate(slots, 1) if image is not None and number not in unshown]
         numbers = {old: new for new, old in enumerate([*shown, *unshown], 1)}
-        question.images.extend(image for number in shown if (image := slots[number - 1]))
+        question.images.extend(slot for number in shown if (slot := slots[number - 1]))
         if not shown and not question.video_id and self._has_columns and _NEEDS_ONE.search(question.question):
             question.images.add(problem="the question speaks of an image, and its cell is empty")
         if question.HasField("mirror"):
@@ -231,7 +234,7 @@ class ImageReader:
                 name: images.renumbered(part, numbers) if isinstance(part, str) else part
                 for name, part in extras.items()
             }
-            hidden = [images.reference(image) for number in unshown if (image := slots[number - 1])]
+            hidden = [images.reference(slot) for number in unshown if (slot := slots[number - 1])]
             question.extra_json = json.dumps(extras | ({UNSHOWN: hidden} if hidden else {}), ensure_ascii=False)
 
     def _option_images(

@@ -69,7 +69,10 @@ def _raise(error: OSError) -> NoReturn:
 
 def _on_disk(file: Path, path: str) -> Member:
     name = printable(str(file))
-    stream: Callable[[], IO[bytes]] = partial(file.open, "rb")
+
+    def stream() -> IO[bytes]:
+        return file.open("rb")
+
     chunks = partial(_chunks, stream, name)
     return Member(printable(path), name, file.stat().st_size, partial(read_bytes, file), chunks, file, stream)
 

@@ -166,7 +166,8 @@ class _Reader:
             cause = needs.fault or "its questions give its subtitles different offsets"
             return _Plan(problem=f'the video "{use.video_id}": {cause}')
         if needs.text_files and not (named or others or self._settings.ask_anyway):
-            cause = f"the bank names {min(needs.text_files)} as its timed text, and no file of the materials is plainly that"
+            wanted = min(needs.text_files)
+            cause = f"the bank names {wanted} as its timed text, and no file of the materials is plainly that"
             return _Plan(problem=f'the video "{use.video_id}": {cause}. To ask without it, add --ask-anyway')
         is_timed = needs.has_times or named or others
         if match.source and match.source.is_frames and is_timed and self._settings.frame_rate is None:

@@ -87,7 +87,7 @@ class ShardQueue:
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
             yield JudgeShardResponse(
-                scores=outcome.get(_SCORES), picks=outcome.get(_PICKS), deferred=outcome.get(_DEFERRED)
+                scores=outcome.get(_SCORES), picks=outcome.get(_PICKS), deferred=outcome.get(_DEFERRED, 0)
             )
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])

@@ -68,7 +68,7 @@ class History:
             messages[at] = replace(messages[at], cached_parts=len(messages[at].parts))
         return replace(self.opening, messages=tuple(messages))
 
-    def after(self, turn: Turn, room: Room) -> Self:
+    def after(self, turn: Turn, room: Room) -> "History":
         """Frames leave only when the turn does not fit, and never before the model was asked to note them.
 
         The exception is a room so small that not even the request to do so fits.
@@ -106,12 +106,12 @@ class History:
         messages = (*earlier, replace(last, parts=(*last.parts, closing)))
         return replace(self, messages=messages, has_unnoted_frames=self.has_unnoted_frames and not asks)
 
-    def _cut(self, turn: Turn, room: Room) -> Self:
+    def _cut(self, turn: Turn, room: Room) -> "History":
         """The task, a summary of the earlier turns and the whole of this one, with half of the rest left free."""
         system, task = self.opening.messages
         latest = (_line(len(self.turns) + 1, turn.reply.transcript, turn.observations), *turn.pictures)
 
-        def with_summary(*summary: str) -> Self:
+        def with_summary(*summary: str) -> "History":
             user = replace(task, parts=(*task.parts, "\n".join(["Your earlier steps, in short:", *summary]), *latest))
             turns = (*self.turns, turn)
             return replace(self, turns=turns, messages=(system, user), has_unnoted_frames=bool(turn.pictures))

@@ -96,7 +96,8 @@ class AnthropicBatches(BatchApi):
     async def _first_call_id(self, status: Status) -> str:
         try:
             async with aclosing(self.lines(self._results_url(status))) as lines:
-                return str((await anext(lines, {})).get("custom_id"))
+                first: dict[str, Any] = await anext(lines, {})
+                return str(first.get("custom_id"))
         except BatchApiError as error:
             if error.status != 404:
                 raise

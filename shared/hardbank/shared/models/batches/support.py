@@ -25,7 +25,8 @@ async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
             if at < len(request.solvers) and request.has_materials and profile.mode == "agent":
                 warnings.append(
                     f"{spec.spec} explores each video in steps, so those calls go direct, at the full price. For "
-                    "batches, set mode: one_call in its profile. At OpenAI, extra_body: {service_tier: flex} costs as little."
+                    "batches, set mode: one_call in its profile. At OpenAI, extra_body: {service_tier: flex} "
+                    "costs as little."
                 )
             if at < len(request.solvers) and request.has_materials and profile.mode == "video":
                 warnings.append(f"{spec.spec} gets each video itself, so those calls go direct, at the full price.")

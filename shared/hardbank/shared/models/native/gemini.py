@@ -68,7 +68,7 @@ class Gemini(Vendor):
 
     def _batch_body(self, body: dict[str, Any]) -> dict[str, Any]:
         body.pop("model", None)
-        return _merged(body, self.provider.settings.extra_body)
+        return dict(_merged(body, self.provider.settings.extra_body))
 
     def request(self, chat: Chat) -> Request:
         request = super().request(chat)
