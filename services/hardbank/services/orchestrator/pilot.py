@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import lifecycle, picks, projection, sources
+from hardbank.services.orchestrator.campaign.causes import cause_of, most_common
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE, Feeder
 from hardbank.services.orchestrator.campaign.work import Work
 from hardbank.services.orchestrator.evaluate import measure
@@ -50,8 +51,8 @@ async def run(work: Work) -> Event:
     measured = [ids for group in groups if (ids := [_id(each) for each in group if _id(each) not in failed])]
     asked = [question_id for ids in measured for question_id in ids]
     if len(measured) < min(2, len(groups)) or 2 * len(asked) < len(chosen):
-        cause = await picks.last_failure(work, min(failed))
-        raise CallFailedError(f"calls failed for {len(failed):,} of the pilot's {len(chosen):,} questions: {cause}")
+        cause = most_common(failed.values())
+        raise CallFailedError(f"calls failed for {len(failed):,} of the pilot's {len(chosen):,} questions.{cause}")
 
     used = await _used(work, asked)
     first = projection.project("the bank", [[used[each] for each in ids] for ids in measured], len(population), repeats)
@@ -81,9 +82,9 @@ def _is_asked(campaign: Campaign, entry: Entry) -> bool:
     return entry.origin == verdict_pb2.ORIGIN_INPUT and not ungated and not grading_error(entry.question)
 
 
-async def _ask(work: Work, chosen: Sequence[Entry]) -> set[str]:
-    """Has a hardening or a calibration ask these, and gives the ids of those that stay undecided."""
-    campaign, failed = work.campaign, set[str]()
+async def _ask(work: Work, chosen: Sequence[Entry]) -> dict[str, str]:
+    """Has a hardening or a calibration ask these, and gives the cause for each id that stays undecided."""
+    campaign, failed = work.campaign, dict[str, str]()
 
     async def shards() -> AsyncIterator[Shard]:
         for chunk in chunks(undecided, SHARD_SIZE):
@@ -96,7 +97,7 @@ async def _ask(work: Work, chosen: Sequence[Entry]) -> set[str]:
         work.progress.total = len(undecided)
         await Feeder(work).feed(shards())
         now = await sources.entries(work.peers, campaign, question_ids=map(_id, chosen))
-        failed = {_id(entry) for entry in now if entry.verdict.kind == verdict_pb2.VERDICT_KIND_UNDECIDED}
+        failed = {_id(e): cause_of(e.verdict) for e in now if e.verdict.kind == verdict_pb2.VERDICT_KIND_UNDECIDED}
     await picks.collect(work, sources.holdouts(campaign), [e for e in chosen if _id(e) not in failed], holdout=True)
     return failed
 

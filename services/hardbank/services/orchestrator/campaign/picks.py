@@ -96,12 +96,6 @@ async def _describe_failures(work: Work, model: Participant, question_ids: Seque
     )
 
 
-async def last_failure(work: Work, question_id: str) -> str:
-    request = ListAttemptsRequest(campaign_id=work.campaign.campaign_id, question_id=question_id)
-    attempts = [each async for page in pages(work.peers.verdict_store.ListAttempts, request) for each in page.attempts]
-    return attempts[-1].detail if attempts else "see their verdicts"
-
-
 class _Recordings:
     """Reads recorded answers in bulk. They are their own record, so no attempt is stored for them."""
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.duration import from_nanoseconds
 
+from hardbank.services.orchestrator.campaign.causes import most_common_error
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, JudgeShardResponse, Shard
@@ -67,7 +68,7 @@ class Work:
 
         results = await asyncio.gather(*map(in_turn, calls))
         if failures:
-            raise failures[0]
+            raise most_common_error(failures)
         return results
 
 

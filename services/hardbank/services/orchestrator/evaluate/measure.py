@@ -103,8 +103,8 @@ async def _failures(work: Work, due: dict[int, PlanEntry]) -> list[str]:
     return [f"Calls failed in {names.counted(len(causes), 'attempt')}.{most_common(causes)}"] if causes else []
 
 
-async def ask_some(work: Work, question_ids: Set[str]) -> tuple[set[str], float]:
-    """Asks what is due of these questions. Gives those with an error, and how many times that the whole plan is."""
+async def ask_some(work: Work, question_ids: Set[str]) -> tuple[dict[str, str], float]:
+    """Asks what is due of these questions. Gives each error by question, and how many times that the plan is."""
     campaign, offset = work.campaign, _offset(work.campaign)
     plan, request = campaign.evaluate.plan.entries, ListTrialsRequest(campaign_id=campaign.campaign_id)
 
@@ -116,7 +116,7 @@ async def ask_some(work: Work, question_ids: Set[str]) -> tuple[set[str], float]
     done = {(trial.plan_entry, trial.repeat, trial.question_id) for trial in await trials()}
     await Feeder(work).feed(_shards(work, due, done, question_ids))
     sizes = [(campaign.evaluation.scenario_sizes[each.scenario] * each.count, each.offset_seconds) for each in plan]
-    failed = {trial.question_id for trial in await trials() if trial.outcome == OUTCOME_ERROR}
+    failed = {trial.question_id: trial.detail for trial in await trials() if trial.outcome == OUTCOME_ERROR}
     return failed, sum(size for size, _ in sizes) / (sum(size for size, when in sizes if when <= offset) or 1)
 
 

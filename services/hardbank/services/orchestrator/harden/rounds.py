@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import entries, lifecycle, sources
-from hardbank.services.orchestrator.campaign.causes import most_common
+from hardbank.services.orchestrator.campaign.causes import cause_of, most_common
 from hardbank.services.orchestrator.campaign.feeder import Feeder
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.campaign.work import Work
@@ -113,14 +113,9 @@ async def publish(work: Work) -> Event:
     overall, deficit = report.funnel(tally.cells), report.deficit(campaign, tally)
     event = partial(events.published, bank=bank, this_round=this_round, overall=overall, deficit=deficit)
     if overall.verdicts["undecided"]:
-        return partial(event, cause=await _why_undecided(work))
+        undecided = await sources.entries(work.peers, campaign, verdict=VERDICT_KIND_UNDECIDED)
+        return partial(event, cause=most_common([cause_of(entry.verdict) for entry in undecided]))
     return await _assess(work, pruning, event)
-
-
-async def _why_undecided(work: Work) -> str:
-    """Each verdict says which call failed, and after a colon, why."""
-    undecided = await sources.entries(work.peers, work.campaign, verdict=VERDICT_KIND_UNDECIDED)
-    return most_common([entry.verdict.reason.partition(": ")[2] for entry in undecided])
 
 
 async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
