@@ -56,6 +56,15 @@ def test_speech_is_transcribed_once_and_shown_at_its_time(modelled, ears):
 
 
 @pytest.mark.slow
+def test_an_export_with_the_videos_has_their_transcripts(modelled, ears, tmp_path):
+    talk(modelled, {1: 5})
+    records = [each | {"answer": key} for each, key in zip(banks.plain(2, video_id="v1"), "AB", strict=True)]
+    run = modelled.harden(records, solver="once", transcriber="ears")
+    modelled.client.export(run.campaign.output_bank.bank_id, tmp_path / "dataset", with_videos=True)
+    assert '"w5"' in (tmp_path / "dataset" / "videos.manifest").read_text()
+
+
+@pytest.mark.slow
 def test_evaluations_and_calibrations_take_a_transcriber(modelled, ears):
     talk(modelled)
     talk(modelled, {1: 9}, "unasked")

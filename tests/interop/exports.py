@@ -149,9 +149,10 @@ def lm_eval(exported, tmp_path, task, *arguments):
     return json.loads(results.read_text())["results"][task], samples
 
 
-def test_lm_eval_scores_it_and_its_log_is_a_recording(exported, hardbank, tmp_path, agent):
+def test_lm_eval_scores_it_and_its_log_is_a_recording(exported, hardbank, tmp_path, agent, shown):
     model = ["--model", "local-chat-completions", "--model_args", f"model=m,base_url={agent.url}chat/completions"]
     scores, samples = lm_eval(exported, tmp_path, "hardbank_boxes", *model, "--apply_chat_template")
+    assert "a lid lifts" in shown[21][0] and "too late" not in shown[21][0] and "on Monday" in shown[20][0]
     assert scores["exact_match,letter"] == pytest.approx(len(RIGHT) / COUNT)
     assert dropped_as_easy(hardbank, samples.parent) == RIGHT
 

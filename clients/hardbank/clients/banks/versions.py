@@ -45,8 +45,9 @@ class Version:
 
     @property
     def material_set_id(self) -> str:
-        """That of the newest campaign in its history that had materials. Empty when there is none."""
-        return next(filter(None, (spec_of(step.campaign).material_set_id for step in self.steps if step.campaign)), "")
+        """That of the newest campaign in its history that had materials, with its transcripts. Else empty."""
+        campaigns = (step.campaign for step in self.steps if step.campaign)
+        return next(filter(None, (each.material_set_id or spec_of(each).material_set_id for each in campaigns)), "")
 
 
 def reference_of(bank: object, *, bare_names: bool = False) -> str | None:

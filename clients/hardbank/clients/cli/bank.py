@@ -241,6 +241,9 @@ def export(
     with_videos: Annotated[
         bool, typer.Option("--with-videos", help="Copy into a dataset the videos that a stored bank's campaign had.")
     ] = False,
+    ask_anyway: Annotated[
+        bool, typer.Option("--ask-anyway", help="Copy a video also where the timed text that it needs is missing.")
+    ] = False,
 ) -> None:
     """Write a bank in another format, in the layout that it came in, or as a dataset folder with a card."""
     from hardbank.shared.names import counted
@@ -256,6 +259,7 @@ def export(
             force=force,
             materials=materials,
             with_videos=with_videos,
+            ask_anyway=ask_anyway,
             bank_format=mapping,
             **vars(matching),
         )

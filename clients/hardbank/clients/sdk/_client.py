@@ -5,9 +5,9 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -25,6 +25,7 @@ from hardbank.clients.sdk._calibrations import CalibrateOptions, Calibrations, f
 from hardbank.clients.sdk._comparisons import Comparisons
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
+from hardbank.clients.sdk._materials import MaterialFiles
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
 from hardbank.shared.calls.limits import LimitOptions, call_limits
@@ -364,12 +365,13 @@ class Client:
         video_patterns: Sequence[str] | None = None,
         frame_rate: float | None = None,
         allow_text_only: bool | None = None,
+        ask_anyway: bool = False,
     ) -> dict[str, Any]:
         """Writes a file or stored bank in another format, and gives what `hardbank bank export --json` prints.
 
         A dataset gets the videos of `materials`, or with `with_videos` those that the bank's campaign uploaded.
         """
-        from hardbank.clients.formats.export import Export, choose_format, videos
+        from hardbank.clients.formats.export import Export, choose_format
         from hardbank.clients.sdk._stored_videos import stored_videos
 
         if like and format not in (None, "original"):
@@ -379,7 +381,7 @@ class Client:
         if with_videos and format != "dataset":
             raise InvalidInputError(f"only a dataset holds videos, and the format is {format}", reason="BAD_FLAG")
         given = {"video_patterns": video_patterns, "frame_rate": frame_rate, "allow_text_only": allow_text_only}
-        settings = MaterialSettings.of(given, self._config.hardbank)
+        settings = MaterialSettings.of(given | {"ask_anyway": ask_anyway}, self._config.hardbank)
         source = self._version(bank, bank_format, materials, settings if format == "dataset" else None)
         if source.provenance.caveat:
             self._warn(f"{source.label}: {source.provenance.caveat}")
@@ -389,15 +391,19 @@ class Client:
         if like:
             model = self._version(Path(like), bank_format)
             job.relatives, job.layout_json = model.questions, model.layout_json
-        with ExitStack() as opened:
-            if format == "dataset" and materials is not None and any(each.video_id for each in source.questions):
-                found = videos.from_files(
-                    Path(materials), source.questions, self._warn, self._config.hardbank.encoding, settings
-                )
-                job.videos = opened.enter_context(found)
-            elif with_videos:
-                job.videos = stored_videos(self._connection, source)
-            files = job.write(Path(out), format, replace=force)
+        if format == "dataset" and materials is not None and any(each.video_id for each in source.questions):
+            config = self._config.hardbank
+            whole = partial(versions.relatives, self, source)
+            found = MaterialFiles(
+                Path(materials), source.questions, config.home, self._warn, config.encoding, settings, whole
+            )
+            job.videos = stored_videos(self.stubs, found.upload(self.stubs), source.questions)
+        elif with_videos:
+            if not source.material_set_id:
+                message = f"no stored campaign that made {source.label} had materials; give the videos with --materials"
+                raise InvalidInputError(message, reason="NO_MATERIALS")
+            job.videos = stored_videos(self.stubs, source.material_set_id, source.questions)
+        files = job.write(Path(out), format, replace=force)
         written = {"format": format, "questions": len(job.questions), "files": list(map(str, files))}
         return {"bank": source.label, **written, "left_out": job.left_out, "not_shown": job.not_shown}
 

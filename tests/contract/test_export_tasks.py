@@ -10,7 +10,7 @@ from hardbank.clients.formats.banks.reader import read_bank
 from hardbank.clients.sdk import Client
 from hardbank.shared.errors import InvalidInputError
 from tests.support.bank_files import save
-from tests.support.videos import number_in, numbered, write_counter
+from tests.support.videos import BLUE, RED, colour_in, number_in, numbered, plain, write_counter, write_video
 
 ASKED = {"question": "Which number is shown?", "options": ["one", "two"], "answer": "A"}
 
@@ -21,12 +21,12 @@ def warnings():
 
 
 @pytest.fixture
-def export(tmp_path, warnings, monkeypatch):
+def export(tmp_path, warnings, monkeypatch, server):
     """Gives the names of the dataset's hardbank_media.py."""
 
     def export(records, **options):
         bank = save(tmp_path / "bank.json", [{"question_id": f"q{at}", **ASKED, **it} for at, it in enumerate(records)])
-        with Client(home=tmp_path / "home", on_warning=warnings.append) as client:
+        with Client(server=server, home=tmp_path / "home", on_warning=warnings.append) as client:
             client.export(bank, tmp_path / "out", force=True, **options)
         return runpy.run_path(str(tmp_path / "out" / "hardbank_media.py"))
 
@@ -98,6 +98,53 @@ def test_a_missing_video_is_said_and_stops_the_tasks_until_it_is_found(tmp_path,
     assert numbers(export(records)) == [5, 15, 25, 35]
 
 
+def test_timed_text_is_what_a_campaign_has(tmp_path, export, warnings):
+    write_counter(tmp_path / "videos" / "embedded.mkv", 2, subtitles=[[(0, 1, "a lid lifts")]])
+    write_counter(tmp_path / "videos" / "excerpt.mp4", 2)
+    lines = [{"start": at, "end": at + 1, "text": f"line {at}"} for at in (5, 11, 30)]
+    save(tmp_path / "videos" / "excerpt.json", lines)
+    records = [{"video_id": "embedded"}, {"video_id": "excerpt", "subtitle_offset": 10}]
+    media = export(records, materials=tmp_path / "videos")
+    shown = [media["timed_text"](row).split("\n")[1:-2] for row in media["questions"]().values()]
+    assert shown == [["[0.0 s] a lid lifts"], ["[1.0 s] line 11"]]
+
+
+def test_timed_text_alone_is_whole_for_a_harness_that_shows_only_text(tmp_path, export, warnings):
+    save(tmp_path / "videos" / "v.json", {"0": "a lid lifts"})
+    media = export([{"video_id": "v"}], materials=tmp_path / "videos")
+    assert not media["has_pictures"](media["questions"]()["q0"])
+    assert not warnings
+
+
+def test_a_damaged_video_stops_the_tasks_wherever_they_are_told_to_look(tmp_path, export, warnings, monkeypatch):
+    video = write_counter(tmp_path / "videos" / "v.mp4", 20, muxer={"movflags": "faststart"})
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    monkeypatch.setenv("HARDBANK_VIDEOS", str(tmp_path / "videos"))
+    media = export([{"video_id": "v"}], materials=tmp_path / "videos")
+    assert "cut short" in warnings[0]
+    with pytest.raises(SystemExit, match="cut short"):
+        media["questions"]()
+
+
+def test_subtitles_that_the_bank_names_are_needed(tmp_path, export, monkeypatch):
+    write_counter(tmp_path / "videos" / "v.mp4", 1)
+    monkeypatch.setenv("HARDBANK_VIDEOS", str(tmp_path / "videos"))
+    records = [{"video_id": "v", "subtitle_path": "talk.srt"}]
+    with pytest.raises(SystemExit, match="the timed text that it names"):
+        export(records)["questions"]()
+    with pytest.raises(SystemExit, match="--ask-anyway"):
+        export(records, materials=tmp_path / "videos")["questions"]()
+    assert len(numbers(export(records, materials=tmp_path / "videos", ask_anyway=True))) == 4
+
+
+def test_a_mirrored_video_is_shown_as_a_player_shows_it(tmp_path, export):
+    picture = plain(RED)
+    picture.paste(BLUE, (0, 0, picture.width // 2, picture.height // 2))
+    write_video(tmp_path / "videos" / "v.mp4", [(0, picture), (0.1, picture)], mirrored=True)
+    frame = Path(parts(export([{"video_id": "v"}], materials=tmp_path / "videos"))[0][1]).read_bytes()
+    assert [colour_in(frame, x=x, y=y) for y in (0.2, 0.8) for x in (0.2, 0.8)] == [RED, BLUE, RED, RED]
+
+
 def test_what_no_task_can_show_is_said(tmp_path, export, warnings):
     media = export([{"audio": "bark.wav"}, {"images": ["gone.png"]}])
     assert any("No task can show the audio" in each for each in warnings)
@@ -112,7 +159,15 @@ def test_with_videos_needs_a_dataset_of_a_stored_bank(export, options, cause):
 
 
 @pytest.mark.parametrize(
-    ("reply", "letter"), [("B", "B"), ("A cup? No. Answer: B.", "B"), ("A cup is there.", ""), ("Answer: C", "")]
+    ("reply", "letter"),
+    [
+        ("B", "B"),
+        ("A cup? No. Answer: B.", "B"),
+        ("A cup is there.", ""),
+        ("Answer: C", ""),
+        ("<seed:think>The answer is A? No.</seed:think> B", "B"),
+        ("[THINK]The answer is A, or", ""),
+    ],
 )
 def test_the_tasks_never_guess_a_pick(export, reply, letter):
     assert export([{}])["pick"](reply, {"choices": ASKED["options"]}) == letter
