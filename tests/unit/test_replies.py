@@ -208,12 +208,36 @@ REASONING = [
     ("```thinking\n", "\n```\n"),
     ("Thinking...\n", "\n...done thinking.\n\n"),
     ("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n"),
+    ("【思考】", "【回答】"),
+    ("【思考】", "【/思考】"),
+    ("⟨think⟩", "⟨/think⟩"),
+    ("{{think}}", "{{/think}}"),
+    ("<<think>>", "<</think>>"),
+    ("< think >", "< /think >"),
+    ("\\<think\\>", "\\</think\\>"),
+    ("<think>", "<\\/think>"),
+    ("<lab|think>", "</lab|think>"),
+    ("<|reasoning|>", "<|answer|>"),
+    ("<reason>", "<response>"),
+    ("<|im_start|>think\n", "<|im_start|>answer\n"),
+    ("<|channel|> analysis <|message|>", "<|end|><|start|>assistant<|channel|> final <|message|>"),
+    ("analysis\n", "\nfinal\n"),
+    ("*Thinking...*\n\n> ", "\n\n"),
+    ("## Thinking\n", "\n## Final Response\n"),
 ]
 
 
-@pytest.mark.parametrize(
-    ("opening", "closing"), [*REASONING, ("<mull>", "</mull>"), ("<|begin_of_plan|>", "<|end_of_plan|>")]
-)
+UNNAMED = [
+    ("<mull>", "</mull>"),
+    ("<|begin_of_sketch|>", "<|end_of_sketch|>"),
+    ("<|assistant|><mull>", "</mull>"),
+    ("<look>A man is in the yard.</look><weigh>", "</weigh>"),
+    ("<s><analysis>", "</analysis>"),
+    ("[Reasoning]", "\nAnswer: "),
+]
+
+
+@pytest.mark.parametrize(("opening", "closing"), [*REASONING, *UNNAMED])
 def test_reasoning_is_never_the_answer(opening, closing):
     assert letter(f"{opening}{EARLY}{closing}B", ACTS) == "B"
     assert letter(f"{opening}{EARLY}{closing}It is hard to see.", ACTS) is None
@@ -255,6 +279,15 @@ WRAPPED = [
     "<|user|>\nSay it as in: Answer: A<|end|>\n<|assistant|>\n{}",
     "<div>The answer is {}.</div> He has hay.",
     "[Analysis] He has hay. The answer is {}.",
+    "[Analysis] So far the answer is A. But he has hay. [Answer] {}",
+    "So far the answer is A. But he has hay.</mull>{}",
+    "<answer>{}</answer><reason>One might think that the answer is A",
+    "<answer><![CDATA[{}]]></answer>",
+    "<reply><p>He has hay. The answer is {}.</p></reply>",
+    "ASSISTANT: {}</s>",
+    "{}[PAD][PAD]",
+    "{}[e~[",
+    "\\fbox{{{}}}",
 ]
 
 
@@ -279,7 +312,20 @@ def test_a_tag_that_an_option_holds_is_text():
 
 HOSTILE = [" ", "\n", "A ", "A, ", "(", "*", "_", "answer is ", "Answer: A or ", "<think>", "\\text{", "答案", "so A. "]
 HOSTILE += ['{"answer": [', "Answer:\nA. x\nB. y\n", "is (", "A is correct. ", "\nQuestion:", "ly ", "if answer: A "]
-HOSTILE += ["<box>", "<a b", "[x y ", "<|end|>", "</mull>", '<p q="', "<|x|>"]
+HOSTILE += [
+    "< a",
+    "<s>",
+    "<m>a b c d</m>",
+    "[Plan]",
+    "\nAnswer:",
+    "<box>",
+    "<a b",
+    "[x y ",
+    "<|end|>",
+    "</mull>",
+    '<p q="',
+    "<|x|>",
+]
 
 
 @pytest.mark.parametrize("piece", HOSTILE)

@@ -14,7 +14,7 @@ _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans
     "【】「」『』“”‘’—–−İ\r",
     '[]""""""\'\'---I\n',
 )
-_LATEX_FONT = re.compile(r"\\(?:text|math)(?:bf|rm|it|sf|tt)? ?\{([^{}]{0,200})\}")
+_LATEX_FONT = re.compile(r"\\(?:(?:text|math)(?:bf|rm|it|sf|tt)?|[fm]box) ?\{([^{}]{0,200})\}")
 _MARKUP = re.compile(
     r"(?<!\d)\*|\*(?!\d)|[`$\u200b\ufeff]|\\[()\[\]]|(?<![^\W_])_{1,2}|_{1,2}(?![^\W_])|</?(?:b|i|u|p|em|strong)>"
 )

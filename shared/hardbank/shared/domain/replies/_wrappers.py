@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hardbank.shared.domain.replies._reasoning import ANSWER, is_json, without_thinking
+from hardbank.shared.domain.replies._reasoning import ANSWER, HEADS_REPLY, is_json, without_thinking
 from hardbank.shared.domain.replies._tags import Tag, tags
 
 _TURN = re.compile(
@@ -25,6 +25,9 @@ _ALTERNATIVE = re.compile(r"(?:\b(?:or|and|not)|[/、或和]) ?\Z")
 _PROSE = re.compile(r"\S\s+\S+\s+\S+\s+\S|[\u4e00-\u9fff]{4}")
 _MID_SENTENCE = re.compile(r"(?:[a-z]{2}|[,，\u4e00-\u9fff])\Z")
 _LONGEST_ANSWER = 200
+_MOST_BLOCKS = 16
+# A speaker's name, XML's quoting, a byte's token, and an end token whose brackets do not pair.
+_NOISE = re.compile(r"\A\s*(?i:assistant|model):|<!\[CDATA\[|\]\]>(?=\s*(?:<|\Z))|<0x[0-9A-F]{2}>|\[\w~\[")
 
 
 def final_text(reply: str) -> str:
@@ -47,10 +50,11 @@ def unwrapped(text: str, options: Sequence[str]) -> str:
     """Without tags, but for those that an option holds. One that names an answer becomes <answer>."""
     if is_json(text):
         return text
+    text = _NOISE.sub("", text)
     found = list(tags(text))
     paired = {tag.name for tag in found if tag.closes}
     own = {tag.text for option in options for tag in tags(option)}
-    found = [tag for tag in found if tag.text not in own and (not tag.is_square or tag.name in paired)]
+    found = [tag for tag in found if tag.text not in own and (tag.name in paired or _is_markup(tag, text))]
     start, parts = _after_preamble(text, found), []
     for tag, following in zip(found, [*found[1:], None], strict=False):
         if tag.start >= start:
@@ -61,6 +65,19 @@ def unwrapped(text: str, options: Sequence[str]) -> str:
     return _without_status("".join([*parts, text[start:]]))
 
 
+def _is_markup(tag: Tag, text: str) -> bool:
+    """In square brackets, only an answer's heading is, and a token such as "[PAD]" that clings to the text."""
+    if not tag.is_square or HEADS_REPLY.fullmatch(tag.name):
+        return True
+    word = tag.text[1:-1]
+    is_token = (word.isupper() and word.isalpha() and not _are_labels(word)) or tag.name == "unused"
+    return is_token and bool(text[tag.start - 1 : tag.start].strip()) and not _DENIES.fullmatch(word)
+
+
+def _are_labels(word: str) -> bool:
+    return word.isupper() and list(word) == sorted(set(word))
+
+
 def _ends_turn(tag: Tag) -> bool:
     if tag.is_token and tag.name in _OTHER_SPEAKER:
         return True
@@ -68,22 +85,40 @@ def _ends_turn(tag: Tag) -> bool:
 
 
 def _after_preamble(text: str, found: Sequence[Tag]) -> int:
-    """Where the reply proper starts. A block of prose before it is reasoning, whatever its tag is called."""
-    if (
-        not found
-        or (first := found[0]).start
-        or first.closes
-        or ANSWER.search(first.name)
-        or _OUTPUT.search(first.name)
-    ):
-        return 0
+    """Where the reply proper starts. Blocks of prose before it are reasoning, whatever their tags are called."""
+    start = 0
+    for _ in range(_MOST_BLOCKS):
+        if (end := _block_end(text, start, [tag for tag in found if tag.start >= start])) == start:
+            break
+        start = end
+    return start
+
+
+def _block_end(text: str, start: int, found: Sequence[Tag]) -> int:
+    """Where a block of reasoning that begins at `start` ends. Without one, `start`."""
+    if not found or ANSWER.search((first := found[0]).name) or _OUTPUT.search(first.name):
+        return start
+    before = text[start : first.start]
+    if first.closes:  # A chat template may have put the opening tag in the prompt.
+        is_block = not start and not first.is_token and _PROSE.search(before) and _has_more(text, first)
+        return first.end if is_block else start
+    if before.strip():
+        return start
+    if first.name in _NO_CONTENT:
+        end = _block_end(text, first.end, found[1:]) if len(found) <= _MOST_BLOCKS else first.end
+        return start if end == first.end else end
     if closing := next((tag for tag in found if tag.closes and tag.name == first.name), None):
-        rest, inside = text[closing.end :], text[first.end : closing.start]
         holds_answer = any(ANSWER.search(tag.name) for tag in found if tag.start < closing.start)
-        return closing.end if rest.strip() and _PROSE.search(inside) and not holds_answer else 0
-    is_cut_off = _MID_SENTENCE.search(text[-2:]) and re.search(r"[.。]\s*\S", text) and len(found) == 1
+        is_block = _has_more(text, closing) and _PROSE.search(text[first.end : closing.start]) and not holds_answer
+        return closing.end if is_block else start
+    is_cut_off = _MID_SENTENCE.search(text[-2:]) and re.search(r"[.。]\s*\S", text[start:]) and len(found) == 1
     opens_block = not first.is_token or (re.search("(?i)begin|start", first.text) and not _TURN.fullmatch(first.name))
-    return len(text) if is_cut_off and opens_block and first.name not in _NO_CONTENT else 0
+    return len(text) if is_cut_off and opens_block else start
+
+
+def _has_more(text: str, tag: Tag) -> bool:
+    """Whether anything but closing tags follows."""
+    return bool(re.sub(r"</[^<>]{0,60}>", "", text[tag.end :]).strip())
 
 
 def _replacement(text: str, tag: Tag, following: Tag | None) -> str:
@@ -101,5 +136,4 @@ def _without_status(text: str) -> str:
     if not (status := _STATUS.match(text)):
         return text
     word = status["word"]
-    are_labels = word.isupper() and list(word) == sorted(set(word))
-    return text if are_labels or _DENIES.fullmatch(word) or ANSWER.search(word.lower()) else text[status.end() :]
+    return text if _are_labels(word) or _DENIES.fullmatch(word) or ANSWER.search(word.lower()) else text[status.end() :]
