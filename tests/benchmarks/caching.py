@@ -10,12 +10,14 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 from tests.benchmarks import release
 from tests.benchmarks.workload import conclude
 from tests.support import banks
 from tests.support.agent import Raw
 from tests.support.model_server import ModelServer, Reply, tool_calls
+from tests.support.vendors.anthropic import AnthropicServer
 from tests.support.vendors.server import LEAST_CACHED, fingerprint, without
 from tests.support.videos import write_counter
 
@@ -25,7 +27,9 @@ READ, OUTPUT = 0.1, 5  # Prices, in plain input tokens.
 LOOK_BACK = 20
 LEAST_READ, MOST_COST = 0.7, 0.5
 # A model's name tells hardbank which cache points it takes. The figure is the price of a write.
+NATIVE = "Anthropic"
 RULES = {
+    NATIVE: ("anthropic/claude-sonnet-5-5", 1.25),  # 0.1.0 has no other way there than a gateway.
     "Anthropic, by a gateway": ("anthropic/claude-sonnet-5-5", 1.25),
     "OpenAI from GPT-5.6": ("gpt-5.6", 1.25),
     "Any shared prefix": ("deepseek-chat", 1),
@@ -105,13 +109,24 @@ def _write_inputs(folder):
     banks.write(folder / "agent.json", scattered[:6])
 
 
+def _run(folder, mode, spec, url, variables):
+    """Gives the solver's spend, as it is reported."""
+    profile = {"spec": spec, "base_url": url, "mode": mode}
+    banks.write(folder / "hardbank.yaml", {"hardbank": {"profiles": {"it": profile}}})
+    flags = ["--materials", "videos", "--solver", "it", "--rounds", 1, "--home", tempfile.mkdtemp(dir=folder)]
+    return release.hardbank(folder, "run", f"{mode}.json", *flags, **variables)["spend"]["by_role"]["solver"]
+
+
 def bill(folder, mode, model, variables):
     with CachingServer() as server:
-        profile = {"spec": f"openai:{model}", "base_url": server.url, "mode": mode}
-        banks.write(folder / "hardbank.yaml", {"hardbank": {"profiles": {"it": profile}}})
-        flags = ["--materials", "videos", "--solver", "it", "--rounds", 1, "--home", tempfile.mkdtemp(dir=folder)]
-        release.hardbank(folder, "run", f"{mode}.json", *flags, **variables)
-        return server.bill
+        return server.bill, _run(folder, mode, f"openai:{model}", server.url, variables)
+
+
+def native_bill(folder, mode):
+    with AnthropicServer() as server, mock.patch("tests.support.vendors.server.IMAGE_TOKENS", FRAME_TOKENS):
+        server.script, server.thinks = _reply, False
+        reported = _run(folder, mode, server.spec, server.url, {"ANTHROPIC_API_KEY": "scripted"})
+        return sum((Counter(each, calls=1) for each in server.bills), Counter()), reported
 
 
 def cost(used, write_price):
@@ -126,9 +141,12 @@ def main():
         released = release.unpack(folder / "release")
         print(f"{'':50}{'calls':>6}{'input':>10}{'0.1.0':>10}{'read':>6}{'0.1.0':>7}{'cost':>6}")
         for mode, work in (("agent", f"{STEPS}-step explorations"), ("one_call", "five questions a video")):
+            before = {model: bill(folder, mode, model, released)[0] for model in dict(RULES.values())}
             for rule, (model, write_price) in RULES.items():
-                now, then = (bill(folder, mode, model, variables) for variables in ({}, released))
+                now, reported = native_bill(folder, mode) if rule == NATIVE else bill(folder, mode, model, {})
+                then = before[model]
                 assert now["calls"] == then["calls"]
+                assert (now["read"], now["written"]) == (reported["cache_read_tokens"], reported["cache_write_tokens"])
                 read, ratio = now["read"] / now["input"], cost(now, write_price) / cost(then, write_price)
                 counts = f"{now['calls']:6}{now['input']:10,}{then['input']:10,}"
                 print(f"{work:25}{rule:25}{counts}{read:6.0%}{then['read'] / then['input']:7.0%}{ratio:6.2f}")

@@ -22,6 +22,7 @@ PROFILES = {
     "once": {"mode": "one_call", **PRICES},
     "other": {"mode": "one_call", "spec": "openai:other"},
     "picky": {"mode": "one_call", "spec": "openai:picky"},
+    "priced-direct": {"spec": "openai:dear", "batch": False, **PRICES},
     "agent": {},
     "rationed": {"daily_calls": 8},
 }
@@ -389,3 +390,15 @@ def test_captions_go_in_one_batch_and_a_failed_one_is_asked_again(batched):
     assert (batched.vendor.sizes, batched.direct) == ([3, 1, 2], [])
     assert all("A light blinks." in json.dumps(request) for request in batched.vendor.jobs[-1].lines.values())
     assert run.report.spend_by_role["captioner"].calls == 3
+
+
+@pytest.mark.slow
+def test_a_pilot_asks_directly_and_projects_the_price_of_what_then_goes_in_batches(batched):
+    batched.model.script = lambda request: Reply("A", usage={"prompt_tokens": 100, "completion_tokens": 900})
+
+    piloted = batched.harden(banks.plain(12), holdout="priced-direct", pilot=4)
+    assert not batched.vendor.submitted
+    spent = batched.resume(piloted.id).report.spend_by_role
+
+    assert len(batched.vendor.submitted) == 8
+    assert piloted.campaign.pilot.total.likely.cost == pytest.approx(spent["solver"].cost + spent["holdout"].cost)

@@ -1,9 +1,13 @@
 """A pilot asks a few questions, projects the whole campaign, and leaves it to go on."""
 
+import uuid
+
 import pytest
 
 from hardbank.clients.sdk import InvalidInputError
 from hardbank.shared.names import PAUSE_CAUSES, STATES
+from hardbank.v1.verdict_pb2 import ModelCall
+from hardbank.v1.verdict_store_pb2 import GetSpendRequest, RecordRequest
 from tests.contract.test_model_solver import counter
 from tests.support import banks
 from tests.support.model_server import Reply, error
@@ -28,6 +32,36 @@ def test_it_projects_what_the_campaign_then_uses_and_no_question_is_asked_twice(
     assert pilot.total.likely.cost == pytest.approx(spent["solver"].cost + spent["holdout"].cost)
 
 
+def test_the_answers_of_an_earlier_pilot_do_not_make_the_next_seem_free(modelled):
+    first = modelled.harden(banks.plain(200), fresh=False, pilot=10)
+
+    second = modelled.harden(banks.plain(200), fresh=False, pilot=10, rounds=2)
+
+    assert second.id != first.id and second.campaign.pilot.total.likely.calls >= 80
+
+
+def test_it_says_when_answers_were_reused(modelled):
+    modelled.harden(banks.plain(6), fresh=False)
+
+    pilot = modelled.harden(banks.plain(6), fresh=False, pilot=3, rounds=2).campaign.pilot
+
+    assert pilot.total.likely.calls == 0 and any("reused" in each for each in pilot.assumptions)
+
+
+def test_a_check_of_the_server_is_not_taken_for_what_a_question_uses(client):
+    store, campaign_id = client.stubs.verdict_store, uuid.uuid4().hex
+    calls = [
+        ModelCall(campaign_id=campaign_id, key=role, role=role, question_id="q", spend={"calls": 1})
+        for role in ("solver", "writer", "preflight")
+    ]
+    store.Record(RecordRequest(model_calls=calls))
+
+    spent = store.GetSpend(GetSpendRequest(campaign_id=campaign_id, question_ids=["q"]))
+
+    assert (spent.total.calls, spent.questions[0].spend.calls) == (3, 2)
+
+
+@pytest.mark.slow
 def test_an_evaluation_and_a_calibration_keep_their_pilots_answers(modelled):
     client, bank, asked = modelled.client, modelled.bank(banks.plain(12)), modelled.model.requests
     plan = {"entries": [{"scenario": "all", "count": 2}]}
@@ -62,6 +96,16 @@ def test_failed_calls_give_their_cause_and_no_projection(modelled):
 
     assert (PAUSE_CAUSES[campaign.pause_cause], campaign.HasField("pilot")) == ("errors", False)
     assert "the moon is in the way" in campaign.state_reason
+    with pytest.raises(InvalidInputError, match="would seem to be free"):
+        modelled.client.resume(campaign.campaign_id, give_up=True)
+
+
+def test_an_evaluation_whose_pilot_failed_says_that_a_resume_would_not_help(modelled):
+    modelled.model.script = lambda request: error(400, "the moon is in the way")
+
+    report = modelled.client.evaluate(modelled.bank(banks.plain(9)), target="unlucky", solver="agent", pilot=4)
+
+    assert "cancel it" in report.campaign.state_reason
 
 
 @pytest.mark.parametrize(

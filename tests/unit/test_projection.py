@@ -16,7 +16,7 @@ def bank(size, per_video):
 
 @pytest.mark.parametrize(("size", "per_video"), [(1000, 1), (1000, 5), (1000, 1000), (31, 3), (30, 7), (3, 1)])
 def test_it_asks_as_many_as_wanted_in_small_groups_from_all_over_the_bank(size, per_video):
-    groups = projection.choose(bank(size, per_video), 30)
+    groups = projection.choose(bank(size, per_video), 30, "seed")
 
     places = [entry.position for group in groups for entry in group]
     assert len(set(places)) == len(places) == min(30, size)
@@ -25,13 +25,20 @@ def test_it_asks_as_many_as_wanted_in_small_groups_from_all_over_the_bank(size, 
 
 
 def test_a_larger_pilot_holds_the_smaller_one():
-    smaller, larger = ({e.position for g in projection.choose(bank(900, 4), size) for e in g} for size in (30, 60))
+    smaller, larger = ({e.position for g in projection.choose(bank(900, 4), size, "") for e in g} for size in (30, 60))
     assert smaller < larger
 
 
 @pytest.mark.parametrize("per_video", [1, 5])
+def test_two_campaigns_ask_few_of_the_same_questions(per_video):
+    entries = bank(1000, per_video)
+    first, *others = ({e.position for g in projection.choose(entries, 30, str(seed)) for e in g} for seed in range(100))
+    assert max(len(first & other) for other in others) <= 10
+
+
+@pytest.mark.parametrize("per_video", [1, 5])
 def test_the_range_holds_the_whole_cost_about_as_often_as_it_says(per_video):
-    chance, groups, held = random.Random(1), projection.choose(bank(1000, per_video), 30), 0
+    chance, groups, held = random.Random(1), projection.choose(bank(1000, per_video), 30, "seed"), 0
     for _ in range(200):
         of_video = [chance.uniform(0, 3) for _ in range(1000)]
         costs = [of_video[at // per_video] + 10 ** chance.random() for at in range(1000)]
@@ -43,6 +50,11 @@ def test_the_range_holds_the_whole_cost_about_as_often_as_it_says(per_video):
 def test_a_pilot_of_the_whole_bank_has_no_range_and_repeats_multiply():
     found = projection.project("", [[Amounts(calls=1), Amounts(calls=4)]], 2, repeats=3)
     assert (found.low.calls, found.likely.calls, found.high.calls) == (15, 15, 15)
+
+
+def test_the_questions_of_a_single_video_still_give_a_range():
+    found = projection.project("", [[Amounts(calls=1), Amounts(calls=2), Amounts(calls=3)]], 4)
+    assert 0 < found.low.calls < found.likely.calls == 8 < found.high.calls < 100
 
 
 @pytest.mark.parametrize(("kept", "written"), [(0, 200), (5, 75), (10, 0)])

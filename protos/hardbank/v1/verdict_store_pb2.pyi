@@ -1458,17 +1458,20 @@ Global___GetSpendResponse: _TypeAlias = GetSpendResponse  # noqa: Y015
 
 @_typing.final
 class QuestionSpend(_message.Message):
-    """What one question's calls used, in all roles."""
+    """What one question's calls used, in all roles but "preflight"."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
+    BATCH_COST_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """The question."""
     seconds: _builtins.float
     """How long they took, added up."""
+    batch_cost: _builtins.float
+    """Their cost if those that can go in a batch had done so."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What they used."""
@@ -1479,10 +1482,11 @@ class QuestionSpend(_message.Message):
         question_id: _builtins.str = ...,
         spend: _model_pb2.Spend | None = ...,
         seconds: _builtins.float = ...,
+        batch_cost: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["question_id", b"question_id", "seconds", b"seconds", "spend", b"spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_cost", b"batch_cost", "question_id", b"question_id", "seconds", b"seconds", "spend", b"spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,12 +32,12 @@ from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
 from hardbank.shared.documents.campaigns import corrections_document
-from hardbank.shared.domain.campaigns import calibrates
+from hardbank.shared.domain.campaigns import calibrates, has_results
 from hardbank.shared.domain.lineage import split_reference
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError, UnavailableError
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_FAILED, CAMPAIGN_STATE_RUNNING, Campaign
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_RUNNING, Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.question_pb2 import Bank, Image, Question
 from hardbank.v1.report_pb2 import Report
@@ -200,7 +200,7 @@ class Client:
     def follow(
         self, campaign_id: str, *, out: str | Path | None = None, on_progress: Callable[[Campaign], None] | None = None
     ) -> Report:
-        """Waits until the campaign stops. Writes `out` after every round and at the end, unless it failed."""
+        """Waits until the campaign stops. Writes `out` after every round and at the end, if it has results."""
         written = 0
         for campaign in self.watch(campaign_id):
             if on_progress:
@@ -209,7 +209,7 @@ class Client:
                 written = campaign.rounds_finished
                 self._write_round(campaign, Path(out))
         report = self.report(campaign.campaign_id)
-        if out is not None and report.campaign.state != CAMPAIGN_STATE_FAILED:
+        if out is not None and has_results(report.campaign):
             self._write(report, Path(out))
         return report
 

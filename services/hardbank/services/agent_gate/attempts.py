@@ -80,7 +80,8 @@ class AttemptRunner:
         )
 
     def job(self, entry: Entry) -> Job:
-        account = Account(self.shard.campaign_id, self.role, self.shard.limits, self._before_call, self.outbox)
+        shard = self.shard
+        account = Account(shard.campaign_id, self.role, shard.limits, self._before_call, self.outbox, batchable=True)
         return Job(account, entry.material_problem, self.native_tools, question=self._as_asked(entry.question))
 
     def _as_asked(self, question: Question) -> Question:

@@ -3,8 +3,8 @@
 It takes the place of the stage that would ask them all, which later finds these answers on record.
 """
 
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from hardbank.services.orchestrator.campaign import lifecycle, picks, projection, sources
@@ -26,7 +26,7 @@ from hardbank.v1.campaign_pb2 import Amounts, Campaign, Pilot
 from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import Entry
-from hardbank.v1.verdict_store_pb2 import GetSpendRequest
+from hardbank.v1.verdict_store_pb2 import GetSpendRequest, QuestionSpend
 
 STAGES = (pb.STAGE_GATES, pb.STAGE_CALIBRATE, pb.STAGE_REFILL, pb.STAGE_ASK)
 _ASSUMPTIONS = (
@@ -35,12 +35,18 @@ _ASSUMPTIONS = (
 )
 _OF_REFILLS = "The refills are not measured. New questions are taken to fare as these did, and the writer to write all."
 _OF_CALIBRATED = "It asked the panel. The gates that follow for the kept questions, and any refills, are not counted."
+_OF_BATCHES = (
+    "The pilot asked directly. Calls that can go in a batch are priced as such, with nothing from the prompt cache. "
+    "The time is that of direct calls, and a batch may take a day."
+)
+_OF_FAILED_TRIALS = " An evaluation keeps its failures, so once that is mended, cancel it and start anew."
+_OF_REUSE = "Some answers were reused from earlier campaigns, and the same share of all others is taken to be free."
 
 
 async def run(work: Work) -> Event:
-    campaign = work.campaign
+    campaign, work = work.campaign, _direct(work)
     population = [each for each in await sources.entries(work.peers, campaign) if _is_asked(campaign, each)]
-    groups = projection.choose(population, campaign.limits.pilot)
+    groups = projection.choose(population, campaign.limits.pilot, campaign.campaign_id)
     chosen = [entry for group in groups for entry in group]
     if campaign.HasField("evaluate"):
         failed, repeats = await measure.ask_some(work, {_id(entry) for entry in chosen})
@@ -51,10 +57,11 @@ async def run(work: Work) -> Event:
     measured = [ids for group in groups if (ids := [_id(each) for each in group if _id(each) not in failed])]
     asked = [question_id for ids in measured for question_id in ids]
     if len(measured) < min(2, len(groups)) or 2 * len(asked) < len(chosen):
-        cause = most_common(failed.values())
+        cause = most_common(failed.values()) + _OF_FAILED_TRIALS * campaign.HasField("evaluate")
         raise CallFailedError(f"calls failed for {len(failed):,} of the pilot's {len(chosen):,} questions.{cause}")
 
-    used = await _used(work, asked)
+    spent = await _spent(work, asked)
+    used = {each.question_id: _used(campaign, each) for each in spent}
     first = projection.project("the bank", [[used[each] for each in ids] for ids in measured], len(population), repeats)
     pilot = Pilot(asked=len(asked), questions=len(population), parts=[first], assumptions=_ASSUMPTIONS)
     pilot.priced = all(model.priced for model in models_of(campaign) if model.metered)
@@ -64,13 +71,25 @@ async def run(work: Work) -> Event:
         pilot.parts.append(await _refills(work, pilot, asked))
         pilot.assumptions.append(_OF_REFILLS)
     if campaign.limits.batch:
-        pilot.assumptions.append("The cost is at the price of batches. The time leaves out the waits for them.")
+        for bound in (pilot.parts[0].likely, pilot.parts[0].low, pilot.parts[0].high):
+            bound.cost += sum(each.spend.cost - each.batch_cost for each in spent)
+        pilot.assumptions.append(_OF_BATCHES)
+    if (await sources.tally(work.peers, campaign)).calls.attempts_reused:
+        pilot.assumptions.append(_OF_REUSE)
     if failed:
         pilot.assumptions.append(f"{names.counted(len(failed), 'question')} whose calls failed did not count.")
     pilot.assumptions.extend(sources.price_notes(campaign))
     pilot.total.CopyFrom(projection.in_all(pilot.parts))
     work.note.say(f"A pilot asked {len(asked):,} of {names.counted(len(population), 'question')}.")
     return partial(lifecycle.piloted, pilot=pilot)
+
+
+def _direct(work: Work) -> Work:
+    """The same work without batches, which could keep the user waiting for a day."""
+    campaign = Campaign()
+    campaign.CopyFrom(work.campaign)
+    campaign.limits.batch = False
+    return replace(work, campaign=campaign)
 
 
 def _id(entry: Entry) -> str:
@@ -102,11 +121,16 @@ async def _ask(work: Work, chosen: Sequence[Entry]) -> dict[str, str]:
     return failed
 
 
-async def _used(work: Work, question_ids: Sequence[str]) -> dict[str, Amounts]:
+async def _spent(work: Work, question_ids: Sequence[str]) -> list[QuestionSpend]:
     request = GetSpendRequest(campaign_id=work.campaign.campaign_id, question_ids=question_ids)
-    used: dict[str, Amounts] = defaultdict(Amounts)
-    for each in (await work.peers.verdict_store.GetSpend(request)).questions:
-        used[each.question_id] = _amounts(each.spend, each.seconds / work.campaign.limits.concurrency)
+    found = {each.question_id: each for each in (await work.peers.verdict_store.GetSpend(request)).questions}
+    return [found.get(each, QuestionSpend(question_id=each)) for each in question_ids]
+
+
+def _used(campaign: Campaign, spent: QuestionSpend) -> Amounts:
+    used = _amounts(spent.spend, spent.seconds / campaign.limits.concurrency)
+    if campaign.limits.batch:
+        used.cost = spent.batch_cost
     return used
 
 

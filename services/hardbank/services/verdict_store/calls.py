@@ -148,12 +148,14 @@ def spend_by_role(connection: sa.Connection, campaign_id: str) -> dict[str, Spen
 
 
 def spend_by_question(connection: sa.Connection, campaign_id: str, question_ids: Sequence[str]) -> list[QuestionSpend]:
+    """Without the checks of a server. They are not made for every question, though one may have set them off."""
     found: dict[str, QuestionSpend] = {}
     wanted, columns = set(question_ids), tables.model_calls.c
     for body in connection.scalars(sa.select(columns.body).where(columns.campaign_id == campaign_id)):
-        if (call := ModelCall.FromString(body)).question_id in wanted:
+        if (call := ModelCall.FromString(body)).question_id in wanted and call.role != "preflight":
             used = found.setdefault(call.question_id, QuestionSpend(question_id=call.question_id))
             used.spend.CopyFrom(total([used.spend, call.spend]))
+            used.batch_cost += call.batch_cost if call.HasField("batch_cost") else call.spend.cost
             used.seconds += call.latency.ToNanoseconds() / 1e9
     return list(found.values())
 

@@ -91,3 +91,8 @@ def published_bank(campaign: pb.Campaign) -> Bank:
 def lacks_vision(model: ModelInfo) -> bool:
     """`local`, or a profile with no frames. What the user's own agent can see is not known."""
     return model.needs_materials and not model.sees_frames
+
+
+def has_results(campaign: pb.Campaign) -> bool:
+    """Whether one that has stopped has files to write. A pilot ends well, so its empty bank could pass for final."""
+    return campaign.state != pb.CAMPAIGN_STATE_FAILED and campaign.pause_cause != pb.PAUSE_CAUSE_PILOT

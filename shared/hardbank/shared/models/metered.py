@@ -7,7 +7,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,11 @@ class Account:
     limits: CallLimits
     before_call: Callable[[], None] = lambda: None
     outbox: "Outbox | None" = None  # Set for work whose calls go in batches.
+    batchable: bool = False  # Whether they would, in a campaign that uses batches.
+
+    def direct(self) -> "Account":
+        """For calls that never go in a batch."""
+        return replace(self, outbox=None, batchable=False)
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,9 @@ class Model:
                 account.campaign_id, account.role, step.key, completion, chat.audio.seconds if chat.audio else 0
             )
             call.latency.FromNanoseconds(time.monotonic_ns() - started)
+            if account.batchable and self.profile.batch:
+                tokens = completion.input_tokens, completion.output_tokens
+                call.batch_cost = priced(self.profile, 1, *tokens, batch=True).cost
         except Exception:
             await self._call_store.record(RecordRequest(decisions=trail, model_calls=unused))
             raise

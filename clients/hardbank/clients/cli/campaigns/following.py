@@ -15,7 +15,7 @@ from hardbank.clients.cli.campaigns.progress import Progress
 from hardbank.clients.cli.summaries import print_report
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client, HardbankError
-from hardbank.shared.domain.campaigns import calibrates
+from hardbank.shared.domain.campaigns import calibrates, has_results
 from hardbank.shared.domain.lineage import label, result_standing
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -34,10 +34,7 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
             terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
     print_report(report, as_json=as_json)
-    has_results = (
-        report.campaign.state != pb.CAMPAIGN_STATE_FAILED and report.campaign.pause_cause != pb.PAUSE_CAUSE_PILOT
-    )
-    if not evaluates and out is not None and has_results and not as_json:
+    if not evaluates and out is not None and has_results(report.campaign) and not as_json:
         print_suspects(client, report)
         written = {"Verdicts": files.VERDICTS} if campaign.HasField("harden") else {}
         written |= {"Items": files.ITEMS} if calibrates(campaign) else {}
@@ -97,7 +94,7 @@ def _say_how_to_go_on(campaign: Campaign) -> None:
     resume = ("campaign", "resume", campaign.campaign_id)
     again = "without --pilot" if campaign.pause_cause == pb.PAUSE_CAUSE_PILOT else "again"
     terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command {again}, or: {command_line(*resume)}")
-    if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS:
+    if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS and not campaign.limits.pilot:
         terminal.err(f"To close what still fails as unanswered: {command_line(*resume, '--give-up')}")
 
 

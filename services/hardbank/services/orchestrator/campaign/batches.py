@@ -85,7 +85,7 @@ class Passes:
         return event
 
     async def _run(self, stage: Stage) -> Event:
-        work, in_batches = self._work, self._work.campaign.limits.batch
+        work, in_batches = self._work, self._work.campaign.limits.batch and not self._work.campaign.limits.pilot
         await work.peers.verdict_store.ForgetBatchFailures(ForgetBatchFailuresRequest(campaign_id=self._campaign_id))
         if not in_batches:  # A direct call does not look for itself in the batches, so none is made while one is out.
             await self._wait()

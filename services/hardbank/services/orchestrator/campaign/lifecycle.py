@@ -76,9 +76,9 @@ def resume(campaign: Campaign, limits: CallLimits, *, give_up: bool = False) -> 
     if campaign.state not in (*RESUMABLE, pb.CAMPAIGN_STATE_RUNNING):
         raise _refusal(campaign, "resumed")
     campaign.limits.CopyFrom(with_defaults(limits, campaign.limits))
+    campaign.give_up = give_up
     require_limits_to_fit(campaign)
     campaign.run += 1
-    campaign.give_up = give_up
     become(campaign, pb.CAMPAIGN_STATE_RUNNING)
     if campaign.checkpoint.stage == pb.STAGE_PUBLISH:  # The gates may have been cut short.
         go_to(campaign, campaign.checkpoint.round, pb.STAGE_GATES)

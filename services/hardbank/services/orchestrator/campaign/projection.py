@@ -1,6 +1,7 @@
 """Which questions a pilot asks, and what their calls say of the whole campaign. docs/cost.md has the method."""
 
 import math
+import random
 from collections.abc import Sequence
 from itertools import count
 
@@ -12,13 +13,15 @@ from hardbank.v1.verdict_pb2 import Entry
 _MOST_TOGETHER = 5
 _LEAST_GROUPS = 4
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_JITTER = 0.05  # Of the bank. Without it, two seeds could give the same questions, a few turns apart.
 _AMOUNTS = [field.name for field in Amounts.DESCRIPTOR.fields]
 
 
-def choose(entries: Sequence[Entry], size: int) -> list[list[Entry]]:
+def choose(entries: Sequence[Entry], size: int, seed: str) -> list[list[Entry]]:
     """Groups of a few questions about one video, so that the prompt cache works as it will in the whole campaign.
 
-    They are spread evenly over the bank, in a way that no pattern in its order can fall in with.
+    They are spread evenly over the bank, in a way that no pattern in its order can fall in with. Each campaign
+    needs a seed of its own: the questions of an earlier pilot would all have answers to reuse, and seem to be free.
     """
     by_material: dict[object, list[Entry]] = {}
     for at, entry in enumerate(entries):
@@ -28,8 +31,9 @@ def choose(entries: Sequence[Entry], size: int) -> list[list[Entry]]:
     if size >= len(entries):
         return groups
     chosen: dict[int, list[Entry]] = {}
+    start = (chance := random.Random(seed)).random()
     for turn in count():
-        if (at := int((0.5 + turn * _GOLDEN_RATIO) % 1 * len(groups))) not in chosen:
+        if (at := int((start + turn * _GOLDEN_RATIO + chance.random() * _JITTER) % 1 * len(groups))) not in chosen:
             chosen[at] = groups[at][:size]
             if not (size := size - len(chosen[at])):
                 break
@@ -41,14 +45,16 @@ def project(name: str, groups: Sequence[Sequence[Amounts]], population: int, rep
     from scipy.special import stdtrit
 
     used, labels = [each for group in groups for each in group], [at for at, group in enumerate(groups) for _ in group]
+    labels = labels if len(groups) > 1 else list(range(len(used)))
     unasked = 1 - len(used) / population
     found = Projection(name=name)
     for amount in _AMOUNTS:
         values = [getattr(each, amount) for each in used]
         mean, factor = math.fsum(values) / len(values), 1.0
-        if mean and unasked > 0:  # The range is even on a log scale, since a few long replies make most of a bill.
+        # The range is even on a log scale, since a few long replies make most of a bill.
+        if mean and unasked > 0 and len(used) > 1:
             error = standard_error(values, labels, jackknife=True) * math.sqrt(unasked)
-            factor = math.exp(float(stdtrit(len(groups) - 1, 0.975)) * error / mean)
+            factor = math.exp(float(stdtrit(len(set(labels)) - 1, 0.975)) * error / mean)
         for bound, scale in ((found.likely, 1), (found.low, 1 / factor), (found.high, factor)):
             setattr(bound, amount, mean * scale * population * repeats)
     return found

@@ -92,8 +92,12 @@ def require_limits_to_fit(campaign: Campaign) -> None:
             "a pilot would first pay for the captions or transcripts of every video. Run it without them",
             reason="BAD_SETTING",
         )
-    if campaign.limits.batch:
-        raise InvalidInputError("a pilot asks directly. Add --batch when the campaign goes on", reason="BAD_SETTING")
+    if campaign.give_up:
+        raise InvalidInputError(
+            "a pilot cannot give up, since questions whose calls fail would seem to be free. "
+            "Resume without --give-up, or run the campaign's command again without --pilot",
+            reason="BAD_SETTING",
+        )
 
 
 def _require_prices(campaign: Campaign) -> None:

@@ -71,7 +71,7 @@ class History:
     def after(self, turn: Turn, room: Room) -> "History":
         """Frames leave only when the turn does not fit, and never before the model was asked to note them.
 
-        The exception is a room so small that not even the request to do so fits.
+        The exceptions are the last step, and a room so small that not even the request to do so fits.
         """
         if room.holds((grown := self._with(turn)._closed(room)).chat):
             return grown

@@ -69,7 +69,7 @@ class ModelSolver(Solver):
         if not profile.sees_frames:
             refuse_images(job, "its profile has frames: 0, which means a model with no vision")
         if self._is_agent(request):  # It would wait for a batch at every step.
-            job = replace(job, account=replace(job.account, outbox=None))
+            job = replace(job, account=job.account.direct())
         try:
             context = await self._context(request, job)
             in_view = context.frames * (request.max_steps if self._is_agent(request) else 1)

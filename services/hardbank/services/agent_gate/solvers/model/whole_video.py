@@ -40,7 +40,7 @@ async def call(
         raise CallFailedError(message, reason="MEDIA_ERROR")
 
     # A batch may wait for longer than an upload is kept, and would need all its videos held at once.
-    direct = replace(account, outbox=None)
+    direct = account.direct()
 
     async def ask(upload: Upload) -> Completion:
         whole = span.start <= 0 and span.end >= material.duration

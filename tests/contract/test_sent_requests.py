@@ -1,0 +1,25 @@
+"""Pins today's requests of the models whose code has a newer version than the last release's.
+
+The release's pins let those pass, whatever they are. If one changes, stored replies are to another request: raise the
+version of the code that builds it, and then pin it anew. Delete this when the next release is pinned.
+"""
+
+import pytest
+
+from hardbank.shared.hashing import digest
+from tests.released.identities import identities
+
+SENT = {
+    "agent": "097b7d484b37",
+    "json_actions": "8f5fac4abe1a",
+    "manual_skills": "8663c908471e",
+    "strict": "655edf181c44",
+    "writer": "ac67077cf241",
+}
+
+
+@pytest.mark.slow
+def test_what_a_model_is_sent_changes_only_with_its_version():
+    found = dict(identities())
+
+    assert {name: digest(found[f"sent {name}"]["value"])[:12] for name in SENT} == SENT
