@@ -7,6 +7,7 @@ import json
 import random
 import shutil
 
+import openpyxl
 import PIL.Image
 import pytest
 
@@ -19,10 +20,13 @@ from hardbank.clients.formats.containers import embedded_images
 from hardbank.clients.formats.export import Export, Provenance
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain import identity, images
+from hardbank.shared.domain.needs import Need, unmet_needs
+from hardbank.shared.domain.option_references import refer_to_each_other
 from tests.support.pictures import b64, picture, save_bank, save_files, struct
 
 A, B, C, D = picture(1), picture(2, "jpeg"), picture(3, "webp"), picture(4, "bmp")
 ASKED = {"question": "What is it?", "options": ["cup", "pan"], "answer": "A"}
+FILES = {"1.png": A, "2.jpg": B, "3.webp": C}
 WIDE = {"question": "What is it?", "A": "cup", "B": "pan", "answer": "A"}
 
 
@@ -137,6 +141,31 @@ LAYOUTS = {
         {"1.png": A, "2.jpg": B},
         [[A, B]],
     ),
+    "a column for each side": ("b.json", [ASKED | {"left": "1.png", "right": "2.jpg"}], FILES, [[A, B]]),
+    "a context's image": ("b.json", [ASKED | {"question_image": "1.png", "context_image": "2.jpg"}], FILES, [[A, B]]),
+    "base64 beside a path": ("b.json", [ASKED | {"image_1": b64(A), "image_2": "2.jpg"}], FILES, [[A, B]]),
+    "the same image twice": ("b.json", [ASKED | {"image": b64(A), "decoded_image": b64(A)}], {}, [[A]]),
+    "an empty first column": (
+        "b.json",
+        [ASKED | {"question": "Is <image 3> in <image 2>?", "image_1": None, "image_2": "1.png", "image_3": "2.jpg"}],
+        FILES,
+        [[A, B]],
+    ),
+    "Parquet that pandas saved as a table": ("b.tsv", rows("image", struct(A), B, base=WIDE), {}, [[A], [B]]),
+    "a chat's parts": (
+        "b.json",
+        rows("image", [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{b64(A)}"}}]),
+        {},
+        [[A]],
+    ),
+    "SEED-Bench with a video": (
+        "b.json",
+        rows("data_id", "14_1", "7.webm"),
+        {"SEED-Bench-image/14_1": B},
+        [[B], []],
+    ),
+    "in the passage": ("b.json", [ASKED | {"passage": "It lay here. ![](<my 1.png>)"}], {"my 1.png": A}, [[A]]),
+    "Qwen's tags": ("b.json", [ASKED | {"question": "Picture 1: <img>1.png</img> What is it?"}], FILES, [[A]]),
     "Markdown and HTML": (
         "b.json",
         [ASKED | {"question": 'Is ![x](1.png) like <img src="2.jpg">?'}],
@@ -155,9 +184,10 @@ def test_a_layout_is_read_and_every_export_gives_it_back(tmp_path, layout):
 
     for format in ("json", "jsonl", "tsv", "xlsx", "parquet", "dataset", "original"):
         out = tmp_path / format / (name if format == "original" else "out" if format == "dataset" else f"out.{format}")
-        Export(
-            reading.questions, Provenance("b"), pytest.fail, reading.layout_json, image_bytes=reading.images.read
-        ).write(out, format)
+        warn = print if format == "dataset" else pytest.fail  # A dataset says what its tasks cannot show.
+        Export(reading.questions, Provenance("b"), warn, reading.layout_json, image_bytes=reading.images.read).write(
+            out, format
+        )
         again = validate_bank(out)
         assert (format, shown(again), texts(again)) == (format, expected, texts(reading))
         carried = [[again.images.read(image) for image in images.carried(each)] for each in again.questions]
@@ -181,6 +211,86 @@ def test_places_are_numbered(tmp_path, question, options, expected):
     record = {"question": question, "options": options, "answer": "A", "data_id": ["x.jpg", "y.jpg"]}
     reading = read(tmp_path, "b.parquet", [record | {"image": [struct(A), struct(B)]}])
     assert (texts(reading), shown(reading)) == ([expected], [[A, B]])
+
+
+def in_options(reading):
+    """Each option's images."""
+    (files,) = shown(reading)
+    return [[files[number - 1] for number in images.places(option)] for option in reading.questions[0].options]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"option_images": [None, "1.png"]}, [[], [A]]),
+        ({"option_images": "[None, '1.png']"}, [[], [A]]),
+        ({"option_images": {"B": "2.jpg", "A": "1.png"}}, [[A], [B]]),
+        ({"option_images": ["1.png"]}, [[None], []]),
+        ({"option_a_image": ["1.png", "2.jpg"], "option_b_image": "3.webp"}, [[A, B], [C]]),
+        ({"option_a_image": "1.png", "option_b_image": "gone.png"}, [[A], [None]]),
+        ({"option_2_image": "2.jpg", "option_1_image": "1.png"}, [[A], [B]]),
+        ({"option_0_image": "1.png", "option_1_image": "2.jpg"}, [[A], [B]]),
+        ({"options": [], "a_image": "1.png", "b_image": "2.jpg"}, [[A], [B]]),
+        ({"options": [{"text": "cup", "image": "1.png"}, {"text": "pan", "image": b64(B)}]}, [[A], [B]]),
+        ({"options": [{"label": "A", "image": "1.png"}, {"label": "B", "image": "2.jpg"}]}, [[A], [B]]),
+        ({"options": ["a.png", "b.png"]}, [[B], [A]]),
+        ({"options": ["p/8.png", "p/9.png", "neither"], "image": "1.png"}, [[None], [None], []]),
+    ],
+)
+def test_each_option_gets_its_own_images(tmp_path, change, expected):
+    assert in_options(read(tmp_path, "b.json", [ASKED | change], FILES | {"a.png": B, "b.png": A})) == expected
+
+
+def test_an_option_that_equals_the_questions_image_does_not_replace_it_or_share_its_number(tmp_path):
+    reading = read(tmp_path, "b.json", [ASKED | {"image": "1.png", "options": ["2.jpg", "1.png"]}], FILES)
+    assert (shown(reading), texts(reading)) == ([[A, B, A]], [["What is it?", "<image 2>", "<image 3>"]])
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"image_1": "1.png", "image_2": "gone.png"}, [A, None]),
+        ({"image_1": "gone.png", "image_2": "1.png"}, [None, A]),
+        ({"left_image": "1.png", "right_image": "gone.png"}, [A, None]),
+        ({"question": "What is <image 1>?", "images": [None, "2.jpg"]}, [None, B]),
+        ({"image": "4"}, [None]),
+    ],
+)
+def test_no_other_image_takes_the_place_of_one_that_is_lacking(tmp_path, change, expected):
+    assert shown(read(tmp_path, "b.json", [ASKED | change], FILES | {"4.png": A, "4.jpg": B})) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"image": "1.png", "reference": "2.jpg"}, {Need("image", "reference", is_plain=False)}),
+        ({"image": b64(A), "depth": b64(B)}, {Need("image", "depth", is_plain=False)}),
+        ({"options": ["8.png", "9.png"]}, {Need("image")}),
+        ({"passage": "It lay here. ![](9.png)"}, {Need("image")}),
+        ({"image": b64(A), "image_path": "9.png", "solution_image": b64(B), "data_type": "image"}, set()),
+        ({"image": "1.png", "a_image": "2.jpg", "b_image": "3.webp"}, set()),
+    ],
+)
+def test_admission_sees_the_images_that_are_not_shown(tmp_path, change, expected):
+    assert unmet_needs(read(tmp_path, "b.json", [ASKED | change], FILES).questions[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "folder"), [(("cups/q.json", "pans/r.json"), ""), (("cups.json", "pans.json"), "images/")]
+)
+def test_two_tasks_with_the_same_path_keep_their_own_images(tmp_path, names, folder):
+    bank = save_files(tmp_path / "in", {f"{folder}cups/1.png": A, f"{folder}pans/1.png": B})
+    for name in names:
+        save_bank(bank / name, [ASKED | {"id": name, "image": "1.png"}])
+    reading = validate_bank(bank)
+    export = Export(
+        reading.questions, Provenance("b"), pytest.fail, reading.layout_json, image_bytes=reading.images.read
+    )
+    export.write(tmp_path / "out", "original")
+    assert shown(reading) == shown(validate_bank(tmp_path / "out")) == [[A], [B]]
+
+    (bank / f"{folder}pans/1.png").unlink()
+    assert shown(validate_bank(bank)) == [[A], []]
 
 
 @pytest.mark.parametrize(
@@ -242,6 +352,23 @@ def test_a_column_of_which_no_file_is_found_stays_a_field_with_a_warning(tmp_pat
 def test_options_that_are_about_file_names_stay_text(tmp_path):
     reading = read(tmp_path, "b.json", [ASKED | {"options": ["cat.png", "cat.txt"], "image": b64(A)}])
     assert (texts(reading), shown(reading)) == ([["What is it?", "cat.png", "cat.txt"]], [[A]])
+
+
+def test_a_picture_that_is_pasted_into_a_workbook_gets_a_warning(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (WIDE, WIDE.values()):
+        workbook.active.append(list(row))
+    workbook.active.add_image(openpyxl.drawing.image.Image(io.BytesIO(A)), "F2")
+    workbook.save(path := tmp_path / "b.xlsx")
+    assert [each.message[:34] for each in validate_bank(path).problems] == ["no picture in the workbook is read"]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_fixed"),
+    [(["A", "B", "none"], True), (["(a)", "(b)"], True), (["Point A", "Point B"], True), (["A", "O"], False)],
+)
+def test_options_that_name_the_parts_of_an_image_by_their_own_letters_are_not_rotated(options, is_fixed):
+    assert refer_to_each_other(options) == is_fixed
 
 
 def test_the_columns_can_be_named(tmp_path):

@@ -1,12 +1,14 @@
-"""An image is changed on its way to a model only where the vendor would refuse it."""
+"""An image is changed on its way to a model only where the vendor would refuse it, or misread it."""
 
 import io
 
 import PIL.Image
 import pytest
+from PIL import ExifTags
 
 from hardbank.shared.domain.images import in_places
 from hardbank.shared.domain.replies import read_choice
+from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.image_files import describe
 from hardbank.shared.models.images import for_model
 from tests.support.pictures import picture
@@ -19,8 +21,8 @@ async def sent(data, spec, frames=0):
     return found
 
 
-def saved(drawn, kind):
-    drawn.save(file := io.BytesIO(), kind)
+def saved(drawn, kind, **options):
+    drawn.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
 
 
@@ -46,16 +48,38 @@ async def test_what_each_vendor_gets(kind, size, spec, frames, expected):
 
 
 @pytest.mark.parametrize(("mode", "dark", "light"), [("RGBA", (0, 0, 0, 255), (0, 0, 0, 0)), ("I;16", 300, 60000)])
-async def test_a_converted_image_keeps_its_contrast(mode, dark, light):
+@pytest.mark.parametrize("kind", ["tiff", "png"])
+async def test_an_image_keeps_its_contrast_in_a_decoder_that_knows_only_rgb(mode, dark, light, kind):
     drawn = PIL.Image.new(mode, (2, 1), light)
     drawn.putpixel((0, 0), dark)
-    found = PIL.Image.open(io.BytesIO((await sent(saved(drawn, "tiff"), "openai:m")).data)).convert("L")
+    found = PIL.Image.open(io.BytesIO((await sent(saved(drawn, kind), "openai:m")).data)).convert("L")
     assert (found.getpixel((0, 0)) < 5, found.getpixel((1, 0)) > 250) == (True, True)
+
+
+async def test_a_photograph_is_turned_upright_and_an_opaque_image_is_left_alone():
+    (exif := PIL.Image.Exif())[ExifTags.Base.Orientation] = 6
+    found = await sent(saved(PIL.Image.new("RGB", (16, 8)), "jpeg", exif=exif), "openai:m")
+    assert PIL.Image.open(io.BytesIO(found.data)).size == (8, 16)
+    opaque = saved(PIL.Image.new("RGBA", (4, 4), "red"), "png")
+    assert (await sent(opaque, "openai:m")).data == opaque
+
+
+@pytest.mark.parametrize("kind", ["gif", "tiff", "webp"])
+async def test_a_model_is_not_shown_the_first_frame_in_place_of_all(kind):
+    first, second = (PIL.Image.new("RGB", (4, 4), colour) for colour in ("red", "blue"))
+    with pytest.raises(CallFailedError, match="several frames or pages"):
+        await sent(saved(first, kind, save_all=True, append_images=[second]), "openai:m")
+
+
+def test_a_small_file_of_too_many_pixels_is_refused():
+    with pytest.raises(InvalidInputError, match="100 million pixels"):
+        describe(saved(PIL.Image.new("1", (10_001, 10_000)), "png"))
 
 
 def test_each_image_comes_once_after_its_first_mention_or_else_first():
     parts = in_places("Is <image 3> in <image 3>, <image 9> or <image 1>?", 3)
-    assert list(parts) == [1, "Is <image 3>", 2, " in <image 3>, <image 9> or <image 1>", 0, "?"]
+    assert list(parts) == ["<image 2>", 1, "Is <image 3>", 2, " in <image 3>, <image 9> or <image 1>", 0, "?"]
+    assert list(in_places("Which? <image 3>", 3)) == [0, 1, "Which? <image 3>", 2]
 
 
 @pytest.mark.parametrize("reply", ["<image 2>", "B. <image 2>", "The answer is <image 2>.", "<answer>B</answer>"])

@@ -31,6 +31,8 @@ def describe(data: bytes) -> Image:
     formats = [name for name in _FORMATS if name in PIL.Image.OPEN]
     try:
         with warnings.catch_warnings(action="ignore"), PIL.Image.open(io.BytesIO(data), formats=formats) as picture:
+            if picture.width * picture.height > limits.MAX_IMAGE_PIXELS:
+                raise PIL.Image.DecompressionBombError
             kind = "JPEG" if picture.format == "MPO" else str(picture.format)  # A camera's JPEG with a second view.
             if kind == "PNG":  # Its checksums show damage at a tenth of the cost.
                 picture.verify()
@@ -38,11 +40,22 @@ def describe(data: bytes) -> Image:
                 picture.draft(None, (1, 1))
                 picture.load()
     except PIL.Image.DecompressionBombError as error:
-        raise InvalidInputError("it has too many pixels", reason="TOO_LARGE") from error
+        raise InvalidInputError(
+            f"it has over {limits.MAX_IMAGE_PIXELS // 10**6} million pixels", reason="TOO_LARGE"
+        ) from error
     except Exception as error:  # Pillow's decoders raise errors of many types.
         cause = "it is damaged or cut short" if starts_like_image(data) else "it is no image of a known type"
         raise InvalidInputError(cause, reason="BAD_IMAGE") from error
     return Image(sha256=hashlib.sha256(data).hexdigest(), media_type=f"image/{kind.lower()}")
+
+
+def is_plain(picture: "PIL.Image.Image") -> bool:
+    """Whether a decoder that ignores transparency, depth and a camera's orientation still shows it as a viewer does."""
+    from PIL import ExifTags
+
+    if picture.mode.startswith(("I", "F")) or picture.getexif().get(ExifTags.Base.Orientation, 1) not in (0, 1):
+        return False
+    return not picture.has_transparency_data or picture.convert("RGBA").getchannel("A").getextrema() == (255, 255)
 
 
 def plain(data: bytes) -> "PIL.Image.Image":
@@ -55,6 +68,6 @@ def plain(data: bytes) -> "PIL.Image.Image":
         picture = picture.convert("F")
         brightest = float(picture.getextrema()[1]) or 1  # type: ignore[arg-type]
         picture = picture.point(lambda value: value * (255 / brightest))
-    return PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert(
-        "RGB"
-    )
+    if picture.has_transparency_data:
+        picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert("RGB")

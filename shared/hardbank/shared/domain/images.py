@@ -68,13 +68,15 @@ def in_places(text: str, count: int) -> Iterator[str | int]:
     """The pieces of a text, with the index of each of `count` images where it goes.
 
     An image follows the first mention of its place, and one that is not mentioned comes before the text. The names of
-    the places stay, so that a later mention, or a reply, can refer to them.
+    the places stay, so that a later mention, or a reply, can refer to them. An image that so comes out of its order
+    gets its name too, or "the second image" would be the first that is seen.
     """
     firsts: dict[int, int] = {}
     for place in PLACE.finditer(text):
         if int(place[1]) <= count:
             firsts.setdefault(int(place[1]) - 1, place.end())
-    yield from (index for index in range(count) if index not in firsts)
+    for at, index in enumerate(index for index in range(count) if index not in firsts):
+        yield from (index,) if at == index else (f"<image {index + 1}>", index)
     start = 0
     for index, end in firsts.items():
         yield from (text[start:end], index)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
 from hardbank.shared.domain.columns import (
@@ -17,6 +17,7 @@ from hardbank.shared.domain.columns import (
     tells_the_key,
     words,
 )
+from hardbank.shared.domain.images import from_reference
 from hardbank.shared.domain.questions import has_material
 from hardbank.v1.question_pb2 import Question
 
@@ -40,7 +41,9 @@ _OTHER_TIME_FIELD = re.compile(
 _ABOUT_A_VIDEO = re.compile(r"fps|frame_(?:count|rate)|num_frames|time_reference|video_\w+")
 _A_TIME = re.compile(r"[\[(]?[0-9]{1,7}(?![0-9]|[-/][0-9]+[-/])")  # And no date.
 _CLOCK = re.compile(r"0?0:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
-_EMBEDDED_IMAGE = re.compile(r"<image[ _]?[0-9]*>|<img\s[^>]*src=|!\[[^\]]{0,80}\]\([^)]", re.IGNORECASE)
+_EMBEDDED_IMAGE = re.compile(
+    r"<image[ _]?[0-9]*>|<img\s[^>]*src=|<img>[^<>]+</img>|!\[[^\]]{0,80}\]\([^)]", re.IGNORECASE
+)
 _THE = (
     r"\b(?:(?:in|of|from|on|during|throughout|to|watch|see|read|does|did) th(?:e|is)|^th(?:e|is)) "
     r"(?:(?:given|provided|attached|following|above) )?"
@@ -87,11 +90,14 @@ def _fields(extras: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _in_wording(question: Question) -> Iterator[Need]:
-    if not question.images and (mark := _EMBEDDED_IMAGE.search("\n".join([question.question, *question.options]))):
+    texts = "\n".join([question.passage, question.question, *question.options])
+    if not question.images and (mark := _EMBEDDED_IMAGE.search(texts)):
         if not question.video_id:
             yield Need("image")
         elif mark[0].lower() != "<image>":  # Alone, that is also where prompts put a video.
             yield Need("image", is_plain=False)
+    if sum(kind_of_file(each) == "image" for each in question.options) >= max(2, len(question.options) - 1):
+        yield Need("image", is_plain=not question.images)
     if has_material(question):
         return  # Any of these may be what the wording means.
     lower = question.question.lower()
@@ -108,7 +114,10 @@ def _in_field(question: Question, name: str, value: Any) -> Iterator[Need]:
         if kind == "video" and has_video:
             if _is_another_video(value, question.video_id):
                 yield Need(kind, name, is_plain=False)
-        elif not (kind == "image" and question.images) and not tells_the_key(name):
+        elif kind == "image" and question.images:
+            if _is_another_image(own, value, question) and not tells_the_key(name):
+                yield Need(kind, name, is_plain=False)
+        elif not tells_the_key(name):
             yield Need(kind, name, is_plain=not has_video)  # Beside a video, it may be its cover or its sound.
     elif (is_plain := _names_a_time(own)) is not None:
         if has_video and not question.HasField("clip") and _A_TIME.match(str(value)):
@@ -140,6 +149,17 @@ def _medium(name: str, value: Any) -> str:
             return first.lower()
     named = _MEDIA_FIELD.fullmatch(words(name))
     return str(named.lastgroup) if named and not is_prose(value) else ""
+
+
+def _is_another_image(name: str, value: Any, question: Question) -> bool:
+    """A field such as image_path, or an address, gives the same image in another way."""
+    first = str(value[0] if isinstance(value, list) else value)
+    if _MEDIA_FIELD.fullmatch(words(name)) or re.search("unshown|thumbnail", name) or "://" in first:
+        return False
+    if stored := from_reference(first):
+        return all(stored.sha256 != image.sha256 for image in question.images)
+    stems = {PureWindowsPath(image.name).stem for image in question.images}  # Images in cells have no names.
+    return all(stems) and kind_of_file(first) == "image" and PureWindowsPath(first).stem not in stems
 
 
 def _is_another_video(value: Any, video_id: str) -> bool:

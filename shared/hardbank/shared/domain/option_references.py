@@ -36,11 +36,14 @@ _REFERENCE = re.compile(
         ]
     )
 )
+_ONLY_A_LABEL = re.compile(r"(?i:(?:point|box|figure|image|picture|graph|diagram) |图)?\(?([AB]|(?<=\()[ab])[).]?")
 
 
 def refer_to_each_other(options: Sequence[str]) -> bool:
     """It errs towards yes, which only costs a rotation. A wrong no would change what the options mean."""
-    return any(map(_names_others, options))
+    # Labels in a picture. Once rotated, a reply of "B" could mean the option or the label.
+    labels = [found[1].upper() for option in options[:2] if (found := _ONLY_A_LABEL.fullmatch(option.strip()))]
+    return labels == ["A", "B"] or any(map(_names_others, options))
 
 
 @lru_cache(1024)  # It is asked at every turn of a gate.

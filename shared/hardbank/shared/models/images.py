@@ -1,4 +1,4 @@
-"""A question's images as a model is shown them: in their places, and changed only where its vendor requires it."""
+"""A question's images as a model is shown them: in their places, changed only if it would refuse or misread them."""
 
 import asyncio
 import io
@@ -10,7 +10,7 @@ import grpc
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.domain.images import in_places, problem
 from hardbank.shared.errors import CallFailedError, NotFoundError
-from hardbank.shared.image_files import plain
+from hardbank.shared.image_files import is_plain, plain
 from hardbank.shared.models.types import Image
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
@@ -77,10 +77,15 @@ def placed(text: str, images: Sequence[Image]) -> tuple[str | Image, ...]:
 def _fitted(image: pb.Image, media_types: frozenset[str], side: int, size: int) -> Image:
     import PIL.Image
 
-    with PIL.Image.open(io.BytesIO(image.data)) as opened:
-        if image.media_type in media_types and max(opened.size) <= side and len(image.data) <= size:
-            return Image(image.data, image.media_type)
     try:
+        with PIL.Image.open(io.BytesIO(image.data)) as opened:
+            # A camera's JPEG may hold a second view of the same scene.
+            if image.media_type != "image/jpeg" and getattr(opened, "is_animated", False):
+                cause = "an image has several frames or pages, and a model would see only the first. Give it as a video"
+                raise CallFailedError(f"{cause}, or as one image for each page", reason="BAD_IMAGE")
+            fits = image.media_type in media_types and max(opened.size) <= side and len(image.data) <= size
+            if fits and is_plain(opened):
+                return Image(image.data, image.media_type)
         picture = plain(image.data)
     except (OSError, ValueError, SyntaxError) as error:
         raise CallFailedError(f"an image cannot be decoded: {error}", reason="BAD_IMAGE") from error

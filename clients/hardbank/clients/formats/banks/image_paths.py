@@ -36,11 +36,14 @@ class ImagePaths:
         self.spool = spool
         self.has_materials = materials is not None
         self._bank, self._materials, self._resources = bank, materials, resources
+        self.bank_files: Collection[str] = ()
         self._loaded: dict[str, str] = {}
 
-    def find(self, names: Collection[str], folder: str) -> dict[str, Found]:
-        """`folder` is that of the bank's file, within the folder or zip that was given."""
-        found = {name: self._exact(name, folder) or self._by_ending(name) for name in names}
+    def find(self, names: Collection[str], bank_file: str) -> dict[str, Found]:
+        """`bank_file` is the path of the file that names them, within the folder or zip that was given."""
+        folder = str(PurePosixPath(bank_file).parent)
+        of_others = {part for each in self.bank_files for part in _own_folders(each)} - _own_folders(bank_file)
+        found = {name: self._exact(name, folder) or self._by_ending(name, of_others) for name in names}
         # Folders that the materials lack may be all that tells two images apart.
         claims = defaultdict(list)
         for name, file in found.items():
@@ -80,15 +83,19 @@ class ImagePaths:
                 wanted = os.path.normpath(PurePosixPath(inner, name.replace("\\", "/")))
                 if member := self._in_zips.get((root, wanted)):
                     return member
-        return next((file for file in self._places(name.replace("\\", "/"), folder) if os.path.isfile(file)), None)  # noqa: PTH113
+        for file in self._places(name.replace("\\", "/"), folder):
+            if os.path.isfile(file):  # noqa: PTH113
+                return file
+            endings = () if ENDING.search(name) else _ENDINGS
+            if fits := [Path(f"{file}{each}") for each in endings if os.path.isfile(f"{file}{each}")]:  # noqa: PTH113
+                return fits[0] if len(fits) == 1 else f"it could be any of {some([each.name for each in fits])}"
+        return None
 
     def _places(self, name: str, folder: str) -> Iterator[Path]:
         for start, root in self._starts(folder):
             file = Path(os.path.normpath(start / name))
             if root is None or file.is_relative_to(root):
                 yield file
-                if not ENDING.search(name):
-                    yield from (Path(f"{file}{ending}") for ending in _ENDINGS)
 
     def _starts(self, folder: str) -> Iterator[tuple[Path, Path | None]]:
         """The folders that a path may start from, each with the one that it must stay in."""
@@ -107,11 +114,12 @@ class ImagePaths:
         bank = self._bank.parent if self._bank and self._bank.is_file() and not is_set(self._bank) else self._bank
         return _folder(self._materials), _folder(bank)
 
-    def _by_ending(self, name: str) -> Found:
-        """The one file whose path ends with this one, or with which this one ends."""
+    def _by_ending(self, name: str, of_others: set[str]) -> Found:
+        """The one file whose path ends with this one, or with which this one ends, outside other tasks' folders."""
         wanted = _parts(name)
         for files in self._by_name if wanted else ():
             fits = [file for file in files.get(wanted[-1], ()) if _agree(wanted, _parts(file.path))]
+            fits = [file for file in fits if of_others.isdisjoint(_parts(file.path)[: -len(wanted)])]
             most = max((min(len(wanted), len(_parts(file.path))) for file in fits), default=0)
             if len(fits := [file for file in fits if min(len(wanted), len(_parts(file.path))) == most]) == 1:
                 return fits[0]
@@ -155,6 +163,11 @@ class ImagePaths:
 def _folder(path: Path | None) -> Path | None:
     """Links are not resolved, since a cache such as Hugging Face's is made of them."""
     return Path(os.path.normpath(path.absolute())) if path and path.is_dir() else None
+
+
+def _own_folders(bank_file: str) -> set[str]:
+    """The folders that hold a file of questions, and the one that would be named for it."""
+    return {*_parts(bank_file)[:-1], PurePosixPath(bank_file).name.partition(".")[0]}
 
 
 def _parts(path: str) -> tuple[str, ...]:

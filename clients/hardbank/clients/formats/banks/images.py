@@ -7,7 +7,14 @@ from itertools import chain, count
 from pathlib import PurePosixPath
 from typing import Any
 
-from hardbank.clients.formats.banks.image_columns import NOT_OF_THE_QUESTION, UNSHOWN, ImageColumns, embedded, items
+from hardbank.clients.formats.banks.image_columns import (
+    NOT_OF_THE_QUESTION,
+    UNSHOWN,
+    ImageColumns,
+    embedded,
+    items,
+    with_gaps,
+)
 from hardbank.clients.formats.banks.image_paths import ENDING, NOT_FOUND, Found, ImagePaths
 from hardbank.clients.formats.banks.layout import Images, Layout
 from hardbank.clients.formats.banks.names import plain
@@ -15,18 +22,20 @@ from hardbank.clients.formats.banks.question_parser import ParsedQuestion
 from hardbank.clients.formats.containers.records import Source
 from hardbank.clients.formats.containers.values import BadValueError, without_zero_fraction
 from hardbank.shared.domain import images
+from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.questions import storage_error
+from hardbank.shared.names import counted
 from hardbank.v1.question_pb2 import Image, Question
 
 _NUMBERED = re.compile(r"<(?:image|img)[ _-]?([0-9]{1,3})>", re.IGNORECASE)
-_UNNUMBERED = re.compile(r"<(?:image|img)>", re.IGNORECASE)
-_INLINE = re.compile(
-    r"""!\[[^\]]{0,200}\]\(\s*(?P<markdown>[^\s)]+)[^)]{0,200}\)"""
-    r"""|<img\s[^<>]{0,200}?src\s*=\s*["']?(?P<html>[^"'<>\s]+)[^<>]{0,200}>"""
-    rf"|(?P<bare>{images.REFERENCE.pattern}|\(an image that cannot be shown: [^()]*\))"
+_UNNUMBERED = re.compile(r"<(?:image|img)>(?![^<>]{1,400}</img>)", re.IGNORECASE)
+_INLINE = re.compile(  # Each way has one group, which is the image.
+    r"""!\[[^\]]{0,200}\]\(\s*(?:<([^<>]+)>|([^\s)]+))[^)]{0,200}\)"""
+    r"""|<img\s[^<>]{0,200}?src\s*=\s*(?:"([^"<>]+)"|'([^'<>]+)'|([^"'<>\s]+))[^<>]{0,200}>|<img>([^<>]{1,400})</img>"""
+    rf"|({images.REFERENCE.pattern}|\(an image that cannot be shown: [^()]*\))"
 )
 _MAY_NAME_ONE = re.compile(
-    r"\.(?:png|jpe?g|gif|webp|bmp|tiff?|avif)|<img\s|!\[|\(an image that|;base64,", re.IGNORECASE
+    r"\.(?:png|jpe?g|gif|webp|bmp|tiff?|avif)|<img[\s>]|!\[|\(an image that|;base64,", re.IGNORECASE
 )
 _SPEAKS_OF_ONE = re.compile(
     r"<(?:image|img)[ _-]?[0-9]*>|<img\s|!\[[^\]]{0,80}\]\(|"
@@ -54,28 +63,36 @@ class ImageReader:
         paths: ImagePaths,
     ) -> None:
         self._source, self._layout, self._paths = source, layout, paths
-        self._folder = str(PurePosixPath(layout.shape.path).parent)
+        self._file = layout.shape.path
         self._parsed = [entry for entry in parsed if not entry.fault]
         self._columns = columns = ImageColumns(source, layout, free, declared, paths)
         self._found: dict[str, Found] = {}
         self._within_id: set[str] = set()  # Columns whose files are in a folder for each question, as ScienceQA's are.
-        self._naming = [name for name in columns.naming if self._look_for(name) or columns.holding]
-        if not (columns.holding or columns.naming or declared is not None or layout.is_ours):
-            self._naming = next(([name] for name in columns.naming_files() if self._names_images(name)), [])
+        found = [name for name in columns.chosen if name in columns.holding or self._look_for(name)]
+        found = self._with_other_columns(found)
+        in_options = [name for name in columns.of_options if self._look_for(name) or columns.holds_images(name)]
+        # A column whose files are all missing still counts, or its questions would be asked without them.
+        self._groups = [
+            group
+            for group in columns.groups()
+            if any(name in found or columns.is_one_of_a_set(name, found) for name in group)
+        ]
         self._of_options = {
-            name: index for name, index in columns.of_options.items() if self._look_for(name) or self._is_embedded(name)
+            name: index
+            for name, index in columns.of_options.items()
+            if name in in_options or ((found or in_options) and columns.names_image_files(name))
         }
-        in_text = {item for entry in self._parsed for item in _named_in(entry)} if declared != "" else set()
+        in_text = {item for entry in self._parsed for item in _named_in(entry, layout)} if declared != "" else set()
         held = (item for name in columns.holding for cell in columns.cells(name) for item in cell)
         self._find({*in_text, *(item for item in held if ENDING.search(item))})
-        self._has_columns = bool(columns.holding or self._naming)
+        self._has_columns = bool(found)
         self._reads_text = not layout.is_ours and (self._has_columns or any(map(self._is_at_hand, in_text)))
         self._from_zero = self._has_columns and any(
             not int(number)
             for entry in self._parsed
             for number in _NUMBERED.findall(" ".join([entry.question, *entry.options]))
         )
-        self._note_layout()
+        self._note_layout(found)
 
     def add_to(self, question: Question, record: Mapping[str, Any], id_basis: Question | None) -> Question | None:
         """Returns what its id is derived from, which is its text as the file has it. Raises BadValueError."""
@@ -98,9 +115,31 @@ class ImageReader:
             self._warn_of_none(question, record)
         return id_basis
 
+    def _with_other_columns(self, found: list[str]) -> list[str]:
+        """Where no column is named for images, all that have some are shown. Beside one that is, they get a warning."""
+        columns, fields = self._columns, self._layout.fields
+        holding = [name for name in columns.others() if columns.holds_references(name)]
+        # Beside a video, a file is more likely its cover.
+        has_video = "video_id" in fields and "video_id" not in self._layout.inferred
+        naming = [] if has_video else [name for name in columns.others() if columns.names_image_files(name)]
+        others = [name for name in columns.others() if name in holding or (name in naming and self._look_for(name))]
+        if found:
+            for name in others:
+                advice = f"to show them, add --field images={','.join([*found, name])}"
+                self._source.warn("image", f'the images in "{name}" are not shown; {advice}')
+            return found
+        if holding:  # The names are likely those of the same images.
+            others, naming = holding, []
+        elif not (others or has_video):
+            others = next(([name] for name in columns.might_name_files() if self._names_images(name)), [])
+        unfound = [name for name in naming if others and columns.is_named_for_images(name)]
+        columns.chosen = [name for name in self._layout.columns if name in others or name in unfound] + columns.chosen
+        columns.holding += holding
+        return others
+
     def _warn_of_none(self, question: Question, record: Mapping[str, Any]) -> None:
         unfound = (
-            [] if question.video_id else [item for name in self._columns.naming for item in items(record.get(name))]
+            [] if question.video_id else [item for name in self._columns.chosen for item in items(record.get(name))]
         )
         if unfound:
             cause = (
@@ -110,8 +149,15 @@ class ImageReader:
         elif _SPEAKS_OF_ONE.search("\n".join([question.question, *question.options])):
             self._source.warn("image", "it refers to an image, which no solver will be shown", question.row)
 
-    def _note_layout(self) -> None:
-        shown = self._columns.holding or self._naming
+    def _note_layout(self, found: Sequence[str]) -> None:
+        holding = self._columns.holding
+        shown = [
+            name
+            for group in self._groups
+            for name in [each for each in group if each in holding]
+            or [each for each in group if each in found]
+            or group[:1]
+        ]
         if shown or self._reads_text or self._of_options:
             form = self._paths.spool.forms.get(self._source.name, "base64")
             self._layout.images = Images(
@@ -123,11 +169,12 @@ class ImageReader:
             )
 
     def _paths_of(self, record: Mapping[str, Any], column: str) -> list[str]:
-        names = items(record.get(column))
+        # SEED-Bench's column names an image in one row, and a video in the next.
+        names = [name for name in with_gaps(record.get(column)) if kind_of_file(name) != "video"]
         if column not in self._within_id:
             return names
         own_id = without_zero_fraction(str(record.get(self._layout.fields["question_id"])))
-        return [f"{own_id}/{name}" for name in names]
+        return [name and f"{own_id}/{name}" for name in names]
 
     def _look_for(self, column: str) -> bool:
         """Whether any file that it names is there. If none is, the column stays an ordinary field."""
@@ -136,12 +183,14 @@ class ImageReader:
             "/" in name for cell in self._columns.cells(column) for name in cell
         ):
             self._within_id.add(column)
-            within = self._paths.find({name for row in rows for name in self._paths_of(row, column)}, self._folder)
+            within = self._paths.find(
+                {name for row in rows for name in self._paths_of(row, column) if name}, self._file
+            )
             if any(_is_within(name, file) for name, file in within.items()):
                 self._found |= {name: file if _is_within(name, file) else NOT_FOUND for name, file in within.items()}
                 return True
             self._within_id.remove(column)
-        names = {name for row in rows for name in self._paths_of(row, column)}
+        names = {name for row in rows for name in self._paths_of(row, column) if name}
         self._find(names)
         return any(self._found.get(name, NOT_FOUND) != NOT_FOUND for name in names)
 
@@ -151,15 +200,12 @@ class ImageReader:
             for entry in self._parsed[:: len(self._parsed) // _SAMPLE + 1]
             for name in items(entry.record.fields.get(column))
         ]
-        found = self._paths.find([name for name in sample if len(name) < 400], self._folder)
+        found = self._paths.find([name for name in sample if len(name) < 400], self._file)
         return any(self._paths.load(name, file).sha256 for name, file in found.items()) and self._look_for(column)
-
-    def _is_embedded(self, column: str) -> bool:
-        return any(embedded(item, self._paths) for cell in self._columns.cells(column) for item in cell)
 
     def _find(self, names: set[str]) -> None:
         wanted = [name for name in names - self._found.keys() if self._is_a_path(name)]
-        self._found |= self._paths.find(wanted, self._folder)
+        self._found |= self._paths.find(wanted, self._file)
 
     def _is_a_path(self, item: str) -> bool:
         if image := images.from_reference(item):
@@ -180,37 +226,46 @@ class ImageReader:
 
     def _slots(self, record: Mapping[str, Any]) -> list[Image | None]:
         """The row's images by number. An empty cell of a numbered column keeps its number."""
-        cells = [self._columns.held(record, name) for name in self._columns.holding]
-        if not any(cells):
-            cells = [self._paths_of(record, name) for name in self._naming]
-            # Unnumbered columns, such as image_id and image_path, name the same file.
-            if len(cells) > 1 and not any(re.search(r"[0-9]", name) for name in self._naming):
-                cells = [max(cells, key=lambda cell: (any(map(self._is_at_hand, cell)), len(cell)))]
-        slots: list[Image | None] = []
-        for cell in cells:
-            slots += map(self._image, cell) if cell else [None]
-        return slots
+        return [image for group in self._groups for image in self._from_group(record, group) or [None]]
+
+    def _from_group(self, record: Mapping[str, Any], group: Sequence[str]) -> list[Image | None]:
+        """Images come before paths, and paths before bare names. Cells that give the same images count once."""
+        holding = self._columns.holding
+        cells = [cell for name in group if name in holding and any(cell := self._columns.held(record, name))]
+        if not cells:
+            named = [self._paths_of(record, name) for name in group if name not in holding]
+            at_hand = [cell for cell in named if any(map(self._is_at_hand, cell))]
+            cells = [cell for cell in at_hand if any(map(ENDING.search, cell))] or [
+                max(at_hand or named or [[]], key=len)
+            ]
+        listed = ([self._image(item) if item else None for item in cell] for cell in cells)
+        distinct = {tuple(image and (image.sha256 or image.name) for image in each): each for each in listed}
+        return list(chain.from_iterable(distinct.values()))
 
     def _place(self, question: Question, record: Mapping[str, Any]) -> None:
         slots = self._slots(record)
-        in_columns = len(slots)
+        of_options = list(self._option_images(question, record, slots))
+        in_columns = {image.sha256 for image in slots if image}
+        # Unless the row lists all its options' images, one that equals the question's gets a number of its own.
+        first = 0 if all(image.sha256 in in_columns for _, image in of_options) else len(slots)
 
-        def place_of(image: Image) -> str:
+        def place_of(image: Image, start: int = 0) -> str:
             same = (at for at, each in enumerate(slots, 1) if each and image.sha256 and each.sha256 == image.sha256)
-            if (number := next(same, None)) is None:
+            if (number := next((at for at in same if at > start), None)) is None:
                 slots.append(image)
             return f"<image {number or len(slots)}>"
 
         def inline(found: re.Match[str]) -> str:
-            return place_of(self._image(found["markdown"] or found["html"] or found["bare"]))
+            return place_of(self._image(next(filter(None, found.groups()))))
 
+        question.options.extend([""] * (max((at + 1 for at, _ in of_options), default=0) - len(question.options)))
         texts = [question.passage, question.question, *question.options]
         if self._has_columns:
             texts = _numbered(texts, slots, shift=self._from_zero, has_video=bool(question.video_id))
         placed_by_the_bank = bool(images.places(*texts[:2]))
-        for at, image in self._option_images(question, record, slots[:in_columns]):
+        for at, image in of_options:
             self._layout.images.in_options |= not texts[2 + at].strip() or _is_a_name(texts[2 + at])
-            kept, place = "" if _is_a_name(texts[2 + at]) else texts[2 + at], place_of(image)
+            kept, place = "" if _is_a_name(texts[2 + at]) else texts[2 + at], place_of(image, first)
             texts[2 + at] = kept if place in kept else f"{kept} {place}".strip()
         if self._reads_text:
             texts = [_INLINE.sub(inline, text) for text in texts]
@@ -242,9 +297,15 @@ class ImageReader:
     ) -> Iterator[tuple[int, Image]]:
         """Options that are an image or name one, and the images that other columns give the options."""
         for column, index in self._of_options.items():
-            for at, item in enumerate(self._paths_of(record, column), index or 0):
-                if at < len(question.options):
-                    yield at, self._image(item)
+            listed = self._paths_of(record, column)
+            is_by_letter = isinstance(record.get(column), dict)
+            if index is not None:
+                yield from ((index, self._image(item)) for item in listed if item)
+            elif len(listed) == len(question.options) or is_by_letter or not question.options:
+                yield from ((at, self._image(item)) for at, item in enumerate(listed) if item)
+            elif any(listed):
+                counts = f"{counted(len(listed), 'image')} for {counted(len(question.options), 'option')}"
+                yield 0, Image(problem=f'"{column}" has {counts}. Write null for an option that has none')
         names = {at: text.strip() for at, text in enumerate(question.options) if _is_a_name(text)}
         if not (names and self._reads_text):
             return
@@ -253,7 +314,7 @@ class ImageReader:
         beside = {name: image for listed in lists for name, image in zip(listed, slots, strict=True) if image}
         # A question may also be about the names of files.
         if len(names) == len(question.options) or any(
-            name in beside or self._is_at_hand(name) for name in names.values()
+            name in beside or "/" in name or self._is_at_hand(name) for name in names.values()
         ):
             yield from ((at, beside.get(name) or self._image(name)) for at, name in names.items())
 
@@ -269,11 +330,11 @@ def _is_within(name: str, file: Found) -> bool:
     return PurePosixPath(path).parent.name == name.partition("/")[0]
 
 
-def _named_in(entry: ParsedQuestion) -> Iterator[str]:
-    if _MAY_NAME_ONE.search("\n".join([entry.question, *entry.options])):
+def _named_in(entry: ParsedQuestion, layout: Layout) -> Iterator[str]:
+    texts = [entry.question, *entry.options, *(str(entry.record.fields.get(name)) for name in layout.passages)]
+    if _MAY_NAME_ONE.search("\n".join(texts)):
         yield from (option.strip() for option in entry.options if _is_a_name(option))
-        for text in (entry.question, *entry.options):
-            yield from (found["markdown"] or found["html"] or found["bare"] for found in _INLINE.finditer(text))
+        yield from (next(filter(None, found.groups())) for text in texts for found in _INLINE.finditer(text))
 
 
 def _numbered(texts: list[str], slots: list[Image | None], *, shift: bool, has_video: bool) -> list[str]:

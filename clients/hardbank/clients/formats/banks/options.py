@@ -11,10 +11,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from hardbank.clients.formats.banks import image_columns
 from hardbank.clients.formats.banks.names import named
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import BadValueError, as_list, as_text, without_nan
 from hardbank.shared import limits
+from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.option_references import refer_to_each_other
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.hashing import digest
@@ -27,6 +29,7 @@ _RUN_IN_LABEL = re.compile(r"(?<!\S)(?:[(（]([A-Z])[)）]|([A-Z])(?:[.):](?=\s)
 _LEAD_IN = re.compile(r"(?:(?:options|(?:answer )?choices|选项)[:：])?\s*\Z", re.IGNORECASE)
 _ANSWER_CUE = re.compile(r"(?:answer|a|答案)[:：]", re.IGNORECASE)
 _TEXT_MEMBERS = ("text", "option", "choice", "content", "value", "answer")
+_IMAGE_MEMBERS = ("image", "images", "img", "imagepath", "imageurl")
 _LABEL_MEMBERS = ("label", "key", "letter", "id")
 _FLAG_MEMBERS = ("correct", "iscorrect", "score", "labels")
 
@@ -115,6 +118,8 @@ def _unlabelled(options: list[str], form: dict[str, Any]) -> Found:
     first = options and (LABEL.match(options[0]) or _DIGIT_LABEL.match(options[0]))
     if not first or (start := first[1] or first[2]) not in ("A", "a", "1") or len(options) > len(LETTERS):
         return Found(options, form)
+    if kind_of_file(options[0]) and not kind_of_file(options[0][first.end() :]):  # a.png and b.png
+        return Found(options, form)
     texts = []
     for position, option in enumerate(options):
         label = first.re.match(option)
@@ -126,9 +131,14 @@ def _unlabelled(options: list[str], form: dict[str, Any]) -> Found:
 
 def _from_objects(items: list[dict[str, Any]], field: str) -> Found:
     text, label, flag = (named(items[0], names) for names in (_TEXT_MEMBERS, _LABEL_MEMBERS, _FLAG_MEMBERS))
-    if not text:
+    pictures = [image_columns.items([item[name] for name in named(item, _IMAGE_MEMBERS)][:1]) for item in items]
+    if not (text or all(pictures)):
         raise BadValueError(f'each of {field} must be text, or an object with "text"')
-    options = [as_text(item.get(text[0]), f"each of {field}") for item in items]
+    text = text or ["text"]
+    options = [  # The reader of images takes them from there.
+        " ".join(filter(None, [as_text(item.get(text[0]), f"each of {field}"), *(f"![](<{each}>)" for each in own)]))
+        for item, own in zip(items, pictures, strict=True)
+    ]
     labels = [as_text(item.get(label[0]), "a label") for item in items] if label else []
     form = {"style": "objects", "text_member": text[0], "label_member": label[0] if label else ""}
     form["flag_member"] = flag[0] if flag else ""

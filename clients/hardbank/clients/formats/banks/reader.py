@@ -140,6 +140,7 @@ def validate_source(
 
 def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder, paths: ImagePaths) -> Reading:
     reading, (found, skipped, spans) = Reading(path, images=paths.spool), opened
+    paths.bank_files = [layout.shape.path for _, layout in found]
     for source, layout in found:
         if len(found) > 1:
             _add_file_field(source, layout, mapping)

@@ -1,5 +1,6 @@
 """Takes the images out of a file as it streams by. What is left is small, and is read like any other file."""
 
+import ast
 import binascii
 import gzip
 import io
@@ -34,6 +35,7 @@ _BASE64 = re.compile(
     rb"(?P<data>(?:[A-Za-z0-9+/]+|\\/)++={0,2})"
 )
 _WHOLE_CELL = re.compile(r"(?:data:[\w/.+-]{0,40};base64,|b')?([A-Za-z0-9+/_\s-]{32,}+)=*\s*'?")
+_PRINTED = re.compile(r"""(?:\{'bytes': )?(b(['"])(?=.{0,20}\\x)(?:(?!\2)[^\\]|\\.)*+\2)(?:, 'path': .{0,400}\})?""")
 
 
 def without_images(member: File, spool: ImageSpool) -> File | None:
@@ -62,7 +64,13 @@ def with_late_images(member: File, spool: ImageSpool) -> File:
 
 
 def decoded(cell: str) -> bytes | None:
-    """The bytes of a cell of base64, also one that is broken into lines or is in the alphabet for URLs."""
+    """The bytes of a cell of base64, also one that is broken into lines or is in the alphabet for URLs.
+
+    pandas writes a column of images to a table as Python would print them, and that is read too.
+    """
+    if printed := _PRINTED.fullmatch(cell):
+        with suppress(ValueError, SyntaxError):
+            return bytes(ast.literal_eval(printed[1]))
     if found := _WHOLE_CELL.fullmatch(cell):
         with suppress(binascii.Error):
             return binascii.a2b_base64(found[1].replace("-", "+").replace("_", "/") + "==")

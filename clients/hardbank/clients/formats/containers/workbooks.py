@@ -36,7 +36,10 @@ def _read(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> li
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions, which we do not read.
             workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            return _sheets(workbook.worksheets, name, is_header, wanted)
+            sources = _sheets(workbook.worksheets, name, is_header, wanted)
+        for source in sources[:1] if _has_pictures(data) else ():
+            source.warn("image", "no picture in the workbook is read. Save each as a file, and name it in a column")
+        return sources
     except HardbankError:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file.
@@ -57,6 +60,11 @@ def _check_archive(data: bytes, name: str) -> None:
                     "spreadsheet and save it, or store the cell as text",
                     reason="BAD_FILE",
                 )
+
+
+def _has_pictures(data: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return any(entry.filename.startswith("xl/media/") and entry.file_size for entry in archive.infolist())
 
 
 def _uncomputed(sheet: bytes) -> str | None:

@@ -1,12 +1,15 @@
 """Puts a question's images back where its bank's layout had them."""
 
-from collections.abc import Iterable
+import copy
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
-from hardbank.clients.formats.banks.image_columns import UNSHOWN, items
+from hardbank.clients.formats.banks.image_columns import UNSHOWN, items, with_gaps
 from hardbank.clients.formats.banks.layout import Layout
-from hardbank.shared.domain.images import PLACE, reference
+from hardbank.shared.domain.images import PLACE, places, reference
 from hardbank.v1.question_pb2 import Image, Question
 
 
@@ -21,12 +24,11 @@ def put_back(question: Question, carried: dict[str, Any], layout: Layout) -> tup
     for at, option in enumerate(question.options if form.in_options else ()):
         if (place := PLACE.fullmatch(option.strip())) and int(place[1]) <= len(names):
             written.options[at] = names[int(place[1]) - 1]
-            in_options.add(written.options[at])
-    while names and names[-1] in in_options:
+            in_options.add(int(place[1]))
+    while len(names) in in_options - set(places(question.passage, question.question)):
         names.pop()
     columns = form.columns or ["images"]
-    still_named = {item for column in columns for item in items(carried.get(column))}
-    if form.form == "path" and all(name in still_named or name.partition("/")[2] in still_named for name in names):
+    if form.form == "path" and UNSHOWN not in carried and _still_name([carried.get(each) for each in columns], names):
         return written, carried
     names += items(carried.get(UNSHOWN))
     carried = {name: value for name, value in carried.items() if name != UNSHOWN}
@@ -34,6 +36,24 @@ def put_back(question: Question, carried: dict[str, Any], layout: Layout) -> tup
     as_lists = form.lists or not form.columns
     cells = [share if as_lists or len(share) > 1 else next(iter(share), None) for share in shares]
     return written, carried | dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
+
+
+def _still_name(cells: list[Any], names: list[str]) -> bool:
+    """Whether the cells as they came give these images. After a gap in them, the places were numbered again."""
+    listed = [item for cell in cells for item in with_gaps(cell) or [""]]
+    has_gap = any(later and not earlier for earlier, later in pairwise(listed))
+    return not (has_gap and names) and all(
+        name in listed or (name.partition("/")[2] or name) in listed for name in names
+    )
+
+
+def with_clear_names(questions: Sequence[Question]) -> list[Question]:
+    """Two files of a bank may mean different images by one path. Those lose it, and are named by their content."""
+    uses = Counter(name for name, _ in {(image.name, image.sha256) for each in questions for image in each.images})
+    copies = [copy.deepcopy(each) if each.images else each for each in questions]
+    for image in (image for each in copies for image in each.images if image.sha256 and uses[image.name] > 1):
+        image.name = ""
+    return copies
 
 
 def path_of(image: Image, layout: Layout) -> str:

@@ -18,7 +18,7 @@ from hardbank.clients.formats.export import images, original, serializers
 from hardbank.clients.formats.export.card import DATA_FILE, Provenance, dataset_files
 from hardbank.clients.formats.export.flat import flat_records
 from hardbank.clients.formats.export.images import ImageBytes, image_files, no_images
-from hardbank.clients.formats.export.original_images import by_path
+from hardbank.clients.formats.export.original_images import by_path, with_clear_names
 from hardbank.clients.formats.export.videos import Video, not_shown, video_files
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.domain.images import carried, problem, reference
@@ -165,7 +165,8 @@ class Export:
         sheets: dict[Path, dict[str, serializers.Rows]] = defaultdict(dict)
         contents: dict[Path, _File] = {}
         lost: set[str] = set()
-        for layout, questions in zip(layouts, original.split_by_file(self.questions, layouts), strict=True):
+        shares = original.split_by_file(with_clear_names(self.questions), layouts)
+        for layout, questions in zip(layouts, shares, strict=True):
             if not questions:
                 self.warn(f"No question is left for {layout.shape.name}, so it is not written.")
                 continue
