@@ -52,6 +52,11 @@ def test_a_pilot_of_the_whole_bank_has_no_range_and_repeats_multiply():
     assert (found.low.calls, found.likely.calls, found.high.calls) == (15, 15, 15)
 
 
+def test_groups_that_happen_to_agree_do_not_hide_how_much_their_questions_differ():
+    found = projection.project("", [[Amounts(cost=1), Amounts(cost=9)]] * 6, 1000)
+    assert found.low.cost < 4000 and found.high.cost > 6000
+
+
 def test_the_questions_of_a_single_video_still_give_a_range():
     found = projection.project("", [[Amounts(calls=1), Amounts(calls=2), Amounts(calls=3)]], 4)
     assert 0 < found.low.calls < found.likely.calls == 8 < found.high.calls < 100

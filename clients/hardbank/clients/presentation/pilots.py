@@ -18,7 +18,7 @@ def rows(pilot: Pilot) -> list[list[str]]:
         "Calls": ("calls", _whole),
         "Tokens in": ("input_tokens", _whole),
         "Tokens out": ("output_tokens", _whole),
-        "Cost": ("cost", money if pilot.priced else lambda _: "no prices"),
+        "Cost": ("cost", _money if pilot.priced else lambda _: "no prices"),
         "Time": ("seconds", _duration),
     }
     body = [[title, *(_with_range(part, *how) for part in parts)] for title, how in amounts.items()]
@@ -32,6 +32,10 @@ def _with_range(part: Projection, amount: str, written: Callable[[float], str]) 
 
 def _whole(amount: float) -> str:
     return f"{amount:,.0f}"
+
+
+def _money(amount: float) -> str:
+    return money(amount) if amount else "0"
 
 
 def _duration(seconds: float) -> str:

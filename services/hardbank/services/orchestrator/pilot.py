@@ -33,7 +33,7 @@ _ASSUMPTIONS = (
     "The figures are for the whole campaign, the pilot included. The ranges are 95% intervals.",
     "The time is that of the calls, at the present concurrency. Rate limits and retries add to it.",
 )
-_OF_REFILLS = "The refills are not measured. New questions are taken to fare as these did, and the writer to write all."
+_OF_REFILLS = "Refills were not run. A new question is taken to cost as much as these, and to be kept as often."
 _OF_CALIBRATED = "It asked the panel. The gates that follow for the kept questions, and any refills, are not counted."
 _OF_BATCHES = (
     "The pilot asked directly. Calls that can go in a batch are priced as such, with nothing from the prompt cache. "

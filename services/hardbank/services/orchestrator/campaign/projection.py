@@ -53,7 +53,9 @@ def project(name: str, groups: Sequence[Sequence[Amounts]], population: int, rep
         mean, factor = math.fsum(values) / len(values), 1.0
         # The range is even on a log scale, since a few long replies make most of a bill.
         if mean and unasked > 0 and len(used) > 1:
-            error = standard_error(values, labels, jackknife=True) * math.sqrt(unasked)
+            # A few groups can agree by chance, and then give less than the questions' own spread does.
+            errors = standard_error(values, labels, jackknife=True), standard_error(values, range(len(values)))
+            error = max(errors) * math.sqrt(unasked)
             factor = math.exp(float(stdtrit(len(set(labels)) - 1, 0.975)) * error / mean)
         for bound, scale in ((found.likely, 1), (found.low, 1 / factor), (found.high, factor)):
             setattr(bound, amount, mean * scale * population * repeats)
