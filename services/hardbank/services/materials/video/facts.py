@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from hardbank.v1.materials_pb2 import Cue
 
 MICROSECONDS = 1_000_000
-CHECKS = 1  # Raise it with any new reason to refuse a file, so that stored files are checked again.
+CHECKS = 2  # Raise it with any new reason to refuse a file, so that stored files are checked again.
 
 
 class BadVideoError(Exception):

@@ -24,7 +24,7 @@ from hardbank.services.materials.video.decoder import (
     render,
 )
 from hardbank.services.materials.video.facts import CHECKS, MICROSECONDS, BadVideoError, Facts, Orientation
-from hardbank.services.materials.video.joins import JOINABLE, JoinCheck
+from hardbank.services.materials.video.joins import WRAPPING, JoinCheck
 from hardbank.shared import limits
 
 _MAX_HOURS = 100
@@ -51,35 +51,25 @@ def probe(path: Path, stop: Event) -> Facts:
         facts.content_type = "video/webm" if is_webm else CONTENT_TYPES[demuxer(container)]
     with closing(FrameReader(path, facts, stop)) as reader:
         facts.orientation = _orientation(reader.frame_at(0).frame)
-    return _check_pictures(path, facts, stop)
-
-
-def check_again(path: Path, facts: Facts, stop: Event) -> Facts:
-    """Gives a file that an earlier version took the checks that it lacked, and reads it through only if need be."""
-    if facts.content_type in (CONTENT_TYPES[name] for name in JOINABLE):
-        return probe(path, stop)
-    return _check_pictures(path, facts, stop)
-
-
-def _check_pictures(path: Path, facts: Facts, stop: Event) -> Facts:
-    with closing(FrameReader(path, facts, stop)) as reader:
         for time in (0, facts.seek_points[-1]):
             render(reader.frame_at(time), facts, _SMALLEST_SIDE)
-    return facts.model_copy(update={"checks": CHECKS})
+    return facts
 
 
 def _read_through(container: InputContainer, size: int, stop: Event) -> Facts:
     video = picture_stream(container)
-    facts = Facts(origin=max(container.start_time or 0, 0), pixel_aspect=float(video.sample_aspect_ratio or 1))
+    origin = container.start_time or 0
+    # An MPEG clock that is about to wrap round is read as negative. Elsewhere, what comes before 0 is not played.
+    origin = origin if demuxer(container) in WRAPPING else max(origin, 0)
+    facts = Facts(origin=origin, pixel_aspect=float(video.sample_aspect_ratio or 1), checks=CHECKS)
     subtitles = [stream for stream in container.streams.subtitles if _is_text(stream)]
     facts.subtitles = [[] for _ in subtitles]
     tracks = {stream.index: track for stream, track in zip(subtitles, facts.subtitles, strict=True)}
     usual_length = round(MICROSECONDS / (video.guessed_rate or 25))  # For a frame that states none.
-    joins = JoinCheck(demuxer(container), video.index) if demuxer(container) in JOINABLE else None
+    joins = JoinCheck(demuxer(container), video.index)
     characters = 0
     for packet in packets(container, [video, *container.streams.audio, *subtitles], stop):
-        if joins:
-            joins.take(packet)
+        joins.take(packet)
         ticks = packet.dts if packet.pts is None else packet.pts
         if ticks is None:
             continue
@@ -96,7 +86,7 @@ def _read_through(container: InputContainer, size: int, stop: Event) -> Facts:
             facts.duration = max(facts.duration, end)
         if packet.stream_index == video.index and packet.is_keyframe:
             _add_seek_point(facts.seek_points, start)
-    if joins and facts.seek_points:
+    if facts.seek_points:
         joins.finish(size)
     _check_length(container, facts)
     return facts

@@ -32,7 +32,7 @@ _DECODERS = min(os.cpu_count() or 1, 8)
 _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
 _CHUNK_BYTES = 1024 * 1024
 _log = logging.getLogger(__name__)
-_VERSION = 1  # Raise it with any change to which frame is chosen, or to how it is drawn.
+_VERSION = 2  # Raise it with any change to which frame is chosen, or to how it is drawn.
 
 
 class FrameCache:
@@ -139,7 +139,7 @@ class Videos:
         stored = await self._db.read(lambda db: store.find_facts(db, sha256))
         if stored and stored.checks >= CHECKS:
             return stored
-        facts = await self._run(partial(_probe, self.folder.path(sha256), stored))
+        facts = await self._run(partial(_probe, self.folder.path(sha256)))
         await self._db.write(lambda db: store.add_facts(db, sha256, facts))
         return facts
 
@@ -187,10 +187,10 @@ class _Batch:
             raise InvalidInputError(message, reason="TOO_LARGE")
 
 
-def _probe(path: Path, stored: Facts | None, stop: Event) -> Facts:
-    from hardbank.services.materials.video.probe import check_again, probe
+def _probe(path: Path, stop: Event) -> Facts:
+    from hardbank.services.materials.video.probe import probe
 
-    return check_again(path, stored, stop) if stored else probe(path, stop)
+    return probe(path, stop)
 
 
 def _export(path: Path, facts: Facts, max_bytes: int, target: Path, stop: Event) -> tuple[Path, str]:
