@@ -11,6 +11,7 @@ from tests.support import banks
 from tests.support.model_server import outage
 from tests.support.modelled import Modelled
 from tests.support.processes import Shell
+from tests.support.speech import write_talk
 from tests.support.vendors import open_server
 from tests.support.videos import write_counter
 
@@ -52,6 +53,12 @@ def gemini(served, tmp_path):
 def clipped(*clips):
     bounds = [{"clip": {"start": clip[0], "end": clip[1]}} if clip else {} for clip in clips]
     return [record | clip for record, clip in zip(banks.plain(len(clips), video_id="v1"), bounds, strict=True)]
+
+
+def test_a_model_that_hears_the_video_gets_no_warning_about_speech(gemini):
+    write_talk(gemini.materials / "v1.mkv", 3, {1: 5})
+    run = gemini.harden(clipped(None), solver="video")
+    assert (run.counts.get("undecided", 0), [each for each in run.campaign.warnings if "sound" in each]) == (0, [])
 
 
 def test_one_upload_serves_every_clip_and_later_campaigns_with_the_same_key(gemini):

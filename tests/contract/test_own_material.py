@@ -123,6 +123,16 @@ def test_only_the_excerpts_subtitles_are_shown_at_its_own_times(modelled):
     assert re.findall(r"\[.*words.*", modelled.model.requests[0].text) == ["[2-4 s] words of video 302"]
 
 
+def test_timed_text_on_another_clock_gets_a_warning(modelled):
+    for name, starts in {"own": (0, 1, 9), "other": (0, 1000, 2000)}.items():
+        write_counter(modelled.materials / f"{name}.mp4", 3, rate=1)
+        modelled.timeline([{"start": start, "end": start + 1, "text": f"At {start}."} for start in starts], name)
+
+    run = modelled.harden(about({"video_id": "own"}, {"video_id": "other"}), solver="once")
+
+    assert [each.rpartition(" (")[2] for each in run.campaign.warnings if "milliseconds" in each] == ["1): other."]
+
+
 class TestFolderOfFrames:
     @pytest.fixture(autouse=True)
     def frames(self, modelled):
@@ -213,6 +223,9 @@ def coded(path, matrix, planes, *, full_range=False):
         ("v.ts", [{}, {"start": 600}], "its clock jumps 597 s after 2.9 s"),
         ("v.ts", [{}, {"muxer": {"mpegts_start_pid": "300"}}], "its video track ends after 2.9 s"),
         ("v.mpg", [{"rate": 25}, {"rate": 25}], "its clock goes back"),
+        ("v.mkv", [{}, {}], "its clock goes back"),
+        ("v.webm", [{"keyframe_every": 99}, {}], "its clock goes back after 2.9 s"),
+        ("v.flv", [{}, {}], "its video track ends"),
     ],
 )
 def test_recordings_joined_with_other_clocks_are_named_and_never_shown(modelled, name, parts, cause):
@@ -228,6 +241,12 @@ def test_recordings_joined_with_other_clocks_are_named_and_never_shown(modelled,
 def test_a_long_still_picture_is_no_join(stubs, tmp_path, name, sound):
     pictures = [(time, numbered(number)) for number, time in enumerate([0, 0.1, 0.2, 0.3, 30, 30.1, 30.2])]
     assert Materials(stubs).add(write_video(tmp_path / name, pictures, sound=sound)).problem == ""
+
+
+def test_a_clock_that_wraps_round_loses_no_frame(stubs, tmp_path):
+    materials = Materials(stubs)
+    video = materials.add(write_counter(tmp_path / "v.ts", 8, start=2**33 // 90_000 - 4))
+    assert [number_in(frame.jpeg) for frame in materials.frames(video, times=[0.05, 2.55, 7.05])] == [0, 25, 70]
 
 
 def test_parts_of_one_recording_are_one_video(stubs, tmp_path):

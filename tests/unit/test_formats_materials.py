@@ -89,6 +89,7 @@ def test_vtt_notes_and_cue_names_are_not_text():
             "segments": [{"id": at, "start": at + 1.0000001, "end": at + 2, "text": f" {'ab'[at]}"} for at in (0, 1)],
         },
         [{"id": at, "seek": 0, "tokens": [], "start": at + 1, "end": at + 2, "text": "ab"[at]} for at in (0, 1)],
+        {"segments": None, "words": [{"word": "ab"[at], "start": at + 1, "end": at + 2} for at in (0, 1)]},
         {"text": "a b", "chunks": [{"timestamp": [1, 2], "text": "a"}, {"timestamp": [2, 3], "text": "b"}]},
         {
             "transcription": [
@@ -101,6 +102,11 @@ def test_vtt_notes_and_cue_names_are_not_text():
 def test_transcripts_are_read_as_their_makers_write_them(document):
     found = read_timed_text(json.dumps(document), "v.json")
     assert [(cue.start, cue.end, cue.text, cue.id) for cue in found] == [(1, 2, "a", ""), (2, 3, "b", "")]
+
+
+def test_a_lines_speaker_is_shown_once():
+    lines = [{"start": 0, "end": 1, "speaker": "Ann", "text": text} for text in ("Hi", "Ann: Bye", "")]
+    assert [text for _, _, text in cues(json.dumps(lines), "v.json")] == ["Ann: Hi", "Ann: Bye"]
 
 
 def srt(*timed):
@@ -139,6 +145,8 @@ def test_a_rolling_caption_is_read_once_and_a_repeated_line_stays(content, lines
         ("v_boxes.json", '{"0": [[1, 2, 3, 4]]}'),
         ("v_actions.json", '[{"start": 0, "end": 1, "class": 7}]'),
         ("v_qa.json", json.dumps([{"question": "Why?", "text": "a"}])),
+        ("v.live_chat.json", '{"runs": [{"text": "hi"}], "timestampUsec": "1"}\n' * 2),
+        ("v.json", '{"text": "Words with no times.", "segments": []}'),
         ("v.json", ""),
         ("v.en.srt", "<html>Not found</html>"),
     ],
@@ -150,7 +158,9 @@ def test_a_stray_file_is_skipped_with_a_warning(pack, name, content):
     assert warnings == [f"{path}: skipped 1 file(s) that hold no timed text: {name}"]
 
 
-@pytest.mark.parametrize("content", ['{"0": "a",', '{"segments": [{"start": "soon", "end": 1, "text": "a"}]}'])
+@pytest.mark.parametrize(
+    "content", ['{"0": "a",', '[{"start": 0, "text": "a', '{"segments": [{"start": "soon", "end": 1, "text": "a"}]}']
+)
 def test_damaged_timed_text_beside_a_video_is_no_stray_file(pack, content):
     with pytest.raises(InvalidInputError, match=r"v\.json"):
         texts(pack({"v.mp4": "?", "v.json": content}), ["v"])

@@ -156,7 +156,9 @@ def test_the_folder_that_is_given_counts_as_a_folder_of_the_id(read):
     [
         ("7", "7.mp4 7.en.json 7_cap.json 7_reverse.mp4 7_reverse.json 7_reverse.en.json", "7.en.json,7_cap.json"),
         ("7 8_reverse 8", "7.json 7_reverse.json 8.json", "7.json - 8.json"),
-        ("walk", "walk.mp4 walk_3.json", "-"),
+        ("walk", "walk.mp4 walk_3.json walk.5.json walk_part2.en.json", "-"),
+        ("a b c", "a.mp4 b/b.mp4 c.mp4 subs/a/en.json b/captions.json c/walk.json", "subs/a/en.json b/captions.json -"),
+        ("x/a y/a", "x/a.mp4 y/a.mp4 a/en.json subs/y/a/en.json", "- subs/y/a/en.json"),
         ("a b", "a_720p.mp4 b_720p.mp4 a_720p.json b.json", "a_720p.json b.json"),
         ("left/w", "left/w.mp4 right/w.json", "-"),
         ("clips/a.mp4", "clips/a.mp4 subs/a.json", "subs/a.json"),
@@ -172,6 +174,18 @@ def test_the_folder_that_is_given_counts_as_a_folder_of_the_id(read):
 )
 def test_one_video_never_gets_anothers_timed_text(read, ids, files, texts):
     assert [",".join(cue.text for cue in video.cues) or "-" for video in read(ids, files)] == texts.split()
+
+
+@pytest.mark.parametrize("name", ["Talk.json", "talk-en.json", "talk (English).json", "v_talk.json", "talk/x1.json"])
+def test_timed_text_with_nearly_a_videos_name_is_not_dropped_silently(read, name):
+    assert not read("talk", ["talk.mp4", "other.json", name])[0].cues
+    assert [each.rpartition(": ")[2] for each in read.warnings] == [name]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.srt", ""), ("a.vtt", "WEBVTT\n"), ("a.json", "[]")])
+def test_empty_timed_text_beside_a_video_gets_a_warning(read, name, content):
+    assert read("a", {"a.mp4": "", name: content})[0].file == "a.mp4"
+    assert [each.endswith(f"hold no text: {name}") for each in read.warnings] == [True]
 
 
 def test_timed_text_does_not_stand_in_for_a_missing_video(read):
@@ -210,6 +224,23 @@ def test_subtitles_that_the_bank_names_are_needed_and_are_one_videos(read):
     assert ([cue.text for cue in has.cues], lacks.file, "--ask-anyway" in lacks.problem) == (["a/subs.json"], "", True)
     anyway = read(asked, files, ask_anyway=True)[1]
     assert (anyway.file, list(anyway.cues)) == ("b/video.mp4", [])
+
+
+@pytest.mark.parametrize("name", ["a.ass", "a.txt", "a_en.srt"])
+def test_named_subtitles_that_cannot_be_read_are_missing(read, name):
+    asked = [question("a", extra_json=json.dumps({"subtitle_path": name}))]
+    files = {"a.mp4": "", name: "<html>Not found</html>"}
+    assert re.search(f"names {name} .*--ask-anyway", read(asked, files)[0].problem)
+    assert read(asked, files, ask_anyway=True)[0].file == "a.mp4"
+
+
+@pytest.mark.parametrize(
+    ("carried", "warning"),
+    [({"subtitle_files": ["a.json", "b.srt"]}, "missing or unclear: b.srt"), ({"subtitle_offset": 9}, "them: a.json")],
+)
+def test_text_that_the_bank_expects_and_that_is_not_shown_gets_a_warning(read, carried, warning):
+    assert read([question("a", extra_json=json.dumps(carried))], "a.mp4 a.json")[0].file == "a.mp4"
+    assert [each.endswith(warning) for each in read.warnings] == [True]
 
 
 def test_frames_are_in_the_order_of_their_numbers_and_their_rate_is_stated(read):

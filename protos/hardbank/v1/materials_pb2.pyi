@@ -104,6 +104,7 @@ class Material(_message.Message):
     DURATION_FIELD_NUMBER: _builtins.int
     HAS_TEXT_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    TEXT_IS_LATE_FIELD_NUMBER: _builtins.int
     material_id: _builtins.str
     """The same content always gives the same id. Empty when there is a `problem`."""
     video_id: _builtins.str
@@ -118,6 +119,8 @@ class Material(_message.Message):
     """Whether any node has text."""
     problem: _builtins.str
     """Why the video cannot be used: the file's name and the cause. Else empty."""
+    text_is_late: _builtins.bool
+    """Whether most of its timed text starts after its video file ends, as if it were on another clock."""
     def __init__(
         self,
         *,
@@ -128,10 +131,11 @@ class Material(_message.Message):
         duration: _builtins.float = ...,
         has_text: _builtins.bool = ...,
         problem: _builtins.str = ...,
+        text_is_late: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "has_text", b"has_text", "has_video", b"has_video", "material_id", b"material_id", "node_count", b"node_count", "problem", b"problem", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "has_text", b"has_text", "has_video", b"has_video", "material_id", b"material_id", "node_count", b"node_count", "problem", b"problem", "text_is_late", b"text_is_late", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
+from copy import copy
 from functools import partial
 
 import sqlalchemy as sa
@@ -162,15 +163,21 @@ def _text_entry(nodes: Sequence[Node]) -> Entry:
 
 def _video_entry(source: Source) -> Entry:
     nodes = tree.build_video_tree(source.cues, source.added, source.duration)
+    starts = [node.start for node in nodes if node.text]
     material = Material(
         material_id="m-" + digest(tree.material_id(nodes), source.media.sha256)[:24],
         node_count=len(nodes),
         has_video=True,
         duration=source.duration,
-        has_text=any(node.text for node in nodes),
+        has_text=bool(starts),
+        text_is_late=2 * sum(start > source.duration for start in starts) > len(starts),
     )
     return Entry(material, nodes, source)
 
 
 def _set_id(materials: Sequence[Material]) -> str:
-    return "s-" + digest(materials)[:20]
+    """Without `text_is_late`, which follows from the rest, so that sets from before that field keep their ids."""
+    copies = [copy(material) for material in materials]
+    for material in copies:
+        material.ClearField("text_is_late")
+    return "s-" + digest(copies)[:20]

@@ -17,9 +17,9 @@ from hardbank.clients.formats.materials.matching import Use, VideoMatcher
 from hardbank.clients.formats.materials.patterns import Pattern
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.formats.materials.text_matching import TextMatcher
-from hardbank.clients.formats.materials.timed_text import SUFFIXES
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping, Meaning
+from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.question_pb2 import Question
 
@@ -49,8 +49,9 @@ def needs_of(questions: Iterable[Question]) -> dict[Use, Needs]:
                     needs.offsets.add(as_seconds(value, f'"{name}"'))
                 except BadValueError as error:
                     needs.fault = str(error)
-            elif _ABOUT_TEXT.search(name) and isinstance(value, str) and value.strip().lower().endswith(SUFFIXES):
-                needs.text_files.add(value)
+            elif _ABOUT_TEXT.search(name) and value:
+                named = value if isinstance(value, list) else [value]
+                needs.text_files.update(each for each in named if kind_of_file(each) == "text")
     return dict(found)
 
 

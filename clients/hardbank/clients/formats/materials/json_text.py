@@ -1,7 +1,7 @@
 """Reads timed text in JSON: by second, as a list or tree of entries, or as a transcriber writes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -21,12 +21,12 @@ from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.materials_pb2 import Cue
 
-_LISTS = ("segments", "chunks", "transcription", "transcript", "subtitles", "captions", "cues", "body")
-_TEXTS = ("text", "line", "content", "caption", "sentence")
+_LISTS = ("segments", "chunks", "transcription", "transcript", "subtitles", "captions", "cues", "body", "words")
+_TEXTS = ("text", "line", "content", "caption", "sentence", "word")
 _STARTS, _ENDS = ("start", "start_time", "from"), ("end", "end_time", "to")
 _PAIRS = ("timestamp", "timestamps")
 _OPEN = -1  # The end of a cue that lasts until the next.
-_SIGN_OF_TEXT = re.compile(rf"""["'](?:[0-9][0-9.:]*|children|{"|".join(_TEXTS)})["']\s*:""", re.IGNORECASE)
+_KEY = re.compile(r"""["']([\w.:]{1,40})["']\s*:""")
 
 
 class StrayFileError(InvalidInputError):
@@ -34,20 +34,20 @@ class StrayFileError(InvalidInputError):
 
 
 def read_json_text(text: str, name: str) -> list[Cue]:
-    with _stray_unless(bool(_SIGN_OF_TEXT.search(text))):
+    with _stray_unless(lambda: _has_keys_of_text(text)):
         document = parse_json(text, name)
     if isinstance(document, dict):
         fields = _fields(document)
         lists = [fields[each] for each in _LISTS if isinstance(fields.get(each), list)]
         if found := next((each for each in lists if any(map(_is_entry, each))), None):
             return _transcript(found, name)
-        if lists and not any(lists):  # A transcript of silence.
+        if lists and not any(lists) and not str(fields.get("text") or "").strip():  # A transcript of silence.
             return []
         with _stray_unless(
-            any(key.strip()[:1].isdigit() and isinstance(value, str) for key, value in document.items())
+            lambda: any(key.strip()[:1].isdigit() and isinstance(value, str) for key, value in document.items())
         ):
             return _by_second(document, name)
-    with _stray_unless(isinstance(document, list) and any(map(_is_entry, document))), located(name):
+    with _stray_unless(lambda: isinstance(document, list) and any(map(_is_entry, document))), located(name):
         entries = as_list(document, "timed text")
         if any(isinstance(entry, dict) and {"seek", "tokens"} <= entry.keys() for entry in entries):  # Whisper's.
             return _transcript(entries, name)
@@ -55,13 +55,19 @@ def read_json_text(text: str, name: str) -> list[Cue]:
 
 
 @contextmanager
-def _stray_unless(is_timed_text: bool) -> Iterator[None]:
+def _stray_unless(is_timed_text: Callable[[], bool]) -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:
-        if is_timed_text:
+        if is_timed_text():
             raise
         raise StrayFileError(str(error), reason=error.reason) from error
+
+
+def _has_keys_of_text(text: str) -> bool:
+    """For a file that is not valid JSON: whether it has seconds for keys, or the keys of an entry."""
+    keys = {found[1] for found in _KEY.finditer(text)}
+    return any(key[0].isdigit() for key in keys) or _is_entry({field_name(key): [] for key in keys})
 
 
 def _fields(entry: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +127,10 @@ def _entry(value: Any, place: str, depth: int) -> Cue:
         node_id = as_id(fields.get("id"), "id")
         if len(node_id) > limits.MAX_ID_LENGTH:
             raise BadValueError(f"its id is longer than {limits.MAX_ID_LENGTH} characters")
-        return Cue(start=start, end=end, text=_text(_first(fields, _TEXTS)), id=node_id, children=children)
+        text, speaker = _text(_first(fields, _TEXTS)), fields.get("speaker")
+        if text and isinstance(speaker, str) and speaker.strip() and not text.startswith(f"{speaker.strip()}:"):
+            text = _text(f"{speaker.strip()}: {text}")
+        return Cue(start=start, end=end, text=text, id=node_id, children=children)
 
 
 def _bounds(fields: dict[str, Any], children: list[Cue]) -> tuple[float, float]:

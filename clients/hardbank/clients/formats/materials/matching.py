@@ -216,7 +216,7 @@ class VideoMatcher:
         names = {loose(parts[-1]) for parts in self._ids}
         found = defaultdict(list)
         for source in sorted(self._free(), key=lambda source: (source.is_frames, len(source.parts[-1]))):
-            for name in {loose(text) for _, text in _stretches(source.parts)} & names:
+            for name in names_in(source.parts) & names:
                 found[name].append(source)
         return found
 
@@ -237,6 +237,11 @@ def variant_suffixes(names: Iterable[str]) -> set[str]:
     return {
         name[mark.start() :] for name in known for mark in _SEPARATOR.finditer(name) if name[: mark.start()] in known
     }
+
+
+def names_in(parts: Parts) -> set[str]:
+    """The names that a path resembles, in their loose form."""
+    return {loose(text) for _, text in _stretches(parts)}
 
 
 def _stretches(parts: Parts) -> Iterator[tuple[int, str]]:

@@ -12,7 +12,8 @@ from hardbank.clients.formats.materials import frames
 from hardbank.clients.formats.materials.columns import Needs, needs_of
 from hardbank.clients.formats.materials.json_text import StrayFileError
 from hardbank.clients.formats.materials.listing import Listing, Source, extension_of, parts_of
-from hardbank.clients.formats.materials.matching import Use, VideoMatcher
+from hardbank.clients.formats.materials.matching import Use, VideoMatcher, names_in
+from hardbank.clients.formats.materials.patterns import loose
 from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
 from hardbank.clients.formats.materials.text_matching import TextMatcher
 from hardbank.clients.formats.materials.timed_text import read_timed_text, walk
@@ -40,6 +41,7 @@ class _Plan(NamedTuple):
     texts: tuple[tuple[Member, float | None], ...] = ()  # Each with its offset.
     problem: str = ""
     is_missing: bool = False
+    named: tuple[Member, ...] = ()  # The texts that the bank names.
 
 
 def read_materials(
@@ -66,7 +68,7 @@ class _Reader:
     def __init__(self, path: Path, listing: Listing, settings: MaterialSettings, decoder: Decoder) -> None:
         self._path, self._listing, self._settings, self._decoder = path, listing, settings, decoder
         self._notes: dict[str, dict[str, None]] = defaultdict(dict)
-        self._strays: list[StrayFileError] = []
+        self._strays: dict[Member, StrayFileError] = {}
         self._by_name = defaultdict(list)
         for member in listing.texts:
             self._by_name[parts_of(member.path)[-1]].append(member)
@@ -86,7 +88,9 @@ class _Reader:
         if self._suffix:
             self._note(f'"{self._suffix}" ends the name of every video, so it is taken to be no part of it', "")
         has_videos = bool(self._listing.videos) or any(used)
-        return {use: self._plan(use, each, has_videos) for use, each in needs.items()}
+        plans = {use: self._plan(use, each, has_videos) for use, each in needs.items()}
+        self._note_near_misses({use.video_id for use, plan in plans.items() if not plan.texts})
+        return plans
 
     def videos(self, plans: dict[Use, _Plan]) -> Iterator[Video]:
         texts = {member.path: member.size for plan in plans.values() for member, _ in plan.texts}
@@ -101,10 +105,8 @@ class _Reader:
             if video.cues or video.file or video.problem:
                 found += 1
                 yield video
-            elif plan.texts:
-                self._note("the files of {} video(s) hold no text", video_id)
         if self._strays and not found:
-            raise self._strays[0]
+            raise next(iter(self._strays.values()))
 
     def report(self, warn: Callable[[str], None]) -> None:
         self._decoder.report(warn)
@@ -115,6 +117,13 @@ class _Reader:
     def _note(self, note: str, *names: str) -> None:
         for name in names:
             self._notes[note][name] = None
+
+    def _note_near_misses(self, textless: set[str]) -> None:
+        names = {loose(name) for video_id in textless for name in parts_of(video_id)[-1:]}
+        for member in self._texts.unowned if names else ():
+            if member not in self._named_texts and names & names_in(parts_of(member.path)):
+                note = "skipped {} file(s) with nearly the name of a video that has no text. Use names like ID.en.srt"
+                self._note(note, member.path)
 
     def _match(self, needs: dict[Use, Needs]) -> None:
         matcher = VideoMatcher(self._listing, needs, self._settings.patterns, _are_copies)
@@ -165,21 +174,24 @@ class _Reader:
         if needs.fault or len(needs.offsets) > 1:
             cause = needs.fault or "its questions give its subtitles different offsets"
             return _Plan(problem=f'the video "{use.video_id}": {cause}')
-        if needs.text_files and not (named or others or self._settings.ask_anyway):
-            wanted = min(needs.text_files)
-            cause = f"the bank names {wanted} as its timed text, and no file of the materials is plainly that"
-            return _Plan(problem=f'the video "{use.video_id}": {cause}. To ask without it, add --ask-anyway')
+        if lacking := sorted(path for path in needs.text_files if set(named).isdisjoint(self._files_named([path]))):
+            if not (named or others or self._settings.ask_anyway):
+                cause = "no JSON, SRT or VTT file is plainly that"
+                return _Plan(problem=_without_text(use.video_id, lacking[0], cause))
+            self._note("{} file(s) of timed text that the bank names are missing or unclear", *lacking)
         is_timed = needs.has_times or named or others
         if match.source and match.source.is_frames and is_timed and self._settings.frame_rate is None:
             cause = "its clips, evidence or timed text are in seconds, so give its frames a second with --frame-rate"
             return _Plan(problem=f"{match.source.path} is a folder of frames, and {cause}")
         offset = next(iter(needs.offsets), None)
         texts = [*((member, offset) for member in named), *((member, None if named else offset) for member in others)]
-        return _Plan(match.source, tuple(texts))
+        return _Plan(match.source, tuple(texts), named=tuple(named))
 
     def _video(self, video_id: str, plan: _Plan) -> Video:
         is_excerpt = any(offset is not None for _, offset in plan.texts)
         video = Video(video_id, self._cues(plan), is_excerpt=is_excerpt, problem=plan.problem)
+        if plan.named and not (video.cues or self._settings.ask_anyway) and self._strays.keys() >= {*plan.named}:
+            return Video(video_id, problem=_without_text(video_id, plan.named[0].path, "that file holds none"))
         if (source := plan.source) is None:
             return video
         if sum(file.size for file in source.files) > limits.MAX_VIDEO_BYTES:
@@ -205,7 +217,7 @@ class _Reader:
             try:
                 added = read_timed_text(self._decoder.decode(member.read(), member.name), member.name)
             except StrayFileError as error:
-                self._strays.append(error)
+                self._strays[member] = error
                 self._note("skipped {} file(s) that hold no timed text", member.path)
                 continue
             ids.update(cue.id for cue in walk(added))
@@ -215,7 +227,11 @@ class _Reader:
             if repeated := [node_id for node_id, uses in ids.items() if node_id and uses > 1]:
                 message = f'{member.name}: the id "{repeated[0]}" is used twice in one video'
                 raise InvalidInputError(message, reason="REPEATED_ID")
-            cues += _moved_back(added, offset) if offset else added
+            cues += (moved := _moved_back(added, offset) if offset else added)
+            if not added:
+                self._note("{} file(s) hold no text", member.path)
+            elif not moved:
+                self._note("{} file(s) of timed text end before the offset that the bank gives them", member.path)
         return cues
 
     def _nothing_matches(self, plans: dict[Use, _Plan]) -> InvalidInputError:
@@ -229,6 +245,11 @@ class _Reader:
             + "".join(f"\n{cause[0].upper()}{cause[1:]}" for cause in causes[:5]),
             reason="NO_MATERIALS",
         )
+
+
+def _without_text(video_id: str, path: str, cause: str) -> str:
+    named = f"the bank names {path} as its timed text, and {cause}"
+    return f'the video "{video_id}": {named}. To ask without it, add --ask-anyway'
 
 
 def _by_listed_id(plans: dict[Use, _Plan]) -> dict[str, _Plan]:

@@ -14,7 +14,8 @@ from hardbank.shared import limits
 # Folders that say what kind of file they hold, and not which video.
 _KIND_OF_FILE = re.compile(r"videos?|clips?|frames|sub(?:title)?s?|captions?|transcripts?|texts?|srt|vtt|json|asr")
 _MAX_NAMESAKES = 50
-_NUMBER_NEXT = re.compile(r"_[0-9]+(?:[._]|\Z)")
+_NUMBER_NEXT = re.compile(r"[._](?:(?:part|clip|seg|segment|scene|chunk|cd|ep)_?)?[0-9]+(?:[._]|\Z)", re.IGNORECASE)
+_LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][A-Z][A-Za-z]{1,3})?")
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class TextMatcher:
     def __init__(self, listing: Listing, matches: Mapping[Use, Match]) -> None:
         self.texts: dict[Use, list[Member]] = defaultdict(list)
         self.unclear: list[Member] = []
+        self.unowned: list[Member] = []
         self._named: dict[tuple[str, str], list[_Video]] = defaultdict(list)  # By name, and by a folder or by none.
         self._beside: dict[Parts, list[_Video]] = defaultdict(list)
         self._own_folders: dict[Parts, _Video] = {}  # Such as that of ID/video.mp4, whose files may have any name.
@@ -44,6 +46,8 @@ class TextMatcher:
             owners = self._owners(tuple(folders), name)
             if owners is None:
                 self.unclear.append(member)
+            elif not owners:
+                self.unowned.append(member)
             for video in owners or ():
                 for use in video.uses:
                     self.texts[use].append(member)
@@ -93,6 +97,8 @@ class TextMatcher:
         stem, suffix = next(named, ("", ""))
         if (own := self._own_folders.get(folders)) is not None:
             return [own] if not stem or stem in own.names else None
+        if not stem and folders and _names_no_video(name):  # Then its folder does, as in subtitles/ID/en.srt.
+            folders, stem = folders[:-1], folders[-1]
         found = (self._beside.get((*folders, stem)) or self._by_folders(folders, stem)) if stem else []
         return None if found and self._names_a_variant(suffix) else found
 
@@ -136,11 +142,14 @@ def _stems(name: str) -> Iterator[tuple[str, str]]:
         yield name[: mark.start()], name[mark.start() :]
 
 
+def _names_no_video(name: str) -> bool:
+    """Whether a file's name says only its kind or language."""
+    return all(_KIND_OF_FILE.fullmatch(word.lower()) or _LANGUAGE.fullmatch(word) for word in re.split(r"[._]", name))
+
+
 def _telling(folders: Parts | list[str]) -> list[str]:
     return [name for name in (plain(folder) or folder for folder in folders) if not _KIND_OF_FILE.fullmatch(name)]
 
 
 def _place(parts: Parts) -> Parts:
-    return tuple(
-        _telling([part for part in parts[:-1] if not re.fullmatch(r"[a-z]{2}(?:[-_][A-Z][A-Za-z]{1,3})?", part)])
-    )
+    return tuple(_telling([part for part in parts[:-1] if not _LANGUAGE.fullmatch(part)]))

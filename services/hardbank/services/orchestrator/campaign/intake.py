@@ -19,6 +19,7 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Critique, Entry, Verdict
 
 _EXAMPLES = 5
+_LATE_TEXT = "Videos that end before most of their timed text starts, which may be in milliseconds or a longer video's"
 _VIDEOS_NAMED = 20
 _NO_MATERIAL = Material()
 _HELD = {
@@ -122,11 +123,13 @@ class Intake:
         question = entry.question
         self.to_ask.append(question.question_id)
         if question.video_id:
-            self.videos.add(listed_id(question, self._materials))
+            self.videos.add(listed := listed_id(question, self._materials))
             if entry.material_problem:
                 self.note("Videos that cannot be used", entry.material_problem, _VIDEOS_NAMED)
             elif self._materials and not entry.material_id:
                 self.note("Videos that the materials do not cover", question.video_id, _VIDEOS_NAMED)
+            elif listed in self._materials and self._materials[listed].text_is_late:
+                self.note(_LATE_TEXT, question.video_id, _VIDEOS_NAMED)
         self.most_images = max(self.most_images, len(question.images))
         if images.problem(question):
             self.note("Questions with an image that cannot be shown", question.question_id)

@@ -1,6 +1,7 @@
 """A new campaign's transcriber and what it would use, or the warning that its videos' speech is not shown."""
 
 import asyncio
+import json
 from collections.abc import Collection
 
 import grpc
@@ -13,7 +14,7 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.materials_pb2 import DescribeSoundRequest, DescribeSoundResponse, DescribeTranscriberRequest, Material
-from hardbank.v1.model_pb2 import Forecast, ModelSpec, Preflight
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec, Preflight
 
 _VIDEOS_AT_ONCE = 8
 
@@ -27,7 +28,7 @@ async def admit(peers: Peers, campaign: Campaign, video_ids: Collection[str]) ->
             await describe(peers, campaign, None)
         elif video_ids:
             campaign.warnings.append("The transcriber is not used, because the materials hold no video file.")
-    elif not all(each.predictions_id for each in (campaign.solver, *campaign.panel)):
+    elif any(map(_needs_speech_as_text, (campaign.solver, *campaign.panel))):
         textless = [video for video in videos if not video.has_text]
         sounds = await _sounds(peers, textless, None)
         if unheard := [video.video_id for video, sound in zip(textless, sounds, strict=True) if sound.has_sound]:
@@ -54,6 +55,11 @@ async def forecast(peers: Peers, campaign: Campaign, video_ids: Collection[str])
 async def video_files(peers: Peers, campaign: Campaign, video_ids: Collection[str]) -> list[Material]:
     materials = await sources.materials_by_video(peers, spec_of(campaign).material_set_id)
     return [each for each in materials.values() if each.has_video and each.video_id in video_ids]
+
+
+def _needs_speech_as_text(solver: ModelInfo) -> bool:
+    """A recording was made elsewhere, and a model that is sent the video itself hears it."""
+    return not solver.predictions_id and json.loads(solver.settings_json or "{}").get("mode") != "video"
 
 
 async def _sounds(peers: Peers, videos: list[Material], transcriber: ModelSpec | None) -> list[DescribeSoundResponse]:
