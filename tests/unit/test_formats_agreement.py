@@ -20,7 +20,13 @@ _draw = random.Random(3)
 KEYS = [_draw.randrange(4) for _ in range(40)]
 PICKS = [key if at % 4 else (key + 1) % 4 for at, key in enumerate(KEYS)]
 BANK = [
-    Question(question_id=str(at + 1), question=f"How many cups are on tray {at}?", options=COUNTS, answer="ABCD"[key])
+    Question(
+        question_id=str(at + 1),
+        question=f"How many cups are on tray {at}?",
+        options=COUNTS,
+        answer="ABCD"[key],
+        video_id=f"v{at}",
+    )
     for at, key in enumerate(KEYS)
 ]
 
@@ -70,6 +76,8 @@ def advised(refusal):
         (rows(pred=lambda at: int(COUNTS[PICKS[at]]), correct=is_right), "options' texts", "text"),
         (rows(id=int, answer=key), "keys differ.*row numbers", "rows0"),
         (rows(id=int, score=lambda at: float(is_right(at))), "it scores right.*row numbers", "rows0"),
+        (rows(id=int, video=lambda at: f"v{at}"), "another question or video.*row numbers", "rows0"),
+        (rows(question=lambda at: BANK[at].question, options=lambda at: list("wxyz")), "another question", "unchecked"),
         (rows(id=int), "no better than a guess.*row numbers", "rows0"),
         (rows(question=lambda at: f"托盘{at}上有几个杯子？"), "quotes another question", "unchecked"),
         (rows(answer=lambda at: "ABCD"[at % 4]), "keys differ.*--key-format", "unchecked"),
@@ -93,6 +101,9 @@ def test_a_contradiction_is_refused_with_the_flag_that_mends_it(read, content, c
     [
         rows(answer=key, correct=is_right, question=lambda at: BANK[at].question.upper()),
         rows(id=int, question=lambda at: f"Look closely. {BANK[at].question} Be brief."),
+        rows(video=lambda at: f"D:\\clips\\v{at}.mp4"),
+        rows(video=lambda at: f"https://example.org/watch?v={at}", question=lambda at: BANK[at].question),
+        rows(question=lambda at: BANK[at].question, options=lambda at: [f"{text}." for text in COUNTS]),
         rows(answer=KEYS.__getitem__, pred=PICKS.__getitem__),
         rows(answer=lambda at: COUNTS[KEYS[at]]),
         rows(answer=lambda at: f"({key(at)})", score=lambda at: at / 40),
@@ -117,6 +128,26 @@ def test_a_few_corrected_keys_only_warn_and_their_scores_still_agree(read, warni
 def test_an_answer_to_another_question_is_no_answer(read, warnings):
     assert read(rows(question=lambda at: BANK[at].question if at else "Who waves first?")) == [None, *PICKS[1:]]
     assert "another question" in warnings[0]
+
+
+def test_an_answer_about_another_video_is_no_answer(read, warnings):
+    assert read(rows(video=lambda at: f"v{at or 7}")) == [None, *PICKS[1:]]
+    assert "another question or video" in warnings[0]
+
+
+def test_an_answer_to_options_without_the_key_is_no_answer(read):
+    def options(at):
+        changed = {0: KEYS[0], 1: (KEYS[1] + 1) % 4}.get(at)
+        return ["seven" if own == changed else text for own, text in enumerate(COUNTS)]
+
+    content = rows(question=lambda at: BANK[at].question.replace("cups", "cups now"), options=options)
+    assert read(content) == [None, *PICKS[1:]]
+
+
+def test_a_reply_that_only_we_read_as_a_miss_is_no_answer(read, warnings):
+    content = rows(pred=lambda at: f"The answer is {'ABCD'[PICKS[at]]}.", correct=lambda at: not at or is_right(at))
+    assert read(content) == [None, *PICKS[1:]]
+    assert "there is no answer: 1" in warnings[1]
 
 
 def test_one_model_of_a_leaderboard_may_count_from_one(read):

@@ -244,6 +244,45 @@ def test_a_letter_follows_the_order_in_the_prompt(read, warnings):
     assert not warnings
 
 
+@pytest.mark.parametrize(("listed", "pick"), [(TOOLS[::-1], "A"), (TOOLS[1:] + TOOLS[:1], "-")])
+def test_a_shuffled_document_counts_only_in_the_order_of_its_prompt(read, listed, pick):
+    doc = {"question": BANK[0].question, **{f"choice{at}": text for at, text in enumerate(TOOLS[::-1], 1)}}
+    arguments = {"gen_args_0": {"arg_0": prompt(BANK[0], listed)}}
+    assert read({"s.jsonl": [{"doc_id": 0, "doc": doc, "arguments": arguments, "filtered_resps": ["D"]}]})[0] == pick
+
+
+@pytest.mark.parametrize(
+    "quotes",
+    [lambda each: {"options": list(each.options)}, lambda each: {"video": f"clips/{each.video_id}.mp4"}],
+    ids=["options", "video"],
+)
+def test_row_numbers_do_not_pass_for_the_ids_of_questions_with_one_wording(read, warnings, quotes):
+    bank = [
+        Question(question_id=str(at + 1), question="What falls?", options=[*TOOLS[:3], f"box {at}"], video_id=f"v{at}")
+        for at in range(4)
+    ]
+    rows = [{"index": at, "question": "What falls?", "prediction": PICKS[at], **quotes(bank[at])} for at in range(4)]
+    assert read({"p.json": rows}, bank) == PICKS
+    assert read({"p.json": rows}, bank[1:3]) == PICKS[1:3]
+    assert not warnings
+
+
+def test_a_video_may_be_quoted_by_any_of_the_banks_names_for_it(read):
+    bank = [
+        Question(
+            question_id=f"q{at}",
+            question="What falls?",
+            options=TOOLS,
+            video_id=f"00{at}",
+            extra_json=json.dumps({"videoID": f"Xy{at}"}),
+        )
+        for at in (1, 2)
+    ]
+    for names in (["Xy2", "Xy1"], [2, 1]):
+        rows = [{"index": at, "video": names[at], "question": "What falls?", "prediction": "CD"[at]} for at in range(2)]
+        assert read({"p.json": rows}, bank) == "DC"
+
+
 def test_twins_on_other_videos_are_told_apart_or_left_unanswered(read):
     twins = [
         Question(question_id=f"t{at}", question="What falls?", options=TOOLS, video_id=f"v{at}") for at in range(3)

@@ -10,7 +10,7 @@ from hardbank.clients.formats.predictions.claims import KEY_FORMATS
 from hardbank.clients.formats.predictions.declared import UNCHECKED, as_declared, by_model
 from hardbank.clients.formats.predictions.fit import ILL_FITTING, flag
 from hardbank.clients.formats.predictions.recording import NO_ANSWER, Recording
-from hardbank.clients.formats.predictions.tally import Tally, keys_of
+from hardbank.clients.formats.predictions.tally import Tally, is_position, keys_of
 from hardbank.shared.config.bank_mapping import KeyFormat
 from hardbank.shared.domain.recordings import replay
 from hardbank.shared.errors import InvalidInputError
@@ -100,7 +100,17 @@ class _Checker:
         for difference, how in zip(self._compare_scores(recording), ("right", "wrong"), strict=True):
             if difference.ids:
                 self._note(name, f"of some answers that it scores {how}, our reading differs in {difference}")
-        return recording if UNCHECKED in formats else self._without_other_questions(name, recording)
+        if UNCHECKED in formats:
+            return recording
+        if (other := self._compare_wording(recording, "other")).ids:
+            self._note(
+                name, f"it quotes another question or video than the bank's in {other}. Those count as no answer"
+            )
+        if disputed := self._disputed(recording):
+            self._note(
+                name, f"where it scores a reply right and we read a miss, there is no answer: {some(disputed, 3)}"
+            )
+        return _unanswered(recording, {*other.ids, *disputed})
 
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(note, []).append(name)
@@ -110,8 +120,10 @@ class _Checker:
         rows = [] if formats & {"rows0", "rows1"} else ["rows0", "rows1"]
         numbers = [] if recording.is_exact or formats & {"text"} else ["index1", "text"]
         other, changed = (self._compare_wording(recording, *kinds) for kinds in (["other"], ["other", "edited"]))
+        is_quoted = any(claim.wording in ("same", "edited") for claim in recording.claims)
         if other.is_wide or (changed.is_wide and changed.share > 1 / 2):
-            return f"it quotes another question than the bank has under that id in {changed}", ""
+            cure = "" if is_quoted else self._rows_that_fit(recording, rows)
+            return f"it quotes another question or video than the bank has under that id in {changed}", cure
         keys = self._compare_keys(recording)
         if len(keys.difference.ids) > 1:
             cures = (
@@ -127,7 +139,7 @@ class _Checker:
                 return f"of the answers that it scores right, we would count as wrong {lost}", cure
         if numbers and keys.format == "index1" and _are_numbers_from_one(recording):
             return "its keys count from 1, and none of its answers is 0", "index1"
-        if not keys.difference.compared and not changed.compared and (cure := self._rows_that_fit(recording, rows)):
+        if not keys.difference.compared and not is_quoted and (cure := self._rows_that_fit(recording, rows)):
             return "by its ids it does no better than a guess, and by the bank's rows far better", cure
         return None
 
@@ -151,13 +163,19 @@ class _Checker:
         said = [(name, claim.wording) for name, claim in zip(recording.ids, recording.claims, strict=False)]
         return Difference([name for name, how in said if how in kinds], sum(bool(how) for _, how in said))
 
-    def _without_other_questions(self, name: str, recording: Recording) -> Recording:
-        if not (other := self._compare_wording(recording, "other")).ids:
-            return recording
-        self._note(name, f"it quotes another question than the bank's in {other}. Those count as no answer")
-        pairs = zip(recording.answers, recording.claims, strict=True)
-        answers = [NO_ANSWER if claim.wording == "other" else answer for answer, claim in pairs]
-        return Recording(recording.ids, answers, recording.claims, is_exact=recording.is_exact)
+    def _disputed(self, recording: Recording) -> list[str]:
+        """The replies that would be a miss only by our reading of them."""
+        said = zip(recording.ids, recording.answers, recording.claims, strict=False)
+        right = [(name, answer) for name, answer, claim in said if claim.is_right and answer.kind == "text"]
+        theirs = self._compare_keys(recording).theirs if right else {}
+        return [
+            name
+            for name, answer in right
+            if (key := self._keys.get(name))
+            and key.right >= 0
+            and not is_position(answer)
+            and replay(answer.message(), key.question.options).choice not in (None, key.right, theirs.get(name))
+        ]
 
     def _compare_keys(self, recording: Recording) -> _Keys:
         if self._known and self._known[0].claims is recording.claims and self._known[0].ids is recording.ids:
@@ -201,6 +219,13 @@ class _Checker:
                 if (pick == theirs.get(name, key.right)) != is_right:
                     differing[is_right].append(name)
         return Difference(differing[True], compared[True]), Difference(differing[False], compared[False])
+
+
+def _unanswered(recording: Recording, ids: set[str]) -> Recording:
+    if not ids:
+        return recording
+    answers = [NO_ANSWER if name in ids else each for name, each in zip(recording.ids, recording.answers, strict=True)]
+    return Recording(recording.ids, answers, recording.claims, is_exact=recording.is_exact)
 
 
 def _are_replies(recording: Recording) -> bool:

@@ -1,11 +1,12 @@
 """Finds the question that a log's entry is about. Logs number their samples in their own way, or not at all."""
 
+import json
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks import names
 from hardbank.clients.formats.predictions.entries import Entry
@@ -42,9 +43,26 @@ class BankIndex:
         """The questions with the wording that is quoted, or that a quoted prompt asks."""
         return self._by_text.get(plain(quote.question)) or self._prompts.asked(quote)
 
+    def may_have(self, question: Question, options: set[str]) -> bool:
+        """A quick test before `has_options`, since thousands of questions can share a wording."""
+        return not options or len(self._options[question.question_id] - options) < 2
+
     @cached_property
-    def videos(self) -> set[str]:
-        return {question.video_id for question in self.questions} - {""}
+    def video_names(self) -> dict[str, frozenset[str]]:
+        """By the question's id. A bank may name a video in several columns, and a harness quotes any of them."""
+        return {
+            each.question_id: _forms(each.video_id, *_videos_in(json.loads(each.extra_json or "{}")))
+            for each in self.questions
+            if each.video_id
+        }
+
+    @cached_property
+    def videos(self) -> frozenset[str]:
+        return frozenset().union(*self.video_names.values())
+
+    @cached_property
+    def _options(self) -> dict[str, set[str]]:
+        return {each.question_id: set(map(plain, each.options)) for each in self.questions}
 
     @cached_property
     def _by_text(self) -> dict[str, list[Question]]:
@@ -61,30 +79,45 @@ class BankIndex:
 def match(ids: Sequence[str], entries: Sequence[Entry], bank: BankIndex) -> list[Match]:
     """For each entry and its id, the bank's id: the same, unless the question that it quotes is another one there."""
     ids = _with_group_names(ids, entries, bank)
-    if not names.named(set().union(*(entry.fields for entry in entries)), names.USUAL["question"]):
-        return [Match(sys.intern(given or _row_name(entry))) for given, entry in zip(ids, entries, strict=True)]
+    fields = set().union(*(entry.fields for entry in entries))
+    videos = _compare_videos(ids, entries, bank) if names.named(fields, names.USUAL["video_id"]) else {}
+    if not names.named(fields, names.USUAL["question"]):
+        numbered = enumerate(zip(ids, entries, strict=True))
+        return [Match(sys.intern(given or _row_name(entry)), videos.get(at, "")) for at, (given, entry) in numbered]
     by_id = bank.by_id
     quotes = [quoted(entry.fields) if by_id or not given else None for given, entry in zip(ids, entries, strict=True)]
-    found = _by_wording(ids, entries, quotes, bank)
+    found = _by_wording(ids, entries, quotes, videos, bank)
     agreed = [given == name for given, name in zip(ids, found, strict=True) if name]
     # Where the log has its own numbering, its 7 is not the bank's 7.
     ids_hold = sum(agreed) >= len(agreed) / 2
     taken = set(found)
     matches = []
-    for given, entry, quote, name in zip(ids, entries, quotes, found, strict=True):
-        said: Wording = "same" if name else ""
+    for at, (given, entry, quote, name) in enumerate(zip(ids, entries, quotes, found, strict=True)):
+        said: Wording = "same" if name else "other" if videos.get(at) == "other" else ""
         if not name and quote and not (given and ids_hold):
             name = derived_id(quote, taken)
             taken.add(name)
         name = name or given or _row_name(entry)
         if quote and name in by_id:
-            is_reordered = any(at not in (None, own) for own, at in enumerate(positions(quote, by_id[name])))
+            is_reordered = any(ours not in (None, own) for own, ours in enumerate(positions(quote, by_id[name])))
             matches.append(
                 Match(sys.intern(name), said or wording(quote, by_id[name]), quote if is_reordered else None)
             )
         else:
-            matches.append(Match(sys.intern(name)))
+            matches.append(Match(sys.intern(name), videos.get(at, "") if name in by_id else ""))
     return matches
+
+
+def _compare_videos(ids: Sequence[str], entries: Sequence[Entry], bank: BankIndex) -> dict[int, Wording]:
+    """Whether each entry names the video that the bank has under its id. Empty if the file has other names for all."""
+    named = [_forms(*_videos_in(entry.fields)) for entry in entries]
+    if all(map(bank.videos.isdisjoint, named)):
+        return {}
+    return {
+        at: "other" if theirs.isdisjoint(ours) else "video"
+        for at, (given, theirs) in enumerate(zip(ids, named, strict=True))
+        if theirs and (ours := bank.video_names.get(given))
+    }
 
 
 def _row_name(entry: Entry) -> str:
@@ -98,24 +131,35 @@ def _with_group_names(ids: Sequence[str], entries: Sequence[Entry], bank: BankIn
         return ids
     prefixed = []
     for given, entry in zip(ids, entries, strict=True):
-        joined = (f"{prefix}_{given}" for prefix in (*_quoted_videos(entry), *reversed(entry.groups)))
+        joined = (f"{prefix}_{given}" for prefix in (*_videos_in(entry.fields), *reversed(entry.groups)))
         prefixed.append(next((name for name in joined if name in bank.by_id), ""))
     if sum(map(bool, prefixed)) <= sum(given in bank.by_id for given in ids):
         return ids
     # The bank may have dropped the rest. They still need ids of their own.
     return [
-        name or (given and "_".join((*entry.groups, *_quoted_videos(entry), given))[-200:])
+        name or (given and "_".join((*entry.groups, *_videos_in(entry.fields), given))[-200:])
         for name, given, entry in zip(prefixed, ids, entries, strict=True)
     ]
 
 
-def _quoted_videos(entry: Entry) -> list[str]:
-    found = (value for name, value in entry.fields.items() if names.plain(name) in _VIDEOS)
+def _videos_in(fields: Mapping[str, Any]) -> list[str]:
+    found = (value for name, value in fields.items() if names.plain(name) in _VIDEOS)
     return [str(video) for video in found if video not in (None, "")]
 
 
+@lru_cache(4096)
+def _forms(*videos: str) -> frozenset[str]:
+    """With and without folders and extension, and without the zeros that a spreadsheet drops."""
+    forms = (form for video in videos for form in (video, PurePosixPath(video.replace("\\", "/")).stem))
+    return frozenset(form.strip().lstrip("0") or "0" for form in forms)
+
+
 def _by_wording(
-    ids: Sequence[str], entries: Sequence[Entry], quotes: Sequence[Question | None], bank: BankIndex
+    ids: Sequence[str],
+    entries: Sequence[Entry],
+    quotes: Sequence[Question | None],
+    videos: Mapping[int, Wording],
+    bank: BankIndex,
 ) -> list[str]:
     """The id of the question that each entry quotes. Empty where there is none, or it is not clear which."""
     found = [""] * len(ids)
@@ -123,11 +167,13 @@ def _by_wording(
     for at, (given, entry, quote) in enumerate(zip(ids, entries, quotes, strict=True)):
         if not quote:
             continue
-        own = bank.by_id.get(given)
+        # Questions from a template share their wording, so the id also needs the video and the options to agree.
+        own = bank.by_id.get(given) if videos.get(at) != "other" else None
         same = [own] if own and plain(own.question) == plain(quote.question) else bank.asked_in(quote)
-        if own and any(each is own for each in same):
+        own = next((each for each in same if each is own), None)
+        if own and has_options(quote, own):
             found[at] = given  # It keeps the question, though another entry may quote the same.
-        elif fitting := _fitting(entry, quote, same, bank):
+        elif fitting := _fitting(entry, quote, bank.asked_in(quote) if own else same, bank):
             rivals[fitting].append(at)
     taken = set(found)
     order = sorted(range(len(ids)), key=lambda at: entries[at].row or 0)
@@ -163,14 +209,13 @@ def _by_row(
 
 def _fitting(entry: Entry, quote: Question, same: list[Question], bank: BankIndex) -> tuple[str, ...]:
     """Of the questions with that wording, those with the entry's options and video."""
-    videos = {form for video in _quoted_videos(entry) for form in (video, PurePosixPath(video).stem)}
-    videos |= bank.videos.intersection(entry.groups)
+    videos = _forms(*_videos_in(entry.fields)) | (_forms(*entry.groups) & bank.videos)
+    options = set(map(plain, quote.options))
     return tuple(
         each.question_id
         for each in same
-        if (
-            not videos or not each.video_id or not videos.isdisjoint((each.video_id, PurePosixPath(each.video_id).stem))
-        )
+        if not (videos and each.video_id and videos.isdisjoint(bank.video_names[each.question_id]))
+        and bank.may_have(each, options)
         and has_options(quote, each)
     )
 

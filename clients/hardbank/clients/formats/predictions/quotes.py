@@ -10,9 +10,11 @@ from typing import Any, Literal
 from hardbank.clients.formats.banks import names
 from hardbank.clients.formats.banks.options import from_columns, from_question, from_value
 from hardbank.clients.formats.containers.values import BadValueError
+from hardbank.shared.domain.questions import key_index
 from hardbank.v1.question_pb2 import Question
 
-Wording = Literal["", "same", "edited", "other"]  # Empty where nothing is quoted.
+# Empty where nothing is quoted, and "video" where only the video is, and agrees.
+Wording = Literal["", "video", "same", "edited", "other"]
 
 _CLOSING = "?.:。"
 _PIECE = re.compile(r"[^\n?.:。]*[\n?.:。]*")
@@ -55,8 +57,10 @@ def wording(quote: Question, question: Question) -> Wording:
         return "other" if theirs and ours else ""
     if quote.options and question.options and quote.options != question.options:
         theirs, ours = _words(" ".join([quote.question, *quote.options])), _words(" ".join(question.options))
+        if (key := key_index(question)) is not None and not _words(question.options[key]) <= theirs:
+            return "other"  # The model could not have picked the key.
         if len(theirs & ours) < len(ours) / 2:
-            return "edited"
+            return "edited" if any(at is not None for at in positions(quote, question)) else "other"
     return "same" if share == 1 else "edited"
 
 

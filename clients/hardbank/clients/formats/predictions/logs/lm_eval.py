@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from hardbank.clients.formats.banks.options import from_question
 from hardbank.clients.formats.containers.values import BadValueError, as_list, located
 from hardbank.clients.formats.predictions.entries import PREDICTIONS, Entry, entry_of
+from hardbank.clients.formats.predictions.quotes import positions, quoted
+from hardbank.v1.question_pb2 import Question
 
 _NOTHING_EXTRACTED = "[invalid]"
 _NO_METRICS = ("doc", "arguments", "submission")
@@ -59,7 +62,17 @@ def _entry(sample: dict[str, Any], place: str) -> Entry:
     answer = _answer(sample, metric)
     fields = {"target": sample.get("target"), **fields, "prediction": answer}
     row = sample["doc_id"] if type(sample["doc_id"]) is int else None
-    return Entry(place, fields, is_exact=type(answer) is int, is_shown=not has_doc, row=row)
+    return Entry(place, fields, type(answer) is int, is_shown=not has_doc or _prompt_follows(fields, sample), row=row)
+
+
+def _prompt_follows(fields: dict[str, Any], sample: dict[str, Any]) -> bool:
+    """Whether the prompt lists the options in the document's order, which a task may have shuffled."""
+    prompt = sample.get("arguments")
+    while prompt and isinstance(prompt, list | dict):
+        prompt = next(iter(prompt.values() if isinstance(prompt, dict) else prompt))
+    if not isinstance(prompt, str) or not (listed := from_question(prompt).options) or not (quote := quoted(fields)):
+        return False
+    return positions(Question(options=listed), quote) == list(range(len(quote.options)))
 
 
 def _answer(sample: dict[str, Any], metric: str) -> Any:
