@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import openpyxl
 import pytest
 
 from hardbank.clients.formats.banks.reader import validate_bank
@@ -46,6 +47,11 @@ def exported(path, questions, format, layout=""):
         ({"阅读材料": "木匠拿起了电钻。"}, "木匠拿起了电钻。"),
         ({"dialogue": ["M: Pass it over.", "W: Here it is."]}, "M: Pass it over.\nW: Here it is."),
         ({"article": STORY, "hint": "Think of the hole."}, f"{STORY}\n\nThink of the hole."),
+        ({"dialogue": "['M: Pass it over.', 'W: Here it is.']"}, "M: Pass it over.\nW: Here it is."),
+        ({"story": f"He asks: {ASKED['question']} She points."}, f"He asks: {ASKED['question']} She points."),
+        ({"paragraphs": [{"text": STORY, "is_supporting": True}]}, STORY),
+        *(({name: STORY, "video": "v1"}, STORY) for name in ("srt", "speech", "audio_text", "sub")),
+        ({"sub": "high school woodwork"}, ""),
         ({"subtitles": CUES[:1]}, "[1-2] Hand me that."),
         *(({name: STORY}, "") for name in ("history", "explanation", "gold_context", "story_title")),
         ({"subtitles": "the long take.srt"}, ""),
@@ -59,8 +65,26 @@ def test_a_passage_is_found_by_its_name_and_its_prose(read, fields, passage):
     assert (question.passage, question.question) == (passage, ASKED["question"])
 
 
-def test_a_group_s_passage_goes_to_each_of_its_questions(read):
-    assert [each.passage for each in read({"story": STORY, "questions": [ASKED, ASKED]})] == [STORY, STORY]
+@pytest.mark.parametrize("name", ["story", "document"])
+def test_a_group_s_passage_goes_to_each_of_its_questions(read, name):
+    assert [each.passage for each in read({name: STORY, "questions": [ASKED, ASKED]})] == [STORY, STORY]
+
+
+def test_a_file_s_recording_is_carried_by_its_questions_and_its_logo_is_not(read):
+    [question] = read({"audio": "talk.wav", "logo": "ours.png", "questions": [ASKED]})
+    assert json.loads(question.extra_json) == {"audio": "talk.wav"}
+
+
+def test_a_cell_that_is_merged_over_rows_belongs_to_each(tmp_path):
+    sheet = openpyxl.Workbook().active
+    sheet.append(["video", "question", "A", "B", "answer", "story"])
+    for video, wording, story in [("v1", "Who?", STORY), (None, "Why?", None), (None, "How?", None)]:
+        sheet.append([video, wording, "x", "y", "A", story])
+    sheet.merge_cells("A2:A3")
+    sheet.merge_cells("F2:F5")
+    sheet.parent.save(tmp_path / "bank.xlsx")
+    bank = validate_bank(tmp_path / "bank.xlsx").accept()[0]
+    assert [(each.video_id, each.passage) for each in bank] == [("v1", STORY), ("v1", STORY), ("", STORY)]
 
 
 def test_the_user_names_the_passage_or_says_that_there_is_none(read):
@@ -78,6 +102,9 @@ def test_the_user_names_the_passage_or_says_that_there_is_none(read):
         *(({"time_stamp": time}, (0, 65)) for time in ("00:01:05", "1:05", "65 s")),
         ({"start": 2, "end": 9, "query_time": 5}, (2, 5)),
         ({"segment": [2.5, 5]}, (2.5, 5)),
+        ({"time_range": "00:02 - 01:05"}, (2, 65)),
+        ({"begin": 2, "end": 5}, (2, 5)),
+        ({"start_seconds": 2, "stopTimestamp": "0:05"}, (2, 5)),
         *(({"timestamp": time}, None) for time in ("2031-04-05 10:00", 1_933_000_000, None)),
     ],
 )
@@ -91,7 +118,17 @@ def test_segments_that_may_count_frames_bound_nothing(read):
     assert not any(each.HasField("clip") for each in bank)
 
 
-@pytest.mark.parametrize("subtitles", [CUES, json.dumps(CUES), SRT])
+@pytest.mark.parametrize(
+    "subtitles",
+    [
+        *(CUES, json.dumps(CUES), str(CUES), SRT, SRT.replace("\n\n", "\n")),
+        {"text": "Hand me that. Thanks for the drill.", "segments": CUES},
+        {str(cue["start"]): cue["text"] for cue in CUES},
+        [list(cue.values()) for cue in CUES],
+        [{"from": cue["start"], "duration": 1, "content": cue["text"]} for cue in CUES],
+        "[00:01] Hand me that.\n[00:08] Thanks for\nthe drill.",
+    ],
+)
 def test_subtitles_in_a_column_end_at_the_question_s_time(read, subtitles):
     [question] = read([ASKED | {"video": "v1", "realtime": 5, "subtitles": subtitles}])
     assert "Hand me that" in question.passage
@@ -105,6 +142,7 @@ def test_subtitles_in_a_column_end_at_the_question_s_time(read, subtitles):
         ({}, {"file": "takes/one.mp4", "start": 1, "end": 4}),
         ({"video": "v1"}, {"realtime": 5}),
         ({"video": "v1"}, {"segment": [1, 4]}),
+        ({"video": "v1"}, {"begin": 1, "end": 4}),
         ({"video": "v1", "start": 1, "end": 9}, {"realtime": 5}),
     ],
 )
@@ -150,6 +188,7 @@ LAYOUTS = [
     WORDING | {"option": TOOLS, "answer": "a drill", "video_idx": "v1"},
     WORDING | {"options": TOOLS, "solution": "<answer>B</answer>", "path": "takes/one.mp4", "time_stamp": "00:05"},
     WORDING | {"options": TOOLS, "answer": "\\boxed{B}", "passage": STORY},
+    WORDING | {"options": TOOLS, "answer": "B", "video": "v1", "begin": "0:02", "stop": "0:05"},
     WORDING | {"answer": "a drill", "wrong_answers": ["a saw", "a file", "a vice"], "subtitles": CUES},
     WORDING | {"correct_answer": "a drill", "distractor1": "a saw", "distractor2": "a file", "distractor3": "a vice"},
     WORDING | {"Best Answer": "a drill", "Incorrect Answers": "a saw;a file;a vice"},
@@ -172,6 +211,19 @@ def test_a_right_answer_beside_wrong_ones_has_a_place_that_only_its_content_deci
     assert all(30 < Counter(keys)[letter] < 70 for letter in "ABCD")
     closing = read([each | {"distractors": ["x", "None of the above"]} for each in records])
     assert {each.options[-1] for each in closing} == {"None of the above"}
+
+
+def test_a_right_answer_that_is_withheld_is_no_option(read):
+    records = [{"question": f"Box {n}?", "answer": "hidden", "distractors": ["x", "y"]} for n in range(2)]
+    assert {grading_error(each) for each in read(records)} == {"it has no key"}
+    assert key_text(read([records[0], records[1] | {"answer": "shown"}])[0]) == "hidden"
+
+
+def test_right_answers_may_be_a_list_and_one_wrong_answer_is_not_split(read):
+    record = WORDING | {"correct_answers": ["a; b"], "wrong_answer": "c; d"}
+    one, two = read([record, record | {"correct_answers": ["a", "b"]}])
+    assert (sorted(one.options), key_text(one)) == (["a; b", "c; d"], "a; b")
+    assert "several answers" in grading_error(two)
 
 
 def test_the_keys_of_nested_maps_are_no_options(read):
@@ -197,6 +249,10 @@ def test_a_group_whose_only_record_has_no_wording_is_not_lost(read):
         (["A"], ["A", "C"]),
         ("['A']", "['A', 'C']"),
         ("A", "AC"),
+        ("A", "CA"),
+        ("a", "ac"),
+        ([1, 0, 0, 0], [1, 0, 1, 0]),
+        ([True, False, False, False], [False, True, True, False]),
         ("A", "a, c"),
         ("A", "A and C"),
         ("A", "A、C"),
@@ -263,6 +319,18 @@ def test_a_broken_line_is_invalid_and_no_export_passes_it_off_as_a_question(read
         "Todas las anteriores",
         "A,B",
         "b and c only",
+        *(
+            "'A' and 'B'",
+            "**A** or **C**",
+            "Opt. A and Opt. B",
+            "(A)(B)",
+            "AC",
+            "A-C",
+            "A through C",
+            "A ve B",
+            "А и Б",
+        ),
+        *("All except B", "1 and 2 are correct", "The first and second options", "All of the following"),
     ],
 )
 def test_options_that_name_others_keep_their_order(option):

@@ -14,7 +14,8 @@ from hardbank.v1.question_pb2 import Clip, Image, Question
 
 STORY = "The joiner needs a hole. She picks up the drill."
 VIDEO = {"video_id": "v1"}
-MODEL, AGENT, RECORDED = ModelInfo(needs_materials=True), ModelInfo(metered=True), ModelInfo(predictions_id="p")
+MODEL = ModelInfo(needs_materials=True, sees_frames=True)
+AGENT, RECORDED = ModelInfo(metered=True), ModelInfo(predictions_id="p")
 
 
 def asked(wording="Which tool is it?", extra=None, **fields):
@@ -42,6 +43,20 @@ def asked(wording="Which tool is it?", extra=None, **fields):
         (asked(extra={"time_stamp": "00:01:05"}), Need("video", is_plain=False)),
         (asked(extra={"story": STORY}), Need("passage", "story")),
         (asked(extra={"blurb": STORY * 5}), Need("passage", "blurb", is_plain=False)),
+        (asked(extra={"Kontext": [STORY]}), Need("passage", "Kontext", is_plain=False)),
+        (asked(extra={"narration": STORY}, **VIDEO), Need("passage", "narration", is_plain=False)),
+        (asked(extra={"context_file": "7.txt"}), Need("passage", "context_file", is_reference=True)),
+        (asked(extra={"passage_id": 7}), Need("passage", "passage_id", is_plain=False, is_reference=True)),
+        (
+            asked(extra={"subtitles": [{"start": 8, "end": 9, "text": STORY}]}, clip=Clip(end=3), **VIDEO),
+            Need("passage", "subtitles", is_plain=False),
+        ),
+        (asked("<|image_1|> What is it?"), Need("image")),
+        (asked(extra={"sound": "loud"}), Need("audio", "sound", is_plain=False)),
+        (asked(extra={"scene_name": "hall_2"}), Need("video", "scene_name", is_plain=False)),
+        (asked(extra={"timestamp": "00:10-00:20"}, **VIDEO), Need("time", "timestamp")),
+        (asked(extra={"segment": 3}, **VIDEO), Need("time", "segment", is_plain=False)),
+        (asked(extra={"video_start_sec": 3}, **VIDEO), Need("time", "video_start_sec", is_plain=False)),
         (asked(extra={"realtime": 3}, **VIDEO), Need("time", "realtime")),
         (asked(extra={"start_frame": 30}, **VIDEO), Need("time", "start_frame", is_plain=False)),
         (asked(extra={"other": "v2.mp4"}, **VIDEO), Need("video", "other", is_plain=False)),
@@ -56,6 +71,10 @@ def test_a_need_is_found(question, need):
     "question",
     [
         asked("What is in the image of f?"),
+        asked('What do `<img src="a.png">` and `<video>` have in common?'),
+        asked("地图中的比例尺在中文中叫什么？"),
+        asked(extra={"timestamp": "05.04.2031 10:00", "bounds": [4, 8, 40, 80]}, **VIDEO),
+        asked(extra={"metadata": {"explanation": STORY}, "origin": "The joiner's handbook, second edition"}),
         asked("Who made the most in the video game industry?"),
         asked(f"{STORY}\nWho is in the story?"),
         asked("<image>\nWhat is in the picture?", **VIDEO),
@@ -71,11 +90,11 @@ def test_nothing_is_needed(question):
     assert not unmet_needs(question)
 
 
-def warnings_for(questions, solver, *ask_without):
+def warnings_for(questions, solver, *ask_without, videos=0):
     unshown, campaign = Unshown(), Campaign(solver=solver, harden=HardenSpec(ask_without=ask_without))
     for question in questions:
         unshown.add(question)
-    unshown.settle(campaign, 0)
+    unshown.settle(campaign, videos)
     return list(campaign.warnings)
 
 
@@ -83,6 +102,7 @@ def warnings_for(questions, solver, *ask_without):
     ("questions", "kind", "flag"),
     [
         ([asked(extra={"story": STORY}), asked(), asked()], "passage", "--field passage=story"),
+        ([asked(extra={"story": "7.txt"})], "passage", "the text itself"),
         ([asked("Who is in the video?")] * 2 + [asked()], "video", "--field video_id=COLUMN"),
         ([asked(images=[Image(name="7.png", problem="there is no such file")])], "image", "--materials"),
     ],
@@ -100,10 +120,21 @@ def test_a_wording_that_few_questions_have_only_warns():
     assert "1 question (q) refers to an image" in warning
 
 
-def test_a_question_without_the_video_that_most_have_gets_a_warning():
-    [warning] = warnings_for([asked(**VIDEO)] * 3 + [asked()], MODEL)
-    assert "Most questions have a video, but not q." in warning
-    assert not warnings_for([asked(**VIDEO), asked()], MODEL)
+@pytest.mark.parametrize("material", [VIDEO, {"passage": STORY}])
+def test_rows_that_leave_the_video_or_passage_above_them_blank_get_a_warning(material):
+    [warning] = warnings_for([asked(**material), asked(), asked()], MODEL)
+    assert "Is a cell empty?" in warning
+
+
+def test_a_bank_may_have_images_in_some_questions():
+    assert not warnings_for([asked(images=[Image(sha256="0" * 64)]), asked()], MODEL)
+
+
+def test_an_agent_that_is_given_no_materials_is_said_to_need_its_own():
+    [warning] = warnings_for([asked(**VIDEO)], AGENT, videos=1)
+    assert "1 video" in warning
+    assert "copy of its own" in warning
+    assert not warnings_for([asked(**VIDEO)], RECORDED, videos=1)
 
 
 def test_a_bank_s_check_names_each_such_field_once():

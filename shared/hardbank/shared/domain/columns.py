@@ -15,9 +15,11 @@ _FILE = re.compile(
     rf"[^\n]{{0,500}}[^\s.]\.(?:{'|'.join(f'(?P<{k}>{v})' for k, v in _ENDINGS.items())})", re.IGNORECASE
 )
 _PASSAGE = re.compile(
-    r"(?:^|_)(?:passage|context|story|stories|article|paragraph|sub_?title|sub|transcript|transcription|asr|dialog"
-    r"|dialogue|hint)s?(?:_(?:text|content|en|zh)|_?[0-9])?$|(?:材料|文章|短文|原文|字幕|段落|上下文|对话|故事)(?:内容)?$"
+    r"(?:^|_)(?:passage|context|story|stories|article|paragraph|sub_?title|subs|srt|vtt|transcript|transcription|asr"
+    r"|dialog|dialogue|utterance|hint)s?(?:_(?:text|content|body|str|en|zh)|_?[0-9])?$|^(?:speech|audio)_text$"
+    r"|(?:材料|文章|短文|原文|字幕|段落|上下文|对话|故事)(?:内容)?$"
 )
+_PASSAGE_IF_VIDEO = re.compile(r"sub|speech")  # Elsewhere, these may be a subject or a part of speech.
 # Beside a video, these more often describe it than belong to the question.
 _PASSAGE_IF_NO_VIDEO = re.compile(
     r"(?:^|_)(?:document|doc|premise|background|scenario|situation|vignette|narrative|excerpt|reading|stimulus)s?"
@@ -32,6 +34,9 @@ _PROSE = re.compile(r"\S+\s+\S+\s+\S|\w[.!?。！？]\Z|[\u3040-\u9fff\u0e00-\u0
 TIME = re.compile(
     r"(?:time_?stamp|real_?time|(?:question|query|ask|asked|current)_?(?:time_?stamp|time|at))(?:_sec|_s)?"
 )
+# A clip's bounds under rarer names. With "clip" or "video" before them, they may count from a longer video's start.
+_UNIT = r"(?:_(?:time|time_?stamp))?(?:_(?:s|secs?|seconds))?"
+START, END = re.compile(rf"(?:start|begin){_UNIT}"), re.compile(rf"(?:end|stop){_UNIT}")
 STRETCH = re.compile(r"(?:video_|clip_|time_)?(?:segment|bounds?)|time_range|clip_range")
 
 
@@ -55,8 +60,8 @@ def tells_the_key(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def names_a_passage(name: str, *, has_video: bool) -> bool:
-    found = _PASSAGE.search(words(name)) or (not has_video and _PASSAGE_IF_NO_VIDEO.search(words(name)))
-    return bool(found) and not tells_the_key(name)
+    looser = _PASSAGE_IF_VIDEO.fullmatch if has_video else _PASSAGE_IF_NO_VIDEO.search
+    return bool(_PASSAGE.search(words(name)) or looser(words(name))) and not tells_the_key(name)
 
 
 def is_prose(value: Any) -> bool:
@@ -66,9 +71,13 @@ def is_prose(value: Any) -> bool:
     return isinstance(value, str) and bool(_PROSE.search(value[:1000])) and not kind_of_file(value)
 
 
-def repeats(value: Any, wording: str) -> bool:
-    """Whether a field adds nothing to the wording: it is part of it, or a prompt that was built around it."""
+def repeats(name: str, value: Any, wording: str) -> bool:
+    """Whether a field adds nothing to the wording: it is part of it, or a prompt that was built around it.
+
+    Under a name such as "story", text that quotes the question is still a passage.
+    """
     if not isinstance(value, str):
         return False
     text = value.strip()
-    return text in wording or (len(wording) > len(text) / 4 and wording.strip() in text)
+    is_prompt = len(wording) > len(text) / 4 and wording.strip() in text
+    return text in wording or (is_prompt and not names_a_passage(name, has_video=True))

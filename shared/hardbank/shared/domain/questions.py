@@ -66,12 +66,12 @@ def grading_error(question: Question | Mirror) -> str | None:
 
 
 def has_several_keys(question: Question | Mirror) -> bool:
-    """As with "A, C" or "AC"."""
+    """As with "A, C", "CA" or "ac"."""
     key = question.answer
     if _SEVERAL_KEYS.fullmatch(key):
         letters = re.findall(r"\b[A-Z]\b", key.upper())
     else:
-        letters = list(key) if len(key) > 1 and list(key) == sorted(key) else []
+        letters = list(key.upper()) if key.isupper() or list(key) == sorted(key) else []
     return 1 < len(set(letters)) == len(letters) and set(letters) <= set(LETTERS[: len(question.options)])
 
 

@@ -19,7 +19,7 @@ from hardbank.clients.formats.banks.names import (
     option_columns,
     plain,
 )
-from hardbank.clients.formats.banks.questions import alone, names_a_video, seconds
+from hardbank.clients.formats.banks.questions import SPAN, alone, names_a_video, seconds
 from hardbank.clients.formats.containers.records import (
     NoBankError,
     Source,
@@ -31,7 +31,7 @@ from hardbank.clients.formats.containers.records import (
 from hardbank.clients.formats.containers.tables import starts_with_question
 from hardbank.clients.formats.containers.values import BadValueError
 from hardbank.shared.config.bank_mapping import BankMapping
-from hardbank.shared.domain.columns import STRETCH, TIME, is_prose, kind_of_file, names_a_passage, words
+from hardbank.shared.domain.columns import END, START, STRETCH, TIME, is_prose, kind_of_file, names_a_passage, words
 from hardbank.shared.errors import InvalidInputError
 
 _STRUCTURED = ("clip", "evidence", "mirror", "source_nodes")
@@ -196,22 +196,26 @@ class _Finder:
         fields = self._layout.fields
         if self._layout.is_ours or "video_id" not in fields:
             return
-        moments = [name for name in self._free if TIME.fullmatch(words(name))]
+        moments, stretches, starts, ends = (
+            [name for name in self._free if shape.fullmatch(words(name)) and self._values(name)]
+            for shape in (TIME, STRETCH, START, END)
+        )
         if {"clip", "start", "end"}.isdisjoint(self._settled):
-            stretches = [name for name in self._free if STRETCH.fullmatch(words(name))]
             self._infer("clip", [name for name in stretches if self._holds_stretches(name)][:1])
-            if not self._usual("start"):
-                moments += self._usual("end")
+            if not starts and not self._usual("start"):
+                moments += self._usual("end") or ends
+            elif "clip" not in fields and starts and ends and all(map(self._holds_times, (starts[0], ends[0]))):
+                self._infer("start", starts[:1])
+                self._infer("end", ends[:1])
         self._take("time", [name for name in moments if self._values(name) and self._holds_times(name)])
 
     def _holds_stretches(self, column: str) -> bool:
         """Pairs of numbers. Where only some pairs are whole numbers, those may count frames, as SEED-Bench's do."""
         values = [value for value in self._all_values(column) if not is_blank(value)]
-        if self._layout.shape.is_table:
-            values = [re.findall(r"[0-9.:]+", value) if value.startswith("[") else None for value in values]
-        if not values or not all(isinstance(value, list) and len(value) == 2 for value in values):
+        values = [list(span.groups()) if (span := SPAN.fullmatch(str(value))) else None for value in values]
+        if not values or not all(values):
             return False
-        return len({"." in f"{start}{end}" for start, end in values}) == 1
+        return len({bool(re.search("[.:]", f"{start}{end}")) for start, end in values}) == 1
 
     def _passages(self) -> list[str]:
         own = [

@@ -7,12 +7,12 @@ import re
 import tokenize
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hardbank.clients.formats.banks import image_columns
-from hardbank.clients.formats.banks.names import named
+from hardbank.clients.formats.banks.names import named, plain
 from hardbank.clients.formats.containers.records import is_blank
 from hardbank.clients.formats.containers.values import BadValueError, as_list, as_text, without_nan
 from hardbank.shared import limits
@@ -64,14 +64,20 @@ def from_value(value: Any, field: str, *, verbatim: bool = False) -> Found:
 def beside(fields: Mapping[str, Any], columns: Sequence[str], right: str, question: str) -> Found:
     """Puts the right answer among the wrong ones. Its place is the same at every reading, and has no pattern."""
     values = [without_nan(fields.get(column)) for column in columns]
-    if len(columns) == 1 and (not isinstance(values[0], str) or re.search(r"^\s*\[|[\n|;]", values[0])):
+    # Under a singular name, a semicolon is part of the one answer. Under a plural one, a comma may part several.
+    is_list = r"^\s*\[|[\n|;；,]" if plain(columns[0]).endswith(("s", "答案", "项")) else r"^\s*\[\s*[\"']"
+    if len(columns) == 1 and (not isinstance(values[0], str) or re.search(is_list, values[0])):
         found = from_value(values[0], columns[0], verbatim=True)
     else:
         found = Found([as_text(value, column) for value, column in zip(values, columns, strict=True)], {})
     options = [option.strip() for option in found.options if option.strip()]
-    answer = as_text(without_nan(fields.get(right)), right).strip()
-    if not answer:
-        return Found(options, found.form, marked=[])
+    given = without_nan(fields.get(right))
+    answers = [
+        text for each in (given if isinstance(given, list) else [given]) if (text := as_text(each, right).strip())
+    ]
+    if len(answers) != 1:
+        return Found([*answers, *options], found.form, marked=range(len(answers)))
+    [answer] = answers
     seed = unicodedata.normalize("NFKC", " ".join([question, answer, *options])).split()
     # "None of the above" stays last, whether it is right or wrong.
     places = len(options) + (not refer_to_each_other(options[-1:]))
@@ -181,7 +187,7 @@ def _marked(flags: Sequence[Any]) -> list[int]:
 def _from_text(text: str, field: str) -> Found:
     if len(text) > limits.MAX_QUESTION_BYTES:
         raise BadValueError(f"{field} is larger than {limits.MAX_QUESTION_BYTES // 1024} KiB")
-    if text[0] in "[{(" and (parsed := _literal(text)):
+    if text[0] in "[{(" and (parsed := literal(text)):
         value, style = parsed
         if isinstance(value, list | tuple):  # A list within the list is one option, as it is written.
             value = [str(item) if isinstance(item, list | tuple | bool) else item for item in value]
@@ -197,9 +203,10 @@ def _from_text(text: str, field: str) -> Found:
     raise BadValueError(f'{field} must be a list, but is "{text[:60]}"')
 
 
-def _literal(text: str) -> tuple[Any, str] | None:
+def literal(text: str, parse_float: Callable[[str], object] = str) -> tuple[Any, str] | None:
+    """The value that a text spells in JSON or Python, and which of the two styles that is."""
     with suppress(ValueError, RecursionError):
-        return json.loads(text, parse_float=lambda spelling: spelling), "json_text"
+        return json.loads(text, parse_float=parse_float), "json_text"
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError):  # noqa: SIM117
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About the backslashes of LaTeX.

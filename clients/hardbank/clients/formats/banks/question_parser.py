@@ -13,7 +13,7 @@ from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankErr
 from hardbank.clients.formats.containers.tables import is_total
 from hardbank.clients.formats.containers.values import BadValueError, as_text, without_nan
 from hardbank.shared.config.bank_mapping import KeyFormat
-from hardbank.shared.domain.bank_checks import Problem
+from hardbank.shared.domain.bank_checks import WITHHELD, Problem
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.names import counted
 
@@ -35,11 +35,18 @@ class ParsedQuestion:
 
     def written(self, column: str) -> Written:
         key = without_nan(self.record.fields.get(column))
-        if isinstance(key, list):
+        if self._are_marks(key):
+            key = ", ".join(letter for letter, mark in zip(LETTERS, key, strict=False) if mark)
+        elif isinstance(key, list):
             key = ", ".join(as_text(part, column) for part in key)
         elif isinstance(key, bool) and any(option.lower() == str(key).lower() for option in self.options):
             key = str(key)
         return unwrapped(Written(as_text(key, column), self.options[: len(self.options) - self.padding], self.labels))
+
+    def _are_marks(self, key: Any) -> bool:
+        """Whether it has a 0 or 1 for each option. Of two options, [0, 1] could also be both."""
+        is_fit = isinstance(key, list) and len(key) == len(self.options) and all(mark in (0, 1) for mark in key)
+        return is_fit and (len(key) > 2 or all(isinstance(mark, bool) for mark in key))
 
 
 def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None) -> list[ParsedQuestion]:
@@ -57,6 +64,8 @@ def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None
     sound = [entry for entry in parsed if not entry.fault]
     if not (layout.is_ours or layout.options.right):
         _mark_padding(sound, layout.options)
+    elif layout.options.right:
+        _drop_withheld(sound)
     _choose_keys(sound, source, layout, key_format)
     for entry in sound:
         try:
@@ -125,6 +134,14 @@ def _mark_padding(parsed: list[ParsedQuestion], options: Options) -> None:
         if len(entry.options) == options.width:  # What ends a shorter row pads nothing.
             while entry.padding < options.width - 2 and entry.options[-1 - entry.padding] == options.padding:
                 entry.padding += 1
+
+
+def _drop_withheld(parsed: list[ParsedQuestion]) -> None:
+    """A right answer such as "hidden" is real, unless every question has the same."""
+    rights = {each.options[at] for each in parsed for at in each.marked or ()}
+    if len(parsed) > 1 and len(rights) == 1 and min(rights).lower() in WITHHELD:
+        for entry in parsed:
+            entry.options, entry.marked = [option for option in entry.options if option not in rights], []
 
 
 def _written(parsed: list[ParsedQuestion], column: str) -> list[Written]:

@@ -32,6 +32,9 @@ from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.questions import storage_error
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 
+# A stretch as text, such as "[2.5, 5]" or "00:10-00:20".
+_BOUND = r"""\s*["']?([0-9][0-9:.]*)s?["']?\s*"""
+SPAN = re.compile(rf"(?![0-9]+,[0-9]+\Z)[\[(]?{_BOUND}(?:-->|[-–~,]|to){_BOUND}[\])]?")  # "2,5" may be one number.
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[,.\s][0-9]{3}){2,}|[0-9]{1,3},[0-9]{3}")
 
@@ -151,7 +154,7 @@ class Builder:
         basis = Question(question=question.question, options=question.options)
         if "video_id" not in inferred:
             basis.video_id = question.video_id
-            if "clip" not in inferred and (clip := self._clip(record)):
+            if {"clip", "start"}.isdisjoint(inferred) and (clip := self._clip(record)):
                 basis.clip.CopyFrom(Clip(start=clip.start, end=clip.end))
         return basis
 
@@ -202,6 +205,8 @@ class Builder:
         return _from_json(value, meaning) if isinstance(value, str) else value
 
     def _clip(self, record: Mapping[str, Any]) -> Evidence | None:
+        if isinstance(text := self._value(record, "clip"), str) and (span := SPAN.fullmatch(text.strip())):
+            return read_span(list(span.groups()), "clip")
         if (clip := self._structure(record, "clip")) is not None:
             return read_span(clip, "clip")
         start, end = self._value(record, "start"), self._value(record, "end")

@@ -9,7 +9,7 @@ from hardbank.clients.formats.containers.records import Record, Shape, Source, S
 from hardbank.clients.formats.containers.values import BadValueError, as_object, parse_json
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping
-from hardbank.shared.domain.columns import names_a_passage
+from hardbank.shared.domain.columns import is_prose, kind_of_file, names_a_passage
 from hardbank.shared.errors import InvalidInputError
 
 _WRAPPERS = frozenset(
@@ -84,9 +84,11 @@ def first_names(node: Any) -> list[str]:
     return list(node) if isinstance(node, dict) else []
 
 
-def _is_material(name: str) -> bool:
+def _is_material(name: str, value: Any) -> bool:
     """Whether a member at the top of a file belongs to each of its questions, and does not only describe the file."""
-    return plain(name) in USUAL["video_id"] or names_a_passage(name, has_video=True)
+    is_text = names_a_passage(name, has_video=True) or (names_a_passage(name, has_video=False) and is_prose(value))
+    is_file = (kind := kind_of_file(value)) == "video" or (kind in ("image", "audio") and kind in plain(name))
+    return is_text or is_file or plain(name) in USUAL["video_id"]
 
 
 def _lacks_questions(group: Any, depth: int = 0) -> bool:
@@ -157,7 +159,7 @@ class Walk:
         )
         is_lone_list = is_top and isinstance(first, list) and not any(map(str.isdigit, leading[0]))
         if len(leading) == 1 and (is_wrapper or is_lone_list):
-            shared = {name: part for name, part in others.items() if not is_top or _is_material(name)}
+            shared = {name: part for name, part in others.items() if not is_top or _is_material(name, part)}
             taken = first[0] if isinstance(first, list) and isinstance(first[0], dict) else {}
             names = {name: f"group_{name}" if name in taken else name for name in shared}
             constants = {name: part for name, part in others.items() if name not in shared}
@@ -173,7 +175,7 @@ class Walk:
         }
         step = Step(kind="map", name=f"@{sum(step.kind == 'map' for step in steps) + 1}")
         if is_top:
-            step.constants = {name: part for name, part in beside.items() if not _is_material(name)}
+            step.constants = {name: part for name, part in beside.items() if not _is_material(name, part)}
         step.shared = {name: name for name in beside if name not in step.constants}
         inherited = inherited | {name: beside[name] for name in step.shared}
         for name, part in node.items():

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -25,6 +26,7 @@ from hardbank.shared.text_files import check_size
 
 _CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
 _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^<>]*><f[ >][^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"')
 _LAST_ROW = 1_048_576
 
 
@@ -98,6 +100,7 @@ def _sheets(sheets: list[Any], name: str, is_header: IsHeader, wanted: str | Non
 
 def _rows(sheet: Any, source: Source) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
+    merged, above = _merged_down(sheet), dict[int, tuple[int, str]]()
     for number, cells in enumerate(sheet.iter_rows(), 1):
         check_rows(number - (_LAST_ROW - limits.MAX_QUESTIONS), source.name)
         for cell in cells:
@@ -105,7 +108,24 @@ def _rows(sheet: Any, source: Source) -> Iterator[Row]:
                 source.warn(
                     "date", f"cell {cell.coordinate} is a date; did the spreadsheet change what was typed?", number
                 )
-        yield Row(number, [_shown(cell) for cell in cells])
+        texts = [_shown(cell) for cell in cells]
+        above = {at: (last, text) for at, (last, text) in above.items() if last >= number}
+        for at, (_, text) in above.items() if any(texts) else ():
+            texts += [""] * (at + 1 - len(texts))
+            texts[at] = text
+        above.update({at: (last, texts[at]) for at, last in merged.get(number, ()) if at < len(texts)})
+        yield Row(number, texts)
+
+
+def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """Each merged cell's column and last row, by its first row. A video or passage is often merged over its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    merged = defaultdict(list)
+    with sheet._get_source() as source:  # noqa: SLF001 - A read-only sheet has no merged_cells.
+        for column, first, last in _MERGED.findall(source.read()):
+            merged[int(first)].append((column_index_from_string(column.decode()) - 1, int(last)))
+    return merged
 
 
 def _shown(cell: Any) -> str:

@@ -16,6 +16,7 @@ from hardbank.v1.question_pb2 import Question
 
 _MOST_NAMED = 5
 _NEARLY_ALL = 0.75
+_OWN_COPY = " Your agent needs a copy of its own."
 _THINGS = {"video": "a video", "image": "an image", "audio": "audio", "passage": "a passage"}
 _SUPPLY = {
     "video": "Name its column with --field video_id={}, and give the files with --materials",
@@ -54,6 +55,7 @@ class Unshown:
             raise InvalidInputError(f'ask_without takes {", ".join(KINDS)}, not "{min(unknown)}"', reason="BAD_SETTING")
         solvers = [campaign.solver, campaign.holdout, *campaign.panel, *campaign.more_holdouts]
         ours = any(each.needs_materials for each in solvers)
+        has_agent = any(each.metered and not each.needs_materials for each in solvers)
         if videos and not campaign.material_set_id and (ours or campaign.checker.needs_materials):
             asks = f"the bank asks about {names.counted(videos, 'video')}"
             if "video" not in waived:
@@ -63,6 +65,9 @@ class Unshown:
                     reason="NO_MATERIALS",
                 )
             campaign.warnings.append(f"No video is shown, though {asks}. A miss may be for want of it.")
+        elif videos and not campaign.material_set_id and has_agent:
+            asks = f"the bank asks about {names.counted(videos, 'video')}, and there are no --materials"
+            campaign.warnings.append(f"Not shown, so a miss may mean nothing: {asks}.{_OWN_COPY}")
         self._settle_images(campaign, solvers, is_waived="image" in waived)
         if not (ours or any(each.metered for each in (*solvers, campaign.checker))):
             return  # Recorded answers were given elsewhere, with whatever their model was shown.
@@ -74,7 +79,7 @@ class Unshown:
                 + " To go on without it, add --ask-anyway",
                 reason="NOT_SHOWN",
             )
-        own = "" if ours else " Your agent needs a copy of its own."
+        own = _OWN_COPY if has_agent and not ours else ""
         for _, text in [*self._findings(plain=True), *self._findings(plain=False)][: 2 * _MOST_NAMED]:
             campaign.warnings.append(f"Not shown, so a miss may mean nothing: {text}{own}")
 
@@ -100,10 +105,10 @@ class Unshown:
             supply = "Put the files beside the bank, or give them with --materials."
             found.append(("image", f"No question has all its images, such as {self.lost_images[0]}. {supply}"))
         for kind, count in self.having.items() if self.bare and not plain else ():
-            if count >= _NEARLY_ALL * self.questions:
-                found.append(
-                    (kind, f"Most questions have {_THINGS[kind]}, but not {names.some(self.bare)}. Is a cell empty?")
-                )
+            # A table often gives a video or a passage only in the first of its rows. Many banks have some images.
+            if kind != "image" or count >= _NEARLY_ALL * self.questions:
+                lacking = f"Other questions have {_THINGS[kind]}, but not {names.some(self.bare)}"
+                found.append((kind, f"{lacking}. Is a cell empty?"))
         for need, ids in sorted(self.ids.items(), key=lambda pair: (-len(pair[1]), pair[0])):
             if not need.field and not need.is_plain and Need(need.kind) in self.ids:
                 continue  # The plain finding of its kind says the same.
@@ -121,4 +126,7 @@ def _describe(need: Need, ids: list[str]) -> str:
     else:
         what = f"{whose} refer{'s' * (len(ids) == 1)} to {_THINGS[need.kind]} that the bank does not give"
     column = "" if words(need.field).endswith(("_type", "modality")) else need.field
-    return f"{what}. {_SUPPLY[need.kind].format(shlex.quote(column or 'COLUMN'))}."
+    supply = _SUPPLY[need.kind]
+    if need.is_reference:
+        supply = "Put the text itself in a column, and name that with --field passage=COLUMN"
+    return f"{what}. {supply.format(shlex.quote(column or 'COLUMN'))}."
