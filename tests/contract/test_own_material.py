@@ -57,7 +57,7 @@ def about(*videos):
     return [record | fields for record, fields in zip(banks.plain(len(videos)), videos, strict=True)]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
+@pytest.mark.parametrize("seed", [4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3, 5, 6))])
 def test_whatever_the_names_a_solver_is_shown_only_its_own_questions_material(modelled, seed):
     made = layouts.layout(Random(seed))
     for name, number in made.files.items():

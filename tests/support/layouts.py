@@ -44,6 +44,10 @@ def layout(random):
             ending = random.choice([".srt", ".de.srt", "_subs.srt"])
             made.files[random.choice([top, "subtitles/"]) + folder + name + ending] = number
     random.shuffle(made.asked)
+    # The subtitles of a video that is neither there nor asked about, and has the name of one in another folder.
+    for folder, name in (videos[number] for number in sorted(made.present)):
+        if folder and ("right/", name) not in videos and not name.startswith("anchor"):
+            made.files[f"{top}right/{name}.srt"] = len(videos)
     return made
 
 
