@@ -118,7 +118,8 @@ def test_a_video_that_is_lost_or_about_to_expire_is_sent_again(gemini):
     assert (run.counts["passed"], run.calls.attempts_failed) == (3, 0)
 
 
-def test_a_full_project_loses_our_oldest_upload_and_no_other(gemini):
+@pytest.mark.parametrize("raced", [False, True])
+def test_a_full_project_loses_our_oldest_upload_and_no_other(gemini, raced):
     server = gemini.model
     write_counter(gemini.materials / "v2.mp4", 1, title=uuid.uuid4().hex)
     gemini.harden(clipped(None), solver="video")
@@ -126,6 +127,7 @@ def test_a_full_project_loses_our_oldest_upload_and_no_other(gemini):
     server.files["files/theirs"] = theirs = type(ours)("files/theirs", KEY, "video/mp4", "holiday", b"x")
     theirs.finish(3600, 0)
     theirs.created, server.room = 0, len(ours.data) + 1
+    server.deleted_by_others = raced
 
     gemini.harden(banks.plain(1, video_id="v2"), solver="video")
 
@@ -155,8 +157,18 @@ def test_a_video_that_is_not_processed_or_a_clip_that_is_ignored_is_never_a_miss
     run = gemini.harden(records, solver="video")
 
     assert (run.counts, len(server.uploads)) == ({"undecided": 4}, 2)
-    for at, words in enumerate(["more than the clip", "clip", "could not process", "could not process"]):
+    for at, words in enumerate(["more than the clip", "clip", "failed to be processed", "failed to be processed"]):
         assert words in run.entries[f"q{at}"].verdict.reason
+
+
+def test_an_upload_that_is_refused_is_not_tried_for_each_question(gemini):
+    server, tries = gemini.model, []
+    server.refuse_upload = lambda: tries.append(1) or server.error(400, "Unsupported MIME type")
+
+    run = gemini.harden(clipped(None, None, None), solver="video")
+
+    assert (run.counts, len(tries), server.requests) == ({"undecided": 3}, 1, [])
+    assert all("Unsupported MIME type" in entry.verdict.reason for entry in run.entries.values())
 
 
 def test_a_gateway_that_drops_the_video_makes_no_miss(gemini):

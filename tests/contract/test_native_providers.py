@@ -92,7 +92,7 @@ async def test_a_thinking_budget_comes_on_top_of_the_output_limit(bench):
 @only("openai-responses")
 async def test_azure_takes_a_header_a_query_and_a_deployment_of_any_name(bench, monkeypatch):
     monkeypatch.setenv("AZURE_KEY", KEY)
-    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-openai-itself")
     azure = {"base_url": f"{bench.server.url}/responses?api-version=preview", "headers_env": {"api-key": "AZURE_KEY"}}
     azure |= {"model": "ours", "reasoning_effort": "high", "temperature": 0.2}
     bench.server.script = in_turn(tool_call("overview"), "B")
@@ -116,6 +116,8 @@ async def test_azure_takes_a_header_a_query_and_a_deployment_of_any_name(bench, 
 async def test_only_the_profiles_key_is_sent(bench, monkeypatch):
     for variable in ("ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
         monkeypatch.setenv(variable, "another-key")
+    for variable in ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(variable, "X-Gateway: another-key")
     monkeypatch.setenv("TEAM", "video-team")
     monkeypatch.delenv("UNSET", raising=False)
     bench.server.key = None
@@ -124,6 +126,84 @@ async def test_only_the_profiles_key_is_sent(bench, monkeypatch):
 
     assert bench.last.native_headers["x-team"] == "video-team"
     assert not {"authorization", "x-api-key", "x-goog-api-key"} & bench.last.native_headers.keys()
+    assert "another-key" not in str(bench.last.native_headers)
+
+
+@every_vendor
+async def test_proxy_settings_that_do_not_apply_stop_nothing(bench, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", bench.server.url.replace("http", "socks4"))
+    assert (await bench.ask()).text == "A"
+
+
+@every_vendor
+async def test_a_key_that_the_server_repeats_is_not_shown(bench):
+    bench.server.script = lambda request: error(400, f"No team has the key {KEY}")
+    with pytest.raises(errors.RequestRefusedError, match=r"No team has the key \[key\]"):
+        await bench.ask()
+
+
+@every_vendor
+async def test_streams_and_cache_points_can_be_turned_off(bench):
+    chat = Chat((Message("user", (SHARED, "Which?"), cached_parts=1),), cache_key="m")
+    reply = await bench.ask(chat, stream=False, cache_points="none")
+    assert (reply.text, reply.ending, reply.input_tokens) == ("A", "finished", bench.server.bills[0]["input"])
+    assert not bench.last.native.get("stream") and "stream" not in bench.last.path
+    assert "cache" not in json.dumps(bench.last.native)
+
+
+@only("openai-responses")
+async def test_a_deployment_gets_cache_points_when_told_and_no_stream_once_that_is_refused(bench):
+    refusal = error(400, "Your organization must be verified to stream this model.", param="stream")
+    bench.server.script = lambda request: refusal if request.native.get("stream") else "A"
+    chat = Chat((Message("user", (SHARED, "Which?"), cached_parts=1),))
+
+    replies = [await bench.ask(chat, model="ours", cache_points="breakpoint") for _ in range(2)]
+
+    assert (len(bench.server.requests), replies[1].cached_tokens > 1000) == (3, True)
+    assert "prompt_cache_breakpoint" in json.dumps(bench.last.native)
+
+
+@every_vendor
+async def test_extra_fields_cannot_replace_or_shorten_the_prompt(bench):
+    with pytest.raises(InvalidInputError, match="may not hold input, truncation"):
+        bench.client(extra_body={"truncation": "auto", "input": "", "seed": 1})
+
+
+@pytest.mark.parametrize("bench", [ANTHROPIC, "openai-responses"], indirect=True)
+async def test_a_prompt_that_another_server_of_the_api_cuts_is_noticed(bench, monkeypatch):
+    counted = bench.server.use_cache
+    monkeypatch.setattr(bench.server, "use_cache", lambda body: (min(counted(body)[0], 2500), 0, 0))
+    assert (await bench.ask(question(SHARED))).text == "A"
+    with pytest.raises(errors.ContextOverflowError, match="silently cut the prompt"):
+        await bench.ask(question(SHARED * 2))
+
+
+@only("gemini")
+async def test_an_ending_that_is_not_the_models_fault_is_a_failure(bench):
+    causes = {"MALFORMED_RESPONSE": "OUTAGE", "MISSING_THOUGHT_SIGNATURE": "REFUSED", "PUP_LIMITED_DISABLED": "BAD_KEY"}
+    for reason, cause in causes.items():
+        bench.server.script = in_turn(Reply("B", reason))
+        failure = await bench.client().provider.send(question())
+        assert (failure.cause.name, reason in failure.said) == (cause, True)
+
+
+@only("openai-responses")
+async def test_a_response_that_failed_without_a_cause_is_an_outage(bench):
+    def failing(events):
+        *earlier, last = events
+        return [*earlier, last | {"type": "response.failed", "response": last["response"] | {"status": "failed"}}]
+
+    bench.server.edit_events = failing
+    assert (await bench.client().provider.send(question())).cause is Cause.OUTAGE
+
+
+@only("anthropic")
+async def test_refused_reasoning_is_not_dropped_by_a_second_request(bench):
+    bench.server.script = lambda request: tool_call("overview")
+    reply = await bench.ask(question(tools=(actions.OVERVIEW,)))
+    with pytest.raises(errors.RequestRefusedError, match="bound to a different conversation"):
+        await bench.ask(answered(question("Another.", tools=(actions.OVERVIEW,)), reply))
+    assert (len(bench.server.breaches), len(bench.server.requests)) == (1, 1)
 
 
 @only("gemini")
@@ -266,20 +346,46 @@ async def test_the_models_are_listed_and_a_bad_key_is_named(bench):
     assert (await bench.client().provider.list_models()).cause is Cause.BAD_KEY
 
 
-@only("anthropic")
-async def test_the_server_refuses_what_anthropic_would(bench):
+# Edits to a second turn's JSON, each with the words in which the server refuses it.
+_BREACHES = {
+    "anthropic": [
+        ('"max_tokens"', '"temperature": 0, "max_tokens"', "Extra inputs"),
+        ('"max_tokens": 4096', '"max_tokens": "9"', "should be"),
+        ("Which?", "Who?", "bound to a different conversation"),
+        ('"tool_use_id": "', '"tool_use_id": "x', "without `tool_result`"),
+        ('"additionalProperties": false', '"additionalProperties": true', "explicitly set to false"),
+    ],
+    "gemini": [
+        ('"maxOutputTokens"', '"maxTokens"', "Invalid JSON payload"),
+        ('"role": "model"', '"role": "assistant"', "valid role"),
+        ('"thoughtSignature"', '"text"', "missing a thought_signature"),
+        ('"thoughtSignature": "', '"thoughtSignature": "AAAA', "Corrupted"),
+    ],
+    "openai-responses": [
+        ('"max_output_tokens"', '"max_tokens"', "Extra inputs"),
+        ('"store"', '"temperature": 0, "store"', "'temperature' is not supported"),
+        ('"encrypted_content": "', '"encrypted_content": "x', "could not be verified"),
+        ('"id": "fc_', '"id": "fc_x', "lacks its required 'reasoning'"),
+        ('"additionalProperties": false', '"additionalProperties": true', "must be false"),
+    ],
+}
+
+
+@every_vendor
+async def test_the_server_refuses_what_the_vendor_would(bench):
     bench.server.script = lambda request: tool_call("overview")
     chat = question(tools=(actions.OVERVIEW,))
     await bench.ask(answered(chat, await bench.ask(chat)))
-    body, headers = bench.last.native, bench.last.native_headers
-    edited = [{"role": "user", "content": "Who?"}, *body["messages"][1:]]
+    body, headers = json.dumps(bench.last.native), bench.last.native_headers
 
-    for change in (
-        {"temperature": 0},
-        {"max_tokens": "9"},
-        {"messages": edited},
-        {"messages": edited[:1] + edited[2:]},
-    ):
-        assert bench.server.answer(body | change, headers).status == 400
+    for old, new, words in _BREACHES[bench.server.kind]:
+        assert old in body
+        assert bench.server.answer(json.loads(body.replace(old, new)), headers).status == 400
+        assert words in bench.server.breaches.pop()
 
-    assert "bound to a different conversation" in bench.server.breaches[2]
+
+@only("openai")
+async def test_the_compatible_server_refuses_a_field_that_openai_does_not_have(bench):
+    settings = EndpointSettings(base_url=bench.server.url, extra_body={"no_such_field": 1})
+    reply = await bench.clients.get(bench.server.spec, settings).chat(question(), timeout=30, max_tries=1)
+    assert ("no_such_field" in reply.sent, len(bench.server.breaches)) == (False, 1)

@@ -9,6 +9,7 @@ from tests.support.model_server import ModelServer
 from tests.support.vendors import open_server
 
 LIBRARIES = {"pydantic_ai", "pydantic_graph", "anthropic", "openai", "google.genai", "google.auth", "tiktoken"}
+LIBRARIES |= {"httpx2", "genai_prices"}
 
 
 def imported(hardbank, *arguments):
@@ -32,6 +33,9 @@ def test_a_run_on_a_compatible_server_imports_none(hardbank):
         hardbank.env["OPENAI_BASE_URL"] = server.url
         assert not imported(hardbank, *run(hardbank, "openai:scripted"))
         assert len(server.requests) == 2
+
+        hardbank.env["OPENAI_BASE_URL"] = server.url.replace("http:", "https:")
+        assert not imported(hardbank, *run(hardbank, "openai:scripted"), "--dry-run")
 
 
 @pytest.mark.slow

@@ -63,6 +63,8 @@ class File:
         described = {name: datetime.fromtimestamp(at, UTC).isoformat() for name, at in times.items()}
         described |= {"name": self.name, "displayName": self.display_name, "mimeType": self.media_type}
         uri = f"https://files.invalid/v1beta/{self.name}"  # Nothing is ever sent there.
+        if self.state == "FAILED":
+            described["error"] = {"code": 3, "message": "The file failed to be processed."}
         return described | {"uri": uri, "state": self.state, "sizeBytes": str(len(self.data))}
 
 
@@ -92,6 +94,7 @@ class GeminiServer(VendorServer):
         self.uploads, self.files, self._begun = [], {}, {}
         self.lifetime, self.room, self.polls_until_ready, self.clips = 48 * 3600, 20 * 2**30, 1, True
         self.refuse_upload, self.fails = lambda: None, lambda file: False
+        self.deleted_by_others = False  # Whether another process is always just ahead in deleting a file.
 
     def serve(self, request):
         parts = [part for content in request.native["contents"] for part in content["parts"] if "fileData" in part]
@@ -152,7 +155,7 @@ class GeminiServer(VendorServer):
             return file
         if method == "DELETE":
             del self.files[name]
-            return as_json({})
+            return self._held(name, headers) if self.deleted_by_others else as_json({})
         file.polls_left -= 1
         return as_json(file.described())
 

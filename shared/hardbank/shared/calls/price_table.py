@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache
+from urllib.parse import urlsplit
 
 _VENDORS = {"anthropic": "anthropic", "gemini": "google"}  # The table's names for the providers that are one vendor's.
+_LOCAL = ("corp", "home", "internal", "lan", "local", "localhost", "svc")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Listing:
 def find(spec: str, base_url: str) -> Listing | None:
     """A compatible server is known by its address, so a model that the user serves never gets a vendor's price."""
     kind, _, model = spec.partition(":")
-    if kind not in _VENDORS and not base_url.startswith("https://"):
+    if kind not in _VENDORS and not _is_public(base_url):
         return None  # Without loading the table, which takes most of a second.
     from genai_prices import Usage, calc_price
 
@@ -49,6 +51,15 @@ def find(spec: str, base_url: str) -> Listing | None:
         return None
     # One with no price for tokens is billed by something else, or not known. It must not pass for free.
     return Listing(found.provider.id, model) if found.total_price else None
+
+
+def _is_public(base_url: str) -> bool:
+    """Whether it could be a vendor's: HTTPS on its usual port, at a name that is neither local nor an IP address."""
+    url = urlsplit(base_url)
+    name, _, ending = (url.hostname or "").rpartition(".")
+    return (
+        url.scheme == "https" and url.port in (None, 443) and bool(name) and ending.isalpha() and ending not in _LOCAL
+    )
 
 
 @cache

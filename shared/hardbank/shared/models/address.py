@@ -13,6 +13,7 @@ from hardbank.shared.models.errors import BAD_KEY, ModelHaltedError
 _SECRET_NAME = re.compile("key|token|secret|password|sig", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"//[^/@\s]+@")
 _OTHER_KEY_VARIABLES = {"GEMINI": "GOOGLE_API_KEY"}
+_KEY_HEADERS = {"api-key", "authorization", "x-api-key", "x-goog-api-key"}
 _SHORT_SECRET = 6  # A shorter one, such as a region, is hidden only where it is a whole word.
 
 
@@ -50,6 +51,8 @@ def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
     base_url = (settings.base_url or os.environ.get(url_variable, "").strip() or default_url).strip().rstrip("/")
     url = _checked(base_url, "base_url" if settings.base_url else url_variable)
     host = url.hostname or ""
+    # The usual variable may hold a key for the vendor itself, which Azure or a gateway must not get.
+    key_is_in_header = not settings.api_key_env and any(name.lower() in _KEY_HEADERS for name in settings.headers_env)
     return Address(
         kind=kind,
         base_url=base_url,
@@ -58,7 +61,7 @@ def locate(kind: str, default_url: str, settings: EndpointSettings) -> Address:
         port=url.port or (443 if url.scheme == "https" else 80),
         url_variable=url_variable,
         key_variable=key_variable,
-        key=_key(key_variable),
+        key="" if key_is_in_header else _key(key_variable),
         proxy=proxy_for(url.scheme, host, url.port),
         headers=tuple((name, _header(name, variable)) for name, variable in settings.headers_env.items()),
         header_variables=tuple(settings.headers_env.values()),

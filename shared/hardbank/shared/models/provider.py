@@ -12,7 +12,7 @@ import aiohttp
 
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.types import Chat, Completion, Upload, UploadState
+from hardbank.shared.models.types import Chat, Completion, Upload
 
 if TYPE_CHECKING:
     from hardbank.shared.models.batches.api import BatchApi, Reply
@@ -119,6 +119,6 @@ class Provider(ABC):
         """Makes one try."""
         raise NotImplementedError
 
-    async def video_state(self, upload: Upload) -> UploadState | Failure:
-        """Makes one try."""
+    async def video_is_ready(self, upload: Upload) -> bool | Failure:
+        """Makes one try. False while it is processed, VIDEO_GONE once it is lost, and REFUSED if it was no use."""
         raise NotImplementedError

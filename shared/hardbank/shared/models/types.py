@@ -6,7 +6,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 Ending = Literal["finished", "truncated", "refused", "unfinished"]
-UploadState = Literal["processing", "ready", "gone"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,6 +8,8 @@ import json
 import tempfile
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 
 import grpc
@@ -16,7 +18,7 @@ from hardbank.shared.calls.slots import LeasedSlots
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.errors import CallFailedError, HaltedError, PreconditionError
 from hardbank.shared.hashing import digest
-from hardbank.shared.models.errors import ModelHaltedError
+from hardbank.shared.models.errors import ModelHaltedError, RequestRefusedError
 from hardbank.shared.models.metered import Account, Model
 from hardbank.shared.models.types import Upload
 from hardbank.shared.rpc.peers import Peers
@@ -40,7 +42,8 @@ class _Known:
 
     turn: LeasedSlots  # Held while its upload is looked for or made.
     ready: Upload | None = None
-    refused_until: float = 0  # So that its other questions do not each upload it in vain.
+    refusal: str = ""  # Kept for a while, so that the video's other questions do not each convert or upload it in vain.
+    refused_until: float = 0
 
 
 class Uploads:
@@ -53,30 +56,30 @@ class Uploads:
         self, model: Model, account: Account, material_id: str, *, lasting: float, lost: Upload | None = None
     ) -> Upload:
         """An upload that is ready, and that is kept for `lasting` more seconds. `lost` is one that has just failed."""
-        try:
+
+        def usable(upload: Upload | None) -> Upload | None:
+            return upload if upload and upload != lost and upload.expires > time.time() + lasting else None
+
+        with _as_call_errors():
             media = await self._peers.materials.ReadMedia(ReadMediaRequest(material_id=material_id, length=1))
-            address = model.client.provider.address
-            key = digest("upload", _VERSION, media.sha256, address.base_url, address.key, address.headers)
-            known = self._recall(key)
-
-            def usable(upload: Upload | None) -> bool:
-                return upload is not None and upload != lost and upload.expires > time.time() + lasting
-
-            if not usable(known.ready):
-                async with known.turn:
-                    if not usable(known.ready):
-                        number, stored = await self._latest(account, key)
-                        if not (stored and usable(stored) and await self._is_ready(model, account, stored)):
-                            stored = await self._renew(model, account, material_id, f"{key}/{number}", known)
-                        known.ready = stored
-        except grpc.RpcError as error:
-            if isinstance(failure := from_rpc_error(error), PreconditionError):  # Only this video is at fault.
-                raise CallFailedError(str(failure), reason=failure.reason) from error
-            raise
-        except ModelHaltedError as error:
-            raise HaltedError(str(error), reason=error.reason) from error
-        assert known.ready
-        return known.ready
+        address = model.client.provider.address
+        key = digest("upload", _VERSION, media.sha256, address.base_url, address.key, address.headers)
+        known = self._recall(key)
+        if ready := usable(known.ready):
+            return ready
+        async with known.turn:
+            if ready := usable(known.ready):
+                return ready
+            if time.monotonic() < known.refused_until:
+                raise CallFailedError(known.refusal, reason="VIDEO_REFUSED")
+            number, stored = await self._latest(account, key)
+            try:
+                with _as_call_errors():
+                    known.ready = await self._ready(model, account, material_id, f"{key}/{number}", usable(stored))
+            except (CallFailedError, RequestRefusedError) as error:
+                known.refusal, known.refused_until = str(error), time.monotonic() + _REFUSED_SECONDS
+                raise
+            return known.ready
 
     def _recall(self, key: str) -> _Known:
         if key not in self._known:
@@ -93,13 +96,12 @@ class Uploads:
             number, latest = number + 1, Upload(**json.loads(call.completion_json))
         return number, latest
 
-    async def _renew(self, model: Model, account: Account, material_id: str, key: str, known: _Known) -> Upload:
-        if time.monotonic() >= known.refused_until:
-            upload = await self._upload(model, account, material_id, key)
-            if await self._is_ready(model, account, upload):
-                return upload
-            known.refused_until = time.monotonic() + _REFUSED_SECONDS
-        raise CallFailedError(f"{model.name} could not process the video", reason="VIDEO_REFUSED")
+    async def _ready(self, model: Model, account: Account, material_id: str, key: str, stored: Upload | None) -> Upload:
+        """The stored upload, or else a new one, whose handle is stored under `key`."""
+        if stored:
+            with suppress(RequestRefusedError):
+                return await self._processed(model, account, stored)
+        return await self._processed(model, account, await self._upload(model, account, material_id, key))
 
     async def _upload(self, model: Model, account: Account, material_id: str, key: str) -> Upload:
         account.before_call()
@@ -125,22 +127,33 @@ class Uploads:
         await self._call_store.record(RecordRequest(model_calls=[call], decisions=trail))
         return upload
 
-    async def _is_ready(self, model: Model, account: Account, upload: Upload) -> bool:
-        """Waits while the vendor processes it. False when it is gone, or could not be processed."""
+    async def _processed(self, model: Model, account: Account, upload: Upload) -> Upload:
+        """Waits while the vendor processes it. Raises RequestRefusedError when it is gone, or was no use."""
         client, wait, deadline = model.client, _FIRST_WAIT, time.monotonic() + _MOST_PROCESSING_SECONDS
         while time.monotonic() < deadline:
-            state = await client.retried(
-                lambda: client.provider.video_state(upload),
+            if await client.retried(
+                lambda: client.provider.video_is_ready(upload),
                 timeout=_timeout(account),
                 max_tries=account.limits.max_tries,
-            )
-            if state != "processing":
-                return state == "ready"
+            ):
+                return upload
             account.before_call()
             await asyncio.sleep(wait)
             wait = min(2 * wait, _LONGEST_WAIT)
         message = f"{model.name} was still processing the video after {_MOST_PROCESSING_SECONDS // 60} minutes"
         raise CallFailedError(message, reason="VIDEO_REFUSED")
+
+
+@contextmanager
+def _as_call_errors() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        if isinstance(failure := from_rpc_error(error), PreconditionError):  # Only this video is at fault.
+            raise CallFailedError(str(failure), reason=failure.reason) from error
+        raise
+    except ModelHaltedError as error:
+        raise HaltedError(str(error), reason=error.reason) from error
 
 
 def _timeout(account: Account) -> float:

@@ -70,7 +70,7 @@ async def _of_endpoint(subject: Subject, provider: Provider) -> Check:
     model, address = provider.model, provider.address
     setting = f"the profile's base_url, or {address.url_variable}"
     is_vendors_own = f"{provider.default_url}/".startswith(f"https://{address.host}/")
-    if is_vendors_own and not address.key:
+    if is_vendors_own and not (address.key or address.headers):
         return subject.failed(f"{address.key_variable} is not set", _set_key(address.key_variable))
     try:
         listed = await asyncio.wait_for(provider.list_models(), _SECONDS)

@@ -4,7 +4,7 @@ from typing import Any
 
 from anthropic import AsyncAnthropic
 from pydantic_ai.models.anthropic import AnthropicModel
-from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
+from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP, AnthropicModelProfile
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from hardbank.shared.models.native.transport import http_client
@@ -28,7 +28,9 @@ class Anthropic(Vendor):
             http_client=http_client(provider),
             max_retries=0,
         )
-        return AnthropicModel(provider.model, provider=AnthropicProvider(anthropic_client=client))
+        # Or the library would answer a refused thinking block with a second request, which drops the reasoning.
+        profile = AnthropicModelProfile(anthropic_binds_thinking_blocks=False)
+        return AnthropicModel(provider.model, provider=AnthropicProvider(anthropic_client=client), profile=profile)
 
     def _settings(self, chat: Chat, limit: int) -> dict[str, Any]:
         ours = self.provider.settings

@@ -1,9 +1,11 @@
 """Gemini's generateContent API."""
 
+import logging
 import math
 from dataclasses import replace
 from typing import Any
 
+import httpx2
 from google.genai import Client, types
 from pydantic_ai.messages import ModelResponse, UploadedFile, UserPromptPart
 from pydantic_ai.models.google import GoogleModel
@@ -20,6 +22,9 @@ _BAD_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_
 # Bounds on what Gemini counts, with room to spare: 66 to 280 tokens a frame, and 25 to 32 a second of sound.
 _LEAST_A_FRAME, _MOST_A_FRAME, _MOST_A_SECOND_OF_SOUND = 16, 400, 48
 _RESOLUTIONS = {"low": types.MediaResolution.MEDIA_RESOLUTION_LOW, "high": types.MediaResolution.MEDIA_RESOLUTION_HIGH}
+
+# The SDK warns of what it meets while it parses a reply in a way of its own, which is never used.
+logging.getLogger("google_genai.types").setLevel(logging.ERROR)
 
 
 class Gemini(Vendor):
@@ -52,6 +57,8 @@ class Gemini(Vendor):
         options = types.HttpOptions(
             base_url=self.provider.root,
             api_version="v1beta",
+            # Never used. The SDK's own would fail to open on proxy settings that are not meant for it.
+            httpx_client=httpx2.Client(transport=httpx2.BaseTransport(), trust_env=False),
             httpx_async_client=http_client(self.provider),
             retry_options=types.HttpRetryOptions(attempts=1),
             extra_body=extra_body or None,

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import re
+import threading
 from dataclasses import replace
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any, ClassVar, cast
@@ -18,7 +19,7 @@ from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.provider import Cause, Failure
-from hardbank.shared.models.types import Chat, Completion, Upload, UploadState
+from hardbank.shared.models.types import Chat, Completion, Upload
 
 if TYPE_CHECKING:
     from hardbank.shared.models.batches.api import BatchApi, Reply
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _MAX_LIST_BYTES = 8 * 1024 * 1024
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_LOADING = threading.Lock()  # Threads that import one package at once can each get it half made.
+# They would replace the prompt or its limit, or have the vendor shorten it.
+_NOT_EXTRA = {"system", "instructions", "input", "contents", "systemInstruction", "max_output_tokens", "truncation"}
 
 
 class NativeProvider(VendorApi):
@@ -36,6 +40,8 @@ class NativeProvider(VendorApi):
     vendor_class: ClassVar[str]  # MODULE:CLASS, in this package.
     listing: ClassVar[str]  # The path that lists models.
     efforts: ClassVar[tuple[str, ...] | None] = _EFFORTS  # None when the vendor is sent the word as it is.
+    # The hosts that refuse a long prompt, or None for all. Ollama speaks some of these APIs too, and cuts it.
+    refusing_hosts: ClassVar[tuple[str, ...] | None] = None
 
     def __init__(
         self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession
@@ -44,13 +50,16 @@ class NativeProvider(VendorApi):
         if self.efforts and settings.reasoning_effort not in (None, *self.efforts):
             choices = ", ".join(self.efforts)
             raise InvalidInputError(f"the reasoning_effort of {model} must be one of {choices}", reason="BAD_CONFIG")
+        if ours := ", ".join(sorted(settings.extra_body.keys() & _NOT_EXTRA)):
+            raise InvalidInputError(f"the extra_body of {model} may not hold {ours}", reason="BAD_CONFIG")
+        self.may_cut_prompts = self.refusing_hosts is not None and not address.host.endswith(self.refusing_hosts)
         self._vendor: Vendor | None = None
+        self._loading = asyncio.Lock()
 
     async def vendor(self) -> "Vendor":
-        if self._vendor is None:
-            # In a thread, since a process that stalls for seconds loses its leases.
-            loaded = await asyncio.to_thread(self._load)
-            self._vendor = self._vendor or loaded
+        """Loaded in a thread, since a process that stalls for seconds loses its leases."""
+        async with self._loading:
+            self._vendor = self._vendor or await asyncio.to_thread(self._load)
         return self._vendor
 
     async def send(self, chat: Chat) -> Completion | Failure:
@@ -89,7 +98,8 @@ class NativeProvider(VendorApi):
 
     def _load(self) -> "Vendor":
         module, _, name = self.vendor_class.partition(":")
-        vendor: Vendor = getattr(import_module(f"{__package__}.{module}"), name)(self)
+        with _LOADING:
+            vendor: Vendor = getattr(import_module(f"{__package__}.{module}"), name)(self)
         return vendor
 
     def _leave_out(self, field: str) -> None:
@@ -118,6 +128,7 @@ class AnthropicProvider(NativeProvider):
     vendor_name = "anthropic"
     endings = re.compile(r"/v1(/messages)?$")
     listing = "/v1/models?limit=1000"
+    refusing_hosts = (".anthropic.com", ".azure.com")
 
     def key_headers(self) -> dict[str, str]:
         return {"x-api-key": self.address.key}
@@ -169,8 +180,8 @@ class GeminiProvider(NativeProvider):
     async def upload_video(self, file: IO[bytes], content_type: str) -> Upload | Failure:
         return await cast("Gemini", await self.vendor()).files.upload(file, content_type)
 
-    async def video_state(self, upload: Upload) -> UploadState | Failure:
-        return await cast("Gemini", await self.vendor()).files.state(upload)
+    async def video_is_ready(self, upload: Upload) -> bool | Failure:
+        return await cast("Gemini", await self.vendor()).files.is_ready(upload)
 
     def _listed(self, document: Any) -> list[str]:
         return [str(each["name"]).removeprefix("models/") for each in document["models"]]
@@ -184,6 +195,7 @@ class ResponsesProvider(NativeProvider):
     listing = "/models"
     older_models = re.compile(r"(ft:)?(chat)?gpt-[34]")
     efforts = None
+    refusing_hosts = (".openai.com", ".azure.com")
 
     def __init__(
         self, model: str, settings: EndpointSettings, address: Address, session: aiohttp.ClientSession

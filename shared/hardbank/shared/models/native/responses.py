@@ -21,7 +21,7 @@ class Responses(Vendor):
         "text.format": "response_format",
         "reasoning.effort": "reasoning_effort",
     }
-    optional = Vendor.optional | {"include"}
+    optional = Vendor.optional | {"include", "stream"}  # Some models stream only to a verified organization.
 
     def _open(self) -> OpenAIResponsesModel:
         provider = self.provider
@@ -35,6 +35,8 @@ class Responses(Vendor):
         profile = OpenAIModelProfile(
             openai_supports_phase=True, openai_supports_encrypted_reasoning_content=not provider.is_older_model
         )
+        if (points := provider.settings.cache_points) != "auto":
+            profile["openai_supports_prompt_cache_breakpoints"] = points != "none"
         return OpenAIResponsesModel(provider.model, provider=OpenAIProvider(openai_client=client), profile=profile)
 
     def _settings(self, chat: Chat, limit: int) -> dict[str, Any]:

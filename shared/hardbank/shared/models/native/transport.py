@@ -1,5 +1,6 @@
 """Carries the SDKs' requests over our own pool of connections, with our key, headers and proxy."""
 
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,8 +13,8 @@ from yarl import URL
 from hardbank.shared.http import read_body
 from hardbank.shared.models.native.api import VendorApi
 
-_KEY_HEADERS = {"authorization", "x-api-key", "x-goog-api-key"}
-_TRANSFER_HEADERS = {"accept-encoding", "connection", "content-encoding", "content-length", "transfer-encoding"}
+_PASSED_ON = re.compile(r"accept|content-type|user-agent|anthropic-version|(anthropic|openai)-beta|x-goog-upload-.+")
+_OF_THE_CONNECTION = {"connection", "content-encoding", "content-length", "set-cookie", "transfer-encoding"}
 _MAX_ERROR_BYTES = 1024 * 1024
 
 
@@ -56,8 +57,9 @@ class _Transport(httpx2.AsyncBaseTransport):
         if exchange.max_request_bytes and len(exchange.request) > exchange.max_request_bytes:
             exchange.too_large = "request"
             raise httpx2.WriteError("the request is too large")
-        # An SDK finds keys in other variables too. Only the profile's may be sent, and only to its address.
-        url, headers = URL(str(request.url), encoded=True), _without(request.headers, _KEY_HEADERS | _TRANSFER_HEADERS)
+        # An SDK finds keys and headers in other variables too. Only the profile's may be sent, and only to its address.
+        url = URL(str(request.url), encoded=True)
+        headers = {name: value for name, value in request.headers.items() if _PASSED_ON.fullmatch(name)}
         if url.origin() == URL(provider.root).origin():
             url, headers = url.update_query(provider.query), headers | provider.headers
         with _as_httpx_error():
@@ -69,7 +71,7 @@ class _Transport(httpx2.AsyncBaseTransport):
                 proxy=provider.address.proxy,
                 allow_redirects=False,
             )
-            headers = _without(response.headers, _TRANSFER_HEADERS | {"set-cookie"})
+            headers = _without(response.headers, _OF_THE_CONNECTION)
             if response.status < 300:
                 return httpx2.Response(response.status, headers=_encoded(headers), stream=_Body(response, exchange))
             async with response:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
 from pydantic_ai import exceptions
-from pydantic_ai.direct import model_request_stream
+from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.batch import BatchRequest, BatchResult
@@ -29,6 +29,14 @@ from hardbank.shared.models.types import Chat, Completion, Image
 NO_KEY = "none"  # An SDK insists on a key. The transport sends the real one, or none.
 _MAX_REPLY_BYTES = 64 * 1024 * 1024  # A stream spends some 200 bytes on each token.
 _TIERS = ("service_tier", "serviceTier")  # A batch is a tier itself.
+# Endings for which the server or our request is at fault, and not the model.
+_NO_REPLY: dict[object, Cause] = {
+    "failed": Cause.OUTAGE,
+    "cancelled": Cause.OUTAGE,
+    "MALFORMED_RESPONSE": Cause.OUTAGE,
+    "MISSING_THOUGHT_SIGNATURE": Cause.REFUSED,
+    "PUP_LIMITED_DISABLED": Cause.BAD_KEY,  # Google has limited or closed the account.
+}
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _IN_STREAM = {
     exceptions.ModelRateLimitError: Cause.THROTTLED,
@@ -78,6 +86,8 @@ class Vendor(ABC):
 
     def request(self, chat: Chat) -> Request:
         provider = self.provider
+        if provider.settings.cache_points == "none":
+            chat = replace(chat, messages=tuple(replace(each, cached_parts=0) for each in chat.messages), cache_key="")
         limit = chat.max_output_tokens or provider.settings.max_output_tokens
         settings = {"max_tokens": limit} | self._settings(chat, limit)
         if provider.temperature is not None and "temperature" not in provider.left_out:
@@ -86,26 +96,26 @@ class Vendor(ABC):
         return Request(history, cast(ModelSettings, settings), self._parameters(chat))
 
     async def send(self, chat: Chat) -> Completion | Failure:
-        """The reply is streamed, so that the connection is never idle while the model reasons."""
         request, most = self.request(chat), self.provider.settings.max_request_mb
         with recorded(Exchange(most and most * 1e6, _MAX_REPLY_BYTES)) as exchange:
             try:
-                async with model_request_stream(
-                    self.model,
-                    request.messages,
-                    model_settings=request.settings,
-                    model_request_parameters=request.parameters,
-                    instrument=False,
-                ) as stream:
-                    async for _ in stream:
-                        pass
-                    response = stream.get()
+                response = await self._response(request)
             except Exception as error:  # An SDK raises all kinds of errors on a reply that it does not expect.
                 return self.failure(error, exchange, chat)
         sent = self.sent(json.loads(exchange.request))
         if exchange.error:  # The library makes a reply of some, such as those of Azure's filter.
             return self.failure(ValueError(), exchange, chat)
         return self.read(response, chat, sent)
+
+    async def _response(self, request: Request) -> ModelResponse:
+        """Streamed if it may be, so that the connection is never idle while the model reasons."""
+        options: dict[str, Any] = {"model_settings": request.settings, "model_request_parameters": request.parameters}
+        if not self.provider.settings.stream or "stream" in self.provider.left_out:
+            return await model_request(self.model, request.messages, instrument=False, **options)
+        async with model_request_stream(self.model, request.messages, instrument=False, **options) as stream:
+            async for _ in stream:
+                pass
+            return stream.get()
 
     async def batch_request(self, chat: Chat) -> tuple[bytes, dict[str, Any]]:
         """The library writes and reads a batch's lines. It could not find a batch again, so it sends none."""
@@ -145,8 +155,11 @@ class Vendor(ABC):
         return reply
 
     def read(self, response: ModelResponse, chat: Chat, sent: dict[str, Any]) -> Completion | Failure:
-        if response.finish_reason is None and "finish_reason" not in (response.provider_details or {}):
+        reason = (response.provider_details or {}).get("finish_reason")
+        if response.finish_reason is None and reason is None:
             return Failure(Cause.OUTAGE, "its reply broke off", sent=sent)
+        if reason in _NO_REPLY:
+            return Failure(_NO_REPLY[reason], f"its reply ended with {reason}", sent=sent)
         return messages.completion(response, sent)
 
     def sent(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -180,6 +193,7 @@ class Vendor(ABC):
         ):
             named = named.replace(theirs, ours[theirs])
         fields = [*(name for name in sent if "." not in name), *(name for name in held if held[name])]
+        fields += self.optional & {"stream"}  # It is no setting, so it is not in `sent`.
         said = classify(status, headers, body, ()).said
         failure = replace(classify(status, headers, named.encode(), fields), said=said, sent=sent)
         is_ours = failure.refused_field in {*self.optional, "max_tokens", "reasoning_effort"}
