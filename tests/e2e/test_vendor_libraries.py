@@ -9,7 +9,7 @@ from tests.support.model_server import ModelServer
 from tests.support.vendors import open_server
 
 LIBRARIES = {"pydantic_ai", "pydantic_graph", "anthropic", "openai", "google.genai", "google.auth", "tiktoken"}
-LIBRARIES |= {"httpx2", "genai_prices"}
+LIBRARIES |= {"genai_prices"}
 
 
 def imported(hardbank, *arguments):

@@ -90,7 +90,7 @@ class EvaluateSpec(_message.Message):
 
     @_builtins.property
     def analyst(self) -> _model_pb2.ModelSpec:
-        """"local", "none", "openai:MODEL" or a profile. Default: the analyst in the server's config."""
+        """"local", "none", a provider's model or a profile. Default: the analyst in the server's config."""
 
     @_builtins.property
     def transcriber(self) -> _model_pb2.ModelSpec:

@@ -29,7 +29,8 @@ class ModelSpec(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     spec: _builtins.str
-    """"local" (the default), "openai:MODEL", "recorded:PREDICTIONS_ID", an http://,
+    """"local" (the default), a provider's model ("openai:MODEL", "openai-responses:MODEL",
+    "anthropic:MODEL" or "gemini:MODEL"), "recorded:PREDICTIONS_ID", an http://,
     https:// or grpc:// address, or the name of a profile in the server's config.
     """
     revision: _builtins.str

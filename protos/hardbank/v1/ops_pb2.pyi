@@ -765,7 +765,7 @@ class DiagnoseRequest(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     CALL_MODELS_FIELD_NUMBER: _builtins.int
     call_models: _builtins.bool
-    """Also sends each `openai:` model one short prompt, which is paid for."""
+    """Also sends each provider's model one short prompt, which is paid for."""
     @_builtins.property
     def models(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
         """Models to check, besides those of the server's config."""
