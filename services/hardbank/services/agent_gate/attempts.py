@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
@@ -23,7 +22,7 @@ from hardbank.shared.domain.speech import UNTRANSCRIBED
 from hardbank.shared.errors import CallFailedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.images import fetch
-from hardbank.shared.models.metered import Account
+from hardbank.shared.models.metered import Account, CallGatherer
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
@@ -34,9 +33,6 @@ from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
 from hardbank.v1.verdict_store_pb2 import RecordRequest
-
-if TYPE_CHECKING:
-    from hardbank.shared.models.batches.outbox import Outbox
 
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
@@ -60,7 +56,7 @@ class AttemptRunner:
     role: str = "solver"
     who: str = "The solver"
     native_tools: bool = False
-    outbox: "Outbox | None" = None
+    outbox: CallGatherer | None = None
 
     def request(self, entry: Entry, mirror: Mirror | None = None) -> AnswerRequest:
         """The full view of a question or its mirror. It holds neither the key nor the source nodes."""

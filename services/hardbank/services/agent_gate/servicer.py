@@ -79,8 +79,13 @@ class AgentGate(rpc.AgentGateServiceServicer):
         listener = asyncio.create_task(_await_drain(first, commands, draining))
         on_stop = asyncio.create_task(self._host.stopping.wait())
         on_stop.add_done_callback(lambda _: draining.set())
+        outbox = None
+        if shard.limits.batch:
+            from hardbank.shared.models.batches.outbox import Outbox
+
+            outbox = Outbox(self._models.call_store)
         try:
-            with closing(self._models.outbox()) if shard.limits.batch else nullcontext() as outbox:
+            with closing(outbox) if outbox else nullcontext():
                 runner = replace(await self._runner_for(shard, draining), outbox=outbox)
                 work = await self._work_of(shard, runner)
                 if runner.solver.stores_its_calls and not shard.limits.batch:  # A provider's model, asked directly.

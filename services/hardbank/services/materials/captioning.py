@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
@@ -13,16 +12,13 @@ from hardbank.shared.errors import CallFailedError, HardbankError, InvalidInputE
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import Deferred, ModelError
 from hardbank.shared.models.footage import as_parts
-from hardbank.shared.models.metered import Account, Model, Models, Step
+from hardbank.shared.models.metered import Account, CallGatherer, Model, Models, Step
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.models.tokens import IMAGE_TOKENS
 from hardbank.shared.models.types import Chat, Completion, Message, Rehearsal
 from hardbank.v1 import materials_pb2 as pb
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
-
-if TYPE_CHECKING:
-    from hardbank.shared.models.batches.outbox import Outbox
 
 _MOST_FRAMES = 4
 _CAPTION_LENGTH = 600
@@ -49,7 +45,7 @@ class Captioner:
         """Sends the clips that have no caption in batches. One that cannot be decoded is left to `caption`."""
         response, left = pb.SubmitCaptionsResponse(), iter(requests)
 
-        async def gather(outbox: "Outbox") -> None:
+        async def gather(outbox: CallGatherer) -> None:
             for request in left:
                 try:
                     await self.caption(request, await media_of(request.material_id), outbox)
@@ -62,7 +58,9 @@ class Captioner:
                         raise
 
         if self._open(requests[0].captioner)[0].profile.batch:
-            with closing(self._models.outbox()) as outbox:
+            from hardbank.shared.models.batches.outbox import Outbox  # It loads the HTTP client.
+
+            with closing(Outbox(self._models.call_store)) as outbox:
                 workers = [
                     asyncio.create_task(gather(outbox)) for _ in range(with_defaults(requests[0].limits).concurrency)
                 ]
@@ -74,7 +72,9 @@ class Captioner:
                 await outbox.send()
         return response
 
-    async def caption(self, request: pb.WriteCaptionRequest, media: pb.Media, outbox: "Outbox | None" = None) -> str:
+    async def caption(
+        self, request: pb.WriteCaptionRequest, media: pb.Media, outbox: CallGatherer | None = None
+    ) -> str:
         """The clip's caption, which is empty when the model refused or was cut off."""
         model, prompt, info = self._open(request.captioner)
         require_unchanged("captioner", request.captioner_fingerprint, info.fingerprint)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.calls.store import CallStore
@@ -33,8 +33,16 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 if TYPE_CHECKING:
     import aiohttp
 
-    from hardbank.shared.models.batches.outbox import Outbox
+    from hardbank.shared.models.batches.api import BatchApi
     from hardbank.shared.models.client import ModelClient, ModelClients
+
+
+class CallGatherer(Protocol):
+    """Takes a call for a later batch."""
+
+    async def defer(
+        self, model: "Model", api: "BatchApi", account: "Account", step: "Step", chat: Chat
+    ) -> NoReturn: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Account:
     role: str
     limits: CallLimits
     before_call: Callable[[], None] = lambda: None
-    outbox: "Outbox | None" = None  # Set for work whose calls go in batches.
+    outbox: CallGatherer | None = None  # Set for work whose calls go in batches.
     batchable: bool = False  # Whether they would, in a campaign that uses batches.
 
     def direct(self) -> "Account":
@@ -249,11 +257,6 @@ class Models:
     def open(self, profile: Profile, *, transcribes: bool = False) -> Model:
         client = self._clients.get(profile.spec, profile, transcribes=transcribes)
         return Model(profile, client, self.call_store, self.audit)
-
-    def outbox(self) -> "Outbox":
-        from hardbank.shared.models.batches.outbox import Outbox
-
-        return Outbox(self.call_store)
 
     @cached_property
     def session(self) -> "aiohttp.ClientSession":
