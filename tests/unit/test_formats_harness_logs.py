@@ -238,6 +238,10 @@ def test_a_worked_example_is_not_the_question_that_was_asked(read):
     assert read({"t.json": {"0": COMPASS["0"]}}, BANK[2:]) == "--"
 
 
+def test_a_log_is_known_though_its_first_row_lacks_the_prompt(read):
+    assert read({"t.json": COMPASS | {"0": {"prediction": "A"}}}) == "-" + PICKS[1:]
+
+
 def test_a_letter_follows_the_order_in_the_prompt(read, warnings):
     sample = lmms(0, BANK[0], "D") | {"input": prompt(BANK[0], TOOLS[::-1]), "target": "D", "exact_match": 1}
     assert read({"s.jsonl": [sample]}) == "A---"

@@ -9,9 +9,9 @@ _PROMPTS = ("origin_prompt", "prompt")
 
 
 def is_log(document: Any) -> bool:
-    first: Any = next(iter(_rows(document).values()), {})
     is_result = isinstance(document, dict) and "details" in document
-    return "origin_prompt" in first or (is_result and ("prompt" in first or "origin_prediction" in first))
+    signs = {"origin_prompt", "prompt", "origin_prediction"} if is_result else {"origin_prompt"}
+    return any(not signs.isdisjoint(item) for item in _rows(document).values())
 
 
 def entries(document: Any, name: str) -> Iterator[Entry]:
