@@ -3,13 +3,14 @@
 import json
 import os
 import random
+from dataclasses import replace
 
 import pytest
 
 from hardbank.shared.models import errors
 from hardbank.shared.models.types import Chat, Image, Message
 from tests.contract import test_model_client_support as support
-from tests.support.model_server import Request, error, outage
+from tests.support.model_server import Reply, Request, error, outage
 
 bench = support.bench
 
@@ -80,6 +81,56 @@ async def test_a_server_that_fails_on_the_filler_is_still_used_and_still_checked
     bench.server.context = 4096
     assert [await is_cut(bench, exploration(steps)) for steps in (20, 21, 30)] == [False, False, True]
     assert sum(request.tokens > 5000 for request in bench.server.preflights) == 3  # One call's tries.
+
+
+async def test_reasoning_that_pushes_the_question_out_is_noticed(bench, monkeypatch):
+    counting(monkeypatch, lambda request: len(json.dumps(request.messages)) // 4)
+    system, task, first, *rest = exploration(3).messages
+    thought = replace(first, vendor_state=json.dumps({"reasoning": "so, " * 5000}))
+    bench.server.context = 4096
+    assert await is_cut(bench, Chat((system, task, thought, *rest)))
+
+
+async def test_a_reply_that_runs_past_the_context_is_noticed(bench):
+    bench.server.context, found = 4096, []
+    for written in (2000, 4000):
+        bench.server.script = lambda request, n=written: Reply(
+            "A", usage={"prompt_tokens": 900, "completion_tokens": n}
+        )
+        found.append(await is_cut(bench, exploration(5)))
+    assert found == [False, True]
+
+
+async def test_a_server_that_cuts_to_leave_room_for_the_reply_is_judged_with_that_room(bench):
+    def leave_room(request, as_seen=bench.server._as_seen):
+        bench.server.context = 8192 - request.body["max_tokens"]
+        return as_seen(request)
+
+    bench.server._as_seen = leave_room
+    bench.server.script = lambda seen: Reply("A", usage={"prompt_tokens": seen.tokens, "completion_tokens": 4000})
+    assert [await is_cut(bench, exploration(steps)) for steps in (15, 35)] == [False, True]
+
+
+async def test_a_refused_test_clears_no_prompt_of_a_server_that_cuts(bench):
+    bench.server.context = 2500
+    assert await is_cut(bench, exploration(30))
+    bench.server.refuse = lambda request: "preflight" in request.text and error(400, "The model is being loaded")
+    with pytest.raises(errors.ModelError, match="being loaded"):
+        await bench.ask(exploration(30))
+
+
+async def test_a_gateway_whose_servers_count_differently_gives_no_false_alarm(bench, monkeypatch):
+    """The copy with the added words goes to the server with the shorter template."""
+    counting(monkeypatch, lambda seen: len(seen.text) // 4 + 200 * ("кошка" in seen.text and " cat " not in seen.text))
+    assert not await is_cut(bench, exploration(20, word="кошка "))
+
+
+async def test_an_outage_on_the_filler_does_not_treble_the_calls_that_follow(bench):
+    bench.server.refuse = lambda request: request.tokens > 7000 and outage()
+    await bench.ask(exploration(40))
+    bench.server.preflights.clear()
+    await bench.ask(exploration(20))
+    assert not bench.server.preflights
 
 
 def leaving_out_cached_tokens():

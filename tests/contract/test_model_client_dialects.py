@@ -244,6 +244,20 @@ class TestErrors:
         bench.server.script = lambda request: failure
         assert ((await bench.ask()).ending, len(bench.server.requests)) == (ending, 1)
 
+    @pytest.mark.parametrize(
+        ("ending", "words"),
+        [
+            ({"finish_reason": "insufficient_system_resource"}, "insufficient_system_resource"),
+            ({"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}, "MALFORMED_FUNCTION_CALL"),
+        ],
+    )
+    async def test_some_endings_are_outages(self, bench, ending, words):
+        whole = Raw(body=json.dumps({"choices": [{"message": {"content": "A"}} | ending]}).encode())
+        for reply in (whole, events(delta(content="A"), {"choices": [ending]})):
+            bench.server.script = in_turn(reply)
+            with pytest.raises(errors.ModelError, match=f"its reply ended with {words}"):
+                await bench.ask(max_tries=1)
+
 
 def objects_in(node):
     children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
@@ -424,6 +438,29 @@ class TestRehearsal:
         assert not found.tools and "native tool calls are off" in found.warnings[0]
         assert found.sent == {"max_tokens": 4096, "reasoning_effort": "high", "response_format": "json_schema"}
         assert [request.step for request in bench.server.preflights if request.schema == "Answer"] == [0, 1]
+
+    @pytest.mark.parametrize(
+        "body", [{"thinking": {"type": "enabled"}}, {"chat_template_kwargs": {"enable_thinking": True}}]
+    )
+    async def test_no_vendors_own_switch_for_reasoning_is_given_up_for_tools(self, bench, body):
+        (name,) = body
+        bench.server.refuse = lambda seen: (
+            seen.tools and name in seen.body and error(400, f"{name} is not allowed here")
+        )
+        found = await self.rehearsed(bench, extra_body=body)
+        assert (found.tools, found.sent[name]) == (False, body[name])
+        assert all(name in request.body for request in bench.server.preflights)
+
+    async def test_a_field_that_a_later_check_loses_is_not_given_as_sent(self, bench):
+        bench.server.refuse = lambda seen: seen.tools and "seed" in seen.body and error(400, "No", param="seed")
+        found = await self.rehearsed(bench, extra_body={"seed": 1})
+        assert found.tools and "seed" not in found.sent
+
+    async def test_no_check_has_less_room_than_the_budget_for_thinking(self, bench):
+        words = "`max_tokens` must be greater than `thinking.budget_tokens`"
+        bench.server.refuse = lambda request: request.body["max_tokens"] <= 2000 and error(400, words)
+        found = await self.rehearsed(bench, extra_body={"thinking": {"type": "enabled", "budget_tokens": 2000}})
+        assert (found.tools, found.warnings) == (True, [])
 
     async def test_a_server_that_takes_no_second_turn_stops_the_campaign(self, bench):
         bench.server.refuse = containing('"assistant"', error(400, "Only one turn, please"))

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from hardbank.clients.sdk import HardbankError
 from hardbank.services.orchestrator.campaign.causes import most_common
 from tests.support import banks
 from tests.support.model_server import Reply, error, in_turn
@@ -86,6 +87,23 @@ def test_a_model_that_cannot_reason_beside_tools_reasons_without_them(modelled):
     assert run.counts == {"filtered_too_easy": 1}
     assert {request.body["reasoning_effort"] for request in modelled.model.requests} == {"high"}
     assert json.loads(run.campaign.solver.sent_json)["reasoning_effort"] == "high"
+
+
+def test_a_setting_that_is_refused_after_the_preflight_is_not_reported_as_sent(modelled):
+    modelled.model.script = lambda request: error(400, "No", param="seed") if "seed" in request.body else "A"
+
+    campaign = modelled.harden(banks.plain(2), solver="seeded").campaign
+
+    assert json.loads(campaign.solver.sent_json).keys() == {"max_tokens", "temperature", "response_format"}
+    assert any("refused seed after the preflight" in warning for warning in campaign.warnings)
+
+
+def test_a_preflight_that_fails_counts_against_the_daily_cap(modelled):
+    modelled.timeline()
+    modelled.model.refuse = lambda request: request.step and error(400, "Only one turn, please")
+    for words in ("Only one turn", "daily"):
+        with pytest.raises(HardbankError, match=words):
+            modelled.harden(ABOUT_V1, solver="one-a-day")
 
 
 def failing(request):

@@ -24,6 +24,8 @@ PROFILES = {
     "blind": {"frames": 0},
     "few-images": {"max_images": 8},
     "once-priced": {"mode": "one_call", "frames": 3, "input_price": 3, "output_price": 15},
+    "seeded": {"extra_body": {"seed": 7}},
+    "one-a-day": {"daily_calls": 1},
     "thinks": {"reasoning_effort": "high"},
     "priced": {"input_price": 1000, "output_price": 2000},
     "no-retries": {"critique_retries": 0},

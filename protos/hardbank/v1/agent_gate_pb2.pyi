@@ -376,6 +376,7 @@ class JudgeShardResponse(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     PICKS_FIELD_NUMBER: _builtins.int
     DEFERRED_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     deferred: _builtins.int
     """In the last message, how many questions wait for a batch. Send them again after CollectBatches."""
     @_builtins.property
@@ -392,6 +393,10 @@ class JudgeShardResponse(_message.Message):
     def picks(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """With `scores`, the 0-based option that it picked for each question that it answered."""
 
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The sampling settings that servers have refused, so that calls went without them, each as FINGERPRINT/NAME."""
+
     def __init__(
         self,
         *,
@@ -399,10 +404,11 @@ class JudgeShardResponse(_message.Message):
         scores: _abc.Mapping[_builtins.str, Global___Score.ValueType] | None = ...,
         picks: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         deferred: _builtins.int = ...,
+        left_out: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deferred", b"deferred", "picks", b"picks", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deferred", b"deferred", "left_out", b"left_out", "picks", b"picks", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

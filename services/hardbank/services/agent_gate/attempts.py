@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
@@ -57,6 +57,7 @@ class AttemptRunner:
     who: str = "The solver"
     native_tools: bool = False
     outbox: CallGatherer | None = None
+    left_out: set[str] = field(default_factory=set)  # As in JudgeShardResponse. A shard's runners share it.
 
     def request(self, entry: Entry, mirror: Mirror | None = None) -> AnswerRequest:
         """The full view of a question or its mirror. It holds neither the key nor the source nodes."""
@@ -144,6 +145,7 @@ class AttemptRunner:
         async with in_order, self.limiter.slot(), self.solver.quota():
             trail: list[Decision] = []
             attempt = await self._call(request, job, trail)
+            self.left_out.update(f"{self.solver.info.fingerprint}/{name}" for name in self.solver.left_out())
             failed = attempt.outcome == OUTCOME_ERROR
             attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number

@@ -96,6 +96,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
                         left, deferred = left - len(response.verdicts), deferred + response.deferred
                         response.ClearField("deferred")
                         if response.verdicts:
+                            response.left_out.extend(runner.left_out)
                             yield response
                 if outbox and deferred:
                     with suppress(DrainingError):

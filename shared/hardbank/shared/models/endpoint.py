@@ -13,6 +13,7 @@ _SET_BY_US = {
 }
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_OF_REASONING = re.compile(r"reason|think")
 _HEADERS_SET_BY_US = {"content-length", "content-type", "transfer-encoding"}
 
 
@@ -88,6 +89,11 @@ class EndpointSettings(pydantic.BaseModel):
     def reasons(self) -> bool:
         """Whether the model is asked to reason."""
         return self.reasoning_effort not in (None, "none")
+
+    @property
+    def reasoning_fields(self) -> set[str]:
+        """Those of `extra_body` that set how the model reasons. Each vendor has its own."""
+        return {name for name, value in self.extra_body.items() if _OF_REASONING.search(f"{name} {value}")}
 
     def identity(self, base_url: str) -> dict[str, Any]:
         """All that can change an answer, given the base URL in force. It never holds the key or a header."""

@@ -209,18 +209,29 @@ class Model:
         key = digest("preflight", self.name, self._identity, images, side, tools, tried, rehearsal.context_tokens)
         call = await self._call_store.find_model_call(request.campaign_id, key, reuse=not request.fresh)
         if call is None:
-            from hardbank.shared.models.preflight import preflight
+            from hardbank.shared.models.preflight import Abilities, preflight
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            async with self.quota.held():
-                found = await preflight(
-                    self.client, images=images, tools=tools, timeout=timeout, frame_size=size, rehearsal=rehearsal
-                )
-            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight", profile=self.profile.name)
-            call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
-            call.completion_json = json.dumps(asdict(found))
-            await self._call_store.record(RecordRequest(model_calls=[call]))
+            found, stored_as = Abilities(), uuid.uuid4().hex  # One that fails is charged, and never used again.
+            try:
+                async with self.quota.held():
+                    await preflight(
+                        self.client,
+                        images=images,
+                        tools=tools,
+                        timeout=timeout,
+                        frame_size=size,
+                        rehearsal=rehearsal,
+                        found=found,
+                    )
+                stored_as = key
+            finally:
+                call = ModelCall(campaign_id=request.campaign_id, role="preflight", profile=self.profile.name)
+                call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
+                call.key, call.completion_json = stored_as, json.dumps(asdict(found))
+                if found.calls:
+                    await self._call_store.record(RecordRequest(model_calls=[call]))
         abilities: dict[str, Any] = json.loads(call.completion_json)
         info.native_tools = abilities["tools"]
         info.sent_json = json.dumps(abilities["sent"], sort_keys=True)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from hardbank.shared.errors import PreconditionError
 from hardbank.shared.models.client import ModelClient
-from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, ONLY_COUNTING, TAG
+from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, TAG
 from hardbank.shared.models.errors import (
     ContextOverflowError,
     ImagesRefusedError,
@@ -24,6 +24,7 @@ _ASK_FOR_MARKER = "What number is written in the first image? Reply with the num
 _ASK_FOR_TOOL = "Call the tool report, with ready set to true."
 _MAX_TRIES = 2
 _ROOM_TO_THINK = 1024
+_ONLY_COUNTING = 16  # The output limit of a call whose reply is not read.
 _MOST_CONTEXT = 32_000  # A longer prompt would cost too much. Later calls are checked as they come.
 _NOISE = 2  # Tokens by which two prompts of the same content may differ.
 
@@ -50,9 +51,13 @@ async def preflight(
     timeout: float,
     frame_size: tuple[int, int] = (512, 288),
     rehearsal: Rehearsal = Rehearsal(),  # noqa: B008
+    found: Abilities | None = None,
 ) -> Abilities:
-    """`images` is the most frames that one request will hold. Raises PreconditionError, saying what to change."""
-    probe = _Probe(client, timeout, frame_size)
+    """`images` is the most frames that one request will hold. Raises PreconditionError, saying what to change.
+
+    `found` is filled in as it goes, so that the caller knows what a failed one has spent.
+    """
+    probe = _Probe(client, timeout, frame_size, found or Abilities())
     try:
         await probe.check_text()
         if images:
@@ -70,12 +75,13 @@ async def preflight(
         raise PreconditionError(f"{error}. {advice}", reason="MODEL_UNREACHABLE") from None
     for change in client.provider.adaptations:
         probe.warn(change)
+    probe.found.sent = {name: value for name, value in probe.found.sent.items() if name not in client.provider.left_out}
     return probe.found
 
 
 class _Probe:
-    def __init__(self, client: ModelClient, timeout: float, frame_size: tuple[int, int]) -> None:
-        self.found = Abilities()
+    def __init__(self, client: ModelClient, timeout: float, frame_size: tuple[int, int], found: Abilities) -> None:
+        self.found = found
         self._client = client
         self._timeout = timeout
         self._frame_size = frame_size
@@ -110,9 +116,8 @@ class _Probe:
         """Only warns: a prompt that proves too long is shortened or fails, and is never a miss."""
         advice = f"Lower context_tokens, or {LARGER_CONTEXT}"
         try:
-            kept = await self._client.cut_prompts.measure(
-                tokens, self._send, None, in_turns=self._client.provider.may_cut_prompts
-            )
+            in_turns = self._client.provider.may_cut_prompts
+            kept = await self._client.cut_prompts.measure(tokens, self._send, in_turns=in_turns)
         except ModelError as error:
             self.warn(f"a prompt of {tokens:,} tokens failed: {error}. {advice}")
             return
@@ -159,14 +164,14 @@ class _Probe:
         self.found.tools = bool(reply.tool_calls)
         if not self.found.tools:
             dropped = not reply.usage_estimated and not _longer(
-                reply, await self._ask(_ASK_FOR_TOOL, most=ONLY_COUNTING)
+                reply, await self._ask(_ASK_FOR_TOOL, most=_ONLY_COUNTING)
             )
             why = "the server silently drops tools" if dropped else "the model made none when told to"
             self.warn(f"native tool calls are off: {why}")
 
     async def _grew(self, reply: Completion, *, since: int) -> bool:
         """One frame fewer, not a cost for each frame: many models spend less on an image when there are several."""
-        return _longer(reply, await self._ask(*self._frames(since), _ASK_FOR_MARKER, most=ONLY_COUNTING))
+        return _longer(reply, await self._ask(*self._frames(since), _ASK_FOR_MARKER, most=_ONLY_COUNTING))
 
     async def _show(self, count: int, advice: str) -> Completion:
         try:
@@ -195,8 +200,10 @@ class _Probe:
         system = Message("system", (f"{self.found.calls + 1}: this is a {TAG} check.",))
         return Chat((system, Message("user", parts)), tools, schema, most and self._limit(most))
 
-    def _limit(self, most: int) -> int:
-        return min(most, self._client.settings.max_output_tokens)
+    def _limit(self, most: int) -> int | None:
+        """A model that is asked to reason gets the full limit, since one below its budget for that is refused."""
+        settings = self._client.settings
+        return None if settings.reasons or settings.reasoning_fields else min(most, settings.max_output_tokens)
 
     async def _send(self, chat: Chat) -> Completion:
         reply = await self._client.unchecked(chat, timeout=self._timeout, max_tries=_MAX_TRIES)

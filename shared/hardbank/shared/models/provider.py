@@ -73,6 +73,7 @@ class Provider(ABC):
         self.telemetry_name = address.kind  # OpenTelemetry's gen_ai.provider.name.
         self.may_cut_prompts = False  # Whether the server might shorten a long prompt, and not refuse it.
         self.adaptations: tuple[str, ...] = ()  # What is sent otherwise than the settings say, and why.
+        self.left_out: frozenset[str] = frozenset()  # The settings that the server refused, and is sent no more.
 
     @property
     def temperature(self) -> float | None:

@@ -82,7 +82,7 @@ def as_error(failure: Failure, model: str, address: Address) -> HardbankError:
     sent = " or ".join([address.key_variable] * bool(address.key) + list(address.header_variables))
     key_problem = f"refused the key in {sent}" if sent else f"needs a key, and {address.key_variable} is not set"
     field = failure.refused_field
-    setting = field if field == "reasoning_effort" else "token_field or max_output_tokens"
+    setting = "token_field or max_output_tokens" if field in ("max_tokens", "max_completion_tokens") else field
     what = _WORDING[failure.cause].format(field=field, setting=setting, key_problem=key_problem)
     message = f"the model {model} at {address.shown} {what} ({address.quoted(failure.said)})"
     if failure.cause in _HALTS:

@@ -58,6 +58,10 @@ class Solver(ABC):
         """Whether its call starts as do those of the other questions about the video or passage."""
         return False
 
+    def left_out(self) -> frozenset[str]:
+        """The sampling settings that its server has refused."""
+        return frozenset()
+
     async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
         return False
 

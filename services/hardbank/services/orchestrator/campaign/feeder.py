@@ -64,6 +64,7 @@ class Feeder:
             async with aclosing(self._work.judge(self._work, shard)) as stream:
                 async for response in stream:
                     self._work.progress.done += len(response.verdicts)
+                    self._work.left_out.update(response.left_out)
                     self._deferred += response.deferred
                     self._moved.set()
                     if self._on_progress:

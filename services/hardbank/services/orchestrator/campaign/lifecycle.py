@@ -4,7 +4,8 @@ The only effect is a new `run`: whoever stores that change starts a workflow for
 campaign are in harden/events.py and evaluate/events.py.
 """
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Set
 
 from hardbank.services.orchestrator.campaign.settings import require_limits_to_fit
 from hardbank.shared import names
@@ -214,6 +215,17 @@ def go_to(campaign: Campaign, number: int, stage: pb.Stage.ValueType) -> None:
 
 def warn(campaign: Campaign, *warnings: str) -> None:
     campaign.warnings.extend([warning for warning in warnings if warning not in campaign.warnings])
+
+
+def sent_without(campaign: Campaign, left_out: Set[str], then: Callable[[Campaign], None]) -> None:
+    """Corrects the settings on record for those that a server refused after the preflight. As in JudgeShardResponse."""
+    for model in models_of(campaign):
+        sent = json.loads(model.sent_json or "{}")
+        for name in [name for name in sent if f"{model.fingerprint}/{name}" in left_out]:
+            del sent[name]
+            model.sent_json = json.dumps(sent, sort_keys=True)
+            warn(campaign, f"{model.name}: the server refused {name} after the preflight, so calls went without it.")
+    then(campaign)
 
 
 def _refusal(campaign: Campaign, verb: str) -> PreconditionError:

@@ -39,6 +39,7 @@ class Work:
     stored_only: bool = False  # As in Shard.
     # The questions that have failed, which its later passes leave out: by a solver's fingerprint, or "" at the gates.
     failed: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    left_out: set[str] = field(default_factory=set)  # As in JudgeShardResponse.
 
     async def unless_stopped(self, call: Awaitable[T]) -> T | None:
         """Gives None as soon as the work is stopping. It is for a call that loses nothing when it is cut off."""

@@ -32,6 +32,7 @@ _VERDICTS = "verdicts"
 _SCORES = "scores"
 _PICKS = "picks"
 _DEFERRED = "deferred"
+_LEFT_OUT = "left_out"
 _DECLINED = "declined"
 _FAILURE = "failure"
 
@@ -87,7 +88,10 @@ class ShardQueue:
             await DBOS.delete_workflow_async(workflow_id)
             outcome = ended
             yield JudgeShardResponse(
-                scores=outcome.get(_SCORES), picks=outcome.get(_PICKS), deferred=outcome.get(_DEFERRED, 0)
+                scores=outcome.get(_SCORES),
+                picks=outcome.get(_PICKS),
+                deferred=outcome.get(_DEFERRED, 0),
+                left_out=outcome.get(_LEFT_OUT),
             )
         if _FAILURE in outcome:
             raise rebuilt(*outcome[_FAILURE])
@@ -101,7 +105,7 @@ class ShardQueue:
         verdicts: dict[str, Any] = {}
         scores: dict[str, int] = {}
         picks: dict[str, int] = {}
-        deferred = 0
+        deferred, left_out = 0, set[str]()
         heartbeat = Heartbeat(self._heartbeat_seconds)
         watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
         try:
@@ -112,6 +116,7 @@ class ShardQueue:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
                             picks.update(more.picks)
+                            left_out.update(more.left_out)
                             deferred += more.deferred
             if len(verdicts) + deferred < len(shard.entries) and not await self._should_stop(shard.campaign_id, run):
                 raise UnavailableError("the replica that had one of its shards is stopping, or had stalled")
@@ -122,7 +127,7 @@ class ShardQueue:
             return {_VERDICTS: verdicts, _FAILURE: [failure.code, failure.reason, str(failure)]}
         finally:
             watcher.cancel()
-        return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks, _DEFERRED: deferred}
+        return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks, _DEFERRED: deferred, _LEFT_OUT: [*left_out]}
 
     async def _watch(
         self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat

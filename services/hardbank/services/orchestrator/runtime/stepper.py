@@ -136,7 +136,7 @@ class Stepper:
                         event = await versions.keep_result(self._peers, latest, event)
                 for relay in relays:
                     relay.cancel()
-        return event
+        return partial(lifecycle.sent_without, left_out=work.left_out, then=event) if work.left_out else event
 
     async def _is_cancelling(self, campaign: Campaign) -> bool:
         latest = await self._campaigns.get(campaign.campaign_id)

@@ -25,7 +25,6 @@ class VendorApi(Provider):
         url = URL(address.base_url)
         self.query = dict(url.query)  # Such as Azure's api-version.
         self.root = str(url.with_path(self.endings.sub("", url.path.rstrip("/")))).rstrip("/")
-        self.left_out: frozenset[str] = frozenset()  # The settings that the server has refused.
 
     @abstractmethod
     def key_headers(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from hardbank.shared.http import retry_after
-from hardbank.shared.models.openai.response import as_map
+from hardbank.shared.models.openai.response import GAVE_UP, as_map
 from hardbank.shared.models.provider import Cause, Failure
 
 
@@ -91,8 +91,10 @@ def _error(body: bytes) -> dict[str, Any]:
     if isinstance(document, list) and document:
         document = document[0]
     choices = as_map(document).get("choices")
-    in_choice = as_map(choices[0]).get("error") if isinstance(choices, list) and choices else None
-    error = as_map(document).get("error") or in_choice or document
+    choice = as_map(choices[0]) if isinstance(choices, list) and choices else {}
+    why = choice.get("native_finish_reason") or choice.get("finish_reason")
+    gave_up = choice.get("finish_reason") in GAVE_UP and f"its reply ended with {why}"
+    error = as_map(document).get("error") or choice.get("error") or gave_up or document
     return error if isinstance(error, dict) else {"message": error}
 
 

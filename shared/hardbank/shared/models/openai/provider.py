@@ -55,6 +55,7 @@ class OpenAIProvider(Provider):
         self.telemetry_name = _TELEMETRY_NAMES.get(address.host, self.telemetry_name)
         self._dialect = Dialect.first(settings, address.host, model, self.temperature)
         self._takes_cache_fields = False
+        self._takes: set[str] = set()  # The settings of requests that it has answered.
         self.may_cut_prompts = not f".{address.host}".endswith(_REFUSE_LONG_PROMPTS)
         self._chat_url = self._url(_CHAT_PATH)
         bearer = {"authorization": f"Bearer {address.key}"} if address.key else {}
@@ -77,6 +78,7 @@ class OpenAIProvider(Provider):
             switched = time.monotonic() - started > _LONG_SECONDS and self._adopt(dialect, dialect.streamed())
         if isinstance(outcome, Completion):
             self._takes_cache_fields |= _is_cached(chat)
+            self._takes.update(outcome.sent)
             if dialect.stream and outcome.usage_estimated:
                 self._adopt(dialect, dialect.unstreamed())  # Counts are worth more.
             return outcome
@@ -146,7 +148,9 @@ class OpenAIProvider(Provider):
         if changed := used.following(own_words(failure.said), chat):
             return changed
         if failure.cause is Cause.FIELD:
-            return used.without(failure.refused_field)
+            # It can reason so, only not in this request. Without that, it would miss what it can answer.
+            is_needed = failure.refused_field in self._takes & self.settings.reasoning_fields
+            return None if is_needed else used.without(failure.refused_field)
         # Not every server says which field it does not know.
         return used.without_caching() if _is_cached(chat) and not self._takes_cache_fields else None
 
@@ -154,6 +158,7 @@ class OpenAIProvider(Provider):
         """Whether the next request will differ. Of calls that meet one refusal together, only the first adapts."""
         if changed and used is self._dialect:
             self._dialect, self.adaptations = changed, changed.changes
+            self.left_out |= used.optional.keys() - changed.optional.keys()
             for change in changed.changes[len(used.changes) :]:
                 _log.info("%s: %s", self.model, change)
         return changed is not None

@@ -15,6 +15,7 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refused"),
     **dict.fromkeys(("blocklist", "spii", "image_safety"), "refused"),
 }
+GAVE_UP = ("abort", "aborted", "error", "network_error", "insufficient_system_resource")
 _MAX_TOKENS = 2**31
 # What a server wants back with its reply in a later turn.
 _STATE = ("reasoning_content", "reasoning_details", "reasoning_text", "reasoning_opaque", "thinking_blocks")
@@ -27,7 +28,7 @@ def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
     choices = as_map(document).get("choices")
     if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict) or document.get("error"):
         return None
-    if _text(choices[0].get("finish_reason")).lower() in ("abort", "error"):
+    if _text(choices[0].get("finish_reason")).lower() in GAVE_UP:
         return None  # The server gave up, which says nothing about the model.
     message = as_map(choices[0].get("message"))
     content, calls = _content(message.get("content")), _tool_calls(message, document.get("id"))

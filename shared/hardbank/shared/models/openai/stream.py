@@ -10,6 +10,7 @@ from hardbank.shared.models.openai.response import as_map
 _TEXTS = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_text")
 _BLOCKS = ("reasoning_details", "thinking_blocks")
 _TEXTS_OF_BLOCKS = ("text", "summary", "thinking")
+_OF_A_CHOICE = ("finish_reason", "native_finish_reason", "error", "usage")
 _BROKE_OFF = {"error": {"code": 502, "message": "its reply broke off"}}
 
 
@@ -46,7 +47,7 @@ class _Reply:
         self._fields |= {name: event[name] for name in ("id", "model", "usage", "error") if event.get(name)}
         if isinstance(choices := event.get("choices"), list) and choices:
             choice = as_map(choices[0])
-            self._choice |= {name: choice[name] for name in ("finish_reason", "error", "usage") if choice.get(name)}
+            self._choice |= {name: choice[name] for name in _OF_A_CHOICE if choice.get(name)}
             for name, value in as_map(choice.get("delta")).items():
                 if value is not None:
                     self._add_delta(name, value)

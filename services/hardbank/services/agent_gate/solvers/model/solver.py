@@ -60,6 +60,9 @@ class ModelSolver(Solver):
     def starts_with_material(self, request: AnswerRequest) -> bool:
         return request.view == "full" and not self._is_agent(request)
 
+    def left_out(self) -> frozenset[str]:
+        return self._model.client.provider.left_out
+
     async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
         return await self._model.has_stored(job.account, step_key(request, 1))
 
