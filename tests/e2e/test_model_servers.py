@@ -8,6 +8,7 @@ import pytest
 from tests.contract.test_model_servers import exploring
 from tests.e2e import test_models
 from tests.support import banks
+from tests.support.console import MARKUP, Visitor
 from tests.support.model_server import error
 from tests.support.vendor_rules import keeps_reasoning, refuses_tools_with_reasoning
 
@@ -89,3 +90,14 @@ def test_the_terminal_gives_the_most_common_cause_and_not_the_first(hardbank, mo
     said = hardbank(command, bank, "--materials", "materials", *flags, expect=3).stderr
 
     assert "The shard is read-only" in said and "moon" not in said
+
+
+def test_the_consoles_page_gives_the_cause_as_text(console, modelled):
+    modelled.model.script = lambda request: error(400, f"The shard is read-only {MARKUP}")
+    hardening = modelled.harden(banks.plain(2)).id
+    evaluation = modelled.client.evaluations.start(modelled.bank(banks.plain(2)), target="read-only", solver="agent")
+    modelled.client.follow(evaluation.campaign_id)
+
+    for campaign_id in (hardening, evaluation.campaign_id):
+        page = Visitor(console).get(f"/campaigns/{campaign_id}").html
+        assert "HTTP 400 The shard is read-only" in page and MARKUP not in page
