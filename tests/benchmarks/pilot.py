@@ -1,7 +1,7 @@
 """Compares what pilots of 30 project with what the campaign of 1,000 questions then costs.
 
 It is a simulation: the model's replies are from 300 to 3,000 tokens long, evenly on a log scale. Each pilot draws its
-own questions, so by chance about one in 25 is off by more than the limit.
+own questions, so by chance about one in 30 is off by more than the limit.
 """
 
 import argparse
