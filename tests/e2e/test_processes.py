@@ -1,8 +1,11 @@
 """The services in processes of their own."""
 
 import json
+import os
 import re
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +71,15 @@ def test_an_absent_server_is_named(hardbank):
     address = f"127.0.0.1:{free_ports()}"
 
     assert address in hardbank("campaign", "list", "--server", address, expect=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux's /proc")
+def test_a_server_stops_when_its_signal_reaches_another_thread(hardbank):
+    """The system may pick any thread, as it does when a stalled server is continued and then told to stop."""
+    server = hardbank.serve()
+    others = {int(each.name) for each in Path(f"/proc/{server.process.pid}/task").iterdir()} - {server.process.pid}
+
+    os.kill(min(others), signal.SIGTERM)
+
+    server.finish(expect=0, seconds=40)

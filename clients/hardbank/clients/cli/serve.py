@@ -73,7 +73,8 @@ def serve(
         if not (is_loopback(host) or settings.tls_cert):
             terminal.warn("Tokens and answer keys cross the network in the clear. Set tls_cert and tls_key.")
         terminal.err(f"Serving {', '.join(chosen)} at {address}")
-        stop.wait()
+        while not stop.wait(0.2):  # A signal that reaches another thread is handled only when this one wakes.
+            pass
 
 
 def _cut_off(stop: threading.Event) -> None:
