@@ -1,6 +1,7 @@
 """VerdictStore's record of batches, which is what keeps two senders from submitting one call."""
 
 import uuid
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -70,3 +71,15 @@ def test_forgetting_failures_keeps_what_is_out_and_purging_keeps_nothing(store):
 
     store.stub.PurgeCampaign(pb.PurgeCampaignRequest(campaign_id=store.campaign_id))
     assert (store.lines("out"), len(store.batches()), store.reserved) == ({}, 0, 0)
+
+
+def test_a_batch_that_is_left_out_counts_against_the_daily_caps_of_its_own_day_only(store):
+    profile = uuid.uuid4().hex
+    for days, calls in ((0, 3), (1, 50)):
+        batch = Batch(batch_id=uuid.uuid4().hex, campaign_id=store.campaign_id, profile=profile)
+        batch.reserved.calls = calls
+        batch.create_time.FromDatetime(datetime.now(UTC) - timedelta(days=days))
+        store.create(f"sent {days} days ago", batch=batch)
+
+    assert store.stub.GetProfileSpend(pb.GetProfileSpendRequest(profile=profile)).reserved.calls == 3
+    assert store.reserved == 53

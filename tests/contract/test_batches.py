@@ -296,7 +296,81 @@ def test_a_vendor_that_queues_few_tokens_gets_smaller_batches(batched):
 
     assert batched.harden(banks.plain(16)).campaign.state == pb.CAMPAIGN_STATE_COMPLETED
     assert (set(batched.asked.values()), batched.vendor.holds_nothing) == ({1}, True)
-    assert len(batched.vendor.jobs) <= 8
+    assert len(batched.vendor.jobs) <= 10
+
+
+@pytest.mark.slow
+def test_batches_grow_again_once_the_vendors_queue_has_room(batched):
+    def empty_the_queue(request):
+        batched.vendor.most_queued = None
+
+    batched.vendor.most_queued, batched.vendor.spoil = 1, empty_the_queue
+
+    assert batched.harden(banks.plain(32)).campaign.state == pb.CAMPAIGN_STATE_COMPLETED
+    assert sum(job.state == "done" for job in batched.vendor.jobs) <= 8
+
+
+@pytest.mark.slow
+def test_a_queue_that_stays_full_pauses_the_campaign_with_the_vendors_words(batched):
+    batched.vendor.most_queued = 0
+
+    run = batched.harden(banks.plain(8))
+
+    assert (run.campaign.pause_cause, run.counts) == (pb.PAUSE_CAUSE_PROVIDER, {"undecided": 8})
+    assert "Enqueued token limit reached" in run.campaign.state_reason
+    assert len(batched.vendor.jobs) <= 7
+    batched.vendor.most_queued = None
+    assert batched.resume(run.id).campaign.state == pb.CAMPAIGN_STATE_COMPLETED
+    assert batched.vendor.sizes[-1] == 8
+
+
+@pytest.mark.slow
+def test_a_quota_that_runs_out_within_a_batch_pauses_after_the_replies_are_judged(batched):
+    batched.vendor.spoil = lambda request: spent_quota() if box(request) < 4 else None
+
+    run = batched.harden(banks.plain(24), concurrency=1)
+
+    assert (run.campaign.pause_cause, run.counts["undecided"]) == (pb.PAUSE_CAUSE_PROVIDER, 4)
+
+
+@pytest.mark.slow
+def test_a_call_that_the_results_leave_out_is_asked_again(batched):
+    def lose_the_errors(step):
+        if step == "results" and (name := f"error-{batched.vendor.jobs[0].name}") in batched.vendor.files:
+            batched.vendor.files[name] = ("out.jsonl", b'{"custom_id": "hardbank-')
+
+    batched.vendor.spoil = lambda request: EXPIRE if box(request) == 0 and batched.asked[0] == 1 else None
+    batched.vendor.fault = lose_the_errors
+
+    assert batched.harden(banks.plain(4)).counts == {"passed": 3, "filtered_too_easy": 1}
+    assert batched.vendor.sizes == [4, 1]
+
+
+@pytest.mark.slow
+def test_giving_up_keeps_a_batch_that_only_a_bad_key_hides(batched):
+    batched.vendor.fault = lambda step: error(401, "Incorrect API key") if step == "status" else None
+    campaign_id = batched.harden(banks.plain(4)).id
+
+    assert "a batch of 4 calls is out there" in batched.resume(campaign_id, give_up=True).campaign.state_reason
+
+    batched.vendor.fault = lambda step: None
+    assert batched.resume(campaign_id).counts == {"passed": 3, "filtered_too_easy": 1}
+    assert batched.vendor.sizes == [4]
+
+
+@pytest.mark.slow
+def test_a_cancel_keeps_what_a_held_out_solver_had_finished(batched):
+    options = {"solver": "plain-direct", "holdout": "other"}
+    records = [each | {"question": f"{each['question']} ({batched.folder.name})"} for each in banks.plain(8)]
+    campaign_id = batched.waiting(records, **options).campaign_id
+    batched.vendor.work(batched.vendor.jobs[0], 3)
+
+    batched.client.cancel(campaign_id)
+    batched.follow(campaign_id)
+    batched.vendor.finish()
+    batched.harden(records, **options)
+
+    assert batched.vendor.sizes == [8, 5]
 
 
 @pytest.mark.slow

@@ -41,7 +41,11 @@ def run(hardbank, *flags, out="out"):
 
 @pytest.mark.parametrize(
     ("vendor", "steps"),
-    [("openai", ("upload", "create", "accepted", "waiting", "results", "delete")), ("anthropic", ("accepted",))],
+    [
+        ("openai", ("upload", "create", "accepted", "waiting", "results", "delete")),
+        ("anthropic", ("accepted", "results")),
+        ("gemini", ("accepted", "delete")),
+    ],
     indirect=["vendor"],
 )
 def test_kills_before_during_and_after_a_batch_submit_each_question_once(hardbank, vendor, steps):
@@ -71,6 +75,42 @@ def test_kills_before_during_and_after_a_batch_submit_each_question_once(hardban
     assert (hardbank.verdicts(), report["kept"]) == (hardbank.verdicts("direct-out"), 9)
     paid, full = (each["spend"]["by_role"]["solver"] for each in (report, direct))
     assert (paid["calls"], paid["cost"]) == (12, pytest.approx(full["cost"] / 2, abs=1e-6))
+
+
+def test_a_model_that_is_taken_out_of_batches_is_not_asked_again_what_is_out(hardbank, vendor):
+    vendor.manual = True
+    running = hardbank.start(*run(hardbank, "--batch"))
+    running.wait_for("waiting since")
+    running.kill()
+    banks.write(
+        hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"model": vendor.profile | {"batch": False}}}}
+    )
+    vendor.finish()
+
+    hardbank(*run(hardbank, "--batch"))
+
+    assert (vendor.sizes, asked_directly(vendor), len(hardbank.final_bank())) == ([12], [], 9)
+
+
+def test_what_the_vendor_refused_is_remembered_by_each_new_process(hardbank, vendor):
+    """Someone who runs the command once a day would otherwise send the same two requests in turn, for ever."""
+
+    def refuse(request):
+        field = next((name for name in ("max_tokens", "temperature") if name in request), None)
+        return field and error(400, f"Unsupported parameter: '{field}'", param=field)
+
+    vendor.manual, vendor.spoil = True, refuse
+    for count in (1, 2):
+        running = hardbank.start(*run(hardbank, "--batch"))
+        vendor.wait_for("accepted", count)
+        running.kill()
+        vendor.work(vendor.jobs[-1])
+        vendor.end(vendor.jobs[-1], "done")
+    vendor.finish()
+
+    hardbank(*run(hardbank, "--batch"))
+
+    assert (vendor.sizes, len(hardbank.final_bank())) == ([12, 12, 12], 9)
 
 
 def test_ctrl_c_pauses_at_once_and_a_later_cancel_keeps_what_had_finished(hardbank, vendor):

@@ -165,15 +165,15 @@ class BatchServer:
     def _advance(self, job):
         if job.state == "running" and not self.manual:
             self.work(job)
-            self._end(job, "done" if len(job.results) == len(job.lines) else "expired")
+            self.end(job, "done" if len(job.results) == len(job.lines) else "expired")
 
     def _cancel(self, asked, name):
         if (job := self._job(name)).state != "running":
             return error(409, "Cannot cancel a batch that has ended")
-        self._end(job, "cancelled")
+        self.end(job, "cancelled")
         return self.describe(job)
 
-    def _end(self, job, state):
+    def end(self, job, state):
         job.state = state
 
     def _page(self, after):
@@ -288,7 +288,7 @@ class OpenAIBatchServer(BatchServer):
         jobs, more = self._page(asked.query.get("after"))
         return {"object": "list", "data": [self.describe(job) for job in jobs], "has_more": more}
 
-    def _end(self, job, state):
+    def end(self, job, state):
         job.state, lines = state, {"output": [], "error": []}
         for name in job.lines:
             status, body = job.results.get(name, (None, None))
@@ -387,7 +387,8 @@ class GeminiBatchServer(BatchServer):
             ("GET /v1beta/(batches/.+)", "status", self._get),
             ("POST /v1beta/(batches/.+):cancel", "cancel", self._cancel),
             ("DELETE /v1beta/(batches/.+)", "delete", self._delete),
-            ("GET /v1beta/files/batch-(.+):download", "results", self._results),
+            ("GET /v1beta/(files/.+):download", "redirect", self._redirect),
+            ("GET /download/v1beta/files/batch-(.+):download", "results", self._results),
         ]
 
     def describe(self, job):
@@ -440,6 +441,9 @@ class GeminiBatchServer(BatchServer):
         jobs, more = self._page(asked.query.get("pageToken"))
         page = {"operations": [self.describe(job) for job in jobs], "nextPageToken": more and jobs[-1].name}
         return {name: value for name, value in page.items() if value}
+
+    def _redirect(self, asked, name):
+        return Raw(302, b"{}", {"Location": f"{self.url}/download/v1beta/{name}:download?alt=media"})
 
     def _results(self, asked, name):
         assert asked.query["alt"] == "media"

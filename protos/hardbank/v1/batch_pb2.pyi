@@ -91,7 +91,7 @@ class Batch(_message.Message):
     too_many_tokens: _builtins.bool
     """The vendor refused it, because it queues fewer tokens than that."""
     problem: _builtins.str
-    """Why it is not known whether the vendor took it. Empty if no error was seen."""
+    """Why it is not known whether the vendor took it, or the vendor's words for `too_many_tokens`. Otherwise empty."""
     sender_alive: _builtins.bool
     """Its sender was heard from a moment ago, so the vendor may still take it. Output only."""
     @_builtins.property

@@ -1528,7 +1528,7 @@ class GetProfileSpendResponse(_message.Message):
 
     @_builtins.property
     def reserved(self) -> _model_pb2.Spend:
-        """An estimate for the calls in batches that are out, which `today` does not hold yet."""
+        """An estimate for the calls in batches that were sent today and are still out, which `today` does not hold yet."""
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """The record of batches at vendors. A call is in at most one, and only while it has no reply."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
@@ -85,10 +86,20 @@ def forget_failures(connection: sa.Connection, campaign_id: str) -> None:
             connection.execute(tables.batches.update().where(_batches.batch_id == batch.batch_id).values(_row(batch)))
 
 
-def reserved(connection: sa.Connection, column: str, value: str) -> Spend:
-    """What the batches that are out will use, of one `campaign_id` or `profile`."""
-    query = sa.select(_batches.body).where(_batches[column] == value, _batches.state < BATCH_STATE_COLLECTED)
-    return total(Batch.FromString(body).reserved for body in connection.scalars(query))
+def reserved_by_campaign(connection: sa.Connection, campaign_id: str) -> Spend:
+    """What its batches that are out will use."""
+    return total(batch.reserved for batch in _out(connection, _batches.campaign_id == campaign_id))
+
+
+def reserved_by_profile_today(connection: sa.Connection, profile: str) -> Spend:
+    """Only today's count, or a batch that nobody collects would use up the daily caps for good."""
+    today, out = datetime.now(UTC).date(), _out(connection, _batches.profile == profile)
+    return total(batch.reserved for batch in out if batch.create_time.ToDatetime().date() >= today)
+
+
+def _out(connection: sa.Connection, whose: sa.ColumnElement[bool]) -> list[Batch]:
+    query = sa.select(_batches.body).where(whose, _batches.state < BATCH_STATE_COLLECTED)
+    return [Batch.FromString(body) for body in connection.scalars(query)]
 
 
 def _row(batch: Batch, until: float = 0) -> dict[str, object]:

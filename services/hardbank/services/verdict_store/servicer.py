@@ -216,7 +216,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def GetSpend(self, request: pb.GetSpendRequest, context: Context) -> pb.GetSpendResponse:
         response = await self._db.read(
             lambda db: pb.GetSpendResponse(
-                reserved=batches.reserved(db, "campaign_id", request.campaign_id),
+                reserved=batches.reserved_by_campaign(db, request.campaign_id),
                 total=total(calls.spend_by_role(db, request.campaign_id).values()),
             )
         )
@@ -229,7 +229,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
     async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:
         return await self._db.read(
             lambda db: pb.GetProfileSpendResponse(
-                reserved=batches.reserved(db, "profile", request.profile),
+                reserved=batches.reserved_by_profile_today(db, request.profile),
                 today=calls.spend_of_profile_today(db, request.profile),
             )
         )

@@ -14,7 +14,7 @@ from hardbank.shared.calls.batches import BatchStore
 from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.campaigns import kind_of, spec_of
-from hardbank.shared.errors import UnavailableError
+from hardbank.shared.errors import HaltedError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import campaign_pb2 as pb
@@ -29,7 +29,7 @@ Stage = Callable[[Work], Awaitable[Event]]
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.2, 60
 _CANCEL_SECONDS = 15 * 60  # OpenAI takes up to ten minutes.
 _CANCEL_IN_AN_OUTAGE_SECONDS = 20
-_ASKING = (pb.STAGE_GATES, pb.STAGE_ASK, pb.STAGE_CALIBRATE)
+_ASKING = (pb.STAGE_GATES, pb.STAGE_ASK, pb.STAGE_CALIBRATE, pb.STAGE_PUBLISH)  # The last asks held-out solvers.
 
 
 async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
@@ -85,19 +85,19 @@ class Passes:
         return event
 
     async def _run(self, stage: Stage) -> Event:
-        work, in_batches = self._work, self._work.campaign.limits.batch and not self._work.campaign.limits.pilot
+        work = self._work
         await work.peers.verdict_store.ForgetBatchFailures(ForgetBatchFailuresRequest(campaign_id=self._campaign_id))
-        if not in_batches:  # A direct call does not look for itself in the batches, so none is made while one is out.
-            await self._wait()
+        await self._wait()  # A model may go direct by now, and a direct call does not look for itself in the batches.
         while not work.stopping.is_set():
             try:
                 return await self._last_pass(stage)
             except StageDeferredError:
                 pass
             except Exception as error:
-                if (failure := as_ours(error)) is None or failure.reason != BUDGET:
+                if not isinstance(failure := as_ours(error), HaltedError):
                     raise
-                if not await out(work.peers, self._campaign_id):  # What is out may cost less than it is counted as.
+                # What is out may cost less than it is counted as.
+                if failure.reason != BUDGET or not await out(work.peers, self._campaign_id):
                     await self._judge_stored(stage)
                     raise
             await self._wait()

@@ -62,14 +62,15 @@ class AnthropicBatches(BatchApi):
 
     async def find(self, batch: Batch) -> Status | None:
         """A batch takes no label. One of the right size and time may be ours, which its results show at its end."""
-        maybe = None
+        maybe, latest = None, batch.create_time.seconds + 2 * api.CLOCK_SKEW_SECONDS  # Sending may take an hour too.
         async for listed in self._since(batch):
             if sum(as_map(listed.get("request_counts")).values()) != batch.reserved.calls:
                 continue
-            if not (status := _status(listed)).ended:
+            if (status := _status(listed)).ended:
+                if (await self._first_call_id(status)).rpartition("-")[0] == batch.batch_id:
+                    return status
+            elif _created(listed) < latest:  # Or a busy account's later batches would keep it waiting for ever.
                 maybe = Status(vendor_id="")
-            elif (await self._first_call_id(status)).rpartition("-")[0] == batch.batch_id:
-                return status
         return maybe
 
     async def results(self, status: Status) -> AsyncIterator[Result]:
@@ -108,12 +109,21 @@ class AnthropicBatches(BatchApi):
         while True:
             page = await self.document("GET", self.url(_BATCHES, limit=100, after_id=after), "data")
             for listed in page["data"]:
-                if datetime.fromisoformat(listed["created_at"]).timestamp() < earliest:
+                if _created(listed) < earliest:
                     return
                 yield listed
             if not (page.get("has_more") and (after := page.get("last_id") or "")):
                 return
 
 
+def _created(document: dict[str, Any]) -> float:
+    return datetime.fromisoformat(document["created_at"]).timestamp()
+
+
 def _status(document: dict[str, Any]) -> Status:
-    return Status(vendor_id=str(document["id"]), ended=document.get("processing_status") == "ended")
+    counts = as_map(document.get("request_counts"))
+    return Status(
+        vendor_id=str(document["id"]),
+        ended=document.get("processing_status") == "ended",
+        calls_done=int(counts.get("succeeded") or 0) + int(counts.get("errored") or 0),
+    )

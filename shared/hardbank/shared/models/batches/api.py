@@ -27,12 +27,13 @@ _TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=60, sock_read=600)
 
 
 class BatchApiError(Exception):
-    """A request about a batch failed. `status` is 0 when no reply came."""
+    """A request about a batch failed. `status` is 0 when no reply came, and `location` is that of a redirect."""
 
-    def __init__(self, failure: Failure, status: int = 0) -> None:
+    def __init__(self, failure: Failure, status: int = 0, location: str = "") -> None:
         super().__init__(failure.said)
         self.failure = failure
         self.status = status
+        self.location = location
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ class BatchApi(ABC):
             async with self._session.request(method, url, allow_redirects=False, **options, **body) as response:  # type: ignore[arg-type]
                 if response.status >= 300:
                     said = await read_body(response, _MAX_REPLY_BYTES) or b""
-                    raise BatchApiError(classify(response.status, response.headers, said, ()), response.status)
+                    failure = classify(response.status, response.headers, said, ())
+                    raise BatchApiError(failure, response.status, response.headers.get("location", ""))
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             raise BatchApiError(Failure(Cause.OUTAGE, str(error) or type(error).__name__)) from error

@@ -12,7 +12,7 @@ from hardbank.shared.calls.store import CallStore
 from hardbank.shared.errors import HaltedError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.batches import rules
-from hardbank.shared.models.batches.api import BatchApi, BatchApiError, Reply, Status, call_id
+from hardbank.shared.models.batches.api import LEFT_OUT, BatchApi, BatchApiError, Reply, Status, call_id
 from hardbank.shared.models.metered import Model, Models, Step, note_reply
 from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.retries import as_error
@@ -85,10 +85,12 @@ class Collector:
             wait.calls_done += status.calls_done if status else 0
         except BatchApiError as error:
             if error.failure.cause not in rules.PASSING:
-                if give_up:
+                # Gemini answers 403 for what it does not have.
+                is_lost = error.failure.cause not in (Cause.BAD_KEY, Cause.QUOTA) or error.status == 403
+                if is_lost and give_up:
                     await self.fail(Failure(Cause.OUTAGE, f"its batch was given up: {error}"))
                     return
-                raise self._halt(error) from error
+                raise self._halt(error, is_lost=is_lost) from error
             wait.problem = self._address.quoted(error.failure.said)
         if not wait.batches:
             wait.since.CopyFrom(self.batch.create_time)
@@ -136,6 +138,9 @@ class Collector:
             if len(records.model_calls) == _REPLIES_A_COMMIT or weight >= MESSAGE_BUDGET:
                 await self._call_store.record(records)
                 records, weight = RecordRequest(), 0
+        if status.failure is LEFT_OUT and status.calls_done and not (used.calls or failed):
+            # Such as a gateway's page in place of the file. Closing the batch would delete its results.
+            raise BatchApiError(Failure(Cause.REFUSED, "it has ended, but its results hold none of its calls"))
         await self._call_store.record(records)
         self.batch.used.CopyFrom(used)
         await self._close(open_lines, failed, status.failure)
@@ -172,18 +177,16 @@ class Collector:
         batch, said = self.batch, self._address.quoted(failure.said)
         if failure.cause in (Cause.FILTERED, Cause.CUT_OFF):  # Said of a whole batch, it is no model's reply.
             failure = replace(failure, cause=Cause.REFUSED)
-        # A smaller batch may be taken, so that costs no try while there can be one.
-        batch.too_many_tokens = failure.cause is Cause.THROTTLED
-        alone = batch.reserved.calls == 1 and batch.queued_tokens == batch.reserved.input_tokens
-        free = free or (batch.too_many_tokens and not alone)
+        if failure.cause is Cause.THROTTLED:  # A smaller batch may be taken, so this costs no try.
+            batch.too_many_tokens, batch.problem, free = True, said, True
         failed += [rules.failed(line, failure, said, free=free) for line in unanswered.values()]
         batch.state = BATCH_STATE_COLLECTED
         self.batch = await self._call_store.batches.update(batch, failed)
 
-    def _halt(self, error: BatchApiError) -> HaltedError:
+    def _halt(self, error: BatchApiError, *, is_lost: bool) -> HaltedError:
         """Asking again could pay twice, so that is left to a person."""
         name, calls = self.batch.vendor_id or self.batch.batch_id, names.counted(self.batch.reserved.calls, "call")
-        if error.failure.cause is Cause.BAD_KEY:
+        if not is_lost:
             cause = as_error(error.failure, self._model.client.model, self._address)
             return HaltedError(f"{cause}, and a batch of {calls} is out there", reason=cause.reason)
         return HaltedError(

@@ -51,8 +51,8 @@ class GeminiBatches(BatchApi):
         if not given.absolute:
             raise BatchApiError(Failure(Cause.REFUSED, "it gave no address to upload the batch to"))
         whole = {"x-goog-upload-command": "upload, finalize", "x-goog-upload-offset": "0"}
-        with api.from_start(file) as content:  # To the base URL's host, since the key goes with it.
-            await self.document("POST", self.root.origin().join(given.relative()), "file", whole, data=content)
+        with api.from_start(file) as content:
+            await self.document("POST", self._at_base_host(given), "file", whole, data=content)
         return name
 
     async def create(self, batch: Batch, file: IO[bytes], file_id: str) -> str:
@@ -75,7 +75,7 @@ class GeminiBatches(BatchApi):
 
     async def results(self, status: Status) -> AsyncIterator[Result]:
         for name in status.result_files:
-            async for line in self.lines(self._url(f"{name}:download", alt="media")):
+            async for line in self._download(name):
                 error = as_map(line.get("error"))
                 yield str(line.get("key")), Reply(200, line["response"]) if "response" in line else _as_reply(error)
 
@@ -87,6 +87,22 @@ class GeminiBatches(BatchApi):
         await self.remove(self._url(_file_name(batch)), gone=_NO_SUCH_FILE)
         if batch.vendor_id:
             await self.remove(self._url(batch.vendor_id))
+
+    async def _download(self, name: str) -> AsyncIterator[dict[str, Any]]:
+        """Google serves a file under /download, and may redirect there."""
+        url = self._url(f"{name}:download", alt="media")
+        try:
+            async for line in self.lines(url):
+                yield line
+        except BatchApiError as error:
+            if not error.location:
+                raise
+            async for line in self.lines(self._at_base_host(url.join(URL(error.location)))):
+                yield line
+
+    def _at_base_host(self, given: URL) -> URL:
+        """An address that the server gave, at the base URL's host, since the key goes with the request."""
+        return self.root.origin().with_path(given.path).with_query(given.query)
 
     def _url(self, path: str, **query: str | int) -> URL:
         return self.url(f"{_VERSION}/{path}", **query)

@@ -12,12 +12,12 @@ from typing import IO, Any, NoReturn
 
 from hardbank.shared.calls.spending import priced, total
 from hardbank.shared.calls.store import CallStore
-from hardbank.shared.errors import DiskFullError, HaltedError
+from hardbank.shared.errors import DiskFullError, HaltedError, HardbankError
 from hardbank.shared.limits import MAX_BATCH_CALLS
 from hardbank.shared.models.batches import rules
 from hardbank.shared.models.batches.api import BatchApi, BatchApiError, call_id
 from hardbank.shared.models.batches.collecting import Collector
-from hardbank.shared.models.errors import ContextOverflowError, Deferred, ModelHaltedError
+from hardbank.shared.models.errors import QUOTA, ContextOverflowError, Deferred, ModelHaltedError
 from hardbank.shared.models.metered import Account, Model, Step
 from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.retries import Tries, as_error
@@ -65,20 +65,18 @@ class Outbox:
     async def defer(self, model: Model, api: BatchApi, account: Account, step: Step, chat: Chat) -> NoReturn:
         """Raises Deferred, or the error of a call that has failed for good."""
         earlier = await self._call_store.find_batch_line(account.campaign_id, step.key) or BatchLine()
-        if not earlier.batch_id and step.key not in self._keys:
-            self._keys.add(step.key)
-            try:
-                request, sent = await _request(model, chat, earlier, account.limits.max_tries)
-                await model.require_room(account, chat)
-            except Exception:
-                self._keys.remove(step.key)
-                raise
+        if not earlier.batch_id:
+            request, sent, refusals = await _request(model, chat, earlier, account.limits.max_tries)
+            await model.require_room(account, chat)
             tokens, limit = estimate_tokens(chat), chat.max_output_tokens or model.profile.max_output_tokens
             context = {"name": step.name, "kind": step.kind, "given": step.given, "trace": saved_context()}
-            context |= {"sent": sent, "input_tokens": tokens, "output_limit": limit, "request": _hashed(request)}
+            context |= {"sent": sent, "input_tokens": tokens, "output_limit": limit}
+            context |= {"request": _hashed(request), "refusals": refusals}
             line = BatchLine(key=step.key, context_json=json.dumps(context), failures=earlier.failures)
             async with self._lock:
-                _append(await self._draft_with_room(model, api, account, request), line, request, tokens, limit)
+                if step.key not in self._keys:
+                    _append(await self._draft_with_room(model, api, account, request), line, request, tokens, limit)
+                    self._keys.add(step.key)
         raise Deferred
 
     async def send(self) -> None:
@@ -122,13 +120,19 @@ class Outbox:
                 draft.file.truncate(calls[-1].end)
                 if seconds := await self._call_store.batches.create(batch, [call.line for call in calls]):
                     await self._submit(draft, batch, seconds)
-            if halt:
+            if halt and rules.is_out(batch):  # One that was refused at once has used up nothing.
                 raise halt
 
     async def _allowed(self, draft: _Draft, batch: Batch) -> tuple[list[_Call], HaltedError | None]:
         """The first calls, as far as the caps and the vendor's queue allow. Puts their estimate in the batch."""
         model, account = draft.model, draft.account
         earlier = [each for each in await self._call_store.batches.of(account.campaign_id) if each.model == batch.model]
+        if rules.is_queue_full(earlier, account.limits.max_tries):
+            raise HaltedError(
+                f"{batch.address} will not queue even one call to {model.name} ({earlier[-1].problem}). "
+                "Resume when the account's other batches have ended, or with --no-batch",
+                reason=QUOTA,
+            )
         budgets = [await self._call_store.budget(account.campaign_id, account.limits), await model.quota.budget()]
         outputs = {limit: rules.likely_output_tokens(earlier, limit) for limit in {c.output_limit for c in draft.calls}}
         batch.queued_tokens, most = rules.queued_tokens(earlier), rules.most_queued_tokens(earlier)
@@ -170,20 +174,35 @@ class Outbox:
                 await self._call_store.batches.update(batch)
 
 
-async def _request(model: Model, chat: Chat, earlier: BatchLine, max_tries: int) -> tuple[bytes, dict[str, Any]]:
-    """The call's request and its settings. Raises the error of its earlier try, if that was its last."""
-    client, provider = model.client, model.client.provider
-    if not earlier.cause or rules.is_tried_again(earlier, max_tries):
-        return await client.batch_request(chat)
-    failure = Failure(Cause[earlier.cause], earlier.said, earlier.refused_field)
-    if rules.may_be_adapted(earlier, max_tries):
-        refused = json.loads(earlier.context_json)["request"]
-        if _hashed((await client.batch_request(chat))[0]) == refused:  # Else it has learnt from another call.
-            provider.adapt_to(failure, chat)
-        if _hashed((written := await client.batch_request(chat))[0]) != refused:
-            return written
-    error = as_error(failure, provider.model, provider.address)
-    raise HaltedError(str(error), reason=error.reason) if isinstance(error, ModelHaltedError) else error
+async def _request(
+    model: Model, chat: Chat, earlier: BatchLine, max_tries: int
+) -> tuple[bytes, dict[str, Any], dict[str, list[str]]]:
+    """The call's request, its settings, and its refusals so far. Raises the error of a try that was its last.
+
+    The refusals go with the call, by the request's hash, since a new process has not learnt what the vendor takes.
+    """
+    context, last = json.loads(earlier.context_json or "{}"), [earlier.cause, earlier.said, earlier.refused_field]
+    refusals = context.get("refusals", {})
+    if earlier.cause and not rules.is_tried_again(earlier, max_tries):
+        if not rules.may_be_adapted(earlier, max_tries):
+            raise _error(model, _failure(*last))
+        refusals[context["request"]] = last
+    request, sent = await model.client.batch_request(chat)
+    while refusal := refusals.get(refused := _hashed(request)):
+        model.client.provider.adapt_to(_failure(*refusal), chat)
+        request, sent = await model.client.batch_request(chat)
+        if _hashed(request) == refused:
+            raise _error(model, _failure(*refusal))
+    return request, sent, refusals
+
+
+def _failure(cause: str, said: str, refused_field: str) -> Failure:
+    return Failure(Cause[cause], said, refused_field)
+
+
+def _error(model: Model, failure: Failure) -> HardbankError:
+    error = as_error(failure, model.client.model, model.client.provider.address)
+    return HaltedError(str(error), reason=error.reason) if isinstance(error, ModelHaltedError) else error
 
 
 def _hashed(request: bytes) -> str:

@@ -28,8 +28,22 @@ def queued_tokens(earlier: Sequence[Batch]) -> int:
 
 
 def most_queued_tokens(earlier: Sequence[Batch]) -> float:
-    """Vendors do not say how many tokens an account may queue, so it is half of the least that was refused."""
-    return min((batch.queued_tokens / 2 for batch in earlier if batch.too_many_tokens), default=float("inf"))
+    """Vendors do not say how many tokens an account may queue, and its other work takes a share that changes.
+
+    So this is halved by a refusal, and doubled by a batch that got replies.
+    """
+    most = float("inf")
+    for batch in earlier:
+        if batch.too_many_tokens:
+            most = min(most, batch.queued_tokens / 2)
+        elif batch.used.calls:
+            most = max(most, batch.queued_tokens * 2)
+    return most
+
+
+def is_queue_full(earlier: Sequence[Batch], max_tries: int) -> bool:
+    """Whether the vendor keeps refusing to queue even one call."""
+    return sum(batch.too_many_tokens and batch.reserved.calls == 1 for batch in earlier[-max_tries:]) == max_tries
 
 
 def failed(line: BatchLine, failure: Failure, said: str, *, free: bool = False) -> BatchLine:

@@ -100,7 +100,7 @@ class ModelSolver(Solver):
             tokens = agent.likely_tokens(context, self._skills, steps)
         else:
             steps, most, tokens = 1, 1, one_call.likely_tokens(context)
-        batch = job.account.limits.batch and not self._is_agent(request)
+        batch = job.account.limits.batch and not (self._is_agent(request) or context.shows_video)
         likely = foreseen(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS, batch=batch)
         return Forecast(likely=likely, most_calls=most * _TRIES)
 
