@@ -56,7 +56,7 @@ def test_kills_before_during_and_after_a_batch_submit_each_question_once(hardban
     for step in steps:
         lost = step in ("upload", "create")  # The vendor does not take these, since their sender is killed first.
         vendor.fault = lambda at, step=step, lost=lost: error(500) if lost and at == step else None
-        vendor.manual &= step != "results"
+        vendor.manual &= step not in ("results", "delete")
         reached = vendor.hold(step)
         running = hardbank.start(*command)
         if step == "waiting":
