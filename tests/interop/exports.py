@@ -98,7 +98,7 @@ def check_what_was_shown(shown):
     for frames in (shown[21][1], shown[22][1][:-1]):
         assert 20 <= frames[0] < 23 and 37 <= frames[-1] < 40 and frames == sorted(frames)
     assert shown[22][1][-1] == 1001
-    assert shown[23][1][0] < 5 and shown[23][1][-1] > 55
+    assert shown[23][1][0] < 5 and shown[23][1][-1] > 55 and shown[23][1] == sorted(set(shown[23][1]))
     assert "a lid lifts" in shown[21][0] and "too late" not in shown[21][0] and "too late" in shown[23][0]
 
 
