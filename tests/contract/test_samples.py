@@ -82,7 +82,10 @@ def test_a_plan_is_applied_to_the_sample_and_an_error_widens_the_interval(period
     assert set(agent.asked.values()) == {2} and not any(int(name[1:]) % 2 for name in agent.asked)
     assert (found.asked, found.questions, found.answered, found.failed, found.pass_rate) == (10, 50, 5, 5, 1)
     assert found.ci_low < 0.5
-    assert list(report.campaign.warnings) == ["The sample holds no question of these scenarios: rare."]
+    assert list(report.campaign.warnings) == [
+        "The sample holds no question of these scenarios: rare.",
+        "Calls failed in 10 attempts. The cause: HTTP 400.",
+    ]
 
 
 @pytest.mark.parametrize("size", [0, -1, 0.5, "ten", True, 100_001, 2**40])
