@@ -12,7 +12,7 @@ from hardbank.shared.models import errors
 from hardbank.shared.models.agent import actions
 from hardbank.shared.models.client import ModelClients
 from hardbank.shared.models.endpoint import EndpointSettings
-from hardbank.shared.models.provider import Cause
+from hardbank.shared.models.failure import Cause
 from hardbank.shared.models.types import Chat, Image, Message
 from hardbank.shared.telemetry.export import Exporter
 from tests.contract.test_model_client_support import KEY, Answer, Bench, question

@@ -4,7 +4,8 @@ import base64
 import json
 
 from hardbank.shared.http import read_body, retry_after
-from hardbank.shared.models.provider import Cause, Failure, Provider
+from hardbank.shared.models.failure import Cause, Failure
+from hardbank.shared.models.provider import Provider
 from hardbank.shared.models.schemas import instruction
 from hardbank.shared.models.types import Chat, Completion, Image
 

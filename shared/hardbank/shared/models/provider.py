@@ -3,57 +3,16 @@
 ModelClient adds the time-out, throttle, retries and spans, and Model the call store, caps and fingerprint.
 """
 
-import enum
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import aiohttp
 
 from hardbank.shared.models.address import Address
+from hardbank.shared.models.batches.api import BatchApi, Reply
 from hardbank.shared.models.endpoint import EndpointSettings
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.types import Chat, Completion, Upload
-
-if TYPE_CHECKING:
-    from hardbank.shared.models.batches.api import BatchApi, Reply
-
-
-class Cause(enum.Enum):
-    """Why a try failed, which decides what happens next."""
-
-    # The call is tried again.
-    OUTAGE = enum.auto()
-    THROTTLED = enum.auto()
-    ADAPTED = enum.auto()  # The provider will send it differently, so the try is free. That must come to an end.
-    # The call fails.
-    FIELD = enum.auto()
-    OUTPUT_LIMIT = enum.auto()
-    OVERFLOW = enum.auto()
-    IMAGES = enum.auto()
-    TOOLS = enum.auto()
-    VIDEO_GONE = enum.auto()
-    REDIRECT = enum.auto()
-    REFUSED = enum.auto()
-    # The call counts as a refusal by the model.
-    FILTERED = enum.auto()
-    # The call counts as a reply that was cut off.
-    CUT_OFF = enum.auto()
-    # The campaign pauses.
-    CERTIFICATE = enum.auto()
-    BAD_KEY = enum.auto()
-    QUOTA = enum.auto()
-    NO_SUCH_MODEL = enum.auto()
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A try that gave no completion."""
-
-    cause: Cause
-    said: str  # The server's words. They may hold the key, so show them through Address.quoted.
-    refused_field: str = ""
-    retry_after: float | None = None
-    sent: dict[str, Any] = field(default_factory=dict)  # As in Completion.
 
 
 class Provider(ABC):
@@ -96,7 +55,7 @@ class Provider(ABC):
         """The endpoint's models, for `hardbank doctor`. It must cost nothing."""
         return Failure(Cause.REFUSED, "its provider has no listing")
 
-    def batch_api(self) -> "BatchApi | None":
+    def batch_api(self) -> BatchApi | None:
         """The vendor's batch API. A provider that gives one also implements the next two methods."""
         return None
 
@@ -104,7 +63,7 @@ class Provider(ABC):
         """The body that `send` would post, as JSON on one line, and the settings in it, as in Completion.sent."""
         raise NotImplementedError
 
-    async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
+    async def batch_reply(self, reply: Reply, sent: dict[str, Any]) -> Completion | Failure:
         """Reads the reply to such a request, maybe in another process."""
         raise NotImplementedError
 

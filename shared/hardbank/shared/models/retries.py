@@ -6,7 +6,7 @@ import time
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.models import errors
 from hardbank.shared.models.address import Address
-from hardbank.shared.models.provider import Cause, Failure
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.throttle import Throttle
 
 _FIRST_WAIT = 0.5

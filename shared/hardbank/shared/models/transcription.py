@@ -12,10 +12,10 @@ from yarl import URL
 
 from hardbank.shared.http import read_body
 from hardbank.shared.limits import MAX_TEXT_LENGTH
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.openai.provider import OpenAIProvider
 from hardbank.shared.models.openai.response import as_map
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.tokens import AUDIO_TOKENS_A_SECOND, text_tokens
 from hardbank.shared.models.types import Chat, Completion
 

@@ -15,9 +15,10 @@ from hardbank.shared.errors import HardbankError
 from hardbank.shared.http import open_session, proxy_for
 from hardbank.shared.maintenance.checks import Subject
 from hardbank.shared.models.client import ModelClients, open_provider
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.preflight import preflight
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.provider import Cause, Failure, Provider
+from hardbank.shared.models.provider import Provider
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1.model_pb2 import ModelSpec

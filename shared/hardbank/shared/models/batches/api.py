@@ -13,8 +13,8 @@ from yarl import URL
 
 from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.v1.batch_pb2 import Batch
 
 CLOCK_SKEW_SECONDS = 3600  # Allowed for between our clock and a vendor's, when a batch is looked for by its time.

@@ -13,8 +13,8 @@ from hardbank.shared.errors import HaltedError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.batches import rules
 from hardbank.shared.models.batches.api import LEFT_OUT, BatchApi, BatchApiError, Reply, Status, call_id
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.metered import Model, Models, Step, note_reply
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.retries import as_error
 from hardbank.shared.models.types import Completion
 from hardbank.shared.telemetry.context import restored

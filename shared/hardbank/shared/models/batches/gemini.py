@@ -11,9 +11,9 @@ from yarl import URL
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.batches import api
 from hardbank.shared.models.batches.api import BatchApi, BatchApiError, Reply, Result, Status
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.openai.response import as_map
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.v1.batch_pb2 import Batch
 
 _VERSION = "v1beta"

@@ -18,8 +18,8 @@ from hardbank.shared.models.batches import rules
 from hardbank.shared.models.batches.api import BatchApi, BatchApiError, call_id
 from hardbank.shared.models.batches.collecting import Collector
 from hardbank.shared.models.errors import QUOTA, ContextOverflowError, Deferred, ModelHaltedError
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.metered import Account, Model, Step
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
 from hardbank.shared.models.tokens import estimate_tokens

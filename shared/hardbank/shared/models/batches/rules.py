@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hardbank.shared.calls.spending import total
-from hardbank.shared.models.provider import Cause, Failure
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.v1.batch_pb2 import BATCH_STATE_COLLECTED, Batch, BatchLine
 
 PASSING = (Cause.OUTAGE, Cause.THROTTLED)

@@ -4,8 +4,8 @@ from hardbank.shared.config.profiles import LOCAL, RECORDED
 from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.shared.models.batches.api import BatchApiError
 from hardbank.shared.models.batches.rules import PASSING
+from hardbank.shared.models.failure import Cause
 from hardbank.shared.models.metered import Model, Models
-from hardbank.shared.models.provider import Cause
 from hardbank.shared.models.registry import is_model
 from hardbank.shared.models.retries import as_error
 from hardbank.v1.agent_gate_pb2 import CheckBatchSupportRequest

@@ -12,10 +12,10 @@ from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.usage import RequestUsage
 
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.native.gemini_files import GONE, Files
 from hardbank.shared.models.native.transport import Exchange, http_client
 from hardbank.shared.models.native.vendor import NO_KEY, Request, Vendor, unified_thinking
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.types import Chat, Completion, Video
 
 _BAD_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")

@@ -10,9 +10,9 @@ from typing import IO, TypeVar, cast
 
 from google.genai import Client, types
 
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.native.transport import Exchange, recorded
 from hardbank.shared.models.native.vendor import Vendor
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.types import Upload
 
 T = TypeVar("T")

@@ -16,9 +16,9 @@ from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.types import Chat, Completion, Upload
 
 if TYPE_CHECKING:

@@ -18,11 +18,11 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from hardbank.shared.models.errors import ContextOverflowError, RequestRefusedError
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.native import messages
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.native.transport import Exchange, recorded
 from hardbank.shared.models.openai.failures import classify
-from hardbank.shared.models.provider import Cause, Failure
 from hardbank.shared.models.schemas import instruction, strict_schema
 from hardbank.shared.models.types import Chat, Completion, Image
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from hardbank.shared.http import retry_after
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.openai.response import GAVE_UP, as_map
-from hardbank.shared.models.provider import Cause, Failure
 
 
 def _pattern(*choices: str) -> re.Pattern[str]:

@@ -15,12 +15,13 @@ from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
+from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.openai.dialect import Dialect
 from hardbank.shared.models.openai.failures import classify, own_words
 from hardbank.shared.models.openai.request import request_body
 from hardbank.shared.models.openai.response import read_completion
 from hardbank.shared.models.openai.stream import read_stream
-from hardbank.shared.models.provider import Cause, Failure, Provider
+from hardbank.shared.models.provider import Provider
 from hardbank.shared.models.types import Chat, Completion
 
 if TYPE_CHECKING:
