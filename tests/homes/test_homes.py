@@ -12,12 +12,15 @@ from hardbank.clients.sdk import Client
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_PAUSED
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
-from tests.homes.write_home import HERE, SOLVER, recorded_model, shell_in
+from tests.homes.write_home import HERE, SOLVER, recorded_model, shell_in, shell_with_vendor
 from tests.released.compatibility import RELEASES
 from tests.support import banks, panels, periods
+from tests.support.batch_servers import Job
+from tests.support.batch_vendors import asked_directly
+from tests.support.pictures import picture
 
 
-@pytest.fixture(params=["0.1.0", pytest.param("0.2.0", marks=pytest.mark.slow)])
+@pytest.fixture(params=["0.1.0", *(pytest.param(each, marks=pytest.mark.slow) for each in ("0.2.0", "0.3.0"))])
 def version(request):
     return request.param
 
@@ -83,7 +86,7 @@ def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, h
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["0.2.0"])
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
 def test_its_calibration_reads_the_same_and_its_sample_and_calibrated_campaign_go_on(shell, held):
     with Client(home=shell.folder / ".hardbank", on_warning=lambda _: None) as client:
         items = zip(client.calibrations.items(held["calibration"]), held["items"], strict=True)
@@ -98,6 +101,21 @@ def test_its_calibration_reads_the_same_and_its_sample_and_calibrated_campaign_g
         client.resume(held["waiting"])
         final = client.follow(held["waiting"]).campaign.output_bank
         assert {each.question_id for each in client.questions(final.bank_id)} == panels.ids(panels.HARD)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.3.0"])
+def test_its_batch_is_collected_and_its_images_are_whole(tmp_path, held):
+    with shell_with_vendor(tmp_path) as (shell, vendor):
+        vendor.jobs.append(Job(**held["batch"] | {"path": "/v1/chat/completions"}))
+        vendor.model.key = None
+        ended = shell("campaign", "resume", held["batched"], "--config", "batch.yaml", "--json").json
+
+    assert (ended["state"], ended["spend"]["by_role"]["solver"]["calls"]) == ("completed", 4)
+    assert (vendor.sizes, asked_directly(vendor)) == ([4], [])
+    with Client(home=tmp_path / ".hardbank") as client:
+        shown = [client.image(*entry.question.images) for entry in client.entries(held["batched"])]
+    assert shown == [picture(number) for number in range(4)]
 
 
 @pytest.mark.parametrize("version", RELEASES)

@@ -5,21 +5,27 @@ Run it with `python -m tests.homes.write_home`. All that the home holds is model
 
 import json
 import shutil
+import signal
 import tarfile
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from hardbank.clients.sdk import Client
 from hardbank.v1.question_pb2 import Question
 from tests.support import banks, panels, periods
 from tests.support.agent import ScriptedAgent
+from tests.support.batch_vendors import KEY, batch_vendor
+from tests.support.pictures import b64, picture
 from tests.support.processes import Shell
 from tests.support.videos import write_counter
 
 HERE = Path(__file__).parent
 SOLVER = "http://agent.invalid/"  # The campaigns store this address, so the scripted agent stands in as its proxy.
+_VENDOR = "http://vendor.invalid/v1"  # And the scripted vendor as this one's.
 
 
 def shell_in(folder, agent):
@@ -76,6 +82,30 @@ def _calibrate(client, folder):
     }
 
 
+@contextmanager
+def shell_with_vendor(folder):
+    """`--config batch.yaml --solver model` leads to the vendor."""
+    with batch_vendor("openai") as vendor, closing(shell_in(folder, vendor)) as shell:
+        serve, path = vendor.serve, urlsplit(vendor.url).path
+        vendor.serve = lambda method, target, *rest: serve(method, target.replace(_VENDOR, path), *rest)
+        profile = vendor.profile | {"base_url": _VENDOR}
+        banks.write(folder / "batch.yaml", {"hardbank": {"profiles": {"model": profile}}})
+        shell.env |= KEY
+        yield shell, vendor
+
+
+def _send_batch(folder):
+    """A campaign on a bank with images, paused while its batch is out."""
+    records = [record | {"image": b64(picture(number))} for number, record in enumerate(banks.plain(4))]
+    with shell_with_vendor(folder) as (shell, vendor):
+        vendor.manual = True
+        bank = banks.write(folder / "pictured.json", records)
+        running = shell.start("run", bank, "--config", "batch.yaml", "--solver", "model", "--batch", "--json")
+        running.wait_for("waiting since")
+        running.process.send_signal(signal.SIGINT)
+        return {"batched": running.finish(expect=3).json["campaign_id"], "batch": asdict(vendor.jobs[0])}
+
+
 def recorded_model(folder):
     return (
         f"recorded:{banks.write(folder / 'said.json', {f'q{number}': panels.pick(0, number) for number in range(100)})}"
@@ -91,7 +121,8 @@ def main():
     with tempfile.TemporaryDirectory() as name, closing(ScriptedAgent()) as agent:
         folder = Path(name)
         with closing(shell_in(folder, agent)) as shell:
-            (folder / "contents.json").write_text(json.dumps(_fill(shell, agent), indent=2))
+            contents = _send_batch(folder) | _fill(shell, agent)
+        (folder / "contents.json").write_text(json.dumps(contents, indent=2))
         shutil.rmtree(folder / ".hardbank/run")
         with tarfile.open(HERE / f"{version('hardbank')}.tar.xz", "x:xz") as archive:
             for part in (".hardbank", "contents.json"):
