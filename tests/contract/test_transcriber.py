@@ -60,7 +60,7 @@ def test_an_export_with_the_videos_has_their_transcripts(modelled, ears, tmp_pat
     talk(modelled, {1: 5})
     records = [each | {"answer": key} for each, key in zip(banks.plain(2, video_id="v1"), "AB", strict=True)]
     run = modelled.harden(records, solver="once", transcriber="ears")
-    modelled.client.export(run.campaign.output_bank.bank_id, tmp_path / "dataset", with_videos=True)
+    modelled.client.export(run.campaign.campaign_id, tmp_path / "dataset", with_videos=True)
     assert '"w5"' in (tmp_path / "dataset" / "videos.manifest").read_text()
 
 

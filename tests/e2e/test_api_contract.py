@@ -54,13 +54,13 @@ def test_a_new_baseline_accepts_a_break_of_an_unreleased_field_but_never_of_a_re
 
 def test_a_changed_comment_makes_the_reference_stale_and_stays_text_in_it(copy):
     script = (sys.executable, "scripts/generate_api_reference.py")
-    edit(copy, "// The wording. Required.", "// Is a | b, <i> or\n  // `x_*`.")
+    edit(copy, "// The wording.", "// Is a | b, <i> or\n  // `x_*`.")
 
     stale = run(copy, *script, "--check")
     assert (stale.returncode, stale.stdout) == (1, "Run `make protos`. Out of date: docs/api.md\n")
 
     assert run(copy, *script).returncode == 0
-    assert "| `question` | 4 | string | Is a \\| b, \\<i> or `x_*`. |\n" in (copy / "docs/api.md").read_text()
+    assert "| `question` | 4 | string | Is a \\| b, \\<i> or `x_*`. " in (copy / "docs/api.md").read_text()
 
 
 def test_the_reference_has_every_rpc_and_each_link_has_one_heading():

@@ -168,7 +168,10 @@ def test_a_calibration_starts_from_uploads_whose_names_are_the_models(visitor, m
 
 def test_an_estimate_counts_the_live_models_and_starts_nothing(visitor, modelled, bank):
     before = next(modelled.client.campaigns(), None)
-    reply = visitor.upload("/campaigns/calibrate", [bank, predictions("recordings", 0)], solvers="once", estimate=1)
+    files = [bank, predictions("recordings", 0)]
+    # The markup in some of the questions names an image that is not there.
+    assert visitor.upload("/campaigns/calibrate", files, solvers="once", estimate=1).status == 400
+    reply = visitor.upload("/campaigns/calibrate", files, solvers="once", estimate=1, ask_anyway=1)
 
     assert re.search(r"would ask 100 questions\. The campaign would make about 100 metered calls", reply.text)
     assert (next(modelled.client.campaigns(), None), modelled.model.requests) == (before, [])

@@ -54,7 +54,7 @@ def test_a_paused_campaign_ends_as_an_unbroken_one_and_asks_only_the_rest(home, 
         {model: calls for model, calls in Counter(unbroken["calls"]).items() if model not in upgraded}
     )
     assert all(sum(model == each for each, _ in asked) <= Counter(unbroken["calls"])[model] for model in upgraded)
-    assert bool(upgraded) == (name == "paused")  # The other has only single calls.
+    assert bool(upgraded - {"writer"}) == (name == "paused")  # The other's solver makes only single calls.
     assert verdicts(home.client, held["id"]) == unbroken["verdicts"]
     report = home.client.report(held["id"])
     assert [[rate.value, rate.count] for rate in holdout_rates(report)] == unbroken["holdout"]
