@@ -1,4 +1,5 @@
 import gc
+import os
 import uuid
 
 import grpc
@@ -23,6 +24,12 @@ def pytest_collection_finish():
     """All that is imported stays, so the collector need not go through it again and again."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests often wait for their servers."""
+    return os.cpu_count() + 1
 
 
 @pytest.fixture

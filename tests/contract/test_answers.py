@@ -94,6 +94,7 @@ def test_pages_hold_each_question_once_with_all_its_repeats(periods, agent, filt
     assert {tuple(trial.repeat for trial in each.trials) for each in found} == {(1, 2)}
 
 
+@pytest.mark.slow
 def test_the_console_filters_a_period_and_a_hardening_and_says_when_there_is_no_baseline(
     periods, agent, console, modelled
 ):

@@ -31,6 +31,7 @@ def final(run):
     return {each.question_id for each in run.final}
 
 
+@pytest.mark.slow
 def test_it_holds_the_suspects_writes_the_bank_without_them_and_goes_on_when_they_are_decided(calibrated, client):
     run = calibrated()
 
@@ -62,6 +63,7 @@ def test_it_holds_the_suspects_writes_the_bank_without_them_and_goes_on_when_the
     assert (having(done, "unanswered"), having(done, "rejected")) == ({"q97"}, {"q98", "q99"})
 
 
+@pytest.mark.slow
 def test_running_a_reviewed_bank_again_holds_nothing_new(calibrated, client):
     run = calibrated(review_share=0.07)
     client.pause(run.id)
@@ -74,6 +76,7 @@ def test_running_a_reviewed_bank_again_holds_nothing_new(calibrated, client):
     assert (STATES[again.campaign.state], final(again)) == ("completed", panels.ids(panels.HARD))
 
 
+@pytest.mark.slow
 def test_a_key_that_a_person_gave_is_not_held_again_in_the_next_run(calibrated, client):
     run = calibrated()
     client.pause(run.id)
@@ -162,6 +165,7 @@ def test_every_holdout_is_measured_and_the_prediction_is_of_the_final_bank(calib
     assert campaign.cut.predicted.low <= campaign.cut.predicted.value < campaign.holdout_result.before.value
 
 
+@pytest.mark.slow
 def test_a_target_moves_the_cut_and_one_out_of_reach_is_said(calibrated):
     usual, easier, impossible = (calibrated(target_accuracy=each, review_share=0) for each in (None, 0.55, 0))
 
@@ -183,6 +187,7 @@ def test_two_models_hold_nothing_and_point_to_a_checker_which_may_be_recorded(ca
     assert final(checked) == final(alone) - {"q95", "q62"}
 
 
+@pytest.mark.slow
 def test_a_recorded_checker_serves_under_strict_and_leaves_new_questions_to_a_person(harden, agent, tmp_path):
     agent.script = lambda request: "rides a horse" if "rides a horse" in request["options"] else None
     said = banks.write(tmp_path / "said.json", {"t1": "B"} | {f"t{number}": "A" for number in range(2, 9)})

@@ -105,6 +105,7 @@ def test_a_failed_call_is_never_a_miss(client, agent, address, bank, board):
     assert (items(client, report)["q3"]["picks"][address], len(agent.requests)) == (None, 101)
 
 
+@pytest.mark.slow
 def test_the_most_suspect_go_to_review_once_and_the_decisions_hold_in_later_campaigns(client, bank, board):
     first = client.calibrate(bank, solver=board, review=5)
     reviews = waiting(client, first)
@@ -155,6 +156,7 @@ def test_it_stays_with_the_banks_content_and_a_smaller_one_does_not_displace_it(
     assert made_by(campaign_id=small.campaign_id) == ""
 
 
+@pytest.mark.slow
 def test_a_calibration_made_in_an_outage_displaces_no_real_one(client, stubs, agent, bank, board):
     real = client.calibrate(bank, solver=board).campaign
     agent.script = lambda request: None

@@ -69,6 +69,7 @@ def test_a_hardenings_documents_are_the_commands_files_and_output(stubs, printed
     assert refusal(stubs.orchestrator.CreateCampaign, moving) == "NO_SUCH_BANK"
 
 
+@pytest.mark.slow
 def test_an_evaluations_documents_are_what_the_commands_print(stubs, printed, tmp_path, agent, client):
     bank, target = banks.write(tmp_path / "bank.json", banks.plain(6)), tmp_path.name
     first, second = (client.evaluate(bank, target=target, solver=agent.url).campaign.campaign_id for _ in range(2))

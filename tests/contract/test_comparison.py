@@ -86,6 +86,7 @@ def test_an_outage_neither_changes_the_agent_nor_resolves_its_problems(periods, 
     }
 
 
+@pytest.mark.slow
 def test_a_shuffled_and_edited_bank_gives_the_figures_of_its_unchanged_questions(periods, agent):
     chance = random.Random(3)
     records = [record | {"video_id": f"v{at // 5}"} for at, record in enumerate(typed(40))]
@@ -107,6 +108,7 @@ def test_a_shuffled_and_edited_bank_gives_the_figures_of_its_unchanged_questions
     assert whole == alone
 
 
+@pytest.mark.slow
 def test_the_automatic_baseline_is_the_latest_official_analysed_campaign_with_the_same_fingerprint(periods):
     entries = [{"scenario": "odd"}, {"scenario": "even", "count": 1}]
     first = periods.run()

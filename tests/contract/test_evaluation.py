@@ -125,6 +125,7 @@ def test_a_bad_evaluation_is_refused_before_any_call(periods, agent, given, said
     assert not agent.requests
 
 
+@pytest.mark.slow
 def test_a_schedule_starts_campaigns_one_at_a_time_until_it_is_removed(periods, agent, tmp_path):
     evaluations, bank = periods.client.evaluations, banks.write(tmp_path / "bank.json", typed(1))
     agent.hold_after(1)

@@ -56,6 +56,7 @@ def lab(client, agent, tmp_path):
     return Lab(client, agent, tmp_path)
 
 
+@pytest.mark.slow
 def test_an_estimate_a_refusal_a_trial_and_a_pause_make_no_version(lab):
     lab.client.estimate(lab.file, solver=lab.agent.url)
     with pytest.raises(InvalidInputError, match="no question has the task type"):
@@ -119,6 +120,7 @@ def test_any_caller_can_name_a_version_and_an_unknown_one_lists_what_exists(lab,
     assert lab.client.check(f"{lab.name}@1")["questions"] == 2
 
 
+@pytest.mark.slow
 def test_a_schedule_follows_the_latest_version(lab):
     lab.harden()
     evaluations = lab.client.evaluations
@@ -183,6 +185,7 @@ def test_a_file_in_our_format_is_not_taken_for_an_edit_of_its_own_trial_or_parti
     assert lab.harden(shutil.copy(file, lab.folder / f"copy-{lab.name}.json")).input_bank.name == f"copy-{lab.name}"
 
 
+@pytest.mark.slow
 def test_a_series_that_began_under_the_files_name_stays_there(lab):
     lab.harden(out=lab.folder / "out")
     file, stem = lab.folder / "out" / FINAL, FINAL.removesuffix(".json")

@@ -259,6 +259,7 @@ def test_a_users_prompts_are_sent_and_are_part_of_the_fingerprint(modelled):
     misnamed.unlink()
 
 
+@pytest.mark.slow
 def test_each_change_of_settings_or_video_makes_fresh_calls_and_a_rerun_makes_none(modelled):
     def calls(records=ABOUT_V1, solver="once"):
         before = len(modelled.model.requests)

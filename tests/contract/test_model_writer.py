@@ -104,6 +104,7 @@ class TestMirrors:
         assert modelled.client.follow(run.id).overall.verdicts["unanswered"] == 6
 
 
+@pytest.mark.slow
 def test_every_sub_pattern_is_written_with_evidence_and_unused_nodes(modelled, refill):
     modelled.materials.mkdir()
     write_counter(modelled.materials / "v1.mp4", 180, rate=1)
@@ -234,6 +235,7 @@ def test_a_writer_outage_pauses_the_refill_and_its_finished_calls_are_kept(model
     assert (len(asking(modelled.model, "QuestionReply")), len(asking(modelled.model, "CriticReply"))) == (2, 3)
 
 
+@pytest.mark.slow
 def test_later_rounds_favour_the_sub_patterns_that_survived(modelled, refill):
     keys = {}
 

@@ -78,6 +78,7 @@ report = client.harden(bank, solver=solver, concurrency=1, on_progress=on_progre
 """
 
 
+@pytest.mark.slow
 def test_a_cell_that_is_run_again_goes_on_and_an_edited_one_starts_afresh(client, bank):
     import time
 

@@ -100,6 +100,7 @@ def sql(site, store, statement):
 
 
 class TestBackupAndRestore:
+    @pytest.mark.slow
     def test_a_campaign_that_has_ended_since_goes_on_again_from_the_backup(self, site, agent, tmp_path):
         client = site.client
         agent.hold_after(4)
@@ -357,6 +358,7 @@ class TestEveryAction:
 
         assert len(list(site.ops.history())) == before
 
+    @pytest.mark.slow
     def test_one_runs_at_a_time_until_its_time_out(self, site):
         def stalled():
             yield RestoreBackupRequest(options={"dry_run": True, "timeout": {"seconds": 2}})

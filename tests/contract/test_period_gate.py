@@ -38,6 +38,7 @@ def causes(comparison):
     return [names.GATE_CAUSES[each.cause] for each in comparison.gate.failures]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("analyst", ["local", "none"])
 def test_an_outage_is_no_baseline_and_has_no_trend(week, periods, analyst):
     _, healthy, *later = (week(*each, analyst=analyst) for each in [(0, 20), (), (0, 15), (12,), (12,)])
@@ -94,6 +95,7 @@ def test_the_least_availability_can_be_set(week):
             week(min_availability=bad)
 
 
+@pytest.mark.slow
 def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week):
     first = week()
     new_type = [*typed(20), typed(21)[20] | {"task_type": "new"}]
@@ -108,6 +110,7 @@ def test_a_new_series_is_held_to_the_one_before_where_their_questions_pair(week)
     assert "starts a new series" in apart.gate.notes[0]
 
 
+@pytest.mark.slow
 def test_a_series_is_held_to_a_smaller_one_that_it_includes(week):
     first = week()
 
@@ -150,12 +153,14 @@ def test_a_result_that_nobody_collected_is_not_given_after_a_later_one(client, a
     assert causes(client.evaluate(bank, **given).comparison) == ["drop"]
 
 
+@pytest.mark.slow
 def test_a_slide_shows_across_a_change_of_series(week):
     found = [causes(week(2 * at, bank_name=f"bank {at // 3}", analyst="none")) for at in range(6)]
 
     assert found == [[]] * 5 + [["slide"]]
 
 
+@pytest.mark.slow
 def test_deleting_baselines_does_not_turn_a_drop_green(week, periods):
     client = periods.client
     pinned, second = week(), week()

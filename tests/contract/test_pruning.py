@@ -38,6 +38,7 @@ def test_pruned_questions_leave_the_bank_with_a_reason_and_a_span(harden, record
     assert {each.name: each.questions for each in run.report.coverage}["pruning"] == 150
 
 
+@pytest.mark.slow
 def test_a_pruning_that_was_cut_short_ends_with_the_bank_of_an_unbroken_one(harden, agent, client, stubs):
     records = flawed(1, "word", size=120)
     wrong = misses(records)
@@ -64,6 +65,7 @@ def test_a_pruning_that_was_cut_short_ends_with_the_bank_of_an_unbroken_one(hard
     assert "need no longer be pruned" in " ".join(each.summary for each in client.explain(paused.id, spared).decisions)
 
 
+@pytest.mark.slow
 def test_questions_that_a_review_restores_are_pruned_with_the_rest(harden, agent, client, tmp_path):
     records = [each | {"video_id": f"{tmp_path.name}-{at}"} for at, each in enumerate(flawed(2, "position", size=100))]
     keys = {each["question_id"]: each["options"]["ABCD".index(each["answer"])] for each in records}
@@ -89,6 +91,7 @@ def test_questions_that_a_review_restores_are_pruned_with_the_rest(harden, agent
     assert sum(each.answer == "C" for each in run.final) / len(run.final) < 0.4
 
 
+@pytest.mark.slow
 def test_a_refill_makes_up_for_what_was_pruned(harden, agent):
     records = [each | {"video_id": "v1"} for each in flawed(3, "length", size=100)]
     agent.script = lambda request: None

@@ -16,6 +16,7 @@ def test_an_agent_without_a_revision_is_asked_again(harden, agent):
     assert len({request["attempt_id"] for request in agent.requests}) == 6
 
 
+@pytest.mark.slow
 def test_under_a_revision_attempts_mirrors_and_new_questions_are_reused(harden, agent):
     def run(**options):
         records = [banks.temporal("t1"), banks.temporal("t2", 4)]

@@ -64,6 +64,7 @@ def test_only_the_question_waits_and_counts_as_kept_meanwhile(modelled, waiting)
     assert outcomes(again.report.reviews)["hold"] == {**NONE, "open": 1, "approved": 1}
 
 
+@pytest.mark.slow
 def test_rejections_get_one_closing_refill_and_hold_in_later_campaigns(modelled, waiting):
     run, (first,) = waiting("doubt", "doubt", size=1, rounds=5)
 
@@ -96,6 +97,7 @@ def test_an_approved_draft_must_still_pass_the_gates(modelled, waiting):
     assert [entry.round for entry in done.entries.values() if entry.verdict.kept] == [3]
 
 
+@pytest.mark.slow
 def test_a_paused_campaign_is_not_woken_and_a_cancelled_one_withdraws_its_requests(modelled, waiting):
     client = modelled.client
     run, (review,) = waiting("doubt")
@@ -120,6 +122,7 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         modelled.model.script = roles(mirror=lambda request: doubt)
         return lambda **options: modelled.harden([banks.temporal("t")], solver="once", writer="agent", **options)
 
+    @pytest.mark.slow
     def test_one_approval_passes_it_in_every_campaign_that_waits_with_no_new_call(self, modelled, held):
         runs = [held(), held(target_size=1)]
         calls = len(modelled.model.requests)
@@ -145,6 +148,7 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         assert story.earlier == [run.entries["t"]]
         assert len([each for each in asking(modelled.model, "Choice") if "washes a cup" in each.text]) == 1
 
+    @pytest.mark.slow
     def test_an_edit_that_is_undone_is_asked_about_again(self, modelled, held):
         run = held()
         for answer in "CB":

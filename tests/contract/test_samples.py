@@ -22,6 +22,7 @@ def asked(periods, report):
     return {each["question_id"] for each in periods.client.evaluations.answers(report.campaign.campaign_id)}
 
 
+@pytest.mark.slow
 def test_a_series_keeps_its_questions_when_the_bank_is_reordered_changed_or_cut(periods, agent):
     agent.script = lambda request: "B" if int(request["question_id"][1:]) % 2 else "A"
     records = typed(200)
@@ -53,6 +54,7 @@ def test_a_series_keeps_its_questions_when_the_bank_is_reordered_changed_or_cut(
     assert "so 19 of the sample's 20 questions were asked then too" in later.campaign.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_calibration_guides_a_new_series_and_leaves_a_running_one_its_questions(periods, agent, tmp_path):
     """Every fifth question is hard for all, and nothing but the calibration says which."""
     client, name = periods.client, periods.target

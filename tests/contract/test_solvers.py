@@ -71,6 +71,7 @@ def test_a_time_out_is_never_a_wrong_answer(harden, agent):
     assert not run.report.overall.HasField("accuracy")
 
 
+@pytest.mark.slow
 def test_an_outage_stops_the_retries_but_every_question_is_still_asked(harden, agent):
     agent.script = lambda request: Raw(503)
 
@@ -81,6 +82,7 @@ def test_an_outage_stops_the_retries_but_every_question_is_still_asked(harden, a
     assert len(agent.asked) == 100
 
 
+@pytest.mark.slow
 def test_concurrency_is_bounded_across_shards(harden, agent):
     agent.hold_after(0)
     threading.Thread(target=lambda: (agent.wait_for(5), agent.release())).start()
@@ -90,6 +92,7 @@ def test_concurrency_is_bounded_across_shards(harden, agent):
     assert agent.most_at_once == 5
 
 
+@pytest.mark.slow
 def test_a_slow_question_holds_up_no_other(harden, agent):
     records = [*banks.plain(700), banks.with_mirror(banks.temporal("last"))]
 

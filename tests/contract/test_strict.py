@@ -245,6 +245,7 @@ def test_a_held_out_solvers_outage_is_never_a_miss(harden, agent, tmp_path):
     assert (run.campaign.holdout_result.after.value, agent.asked) == (1, {"q0": 1, "q1": 2})
 
 
+@pytest.mark.slow
 def test_the_report_shows_a_shortcut_that_hardening_made_and_how_the_mix_shifted(harden):
     records = [each | {"task_type": "gone" if each["answer"] != "D" else "left"} for each in banks.plain(240)]
 

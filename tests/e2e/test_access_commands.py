@@ -11,6 +11,7 @@ from tests.support.guarded import outcome
 from tests.support.processes import free_ports
 
 
+@pytest.mark.slow
 def test_a_server_stays_on_loopback_without_a_valid_token_and_revoking_the_last_one_opens_nothing(hardbank):
     assert "token create" in hardbank("serve", "--host", "0.0.0.0", "--port", 0, expect=2).stderr
     assert "HARDBANK_SERVICE_KEY" in hardbank("serve", "materials", "--host", "::", "--port", 0, expect=2).stderr

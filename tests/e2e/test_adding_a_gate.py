@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
 from grpc_tools import protoc
 
 from tests.support import banks
@@ -32,6 +33,7 @@ def _source_with_the_gate(folder):
     return [protos, shared]
 
 
+@pytest.mark.slow
 def test_a_gate_is_one_module_its_proto_value_and_one_line(hardbank, agent, tmp_path):
     hardbank.env["PYTHONPATH"] = os.pathsep.join(map(str, _source_with_the_gate(tmp_path / "source")))
     easy, hard, long = banks.plain(3)

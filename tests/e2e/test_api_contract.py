@@ -36,6 +36,7 @@ def edit(folder, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_new_baseline_accepts_a_break_of_an_unreleased_field_but_never_of_a_released_one(copy):
     edit(copy, "string reply = 2;", "string reply = 2;\n  // New.\n  string added = 99;")
     assert [make(copy, target).returncode for target in ("breaking", "baseline")] == [0, 0]

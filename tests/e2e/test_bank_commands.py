@@ -5,6 +5,8 @@ import subprocess
 import sys
 import uuid
 
+import pytest
+
 from tests.support import banks
 from tests.support.bank_files import save
 from tests.support.languages import sample
@@ -78,6 +80,7 @@ def test_export_replaces_no_file_unasked(hardbank, tmp_path):
     assert (tmp_path / "bank.json").read_text() == before
 
 
+@pytest.mark.slow
 def test_a_hardened_bank_goes_back_into_its_layout_and_says_why_it_changed(hardbank, tmp_path, server, agent):
     name = f"bank{uuid.uuid4().hex}"
     header = ["video", "width", "question", "answer", "qid", "type", "a0", "a1", "a2", "a3"]

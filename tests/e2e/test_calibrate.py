@@ -13,6 +13,7 @@ def files(hardbank):
     return ["bank.json", "--solver", panels.leaderboard(hardbank.folder / "board.csv", range(1, 6))]
 
 
+@pytest.mark.slow
 def test_it_prints_the_ranking_and_leads_to_the_suspects(hardbank, files):
     told = hardbank("calibrate", *files, "--review", 2, "--out", "out").stdout
 
@@ -28,6 +29,7 @@ def test_it_prints_the_ranking_and_leads_to_the_suspects(hardbank, files):
     assert (suspect in listed, "pick" in listed, "key" in listed) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_files_that_another_kind_of_campaign_left_are_kept_and_named(hardbank, files):
     first = hardbank("run", *files, "--preset", "calibrated", "--review-share", 0, "--out", "out")
     second = hardbank("calibrate", *files, "--out", "out")

@@ -142,6 +142,7 @@ def test_nobody_gets_in_through_a_proxy_while_there_are_no_tokens(console, guard
     assert guarded_console.visitor("viewer").get("/banks", {"X-Forwarded-For": "192.0.2.1"}).path == "/banks"
 
 
+@pytest.mark.slow
 def test_beyond_loopback_it_needs_a_token_and_speaks_tls_when_given_a_certificate(hardbank, server, tmp_path):
     for named in ((), ("--server", server)):
         assert "no valid token" in hardbank("console", "--host", "0.0.0.0", "--port", 0, *named, expect=2).stderr

@@ -73,6 +73,7 @@ def ids_in(reply):
     return re.findall(r'<td class="lead"><a href="[^"]*\?id=(\w+)', reply.html)
 
 
+@pytest.mark.slow
 def test_every_point_and_suspect_leads_to_its_question_in_the_console_and_the_report(visitor, calibrate, modelled):
     campaign_id = calibrate()
     page, items = f"/campaigns/{campaign_id}", list(modelled.client.calibrations.items(campaign_id, by_suspicion=True))
@@ -112,6 +113,7 @@ def test_every_point_and_suspect_leads_to_its_question_in_the_console_and_the_re
     assert list(downloaded) == list(modelled.client.calibrations.items(campaign_id))
 
 
+@pytest.mark.slow
 def test_no_page_breaks_on_a_calibration_that_is_running_paused_finished_or_deleted(
     visitor, modelled, records, board, agent
 ):
@@ -278,6 +280,7 @@ def test_an_edited_question_keeps_the_picks_of_the_version_that_the_models_saw(v
     assert "Edited" in visitor.get(f"/campaigns/{campaign_id}/suspects").text
 
 
+@pytest.mark.slow
 def test_stepping_asks_first_and_follows_the_order_as_it_changes(calibrate, modelled, hardbank, _modelled_server):
     client, campaign_id, server = modelled.client, calibrate(review=5), _modelled_server[0]
     ids = [each.review_id for each in client.reviews.list(campaign_id=campaign_id)]

@@ -47,6 +47,7 @@ def eventually(look):
     return found
 
 
+@pytest.mark.slow
 def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tmp_path):
     bank = banks.write(tmp_path / "large.json", banks.plain(200))
     solver = f"recorded:{banks.write(tmp_path / 'answers.json', {f'q{number}': 'A' for number in range(200)})}"
@@ -301,6 +302,7 @@ def test_an_evaluation_is_started_and_scheduled_from_a_form(visitor, modelled):
     assert target not in visitor.post(f"/admin/schedules/{schedule_id}/remove").text
 
 
+@pytest.mark.slow
 def test_a_new_home_offers_the_demo_and_serves_commands_and_webhooks(hardbank):
     with closing(Receiver()) as receiver:
         hardbank.env["HARDBANK_WEBHOOK_ALLOW"] = receiver.url

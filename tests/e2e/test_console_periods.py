@@ -21,6 +21,7 @@ def visitor(console):
     return Visitor(console)
 
 
+@pytest.mark.slow
 def test_the_chart_has_a_line_for_each_series_and_a_gap_at_an_outage(visitor, periods, agent):
     first = periods.run(typed(20))
     other = periods.run(typed(20), bank_name="other")
@@ -70,6 +71,7 @@ def test_a_period_with_no_analyst_is_offered_one_and_a_failed_rewrite_keeps_it(v
     assert visitor.post(f"/campaigns/{period}/analyse", analyst="openai:other").status == 400
 
 
+@pytest.mark.slow
 def test_a_later_baseline_is_marked_and_the_automatic_one_can_be_restored(visitor, periods):
     first, second, third = (periods.run() for _ in range(3))
     periods.client.comparisons.compare(second, baseline=third)

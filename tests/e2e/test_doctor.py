@@ -60,6 +60,7 @@ def test_every_wrong_setting_is_named_in_one_run(hardbank):
     assert checks["HARDBANK_DATABSE_URL"]["remedy"] == "Rename it to HARDBANK_DATABASE_URL."
 
 
+@pytest.mark.slow
 def test_damaged_and_newer_files_are_found_and_the_remedy_for_the_workflows_works(hardbank, agent):
     home, run = hardbank.folder / ".hardbank", ("run", "bank.json", "--solver", agent.url, "--concurrency", 1)
     banks.write(hardbank.folder / "bank.json", banks.plain(4))

@@ -58,6 +58,7 @@ def test_kills_at_any_point_end_in_the_same_bank_and_repeat_only_calls_in_flight
     assert len({request["attempt_id"] for request in agent.requests}) == needed
 
 
+@pytest.mark.slow
 def test_another_command_never_spends_on_a_killed_campaign(hardbank, agent):
     agent.hold_after(0)
     running = hardbank.start(*prepare(hardbank, agent))
@@ -94,6 +95,7 @@ def test_ctrl_c_pauses_and_says_how_to_go_on(hardbank, agent, presses):
     assert len(agent.requests) == 400 + (IN_FLIGHT if presses == 2 else 0)
 
 
+@pytest.mark.slow
 def test_a_second_command_looks_in_at_once_but_a_second_run_waits_its_turn(hardbank, agent):
     runs = [("run", banks.write(hardbank.folder / f"{n}.json", banks.plain(n)), "--solver", agent.url) for n in (1, 2)]
     agent.hold_after(0)
@@ -110,6 +112,7 @@ def test_a_second_command_looks_in_at_once_but_a_second_run_waits_its_turn(hardb
     assert len(agent.requests) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_restarted_server_goes_on_by_itself(hardbank, agent, how):
     port = free_ports()

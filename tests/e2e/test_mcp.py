@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import mcp
+import pytest
 
 from hardbank.clients.sdk import Client
 from tests.support import banks, panels
@@ -39,6 +40,7 @@ async def finished(client, started):
     return status
 
 
+@pytest.mark.slow
 async def test_a_client_lists_the_tools_runs_campaigns_and_files_a_review_with_no_server(hardbank, agent):
     banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"ours": {"spec": agent.url}}}})
     banks.write(hardbank.folder / "bank.json", banks.plain(4))
@@ -77,6 +79,7 @@ async def test_a_client_lists_the_tools_runs_campaigns_and_files_a_review_with_n
         assert "NO_SUCH_CAMPAIGN" in await refusal(client, "get_campaign_status", campaign_id="c-none")
 
 
+@pytest.mark.slow
 async def test_a_client_calibrates_reads_the_suspects_and_hardens_on_the_panel(hardbank, server):
     banks.write(hardbank.folder / "bank.json", panels.bank())
     panels.leaderboard(hardbank.folder / "panel.csv", range(4))
@@ -101,6 +104,7 @@ async def test_a_client_calibrates_reads_the_suspects_and_hardens_on_the_panel(h
         assert "outside" in await refusal(client, "start_calibration", bank="bank.json", solvers=["leaderboard:.."])
 
 
+@pytest.mark.slow
 async def test_the_tools_have_the_name_and_the_role_of_their_token(hardbank):
     address = hardbank.serve().address
     with Client(server=address) as anyone:

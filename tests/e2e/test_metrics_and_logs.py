@@ -43,6 +43,7 @@ def growth(before, after):
     return lambda name, **labels: after(name, **labels) - before(name, **labels)
 
 
+@pytest.mark.slow
 def test_a_campaign_is_counted_and_logged_under_its_trace_without_its_text(watched, tmp_path):
     def write(request):
         return draft(request) if "these problems" in request.last_text else draft(request, evidence=[])

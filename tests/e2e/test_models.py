@@ -74,6 +74,7 @@ def test_a_kill_at_step_20_of_40_repeats_one_call(hardbank, model):
     assert not [path for path in hardbank.folder.rglob("*") if path.is_file() and b"sk-scripted" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
     hardbank.cold = True
 

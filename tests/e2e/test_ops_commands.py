@@ -84,6 +84,7 @@ def test_all_that_was_under_way_finishes_after_a_move_to_postgresql(tmp_path, po
                 ]
 
 
+@pytest.mark.slow
 def test_a_home_is_backed_up_and_restored_with_no_server(hardbank, agent):
     bank = banks.write(hardbank.folder / "bank.json", banks.plain(4))
     assert "no home at" in hardbank("ops", "backup", "b.zip", expect=2).stderr
@@ -101,6 +102,7 @@ def test_a_home_is_backed_up_and_restored_with_no_server(hardbank, agent):
     assert [each["action"] for each in hardbank("ops", "history", "--json").json] == ["backup"]
 
 
+@pytest.mark.slow
 def test_a_home_whose_workflows_are_damaged_can_be_backed_up(hardbank, agent):
     run = ("run", banks.write(hardbank.folder / "bank.json", banks.plain(1)), "--solver", agent.url, "--home", "own")
     hardbank(*run)

@@ -33,6 +33,7 @@ def test_every_decision_is_exported_and_question_text_only_on_request(hardbank, 
     assert any(b"rides a horse" in span.SerializeToString() for _, span in receiver.spans) == with_content
 
 
+@pytest.mark.slow
 def test_one_trace_crosses_each_hop_between_services(hardbank, agent, receiver):
     materials = write_counter(hardbank.folder / "materials" / "v1.mp4", 4).parent
     (materials / "v1.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nThe man rides a horse.\n")

@@ -46,6 +46,7 @@ def test_hga_and_then_stvqa_reproduce_the_published_figures(hardbank, server):
     assert figures == [-0.0184, -0.0314, -0.0054, 0.0035]
 
 
+@pytest.mark.slow
 def test_a_drop_fails_the_gate_and_shows_in_markdown_and_history(hardbank, server, client, agent, tmp_path):
     hardbank.env["HARDBANK_SERVER"] = server
     bank, target = banks.write(tmp_path / "bank.json", typed(12)), tmp_path.name
@@ -135,6 +136,7 @@ def test_only_a_server_fires_a_schedule_and_after_a_kill_it_finishes_the_chain(h
     assert len({request["attempt_id"] for request in agent.requests}) == len(agent.requests)
 
 
+@pytest.mark.slow
 def test_the_lost_questions_are_listed_and_a_second_solver_is_refused(hardbank, agent):
     bank = banks.write(hardbank.folder / "bank.json", typed(3))
     evaluate = ("evaluate", bank, "--target", "prod", "--solver", agent.url)

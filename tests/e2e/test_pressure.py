@@ -20,6 +20,7 @@ from tests.support.processes import COMMAND
 _OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
+@pytest.mark.slow
 def test_overload_is_refused_and_watchers_that_never_read_hold_up_no_campaign(hardbank, agent):
     hardbank.env |= {"HARDBANK_MAX_REQUESTS": "2", "HARDBANK_MAX_CAMPAIGNS": "1"}
     address = hardbank.serve().address

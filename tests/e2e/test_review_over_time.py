@@ -105,6 +105,7 @@ def test_a_campaign_waits_through_a_kill_and_three_days_and_ends_with_the_right_
     assert f"Version 1, before a reviewer modified it: {flawed.entry.question.question}" in story
 
 
+@pytest.mark.slow
 def test_with_no_server_a_decision_calls_nothing_and_the_same_command_finishes(hardbank, model):
     campaign_id = wait_on(hardbank, model, "doubt")
     calls = len(model.requests)
@@ -117,6 +118,7 @@ def test_with_no_server_a_decision_calls_nothing_and_the_same_command_finishes(h
     assert [each["question_id"] for each in hardbank.final_bank()] == [review["question_id"]]
 
 
+@pytest.mark.slow
 def test_a_server_goes_on_after_a_last_decision_that_it_never_heard_of(hardbank, model):
     campaign_id = wait_on(hardbank, model, "doubt")
     (review,) = hardbank("review", "list", "--json").json
@@ -128,6 +130,7 @@ def test_a_server_goes_on_after_a_last_decision_that_it_never_heard_of(hardbank,
         assert client.follow(campaign_id).overall.kept == 1
 
 
+@pytest.mark.slow
 def test_a_checkpoint_expires_with_no_server_and_keeps_its_verdicts(hardbank, model):
     hardbank.env["HARDBANK_CHECKPOINT_DAYS"] = "0.000001"
     campaign_id = wait_on(hardbank, model, "doubt")

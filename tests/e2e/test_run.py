@@ -15,6 +15,7 @@ def bank(hardbank):
     return banks.write(hardbank.folder / "bank.json", banks.plain(12))
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_down_for_a_third_is_asked_only_those_again(hardbank, agent, bank):
     down = {f"q{number}" for number in range(1, 12, 3)}
     agent.script = lambda request: Raw(503) if request["question_id"] in down else "A"
@@ -38,6 +39,7 @@ def test_an_agent_that_is_down_for_a_third_is_asked_only_those_again(hardbank, a
     assert sum(second.json["verdicts"].values()) == 12
 
 
+@pytest.mark.slow
 def test_giving_up_writes_where_the_run_did_and_an_earlier_result_is_kept(hardbank, agent, bank):
     command = ("run", bank, "--solver", agent.url, "--out", "out", "--json")
     finished = hardbank(*command).json["campaign_id"]
@@ -98,6 +100,7 @@ def test_the_example_config_gates_only_action_recognition(hardbank, server, agen
     assert (report["verdicts"]["not_gated"], list(agent.asked)) == (2, ["q0"])
 
 
+@pytest.mark.slow
 def test_a_profile_sends_its_key_and_never_stores_it(hardbank, agent, bank):
     profile = {"spec": agent.url, "api_key_env": "MY_AGENT_KEY"}
     banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"solver": "mine", "profiles": {"mine": profile}}})

@@ -75,6 +75,7 @@ def site(tmp_path_factory):
             api.shutdown()
 
 
+@pytest.mark.slow
 def test_it_solves_writes_checks_and_captions_under_retries_caps_and_spans(site):
     hardbank, api, collector = site
     write_counter(hardbank.folder / "materials/v1.mp4", 4)
@@ -105,6 +106,7 @@ def test_it_solves_writes_checks_and_captions_under_retries_caps_and_spans(site)
     assert ({span.name for span in chats}, named) == ({f"chat {role}" for role in roles}, {"toy"})
 
 
+@pytest.mark.slow
 def test_it_is_evaluated_and_analyses(site):
     hardbank, _, _ = site
     bank = banks.write(hardbank.folder / "plain.json", banks.plain(4))
@@ -114,6 +116,7 @@ def test_it_is_evaluated_and_analyses(site):
     assert (report["overall"]["right"], report["analysis"]["conclusion"]) == (1, "It is a toy.")
 
 
+@pytest.mark.slow
 def test_the_doctor_and_the_errors_know_it(site):
     hardbank, _, _ = site
     profiles = {"good": {"spec": "toy:a"}, "keyless": {"spec": "toy:a", "api_key_env": "UNSET"}, "odd": {"spec": "x:y"}}

@@ -45,6 +45,7 @@ def upgraded_roles(report):
     return re.findall(r"prompts or rules of the (\w+)", " ".join(report["warnings"]))
 
 
+@pytest.mark.slow
 def test_no_verdict_of_the_old_prompt_counts_and_a_changed_profile_is_still_refused(hardbank, model):
     (own := hardbank.folder / "own/solver/agent.md").parent.mkdir(parents=True)
     own.write_text("Explore.")
@@ -126,6 +127,7 @@ def test_the_local_models_go_on_under_new_rules(hardbank, agent):
     assert (report["campaign_id"], upgraded_roles(report)) == (paused["campaign_id"], ["solver", "checker", "writer"])
 
 
+@pytest.mark.slow
 def test_an_evaluation_starts_again_and_its_series_goes_on(hardbank, model):
     records = [record | {"answer": "A"} for record in banks.plain(4)]
     bank = banks.write(hardbank.folder / "bank.json", records)

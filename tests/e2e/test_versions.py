@@ -48,6 +48,7 @@ def visitor(hardbank, server):
     return Visitor(start_console(hardbank, "--server", server).url)
 
 
+@pytest.mark.slow
 def test_the_console_starts_on_a_version_corrects_one_and_marks_what_is_partial_or_gone(visitor, client, agent):
     name = uuid.uuid4().hex
     records = own_bank(name)

@@ -36,6 +36,7 @@ def asked_of(home, models):
     return [(request.model, body_hash(request)) for request in home.model.requests if request.model in models]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["paused", "cut"])
 def test_a_paused_campaign_ends_as_an_unbroken_one_and_asks_only_the_rest(home, name):
     held, start = home.held[name], len(home.model.requests)

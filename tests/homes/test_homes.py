@@ -66,6 +66,7 @@ def test_its_campaigns_finish_without_asking_again(shell, agent, held, way):
     assert not [each for each in agent.requests if each.get("video_id") and each["question_id"] in decided]
 
 
+@pytest.mark.slow
 def test_its_review_is_decided_and_a_third_period_pairs_with_the_second(shell, held):
     first, second = held["evaluations"]
     banks.write(shell.folder / "weekly.json", periods.typed(4))
@@ -118,6 +119,7 @@ def test_its_batch_is_collected_and_its_images_are_whole(tmp_path, held):
     assert shown == [picture(number) for number in range(4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", RELEASES)
 def test_a_program_written_for_its_sdk_runs_unchanged(shell, version):
     program = shell.start(HERE.parent / "released" / version / "program.py", command=sys.executable)
