@@ -28,6 +28,7 @@ def asked(wording="Which tool is it?", extra=None, **fields):
     [
         (asked("What is in <image 1>?"), Need("image")),
         (asked("What is this? ![a tool](tool.png)"), Need("image")),
+        (asked(r"What is the area? \includegraphics[width=3cm]{shape}"), Need("image")),
         (asked("Which tool is in the video?"), Need("video", is_plain=False)),
         (asked("The picture shows which tool?"), Need("image", is_plain=False)),
         (asked("Who speaks in the recording?"), Need("audio", is_plain=False)),

@@ -51,7 +51,7 @@ _A_TIME = re.compile(rf"[\[(]*{_SECONDS}(?P<second>(?:-->|[-–~,]|to){_SECONDS}
 _CLOCK = re.compile(r"0?0:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
 _EMBEDDED_IMAGE = re.compile(
     r"<\|?image[ _]?(?:[0-9]*|here|pad|token)\|?>|\[image ?[0-9]*\]|<img\s[^>]*src=|<img>[^<>]+</img>"
-    r"|!\[[^\]]{0,80}\]\([^)]",
+    r"|!\[[^\]]{0,80}\]\([^)]|\\includegraphics[\[{]",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
