@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 
 def _label(marks: str) -> str:
@@ -22,32 +22,28 @@ _ORDINAL = r"(?:first|second|third|fourth|last|previous)"
 _MARK = _label("[A-HА-ДΑ-Δ]")
 # Quotes and Markdown or LaTeX marks around a label, and the word before it, as in "Opt. A".
 _DRESSED = re.compile(r"""(?i:\bopt(?:ion)?[.-] ?)(?=[A-J]\b)|(?<!\w)["'“‘*$`{]+([A-Ja-j])["'”’*$`}]+(?!\w)""")
-_REFERENCE = re.compile(
-    "|".join(
-        [
-            _CAPITAL + _AND + _CAPITAL,
-            # Small letters, + and / are common in prose and formulas, so there the list must be the whole option.
-            rf"^(?i:(?:both|either|neither|only)\s+(?:of\s+)?)?{_ANY_CASE}(?:(?:{_AND}| ?[+/] ?){_ANY_CASE})+{_ENDS}",
-            rf"^(?i:both|either|neither)\s+{_label('[1-9]')}{_AND}{_label('[1-9]')}{_ENDS}",
-            rf"\b(?i:option|choice|answer|alternative)s?\s+(?:{_label('[A-Zb-j1-9]')}|{_ANY_CASE}(?:{_AND}|{_ENDS}))",
-            rf"^(?i:same as|only|not|all (?:except|but))\s+{_label('[A-J]')}\W*$",
-            # Labels with a word or two between them, in any language and in Cyrillic or Greek letters too.
-            rf"^(?:\w+ )?{_MARK}(?:(?:[-–~]| ?(?:[^\W\d]+ ){{0,2}}){_MARK})+\W*$",
-            r"^(?=[A-E]{2})A?B?C?D?E?\W*$",
-            rf"(?:{_ANY_CASE}|{_label('[1-9]')}) (?i:is|are) (?i:both |all )?(?i:correct|right|true)\W*$",
-            rf"\b(?i:both|either|neither) {_ANY_CASE}{_AND}{_ANY_CASE}{_ENDS}",
-            rf"(?i:\b{_ORDINAL}(?: (?:and|or) (?:the )?{_ORDINAL})? {_OPTIONS}\W*$|^the (?:former|latter)\W*$)",
-            rf"(?i:^{_SOME} of the (?:following|(?:{_OPTIONS} )?\w+ earlier)\W*$)",
-            r"(?i:^(?:the )?above (?:two|three|all)\W*$)",
-            rf"(?i:\b{_SOME}\s+(?:(?:of|the|these|listed|mentioned|{_OPTIONS})\s+)*{_PLACE}"
-            rf"(?:[- ](?:mentioned|listed|{_OPTIONS}))*{_ENDS})",
-            rf"(?i:of\s+the\s+above|^{_SOME} of (?:these|those|them)(?: {_OPTIONS})?\W*$)",
-            rf"(?i:\bthe (?:first|last|previous) (?:two|three)(?: {_OPTIONS})?\W*$)",
-            r"(?i:(?:anteriores|precedenti|précédentes)\W*$|ci-dessus|oben genannten|перечисленн)",
-            r"उपरोक्त|उपर्युक्त",
-            r"^[A-J]{2,}[都均两三]|选项|以上|上述|前[两二三][项者个]|上記|위의 모",
-        ]
-    )
+_REFERENCES = (
+    _CAPITAL + _AND + _CAPITAL,
+    # Small letters, + and / are common in prose and formulas, so there the list must be the whole option.
+    rf"^(?i:(?:both|either|neither|only)\s+(?:of\s+)?)?{_ANY_CASE}(?:(?:{_AND}| ?[+/] ?){_ANY_CASE})+{_ENDS}",
+    rf"^(?i:both|either|neither)\s+{_label('[1-9]')}{_AND}{_label('[1-9]')}{_ENDS}",
+    rf"\b(?i:option|choice|answer|alternative)s?\s+(?:{_label('[A-Zb-j1-9]')}|{_ANY_CASE}(?:{_AND}|{_ENDS}))",
+    rf"^(?i:same as|only|not|all (?:except|but))\s+{_label('[A-J]')}\W*$",
+    # Labels with a word or two between them, in any language and in Cyrillic or Greek letters too.
+    rf"^(?:\w+ )?{_MARK}(?:(?:[-–~]| ?(?:[^\W\d]+ ){{0,2}}){_MARK})+\W*$",
+    r"^(?=[A-E]{2})A?B?C?D?E?\W*$",
+    rf"(?:{_ANY_CASE}|{_label('[1-9]')}) (?i:is|are) (?i:both |all )?(?i:correct|right|true)\W*$",
+    rf"\b(?i:both|either|neither) {_ANY_CASE}{_AND}{_ANY_CASE}{_ENDS}",
+    rf"(?i:\b{_ORDINAL}(?: (?:and|or) (?:the )?{_ORDINAL})? {_OPTIONS}\W*$|^the (?:former|latter)\W*$)",
+    rf"(?i:^{_SOME} of the (?:following|(?:{_OPTIONS} )?\w+ earlier)\W*$)",
+    r"(?i:^(?:the )?above (?:two|three|all)\W*$)",
+    rf"(?i:\b{_SOME}\s+(?:(?:of|the|these|listed|mentioned|{_OPTIONS})\s+)*{_PLACE}"
+    rf"(?:[- ](?:mentioned|listed|{_OPTIONS}))*{_ENDS})",
+    rf"(?i:of\s+the\s+above|^{_SOME} of (?:these|those|them)(?: {_OPTIONS})?\W*$)",
+    rf"(?i:\bthe (?:first|last|previous) (?:two|three)(?: {_OPTIONS})?\W*$)",
+    r"(?i:(?:anteriores|precedenti|précédentes)\W*$|ci-dessus|oben genannten|перечисленн)",
+    r"उपरोक्त|उपर्युक्त",
+    r"^[A-J]{2,}[都均两三]|选项|以上|上述|前[两二三][项者个]|上記|위의 모",
 )
 _ONLY_A_LABEL = re.compile(r"(?i:(?:point|box|figure|image|picture|graph|diagram) |图)?\(?([AB]|(?<=\()[ab])[).]?")
 
@@ -62,4 +58,9 @@ def refer_to_each_other(options: Sequence[str]) -> bool:
 @lru_cache(1024)  # It is asked at every turn of a gate.
 def _names_others(option: str) -> bool:
     text = " ".join(unicodedata.normalize("NFKC", option).split())
-    return bool(_REFERENCE.search(_DRESSED.sub(r"\1", text)))
+    return bool(_reference().search(_DRESSED.sub(r"\1", text)))
+
+
+@cache  # Compiling takes long enough to delay every command's start.
+def _reference() -> re.Pattern[str]:
+    return re.compile("|".join(_REFERENCES))
