@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from hardbank.clients.formats.banks.memory import validate_records
-from hardbank.clients.formats.materials.columns import video_mapping
+from hardbank.clients.formats.materials.columns import read_against
 from hardbank.clients.formats.materials.patterns import Pattern
 from hardbank.clients.formats.materials.reader import Video, read_materials
 from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
@@ -264,8 +264,8 @@ class TestVideoColumn:
         def run(files, *, again=True, **columns):
             rows = [row | {name: cells[at] for name, cells in columns.items()} for at, row in enumerate(banks.plain(3))]
             reading, path = validate_records(rows, BankMapping(), None), packed(tmp_path / "m.zip", files.split())
-            found = video_mapping(reading, BankMapping(), path, DEFAULTS, can_read_again=again)
-            return found and found.fields
+            _, mapping = read_against(path, DEFAULTS, lambda _: reading, BankMapping(), can_read_again=again)
+            return mapping.fields or None
 
         return run
 

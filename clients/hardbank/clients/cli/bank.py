@@ -1,6 +1,7 @@
 """`hardbank bank`."""
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -129,14 +130,13 @@ def _read(
     """A file starts no service."""
     from hardbank.clients.banks import versions
     from hardbank.clients.formats.banks.reader import validate_bank
-    from hardbank.clients.formats.materials.columns import video_mapping
+    from hardbank.clients.formats.materials.columns import read_against
     from hardbank.clients.formats.materials.settings import MaterialSettings
 
     if path := versions.file_of(bank):
-        reading = validate_bank(path, config.bank_format, config.encoding, materials=materials)
+        read = partial(validate_bank, path, encoding=config.encoding, materials=materials)
         settings, again = MaterialSettings.of(matching, config), path.is_file() or path.is_dir()
-        mapping = video_mapping(reading, config.bank_format, materials, settings, can_read_again=again)
-        return validate_bank(path, mapping, config.encoding, materials=materials) if mapping else reading
+        return read_against(materials, settings, read, config.bank_format, can_read_again=again)[0]
     with common.client() as client:
         return versions.stored_reading(client, bank)
 

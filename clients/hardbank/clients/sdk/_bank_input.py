@@ -11,7 +11,7 @@ from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks import memory
 from hardbank.clients.formats.banks.first_questions import Limit, read_first, up_to
 from hardbank.clients.formats.banks.reader import Reading, validate_bank
-from hardbank.clients.formats.materials.columns import video_mapping
+from hardbank.clients.formats.materials.columns import read_against
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.sdk._connection import Connection, Stubs, pages
 from hardbank.clients.sdk._images import upload_images
@@ -81,17 +81,18 @@ class BankInput:
         self._stored: Bank | None = None
         if (reference := versions.reference_of(self.given)) is not None:
             questions = self._open_stored(connection.stubs(), reference)
-            video_mapping(
-                Reading(Path(reference), questions), self.mapping, self.materials, settings, can_read_again=False
-            )
+            stored = Reading(Path(reference), questions)
+            read_against(self.materials, settings, lambda _: stored, self.mapping, can_read_again=False)
             return questions
         if self._path and isinstance(self.given, str) and lineage.split_reference(self.given):
             self.note(f"{self.given} is a file here, so that is read, and not a stored bank.")
-        reading = read(self.given, self.mapping, self.encoding, self.limit, self.materials)
-        again = can_read_again(self.given)
-        if mapping := video_mapping(reading, self.mapping, self.materials, settings, can_read_again=again):
-            self.mapping = mapping
-            reading = read(self.given, self.mapping, self.encoding, self.limit, self.materials)
+        reading, self.mapping = read_against(
+            self.materials,
+            settings,
+            lambda mapping: read(self.given, mapping, self.encoding, self.limit, self.materials),
+            self.mapping,
+            can_read_again=can_read_again(self.given),
+        )
         self._images = reading.images
         self._questions, self._layout = reading.accept(self.note, self.warn)
         self._is_ours = all(layout.is_ours for layout in reading.layouts)

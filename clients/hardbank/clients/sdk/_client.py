@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from hardbank.clients.banks import versions
 from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks.reader import Reading
-from hardbank.clients.formats.materials.columns import video_mapping
+from hardbank.clients.formats.materials.columns import read_against
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.files import check_writable, write_results
@@ -338,12 +338,9 @@ class Client:
         encoding = encoding or ours.encoding
         reference = versions.reference_of(bank)
         stored = None if reference is None else versions.stored_reading(self, reference)
-        reading = stored or self._read(bank, bank_format, encoding, materials)
         given = {"video_patterns": video_patterns, "frame_rate": frame_rate, "allow_text_only": allow_text_only}
         folder, settings = None if materials is None else Path(materials), MaterialSettings.of(given, ours)
-        mapping, again = ours.bank_format.overridden_by(bank_format), not stored and _bank_input.can_read_again(bank)
-        if found := video_mapping(reading, mapping, folder, settings, can_read_again=again):
-            reading = self._read(bank, found, encoding, materials)
+        reading = self._read(stored or bank, bank_format, encoding, folder, settings)
         return check_bank(reading, folder, encoding, settings).document()
 
     def diff(self, old: BankLike, new: BankLike, *, bank_format: BankMapping | None = None) -> dict[str, Any]:
@@ -414,17 +411,8 @@ class Client:
         materials: str | Path | None = None,
         settings: MaterialSettings | None = None,
     ) -> versions.Version:
-        """With `settings`, a column whose values name the materials' videos is taken for the video id."""
-
         def read(given: BankLike) -> tuple[list[Question], str, Callable[[Image], bytes]]:
-            reading = self._read(given, bank_format, materials=materials)
-            if settings and materials is not None:
-                mapping, again = (
-                    self._config.hardbank.bank_format.overridden_by(bank_format),
-                    _bank_input.can_read_again(given),
-                )
-                if found := video_mapping(reading, mapping, Path(materials), settings, can_read_again=again):
-                    reading = self._read(given, found, materials=materials)
+            reading = self._read(given, bank_format, None, None if materials is None else Path(materials), settings)
             spool = reading.images
             questions, layout_json = reading.accept(self._note, self._warn)
             return questions, layout_json, lambda image: spool.read(image) if spool.holds(image) else self.image(image)
@@ -433,14 +421,25 @@ class Client:
 
     def _read(
         self,
-        bank: BankLike,
+        bank: BankLike | Reading,
         bank_format: BankMapping | None,
-        encoding: str | None = None,
-        materials: str | Path | None = None,
+        encoding: str | None,
+        materials: Path | None,
+        settings: MaterialSettings | None,
     ) -> Reading:
+        """With `settings`, a column whose values name the materials' videos is taken for the video id."""
         ours = self._config.hardbank
-        mapping, folder = ours.bank_format.overridden_by(bank_format), None if materials is None else Path(materials)
-        return _bank_input.read(bank, mapping, encoding or ours.encoding, materials=folder)
+
+        def read(mapping: BankMapping) -> Reading:
+            if isinstance(bank, Reading):
+                return bank
+            return _bank_input.read(bank, mapping, encoding or ours.encoding, materials=materials)
+
+        given = ours.bank_format.overridden_by(bank_format)
+        if settings is None:
+            return read(given)
+        again = not isinstance(bank, Reading) and _bank_input.can_read_again(bank)
+        return read_against(materials, settings, read, given, can_read_again=again)[0]
 
     def _submission(self, bank: BankLike, options: HardenOptions) -> Submission:
         return Submission(bank, options, self._config, self._note, self._warn, self._connection)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,21 @@ def needs_of(questions: Iterable[Question]) -> dict[Use, Needs]:
     return dict(found)
 
 
-def video_mapping(
+def read_against(
+    materials: Path | None,
+    settings: MaterialSettings,
+    read: Callable[[BankMapping], Reading],
+    mapping: BankMapping,
+    *,
+    can_read_again: bool,
+) -> tuple[Reading, BankMapping]:
+    """Reads a bank, with the column that names the materials as its video id. Also gives the mapping that it took."""
+    reading = read(mapping)
+    found = _video_mapping(reading, mapping, materials, settings, can_read_again=can_read_again)
+    return (read(found), found) if found else (reading, mapping)
+
+
+def _video_mapping(
     reading: Reading, mapping: BankMapping, materials: Path | None, settings: MaterialSettings, *, can_read_again: bool
 ) -> BankMapping | None:
     """The mapping to read the bank with again, if its video ids name none of the materials and another column does."""
