@@ -4,6 +4,7 @@ import argparse
 
 from hardbank.services.mirror_gen.local import write_mirror, write_questions
 from tests.support import timelines
+from tests.support.timeline_styles import SETS
 
 
 def share(part, whole):
@@ -15,7 +16,7 @@ def main():
     parser.add_argument("--timelines", type=int, default=1000, help="how many for each set")
     parser.add_argument("--show-wrong", action="store_true", help="print each wrongly keyed question with its seed")
     arguments = parser.parse_args()
-    for name, styles in timelines.SETS.items():
+    for name, styles in SETS.items():
         counts, reasons, wrong = timelines.measure(styles, range(arguments.timelines), write_mirror, write_questions)
         print(f"{name}: {arguments.timelines:,} timelines, {counts['questions']:,} questions")
         print(f"  right mirror keys:       {share(counts['mirrors_right'], counts['mirrors'])}")

@@ -12,8 +12,8 @@ from hardbank.clients.sdk import Client
 from hardbank.v1 import campaign_pb2 as pb
 from tests.support import banks, videos
 from tests.support.agent import Raw
-from tests.support.batch_servers import EXPIRE, Job
 from tests.support.batch_vendors import KEY, VENDORS, asked_directly, batch_vendor, box
+from tests.support.batches.server import EXPIRE, Job
 from tests.support.cluster import eventually
 from tests.support.hardened import Hardened
 from tests.support.model_server import error

@@ -10,8 +10,9 @@ import pytest
 from hardbank.clients.sdk import Client, HardbankError
 from hardbank.v1 import campaign_pb2 as pb
 from tests.support import banks, videos
-from tests.support.batch_servers import EXPIRE, OpenAIBatchServer
 from tests.support.batch_vendors import box
+from tests.support.batches.openai import OpenAIBatchServer
+from tests.support.batches.server import EXPIRE
 from tests.support.hardened import Hardened
 from tests.support.model_server import HANG_UP, ModelServer, Reply, error, outage, spent_quota
 from tests.support.processes import Shell

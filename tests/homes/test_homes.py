@@ -15,8 +15,8 @@ from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
 from tests.homes.write_home import HERE, SOLVER, recorded_model, shell_in, shell_with_vendor
 from tests.released.compatibility import RELEASES
 from tests.support import banks, panels, periods
-from tests.support.batch_servers import Job
 from tests.support.batch_vendors import asked_directly
+from tests.support.batches.server import Job
 from tests.support.pictures import picture
 
 

@@ -4,7 +4,9 @@ import json
 import re
 from contextlib import contextmanager
 
-from tests.support.batch_servers import AnthropicBatchServer, GeminiBatchServer, OpenAIBatchServer
+from tests.support.batches.anthropic import AnthropicBatchServer
+from tests.support.batches.gemini import GeminiBatchServer
+from tests.support.batches.openai import OpenAIBatchServer
 from tests.support.model_server import ModelServer
 from tests.support.vendors.anthropic import AnthropicServer
 from tests.support.vendors.gemini import GeminiServer

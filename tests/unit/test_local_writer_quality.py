@@ -3,8 +3,9 @@ import pytest
 from hardbank.services.mirror_gen.local import write_mirror, write_questions
 from hardbank.shared.domain.questions import LETTERS
 from tests.support import timelines
+from tests.support.timeline_styles import SETS
 
-STYLES = [style for styles in timelines.SETS.values() for style in styles]
+STYLES = [style for styles in SETS.values() for style in styles]
 
 
 @pytest.mark.slow
