@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import timedelta
 from queue import Queue
 
 import grpc
@@ -272,3 +273,20 @@ def test_the_homes_own_user_needs_no_token_but_is_held_to_one_that_is_given(team
         assert "admin person" in [token.name for token in owner.tokens.list()]
     with Client(home=home, token=team.secrets["viewer"]) as viewer, pytest.raises(NotAllowedError):
         list(viewer.tokens.list())
+
+
+@pytest.mark.slow
+def test_a_token_is_refused_once_it_expires_and_its_open_stream_ends(team):
+    with team.client("admin") as admin:
+        made = admin.tokens.create("visitor", role="operator", lifetime=timedelta(seconds=2))
+        with pytest.raises(InvalidInputError, match="lifetime"):
+            admin.tokens.create("visitor", role="operator", lifetime=timedelta(0))
+    assert made.token.expire_time.ToDatetime() - made.token.create_time.ToDatetime() == timedelta(seconds=2)
+    never = Queue()
+
+    with grpc.insecure_channel(team.behind) as channel:
+        assert outcome(channel, "hardbank.v1.VerdictStoreService/ListBanks", made.secret) == "OK"
+        with pytest.raises(grpc.RpcError, match="expired"):
+            VerdictStoreServiceStub(channel).UploadBank(iter(never.get, None), metadata=bearer(made.secret), timeout=20)
+        never.put(None)
+        assert outcome(channel, "hardbank.v1.VerdictStoreService/ListBanks", made.secret) == "INVALID_TOKEN"

@@ -235,7 +235,7 @@ def test_the_trail_tells_a_questions_story_in_order_within_one_trace(harden, cli
 
     story = client.explain(run.id, "t")
 
-    own = [(step.service, step.name, DECISION_KINDS[step.kind]) for step in story.decisions if step.question_id]
+    own = [(step.service, step.name, DECISION_KINDS[step.kind]) for step in story.decisions]
     assert own == [
         ("orchestrator", "check", "route"),
         ("agent-gate", "ask_solver", "generate"),
@@ -247,6 +247,8 @@ def test_the_trail_tells_a_questions_story_in_order_within_one_trace(harden, cli
     ]
     assert {step.trace_id for step in story.decisions} == {story.trace_id}
     assert [step.order for step in story.decisions] == list(range(1, len(story.decisions) + 1))
-    spans = {step.span_id for step in story.decisions}
-    assert [step.name for step in story.decisions if step.parent_span_id not in spans] == ["campaign"]
+    shared = list(client.campaign_trail(run.id))
+    assert [{step.question_id for step in steps} for steps in (story.decisions, shared)] == [{"t"}, {""}]
+    spans = {step.span_id: step for step in (*story.decisions, *shared)}
+    assert [step.name for step in spans.values() if step.parent_span_id not in spans] == ["campaign"]
     assert story.trace_id in agent.headers[0]["traceparent"]

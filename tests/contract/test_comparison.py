@@ -45,7 +45,7 @@ def unmet(reason, advice):
 
 
 def skipped(periods, campaign_id):
-    return next(each for each in periods.client.explain(campaign_id, "q0").decisions if each.name == "compare")
+    return next(each for each in periods.client.campaign_trail(campaign_id) if each.name == "compare")
 
 
 def test_the_chain_compares_by_itself_and_follows_problems_and_advice(periods, agent):

@@ -47,7 +47,7 @@ def test_repeats_and_overlapping_slices_are_distinct_attempts_and_none_is_reused
     story = periods.client.explain(first.campaign.campaign_id, "q0")
     assert sum(decision.name == "trial" for decision in story.decisions) == 4
     assert {decision.trace_id for decision in story.decisions} == {first.campaign.trace_id}
-    assert "comparison" in {decision.service for decision in story.decisions}
+    assert "comparison" in {decision.service for decision in periods.client.campaign_trail(first.campaign.campaign_id)}
 
 
 def test_a_model_is_called_for_each_repeat(periods):
@@ -86,7 +86,7 @@ def test_the_accelerated_line_compresses_the_window_and_skips_the_chain_with_a_s
     assert {request["question_id"] for request in agent.requests[2:]} == {"q1", "q3"}
     assert campaign.evaluation.measured_time.ToMilliseconds() - campaign.create_time.ToMilliseconds() >= 500
     assert (status(report.analysis), status(report.comparison), campaign.warnings) == ("none", "none", [])
-    spans = {each.name: each for each in periods.client.explain(campaign.campaign_id, "q0").decisions}
+    spans = {each.name: each for each in periods.client.campaign_trail(campaign.campaign_id)}
     assert "ACCELERATED" in spans["compare"].output_json
 
 

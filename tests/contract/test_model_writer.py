@@ -45,8 +45,8 @@ def fates(run):
 def trail(modelled, run, name):
     return [
         step
-        for step in modelled.client.explain(run.id, run.written[0].question.question_id).decisions
-        if step.name == name
+        for step in modelled.client.campaign_trail(run.id)
+        if step.name == name and step.round == run.written[0].round
     ]
 
 
@@ -252,6 +252,6 @@ def test_later_rounds_favour_the_sub_patterns_that_survived(modelled, refill):
     second, third = (Counter(e.question.sub_pattern for e in run.written if e.round == n) for n in (2, 3))
     assert set(second.values()) == {2}
     assert third["semantic_rigidity"] > 2 * max(count for name, count in third.items() if name != "semantic_rigidity")
-    last = modelled.client.explain(run.id, run.written[-1].question.question_id).decisions
+    last = [step for step in modelled.client.campaign_trail(run.id) if step.round == run.written[-1].round]
     (learned,) = (step for step in last if DECISION_KINDS[step.kind] == "learning")
     assert json.loads(learned.output_json)["weights"]["semantic_rigidity"] == 0.75

@@ -87,7 +87,9 @@ def test_the_basic_demo_shows_every_basic_verdict_and_a_refill(hardbank):
     assert re.search(r"Its mirror:.*wrote the mirror.*Verdict: filtered_no_flip", story, re.DOTALL)
     told = hardbank("explain", report["campaign_id"], caught, "--json").json
     assert told["trace_id"] == report["provenance"]["trace_id"]
-    assert {step["service"] for step in told["decisions"]} >= {"materials", "mirror-gen", "verdict-store"}
+    assert {step["service"] for step in told["decisions"]} >= {"materials", "mirror-gen", "agent-gate"}
+    assert "store_bank" not in {step["name"] for step in told["decisions"]}
+    assert "store_bank" in {step["name"] for step in hardbank("explain", "latest", "--json").json}
 
 
 def test_the_example_config_gates_only_action_recognition(hardbank, server, agent):

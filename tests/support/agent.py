@@ -1,6 +1,7 @@
 """A scripted agent behind real HTTP, which keeps every request that it gets."""
 
 import json
+import ssl
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -20,17 +21,21 @@ class Raw:
 class ScriptedAgent:
     """`script` takes the request and gives a letter, a JSON body or a Raw."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         self.script = lambda request: "A"
         self.requests = []
         self.headers = []
+        self.paths = []
         self.most_at_once = 0
         self._at_once = 0
         self._allowed = None
         self._changed = threading.Condition()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.agent = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+        if certificate:
+            certificate.configure_cert(tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self._server.server_port}/"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -87,6 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.agent.paths.append(self.path)
         reply = self.server.agent.serve(request, {name.lower(): value for name, value in self.headers.items()})
         with suppress(OSError):
             self.send_response(reply.status)

@@ -31,7 +31,8 @@ class ModelSpec(_message.Message):
     spec: _builtins.str
     """"local" (the default), a provider's model ("openai:MODEL", "openai-responses:MODEL",
     "anthropic:MODEL" or "gemini:MODEL"), "recorded:PREDICTIONS_ID", an http://,
-    https:// or grpc:// address, or the name of a profile in the server's config.
+    https://, grpc:// or grpcs:// address, or the name of a profile in the server's config.
+    In a response, the query of an address reads "?[hidden]", since it may hold a key.
     """
     revision: _builtins.str
     """Declares which version of the user's own agent is behind the address.

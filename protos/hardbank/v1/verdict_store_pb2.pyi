@@ -1983,14 +1983,17 @@ class ListDecisionsRequest(_message.Message):
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ONLY_OWN_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     question_id: _builtins.str
-    """Only this question's decisions and the stages of its round. Default: all."""
+    """Only this question's decisions, and those about the whole of its round. Default: all."""
     page_size: _builtins.int
     """Default 100, at most 1000."""
     page_token: _builtins.str
     """From the page before."""
+    only_own: _builtins.bool
+    """Only the question's own decisions, as `explain` gives them. With no question_id, only those about no question."""
     def __init__(
         self,
         *,
@@ -1998,10 +2001,11 @@ class ListDecisionsRequest(_message.Message):
         question_id: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        only_own: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "page_size", b"page_size", "page_token", b"page_token", "question_id", b"question_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "only_own", b"only_own", "page_size", b"page_size", "page_token", b"page_token", "question_id", b"question_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -219,9 +219,10 @@ def print_explanation(explanation: Explanation) -> None:
     terminal.out(
         "\nWhat happened:" if explanation.evaluated else f"\nWhat happened in round {explanation.entry.round}:"
     )
-    own = [decision for decision in explanation.decisions if decision.question_id]
     terminal.table(
-        [(f"{step}.", each.service, each.summary) for step, each in enumerate(own, 1)], numeric=[0], indent="  "
+        [(f"{step}.", each.service, each.summary) for step, each in enumerate(explanation.decisions, 1)],
+        numeric=[0],
+        indent="  ",
     )
     if not explanation.decisions:
         terminal.out("  Its audit trail has been pruned.")

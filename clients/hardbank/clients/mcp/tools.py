@@ -263,7 +263,7 @@ class Tools:
         with self._shared.client() as client:
             explanation = client.explain(campaign_id, question_id)
         question = explanation.entry.question
-        steps = (decision_document(decision) for decision in explanation.decisions if decision.question_id)
+        steps = map(decision_document, explanation.decisions)
         return {
             **verdict_document(explanation.entry),
             "question": _wording(question),

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from hardbank.clients.sdk._arguments import checked
 from hardbank.clients.sdk._connection import Connection, number_of, pages
@@ -53,15 +54,20 @@ class Tokens:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def create(self, name: str, *, role: str) -> access_pb2.CreateTokenResponse:
-        """Makes a token, whose `secret` is shown only now. Once there is one, every caller on a port needs one."""
+    def create(self, name: str, *, role: str, lifetime: timedelta | None = None) -> access_pb2.CreateTokenResponse:
+        """Makes a token, whose `secret` is shown only now. Once there is one, every caller on a port needs one.
+
+        It expires after `lifetime`, and without one it is valid until it is revoked.
+        """
         request = access_pb2.CreateTokenRequest(
             name=name, role=number_of("role", role, _ROLES), request_id=uuid.uuid4().hex
         )
+        if lifetime is not None:
+            request.lifetime.FromTimedelta(lifetime)
         return self._connection.stubs().access.CreateToken(request)
 
     def list(self) -> Iterator[access_pb2.Token]:
-        """Lists the tokens, the oldest first, with the revoked ones."""
+        """Lists the tokens, the oldest first, with the revoked and expired ones."""
         for page in pages(self._connection.stubs().access.ListTokens, access_pb2.ListTokensRequest()):
             yield from page.tokens
 

@@ -280,11 +280,19 @@ class Client:
         found = self.stubs.verdict_store.GetEntry(
             store.GetEntryRequest(campaign_id=campaign_id, question_id=question_id)
         )
-        request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id)
-        decisions = [each for page in pages(self.stubs.verdict_store.ListDecisions, request) for each in page.decisions]
+        decisions = list(self._decisions(campaign_id, question_id))
         item = find_item(self.stubs, campaign_id, question_id) if calibrates(campaign) else None
         keeps_all = not campaign.HasField("harden")
         return Explanation(campaign.trace_id, found.entry, decisions, list(found.earlier), keeps_all, item)
+
+    def campaign_trail(self, campaign_id: str) -> Iterator[Decision]:
+        """Lists the decisions that are about no one question, such as the stages and the writing of new questions."""
+        return self._decisions(self.campaign(campaign_id).campaign_id, "")
+
+    def _decisions(self, campaign_id: str, question_id: str) -> Iterator[Decision]:
+        request = store.ListDecisionsRequest(campaign_id=campaign_id, question_id=question_id, only_own=True)
+        for page in pages(self.stubs.verdict_store.ListDecisions, request):
+            yield from page.decisions
 
     def bank(self, reference: str) -> Bank:
         """The stored bank that NAME@N, NAME@latest, a bank's id or a campaign's id means."""

@@ -1,6 +1,7 @@
 """The RPCs for tokens, and the verifier that the Orchestrator's own process uses."""
 
 import asyncio
+import math
 from contextlib import AsyncExitStack, suppress
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from hardbank.v1 import access_pb2_grpc as rpc
 T = TypeVar("T")
 
 _MAX_NAME_LENGTH = 100
+_MAX_LIFETIME_SECONDS = 36_525 * 86_400
 _HOLD_SECONDS = 30
 _SHARED_HOLD_SECONDS = 2  # A revocation on another replica wakes nobody here.
 _GRANTABLE: list[int] = [role for role in Role if role != Role.SERVICE]
@@ -39,11 +41,14 @@ class Access(rpc.AccessServiceServicer):
 
     async def verify(self, secret_hash: str, *, await_refusal: bool = False) -> Caller | None:
         changed = self._changed
-        caller = await self._read(lambda db: store.holder(db, secret_hash)) if self._is_guarded() else OWNER
+        caller: Caller | None = OWNER
+        seconds_left = math.inf
+        if self._is_guarded():
+            caller, seconds_left = await self._read(lambda db: store.holder(db, secret_hash))
         if caller is None or not await_refusal:
             return caller
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._hold_seconds):
+            async with asyncio.timeout(min(self._hold_seconds, seconds_left)):
                 await changed.wait()
         return await self.verify(secret_hash)
 
@@ -99,5 +104,7 @@ def _check(request: pb.CreateTokenRequest) -> None:
         )
     if request.role not in _GRANTABLE:
         raise InvalidInputError(f"a token's role must be one of {', '.join(map(str, _GRANTABLE))}")
+    if request.HasField("lifetime") and not 1 <= request.lifetime.seconds <= _MAX_LIFETIME_SECONDS:
+        raise InvalidInputError("a token's lifetime must be from one second to a hundred years")
     if len(request.request_id) > limits.MAX_ID_LENGTH:
         raise InvalidInputError(f"request_id is longer than {limits.MAX_ID_LENGTH} characters")

@@ -1,9 +1,12 @@
 """The tokens' table. It holds the hash of each secret, and never the secret."""
 
+import math
 import secrets
+import time
 from pathlib import Path
 
 import sqlalchemy as sa
+from google.protobuf.duration_pb2 import Duration
 
 from hardbank.shared.access.callers import OWNER, Caller, Role
 from hardbank.shared.access.credentials import TOKEN_DATABASE
@@ -26,21 +29,25 @@ tokens = STORE.message_table(
 _columns = tokens.c
 
 
-def holder(connection: sa.Connection, secret_hash: str) -> Caller | None:
-    """Revoked tokens count as tokens: revoking the last one must not open the server to everyone."""
-    if found := _where(connection, _columns.secret_hash == secret_hash, ~_columns.revoked):
-        return Caller(found[0].name, Role(found[0].role))
-    return None if connection.scalar(sa.select(_columns.seq).limit(1)) else OWNER
+def holder(connection: sa.Connection, secret_hash: str) -> tuple[Caller | None, float]:
+    """Who holds the secret, and for how many more seconds.
+
+    Revoked and expired tokens count as tokens: the end of the last one must not open the server to everyone.
+    """
+    if found := _valid(connection, _columns.secret_hash == secret_hash):
+        return Caller(found[0].name, Role(found[0].role)), _seconds_left(found[0])
+    return None if connection.scalar(sa.select(_columns.seq).limit(1)) else OWNER, math.inf
 
 
 def any_valid(connection: sa.Connection) -> bool:
-    return connection.scalar(sa.select(_columns.seq).where(~_columns.revoked).limit(1)) is not None
+    return bool(_valid(connection))
 
 
 def create(connection: sa.Connection, request: CreateTokenRequest, secret_hash: str) -> Token:
     if earlier := _where(connection, _columns.request_id == request.request_id):
         token = earlier[0]
-        if (token.name, token.role) != (request.name, request.role) or token.HasField("revoke_time"):
+        is_same = (token.name, token.role, _lifetime(token)) == (request.name, request.role, request.lifetime)
+        if not is_same or token.HasField("revoke_time"):
             raise InvalidInputError(
                 f'request_id "{request.request_id}" was already used for another token', reason="REQUEST_ID_REUSED"
             )
@@ -48,6 +55,8 @@ def create(connection: sa.Connection, request: CreateTokenRequest, secret_hash: 
         return token
     token = Token(token_id=f"t-{secrets.token_hex(6)}", name=request.name, role=request.role)
     token.create_time.GetCurrentTime()
+    if request.HasField("lifetime"):
+        token.expire_time.FromNanoseconds(token.create_time.ToNanoseconds() + request.lifetime.ToNanoseconds())
     row = {"token_id": token.token_id, "name": token.name, "secret_hash": secret_hash, "revoked": False}
     connection.execute(
         tokens.insert().values(**row, request_id=request.request_id or None, body=token.SerializeToString())
@@ -57,7 +66,7 @@ def create(connection: sa.Connection, request: CreateTokenRequest, secret_hash: 
 
 def revoke(connection: sa.Connection, id_or_name: str) -> Token:
     found = _where(connection, _columns.token_id == id_or_name)
-    found = found or _where(connection, _columns.name == id_or_name, ~_columns.revoked)
+    found = found or _valid(connection, _columns.name == id_or_name)
     if not found:  # The message leaves out what was given, which may be a secret pasted by mistake.
         raise NotFoundError("no token has that id, and no valid token has that name", reason="NO_SUCH_TOKEN")
     if len(found) > 1:
@@ -73,6 +82,21 @@ def revoke(connection: sa.Connection, id_or_name: str) -> Token:
 
 def list_tokens(connection: sa.Connection, page: Page) -> tuple[list[Token], str]:
     return page.read(connection, sa.select(_columns.seq, _columns.body), _columns.seq, Token)
+
+
+def _lifetime(token: Token) -> Duration:
+    lifetime = Duration()
+    if token.HasField("expire_time"):
+        lifetime.FromNanoseconds(token.expire_time.ToNanoseconds() - token.create_time.ToNanoseconds())
+    return lifetime
+
+
+def _seconds_left(token: Token) -> float:
+    return token.expire_time.ToNanoseconds() / 1e9 - time.time() if token.HasField("expire_time") else math.inf
+
+
+def _valid(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Token]:
+    return [token for token in _where(connection, ~_columns.revoked, *conditions) if _seconds_left(token) > 0]
 
 
 def _where(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Token]:

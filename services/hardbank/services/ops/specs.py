@@ -37,5 +37,8 @@ def _joined(owner: Store, guest: Store) -> Store:
         owner.after_restore(connection, result)
         guest.after_restore(connection, result)
 
+    def secrets(connection: sa.Connection) -> list[str]:
+        return [*owner.secrets(connection), *guest.secrets(connection)]
+
     migrations, metadata = {**owner.migrations, **guest.migrations}, [*owner.metadata, *guest.metadata]
-    return replace(owner, migrations=migrations, metadata=metadata, after_restore=after_restore)
+    return replace(owner, migrations=migrations, metadata=metadata, after_restore=after_restore, secrets=secrets)

@@ -6,11 +6,14 @@ import sqlalchemy as sa
 
 from hardbank.services.orchestrator import store
 from hardbank.services.orchestrator.campaign import lifecycle
+from hardbank.shared import names
+from hardbank.shared.access.addresses import models_in, query_of
 from hardbank.shared.domain.campaigns import AT_WORK, IDLE
 from hardbank.shared.maintenance import results
 from hardbank.shared.maintenance.actions import require_none_at_work
 from hardbank.shared.maintenance.stores import MaintenanceSpec
 from hardbank.v1 import campaign_pb2 as pb
+from hardbank.v1.evaluation_pb2 import Schedule
 from hardbank.v1.ops_pb2 import OperationResult
 
 
@@ -32,4 +35,16 @@ def _pause_restored(connection: sa.Connection, result: OperationResult) -> None:
     results.count(result, campaigns=connection.execute(sa.select(sa.func.count(store.campaigns.c.seq))).scalar_one())
 
 
-MAINTENANCE = MaintenanceSpec([replace(store.STORE, before_restore=_refuse_if_at_work, after_restore=_pause_restored)])
+def _secrets(connection: sa.Connection) -> list[str]:
+    queries = {
+        query_of(model.spec)
+        for table, kind in ((store.campaigns, pb.Campaign), (store.schedules, Schedule))
+        for body in connection.scalars(sa.select(table.c.body))
+        for _, model in models_in(kind.FromString(body))
+    } - {""}
+    return [f"{names.counted(len(queries), 'agent URL')} with a query, where a key may be"] if queries else []
+
+
+MAINTENANCE = MaintenanceSpec(
+    [replace(store.STORE, before_restore=_refuse_if_at_work, after_restore=_pause_restored, secrets=_secrets)]
+)

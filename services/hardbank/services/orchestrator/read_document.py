@@ -88,7 +88,7 @@ async def _short_document(peers: Peers, kind: str, asked: Any) -> dict[str, Any]
 async def _explanation(peers: Peers, asked: GetEntryRequest) -> dict[str, Any]:
     campaign = await _campaign(peers, asked.campaign_id)
     found = await peers.verdict_store.GetEntry(asked)
-    trail = ListDecisionsRequest(campaign_id=asked.campaign_id, question_id=asked.question_id)
+    trail = ListDecisionsRequest(campaign_id=asked.campaign_id, question_id=asked.question_id, only_own=True)
     decisions = [each async for page in pages(peers.verdict_store.ListDecisions, trail) for each in page.decisions]
     item = None
     if calibrates(campaign) and (calibration := await panel.summary(peers, campaign)):

@@ -25,9 +25,11 @@ def list_decisions(connection: sa.Connection, request: ListDecisionsRequest, pag
     if request.question_id:
         its_round = entries.get(connection, request.campaign_id, request.question_id).round
         query = query.where(_columns.question_id.in_([request.question_id, ""]), _columns.round == its_round)
+    if request.only_own:
+        query = query.where(_columns.question_id == request.question_id)
     listed = page.after or 0
     # To save a sort, SQLite would walk the whole campaign's trail by time. A sum keeps it off that index.
-    time = _columns.end_ns + 0 if request.question_id else _columns.end_ns
+    time = _columns.end_ns + 0 if request.question_id or request.only_own else _columns.end_ns
     query = query.order_by(time, _columns.span_id).offset(listed).limit(page.fetch)
     decisions = [Decision.FromString(body) for body in connection.scalars(query)]
     for order, decision in enumerate(decisions, listed + 1):

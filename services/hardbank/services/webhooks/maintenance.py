@@ -19,10 +19,15 @@ def _dispatch_again(connection: sa.Connection, result: OperationResult) -> None:
     connection.execute(store.deliveries.update().values(has_workflow=False))
 
 
+def _secrets(connection: sa.Connection) -> list[str]:
+    live = connection.scalar(sa.select(sa.func.count(store.webhooks.c.secret)))
+    return [f"the address and the signing secret of {names.counted(live, 'webhook')}"] if live else []
+
+
 def _examine(config: HardbankSection) -> Iterator[Check]:
     if allowed := config.webhook_allow:
         detail = f"allows {names.counted(len(allowed), 'destination')}"
         yield Subject("config", "webhook_allow").trying(lambda: AllowList(allowed), detail, "Correct that entry.")
 
 
-MAINTENANCE = MaintenanceSpec([replace(store.STORE, after_restore=_dispatch_again)], examine=_examine)
+MAINTENANCE = MaintenanceSpec([replace(store.STORE, after_restore=_dispatch_again, secrets=_secrets)], examine=_examine)

@@ -3,18 +3,16 @@
 import asyncio
 import hmac
 import json
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 
-from google.protobuf.message import Message
-
+from hardbank.shared.access.addresses import models_in
 from hardbank.shared.access.callers import OWNER, SERVICE, Caller, Role
 from hardbank.shared.access.credentials import AUTHORIZATION, ON_BEHALF_OF, SERVICE_KEY_VARIABLE, TOKEN_PREFIX, hash_of
 from hardbank.shared.access.least_roles import LEAST_ROLES
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.errors import NotAllowedError, UnauthenticatedError
-from hardbank.v1.model_pb2 import ModelSpec
 
 
 class Verifier(Protocol):
@@ -114,7 +112,9 @@ def _refusal(secret: str) -> UnauthenticatedError:
             reason="NO_TOKEN",
         )
     if secret.startswith(TOKEN_PREFIX):
-        return UnauthenticatedError("the token is unknown to this server, or was revoked", reason="INVALID_TOKEN")
+        return UnauthenticatedError(
+            "the token is unknown to this server, was revoked or has expired", reason="INVALID_TOKEN"
+        )
     return UnauthenticatedError(
         f"that is no token, since tokens start with {TOKEN_PREFIX}. If a service sent it, "
         f"give every service the same {SERVICE_KEY_VARIABLE}",
@@ -124,22 +124,9 @@ def _refusal(secret: str) -> UnauthenticatedError:
 
 def _refuse_inline_models(request: object, profiles: Collection[str]) -> None:
     """Refuses a model's address anywhere in a request, with which a caller could aim our keys at any host."""
-    for field, model in _models_in(request, "model"):
+    for field, model in models_in(request):
         if ":" in model.spec and not model.spec.startswith(RECORDED) and model.spec not in profiles:
             raise NotAllowedError(
                 f"only an admin may describe a model inline, so the {field} must be a profile in the server's config",
                 reason="INLINE_MODEL",
             )
-
-
-def _models_in(value: object, name: str) -> Iterator[tuple[str, ModelSpec]]:
-    if isinstance(value, ModelSpec):
-        yield name, value
-    elif isinstance(value, Message):
-        for field, content in value.ListFields():
-            if field.message_type is None:
-                continue
-            if field.message_type.GetOptions().map_entry:
-                content = content.values()
-            for each in [content] if isinstance(content, Message) else content:
-                yield from _models_in(each, field.name)

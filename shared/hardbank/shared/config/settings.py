@@ -97,6 +97,7 @@ class Profile(Section, EndpointSettings):
 
     spec: str = ""  # Empty means the profile's own name, as in a profile named openai:MODEL.
     revision: str = ""
+    tls_ca: Folder | None = None  # The authority that signed the certificate of the user's own agent.
     mode: Literal["agent", "one_call", "video"] = "agent"
     video_fps: Number = Field(default=1.0, gt=0, le=24)
     actions: Literal["auto", "tools", "json"] = "auto"
@@ -151,6 +152,10 @@ class Profile(Section, EndpointSettings):
             raise ValueError("give both input_price and output_price, or neither")
         if self.daily_cost is not None and self.input_price is None and self.audio_price is None:
             raise ValueError("daily_cost needs input_price and output_price")
+        if self.tls_ca and not self.spec.startswith(("https://", "grpc://", "grpcs://")):
+            raise ValueError(
+                "tls_ca is for an agent at an https:// or grpcs:// address. For a model, set SSL_CERT_FILE"
+            )
         if self.mode == "video" and not self.frames:
             raise ValueError("mode: video needs frames above 0")
         if self.max_images is not None and self.frames > self.max_images:

@@ -35,6 +35,8 @@ class Store:
     is_local: bool = False
     # The files that its rows refer to, by their name in a backup.
     files: Callable[[sa.Connection, HardbankSection], Mapping[str, Path]] = lambda connection, config: {}
+    # The secrets in its rows, in words, for a backup to warn of.
+    secrets: Callable[[sa.Connection], Sequence[str]] = lambda connection: ()
     # Both run in the transaction that replaces the rows.
     before_restore: Callable[[sa.Connection], None] = lambda connection: None
     after_restore: Callable[[sa.Connection, OperationResult], None] = lambda connection, result: None

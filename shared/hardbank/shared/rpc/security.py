@@ -1,7 +1,8 @@
-"""Channels to our services that carry a secret and the trace, and TLS for both ends."""
+"""Channels to our services that carry a secret and the trace, and TLS for both ends and for agents."""
 
+import ssl
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ import grpc
 from hardbank.shared.access.credentials import AUTHORIZATION
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.rpc.channels import service_options, target_of
+from hardbank.shared.rpc.channels import connection_options, service_options, target_of
 
 Metadata = tuple[tuple[str, str | bytes], ...]
 
@@ -31,6 +32,27 @@ def open_async_channel(address: str, config: HardbankSection, secret: str) -> gr
     return cast(grpc.aio.Channel, _Interceptor(channel, lambda: (_bearer(secret), *outgoing())))
 
 
+def open_agent_channel(address: str, tls: bool, authority: Path | None) -> grpc.aio.Channel:
+    """A channel to the user's own agent, which gets none of our secrets. An `authority` to trust turns TLS on too."""
+    if not (tls or authority):
+        return grpc.aio.insecure_channel(address, connection_options(address))
+    roots = _pem(authority, "tls_ca") if authority else None
+    return grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(roots), connection_options(address))
+
+
+def trusting(authority: Path) -> ssl.SSLContext:
+    """For HTTPS. The same file gives the same context, since connections are pooled by it."""
+    return _context(_pem(authority, "tls_ca"), authority)
+
+
+@cache
+def _context(pem: bytes, path: Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=path)
+    except ssl.SSLError as error:
+        raise InvalidInputError(f"tls_ca {path} holds no certificate", reason="BAD_CONFIG") from error
+
+
 def each_address(address: str) -> list[str]:
     """The addresses in a list with commas, each with the list's scheme."""
     if address.startswith("unix:"):
@@ -44,8 +66,6 @@ def server_credentials(config: HardbankSection) -> grpc.ServerCredentials | None
         return None
     if not (config.tls_cert and config.tls_key):
         raise InvalidInputError("give both tls_cert and tls_key, or neither", reason="BAD_CONFIG")
-    import ssl
-
     key, chain = _pem(config.tls_key, "tls_key"), _pem(config.tls_cert, "tls_cert")
     try:  # gRPC would only say that it cannot listen.
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(config.tls_cert, config.tls_key, password="")

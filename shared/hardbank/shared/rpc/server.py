@@ -11,7 +11,8 @@ import grpc
 from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from hardbank.shared.access.callers import SERVICE, called_by
+from hardbank.shared.access.addresses import without_queries
+from hardbank.shared.access.callers import SERVICE, called_by, current_caller
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
 from hardbank.shared.rpc import health
@@ -84,7 +85,7 @@ class Interceptor(grpc.aio.ServerInterceptor):
             return handler
         shape, make = handler_for(handler.request_streaming, handler.response_streaming)
         serve = getattr(handler, shape)
-        serve = partial(_write_all, serve) if handler.response_streaming else serve
+        serve = partial(_write_all if handler.response_streaming else _answer, serve)
         guarded = self._guarded(method, serve, streams=shape != "unary_unary")
         return make(guarded, handler.request_deserializer, handler.response_serializer)
 
@@ -110,11 +111,20 @@ class Interceptor(grpc.aio.ServerInterceptor):
         return guarded
 
 
+def _for_caller(response: Any) -> Any:
+    """A response that is only forwarded is bytes, and the process that made it has seen to it."""
+    return response if current_caller() == SERVICE else without_queries(response)
+
+
+async def _answer(serve: Callable[..., Awaitable[Any]], request: Any, context: Context) -> Any:
+    return _for_caller(await serve(request, context))
+
+
 async def _write_all(serve: Callable[..., AsyncGenerator[Any]], request: Any, context: Context) -> None:
     async with aclosing(serve(request, context)) as responses:  # When the caller goes away, the work stops now.
         async for response in responses:
             try:
-                await context.write(response)
+                await context.write(_for_caller(response))
             except grpc.aio.InternalError:  # The caller went away in the middle of this message.
                 return
 

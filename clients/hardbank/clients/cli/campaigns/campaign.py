@@ -111,12 +111,17 @@ def _await_stop(client: "Client", campaign_id: str, output: options.Output) -> N
 def explain(
     common: options.Common,
     campaign: options.CampaignId,
-    question: Annotated[str, typer.Argument(metavar="QUESTION", help="A question's id.")],
+    question: Annotated[
+        str | None, typer.Argument(metavar="[QUESTION]", help="A question's id. Without one: the campaign's stages.")
+    ] = None,
 ) -> None:
     """Show how one question got its verdict, from the audit trail."""
     from hardbank.clients.cli.summaries import print_explanation
     from hardbank.shared.documents.campaigns import explanation_document
 
+    if question is None:
+        _explain_campaign(common, campaign)
+        return
     with common.client() as client:
         explanation = client.explain(campaign, question)
     if common.json:
@@ -124,3 +129,12 @@ def explain(
         terminal.out_json(explanation_document(explanation.trace_id, *trail, explanation.calibration))
     else:
         print_explanation(explanation)
+
+
+def _explain_campaign(common: options.Common, campaign: str) -> None:
+    from hardbank.shared.documents.campaigns import decision_document
+
+    with common.client() as client:
+        found = [decision_document(each) for each in client.campaign_trail(campaign)]
+    columns: options.Columns = {"Service": "service", "Step": "name", "Status": "status", "": "summary"}
+    common.listing(found, columns, "Its audit trail has been pruned.")

@@ -9,7 +9,7 @@ import typer
 from hardbank.clients.cli import bank_options, options, terminal
 from hardbank.shared.models.registry import MODEL_SPECS
 
-SPECS = f"local, {MODEL_SPECS}, recorded:FILE, leaderboard:PATH, an http://, https:// or grpc:// address, or a profile"
+SPECS = f"local, {MODEL_SPECS}, recorded:FILE, leaderboard:PATH, an http(s):// or grpc(s):// address, or a profile"
 
 
 class Preset(StrEnum):

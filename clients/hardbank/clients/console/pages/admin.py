@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from hardbank.v1.webhook_pb2 import ListDeliveriesRequest
 
 router = APIRouter(prefix="/admin")
 
+_LIFETIMES = {"Never": None, **{f"In {names.counted(days, 'day')}": timedelta(days) for days in (1, 7, 30, 90, 365)}}
+
 
 @router.get("")
 def first_page(context: Get) -> Response:
@@ -40,7 +43,8 @@ def create_token(context: Post) -> Response:
     name, role, is_first = context.form.text("name"), context.form.text("role"), not context.caller.name
     if is_first and role != "admin":
         raise InvalidInputError("the first token must be an admin's, or nobody here could make the next")
-    secret = context.services.tokens.create(name, role=role).secret
+    lifetime = _LIFETIMES[context.form.choice("lifetime", _LIFETIMES) if context.form.text("lifetime") else "Never"]
+    secret = context.services.tokens.create(name, role=role, lifetime=lifetime).secret
     if not is_first:
         return _tokens_page(context, secret)
     # From now on everyone needs a token.
@@ -110,7 +114,13 @@ def _tokens_page(context: RequestContext, secret: str) -> Response:
     pager = Pager(context.request)
     found = pager.fetch(context.services.stubs.access.ListTokens, ListTokensRequest()).tokens
     return context.page(
-        "tokens.html", tokens=found, secret=secret, pager=pager, roles={role: str(role) for role in Role}
+        "tokens.html",
+        lifetimes=_LIFETIMES,
+        now=time.time(),
+        tokens=found,
+        secret=secret,
+        pager=pager,
+        roles={role: str(role) for role in Role},
     )
 
 

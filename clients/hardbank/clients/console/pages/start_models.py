@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hardbank.clients.console.web.forms import Form
 from hardbank.clients.console.web.request_context import RequestContext
 from hardbank.clients.console.web.uploads import Uploads
+from hardbank.shared.access.addresses import AGENT_SCHEMES
 from hardbank.shared.access.callers import Role
 from hardbank.shared.config.profiles import LEADERBOARD, NONE, RECORDED
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError
@@ -14,7 +15,7 @@ from hardbank.shared.models.registry import PREFIXES
 
 # The two choices that are no profile.
 _PREDICTIONS, _INLINE = "upload:", "inline:"
-_INLINE_KINDS = ("http://", "https://", "grpc://", *PREFIXES)
+_INLINE_KINDS = (*AGENT_SCHEMES, *PREFIXES)
 # The services' refusals name the commands' flags. These are the form's words for them.
 _FIELDS = {
     r"--preset (\w+) or (\w+)": r"the \1 or the \2 preset",

@@ -8,11 +8,12 @@ from typing import Any
 
 import aiohttp
 
-from hardbank.services.agent_gate.solvers.base import CallError, Job, read_response
+from hardbank.services.agent_gate.solvers.base import CallError, Job
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.http import proxy_for, read_body, retry_after
 from hardbank.shared.models.metered import Models
+from hardbank.shared.rpc.security import trusting
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -26,6 +27,7 @@ class HttpAgent(OwnAgent):
         self._session = models.session
         self._address = profile.spec
         self._proxy = proxy_for(self.url.scheme, self.url.hostname or "", self.url.port)
+        self._tls = trusting(profile.tls_ca) if profile.tls_ca else True
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:
@@ -36,6 +38,7 @@ class HttpAgent(OwnAgent):
                 timeout=aiohttp.ClientTimeout(total=job.timeout, ceil_threshold=math.inf),
                 allow_redirects=False,
                 proxy=self._proxy,
+                ssl=self._tls,
             ) as response:
                 body = await read_body(response, _MAX_REPLY_BYTES)
         except TimeoutError as error:
@@ -54,7 +57,7 @@ class HttpAgent(OwnAgent):
 
     def _read(self, body: bytes, options: Sequence[str]) -> Attempt:
         try:
-            return read_response(_response_from_json(json.loads(body)), options)
+            return self.read(_response_from_json(json.loads(body)), options)
         except (ValueError, RecursionError) as error:
             # A broken protocol is a fault to mend, and says nothing about what the agent knows.
             why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)

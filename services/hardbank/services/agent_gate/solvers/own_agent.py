@@ -1,13 +1,15 @@
 """The user's own agent: what its kinds share, and the kind that speaks gRPC. `http_agent` has the other."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, read_response
+from hardbank.shared.access.addresses import HIDDEN, echoes_of
 from hardbank.shared.calls.spending import priced
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
@@ -15,11 +17,13 @@ from hardbank.shared.hashing import digest
 from hardbank.shared.models.metered import Models
 from hardbank.shared.telemetry.context import trace_headers
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Spend
-from hardbank.v1.solver_pb2 import AnswerRequest
+from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.solver_pb2_grpc import SolverStub
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall
 
 _TRANSIENT = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "INTERNAL", "UNKNOWN")
+
+ChannelTo = Callable[[str, bool, Path | None], grpc.aio.Channel]
 
 
 class OwnAgent(Solver):
@@ -36,6 +40,12 @@ class OwnAgent(Solver):
                 "the solver's address holds a password, which would be stored. Use a profile with api_key_env",
                 reason="BAD_ADDRESS",
             )
+        if self.url.query == HIDDEN:
+            raise InvalidInputError(
+                "the solver's address was copied from a campaign, which hides its query. Give the whole address",
+                reason="BAD_ADDRESS",
+            )
+        self._echoes = echoes_of(profile.spec)
         self._profile = profile
         self._quota = models.call_store.quota_of(profile)
         self._key = _key(profile.api_key_env)
@@ -63,15 +73,22 @@ class OwnAgent(Solver):
 
     def quoted(self, text: str) -> str:
         """Part of an error reply, fit to be stored."""
-        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:200]
+        return " ".join(self._without_secrets(text).split())[:200]
+
+    def read(self, response: AnswerResponse, options: Sequence[str]) -> Attempt:
+        attempt = read_response(response, options)
+        attempt.reply = self._without_secrets(attempt.reply)
+        return attempt
+
+    def _without_secrets(self, text: str) -> str:
+        text = text.replace(self._key, "[key]") if self._key else text
+        return self._echoes.sub(HIDDEN, text) if self._echoes else text
 
 
 class GrpcAgent(OwnAgent):
-    def __init__(
-        self, profile: Profile, settings: object, models: Models, channel_to: Callable[[str], grpc.aio.Channel]
-    ) -> None:
+    def __init__(self, profile: Profile, settings: object, models: Models, channel_to: ChannelTo) -> None:
         super().__init__(profile, settings, models)
-        self._stub = SolverStub(channel_to(self.url.netloc))
+        self._stub = SolverStub(channel_to(self.url.netloc, self.url.scheme == "grpcs", profile.tls_ca))
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         try:
@@ -79,7 +96,7 @@ class GrpcAgent(OwnAgent):
         except grpc.aio.AioRpcError as error:
             code = error.code().name
             raise CallError(f"{code} {self.quoted(error.details() or '')}", transient=code in _TRANSIENT) from error
-        return read_response(response, request.options)
+        return self.read(response, request.options)
 
 
 def _key(variable: str) -> str:

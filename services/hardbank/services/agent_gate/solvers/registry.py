@@ -1,5 +1,7 @@
 """Opens the solver that a spec names."""
 
+from pathlib import Path
+
 import grpc
 
 from hardbank.services.agent_gate.solvers.base import Solver
@@ -12,7 +14,7 @@ from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
 from hardbank.shared.models.registry import MODEL_SPECS, is_model
 from hardbank.shared.models.uploads import Uploads
-from hardbank.shared.rpc.channels import connection_options
+from hardbank.shared.rpc.security import open_agent_channel
 from hardbank.shared.wiring import Host
 from hardbank.v1.model_pb2 import ModelSpec
 
@@ -26,7 +28,7 @@ class Solvers:
         self._peers = host.peers
         self._resources = host.resources
         self._models = models
-        self._channels: dict[str, grpc.aio.Channel] = {}
+        self._channels: dict[tuple[str, bool, Path | None], grpc.aio.Channel] = {}
 
     async def open(self, model: ModelSpec, max_steps: int, *, as_checker: bool = False) -> Solver:
         profile = self._models.resolve(model, "checker" if as_checker else "solver")
@@ -49,7 +51,7 @@ class Solvers:
             from hardbank.services.agent_gate.solvers.function_agent import FunctionAgent
 
             return FunctionAgent(profile, settings, self._models)
-        if profile.spec.startswith("grpc://"):
+        if profile.spec.startswith(("grpc://", "grpcs://")):
             return GrpcAgent(profile, settings, self._models, self._channel_to)
         if profile.spec.startswith(LEADERBOARD):
             raise InvalidInputError(
@@ -59,12 +61,12 @@ class Solvers:
             )
         raise InvalidInputError(
             f'"{profile.spec.partition(":")[0]}:" is no kind of solver. Use local, {MODEL_SPECS}, recorded:FILE, '
-            "an http://, https:// or grpc:// address, or the name of a profile",
+            "an http://, https://, grpc:// or grpcs:// address, or the name of a profile",
             reason="UNKNOWN_MODEL",
         )
 
-    def _channel_to(self, address: str) -> grpc.aio.Channel:
-        if address not in self._channels:
-            self._channels[address] = grpc.aio.insecure_channel(address, connection_options(address))
-            self._resources.push_async_callback(self._channels[address].close, None)
-        return self._channels[address]
+    def _channel_to(self, address: str, tls: bool, authority: Path | None) -> grpc.aio.Channel:
+        if (key := (address, tls, authority)) not in self._channels:
+            self._channels[key] = open_agent_channel(address, tls, authority)
+            self._resources.push_async_callback(self._channels[key].close, None)
+        return self._channels[key]

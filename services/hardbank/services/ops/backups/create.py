@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
+from hardbank.services.ops.backups.dump import SECRETS
 from hardbank.services.ops.calls import StoreStream
 from hardbank.shared import names
 from hardbank.shared.maintenance import results
@@ -44,7 +45,8 @@ async def back_up(
             while (part := await stream.receive()) is not None:
                 if part.HasField("note"):
                     results.note(result, part.note.kind, part.note.text)
-                    results.count(result, videos_left_out=1)
+                    if part.note.kind != SECRETS:
+                        results.count(result, videos_left_out=1)
                 else:
                     await pass_on(await asyncio.to_thread(writer.add, part.member, part.data))
     await pass_on(writer.finish())

@@ -18,6 +18,7 @@ from hardbank.shared.maintenance.stores import Store, all_rows
 from hardbank.v1.maintenance_pb2 import DUMP_STEP_HOLD, DUMP_STEP_SEND, DumpStoreResponse
 from hardbank.v1.ops_pb2 import OperationNote
 
+SECRETS = "secrets"  # The kind of a note. Any other is about a video that is left out.
 _HOLD_SECONDS = 10
 
 Expect = Callable[[int], Awaitable[object]]
@@ -59,6 +60,9 @@ async def dump(
         for table in store.tables:
             async for data in _table(snapshot, table):
                 yield DumpStoreResponse(member=table_member(store.name, table.name), data=data)
+        for held in await snapshot(store.secrets):
+            text = f"The backup is not encrypted, and holds {held}. Keep it private."
+            yield DumpStoreResponse(note=OperationNote(kind=SECRETS, text=text))
         files = await snapshot(lambda db: store.files(db, config)) if with_files else {}
     async for response in _files(files):
         yield response

@@ -26,7 +26,7 @@ from hardbank.v1.ops_pb2 import CHECK_STATUS_FAILED, Check
 
 _SECONDS = 10
 _CALL_SECONDS = 40
-_PORTS = {"http": 80, "https": 443, "grpc": 443}
+_PORTS = {"http": 80, "https": 443, "grpc": 443, "grpcs": 443}
 
 
 async def of_model(name: str, spec: str, profiles: Mapping[str, Profile], *, call: bool) -> Check:
@@ -52,7 +52,7 @@ async def _of_agent(subject: Subject, profile: Profile) -> Check:
     except (ValueError, KeyError):
         host = ""
     if not host or "@" in url.netloc:
-        remedy = f"Use local, {MODEL_SPECS}, or an http://, https:// or grpc:// address with no password in it."
+        remedy = f"Use local, {MODEL_SPECS}, or an http://, https://, grpc:// or grpcs:// address with no password."
         return subject.failed("its spec is no kind of model", remedy)
     if profile.api_key_env and not os.environ.get(profile.api_key_env, "").strip():
         return subject.failed(f"{profile.api_key_env} is not set", _set_key(profile.api_key_env))

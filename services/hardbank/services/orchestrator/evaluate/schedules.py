@@ -16,6 +16,7 @@ from hardbank.services.orchestrator.evaluate import admission
 from hardbank.services.orchestrator.runtime.timers import SCHEDULES, Crons, Timers
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared import limits
+from hardbank.shared.access.addresses import shown
 from hardbank.shared.config.profiles import LOCAL
 from hardbank.shared.database import failures
 from hardbank.shared.domain.campaigns import AT_WORK
@@ -80,7 +81,7 @@ class Schedules:
         return pb.ListSchedulesResponse(schedules=found, next_page_token=token)
 
     async def _name_inputs(self, schedule: Schedule) -> None:
-        schedule.solver_name = schedule.solver_name or schedule.evaluate.solver.spec or LOCAL
+        schedule.solver_name = schedule.solver_name or shown(schedule.evaluate.solver.spec) or LOCAL
         schedule.bank = schedule.evaluate.bank_id
         if "@" not in schedule.bank:
             found = await self._peers.verdict_store.GetBank(GetBankRequest(bank_id=schedule.bank))
