@@ -138,7 +138,7 @@ async def test_an_rpc_that_has_no_role_is_refused_even_to_the_owner():
 async def test_beyond_loopback_a_service_admits_no_stranger_even_if_the_orchestrator_has_no_tokens(tmp_path):
     call = ("hardbank.v1.VerdictStoreService/ListBanks", None, {}, "ipv4:127.0.0.1:1")
     near, far = (
-        Guard(Access(Storage(tmp_path), None), "key", [], on_loopback=each, behind=True) for each in (True, False)
+        Guard(Access(Storage(tmp_path), None, None), "key", [], on_loopback=each, behind=True) for each in (True, False)
     )
 
     assert (await near.admit(*call)).caller == ("", Role.ADMIN)

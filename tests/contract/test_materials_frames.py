@@ -232,3 +232,28 @@ def test_real_frames_match_a_decoding_from_the_start(materials, name, seconds):
             if not frames:
                 break
     assert not frames
+
+
+@pytest.mark.parametrize(("name", "codec"), [("v.mp4", "libx265"), ("late.mkv", None)])
+def test_a_clip_holds_its_stretch_with_sound_and_ends_with_the_video(materials, tmp_path, name, codec):
+    start = 0 if codec else 3
+    material = materials.add(write_counter(tmp_path / name, 6, start=start, codec=codec, sound=6, size=(128, 64)))
+
+    def clip(first, last):
+        asked = pb.GetClipRequest(material_id=material.material_id, clip={"start": first, "end": last})
+        return materials.rpc.GetClip(asked).webm
+
+    webm = clip(start + 4.05, start + 20)
+    with av.open(io.BytesIO(webm)) as container:
+        frames = list(container.decode(video=0))
+    for frame, number in zip(frames[:20], range(40, 60), strict=True):
+        frame.to_image().save(jpeg := io.BytesIO(), "JPEG")
+        assert (frame.time, number_in(jpeg.getvalue())) == (pytest.approx(max(number / 10 - 4.05, 0), abs=0.02), number)
+    with av.open(io.BytesIO(webm)) as container:
+        assert sum(each.samples / each.sample_rate for each in container.decode(audio=0)) == pytest.approx(
+            1.95, abs=0.1
+        )
+    with refused("INVALID_ARGUMENT", "BAD_RANGE", "at most 20 s"):
+        clip(0, 21)
+    with refused("FAILED_PRECONDITION", "MEDIA_ERROR", "before the clip starts"):
+        clip(30, 31)

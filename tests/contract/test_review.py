@@ -62,6 +62,12 @@ def test_the_queue_is_by_urgency_then_priority_then_age_on_every_page(client, st
     assert [each.review_id for each in client.reviews.list(question_id=name, state="decided")] == [ids[0]]
     assert len(list(client.reviews.list(question_id=name))) == 5
     assert not list(client.reviews.list(question_id=name, overdue=True))
+    for at in (1, 4):
+        client.reviews.complete(ids[at], "approve")
+    request = pb.ListReviewsRequest(question_id=name, by_decision=True, page_size=2)
+    request.page_token = (first := stubs.review.ListReviews(request)).next_page_token
+    listed = [*first.reviews, *stubs.review.ListReviews(request).reviews]
+    assert [each.review_id for each in listed] == [ids[4], ids[1], ids[0]]
 
 
 def test_the_queue_can_be_by_urgency_then_deadline(client, stubs, harden):

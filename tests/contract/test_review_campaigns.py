@@ -159,6 +159,8 @@ class TestAQuestionHeldAtTheEndOfItsGates:
 
         assert (run.counts, run.entries["t"].edits) == ({"pending_review": 1}, 2)
         assert modelled.client.reviews.counts(run.id)["hold"] == {**NONE, "modified": 2, "open": 1}
+        (again,) = modelled.client.reviews.list(campaign_id=run.id)
+        assert again.edited_by == modelled.client.reviews.reviewer
 
 
 def test_a_flag_holds_in_later_campaigns_and_an_audit_changes_nothing(client, harden, agent):

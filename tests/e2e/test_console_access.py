@@ -56,11 +56,25 @@ def test_signing_in_sets_guarded_cookies_and_leads_only_to_our_own_pages(guarded
 
 def test_a_revoked_token_is_signed_out_at_once(guarded_console):
     admin = guarded_console.visitor("admin")
-    made = admin.post("/admin/tokens", name="passing guest", role="viewer")
+    made = admin.post("/admin/tokens", name="passing guest", role="reviewer")
     guest = Visitor(guarded_console.url, re.search(r"hb_[\w-]+", made.text)[0])
     token_id = re.search(r"passing guest (t-\w+)", made.text)[1]
-    assert "hb_" not in admin.post(f"/admin/tokens/{token_id}/revoke").text
-    assert guest.get("/banks").path.startswith("/sign-in")
+    assert "Revoke the last admin" in made.html
+    with Client(home=guarded_console.shell.folder / ".hardbank") as owner:
+        review = doubted(owner).review_id
+        guest.post(f"/reviews/{review}/answer", none=1)
+        assert owner.reviews.get(review).claimed_by == "passing guest"
+        for other in owner.reviews.list():
+            guest.post(f"/reviews/{other.review_id}/answer", none=1)
+        queue = admin.get("/reviews/next").text
+        assert "Other reviewers are working on" in queue and "Start reviewing" not in queue
+
+        assert "hb_" not in admin.post(f"/admin/tokens/{token_id}/revoke").text
+
+        assert "Start reviewing" in admin.get("/reviews").text
+        assert not owner.reviews.get(review).claimed_by
+    refused = guest.get("/banks")
+    assert refused.path.startswith("/sign-in") and "You were signed out" in refused.text
 
 
 def test_each_role_is_offered_and_allowed_only_its_own_actions(guarded_console):

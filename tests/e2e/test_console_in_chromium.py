@@ -120,6 +120,48 @@ def test_three_reviews_are_decided_by_keyboard_and_the_campaign_goes_on(page, co
     assert (edited.answer.letters, edited.question.question) == (["B", "C"], "Which crate matters?")
 
 
+def test_a_finished_bank_is_corrected_from_a_review_whose_video_is_converted(page, console, modelled, agent):
+    evidence = [{"start": 2, "end": 3}, {"start": 7, "end": 8}, {"start": 70, "end": 75}]
+    videos.write_counter(modelled.materials / "v1.avi", 12, sound=12)  # No browser plays AVI.
+    run = modelled.harden(unique(3, video_id="v1", answer="B", evidence=evidence), solver=agent.url)
+    assert any("cite a time past the end of their video" in each for each in run.report.campaign.warnings)
+    modelled.client.reviews.request("q1", "Two are right.", campaign_id=run.id)
+    page.goto(f"{console}/reviews/next?campaign={run.id}")
+    expect(page.locator(".player")).to_contain_text("cites up to 1:15, but the video ends at 0:12")
+    expect(page.locator(".player [data-seek]")).to_have_text(["Cited 0:02–0:03", "Cited 0:07–0:08"])
+    frames = page.locator(".frames figure img").evaluate_all("all => all.map(each => +each.src.split('at=')[1])")
+    assert [int(time) for time in frames] == [2, 2, 2, 7, 7, 7]
+
+    page.get_by_role("button", name="Cited 0:02").click()
+    expect(page.locator(".frames p")).to_contain_text("Converted for this browser: 7.0 s to 8.0 s")  # It played on.
+    expect(page.locator("video")).to_have_js_property("ended", True)
+    page.keyboard.press("j")
+    expect(page.locator(".frames p")).to_contain_text(re.compile(r"Converted for this browser: [23]\.. s"))
+    page.keyboard.press("2")
+    page.keyboard.press("Enter")
+    expect(page.locator("#revealed")).to_contain_text("You agree with the key")
+
+    page.keyboard.press("e")
+    page.keyboard.type("Well? ")
+    page.get_by_text("Edit the question").click()
+    prompts = []
+    page.once("dialog", lambda dialog: (prompts.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Wording")).to_be_visible()
+    assert prompts == ["Your edit is not saved. Drop it and go on?"]
+    page.get_by_text("Edit the question").click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator("#corrections")).to_contain_text("does not have the reviewers' changes to 1 question")
+
+    page.get_by_role("button", name="Publish a corrected version").click()
+    expect(page.locator("#notices")).to_contain_text("with 1 correction")
+    latest = f"{run.report.campaign.output_bank.name}@latest"
+    assert [each.question_id for each in modelled.client.questions(latest)] == ["q0", "q2"]
+    page.goto(f"{console}/campaigns/{run.id}")
+    expect(page.locator("main")).to_contain_text("The reviewers' changes are in a corrected version")
+
+
 def test_a_comparison_is_generated_against_a_picked_baseline(page, console, modelled, agent):
     periods = Periods(modelled, agent)
     agent.script = lambda request: "B"
@@ -323,7 +365,9 @@ def test_a_folder_of_frames_is_uploaded_with_its_settings_and_can_be_stepped_thr
 
     campaign_id = page.url.rpartition("/")[2]
     review = modelled.client.reviews.request("q0", "Look at it.", campaign_id=campaign_id)
+    page.route("**/clip?*", lambda route: route.abort())
     page.goto(f"{console}/reviews/{review.review_id}")
+    expect(page.locator(".frames")).to_contain_text("could not be converted")
     expect(page.locator(".scrub output")).to_have_text("0.0 s")
     page.keyboard.press("l")
     expect(page.locator(".scrub img")).to_have_attribute("src", re.compile(r"at=5\.00"))

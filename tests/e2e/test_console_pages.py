@@ -356,3 +356,18 @@ def test_health_names_the_services_that_are_down(hardbank, dead_port):
         down, remote = threads.map(partial(visitor.get, "/campaigns"), [{}, {"X-Forwarded-For": "192.0.2.1"}])
     assert (server.address in down.text, remote.status, server.address in remote.text) == (True, 503, False)
     assert (down.status, "Try again" in down.text, visitor.get("/healthz").status) == (503, True, 200)
+
+
+def test_a_deleted_campaign_closes_its_audits_and_its_flags_can_still_correct_its_bank(visitor, modelled, agent):
+    run, reviews = modelled.harden(unique(2, answer="B"), solver=agent.url), modelled.client.reviews
+    flag = reviews.request("q0", "Unclear.", campaign_id=run.id).review_id
+    audit = reviews.request("q1", "A look.", campaign_id=run.id, purpose="audit").review_id
+    modelled.client.delete(run.id)
+
+    assert "needs no decision, since its campaign was deleted" in visitor.get(f"/reviews/{audit}").text
+    desk = visitor.post(f"/reviews/{flag}/answer?campaign={run.id}", none=1)
+    assert "Its campaign was deleted" in desk.text and "goes through the gates" not in desk.text
+    queue = visitor.post(f"/reviews/{flag}/decide?campaign={run.id}", action="reject")
+    assert "No stored bank has changed" in queue.text
+    assert "Publish a corrected version" in visitor.get(f"/banks/{run.report.campaign.output_bank.bank_id}").text
+    assert f"/campaigns/{run.id}" not in desk.html + queue.html

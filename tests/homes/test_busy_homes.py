@@ -71,6 +71,8 @@ def test_a_campaign_that_waits_for_review_ends_and_its_audit_sample_is_still_one
 
     client.reviews.complete(held["audits"][1], "reject", notes="Too vague.")
     client.reviews.complete(doubt.review_id, "approve")
+    decided = client.reviews.list(campaign_id=held["id"], state="decided", by_decision=True)
+    assert [each.review_id for each in decided] == [doubt.review_id, *reversed(held["audits"])]
     until(lambda: client.report(held["id"]).campaign.state == campaign_pb2.CAMPAIGN_STATE_COMPLETED)
 
     audit = client.report(held["id"]).audit

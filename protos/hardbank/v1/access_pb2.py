@@ -26,15 +26,15 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/access.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x01\n\x05Token\x12\x10\n\x08token_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1f\n\x04role\x18\x03 \x01(\x0e\x32\x11.hardbank.v1.Role\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x84\x01\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.hardbank.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x12RevokeTokenRequest\x12\x10\n\x08token_id\x18\x01 \x01(\t\"8\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Token\"\x12\n\x10GetCallerRequest\"B\n\x11GetCallerResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role\"@\n\x12VerifyTokenRequest\x12\x13\n\x0bsecret_hash\x18\x01 \x01(\t\x12\x15\n\rawait_refusal\x18\x02 \x01(\x08\"D\n\x13VerifyTokenResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role*\x85\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x0f\n\x0bROLE_VIEWER\x10\x02\x12\x11\n\rROLE_REVIEWER\x10\x03\x12\x11\n\rROLE_OPERATOR\x10\x04\x12\x10\n\x0cROLE_SERVICE\x10\x05\x12\x0e\n\nROLE_ADMIN\x10\x06\x32\xa0\x03\n\rAccessService\x12P\n\x0b\x43reateToken\x12\x1f.hardbank.v1.CreateTokenRequest\x1a .hardbank.v1.CreateTokenResponse\x12M\n\nListTokens\x12\x1e.hardbank.v1.ListTokensRequest\x1a\x1f.hardbank.v1.ListTokensResponse\x12P\n\x0bRevokeToken\x12\x1f.hardbank.v1.RevokeTokenRequest\x1a .hardbank.v1.RevokeTokenResponse\x12J\n\tGetCaller\x12\x1d.hardbank.v1.GetCallerRequest\x1a\x1e.hardbank.v1.GetCallerResponse\x12P\n\x0bVerifyToken\x12\x1f.hardbank.v1.VerifyTokenRequest\x1a .hardbank.v1.VerifyTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/access.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x01\n\x05Token\x12\x10\n\x08token_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1f\n\x04role\x18\x03 \x01(\x0e\x32\x11.hardbank.v1.Role\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x84\x01\n\x12\x43reateTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.hardbank.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x12RevokeTokenRequest\x12\x10\n\x08token_id\x18\x01 \x01(\t\"J\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Token\x12\x10\n\x08warnings\x18\x02 \x03(\t\"\x12\n\x10GetCallerRequest\"B\n\x11GetCallerResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role\"@\n\x12VerifyTokenRequest\x12\x13\n\x0bsecret_hash\x18\x01 \x01(\t\x12\x15\n\rawait_refusal\x18\x02 \x01(\x08\"D\n\x13VerifyTokenResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1f\n\x04role\x18\x02 \x01(\x0e\x32\x11.hardbank.v1.Role*\x85\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x0f\n\x0bROLE_VIEWER\x10\x02\x12\x11\n\rROLE_REVIEWER\x10\x03\x12\x11\n\rROLE_OPERATOR\x10\x04\x12\x10\n\x0cROLE_SERVICE\x10\x05\x12\x0e\n\nROLE_ADMIN\x10\x06\x32\xa0\x03\n\rAccessService\x12P\n\x0b\x43reateToken\x12\x1f.hardbank.v1.CreateTokenRequest\x1a .hardbank.v1.CreateTokenResponse\x12M\n\nListTokens\x12\x1e.hardbank.v1.ListTokensRequest\x1a\x1f.hardbank.v1.ListTokensResponse\x12P\n\x0bRevokeToken\x12\x1f.hardbank.v1.RevokeTokenRequest\x1a .hardbank.v1.RevokeTokenResponse\x12J\n\tGetCaller\x12\x1d.hardbank.v1.GetCallerRequest\x1a\x1e.hardbank.v1.GetCallerResponse\x12P\n\x0bVerifyToken\x12\x1f.hardbank.v1.VerifyTokenRequest\x1a .hardbank.v1.VerifyTokenResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.access_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1003
-  _globals['_ROLE']._serialized_end=1136
+  _globals['_ROLE']._serialized_start=1021
+  _globals['_ROLE']._serialized_end=1154
   _globals['_TOKEN']._serialized_start=107
   _globals['_TOKEN']._serialized_end=326
   _globals['_CREATETOKENREQUEST']._serialized_start=329
@@ -48,15 +48,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REVOKETOKENREQUEST']._serialized_start=680
   _globals['_REVOKETOKENREQUEST']._serialized_end=718
   _globals['_REVOKETOKENRESPONSE']._serialized_start=720
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=776
-  _globals['_GETCALLERREQUEST']._serialized_start=778
-  _globals['_GETCALLERREQUEST']._serialized_end=796
-  _globals['_GETCALLERRESPONSE']._serialized_start=798
-  _globals['_GETCALLERRESPONSE']._serialized_end=864
-  _globals['_VERIFYTOKENREQUEST']._serialized_start=866
-  _globals['_VERIFYTOKENREQUEST']._serialized_end=930
-  _globals['_VERIFYTOKENRESPONSE']._serialized_start=932
-  _globals['_VERIFYTOKENRESPONSE']._serialized_end=1000
-  _globals['_ACCESSSERVICE']._serialized_start=1139
-  _globals['_ACCESSSERVICE']._serialized_end=1555
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=794
+  _globals['_GETCALLERREQUEST']._serialized_start=796
+  _globals['_GETCALLERREQUEST']._serialized_end=814
+  _globals['_GETCALLERRESPONSE']._serialized_start=816
+  _globals['_GETCALLERRESPONSE']._serialized_end=882
+  _globals['_VERIFYTOKENREQUEST']._serialized_start=884
+  _globals['_VERIFYTOKENREQUEST']._serialized_end=948
+  _globals['_VERIFYTOKENRESPONSE']._serialized_start=950
+  _globals['_VERIFYTOKENRESPONSE']._serialized_end=1018
+  _globals['_ACCESSSERVICE']._serialized_start=1157
+  _globals['_ACCESSSERVICE']._serialized_end=1573
 # @@protoc_insertion_point(module_scope)

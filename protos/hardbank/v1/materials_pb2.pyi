@@ -843,6 +843,56 @@ class ReadMediaResponse(_message.Message):
 Global___ReadMediaResponse: _TypeAlias = ReadMediaResponse  # noqa: Y015
 
 @_typing.final
+class GetClipRequest(_message.Message):
+    """Asks for a stretch of a video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The video."""
+    @_builtins.property
+    def clip(self) -> _question_pb2.Clip:
+        """Required, and at most 20 seconds long. It ends early if the video does."""
+
+    def __init__(
+        self,
+        *,
+        material_id: _builtins.str = ...,
+        clip: _question_pb2.Clip | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "material_id", b"material_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetClipRequest: _TypeAlias = GetClipRequest  # noqa: Y015
+
+@_typing.final
+class GetClipResponse(_message.Message):
+    """A stretch of a video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WEBM_FIELD_NUMBER: _builtins.int
+    webm: _builtins.bytes
+    """VP8 of at most 960 pixels and 24 frames a second, and mono Opus. Its times count from the clip's start."""
+    def __init__(
+        self,
+        *,
+        webm: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["webm", b"webm"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetClipResponse: _TypeAlias = GetClipResponse  # noqa: Y015
+
+@_typing.final
 class ExportVideoRequest(_message.Message):
     """Asks for a whole video."""
 

@@ -80,6 +80,11 @@ class MaterialsServiceStub:
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
                 _registered_method=True)
+        self.GetClip = channel.unary_unary(
+                '/hardbank.v1.MaterialsService/GetClip',
+                request_serializer=hardbank_dot_v1_dot_materials__pb2.GetClipRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_materials__pb2.GetClipResponse.FromString,
+                _registered_method=True)
         self.ExportVideo = channel.unary_stream(
                 '/hardbank.v1.MaterialsService/ExportVideo',
                 request_serializer=hardbank_dot_v1_dot_materials__pb2.ExportVideoRequest.SerializeToString,
@@ -190,6 +195,14 @@ class MaterialsServiceServicer:
 
     def ReadMedia(self, request, context):
         """Gives a range of the bytes of a video's file, as a player asks for them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetClip(self, request, context):
+        """Converts a short stretch of a video, with its sound, for a browser that cannot play the file.
+        Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when it cannot be decoded, or not within 60 seconds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -306,6 +319,11 @@ def add_MaterialsServiceServicer_to_server(servicer, server):
                     servicer.ReadMedia,
                     request_deserializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.SerializeToString,
+            ),
+            'GetClip': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetClip,
+                    request_deserializer=hardbank_dot_v1_dot_materials__pb2.GetClipRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_materials__pb2.GetClipResponse.SerializeToString,
             ),
             'ExportVideo': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportVideo,
@@ -597,6 +615,33 @@ class MaterialsService:
             '/hardbank.v1.MaterialsService/ReadMedia',
             hardbank_dot_v1_dot_materials__pb2.ReadMediaRequest.SerializeToString,
             hardbank_dot_v1_dot_materials__pb2.ReadMediaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetClip(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MaterialsService/GetClip',
+            hardbank_dot_v1_dot_materials__pb2.GetClipRequest.SerializeToString,
+            hardbank_dot_v1_dot_materials__pb2.GetClipResponse.FromString,
             options,
             channel_credentials,
             insecure,

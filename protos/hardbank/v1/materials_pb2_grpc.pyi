@@ -53,6 +53,10 @@ class MaterialsServiceStub:
     """
     ReadMedia: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]
     """Gives a range of the bytes of a video's file, as a player asks for them."""
+    GetClip: _grpc.UnaryUnaryMultiCallable[_materials_pb2.GetClipRequest, _materials_pb2.GetClipResponse]
+    """Converts a short stretch of a video, with its sound, for a browser that cannot play the file.
+    Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when it cannot be decoded, or not within 60 seconds.
+    """
     ExportVideo: _grpc.UnaryStreamMultiCallable[_materials_pb2.ExportVideoRequest, _materials_pb2.ExportVideoResponse]
     """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole."""
     EmbedTexts: _grpc.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]
@@ -99,6 +103,10 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     """
     ReadMedia: _aio.UnaryUnaryMultiCallable[_materials_pb2.ReadMediaRequest, _materials_pb2.ReadMediaResponse]  # type: ignore[assignment]
     """Gives a range of the bytes of a video's file, as a player asks for them."""
+    GetClip: _aio.UnaryUnaryMultiCallable[_materials_pb2.GetClipRequest, _materials_pb2.GetClipResponse]  # type: ignore[assignment]
+    """Converts a short stretch of a video, with its sound, for a browser that cannot play the file.
+    Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when it cannot be decoded, or not within 60 seconds.
+    """
     ExportVideo: _aio.UnaryStreamMultiCallable[_materials_pb2.ExportVideoRequest, _materials_pb2.ExportVideoResponse]  # type: ignore[assignment]
     """Gives a video as MP4 or WebM, with its sound, for a model that takes it whole."""
     EmbedTexts: _aio.UnaryUnaryMultiCallable[_materials_pb2.EmbedTextsRequest, _materials_pb2.EmbedTextsResponse]  # type: ignore[assignment]
@@ -196,6 +204,16 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.ReadMediaResponse, _abc.Awaitable[_materials_pb2.ReadMediaResponse]]:
         """Gives a range of the bytes of a video's file, as a player asks for them."""
+
+    @_abc_1.abstractmethod
+    def GetClip(
+        self,
+        request: _materials_pb2.GetClipRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_materials_pb2.GetClipResponse, _abc.Awaitable[_materials_pb2.GetClipResponse]]:
+        """Converts a short stretch of a video, with its sound, for a browser that cannot play the file.
+        Fails with FAILED_PRECONDITION and the reason MEDIA_ERROR when it cannot be decoded, or not within 60 seconds.
+        """
 
     @_abc_1.abstractmethod
     def ExportVideo(

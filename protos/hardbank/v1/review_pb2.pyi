@@ -68,7 +68,7 @@ class _ReviewStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReviewSta
     REVIEW_STATE_DECIDED: _ReviewState.ValueType  # 2
     """A person has decided."""
     REVIEW_STATE_WITHDRAWN: _ReviewState.ValueType  # 3
-    """Its campaign was cancelled or expired first."""
+    """Its campaign was cancelled, expired or was deleted first."""
 
 class ReviewState(_ReviewState, metaclass=_ReviewStateEnumTypeWrapper):
     """Where a request stands."""
@@ -80,7 +80,7 @@ REVIEW_STATE_OPEN: ReviewState.ValueType  # 1
 REVIEW_STATE_DECIDED: ReviewState.ValueType  # 2
 """A person has decided."""
 REVIEW_STATE_WITHDRAWN: ReviewState.ValueType  # 3
-"""Its campaign was cancelled or expired first."""
+"""Its campaign was cancelled, expired or was deleted first."""
 Global___ReviewState: _TypeAlias = ReviewState  # noqa: Y015
 
 class _ReviewAction:
@@ -139,6 +139,7 @@ class Review(_message.Message):
     TRACE_ID_FIELD_NUMBER: _builtins.int
     PARENT_SPAN_ID_FIELD_NUMBER: _builtins.int
     SAMPLED_FIELD_NUMBER: _builtins.int
+    EDITED_BY_FIELD_NUMBER: _builtins.int
     review_id: _builtins.str
     """Such as "r-3f9a1c2b7d40"."""
     campaign_id: _builtins.str
@@ -169,6 +170,8 @@ class Review(_message.Message):
     """The span that its own spans are filed under: 16 hex digits."""
     sampled: _builtins.bool
     """It is in its campaign's random audit sample, which measures the bank's error rate."""
+    edited_by: _builtins.str
+    """The reviewer who wrote this version of the question, on an earlier request. Empty when it was never edited."""
     @_builtins.property
     def entry(self) -> _verdict_pb2.Entry:
         """The question as it stood, with its key, evidence, material, critique and verdict."""
@@ -222,10 +225,11 @@ class Review(_message.Message):
         trace_id: _builtins.str = ...,
         parent_span_id: _builtins.str = ...,
         sampled: _builtins.bool = ...,
+        edited_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["claim_expire_time", b"claim_expire_time", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "entry", b"entry", "escalate_time", b"escalate_time", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "claim_expire_time", b"claim_expire_time", "claimed_by", b"claimed_by", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "entry", b"entry", "escalate_time", b"escalate_time", "escalations", b"escalations", "etag", b"etag", "mirror", b"mirror", "overdue", b"overdue", "parent_span_id", b"parent_span_id", "priority", b"priority", "purpose", b"purpose", "reason", b"reason", "requested_by", b"requested_by", "review_id", b"review_id", "sampled", b"sampled", "state", b"state", "trace_id", b"trace_id", "urgency", b"urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "claim_expire_time", b"claim_expire_time", "claimed_by", b"claimed_by", "create_time", b"create_time", "decision", b"decision", "due_time", b"due_time", "edited_by", b"edited_by", "entry", b"entry", "escalate_time", b"escalate_time", "escalations", b"escalations", "etag", b"etag", "mirror", b"mirror", "overdue", b"overdue", "parent_span_id", b"parent_span_id", "priority", b"priority", "purpose", b"purpose", "reason", b"reason", "requested_by", b"requested_by", "review_id", b"review_id", "sampled", b"sampled", "state", b"state", "trace_id", b"trace_id", "urgency", b"urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -522,6 +526,7 @@ class ListReviewsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     BY_DEADLINE_FIELD_NUMBER: _builtins.int
+    BY_DECISION_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Only this campaign's."""
     question_id: _builtins.str
@@ -540,6 +545,8 @@ class ListReviewsRequest(_message.Message):
     """From the page before."""
     by_deadline: _builtins.bool
     """Within an urgency, list the earliest deadline first, whatever the priority. Those with no deadline come last."""
+    by_decision: _builtins.bool
+    """List only decided requests, the latest decision first."""
     def __init__(
         self,
         *,
@@ -552,10 +559,11 @@ class ListReviewsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         by_deadline: _builtins.bool = ...,
+        by_decision: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_deadline", b"by_deadline", "campaign_id", b"campaign_id", "overdue", b"overdue", "page_size", b"page_size", "page_token", b"page_token", "purpose", b"purpose", "question_id", b"question_id", "state", b"state", "urgency", b"urgency"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_deadline", b"by_deadline", "by_decision", b"by_decision", "campaign_id", b"campaign_id", "overdue", b"overdue", "page_size", b"page_size", "page_token", b"page_token", "purpose", b"purpose", "question_id", b"question_id", "state", b"state", "urgency", b"urgency"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -969,22 +977,65 @@ class ReorderReviewsResponse(_message.Message):
 Global___ReorderReviewsResponse: _TypeAlias = ReorderReviewsResponse  # noqa: Y015
 
 @_typing.final
+class ReleaseClaimsRequest(_message.Message):
+    """Names a reviewer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVIEWER_FIELD_NUMBER: _builtins.int
+    reviewer: _builtins.str
+    """The name that the claims were made under. Required."""
+    def __init__(
+        self,
+        *,
+        reviewer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reviewer", b"reviewer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReleaseClaimsRequest: _TypeAlias = ReleaseClaimsRequest  # noqa: Y015
+
+@_typing.final
+class ReleaseClaimsResponse(_message.Message):
+    """The reviewer holds no claim."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReleaseClaimsResponse: _TypeAlias = ReleaseClaimsResponse  # noqa: Y015
+
+@_typing.final
 class WithdrawReviewsRequest(_message.Message):
     """Names a campaign that has ended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
+    deleted: _builtins.bool
+    """It was deleted, so its audits are closed too. Its flags stay, since its banks do."""
     def __init__(
         self,
         *,
         campaign_id: _builtins.str = ...,
+        deleted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "deleted", b"deleted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

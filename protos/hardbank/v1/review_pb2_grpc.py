@@ -85,6 +85,11 @@ class ReviewServiceStub:
                 request_serializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.FromString,
                 _registered_method=True)
+        self.ReleaseClaims = channel.unary_unary(
+                '/hardbank.v1.ReviewService/ReleaseClaims',
+                request_serializer=hardbank_dot_v1_dot_review__pb2.ReleaseClaimsRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_review__pb2.ReleaseClaimsResponse.FromString,
+                _registered_method=True)
         self.WithdrawReviews = channel.unary_unary(
                 '/hardbank.v1.ReviewService/WithdrawReviews',
                 request_serializer=hardbank_dot_v1_dot_review__pb2.WithdrawReviewsRequest.SerializeToString,
@@ -171,6 +176,13 @@ class ReviewServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReleaseClaims(self, request, context):
+        """Ends all the claims of a reviewer whose access has ended. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WithdrawReviews(self, request, context):
         """Closes the requests that held up a campaign which has ended. Safe to repeat.
         """
@@ -238,6 +250,11 @@ def add_ReviewServiceServicer_to_server(servicer, server):
                     servicer.ReorderReviews,
                     request_deserializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.SerializeToString,
+            ),
+            'ReleaseClaims': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReleaseClaims,
+                    request_deserializer=hardbank_dot_v1_dot_review__pb2.ReleaseClaimsRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_review__pb2.ReleaseClaimsResponse.SerializeToString,
             ),
             'WithdrawReviews': grpc.unary_unary_rpc_method_handler(
                     servicer.WithdrawReviews,
@@ -521,6 +538,33 @@ class ReviewService:
             '/hardbank.v1.ReviewService/ReorderReviews',
             hardbank_dot_v1_dot_review__pb2.ReorderReviewsRequest.SerializeToString,
             hardbank_dot_v1_dot_review__pb2.ReorderReviewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReleaseClaims(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.ReviewService/ReleaseClaims',
+            hardbank_dot_v1_dot_review__pb2.ReleaseClaimsRequest.SerializeToString,
+            hardbank_dot_v1_dot_review__pb2.ReleaseClaimsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,8 @@ class ReviewServiceStub:
     """Finds the decision that holds for each question hash: the latest that was no audit."""
     ReorderReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.ReorderReviewsRequest, _review_pb2.ReorderReviewsResponse]
     """Gives a campaign's open requests other priorities. Their etags stay as they are."""
+    ReleaseClaims: _grpc.UnaryUnaryMultiCallable[_review_pb2.ReleaseClaimsRequest, _review_pb2.ReleaseClaimsResponse]
+    """Ends all the claims of a reviewer whose access has ended. Safe to repeat."""
     WithdrawReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.WithdrawReviewsRequest, _review_pb2.WithdrawReviewsResponse]
     """Closes the requests that held up a campaign which has ended. Safe to repeat."""
     SweepReviews: _grpc.UnaryUnaryMultiCallable[_review_pb2.SweepReviewsRequest, _review_pb2.SweepReviewsResponse]
@@ -85,6 +87,8 @@ class ReviewServiceAsyncStub(ReviewServiceStub):
     """Finds the decision that holds for each question hash: the latest that was no audit."""
     ReorderReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.ReorderReviewsRequest, _review_pb2.ReorderReviewsResponse]  # type: ignore[assignment]
     """Gives a campaign's open requests other priorities. Their etags stay as they are."""
+    ReleaseClaims: _aio.UnaryUnaryMultiCallable[_review_pb2.ReleaseClaimsRequest, _review_pb2.ReleaseClaimsResponse]  # type: ignore[assignment]
+    """Ends all the claims of a reviewer whose access has ended. Safe to repeat."""
     WithdrawReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.WithdrawReviewsRequest, _review_pb2.WithdrawReviewsResponse]  # type: ignore[assignment]
     """Closes the requests that held up a campaign which has ended. Safe to repeat."""
     SweepReviews: _aio.UnaryUnaryMultiCallable[_review_pb2.SweepReviewsRequest, _review_pb2.SweepReviewsResponse]  # type: ignore[assignment]
@@ -174,6 +178,14 @@ class ReviewServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_review_pb2.ReorderReviewsResponse, _abc.Awaitable[_review_pb2.ReorderReviewsResponse]]:
         """Gives a campaign's open requests other priorities. Their etags stay as they are."""
+
+    @_abc_1.abstractmethod
+    def ReleaseClaims(
+        self,
+        request: _review_pb2.ReleaseClaimsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_review_pb2.ReleaseClaimsResponse, _abc.Awaitable[_review_pb2.ReleaseClaimsResponse]]:
+        """Ends all the claims of a reviewer whose access has ended. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def WithdrawReviews(

@@ -57,7 +57,7 @@ async def running(
         peers = Peers({**elsewhere, **dict.fromkeys(services, socket)}, config, key)
         stack.push_async_callback(peers.close)
         resources = await stack.enter_async_context(AsyncExitStack())
-        access = Access(storage, resources) if in_front else None
+        access = Access(storage, resources, peers) if in_front else None
         on_loopback = listen is None or is_loopback(listen.rpartition(":")[0])
         if not on_loopback:
             await _require_secrets(str(listen), access)

@@ -21,10 +21,11 @@ from hardbank.shared.documents import campaigns
 from hardbank.shared.domain import lineage
 from hardbank.shared.domain.campaigns import published_bank, spec_of
 from hardbank.shared.errors import NotFoundError
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.orchestrator_pb2 import GetCampaignRequest
 from hardbank.v1.question_pb2 import Bank, Question
 from hardbank.v1.review_pb2 import REVIEW_ACTION_MODIFY, REVIEW_ACTION_REJECT, Review
+from hardbank.v1.verdict_store_pb2 import GetEntryRequest
 
 # A file, a stored bank, or the questions themselves: records, a data frame or a dataset.
 BankLike = str | Path | Bank | Iterable[Any]
@@ -125,12 +126,19 @@ def corrected_by(client: Client, review: Review) -> Bank | None:
     campaign = history.find_campaign(client, review.campaign_id) if is_fault else None
     if campaign is None:
         return None
-    if not campaign.HasField("harden"):
-        bank = campaign.input_bank
-    elif campaign.state == CAMPAIGN_STATE_COMPLETED and review.entry.verdict.kept:
-        bank = campaign.output_bank
-    else:
+    bank = settled_bank(campaign)
+    if bank and campaign.HasField("harden"):  # Its verdict may have changed since the request was made.
+        asked = GetEntryRequest(campaign_id=review.campaign_id, question_id=review.entry.question.question_id)
+        entry = client.stubs.verdict_store.GetEntry(asked).entry
+        return bank if entry.verdict.kept and review.decision.review_id not in entry.review_ids else None
+    return bank
+
+
+def settled_bank(campaign: Campaign) -> Bank | None:
+    """The version that the campaign measures or has ended with. A decision changes it only through a correction."""
+    if campaign.HasField("harden") and campaign.state != CAMPAIGN_STATE_COMPLETED:
         return None
+    bank = campaign.output_bank if campaign.HasField("harden") else campaign.input_bank
     return bank if bank.version and lineage.is_whole(bank) else None
 
 

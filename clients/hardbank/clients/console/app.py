@@ -16,6 +16,7 @@ from hardbank.clients.console.pages import (
     banks,
     calibrations,
     campaigns,
+    corrections,
     downloads,
     history,
     media,
@@ -31,7 +32,21 @@ from hardbank.clients.console.web.links import here, link
 from hardbank.clients.console.web.security import SecurityMiddleware
 from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
-PAGES = (sign_in, start, campaigns, calibrations, questions, analysis, downloads, reviews, media, history, banks, admin)
+PAGES = (
+    sign_in,
+    start,
+    campaigns,
+    calibrations,
+    questions,
+    analysis,
+    downloads,
+    reviews,
+    media,
+    history,
+    banks,
+    corrections,
+    admin,
+)
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,

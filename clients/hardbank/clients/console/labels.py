@@ -104,7 +104,9 @@ STAGES = {
 
 def purpose(review: Review) -> str:
     hold = "Holds up its campaign" if review.state == REVIEW_STATE_OPEN else "Held up its campaign"
-    return {"hold": hold, "flag": "Flagged", "audit": "Audit sample"}[reviews.PURPOSES[review.purpose]]
+    return {"hold": hold, "flag": "Flagged", "audit": "Audit sample" if review.sampled else "Audit"}[
+        reviews.PURPOSES[review.purpose]
+    ]
 
 
 def sentence(text: str) -> str:

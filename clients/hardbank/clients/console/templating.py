@@ -11,7 +11,7 @@ from hardbank.clients.console import labels
 from hardbank.clients.console.web import links
 from hardbank.clients.presentation import calibrations, period_text, pilots
 from hardbank.clients.presentation import labels as figures
-from hardbank.shared import names
+from hardbank.shared import limits, names
 from hardbank.shared.domain import campaigns, event_names, images, lineage, periods, questions, reviews, shortcuts
 
 STATIC = Path(__file__).parent / "static"
@@ -54,6 +54,7 @@ def templates() -> jinja2.Environment:
         states=campaigns,
         period_rules=periods,
         SHORTCUTS=shortcuts.DESCRIPTIONS,
+        MAX_CLIP_SECONDS=limits.MAX_CLIP_SECONDS,
         LETTERS=questions.LETTERS,
     )
     return environment

@@ -1,7 +1,8 @@
 """An admin's calls for webhooks and tokens."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 
 from hardbank.clients.sdk._arguments import checked
@@ -51,7 +52,8 @@ class Webhooks:
 
 @checked
 class Tokens:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, warn: Callable[[str], None] = warnings.warn) -> None:
+        self._warn = warn
         self._connection = connection
 
     def create(self, name: str, *, role: str, lifetime: timedelta | None = None) -> access_pb2.CreateTokenResponse:
@@ -72,4 +74,7 @@ class Tokens:
             yield from page.tokens
 
     def revoke(self, id_or_name: str) -> access_pb2.Token:
-        return self._connection.stubs().access.RevokeToken(access_pb2.RevokeTokenRequest(token_id=id_or_name)).token
+        done = self._connection.stubs().access.RevokeToken(access_pb2.RevokeTokenRequest(token_id=id_or_name))
+        for warning in done.warnings:
+            self._warn(warning)
+        return done.token

@@ -94,7 +94,7 @@ class Client:
         self.calibrations = Calibrations(self._connection, self._config, on_note, on_warning)
         self.comparisons = Comparisons(self._connection, on_warning)
         self.reviews = Reviews(self._connection)
-        self.tokens = Tokens(self._connection)
+        self.tokens = Tokens(self._connection, on_warning)
         self.webhooks = Webhooks(self._connection)
 
     @cached_property

@@ -72,8 +72,12 @@ class Reviews:
         purpose: str | None = None,
         urgency: str | None = None,
         overdue: bool = False,
+        by_decision: bool = False,
     ) -> Iterator[Review]:
-        """Lists requests, the most urgent first. A `state` of None lists the decided and withdrawn ones too."""
+        """Lists requests, the most urgent first. A `state` of None lists the decided and withdrawn ones too.
+
+        `by_decision`, with the state "decided", puts the latest decision first.
+        """
         request = pb.ListReviewsRequest(
             campaign_id=campaign_id,
             question_id=question_id,
@@ -81,6 +85,7 @@ class Reviews:
             purpose=_number("purpose", purpose, reviews.PURPOSES),
             urgency=_number("urgency", urgency, reviews.URGENCIES),
             overdue=overdue,
+            by_decision=by_decision,
         )
         for page in pages(self._connection.stubs().review.ListReviews, request):
             yield from page.reviews

@@ -1,9 +1,12 @@
 """The RPCs for tokens, and the verifier that the Orchestrator's own process uses."""
 
 import asyncio
+import logging
 import math
 from contextlib import AsyncExitStack, suppress
 from typing import TypeVar
+
+import grpc
 
 from hardbank.services.access import store
 from hardbank.shared import limits
@@ -13,23 +16,30 @@ from hardbank.shared.database.engine import LazyDatabase, Work
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.paging import Page
+from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.server import Context
+from hardbank.shared.rpc.status import as_ours
 from hardbank.v1 import access_pb2 as pb
 from hardbank.v1 import access_pb2_grpc as rpc
+from hardbank.v1.review_pb2 import ReleaseClaimsRequest
 
 T = TypeVar("T")
 
+_log = logging.getLogger(__name__)
 _MAX_NAME_LENGTH = 100
+_RELEASE_SECONDS = 5
 _MAX_LIFETIME_SECONDS = 36_525 * 86_400
 _HOLD_SECONDS = 30
 _SHARED_HOLD_SECONDS = 2  # A revocation on another replica wakes nobody here.
+_NO_ADMIN_LEFT = "No admin's token is left. To make one, run `hardbank token create` on the server."
 _GRANTABLE: list[int] = [role for role in Role if role != Role.SERVICE]
 
 
 class Access(rpc.AccessServiceServicer):
     """Opens its database on first use, and makes it with the first token. `resources` closes it."""
 
-    def __init__(self, storage: Storage, resources: AsyncExitStack) -> None:
+    def __init__(self, storage: Storage, resources: AsyncExitStack, peers: Peers) -> None:
+        self._peers = peers
         self._home = storage.home
         self._guarded = bool(storage.url)  # Any replica may have made a token.
         self._hold_seconds = _SHARED_HOLD_SECONDS if storage.url else _HOLD_SECONDS
@@ -65,7 +75,11 @@ class Access(rpc.AccessServiceServicer):
         return pb.ListTokensResponse(tokens=found, next_page_token=next_page)
 
     async def RevokeToken(self, request: pb.RevokeTokenRequest, context: Context) -> pb.RevokeTokenResponse:
-        return pb.RevokeTokenResponse(token=await self._write(lambda db: store.revoke(db, request.token_id)))
+        token, left = await self._write(lambda db: (store.revoke(db, request.token_id), store.valid(db)))
+        if not any(each.name == token.name and each.role >= Role.REVIEWER for each in left):
+            await self._release_claims(token.name)
+        is_last = token.role == Role.ADMIN and all(each.role != Role.ADMIN for each in left)
+        return pb.RevokeTokenResponse(token=token, warnings=[_NO_ADMIN_LEFT] if is_last else [])
 
     async def GetCaller(self, request: pb.GetCallerRequest, context: Context) -> pb.GetCallerResponse:
         caller = current_caller()
@@ -76,6 +90,13 @@ class Access(rpc.AccessServiceServicer):
         if caller is None:
             return pb.VerifyTokenResponse()
         return pb.VerifyTokenResponse(name=caller.name, role=pb.Role.ValueType(caller.role))
+
+    async def _release_claims(self, holder: str) -> None:
+        """A revocation must work while Review is down. The claims then end at their own time."""
+        try:
+            await self._peers.review.ReleaseClaims(ReleaseClaimsRequest(reviewer=holder), timeout=_RELEASE_SECONDS)
+        except grpc.RpcError as error:
+            _log.warning("the claims of %s were not released: %s", holder, as_ours(error))
 
     def _is_guarded(self) -> bool:
         """Once true it stays so, even if the file is deleted under a running server."""

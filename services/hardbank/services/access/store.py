@@ -34,13 +34,13 @@ def holder(connection: sa.Connection, secret_hash: str) -> tuple[Caller | None, 
 
     Revoked and expired tokens count as tokens: the end of the last one must not open the server to everyone.
     """
-    if found := _valid(connection, _columns.secret_hash == secret_hash):
+    if found := valid(connection, _columns.secret_hash == secret_hash):
         return Caller(found[0].name, Role(found[0].role)), _seconds_left(found[0])
     return None if connection.scalar(sa.select(_columns.seq).limit(1)) else OWNER, math.inf
 
 
 def any_valid(connection: sa.Connection) -> bool:
-    return bool(_valid(connection))
+    return bool(valid(connection))
 
 
 def create(connection: sa.Connection, request: CreateTokenRequest, secret_hash: str) -> Token:
@@ -66,7 +66,7 @@ def create(connection: sa.Connection, request: CreateTokenRequest, secret_hash: 
 
 def revoke(connection: sa.Connection, id_or_name: str) -> Token:
     found = _where(connection, _columns.token_id == id_or_name)
-    found = found or _valid(connection, _columns.name == id_or_name)
+    found = found or valid(connection, _columns.name == id_or_name)
     if not found:  # The message leaves out what was given, which may be a secret pasted by mistake.
         raise NotFoundError("no token has that id, and no valid token has that name", reason="NO_SUCH_TOKEN")
     if len(found) > 1:
@@ -95,7 +95,7 @@ def _seconds_left(token: Token) -> float:
     return token.expire_time.ToNanoseconds() / 1e9 - time.time() if token.HasField("expire_time") else math.inf
 
 
-def _valid(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Token]:
+def valid(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Token]:
     return [token for token in _where(connection, ~_columns.revoked, *conditions) if _seconds_left(token) > 0]
 
 

@@ -125,6 +125,13 @@ class Materials(rpc.MaterialsServiceServicer):
         length = min(request.length or _MAX_READ_BYTES, _MAX_READ_BYTES)
         return await self._videos.read(await self._media(request.material_id), request.offset, length)
 
+    async def GetClip(self, request: pb.GetClipRequest, context: Context) -> pb.GetClipResponse:
+        start, end = request.clip.start, request.clip.end
+        if not (is_stretch(start, end) and 0 < round(end - start, 3) <= limits.MAX_CLIP_SECONDS):
+            message = f"a clip must last more than no time, and at most {limits.MAX_CLIP_SECONDS} s"
+            raise InvalidInputError(message, reason="BAD_RANGE")
+        return pb.GetClipResponse(webm=await self._videos.clip(await self._media(request.material_id), request.clip))
+
     async def ExportVideo(
         self, request: pb.ExportVideoRequest, context: Context
     ) -> AsyncIterator[pb.ExportVideoResponse]:

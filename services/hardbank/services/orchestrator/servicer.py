@@ -280,7 +280,7 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
             await self._campaigns.write(lambda db: store.set_awaits_acknowledgement(db, campaign_ids, False))
 
     async def _purge(self, campaign_id: str) -> None:
-        await self._peers.review.WithdrawReviews(WithdrawReviewsRequest(campaign_id=campaign_id))
+        await self._peers.review.WithdrawReviews(WithdrawReviewsRequest(campaign_id=campaign_id, deleted=True))
         await self._peers.comparison.ForgetCampaign(ForgetCampaignRequest(campaign_id=campaign_id))
         await self._peers.verdict_store.PurgeCampaign(PurgeCampaignRequest(campaign_id=campaign_id))
 

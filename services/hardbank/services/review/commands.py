@@ -31,6 +31,7 @@ class Commands:
             return CreateReviewResponse(review=settled)
         review = Review()
         review.CopyFrom(draft)
+        review.edited_by = store.last_editor(self.db, review.entry.review_ids)
         rules.begin(review, self.deadlines, self.now)
         store.add(self.db, review)
         self._record(events.REQUESTED, review)
@@ -60,8 +61,9 @@ class Commands:
             self._record(events.COMPLETED, each)
         return store.get(self.db, request.review_id)
 
-    def withdraw(self, campaign_id: str) -> None:
-        for review in store.holding(self.db, campaign_id):
+    def withdraw(self, campaign_id: str, *, deleted: bool) -> None:
+        purposes = [pb.REVIEW_PURPOSE_HOLD, pb.REVIEW_PURPOSE_AUDIT] if deleted else [pb.REVIEW_PURPOSE_HOLD]
+        for review in store.open_in(self.db, campaign_id, purposes):
             rules.close(review, None)
             store.save(self.db, review)
 

@@ -111,8 +111,15 @@ class Reviews(rpc.ReviewServiceServicer):
         await self._db.write(lambda db: store.reorder(db, request.priorities))
         return pb.ReorderReviewsResponse()
 
+    async def ReleaseClaims(self, request: pb.ReleaseClaimsRequest, context: Context) -> pb.ReleaseClaimsResponse:
+        if not request.reviewer:
+            raise InvalidInputError("give the reviewer's name", reason="NO_REVIEWER")
+        if claimed := await self._db.read(lambda db: store.claimed_by(db, request.reviewer)):
+            await self._in_transaction(lambda commands: [commands.release(each, request.reviewer) for each in claimed])
+        return pb.ReleaseClaimsResponse()
+
     async def WithdrawReviews(self, request: pb.WithdrawReviewsRequest, context: Context) -> pb.WithdrawReviewsResponse:
-        await self._in_transaction(lambda commands: commands.withdraw(request.campaign_id))
+        await self._in_transaction(lambda commands: commands.withdraw(request.campaign_id, deleted=request.deleted))
         return pb.WithdrawReviewsResponse()
 
     async def SweepReviews(self, request: pb.SweepReviewsRequest, context: Context) -> pb.SweepReviewsResponse:

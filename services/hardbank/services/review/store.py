@@ -1,6 +1,6 @@
 """Review's tables. A `body` is a protobuf message; the other columns are what queries need."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -35,6 +35,7 @@ reviews = STORE.message_table(
     sa.Column("rank", sa.BigInteger, nullable=False),
     sa.Column("due_ms", sa.BigInteger),
     sa.Column("escalate_ms", sa.BigInteger),
+    sa.Column("decision_seq", sa.BigInteger),
     sa.Index("reviews_by_rank", "state", "rank"),
     sa.Index("reviews_by_campaign", "campaign_id"),
     sa.Index("reviews_by_hash", "question_hash"),
@@ -76,7 +77,8 @@ def add(connection: sa.Connection, review: Review) -> None:
 def save(connection: sa.Connection, review: Review) -> None:
     query = reviews.update().where(_columns.review_id == review.review_id)
     rank = _columns.seq + sa.literal(rules.rank(review), sa.BigInteger)
-    connection.execute(query.values(**_changing(review), rank=rank))
+    place = sa.select(decisions.c.seq).where(decisions.c.review_id == review.decision.review_id).scalar_subquery()
+    connection.execute(query.values(**_changing(review), rank=rank, decision_seq=place))
 
 
 def reorder(connection: sa.Connection, priorities: Mapping[str, int]) -> None:
@@ -112,8 +114,22 @@ def last_audit(connection: sa.Connection, review: Review) -> Review | None:
     return next(reversed(_where(connection, *same, *audits)), None)
 
 
-def holding(connection: sa.Connection, campaign_id: str) -> list[Review]:
-    return _where(connection, _columns.campaign_id == campaign_id, _HOLDING)
+def open_in(connection: sa.Connection, campaign_id: str, purposes: Iterable[int]) -> list[Review]:
+    return _where(connection, _columns.campaign_id == campaign_id, _OPEN, _columns.purpose.in_(purposes))
+
+
+def claimed_by(connection: sa.Connection, reviewer: str) -> list[str]:
+    """The ids of the open reviews that the reviewer has claimed."""
+    found = map(Review.FromString, connection.scalars(sa.select(_columns.body).where(_OPEN)))
+    return [review.review_id for review in found if review.claimed_by == reviewer]
+
+
+def last_editor(connection: sa.Connection, review_ids: Sequence[str]) -> str:
+    """Who made the last edit among the decisions on these reviews, which are in the order that they were applied."""
+    for review_id in reversed(review_ids):
+        for review in _where(connection, _columns.review_id == review_id, _columns.action == pb.REVIEW_ACTION_MODIFY):
+            return review.decision.reviewer
+    return ""
 
 
 def held_campaigns(connection: sa.Connection) -> list[str]:
@@ -127,10 +143,13 @@ def to_escalate(connection: sa.Connection, now: datetime, most: int) -> list[Rev
 def list_reviews(connection: sa.Connection, request: ListReviewsRequest, now: datetime) -> tuple[list[Review], str]:
     rank = _rank_by_deadline() if request.by_deadline else _columns.rank
     wanted = matching(reviews, request, "campaign_id", "question_id", "state", "purpose", "urgency")
+    if request.by_decision:  # One decision can close several reviews.
+        rank = _columns.decision_seq * 2**29 + _columns.seq
+        wanted.append(_columns.decision_seq.is_not(None))
     query = sa.select(rank, _columns.body).where(*wanted)
     if request.overdue:
         query = query.where(_OPEN, _columns.due_ms <= _ms(now))
-    return Page(request).read(connection, query, rank, Review)
+    return Page(request).read(connection, query, rank, Review, newest_first=request.by_decision)
 
 
 def count(connection: sa.Connection, campaign_id: str) -> list[ReviewCount]:

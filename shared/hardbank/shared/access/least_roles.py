@@ -30,6 +30,7 @@ _BY_SERVICE = {
     "MaintenanceService": {Role.SERVICE: ["DumpStore", "LoadStore", "Maintain", "Examine"]},
     "MaterialsService": {
         Role.AGENT: ["ListMaterials", "GetMaterial", "ListNodes", "Search", "GetFrames", "ReadMedia"],
+        Role.VIEWER: ["GetClip"],
         Role.OPERATOR: ["FindMedia", "UploadMedia", "UploadMaterials"],
         Role.SERVICE: [
             "EmbedTexts",
@@ -77,7 +78,7 @@ _BY_SERVICE = {
     "ReviewService": {
         Role.VIEWER: ["GetReview", "ListReviews", "CountReviews"],
         Role.REVIEWER: ["CreateReview", "BatchCreateReviews", "ClaimReview", "ReleaseReview", "CompleteReview"],
-        Role.SERVICE: ["FindStandingDecisions", "ReorderReviews", "WithdrawReviews", "SweepReviews"],
+        Role.SERVICE: ["FindStandingDecisions", "ReorderReviews", "ReleaseClaims", "WithdrawReviews", "SweepReviews"],
     },
     "VerdictStoreService": {
         Role.VIEWER: [

@@ -178,6 +178,7 @@ class HardbankSection(Section):
     server: str | None = None
     database_url: Annotated[pydantic.SecretStr, AfterValidator(_postgresql)] | None = None
     media_folder: Folder | None = None
+    frame_cache_mb: Number = Field(default=2000, ge=0, le=10**9)
     lease_seconds: Number = Field(default=10, ge=2, le=3600)
     max_requests: Count = 256
     max_campaigns: Count = 100

@@ -23,6 +23,7 @@ def review_document(review: Review) -> dict[str, Any]:
         "purpose": reviews.PURPOSES[review.purpose],
         "priority": review.priority,
         "requested_by": review.requested_by or None,
+        "edited_by": review.edited_by or None,
         "created": _time(review.create_time),
         "due": _time(review.due_time),
         "overdue": review.overdue,

@@ -88,6 +88,11 @@ def is_stretch(start: float, end: float) -> bool:
     return 0 <= start <= end < math.inf
 
 
+def cites_past(question: Question, duration: float) -> bool:
+    """Whether its evidence goes past the end of a video. Times are often rounded up to the second."""
+    return any(part.start > duration or part.end > duration + 1 for part in question.evidence)
+
+
 def storage_error(question: Question) -> str | None:
     """Why the question cannot be stored, or None when it can."""
     if not question.question.strip():

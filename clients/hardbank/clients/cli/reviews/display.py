@@ -65,6 +65,7 @@ def print_review(review: Review, *, as_json: bool = False, picks: Picks | None =
         "Campaign": review.campaign_id,
         "Video": question.video_id,
         "Asked by": review.requested_by,
+        "Edited by": review.edited_by,
     }
     terminal.table([fact for fact in facts.items() if fact[1]])
     terminal.print_passage(question.passage)

@@ -47,6 +47,7 @@ def list_reviews(
             purpose=purpose,
             urgency=urgency,
             overdue=overdue,
+            by_decision=state == "decided",
         )
         print_list(client, list(found), as_json=common.json)
 

@@ -19,7 +19,7 @@ from hardbank.shared import names
 from hardbank.shared.access.callers import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES
 from hardbank.shared.errors import HardbankError, InvalidInputError
-from hardbank.v1.access_pb2 import ListTokensRequest
+from hardbank.v1.access_pb2 import ListTokensRequest, RevokeTokenRequest
 from hardbank.v1.orchestrator_pb2 import ListSchedulesRequest
 from hardbank.v1.webhook_pb2 import ListDeliveriesRequest
 
@@ -56,7 +56,8 @@ def create_token(context: Post) -> Response:
 
 @router.post("/tokens/{token_id}/revoke")
 def revoke_token(context: Post, token_id: str) -> Response:
-    return context.go_to("/admin/tokens", f"The token of {context.services.tokens.revoke(token_id).name} is revoked.")
+    done = context.services.stubs.access.RevokeToken(RevokeTokenRequest(token_id=token_id))
+    return context.go_to("/admin/tokens", f"The token of {done.token.name} is revoked.", *done.warnings)
 
 
 @router.get("/webhooks")
@@ -86,8 +87,11 @@ def deliveries(context: Get, webhook: str = "", state: str = "") -> Response:
         if name == state:
             asked.state = number
     found = pager.fetch(context.services.stubs.webhooks.ListDeliveries, asked).deliveries
-    origins = {each.webhook_id: each.origin for each in context.services.webhooks.list()}
-    return context.page("deliveries.html", deliveries=found, origins=origins, asked=asked, pager=pager)
+    named = {
+        each.webhook_id: f"{each.description or each.webhook_id} ({each.origin})"
+        for each in context.services.webhooks.list()
+    }
+    return context.page("deliveries.html", deliveries=found, named=named, asked=asked, pager=pager)
 
 
 @router.get("/schedules")
@@ -113,14 +117,21 @@ def health(context: Get) -> Response:
 def _tokens_page(context: RequestContext, secret: str) -> Response:
     pager = Pager(context.request)
     found = pager.fetch(context.services.stubs.access.ListTokens, ListTokensRequest()).tokens
+    now = time.time()
+    admins = [
+        each.token_id
+        for each in context.services.tokens.list()
+        if each.role == Role.ADMIN and not (each.HasField("revoke_time") or 0 < each.expire_time.seconds < now)
+    ]
     return context.page(
         "tokens.html",
         lifetimes=_LIFETIMES,
-        now=time.time(),
+        now=now,
         tokens=found,
         secret=secret,
         pager=pager,
         roles={role: str(role) for role in Role},
+        admins=admins,
     )
 
 

@@ -1,4 +1,4 @@
-"""The stored banks, one version's questions and problems, what changed between two, and publishing corrections."""
+"""The stored banks, one version's questions and problems, and what changed between two."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,15 +10,14 @@ from starlette.responses import Response
 from hardbank.clients.banks import history, versions
 from hardbank.clients.banks.checks import check_bank
 from hardbank.clients.banks.diffs import KINDS, edited_fields, question_of
-from hardbank.clients.console.web.links import Pager, link
-from hardbank.clients.console.web.request_context import Get, Post, RequestContext
+from hardbank.clients.console.pages.corrections import pending_in_bank
+from hardbank.clients.console.web.links import Pager
+from hardbank.clients.console.web.request_context import Get, RequestContext
 from hardbank.clients.formats.export import unscorable
 from hardbank.clients.formats.export.videos import not_shown
 from hardbank.clients.sdk import Client
 from hardbank.shared.domain import lineage
-from hardbank.shared.names import counted
 from hardbank.v1 import verdict_store_pb2 as store
-from hardbank.v1.orchestrator_pb2 import PublishCorrectionsRequest
 from hardbank.v1.question_pb2 import Bank, Question
 
 router = APIRouter()
@@ -39,20 +38,8 @@ def version(context: Get, bank_id: str) -> Response:
     bank = history.get_bank(services.stubs, bank_id)
     asked = store.ListQuestionsRequest(bank_id=bank.bank_id)
     found = pager.fetch(services.stubs.verdict_store.ListQuestions, asked).questions
-    pending = None
-    if context.may("PublishCorrections") and bank.version and lineage.is_whole(bank):
-        dry_run = PublishCorrectionsRequest(bank_id=bank.bank_id, dry_run=True)
-        pending = services.stubs.orchestrator.PublishCorrections(dry_run)
+    pending = pending_in_bank(context, bank.bank_id) if bank.version and lineage.is_whole(bank) else None
     return _page(context, "bank.html", bank, questions=found, pending=pending, pager=pager)
-
-
-@router.post("/banks/{bank_id}/corrections")
-def correct(context: Post, bank_id: str) -> Response:
-    done = context.services.stubs.orchestrator.PublishCorrections(PublishCorrectionsRequest(bank_id=bank_id))
-    if not done.HasField("bank"):
-        return context.go_to(link("banks", done.before.bank_id), f"No review changes {lineage.label(done.before)}.")
-    notice = f"Published {lineage.label(done.bank)}, with {counted(len(done.corrections), 'correction')}."
-    return context.go_to(link("banks", done.bank.bank_id, "diff"), notice, *done.warnings)
 
 
 @router.get("/banks/{bank_id}/check")

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from hardbank.clients.console.pages.calibrations import findings_of
+from hardbank.clients.console.pages.corrections import pending_in_campaign
 from hardbank.clients.console.web.links import Pager, link
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.shared.domain.campaigns import AT_WORK, is_finished
@@ -35,7 +36,10 @@ def overview(context: Get, campaign_id: str) -> Response:
     is_measuring = campaign.HasField("evaluate") and campaign.state in AT_WORK and not is_finished(campaign)
     report = None if is_measuring else context.services.report(campaign_id)
     findings = findings_of(context, campaign) if campaign.HasField("calibrate") else None
-    return context.page("campaign.html", campaign=campaign, report=report, version=version, findings=findings)
+    pending = pending_in_campaign(context, campaign)
+    return context.page(
+        "campaign.html", pending=pending, campaign=campaign, report=report, version=version, findings=findings
+    )
 
 
 @router.post("/campaigns/{campaign_id}/pause")

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hardbank.clients.sdk import Client, Stubs, pages
+from hardbank.shared.domain.questions import cites_past
 from hardbank.shared.errors import HardbankError
 from hardbank.v1.materials_pb2 import GetMaterialRequest, ListNodesRequest, Node
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry
 
 _LINES_EACH_WAY = 200
+_FRAMES = 6
 
 
 class Line(NamedTuple):
@@ -28,6 +30,16 @@ class Footage:
     lines: list[Line] = field(default_factory=list)
     is_cut: bool = False
     problem: str = ""
+    past_the_end: float = 0  # The latest time that is cited, when the video ends before it.
+
+    def frame_times(self) -> list[float]:
+        """Spread over the cited stretches in turn, or else over the whole video."""
+        stretches = self.cited[:_FRAMES] or [(0, self.duration)]
+        times = []
+        for number, (start, end) in enumerate(stretches):
+            count = len(range(number, _FRAMES, len(stretches)))
+            times += [round(start + (end - start) * (part + 0.5) / count, 2) for part in range(count)]
+        return list(dict.fromkeys(times))
 
 
 def footage_of(services: Client, entry: Entry) -> Footage:
@@ -46,7 +58,16 @@ def footage_of(services: Client, entry: Entry) -> Footage:
     if not footage.cited and question.HasField("clip"):
         footage.cited.append((question.clip.start, question.clip.end))
     footage.cited = _joined(footage.cited)
+    if footage.has_video:
+        _cut_to_video(footage, question)
     return footage
+
+
+def _cut_to_video(footage: Footage, question: Question) -> None:
+    cited, duration = footage.cited, footage.duration
+    footage.cited = [(start, min(end, duration)) for start, end in cited if start < duration]
+    if cites_past(question, duration) or len(footage.cited) < len(cited):
+        footage.past_the_end = cited[-1][1]
 
 
 def _joined(stretches: list[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -1,8 +1,9 @@
 """The review queue, and the page on which one request is answered and then decided."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
@@ -10,19 +11,21 @@ from starlette.responses import Response
 
 from hardbank.clients.banks.history import find_campaign
 from hardbank.clients.banks.versions import corrected_by
+from hardbank.clients.console.pages.corrections import pending_in_bank
 from hardbank.clients.console.pages.footage import footage_of
-from hardbank.clients.console.web import cookies
+from hardbank.clients.console.web import cookies, responses
 from hardbank.clients.console.web.forms import Form
 from hardbank.clients.console.web.links import PAGE_SIZE, Pager, link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext
 from hardbank.clients.presentation.calibrations import picks_under_review
 from hardbank.shared.domain import reviews
-from hardbank.shared.domain.campaigns import calibrates
+from hardbank.shared.domain.campaigns import AT_WORK, RESUMABLE, calibrates
 from hardbank.shared.domain.lineage import label
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 from hardbank.v1 import review_pb2 as pb
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.review_pb2 import Review
 
@@ -30,42 +33,63 @@ router = APIRouter()
 
 # The queue that a reviewer is working through. Empty means all campaigns.
 Within = Annotated[str, Query(alias="campaign")]
+# The bank that the last decision found fault with, whose correction the next page offers.
+Faulted = Annotated[str, Query(alias="correct")]
 
 _SKIPS_KEPT = 100  # They must fit in a cookie.
 _VIEWS = {
     "open": pb.ListReviewsRequest(state=pb.REVIEW_STATE_OPEN, by_deadline=True),
     "overdue": pb.ListReviewsRequest(overdue=True, by_deadline=True),
-    "decided": pb.ListReviewsRequest(state=pb.REVIEW_STATE_DECIDED),
+    "decided": pb.ListReviewsRequest(by_decision=True),
 }
 
 
 @router.get("/reviews")
-def queue(context: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open") -> Response:
+def queue(
+    context: Get, within: Within = "", view: Literal["open", "overdue", "decided"] = "open", faulted: Faulted = ""
+) -> Response:
     pager, asked = Pager(context.request), pb.ListReviewsRequest(campaign_id=within)
     asked.MergeFrom(_VIEWS[view])
-    if by_suspicion := _learns(context, within):
+    campaign = find_campaign(context.services, within)
+    if by_suspicion := _learns(campaign):
         asked.by_deadline = False
     found = pager.fetch(context.services.stubs.review.ListReviews, asked).reviews
     left = _left(context, within)
     return context.page(
-        "reviews.html", reviews=found, within=within, view=view, pager=pager, left=left, by_suspicion=by_suspicion
+        "reviews.html",
+        reviews=found,
+        within=within,
+        campaign=campaign,
+        view=view,
+        pager=pager,
+        left=left,
+        all_claimed=left and next(_free(context, within, by_deadline=True), None) is None,
+        by_suspicion=by_suspicion,
+        pending=None if responses.is_scripted(context.request) else pending_in_bank(context, faulted),
+        me=_me(context),
     )
 
 
 @router.get("/reviews/next")
 def first(context: Get, within: Within = "") -> Response:
-    response = context.go_to(_next(context, within, []))
+    response = _go_on(context, within, [])
     cookies.write(context.request, response, cookies.SKIPPED, "", path="/reviews")
     return response
 
 
 @router.get("/reviews/{review_id}")
-def review_page(context: Get, review_id: str, within: Within = "") -> Response:
+def review_page(context: Get, review_id: str, within: Within = "", faulted: Faulted = "") -> Response:
     review = context.services.reviews.get(review_id)
     answer = _answer_given(context) if review.state == pb.REVIEW_STATE_OPEN else None
     revealed = answer is not None or review.state != pb.REVIEW_STATE_OPEN
+    campaign = find_campaign(context.services, review.campaign_id)
+    if bank := corrected_by(context.services, review):
+        faulted = bank.bank_id
     return context.page(
         "review.html",
+        campaign=campaign,
+        effect=_effect(review, campaign),
+        pending=None if responses.is_scripted(context.request) else pending_in_bank(context, faulted),
         review=review if revealed else _blinded(review),
         revealed=revealed,
         picks=picks_under_review(context.services.stubs.verdict_store, review) if revealed else None,
@@ -105,13 +129,14 @@ def decide(context: Post, review_id: str, within: Within = "") -> Response:
     review = context.services.reviews.complete(
         review_id, action, notes=context.form.text("notes"), question=edited, answer=list(answer)
     )
-    following = _next(context, within, _skipped(context))  # Only now, since the decision can reorder the rest.
-    notices = [f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."]
-    if bank := corrected_by(context.services, review):
-        notices.append(
-            f"{label(bank)} stays as it is. An operator can publish a corrected version from its page in Banks."
-        )
-    response = context.go_to(following, *notices)
+    notices, faulted = [f"You {reviews.DONE[review.decision.action]} {review.entry.question.question_id}."], ""
+    if (bank := corrected_by(context.services, review)) and context.may("PublishCorrections"):
+        faulted = bank.bank_id
+    elif bank:
+        notices.append(f"{label(bank)} stays as it is, until an operator publishes a corrected version.")
+    elif action != "approve" and _effect(review, find_campaign(context.services, review.campaign_id)):
+        notices.append("No stored bank has changed. One that holds the question offers a corrected version in Banks.")
+    response = _go_on(context, within, _skipped(context), *notices, faulted=faulted)
     cookies.write(context.request, response, cookies.ANSWER, "", path=link("reviews", review_id))
     return response
 
@@ -120,7 +145,7 @@ def decide(context: Post, review_id: str, within: Within = "") -> Response:
 def skip(context: Post, review_id: str, within: Within = "") -> Response:
     context.services.reviews.release(review_id)
     skipped = [*(each for each in _skipped(context) if each != review_id), review_id][-_SKIPS_KEPT:]
-    response = context.go_to(_next(context, within, skipped, leaving=review_id))
+    response = _go_on(context, within, skipped, leaving=review_id)
     cookies.write(context.request, response, cookies.SKIPPED, ".".join(skipped), path="/reviews")
     return response
 
@@ -159,25 +184,47 @@ def _edited(old: Question, form: Form) -> Question:
     return new
 
 
-def _next(context: RequestContext, within: str, skipped: Sequence[str], leaving: str = "") -> str:
-    """The first request that nobody else holds, and then those that were skipped, in turn. With none, the queue."""
-
-    def free(campaign_id: str, *, by_deadline: bool) -> list[Review]:
-        asked = pb.ListReviewsRequest(campaign_id=campaign_id, state=pb.REVIEW_STATE_OPEN, by_deadline=by_deadline)
-        asked.page_size = PAGE_SIZE + len(skipped)
-        listed = context.services.stubs.review.ListReviews(asked).reviews
-        found = [each for each in listed if each.claimed_by in ("", _me(context)) and each.review_id != leaving]
-        return sorted(found, key=lambda each: skipped.index(each.review_id) if each.review_id in skipped else -1)
-
-    found = free(within, by_deadline=True)
-    if found and _learns(context, found[0].campaign_id):
-        found = free(found[0].campaign_id, by_deadline=False) or found
-    return link("reviews", found[0].review_id, campaign=within) if found else link("reviews", campaign=within)
+def _effect(review: Review, campaign: Campaign | None) -> str:
+    """What a rejection or an edit would change, when that is not the question's verdict in its own campaign."""
+    if review.purpose == pb.REVIEW_PURPOSE_AUDIT:
+        return "An audit changes no verdict. A rejection or an edit can go into a corrected version of the bank."
+    if campaign and campaign.HasField("harden") and campaign.state in (*AT_WORK, *RESUMABLE):
+        return ""
+    return "A rejection or an edit holds in later campaigns, and can go into a corrected version of the bank."
 
 
-def _learns(context: RequestContext, campaign_id: str) -> bool:
+def _go_on(
+    context: RequestContext, within: str, skipped: Sequence[str], *notices: str, leaving: str = "", faulted: str = ""
+) -> Response:
+    """To the first request that nobody else holds, and then those that were skipped, in turn. With none, the queue."""
+
+    def first_of(campaign_id: str, *, by_deadline: bool) -> Review | None:
+        free = (each for each in _free(context, campaign_id, by_deadline=by_deadline) if each.review_id != leaving)
+        turns = {review_id: turn for turn, review_id in enumerate(skipped)}
+        return min(islice(free, len(skipped) + 1), key=lambda each: turns.get(each.review_id, -1), default=None)
+
+    found = first_of(within, by_deadline=True)
+    if found and _learns(find_campaign(context.services, found.campaign_id)):
+        found = first_of(found.campaign_id, by_deadline=False) or found
+    path = ("reviews", found.review_id) if found else ("reviews",)
+    return context.go_to(link(*path, campaign=within, correct=faulted), *notices)
+
+
+def _free(context: RequestContext, campaign_id: str, *, by_deadline: bool) -> Iterator[Review]:
+    """The open requests that nobody else has claimed."""
+    asked = pb.ListReviewsRequest(
+        campaign_id=campaign_id, state=pb.REVIEW_STATE_OPEN, by_deadline=by_deadline, page_size=PAGE_SIZE
+    )
+    while True:
+        page = context.services.stubs.review.ListReviews(asked)
+        yield from (each for each in page.reviews if each.claimed_by in ("", _me(context)))
+        if not page.next_page_token:
+            return
+        asked.page_token = page.next_page_token
+
+
+def _learns(campaign: Campaign | None) -> bool:
     """Whether the campaign orders its requests by suspicion, anew after each decision."""
-    campaign = find_campaign(context.services, campaign_id)  # A flag outlives its campaign.
     return campaign is not None and calibrates(campaign)
 
 

@@ -17,7 +17,16 @@ router = APIRouter()
 
 @router.get("/sign-in")
 def show(request: Request, to: str = "/") -> Response:
-    return responses.page(request, "sign_in.html", {"to": local(to), "problem": ""})
+    problem = ""
+    if token := cookies.read(request, cookies.TOKEN):
+        try:
+            request.app.state.pool.admit(request, token)
+        except UnauthenticatedError as error:
+            problem = f"you were signed out, because {error}"
+    response = responses.page(request, "sign_in.html", {"to": local(to), "problem": problem})
+    if problem:
+        cookies.write(request, response, cookies.TOKEN, "")
+    return response
 
 
 @router.post("/sign-in")

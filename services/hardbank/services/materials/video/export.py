@@ -1,5 +1,6 @@
-"""Puts a video into a form that vendors' models take, with its sound, and with times that count from 0 as ours do."""
+"""Puts a video into a form that vendors' models or browsers take, with its sound, and with times that count from 0."""
 
+import io
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
@@ -19,6 +20,7 @@ from hardbank.services.materials.video.decoder import (
     upright,
 )
 from hardbank.services.materials.video.facts import MICROSECONDS, BadVideoError, Facts
+from hardbank.v1.question_pb2 import Clip
 
 _MP4_CODECS = {"h264", "hevc", "av1", "vp9", "mpeg4"}
 # The files that go as they are, by their content type: what vendors call that, and the codecs that are usual in it.
@@ -29,6 +31,8 @@ _AS_THEY_ARE = {
 _MOST_FRAMES_A_SECOND = 24
 _LONGEST_SIDE = 1280
 _MILLISECOND = Fraction(1, 1000)
+_BROWSER_SIDE = 960
+_VP8_OPTIONS = {"deadline": "realtime", "cpu-used": "-8", "b": "1200k", "g": "48"}
 
 
 def export(source: Path, facts: Facts, max_bytes: int, target: Path, stop: Event) -> tuple[Path, str]:
@@ -52,6 +56,21 @@ def export(source: Path, facts: Facts, max_bytes: int, target: Path, stop: Event
     return target, "video/mp4"
 
 
+def for_browsers(source: Path, facts: Facts, times: range, stop: Event) -> bytes:
+    """A stretch, in microseconds, as VP8 and Opus in WebM. Unlike H.264, those are in every build of a browser."""
+    file = io.BytesIO()
+    with open_container(source) as container, av.open(file, "w", format="webm") as output:
+        pictures = output.add_stream("libvpx", _MOST_FRAMES_A_SECOND, _VP8_OPTIONS)
+        track = output.add_stream("libopus", sound.RATE, layout="mono") if container.streams.audio else None
+        assert isinstance(pictures, av.VideoStream)
+        _write_pictures(source, facts, times, _BROWSER_SIDE, output, pictures, stop)
+        if isinstance(track, av.AudioStream):
+            part = Clip(start=times.start / MICROSECONDS, end=times.stop / MICROSECONDS)
+            output.mux(track.encode(_sound_frame(sound.samples_of(part, source, facts, stop), 0)))
+            output.mux(track.encode())
+    return file.getvalue()
+
+
 def _copy(source: Path, facts: Facts, target: Path, stop: Event) -> bool:
     """False when MP4 cannot hold the pictures as they are, as when they have no times of their own."""
     try:
@@ -73,30 +92,40 @@ def _copy(source: Path, facts: Facts, target: Path, stop: Event) -> bool:
 
 
 def _encode(source: Path, facts: Facts, target: Path, stop: Event) -> None:
-    """From the same frames that GetFrames gives."""
-    with (
-        open_container(source) as container,
-        closing(FrameReader(source, facts, stop)) as reader,
-        av.open(str(target), "w", format="mp4") as output,
-    ):
+    with open_container(source) as container, av.open(str(target), "w", format="mp4") as output:
         stream = output.add_stream("libx264", _MOST_FRAMES_A_SECOND, {"preset": "veryfast", "crf": "26", "bf": "0"})
-        stream.codec_context.time_base = _MILLISECOND
-        track, last = _add_sound(container, output), -1
-        times = [*range(0, facts.duration, MICROSECONDS // _MOST_FRAMES_A_SECOND)] or [0]
+        track = _add_sound(container, output)
+        _write_pictures(source, facts, range(facts.duration), _LONGEST_SIDE, output, stream, stop)
+        _write_sound(source, facts, output, track, stop)
+
+
+def _write_pictures(
+    source: Path, facts: Facts, span: range, side: int, output: OutputContainer, stream: av.VideoStream, stop: Event
+) -> None:
+    """The same frames that GetFrames gives, timed from the start of the span."""
+    stream.codec_context.time_base = _MILLISECOND
+    times, last = span[:: MICROSECONDS // _MOST_FRAMES_A_SECOND] or range(1), -1
+    with closing(FrameReader(source, facts, stop)) as reader:
         for time in times:
             shown = reader.frame_at(time)
-            # The last picture is repeated at the end, so that the video is as long as it was.
-            stamp = (time if time == times[-1] and shown.time // 1000 <= last else shown.time) // 1000
+            stamp = max(shown.time - span.start, 0) // 1000
+            if time == times[-1] and stamp <= last:  # The last picture is repeated, so that no time is lost at the end.
+                stamp = (time - span.start) // 1000
             if stamp <= last:
                 continue
-            image = upright(shown, facts, _LONGEST_SIDE)
+            image = upright(shown, facts, side)
             if last < 0:
-                stream.width, stream.height = (side + side % 2 for side in image.size)
+                stream.width, stream.height = (each + each % 2 for each in image.size)
             frame = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
             frame.pts, frame.time_base, last = stamp, _MILLISECOND, stamp
             output.mux(stream.encode(frame))
-        output.mux(stream.encode())
-        _write_sound(source, facts, output, track, stop)
+    output.mux(stream.encode())
+
+
+def _sound_frame(samples: sound.Samples, at: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "s16", "mono")
+    frame.sample_rate, frame.pts, frame.time_base = sound.RATE, at, Fraction(1, sound.RATE)
+    return frame
 
 
 def _add_sound(container: InputContainer, output: OutputContainer) -> av.AudioStream | None:
@@ -113,9 +142,7 @@ def _write_sound(
 
     def write(samples: sound.Samples) -> None:
         nonlocal written
-        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "s16", "mono")
-        frame.sample_rate, frame.pts, frame.time_base = sound.RATE, written, Fraction(1, sound.RATE)
-        output.mux(track.encode(frame))
+        output.mux(track.encode(_sound_frame(samples, written)))
         written += len(samples)
 
     with open_container(source) as container:

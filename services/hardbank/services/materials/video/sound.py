@@ -47,14 +47,20 @@ def levels(path: Path, facts: Facts, stop: Event) -> bytes:
 
 def excerpt(part: Clip, path: Path, facts: Facts, stop: Event) -> bytes:
     """A WAV file of the part. It lasts at least a second, since some servers refuse less."""
+    sound = samples_of(part, path, facts, stop)
+    return as_wav(np.pad(sound, (0, max(RATE - len(sound), 0))))
+
+
+def samples_of(part: Clip, path: Path, facts: Facts, stop: Event) -> Samples:
+    """The sound of the part, with silence in any gaps."""
     first, size = round(part.start * RATE), round((part.end - part.start) * RATE)
-    sound = np.zeros(max(size, RATE), np.int16)
+    sound = np.zeros(max(size, 1), np.int16)
     for at, samples in _read_from(path, facts, part.start, stop):
         if at >= first + size:
             break
         at, samples = _within(at - first, samples, size)
         sound[at : at + len(samples)] = samples
-    return as_wav(sound)
+    return sound
 
 
 def tone() -> bytes:

@@ -1,15 +1,12 @@
 """Work on stored video files, off the event loop and a few at a time. PyAV loads on first use."""
 
 import asyncio
-import logging
 import os
-import secrets
 import tempfile
-import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -17,7 +14,8 @@ from typing import TypeVar
 
 from hardbank.services.materials import store
 from hardbank.services.materials.media import MediaFolder
-from hardbank.services.materials.video.facts import CHECKS, BadVideoError, Facts
+from hardbank.services.materials.video.cache import FrameCache
+from hardbank.services.materials.video.facts import CHECKS, MICROSECONDS, BadVideoError, Facts
 from hardbank.services.materials.video.sampling import Sampling, media_error
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database.engine import Database
@@ -31,43 +29,16 @@ T = TypeVar("T")
 _DECODERS = min(os.cpu_count() or 1, 8)
 _MAX_FRAME_BYTES = 24 * 1024 * 1024  # Of one response.
 _CHUNK_BYTES = 1024 * 1024
-_log = logging.getLogger(__name__)
+_CONVERT_SECONDS = 60
 _VERSION = 2  # Raise it with any change to which frame is chosen, or to how it is drawn.
-
-
-class FrameCache:
-    """One video's frames on disk, at one size, by the time that was asked for. Any may be deleted at any time."""
-
-    def __init__(self, root: Path, sha256: str, max_side: int) -> None:
-        self._folder = root / sha256[:2] / sha256 / f"v{_VERSION}-{max_side}"
-
-    def get(self, time: int) -> Frame | None:
-        try:
-            stored = (self._folder / str(time)).read_bytes()
-        except OSError:
-            return None
-        # Files are not synced, so a power cut can leave a torn one.
-        body = stored[4:]
-        return Frame.FromString(body) if body and stored[:4] == _checksum(body) else None
-
-    def put(self, time: int, frame: Frame) -> None:
-        body = frame.SerializeToString()
-        part = self._folder / f"{secrets.token_hex(8)}.part"
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            part.write_bytes(_checksum(body) + body)
-            part.replace(self._folder / str(time))
-        except OSError as error:
-            _log.warning("a frame was not cached in %s: %s", self._folder, error.strerror)
-            with suppress(OSError):
-                part.unlink()
 
 
 class Videos:
     def __init__(self, database: Database, config: HardbankSection) -> None:
         self.folder = MediaFolder(config)
         self._db = database
-        self._cache_root = config.home.absolute() / "frames"
+        self._cache = FrameCache(config.home.absolute() / "frames", round(config.frame_cache_mb * 1e6))
+        self._converting = asyncio.Lock()  # One clip at a time, so that solvers' frames still find a decoder.
         self._threads = ThreadPoolExecutor(_DECODERS, thread_name_prefix="decode")
         self._running: set[Event] = set()
         self._facts = Memo(self._load_facts, size=64)
@@ -80,7 +51,7 @@ class Videos:
     async def frames(self, media: Media, request: GetFramesRequest) -> list[Frame]:
         facts = await self.facts(media)
         sampling = Sampling(request, media.name, facts.seconds)
-        batch = _Batch(sampling, FrameCache(self._cache_root, media.sha256, sampling.max_side))
+        batch = _Batch(sampling, self._cache, media.sha256)
         if missing := await asyncio.to_thread(batch.take_cached):  # So that a hit never queues behind a decoder.
             with _naming(media):
                 await self._run(partial(batch.decode, self.folder.path(media.sha256), facts, missing))
@@ -100,6 +71,31 @@ class Videos:
             with path.open("rb") as file:
                 while data := await asyncio.to_thread(file.read, _CHUNK_BYTES):
                     yield ExportVideoResponse(data=data, content_type=content_type)
+
+    async def clip(self, media: Media, clip: Clip) -> bytes:
+        """A WebM file of the stretch, as far as the video lasts."""
+        facts = await self.facts(media)
+        times = range(*(round(min(time, facts.seconds) * MICROSECONDS) for time in (clip.start, clip.end)))
+        if not times:
+            raise media_error(media.name, f"it ends at {facts.seconds:g} s, before the clip starts at {clip.start:g} s")
+        name = f"v{_VERSION}-clips/{times.start}-{times.stop}"
+
+        def convert(stop: Event) -> bytes:
+            from hardbank.services.materials.video.export import for_browsers
+
+            if (webm := self._cache.get(media.sha256, name)) is None:  # The request before it may have made it.
+                webm = for_browsers(self.folder.path(media.sha256), facts, times, stop)
+                self._cache.put(media.sha256, name, webm)
+            return webm
+
+        if cached := await asyncio.to_thread(self._cache.get, media.sha256, name):
+            return cached
+        with _naming(media):
+            try:
+                async with asyncio.timeout(_CONVERT_SECONDS), self._converting:
+                    return await self._run(convert)
+            except TimeoutError:
+                raise BadVideoError(f"the clip was not converted within {_CONVERT_SECONDS} s") from None
 
     async def has_sound(self, media: Media) -> bool:
         audible, _ = await self._db.read(lambda db: store.find_sound(db, media.sha256))
@@ -156,18 +152,19 @@ class Videos:
 class _Batch:
     """The frames of one request, by the time that was asked for."""
 
-    def __init__(self, sampling: Sampling, cache: FrameCache) -> None:
+    def __init__(self, sampling: Sampling, cache: FrameCache, sha256: str) -> None:
         self.found: dict[int, Frame] = {}
         self._uses = Counter(sampling.times())
         self._max_side = sampling.max_side
         self._cache = cache
+        self._sha256 = sha256
         self._size = 0
 
     def take_cached(self) -> list[int]:
         """Returns the other times, in order."""
         for time in self._uses:
-            if frame := self._cache.get(time):
-                self._add(time, frame)
+            if stored := self._cache.get(self._sha256, self._name(time)):
+                self._add(time, Frame.FromString(stored))
         return sorted(self._uses.keys() - self.found.keys())
 
     def decode(self, path: Path, facts: Facts, times: list[int], stop: Event) -> None:
@@ -176,8 +173,11 @@ class _Batch:
         with closing(FrameReader(path, facts, stop)) as reader:
             for time in times:
                 frame = render(reader.frame_at(time), facts, self._max_side)
-                self._cache.put(time, frame)
+                self._cache.put(self._sha256, self._name(time), frame.SerializeToString())
                 self._add(time, frame)
+
+    def _name(self, time: int) -> str:
+        return f"v{_VERSION}-{self._max_side}/{time}"
 
     def _add(self, time: int, frame: Frame) -> None:
         self.found[time] = frame
@@ -208,7 +208,3 @@ def _naming(media: Media) -> Iterator[None]:
     except OSError as error:
         cause = f"the server's copy cannot be read ({error.strerror}); upload the materials again"
         raise media_error(media.name, cause) from error
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4)

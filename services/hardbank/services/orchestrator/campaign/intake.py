@@ -9,7 +9,7 @@ from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain import images
 from hardbank.shared.domain.material_ids import listed_id
-from hardbank.shared.domain.questions import grading_error, of_task_types, repeated_options, task_type_key
+from hardbank.shared.domain.questions import cites_past, grading_error, of_task_types, repeated_options, task_type_key
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_pb2 as pb
@@ -130,6 +130,8 @@ class Intake:
                 self.note("Videos that the materials do not cover", question.video_id, _VIDEOS_NAMED)
             elif listed in self._materials and self._materials[listed].text_is_late:
                 self.note(_LATE_TEXT, question.video_id, _VIDEOS_NAMED)
+            if (video := self._materials.get(listed)) and video.has_video and cites_past(question, video.duration):
+                self.note("Questions that cite a time past the end of their video", question.question_id)
         self.most_images = max(self.most_images, len(question.images))
         if images.problem(question):
             self.note("Questions with an image that cannot be shown", question.question_id)
