@@ -9,8 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from hardbank.services.orchestrator import store
+from hardbank.services.verdict_store import tables
 from hardbank.shared.database import leases
-from hardbank.shared.database.engine import insert_new, open_database
+from hardbank.shared.database.engine import insert_all, insert_new, open_database, update_all
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable import replicas
 from hardbank.shared.errors import HardbankError, PreconditionError
@@ -93,6 +94,22 @@ async def test_any_text_comes_back_whole_and_in_the_order_of_its_bytes(storage):
         )
 
     assert (stored, found, beyond) == (sorted(texts), ["a\0b"], None)
+
+
+async def test_many_rows_are_stored_whole_or_not_at_all_and_changed_only_from_the_value_expected(storage):
+    table = tables.spending
+    amounts = {"input_tokens": 0, "output_tokens": 0, "cost": 0.0}
+    rows = [{"campaign_id": "c", "role": f"{at:03}", "calls": at % 2, **amounts} for at in range(301)]
+    changes = [{"campaign_id": "c", "role": f"{at:03}", "calls": 2 * at} for at in range(1, 400)]
+
+    async with tables.STORE.open(storage) as database:
+        with pytest.raises(HardbankError):
+            await database.write(lambda db: insert_all(db, table, [*rows, rows[0]]))
+        await database.write(lambda db: insert_all(db, table, rows))
+        await database.write(lambda db: update_all(db, table, changes, was=("calls", 1)))
+        stored = await database.read(lambda db: db.scalars(sa.select(table.c.calls).order_by(table.c.role)).all())
+
+    assert stored == [2 * at * (at % 2) for at in range(301)]
 
 
 async def test_processes_that_read_and_then_write_lose_no_update(storage):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
+from hardbank.shared.database.engine import insert_all
 from hardbank.shared.domain import identity, lineage
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
@@ -45,7 +46,7 @@ def add(connection: sa.Connection, bank: Bank, questions: Sequence[Question]) ->
             {"bank_id": bank.bank_id, "position": position, **_row(question)}
             for position, question in enumerate(questions[start : start + _ROWS_AT_ONCE], start)
         ]
-        connection.execute(tables.questions.insert(), rows)
+        insert_all(connection, tables.questions, rows)
     return bank
 
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
+from operator import attrgetter
 
 import sqlalchemy as sa
 
@@ -22,6 +24,7 @@ from hardbank.v1.verdict_store_pb2 import (
 )
 
 _AMOUNTS = [field.name for field in Spend.DESCRIPTOR.fields]
+_amounts_of = attrgetter(*_AMOUNTS)
 
 
 def add_attempts(connection: sa.Connection, attempts: Sequence[Attempt]) -> None:
@@ -92,13 +95,19 @@ def _best(connection: sa.Connection, table: sa.Table, keys: Sequence[str], reque
     """For each key the campaign's own call, or else, with reuse, the newest that any campaign paid for."""
     if not keys:
         return []
-    own = table.c.campaign_id == request.campaign_id
+    given = {"keys": list(keys), "campaign": request.campaign_id, "reuse": request.reuse}
+    return list(dict(connection.execute(_best_last(table), given).tuples().all()).values())
+
+
+@cache
+def _best_last(table: sa.Table) -> sa.Select[str, bytes]:
+    own = table.c.campaign_id == sa.bindparam("campaign")
     usable = ~table.c.failed if "failed" in table.c else sa.true()
     paid = ~table.c.reused if "reused" in table.c else sa.true()
     # An `own` that stood alone would draw the planner to the campaign's index, and so to a scan of the campaign.
-    allowed = sa.or_(own, sa.and_(sa.literal(request.reuse), paid))
-    query = sa.select(table.c.key, table.c.body).where(table.c.key.in_(keys), usable, allowed)
-    return list({key: body for key, body in connection.execute(query.order_by(own, table.c.seq))}.values())  # noqa: C416
+    allowed = sa.or_(own, sa.and_(sa.bindparam("reuse", type_=sa.Boolean), paid))
+    query = sa.select(table.c.key, table.c.body).where(table.c.key.in_(sa.bindparam("keys")), usable, allowed)
+    return query.order_by(own, table.c.seq)
 
 
 class _Totals:
@@ -113,19 +122,23 @@ class _Totals:
             .values({name: table.c[name] + sa.bindparam(f"for_{name}") for name in _AMOUNTS})
         )
 
-    def add(self, connection: sa.Connection, spent: Iterable[tuple[tuple[str, str], Spend]]) -> None:
-        charges: dict[tuple[str, str], list[Spend]] = defaultdict(list)
-        for key, spend in spent:
-            charges[key].append(spend)
+    def add(self, connection: sa.Connection, spent: Iterable[tuple[tuple[str, str], Sequence[float]]]) -> None:
+        """Takes each charge's key, and its _AMOUNTS."""
+        charges: dict[tuple[str, str], list[Sequence[float]]] = defaultdict(list)
+        for key, amounts in spent:
+            charges[key].append(amounts)
         for key, parts in charges.items():
-            whole = total(parts)
-            row = dict(zip(self._keys, key, strict=True)) | {name: getattr(whole, name) for name in _AMOUNTS}
+            sums = map(sum, zip(*parts, strict=True))
+            row = dict(zip((*self._keys, *_AMOUNTS), (*key, *sums), strict=True))
             if not connection.execute(self._add, {f"for_{name}": value for name, value in row.items()}).rowcount:
                 connection.execute(self._table.insert(), row)
 
 
 _BY_CAMPAIGN = _Totals(tables.spending)
 _BY_PROFILE = _Totals(tables.profile_spending)
+_CHARGED = sa.select(tables.model_calls.c.campaign_id, tables.model_calls.c.key).where(
+    tables.model_calls.c.key.in_(sa.bindparam("keys"))
+)
 
 
 def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
@@ -133,13 +146,12 @@ def charge(connection: sa.Connection, calls: Sequence[ModelCall]) -> None:
     if not calls:
         return
     new = {(call.campaign_id, call.key): call for call in calls}
-    held = tables.model_calls.c
-    for row in connection.execute(sa.select(held.campaign_id, held.key).where(held.key.in_([key for _, key in new]))):
-        new.pop((row.campaign_id, row.key), None)
+    for campaign_id, key in connection.execute(_CHARGED, {"keys": [key for _, key in new]}):
+        new.pop((campaign_id, key), None)
     insert_new(connection, tables.model_calls, [tables.row(call, "campaign_id", "key") for call in new.values()])
-    _BY_CAMPAIGN.add(connection, (((call.campaign_id, call.role), call.spend) for call in new.values()))
-    day = _today()
-    _BY_PROFILE.add(connection, (((call.profile, day), call.spend) for call in new.values() if call.profile))
+    spent, day = [(call, _amounts_of(call.spend)) for call in new.values()], _today()
+    _BY_CAMPAIGN.add(connection, (((call.campaign_id, call.role), amounts) for call, amounts in spent))
+    _BY_PROFILE.add(connection, (((call.profile, day), amounts) for call, amounts in spent if call.profile))
 
 
 def spend_by_role(connection: sa.Connection, campaign_id: str) -> dict[str, Spend]:

@@ -15,8 +15,17 @@ _columns = tables.decisions.c
 
 
 def add(connection: sa.Connection, decisions: Iterable[Decision]) -> None:
-    fields = ("campaign_id", "question_id", "span_id", "round")
-    rows = [tables.row(decision, *fields, end_ns=ended_at(decision)) for decision in decisions]
+    rows = [
+        {
+            "campaign_id": decision.campaign_id,
+            "question_id": decision.question_id,
+            "span_id": decision.span_id,
+            "round": decision.round,
+            "end_ns": ended_at(decision),
+            "body": decision.SerializeToString(),
+        }
+        for decision in decisions
+    ]
     insert_new(connection, tables.decisions, rows)
 
 

@@ -1,12 +1,11 @@
 """The questions of a campaign, and their verdicts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import tables
-from hardbank.shared.database.engine import insert_new
+from hardbank.shared.database.engine import insert_all, insert_new, update_all
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
@@ -17,36 +16,27 @@ _MAX_SEARCH_LENGTH = 1000
 
 _columns = tables.entries.c
 
-# A settled verdict is final, so a late or repeated write cannot undo it.
-_SETTLE = tables.entries.update().where(
-    _columns.campaign_id == sa.bindparam("campaign"),
-    _columns.question_id == sa.bindparam("question"),
-    _columns.verdict == VERDICT_KIND_UNDECIDED,
-)
-
 
 def add(connection: sa.Connection, campaign_id: str, entries: Sequence[Entry]) -> set[str]:
     """Stores entries, and gives the ids of those that were new."""
     by_id = {entry.question.question_id: entry for entry in entries}
     held = sa.select(_columns.question_id).where(_columns.campaign_id == campaign_id, _columns.question_id.in_(by_id))
     new = by_id.keys() - set(connection.scalars(held))
-    if new:
-        connection.execute(tables.entries.insert(), [_row(campaign_id, by_id[each]) for each in by_id if each in new])
+    insert_all(connection, tables.entries, [_row(campaign_id, by_id[each]) for each in by_id if each in new])
     return new
 
 
 def rule(connection: sa.Connection, rulings: Sequence[Ruling]) -> None:
-    if not rulings:
-        return
-    history = [
-        tables.row(each.verdict, record_id=each.record_id, campaign_id=each.campaign_id, question_id=each.question_id)
-        for each in rulings
-    ]
+    """A settled verdict is final, so a late or repeated write cannot undo it."""
+    history, current = [], dict[tuple[str, str], dict[str, object]]()
+    for ruling in rulings:
+        campaign_id, question_id = key = ruling.campaign_id, ruling.question_id
+        whose, verdict = {"campaign_id": campaign_id, "question_id": question_id}, _verdict(ruling.verdict)
+        history.append({"record_id": ruling.record_id, "body": verdict["verdict_body"], **whose})
+        if key not in current or current[key]["verdict"] == VERDICT_KIND_UNDECIDED:
+            current[key] = whose | verdict
     insert_new(connection, tables.rulings, history)
-    connection.execute(
-        _SETTLE,
-        [{"campaign": each.campaign_id, "question": each.question_id, **_verdict(each.verdict)} for each in rulings],
-    )
+    update_all(connection, tables.entries, list(current.values()), was=("verdict", VERDICT_KIND_UNDECIDED))
 
 
 def revise(connection: sa.Connection, campaign_id: str, revision: Revision) -> bool:
@@ -74,7 +64,7 @@ def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
     row = connection.execute(query).first()
     if row is None:
         raise NotFoundError(f'the campaign "{campaign_id}" has no question "{question_id}"', reason="NO_SUCH_QUESTION")
-    return _entry(row)
+    return _entry(row.body, row.verdict_body)
 
 
 def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> tuple[list[Entry], str]:
@@ -93,7 +83,8 @@ def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: P
     query = query.where(*(_columns.searchable.contains(word, autoescape=True) for word in words))
     # Given a plain column to sort by, SQLite would scan its index rather than look up the ids.
     cursor = _columns.position + 0 if request.question_ids else _columns.position
-    return page.cut([(row.position, _entry(row)) for row in connection.execute(page.narrow(query, cursor))])
+    rows = connection.execute(page.narrow(query, cursor)).all()
+    return page.cut([(at, _entry(body, verdict)) for at, body, verdict in rows])
 
 
 def tally(connection: sa.Connection, campaign_id: str) -> list[TallyCell]:
@@ -134,7 +125,7 @@ def _verdict(verdict: Verdict) -> dict[str, object]:
     return {"verdict": verdict.kind, "grade": verdict.grade, "kept": verdict.kept, "verdict_body": body}
 
 
-def _entry(row: Any) -> Entry:
-    entry = Entry.FromString(row.body)
-    entry.verdict.ParseFromString(row.verdict_body)
+def _entry(body: bytes, verdict_body: bytes) -> Entry:
+    entry = Entry.FromString(body)
+    entry.verdict.ParseFromString(verdict_body)
     return entry

@@ -220,4 +220,7 @@ trials = STORE.message_table(
 
 def row(message: Message, *fields: str, **others: object) -> dict[str, object]:
     """A row with the message as its body, these fields of it in the columns of their names, and other columns."""
-    return {name: getattr(message, name) for name in fields} | others | {"body": message.SerializeToString()}
+    for name in fields:
+        others[name] = getattr(message, name)
+    others["body"] = message.SerializeToString()
+    return others

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from importlib import import_module
@@ -12,8 +12,9 @@ from typing import Any, Protocol, TypeVar
 import sqlalchemy as sa
 
 from hardbank.shared.batching import Batcher
-from hardbank.shared.database import failures, sqlite
+from hardbank.shared.database import failures, sqlite, sqlite_rows
 from hardbank.shared.database.migrate import migrate
+from hardbank.shared.database.sqlite_rows import Rows
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.errors import UnavailableError
 from hardbank.shared.memo import Memo
@@ -135,10 +136,31 @@ def pools_of(storage: Storage, name: str) -> tuple[Pool, Pool, str]:
     return *sqlite.pools(path), str(path)
 
 
-def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
-    """Inserts the rows whose keys are not yet taken."""
-    if rows:
+def insert_all(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
+    """Inserts rows that all have the same columns, two or more."""
+    if rows and connection.dialect.name == "sqlite":
+        sqlite_rows.insert(connection, table, rows, only_new=False)
+    elif rows:
+        connection.execute(table.insert(), rows)
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
+    """The same, for those whose keys are not yet taken."""
+    if rows and connection.dialect.name == "sqlite":
+        sqlite_rows.insert(connection, table, rows, only_new=True)
+    elif rows:
         connection.execute(_insert_new(connection.dialect.name, table), rows)
+
+
+def update_all(connection: sa.Connection, table: sa.Table, rows: Rows, *, was: tuple[str, int]) -> None:
+    """Changes the rows with these primary keys, which must all differ, where a column still has the value `was`."""
+    keys: Sequence[str] = table.primary_key.columns.keys()
+    if rows and connection.dialect.name == "sqlite":
+        sqlite_rows.update(connection, table, rows, keys, was)
+    elif rows:
+        query = table.update().where(*(table.c[key] == sa.bindparam(f"for_{key}") for key in keys))
+        named = [{f"for_{name}" if name in keys else name: value for name, value in row.items()} for row in rows]
+        connection.execute(query.where(table.c[was[0]] == was[1]), named)
 
 
 @cache
