@@ -2,8 +2,6 @@
 
 import secrets
 
-from opentelemetry import trace
-
 from hardbank.services.review import rules
 from hardbank.shared import limits
 from hardbank.shared.domain import reviews
@@ -12,7 +10,7 @@ from hardbank.shared.domain.identity import derived_id, question_hash
 from hardbank.shared.domain.questions import storage_error
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.rpc.peers import Peers
-from hardbank.shared.telemetry.context import current_subject
+from hardbank.shared.telemetry.context import current_span, current_subject
 from hardbank.v1 import review_pb2 as pb
 from hardbank.v1.review_pb2 import CreateReviewRequest, Review
 from hardbank.v1.verdict_pb2 import URGENCY_NORMAL, VERDICT_KIND_PENDING_REVIEW, Entry
@@ -82,8 +80,7 @@ def _entry_outside_campaign(request: CreateReviewRequest) -> Entry:
 async def _place_in_trace(peers: Peers, request: CreateReviewRequest) -> tuple[str, str]:
     """The trace and parent span for the review: the campaign's, even when the caller is outside it."""
     if current_subject().campaign_id == request.campaign_id:
-        ids = trace.get_current_span().get_span_context()
-        return trace.format_trace_id(ids.trace_id), trace.format_span_id(ids.span_id)
+        return current_span()
     asked = ListDecisionsRequest(campaign_id=request.campaign_id, question_id=request.question_id)
     trail = (await peers.verdict_store.ListDecisions(asked)).decisions
     return (trail[-1].trace_id, trail[-1].span_id) if trail else ("", "")

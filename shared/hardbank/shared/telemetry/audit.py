@@ -1,21 +1,21 @@
 """The audit trail: each decision is an OpenTelemetry span, and a row in VerdictStore."""
 
 import asyncio
-import json
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from opentelemetry import context, trace
+from pydantic_core import to_json
 
 from hardbank.shared import names
 from hardbank.shared.batching import Batcher
 from hardbank.shared.rpc.status import as_ours
 from hardbank.shared.telemetry import attributes, journal
-from hardbank.shared.telemetry.context import current_subject
+from hardbank.shared.telemetry.context import current_span, current_subject, unexported_span
 from hardbank.shared.telemetry.export import Exporter
 from hardbank.v1 import decision_pb2
 from hardbank.v1.decision_pb2 import Decision, DecisionKind, DecisionStatus
@@ -24,8 +24,6 @@ from hardbank.v1.verdict_store_pb2 import RecordRequest
 _log = logging.getLogger(__name__)
 _SUCCESSES = (decision_pb2.DECISION_STATUS_OK, decision_pb2.DECISION_STATUS_HUMAN_REVIEW)
 _NANOS = 10**9
-_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 @dataclass
@@ -46,81 +44,113 @@ class Audit:
 
     def __init__(self, service: str, exporter: Exporter, record: Callable[[RecordRequest], Awaitable[object]]) -> None:
         self.service = service
-        self._exporter = exporter
-        self._tracer = exporter.tracer(service) if exporter.active else None
+        self.exporter = exporter
+        self._block = _ExportedBlock if exporter.active else _Block
         self._record = record
         self._outbox: Batcher[Decision, None] = Batcher(self._send, weigh=Decision.ByteSize)
 
-    @contextmanager
     def decision(
         self, name: str, kind: DecisionKind.ValueType, trail: list[Decision] | None = None, /, **given: object
-    ) -> Iterator[Note]:
+    ) -> AbstractContextManager[Note, None]:
         """Records the block as one decision.
 
         With a `trail` the decision is appended to it, for the caller to commit along with what it explains.
         Otherwise it is sent in the background. Work that is cancelled decided nothing, and leaves no row.
         """
-        note = Note()
-        parent = trace.get_current_span().get_span_context()
-        started = time.time_ns()
-        span = self._tracer.start_span(name, start_time=started) if self._tracer else _unexported_span(parent)
-        failure = None
-        token = context.attach(trace.set_span_in_context(span))
-        try:
-            yield note
-        except Exception as error:
-            failure = error
-            note.status = decision_pb2.DECISION_STATUS_ERROR
-            note.summary = f"Failed: {as_ours(error) or repr(error)}"
-        finally:
-            context.detach(token)
-        decision = self._row(name, kind, given, note, span, started)
-        decision.parent_span_id = trace.format_span_id(parent.span_id) if parent.is_valid else ""
-        if self._tracer:
-            self._export(span, decision, note)
-        journal.decided(decision)
-        if trail is not None:
-            trail.append(decision)
-        elif decision.campaign_id:
-            self._outbox.submit(decision).add_done_callback(_report_loss)
-        if failure:
-            raise failure
+        return self._block(self, name, kind, given, self._send_later if trail is None else trail.append)
 
     async def flush(self) -> None:
         await self._outbox.flush()
 
-    def _row(
-        self, name: str, kind: DecisionKind.ValueType, given: object, note: Note, span: trace.Span, started: int
-    ) -> Decision:
-        ids, subject = span.get_span_context(), current_subject()
+    def _send_later(self, decision: Decision) -> None:
+        if decision.campaign_id:
+            self._outbox.submit(decision).add_done_callback(_report_loss)
+
+    async def _send(self, decisions: list[Decision]) -> list[None]:
+        await self._record(RecordRequest(decisions=decisions))
+        return [None] * len(decisions)
+
+
+@dataclass
+class _Block:
+    """An open decision. Its span is only its ids, which is all that the stored row needs."""
+
+    audit: Audit
+    name: str
+    kind: DecisionKind.ValueType
+    given: dict[str, object]
+    keep: Callable[[Decision], None]
+
+    def __enter__(self) -> Note:
+        self._note, self._started = Note(), time.time_ns()
+        trace_id, self._parent_id = current_span()
+        self._ids = self._enter_span(trace_id)
+        return self._note
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._leave_span()
+        if isinstance(error, Exception):
+            self._note.status = decision_pb2.DECISION_STATUS_ERROR
+            self._note.summary = f"Failed: {as_ours(error) or repr(error)}"
+        elif error is not None:
+            return
+        decision = self._decide()
+        journal.decided(decision)
+        self.keep(decision)
+
+    def _enter_span(self, trace_id: str) -> tuple[str, str]:
+        ids = trace_id or random.randbytes(16).hex(), random.randbytes(8).hex()
+        self._outer = unexported_span.set(ids)
+        return ids
+
+    def _leave_span(self) -> None:
+        unexported_span.reset(self._outer)
+
+    def _decide(self) -> Decision:
+        note, subject = self._note, current_subject()
         decision = Decision(
-            trace_id=trace.format_trace_id(ids.trace_id),
-            span_id=trace.format_span_id(ids.span_id),
+            trace_id=self._ids[0],
+            span_id=self._ids[1],
+            parent_span_id=self._parent_id,
             campaign_id=subject.campaign_id,
             question_id=subject.question_id,
             round=subject.round,
-            service=self.service,
-            name=name,
-            kind=kind,
+            service=self.audit.service,
+            name=self.name,
+            kind=self.kind,
             status=note.status,
             summary=note.summary,
-            input_json=_as_json(given),
-            output_json=_as_json(note.output),
+            input_json=to_json(self.given).decode(),
+            output_json=to_json(note.output).decode(),
         )
         start, duration = decision.start_time, decision.duration
-        start.seconds, start.nanos = divmod(started, _NANOS)
-        duration.seconds, duration.nanos = divmod(max(time.time_ns() - started, 0), _NANOS)
+        start.seconds, start.nanos = divmod(self._started, _NANOS)
+        duration.seconds, duration.nanos = divmod(max(time.time_ns() - self._started, 0), _NANOS)
         return decision
 
-    def _export(self, span: trace.Span, decision: Decision, note: Note) -> None:
+
+class _ExportedBlock(_Block):
+    """An open decision that is also OpenTelemetry's current span."""
+
+    def _enter_span(self, trace_id: str) -> tuple[str, str]:
+        self._span = self.audit.exporter.tracer(self.audit.service).start_span(self.name, start_time=self._started)
+        self._attached = context.attach(trace.set_span_in_context(self._span))
+        ids = self._span.get_span_context()
+        return trace.format_trace_id(ids.trace_id), trace.format_span_id(ids.span_id)
+
+    def _leave_span(self) -> None:
+        context.detach(self._attached)
+
+    def _decide(self) -> Decision:
+        decision, span = super()._decide(), self._span
         values = {
             attributes.CAMPAIGN_ID: decision.campaign_id,
             attributes.QUESTION_ID: decision.question_id,
             attributes.KIND: names.DECISION_KINDS[decision.kind],
             attributes.STATUS: names.DECISION_STATUSES[decision.status],
-            attributes.VERDICT: str(note.output.get("verdict", "")),
+            attributes.VERDICT: str(self._note.output.get("verdict", "")),
         }
-        if self._exporter.with_content:
+        if self.audit.exporter.with_content:
             values[attributes.SUMMARY] = decision.summary
             values[attributes.INPUT] = decision.input_json
             values[attributes.OUTPUT] = decision.output_json
@@ -128,23 +158,13 @@ class Audit:
         span.set_attribute(attributes.ROUND, decision.round)
         span.set_status(trace.StatusCode.OK if decision.status in _SUCCESSES else trace.StatusCode.ERROR)
         span.end(ended_at(decision))
-
-    async def _send(self, decisions: list[Decision]) -> list[None]:
-        await self._record(RecordRequest(decisions=decisions))
-        return [None] * len(decisions)
+        return decision
 
 
 def ended_at(decision: Decision) -> int:
     """Nanoseconds since the epoch."""
     start, duration = decision.start_time, decision.duration
     return (start.seconds + duration.seconds) * _NANOS + start.nanos + duration.nanos
-
-
-def _unexported_span(parent: trace.SpanContext) -> trace.Span:
-    """A span that is only its ids, which is all that the stored row needs when nothing is exported."""
-    trace_id = parent.trace_id if parent.is_valid else random.getrandbits(128) or 1
-    ids = trace.SpanContext(trace_id, random.getrandbits(64) or 1, False, _SAMPLED, parent.trace_state)
-    return trace.NonRecordingSpan(ids)
 
 
 def _report_loss(sent: asyncio.Future[None]) -> None:

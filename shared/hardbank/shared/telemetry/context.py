@@ -28,24 +28,39 @@ class Subject(NamedTuple):
 _NOTHING = Subject()
 _subject: ContextVar[Subject] = ContextVar("subject", default=_NOTHING)
 
+# The trace and span ids, in hex, of the open decision when nothing is exported. Setting OpenTelemetry's current span
+# would cost as much as all the rest of a decision.
+unexported_span: ContextVar[tuple[str, str] | None] = ContextVar("unexported_span", default=None)
+
 
 def current_subject() -> Subject:
     return _subject.get()
 
 
-@contextmanager
-def about(subject: Subject) -> Iterator[None]:
+def current_span() -> tuple[str, str]:
+    """The ids of the trace and the span, in hex. They are empty outside any."""
+    if ids := unexported_span.get():
+        return ids
+    span = trace.get_current_span().get_span_context()
+    return (trace.format_trace_id(span.trace_id), trace.format_span_id(span.span_id)) if span.is_valid else ("", "")
+
+
+class about:
     """Files the decisions made inside, here or in other services, under this subject."""
-    token = _subject.set(subject)
-    try:
-        yield
-    finally:
-        _subject.reset(token)
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        self._token = _subject.set(self._subject)
+
+    def __exit__(self, *_: object) -> None:
+        _subject.reset(self._token)
 
 
 def under(trace_id: str, span_id: str) -> AbstractContextManager[None]:
     """Continues a stored trace below one of its spans."""
-    return _attached({"traceparent": f"00-{trace_id}-{span_id}-01"})
+    return _attached({"traceparent": _traceparent(trace_id, span_id)})
 
 
 def new_trace() -> AbstractContextManager[None]:
@@ -57,6 +72,8 @@ def trace_headers() -> dict[str, str]:
     """The W3C trace context alone, for the user's own agent."""
     headers: dict[str, str] = {}
     _PROPAGATOR.inject(headers)
+    if ids := unexported_span.get():
+        headers["traceparent"] = _traceparent(*ids)
     return headers
 
 
@@ -91,11 +108,16 @@ def called_from(metadata: dict[str, Any], method: str, exporter: Exporter | None
 
 @contextmanager
 def _attached(carrier: dict[str, Any]) -> Iterator[None]:
-    token = context.attach(_PROPAGATOR.extract(carrier))
+    token, outer = context.attach(_PROPAGATOR.extract(carrier)), unexported_span.set(None)
     try:
         yield
     finally:
+        unexported_span.reset(outer)
         context.detach(token)
+
+
+def _traceparent(trace_id: str, span_id: str) -> str:
+    return f"00-{trace_id}-{span_id}-01"
 
 
 def _parsed_subject(value: str | bytes) -> Subject:

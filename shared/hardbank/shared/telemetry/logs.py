@@ -5,13 +5,11 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
-from opentelemetry import trace
-
 from hardbank.shared import names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import HardbankError
 from hardbank.shared.telemetry import journal
-from hardbank.shared.telemetry.context import current_subject
+from hardbank.shared.telemetry.context import current_span, current_subject
 
 _SERVICES = "hardbank.services."
 
@@ -39,7 +37,7 @@ class _Formatter(logging.Formatter):
 
     def fields(self, record: logging.LogRecord) -> dict[str, str]:
         """What a record's `extra` says overrides what its context does."""
-        span = trace.get_current_span().get_span_context()
+        trace_id, span_id = current_span()
         service = self._service
         if record.name.startswith(_SERVICES) and record.name.count(".") > 2:
             package = record.name.split(".")[2].replace("_", "-")
@@ -50,8 +48,8 @@ class _Formatter(logging.Formatter):
             "service": getattr(record, "service", service),
             "message": record.getMessage(),
             "campaign_id": getattr(record, "campaign_id", current_subject().campaign_id),
-            "trace_id": getattr(record, "trace_id", trace.format_trace_id(span.trace_id) if span.is_valid else ""),
-            "span_id": getattr(record, "span_id", trace.format_span_id(span.span_id) if span.is_valid else ""),
+            "trace_id": getattr(record, "trace_id", trace_id),
+            "span_id": getattr(record, "span_id", span_id),
             "exception": _stack(record.exc_info[1]) if record.exc_info and record.exc_info[1] else "",
         }
         return {name: value for name, value in found.items() if value}
