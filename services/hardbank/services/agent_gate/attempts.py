@@ -8,6 +8,7 @@ from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
+from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
@@ -32,7 +33,6 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, DECISION_KIND_RETRI
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
-from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
@@ -98,7 +98,7 @@ class AttemptRunner:
             asked.ClearField("images")
         return asked
 
-    async def ask(self, entry: Entry, request: AnswerRequest, pending: RecordRequest, turn: int = 0) -> Attempt:
+    async def ask(self, entry: Entry, request: AnswerRequest, pending: Pending, turn: int = 0) -> Attempt:
         """The last attempt of this turn. What may wait for the verdict's commit is added to `pending`."""
         job = self.job(entry)
         if self.solver.starts_with_material(request) and self.prompt_cache.will_be_read(entry):
@@ -110,8 +110,11 @@ class AttemptRunner:
         return attempt
 
     def find(self, key: str) -> Awaitable[Attempt | None]:
-        reuse = self.solver.info.reusable and not (self.shard.fresh or self.occasion)
-        return self.call_store.find_attempt(self.shard.campaign_id, key, reuse=reuse)
+        return self.call_store.find_attempt(self.shard.campaign_id, key, reuse=self._may_reuse)
+
+    @property
+    def _may_reuse(self) -> bool:
+        return self.solver.info.reusable and not (self.shard.fresh or self.occasion)
 
     def key(self, request: AnswerRequest, number: int) -> str:
         request.ClearField("attempt_id")
@@ -127,15 +130,14 @@ class AttemptRunner:
         if self.draining.is_set() or self.shard.stored_only:
             raise DrainingError
 
-    async def _attempt(
-        self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: RecordRequest
-    ) -> Attempt:
+    async def _attempt(self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: Pending) -> Attempt:
         campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
-        stored = await self.find(key)
+        await pending.store_attempts()
+        stored, begun = await self._look_up(key, self.solver.first_call_key(request))
         if stored and (stored.campaign_id == campaign_id or reads_the_same(stored, request.options)):
             return self._reuse(stored, request, pending)
-        if await self.solver.has_begun(request, job):  # Looked up here, so that no slot waits for it.
+        if begun:
             job = replace(job, begun=True)
         else:
             self._before_call()
@@ -151,18 +153,28 @@ class AttemptRunner:
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number
             attempt.question_id, attempt.view = request.question_id, request.view
             attempt.solver_fingerprint, attempt.reading = self.solver.info.fingerprint, READING
-            records = RecordRequest(attempts=[attempt], decisions=trail)
+            pending.add_attempt(attempt, trail)
             if not failed and (call := self.solver.charge(attempt)):
                 call.campaign_id, call.key, call.role = campaign_id, request.attempt_id, self.role
-                records.model_calls.append(call)
-            recorded = self.call_store.record(records)
+                pending.records.model_calls.append(call)
             if not self.solver.stores_its_calls:
-                await recorded
-        await recorded
+                await pending.store_attempts()
         metrics.ATTEMPTS.add(metrics.OUTCOMES[attempt.outcome])
         return attempt
 
-    def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: RecordRequest) -> Attempt:
+    async def _look_up(self, key: str, call_key: str) -> tuple[Attempt | None, bool]:
+        """The stored attempt, and whether its first call is stored. One request finds both."""
+        attempt = self.find(key)
+        if not call_key:
+            return await attempt, False
+        # Reuse finds no more here, since the call's key covers the campaign.
+        call = self.call_store.find_model_call(self.shard.campaign_id, call_key, reuse=self._may_reuse)
+        try:
+            return await attempt, await call is not None
+        finally:
+            call.cancel()  # Or a failure of both would be logged as never retrieved.
+
+    def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: Pending) -> Attempt:
         if attempt.campaign_id == self.shard.campaign_id:
             return attempt  # Its span was committed with it.
         trail: list[Decision] = []
@@ -171,11 +183,11 @@ class AttemptRunner:
                 f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {_describe(attempt, request)}.",
                 reused_from=attempt.campaign_id,
             )
-        copy = pending.attempts.add()
+        copy = pending.records.attempts.add()
         copy.CopyFrom(attempt)
         copy.record_id, copy.reused_from = request.attempt_id, attempt.campaign_id
         copy.campaign_id = self.shard.campaign_id
-        pending.decisions.extend(trail)
+        pending.records.decisions.extend(trail)
         return attempt
 
     async def _call(self, request: AnswerRequest, job: Job, trail: list[Decision]) -> Attempt:

@@ -1,6 +1,7 @@
 """Takes one question through the gates, and commits its verdict together with the spans that explain it."""
 
-import uuid
+import random
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import grpc
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.evidence import evidence_for
+from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.shard import DrainingError
 from hardbank.shared import names
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
@@ -30,7 +32,6 @@ from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
 from hardbank.v1.question_pb2 import Evidence, Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt, Entry, MirrorDraft
-from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _STATUSES = {
     pb.VERDICT_KIND_UNDECIDED: decision_pb2.DECISION_STATUS_ERROR,
@@ -45,7 +46,7 @@ class _Respondent:
     runner: AttemptRunner
     entry: Entry
     material_cache: MaterialCache
-    pending: RecordRequest
+    pending: Pending
 
     def __post_init__(self) -> None:
         self.who, self.needs_materials = self.runner.who, self.runner.solver.info.needs_materials
@@ -81,28 +82,29 @@ class Judge:
     material_cache: MaterialCache
 
     async def judge(self, entry: Entry) -> JudgeShardResponse:
-        first, question_id, pending = self.panel[0], entry.question.question_id, RecordRequest()
-        respondent = partial(_Respondent, entry=entry, material_cache=self.material_cache, pending=pending)
-        checker = respondent(self.checker) if self.checker else None
-        run = QuestionRun(entry, self.policy, list(map(respondent, self.panel)), checker, partial(self._mirror, entry))
-        trail: list[Decision] = []
-        with about(Subject(first.shard.campaign_id, entry.round, question_id)):
-            for gate in gates_for(run):
-                with first.audit.decision(gate.name, DECISION_KIND_GATE, trail, **gate.inputs(run)) as note:
-                    ruling = await gate.judge(run)
-                    _explain(note, ruling)
-                run.verdict = ruling.verdict or run.verdict
-        pending.decisions.extend(trail)
-        pending.rulings.add(
-            record_id=uuid.uuid4().hex,
-            campaign_id=first.shard.campaign_id,
-            question_id=question_id,
-            verdict=run.verdict,
-        )
-        await first.call_store.record(pending)
+        first, question_id = self.panel[0], entry.question.question_id
+        campaign_id, trail = first.shard.campaign_id, list[Decision]()
+        with about(Subject(campaign_id, entry.round, question_id)):
+            async with Pending(first.call_store) as pending:
+                run = self._run_for(entry, pending)
+                for gate in gates_for(run):
+                    with first.audit.decision(gate.name, DECISION_KIND_GATE, trail, **gate.inputs(run)) as note:
+                        ruling = await gate.judge(run)
+                        _explain(note, ruling)
+                    run.verdict = ruling.verdict or run.verdict
+                pending.records.decisions.extend(trail)
+                pending.records.rulings.add(
+                    record_id=_ruling_id(), campaign_id=campaign_id, question_id=question_id, verdict=run.verdict
+                )
         return JudgeShardResponse(verdicts={question_id: run.verdict.kind})
 
-    async def _mirror(self, entry: Entry) -> MirrorDraft:
+    def _run_for(self, entry: Entry, pending: Pending) -> QuestionRun:
+        panel = [_Respondent(runner, entry, self.material_cache, pending) for runner in self.panel]
+        checker = self.checker and _Respondent(self.checker, entry, self.material_cache, pending)
+        return QuestionRun(entry, self.policy, panel, checker, partial(self._mirror, entry, pending))
+
+    async def _mirror(self, entry: Entry, pending: Pending) -> MirrorDraft:
+        await pending.store_attempts()
         first = self.panel[0]
         request = WriteMirrorRequest(
             commission=first.shard.commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
@@ -119,6 +121,11 @@ class Judge:
                 if isinstance(failure, UnavailableError | PreconditionError | HaltedError):
                     raise  # It would be the same for every question.
         raise WriterFailedError(str(failure))  # Outside the slot, where it would stop the other questions too.
+
+
+def _ruling_id() -> str:
+    """In the order of time, so that a commit's rulings share a page of their index."""
+    return f"{time.time_ns():016x}{random.getrandbits(64):016x}"
 
 
 def _explain(note: Note, ruling: Ruling) -> None:

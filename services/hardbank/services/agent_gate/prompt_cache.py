@@ -24,24 +24,26 @@ class PromptCache:
     def __init__(self, shard: Shard, limiter: CampaignLimiter) -> None:
         self._shard = shard
         self._open_groups = limiter.open_groups
-        self._sizes = Counter(shared_material(entry) for entry in shard.entries)
+        self._groups = [shared_material(entry) for entry in shard.entries]
+        self._sizes: Counter[Hashable] = Counter(self._groups)
         self._left = self._sizes.copy()
         self._opened: dict[Hashable, asyncio.Task[object]] = {}
         self._first_calls = limiter.first_calls
 
     def will_be_read(self, entry: Entry) -> bool:
         """Whether a second call is likely to show the same material. A write to the cache costs extra."""
+        if not (shared := shared_material(entry)):
+            return False
         race = self._shard.thresholds.cheat
         asked_again = max(race.right, race.wrong) > 1 or (entry.HasField("axis") and self._shard.HasField("commission"))
-        return bool(shared := shared_material(entry)) and (self._sizes[shared] > 1 or asked_again)
+        return self._sizes[shared] > 1 or asked_again
 
     def in_groups(self, work: Sequence[Judging]) -> list[Judging]:
         """The same work, one piece for each of the shard's entries, which waits until its video's turn comes."""
-        return [partial(self._in_turn, *pair) for pair in zip(self._shard.entries, work, strict=True)]
+        pairs = zip(self._groups, work, strict=True)
+        return [partial(self._in_turn, group, judging) if group else judging for group, judging in pairs]
 
-    async def _in_turn(self, entry: Entry, judging: Judging) -> JudgeShardResponse:
-        if not (group := shared_material(entry)):
-            return await judging()
+    async def _in_turn(self, group: Hashable, judging: Judging) -> JudgeShardResponse:
         if group not in self._opened:
             self._opened[group] = asyncio.create_task(self._open_groups.acquire())
         opened = self._opened[group]

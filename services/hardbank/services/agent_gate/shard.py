@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -10,6 +10,7 @@ from hardbank.shared.models.errors import Deferred
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 
 Judging = Callable[[], Coroutine[Any, Any, JudgeShardResponse]]
+_PROGRESS_SECONDS = 0.1
 
 
 class DrainingError(Exception):
@@ -54,27 +55,37 @@ class CampaignLimiter:
 
 
 async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerator[JudgeShardResponse, None]:
-    """Yields the verdicts as they are stored, and counts of the questions that wait for a batch.
+    """Yields the verdicts as they are stored, ten times a second at most, and counts of those that wait for a batch.
 
     A fault of our own drains the shard before it is raised, so that the calls in flight are not lost.
     """
-    finished: asyncio.Queue[asyncio.Task[JudgeShardResponse]] = asyncio.Queue()
+    progress, some_ended, all_ended = JudgeShardResponse(), asyncio.Event(), asyncio.Event()
+
+    def end(task: asyncio.Task[JudgeShardResponse]) -> None:
+        running.remove(task)
+        if (error := DrainingError() if task.cancelled() else task.exception()) is None:
+            progress.MergeFrom(task.result())
+        elif isinstance(error, Deferred):
+            progress.deferred += 1
+        elif isinstance(error, Exception) and not isinstance(error, DrainingError):
+            draining.fail(error)
+        some_ended.set()
+        if not running:
+            all_ended.set()
+
     running = {asyncio.create_task(judging()) for judging in work}
     for task in running:
-        task.add_done_callback(finished.put_nowait)
+        task.add_done_callback(end)
     try:
-        while running:
-            progress = JudgeShardResponse()
-            for task in [await finished.get(), *(finished.get_nowait() for _ in range(finished.qsize()))]:
-                running.remove(task)
-                if (error := task.exception()) is None:
-                    progress.MergeFrom(task.result())
-                elif isinstance(error, Deferred):
-                    progress.deferred += 1
-                elif isinstance(error, Exception) and not isinstance(error, DrainingError):
-                    draining.fail(error)
-            if progress.verdicts or progress.deferred:
-                yield progress
+        while running or some_ended.is_set():
+            await some_ended.wait()
+            some_ended.clear()
+            news, progress = progress, JudgeShardResponse()
+            if news.verdicts or news.deferred:
+                yield news
+            if running:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(all_ended.wait(), _PROGRESS_SECONDS)
     finally:
         for task in running:
             task.cancel()

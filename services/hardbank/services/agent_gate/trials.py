@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hardbank.services.agent_gate.attempts import AttemptRunner
+from hardbank.services.agent_gate.pending import Pending
 from hardbank.shared.domain.questions import key_index
 from hardbank.shared.domain.trials import is_right
 from hardbank.shared.telemetry.audit import Note
@@ -12,8 +13,7 @@ from hardbank.v1 import verdict_pb2
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 from hardbank.v1.decision_pb2 import DECISION_KIND_GATE, DECISION_STATUS_ERROR, Decision
 from hardbank.v1.trial_pb2 import Trial
-from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR, Entry
-from hardbank.v1.verdict_store_pb2 import RecordRequest
+from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR, Attempt, Entry
 
 # JudgeShardResponse.verdicts is promised to hold these for a holdout. Our own code reads the scores.
 _AT_THE_CHEAT_GATE = {
@@ -26,11 +26,10 @@ _AT_THE_CHEAT_GATE = {
 
 async def try_once(runner: AttemptRunner, entry: Entry) -> JudgeShardResponse:
     """Asks a solver once. Only its attempt is stored. After giving up, a failure counts as no answer."""
-    question_id, pending = entry.question.question_id, RecordRequest()
+    question_id = entry.question.question_id
     with about(Subject(runner.shard.campaign_id, entry.round, question_id)):
-        attempt = await runner.ask(entry, runner.request(entry), pending)
-    if pending.attempts:
-        await runner.call_store.record(pending)
+        async with Pending(runner.call_store) as pending:
+            attempt = await runner.ask(entry, runner.request(entry), pending)
     if attempt.outcome == OUTCOME_ANSWERED:
         score = pb.SCORE_RIGHT if attempt.choice == key_index(entry.question) else pb.SCORE_WRONG
     else:
@@ -48,24 +47,25 @@ async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> JudgeS
     """Commits one trial together with the span that explains it. The question's verdict stays as it is."""
     runner, question = replace(runner, occasion=trial_name(trial)), entry.question
     trial.campaign_id = runner.shard.campaign_id
-    pending = RecordRequest()
     trail: list[Decision] = []
-    with (
-        about(Subject(trial.campaign_id, entry.round, question.question_id)),
-        runner.audit.decision("trial", DECISION_KIND_GATE, trail, scenario=trial.scenario, repeat=trial.repeat) as note,
-    ):
-        attempt = await runner.ask(entry, runner.request(entry), pending)
-        trial.outcome, trial.detail = attempt.outcome, attempt.detail
-        if attempt.outcome == OUTCOME_ANSWERED:
-            trial.choice = attempt.choice
-            # Looking up a prediction says nothing of the solver's speed.
-            if attempt.HasField("latency") and not runner.solver.info.predictions_id:
-                trial.latency.CopyFrom(attempt.latency)
-        _explain(note, trial)
-    pending.trials.append(trial)
-    pending.decisions.extend(trail)
-    await runner.call_store.record(pending)
+    given = {"scenario": trial.scenario, "repeat": trial.repeat}
+    with about(Subject(trial.campaign_id, entry.round, question.question_id)):
+        async with Pending(runner.call_store) as pending:
+            with runner.audit.decision("trial", DECISION_KIND_GATE, trail, **given) as note:
+                _fill_in(trial, await runner.ask(entry, runner.request(entry), pending), runner)
+                _explain(note, trial)
+            pending.records.trials.append(trial)
+            pending.records.decisions.extend(trail)
     return JudgeShardResponse(verdicts={trial_name(trial): entry.verdict.kind})
+
+
+def _fill_in(trial: Trial, attempt: Attempt, runner: AttemptRunner) -> None:
+    trial.outcome, trial.detail = attempt.outcome, attempt.detail
+    if attempt.outcome == OUTCOME_ANSWERED:
+        trial.choice = attempt.choice
+        # Looking up a prediction says nothing of the solver's speed.
+        if attempt.HasField("latency") and not runner.solver.info.predictions_id:
+            trial.latency.CopyFrom(attempt.latency)
 
 
 def _explain(note: Note, trial: Trial) -> None:

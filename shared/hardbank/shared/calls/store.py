@@ -1,5 +1,6 @@
 """The store of paid calls: a client of VerdictStore that sends many small reads and writes in few RPCs."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
@@ -90,7 +91,7 @@ class CallStore:
         self.batches = BatchStore(peers)
         self._peers = peers
         self._quotas: dict[str, ProfileQuota] = {}
-        self._writes: Batcher[RecordRequest, None] = Batcher(self._write, weigh=RecordRequest.ByteSize)
+        self._writes: Batcher[bytes, None] = Batcher(self._write, weigh=len)
         self._reads: Batcher[_Lookup, Any] = Batcher(self._read, max_items=256)
         self._totals: Batcher[str, Spend] = Batcher(self._add_up)
 
@@ -98,7 +99,7 @@ class CallStore:
         """Done when the records are durable. They are committed together."""
         for call in records.model_calls:
             call.question_id = call.question_id or current_subject().question_id
-        return self._writes.submit(records)
+        return self._writes.submit(records.SerializeToString())
 
     def find_attempt(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[Attempt | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "attempts", key))
@@ -106,7 +107,7 @@ class CallStore:
     def find_writer_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[WriterCall | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "writer_calls", key))
 
-    def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[ModelCall | None]:
+    def find_model_call(self, campaign_id: str, key: str, *, reuse: bool) -> asyncio.Future[ModelCall | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "model_calls", key))
 
     def find_batch_line(self, campaign_id: str, key: str) -> Awaitable[BatchLine | None]:
@@ -126,11 +127,8 @@ class CallStore:
         caps = {name: getattr(limits, name) for name in CAPS if limits.HasField(name)}  # type: ignore[arg-type]
         return Budget(caps, await self._totals.submit(campaign_id) if caps else Spend(), _explain_cap)
 
-    async def _write(self, batch: list[RecordRequest]) -> list[None]:
-        merged = RecordRequest()
-        for records in batch:
-            merged.MergeFrom(records)
-        await self._peers.verdict_store.Record(merged)
+    async def _write(self, batch: list[bytes]) -> list[None]:
+        await self._peers.verdict_store.Record(RecordRequest.FromString(b"".join(batch)))  # Parsing merges them.
         return [None] * len(batch)
 
     async def _read(self, batch: list[_Lookup]) -> list[Any]:

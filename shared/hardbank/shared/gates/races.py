@@ -15,12 +15,12 @@ _AGREEMENT = 0.75
 
 def rotated(options: Sequence[str], turn: int) -> list[str]:
     """The first try has the bank's order. Options that refer to one another keep it."""
-    shift = 0 if refer_to_each_other(options) else turn % len(options)
+    shift = turn % len(options) if turn and not refer_to_each_other(options) else 0
     return [*options[shift:], *options[:shift]]
 
 
 def hits(picks: Sequence[str], text: str) -> int:
-    return sum(comparable(pick) == comparable(text) for pick in picks)
+    return list(map(comparable, picks)).count(comparable(text)) if picks else 0
 
 
 def race(rule: Race, key: str, picks: Sequence[str]) -> bool | None:

@@ -41,6 +41,11 @@ def _read(text: str, schema: type[T], what: str) -> T:
     """The last object with any of the schema's fields counts. An earlier one may be a draft, so is no fallback."""
     if len(text) > _MAX_LENGTH:
         raise MalformedReplyError(f"{what} is far too long.")
+    if text.startswith("{"):
+        try:
+            return schema.model_validate_json(text)  # Most replies are just what was asked for.
+        except pydantic.ValidationError:
+            pass
     found = _objects(text)
     if not found:
         raise MalformedReplyError(f"{what} holds no JSON object.")

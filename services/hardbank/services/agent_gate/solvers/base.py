@@ -62,8 +62,9 @@ class Solver(ABC):
         """The sampling settings that its server has refused."""
         return frozenset()
 
-    async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
-        return False
+    def first_call_key(self, request: AnswerRequest) -> str:
+        """The key under which it stores an attempt's first call, if it stores its calls."""
+        return ""
 
     async def preflight(self, request: Preflight) -> None:
         """Tries the solver out where that can be done without a question, and completes `info`."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from heapq import merge
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _SECTION = re.compile(
     r"|[*_]{0,2}thinking(?:\.\.\.|…)[*_]{0,2}\n+(?:>[^\n]*\n?)+)",
     re.IGNORECASE | re.DOTALL,
 )
+_decode = json.JSONDecoder(strict=False).decode
 
 
 class _Mark(NamedTuple):
@@ -70,10 +72,11 @@ def without_thinking(reply: str) -> str:
     return "\n".join([*filter(str.strip, kept), "" if opener else reply[start:]])
 
 
+@lru_cache(4)  # Each step in reading a reply asks.
 def is_json(text: str) -> bool:
     body = text.strip().strip("`").removeprefix("json").lstrip()
     try:
-        return body.startswith("{") and isinstance(json.loads(body, strict=False), dict)
+        return body.startswith("{") and isinstance(_decode(body), dict)
     except (ValueError, RecursionError):
         return False
 

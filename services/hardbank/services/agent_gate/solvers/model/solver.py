@@ -63,8 +63,8 @@ class ModelSolver(Solver):
     def left_out(self) -> frozenset[str]:
         return self._model.client.provider.left_out
 
-    async def has_begun(self, request: AnswerRequest, job: Job) -> bool:
-        return await self._model.has_stored(job.account, step_key(request, 1))
+    def first_call_key(self, request: AnswerRequest) -> str:
+        return step_key(request, 1)
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
