@@ -479,6 +479,7 @@ class CheckBatchSupportRequest(_message.Message):
     SOLVERS_FIELD_NUMBER: _builtins.int
     OTHERS_FIELD_NUMBER: _builtins.int
     HAS_MATERIALS_FIELD_NUMBER: _builtins.int
+    CHECKER_FIELD_NUMBER: _builtins.int
     has_materials: _builtins.bool
     """Whether the campaign has materials, which a solver may explore."""
     @_builtins.property
@@ -487,7 +488,11 @@ class CheckBatchSupportRequest(_message.Message):
 
     @_builtins.property
     def others(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.ModelSpec]:
-        """Those whose work is always single calls: a checker and a captioner."""
+        """Those whose work is always single calls, such as a captioner."""
+
+    @_builtins.property
+    def checker(self) -> _model_pb2.ModelSpec:
+        """The checker, if there is one."""
 
     def __init__(
         self,
@@ -495,10 +500,11 @@ class CheckBatchSupportRequest(_message.Message):
         solvers: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
         others: _abc.Iterable[_model_pb2.ModelSpec] | None = ...,
         has_materials: _builtins.bool = ...,
+        checker: _model_pb2.ModelSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_materials", b"has_materials", "others", b"others", "solvers", b"solvers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "has_materials", b"has_materials", "others", b"others", "solvers", b"solvers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

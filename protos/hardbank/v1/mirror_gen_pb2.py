@@ -27,7 +27,7 @@ from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 from hardbank.v1 import verdict_pb2 as hardbank_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/mirror_gen.proto\x12\x0bhardbank.v1\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\x9d\x01\n\nCommission\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12&\n\x06writer\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x1a\n\x12writer_fingerprint\x18\x03 \x01(\t\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\"\x81\x01\n\x15\x44\x65scribeWriterRequest\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\"j\n\x16\x44\x65scribeWriterResponse\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12(\n\tper_draft\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\"\xa0\x01\n\x12WriteMirrorRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\">\n\x13WriteMirrorResponse\x12\'\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraft\"\xcd\x01\n\x15WriteQuestionsRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12\"\n\x06\x62riefs\x18\x04 \x03(\x0b\x32\x12.hardbank.v1.Brief\x12\x14\n\x0coption_count\x18\x05 \x01(\x05\x12&\n\x07\x65\x61rlier\x18\x06 \x03(\x0b\x32\x15.hardbank.v1.Question\"b\n\x05\x42rief\x12\x11\n\ttask_type\x18\x01 \x01(\t\x12\x13\n\x0bsub_pattern\x18\x02 \x01(\t\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x10\n\x08\x65xamples\x18\x04 \x03(\t\"E\n\x16WriteQuestionsResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"N\n\x0e\x46indKeyRequest\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x02 \x01(\t\"j\n\x0f\x46indKeyResponse\x12\x13\n\x06\x63hoice\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x0e\n\x06reason\x18\x03 \x01(\tB\t\n\x07_choice2\xe0\x02\n\x10MirrorGenService\x12Y\n\x0e\x44\x65scribeWriter\x12\".hardbank.v1.DescribeWriterRequest\x1a#.hardbank.v1.DescribeWriterResponse\x12P\n\x0bWriteMirror\x12\x1f.hardbank.v1.WriteMirrorRequest\x1a .hardbank.v1.WriteMirrorResponse\x12Y\n\x0eWriteQuestions\x12\".hardbank.v1.WriteQuestionsRequest\x1a#.hardbank.v1.WriteQuestionsResponse\x12\x44\n\x07\x46indKey\x12\x1b.hardbank.v1.FindKeyRequest\x1a\x1c.hardbank.v1.FindKeyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/mirror_gen.proto\x12\x0bhardbank.v1\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\xb3\x01\n\nCommission\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12&\n\x06writer\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x1a\n\x12writer_fingerprint\x18\x03 \x01(\t\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x14\n\x0cnative_tools\x18\x06 \x01(\x08\"\x97\x01\n\x15\x44\x65scribeWriterRequest\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\x12\x14\n\x0cmaterial_ids\x18\x04 \x03(\t\"j\n\x16\x44\x65scribeWriterResponse\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12(\n\tper_draft\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\"\xa0\x01\n\x12WriteMirrorRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\">\n\x13WriteMirrorResponse\x12\'\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraft\"\xcd\x01\n\x15WriteQuestionsRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12\"\n\x06\x62riefs\x18\x04 \x03(\x0b\x32\x12.hardbank.v1.Brief\x12\x14\n\x0coption_count\x18\x05 \x01(\x05\x12&\n\x07\x65\x61rlier\x18\x06 \x03(\x0b\x32\x15.hardbank.v1.Question\"b\n\x05\x42rief\x12\x11\n\ttask_type\x18\x01 \x01(\t\x12\x13\n\x0bsub_pattern\x18\x02 \x01(\t\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x10\n\x08\x65xamples\x18\x04 \x03(\t\"E\n\x16WriteQuestionsResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"N\n\x0e\x46indKeyRequest\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x02 \x01(\t\"j\n\x0f\x46indKeyResponse\x12\x13\n\x06\x63hoice\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x0e\n\x06reason\x18\x03 \x01(\tB\t\n\x07_choice2\xe0\x02\n\x10MirrorGenService\x12Y\n\x0e\x44\x65scribeWriter\x12\".hardbank.v1.DescribeWriterRequest\x1a#.hardbank.v1.DescribeWriterResponse\x12P\n\x0bWriteMirror\x12\x1f.hardbank.v1.WriteMirrorRequest\x1a .hardbank.v1.WriteMirrorResponse\x12Y\n\x0eWriteQuestions\x12\".hardbank.v1.WriteQuestionsRequest\x1a#.hardbank.v1.WriteQuestionsResponse\x12\x44\n\x07\x46indKey\x12\x1b.hardbank.v1.FindKeyRequest\x1a\x1c.hardbank.v1.FindKeyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,25 +35,25 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.mirror_gen_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_COMMISSION']._serialized_start=126
-  _globals['_COMMISSION']._serialized_end=283
-  _globals['_DESCRIBEWRITERREQUEST']._serialized_start=286
-  _globals['_DESCRIBEWRITERREQUEST']._serialized_end=415
-  _globals['_DESCRIBEWRITERRESPONSE']._serialized_start=417
-  _globals['_DESCRIBEWRITERRESPONSE']._serialized_end=523
-  _globals['_WRITEMIRRORREQUEST']._serialized_start=526
-  _globals['_WRITEMIRRORREQUEST']._serialized_end=686
-  _globals['_WRITEMIRRORRESPONSE']._serialized_start=688
-  _globals['_WRITEMIRRORRESPONSE']._serialized_end=750
-  _globals['_WRITEQUESTIONSREQUEST']._serialized_start=753
-  _globals['_WRITEQUESTIONSREQUEST']._serialized_end=958
-  _globals['_BRIEF']._serialized_start=960
-  _globals['_BRIEF']._serialized_end=1058
-  _globals['_WRITEQUESTIONSRESPONSE']._serialized_start=1060
-  _globals['_WRITEQUESTIONSRESPONSE']._serialized_end=1129
-  _globals['_FINDKEYREQUEST']._serialized_start=1131
-  _globals['_FINDKEYREQUEST']._serialized_end=1209
-  _globals['_FINDKEYRESPONSE']._serialized_start=1211
-  _globals['_FINDKEYRESPONSE']._serialized_end=1317
-  _globals['_MIRRORGENSERVICE']._serialized_start=1320
-  _globals['_MIRRORGENSERVICE']._serialized_end=1672
+  _globals['_COMMISSION']._serialized_end=305
+  _globals['_DESCRIBEWRITERREQUEST']._serialized_start=308
+  _globals['_DESCRIBEWRITERREQUEST']._serialized_end=459
+  _globals['_DESCRIBEWRITERRESPONSE']._serialized_start=461
+  _globals['_DESCRIBEWRITERRESPONSE']._serialized_end=567
+  _globals['_WRITEMIRRORREQUEST']._serialized_start=570
+  _globals['_WRITEMIRRORREQUEST']._serialized_end=730
+  _globals['_WRITEMIRRORRESPONSE']._serialized_start=732
+  _globals['_WRITEMIRRORRESPONSE']._serialized_end=794
+  _globals['_WRITEQUESTIONSREQUEST']._serialized_start=797
+  _globals['_WRITEQUESTIONSREQUEST']._serialized_end=1002
+  _globals['_BRIEF']._serialized_start=1004
+  _globals['_BRIEF']._serialized_end=1102
+  _globals['_WRITEQUESTIONSRESPONSE']._serialized_start=1104
+  _globals['_WRITEQUESTIONSRESPONSE']._serialized_end=1173
+  _globals['_FINDKEYREQUEST']._serialized_start=1175
+  _globals['_FINDKEYREQUEST']._serialized_end=1253
+  _globals['_FINDKEYRESPONSE']._serialized_start=1255
+  _globals['_FINDKEYRESPONSE']._serialized_end=1361
+  _globals['_MIRRORGENSERVICE']._serialized_start=1364
+  _globals['_MIRRORGENSERVICE']._serialized_end=1716
 # @@protoc_insertion_point(module_scope)

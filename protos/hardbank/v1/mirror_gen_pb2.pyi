@@ -32,12 +32,15 @@ class Commission(_message.Message):
     WRITER_FINGERPRINT_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    NATIVE_TOOLS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that the result is stored under. Required."""
     writer_fingerprint: _builtins.str
     """When set, the call fails if the writer's fingerprint is now another."""
     fresh: _builtins.bool
     """Do not reuse what other campaigns wrote."""
+    native_tools: _builtins.bool
+    """Whether a model explores with native tool calls, as its ModelInfo says. Otherwise it writes actions as JSON."""
     @_builtins.property
     def writer(self) -> _model_pb2.ModelSpec:
         """The writer."""
@@ -54,10 +57,11 @@ class Commission(_message.Message):
         writer_fingerprint: _builtins.str = ...,
         fresh: _builtins.bool = ...,
         limits: _model_pb2.CallLimits | None = ...,
+        native_tools: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "native_tools", b"native_tools", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -72,6 +76,7 @@ class DescribeWriterRequest(_message.Message):
     WRITER_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     PREFLIGHT_FIELD_NUMBER: _builtins.int
+    MATERIAL_IDS_FIELD_NUMBER: _builtins.int
     validate_only: _builtins.bool
     """Only check the spec, and load no model. The fingerprint is then empty."""
     @_builtins.property
@@ -82,16 +87,21 @@ class DescribeWriterRequest(_message.Message):
     def preflight(self) -> _model_pb2.Preflight:
         """Unset means that the writer is not called."""
 
+    @_builtins.property
+    def material_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A sample of the videos, since exploring a long one takes more calls. With none, the forecast is for a short text."""
+
     def __init__(
         self,
         *,
         writer: _model_pb2.ModelSpec | None = ...,
         validate_only: _builtins.bool = ...,
         preflight: _model_pb2.Preflight | None = ...,
+        material_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["preflight", b"preflight", "validate_only", b"validate_only", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["material_ids", b"material_ids", "preflight", b"preflight", "validate_only", b"validate_only", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

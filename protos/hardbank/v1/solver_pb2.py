@@ -26,7 +26,7 @@ from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/solver.proto\x12\x0bhardbank.v1\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\xb5\x02\n\rAnswerRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\x10\n\x08video_id\x18\x03 \x01(\t\x12\x10\n\x08question\x18\x04 \x01(\t\x12\x0f\n\x07options\x18\x05 \x03(\t\x12\x0c\n\x04view\x18\x06 \x01(\t\x12\x11\n\tmax_steps\x18\x07 \x01(\x05\x12\x1f\n\x04\x63lip\x18\x08 \x01(\x0b\x32\x11.hardbank.v1.Clip\x12\x13\n\x0bmaterial_id\x18\t \x01(\t\x12\x11\n\ttask_type\x18\n \x01(\t\x12\'\n\x08\x65vidence\x18\x0b \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x0f\n\x07passage\x18\r \x01(\t\x12\"\n\x06images\x18\x0c \x03(\x0b\x32\x12.hardbank.v1.Image\"\x9a\x01\n\x0e\x41nswerResponse\x12\x0e\n\x06\x61nswer\x18\x01 \x01(\t\x12\r\n\x05reply\x18\x02 \x01(\t\x12!\n\x05usage\x18\x03 \x01(\x0b\x32\x12.hardbank.v1.Usage\x12\x14\n\x0cout_of_steps\x18\x04 \x01(\x08\x12\x30\n\rright_options\x18\x05 \x01(\x0b\x32\x19.hardbank.v1.RightOptions\"\x1f\n\x0cRightOptions\x12\x0f\n\x07\x61nswers\x18\x01 \x03(\t2K\n\x06Solver\x12\x41\n\x06\x41nswer\x12\x1a.hardbank.v1.AnswerRequest\x1a\x1b.hardbank.v1.AnswerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hardbank/v1/solver.proto\x12\x0bhardbank.v1\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\"\xe7\x02\n\rAnswerRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\x12\x13\n\x0bquestion_id\x18\x02 \x01(\t\x12\x10\n\x08video_id\x18\x03 \x01(\t\x12\x10\n\x08question\x18\x04 \x01(\t\x12\x0f\n\x07options\x18\x05 \x03(\t\x12\x0c\n\x04view\x18\x06 \x01(\t\x12\x11\n\tmax_steps\x18\x07 \x01(\x05\x12\x1f\n\x04\x63lip\x18\x08 \x01(\x0b\x32\x11.hardbank.v1.Clip\x12\x13\n\x0bmaterial_id\x18\t \x01(\t\x12\x11\n\ttask_type\x18\n \x01(\t\x12\'\n\x08\x65vidence\x18\x0b \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x16\n\x0elines_left_out\x18\x0e \x01(\x05\x12\x18\n\x10needs_whole_clip\x18\x0f \x01(\x08\x12\x0f\n\x07passage\x18\r \x01(\t\x12\"\n\x06images\x18\x0c \x03(\x0b\x32\x12.hardbank.v1.Image\"\x9a\x01\n\x0e\x41nswerResponse\x12\x0e\n\x06\x61nswer\x18\x01 \x01(\t\x12\r\n\x05reply\x18\x02 \x01(\t\x12!\n\x05usage\x18\x03 \x01(\x0b\x32\x12.hardbank.v1.Usage\x12\x14\n\x0cout_of_steps\x18\x04 \x01(\x08\x12\x30\n\rright_options\x18\x05 \x01(\x0b\x32\x19.hardbank.v1.RightOptions\"\x1f\n\x0cRightOptions\x12\x0f\n\x07\x61nswers\x18\x01 \x03(\t2K\n\x06Solver\x12\x41\n\x06\x41nswer\x12\x1a.hardbank.v1.AnswerRequest\x1a\x1b.hardbank.v1.AnswerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.solver_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ANSWERREQUEST']._serialized_start=95
-  _globals['_ANSWERREQUEST']._serialized_end=404
-  _globals['_ANSWERRESPONSE']._serialized_start=407
-  _globals['_ANSWERRESPONSE']._serialized_end=561
-  _globals['_RIGHTOPTIONS']._serialized_start=563
-  _globals['_RIGHTOPTIONS']._serialized_end=594
-  _globals['_SOLVER']._serialized_start=596
-  _globals['_SOLVER']._serialized_end=671
+  _globals['_ANSWERREQUEST']._serialized_end=454
+  _globals['_ANSWERRESPONSE']._serialized_start=457
+  _globals['_ANSWERRESPONSE']._serialized_end=611
+  _globals['_RIGHTOPTIONS']._serialized_start=613
+  _globals['_RIGHTOPTIONS']._serialized_end=644
+  _globals['_SOLVER']._serialized_start=646
+  _globals['_SOLVER']._serialized_end=721
 # @@protoc_insertion_point(module_scope)

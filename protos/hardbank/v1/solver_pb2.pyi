@@ -37,6 +37,8 @@ class AnswerRequest(_message.Message):
     MATERIAL_ID_FIELD_NUMBER: _builtins.int
     TASK_TYPE_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    LINES_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    NEEDS_WHOLE_CLIP_FIELD_NUMBER: _builtins.int
     PASSAGE_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
@@ -58,6 +60,12 @@ class AnswerRequest(_message.Message):
     """Names the video's tree in MaterialsService. Empty when there is none."""
     task_type: _builtins.str
     """Given only to hardbank's own agent, which picks a skill by it."""
+    lines_left_out: _builtins.int
+    """In the evidence view, how many lines of the clip's text `evidence` lacks."""
+    needs_whole_clip: _builtins.bool
+    """In the evidence view, whether the question is about first, last, how many or never. `evidence` then covers the
+    whole clip, and a checker that has not gone through all of it should decline.
+    """
     passage: _builtins.str
     """Given only to hardbank's own solvers, whose `question` is then the wording alone."""
     @_builtins.property
@@ -70,7 +78,9 @@ class AnswerRequest(_message.Message):
 
     @_builtins.property
     def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Evidence]:
-        """In the evidence view, the parts of the material that bear on the question."""
+        """In the evidence view, all of the clip's timed text if it fits, and otherwise the lines that bear on the
+        question. A part with no text is a stretch of the video to look at.
+        """
 
     @_builtins.property
     def images(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Image]:
@@ -92,12 +102,14 @@ class AnswerRequest(_message.Message):
         material_id: _builtins.str = ...,
         task_type: _builtins.str = ...,
         evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
+        lines_left_out: _builtins.int = ...,
+        needs_whole_clip: _builtins.bool = ...,
         passage: _builtins.str = ...,
         images: _abc.Iterable[_question_pb2.Image] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "images", b"images", "material_id", b"material_id", "max_steps", b"max_steps", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "clip", b"clip", "evidence", b"evidence", "images", b"images", "lines_left_out", b"lines_left_out", "material_id", b"material_id", "max_steps", b"max_steps", "needs_whole_clip", b"needs_whole_clip", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "task_type", b"task_type", "video_id", b"video_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -426,6 +426,7 @@ class Attempt(_message.Message):
     FINAL_FIELD_NUMBER: _builtins.int
     LATENCY_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    FULL_EVIDENCE_FIELD_NUMBER: _builtins.int
     REUSED_FROM_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     SOLVER_FINGERPRINT_FIELD_NUMBER: _builtins.int
@@ -452,6 +453,8 @@ class Attempt(_message.Message):
     """Why there is no answer, or what failed."""
     final: _builtins.bool
     """Asking again cannot give an answer: it was recorded, or ran out of steps."""
+    full_evidence: _builtins.bool
+    """Whether the user's own checker was sent the clip's text, and not only the lines that a search found."""
     reused_from: _builtins.str
     """The campaign that paid for it. Empty when this one did."""
     truncated: _builtins.bool
@@ -487,6 +490,7 @@ class Attempt(_message.Message):
         final: _builtins.bool = ...,
         latency: _duration_pb2.Duration | None = ...,
         usage: _model_pb2.Usage | None = ...,
+        full_evidence: _builtins.bool = ...,
         reused_from: _builtins.str = ...,
         truncated: _builtins.bool = ...,
         solver_fingerprint: _builtins.str = ...,
@@ -496,7 +500,7 @@ class Attempt(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "choice", b"choice", "latency", b"latency", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "batched", b"batched", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "reading", b"reading", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "solver_fingerprint", b"solver_fingerprint", "truncated", b"truncated", "usage", b"usage", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_choice", b"_choice", "batched", b"batched", "campaign_id", b"campaign_id", "choice", b"choice", "detail", b"detail", "final", b"final", "full_evidence", b"full_evidence", "key", b"key", "latency", b"latency", "number", b"number", "outcome", b"outcome", "question_id", b"question_id", "reading", b"reading", "record_id", b"record_id", "reply", b"reply", "reused_from", b"reused_from", "solver_fingerprint", b"solver_fingerprint", "truncated", b"truncated", "usage", b"usage", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__choice: _TypeAlias = _typing.Literal["choice"]  # noqa: Y015
     _WhichOneofArgType__choice: _TypeAlias = _typing.Literal["_choice", b"_choice"]  # noqa: Y015

@@ -135,7 +135,7 @@ class AttemptRunner:
         request.attempt_id = digest(campaign_id, key)[:32]
         await pending.store_attempts()
         stored, begun = await self._look_up(key, self.solver.first_call_key(request))
-        if stored and (stored.campaign_id == campaign_id or reads_the_same(stored, request.options)):
+        if stored and (stored.campaign_id == campaign_id or self._still_holds(stored, request)):
             return self._reuse(stored, request, pending)
         if begun:
             job = replace(job, begun=True)
@@ -153,6 +153,7 @@ class AttemptRunner:
             attempt.campaign_id, attempt.key, attempt.number = campaign_id, key, number
             attempt.question_id, attempt.view = request.question_id, request.view
             attempt.solver_fingerprint, attempt.reading = self.solver.info.fingerprint, READING
+            attempt.full_evidence = self._sends_evidence(request)
             pending.add_attempt(attempt, trail)
             if not failed and (call := self.solver.charge(attempt)):
                 call.campaign_id, call.key, call.role = campaign_id, request.attempt_id, self.role
@@ -219,11 +220,20 @@ class AttemptRunner:
             request = await self._with_images(request, job.question)
         if UNTRANSCRIBED in job.material_problem and request.video_id and not self.solver.info.predictions_id:
             raise CallError(job.material_problem, transient=False)  # The user's own agent too was to be given it.
+        if self._sends_evidence(request) and self.solver.with_evidence:
+            request = await self.solver.with_evidence(request)
         started = time.monotonic_ns()
         attempt = await self.solver.answer(request, job)
         if not attempt.batched:  # The wait for a batch says nothing of the solver's speed.
             attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
         return attempt
+
+    def _sends_evidence(self, request: AnswerRequest) -> bool:
+        return request.view == "evidence" and bool(request.material_id and self.solver.with_evidence)
+
+    def _still_holds(self, stored: Attempt, request: AnswerRequest) -> bool:
+        """Whether an earlier campaign's attempt would be the same today."""
+        return reads_the_same(stored, request.options) and stored.full_evidence == self._sends_evidence(request)
 
     async def _with_images(self, request: AnswerRequest, question: Question) -> AnswerRequest:
         """As it is sent. Until now it has held only the images' hashes, by which its attempt is known."""

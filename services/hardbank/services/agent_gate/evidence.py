@@ -1,14 +1,18 @@
-"""The part of the material that a checker is shown."""
+"""Where a checker is pointed to, and the evidence that the user's own checker is sent."""
 
 from collections.abc import Sequence
 
+from hardbank.services.agent_gate.solvers.base import CallError
 from hardbank.shared.domain.questions import overlaps
+from hardbank.shared.domain.whole_clip import needs_whole_clip
 from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
+from hardbank.v1.solver_pb2 import AnswerRequest
 
 _MOST_PARTS = 40
 _TEXT_LENGTH = 2000
+_MOST_BYTES = 3 << 20  # gRPC takes 4 MiB by default.
 
 
 async def evidence_for(
@@ -40,6 +44,30 @@ async def evidence_for(
     return sorted(parts[:_MOST_PARTS], key=lambda part: (part.start, part.end)) or [
         Evidence(start=span.start, end=span.end)
     ]
+
+
+async def in_full(material_cache: MaterialCache, tokens: int, request: AnswerRequest) -> AnswerRequest:
+    """With all of the clip's text if it fits in `tokens` or the question needs it, and else what is near its evidence.
+
+    The places that have no text stay, to be looked at. All of this follows from the request, which names the attempt.
+    """
+    footage = await material_cache.open(request.material_id, request.clip if request.HasField("clip") else None)
+    whole, span = needs_whole_clip(request), footage.span
+    about = [request.question, *request.options]
+    lines = footage.lines if whole else await footage.excerpt(tokens, about, request.evidence)
+    parts = [Evidence(start=node.start, end=node.end, text=node.text) for node in lines]
+    places = {(part.start, part.end) for part in request.evidence} - {(node.start, node.end) for node in lines}
+    if whole and footage.material.has_video:
+        places.add((span.start, span.end))
+    parts += [Evidence(start=start, end=end) for start, end in places if footage.material.has_video or not lines]
+    if sum(part.ByteSize() for part in parts) > _MOST_BYTES:
+        raise CallError(f"the clip's text is over {_MOST_BYTES >> 20} MiB, too much to send", transient=False)
+    sent = AnswerRequest()
+    sent.CopyFrom(request)
+    sent.ClearField("evidence")
+    sent.evidence.extend(sorted(parts, key=lambda part: (part.start, part.end)))
+    sent.lines_left_out, sent.needs_whole_clip = len(footage.lines) - len(lines), whole
+    return sent
 
 
 def _of(node: Node) -> Evidence:

@@ -45,7 +45,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         if request.validate_only:
             return pb.DescribeWriterResponse(writer=ModelInfo(name=writer.name))
         info = await writer.describe(request.preflight if request.HasField("preflight") else None)
-        return pb.DescribeWriterResponse(writer=info, per_draft=writer.per_draft())
+        return pb.DescribeWriterResponse(writer=info, per_draft=await writer.per_draft(request.material_ids))
 
     async def WriteMirror(self, request: pb.WriteMirrorRequest, context: Context) -> pb.WriteMirrorResponse:
         if fault := grading_error(request.question):
@@ -113,7 +113,9 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
         account = Account(campaign_id, "writer", with_defaults(commission.limits))
-        write_context = WriteContext(account, digest(fingerprint, task, content), self._models.audit)
+        write_context = WriteContext(
+            account, digest(fingerprint, task, content), self._models.audit, native_tools=commission.native_tools
+        )
         stored = await self._models.call_store.find_writer_call(
             campaign_id, write_context.key, reuse=not commission.fresh
         )

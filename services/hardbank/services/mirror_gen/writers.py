@@ -1,6 +1,7 @@
 """The interface of a writer, and the context of one request to it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hardbank.services.mirror_gen.critique import Draft
@@ -29,6 +30,7 @@ class WriteContext:
     key: str
     audit: Audit
     trail: list[Decision] = field(default_factory=list)
+    native_tools: bool = False
 
     def note_critique(self, draft: Draft, critique: Critique, *, revised: bool) -> None:
         """Records a critique in the audit trail."""
@@ -66,5 +68,6 @@ class Writer(ABC):
     @abstractmethod
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts: ...
 
-    def per_draft(self) -> Forecast:
+    async def per_draft(self, material_ids: Sequence[str]) -> Forecast:
+        """What a draft about one of these videos would use."""
         return Forecast()

@@ -23,7 +23,6 @@ from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1 import verdict_pb2
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Amounts, Campaign, Pilot
-from hardbank.v1.mirror_gen_pb2 import DescribeWriterRequest
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.verdict_pb2 import Entry
 from hardbank.v1.verdict_store_pb2 import GetSpendRequest, QuestionSpend
@@ -148,8 +147,7 @@ async def _refills(work: Work, pilot: Pilot, asked: Sequence[str]) -> pb.Project
     campaign, first = work.campaign, pilot.parts[0]
     judged = await sources.entries(work.peers, campaign, question_ids=asked)
     kept = [each.verdict.kind in (*KEPT, verdict_pb2.VERDICT_KIND_PENDING_REVIEW) for each in judged]
-    writer = await work.peers.mirror_gen.DescribeWriter(DescribeWriterRequest(writer=campaign.harden.writer))
-    draft = writer.per_draft.likely
+    draft = (await sources.per_draft(work.peers, campaign, judged)).likely
     seconds = draft.calls * first.likely.seconds / (first.likely.calls or 1)
     sizes = pilot.questions, campaign.target_size, campaign.harden.settings.max_rounds - 1
     return projection.refills(first, _amounts(draft, seconds), kept, *sizes)

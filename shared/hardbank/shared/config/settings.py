@@ -106,6 +106,11 @@ class Profile(Section, EndpointSettings):
     frame_side: Count = Field(default=512, ge=16, le=4096)
     context_tokens: Count = Field(default=32_000, ge=512)
     prompts: Folder | None = None
+    writer_steps: Count = 100
+    mirror_steps: Count = 100
+    critic_steps: Count = 10
+    checker_steps: Count = 100
+    survey_seconds: Number = Field(default=5, ge=0.1, le=3600)
     critique_retries: Integer = Field(default=2, ge=0, le=2)
     input_price: Number | None = Field(default=None, ge=0)
     cached_input_price: Number | None = Field(default=None, ge=0)

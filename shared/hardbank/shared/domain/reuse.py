@@ -7,6 +7,8 @@ from hardbank.v1.verdict_pb2 import OUTCOME_NO_ANSWER, Attempt, WriterCall
 
 # These words are stored, and are looked for in what earlier versions stored too.
 MALFORMED = "replies were malformed"
+CUT_OFF = "replies were cut off"
+OUT_OF_STEPS = "steps ran out; raise its step limit"
 _REFUSED = "it refused"
 _NO_TEXT = ("", "(finished, with no text)")
 

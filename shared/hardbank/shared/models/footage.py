@@ -1,5 +1,6 @@
 """One video as a model is shown it: its tree, its text and its frames, never beyond the question's clip."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ from hardbank.v1.materials_pb2 import (
     Node,
     SearchRequest,
 )
-from hardbank.v1.question_pb2 import Clip
+from hardbank.v1.question_pb2 import Clip, Evidence
 
 _LINE_TOKENS = 10  # For a line's label and times.
 
@@ -53,11 +54,16 @@ class Footage:
         found = await self.peers.materials.Search(request)
         return [[hit.node for hit in result.hits] for result in found.results]
 
-    async def frames(self, start: float, end: float, count: int, side: int) -> list[Frame]:
+    def times(self, start: float, end: float, count: int) -> list[float]:
         """Spread evenly over the stretch, which is first moved inside the clip."""
         bounds = self.span
         start, end = (min(max(time, bounds.start), bounds.end) for time in sorted((start, end)))
-        times = [start + (end - start) * (at + 0.5) / count for at in range(count)]
+        return [start + (end - start) * (at + 0.5) / count for at in range(count)]
+
+    async def frames(self, start: float, end: float, count: int, side: int) -> list[Frame]:
+        return await self.frames_at(self.times(start, end, count), side)
+
+    async def frames_at(self, times: Sequence[float], side: int) -> list[Frame]:
         request = GetFramesRequest(material_id=self.material.material_id, times=times, clip=self.clip, max_side=side)
         try:
             frames = (await self.peers.materials.GetFrames(request)).frames
@@ -67,13 +73,15 @@ class Footage:
             raise
         return list({frame.time: frame for frame in frames}.values())
 
-    async def excerpt(self, tokens: int, about: Sequence[str]) -> list[Node]:
-        """All the text if it fits. Otherwise the lines closest to `about`, and then ever more of their neighbours."""
+    async def excerpt(self, tokens: int, about: Sequence[str], cited: Sequence[Evidence] = ()) -> list[Node]:
+        """All the text if it fits. Otherwise the lines that are cited or closest to `about`, and their neighbours."""
         lines = self.lines
         if sum(map(line_tokens, lines)) <= tokens:
             return lines
         place = {node.node_id: at for at, node in enumerate(lines)}
         hits = [place[node.node_id] for found in await self.search(about, 3) for node in found if node.node_id in place]
+        spans = [Clip(start=part.start, end=part.end) for part in cited]
+        hits += [at for at, node in enumerate(lines) if any(overlaps(node.start, node.end, each) for each in spans)]
         return around(lines, hits or [0], tokens)
 
 
@@ -98,7 +106,13 @@ class MaterialCache:
 def around(lines: Sequence[Node], centres: Sequence[int], tokens: int) -> list[Node]:
     """The lines nearest to those at `centres` that fit in `tokens`, in time order."""
     chosen = []
-    for at in sorted(range(len(lines)), key=lambda at: min(abs(at - centre) for centre in centres)):
+    marks = sorted(centres)
+
+    def distance(at: int) -> int:
+        after = bisect_left(marks, at)
+        return min(abs(at - mark) for mark in marks[max(after - 1, 0) : after + 1])
+
+    for at in sorted(range(len(lines)), key=distance):
         if (tokens := tokens - line_tokens(lines[at])) < 0:
             break
         chosen.append(at)

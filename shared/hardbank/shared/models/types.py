@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 Ending = Literal["finished", "truncated", "refused", "unfinished"]
 
+MORE_ROOM = 4  # Times the output limit, for a try after a reply that was cut off.
+
 
 @dataclass(frozen=True, repr=False)
 class Image:

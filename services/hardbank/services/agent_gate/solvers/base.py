@@ -1,7 +1,7 @@
 """What every kind of solver gives AgentGate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
@@ -45,6 +45,8 @@ class Solver(ABC):
     sees_task_type = False
     takes_passage = False  # Otherwise the passage is put before the wording.
     stores_its_calls = False  # Then an attempt that is lost can be rebuilt at no cost.
+    # For a checker that does not open the material itself: gives a request as it is to be sent.
+    with_evidence: Callable[[AnswerRequest], Awaitable[AnswerRequest]] | None = None
 
     @abstractmethod
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:

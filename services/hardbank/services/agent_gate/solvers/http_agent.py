@@ -86,6 +86,7 @@ def _request_to_json(request: AnswerRequest) -> dict[str, Any]:
         ]
     if request.view == "evidence":
         body["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in request.evidence]
+        body["lines_left_out"], body["needs_whole_clip"] = request.lines_left_out, request.needs_whole_clip
     return body
 
 

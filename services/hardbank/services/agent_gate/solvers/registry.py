@@ -1,14 +1,17 @@
 """Opens the solver that a spec names."""
 
+from functools import partial
 from pathlib import Path
 
 import grpc
 
+from hardbank.services.agent_gate.evidence import in_full
 from hardbank.services.agent_gate.solvers.base import Solver
 from hardbank.services.agent_gate.solvers.local import LocalChecker, LocalSolver
 from hardbank.services.agent_gate.solvers.own_agent import GrpcAgent
 from hardbank.services.agent_gate.solvers.recorded import RecordedSolver
 from hardbank.shared.config.profiles import FUNCTION, LEADERBOARD, LOCAL, RECORDED
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.models.metered import Models
@@ -32,7 +35,7 @@ class Solvers:
 
     async def open(self, model: ModelSpec, max_steps: int, *, as_checker: bool = False) -> Solver:
         profile = self._models.resolve(model, "checker" if as_checker else "solver")
-        settings = {"max_steps": max_steps, "revision": profile.revision}
+        settings: dict[str, object] = {"max_steps": max_steps, "revision": profile.revision}
         if profile.spec == LOCAL and as_checker:
             return await LocalChecker.open(self._peers)
         if profile.spec == LOCAL:
@@ -40,9 +43,16 @@ class Solvers:
         if is_model(profile.spec):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
-            return ModelSolver(self._models.open(profile), self.material_cache, self._uploads, max_steps)
+            return ModelSolver(
+                self._models.open(profile), self.material_cache, self._uploads, max_steps, as_checker=as_checker
+            )
         if profile.spec.startswith(RECORDED):
             return await RecordedSolver.open(self._peers, profile.spec.removeprefix(RECORDED), settings)
+        agent = self._own_agent(profile, settings)
+        agent.with_evidence = partial(in_full, self.material_cache, profile.context_tokens)
+        return agent
+
+    def _own_agent(self, profile: Profile, settings: dict[str, object]) -> Solver:
         if profile.spec.startswith(("http://", "https://")):
             from hardbank.services.agent_gate.solvers.http_agent import HttpAgent
 

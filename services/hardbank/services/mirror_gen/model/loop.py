@@ -1,7 +1,10 @@
 """The critique loop: write, check, send the problems back, and write again."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from pydantic import BaseModel
 
 from hardbank.services.mirror_gen.critique import Draft, by_rules, feedback, judged
 from hardbank.services.mirror_gen.model import replies
@@ -9,15 +12,18 @@ from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply,
 from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
-from hardbank.shared.domain.reuse import MALFORMED
+from hardbank.shared.domain.reuse import CUT_OFF, MALFORMED, OUT_OF_STEPS
+from hardbank.shared.domain.whole_clip import KINDS, Worded
+from hardbank.shared.models.agent.inquiry import Inquiry, Subject
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import stretch
 from hardbank.shared.models.images import placed
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.typed import parse
-from hardbank.shared.models.types import Chat, Completion, Image, Message
+from hardbank.shared.models.types import MORE_ROOM, Chat, Completion, Image
 from hardbank.shared.telemetry import metrics
-from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE
+from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE, DECISION_KIND_GENERATE
+from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
 
 Reply = MirrorReply | QuestionReply
@@ -25,6 +31,9 @@ Reply = MirrorReply | QuestionReply
 _CRITIC_TRIES = 2
 _REASON_LENGTH = 200
 _MOST_PROBLEMS = 5
+_UNSURVEYED = 0.5  # The score of a draft that asks about more than its writer has seen.
+ANY_COUNT = Question(question="How many?")
+_NO_SURVEY = f"\nYou cannot be shown the whole video, so ask nothing about {KINDS}."
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class Task:
     schema: type[Reply]
     as_draft: Callable[[Reply, Source], Awaitable[Draft]]
     images: Sequence[Image] = ()  # Those of the question in `ask`.
+    max_steps: int | None = None  # Default: the profile's writer_steps.
+    about: Question | None = None  # The question that is mirrored or rewritten. Its options stand unless replaced.
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Declined:
     review_call: ReviewCall | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loop:
     model: Model
     critic_prompt: str
@@ -60,18 +71,46 @@ class Loop:
     task: Task
     source: Source
     key: str  # Starts the key of each step.
+    _was_cut_off: bool = field(default=False, init=False)
+
+    def writing(self) -> Inquiry:
+        """The writer's conversation, before its first call."""
+        task, source = self.task, self.source
+
+        def asking(ask: str) -> Inquiry:
+            subject = Subject(
+                task.instructions,
+                (*source.parts(), *placed(ask, task.images)),
+                task.schema,
+                task.max_steps or self.model.profile.writer_steps,
+                spans=source.spans,
+                question_of=self._question_of,
+                interrupts=replies.native_review_call,
+            )
+            return self._inquiry(subject)
+
+        inquiry = asking(task.ask)
+        return asking(task.ask + _NO_SURVEY) if not task.about and inquiry.cannot_survey(ANY_COUNT) else inquiry
+
+    def criticising(self, draft: Question) -> Inquiry:
+        """The critic's conversation, which starts with frames from what the draft cites."""
+        asked = placed(f"The writer was asked:\n{self.task.ask}", self.task.images)
+        parts, steps = (*self.source.parts(), *asked, _shown(draft)), self.model.profile.critic_steps
+        spans = [(part.start, part.end) for part in draft.evidence]
+        return self._inquiry(Subject(self.critic_prompt, parts, CriticReply, steps, spans=spans))
 
     async def run(self) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
-        task = self.task
-        asked = Message("user", (*self.source.parts(), *placed(task.ask, task.images)))
-        opening = (Message("system", (task.instructions,)), asked)
-        exchange: tuple[Message, ...] = ()
+        task, inquiry, advice = self.task, self.writing(), ""
+        if task.about and (why := inquiry.cannot_survey(task.about)):
+            return Declined(f"it needs the whole clip surveyed, and {why}")
         checked: Checked | None = None
         review_call: ReviewCall | None = None
         last = 1 + self.model.profile.critique_retries
         for number in range(1, last + 1):
-            completion = await self._write(number, Chat((*opening, *exchange), schema=task.schema))
+            completion = await inquiry.reply(partial(self._ask, self.key, "write_draft"), advice)
+            if completion.ending == "truncated" or inquiry.out_of_steps:  # A further try would end the same way.
+                break
             review_call = replies.native_review_call(completion) or review_call
             try:
                 reply = parse(completion, task.schema)
@@ -86,7 +125,7 @@ class Loop:
                 if number < last:
                     metrics.CRITIQUE_RETRIES.add("format")
             else:
-                checked = await self._check(await task.as_draft(reply, self.source), number)
+                checked = await self._check(await task.as_draft(reply, self.source), inquiry, number)
                 # A safety finding goes to a person as it is, and a check that could not run has no advice to give.
                 critique = checked.critique
                 final = critique.result == CRITIQUE_RESULT_PASSED or critique.safety_finding or bool(critique.failure)
@@ -97,46 +136,59 @@ class Loop:
                 if final:
                     break
                 advice = feedback(critique)
-            exchange = _sent_back(completion, advice)
-        why = "replies were cut off; raise max_output_tokens" if completion.ending == "truncated" else MALFORMED
-        return checked or Declined(f"its {why}", review_call)
+        return checked or Declined(f"its {_failure(inquiry, completion)}", review_call)
 
-    async def _write(self, number: int, chat: Chat) -> Completion:
-        step = Step(
-            f"{self.key}/{number}",
-            "write_draft",
-            lambda _: f"{self.model.name} replied to request {number} for a draft.",
-            given={"try": number},
-        )
-        return await self.model.chat(self.write_context.account, step, chat)
+    def _inquiry(self, subject: Subject) -> Inquiry:
+        subject = replace(subject, lines=self.source.shown, labels=self.source.labels)
+        return Inquiry(subject, self.source.footage, self.model.profile, native=self.write_context.native_tools)
 
-    async def _check(self, draft: Draft, number: int) -> Checked:
+    def _question_of(self, reply: BaseModel) -> Worded | None:
+        written, about = reply.model_dump(), self.task.about or Question()
+        if replies.is_reason(written.get("decline_reason")):
+            return None
+        wording = written.get("question") or about.question
+        return Question(question=wording, options=written.get("options") or about.options)
+
+    async def _ask(
+        self, key: str, name: str, number: int, chat: Chat, describe: Callable[[Completion], str]
+    ) -> Completion:
+        """A reply that is cut off is asked for again with more room, which all the later ones then have too."""
+        kind = DECISION_KIND_CRITIQUE if name == "ask_critic" else DECISION_KIND_GENERATE
+        step = Step(f"{key}/{number}", name, describe, kind, {"step": number})
+        if not self._was_cut_off:
+            completion = await self.model.chat(self.write_context.account, step, chat)
+            if completion.ending != "truncated":
+                return completion
+            self._was_cut_off = True
+        roomy = replace(chat, max_output_tokens=MORE_ROOM * self.model.profile.max_output_tokens)
+        return await self.model.chat(self.write_context.account, replace(step, key=f"{step.key}/more"), roomy)
+
+    async def _check(self, draft: Draft, writing: Inquiry, number: int) -> Checked:
         """The model is asked only about a draft that the rules have passed."""
+        draft = replace(draft, frame_times=writing.survey.frame_times)
         scores = by_rules(draft)
+        if unseen := writing.unseen(draft.question):
+            grounding = next(each for each in scores if each.module == "grounding")
+            grounding.score = min(grounding.score, _UNSURVEYED)
+            grounding.problems.append(f"a question about {KINDS} needs the whole clip surveyed, and {unseen}")
         critique = judged(scores, number)
         if critique.result == CRITIQUE_RESULT_PASSED:
-            marks = await self._ask_critic(draft, number)
-            failure = "" if marks else f"the critic's {MALFORMED}"
+            marks, failure = await self._ask_critic(draft, number)
             critique = judged([*scores, *marks], number, failure)
         return Checked(draft, critique)
 
-    async def _ask_critic(self, draft: Draft, number: int) -> list[ModuleScore]:
-        asked = placed(f"The writer was asked:\n{self.task.ask}", self.task.images)
-        messages = (
-            Message("system", (self.critic_prompt,)),
-            Message("user", (*self.source.parts(), *asked, _shown(draft))),
-        )
-        exchange: tuple[Message, ...] = ()
-        said = f"{self.model.name} looked over the draft."
-        for attempt in range(_CRITIC_TRIES):
-            step = Step(f"{self.key}/{number}/critic/{attempt}", "ask_critic", lambda _: said, DECISION_KIND_CRITIQUE)
-            chat = Chat((*messages, *exchange), schema=CriticReply)
-            completion = await self.model.chat(self.write_context.account, step, chat)
+    async def _ask_critic(self, draft: Draft, number: int) -> tuple[list[ModuleScore], str]:
+        """Its marks, or else why there are none."""
+        inquiry, advice = self.criticising(draft.question), ""
+        for _ in range(_CRITIC_TRIES):
+            completion = await inquiry.reply(partial(self._ask, f"{self.key}/critic/{number}", "ask_critic"), advice)
             try:
-                return self._scores(parse(completion, CriticReply))
+                return self._scores(parse(completion, CriticReply)), ""
             except MalformedReplyError as error:
-                exchange = _sent_back(completion, str(error))
-        return []
+                advice = str(error)
+            if completion.ending == "truncated" or inquiry.out_of_steps:
+                break
+        return [], f"the critic's {_failure(inquiry, completion)}"
 
     def _scores(self, reply: CriticReply) -> list[ModuleScore]:
         return [
@@ -150,10 +202,10 @@ class Loop:
         ]
 
 
-def _sent_back(completion: Completion, advice: str) -> tuple[Message, ...]:
-    """The model's last reply, and what to change in it."""
-    said = Message("assistant", (completion.text[-4000:] or "(no reply)",), vendor_state=completion.vendor_state)
-    return said, Message("user", (advice,))
+def _failure(inquiry: Inquiry, last: Completion) -> str:
+    if last.ending == "truncated":
+        return f"{CUT_OFF}, also at {MORE_ROOM} times the limit; raise max_output_tokens"
+    return OUT_OF_STEPS if inquiry.out_of_steps else MALFORMED
 
 
 def _ask_for_review(checked: Checked, review_call: ReviewCall) -> None:
@@ -165,15 +217,14 @@ def _ask_for_review(checked: Checked, review_call: ReviewCall) -> None:
 
 def _declined(reply: Reply) -> str:
     reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
-    if reason.lower().strip(".") not in replies.NO_REASON:
+    if replies.is_reason(reason):
         return reason
     if not reply.question.strip():
         raise MalformedReplyError("The reply has neither a question nor a decline_reason.")
     return ""
 
 
-def _shown(draft: Draft) -> str:
-    question = draft.question
+def _shown(question: Question) -> str:
     evidence = [f"[{stretch(part.start, part.end)}] {part.text}" for part in question.evidence]
     return "\n".join(
         ["The draft:", question.question, lettered(question.options), f"Key: {question.answer}", "Evidence:", *evidence]

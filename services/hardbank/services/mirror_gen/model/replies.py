@@ -16,12 +16,12 @@ from hardbank.v1.verdict_pb2 import Critique, Urgency
 
 _TOOL = "request_human_review"
 _REASON_LENGTH = 500
-NO_REASON = ("", "null", "none", "n/a", "no", "false")
+_NO_REASON = ("", "null", "none", "n/a", "no", "false")
 NEEDS_A_DRAFT = "A person will look at it. Now give the draft that they should see, or decline."
 
 
 class Citation(BaseModel):
-    node: str = Field(description="its label, such as n3")
+    node: str = Field(description="its label, such as n3, or a frame's time in seconds")
     quote: str = ""
 
 
@@ -92,4 +92,8 @@ def native_review_call(completion: Completion) -> ReviewCall | None:
 
 def unless_filler(call: ReviewCall | None) -> ReviewCall | None:
     """The call, unless its reason is a filler: small models fill in every field, if only with "none"."""
-    return call if call and call.reason.strip().lower().strip(".") not in NO_REASON else None
+    return call if call and is_reason(call.reason) else None
+
+
+def is_reason(text: str | None) -> bool:
+    return (text or "").strip().lower().strip(".") not in _NO_REASON

@@ -1,40 +1,52 @@
 """The part of a video that a model writes from. Its nodes get short labels, which models copy better than ids."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hardbank.services.mirror_gen.model.replies import Citation
 from hardbank.shared.config.settings import Profile
-from hardbank.shared.models.footage import Footage, around, as_line, as_parts
-from hardbank.shared.models.types import Image
-from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Frame, Node
+from hardbank.shared.models.agent.inquiry import left_out
+from hardbank.shared.models.footage import Footage, around, as_line, line_tokens
+from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
 from hardbank.v1.question_pb2 import Evidence, Question
 
 _FOCUS_CLIPS = 6
 _MOST_CITATIONS = 12
 _QUOTE_LENGTH = 1000
+_TIME = re.compile(r"(?:frame at )?(\d+(?:\.\d+)?) ?s?")
 
 
 @dataclass(frozen=True)
 class Source:
-    nodes: dict[str, Node]  # By label, in time order.
-    frames: Sequence[Frame]
-    used: Collection[str]
+    """What the writer is given to begin with. It may cite any node of the clip."""
 
-    def parts(self) -> list[str | Image]:
-        if not self.nodes:
-            return []
+    footage: Footage
+    shown: Sequence[Node] = ()  # In time order.
+    spans: Sequence[tuple[float, float]] = ()  # Where its first frames are from. With none, the whole clip.
+    used: Collection[str] = ()
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """By node id."""
+        return {node.node_id: f"n{number}" for number, node in enumerate(_citable(self.footage), 1)}
+
+    def parts(self) -> list[str]:
         lines = [
-            f"{label} {as_line(node)}" + " (no text)" * (not node.text) + " (used)" * (node.node_id in self.used)
-            for label, node in self.nodes.items()
+            f"{self.labels[node.node_id]} {as_line(node)}"
+            + " (no text)" * (not node.text)
+            + " (used)" * (node.node_id in self.used)
+            for node in self.shown
         ]
-        return [*as_parts(self.frames), "\n".join(["The material, as nodes:", *lines])]
+        text = "\n".join(["The material, as nodes:", *lines, left_out(self.footage, self.shown)])
+        return [text.rstrip()] if self.labels else []
 
     def cite(self, citations: Sequence[Citation], question: Question) -> list[str]:
         """Gives the question its evidence and source nodes. Returns the labels that name nothing."""
         unknown = []
         for citation in citations[:_MOST_CITATIONS]:
-            if (node := self.nodes.get(citation.node.strip(" []").lower())) is None:
+            if (node := self._named(citation.node.strip(" []").lower())) is None:
                 unknown.append(citation.node[:40])
                 continue
             text = (citation.quote.strip() or node.text) if node.text else ""
@@ -43,6 +55,13 @@ class Source:
                 question.source_nodes.append(node.node_id)
         return unknown
 
+    def _named(self, name: str) -> Node | None:
+        nodes = _citable(self.footage)
+        if time := _TIME.fullmatch(name):
+            there = (node for node in nodes if node.start <= float(time[1]) < node.end)
+            return min(there, key=lambda node: node.end - node.start, default=None)
+        return next((node for node in nodes if self.labels[node.node_id] == name), None)
+
 
 async def for_mirror(footage: Footage, question: Question, profile: Profile, tokens: int) -> Source | None:
     """All of the clip if it fits, or else what surrounds the question's evidence and wording. None if that is blank."""
@@ -50,13 +69,13 @@ async def for_mirror(footage: Footage, question: Question, profile: Profile, tok
     cited = [
         at for at, node in enumerate(clips) if node.node_id in question.source_nodes or _in_evidence(node, question)
     ]
-    if len(shown := around(clips, cited or [0], tokens)) < len(clips):
+    if len(shown := _fitting(clips, cited or [0], tokens)) < len(clips):
         hits = {
             node.node_id for found in await footage.search([question.question, *question.options], 2) for node in found
         }
-        shown = around(clips, cited + [at for at, node in enumerate(clips) if node.node_id in hits] or [0], tokens)
-    source = await _source(footage, shown, shown, profile, used=())
-    return source if source.frames or question.images or question.passage or any(node.text for node in shown) else None
+        shown = _fitting(clips, cited + [at for at, node in enumerate(clips) if node.node_id in hits] or [0], tokens)
+    with_frames = profile.sees_frames and footage.material.has_video
+    return Source(footage, shown) if with_frames or question.images or question.passage or footage.lines else None
 
 
 async def for_question(
@@ -70,7 +89,8 @@ async def for_question(
         return None
     runs = [free[start : start + _FOCUS_CLIPS] for start in range(0, len(free), _FOCUS_CLIPS)]
     focus = runs[int(turn * 0.618 % 1 * len(runs))]  # Steps of the golden ratio spread evenly, however many there are.
-    return await _source(footage, around(clips, focus, tokens), [clips[at] for at in focus], profile, used)
+    span = clips[focus[0]].start, max(clips[at].end for at in focus)
+    return Source(footage, _fitting(clips, focus, tokens), [span], used)
 
 
 async def used_nodes(footage: Footage, earlier: Sequence[Question]) -> set[str]:
@@ -94,11 +114,10 @@ def _in_evidence(node: Node, question: Question) -> bool:
     return any(node.start <= part.end and part.start <= node.end for part in question.evidence)
 
 
-async def _source(
-    footage: Footage, shown: Sequence[Node], focus: Sequence[Node], profile: Profile, used: Collection[str]
-) -> Source:
-    frames: Sequence[Frame] = ()
-    if profile.sees_frames and footage.material.has_video and focus:
-        start, end = min(node.start for node in focus), max(node.end for node in focus)
-        frames = await footage.frames(start, end, profile.frames, profile.frame_side)
-    return Source({f"n{number}": node for number, node in enumerate(shown, 1)}, frames, used)
+def _fitting(clips: Sequence[Node], centres: Sequence[int], tokens: int) -> list[Node]:
+    """Clips without text never crowd out text that would fit whole."""
+    if (spare := tokens - sum(line_tokens(node) for node in clips if node.text)) < 0:
+        return around(clips, centres, tokens)
+    near = {node.node_id for node in around(clips, centres, spare)}
+    whole = sum(map(line_tokens, clips)) <= tokens
+    return [node for node in clips if whole or node.text or node.node_id in near]

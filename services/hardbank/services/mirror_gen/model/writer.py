@@ -11,33 +11,33 @@ from hardbank.services.mirror_gen.critique import Draft, words
 from hardbank.services.mirror_gen.local import Embed
 from hardbank.services.mirror_gen.local_writer import rule_versions, with_embeddings
 from hardbank.services.mirror_gen.model import source as sources
-from hardbank.services.mirror_gen.model.loop import Checked, Declined, Loop, Reply, Task
+from hardbank.services.mirror_gen.model.loop import ANY_COUNT, Checked, Declined, Loop, Reply, Task
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
-from hardbank.shared.calls.spending import foreseen
+from hardbank.shared.calls.spending import foreseen, scaled, together
+from hardbank.shared.domain.axes import FIRST_LAST
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, lettered
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.domain.reuse import MALFORMED
+from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, may_explore, rehearsal, text_room
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.images import fetch, for_model, most_images
-from hardbank.shared.models.metered import Model
+from hardbank.shared.models.metered import Account, Model
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.tokens import IMAGE_TOKENS
-from hardbank.shared.models.types import Rehearsal
+from hardbank.shared.models.tokens import IMAGE_TOKENS, text_tokens
 from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
-from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
+from hardbank.v1.model_pb2 import CallLimits, Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
-_VERSION = 3  # Raise it with any change to what the model is sent, other than in the prompt files.
+_VERSION = 4  # Raise it with any change to what the model is sent, other than in the prompt files.
 _COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
-_TOKENS_BESIDE_MATERIAL = 2500  # For the instructions, a draft and its feedback.
-_MOST_MATERIAL_TOKENS = 6000
-_LEAST_MATERIAL_TOKENS = 300
-_LIKELY_CALLS, _LIKELY_TOKENS_IN, _LIKELY_TOKENS_OUT = 3, 2500, 200
+# Covered as part of the version, so that the fingerprints from before these settings are still known.
+_EXPLORING = {"mode", "actions", "writer_steps", "mirror_steps", "critic_steps", "survey_seconds"}
+_LIKELY_DRAFTS, _LIKELY_TOKENS_IN, _LIKELY_TOKENS_OUT = 1.5, 2500, 200
 _EARLIER_SHOWN = 12
 _TEXT_LENGTH = 2000
 _SAME_WORDS = 0.85
@@ -56,20 +56,53 @@ class ModelWriter(Writer):
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
         profile = self._model.profile
-        versions = [[own, critique, rules] for own in range(1, _VERSION + 1) for rules, critique in rule_versions()]
+        versions: list[object] = [
+            [own, critique, rules, *([profile.model_dump(include=_EXPLORING)] if own > 3 else [])]
+            for own in range(1, _VERSION + 1)
+            for rules, critique in rule_versions()
+        ]
         info = self._model.describe(self._prompts, versions, **profile.model_dump(include=_COVERED))
         if preflight is not None:
-            images = most_images(profile, preflight)
-            tokens = min(profile.context_tokens, _MOST_MATERIAL_TOKENS + _TOKENS_BESIDE_MATERIAL)
-            rehearsal = Rehearsal(schemas=(QuestionReply, CriticReply), context_tokens=tokens)
-            await self._model.preflight(preflight, info, images=images, tools=False, rehearsal=rehearsal)
+            steps = max(profile.writer_steps, profile.mirror_steps, profile.critic_steps)
+            explores = preflight.has_video and profile.sees_frames and may_explore(profile, steps)
+            tried = rehearsal((QuestionReply, CriticReply), profile.context_tokens, explores=explores)
+            images, tools = most_images(profile, preflight), explores and profile.actions != "json"
+            await self._model.preflight(preflight, info, images=images, tools=tools, rehearsal=tried)
+            info.native_tools |= profile.actions == "tools"
         return info
 
-    def per_draft(self) -> Forecast:
+    async def per_draft(self, material_ids: Sequence[str]) -> Forecast:
+        if not material_ids:
+            return self._forecast(3, 3 * (_LIKELY_TOKENS_IN + self._model.profile.frames * IMAGE_TOKENS), 1, 1)
+        forecasts = {each: await self._per_draft_about(each) for each in set(material_ids)}
+        mean = scaled(together(forecasts[each] for each in material_ids), 1 / len(material_ids), 0)
+        return Forecast(likely=mean.likely, most_calls=max(each.most_calls for each in forecasts.values()))
+
+    async def _per_draft_about(self, material_id: str) -> Forecast:
+        """The writer surveys the whole video for a draft, and revises one in two."""
+        loop, profile = await self._trial(await self._material_cache.open(material_id)), self._model.profile
+        writing, criticising = loop.writing(), loop.criticising(Question())
+        steps, read = writing.likely(surveys=not writing.cannot_survey(ANY_COUNT))
+        checks, checked = criticising.likely(surveys=False)
+        calls = steps + _LIKELY_DRAFTS - 1 + _LIKELY_DRAFTS * checks
+        tokens = read + (_LIKELY_DRAFTS - 1) * read / steps + _LIKELY_DRAFTS * checked
+        most = max(profile.writer_steps, profile.mirror_steps) if writing.explores else 1
+        return self._forecast(round(calls), round(tokens), most, profile.critic_steps if criticising.explores else 1)
+
+    def _forecast(self, calls: int, tokens: int, writer_steps: int, critic_steps: int) -> Forecast:
+        """At most, a revision and the critic's second try each add a step, and one reply is cut off."""
         profile = self._model.profile
-        read = _LIKELY_TOKENS_IN + profile.frames * IMAGE_TOKENS
-        likely = foreseen(profile, _LIKELY_CALLS, _LIKELY_CALLS * read, _LIKELY_CALLS * _LIKELY_TOKENS_OUT)
-        return Forecast(likely=likely, most_calls=3 * (1 + profile.critique_retries))
+        most = writer_steps + profile.critique_retries + (1 + profile.critique_retries) * (critic_steps + 1) + 1
+        return Forecast(likely=foreseen(profile, calls, tokens, calls * _LIKELY_TOKENS_OUT), most_calls=most)
+
+    async def _trial(self, footage: Footage) -> Loop:
+        """A new question's loop, for finding out what it would take. It is never run."""
+        profile = self._model.profile
+        within = partial(sources.for_question, footage, (), 0, profile)
+        source = await within(text_room(footage, profile, profile.writer_steps)) or sources.Source(footage)
+        task = Task("", self._prompts["question"], within, "", QuestionReply, _never)
+        context = WriteContext(Account("", "writer", CallLimits()), "", self._model.audit)
+        return Loop(self._model, self._prompts["critic"], context, task, source, "")
 
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         original, profile, peers = request.question, self._model.profile, self._material_cache.peers
@@ -89,8 +122,10 @@ class ModelWriter(Writer):
 
         within = partial(sources.for_mirror, footage, original, profile)
         ask = _mirror_ask(request) + ("" if footage.nodes else _FROM_IMAGES if images else _FROM_PASSAGE)
-        task = Task("", self._prompts["mirror"], within, ask, MirrorReply, as_draft, images)
-        result = await self._run(task, write_context)
+        task = Task(
+            "", self._prompts["mirror"], within, ask, MirrorReply, as_draft, images, profile.mirror_steps, original
+        )
+        result = await self._run(task, footage, write_context)
         if isinstance(result, Declined):
             declined = MirrorDraft(decline_reason=result.reason)
             if result.review_call:
@@ -118,6 +153,9 @@ class ModelWriter(Writer):
         brief = request.briefs[number]
         footage = await self._material_cache.open(request.material_id)
         used = await sources.used_nodes(footage, earlier)
+        needs_survey = brief.axis.name == FIRST_LAST or brief.sub_pattern == "evidence_gap_confabulation"
+        if needs_survey and (await self._trial(footage)).writing().cannot_survey(ANY_COUNT):
+            brief = _plain(brief)
 
         async def as_draft(reply: Reply, source: sources.Source) -> Draft:
             assert isinstance(reply, QuestionReply)
@@ -132,19 +170,18 @@ class ModelWriter(Writer):
         within = partial(sources.for_question, footage, used, len(request.earlier) + number, self._model.profile)
         ask = self._question_ask(brief, request.option_count, earlier)
         task = Task(f"{number}/", self._prompts["question"], within, ask, QuestionReply, as_draft)
-        return await self._run(task, write_context)
+        return await self._run(task, footage, write_context)
 
-    async def _run(self, task: Task, write_context: WriteContext) -> Checked | Declined:
+    async def _run(self, task: Task, footage: Footage, write_context: WriteContext) -> Checked | Declined:
         """Runs the critique loop, with less of the material if the server finds the request too long."""
-        profile = self._model.profile
-        room = profile.context_tokens - _TOKENS_BESIDE_MATERIAL - (profile.frames + len(task.images)) * IMAGE_TOKENS
-        tokens = min(max(room, _LEAST_MATERIAL_TOKENS), _MOST_MATERIAL_TOKENS)
+        profile, taken = self._model.profile, text_tokens(task.ask) + len(task.images) * IMAGE_TOKENS
+        tokens = text_room(footage, profile, task.max_steps or profile.writer_steps, taken)
         while source := await task.source_within(tokens):
             key = f"{write_context.key}/{task.key}{tokens}"
             try:
                 return await Loop(self._model, self._prompts["critic"], write_context, task, source, key).run()
             except ContextOverflowError:
-                if (tokens := tokens // 3) < _LEAST_MATERIAL_TOKENS // 3:
+                if (tokens := tokens // 3) < LEAST_TEXT_TOKENS // 3:
                     raise
         return Declined("the material has no unused part that the writer can read")
 
@@ -153,8 +190,7 @@ class ModelWriter(Writer):
         key = read_answer(reply.answer, question.options) if 0 < len(question.options) <= limits.MAX_OPTIONS else None
         question.answer = "" if key is None else LETTERS[key]
         unknown = source.cite(reply.evidence, question)
-        times = [frame.time for frame in source.frames]
-        draft = Draft(question, footage.nodes, frame_times=times, unknown_nodes=unknown)
+        draft = Draft(question, footage.nodes, unknown_nodes=unknown)
         if grading_error(question) or not footage.nodes:
             return draft
         found = await with_embeddings(footage, local.find_key, question, footage.nodes)
@@ -178,6 +214,18 @@ class ModelWriter(Writer):
                 *(f"- {each.question[:200]}" for each in earlier[-_EARLIER_SHOWN:]),
             ]
         return "\n".join(lines)
+
+
+async def _never(reply: Reply, source: sources.Source) -> Draft:
+    raise NotImplementedError
+
+
+def _plain(brief: Brief) -> Brief:
+    plain = Brief()
+    plain.CopyFrom(brief)
+    plain.ClearField("sub_pattern")
+    plain.ClearField("axis")
+    return plain
 
 
 def _mirror_ask(request: WriteMirrorRequest) -> str:

@@ -43,7 +43,8 @@ async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
     checker = spec.writer if spec.settings.preset == PRESET_STRICT and not spec.checker.spec else spec.checker
     request = CheckBatchSupportRequest(
         solvers=[each for each in solvers if each.spec],
-        others=[each for each in (checker, spec.captioner) if each.spec not in ("", NONE)],
+        others=[spec.captioner] if spec.captioner.spec not in ("", NONE) else [],
+        checker=checker if checker.spec not in ("", NONE) else None,
         has_materials=bool(spec_of(campaign).material_set_id),
     )
     warnings = list((await peers.agent_gate.CheckBatchSupport(request)).warnings)

@@ -12,8 +12,8 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import Participant, Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.materials_pb2 import ListMaterialsRequest, ListNodesRequest, Material
-from hardbank.v1.mirror_gen_pb2 import Commission
-from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
+from hardbank.v1.mirror_gen_pb2 import Commission, DescribeWriterRequest
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry, VerdictKind
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
@@ -48,7 +48,15 @@ def commission(campaign: Campaign) -> Commission:
         writer_fingerprint=campaign.writer.fingerprint,
         fresh=campaign.harden.fresh,
         limits=campaign.limits,
+        native_tools=campaign.writer.native_tools,
     )
+
+
+async def per_draft(peers: Peers, campaign: Campaign, sample: Sequence[Entry]) -> Forecast:
+    """What one mirror or new question would use, on videos like those of the sample."""
+    videos = [entry.material_id for entry in sample if entry.material_id]
+    request = DescribeWriterRequest(writer=campaign.harden.writer, material_ids=videos)
+    return (await peers.mirror_gen.DescribeWriter(request)).per_draft
 
 
 def solvers(campaign: Campaign) -> list[Participant]:

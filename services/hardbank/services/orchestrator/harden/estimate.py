@@ -19,6 +19,8 @@ from hardbank.v1.verdict_pb2 import Entry
 _ASSUMPTIONS = (
     "The solver misses half of the questions, and half of each refill survives.",
     "The agent takes five steps a question, and a draft needs one revision in two.",
+    "A writer surveys the whole video for each draft, and a checker for first, last, how many or never.",
+    "Other checks, and each critique, take three steps, or one when there is nothing more to see.",
     *TOKEN_ASSUMPTIONS,
     "The most calls are with every step and every second try used. Calls that fail are not counted.",
 )
@@ -46,6 +48,7 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
     ungated = 1 if is_calibrated(campaign) else unasked  # A calibration stores answers, and runs no later gate.
     refills = bool(spec.material_set_id) and not any(info.predictions_id for _, info in everyone)
     likely_new, most_new = _new_questions(found) if refills else (0, 0)
+    per_draft = await sources.per_draft(peers, campaign, sample) if found.per_draft.most_calls else found.per_draft
     workload = Workload(
         campaign,
         sample,
@@ -57,7 +60,7 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
         solvers=together(each.forecast for each in sampled),
         blind_solvers=together([(await forecast(*member, blind=True)).forecast for member in panel]),
         checker=checker.forecast if checker else Forecast(),
-        per_draft=found.per_draft,
+        per_draft=per_draft,
     )
     parts = await speech.forecast(peers, campaign, found.intake.videos)
     if campaign.HasField("captioner"):
@@ -68,7 +71,7 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
     if refills:  # Each is written and asked, and may get a mirror that is written and asked in its turn.
         counts = likely_new * 1.25, most_new * 2
         asking = workload.asking(workload.solvers, spec.settings.thresholds.cheat, *counts)
-        parts["refills"] = together([asking, scaled(found.per_draft, *counts)])
+        parts["refills"] = together([asking, scaled(per_draft, *counts)])
     if held := sources.holdouts(campaign):
         costs = []
         for tried in [await forecast(each.spec, each.info) for each in held if each.info.metered]:

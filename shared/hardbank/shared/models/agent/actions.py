@@ -30,6 +30,10 @@ class Look(BaseModel):
     count: int = Field(default=4, ge=1)
 
 
+class SurveyNext(BaseModel):
+    pass
+
+
 class UseSkill(BaseModel):
     name: str
 
@@ -38,6 +42,7 @@ OVERVIEW = Tool("overview", "Lists the video's segments.", Overview)
 SEARCH = Tool("search_video", "Finds the nodes whose text is closest in meaning to the query.", Search)
 OPEN_NODE = Tool("open_node", "Shows a node's text and its children.", OpenNode)
 LOOK = Tool("look", "Shows `count` frames spread from `start` to `end`.", Look)
+SURVEY = Tool("survey", "Shows the next frames and text that you have not yet seen.", SurveyNext)
 USE_SKILL = Tool("use_skill", "Gives advice for one kind of question.", UseSkill)
 # DashScope reserves the name "search". Stored replies and users' own prompts may still use it.
 _OTHER_NAMES = {"search": SEARCH.name}
@@ -59,8 +64,19 @@ def from_json(completion: Completion, tools: Sequence[Tool]) -> BaseModel:
     named = parse(completion, _Named)
     given = named.model_extra or {}
     arguments = given["arguments"] if isinstance(given.get("arguments"), dict) else given
-    present = {name: value for name, value in arguments.items() if value is not None}
+    required = {
+        name for name, field in _tool(named.action, tools).parameters.model_fields.items() if field.is_required()
+    }
+    present = {name: value for name, value in arguments.items() if value is not None or name in required}
     return from_tool_call(ToolCall("", named.action, pydantic.TypeAdapter(dict).dump_json(present).decode()), tools)
+
+
+def is_named(completion: Completion) -> bool:
+    """Whether its text names an action, be that usable or not."""
+    try:
+        return bool(parse(completion, _Named))
+    except MalformedReplyError:
+        return False
 
 
 @cache

@@ -1,6 +1,6 @@
 """Carries out the agent's actions on a video. The same action always shows the same thing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -20,16 +20,21 @@ _CHARACTERS_PER_TOKEN = 3
 class Observation:
     text: str
     pictures: tuple[str | Image, ...] = ()
+    times: tuple[float, ...] = ()  # At which the pictures are on show.
+    lines: tuple[Node, ...] = ()  # Those that a survey shows.
 
 
 class Explorer:
-    def __init__(self, footage: Footage, advice: dict[str, str], side: int, tokens: int) -> None:
-        """`tokens` is the most text that one action may show."""
+    def __init__(
+        self, footage: Footage, advice: dict[str, str], side: int, tokens: int, labels: Mapping[str, str]
+    ) -> None:
+        """`tokens` is the most text that one action may show. A node with a label goes by that, in place of its id."""
+        self._labels = labels
         self._footage = footage
         self._advice = advice
         self._side = side
         self._length = tokens * _CHARACTERS_PER_TOKEN
-        self._nodes = {node.node_id: node for node in footage.nodes}
+        self._nodes = {name: node for node in footage.nodes for name in (node.node_id, self._name(node))}
         self._children: dict[str, list[Node]] = {}
         for node in footage.nodes:
             self._children.setdefault(node.parent_id, []).append(node)
@@ -37,7 +42,7 @@ class Explorer:
     async def do(self, action: BaseModel) -> Observation:
         match action:
             case actions.Look():
-                return await self._look(action)
+                return await self.show(self._footage.times(action.start, action.end, action.count))
             case actions.Search():
                 (hits,) = await self._footage.search([action.query], _HITS)
                 return Observation(self._listing(hits) or "There is no text to search.")
@@ -58,17 +63,23 @@ class Explorer:
         node = self._nodes[node_id]
         inside = f"\nIt is part of {node.parent_id}." if node.parent_id else ""
         own = f"{node_id} {as_line(node)}"[: self._length]
-        return f"{own}{inside}\n{self._listing(self._children.get(node_id, []))}".rstrip()
+        return f"{own}{inside}\n{self._listing(self._children.get(node.node_id, []))}".rstrip()
 
-    async def _look(self, look: actions.Look) -> Observation:
-        frames = await self._footage.frames(look.start, look.end, look.count, self._side)
-        return Observation(f"Frames at {', '.join(seconds(each.time) for each in frames)} s.", tuple(as_parts(frames)))
+    async def show(self, times: Sequence[float], lines: Sequence[Node] = ()) -> Observation:
+        frames = await self._footage.frames_at(times, self._side) if times else []
+        text = [f"{self._name(node)} {as_line(node)}" for node in lines]
+        text += [f"Frames at {', '.join(seconds(each.time) for each in frames)} s."] if frames else []
+        seen = (*times, *(frame.time for frame in frames))
+        return Observation("\n".join(text), tuple(as_parts(frames)), seen, tuple(lines))
+
+    def _name(self, node: Node) -> str:
+        return self._labels.get(node.node_id, node.node_id)
 
     def _listing(self, nodes: Sequence[Node]) -> str:
         """A very long list is thinned evenly, and says so, so that its end is as easy to reach as its start."""
         shown = nodes[:: -(-len(nodes) // _MOST_LISTED) or 1]
         width = max(self._length // (len(shown) or 1), _PREVIEW_LENGTH)
-        lines = [_cut(f"{node.node_id} {as_line(node)}{self._preview(node)}", width) for node in shown]
+        lines = [_cut(f"{self._name(node)} {as_line(node)}{self._preview(node)}", width) for node in shown]
         if len(shown) < len(nodes):
             lines.append(f"These are {len(shown)} of {len(nodes)}. Search to find the others.")
         return "\n".join(lines)

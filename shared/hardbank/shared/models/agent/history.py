@@ -18,6 +18,7 @@ _NOTE_REQUEST = (
     "The frames so far may have to leave after this step, to make room. In this reply, write down all that they show "
     "which matters, with the times, and also take your next action. What you write stays."
 )
+_TEXT_TOO = "The same goes for the text that the survey has shown."
 _WITHHELD = "There is no room to show this yet. Ask for it again."
 
 
@@ -43,6 +44,10 @@ class Turn:
     def pictures(self) -> tuple[str | Image, ...]:
         return tuple(part for seen in self.observations for part in seen.pictures)
 
+    @property
+    def needs_notes(self) -> bool:
+        return any(seen.pictures or seen.lines for seen in self.observations)
+
 
 @dataclass(frozen=True)
 class History:
@@ -54,10 +59,16 @@ class History:
     turns: tuple[Turn, ...] = ()
     messages: tuple[Message, ...] = ()
     has_unnoted_frames: bool = False
+    has_lost_notes: bool = False  # Frames left before the model could note them, or what it wrote was shortened.
 
     @classmethod
-    def start(cls, opening: Chat, max_steps: int, one_step: Room) -> Self:
-        return cls(opening, max_steps, one_step, messages=opening.messages)._closed()
+    def start(
+        cls, opening: Chat, max_steps: int, one_step: Room, room: Room | None = None, frames: Sequence[str | Image] = ()
+    ) -> Self:
+        """`frames` are shown with the task, and can leave as any others can."""
+        system, task = opening.messages
+        messages = (system, replace(task, parts=(*task.parts, *frames)))
+        return cls(opening, max_steps, one_step, messages=messages, has_unnoted_frames=bool(frames))._closed(room)
 
     @property
     def chat(self) -> Chat:
@@ -90,7 +101,7 @@ class History:
             self,
             turns=(*self.turns, turn),
             messages=(*self.messages, *_messages(turn)),
-            has_unnoted_frames=self.has_unnoted_frames or bool(turn.pictures),
+            has_unnoted_frames=self.has_unnoted_frames or turn.needs_notes,
         )
 
     def _closed(self, room: Room | None = None) -> Self:
@@ -100,7 +111,8 @@ class History:
         if self._is_last:
             closing = "This is your last step. Answer now."
         elif asks:
-            closing = f"{_NOTE_REQUEST}\n{closing}"
+            paged = any(seen.lines for turn in self.turns for seen in turn.observations)
+            closing = f"{_NOTE_REQUEST}{f' {_TEXT_TOO}' * paged}\n{closing}"
         # Some chat templates refuse two user messages in a row, or a user message straight after a tool's.
         *earlier, last = self.messages
         messages = (*earlier, replace(last, parts=(*last.parts, closing)))
@@ -114,10 +126,13 @@ class History:
         def with_summary(*summary: str) -> "History":
             user = replace(task, parts=(*task.parts, "\n".join(["Your earlier steps, in short:", *summary]), *latest))
             turns = (*self.turns, turn)
-            return replace(self, turns=turns, messages=(system, user), has_unnoted_frames=bool(turn.pictures))
+            return replace(self, turns=turns, messages=(system, user), has_unnoted_frames=turn.needs_notes)
 
         free = room.tokens - estimate_tokens(with_summary().chat) - text_tokens(_NOTE_REQUEST)
-        return with_summary(*_summary(self.turns, free))
+        summary = _summary(self.turns, free)
+        kept = "\n".join(summary)
+        lost = self.has_unnoted_frames or any(_flat(each.reply.transcript) not in kept for each in self.turns)
+        return replace(with_summary(*summary), has_lost_notes=self.has_lost_notes or lost)
 
 
 def _summary(turns: Sequence[Turn], free: int) -> list[str]:
@@ -142,7 +157,11 @@ def _summary(turns: Sequence[Turn], free: int) -> list[str]:
 
 def _line(step: int, did: str, observations: Sequence[Observation], *, gone: bool = False) -> str:
     saw = (seen.text + " They are no longer shown." * (gone and bool(seen.pictures)) for seen in observations)
-    return f"Step {step}: {' '.join(did.split())} -> {' '.join(saw)}"
+    return f"Step {step}: {_flat(did)} -> {' '.join(saw)}"
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _messages(turn: Turn) -> Iterator[Message]:

@@ -1,8 +1,8 @@
 """The agent that explores a video until it has a result. One step is one call to the model."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from hardbank.shared.config.settings import Profile
 from hardbank.shared.models.agent import actions
 from hardbank.shared.models.agent.explorer import Explorer, Observation
 from hardbank.shared.models.agent.history import History, Room, Turn
+from hardbank.shared.models.agent.survey import Survey
 from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError, MalformedReplyError
 from hardbank.shared.models.footage import Footage, stretch
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens, text_tokens
@@ -26,6 +27,7 @@ _ACTIONS_PER_STEP = 4
 _SHARE_OF_ONE_OBSERVATION = 8
 _TOKENS_TO_ASK_FOR_NOTES = 400
 _FRAME_TOKENS = IMAGE_TOKENS + 10  # With its label.
+_NOT_YET = "That cannot be handed in until you have seen the whole video. Here is the next part."
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Task(Generic[T]):
     correction: str  # What the model is told when it called `finish` and that gave no result.
     skills: dict[str, str]  # The advice that it can ask for, by name.
     advice: str = ""  # It ends the system prompt, since it differs from task to task.
+    survey: Survey | None = None  # Told of all that the model is shown. With it comes the `survey` tool.
+    must_wait: Callable[[T], bool] = lambda _: False  # Whether the survey has to go on before this result counts.
+    first_times: Sequence[float] = ()  # Of frames to show with the task.
+    labels: Mapping[str, str] = field(default_factory=dict)  # What the model calls nodes, by their ids.
 
 
 @dataclass(frozen=True)
@@ -58,46 +64,90 @@ class Agent(Generic[T]):
         self._task = task
         self._footage = footage
         self._native = native
-        self._frames = profile.frames if footage.material.has_video else 0
+        self._frames = frames_a_step(footage, profile, task.parts)
         own = sum(isinstance(part, Image) for part in task.parts)
         most_images = profile.context_tokens if profile.max_images is None else profile.max_images
-        self._frames = min(self._frames, max(most_images - own, 1))
         self._room = Room(profile.context_tokens, most_images)
         self._images_taken = own + self._frames  # The preflight has tried this many.
-        room = profile.context_tokens // _SHARE_OF_ONE_OBSERVATION
-        self._explorer = Explorer(footage, task.skills, profile.frame_side, room)
+        self._page = room = profile.context_tokens // _SHARE_OF_ONE_OBSERVATION
+        self._explorer = Explorer(footage, task.skills, profile.frame_side, room, task.labels)
         self._one_step = Room(room + self._frames * _FRAME_TOKENS, self._frames)
         offered = {
             actions.OVERVIEW: True,
             actions.SEARCH: bool(footage.lines),
             actions.OPEN_NODE: True,
             actions.LOOK: bool(self._frames),
+            actions.SURVEY: task.survey is not None,
             actions.USE_SKILL: bool(task.skills),
             task.finish: True,
         }
         self._tools: tuple[Tool, ...] = tuple(tool for tool, on_offer in offered.items() if on_offer)
+        self._step, self._last_step = 0, task.max_steps
+        self._history: History | None = None
+        self._reply = Completion(ending="unfinished")
 
-    async def run(self, ask: Ask) -> Outcome[T]:
-        """After a crash it runs again from step 1, over the stored replies, and so calls only for the rest."""
-        history = History.start(self._opening(), self._task.max_steps, self._one_step)
-        reply, turn, mistakes = Completion(ending="unfinished"), None, 0
-        for step in range(1, self._task.max_steps + 1):
-            history, reply = await self._ask(ask, step, history, turn)
+    @property
+    def steps_left(self) -> int:
+        return self._last_step - self._step
+
+    async def run(self, ask: Ask, advice: str = "") -> Outcome[T]:
+        """After a crash it runs again from step 1, over the stored replies, and so calls only for the rest.
+
+        A further run goes on from the last outcome, which `advice` answers. It has at least one step.
+        """
+        task, mistakes = self._task, 0
+        if self._history is None:
+            shown, turn = await self._explorer.show(task.first_times), None
+            self._history = History.start(self._opening(), task.max_steps, self._one_step, self._room, shown.pictures)
+        else:
+            shown, turn = (
+                Observation(""),
+                Turn(self._reply, (Observation(advice),) * (len(self._reply.tool_calls) or 1)),
+            )
+            self._last_step = max(self._last_step, self._step + 1)
+            self._history = replace(self._history, max_steps=self._last_step)
+        while self.steps_left:
+            self._step += 1
+            self._history, reply = await self._ask(ask, self._step, self._history, turn)
+            self._reply = reply if reply.ending == "finished" else Completion(ending=reply.ending)
+            if task.survey:  # The history's own turn, since it may have withheld what the tools showed.
+                for seen in self._history.turns[-1].observations if turn else (shown,):
+                    task.survey.add(seen.times, seen.lines)
+                task.survey.forgotten = self._history.has_lost_notes
             if reply.ending != "finished":
                 return Outcome("unfinished_reply", reply)
             read = self._read(reply)
-            if (result := self._task.result_of(reply, read)) is not None:
-                return Outcome("done", reply, result)
-            usable = any(not isinstance(each, (MalformedReplyError, self._task.finish.parameters)) for each in read)
+            if (result := task.result_of(reply, read)) is not None:
+                if not task.must_wait(result):
+                    return Outcome("done", reply, result)
+                more = await self._survey(self._frames)
+                skipped = (Observation("Skipped."),) * (len(read) - 1)
+                turn, mistakes = Turn(reply, (replace(more, text=f"{_NOT_YET}\n{more.text}"), *skipped)), 0
+                continue
+            usable = any(not isinstance(each, (MalformedReplyError, task.finish.parameters)) for each in read)
             mistakes = 0 if usable else mistakes + 1
             if mistakes == MISTAKES_IN_A_ROW:
                 return Outcome("no_usable_action", reply)
             turn = Turn(reply, await self._observe(read))
-        return Outcome("out_of_steps", reply)
+        return Outcome("out_of_steps", self._reply)
+
+    def steps_to_survey(self) -> int:
+        """The steps that it takes to be shown the rest of the clip. The reply to the last can be the result."""
+        assert self._task.survey is not None
+        survey, first = self._task.survey, self._step == 0
+        frames = len(survey.times_left(self._task.first_times if first else ()))
+        return first + max(-(-frames // (self._frames or 1)), len(survey.pages_left(self._page)))
 
     def likely_tokens(self, steps: int) -> int:
-        """Each step reads all the earlier ones. Each of those is taken to be an overview's worth, and one a look."""
+        """Each step reads all the earlier ones. Each of those is taken to be an overview's worth, and one a look.
+
+        With a survey, each shows all the frames that it may or else a page of text, and a full history starts anew.
+        """
         opening, seen = estimate_tokens(self._opening()), text_tokens(self._explorer.overview()) + 100
+        if self._task.survey:
+            step = 100 + (self._frames * _FRAME_TOKENS or self._page)
+            kept = max(min((self._room.tokens - opening) // step, self._room.images // (self._frames or 1)), 1)
+            return sum(opening + (at % kept + bool(self._frames)) * step for at in range(steps))
         look = IMAGE_TOKENS * min(self._frames, actions.Look(start=0, end=0).count)
         return sum(min(opening + at * seen + look * (at > steps // 2), self._room.tokens) for at in range(steps))
 
@@ -160,12 +210,16 @@ class Agent(Generic[T]):
 
     async def _observe(self, read: Sequence[Action]) -> tuple[Observation, ...]:
         observations = []
-        frames_left = self._frames
+        frames_left, surveyed = self._frames, False
         for action in read:
             if isinstance(action, MalformedReplyError):
                 observations.append(Observation(str(action)))
             elif isinstance(action, self._task.finish.parameters):
                 observations.append(Observation(self._task.correction))
+            elif isinstance(action, actions.SurveyNext):
+                again = Observation("Skipped: a step takes one survey.")
+                observations.append(again if surveyed else await self._survey(frames_left))
+                frames_left, surveyed = 0, True
             elif isinstance(action, actions.Look) and not frames_left:
                 observations.append(Observation(f"Skipped: a step shows at most {self._frames} frames."))
             else:
@@ -174,6 +228,21 @@ class Agent(Generic[T]):
                     frames_left -= action.count
                 observations.append(await self._explorer.do(action))
         return tuple(observations)
+
+    async def _survey(self, frames: int) -> Observation:
+        assert self._task.survey is not None
+        times, pages = self._task.survey.times_left(), self._task.survey.pages_left(self._page)
+        shown = await self._explorer.show(times[:frames], pages[0] if pages else ())
+        rest = "More is left to survey." if times[frames:] or pages[1:] else "Nothing is left to survey."
+        return replace(shown, text=f"{shown.text}\n{rest}".strip())
+
+
+def frames_a_step(footage: Footage, profile: Profile, parts: Sequence[str | Image]) -> int:
+    """The most frames that can be shown at once, beside the images among a task's `parts`."""
+    frames = profile.frames if footage.material.has_video else 0
+    if profile.max_images is None:
+        return frames
+    return min(frames, max(profile.max_images - sum(isinstance(part, Image) for part in parts), 1))
 
 
 def as_text(completion: Completion) -> str:

@@ -2,6 +2,7 @@
 
 from hardbank.shared.config.profiles import LOCAL, RECORDED
 from hardbank.shared.errors import InvalidInputError, UnavailableError
+from hardbank.shared.models.agent.inquiry import may_explore
 from hardbank.shared.models.batches.api import BatchApiError
 from hardbank.shared.models.batches.rules import PASSING
 from hardbank.shared.models.failure import Cause
@@ -14,7 +15,8 @@ from hardbank.v1.agent_gate_pb2 import CheckBatchSupportRequest
 async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
     """Gives warnings of the work that goes direct."""
     warnings, batched = [], False
-    for at, spec in enumerate([*request.solvers, *request.others]):
+    everyone = [*request.solvers, *request.others, *[request.checker] * request.HasField("checker")]
+    for at, spec in enumerate(everyone):
         profile = models.resolve(spec, "model")
         if not is_model(profile.spec):
             if profile.spec != LOCAL and not profile.spec.startswith(RECORDED):
@@ -30,6 +32,12 @@ async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
                 )
             if at < len(request.solvers) and request.has_materials and profile.mode == "video":
                 warnings.append(f"{spec.spec} gets each video itself, so those calls go direct, at the full price.")
+            checks = request.HasField("checker") and at == len(everyone) - 1
+            if checks and request.has_materials and may_explore(profile, profile.checker_steps):
+                warnings.append(
+                    f"The checker, {spec.spec}, explores in steps where one call cannot show it the whole clip, so "
+                    "those calls go direct, at the full price."
+                )
     return list(dict.fromkeys(warnings)) if batched else ["No model of this campaign takes batches, so none is sent."]
 
 

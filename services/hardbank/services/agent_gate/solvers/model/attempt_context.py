@@ -11,13 +11,12 @@ from hardbank.shared.models.footage import Footage
 from hardbank.shared.models.images import placed
 from hardbank.shared.models.metered import Model, Step
 from hardbank.shared.models.prompts import Prompts
-from hardbank.shared.models.types import Chat, Completion, Image
+from hardbank.shared.models.types import MORE_ROOM, Chat, Completion, Image
 from hardbank.shared.models.uploads import Uploads
 from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-_OUTPUT_FACTOR = 4
 _NOT_FINISHED = {
     "truncated": "its reply was cut off at the token limit",
     "refused": "it refused",
@@ -66,12 +65,19 @@ class AttemptContext:
         if self.footage and not (self.frames or self.footage.lines):
             raise CallFailedError("the material has no text there, and the model is shown no frames", reason="NO_TEXT")
 
-    async def ask(self, step: int, chat: Chat, describe: Callable[[Completion], str]) -> Completion:
-        """The step's stored reply, or else a new one. A second try after a cut-off reply has more room."""
+    def go_direct(self) -> None:
+        """For work in steps, which would wait for a batch at every one."""
+        self.job = replace(self.job, account=self.job.account.direct())
+
+    async def ask(self, step: int, chat: Chat, describe: Callable[[Completion], str], variant: str = "") -> Completion:
+        """The step's stored reply, or else a new one. A second try after a cut-off reply has more room.
+
+        `variant` names steps that start anew from another first request.
+        """
         if self.job.was_cut_off:
-            chat = replace(chat, max_output_tokens=_OUTPUT_FACTOR * self.model.profile.max_output_tokens)
-        named = Step(step_key(self.request, step), "solver_step", describe, given={"step": step})
-        stored = await self.model.stored(self.job.account, named) if self.replaying else None
+            chat = replace(chat, max_output_tokens=MORE_ROOM * self.model.profile.max_output_tokens)
+        named = Step(step_key(self.request, step) + variant, "solver_step", describe, given={"step": step})
+        stored = await self.model.stored(self.job.account, named) if self.replaying or variant else None
         completion = stored or await self._call(named, chat)
         self.replaying = stored is not None
         self.batched |= bool(completion.batch_id)

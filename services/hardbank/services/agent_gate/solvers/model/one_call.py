@@ -1,13 +1,12 @@
-"""Asks a model once, as a solver or as a checker."""
+"""Asks a model once for its answer."""
 
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
 import pydantic
-from pydantic import BaseModel, Field
 
-from hardbank.services.agent_gate.solvers.base import answered, no_answer, read_several
+from hardbank.services.agent_gate.solvers.base import answered, no_answer
 from hardbank.services.agent_gate.solvers.model import whole_video
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.shared.domain.questions import LETTERS
@@ -17,8 +16,7 @@ from hardbank.shared.models.footage import as_line, as_parts, line_tokens, stret
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Image, Message
-from hardbank.v1.materials_pb2 import Frame, Node
-from hardbank.v1.question_pb2 import Evidence
+from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.verdict_pb2 import Attempt
 
 _LEAST_TEXT_TOKENS = 256
@@ -96,41 +94,3 @@ def _choice(completion: Completion, options: Sequence[str]) -> int | None:
     except MalformedReplyError:
         return read_choice(completion.text, options)
     return read_answer(said, options) if said else None
-
-
-class Check(BaseModel):
-    reason: str = ""
-    right_options: list[str] | None = Field(description="the letters of all that are right; null if you cannot tell")
-
-
-async def check(context: AttemptContext) -> Attempt:
-    """Asks which options the evidence supports. It may find none, or several."""
-    request = context.request
-    shown: list[str | Image] = as_parts(await _frames(context, request.evidence))
-    if request.evidence:
-        shown.append(
-            "\n".join(["Evidence:", *(f"[{stretch(e.start, e.end)}] {e.text}".rstrip() for e in request.evidence)])
-        )
-    system = Message("system", (context.prompts["check"],))
-    chat = Chat((system, Message("user", (*shown, *context.question))), schema=Check)
-    completion = await context.ask(1, chat, lambda reply: f"{context.model.name} looked at the evidence.")
-    if completion.ending != "finished":
-        return unfinished(completion)
-    try:
-        named = parse(completion, Check).right_options
-    except MalformedReplyError:
-        choice = read_choice(completion.text, request.options)
-        named = None if choice is None else [LETTERS[choice]]
-    if named is None:
-        return no_answer("it cannot tell", completion.text)
-    return read_several(named, request.options, completion.text)
-
-
-async def _frames(context: AttemptContext, evidence: Sequence[Evidence]) -> list[Frame]:
-    """Frames from the evidence, shared evenly among its spans."""
-    if not (context.footage and context.frames and evidence):
-        return []
-    spans = evidence[:: -(-len(evidence) // context.frames)]
-    each, side = context.frames // len(spans), context.model.profile.frame_side
-    frames = [frame for span in spans for frame in await context.footage.frames(span.start, span.end, each, side)]
-    return sorted({frame.time: frame for frame in frames}.values(), key=lambda frame: frame.time)

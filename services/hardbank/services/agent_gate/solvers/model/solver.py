@@ -1,9 +1,7 @@
 """The solver that asks a provider's model: as an agent that explores the video, or in one call."""
 
-from dataclasses import replace
-
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, refuse_images, require_material
-from hardbank.services.agent_gate.solvers.model import agent, one_call, whole_video
+from hardbank.services.agent_gate.solvers.model import agent, checker, one_call, whole_video
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, step_key
 from hardbank.services.agent_gate.solvers.model.skills import Skills
 from hardbank.shared.calls.spending import foreseen
@@ -22,6 +20,7 @@ from hardbank.v1.verdict_pb2 import Attempt
 # Raise one with any change to what the model is sent, other than in the prompt files. With the second, raise both.
 _AGENT_VERSION = 2
 _ONE_CALL_VERSION = 1
+_CHECKER_VERSION = 1  # Of its check of a question about a video.
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
 _LIKELY_STEPS = 5
 _LIKELY_OUTPUT_TOKENS = 60
@@ -32,7 +31,9 @@ class ModelSolver(Solver):
     stores_its_calls = True
     takes_passage = True
 
-    def __init__(self, model: Model, material_cache: MaterialCache, uploads: Uploads, max_steps: int) -> None:
+    def __init__(
+        self, model: Model, material_cache: MaterialCache, uploads: Uploads, max_steps: int, *, as_checker: bool
+    ) -> None:
         self._model = model
         self._material_cache = material_cache
         self._uploads = uploads
@@ -44,6 +45,10 @@ class ModelSolver(Solver):
             for version in (_ONE_CALL_VERSION, _AGENT_VERSION)
         )
         self.info, self._single_fingerprint = exploring if model.profile.mode == "agent" else single, single.fingerprint
+        if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
+            own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
+            versions = [*range(1, _AGENT_VERSION + 1)] + [[each, own] for each in range(1, _CHECKER_VERSION + 1)]
+            self.info = model.describe(self._prompts, versions, max_steps=max_steps, **settings)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
     async def preflight(self, request: Preflight) -> None:
@@ -55,7 +60,9 @@ class ModelSolver(Solver):
         self.info.native_tools |= profile.actions == "tools"
 
     def fingerprint_for(self, request: AnswerRequest) -> str:
-        return self.info.fingerprint if self._is_agent(request) else self._single_fingerprint
+        return (
+            self.info.fingerprint if self._is_agent(request) or _checks_a_video(request) else self._single_fingerprint
+        )
 
     def starts_with_material(self, request: AnswerRequest) -> bool:
         return request.view == "full" and not self._is_agent(request)
@@ -71,16 +78,15 @@ class ModelSolver(Solver):
         profile = self._model.profile
         if not profile.sees_frames:
             refuse_images(job, "its profile has frames: 0, which means a model with no vision")
-        if self._is_agent(request):  # It would wait for a batch at every step.
-            job = replace(job, account=job.account.direct())
         try:
             context = await self._context(request, job)
-            in_view = context.frames * (request.max_steps if self._is_agent(request) else 1)
+            in_view = context.frames * self._most_steps(request)
             context.images = await for_model(request.images, profile.spec, in_view)
             context.require_something_to_show()
             if request.view == "evidence":
-                attempt = await one_call.check(context)
+                attempt = await checker.check(context)
             elif self._is_agent(request):
+                context.go_direct()
                 attempt = await agent.answer(context, self._skills)
             else:
                 attempt = await one_call.answer(context)
@@ -95,14 +101,22 @@ class ModelSolver(Solver):
             return Forecast()
         context = await self._context(request, job)
         context.images = [Image(b"")] * len(request.images)
-        if self._is_agent(request):
-            steps, most = min(_LIKELY_STEPS, request.max_steps), request.max_steps
+        if explores := self._is_agent(request):
+            steps = min(_LIKELY_STEPS, request.max_steps)
             tokens = agent.likely_tokens(context, self._skills, steps)
+        elif _checks_a_video(request):
+            steps, tokens, explores = await checker.likely(context)
         else:
-            steps, most, tokens = 1, 1, one_call.likely_tokens(context)
-        batch = job.account.limits.batch and not (self._is_agent(request) or context.shows_video)
+            steps, tokens = 1, one_call.likely_tokens(context)
+        most = self._most_steps(request) if explores else 1
+        batch = job.account.limits.batch and not (explores or context.shows_video)
         likely = foreseen(self._model.profile, steps, tokens, steps * _LIKELY_OUTPUT_TOKENS, batch=batch)
         return Forecast(likely=likely, most_calls=most * _TRIES)
+
+    def _most_steps(self, request: AnswerRequest) -> int:
+        if _checks_a_video(request) and self._model.profile.mode != "one_call":
+            return self._model.profile.checker_steps
+        return request.max_steps if self._is_agent(request) else 1
 
     def _is_agent(self, request: AnswerRequest) -> bool:
         return bool(request.video_id) and request.view == "full" and self._model.profile.mode == "agent"
@@ -111,3 +125,7 @@ class ModelSolver(Solver):
         clip = request.clip if request.HasField("clip") else None
         footage = await self._material_cache.open(request.material_id, clip) if request.video_id else None
         return AttemptContext(self._model, self._prompts, job, request, footage, self._uploads, replaying=job.begun)
+
+
+def _checks_a_video(request: AnswerRequest) -> bool:
+    return request.view == "evidence" and bool(request.video_id)
