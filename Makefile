@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost interop chaos
+.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost bench-writer interop chaos
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -86,6 +86,10 @@ bench-quality: setup
 # Simulations of a vendor's prompt cache, and of a pilot.
 bench-cost: setup
 	@$(call benchmarks,caching pilot)
+
+# Simulations of a writer and a checker.
+bench-writer: setup
+	@$(call benchmarks,writer)
 
 # PEERS=1 also times lm-eval and Inspect.
 bench: setup $(if $(PEERS),.tools/peers/.synced)

@@ -21,11 +21,11 @@ def unpack(folder):
     return {"PYTHONPATH": os.pathsep.join(str(Path(folder, name)) for name in _FOLDERS)}
 
 
-def hardbank(folder, *arguments, **variables):
-    """Its JSON document. The command must end with 0."""
+def hardbank(folder, *arguments, codes=(0,), **variables):
+    """Its JSON document. The command must end with one of the `codes`."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("HARDBANK_", "OTEL_"))}
     command = [Path(sys.executable).with_name("hardbank"), *map(str, arguments), "--json"]
     ended = subprocess.run(command, cwd=folder, env=env | variables, capture_output=True, text=True, check=False)
-    if ended.returncode:
+    if ended.returncode not in codes:
         sys.exit(f"{command} ended with {ended.returncode}:\n{ended.stderr[-2000:]}")
     return json.loads(ended.stdout)
