@@ -72,6 +72,20 @@ def test_each_gate_stops_as_soon_as_it_is_sure(strict, agent, picks, verdict, ca
     assert len({request["attempt_id"] for request in agent.requests}) == len(agent.requests)
 
 
+def test_the_trail_gives_the_banks_letters_however_the_options_were_rotated(strict, agent, client):
+    plays(agent, **GUESSES, full=[MIRROR_KEY], mirror=[MIRROR_KEY])
+    trail = client.explain(strict().id, RECORD["question_id"]).decisions
+    said = [each.summary.partition("answered ")[2] for each in trail if f'"{MIRROR_KEY}"' in each.summary]
+    assert list(filter(None, said)) == [
+        f'C, "{MIRROR_KEY}"{rest}.'
+        for rest in (
+            "",
+            " (shown as B)",
+            *(f"{shown} to the mirror" for shown in ("", " (shown as B)", " (shown as A)")),
+        )
+    ]
+
+
 def test_the_blind_view_gives_nothing_of_the_video_and_the_checker_gets_evidence_but_no_key(strict, agent):
     plays(agent, **GUESSES, full=[HORSE, TRENCH])
     record = banks.temporal("v1_7", 1, clip={"start": 0, "end": 20}, evidence=[{"start": 0, "end": 2, "text": "B!"}])

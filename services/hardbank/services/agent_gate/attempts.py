@@ -4,9 +4,10 @@ import asyncio
 import random
 import time
 import uuid
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.prompt_cache import PromptCache
@@ -21,6 +22,7 @@ from hardbank.shared.domain.replies import READING
 from hardbank.shared.domain.reuse import reads_the_same
 from hardbank.shared.domain.speech import UNTRANSCRIBED
 from hardbank.shared.errors import CallFailedError
+from hardbank.shared.gates.races import rotated
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.images import fetch
 from hardbank.shared.models.metered import Account, CallGatherer
@@ -38,6 +40,8 @@ _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _FAILURES_OF_AN_OUTAGE = 20
 _LONGEST_NOTED = 8000  # A passage may come before the wording, and every attempt has a span.
+
+_Describe = Callable[[Attempt], str]
 
 
 @dataclass
@@ -133,10 +137,11 @@ class AttemptRunner:
     async def _attempt(self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: Pending) -> Attempt:
         campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
+        describe = partial(_describe, entry.question.question_id, request, number)
         await pending.store_attempts()
         stored, begun = await self._look_up(key, self.solver.first_call_key(request))
         if stored and (stored.campaign_id == campaign_id or self._still_holds(stored, request)):
-            return self._reuse(stored, request, pending)
+            return self._reuse(stored, request, pending, describe)
         if begun:
             job = replace(job, begun=True)
         else:
@@ -146,7 +151,7 @@ class AttemptRunner:
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
         async with in_order, self.limiter.slot(), self.solver.quota():
             trail: list[Decision] = []
-            attempt = await self._call(request, job, trail)
+            attempt = await self._call(request, job, trail, describe)
             self.left_out.update(f"{self.solver.info.fingerprint}/{name}" for name in self.solver.left_out())
             failed = attempt.outcome == OUTCOME_ERROR
             attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
@@ -175,13 +180,13 @@ class AttemptRunner:
         finally:
             call.cancel()  # Or a failure of both would be logged as never retrieved.
 
-    def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: Pending) -> Attempt:
+    def _reuse(self, attempt: Attempt, request: AnswerRequest, pending: Pending, describe: _Describe) -> Attempt:
         if attempt.campaign_id == self.shard.campaign_id:
             return attempt  # Its span was committed with it.
         trail: list[Decision] = []
         with self.audit.decision("reuse_attempt", DECISION_KIND_RETRIEVE, trail, **_span_inputs(request)) as note:
             note.say(
-                f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {_describe(attempt, request)}.",
+                f"{self.who} was not asked again. In campaign {attempt.campaign_id}, it {describe(attempt)}.",
                 reused_from=attempt.campaign_id,
             )
         copy = pending.records.attempts.add()
@@ -191,7 +196,7 @@ class AttemptRunner:
         pending.records.decisions.extend(trail)
         return attempt
 
-    async def _call(self, request: AnswerRequest, job: Job, trail: list[Decision]) -> Attempt:
+    async def _call(self, request: AnswerRequest, job: Job, trail: list[Decision], describe: _Describe) -> Attempt:
         tries = 0
         while True:
             self.check_not_draining()
@@ -210,7 +215,7 @@ class AttemptRunner:
                     wait = error.retry_after or _FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.5, 1)
                 else:
                     self.limiter.failures_in_a_row = 0
-                    note.say(f"{self.who} {_describe(attempt, request)}.", reply=attempt.reply[-500:])
+                    note.say(f"{self.who} {describe(attempt)}.", reply=attempt.reply[-500:])
                     return attempt
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
@@ -270,8 +275,13 @@ def _span_inputs(request: AnswerRequest) -> dict[str, object]:
     }
 
 
-def _describe(attempt: Attempt, request: AnswerRequest) -> str:
+def _describe(question_id: str, request: AnswerRequest, number: int, attempt: Attempt) -> str:
+    """The letter is that of the options' own order, however they were rotated for this try."""
+    to_mirror = " to the mirror" if request.question_id == question_id + MIRROR_SUFFIX else ""
     if attempt.outcome == OUTCOME_NO_ANSWER:
-        return f"gave no answer: {attempt.detail}"
+        return f"gave no answer{to_mirror}: {attempt.detail}"
+    text, turn = request.options[attempt.choice], (number - 1) // 2
+    place = rotated(request.options, -turn).index(text) if turn else attempt.choice
+    shown_as = f" (shown as {LETTERS[attempt.choice]})" if place != attempt.choice else ""
     blind = " with no material" if request.view == "blind" else ""
-    return f'answered {LETTERS[attempt.choice]}, "{request.options[attempt.choice]}"{blind}'
+    return f'answered {LETTERS[place]}, "{text}"{shown_as}{to_mirror}{blind}'
