@@ -39,6 +39,10 @@ def test_a_search_finds_every_word_in_any_case_and_takes_no_wildcard(stubs):
     assert [found(search=text) for text in ("über straße", "über sure", "%", "_", "先做", "'\0\\", "Q2")] == [
         *([0], [], [1], [1], [2], [], [2])
     ]
+    quoted = ('"ist die"', '"die ist"', "“IST die” über", '"ist', '""')
+    assert [found(search=text) for text in quoted] == [[0], [], [0], [], []]
+    counted = ListEntriesRequest(campaign_id=campaign_id, search="is", page_size=1, with_total=True)
+    assert stubs.verdict_store.ListEntries(counted).total == 2
     assert (found(task_type=""), found(task_type="Place"), found(round=2)) == ([1, 2], [0], [2])
     assert found(question_ids=["q2", "q0", "q9"]) == [0, 2]
     with pytest.raises(grpc.RpcError, match="can hold 20 words"):
@@ -52,7 +56,7 @@ def test_the_database_gives_one_row_more_than_the_page_holds():
         entries.add(connection, "c", [entry(at, f"Which is {'odd' if at % 2 else 'even'}?") for at in range(1000)])
         database.row_factory = lambda _, row: rows.append(row) or row
         request = ListEntriesRequest(campaign_id="c", search="odd", page_size=50)
-        found, _ = entries.list_entries(connection, request, Page(request))
+        found = entries.list_entries(connection, request, Page(request)).entries
     assert (len(found), len(rows)) == (50, 51)
 
 

@@ -1237,6 +1237,7 @@ class ListEntriesRequest(_message.Message):
     SEARCH_FIELD_NUMBER: _builtins.int
     QUESTION_IDS_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
+    WITH_TOTAL_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     verdict: _verdict_pb2.VerdictKind.ValueType
@@ -1253,10 +1254,12 @@ class ListEntriesRequest(_message.Message):
     """Only those of this task type. Empty means those without one. Default: all."""
     search: _builtins.str
     """Only those whose id, video id, wording or options hold every word of this,
-    in any case. At most 20 words. Default: all.
+    in any case. Words in double quotes must stand together. At most 20 words. Default: all.
     """
     kept: _builtins.bool
     """Only those that are in the final bank, whatever their verdict. Default: all."""
+    with_total: _builtins.bool
+    """Also count all that pass the filters, which reads them all."""
     @_builtins.property
     def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only those with one of these ids. At most 1000. Default: all."""
@@ -1274,10 +1277,11 @@ class ListEntriesRequest(_message.Message):
         search: _builtins.str = ...,
         question_ids: _abc.Iterable[_builtins.str] | None = ...,
         kept: _builtins.bool = ...,
+        with_total: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "task_type", b"task_type"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "campaign_id", b"campaign_id", "kept", b"kept", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids", "round", b"round", "search", b"search", "task_type", b"task_type", "through_round", b"through_round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task_type", b"_task_type", "campaign_id", b"campaign_id", "kept", b"kept", "page_size", b"page_size", "page_token", b"page_token", "question_ids", b"question_ids", "round", b"round", "search", b"search", "task_type", b"task_type", "through_round", b"through_round", "verdict", b"verdict", "with_total", b"with_total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__task_type: _TypeAlias = _typing.Literal["task_type"]  # noqa: Y015
     _WhichOneofArgType__task_type: _TypeAlias = _typing.Literal["_task_type", b"_task_type"]  # noqa: Y015
@@ -1293,8 +1297,11 @@ class ListEntriesResponse(_message.Message):
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
+    total: _builtins.int
+    """How many pass the filters, on all pages. Set with `with_total`."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """By position."""
@@ -1304,12 +1311,15 @@ class ListEntriesResponse(_message.Message):
         *,
         entries: _abc.Iterable[_verdict_pb2.Entry] | None = ...,
         next_page_token: _builtins.str = ...,
+        total: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "entries", b"entries", "next_page_token", b"next_page_token", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__total: _TypeAlias = _typing.Literal["total"]  # noqa: Y015
+    _WhichOneofArgType__total: _TypeAlias = _typing.Literal["_total", b"_total"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total) -> _WhichOneofReturnType__total | None: ...
 
 Global___ListEntriesResponse: _TypeAlias = ListEntriesResponse  # noqa: Y015
 

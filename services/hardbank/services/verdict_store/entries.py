@@ -1,5 +1,6 @@
 """The questions of a campaign, and their verdicts."""
 
+import re
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -9,10 +10,11 @@ from hardbank.shared.database.engine import insert_all, insert_new, update_all
 from hardbank.shared.errors import InvalidInputError, NotFoundError
 from hardbank.shared.rpc.paging import Page, matching
 from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED, Entry, Verdict
-from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, Revision, Ruling, TallyCell
+from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, ListEntriesResponse, Revision, Ruling, TallyCell
 
 _MAX_WORDS = 20
 _MAX_SEARCH_LENGTH = 1000
+_TERM = re.compile(r'["“„]([^"“”]+)["”“]|(\S+)')
 
 _columns = tables.entries.c
 
@@ -67,24 +69,38 @@ def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
     return _entry(row.body, row.verdict_body)
 
 
-def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> tuple[list[Entry], str]:
-    query = sa.select(_columns.position, _columns.body, _columns.verdict_body)
-    query = query.where(_columns.campaign_id == request.campaign_id)
-    query = query.where(*matching(tables.entries, request, "verdict", "round", "kept"))
-    if request.through_round:
-        query = query.where(_columns.round <= request.through_round)
-    if request.HasField("task_type"):
-        query = query.where(_columns.task_type == request.task_type)
-    if request.question_ids:
-        query = query.where(_columns.question_id.in_(list(request.question_ids)))
-    if len(words := _folded(request.search).split()) > _MAX_WORDS or len(request.search) > _MAX_SEARCH_LENGTH:
-        message = f"a search can hold {_MAX_WORDS} words, and {_MAX_SEARCH_LENGTH:,} characters"
-        raise InvalidInputError(message, reason="TOO_LARGE")
-    query = query.where(*(_columns.searchable.contains(word, autoescape=True) for word in words))
+def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> ListEntriesResponse:
+    wanted = _conditions(request)
+    query = sa.select(_columns.position, _columns.body, _columns.verdict_body).where(*wanted)
     # Given a plain column to sort by, SQLite would scan its index rather than look up the ids.
     cursor = _columns.position + 0 if request.question_ids else _columns.position
     rows = connection.execute(page.narrow(query, cursor)).all()
-    return page.cut([(at, _entry(body, verdict)) for at, body, verdict in rows])
+    found, token = page.cut([(at, _entry(body, verdict)) for at, body, verdict in rows])
+    response = ListEntriesResponse(entries=found, next_page_token=token)
+    if request.with_total:
+        is_all = not (token or request.page_token)
+        response.total = len(found) if is_all else connection.scalar(sa.select(sa.func.count()).where(*wanted)) or 0
+    return response
+
+
+def _conditions(request: ListEntriesRequest) -> list[sa.ColumnElement[bool]]:
+    found = [_columns.campaign_id == request.campaign_id]
+    found += matching(tables.entries, request, "verdict", "round", "kept")
+    if request.through_round:
+        found.append(_columns.round <= request.through_round)
+    if request.HasField("task_type"):
+        found.append(_columns.task_type == request.task_type)
+    if request.question_ids:
+        found.append(_columns.question_id.in_(list(request.question_ids)))
+    return [*found, *(_columns.searchable.contains(term, autoescape=True) for term in _terms(request.search))]
+
+
+def _terms(search: str) -> list[str]:
+    """Its words, with each phrase in quotes as one. A quote that is not closed is part of its word."""
+    if len(search) > _MAX_SEARCH_LENGTH or len(found := _TERM.findall(_folded(search))) > _MAX_WORDS:
+        message = f"a search can hold {_MAX_WORDS} words, and {_MAX_SEARCH_LENGTH:,} characters"
+        raise InvalidInputError(message, reason="TOO_LARGE")
+    return [phrase or word for phrase, word in found]
 
 
 def tally(connection: sa.Connection, campaign_id: str) -> list[TallyCell]:

@@ -201,8 +201,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
 
     async def ListEntries(self, request: pb.ListEntriesRequest, context: Context) -> pb.ListEntriesResponse:
         require_batch(request.question_ids)
-        found, token = await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))
-        return pb.ListEntriesResponse(entries=found, next_page_token=token)
+        return await self._db.read(lambda db: entries.list_entries(db, request, Page(request)))
 
     async def GetTally(self, request: pb.GetTallyRequest, context: Context) -> pb.GetTallyResponse:
         return await self._db.read(
