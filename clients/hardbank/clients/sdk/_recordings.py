@@ -9,6 +9,7 @@ from hardbank.clients.formats.predictions.leaderboard import model_name, read_le
 from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.clients.formats.predictions.recording import Recording
 from hardbank.clients.sdk._connection import Stubs
+from hardbank.shared import limits
 from hardbank.shared.batching import chunks
 from hardbank.shared.config.profiles import FROM_FILES, LEADERBOARD, RECORDED
 from hardbank.shared.config.settings import Profile
@@ -85,7 +86,7 @@ class Recordings:
         self._recordings[own] = recording
         if by_name:
             self._must_fit.add(own)
-        return ModelSpec(spec=spec, revision=revision, name=name if by_name else "")
+        return ModelSpec(spec=spec, revision=revision, name=name if by_name else _file_label(name))
 
     def _check_fit(self, *, warn_only: bool) -> None:
         """They need cover only the questions that will be asked. If there are none, the server says why."""
@@ -96,6 +97,11 @@ class Recordings:
         if recordings and asked:
             has_others = len(recordings) < len(self._recordings)
             require_fit_all(recordings, asked, self._warn, warn_only=warn_only, has_others=has_others)
+
+
+def _file_label(path: str) -> str:
+    """What reports call a single recording, within the bounds of a model's name."""
+    return "".join(filter(str.isprintable, RECORDED + Path(path).name))[: limits.MAX_ID_LENGTH]
 
 
 def _gated(bank: Sequence[Question], settings: HardenSettings) -> Sequence[Question]:
