@@ -224,7 +224,7 @@ def test_the_calibrated_preset_shows_its_cut_and_every_holdout(visitor, modelled
             "harden",
             [predictions("predictions", 0)],
             {"preset": "strict", "solver": "upload:", "checker": "none"},
-            "the calibrated preset, or make it a held-out solver",
+            "Use basic or calibrated under “Preset”, or name it under “Held-out solvers”",
         ),
     ],
 )

@@ -1,8 +1,10 @@
 """The console in a real browser, against the real services."""
 
 import json
+import os
 import re
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -71,6 +73,53 @@ def test_a_campaign_is_started_paused_and_watched_to_its_end(page, console, mode
     assert [each["question_id"] for each in json.loads(started.value.path().read_text())] == [
         f"q{number}" for number in (1, 2, 3, 5, 6, 7)
     ]
+
+
+def test_a_refused_file_is_mended_in_place_and_the_campaign_is_started_again(page, console, modelled, tmp_path):
+    records, bank = unique(6), tmp_path / "mended.json"
+    bank.write_text(json.dumps(records)[:-9])
+    start, field = page.get_by_role("button", name="Start campaign"), page.locator("[name=bank]")
+    page.goto(f"{console}/campaigns/new")
+    field.set_input_files(bank)
+    page.get_by_label("Solver").first.select_option("upload:")
+    page.locator("[name=predictions]").set_input_files(banks.write(tmp_path / "said.json", {"q0": "D", "q1": "D"}))
+    start.click()
+    expect(page.get_by_role("alert")).to_contain_text("mended.json")
+    expect(field).to_have_attribute("aria-invalid", "true")
+
+    banks.write(bank, records)
+    os.utime(bank, (time.time() + 5,) * 2)  # Chromium compares whole seconds, and a person is slower than a test.
+    start.click()
+    expect(page.get_by_role("alert")).to_contain_text("mended.json has changed since you chose it")
+    expect(field).to_have_value("")
+    field.set_input_files(bank)
+    page.get_by_role("button", name="Estimate its calls").click()
+    expect(page.locator("form .slot")).to_contain_text(re.compile("ask 6 questions.*assumes.*answers 2", re.S))
+
+    rounds = page.locator("[name=rounds]")
+    page.get_by_text("More settings").click()
+    rounds.fill("0")
+    expect(page.locator("form .slot")).to_be_empty()
+    page.get_by_text("More settings").click()
+    start.click()
+    expect(rounds).to_be_focused()
+    rounds.fill("1")
+    start.click()
+    expect(page.locator("form .slot")).to_contain_text(re.compile("Nothing has started.*6 questions.*answers 2"))
+    assert not list(modelled.client.banks(name="mended"))
+    page.get_by_role("button", name="Start anyway").click()
+    expect(state(page)).to_have_text("Completed")
+
+    page.go_back()
+    expect(page.locator("[name=predictions]")).to_be_disabled()
+    expect(page.locator("[name=predictions]")).to_have_value("")
+    page.go_forward()
+    page.get_by_role("link", name="Questions", exact=True).click()
+    page.get_by_label("Verdict").select_option("unanswered")
+    expect(page.locator("#total")).to_have_text("4 questions")
+    page.go_back()
+    expect(page.locator("#total")).to_have_text("6 questions")
+    expect(page.get_by_label("Verdict")).to_have_value("")
 
 
 def test_three_reviews_are_decided_by_keyboard_and_the_campaign_goes_on(page, console, modelled):
@@ -355,9 +404,9 @@ def test_a_folder_of_frames_is_uploaded_with_its_settings_and_can_be_stepped_thr
     page.locator("[name=materials]").set_input_files(shutil.make_archive(tmp_path / "m", "zip", folder.parent))
     page.get_by_label("Solver").first.select_option("once")
     page.get_by_role("button", name="Start campaign").click()
-    expect(page.get_by_role("alert")).to_contain_text("--video-pattern '{id}_left'")
-    page.get_by_text("How to read the materials").click()
-    page.get_by_label("Video patterns").fill("{id}_left")
+    expect(page.get_by_role("alert")).to_contain_text("add {id}_left under “Video patterns”")
+    page.get_by_role("button", name="Go to “Video patterns”").click()
+    page.keyboard.type("{id}_left")
     page.get_by_label("Frames a second").fill("4")
     page.locator("[name=rounds]").evaluate("field => field.value = 1")
     page.get_by_role("button", name="Start campaign").click()

@@ -13,6 +13,7 @@ from functools import partial
 
 import pytest
 
+from hardbank.shared import wording
 from tests.support import banks, videos
 from tests.support.console import MARKUP, Visitor, start_console
 from tests.support.counting import counting_relay
@@ -70,6 +71,8 @@ def test_a_page_fetches_only_the_rows_that_it_shows(hardbank, server, client, tm
         assert ids_in(visitor.get(visitor.get(second.link('rel="next"')).link('rel="prev"'))) == ids_in(second)
         found, rows = fetched(table, search="BOX q19", verdict="filtered_too_easy")
         assert (ids_in(found), rows) == (["q192", "q196"], [2, 0, 0])
+        assert "111 questions" in visitor.get(table, search="q1").text
+        assert "111 questions" in visitor.get(f"/campaigns/{evaluated.campaign_id}/questions", search="q1").text
         assert fetched(f"/campaigns/{hardened.campaign_id}/question", id="q199")[1] == [1, 0, 1]
         assert fetched(f"/campaigns/{evaluated.campaign_id}/questions")[1] == [50, 50, 0]
         assert fetched(f"/banks/{hardened.input_bank.bank_id}")[1] == [50, 0, 0]
@@ -101,6 +104,7 @@ def test_uploads_start_one_campaign_whose_question_shows_its_mirror_and_steps(vi
     assert "before she washes a cup? A rides a horse Solver B opens the fridge Key" in story
     assert "after she washes a cup? A rides a horse Solver B opens the fridge C feeds the cat Key" in story
     assert len(re.findall(r'The solver answered A, "rides a horse"[^:]*Step 1: search', story)) == 2
+    assert 'answered A, "rides a horse" to the mirror' in story
 
 
 @pytest.mark.parametrize(
@@ -120,6 +124,38 @@ def test_a_bad_upload_is_refused_with_its_cause(visitor, files, fields, cause):
     assert (reply.status, cause in reply.text, "hardbank-upload" in reply.text) == (400, True, False), reply.text
 
 
+@pytest.mark.parametrize(
+    ("files", "fields", "advice", "pointed"),
+    [
+        ([as_bank([{"zz": "Which?", "yy": 1}])], {}, "question=NAME under “Fields”", "fields bank"),
+        ([as_bank(banks.plain(1, video_id="v"))], {}, "Give them under “Materials”", "ask_anyway materials"),
+        ([as_bank(banks.plain(1))], {"rounds": 10**7}, "“Rounds” must be from 1", "rounds"),
+        ([as_bank(banks.plain(1))], {"max_calls": 1.5}, "Max calls must be a whole", "max_calls"),
+        ([as_bank(banks.plain(1))], {"fields": "a--materials"}, 'not "a--materials"', "fields"),
+    ],
+)
+def test_a_refusal_names_the_forms_fields_and_points_at_them(visitor, files, fields, advice, pointed):
+    reply = visitor.upload("/campaigns/harden", files, **CHOICES | fields)
+    assert advice in reply.text and " --" not in reply.text, reply.text
+    assert f'data-fields="{pointed}"' in reply.html
+
+
+def test_each_field_that_a_message_can_name_has_that_label_on_a_form(visitor):
+    forms = [visitor.get("/campaigns/new", kind=kind) for kind in ("harden", "evaluate")]
+    for name, label in set(wording.FIELDS.values()) - {wording.FIELDS["--baseline"]}:
+        assert any(f'name="{name}"' in form.html and f">{label}" in form.html for form in forms), name
+    assert not any(" --" in form.text for form in forms)
+
+
+@pytest.mark.parametrize(("has_key", "length", "status"), [(False, 1 << 20, 403), (True, 65 << 30, 400)])
+def test_an_upload_with_no_key_or_too_large_is_refused_before_it_is_sent(visitor, has_key, length, status):
+    part = '--b\r\nContent-Disposition: form-data; name="{}\r\n\r\n{}\r\n'.format
+    start = part('form_key"', visitor.form_key if has_key else "guessed") + part('bank"; filename="b.json"', "[")
+    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": length}
+    reply = visitor.send("POST", "/campaigns/harden", start, headers)
+    assert (reply.status, "64 GiB" in reply.text) == (status, has_key)
+
+
 def test_kept_is_the_final_bank_everywhere_and_a_check_that_covered_nothing_is_not_ticked(visitor, modelled):
     records = [*flawed(0, "length", size=60, share=0.6), banks.temporal("t")]
     files = [as_bank(records), ("predictions", "said.json", json.dumps(misses(records)).encode())]
@@ -128,12 +164,14 @@ def test_kept_is_the_final_bank_everywhere_and_a_check_that_covered_nothing_is_n
 
     funnel = modelled.client.follow(started.path.rpartition("/")[2]).overall
     page = visitor.get(started.path)
+    assert "Solver recorded:said.json" in page.text and "Pruned against a rule" in page.text
     assert funnel.verdicts["flip_skipped"] == 1 and funnel.verdicts["filtered_shortcut"] == 61 - funnel.kept > 0
     assert set(re.findall(r"Kept (\d+)", page.text)) == {str(funnel.kept)}
     ticked = dict(re.findall(r'<li class="(green|grey)">.*?<span>(Too easy|Answered by habit)', page.html))
     assert ticked == {"green": "Too easy", "grey": "Answered by habit"}
     kept = visitor.get(f"{started.path}/questions", verdict="kept")
     assert len(ids_in(kept)) == funnel.kept and f"{funnel.kept} questions" in kept.text and "t" in ids_in(kept)
+    assert visitor.get(kept.link(r"id=t&")).link('class="crumb"') == kept.path
 
 
 @pytest.mark.slow
@@ -155,7 +193,10 @@ def test_a_form_names_a_transcriber(visitor, modelled, tmp_path):
 def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_deleted(visitor, modelled):
     run = modelled.harden(unique(6), max_calls=2, concurrency=1)
     page = f"/campaigns/{run.id}"
-    assert 'name="max_calls" value="2"' in visitor.get(page).html
+    paused = visitor.get(page)
+    assert 'name="max_calls" value="2"' in paused.html and "Resume" not in paused.text
+    assert "Kept (partial)" in paused.text
+    assert "Type a higher cap" in visitor.post(f"{page}/resume", max_calls=2).text
     visitor.post(f"{page}/resume", max_calls=4)
     report = modelled.client.follow(run.id)
     assert report.spend.calls == 4

@@ -11,6 +11,7 @@ MAX_TREE_DEPTH = 16
 MAX_FILE_BYTES = 512 * 1024 * 1024
 MAX_CLIP_SECONDS = 20  # Of a stretch that is converted for a browser.
 MAX_VIDEO_BYTES = 64 * 1024**3
+MAX_UPLOAD_BYTES = 64 * 1024**3  # Of one form of the console.
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
 MAX_IMAGE_PIXELS = 100_000_000  # Decoded, that is 400 MB.
 MAX_IMAGE_SET_BYTES = 64 * 1024**3  # Of one bank.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
 
@@ -16,7 +16,6 @@ _CANDIDATES = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1250", "iso8859-2", "cp1251", "cp1252", "cp1254", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
-_ADVICE = "name its encoding with --encoding, or save it as UTF-8"
 
 
 class Decoder:
@@ -43,7 +42,7 @@ class Decoder:
         for encoding, files in self._guesses.items():
             (name, sample), *others = files.items()
             also = f" (like {counted(len(others), 'more file')})" if others else ""
-            yield name, f'it was read as {encoding}{also}, which gives "{sample}". If that is wrong, {_ADVICE}'
+            yield name, f'it was read as {encoding}{also}, which gives "{sample}". If that is wrong, {_advice()}'
 
     def report(self, warn: Callable[[str], None]) -> None:
         for name, notice in self.notices():
@@ -64,10 +63,10 @@ class Decoder:
                 raise UnicodeError
         except UnicodeDecodeError as error:
             line = data[: error.start].decode(str(encoding), "replace").count("\n") + 1
-            message = f"{name}, line {line}: it is not valid {encoding} text; {_ADVICE}"
+            message = f"{name}, line {line}: it is not valid {encoding} text; {_advice()}"
             raise InvalidInputError(message, reason="NOT_TEXT") from error
         except UnicodeError:
-            cause = "it holds a NUL character" if b"\0" in data else f"if it is, {_ADVICE}"
+            cause = "it holds a NUL character" if b"\0" in data else f"if it is, {_advice()}"
             raise InvalidInputError(f"{name}: it is not a text file; {cause}", reason="NOT_TEXT") from None
         if not self._named and not encoding.startswith("utf"):
             self._guesses[encoding][name] = _sample(text)
@@ -143,3 +142,7 @@ def _sample(text: str) -> str:
     """The words around the first character outside ASCII, in which a reader can see a wrong guess."""
     at = found.start() if (found := re.search(r"[^\x00-\x7f]", text)) else 0
     return "".join(filter(str.isprintable, " ".join(text[max(0, at - 10) : at + 30].split())))
+
+
+def _advice() -> str:
+    return f"name its encoding {wording.given_with('--encoding')}, or save it as UTF-8"

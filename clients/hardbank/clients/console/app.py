@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hardbank.clients.console.pages import (
     admin,
@@ -28,8 +28,11 @@ from hardbank.clients.console.pages import (
 from hardbank.clients.console.services import Pool
 from hardbank.clients.console.templating import SHARED_STATIC, STATIC
 from hardbank.clients.console.web import responses
+from hardbank.clients.console.web.forms import FieldError
 from hardbank.clients.console.web.links import here, link
 from hardbank.clients.console.web.security import SecurityMiddleware
+from hardbank.clients.console.web.uploads import UnconfirmedError
+from hardbank.shared import wording
 from hardbank.shared.errors import HardbankError, UnauthenticatedError, UnavailableError
 
 PAGES = (
@@ -68,7 +71,13 @@ def build_app(pool: Pool, names: Iterable[str]) -> ASGIApp:
         app.include_router(module.router)
     for kind in (HardbankError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_page)
-    return SecurityMiddleware(app, names)
+    app.add_exception_handler(UnconfirmedError, _confirmation_page)
+
+    async def in_the_forms_words(scope: Scope, receive: Receive, send: Send) -> None:
+        with wording.for_a_form():
+            await app(scope, receive, send)
+
+    return SecurityMiddleware(in_the_forms_words, names)
 
 
 class _Static(StaticFiles):
@@ -76,6 +85,10 @@ class _Static(StaticFiles):
         response = await super().get_response(path, scope)
         response.headers["cache-control"] = "max-age=86400"  # Pages name them with a hash of their content.
         return response
+
+
+def _confirmation_page(request: Request, error: Exception) -> Response:
+    return responses.page(request, "unconfirmed.html", {"warning": str(error)}, 409)
 
 
 def _error_page(request: Request, error: Exception) -> Response:
@@ -91,4 +104,5 @@ def _error_page(request: Request, error: Exception) -> Response:
         status, message = 400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
     else:
         status, message = 500, "the console met a fault of its own. Its log has the cause"
-    return responses.page(request, "error.html", {"status": status, "message": message}, status)
+    fields = [*wording.fields_in(message), *([error.field] if isinstance(error, FieldError) else [])]
+    return responses.page(request, "error.html", {"status": status, "message": message, "fields": fields}, status)

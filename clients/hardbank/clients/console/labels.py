@@ -29,6 +29,11 @@ STATES = {
     "expired": Badge("Expired", "grey", "clock"),
 }
 VERDICTS = VERDICT_LABELS
+HOW_IT_JUDGES = (
+    "A question is kept when the solver, the model under test, misses it. Its mirror is the same question turned "
+    "around, such as from “before” to “after”, so that another option is right. A solver that gives one answer to "
+    "both is answering by habit, and its miss shows nothing."
+)
 URGENCIES = {
     "critical": Badge("Critical", "red", "alert"),
     "high": Badge("High", "orange", "up"),

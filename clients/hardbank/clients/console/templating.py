@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from hardbank.clients.console import labels
-from hardbank.clients.console.web import links
+from hardbank.clients.console.web import links, live
 from hardbank.clients.presentation import calibrations, period_text, pilots
 from hardbank.clients.presentation import labels as figures
 from hardbank.shared import limits, names
@@ -34,6 +34,7 @@ def templates() -> jinja2.Environment:
         counted=names.counted,
         sentence=labels.sentence,
         clock=labels.clock,
+        version=live.version,
         from_now=labels.from_now,
         pretty=lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
     )

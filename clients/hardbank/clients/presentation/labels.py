@@ -35,8 +35,12 @@ class HoldoutMean(NamedTuple):
 
 
 def funnel_rows(report: Report) -> list[tuple[str, int, str]]:
-    counts, own = report.overall.verdicts, _BY_THE_PANEL if is_calibrated(report.campaign) else {}
-    return [(name, counts[name], own.get(name, each.meaning)) for name, each in VERDICT_LABELS.items() if counts[name]]
+    counts = report.overall.verdicts
+    return [(name, counts[name], verdict_meaning(report.campaign, name)) for name in VERDICT_LABELS if counts[name]]
+
+
+def verdict_meaning(campaign: Campaign, name: str) -> str:
+    return (_BY_THE_PANEL if is_calibrated(campaign) else {}).get(name, VERDICT_LABELS[name].meaning)
 
 
 def target_size(campaign: Campaign) -> int:

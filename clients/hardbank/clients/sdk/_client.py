@@ -28,6 +28,7 @@ from hardbank.clients.sdk._evaluation import EvaluateOptions, Evaluations
 from hardbank.clients.sdk._materials import MaterialFiles
 from hardbank.clients.sdk._request import HardenOptions, Submission
 from hardbank.clients.sdk._reviews import Reviews
+from hardbank.shared import wording
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config
@@ -405,8 +406,9 @@ class Client:
             job.videos = stored_videos(self.stubs, found.upload(self.stubs), source.questions)
         elif with_videos:
             if not source.material_set_id:
-                message = f"no stored campaign that made {source.label} had materials; give the videos with --materials"
-                raise InvalidInputError(message, reason="NO_MATERIALS")
+                message = f"no stored campaign that made {source.label} had materials"
+                advice = wording.either("; give the videos with --materials", ", so download it without videos")
+                raise InvalidInputError(message + advice, reason="NO_MATERIALS")
             job.videos = stored_videos(self.stubs, source.material_set_id, source.questions)
         files = job.write(Path(out), format, replace=force)
         written = {"format": format, "questions": len(job.questions), "files": list(map(str, files))}

@@ -1,6 +1,6 @@
 """Why a request to this service cannot be met yet, and what to do next."""
 
-from hardbank.shared import names
+from hardbank.shared import names, wording
 from hardbank.shared.domain.campaigns import is_finished
 from hardbank.shared.errors import PreconditionError
 from hardbank.v1.analysis_pb2 import GENERATION_STATUS_COMPLETED, GENERATION_STATUS_GENERATING, Analysis
@@ -21,14 +21,16 @@ def require_finished(campaign: Campaign, reason: str = "CAMPAIGN_UNFINISHED") ->
 def require_official(campaign: Campaign, done: str) -> None:
     if campaign.evaluate.line != LINE_OFFICIAL:
         raise PreconditionError(
-            f"only an official evaluation can be {done}. To compare with {campaign.campaign_id}, use --baseline",
+            f"only an official evaluation can be {done}. To compare with {campaign.campaign_id}, "
+            f"use {wording.option('--baseline')}",
             reason="NOT_OFFICIAL",
         )
     require_finished(campaign)
 
 
 def answered_too_little(campaign: Campaign, availability: float) -> PreconditionError:
-    advice = "Mend the agent" + (", or evaluate it with a lower --min-availability" if availability else "")
+    lower = f", or evaluate it with a lower {wording.option('--min-availability')}"
+    advice = "Mend the agent" + (lower if availability else "")
     return PreconditionError(
         f"campaign {campaign.campaign_id} answered {availability:.1%} of its attempts, which is too little for a "
         f"baseline. {advice}",
@@ -41,7 +43,8 @@ def require_completed(analysis: Analysis, reason: str = "NO_ANALYSIS") -> None:
     if status == GENERATION_STATUS_COMPLETED:
         return
     generating = status == GENERATION_STATUS_GENERATING
-    advice = "Wait for the one being written" if generating else f"Run: hardbank analysis generate {campaign_id}"
+    generate = wording.either(f"Run: hardbank analysis generate {campaign_id}", "Generate it on its Analysis tab")
+    advice = "Wait for the one being written" if generating else generate
     raise PreconditionError(f"campaign {campaign_id} has no completed analysis. {advice}", reason=reason)
 
 
@@ -52,12 +55,14 @@ def no_baseline(campaign: Campaign) -> PreconditionError:
         else "a hardening campaign has no automatic one"
     )
     return PreconditionError(
-        f"campaign {campaign.campaign_id} has no baseline: {why}. Name one with --baseline", reason="NO_BASELINE"
+        f"campaign {campaign.campaign_id} has no baseline: {why}. Name one {wording.given_with('--baseline')}",
+        reason="NO_BASELINE",
     )
 
 
 def no_analyst() -> PreconditionError:
     return PreconditionError(
-        "there is no analyst: it is set to none. Name one with --analyst, or set hardbank.analyst in the config",
+        f"there is no analyst: it is set to none. Name one {wording.given_with('--analyst')}, "
+        "or set hardbank.analyst in the config",
         reason="NO_ANALYST",
     )

@@ -77,7 +77,7 @@ def _reasons(item: ItemCalibration, key: str, task_type: str, suspicions: Suspic
 def _warnings(answers: Answers, panel: Panel) -> Iterator[str]:
     names, counts = np.array(answers.models, dtype=object), answers.answered.sum(axis=0)
     families = panel.families()
-    advice = "cannot find bad keys. Add other models, or have the keys checked with --checker."
+    advice = "cannot find bad keys. Add other models, or harden it with a checker."
     if len(panel.columns) < LEAST_TO_FIND_BAD_KEYS:
         yield f"A panel of fewer than three models {advice}"
     elif len(families) < LEAST_TO_FIND_BAD_KEYS:

@@ -183,4 +183,4 @@ def _warnings(target: float | None, lowest: float | None, still_suspect: int, ha
         yield f"No cut reaches the target accuracy of {target:.1%}. The lowest prediction is {lowest:.1%}."
     if still_suspect:
         looks, them = ("looks", "it") if still_suspect == 1 else ("look", "them")
-        yield f"{still_suspect:,} of the kept questions {looks} suspect too. A larger --review-share would hold {them}."
+        yield f"{still_suspect:,} of the kept questions {looks} suspect too. A larger review share would hold {them}."

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 import pydantic
 
+from hardbank.shared import wording
 from hardbank.shared.errors import InvalidInputError
 
 Meaning = Literal[
@@ -67,7 +68,8 @@ def from_flags(fields: Sequence[str], key_format: str | None, evidence: Path | N
         name, equals, column = field.partition("=")
         if not equals:
             raise InvalidInputError(
-                f'--field takes NAME=COLUMN, as in question=prompt, not "{field}"', reason="BAD_FLAG"
+                f'{wording.option("--field")} takes NAME=COLUMN, as in question=prompt, not "{field}"',
+                reason="BAD_FLAG",
             )
         columns[_one_of("--field", name.strip(), get_args(Meaning))] = column.strip()
     if key_format is not None:
@@ -80,6 +82,6 @@ def from_flags(fields: Sequence[str], key_format: str | None, evidence: Path | N
 def _one_of(flag: str, given: str, known: tuple[str, ...]) -> str:
     if given not in known:
         raise InvalidInputError(
-            f'{flag} does not know "{given}". The choices are: {", ".join(known)}', reason="BAD_FLAG"
+            f'{wording.option(flag)} does not know "{given}". The choices are: {", ".join(known)}', reason="BAD_FLAG"
         )
     return given

@@ -10,6 +10,7 @@ from hardbank.shared.gates import races
 from hardbank.shared.gates.gate import MISSED, Gate, Ruling, Workload
 from hardbank.shared.gates.question_run import QuestionRun, Series, ask_until
 from hardbank.shared.names import counted
+from hardbank.shared.wording import either
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import Suspects
 from hardbank.v1.gates_pb2 import Race
@@ -81,7 +82,10 @@ def unchecked_keys(campaign: Campaign) -> list[str]:
         "The keys were not checked. A question with a wrong key always looks hard, so wrong keys pile up among the "
         "misses that were kept.",
         *_suspects(campaign.findings.suspects),
-        "To find them, run again with --checker SPEC, or give `hardbank calibrate` three or more models' answers.",
+        either(
+            "To find them, run again with --checker SPEC, or give `hardbank calibrate` three or more models' answers.",
+            "To find them, harden it again with a checker, or calibrate it on three or more models' answers.",
+        ),
     ]
 
 

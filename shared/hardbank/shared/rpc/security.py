@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import grpc
 
+from hardbank.shared import wording
 from hardbank.shared.access.credentials import AUTHORIZATION
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError
@@ -117,6 +118,6 @@ class _Interceptor:
         method = make(*arguments, **options)
 
         def call(*request: Any, metadata: Metadata | None = None, **settings: Any) -> Any:
-            return method(*request, metadata=(*(metadata or ()), *self._added()), **settings)
+            return method(*request, metadata=(*(metadata or ()), *self._added(), *wording.metadata()), **settings)
 
         return call

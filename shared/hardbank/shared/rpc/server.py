@@ -11,6 +11,7 @@ import grpc
 from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from hardbank.shared import wording
 from hardbank.shared.access.addresses import without_queries
 from hardbank.shared.access.callers import SERVICE, called_by, current_caller
 from hardbank.shared.access.guard import Guard
@@ -96,7 +97,12 @@ class Interceptor(grpc.aio.ServerInterceptor):
             try:
                 caller, secret_hash = await self.guard.admit(method, request, metadata, context.peer())
                 counted = nullcontext() if caller == SERVICE else self.load.taking(method)
-                with counted, called_by(caller), called_from(metadata, method, self.exporter):
+                with (
+                    counted,
+                    called_by(caller),
+                    called_from(metadata, method, self.exporter),
+                    wording.as_asked(metadata),
+                ):
                     if may_say_latest(caller, method):
                         await resolve_latest(self.peers, request)
                     if secret_hash is None or not streams:

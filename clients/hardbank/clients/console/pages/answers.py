@@ -9,7 +9,7 @@ from hardbank.shared import names
 from hardbank.v1.answers_pb2 import AnswerFilter
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.comparison_pb2 import ListAnswersRequest, ListAnswersResponse
-from hardbank.v1.verdict_store_pb2 import GetTallyRequest
+from hardbank.v1.verdict_store_pb2 import GetTallyRequest, ListEntriesRequest
 
 
 def answers_table(
@@ -32,12 +32,14 @@ def answers_table(
             raise
         found = ListAnswersResponse()
     cells = stubs.verdict_store.GetTally(GetTallyRequest(campaign_id=campaign.campaign_id)).cells
-    if asked.search or (only and task_type):
-        total = None if pager.next or pager.previous else len(found.questions)
-    elif only:
-        total = found.total
-    else:
+    if not (asked.search or only):
         total = sum(cell.count for cell in cells if cell.round == 1 and task_type in ("", f"={cell.task_type}"))
+    elif not (pager.next or pager.previous):
+        total = len(found.questions)
+    elif only:
+        total = None if asked.search or task_type else found.total
+    else:
+        total = _count_found(context, asked)
     return context.page(
         "answers.html",
         campaign=campaign,
@@ -47,6 +49,18 @@ def answers_table(
         total=total,
         pager=pager,
     )
+
+
+def _count_found(context: RequestContext, asked: ListAnswersRequest) -> int:
+    request = ListEntriesRequest(
+        campaign_id=asked.campaign_id,
+        through_round=1,
+        search=asked.search,
+        task_type=asked.task_type if asked.HasField("task_type") else None,
+        page_size=1,
+        with_total=True,
+    )
+    return context.services.stubs.verdict_store.ListEntries(request).total
 
 
 def answers_to(services: Client, campaign_id: str, question_id: str, baseline: str) -> ListAnswersResponse:

@@ -18,6 +18,7 @@ from hardbank.clients.formats.export.images import embedded_in_text
 from hardbank.clients.presentation import files
 from hardbank.clients.presentation.calibrations import StoredCalibration
 from hardbank.clients.presentation.period_text import comparison_markdown
+from hardbank.shared import wording
 from hardbank.shared.domain.lineage import label, result_standing
 from hardbank.shared.errors import NotFoundError
 
@@ -54,7 +55,8 @@ def result(context: Get, campaign_id: str, name: str, baseline: str = "") -> Res
                 return written
         raise NotFoundError(f'campaign {campaign_id} has no file "{name}"')
 
-    return _attachment(write)
+    with wording.for_a_form(False):
+        return _attachment(write)
 
 
 @router.get("/banks/{bank_id}/files/{format}")

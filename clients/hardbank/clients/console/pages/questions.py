@@ -10,7 +10,8 @@ from starlette.responses import Response
 from hardbank.clients.console.pages.answers import answers_table, answers_to
 from hardbank.clients.console.pages.calibrations import picks_for, rows_of
 from hardbank.clients.console.pages.footage import footage_of
-from hardbank.clients.console.web.links import Pager, link
+from hardbank.clients.console.web import live
+from hardbank.clients.console.web.links import Pager, link, local
 from hardbank.clients.console.web.request_context import Get, Post
 from hardbank.clients.sdk import Stubs, pages
 from hardbank.shared import names
@@ -38,6 +39,8 @@ def table(
 ) -> Response:
     """`type` is "=" and then the task type, since the empty one can be asked for too. `verdict` may be "kept"."""
     campaign, pager = context.services.campaign(campaign_id), Pager(context.request)
+    if live.has_seen(context.request, campaign):
+        return Response(status_code=204)
     if kept := verdict == "kept":
         verdict = ""
     if verdict and verdict not in names.VERDICTS.values():
@@ -51,26 +54,27 @@ def table(
         task_type=task_type.removeprefix("=") if task_type else None,
         round=number,
         kept=kept,
+        with_total=True,
     )
-    entries = pager.fetch(context.services.stubs.verdict_store.ListEntries, asked).entries
+    found = pager.fetch(context.services.stubs.verdict_store.ListEntries, asked)
     cells = context.services.stubs.verdict_store.GetTally(store.GetTallyRequest(campaign_id=campaign_id)).cells
-    total = None if asked.search else sum(cell.count for cell in cells if _is_within(cell, asked))
     return context.page(
         "calibration_questions.html" if campaign.HasField("calibrate") else "questions.html",
-        rows=rows_of(context, campaign, entries) if campaign.HasField("calibrate") else None,
+        rows=rows_of(context, campaign, found.entries) if campaign.HasField("calibrate") else None,
         campaign=campaign,
-        entries=entries,
+        entries=found.entries,
         cells=cells,
         asked=asked,
-        total=total,
+        total=found.total,
         pager=pager,
     )
 
 
 @router.get("/campaigns/{campaign_id}/question")
 def question_page(
-    context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")], baseline: str = ""
+    context: Get, campaign_id: str, question_id: Annotated[str, Query(alias="id")], baseline: str = "", back: str = ""
 ) -> Response:
+    """`back` is the list that led here, with its filters and page."""
     services = context.services
     campaign, explanation = services.campaign(campaign_id), services.explain(campaign_id, question_id)
     attempts = [
@@ -84,6 +88,7 @@ def question_page(
     return context.page(
         "question.html",
         campaign=campaign,
+        back=local(back) if back else link("campaigns", campaign_id, "questions", baseline=baseline),
         entry=explanation.entry,
         earlier={each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values(),
         trail=[decision for decision in own if decision.name != _STEP],
@@ -97,16 +102,11 @@ def question_page(
 
 
 @router.post("/campaigns/{campaign_id}/flag")
-def flag(context: Post, campaign_id: str, question_id: Annotated[str, Query(alias="id")]) -> Response:
+def flag(context: Post, campaign_id: str, question_id: Annotated[str, Query(alias="id")], back: str = "") -> Response:
     reason, urgency = context.form.text("reason"), context.form.text("urgency")
     context.services.reviews.request(question_id, reason, campaign_id=campaign_id, urgency=urgency)
-    return context.go_to(link("campaigns", campaign_id, "question", id=question_id), "It is in the review queue.")
-
-
-def _is_within(cell: store.TallyCell, asked: store.ListEntriesRequest) -> bool:
-    same_type = not asked.HasField("task_type") or asked.task_type == cell.task_type
-    same_verdict = cell.kept if asked.kept else asked.verdict in (0, cell.verdict)
-    return same_type and same_verdict and asked.round in (0, cell.round)
+    page = link("campaigns", campaign_id, "question", id=question_id, back=back)
+    return context.go_to(page, "It is in the review queue.")
 
 
 def _attempts(stubs: Stubs, campaign_id: str, question_id: str) -> list[Attempt]:

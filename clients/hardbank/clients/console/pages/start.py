@@ -11,6 +11,7 @@ from hardbank.clients import demo
 from hardbank.clients.console.pages import start_models
 from hardbank.clients.console.pages.banks import stored_choices
 from hardbank.clients.console.services import ignore
+from hardbank.clients.console.web.forms import FieldError
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
@@ -18,7 +19,6 @@ from hardbank.clients.sdk import CalibrateOptions, Client, EvaluateOptions, Hard
 from hardbank.shared.config.bank_mapping import from_flags
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.config.settings import Config
-from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.registry import MODEL_SPECS
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -42,7 +42,7 @@ def form(context: Get, kind: Literal["harden", "calibrate", "evaluate", "schedul
 
 @router.post("/campaigns/harden")
 def harden(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads, _client(context, uploads) as client, start_models.in_the_forms_words():
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
         bank = _bank(context, uploads)
         if context.form.text("check"):
             found = client.check(bank, **_file_options(context, uploads))
@@ -57,7 +57,7 @@ def harden(context: Uploading) -> Response:
 
 @router.post("/campaigns/calibrate")
 def calibrate(context: Uploading) -> Response:
-    with uploads_of(context.form) as uploads, _client(context, uploads) as client, start_models.in_the_forms_words():
+    with uploads_of(context.form) as uploads, _client(context, uploads) as client:
         bank, options = _bank(context, uploads), _calibrate_options(context, uploads)
         if context.form.text("estimate"):
             return _estimate_page(context, client.calibrations.estimate(bank, **options), uploads, "The calibration")
@@ -96,11 +96,11 @@ def start_demo(context: Post) -> Response:
 
 def _precision(context: RequestContext, client: Client, uploads: Uploads, options: EvaluateOptions) -> Response:
     estimate = client.evaluations.estimate(_bank(context, uploads), target=context.form.text("target"), **options)
-    return context.page("estimate.html", estimate=estimate, warnings=[*uploads.warnings, *estimate.warnings])
+    return _estimate_page(context, estimate, uploads, "It")
 
 
 def _estimate_page(context: RequestContext, found: pb.EstimateCampaignResponse, uploads: Uploads, who: str) -> Response:
-    warnings = [*uploads.warnings, *map(start_models.reworded, found.warnings)]
+    warnings = [*uploads.warnings, *found.warnings]
     return context.page("estimate.html", estimate=found, warnings=warnings, asker=who)
 
 
@@ -200,9 +200,9 @@ def _evaluate_options(context: RequestContext, uploads: Uploads) -> EvaluateOpti
 def _bank(context: RequestContext, uploads: Uploads) -> Path | Bank:
     file, stored = uploads.file("bank"), context.form.text("stored_bank")
     if file and stored:
-        raise InvalidInputError("choose a bank to upload or name a stored one, not both")
+        raise FieldError("stored_bank", "choose a bank to upload or name a stored one, not both")
     if not (file or stored):
-        raise InvalidInputError("choose a bank to upload, or name a stored one")
+        raise FieldError("bank", "choose a bank to upload, or name a stored one")
     return file or Bank(bank_id=stored)  # Unlike text, a Bank is never taken for a path.
 
 

@@ -1,33 +1,19 @@
 """Reads the start form's choices of models. It makes every path itself, from an upload."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from hardbank.clients.console.web.forms import Form
+from hardbank.clients.console.web.forms import FieldError, Form
 from hardbank.clients.console.web.request_context import RequestContext
 from hardbank.clients.console.web.uploads import Uploads
 from hardbank.shared.access.addresses import AGENT_SCHEMES
 from hardbank.shared.access.callers import Role
 from hardbank.shared.config.profiles import LEADERBOARD, NONE, RECORDED
-from hardbank.shared.errors import HardbankError, InvalidInputError, NotAllowedError
+from hardbank.shared.errors import NotAllowedError
 from hardbank.shared.models.registry import PREFIXES
 
 # The two choices that are no profile.
 _PREDICTIONS, _INLINE = "upload:", "inline:"
 _INLINE_KINDS = (*AGENT_SCHEMES, *PREFIXES)
-# The services' refusals name the commands' flags. These are the form's words for them.
-_FIELDS = {
-    r"--preset (\w+) or (\w+)": r"the \1 or the \2 preset",
-    r"--preset (\w+)": r"the \1 preset",
-    "name it as --holdout": "make it a held-out solver",
-    "--holdout": "the list of held-out solvers",
-    "name another --checker": "choose another checker",
-    "use --checker none": "set the checker to None",
-    "--checker": "a checker",
-    "with --materials": "under Materials",
-    "name another solver": "choose another solver",
-}
 
 
 def solver(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> str:
@@ -35,19 +21,21 @@ def solver(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> s
     if chosen == _PREDICTIONS:
         return _recorded(uploads, "predictions", "choose a file of predictions to upload")
     if chosen == _INLINE:
-        return _address(context, context.form.text("address"))
+        return _address(context, "address", context.form.text("address"))
     return context.form.choice("solver", known)
 
 
 def panel(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> list[str]:
     found = [
         *_ticked(context.form, "solvers", known),
-        *(_address(context, each) for each in context.form.lines("addresses")),
+        *(_address(context, "addresses", each) for each in context.form.lines("addresses")),
         *(f"{RECORDED}{file}" for file in uploads.each("recordings")),
         *_leaderboard(uploads, "leaderboard"),
     ]
     if not found:
-        raise InvalidInputError("choose the models: upload a leaderboard or predictions files, or tick some to ask")
+        raise FieldError(
+            "leaderboard", "choose the models: upload a leaderboard or predictions files, or tick some to ask"
+        )
     return found
 
 
@@ -61,32 +49,17 @@ def checker(context: RequestContext, uploads: Uploads, known: Sequence[str]) -> 
     return context.form.choice("checker", ["", NONE, *known])
 
 
-@contextmanager
-def in_the_forms_words() -> Iterator[None]:
-    try:
-        yield
-    except HardbankError as error:
-        error.args = (reworded(str(error)),)
-        raise
-
-
-def reworded(message: str) -> str:
-    for flag, words in _FIELDS.items():
-        message = re.sub(flag, words, message)
-    return message
-
-
 def _ticked(form: Form, field: str, known: Sequence[str]) -> list[str]:
     chosen = list(filter(None, form.texts(field)))
     if not set(chosen) <= set(known):
-        raise InvalidInputError(f"the {field} must be one of: {', '.join(known)}")
+        raise FieldError(field, f"the {field} must be one of: {', '.join(known)}")
     return chosen
 
 
 def _recorded(uploads: Uploads, field: str, refusal: str) -> str:
     if file := uploads.file(field):
         return f"{RECORDED}{file}"
-    raise InvalidInputError(refusal)
+    raise FieldError(field, refusal)
 
 
 def _leaderboard(uploads: Uploads, field: str) -> list[str]:
@@ -95,9 +68,9 @@ def _leaderboard(uploads: Uploads, field: str) -> list[str]:
     return [f"{LEADERBOARD}{saved[0].parent if saved[1:] else saved[0]}"] if saved else []
 
 
-def _address(context: RequestContext, address: str) -> str:
+def _address(context: RequestContext, field: str, address: str) -> str:
     if context.caller.role < Role.ADMIN:
         raise NotAllowedError("only an admin may give a solver's address. Pick a profile", reason="INLINE_MODEL")
     if not address.startswith(_INLINE_KINDS):
-        raise InvalidInputError(f"a solver's address starts with one of {', '.join(_INLINE_KINDS)}")
+        raise FieldError(field, f"a solver's address starts with one of {', '.join(_INLINE_KINDS)}")
     return address

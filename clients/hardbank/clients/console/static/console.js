@@ -22,10 +22,15 @@ function dress() {
     const [name, value] = field.dataset.when.split("=");
     field.hidden = field.closest("form").elements[name].value !== value;
   }
+  // What a choice has hidden is neither checked nor sent.
+  for (const part of document.querySelectorAll("[data-when], .if-calibrated")) {
+    const isHidden = getComputedStyle(part).display === "none";
+    for (const control of part.querySelectorAll("input, textarea")) control.disabled = isHidden;
+  }
 }
 
 function isInUse(part) {
-  return part.querySelector(".menu[open], [aria-busy], :is(input, select, textarea):focus");
+  return part.matches("select:focus") || part.querySelector(".menu[open], [aria-busy], :is(input, select, textarea):focus");
 }
 
 function update(fresh) {
@@ -74,6 +79,7 @@ async function keepFresh() {
 
 function send(form, submitter) {
   const data = new FormData(form, submitter);
+  if (submitter?.matches("[data-asks-first]")) data.set("ask_first", "1"); // Without a script, going on would need the files again.
   const progress = form.querySelector("progress");
   const request = new XMLHttpRequest(); // fetch cannot tell how far an upload has come.
   request.open("POST", form.getAttribute("action"));
@@ -87,19 +93,71 @@ function send(form, submitter) {
   return new Promise((resolve) => (request.onloadend = () => resolve(request)));
 }
 
-function show(form, reply) {
+function unfold(control) {
+  for (let fold = control.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+}
+
+// The first words of its label, or of its group's heading.
+function labelOf(control) {
+  const title = control.closest("fieldset, [role=radiogroup]") ?? control.labels[0];
+  const texts = title && document.createNodeIterator(title, NodeFilter.SHOW_TEXT, (text) => Number(/\S/.test(text.data)));
+  return (texts?.nextNode()?.data ?? control.ariaLabel).split(",")[0].trim();
+}
+
+// Marks the fields that a refusal is about, and links it to each.
+function pointAt(controls, message) {
+  const links = Object.assign(document.createElement("p"), { className: "actions pointers" });
+  for (const control of controls.filter((each) => each && !each.disabled && each.type !== "hidden")) {
+    unfold(control);
+    control.ariaInvalid = "true";
+    const link = Object.assign(document.createElement("button"), { type: "button", className: "small" });
+    link.textContent = `Go to “${labelOf(control)}”`;
+    link.onclick = () => control.focus();
+    links.append(link);
+  }
+  if (links.firstChild) message.append(links);
+}
+
+// A browser will not send a file that has changed since it was chosen, so its field must be filled again.
+async function changedFiles(form) {
+  const changed = [];
+  for (const control of form.querySelectorAll("[type=file]:enabled")) {
+    for (const file of control.files) {
+      const reader = file.stream().getReader();
+      if (await reader.read().then(() => reader.cancel(), () => true)) changed.push({ control, name: file.name });
+    }
+  }
+  return changed;
+}
+
+async function unanswered(form, slot, text) {
+  const changed = text ? [] : await changedFiles(form);
+  const problem = Object.assign(document.createElement("div"), { className: "callout red", role: "alert" });
+  const message = problem.appendChild(document.createElement("div"));
+  message.textContent = changed.length
+    ? `${changed[0].name} has changed since you chose it. Choose it again, and the browser will send the new content.`
+    : text || "The console does not answer. Nothing that you entered is lost.";
+  const controls = [...new Set(changed.map((each) => each.control))];
+  for (const control of controls) control.value = "";
+  pointAt(controls, message);
+  slot.replaceChildren(problem);
+}
+
+async function show(form, reply) {
   const fresh = parse(reply.responseText);
   const outcome = fresh.getElementById("outcome");
   const slot = form.querySelector(".slot") ?? document.getElementById("notices");
+  for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+  slot.toggleAttribute("data-of-settings", Boolean(outcome?.matches("[data-of-settings]")));
   if (outcome) {
     slot.replaceChildren(...(outcome.content ?? outcome).childNodes);
+    const names = new Set(outcome.dataset.fields?.split(" "));
+    pointAt([...names].map((name) => form.querySelector(`[name="${name}"]`)), slot.querySelector(".callout > div"));
   } else if (reply.status === 200) {
     document.body.replaceWith(fresh.body);
     return scrollTo(0, 0);
   } else {
-    const problem = Object.assign(document.createElement("p"), { className: "callout red", role: "alert" });
-    problem.textContent = reply.responseText || "The console does not answer. Nothing that you entered is lost.";
-    slot.replaceChildren(problem);
+    await unanswered(form, slot, reply.responseText);
   }
   slot.scrollIntoView({ block: "nearest" });
 }
@@ -125,8 +183,18 @@ document.addEventListener("submit", async (event) => {
   }
   form.ariaBusy = null;
   form.querySelector("progress")?.toggleAttribute("hidden", true);
-  if (!next) show(form, reply);
+  if (!next) await show(form, reply);
   dress();
+});
+
+// The browser shows a field's own message only if the field is in view.
+document.addEventListener("invalid", ({ target }) => unfold(target), true);
+
+// An estimate holds for the settings that it was made with, and any outcome for its files.
+document.addEventListener("input", ({ target }) => {
+  target.ariaInvalid = null;
+  const slot = target.form?.querySelector(".slot");
+  if (slot?.matches("[data-of-settings]") || target.type === "file") slot?.replaceChildren();
 });
 
 document.addEventListener("change", ({ target }) => {

@@ -2,10 +2,13 @@
 
 import hmac
 import math
-from collections.abc import Collection
+import shutil
+import tempfile
+from collections.abc import AsyncGenerator, Collection
 from contextlib import suppress
 
 from starlette.datastructures import FormData
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from hardbank.clients.console.web import cookies
@@ -14,6 +17,14 @@ from hardbank.shared.errors import InvalidInputError, NotAllowedError
 
 _MAX_BYTES = 4 * limits.MAX_QUESTION_BYTES
 _LARGEST_NUMBER = 10**15
+
+
+class FieldError(InvalidInputError):
+    """A refusal of what one field holds. The page points at that field."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class Form:
@@ -31,7 +42,7 @@ class Form:
 
     def choice(self, name: str, choices: Collection[str]) -> str:
         if (chosen := self.text(name)) not in choices:
-            raise InvalidInputError(f"the {name} must be one of: {', '.join(filter(None, choices))}")
+            raise FieldError(name, f"the {name} must be one of: {', '.join(filter(None, choices))}")
         return chosen
 
     def number(self, name: str) -> float | None:
@@ -42,7 +53,7 @@ class Form:
         except ValueError:
             value = math.nan
         if not 0 <= value <= _LARGEST_NUMBER:
-            raise InvalidInputError(f"{name.replace('_', ' ')} must be a number from 0 to {_LARGEST_NUMBER:,}")
+            raise FieldError(name, f"{name.replace('_', ' ')} must be a number from 0 to {_LARGEST_NUMBER:,}")
         return value
 
     def share(self, name: str) -> float | None:
@@ -50,22 +61,69 @@ class Form:
         with suppress(InvalidInputError):
             if (value := self.number(name)) is None or value <= 100:
                 return None if value is None else round(value / 100, 12)
-        raise InvalidInputError(f"the {name.replace('_', ' ')} must be a percentage from 0 to 100")
+        raise FieldError(name, f"the {name.replace('_', ' ')} must be a percentage from 0 to 100")
 
     def count(self, name: str) -> int | None:
         if (value := self.number(name)) is not None and not value.is_integer():
-            raise InvalidInputError(f"{name.replace('_', ' ')} must be a whole number")
+            raise FieldError(name, f"{name.replace('_', ' ')} must be a whole number")
         return None if value is None else int(value)
 
 
 async def read_form(request: Request, *, with_files: bool = False) -> Form:
-    if not with_files:
+    if with_files and request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        try:
+            form = Form(await _KeyFirstParser(request).parse())
+        except MultiPartException as error:
+            raise InvalidInputError(f"the form could not be read: {error.message}") from error
+    else:
         length = request.headers.get("content-length", "0")
         if "transfer-encoding" in request.headers or not length.isdigit() or int(length) > _MAX_BYTES:
             raise InvalidInputError(f"a form can hold {_MAX_BYTES >> 20} MiB", reason="TOO_LARGE")
-    form = Form(await request.form(max_files=limits.MAX_BANK_FILES if with_files else 0))
+        form = Form(await request.form(max_files=0))
+    _require_key(request, form)
+    return form
+
+
+class _KeyFirstParser(MultiPartParser):
+    """Takes no file, and no more than a small form's worth of bytes, until it has seen the form's key."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.headers, self._body(), max_files=limits.MAX_BANK_FILES)
+        self._request = request
+        self._has_key = False
+
+    def on_headers_finished(self) -> None:
+        super().on_headers_finished()
+        if self._current_part.file:
+            self._check_key()
+
+    def _check_key(self) -> None:
+        if not self._has_key:
+            _require_key(self._request, Form(FormData(self.items)))
+            self._has_key = True
+
+    async def _body(self) -> AsyncGenerator[bytes]:
+        length, received = self.headers.get("content-length", ""), 0
+        room = shutil.disk_usage(tempfile.gettempdir()).free // 2  # Each file is spooled, and then copied.
+        _require_room(int(length) if length.isdigit() else 0, room)
+        async for chunk in self._request.stream():
+            if received > _MAX_BYTES:
+                self._check_key()
+            _require_room(received := received + len(chunk), room)
+            yield chunk
+
+
+def _require_room(size: int, room: int) -> None:
+    if size > limits.MAX_UPLOAD_BYTES:
+        cause = f"a form's files can come to {limits.MAX_UPLOAD_BYTES >> 30} GiB"
+    elif size > room:
+        cause = f"the console's temporary folder has room for only {room >> 20:,} MiB of files"
+    else:
+        return
+    raise InvalidInputError(f"{cause}. The hardbank command sends files straight to the services", reason="TOO_LARGE")
+
+
+def _require_key(request: Request, form: Form) -> None:
     key = cookies.read(request, cookies.FORM_KEY)
     if not (key and hmac.compare_digest(key.encode(), form.text("form_key").encode(errors="replace"))):
-        await form.data.close()
         raise NotAllowedError("this form is out of date, or came from another site. Load the page again")
-    return form

@@ -30,6 +30,7 @@ from hardbank.clients.formats.containers.records import (
 )
 from hardbank.clients.formats.containers.tables import starts_with_question
 from hardbank.clients.formats.containers.values import BadValueError
+from hardbank.shared import wording
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.columns import END, START, STRETCH, TIME, is_prose, kind_of_file, names_a_passage, words
 from hardbank.shared.errors import InvalidInputError
@@ -128,7 +129,7 @@ class _Finder:
         ):
             raise InvalidInputError(
                 f"{self._source.name}: it has no header, and its first column does not look like questions. Name the "
-                "columns, as in --field question_id=column_1 --field question=column_2",
+                f"columns, as in {wording.option('--field', 'question_id=column_1', 'question=column_2')}",
                 reason="UNKNOWN_LAYOUT",
             )
         self._take("question", free[:1])

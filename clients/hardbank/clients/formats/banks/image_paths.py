@@ -23,7 +23,7 @@ _ENDINGS = (".jpg", ".png", ".jpeg", ".webp")
 _IMAGE_FOLDER = re.compile(r"image|img|pic|fig", re.IGNORECASE)
 
 Found = Path | Member | str  # Text says why there is no file.
-NOT_FOUND = "there is no such file beside the bank or in --materials"
+NOT_FOUND = "there is no such file beside the bank or among the materials"
 
 
 class ImagePaths:

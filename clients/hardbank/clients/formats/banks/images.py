@@ -21,6 +21,7 @@ from hardbank.clients.formats.banks.names import plain
 from hardbank.clients.formats.banks.question_parser import ParsedQuestion
 from hardbank.clients.formats.containers.records import Source
 from hardbank.clients.formats.containers.values import BadValueError, without_zero_fraction
+from hardbank.shared import wording
 from hardbank.shared.domain import images
 from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.domain.questions import storage_error
@@ -125,7 +126,7 @@ class ImageReader:
         others = [name for name in columns.others() if name in holding or (name in naming and self._look_for(name))]
         if found:
             for name in others:
-                advice = f"to show them, add --field images={','.join([*found, name])}"
+                advice = "to show them, add " + wording.option("--field", f"images={','.join([*found, name])}")
                 self._source.warn("image", f'the images in "{name}" are not shown; {advice}')
             return found
         if holding:  # The names are likely those of the same images.
@@ -143,7 +144,8 @@ class ImageReader:
         )
         if unfound:
             cause = (
-                f'its image "{unfound[0][:200]}" was not found, so no solver will be shown it. Give it with --materials'
+                f'its image "{unfound[0][:200]}" was not found, so no solver will be shown it. '
+                f"Give it {wording.given_with('--materials')}"
             )
             self._source.warn("image", cause, question.row)
         elif _SPEAKS_OF_ONE.search("\n".join([question.question, *question.options])):

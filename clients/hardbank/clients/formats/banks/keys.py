@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hardbank.clients.formats.banks.options import LABEL
 from hardbank.clients.formats.containers.values import BadValueError, without_zero_fraction
+from hardbank.shared import wording
 from hardbank.shared.config.bank_mapping import KeyFormat
 from hardbank.shared.domain.bank_checks import WITHHELD
 from hardbank.shared.domain.questions import LETTERS, comparable
@@ -141,7 +142,7 @@ def _stray(written: Written, key_format: KeyFormat, declared: bool) -> int | Non
         if 0 <= number <= len(written.options) and _own_label(written) is None:
             raise BadValueError(
                 f"the key {written.key.strip()} could count from 0, count from 1 or be an option's text; write it as "
-                "a letter, or say which with --key-format index0, index1 or text"
+                f"a letter, or say which with {wording.option('--key-format', 'index0, index1 or text')}"
             )
     if declared:
         return _by_label(written) if key_format in ("index0", "index1") else None
@@ -153,7 +154,8 @@ def _refuse_both(written: Written, index: int) -> None:
     if _own_label(written) is None and (texts := _by_text(written)) and index not in texts:
         raise BadValueError(
             f'the key "{written.key.strip()}" is both the label of option {LETTERS[index]} and the text of option '
-            f"{LETTERS[texts[0]]}; write it as one capital letter, or say which with --key-format letter or text"
+            f"{LETTERS[texts[0]]}; write it as one capital letter, or say which with "
+            + wording.option("--key-format", "letter or text")
         )
 
 

@@ -12,6 +12,7 @@ from hardbank.clients.formats.banks.options import beside, from_columns, from_qu
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Record, Source, is_blank, listed
 from hardbank.clients.formats.containers.tables import is_total
 from hardbank.clients.formats.containers.values import BadValueError, as_text, without_nan
+from hardbank.shared import wording
 from hardbank.shared.config.bank_mapping import KeyFormat
 from hardbank.shared.domain.bank_checks import WITHHELD, Problem
 from hardbank.shared.domain.questions import LETTERS
@@ -54,9 +55,8 @@ def parse_questions(source: Source, layout: Layout, key_format: KeyFormat | None
     forms: Counter[tuple[tuple[str, Any], ...]] = Counter()
     parsed = [_read(record, layout, forms) for record in source.records if not _is_note(record, layout, source)]
     if not layout.options.columns and sum(bool(each.options) for each in parsed) <= len(parsed) / 2:
-        raise NoBankError(
-            source.name, f"no field holds options ({listed(layout.columns)}); name it with --field options=NAME"
-        )
+        advice = wording.option("--field", "options=NAME")
+        raise NoBankError(source.name, f"no field holds options ({listed(layout.columns)}); name it with {advice}")
     if forms:
         layout.options = Options(
             columns=layout.options.columns, right=layout.options.right, **dict(forms.most_common(1)[0][0])
@@ -161,7 +161,8 @@ def _choose_keys(parsed: list[ParsedQuestion], source: Source, layout: Layout, d
     layout.keys = layout.keys[:1]
     if not used:
         if not layout.keys and all(entry.marked is None for entry in parsed):
-            source.warn("no_key", "no field holds the key; if one does, name it with --field answer=NAME")
+            advice = wording.option("--field", "answer=NAME")
+            source.warn("no_key", f"no field holds the key; if one does, name it with {advice}")
         return
     known = known_benchmark(layout.columns) if layout.known_as else None
     first, keys = used[0], columns[used[0]]
@@ -175,7 +176,8 @@ def _choose_keys(parsed: list[ParsedQuestion], source: Source, layout: Layout, d
         unclear = next(each for each, key in zip(parsed, keys, strict=True) if integer(key.key) is not None)
         message = (
             f'the key {unclear.written(first).key} in "{first}" could count from 0, count from 1 or be an option\'s '
-            "text, and the other keys do not settle which. Say which with --key-format index0, index1 or text"
+            "text, and the other keys do not settle which. Say which with "
+            + wording.option("--key-format", "index0, index1 or text")
         )
         source.problems.append(Problem("error", AMBIGUOUS_KEY, message, source.name, unclear.record.row))
         layout.keys = []

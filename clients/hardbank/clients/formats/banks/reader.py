@@ -22,6 +22,7 @@ from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankErr
 from hardbank.clients.formats.containers.tables import restore_defused
 from hardbank.clients.formats.containers.values import BadValueError, printable
 from hardbank.clients.formats.containers.windows import Window
+from hardbank.shared import wording
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.bank_checks import Problem, give_ids
 from hardbank.shared.errors import InvalidInputError
@@ -78,7 +79,7 @@ class Reading:
         if errors := [problem for problem in self.problems if problem.severity == "error"]:
             lines = [str(problem) for problem in errors[:_SHOWN]]
             if len(errors) > _SHOWN:
-                lines.append(f"`hardbank bank check` lists all {len(errors):,}.")
+                lines.append(f"{_the_check()} lists all {len(errors):,}.")
             reason = errors[0].kind.upper() if errors[0].kind in ("repeated_id", AMBIGUOUS_KEY) else "BAD_FILE"
             raise InvalidInputError(printable("\n".join(lines)), reason=reason)
         if warn:
@@ -105,9 +106,7 @@ def _warnings(reading: Reading) -> Iterator[str]:
     for problem in reading.problems:
         kinds[problem.kind, problem.file if problem.kind == "encoding" else ""].append(problem)
     for first, *others in kinds.values():
-        yield (
-            f"{first} (and {len(others):,} more like it, which `hardbank bank check` lists)." if others else f"{first}."
-        )
+        yield (f"{first} (and {len(others):,} more like it, which {_the_check()} lists)." if others else f"{first}.")
 
 
 def validate_bank(
@@ -301,3 +300,7 @@ def _add_evidence(reading: Reading, name: str, spans: _Spans) -> None:
         )
     for said in reading.meanings.values():
         said["evidence"] = f"{name}, for {counted(len(matched), 'question')}"
+
+
+def _the_check() -> str:
+    return wording.either("`hardbank bank check`", "“Check the bank”")

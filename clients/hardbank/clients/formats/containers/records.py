@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import pydantic
 
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.domain.bank_checks import Problem
 from hardbank.shared.errors import InvalidInputError
 
@@ -90,7 +90,8 @@ class NoBankError(InvalidInputError):
 def no_question(name: str, columns: Sequence[str]) -> NoBankError:
     if not columns:
         return NoBankError(name, "the bank holds no questions")
-    return NoBankError(name, f"no field holds a question ({listed(columns)}); name it with --field question=NAME")
+    advice = wording.option("--field", "question=NAME")
+    return NoBankError(name, f"no field holds a question ({listed(columns)}); name it with {advice}")
 
 
 def listed(columns: Sequence[str]) -> str:

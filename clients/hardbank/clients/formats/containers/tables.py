@@ -17,7 +17,7 @@ from hardbank.clients.formats.containers.records import (
     check_columns,
     check_rows,
 )
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.errors import InvalidInputError
 
 _DELIMITERS = ",;\t|"
@@ -209,8 +209,8 @@ def _from_first_question(start: list[Row], name: str) -> list[Row]:
     raise NoBankError(
         name,
         f"no row names a question and its options or key (the first has {headings}). Name the columns, as in "
-        "--field question=COLUMN --field options=COLUMN,COLUMN --field answer=COLUMN. With no header, they are "
-        "column_1, column_2 and so on",
+        f"{wording.option('--field', 'question=COLUMN', 'options=COLUMN,COLUMN', 'answer=COLUMN')}. "
+        "With no header, they are column_1, column_2 and so on",
     )
 
 

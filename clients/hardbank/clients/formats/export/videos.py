@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hardbank.clients.formats.materials.columns import needs_of
+from hardbank.shared import wording
 from hardbank.shared.domain.material_ids import listed_id
 from hardbank.shared.domain.needs import unmet_needs
 from hardbank.shared.hashing import digest
@@ -68,7 +69,8 @@ def not_shown(questions: Sequence[Question], videos: Mapping[str, Video] | None 
         notes.append(
             f"The dataset lacks the video of {counted(len(lacking), 'question')}, such as {some(lacking[:3])}. "
             "Its tasks for Inspect, lmms-eval and VLMEvalKit stop until HARDBANK_VIDEOS names a folder that has them. "
-            "--materials or --with-videos copies them in, with their timed text."
+            f"{wording.either('--materials or --with-videos', 'A download with videos')} copies them in, "
+            "with their timed text."
         )
     if faulty := {name: video.problem for name, video in found.items() if video and video.problem}:
         name, problem = next(iter(faulty.items()))
@@ -81,9 +83,10 @@ def not_shown(questions: Sequence[Question], videos: Mapping[str, Video] | None 
             f"The tasks for lm-eval show only text, and a video or an image belongs to {counted(pictured, 'question')}."
         )
     needs = Counter(_unshown(questions, videos).values())
+    with_text = wording.either("Export with --materials.", "Download it with videos.")
     notes += [
         f"No task can show the {kind} that is named in {counted(count, 'question')}. "
-        + ("Export with --materials." if kind == "timed text" else "A check of the bank says how to supply it.")
+        + (with_text if kind == "timed text" else "A check of the bank says how to supply it.")
         for kind, count in sorted(needs.items())
     ]
     return notes

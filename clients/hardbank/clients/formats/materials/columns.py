@@ -17,7 +17,7 @@ from hardbank.clients.formats.materials.matching import Use, VideoMatcher
 from hardbank.clients.formats.materials.patterns import Pattern
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.formats.materials.text_matching import TextMatcher
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.config.bank_mapping import BankMapping, Meaning
 from hardbank.shared.domain.columns import kind_of_file
 from hardbank.shared.errors import InvalidInputError
@@ -139,7 +139,8 @@ def _carried(question: Question) -> dict[str, Any]:
 
 
 def _say_which(reading: Reading, cause: str, column: str) -> InvalidInputError:
-    message = f"{reading.path}: {cause}. Say which column holds the video, as in --field video_id={column}"
+    advice = wording.option("--field", f"video_id={column}")
+    message = f"{reading.path}: {cause}. Say which column holds the video, as in {advice}"
     if not reading.layouts:
         message += ", after you export the stored bank to a file"
     return InvalidInputError(message, reason="UNKNOWN_LAYOUT")

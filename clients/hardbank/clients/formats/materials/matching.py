@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from hardbank.clients.formats.banks.names import plain
 from hardbank.clients.formats.materials.listing import Listing, Parts, Source, extension_of, parts_of
 from hardbank.clients.formats.materials.patterns import Pattern, loose
+from hardbank.shared import wording
 
 _SEPARATOR = re.compile(r"[_.\- /]")
 _ENCODING = re.compile(r"(?:[_.\- ](?:[0-9]{3,4}p|[0-9]{2,4}x[0-9]{2,4}|[hx]26[45]))+", re.IGNORECASE)
@@ -257,4 +257,4 @@ def _stretches(parts: Parts) -> Iterator[tuple[int, str]]:
 
 
 def _flag(pattern: str) -> str:
-    return f"--video-pattern {shlex.quote(pattern)}"
+    return wording.option("--video-pattern", wording.quoted(pattern))

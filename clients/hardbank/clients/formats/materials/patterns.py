@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hardbank.clients.formats.materials.listing import parts_of
+from hardbank.shared import wording
 from hardbank.shared.errors import InvalidInputError
 
 _PLACE = re.compile(r"\{(id|name)\}")
@@ -17,8 +18,8 @@ class Pattern:
         pieces = _PLACE.split("/".join(parts_of(text)))
         if len(pieces) != 3 or re.search(r"[{}]", pieces[0] + pieces[2]) or text.count("*") > _MAX_STARS:
             raise InvalidInputError(
-                f"--video-pattern takes one {{id}} or {{name}} and up to {_MAX_STARS} stars, as in '{{id}}_*' or "
-                f"'train/{{name}}', not '{text[:200]}'",
+                f"{wording.option('--video-pattern')} takes one {{id}} or {{name}} and up to {_MAX_STARS} stars, "
+                f"as in {wording.quoted('{id}_*')} or {wording.quoted('train/{name}')}, not '{text[:200]}'",
                 reason="BAD_SETTING",
             )
         before, place, after = pieces

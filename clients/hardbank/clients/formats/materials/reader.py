@@ -17,7 +17,7 @@ from hardbank.clients.formats.materials.patterns import loose
 from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
 from hardbank.clients.formats.materials.text_matching import TextMatcher
 from hardbank.clients.formats.materials.timed_text import read_timed_text, walk
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.domain.material_ids import typed_id
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.text_files import Decoder
@@ -170,7 +170,8 @@ class _Reader:
                 return _Plan(problem=match.problem, is_missing=True)
             if has_videos and not self._settings.allow_text_only:
                 cause = match.problem or f'the video "{use.video_id}" is missing'
-                return _Plan(problem=f"{cause}. To ask on its timed text alone, add --allow-text-only", is_missing=True)
+                advice = wording.turn_on("--allow-text-only")
+                return _Plan(problem=f"{cause}. To ask on its timed text alone, {advice}", is_missing=True)
         if needs.fault or len(needs.offsets) > 1:
             cause = needs.fault or "its questions give its subtitles different offsets"
             return _Plan(problem=f'the video "{use.video_id}": {cause}')
@@ -181,7 +182,8 @@ class _Reader:
             self._note("{} file(s) of timed text that the bank names are missing or unclear", *lacking)
         is_timed = needs.has_times or named or others
         if match.source and match.source.is_frames and is_timed and self._settings.frame_rate is None:
-            cause = "its clips, evidence or timed text are in seconds, so give its frames a second with --frame-rate"
+            where = wording.given_with("--frame-rate")
+            cause = f"its clips, evidence or timed text are in seconds, so give its frames a second {where}"
             return _Plan(problem=f"{match.source.path} is a folder of frames, and {cause}")
         offset = next(iter(needs.offsets), None)
         texts = [*((member, offset) for member in named), *((member, None if named else offset) for member in others)]
@@ -204,7 +206,7 @@ class _Reader:
         except BadValueError as error:
             return Video(video_id, problem=f"{source.path}: {error}")
         if self._settings.frame_rate is None:
-            rate = f"{frames.DEFAULT_RATE:g} frame a second; if that is wrong, set --frame-rate"
+            rate = f"{frames.DEFAULT_RATE:g} frame a second; if that is wrong, set {wording.option('--frame-rate')}"
             self._note(f"{{}} folder(s) of frames are taken to have {rate}", source.path)
         if frames.has_gaps(series):
             self._note("{} folder(s) of frames have gaps in their numbers, which take no time", source.path)
@@ -249,7 +251,7 @@ class _Reader:
 
 def _without_text(video_id: str, path: str, cause: str) -> str:
     named = f"the bank names {path} as its timed text, and {cause}"
-    return f'the video "{video_id}": {named}. To ask without it, add --ask-anyway'
+    return f'the video "{video_id}": {named}. To ask without it, {wording.turn_on("--ask-anyway")}'
 
 
 def _by_listed_id(plans: dict[Use, _Plan]) -> dict[str, _Plan]:

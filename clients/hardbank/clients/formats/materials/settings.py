@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hardbank.clients.formats.materials.patterns import Pattern
+from hardbank.shared import wording
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.errors import InvalidInputError
 
@@ -26,7 +27,8 @@ class MaterialSettings:
             for name in ("video_patterns", "frame_rate", "allow_text_only")
         )
         if rate is not None and not _LEAST_RATE <= rate <= _MOST_RATE:
-            raise InvalidInputError(f"--frame-rate must be from {_LEAST_RATE} to {_MOST_RATE}", reason="BAD_SETTING")
+            message = f"{wording.option('--frame-rate')} must be from {_LEAST_RATE} to {_MOST_RATE}"
+            raise InvalidInputError(message, reason="BAD_SETTING")
         anyway = bool(options.get("ask_anyway"))
         parsed = tuple(map(Pattern, [patterns] if isinstance(patterns, str) else patterns))
         return cls(parsed, rate, text_only or anyway, anyway)

@@ -11,6 +11,7 @@ from hardbank.clients.formats.predictions.declared import UNCHECKED, as_declared
 from hardbank.clients.formats.predictions.fit import ILL_FITTING, flag
 from hardbank.clients.formats.predictions.recording import NO_ANSWER, Recording
 from hardbank.clients.formats.predictions.tally import Tally, is_position, keys_of
+from hardbank.shared import wording
 from hardbank.shared.config.bank_mapping import KeyFormat
 from hardbank.shared.domain.recordings import replay
 from hardbank.shared.errors import InvalidInputError
@@ -238,7 +239,7 @@ def _are_numbers_from_one(recording: Recording) -> bool:
 
 
 def _no_cure(cause: str) -> str:
-    misread = ", or the bank's keys were misread (see --key-format)" if "keys" in cause else ""
+    misread = f", or the bank's keys were misread (see {wording.option('--key-format')})" if "keys" in cause else ""
     return (
         f"It is likely for another bank with the same ids, or for the options in another order{misread}. If it is "
         f"right as it stands, add {flag(UNCHECKED)}"

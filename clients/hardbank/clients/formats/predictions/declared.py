@@ -6,6 +6,7 @@ from hardbank.clients.formats.banks.keys import integer
 from hardbank.clients.formats.predictions.fit import ILL_FITTING, flag
 from hardbank.clients.formats.predictions.recording import NO_ANSWER, NO_CLAIM, Answer, Recording, shared_answer
 from hardbank.clients.formats.predictions.tally import Tally, keys_of
+from hardbank.shared import wording
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import some
 from hardbank.v1.question_pb2 import Question
@@ -86,4 +87,4 @@ def _by_row(name: str, recording: Recording, bank: Sequence[Question], first: in
 
 
 def _bad_flag(cause: str) -> InvalidInputError:
-    return InvalidInputError(f"--prediction-format {cause}", reason="BAD_FLAG")
+    return InvalidInputError(f"{wording.option('--prediction-format')} {cause}", reason="BAD_FLAG")

@@ -1,7 +1,6 @@
 """Checks that recorded answers are for this bank and are read as they were meant, before anything is stored."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice, pairwise
@@ -9,6 +8,7 @@ from itertools import islice, pairwise
 from hardbank.clients.formats.predictions.answers import CUT, FAILED
 from hardbank.clients.formats.predictions.recording import Answer, Recording
 from hardbank.clients.formats.predictions.tally import Key, Tally, keys_of
+from hardbank.shared import wording
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted, some
 from hardbank.v1.question_pb2 import Question
@@ -16,10 +16,15 @@ from hardbank.v1.verdict_pb2 import Prediction
 
 ILL_FITTING = "ILL_FITTING_PREDICTIONS"
 _LEAST_COVERAGE = 0.1
+_GOOD_COVERAGE = 0.9
 _MOST_BEYOND = 0.1  # Models do name an option that is not there, but seldom.
 _ENOUGH = 20  # Answers, below which their pattern shows nothing.
 _NUMBERED = re.compile(r"\D*([0-9]{1,9})")
 _SCORE = re.compile(r"[01](?:[.,][0-9]+)?|true|false|(?:in)?correct|right|wrong|pass|fail|[✓✔✗✘]", re.IGNORECASE)
+
+
+class PoorFit(str):
+    """A warning that predictions leave much of the bank unanswered, or may be for another."""
 
 
 def require_fit(
@@ -71,13 +76,13 @@ def require_fit_all(
         message = _message(name, fault, tallies[name], keys, len(faults))
         if not warn_only:
             raise InvalidInputError(message, reason=ILL_FITTING)
-        warn(f"{message}.")
+        warn(PoorFit(f"{message}."))
     for doubt in _doubts({name: tally for name, tally in tallies.items() if name not in faults}, len(keys)):
         warn(doubt)
 
 
 def flag(value: str, model: str = "") -> str:
-    return "--prediction-format " + shlex.quote(f"{model}={value}" if model else value)
+    return wording.option("--prediction-format", wording.quoted(f"{model}={value}" if model else value))
 
 
 def refuse_scores(name: str, recordings: Iterable[Recording], bank: Mapping[str, Question]) -> None:
@@ -242,7 +247,8 @@ def _doubts(tallies: Mapping[str, Tally], size: int) -> Iterable[str]:
             (f"{name} answers {'about ' * partial[name].is_sampled}{partial[name].usable:,}" for name in least), 3
         )
         who = f"{len(partial):,} of {len(tallies):,} models leave some unanswered: " if len(tallies) > 1 else ""
-        yield f"Of the bank's {counted(size, 'question')}, {who}{counts}."
+        message = f"Of the bank's {counted(size, 'question')}, {who}{counts}."
+        yield PoorFit(message) if partial[least[0]].usable < size * _GOOD_COVERAGE else message
     for lost in (FAILED, CUT):
         if having := [f"{name} ({tally.count(lost):,})" for name, tally in tallies.items() if lost in tally.distinct]:
             yield f"Some replies {lost.said}, and count as no answer: {some(having, 3)}."

@@ -46,7 +46,7 @@ class LocalSolver(Solver):
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         require_material(request, job)
-        refuse_images(job, "the local solver cannot see images. Name a vision model with --solver")
+        refuse_images(job, "the local solver cannot see images. Make a vision model the solver")
         scores = await self._by_material(request) if request.video_id else []
         if sentences := [part for part in _SENTENCE.split(request.passage) if part.strip()]:
             read = await self._by_texts(sentences, request.options)

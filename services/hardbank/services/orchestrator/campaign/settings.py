@@ -1,6 +1,6 @@
 """A campaign's settings: their defaults and bounds, and what makes two campaigns the same."""
 
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.domain.axes import AxisTable
 from hardbank.shared.domain.campaigns import models_of, spec_of
 from hardbank.shared.domain.thresholds import of_preset
@@ -23,7 +23,8 @@ _DEFAULTS = HardenSettings(
 _CALIBRATED = HardenSettings(panel_rule=PANEL_RULE_MAJORITY, review_share=0.07, prune_shortcuts=True)
 _LARGEST_AUDIT = 1000
 _BEFORE_THE_CHECK = (STAGE_UNSPECIFIED, STAGE_TRANSCRIBE, STAGE_CAPTION)
-_COUNTS = ("max_rounds", "agent_max_steps", "target_size", "limit")
+# With the flag of each that a form has too.
+_COUNTS = {"max_rounds": "--rounds", "agent_max_steps": "", "target_size": "--target-size", "limit": "--limit"}
 
 
 def completed(given: HardenSettings) -> HardenSettings:
@@ -34,9 +35,10 @@ def completed(given: HardenSettings) -> HardenSettings:
     settings.MergeFrom(given)
     _check_calibrated(settings)
     settings.filter_task_types[:] = sorted(set(given.filter_task_types))
-    for name in _COUNTS:
+    for name, flag in _COUNTS.items():
         if settings.HasField(name) and not 1 <= getattr(settings, name) <= limits.MAX_QUESTIONS:  # type: ignore[arg-type]
-            raise InvalidInputError(f"{name} must be from 1 to {limits.MAX_QUESTIONS:,}", reason="BAD_SETTING")
+            setting = wording.either(name, wording.label(flag)) if flag else name
+            raise InvalidInputError(f"{setting} must be from 1 to {limits.MAX_QUESTIONS:,}", reason="BAD_SETTING")
     if not 0 <= settings.difficulty_warn_threshold <= 1:
         raise InvalidInputError("difficulty_warn_threshold must be from 0 to 1", reason="BAD_SETTING")
     if not 0 <= settings.audit_sample <= _LARGEST_AUDIT:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import grpc
 
 from hardbank.services.orchestrator.campaign import sources
-from hardbank.shared import names
+from hardbank.shared import names, wording
 from hardbank.shared.calls.spending import together
 from hardbank.shared.domain.campaigns import spec_of
 from hardbank.shared.rpc.peers import Peers
@@ -34,7 +34,8 @@ async def admit(peers: Peers, campaign: Campaign, video_ids: Collection[str]) ->
         if unheard := [video.video_id for video, sound in zip(textless, sounds, strict=True) if sound.has_sound]:
             campaign.warnings.append(
                 f"Videos that have sound and no text ({len(unheard):,}): {names.some(unheard)}. A model is not shown "
-                "their speech, so a question about it will look hard. Add subtitles, or --transcriber."
+                "their speech, so a question about it will look hard. "
+                f"Add subtitles, or {wording.either('--transcriber', 'choose a ' + wording.label('--transcriber'))}."
             )
 
 

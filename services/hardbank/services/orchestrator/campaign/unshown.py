@@ -1,10 +1,9 @@
 """Refuses a campaign whose models would not be shown what its questions need, or else words the warnings."""
 
-import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from hardbank.shared import names
+from hardbank.shared import names, wording
 from hardbank.shared.domain import images
 from hardbank.shared.domain.campaigns import lacks_vision, spec_of
 from hardbank.shared.domain.columns import words
@@ -18,13 +17,6 @@ _MOST_NAMED = 5
 _NEARLY_ALL = 0.75
 _OWN_COPY = " Your agent needs a copy of its own."
 _THINGS = {"video": "a video", "image": "an image", "audio": "audio", "passage": "a passage"}
-_SUPPLY = {
-    "video": "Name its column with --field video_id={}, and give the files with --materials",
-    "image": "Name its column with --field images={}, and put the files beside the bank or give them with --materials",
-    "audio": "No model is given sound, so name a column of transcripts with --field passage=COLUMN",
-    "passage": "Name its column with --field passage={}",
-    "time": "If it is in seconds, name it with --field time={0}, or with --field clip={0} if it is a stretch",
-}
 
 
 @dataclass
@@ -61,12 +53,13 @@ class Unshown:
             if "video" not in waived:
                 raise InvalidInputError(
                     f"{asks}, and the {'solver' if ours else 'checker'} cannot answer without their materials. Give "
-                    "them with --materials, or name another solver. To go on without them, add --ask-anyway",
+                    f"them {wording.given_with('--materials')}, or name another solver. {_go_on('them')}",
                     reason="NO_MATERIALS",
                 )
             campaign.warnings.append(f"No video is shown, though {asks}. A miss may be for want of it.")
         elif videos and not campaign.material_set_id and has_agent:
-            asks = f"the bank asks about {names.counted(videos, 'video')}, and there are no --materials"
+            asks = f"the bank asks about {names.counted(videos, 'video')}, and there are no "
+            asks += wording.either("--materials", "materials")
             campaign.warnings.append(f"Not shown, so a miss may mean nothing: {asks}.{_OWN_COPY}")
         self._settle_images(campaign, solvers, is_waived="image" in waived)
         if not (ours or any(each.metered for each in (*solvers, campaign.checker))):
@@ -75,8 +68,7 @@ class Unshown:
         if found:
             lines = [text for _, text in found[:_MOST_NAMED]]
             raise InvalidInputError(
-                " ".join(["a model would miss questions for want of what it is not shown.", *lines])
-                + " To go on without it, add --ask-anyway",
+                " ".join(["a model would miss questions for want of what it is not shown.", *lines, _go_on("it")]),
                 reason="NOT_SHOWN",
             )
         own = _OWN_COPY if has_agent and not ours else ""
@@ -92,8 +84,7 @@ class Unshown:
             cause = f"{blind.name} cannot see the images of {names.counted(count, 'question')}"
             if not is_waived:
                 raise InvalidInputError(
-                    f"{cause}. Name a vision model, in a profile whose frames is not 0. To go on without them, add "
-                    "--ask-anyway",
+                    f"{cause}. Name a vision model, in a profile whose frames is not 0. {_go_on('them')}",
                     reason="NOT_SHOWN",
                 )
             campaign.warnings.append(f"Not shown, so a miss may mean nothing: {cause}.")
@@ -102,7 +93,7 @@ class Unshown:
         """Each with its kind. A few likely needs are chance, but those of most wordings are plain."""
         found = []
         if plain and 0 < self.having["image"] == len(self.lost_images):
-            supply = "Put the files beside the bank, or give them with --materials."
+            supply = f"Put the files beside the bank, or give them {wording.given_with('--materials')}."
             found.append(("image", f"No question has all its images, such as {self.lost_images[0]}. {supply}"))
         for kind, count in self.having.items() if self.bare and not plain else ():
             # A table often gives a video or a passage only in the first of its rows. Many banks have some images.
@@ -126,7 +117,25 @@ def _describe(need: Need, ids: list[str]) -> str:
     else:
         what = f"{whose} refer{'s' * (len(ids) == 1)} to {_THINGS[need.kind]} that the bank does not give"
     column = "" if words(need.field).endswith(("_type", "modality")) else need.field
-    supply = _SUPPLY[need.kind]
+    return f"{what}. {_how_to_supply(need, wording.quoted(column or 'COLUMN'))}."
+
+
+def _how_to_supply(need: Need, column: str) -> str:
+    def named(meaning: str, value: str = column) -> str:
+        return wording.option("--field", f"{meaning}={value}")
+
     if need.is_reference:
-        supply = "Put the text itself in a column, and name that with --field passage=COLUMN"
-    return f"{what}. {supply.format(shlex.quote(column or 'COLUMN'))}."
+        return f"Put the text itself in a column, and name that with {named('passage', 'COLUMN')}"
+    as_materials = wording.given_with("--materials")
+    return {
+        "video": f"Name its column with {named('video_id')}, and give the files {as_materials}",
+        "image": f"Name its column with {named('images')}, and put the files beside the bank or give them "
+        + as_materials,
+        "audio": f"No model is given sound, so name a column of transcripts with {named('passage', 'COLUMN')}",
+        "passage": f"Name its column with {named('passage')}",
+        "time": f"If it is in seconds, name it with {named('time')}, or with {named('clip')} if it is a stretch",
+    }[need.kind]
+
+
+def _go_on(without: str) -> str:
+    return f"To go on without {without}, {wording.turn_on('--ask-anyway')}"

@@ -1,7 +1,7 @@
 """Resolves the models of a hardening campaign, and refuses a set of them that cannot do its work."""
 
 from hardbank.services.orchestrator.campaign import solvers, sources, speech
-from hardbank.shared import limits
+from hardbank.shared import limits, wording
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.campaigns import is_calibrated
 from hardbank.shared.domain.thresholds import most_tries
@@ -27,7 +27,7 @@ def fill_in(spec: HardenSpec) -> None:
     if max(len(spec.panel), len(spec.more_holdouts)) >= limits.MAX_MODELS:
         fault = f"a campaign can have {limits.MAX_MODELS:,} solvers, and as many held-out ones"
     elif len(spec.panel) >= _LARGEST_PANEL and spec.settings.preset != PRESET_CALIBRATED:
-        fault = f"a panel can have {_LARGEST_PANEL} solvers. For more, use --preset calibrated"
+        fault = f"a panel can have {_LARGEST_PANEL} solvers. For more, use {wording.option('--preset', 'calibrated')}"
     elif spec.more_holdouts and not spec.holdout.spec:
         fault = "more_holdouts needs a holdout"
     if fault:
@@ -83,10 +83,14 @@ def require_fit(campaign: Campaign) -> None:
     elif repeats and any(each.predictions_id for each in gating) and not is_calibrated(campaign):
         fault = (
             "a recorded solver cannot be asked again, blind or with its options rotated, so it cannot serve at a "
-            "strict gate. Use --preset basic or calibrated, or name it as --holdout"
+            f"strict gate. Use {wording.option('--preset', 'basic or calibrated')}, "
+            f"or name it {wording.either('as', 'under')} {wording.option('--holdout')}"
         )
     if campaign.checker.name == LOCAL and not campaign.harden.material_set_id:
-        fault = fault or "the local checker needs materials. Give them, name another --checker, or use --checker none"
+        fault = fault or (
+            f"the local checker needs materials. Give them, name another {wording.option('--checker')}, "
+            f"or use {wording.option('--checker', 'none')}"
+        )
     if fault:
         raise InvalidInputError(fault, reason="UNFIT_MODEL")
 
@@ -108,7 +112,7 @@ async def require_held_out(peers: Peers, campaign: Campaign) -> None:
         if role := roles.get(await identity(each)):
             message = f"the held-out solver must be one that took no part, and {each.info.name} is {role}"
             raise InvalidInputError(message, reason="UNFIT_MODEL")
-    solvers.require_distinct([each.info for each in held], "--holdout")
+    solvers.require_distinct([each.info for each in held], wording.option("--holdout"))
 
 
 def warnings(campaign: Campaign) -> list[str]:

@@ -1,5 +1,6 @@
 """Checks, before anything is paid for, that a campaign's models can take batches."""
 
+from hardbank.shared import wording
 from hardbank.shared.config.profiles import LOCAL, RECORDED
 from hardbank.shared.errors import InvalidInputError, UnavailableError
 from hardbank.shared.models.agent.inquiry import may_explore
@@ -56,6 +57,6 @@ async def _require_api(model: Model) -> None:
             ) from error
     raise InvalidInputError(
         f"{model.name} at {provider.address.shown} has no batch API ({said}). "
-        "Leave out --batch, or set batch: false in its profile",
+        f"{wording.either('Leave out', 'Untick')} {wording.option('--batch')}, or set batch: false in its profile",
         reason="NO_BATCH_API",
     )
