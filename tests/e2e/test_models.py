@@ -1,6 +1,7 @@
 """Campaigns with models, through the real command."""
 
 import json
+import queue
 import re
 import shutil
 import threading
@@ -11,11 +12,11 @@ import numpy as np
 import pysubs2
 import pytest
 
-from tests.support import banks
+from tests.support import banks, lamp, lamp_model
 from tests.support.data import public
 from tests.support.llama import MODEL, llama_server
 from tests.support.model_server import ModelServer, error
-from tests.support.scripts import act, roles
+from tests.support.scripts import act, roles, wanted
 from tests.support.speech import Ears, write_talk
 
 
@@ -53,6 +54,39 @@ def test_a_kill_while_transcribing_repeats_one_part(hardbank, model):
 
     assert [each.words[0][2] for each in model.transcribe.heard] == [5, 6, 6, 7]
     assert (report["state"], report["provenance"]["transcriber"]["name"]) == ("completed", "openai:ears")
+
+
+@pytest.mark.slow
+def test_a_kill_while_the_writer_or_the_checker_explores_repeats_one_call(hardbank, model):
+    lamp.render(hardbank.folder / "materials/v1.mp4", [(1, 5, "red"), (24, 28, "green"), (57, 60, "blue")], 60)
+    asked = {"question": "Which colour is shown first?", "options": ["green", "red", "blue"], "answer": "B"}
+    bank = banks.write(hardbank.folder / "bank.json", [asked | {"video_id": "v1"}])
+    flags = [word for role in ("solver", "writer", "checker") for word in (f"--{role}", f"openai:{role}")]
+    command = ("run", bank, "--materials", "materials", *flags, "--rounds", 1, "--json")
+    held, killed = queue.Queue(), queue.Queue()
+
+    def script(request):
+        if request.model == "solver":
+            return act(request, "answer", option="C" if "last?" in request.text else "A")
+        if request.step == 2 and request.model in waiting:
+            waiting.remove(request.model)
+            held.put(request.body)
+            killed.get(timeout=90)
+        return lamp_model.careful(request)
+
+    model.script, waiting, lost = script, {"writer", "checker"}, []
+    for _ in range(2):
+        running = hardbank.start(*command)
+        lost.append(held.get(timeout=90))
+        running.kill()
+        killed.put(None)
+    report = hardbank(*command).json
+
+    bodies = [request.body for request in model.requests]
+    assert [body["model"] for body in lost] == ["writer", "checker"]
+    assert [body for at, body in enumerate(bodies) if body in bodies[:at]] == lost
+    paid = sum(report["spend"]["by_role"][role]["calls"] for role in ("solver", "writer", "checker"))
+    assert (report["verdicts"]["passed"], paid) == (1, len(bodies) - 2)
 
 
 def test_a_kill_at_step_20_of_40_repeats_one_call(hardbank, model):
@@ -107,13 +141,25 @@ def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
 @pytest.mark.timeout(500)
 @pytest.mark.slow
 def test_a_campaign_runs_against_a_real_llama_server(hardbank):
-    records = [banks.temporal("t1", 1)]
-    with llama_server() as url:
-        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 80, "critique_retries": 0}
-        banks.write(hardbank.folder / "hardbank.yaml", {"hardbank": {"profiles": {"small": profile}}})
+    """The text outgrows the model's context, so the writer and the checker have to explore it too."""
+    command = about_v1(hardbank, [banks.temporal("t1", 1)])
+    more = [f"lifts crate {number}" for number in range(15)]
+    banks.write(hardbank.folder / "materials/v1.json", banks.timeline([*banks.EVENTS, *more]))
+    misses = banks.write(hardbank.folder / "misses.json", [{"question_id": "t1", "prediction": "A"}])
+    with llama_server(context=4096) as url:
+        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 60, "critique_retries": 0}
+        profile |= {"context_tokens": 1800} | {f"{role}_steps": 2 for role in ("writer", "mirror", "critic", "checker")}
+        config = {"hardbank": {"profiles": {"small": profile}}}
+        config["adversarial_filter"] = {"thresholds": {"key": {"right": 1, "wrong": 1}}}
+        banks.write(hardbank.folder / "hardbank.yaml", config)
         flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
-        result = hardbank.start(*about_v1(hardbank, records), *flags, "--concurrency", 2, "--json").finish(seconds=450)
+        result = hardbank.start(*command, *flags, "--concurrency", 2, "--json").finish(seconds=400)
+        flags = ("--solver", f"recorded:{misses}", "--checker", "small", "--json")
+        checked = hardbank.start(*command[:-2], *flags).finish(seconds=400).json
 
+    assert checked["verdicts"]["undecided"] == checked["calls"]["attempts_failed"] == 0
+    decisions = hardbank("explain", checked["campaign_id"], "t1", "--json").json["decisions"]
+    assert any(step["name"] == "solver_step" and step["summary"].startswith("Step 1:") for step in decisions)
     report, verdicts = result.json, hardbank.verdicts()
     assert result.code == (3 if report["verdicts"]["pending_review"] else 0)
     assert report["verdicts"]["undecided"] == report["calls"]["attempts_failed"] == 0
@@ -122,7 +168,7 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     steps = {
         step["span_id"]: step
         for question_id in verdicts
-        for step in hardbank("explain", "latest", question_id, "--json").json["decisions"]
+        for step in hardbank("explain", report["campaign_id"], question_id, "--json").json["decisions"]
         if step["name"] == "solver_step" and step["status"] == "ok"
     }
     spent = report["spend"]["by_role"]
@@ -211,15 +257,15 @@ def test_a_campaign_over_real_videos_shows_the_right_frames_and_subtitles_and_ne
     assert report["rounds"][1]["questions"] == 3
     witness = Witness(folder)
     for request in model.requests:
-        if request.tools:
+        if "answer" in request.tools:
             assert not re.search(r"secret evidence|Its answer|Key:|\(used\)", request.text)
-        if request.schema != "QuestionReply" and (named := re.search(r"Question: In the film (\w+)", request.text)):
+        if wanted(request) != "QuestionReply" and (named := re.search(r"Question: In the film (\w+)", request.text)):
             witness.check(request, named[1])
-        if request.tools and request.jpegs:
+        if "answer" in request.tools and request.jpegs:
             span, shown = (
                 float(re.search(each, request.text)[1]) for each in (r"video, 0-([\d.]+)", r"Frame at ([\d.]+)")
             )
             assert -0.1 < shown - (span / 2 + 0.5) <= 0.01
     assert witness.frames_checked >= 20
     assert witness.lines_checked >= 50
-    assert {request.schema for request in model.requests} >= {"MirrorReply", "QuestionReply", "CriticReply"}
+    assert set(map(wanted, model.requests)) >= {"MirrorReply", "QuestionReply", "CriticReply"}

@@ -22,6 +22,8 @@ PROFILES = {
     "once-other-model": {"mode": "one_call", "frames": 3, "spec": "openai:other"},
     "small-server": {"max_wait_seconds": 299},  # A client of its own, since a client remembers its server's context.
     "blind": {"frames": 0},
+    "few-steps": {"writer_steps": 2, "mirror_steps": 2, "checker_steps": 2},
+    "short-sighted": {"context_tokens": 4000, "frames": 0},
     "few-images": {"max_images": 8},
     "once-priced": {"mode": "one_call", "frames": 3, "input_price": 3, "output_price": 15},
     "seeded": {"extra_body": {"seed": 7}},

@@ -48,7 +48,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         return pb.DescribeSolverResponse(solver=solver.info)
 
     async def ForecastShard(self, request: pb.ForecastShardRequest, context: Context) -> pb.ForecastShardResponse:
-        runner = await self._runner_for(request.shard, Draining())
+        runner = await self._runner_for(request.shard, Draining(), as_checker=request.as_checker)
         asks = [(runner.request(entry), runner.job(entry)) for entry in request.shard.entries]
         for ask, _ in asks if request.as_checker else ():
             ask.view = "evidence"
@@ -132,12 +132,12 @@ class AgentGate(rpc.AgentGateServiceServicer):
         require_unchanged(role, model.info.fingerprint, solver.info.fingerprint)
         return replace(first, solver=solver, role=role, who=f"The {role}", native_tools=model.info.native_tools)
 
-    async def _runner_for(self, shard: pb.Shard, draining: Draining) -> AttemptRunner:
+    async def _runner_for(self, shard: pb.Shard, draining: Draining, *, as_checker: bool = False) -> AttemptRunner:
         for entry in shard.entries:
             if fault := grading_error(entry.question):
                 raise InvalidInputError(f'"{entry.question.question_id}" cannot be judged: {fault}')
         shard.limits.CopyFrom(with_defaults(shard.limits))
-        solver = await self._solvers.open(shard.solver, shard.max_steps)
+        solver = await self._solvers.open(shard.solver, shard.max_steps, as_checker=as_checker)
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
         limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
         limiter.shards.add(draining)

@@ -8,6 +8,7 @@ from hardbank.shared.domain.axes import FIRST_LAST, axis_words
 from hardbank.v1.question_pb2 import Axis
 
 KINDS = "first, last, how many or never"
+UNSURVEYED = "needs the whole clip surveyed"  # It is stored in reasons, and is looked for there.
 
 _SHOWN = r"(?:appear|show|see|happen|occur|mention|sa(?:y|id)|present|visible|feature|include|take place)"
 _ABSENT = (

@@ -13,7 +13,7 @@ from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.domain.reuse import CUT_OFF, MALFORMED, OUT_OF_STEPS
-from hardbank.shared.domain.whole_clip import KINDS, Worded
+from hardbank.shared.domain.whole_clip import KINDS, UNSURVEYED, Worded
 from hardbank.shared.models.agent.inquiry import Inquiry, Subject
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import stretch
@@ -31,7 +31,7 @@ Reply = MirrorReply | QuestionReply
 _CRITIC_TRIES = 2
 _REASON_LENGTH = 200
 _MOST_PROBLEMS = 5
-_UNSURVEYED = 0.5  # The score of a draft that asks about more than its writer has seen.
+_UNSEEN_SCORE = 0.5  # Of a draft that asks about more than its writer has seen.
 ANY_COUNT = Question(question="How many?")
 _NO_SURVEY = f"\nYou cannot be shown the whole video, so ask nothing about {KINDS}."
 
@@ -73,14 +73,14 @@ class Loop:
     key: str  # Starts the key of each step.
     _was_cut_off: bool = field(default=False, init=False)
 
-    def writing(self) -> Inquiry:
+    def _writing(self) -> Inquiry:
         """The writer's conversation, before its first call."""
         task, source = self.task, self.source
 
         def asking(ask: str) -> Inquiry:
             subject = Subject(
                 task.instructions,
-                (*source.parts(), *placed(ask, task.images)),
+                placed(ask, task.images),
                 task.schema,
                 task.max_steps or self.model.profile.writer_steps,
                 spans=source.spans,
@@ -92,18 +92,18 @@ class Loop:
         inquiry = asking(task.ask)
         return asking(task.ask + _NO_SURVEY) if not task.about and inquiry.cannot_survey(ANY_COUNT) else inquiry
 
-    def criticising(self, draft: Question) -> Inquiry:
+    def _criticising(self, draft: Question) -> Inquiry:
         """The critic's conversation, which starts with frames from what the draft cites."""
         asked = placed(f"The writer was asked:\n{self.task.ask}", self.task.images)
-        parts, steps = (*self.source.parts(), *asked, _shown(draft)), self.model.profile.critic_steps
+        parts, steps = (*asked, _shown(draft)), self.model.profile.critic_steps
         spans = [(part.start, part.end) for part in draft.evidence]
         return self._inquiry(Subject(self.critic_prompt, parts, CriticReply, steps, spans=spans))
 
     async def run(self) -> Checked | Declined:
         """The last draft with its critique, or the reason that there is none."""
-        task, inquiry, advice = self.task, self.writing(), ""
+        task, inquiry, advice = self.task, self._writing(), ""
         if task.about and (why := inquiry.cannot_survey(task.about)):
-            return Declined(f"it needs the whole clip surveyed, and {why}")
+            return Declined(f"it {UNSURVEYED}, and {why}")
         checked: Checked | None = None
         review_call: ReviewCall | None = None
         last = 1 + self.model.profile.critique_retries
@@ -139,8 +139,7 @@ class Loop:
         return checked or Declined(f"its {_failure(inquiry, completion)}", review_call)
 
     def _inquiry(self, subject: Subject) -> Inquiry:
-        subject = replace(subject, lines=self.source.shown, labels=self.source.labels)
-        return Inquiry(subject, self.source.footage, self.model.profile, native=self.write_context.native_tools)
+        return self.source.inquiry(subject, self.model.profile, native=self.write_context.native_tools)
 
     def _question_of(self, reply: BaseModel) -> Worded | None:
         written, about = reply.model_dump(), self.task.about or Question()
@@ -169,8 +168,8 @@ class Loop:
         scores = by_rules(draft)
         if unseen := writing.unseen(draft.question):
             grounding = next(each for each in scores if each.module == "grounding")
-            grounding.score = min(grounding.score, _UNSURVEYED)
-            grounding.problems.append(f"a question about {KINDS} needs the whole clip surveyed, and {unseen}")
+            grounding.score = min(grounding.score, _UNSEEN_SCORE)
+            grounding.problems.append(f"a question about {KINDS} {UNSURVEYED}, and {unseen}")
         critique = judged(scores, number)
         if critique.result == CRITIQUE_RESULT_PASSED:
             marks, failure = await self._ask_critic(draft, number)
@@ -179,7 +178,7 @@ class Loop:
 
     async def _ask_critic(self, draft: Draft, number: int) -> tuple[list[ModuleScore], str]:
         """Its marks, or else why there are none."""
-        inquiry, advice = self.criticising(draft.question), ""
+        inquiry, advice = self._criticising(draft.question), ""
         for _ in range(_CRITIC_TRIES):
             completion = await inquiry.reply(partial(self._ask, f"{self.key}/critic/{number}", "ask_critic"), advice)
             try:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hardbank.services.mirror_gen.model.replies import Citation
 from hardbank.shared.config.settings import Profile
-from hardbank.shared.models.agent.inquiry import left_out
+from hardbank.shared.models.agent.inquiry import Inquiry, Subject, left_out
 from hardbank.shared.models.footage import Footage, around, as_line, line_tokens
 from hardbank.v1.materials_pb2 import NODE_KIND_CLIP, Node
 from hardbank.v1.question_pb2 import Evidence, Question
@@ -41,6 +41,11 @@ class Source:
         ]
         text = "\n".join(["The material, as nodes:", *lines, left_out(self.footage, self.shown)])
         return [text.rstrip()] if self.labels else []
+
+    def inquiry(self, subject: Subject, profile: Profile, *, native: bool = False) -> Inquiry:
+        """A conversation that opens with this material, and then the subject's own parts."""
+        subject = replace(subject, parts=(*self.parts(), *subject.parts), lines=self.shown, labels=self.labels)
+        return Inquiry(subject, self.footage, profile, native=native)
 
     def cite(self, citations: Sequence[Citation], question: Question) -> list[str]:
         """Gives the question its evidence and source nodes. Returns the labels that name nothing."""

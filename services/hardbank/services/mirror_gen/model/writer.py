@@ -6,6 +6,8 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import partial
 
+from pydantic import BaseModel
+
 from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique import Draft, words
 from hardbank.services.mirror_gen.local import Embed
@@ -20,16 +22,16 @@ from hardbank.shared.domain.axes import FIRST_LAST
 from hardbank.shared.domain.questions import LETTERS, grading_error, key_text, lettered
 from hardbank.shared.domain.replies import read_answer
 from hardbank.shared.domain.reuse import MALFORMED
-from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, may_explore, rehearsal, text_room
+from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, Inquiry, Subject, may_explore, rehearsal, text_room
 from hardbank.shared.models.errors import ContextOverflowError
 from hardbank.shared.models.footage import Footage, MaterialCache
 from hardbank.shared.models.images import fetch, for_model, most_images
-from hardbank.shared.models.metered import Account, Model
+from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS, text_tokens
 from hardbank.v1.materials_pb2 import Material
 from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
-from hardbank.v1.model_pb2 import CallLimits, Forecast, ModelInfo, Preflight
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
@@ -80,8 +82,9 @@ class ModelWriter(Writer):
 
     async def _per_draft_about(self, material_id: str) -> Forecast:
         """The writer surveys the whole video for a draft, and revises one in two."""
-        loop, profile = await self._trial(await self._material_cache.open(material_id)), self._model.profile
-        writing, criticising = loop.writing(), loop.criticising(Question())
+        footage, profile = await self._material_cache.open(material_id), self._model.profile
+        writing = await self._opening(footage, "question", QuestionReply, profile.writer_steps)
+        criticising = await self._opening(footage, "critic", CriticReply, profile.critic_steps)
         steps, read = writing.likely(surveys=not writing.cannot_survey(ANY_COUNT))
         checks, checked = criticising.likely(surveys=False)
         calls = steps + _LIKELY_DRAFTS - 1 + _LIKELY_DRAFTS * checks
@@ -95,14 +98,12 @@ class ModelWriter(Writer):
         most = writer_steps + profile.critique_retries + (1 + profile.critique_retries) * (critic_steps + 1) + 1
         return Forecast(likely=foreseen(profile, calls, tokens, calls * _LIKELY_TOKENS_OUT), most_calls=most)
 
-    async def _trial(self, footage: Footage) -> Loop:
-        """A new question's loop, for finding out what it would take. It is never run."""
+    async def _opening(self, footage: Footage, prompt: str, schema: type[BaseModel], steps: int) -> Inquiry:
+        """A conversation about a new question as it would start, for finding out what it would take."""
         profile = self._model.profile
-        within = partial(sources.for_question, footage, (), 0, profile)
-        source = await within(text_room(footage, profile, profile.writer_steps)) or sources.Source(footage)
-        task = Task("", self._prompts["question"], within, "", QuestionReply, _never)
-        context = WriteContext(Account("", "writer", CallLimits()), "", self._model.audit)
-        return Loop(self._model, self._prompts["critic"], context, task, source, "")
+        source = await sources.for_question(footage, (), 0, profile, text_room(footage, profile, steps))
+        source = source or sources.Source(footage)
+        return source.inquiry(Subject(self._prompts[prompt], ("",), schema, steps, spans=source.spans), profile)
 
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         original, profile, peers = request.question, self._model.profile, self._material_cache.peers
@@ -153,9 +154,9 @@ class ModelWriter(Writer):
         brief = request.briefs[number]
         footage = await self._material_cache.open(request.material_id)
         used = await sources.used_nodes(footage, earlier)
-        needs_survey = brief.axis.name == FIRST_LAST or brief.sub_pattern == "evidence_gap_confabulation"
-        if needs_survey and (await self._trial(footage)).writing().cannot_survey(ANY_COUNT):
-            brief = _plain(brief)
+        if brief.axis.name == FIRST_LAST or brief.sub_pattern == "evidence_gap_confabulation":
+            writing = await self._opening(footage, "question", QuestionReply, self._model.profile.writer_steps)
+            brief = _plain(brief) if writing.cannot_survey(ANY_COUNT) else brief
 
         async def as_draft(reply: Reply, source: sources.Source) -> Draft:
             assert isinstance(reply, QuestionReply)
@@ -214,10 +215,6 @@ class ModelWriter(Writer):
                 *(f"- {each.question[:200]}" for each in earlier[-_EARLIER_SHOWN:]),
             ]
         return "\n".join(lines)
-
-
-async def _never(reply: Reply, source: sources.Source) -> Draft:
-    raise NotImplementedError
 
 
 def _plain(brief: Brief) -> Brief:

@@ -18,6 +18,7 @@ from hardbank.services.orchestrator.harden import (
     report,
     reviews,
     suspects,
+    unusable,
 )
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
@@ -136,6 +137,7 @@ async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
     def event(campaign: Campaign) -> None:
         campaign.findings.CopyFrom(found)
         events.held_out(campaign, held)
+        lifecycle.warn(campaign, *unusable.warnings(entries, campaign.checkpoint.round))
         if predicted is not None:
             campaign.cut.predicted.CopyFrom(predicted)
         then(campaign)

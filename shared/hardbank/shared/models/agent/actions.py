@@ -8,6 +8,7 @@ import pydantic
 from pydantic import BaseModel, Field
 
 from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.schemas import require_every_field
 from hardbank.shared.models.typed import parse, parse_arguments
 from hardbank.shared.models.types import Completion, Tool, ToolCall
 
@@ -31,7 +32,10 @@ class Look(BaseModel):
 
 
 class SurveyNext(BaseModel):
-    pass
+    model_config = pydantic.ConfigDict(json_schema_extra=require_every_field)
+
+    # An argument, since many models write no text beside a tool call.
+    notes: str = Field(default="", description="what you have just seen that matters, with the times")
 
 
 class UseSkill(BaseModel):

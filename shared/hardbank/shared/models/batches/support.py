@@ -36,8 +36,8 @@ async def check(models: Models, request: CheckBatchSupportRequest) -> list[str]:
             checks = request.HasField("checker") and at == len(everyone) - 1
             if checks and request.has_materials and may_explore(profile, profile.checker_steps):
                 warnings.append(
-                    f"The checker, {spec.spec}, explores in steps where one call cannot show it the whole clip, so "
-                    "those calls go direct, at the full price."
+                    f"The checker, {spec.spec}, explores frames and long texts in steps, so those calls go direct, at "
+                    "the full price."
                 )
     return list(dict.fromkeys(warnings)) if batched else ["No model of this campaign takes batches, so none is sent."]
 

@@ -8,7 +8,7 @@ from hardbank.services.agent_gate.solvers.base import no_answer, read_several
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_choice
-from hardbank.shared.domain.whole_clip import needs_whole_clip
+from hardbank.shared.domain.whole_clip import UNSURVEYED, needs_whole_clip
 from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, Inquiry, Subject, left_out, text_room
 from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
 from hardbank.shared.models.footage import as_line, stretch
@@ -108,4 +108,4 @@ def _read(completion: Completion, context: AttemptContext) -> Attempt:
 
 
 def _unsurveyed(why: str, reply: str = "") -> Attempt:
-    return no_answer(f"it cannot tell without surveying the whole clip, and {why}", reply, final=True)
+    return no_answer(f"it cannot tell, since the question {UNSURVEYED}, and {why}", reply, final=True)
