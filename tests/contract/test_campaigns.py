@@ -8,6 +8,7 @@ import pytest
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 from grpc_status import rpc_status
 
 from hardbank.clients.sdk import PreconditionError
@@ -60,6 +61,21 @@ def test_one_port_serves_health_and_reflection_for_every_service(server):
 
     assert set(SERVICES.values()) < set(listed)
     assert states == {health_pb2.HealthCheckResponse.SERVING}
+
+
+def test_reflection_answers_as_v1_too_and_describes_itself(server):
+    name = "grpc.reflection.v1.ServerReflection"
+    asked = [ServerReflectionRequest(list_services=""), ServerReflectionRequest(file_containing_symbol=name)]
+    with grpc.insecure_channel(server) as channel:
+        ask = channel.stream_stream(
+            f"/{name}/ServerReflectionInfo",
+            ServerReflectionRequest.SerializeToString,
+            ServerReflectionResponse.FromString,
+        )
+        listed, described = ask(iter(asked))
+
+    assert {name, *SERVICES.values()} < {each.name for each in listed.list_services_response.service}
+    assert b".grpc.reflection.v1.ServerReflectionRequest" in described.file_descriptor_response.file_descriptor_proto[0]
 
 
 def test_a_pause_keeps_the_calls_in_flight_and_resuming_loses_none(create, stubs, client, agent):

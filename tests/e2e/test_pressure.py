@@ -1,5 +1,7 @@
 """Overload, slow watchers and a full disk."""
 
+import json
+import re
 import subprocess
 import threading
 from collections import Counter
@@ -61,10 +63,10 @@ def test_uploads_beyond_the_limit_are_refused_until_one_ends(hardbank):
 
 
 @pytest.mark.slow
-def test_a_full_disk_stops_the_campaign_with_the_cause_and_damages_nothing(hardbank, agent):
+def test_a_full_disk_stops_the_campaign_with_the_cause_damages_nothing_and_can_be_read(hardbank, agent):
     if subprocess.run(["sh", "-c", " ".join([*_OWN_MOUNTS, "true"])], capture_output=True).returncode:
         pytest.skip("this user cannot mount a small file system")
-    banks.write(hardbank.folder / "bank.json", banks.plain(600))
+    banks.write(hardbank.folder / "bank.json", banks.plain(200))
     run = f"{COMMAND} run bank.json --solver {agent.url} --concurrency 4 --home disk/home --json"
     script = f"""
         mkdir disk && mount -t tmpfs -o size=64m small disk
@@ -72,7 +74,16 @@ def test_a_full_disk_stops_the_campaign_with_the_cause_and_damages_nothing(hardb
         until [ -e fill ]; do sleep 0.05; done
         cat /dev/zero > disk/filler; touch filled
         wait $running; echo $? > full.code
+        rm -f disk/home/*-shm; cat /dev/zero >> disk/filler
+        {COMMAND} campaign list --home disk/home --json > listed.json
         rm disk/filler && {run}
+        {COMMAND} serve --home disk/home --port 0 2> served.txt & serving=$!
+        until grep -q Serving served.txt; do sleep 0.05; done
+        cat /dev/zero > disk/filler; touch filled_again
+        until [ -e free ]; do sleep 0.05; done
+        rm disk/filler
+        until [ -e stop ]; do sleep 0.05; done
+        kill $serving; wait $serving
     """
     agent.hold_after(40)
     running = hardbank.start(*_OWN_MOUNTS[1:], "sh", "-c", script, command=_OWN_MOUNTS[0])
@@ -81,10 +92,20 @@ def test_a_full_disk_stops_the_campaign_with_the_cause_and_damages_nothing(hardb
     eventually((hardbank.folder / "filled").exists)
     agent.release()
 
+    eventually((hardbank.folder / "filled_again").exists)
+    address = re.search(r"Serving .* at (\S+)\n", (hardbank.folder / "served.txt").read_text())[1]
+    with Client(server=address) as client:
+        (listed,) = json.loads((hardbank.folder / "listed.json").read_text())
+        assert len(list(client.entries(listed["campaign_id"]))) == 200
+    assert health(address) == "NOT_SERVING"
+    (hardbank.folder / "free").touch()
+    eventually(lambda: health(address) == "SERVING")
+    (hardbank.folder / "stop").touch()
+
     report = running.finish(expect=0).json
 
     said = (hardbank.folder / "full.txt").read_text()
     assert (hardbank.folder / "full.code").read_text() == "3\n", said
     assert "is full" in said and "Traceback" not in said, said
-    assert (report["state"], report["kept"]) == ("completed", 450)
-    assert 600 <= len(agent.requests) <= 600 + 4
+    assert (report["state"], report["kept"]) == ("completed", 150)
+    assert 200 <= len(agent.requests) <= 200 + 4

@@ -1,5 +1,9 @@
 """The one error family. Each class is one gRPC status, and `reason` is stable for programs to read."""
 
+import sys
+
+from hardbank.shared.escapes import escaped
+
 
 class HardbankError(Exception):
     """Something went wrong. The message names the cause, for people."""
@@ -8,7 +12,7 @@ class HardbankError(Exception):
     REASON = ""  # For an error that is given none. Without either, the reason is the code.
 
     def __init__(self, message: str, *, reason: str = "") -> None:
-        super().__init__(message)
+        super().__init__(escaped(message))
         self.reason = reason or self.REASON or self.code
 
 
@@ -81,3 +85,12 @@ class OverloadedError(UnavailableError):
 
     code = "RESOURCE_EXHAUSTED"
     REASON = "OVERLOADED"
+
+
+def require_unix() -> None:
+    """The services reach each other over a Unix socket."""
+    if sys.platform in ("win32", "cygwin"):
+        raise PreconditionError(
+            "hardbank runs on Linux and macOS. On Windows, install and run it inside WSL: `wsl --install`",
+            reason="UNSUPPORTED_SYSTEM",
+        )

@@ -15,7 +15,7 @@ from hardbank.clients.cli.admin import doctor, ops, prompts, token, webhook
 from hardbank.clients.cli.campaigns import calibrate, campaign, run
 from hardbank.clients.cli.periods import answers, compare, evaluate
 from hardbank.clients.cli.reviews import review
-from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError
+from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError, require_unix
 
 app = options.App(
     "Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
@@ -78,6 +78,7 @@ def _keep_only(name: str) -> None:
 
 
 def _run() -> None:
+    require_unix()
     if sys.argv[1:]:
         _keep_only(sys.argv[1])
     try:

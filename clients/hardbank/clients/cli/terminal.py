@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import string
 import sys
 import textwrap
@@ -10,23 +9,24 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from hardbank.shared.escapes import for_terminal
+
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_UNFINISHED = 3
 
 _log = logging.getLogger("hardbank.terminal")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def out(text: str = "") -> None:
-    print(_harmless(text))
+    print(for_terminal(text))
 
 
 def err(text: str = "", level: int = logging.INFO) -> None:
     if _log.level:
         _log.log(level, "%s", text)
     else:
-        print(_harmless(text), file=sys.stderr, flush=True)
+        print(for_terminal(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -77,8 +77,3 @@ def _cell(value: object) -> str:
 
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def _harmless(text: str) -> str:
-    """Escapes control characters, with which a question or a reply could move the cursor or retitle the window."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

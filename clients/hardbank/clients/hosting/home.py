@@ -4,6 +4,7 @@ The owner holds the home's lock and writes its address to a file. Each process t
 which the owner waits for before it stops. The system frees the locks of a process that is killed.
 """
 
+import errno
 import json
 import os
 import secrets
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.errors import InvalidInputError, PreconditionError, require_unix
 from hardbank.shared.rpc.private_socket import remove_socket
 
 _CALLER_WAIT_SECONDS = 10
@@ -35,6 +36,7 @@ class Owner:
 
 class Home:
     def __init__(self, path: Path) -> None:
+        require_unix()
         self.path = path
         self._run = path / "run"
         self._owner_file = self._run / "owner.json"
@@ -51,6 +53,9 @@ class Home:
             self._lock.acquire(blocking=False)
         except Timeout:
             return False
+        except NotImplementedError as error:
+            message = f"{self.path} is on a file system that has no locks. Move the home to a local disk"
+            raise PreconditionError(message, reason="UNSAFE_HOME") from error
         if dead := self.owner():
             remove_socket(dead.socket)
         self._owner_file.unlink(missing_ok=True)
@@ -69,8 +74,12 @@ class Home:
     @contextmanager
     def announcing(self, address: str, socket: str, *, long_lived: bool) -> Iterator[None]:
         draft = self._owner_file.with_suffix(".tmp")
-        draft.write_text(json.dumps(asdict(Owner(address, socket, os.getpid(), long_lived))))
-        draft.replace(self._owner_file)
+        try:
+            draft.write_text(json.dumps(asdict(Owner(address, socket, os.getpid(), long_lived))))
+            draft.replace(self._owner_file)
+        except OSError as error:  # The home can still be read. Other commands wait for its lock.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
         try:
             yield
         finally:

@@ -19,6 +19,7 @@ from hardbank.shared.documents.text import IndentedList, indented, json_line, ut
 from hardbank.shared.domain import images
 from hardbank.shared.domain.campaigns import calibrates
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError
+from hardbank.shared.escapes import escaped
 from hardbank.shared.names import counted
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
 from hardbank.v1.question_pb2 import Image, Question
@@ -165,28 +166,20 @@ def _set_aside_finished(out: Path, campaign_id: str, warn: Callable[[str], None]
 
 def _html(report: Report, excerpt: Excerpt | None) -> str:
     """The report for people, in one file that loads nothing else."""
-    facts = report_document(report)
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            excerpt=excerpt,
-            report=report,
-            rounds=list(enumerate(report.rounds, 1)),
-            facts=facts,
-            words=labels,
-        )
-    )
+    return _page("report.html", report, excerpt=excerpt, rounds=list(enumerate(report.rounds, 1)))
 
 
 def _calibration_html(report: Report, excerpt: Excerpt | None) -> str:
-    template = _templates().get_template("calibration.html")
-    return template.render(report=report, facts=report_document(report), words=labels, excerpt=excerpt)
+    return _page("calibration.html", report, excerpt=excerpt)
 
 
 def _evaluation_html(report: Report) -> str:
-    template = _templates().get_template("evaluation.html")
-    return template.render(report=report, facts=report_document(report), words=labels, periods=period_text)
+    return _page("evaluation.html", report, periods=period_text)
+
+
+def _page(template: str, report: Report, **more: object) -> str:
+    given = {"report": report, "facts": report_document(report), "words": labels, **more}
+    return escaped(_templates().get_template(template).render(given))
 
 
 @cache

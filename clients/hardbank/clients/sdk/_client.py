@@ -36,6 +36,7 @@ from hardbank.shared.documents.campaigns import corrections_document
 from hardbank.shared.domain.campaigns import calibrates, has_results
 from hardbank.shared.domain.lineage import split_reference
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError, UnavailableError
+from hardbank.shared.escapes import escaped
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_RUNNING, Campaign
@@ -83,6 +84,7 @@ class Client:
         on_warning: Callable[[str], None] = warnings.warn,
         on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
+        on_warning, on_note = _escaping(on_warning), _escaping(on_note)
         if not isinstance(config, Config):
             config = Config.load(config, os.environ, on_warning, server=server, home=home, encoding=encoding)
         elif server or home or encoding:
@@ -478,3 +480,8 @@ class Client:
         stored = StoredCalibration.of(self.stubs.verdict_store, report)
         published = self.questions(bank_id) if bank_id else ()
         write_results(out, report, entries, published, self._warn, answers, items, stored, self.image)
+
+
+def _escaping(tell: Callable[[str], None]) -> Callable[[str], None]:
+    """A message may quote a user's text, and is likely to be printed."""
+    return lambda message: tell(escaped(message))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from hardbank.shared.domain.event_names import EVENTS
+from hardbank.shared.escapes import escaped
 from hardbank.shared.hashing import digest
 from hardbank.v1 import webhook_pb2 as pb
 from hardbank.v1.event_pb2 import EventType
@@ -33,7 +34,7 @@ class Notice:
         if shape != pb.WEBHOOK_FORMAT_SLACK:
             return json.dumps({"type": name, "timestamp": timestamp, "data": self.data})
         # Slack reads <...> as a link or a mention, and a summary can quote a user's text.
-        text = html.escape(f"hardbank: {self.data.get('summary') or name}", quote=False)
+        text = html.escape(escaped(f"hardbank: {self.data.get('summary') or name}"), quote=False)
         return json.dumps({"text": text, "mrkdwn": False})
 
 

@@ -11,12 +11,13 @@ from typing import Any, Protocol, TypeVar
 
 import sqlalchemy as sa
 
+from hardbank.shared import disks
 from hardbank.shared.batching import Batcher
 from hardbank.shared.database import failures, sqlite, sqlite_rows
 from hardbank.shared.database.migrate import migrate
 from hardbank.shared.database.sqlite_rows import Rows
 from hardbank.shared.database.storage import Storage
-from hardbank.shared.errors import UnavailableError
+from hardbank.shared.errors import DiskFullError, UnavailableError
 from hardbank.shared.memo import Memo
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ Work = Callable[[sa.Connection], T]
 
 _RECONNECT_SECONDS = 30  # Long enough for a restart, so that an answer that was paid for is not thrown away.
 _RETRY_SECONDS = 0.2
+_TRY_ROOM = "CREATE TABLE hardbank_room AS SELECT generate_series(1, 30000)"  # About 1 MB. It is rolled back.
 
 
 class Transaction(Protocol):
@@ -43,11 +45,14 @@ class Pool(Protocol):
 class Database:
     """Work may run in another thread, so it must leave the event loop alone."""
 
-    def __init__(self, reader: Pool, writer: Pool, label: str) -> None:
+    def __init__(self, reader: Pool, writer: Pool, label: str, folder: Path | None = None) -> None:
+        """`folder` holds its file, if it has one."""
         self.timeout = 0.0  # How long to wait for a server that cannot be reached.
         self._reader = reader
         self._writer = writer
         self._label = label
+        self._folder = folder
+        self._was_full = False
         self._writes: Batcher[Work[Any], Any] = Batcher(self._commit, max_items=64)
 
     async def read(self, work: Work[T]) -> T:
@@ -60,8 +65,13 @@ class Database:
         return result
 
     async def ping(self) -> None:
-        """Fails as soon as the database does. The wait allows for a pooled connection that has gone stale."""
+        """Fails as soon as the database does, or is full. The wait allows for a pooled connection gone stale."""
         await self._retrying(partial(self._reader.run, lambda db: db.scalar(sa.select(1))), _RETRY_SECONDS)
+        if self._folder and disks.is_full(self._folder):
+            raise failures.full(self._label)
+        if self._was_full and not self._folder:  # A server does not say how much room it has.
+            await self._retrying(partial(self._writer.run, lambda db: db.exec_driver_sql(_TRY_ROOM)), _RETRY_SECONDS)
+            self._was_full = False
 
     async def close(self) -> None:
         self.timeout = 0
@@ -73,6 +83,7 @@ class Database:
         try:
             return await self._retrying(partial(self._writer.run, partial(self._write, batch)), self.timeout)
         except Exception as error:
+            self._was_full |= isinstance(error, DiskFullError)
             if len(batch) == 1 or isinstance(error, UnavailableError):
                 return [error] * len(batch)
         return [(await self._commit([work]))[0] for work in batch]  # One failure must not undo the others.
@@ -117,7 +128,7 @@ async def open_database(
     storage: Storage, name: str, versions: Path, tables: sa.MetaData | None = None
 ) -> AsyncIterator[Database]:
     """Opens the tables called `name`, and brings them up to the newest of the migrations in `versions`."""
-    database = Database(*pools_of(storage, name))
+    database = Database(*pools_of(storage, name), None if storage.url else storage.home)
     try:
         await database.write(lambda connection: migrate(connection, name, versions, tables))
         database.timeout = _RECONNECT_SECONDS  # A wrong URL has been reported at once.

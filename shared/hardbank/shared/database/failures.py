@@ -25,10 +25,14 @@ def is_outage(error: sa.exc.DBAPIError) -> bool:
 def as_ours(error: sa.exc.DBAPIError, database: str) -> HardbankError:
     said = " ".join(str(error.orig).split("\n")[0].split())
     if _is_full(error.orig):
-        return DiskFullError(f"the disk that holds the database {database} is full")
+        return full(database)
     if is_outage(error):
         return UnavailableError(f"the database {database} cannot be reached: {said}", reason=UNREACHABLE)
     return HardbankError(f"the database {database} failed: {said}", reason="DATABASE")
+
+
+def full(database: str) -> DiskFullError:
+    return DiskFullError(f"the disk that holds the database {database} is full")
 
 
 def _is_full(cause: object) -> bool:

@@ -5,10 +5,13 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+
+from hardbank.shared import disks
 
 T = TypeVar("T")
 
@@ -54,10 +57,21 @@ class Pool:
 
 def pools(path: Path) -> tuple[Pool, Pool]:
     """One to read with, and one to write with."""
-    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), pool_size=_READERS + 1)
+    engine = sa.create_engine("sqlite://", creator=connector(path), poolclass=sa.QueuePool, pool_size=_READERS + 1)
     sa.event.listen(engine, "connect", _configure)
     # Taking the write lock up front keeps a read-then-write safe from other processes.
     return Pool(engine, "BEGIN", _READERS), Pool(engine, "BEGIN IMMEDIATE", 1)
+
+
+def connector(path: Path) -> Callable[[], sqlite3.Connection]:
+    """Gives connections to the file, whatever characters its path has.
+
+    SQLite keeps the index of its write-ahead log in a file that processes map into memory. Machines cannot share that,
+    and a full disk has no room for it. There the index stays in this process, which then locks all others out.
+    """
+    is_alone = disks.is_on_a_network(path.parent) or disks.is_full(path.parent)
+    uri = path.absolute().as_uri() + "?vfs=unix-excl" * is_alone
+    return partial(sqlite3.connect, uri, uri=True, check_same_thread=False)
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from hardbank.shared.documents.campaigns import verdict_document
+from hardbank.shared.escapes import escaped_json
 from hardbank.v1.verdict_pb2 import Entry
 
 _ON_ONE_LINE = json.JSONEncoder(ensure_ascii=False)
@@ -11,11 +12,11 @@ _INDENTED = json.JSONEncoder(ensure_ascii=False, indent=2)
 
 
 def indented(document: object) -> str:
-    return _INDENTED.encode(document) + "\n"
+    return escaped_json(_INDENTED.encode(document)) + "\n"
 
 
 def json_line(document: object) -> str:
-    return _ON_ONE_LINE.encode(document) + "\n"
+    return escaped_json(_ON_ONE_LINE.encode(document)) + "\n"
 
 
 def verdict_line(entry: Entry) -> str:
@@ -37,7 +38,7 @@ class IndentedList:
         if not records:
             return ""
         before, self._is_empty = "[" if self._is_empty else ",", False
-        return before + _INDENTED.encode(records).removeprefix("[").removesuffix("\n]")
+        return before + escaped_json(_INDENTED.encode(records)).removeprefix("[").removesuffix("\n]")
 
     def end(self) -> str:
         return "[]\n" if self._is_empty else "\n]\n"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 
-from hardbank.shared.database import failures
+from hardbank.shared.database import failures, sqlite
 from hardbank.shared.database.storage import Storage
 from hardbank.shared.durable.replicas import new_replica_id
 from hardbank.shared.errors import HardbankError
@@ -148,14 +148,16 @@ class Engine:
                 "sys_db_pool_size": _CONNECTIONS,
             }
         path = self._storage.home / ("workflows.db" if self._has_orchestrator else "comparison_workflows.db")
+        connect = sqlite.connector(path)
         try:
-            with closing(sqlite3.connect(path)) as connection:
+            with closing(connect()) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
         except sqlite3.DatabaseError as error:
             message = f"{path} cannot be opened: {error}. `hardbank doctor` says how to mend it"
             raise HardbankError(message, reason="DATABASE") from error
         return config | {
-            "system_database_url": f"sqlite:///{path}",
+            "system_database_url": f"sqlite:///{path.name}",  # It only names the kind, since `creator` connects.
+            "db_engine_kwargs": {"creator": connect},
             "notification_listener_polling_interval_sec": _NAP_SECONDS,
         }
 

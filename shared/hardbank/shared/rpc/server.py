@@ -9,14 +9,13 @@ from typing import Any
 
 import grpc
 from grpc_health.v1 import health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from hardbank.shared import wording
 from hardbank.shared.access.addresses import without_queries
 from hardbank.shared.access.callers import SERVICE, called_by, current_caller
 from hardbank.shared.access.guard import Guard
 from hardbank.shared.errors import HardbankError, PreconditionError
-from hardbank.shared.rpc import health
+from hardbank.shared.rpc import health, reflection
 from hardbank.shared.rpc.channels import SERVER_OPTIONS
 from hardbank.shared.rpc.latest import may_say_latest, resolve_latest
 from hardbank.shared.rpc.load import Load
@@ -31,7 +30,7 @@ _log = logging.getLogger(__name__)
 Context = grpc.aio.ServicerContext[Any, Any]
 
 # Probes carry no token, and reflection tells only what the published protos do.
-_OPEN_SERVICES = (health.SERVICE_NAME, reflection.SERVICE_NAME)
+_OPEN_SERVICES = (health.SERVICE_NAME, *reflection.SERVICE_NAMES)
 
 
 class Server:
@@ -51,7 +50,7 @@ class Server:
         """Starts serving. The probes must pass for each service, and for the process, to be ready."""
         self._health = health.Health({"": own, **services})
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
-        reflection.enable_server_reflection([*services, *_OPEN_SERVICES], self.grpc)
+        reflection.add_reflection(self.grpc, [*services, *_OPEN_SERVICES])
         await self.grpc.start()
 
     def leave(self) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hardbank.shared.domain.lineage import WHY_NOT_WHOLE
+from hardbank.shared.escapes import escaped
 from hardbank.shared.hashing import digest
 from hardbank.shared.names import hardbank_version
 from hardbank.v1.question_pb2 import Question
@@ -65,7 +66,9 @@ def dataset_files(
         "hardbank_version": hardbank_version(),
     }
     names = sorted(template.name for template in _TEMPLATES.glob("*.jinja"))
-    return {name.removesuffix(".jinja"): environment.get_template(name).render(facts).encode() for name in names}
+    return {
+        name.removesuffix(".jinja"): escaped(environment.get_template(name).render(facts)).encode() for name in names
+    }
 
 
 def _front_matter(name: str, columns: Sequence[str], records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
