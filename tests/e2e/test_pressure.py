@@ -78,6 +78,7 @@ def test_a_full_disk_stops_the_campaign_with_the_cause_damages_nothing_and_can_b
         {COMMAND} campaign list --home disk/home --json > listed.json
         rm disk/filler && {run}
         {COMMAND} serve --home disk/home --port 0 2> served.txt & serving=$!
+        trap "kill $serving; exit 1" TERM
         until grep -q Serving served.txt; do sleep 0.05; done
         cat /dev/zero > disk/filler; touch filled_again
         until [ -e free ]; do sleep 0.05; done

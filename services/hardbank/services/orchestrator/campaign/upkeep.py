@@ -7,6 +7,7 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -14,7 +15,7 @@ from hardbank.services.orchestrator.campaign import expiry, lifecycle
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.domain import reviews
 from hardbank.shared.domain.campaigns import ABANDONED, IDLE
-from hardbank.shared.errors import NotFoundError
+from hardbank.shared.errors import DiskFullError, NotFoundError
 from hardbank.shared.rpc import events
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -48,8 +49,9 @@ class Upkeep:
 
         for campaign in await self._campaigns.in_states(*IDLE):
             if expiry.is_expired(campaign, now):
-                await self._campaigns.update(campaign.campaign_id, expire)
-                self._expired.append(campaign.campaign_id)
+                with suppress(DiskFullError):  # The home can be read meanwhile.
+                    await self._campaigns.update(campaign.campaign_id, expire)
+                    self._expired.append(campaign.campaign_id)
 
     async def withdraw_expired(self) -> None:
         while self._expired:

@@ -19,7 +19,7 @@ from hardbank.shared.database import failures
 from hardbank.shared.domain.campaigns import AT_WORK
 from hardbank.shared.durable.engine import forget
 from hardbank.shared.durable.takeover import Reclaimer, Watch
-from hardbank.shared.errors import HardbankError
+from hardbank.shared.errors import DiskFullError, HardbankError
 from hardbank.shared.rpc.health import problem_of
 from hardbank.shared.wiring import DRAIN_SECONDS, Host
 from hardbank.v1 import campaign_pb2 as pb
@@ -42,6 +42,7 @@ class Runner:
         self._stepper = stepper
         self._hands_over = self._engine.is_shared and host.long_lived
         self._leaving = False
+        self._only_reads: DiskFullError | None = None
         self._asked_for: set[str] = set()
         self._launched = host.engine.define(self._define)
         self._supervisor: Supervisor | None = None
@@ -54,6 +55,8 @@ class Runner:
 
     def prepare(self) -> None:
         """Call before storing a new run. If it were slow to start, a server would take it for stranded."""
+        if self._only_reads:
+            raise self._only_reads
         if self._engine.is_shared:
             self._launched()
 
@@ -79,9 +82,14 @@ class Runner:
             self._host.long_lived or await self._campaigns.alive() - {self._engine.replica_id}
         ):
             return
-        for campaign in await self._campaigns.in_states(*AT_WORK):
-            if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
-                await self._campaigns.update(campaign.campaign_id, lifecycle.abandon)
+        try:
+            for campaign in await self._campaigns.in_states(*AT_WORK):
+                if not (self._host.long_lived and campaign.state == pb.CAMPAIGN_STATE_RUNNING):
+                    await self._campaigns.update(campaign.campaign_id, lifecycle.abandon)
+        except DiskFullError as error:
+            if self._host.long_lived:
+                raise
+            self._only_reads = error  # Launching DBOS would go on with what could not be paused.
 
     async def recover(self) -> None:
         """A server goes on with what was interrupted. On SQLite, DBOS itself recovers the workflows under way."""
