@@ -33,7 +33,7 @@ def to_native(question: Question) -> dict[str, Any]:
         record["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in question.evidence]
     if question.written_by:
         record["written_by"] = question.written_by
-    return record | _extra_fields(question)
+    return record | _extra_fields(question) if question.extra_json else record
 
 
 def _wording(question: Question | Mirror) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def _labelled(options: Sequence[str]) -> list[str]:
 
 def _extra_fields(question: Question) -> dict[str, Any]:
     """The fields carried through. One with a native name is renamed, so that it cannot replace the key or wording."""
-    fields: dict[str, Any] = json.loads(question.extra_json or "{}")
+    fields: dict[str, Any] = json.loads(question.extra_json)
     renamed = {}
     if isinstance(fields.get("passage"), str) and not question.passage:  # As 0.1.0 stored a passage.
         renamed["passage"] = fields.pop("passage")

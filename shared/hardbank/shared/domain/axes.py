@@ -66,8 +66,8 @@ class AxisWord:
 
 
 def axis_words(text: str, axis: Axis) -> list[AxisWord]:
-    pattern, poles, spellings = _wordings(axis.name, tuple((pair.one, pair.other) for pair in axis.pairs))
-    if not any(map(text.casefold().__contains__, spellings)):  # The usual case, for which the patterns are slow.
+    pattern, poles, spellings = _wordings_of(axis)
+    if not _holds_any(text, spellings):
         return []
     visible = _NO_AXIS.sub(lambda match: "\0" * len(match[0]), text)
     return [AxisWord(*found.span(), *poles[int(found.lastindex or 1) - 1]) for found in pattern.finditer(visible)]
@@ -97,6 +97,7 @@ class AxisTable:
             if not (axis.name and words and all(words)):
                 raise InvalidInputError(f'the axis "{axis.name}" needs a name and pairs of words', reason="BAD_AXIS")
             self._axes[axis.name] = axis
+        self._spellings = [word for axis in self._axes.values() for word in _wordings_of(axis).spellings]
         self.sub_patterns = {**SUB_PATTERNS, **(sub_patterns or {})}
         for sub_pattern, name in self.sub_patterns.items():
             if name and name not in self._axes:
@@ -110,6 +111,8 @@ class AxisTable:
         """The axis that its sub-pattern names. With no known sub-pattern, the first one in its wording."""
         if question.sub_pattern in self.sub_patterns:
             return self._axes.get(self.sub_patterns[question.sub_pattern])
+        if not _holds_any(question.question, self._spellings):
+            return None
         return next((axis for axis in self._axes.values() if axis_words(question.question, axis)), None)
 
 
@@ -117,6 +120,15 @@ class _Wordings(NamedTuple):
     pattern: re.Pattern[str]  # With one group for each word of the axis.
     poles: list[tuple[bool, str]]  # Each group's pole and opposite.
     spellings: list[str]
+
+
+def _holds_any(text: str, spellings: Iterable[str]) -> bool:
+    """Most texts hold none, which the patterns are slow to find out."""
+    return any(map(text.casefold().__contains__, spellings))
+
+
+def _wordings_of(axis: Axis) -> _Wordings:
+    return _wordings(axis.name, tuple((pair.one, pair.other) for pair in axis.pairs))
 
 
 @lru_cache(maxsize=256)

@@ -49,7 +49,7 @@ def words(name: str) -> str:
 
 def kind_of_file(value: Any) -> str:
     """One of "video", "image", "audio" and "text" for a file's name, and otherwise empty."""
-    found = _FILE.fullmatch(value.strip()) if isinstance(value, str) and len(value) < 512 else None
+    found = _FILE.fullmatch(value.strip()) if isinstance(value, str) and len(value) < 512 and "." in value else None
     return found.lastgroup or "" if found else ""
 
 

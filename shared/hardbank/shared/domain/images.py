@@ -46,10 +46,11 @@ def identities(question: Question) -> list[str]:
 
 def problem(question: Question) -> str:
     """Why it cannot be shown with all its images, or nothing."""
-    lacking = ((number, image) for number, image in enumerate(question.images, 1) if not image.sha256)
-    number, image = next(lacking, (0, Image()))
-    name = f'"{image.name}"' if image.name else number
-    return f"its image {name} cannot be shown: {image.problem}" if number else ""
+    for number, image in enumerate(question.images, 1):
+        if not image.sha256:
+            name = f'"{image.name}"' if image.name else number
+            return f"its image {name} cannot be shown: {image.problem}"
+    return ""
 
 
 def storage_error(images: Sequence[Image]) -> str | None:

@@ -66,7 +66,7 @@ _NOUNS = {
     "audio": "audio|recording",
     "passage": "passage|article|story|excerpt|paragraph",
 }
-_SPOKEN_OF = re.compile(
+_SPOKEN_OF = (  # Compiled on first use, since that is slow.
     rf"{_THE}(?:{'|'.join(f'(?P<{kind}>{nouns})' for kind, nouns in _NOUNS.items())}){_NOT_A_PHRASE}"
     r"|(?P<image_2>\b(?:image|figure|picture|diagram|chart) (?:shown )?(?:above|below)\b"
     r"|如图|(?<![地意试企])图中|图片中|[上下]图)"
@@ -90,7 +90,7 @@ class Need(NamedTuple):
 
 def unmet_needs(question: Question) -> set[Need]:
     needs = set(_in_wording(question))
-    for name, value in _fields(json.loads(question.extra_json or "{}")):
+    for name, value in _fields(json.loads(question.extra_json)) if question.extra_json else ():
         if value and (not isinstance(value, str) or value.strip().lower() not in _NOTHING):
             needs.update(_in_field(question, name, value))
     return needs
@@ -106,18 +106,19 @@ def _fields(extras: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _in_wording(question: Question) -> Iterator[Need]:
-    texts = _CODE.sub("", "\n".join([question.passage, question.question, *question.options]))
+    options = question.options[:]
+    texts = _CODE.sub("", "\n".join([question.passage, question.question, *options]))
     if not question.images and (mark := _EMBEDDED_IMAGE.search(texts)):
         if not question.video_id:
             yield Need("image")
         elif mark[0].lower() != "<image>":  # Alone, that is also where prompts put a video.
             yield Need("image", is_plain=False)
-    if sum(kind_of_file(each) == "image" for each in question.options) >= max(2, len(question.options) - 1):
+    if list(map(kind_of_file, options)).count("image") >= max(2, len(options) - 1):
         yield Need("image", is_plain=not question.images)
     if has_material(question):
         return  # Any of these may be what the wording means.
     lower = _CODE.sub("", question.question).lower()
-    for found in _SPOKEN_OF.finditer(lower) if any(sign in lower for sign in _SIGNS) else ():
+    for found in re.finditer(_SPOKEN_OF, lower) if any(map(lower.__contains__, _SIGNS)) else ():
         kind = str(found.lastgroup).removesuffix("_2")
         if kind != "passage" or not _MAY_QUOTE.search(question.question):
             yield Need(kind, is_plain=False)

@@ -38,7 +38,9 @@ def comparable(option: str) -> str:
 
 
 def repeated_options(options: Sequence[str]) -> list[str]:
-    texts = [comparable(option) for option in options]
+    texts = list(map(comparable, options))
+    if len(set(texts)) == len(texts):
+        return []
     return [option for index, option in enumerate(options) if texts.index(texts[index]) < index]
 
 
@@ -46,22 +48,22 @@ def grading_error(question: Question | Mirror) -> str | None:
     """Why the question cannot be graded, or None when it can."""
     if isinstance(question, Question) and question.unreadable:
         return question.unreadable
-    count = len(question.options)
-    if count < 2:
+    options, answer = question.options[:], question.answer
+    if (count := len(options)) < 2:
         return "it has fewer than two options"
     if count > limits.MAX_OPTIONS:
         return f"it has {count} options, and the limit is {limits.MAX_OPTIONS}"
-    if not question.answer:
+    if not answer:
         return "it has no key"
-    if has_several_keys(question):
-        return f'its key "{question.answer}" has several answers, and a question can have only one'
-    if key_index(question) is None:
-        return f'its key "{question.answer}" names none of its {count} options'
-    texts = [comparable(option) for option in question.options]
+    if (key := key_index(question)) is None:
+        if has_several_keys(question):
+            return f'its key "{answer}" has several answers, and a question can have only one'
+        return f'its key "{answer}" names none of its {count} options'
+    texts = list(map(comparable, options))
     if "" in texts:
         return f"option {LETTERS[texts.index('')]} is empty"
-    if texts.count(comparable(key_text(question))) > 1:
-        return f'the text of its key, "{key_text(question)}", is repeated among its options'
+    if texts.count(texts[key]) > 1:
+        return f'the text of its key, "{options[key]}", is repeated among its options'
     return None
 
 

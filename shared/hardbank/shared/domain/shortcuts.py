@@ -4,15 +4,19 @@ import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hardbank.shared.domain.images import identities
 from hardbank.shared.domain.questions import grading_error, key_index
 from hardbank.shared.domain.statistics import rate, standard_error
+from hardbank.shared.limits import MAX_OPTIONS
 from hardbank.v1.findings_pb2 import ShortcutAudit
 from hardbank.v1.question_pb2 import Question
+
+K = TypeVar("K")
 
 DESCRIPTIONS = {
     "key_position": "always the commonest position",
@@ -43,27 +47,24 @@ FILLERS = frozenset(
 
 
 class _Item(NamedTuple):
-    question: Question
+    wording: str
+    options: list[str]
     key: int
     words: list[frozenset[str]]  # Of each option.
-    cluster: str
+    fold: int
 
 
 def audit_shortcuts(questions: Sequence[Question]) -> ShortcutAudit:
     sample = questions[:: math.ceil(len(questions) / _MOST_QUESTIONS) or 1]
-    items = [
-        _Item(each, key_index(each) or 0, list(map(_words, each.options)), _subject(each))
-        for each in sample
-        if not grading_error(each)
-    ]
-    if not items:
+    if not (sample := [each for each in sample if not grading_error(each)]):
         return ShortcutAudit()
+    clusters = list(map(_subject, sample))
+    items = list(map(_item, sample, _fold_groups(sample, clusters)))
     chances = [1 / len(item.words) for item in items]
-    clusters = [item.cluster for item in items]
     audit = ShortcutAudit(chance=sum(chances) / len(chances))
     for name, scores in {
         "key_position": _cross_validated(items, _learn_positions),
-        "longest_option": [_credit(item, map(len, item.question.options)) for item in items],
+        "longest_option": [_credit(item, map(len, item.options)) for item in items],
         "question_overlap": [_credit(item, _overlaps(item)) for item in items],
         "options_alone": _cross_validated(items, _learn_words),
     }.items():
@@ -82,8 +83,16 @@ def shortcut_warnings(audit: ShortcutAudit, bank: str) -> list[str]:
 
 def fold_groups(questions: Sequence[Question]) -> list[str]:
     """What decides each question's fold. A video's questions share one, or one would be learnt from its neighbour."""
-    videos = list(map(_subject, questions))
-    return videos if len(set(videos)) >= 2 * _FOLDS else [each.question for each in questions]
+    return _fold_groups(questions, list(map(_subject, questions)))
+
+
+def _fold_groups(questions: Sequence[Question], subjects: list[str]) -> list[str]:
+    return subjects if len(set(subjects)) >= 2 * _FOLDS else [each.question for each in questions]
+
+
+def _item(question: Question, group: str) -> _Item:
+    options, fold = question.options[:], zlib.crc32(group.encode()) % _FOLDS
+    return _Item(question.question, options, key_index(question) or 0, list(map(_option_words, options)), fold)
 
 
 def _subject(question: Question) -> str:
@@ -109,34 +118,56 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def _words(text: str) -> frozenset[str]:
+@lru_cache(4096)  # Banks often repeat their options.
+def _option_words(text: str) -> frozenset[str]:
     return frozenset(words_of(text))
 
 
 def _overlaps(item: _Item) -> list[int]:
-    asked = _words(item.question.question) - FILLERS
+    asked = set(words_of(item.wording)) - FILLERS
     return [len(asked & option) for option in item.words]
 
 
+_Folds = Sequence[Sequence[_Item]]
 _Guesser = Callable[[_Item], Iterable[float]]
 
 
-def _cross_validated(items: Sequence[_Item], learn: Callable[[Sequence[_Item]], _Guesser]) -> list[float]:
-    folds = [zlib.crc32(group.encode()) % _FOLDS for group in fold_groups([item.question for item in items])]
-    guessers = [learn([item for item, its in zip(items, folds, strict=True) if its != fold]) for fold in range(_FOLDS)]
-    return [_credit(item, guessers[fold](item)) for item, fold in zip(items, folds, strict=True)]
+def _cross_validated(items: Sequence[_Item], learn: Callable[[_Folds], Iterable[_Guesser]]) -> list[float]:
+    """`learn` gives a guesser for each fold, which knows only the other folds."""
+    guessers = list(learn([[item for item in items if item.fold == fold] for fold in range(_FOLDS)]))
+    return [_credit(item, guessers[item.fold](item)) for item in items]
 
 
-def _learn_positions(items: Sequence[_Item]) -> _Guesser:
-    keyed = Counter((len(item.words), item.key) for item in items)
-    return lambda item: [keyed[len(item.words), place] for place in range(len(item.words))]
+def _learn_positions(folds: _Folds) -> Iterator[_Guesser]:
+    def guesser(keyed: Counter[tuple[int, int]]) -> _Guesser:
+        appeal = {size: [keyed[size, place] for place in range(size)] for size in range(MAX_OPTIONS + 1)}
+        return lambda item: appeal[len(item.words)]
+
+    counts = [Counter((len(item.words), item.key) for item in fold) for fold in folds]
+    whole = _total(counts)
+    return (guesser(whole - own) for own in counts)
 
 
-def _learn_words(items: Sequence[_Item]) -> _Guesser:
+def _learn_words(folds: _Folds) -> Iterator[_Guesser]:
     """Naive Bayes: each word counts by how much likelier it is in a key than in a distractor."""
-    in_keys = Counter(chain.from_iterable(item.words[item.key] for item in items))
-    in_any = Counter(chain.from_iterable(chain.from_iterable(item.words for item in items)))
-    base = (len(items) + 1) / (sum(len(item.words) for item in items) + 2)
-    # Smoothed towards the base rate, so that a rare word says little.
-    weight = {word: math.log((in_keys[word] + 4 * base) / (count + 4) / base) for word, count in in_any.items()}
-    return lambda item: [math.fsum(weight.get(word, 0) for word in option) for option in item.words]
+    in_keys = [Counter(chain.from_iterable(item.words[item.key] for item in fold)) for fold in folds]
+    in_any = [Counter(chain.from_iterable(chain.from_iterable(item.words for item in fold))) for fold in folds]
+    options = [sum(len(item.words) for item in fold) for fold in folds]
+    all_keys, all_any, questions = _total(in_keys), _total(in_any), sum(map(len, folds))
+
+    def guesser(own: int) -> _Guesser:
+        base = (questions - len(folds[own]) + 1) / (sum(options) - options[own] + 2)
+        weight = dict.fromkeys(in_any[own], 0.0)
+        for word, count in in_any[own].items():
+            if elsewhere := all_any[word] - count:  # Smoothed towards the base rate, so that a rare word says little.
+                weight[word] = math.log((all_keys[word] - in_keys[own][word] + 4 * base) / (elsewhere + 4) / base)
+        return lambda item: [math.fsum(map(weight.__getitem__, option)) for option in item.words]
+
+    return map(guesser, range(len(folds)))
+
+
+def _total(counts: Iterable[Counter[K]]) -> Counter[K]:
+    whole: Counter[K] = Counter()
+    for each in counts:
+        whole.update(each)
+    return whole

@@ -199,8 +199,7 @@ class Builder:
         return cell_id(text, f'"{column}"')
 
     def _structure(self, record: Mapping[str, Any], meaning: str) -> Any:
-        value = self._value(record, meaning)
-        if is_blank(value):
+        if meaning not in self._fields or is_blank(value := self._value(record, meaning)):
             return None
         return _from_json(value, meaning) if isinstance(value, str) else value
 

@@ -78,6 +78,8 @@ def as_text(value: Any, field: str) -> str:
     """Text, or a number as it was written. Null is empty."""
     if value is None:
         return ""
+    if type(value) is str and value.isascii():  # The usual case, which needs no check.
+        return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise _wrong_type(value, field, "text")
     check_storable(value, field)

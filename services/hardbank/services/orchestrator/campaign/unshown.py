@@ -8,6 +8,7 @@ from hardbank.shared.domain import images
 from hardbank.shared.domain.campaigns import lacks_vision, spec_of
 from hardbank.shared.domain.columns import words
 from hardbank.shared.domain.needs import KINDS, Need, unmet_needs
+from hardbank.shared.domain.questions import has_material
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.model_pb2 import ModelInfo
@@ -33,10 +34,11 @@ class Unshown:
         self.questions += 1
         for need in unmet_needs(question):
             self.ids[need].append(question.question_id)
-        parts = {"video": question.video_id, "image": question.images, "passage": question.passage}
-        self.having.update(kinds := [kind for kind, part in parts.items() if part])
-        if not kinds:
+        if not has_material(question):
             self.bare.append(question.question_id)
+            return
+        parts = {"video": question.video_id, "image": question.images, "passage": question.passage}
+        self.having.update(kind for kind, part in parts.items() if part)
         if problem := images.problem(question):
             self.lost_images.append(f"{question.question_id}, where {problem}")
 
