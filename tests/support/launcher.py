@@ -29,7 +29,12 @@ _MODULES = (
     "hardbank.services.orchestrator.runtime.workflows",
     "hardbank.shared.models.client",
     "hardbank.shared.models.openai.provider",
-    "jinja2",
+    "hardbank.shared.models.preflight",
+    "hardbank.clients.sdk._recordings",
+    "hardbank.services.ops.servicer",
+    "hardbank.services.webhooks.servicer",
+    "sqlalchemy.dialects.sqlite",
+    "dbos.cli.migration",
     "numpy",
 )
 
@@ -126,6 +131,8 @@ if __name__ == "__main__":
         import_module(module)
     for service in import_module("hardbank.shared.names").SERVICES:
         import_module(f"hardbank.services.{service.replace('-', '_')}.servicer")
+    hardening = import_module("hardbank.v1.campaign_pb2").Campaign(harden={})
+    import_module("hardbank.clients.presentation.files").prepare_report(hardening)
     gc.freeze()
     gc.enable()
     _serve()

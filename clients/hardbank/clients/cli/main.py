@@ -17,6 +17,8 @@ from hardbank.clients.cli.periods import answers, compare, evaluate
 from hardbank.clients.cli.reviews import review
 from hardbank.shared.errors import DiskFullError, HardbankError, InvalidInputError, UnavailableError, require_unix
 
+_OBJECTS_OF_IMPORTS = 300_000  # About as many as a command has made once its campaign is under way.
+
 app = options.App(
     "Keeps multiple-choice benchmarks honest: drops easy and habit-answered questions, and writes harder ones.",
     add_completion=False,
@@ -87,10 +89,21 @@ def _run() -> None:
         raise InvalidInputError(f"{error.object[:80]!a} is not valid text", reason="BAD_TEXT") from error
 
 
-def main() -> None:
-    # Loading the services makes many objects that all stay, and collecting among them is a good part of a short run.
-    gc.set_threshold(50_000, 20, 20)
+def _collect_after_loading() -> None:
+    """Keeps the garbage collector away from the many objects that imports make, which all stay."""
+
+    def loaded(*_: object) -> None:
+        gc.callbacks.remove(loaded)
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+
+    gc.set_threshold(_OBJECTS_OF_IMPORTS)
+    gc.callbacks.append(loaded)  # Called as the first collection starts.
     atexit.register(gc.freeze)
+
+
+def main() -> None:
+    _collect_after_loading()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach us as errors, in better words.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -17,11 +17,11 @@ from hardbank.shared.documents.campaigns import report_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.text import IndentedList, indented, json_line, utf8, verdict_line
 from hardbank.shared.domain import images
-from hardbank.shared.domain.campaigns import calibrates
+from hardbank.shared.domain.campaigns import calibrates, kind_of
 from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundError
 from hardbank.shared.escapes import escaped
 from hardbank.shared.names import counted
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, Campaign
 from hardbank.v1.question_pb2 import Image, Question
 from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry
@@ -36,6 +36,11 @@ REPORT_HTML = "report.html"
 ANSWERS = "answers.jsonl"
 ITEMS = "items.jsonl"
 ALL = (FINAL_BANK, VERDICTS, ANSWERS, ITEMS, REPORT_HTML, REPORT_JSON)
+_TEMPLATES = {
+    "harden": ("report.html", "findings.html"),
+    "evaluate": ("evaluation.html",),
+    "calibrate": ("calibration.html", "calibration_sections.html"),
+}
 
 
 def check_writable(out: Path, bank: Path | None = None) -> None:
@@ -49,6 +54,12 @@ def check_writable(out: Path, bank: Path | None = None) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise InvalidInputError(f"cannot write to {out}: {error.strerror}") from error
+
+
+def prepare_report(campaign: Campaign) -> None:
+    """Compiles the main templates of its report, for a caller that has time to spare before `write_results`."""
+    for name in (*_TEMPLATES[kind_of(campaign)], "style.html", "calibration_parts.html"):
+        _templates().get_template(name)
 
 
 def write_results(

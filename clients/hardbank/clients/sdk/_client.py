@@ -17,7 +17,7 @@ from hardbank.clients.formats.banks.reader import Reading
 from hardbank.clients.formats.materials.columns import read_against
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.presentation.calibrations import StoredCalibration
-from hardbank.clients.presentation.files import check_writable, write_results
+from hardbank.clients.presentation.files import check_writable, prepare_report, write_results
 from hardbank.clients.sdk import _bank_input
 from hardbank.clients.sdk._admin import Tokens, Webhooks
 from hardbank.clients.sdk._arguments import checked
@@ -39,7 +39,7 @@ from hardbank.shared.errors import HardbankError, InvalidInputError, NotFoundErr
 from hardbank.shared.escapes import escaped
 from hardbank.v1 import orchestrator_pb2 as orchestrator
 from hardbank.v1 import verdict_store_pb2 as store
-from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_RUNNING, Campaign
+from hardbank.v1.campaign_pb2 import CAMPAIGN_STATE_COMPLETED, CAMPAIGN_STATE_RUNNING, STAGE_CHECK, Campaign
 from hardbank.v1.decision_pb2 import Decision
 from hardbank.v1.question_pb2 import Bank, Image, Question
 from hardbank.v1.report_pb2 import Report
@@ -208,7 +208,11 @@ class Client:
         for campaign in self.watch(campaign_id):
             if on_progress:
                 on_progress(campaign)
-            if out is not None and campaign.state == CAMPAIGN_STATE_RUNNING and campaign.rounds_finished > written:
+            if out is None or campaign.state != CAMPAIGN_STATE_RUNNING:
+                continue
+            if campaign.progress.done and campaign.checkpoint.stage != STAGE_CHECK:  # Its calls are being waited for.
+                prepare_report(campaign)
+            if campaign.rounds_finished > written:
                 written = campaign.rounds_finished
                 self._write_round(campaign, Path(out))
         report = self.report(campaign.campaign_id)

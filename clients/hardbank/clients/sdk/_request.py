@@ -11,7 +11,6 @@ from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file
 from hardbank.clients.sdk._connection import Connection, Stubs
 from hardbank.clients.sdk._functions import Model
 from hardbank.clients.sdk._materials import MaterialFiles
-from hardbank.clients.sdk._recordings import Recordings
 from hardbank.shared.calls.limits import LimitOptions, call_limits
 from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.config.settings import Config, FilterSection, suggestion
@@ -99,11 +98,15 @@ class Submission:
         materials, settings = options.get("materials"), MaterialSettings.of(options, config.hardbank)
         self._bank.materials = None if materials is None else Path(materials)
         taken = self._bank.open(connection, settings)
-        known = self._bank.whole() if names_a_file(spec, profiles) else taken
         formats = _listed(options.get("prediction_format") or ())
-        self._recordings = Recordings(
-            spec, known, profiles, warn, self._encoding, calibrates=calibrates, formats=formats
-        )
+        self._recordings = None
+        if (has_files := names_a_file(spec, profiles)) or formats:
+            from hardbank.clients.sdk._recordings import Recordings  # Its readers are slow to load.
+
+            known = self._bank.whole() if has_files else taken
+            self._recordings = Recordings(
+                spec, known, profiles, warn, self._encoding, calibrates=calibrates, formats=formats
+            )
         self._materials = None
         if materials is not None:
             if any(question.video_id for question in taken):
@@ -123,7 +126,8 @@ class Submission:
         spec.bank_id = self._bank.upload(stubs, target, follows=follows)
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
-        self._recordings.upload(stubs)
+        if self._recordings:
+            self._recordings.upload(stubs)
         return self._request
 
 
