@@ -8,7 +8,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-COMMIT = "228f290"
+VERSION, COMMIT = "0.1.0", "228f290"
 _FOLDERS = ("services", "shared", "clients", "protos")
 _ROOT = Path(__file__).resolve().parents[2]
 

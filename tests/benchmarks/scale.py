@@ -1,28 +1,50 @@
-"""Times `hardbank run` on a bank and on one ten times as large. The endpoint answers at once, and so hides nothing."""
+"""Times `hardbank run` on a bank, on a tenth of it, and as release 0.1.0. The endpoint answers at once."""
 
 import argparse
+import compileall
+import sys
 
+from tests.benchmarks import release
 from tests.benchmarks.workload import conclude, workload
 
 MOST_TIMES = 11
 MOST_MEGABYTES = 600
+MOST_OF_THE_RELEASES_CPU = 0.5
+
+
+def as_released(work):
+    variables = release.unpack(folder := work.folder / "release")
+    compileall.compile_dir(folder, quiet=1)
+    imported = work.measure(sys.executable, "-c", "import hardbank.clients as c; print(c.__file__)", **variables)
+    if not imported.output.startswith(str(folder)):
+        sys.exit("Python does not import the release's code")
+    return work.hardbank(**variables)
+
+
+def shown(code, questions, run):
+    figures = "".join(f"{figure:9.1f}" for figure in (run.wall, run.before, run.after, run.cpu))
+    print(f"{code:9}{questions:9,}{figures}{run.megabytes:9.0f}", flush=True)
+    return run
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--questions", type=int, default=10_000, help="in the smaller bank")
-    args = parser.parse_args()
-    runs = []
-    print(f"{'questions':>9}{'wall s':>9}{'before s':>9}{'after s':>9}{'CPU s':>9}{'peak MB':>9}")
-    for questions in (args.questions, 10 * args.questions):
-        with workload(questions, 0, 0) as work:
-            runs.append(run := work.hardbank())
-        print(f"{questions:9,}{run.wall:9.1f}{run.before:9.1f}{run.after:9.1f}{run.cpu:9.1f}{run.megabytes:9.0f}")
-    small, large = runs
-    ratio = large.wall / small.wall
+    parser.add_argument("--questions", type=int, default=100_000, help="in the larger bank")
+    questions = parser.parse_args().questions
+    print(f"{'':9}{'questions':>9}{'wall s':>9}{'before s':>9}{'after s':>9}{'CPU s':>9}{'peak MB':>9}")
+    with workload(questions // 10, 0, 0) as work:
+        small = shown("today", work.questions, work.hardbank())
+    with workload(questions, 0, 0) as work:
+        large = shown("today", questions, work.hardbank())
+        released = shown(release.VERSION, questions, as_released(work))
+    ratio, share = large.wall / small.wall, large.cpu / released.cpu
     conclude(
         (f"ten times the questions take {ratio:.1f} times as long; the limit is {MOST_TIMES}", ratio <= MOST_TIMES),
         (f"the peak is {large.megabytes:.0f} MB; the limit is {MOST_MEGABYTES}", large.megabytes < MOST_MEGABYTES),
+        (
+            f"they take {share:.2f} of the CPU time of {release.VERSION}; the limit is {MOST_OF_THE_RELEASES_CPU}",
+            share <= MOST_OF_THE_RELEASES_CPU,
+        ),
     )
 
 

@@ -68,11 +68,11 @@ class Workload:
             sys.exit(f"{command} made {len(run.calls)} calls for {self.questions} questions")
         return run
 
-    def hardbank(self):
+    def hardbank(self, **variables):
         """On a new home, so that nothing is reused."""
         home = tempfile.mkdtemp(dir=self.folder)
         flags = ["--solver", "openai:m", "--concurrency", CONCURRENCY, "--home", home, "--out", "out", "--json"]
-        run = self.asking_all(HARDBANK, "run", "bank.json", *flags)
+        run = self.asking_all(HARDBANK, "run", "bank.json", *flags, **variables)
         report = json.loads(run.output)
         if (report["calls"]["attempts_made"], report["verdicts"]["filtered_too_easy"]) != (self.questions, self.right):
             sys.exit("hardbank did not store every attempt and verdict")
