@@ -89,7 +89,7 @@ bench-cost: setup
 
 # Simulations of a writer and a checker.
 bench-writer: setup
-	@$(call benchmarks,writer)
+	@$(call benchmarks,writer repair)
 
 # PEERS=1 also times lm-eval and Inspect.
 bench: setup $(if $(PEERS),.tools/peers/.synced)

@@ -7,7 +7,13 @@ from tests.support.model_server import tool_call
 
 MODULES = ("structure", "grounding", "consistency", "leakage", "quality", "safety")
 # A field of each reply that none of the later ones has.
-_REPLIES = {"right_options": "Check", "grounding": "CriticReply", "options": "QuestionReply", "evidence": "MirrorReply"}
+_REPLIES = {
+    "distractors": "RepairReply",
+    "right_options": "Check",
+    "grounding": "CriticReply",
+    "options": "QuestionReply",
+    "evidence": "MirrorReply",
+}
 
 
 def marks(**scores):

@@ -184,6 +184,7 @@ class Shard(_message.Message):
     ASK_WITHOUT_FIELD_NUMBER: _builtins.int
     STORED_ONLY_FIELD_NUMBER: _builtins.int
     WITHOUT_IMAGES_FIELD_NUMBER: _builtins.int
+    CHECKS_ONLY_REPAIRS_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that holds the entries."""
     max_steps: _builtins.int
@@ -204,6 +205,8 @@ class Shard(_message.Message):
     """Make no call: judge only as far as the stored replies go."""
     without_images: _builtins.bool
     """Show no question's images. Otherwise one that lacks an image is never asked, whatever `ask_without` says."""
+    checks_only_repairs: _builtins.bool
+    """The checker is asked only about repairs."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.Entry]:
         """The questions."""
@@ -267,10 +270,11 @@ class Shard(_message.Message):
         ask_without: _abc.Iterable[_builtins.str] | None = ...,
         stored_only: _builtins.bool = ...,
         without_images: _builtins.bool = ...,
+        checks_only_repairs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checker", b"checker", "commission", b"commission", "limits", b"limits", "solver", b"solver", "solver_info", b"solver_info", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "stored_only", b"stored_only", "thresholds", b"thresholds", "trials", b"trials", "without_images", b"without_images"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_without", b"ask_without", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "checker", b"checker", "checks_only_repairs", b"checks_only_repairs", "commission", b"commission", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "entries", b"entries", "fresh", b"fresh", "give_up", b"give_up", "holdout", b"holdout", "limits", b"limits", "max_steps", b"max_steps", "panel", b"panel", "panel_rule", b"panel_rule", "solver", b"solver", "solver_info", b"solver_info", "stored_only", b"stored_only", "thresholds", b"thresholds", "trials", b"trials", "without_images", b"without_images"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -138,7 +138,7 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     STAGE_CHECK: _Stage.ValueType  # 1
     """Opens round 1: checks the bank and picks the questions to gate."""
     STAGE_REFILL: _Stage.ValueType  # 2
-    """Opens a later round: writes new questions."""
+    """Opens a later round: writes repairs and new questions."""
     STAGE_GATES: _Stage.ValueType  # 3
     """The gates and the key check."""
     STAGE_PUBLISH: _Stage.ValueType  # 4
@@ -166,7 +166,7 @@ STAGE_UNSPECIFIED: Stage.ValueType  # 0
 STAGE_CHECK: Stage.ValueType  # 1
 """Opens round 1: checks the bank and picks the questions to gate."""
 STAGE_REFILL: Stage.ValueType  # 2
-"""Opens a later round: writes new questions."""
+"""Opens a later round: writes repairs and new questions."""
 STAGE_GATES: Stage.ValueType  # 3
 """The gates and the key check."""
 STAGE_PUBLISH: Stage.ValueType  # 4
@@ -240,6 +240,7 @@ class Campaign(_message.Message):
     TRANSCRIBER_FIELD_NUMBER: _builtins.int
     PILOT_FIELD_NUMBER: _builtins.int
     WITHOUT_IMAGES_FIELD_NUMBER: _builtins.int
+    WRITES_FROM_PASSAGES_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """Such as "c-3f9a1c2b7d40"."""
     state: Global___CampaignState.ValueType
@@ -274,6 +275,8 @@ class Campaign(_message.Message):
     """The last reminder's tier since `idle_time`, in days. 0 when none was sent."""
     without_images: _builtins.bool
     """No question has all its images, and the spec says to go on without them."""
+    writes_from_passages: _builtins.bool
+    """Its writer is a model, and some gated question has a passage that new ones can be written from."""
     @_builtins.property
     def harden(self) -> Global___HardenSpec:
         """What it was asked to do, with the defaults filled in. Unset for another kind of campaign."""
@@ -444,10 +447,11 @@ class Campaign(_message.Message):
         transcriber: _model_pb2.ModelInfo | None = ...,
         pilot: Global___Pilot | None = ...,
         without_images: _builtins.bool = ...,
+        writes_from_passages: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "output_bank", b"output_bank", "pilot", b"pilot", "progress", b"progress", "round_accuracy", b"round_accuracy", "solver", b"solver", "transcriber", b"transcriber", "update_time", b"update_time", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "pilot", b"pilot", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "transcriber", b"transcriber", "update_time", b"update_time", "warnings", b"warnings", "without_images", b"without_images", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy", "calibrate", b"calibrate", "campaign_id", b"campaign_id", "captioner", b"captioner", "checker", b"checker", "checkpoint", b"checkpoint", "checkpoint_lifetime", b"checkpoint_lifetime", "closing", b"closing", "create_time", b"create_time", "cut", b"cut", "evaluate", b"evaluate", "evaluation", b"evaluation", "expire_time", b"expire_time", "findings", b"findings", "give_up", b"give_up", "hardbank_version", b"hardbank_version", "harden", b"harden", "holdout", b"holdout", "holdout_result", b"holdout_result", "idle_time", b"idle_time", "input_bank", b"input_bank", "limits", b"limits", "material_set_id", b"material_set_id", "more_holdout_results", b"more_holdout_results", "more_holdouts", b"more_holdouts", "output_bank", b"output_bank", "panel", b"panel", "pause_cause", b"pause_cause", "pending_reviews", b"pending_reviews", "pilot", b"pilot", "progress", b"progress", "refills", b"refills", "rejections_replaced", b"rejections_replaced", "reminded_days", b"reminded_days", "root_span_id", b"root_span_id", "round_accuracy", b"round_accuracy", "rounds_finished", b"rounds_finished", "run", b"run", "solver", b"solver", "state", b"state", "state_reason", b"state_reason", "target_size", b"target_size", "trace_id", b"trace_id", "transcriber", b"transcriber", "update_time", b"update_time", "warnings", b"warnings", "without_images", b"without_images", "writer", b"writer", "writes_from_passages", b"writes_from_passages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__round_accuracy: _TypeAlias = _typing.Literal["round_accuracy"]  # noqa: Y015
     _WhichOneofArgType__round_accuracy: _TypeAlias = _typing.Literal["_round_accuracy", b"_round_accuracy"]  # noqa: Y015
@@ -502,7 +506,7 @@ class HardenSpec(_message.Message):
 
     @_builtins.property
     def checker(self) -> _model_pb2.ModelSpec:
-        """Checks the keys, or "none". Default: the writer under strict, and none under basic."""
+        """Checks the keys, or "none". Default: the writer under strict. Under the other presets it checks only repairs."""
 
     @_builtins.property
     def holdout(self) -> _model_pb2.ModelSpec:
@@ -688,6 +692,9 @@ class HardenSettings(_message.Message):
     PRUNE_SHORTCUTS_FIELD_NUMBER: _builtins.int
     TARGET_ACCURACY_FIELD_NUMBER: _builtins.int
     REVIEW_SHARE_FIELD_NUMBER: _builtins.int
+    REPAIR_FIELD_NUMBER: _builtins.int
+    REPAIR_TRIES_FIELD_NUMBER: _builtins.int
+    REPAIR_MAX_OPTIONS_FIELD_NUMBER: _builtins.int
     max_rounds: _builtins.int
     """The most rounds, the first included. Default 5."""
     agent_max_steps: _builtins.int
@@ -714,6 +721,12 @@ class HardenSettings(_message.Message):
     """For the calibrated preset: cut the bank so that a new model scores about this fraction. Default: no target."""
     review_share: _builtins.float
     """For the calibrated preset: the most of the bank to hold for review, from 0 to 1. Default 0.07."""
+    repair: _builtins.bool
+    """Send dropped questions back to the writer before any new one is written. The writer must be a model."""
+    repair_tries: _builtins.int
+    """The most repairs of one question, from 1 to 10. Each takes a round. Default 2."""
+    repair_max_options: _builtins.int
+    """The most options that a repair may grow to, from 2 to 26. Default: two more than its parent has."""
     @_builtins.property
     def filter_task_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The task types to gate. Default: all."""
@@ -750,10 +763,13 @@ class HardenSettings(_message.Message):
         prune_shortcuts: _builtins.bool = ...,
         target_accuracy: _builtins.float | None = ...,
         review_share: _builtins.float | None = ...,
+        repair: _builtins.bool = ...,
+        repair_tries: _builtins.int | None = ...,
+        repair_max_options: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "review_share", b"review_share", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_repair_max_options", b"_repair_max_options", "_repair_tries", b"_repair_tries", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "difficulty_warn_threshold", b"difficulty_warn_threshold", "limit", b"limit", "max_rounds", b"max_rounds", "repair_max_options", b"repair_max_options", "repair_tries", b"repair_tries", "review_share", b"review_share", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "prune_shortcuts", b"prune_shortcuts", "review_share", b"review_share", "sub_patterns", b"sub_patterns", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps", "_audit_sample", b"_audit_sample", "_difficulty_warn_threshold", b"_difficulty_warn_threshold", "_limit", b"_limit", "_max_rounds", b"_max_rounds", "_repair_max_options", b"_repair_max_options", "_repair_tries", b"_repair_tries", "_review_share", b"_review_share", "_target_accuracy", b"_target_accuracy", "_target_size", b"_target_size", "agent_max_steps", b"agent_max_steps", "audit_sample", b"audit_sample", "axes", b"axes", "count_no_answer_as_wrong", b"count_no_answer_as_wrong", "difficulty_warn_threshold", b"difficulty_warn_threshold", "filter_task_types", b"filter_task_types", "keep_ungated", b"keep_ungated", "limit", b"limit", "max_rounds", b"max_rounds", "panel_rule", b"panel_rule", "preset", b"preset", "prune_shortcuts", b"prune_shortcuts", "repair", b"repair", "repair_max_options", b"repair_max_options", "repair_tries", b"repair_tries", "review_share", b"review_share", "sub_patterns", b"sub_patterns", "target_accuracy", b"target_accuracy", "target_size", b"target_size", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__agent_max_steps: _TypeAlias = _typing.Literal["agent_max_steps"]  # noqa: Y015
     _WhichOneofArgType__agent_max_steps: _TypeAlias = _typing.Literal["_agent_max_steps", b"_agent_max_steps"]  # noqa: Y015
@@ -765,6 +781,10 @@ class HardenSettings(_message.Message):
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
     _WhichOneofReturnType__max_rounds: _TypeAlias = _typing.Literal["max_rounds"]  # noqa: Y015
     _WhichOneofArgType__max_rounds: _TypeAlias = _typing.Literal["_max_rounds", b"_max_rounds"]  # noqa: Y015
+    _WhichOneofReturnType__repair_max_options: _TypeAlias = _typing.Literal["repair_max_options"]  # noqa: Y015
+    _WhichOneofArgType__repair_max_options: _TypeAlias = _typing.Literal["_repair_max_options", b"_repair_max_options"]  # noqa: Y015
+    _WhichOneofReturnType__repair_tries: _TypeAlias = _typing.Literal["repair_tries"]  # noqa: Y015
+    _WhichOneofArgType__repair_tries: _TypeAlias = _typing.Literal["_repair_tries", b"_repair_tries"]  # noqa: Y015
     _WhichOneofReturnType__review_share: _TypeAlias = _typing.Literal["review_share"]  # noqa: Y015
     _WhichOneofArgType__review_share: _TypeAlias = _typing.Literal["_review_share", b"_review_share"]  # noqa: Y015
     _WhichOneofReturnType__target_accuracy: _TypeAlias = _typing.Literal["target_accuracy"]  # noqa: Y015
@@ -781,6 +801,10 @@ class HardenSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rounds) -> _WhichOneofReturnType__max_rounds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__repair_max_options) -> _WhichOneofReturnType__repair_max_options | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__repair_tries) -> _WhichOneofReturnType__repair_tries | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__review_share) -> _WhichOneofReturnType__review_share | None: ...
     @_typing.overload
@@ -1000,19 +1024,47 @@ class Refill(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class UnrepairedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ROUND_FIELD_NUMBER: _builtins.int
     WANTED_FIELD_NUMBER: _builtins.int
     WRITTEN_FIELD_NUMBER: _builtins.int
     DECLINE_REASONS_FIELD_NUMBER: _builtins.int
+    REPAIRED_FIELD_NUMBER: _builtins.int
+    UNREPAIRED_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """The round that its questions are for."""
     wanted: _builtins.int
     """The deficit."""
     written: _builtins.int
-    """How many were written, those that failed their critique included."""
+    """How many new questions were written, those that failed their critique included."""
+    repaired: _builtins.int
+    """How many repairs were written, those that failed their critique included."""
     @_builtins.property
     def decline_reasons(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """Why there were no more: for each reason, how many videos it held for."""
+        """Why there were no more: for each reason, how many videos or passages it held for."""
+
+    @_builtins.property
+    def unrepaired(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Why there were no more repairs: for each of the commonest reasons, how many questions it held for."""
 
     def __init__(
         self,
@@ -1021,10 +1073,12 @@ class Refill(_message.Message):
         wanted: _builtins.int = ...,
         written: _builtins.int = ...,
         decline_reasons: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        repaired: _builtins.int = ...,
+        unrepaired: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decline_reasons", b"decline_reasons", "round", b"round", "wanted", b"wanted", "written", b"written"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decline_reasons", b"decline_reasons", "repaired", b"repaired", "round", b"round", "unrepaired", b"unrepaired", "wanted", b"wanted", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -194,6 +194,8 @@ class BankFindings(_message.Message):
     PRUNING_FIELD_NUMBER: _builtins.int
     SUSPECTS_FIELD_NUMBER: _builtins.int
     TESTED_FIELD_NUMBER: _builtins.int
+    REPAIRS_FIELD_NUMBER: _builtins.int
+    NEW_QUESTIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def shortcuts_before(self) -> Global___ShortcutAudit:
         """Of the gated input questions."""
@@ -222,6 +224,14 @@ class BankFindings(_message.Message):
     def tested(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """How many questions each gate tested, by the gate's name. Empty in the findings of release 0.1.0."""
 
+    @_builtins.property
+    def repairs(self) -> Global___WriterYield:
+        """What came of the repairs. Unset when none was written."""
+
+    @_builtins.property
+    def new_questions(self) -> Global___WriterYield:
+        """What came of the new questions. Unset when none was written."""
+
     def __init__(
         self,
         *,
@@ -232,14 +242,68 @@ class BankFindings(_message.Message):
         pruning: Global___Pruning | None = ...,
         suspects: Global___Suspects | None = ...,
         tested: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        repairs: Global___WriterYield | None = ...,
+        new_questions: Global___WriterYield | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pruning", b"pruning", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "videos", b"videos"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["new_questions", b"new_questions", "pruning", b"pruning", "repairs", b"repairs", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "videos", b"videos"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pruning", b"pruning", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "tested", b"tested", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_questions", b"new_questions", "pruning", b"pruning", "repairs", b"repairs", "shortcuts_after", b"shortcuts_after", "shortcuts_before", b"shortcuts_before", "suspects", b"suspects", "task_types", b"task_types", "tested", b"tested", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BankFindings: _TypeAlias = BankFindings  # noqa: Y015
+
+@_typing.final
+class WriterYield(_message.Message):
+    """What came of one kind of written question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITTEN_FIELD_NUMBER: _builtins.int
+    PASSED_CRITIQUE_FIELD_NUMBER: _builtins.int
+    SURVIVED_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    UNCONFIRMED_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    written: _builtins.int
+    """How many were written."""
+    passed_critique: _builtins.int
+    """How many of those passed their critique."""
+    survived: _builtins.int
+    """How many are in the final bank."""
+    confirmed: _builtins.int
+    """How many of those a person, or a checker other than their writer, confirmed."""
+    unconfirmed: _builtins.int
+    """The rest of those that survived."""
+    calls: _builtins.int
+    """The metered calls that this campaign made to write, critique, gate and check all that were written."""
+    tokens: _builtins.int
+    """Their tokens, in and out."""
+    cost: _builtins.float
+    """Their cost, in the currency of the prices. Unset when a metered model has no prices."""
+    def __init__(
+        self,
+        *,
+        written: _builtins.int = ...,
+        passed_critique: _builtins.int = ...,
+        survived: _builtins.int = ...,
+        confirmed: _builtins.int = ...,
+        unconfirmed: _builtins.int = ...,
+        calls: _builtins.int = ...,
+        tokens: _builtins.int = ...,
+        cost: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "cost", b"cost"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "calls", b"calls", "confirmed", b"confirmed", "cost", b"cost", "passed_critique", b"passed_critique", "survived", b"survived", "tokens", b"tokens", "unconfirmed", b"unconfirmed", "written", b"written"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+
+Global___WriterYield: _TypeAlias = WriterYield  # noqa: Y015
 
 @_typing.final
 class Pruning(_message.Message):

@@ -213,12 +213,15 @@ class WriteQuestionsRequest(_message.Message):
     BRIEFS_FIELD_NUMBER: _builtins.int
     OPTION_COUNT_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
+    PASSAGE_FIELD_NUMBER: _builtins.int
     video_id: _builtins.str
     """The video."""
     material_id: _builtins.str
     """Its tree."""
     option_count: _builtins.int
     """Options a question, from 2 to 26. Default 4."""
+    passage: _builtins.str
+    """In place of a video: the passage to write about. Only a model can."""
     @_builtins.property
     def commission(self) -> Global___Commission:
         """Who writes."""
@@ -244,10 +247,11 @@ class WriteQuestionsRequest(_message.Message):
         briefs: _abc.Iterable[Global___Brief] | None = ...,
         option_count: _builtins.int = ...,
         earlier: _abc.Iterable[_question_pb2.Question] | None = ...,
+        passage: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["commission", b"commission"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefs", b"briefs", "commission", b"commission", "earlier", b"earlier", "material_id", b"material_id", "option_count", b"option_count", "video_id", b"video_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefs", b"briefs", "commission", b"commission", "earlier", b"earlier", "material_id", b"material_id", "option_count", b"option_count", "passage", b"passage", "video_id", b"video_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -263,6 +267,7 @@ class Brief(_message.Message):
     SUB_PATTERN_FIELD_NUMBER: _builtins.int
     AXIS_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
+    JUDGED_FIELD_NUMBER: _builtins.int
     task_type: _builtins.str
     """Such as "Action Recognition". May be empty."""
     sub_pattern: _builtins.str
@@ -273,7 +278,11 @@ class Brief(_message.Message):
 
     @_builtins.property
     def examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The wordings of a few questions of the task type, to show its style."""
+        """The wordings of a few kept questions of the task type, to show its style."""
+
+    @_builtins.property
+    def judged(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgedQuestion]:
+        """A few of the campaign's questions that survived the gates, and a few that did not."""
 
     def __init__(
         self,
@@ -282,14 +291,133 @@ class Brief(_message.Message):
         sub_pattern: _builtins.str = ...,
         axis: _question_pb2.Axis | None = ...,
         examples: _abc.Iterable[_builtins.str] | None = ...,
+        judged: _abc.Iterable[Global___JudgedQuestion] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "examples", b"examples", "sub_pattern", b"sub_pattern", "task_type", b"task_type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "examples", b"examples", "judged", b"judged", "sub_pattern", b"sub_pattern", "task_type", b"task_type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Brief: _TypeAlias = Brief  # noqa: Y015
+
+@_typing.final
+class JudgedQuestion(_message.Message):
+    """A question with what the gates made of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORDING_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    PICK_FIELD_NUMBER: _builtins.int
+    REASONING_FIELD_NUMBER: _builtins.int
+    verdict: _verdict_pb2.VerdictKind.ValueType
+    """Its verdict."""
+    reason: _builtins.str
+    """Why, in plain words."""
+    pick: _builtins.str
+    """The text of the option that the solver picked. May be empty."""
+    reasoning: _builtins.str
+    """What the solver said as it picked. May be empty."""
+    @_builtins.property
+    def wording(self) -> _question_pb2.Mirror:
+        """Its wording, options and key."""
+
+    def __init__(
+        self,
+        *,
+        wording: _question_pb2.Mirror | None = ...,
+        verdict: _verdict_pb2.VerdictKind.ValueType = ...,
+        reason: _builtins.str = ...,
+        pick: _builtins.str = ...,
+        reasoning: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["wording", b"wording"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pick", b"pick", "reason", b"reason", "reasoning", b"reasoning", "verdict", b"verdict", "wording", b"wording"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgedQuestion: _TypeAlias = JudgedQuestion  # noqa: Y015
+
+@_typing.final
+class RepairQuestionRequest(_message.Message):
+    """Asks for a repair."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMISSION_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    MATERIAL_ID_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
+    MAX_OPTIONS_FIELD_NUMBER: _builtins.int
+    AXIS_FIELD_NUMBER: _builtins.int
+    MIRROR_KEY_FIELD_NUMBER: _builtins.int
+    material_id: _builtins.str
+    """The tree of its video. Empty when it has none."""
+    max_options: _builtins.int
+    """The most options that the repair may have. Default: as many as the question has."""
+    mirror_key: _builtins.str
+    """A wrong option that must stay, since it is the key of the question's mirror. May be empty."""
+    @_builtins.property
+    def commission(self) -> Global___Commission:
+        """Who writes. It must be a model."""
+
+    @_builtins.property
+    def question(self) -> _question_pb2.Question:
+        """The dropped question, with its key."""
+
+    @_builtins.property
+    def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgedQuestion]:
+        """What became of the question, and then of each earlier repair of it. At least one."""
+
+    @_builtins.property
+    def axis(self) -> _question_pb2.Axis:
+        """Its flip axis. Unset when it has none."""
+
+    def __init__(
+        self,
+        *,
+        commission: Global___Commission | None = ...,
+        question: _question_pb2.Question | None = ...,
+        material_id: _builtins.str = ...,
+        history: _abc.Iterable[Global___JudgedQuestion] | None = ...,
+        max_options: _builtins.int = ...,
+        axis: _question_pb2.Axis | None = ...,
+        mirror_key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "commission", b"commission", "question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "commission", b"commission", "history", b"history", "material_id", b"material_id", "max_options", b"max_options", "mirror_key", b"mirror_key", "question", b"question"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepairQuestionRequest: _TypeAlias = RepairQuestionRequest  # noqa: Y015
+
+@_typing.final
+class RepairQuestionResponse(_message.Message):
+    """A repair, or a refusal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DRAFTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def drafts(self) -> _verdict_pb2.QuestionDrafts:
+        """One question without an id, or else the reason for none."""
+
+    def __init__(
+        self,
+        *,
+        drafts: _verdict_pb2.QuestionDrafts | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["drafts", b"drafts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drafts", b"drafts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepairQuestionResponse: _TypeAlias = RepairQuestionResponse  # noqa: Y015
 
 @_typing.final
 class WriteQuestionsResponse(_message.Message):

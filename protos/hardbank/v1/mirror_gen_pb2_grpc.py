@@ -51,6 +51,11 @@ class MirrorGenServiceStub:
                 request_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.SerializeToString,
                 response_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.FromString,
                 _registered_method=True)
+        self.RepairQuestion = channel.unary_unary(
+                '/hardbank.v1.MirrorGenService/RepairQuestion',
+                request_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionRequest.SerializeToString,
+                response_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionResponse.FromString,
+                _registered_method=True)
         self.FindKey = channel.unary_unary(
                 '/hardbank.v1.MirrorGenService/FindKey',
                 request_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.FindKeyRequest.SerializeToString,
@@ -78,7 +83,14 @@ class MirrorGenServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WriteQuestions(self, request, context):
-        """Writes new questions about one video, or as many as its timeline allows.
+        """Writes new questions about one video or passage, or as many as it allows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RepairQuestion(self, request, context):
+        """Writes a new version of a dropped question, with the same key, or declines.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -108,6 +120,11 @@ def add_MirrorGenServiceServicer_to_server(servicer, server):
                     servicer.WriteQuestions,
                     request_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.FromString,
                     response_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.SerializeToString,
+            ),
+            'RepairQuestion': grpc.unary_unary_rpc_method_handler(
+                    servicer.RepairQuestion,
+                    request_deserializer=hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionRequest.FromString,
+                    response_serializer=hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionResponse.SerializeToString,
             ),
             'FindKey': grpc.unary_unary_rpc_method_handler(
                     servicer.FindKey,
@@ -198,6 +215,33 @@ class MirrorGenService:
             '/hardbank.v1.MirrorGenService/WriteQuestions',
             hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsRequest.SerializeToString,
             hardbank_dot_v1_dot_mirror__gen__pb2.WriteQuestionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RepairQuestion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hardbank.v1.MirrorGenService/RepairQuestion',
+            hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionRequest.SerializeToString,
+            hardbank_dot_v1_dot_mirror__gen__pb2.RepairQuestionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,7 +40,9 @@ class MirrorGenServiceStub:
     WriteMirror: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteMirrorRequest, _mirror_gen_pb2.WriteMirrorResponse]
     """Writes one question's mirror, or declines."""
     WriteQuestions: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteQuestionsRequest, _mirror_gen_pb2.WriteQuestionsResponse]
-    """Writes new questions about one video, or as many as its timeline allows."""
+    """Writes new questions about one video or passage, or as many as it allows."""
+    RepairQuestion: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.RepairQuestionRequest, _mirror_gen_pb2.RepairQuestionResponse]
+    """Writes a new version of a dropped question, with the same key, or declines."""
     FindKey: _grpc.UnaryUnaryMultiCallable[_mirror_gen_pb2.FindKeyRequest, _mirror_gen_pb2.FindKeyResponse]
     """Says which option the order of events on the timeline makes right, by the local writer's rules."""
 
@@ -56,7 +58,9 @@ class MirrorGenServiceAsyncStub(MirrorGenServiceStub):
     WriteMirror: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteMirrorRequest, _mirror_gen_pb2.WriteMirrorResponse]  # type: ignore[assignment]
     """Writes one question's mirror, or declines."""
     WriteQuestions: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.WriteQuestionsRequest, _mirror_gen_pb2.WriteQuestionsResponse]  # type: ignore[assignment]
-    """Writes new questions about one video, or as many as its timeline allows."""
+    """Writes new questions about one video or passage, or as many as it allows."""
+    RepairQuestion: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.RepairQuestionRequest, _mirror_gen_pb2.RepairQuestionResponse]  # type: ignore[assignment]
+    """Writes a new version of a dropped question, with the same key, or declines."""
     FindKey: _aio.UnaryUnaryMultiCallable[_mirror_gen_pb2.FindKeyRequest, _mirror_gen_pb2.FindKeyResponse]  # type: ignore[assignment]
     """Says which option the order of events on the timeline makes right, by the local writer's rules."""
 
@@ -87,7 +91,15 @@ class MirrorGenServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _mirror_gen_pb2.WriteQuestionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_mirror_gen_pb2.WriteQuestionsResponse, _abc.Awaitable[_mirror_gen_pb2.WriteQuestionsResponse]]:
-        """Writes new questions about one video, or as many as its timeline allows."""
+        """Writes new questions about one video or passage, or as many as it allows."""
+
+    @_abc_1.abstractmethod
+    def RepairQuestion(
+        self,
+        request: _mirror_gen_pb2.RepairQuestionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_mirror_gen_pb2.RepairQuestionResponse, _abc.Awaitable[_mirror_gen_pb2.RepairQuestionResponse]]:
+        """Writes a new version of a dropped question, with the same key, or declines."""
 
     @_abc_1.abstractmethod
     def FindKey(

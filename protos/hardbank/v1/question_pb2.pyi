@@ -74,6 +74,8 @@ class Question(_message.Message):
     PASSAGE_FIELD_NUMBER: _builtins.int
     UNREADABLE_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    REPAIRED_FROM_FIELD_NUMBER: _builtins.int
+    KEY_UNCONFIRMED_FIELD_NUMBER: _builtins.int
     question_id: _builtins.str
     """Unique in its bank. Derived from the content when left empty."""
     question: _builtins.str
@@ -97,13 +99,17 @@ class Question(_message.Message):
     extra_json: _builtins.str
     """Fields that hardbank does not know, as the text of a JSON object. Empty means none."""
     written_by: _builtins.str
-    """The writer that wrote it. Empty when it came from outside hardbank."""
+    """The writer that wrote or repaired it. Empty when it came from outside hardbank."""
     row: _builtins.int
     """Its row in the file that it came from, for messages. 0 means unknown."""
     passage: _builtins.str
     """The text that it asks about, such as a story or subtitles. It is material: the blind view has none."""
     unreadable: _builtins.str
     """Why its row could not be read, which makes it invalid. Empty when it was read."""
+    repaired_from: _builtins.str
+    """For a repair: the id of the dropped question that it is a new version of."""
+    key_unconfirmed: _builtins.bool
+    """A model wrote or repaired it, and neither a person nor another checker than that model has confirmed its key."""
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """2 to 26 options without labels. The first is A."""
@@ -153,10 +159,12 @@ class Question(_message.Message):
         passage: _builtins.str = ...,
         unreadable: _builtins.str = ...,
         images: _abc.Iterable[Global___Image] | None = ...,
+        repaired_from: _builtins.str = ...,
+        key_unconfirmed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clip", b"clip", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "images", b"images", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "unreadable", b"unreadable", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clip", b"clip", "difficulty", b"difficulty", "evidence", b"evidence", "extra_json", b"extra_json", "family", b"family", "images", b"images", "key_unconfirmed", b"key_unconfirmed", "mirror", b"mirror", "options", b"options", "passage", b"passage", "question", b"question", "question_id", b"question_id", "repaired_from", b"repaired_from", "row", b"row", "skill_target", b"skill_target", "source_nodes", b"source_nodes", "sub_pattern", b"sub_pattern", "task_type", b"task_type", "unreadable", b"unreadable", "video_id", b"video_id", "written_by", b"written_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,6 +34,8 @@ class _OriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Origin.ValueTy
     """The bank that the campaign started with."""
     ORIGIN_GENERATED: _Origin.ValueType  # 2
     """A refill."""
+    ORIGIN_REPAIRED: _Origin.ValueType  # 3
+    """A repair of a dropped question."""
 
 class Origin(_Origin, metaclass=_OriginEnumTypeWrapper):
     """Where a question came from."""
@@ -44,6 +46,8 @@ ORIGIN_INPUT: Origin.ValueType  # 1
 """The bank that the campaign started with."""
 ORIGIN_GENERATED: Origin.ValueType  # 2
 """A refill."""
+ORIGIN_REPAIRED: Origin.ValueType  # 3
+"""A repair of a dropped question."""
 Global___Origin: _TypeAlias = Origin  # noqa: Y015
 
 class _Urgency:
@@ -99,7 +103,7 @@ class _VerdictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VerdictKi
     VERDICT_KIND_UNDECIDED: _VerdictKind.ValueType  # 8
     """Open: not asked yet, or the call failed."""
     VERDICT_KIND_LOW_CONFIDENCE: _VerdictKind.ValueType  # 9
-    """A written question that did not pass its critique."""
+    """A written question that did not pass its critique, or a repair that the checker found faulty."""
     VERDICT_KIND_PENDING_REVIEW: _VerdictKind.ValueType  # 10
     """Open: a person must decide."""
     VERDICT_KIND_REJECTED: _VerdictKind.ValueType  # 11
@@ -131,7 +135,7 @@ VERDICT_KIND_NOT_GATED: VerdictKind.ValueType  # 7
 VERDICT_KIND_UNDECIDED: VerdictKind.ValueType  # 8
 """Open: not asked yet, or the call failed."""
 VERDICT_KIND_LOW_CONFIDENCE: VerdictKind.ValueType  # 9
-"""A written question that did not pass its critique."""
+"""A written question that did not pass its critique, or a repair that the checker found faulty."""
 VERDICT_KIND_PENDING_REVIEW: VerdictKind.ValueType  # 10
 """Open: a person must decide."""
 VERDICT_KIND_REJECTED: VerdictKind.ValueType  # 11
@@ -240,6 +244,7 @@ class Entry(_message.Message):
     CRITIQUE_FIELD_NUMBER: _builtins.int
     EDITS_FIELD_NUMBER: _builtins.int
     REVIEW_IDS_FIELD_NUMBER: _builtins.int
+    REPAIR_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """The round that gates it, from 1."""
     origin: Global___Origin.ValueType
@@ -274,6 +279,10 @@ class Entry(_message.Message):
     def review_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The reviews whose decisions have been applied to it, in order."""
 
+    @_builtins.property
+    def repair(self) -> Global___Repair:
+        """Set when it is a repair."""
+
     def __init__(
         self,
         *,
@@ -289,14 +298,51 @@ class Entry(_message.Message):
         critique: Global___Critique | None = ...,
         edits: _builtins.int = ...,
         review_ids: _abc.Iterable[_builtins.str] | None = ...,
+        repair: Global___Repair | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "question", b"question", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "question", b"question", "repair", b"repair", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "edits", b"edits", "material_id", b"material_id", "material_problem", b"material_problem", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "review_ids", b"review_ids", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "critique", b"critique", "edits", b"edits", "material_id", b"material_id", "material_problem", b"material_problem", "origin", b"origin", "position", b"position", "question", b"question", "question_hash", b"question_hash", "repair", b"repair", "review_ids", b"review_ids", "round", b"round", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Entry: _TypeAlias = Entry  # noqa: Y015
+
+@_typing.final
+class Repair(_message.Message):
+    """What a repair was made from. Its question's `repaired_from` names the parent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    PARENT_HASH_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Which try at the parent it is, from 1."""
+    reason: _builtins.str
+    """Why the parent was dropped, in plain words."""
+    parent_hash: _builtins.str
+    """The parent's question hash at the time."""
+    @_builtins.property
+    def before(self) -> _question_pb2.Mirror:
+        """The parent's wording, options and key."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        before: _question_pb2.Mirror | None = ...,
+        reason: _builtins.str = ...,
+        parent_hash: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "number", b"number", "parent_hash", b"parent_hash", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Repair: _TypeAlias = Repair  # noqa: Y015
 
 @_typing.final
 class Verdict(_message.Message):
@@ -319,6 +365,7 @@ class Verdict(_message.Message):
     UNPRUNED_FIELD_NUMBER: _builtins.int
     PANEL_AGREES_FIELD_NUMBER: _builtins.int
     PANEL_FIELD_NUMBER: _builtins.int
+    CONFIRMED_BY_FIELD_NUMBER: _builtins.int
     kind: Global___VerdictKind.ValueType
     """The decision."""
     reason: _builtins.str
@@ -339,6 +386,8 @@ class Verdict(_message.Message):
     """For pending_review: how soon a person is needed. Default normal."""
     panel_agrees: _builtins.bool
     """Whether three quarters of the solvers that answered favour one wrong option. Unset when fewer than two answered."""
+    confirmed_by: _builtins.str
+    """The name of the checker that confirmed the key. Empty when none did."""
     @_builtins.property
     def mirror(self) -> _question_pb2.Mirror:
         """The mirror, as it was put to the solver. Unset when none was."""
@@ -367,10 +416,11 @@ class Verdict(_message.Message):
         unpruned: Global___Verdict | None = ...,
         panel_agrees: _builtins.bool | None = ...,
         panel: Global___PanelFinding | None = ...,
+        confirmed_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees", "mirror", b"mirror", "panel", b"panel", "panel_agrees", b"panel_agrees", "unpruned", b"unpruned"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees", "grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "panel", b"panel", "panel_agrees", b"panel_agrees", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees", "confirmed_by", b"confirmed_by", "grade", b"grade", "kept", b"kept", "kind", b"kind", "mirror", b"mirror", "mirror_pick", b"mirror_pick", "pair_id", b"pair_id", "panel", b"panel", "panel_agrees", b"panel_agrees", "pick", b"pick", "reason", b"reason", "review_priority", b"review_priority", "review_urgency", b"review_urgency", "unpruned", b"unpruned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__panel_agrees: _TypeAlias = _typing.Literal["panel_agrees"]  # noqa: Y015
     _WhichOneofArgType__panel_agrees: _TypeAlias = _typing.Literal["_panel_agrees", b"_panel_agrees"]  # noqa: Y015
@@ -531,7 +581,7 @@ class WriterCall(_message.Message):
 
     @_builtins.property
     def questions(self) -> Global___QuestionDrafts:
-        """For new questions."""
+        """For new questions, or for a repair."""
 
     def __init__(
         self,
@@ -734,7 +784,7 @@ class ModelCall(_message.Message):
     key: _builtins.str
     """Names the step within the campaign, so that storing it twice charges it once."""
     role: _builtins.str
-    """"solver", "checker", "holdout", "writer", "captioner", "transcriber", "analyst" or "preflight"."""
+    """"solver", "checker", "holdout", "writer", "repairer", "captioner", "transcriber", "analyst" or "preflight"."""
     completion_json: _builtins.str
     """The reply and the settings that were really sent, as the text of a JSON
     object. Empty for the user's own agent, whose reply is in its Attempt.

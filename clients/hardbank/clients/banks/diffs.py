@@ -1,6 +1,6 @@
 """What changed between two versions of a bank, and why."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,8 +56,13 @@ def question_of(change: pb.BankChange) -> Question:
     return change.after if change.HasField("after") else change.before
 
 
+def is_repair(change: pb.BankChange) -> bool:
+    return change.kind == KINDS["edited"] and change.after.repaired_from == change.before.question_id
+
+
 def _renamed(removed: list[Question], added: list[Question]) -> list[tuple[Question, Question]]:
-    pairs: list[tuple[Question, Question]] = []
+    parents, named = {each.question_id: each for each in removed}, Counter(each.repaired_from for each in added)
+    pairs = [(parents[name], each) for each in added if (name := each.repaired_from) in parents and named[name] == 1]
     for mark in MARKS.values():
         groups: dict[object, tuple[list[Question], list[Question]]] = defaultdict(lambda: ([], []))
         taken = {id(question) for pair in pairs for question in pair}
@@ -81,11 +86,16 @@ def _change_document(change: pb.BankChange, verdicts: Verdicts) -> dict[str, Any
     if change.kind == KINDS["edited"]:
         changes = edited_fields(change.before, change.after)
         document |= {"changes": changes, "comparable": changes.keys().isdisjoint(SHOWN)}
+        if is_repair(change):
+            document["repaired_from"] = change.before.question_id
+            document["dropped_because"] = verdict.get("repair", {}).get("reason")
     return document
 
 
 def edited_fields(old: Question, new: Question) -> dict[str, dict[str, Any]]:
     before, after = _fields(old), _fields(new)
+    if new.repaired_from == old.question_id:  # A repair is said to be one apart from its changes.
+        after |= {name: before.get(name) for name in ("question_id", "repaired_from", "written_by")}
     names = [name for name in before | after if as_text(before.get(name)) != as_text(after.get(name))]
     return {name: {"old": before.get(name), "new": after.get(name)} for name in names}
 

@@ -68,7 +68,7 @@ def reasons(client: Client, old: Sequence[Step], new: Sequence[Step], changes: S
 def explains(line: dict[str, Any], kind: int, *, is_forward: bool) -> bool:
     """Whether a verdict accounts for this kind of change. `is_forward`: it was given on the way to the new version."""
     if kind == KINDS["edited"]:
-        return bool(line.get("version", 1) > 1 or line["verdict"] == "corrected")
+        return bool(line.get("version", 1) > 1 or line["verdict"] == "corrected" or line.get("origin") == "repaired")
     if kind == KINDS["removed" if is_forward else "added"]:
         return not line["kept"]
     return is_forward and bool(line["kept"])

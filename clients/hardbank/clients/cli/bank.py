@@ -273,6 +273,9 @@ def _print_changes(kind: str, changes: list[dict[str, Any]], most: int | None) -
     terminal.out(f"\n{kind.capitalize()}{f' ({summary})' if summary else ''}")
     for change in changes[:most]:
         terminal.out(f"  {change['question_id']}: {_short(change['question'])}")
+        if parent := change.get("repaired_from"):
+            why = _short(change["dropped_because"] or "", 400)
+            terminal.out(f"    a repair of {parent}, by {change['written_by']}. {why}".rstrip())
         for name, values in change.get("changes", {}).items():
             terminal.out(f"    {name}: {_short(values['old'], 400)} -> {_short(values['new'], 400)}")
         if change["written_by"] and kind == "added":

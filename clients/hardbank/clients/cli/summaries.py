@@ -66,7 +66,9 @@ def print_report(report: Report, *, as_json: bool) -> None:
     for check in report.coverage:
         terminal.out(f"[{'x' if check.questions else ' '}] {sentence(check)}")
     terminal.out()
-    terminal.table(list((labels.finding_lines(report) | labels.cost_lines(report)).items()))
+    terminal.table(
+        list((labels.finding_lines(report) | labels.yield_lines(campaign) | labels.cost_lines(report)).items())
+    )
     if overall.kept and keys_go_unchecked(campaign):
         terminal.out("\n" + "\n".join(unchecked_keys(campaign)))
 
@@ -211,6 +213,10 @@ def print_explanation(explanation: Explanation) -> None:
     if verdict.HasField("mirror"):
         terminal.out(f"\nIts mirror: {verdict.mirror.question}")
         terminal.print_options(verdict.mirror.options, verdict.mirror.answer)
+    if (repair := explanation.entry.repair).number:
+        terminal.out(f"\nIt is repair {repair.number} of {question.repaired_from}: {repair.before.question}")
+        terminal.print_options(repair.before.options, repair.before.answer)
+        terminal.out(f"That was dropped. {repair.reason}")
     for old in {each.edits: each for each in explanation.earlier if each.edits < explanation.entry.edits}.values():
         terminal.out(f"\nVersion {old.edits + 1}, before a reviewer modified it: {old.question.question}")
         terminal.print_options(old.question.options, old.question.answer)

@@ -118,6 +118,9 @@ class Tools:
         prune_shortcuts: Annotated[
             bool | None, Field(description="Drop kept questions until no shortcut beats chance. Default: the config.")
         ] = None,
+        repair: Annotated[
+            bool | None, Field(description="Have a model writer repair dropped questions first. Default: the config.")
+        ] = None,
         ask_anyway: AskAnyway = False,
         video_patterns: VideoPatterns = None,
         frame_rate: FrameRate = None,
@@ -150,6 +153,7 @@ class Tools:
                 ask_anyway=ask_anyway,
                 prediction_format=prediction_format,
                 prune_shortcuts=prune_shortcuts,
+                repair=repair,
             )
             return self._started(campaign, warnings)
 

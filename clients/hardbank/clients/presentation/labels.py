@@ -10,8 +10,8 @@ from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
 from hardbank.v1.batch_pb2 import BatchWait
-from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.findings_pb2 import Pruning, Rate
+from hardbank.v1.campaign_pb2 import Campaign, Refill
+from hardbank.v1.findings_pb2 import Pruning, Rate, WriterYield
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.report_pb2 import Funnel, Report
 
@@ -120,10 +120,7 @@ def cost_lines(report: Report) -> dict[str, str]:
         lines["Writer"] = f"{counted(calls.writer_calls_made, 'call')} made, {calls.writer_calls_reused:,} reused"
         lines["Mirrors"] = f"{calls.mirrors_written:,} written, {calls.mirrors_declined:,} declined"
     if refills:
-        lines["New questions"] = "; ".join(
-            f"{refill.written:,} written and {refill.wanted - refill.written:,} declined for round {refill.round}"
-            for refill in refills
-        )
+        lines["Refills"] = "; ".join(map(_refill_line, refills))
     for purpose, counts in outcomes(report.reviews).items():
         if told := ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count):
             lines[f"Reviews, {purpose}"] = told
@@ -135,6 +132,35 @@ def cost_lines(report: Report) -> dict[str, str]:
     for source in sorted({model.price_source for model in models_of(report.campaign)} - {""}):
         lines["Prices"] = source
     return lines
+
+
+def _refill_line(refill: Refill) -> str:
+    repaired = f"{refill.repaired:,} repaired, " if refill.repaired else ""
+    declined = refill.wanted - refill.repaired - refill.written
+    return f"{repaired}{refill.written:,} written and {declined:,} declined for round {refill.round}"
+
+
+def yields(campaign: Campaign) -> dict[str, WriterYield]:
+    kinds = {"Repairs": campaign.findings.repairs, "New questions": campaign.findings.new_questions}
+    return {name: found for name, found in kinds.items() if found.written}
+
+
+def cost_of_each(found: WriterYield) -> str:
+    """What one kept question cost, with its share of those that were not kept."""
+    if not found.survived:
+        return "n/a"
+    tokens = f", {found.tokens / found.survived:,.0f} tokens" if found.tokens else ""
+    cost = f", costing {money(found.cost / found.survived)}" if found.cost else ""
+    return f"{found.calls / found.survived:,.1f} calls{tokens}{cost}"
+
+
+def yield_lines(campaign: Campaign) -> dict[str, str]:
+    return {
+        name: f"{found.written:,} written, {found.passed_critique:,} passed the critique, {found.survived:,} survived "
+        f"({found.confirmed:,} confirmed, {found.unconfirmed:,} not)"
+        + (f". Each one kept took {cost_of_each(found)}" if found.survived and found.calls else "")
+        for name, found in yields(campaign).items()
+    }
 
 
 def cache_use(spend: Spend) -> str:

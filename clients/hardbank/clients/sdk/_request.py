@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hardbank.clients.banks.versions import BankLike
+from hardbank.clients.formats.banks.layout import LAYOUTS
 from hardbank.clients.formats.materials.settings import MaterialSettings
 from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file
 from hardbank.clients.sdk._connection import Connection, Stubs
@@ -22,6 +23,7 @@ from hardbank.v1.campaign_pb2 import HardenSettings, HardenSpec
 from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.orchestrator_pb2 import CreateCampaignRequest
 from hardbank.v1.question_pb2 import Axis, WordPair
+from hardbank.v1.verdict_store_pb2 import GetBankRequest
 
 T = TypeVar("T")
 _NEEDS = {"video_id": "video", "images": "image", "passage": "passage", "context": "passage", "time": "time"}
@@ -65,6 +67,8 @@ class HardenOptions(StartOptions, total=False):
     limit: int | None
     keep_ungated: bool | None
     prune_shortcuts: bool | None
+    repair: bool | None
+    repair_tries: int | None
     fresh: bool
 
 
@@ -124,11 +128,27 @@ class Submission:
         """`target` is an evaluation's. With `follows`, NAME@latest stays as it is, for a schedule."""
         spec = self._request.harden
         spec.bank_id = self._bank.upload(stubs, target, follows=follows)
+        if (
+            spec.settings.repair
+            and not spec.settings.HasField("repair_max_options")
+            and (width := _option_columns(stubs, spec.bank_id))
+        ):
+            spec.settings.repair_max_options = width
         if self._materials:
             spec.material_set_id = self._materials.upload(stubs)
         if self._recordings:
             self._recordings.upload(stubs)
         return self._request
+
+
+def _option_columns(stubs: Stubs, bank_id: str) -> int:
+    """The most options that the bank's own layout holds, so that a repair can be exported in it. 0 for no limit."""
+    layout_json = stubs.verdict_store.GetBank(GetBankRequest(bank_id=bank_id)).bank.layout_json
+    try:
+        forms = [layout.options for layout in LAYOUTS.validate_json(layout_json or "[]")]
+    except ValueError:  # Another client stored it, in a form of its own.
+        return 0
+    return min((len(each.columns) + bool(each.right) for each in forms if len(each.columns) > 1), default=0)
 
 
 def _declared_absent(mapping: BankMapping) -> list[str]:
@@ -168,6 +188,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
     preset = options.get("preset") or section.preset
     calibrated = preset == "calibrated"
     panel = "majority" if calibrated and "panel" not in section.model_fields_set else section.panel
+    repair = section.repair if options.get("repair") is None else options["repair"]
     configured = HardenSettings(
         filter_task_types=[task_types] if isinstance(task_types, str) else task_types,
         max_rounds=section.adversarial_max_rounds,
@@ -176,6 +197,9 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
         target_size=section.target_size,
         keep_ungated=section.keep_ungated if (keep := options.get("keep_ungated")) is None else keep,
         prune_shortcuts=section.prune_shortcuts if (prune := options.get("prune_shortcuts")) is None else prune,
+        repair=repair,
+        repair_tries=section.repair_tries if repair else None,
+        repair_max_options=section.repair_max_options if repair else None,
         count_no_answer_as_wrong=section.count_no_answer_as_wrong,
         preset=_one_of(
             preset, basic=gates.PRESET_BASIC, strict=gates.PRESET_STRICT, calibrated=gates.PRESET_CALIBRATED
@@ -202,6 +226,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
             agent_max_steps=options.get("max_steps"),
             target_size=options.get("target_size"),
             limit=options.get("limit"),
+            repair_tries=options.get("repair_tries"),
             audit_sample=options.get("audit_sample"),
             target_accuracy=options.get("target_accuracy"),
             review_share=options.get("review_share"),

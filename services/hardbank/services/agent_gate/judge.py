@@ -13,12 +13,12 @@ from hardbank.services.agent_gate.evidence import evidence_for
 from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.shard import DrainingError
 from hardbank.shared import names
+from hardbank.shared.domain.identity import blind_id
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
 from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
 from hardbank.shared.gates.gate import Ruling
 from hardbank.shared.gates.question_run import Policy, QuestionRun, WriterFailedError
 from hardbank.shared.gates.registry import gates_for
-from hardbank.shared.hashing import digest
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
@@ -50,13 +50,13 @@ class _Respondent:
 
     def __post_init__(self) -> None:
         self.who, self.needs_materials = self.runner.who, self.runner.solver.info.needs_materials
+        self.name = self.runner.solver.info.name
         self.recorded = bool(self.runner.solver.info.predictions_id)
 
     async def request(self, wording: Question | Mirror, view: str, cited: Sequence[Evidence] = ()) -> AnswerRequest:
         question, material_id = self.entry.question, self.entry.material_id
         if view == "blind":
-            opaque_id = digest("blind", question.question_id)[:16]  # Ids often name the video.
-            request = AnswerRequest(question_id=opaque_id, question=wording.question, options=wording.options)
+            request = AnswerRequest(question_id=blind_id(question), question=wording.question, options=wording.options)
             request.max_steps = self.runner.shard.max_steps
         else:
             request = self.runner.request(self.entry, wording if isinstance(wording, Mirror) else None)
@@ -100,7 +100,10 @@ class Judge:
 
     def _run_for(self, entry: Entry, pending: Pending) -> QuestionRun:
         panel = [_Respondent(runner, entry, self.material_cache, pending) for runner in self.panel]
-        checker = self.checker and _Respondent(self.checker, entry, self.material_cache, pending)
+        is_checked = entry.HasField("repair") or not self.panel[0].shard.checks_only_repairs
+        checker = (
+            _Respondent(self.checker, entry, self.material_cache, pending) if self.checker and is_checked else None
+        )
         return QuestionRun(entry, self.policy, panel, checker, partial(self._mirror, entry, pending))
 
     async def _mirror(self, entry: Entry, pending: Pending) -> MirrorDraft:

@@ -142,9 +142,10 @@ def consistency(draft: Draft) -> Iterator[Finding]:
         return
     if draft.axis is not None and len(axis_words(question.question, draft.axis)) != 1:
         yield Finding(_FIXABLE, f"the question must name one side of {draft.axis.name} exactly once")
-    if question.sub_pattern in _CITES_TWO_PARTS and len({part.start for part in question.evidence}) < 2:
-        yield Finding(_FIXABLE, "this kind of question must cite at least two parts of the video")
-    if question.evidence and not question.source_nodes:
+    parts = {part.text if question.passage else part.start for part in question.evidence}
+    if question.sub_pattern in _CITES_TWO_PARTS and len(parts) < 2:
+        yield Finding(_FIXABLE, "this kind of question must cite at least two parts of the material")
+    if question.evidence and not (question.source_nodes or question.passage):
         yield Finding(_FIXABLE, "it cites only nodes that are already used")
 
 
@@ -175,9 +176,7 @@ def quality(draft: Draft) -> Iterator[Finding]:
         yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
 
 
-_MODULES: dict[str, Callable[[Draft], Iterator[Finding]]] = {
-    check.__name__: check for check in (structure, grounding, consistency, leakage, quality, safety)
-}
+_MODULES = (structure, grounding, consistency, leakage, quality, safety)
 
 
 def _unsupported(part: Evidence, draft: Draft) -> Iterator[Finding]:
@@ -210,10 +209,11 @@ def _holds(text: str, option: str) -> bool:
     return len(phrase) > 3 and f" {phrase} " in f" {' '.join(words(text))} "
 
 
-def by_rules(draft: Draft) -> list[ModuleScore]:
+def by_rules(draft: Draft, checks: Sequence[Callable[[Draft], Iterator[Finding]]] = _MODULES) -> list[ModuleScore]:
+    """A score for each check, under its name."""
     scores = []
-    for module, check in _MODULES.items():
-        findings = list(check(draft))
+    for check in checks:
+        module, findings = check.__name__, list(check(draft))
         score = min((finding.score for finding in findings), default=1)
         scores.append(
             ModuleScore(module=module, score=score, problems=[f.problem for f in findings], checked_by="rules")

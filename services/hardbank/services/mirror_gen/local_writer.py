@@ -67,6 +67,8 @@ class LocalWriter(Writer):
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
         from hardbank.services.mirror_gen import local
 
+        if request.passage:
+            return QuestionDrafts(decline_reason="it reasons over timed text, and not over a passage")
         footage = await self._material_cache.open(request.material_id)
         given = (request.video_id, footage.nodes, request.earlier, len(request.briefs), request.option_count)
         drafts = await with_embeddings(footage, local.write_questions, *given)

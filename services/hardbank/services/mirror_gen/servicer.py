@@ -8,6 +8,7 @@ from hardbank.shared import limits, names
 from hardbank.shared.calls.limits import with_defaults
 from hardbank.shared.config.profiles import LOCAL, require_unchanged
 from hardbank.shared.domain.questions import grading_error, key_text
+from hardbank.shared.domain.repairs import why_unrepairable
 from hardbank.shared.domain.verdicts import shortfall
 from hardbank.shared.errors import CallFailedError, InvalidInputError
 from hardbank.shared.hashing import digest
@@ -23,7 +24,7 @@ from hardbank.v1 import mirror_gen_pb2_grpc as rpc
 from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE
 from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_PASSED, WriterCall
+from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_PASSED, QuestionDrafts, WriterCall
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _MOST_BRIEFS = 1000
@@ -63,6 +64,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         return pb.WriteMirrorResponse(draft=call.mirror)
 
     async def WriteQuestions(self, request: pb.WriteQuestionsRequest, context: Context) -> pb.WriteQuestionsResponse:
+        if request.passage and (request.video_id or request.material_id):
+            raise InvalidInputError("give a video or a passage, not both")
         request.option_count = request.option_count or _DEFAULT_OPTION_COUNT
         if not (1 <= len(request.briefs) <= _MOST_BRIEFS and 2 <= request.option_count <= limits.MAX_OPTIONS):
             raise InvalidInputError(
@@ -70,15 +73,41 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             )
 
         async def write(writer: Writer, write_context: WriteContext) -> WriterCall:
-            call = WriterCall(questions=await writer.write_questions(request, write_context))
-            for question in call.questions.questions:
-                question.written_by = writer.name
-            return call
+            return _signed(await writer.write_questions(request, write_context), writer)
 
         given = {"video_id": request.video_id, "count": len(request.briefs), "option_count": request.option_count}
-        content = (given, request.briefs, request.material_id, [_content(question) for question in request.earlier])
+        source = request.material_id or request.passage
+        content = (given, request.briefs, source, [_content(question) for question in request.earlier])
         call = await self._once("write_questions", request.commission, content, write, **given)
         return pb.WriteQuestionsResponse(drafts=call.questions)
+
+    async def RepairQuestion(self, request: pb.RepairQuestionRequest, context: Context) -> pb.RepairQuestionResponse:
+        parent = request.question
+        if fault := grading_error(parent) or why_unrepairable(parent):
+            raise InvalidInputError(f"the question cannot be repaired: {fault}")
+        request.max_options = request.max_options or len(parent.options)
+        if not len(parent.options) <= request.max_options <= limits.MAX_OPTIONS:
+            raise InvalidInputError(f"max_options must be from the question's own count to {limits.MAX_OPTIONS}")
+        if not request.history or any(each.verdict not in names.VERDICTS for each in request.history):
+            raise InvalidInputError("the history needs the question's verdict, and that of each earlier repair")
+
+        async def write(writer: Writer, write_context: WriteContext) -> WriterCall:
+            return _signed(await writer.repair(request, write_context), writer)
+
+        # The solver's words are left out, since they are lost when the campaign that paid for them is deleted.
+        history = [(each.wording, each.verdict, each.reason, each.pick) for each in request.history]
+        content = (
+            _content(parent),
+            history,
+            request.material_id,
+            request.max_options,
+            request.axis,
+            request.mirror_key,
+        )
+        call = await self._once("repair_question", request.commission, content, write, repair_of=parent.question_id)
+        for question in call.questions.questions:  # A stored repair may have been made of its twin in another bank.
+            question.repaired_from, question.extra_json = parent.question_id, parent.extra_json
+        return pb.RepairQuestionResponse(drafts=call.questions)
 
     async def FindKey(self, request: pb.FindKeyRequest, context: Context) -> pb.FindKeyResponse:
         from hardbank.services.mirror_gen import local
@@ -112,7 +141,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         writer = self._open(commission.writer)
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
-        account = Account(campaign_id, "writer", with_defaults(commission.limits))
+        role = "repairer" if "repair_of" in given else "writer"
+        account = Account(campaign_id, role, with_defaults(commission.limits))
         write_context = WriteContext(
             account, digest(fingerprint, task, content), self._models.audit, native_tools=commission.native_tools
         )
@@ -139,6 +169,13 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         return call
 
 
+def _signed(drafts: QuestionDrafts, writer: Writer) -> WriterCall:
+    """A model's question is marked from the start. Publishing takes the mark off one that has been confirmed."""
+    for question in drafts.questions:
+        question.written_by, question.key_unconfirmed = writer.name, writer.name != LOCAL
+    return WriterCall(questions=drafts)
+
+
 def _content(question: Question) -> dict[int, object]:
     """All that a writer may read of a question."""
     return {field.number: value for field, value in question.ListFields() if field.name not in ("row", "extra_json")}
@@ -150,7 +187,11 @@ def _describe(call: WriterCall, given: dict[str, object]) -> str:
     if call.HasField("mirror"):
         return f"declined to write a mirror: {call.mirror.decline_reason}"
     drafts = call.questions
-    wrote = f'wrote {len(drafts.questions)} of {given["count"]} questions about video "{given["video_id"]}"'
+    if "repair_of" in given:
+        declined = f"declined to repair {given['repair_of']}: {drafts.decline_reason}"
+        return f"wrote a repair of {given['repair_of']}" if drafts.questions else declined
+    source = f'video "{given["video_id"]}"' if given["video_id"] else "a passage"
+    wrote = f"wrote {len(drafts.questions)} of {given['count']} questions about {source}"
     return f"{wrote}: {drafts.decline_reason}" if drafts.decline_reason else wrote
 
 

@@ -11,7 +11,7 @@ from hardbank.shared.telemetry import metrics
 from hardbank.shared.telemetry.audit import Audit
 from hardbank.v1 import decision_pb2 as decisions
 from hardbank.v1.decision_pb2 import Decision
-from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest, WriteQuestionsRequest
+from hardbank.v1.mirror_gen_pb2 import RepairQuestionRequest, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.verdict_pb2 import (
     CRITIQUE_RESULT_NEEDS_REVIEW,
@@ -55,7 +55,7 @@ class WriteContext:
 
 
 class Writer(ABC):
-    """Writes mirrors and new questions, each with its critique."""
+    """Writes mirrors, repairs and new questions, each with its critique."""
 
     name: str
 
@@ -67,6 +67,9 @@ class Writer(ABC):
 
     @abstractmethod
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts: ...
+
+    async def repair(self, request: RepairQuestionRequest, write_context: WriteContext) -> QuestionDrafts:
+        return QuestionDrafts(decline_reason="only a model can repair a question")
 
     async def per_draft(self, material_ids: Sequence[str]) -> Forecast:
         """What a draft about one of these videos would use."""

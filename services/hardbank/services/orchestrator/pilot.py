@@ -15,7 +15,7 @@ from hardbank.services.orchestrator.evaluate import measure
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
-from hardbank.shared.domain.campaigns import calibrates, models_of
+from hardbank.shared.domain.campaigns import calibrates, may_refill, models_of
 from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.errors import CallFailedError
@@ -32,7 +32,7 @@ _ASSUMPTIONS = (
     "The figures are for the whole campaign, the pilot included. The ranges are 95% intervals.",
     "The time is that of the calls, at the present concurrency. Rate limits and retries add to it.",
 )
-_OF_REFILLS = "Refills were not run. A new question is taken to cost as much as these, and to be kept as often."
+_OF_REFILLS = "Refills were not run. A written question is taken to cost as much as these, and to be kept as often."
 _OF_CALIBRATED = "It asked the panel. The gates that follow for the kept questions, and any refills, are not counted."
 _OF_BATCHES = (
     "The pilot asked directly. Calls that can go in a batch are priced as such, with nothing from the prompt cache. "
@@ -66,7 +66,7 @@ async def run(work: Work) -> Event:
     pilot.priced = all(model.priced for model in models_of(campaign) if model.metered)
     if calibrates(campaign) and campaign.HasField("harden"):
         pilot.assumptions.append(_OF_CALIBRATED)
-    elif _may_refill(campaign):
+    elif may_refill(campaign):
         pilot.parts.append(await _refills(work, pilot, asked))
         pilot.assumptions.append(_OF_REFILLS)
     if campaign.limits.batch:
@@ -136,11 +136,6 @@ def _used(campaign: Campaign, spent: QuestionSpend) -> Amounts:
 def _amounts(spend: Spend, seconds: float) -> Amounts:
     tokens = {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
     return Amounts(calls=spend.calls, cost=spend.cost, seconds=seconds, **tokens)
-
-
-def _may_refill(campaign: Campaign) -> bool:
-    recorded = any(each.info.predictions_id for each in sources.solvers(campaign))
-    return bool(campaign.harden.material_set_id) and campaign.harden.settings.max_rounds > 1 and not recorded
 
 
 async def _refills(work: Work, pilot: Pilot, asked: Sequence[str]) -> pb.Projection:

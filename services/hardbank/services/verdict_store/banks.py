@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hardbank.services.verdict_store import tables
 from hardbank.shared.database.engine import insert_all
 from hardbank.shared.domain import identity, lineage
+from hardbank.shared.domain.verdicts import is_confirmed
 from hardbank.shared.errors import NotFoundError
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.paging import Page, matching
@@ -65,8 +66,8 @@ def publish(connection: sa.Connection, request: pb.PublishBankRequest) -> Bank:
     columns, campaign_id = tables.entries.c, request.campaign_id
     if not connection.scalar(sa.select(sa.exists().where(columns.campaign_id == campaign_id))):
         raise NotFoundError(f'the campaign "{campaign_id}" holds no questions', reason="NO_SUCH_CAMPAIGN")
-    bodies = connection.scalars(sa.select(columns.body).where(columns.campaign_id == campaign_id, columns.kept))
-    kept = sorted((Entry.FromString(body).question for body in bodies), key=lambda question: question.question_id)
+    query = sa.select(columns.body, columns.verdict_body).where(columns.campaign_id == campaign_id, columns.kept)
+    kept = sorted((_as_published(*row) for row in connection.execute(query)), key=lambda question: question.question_id)
     source = get(connection, request.input_bank_id)
     is_trial = request.trial or source.standing == BANK_STANDING_TRIAL
     bank = Bank(campaign_id=campaign_id, parent_bank_id=source.bank_id)
@@ -150,6 +151,14 @@ def content_mark(question: Question) -> int:
     return _short_hash(identity.content(question))
 
 
+def _as_published(body: bytes, verdict_body: bytes) -> Question:
+    entry = Entry.FromString(body)
+    if entry.question.key_unconfirmed:
+        entry.verdict.ParseFromString(verdict_body)
+        entry.question.key_unconfirmed = not is_confirmed(entry)
+    return entry.question
+
+
 def _find(connection: sa.Connection, bank_id: str) -> Bank | None:
     body = connection.scalar(sa.select(tables.banks.c.body).where(tables.banks.c.bank_id == bank_id))
     return None if body is None else Bank.FromString(body)
@@ -188,7 +197,9 @@ def _remove_untaken(connection: sa.Connection) -> None:
 
 def _row(question: Question) -> dict[str, object]:
     marks = {name: None if question.written_by else _short_hash(of(question)) for name, of in identity.MARKS.items()}
-    return tables.row(question, "question_id", content=content_mark(question), **marks)
+    return tables.row(
+        question, "question_id", content=content_mark(question), repaired_from=question.repaired_from or None, **marks
+    )
 
 
 def _short_hash(texts: Iterable[str]) -> int:

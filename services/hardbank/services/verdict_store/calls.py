@@ -19,6 +19,7 @@ from hardbank.v1.verdict_store_pb2 import (
     CallCounts,
     FindCallsRequest,
     FindCallsResponse,
+    GetSpendRequest,
     ListAttemptsRequest,
     QuestionSpend,
 )
@@ -159,12 +160,13 @@ def spend_by_role(connection: sa.Connection, campaign_id: str) -> dict[str, Spen
     return {row["role"]: Spend(**{name: row[name] for name in _AMOUNTS}) for row in rows}
 
 
-def spend_by_question(connection: sa.Connection, campaign_id: str, question_ids: Sequence[str]) -> list[QuestionSpend]:
+def spend_by_question(connection: sa.Connection, request: GetSpendRequest) -> list[QuestionSpend]:
     """Without the checks of a server. They are not made for every question, though one may have set them off."""
     found: dict[str, QuestionSpend] = {}
-    wanted, columns = set(question_ids), tables.model_calls.c
-    for body in connection.scalars(sa.select(columns.body).where(columns.campaign_id == campaign_id)):
-        if (call := ModelCall.FromString(body)).question_id in wanted and call.role != "preflight":
+    wanted, columns = set(request.question_ids), tables.model_calls.c
+    for body in connection.scalars(sa.select(columns.body).where(columns.campaign_id == request.campaign_id)):
+        call = ModelCall.FromString(body)
+        if call.question_id in wanted and call.role != "preflight" and request.role in ("", call.role):
             used = found.setdefault(call.question_id, QuestionSpend(question_id=call.question_id))
             used.spend.CopyFrom(total([used.spend, call.spend]))
             used.batch_cost += call.batch_cost if call.HasField("batch_cost") else call.spend.cost

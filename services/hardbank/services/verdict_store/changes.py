@@ -18,6 +18,7 @@ _UNCHANGED = pb.BANK_CHANGE_KIND_UNSPECIFIED
 _REMOVED, _ADDED, _EDITED = pb.BANK_CHANGE_KIND_REMOVED, pb.BANK_CHANGE_KIND_ADDED, pb.BANK_CHANGE_KIND_EDITED
 _PER_KIND = 2**28  # More places than a bank has questions, so that one integer orders by kind and then by place.
 _columns = tables.questions.c
+_PARENT = "parent"  # A mark that a repair shares with the question that it names.
 
 
 def list_changes(connection: sa.Connection, request: pb.ListBankChangesRequest) -> pb.ListBankChangesResponse:
@@ -28,8 +29,8 @@ def list_changes(connection: sa.Connection, request: pb.ListBankChangesRequest) 
         banks.get(connection, bank_id)
     pairs = _by_id(request.old_bank_id, request.new_bank_id)
     counts, marked = _count(connection, pairs)
-    if {_REMOVED, _ADDED} <= marked:  # Never so for a campaign's own changes, which are spared these sorts.
-        for mark in MARKS:
+    if marked:  # A campaign's own changes, apart from repairs, are spared these sorts.
+        for mark in marked:
             pairs = _by_mark(pairs, mark)
         counts, _ = _count(connection, pairs)
 
@@ -63,13 +64,16 @@ def _by_id(old_id: str, new_id: str) -> sa.Subquery:
         sa.func.max(sa.case((_columns.bank_id == new_id, _columns.position))).label("new_at"),
         (sa.func.min(_columns.content) == sa.func.max(_columns.content)).label("same"),
         *(sa.func.max(_columns[mark]).label(mark) for mark in MARKS),
+        sa.func.max(sa.case((_columns.bank_id == old_id, _columns.question_id), else_=_columns.repaired_from)).label(
+            _PARENT
+        ),
     )
     return query.where(_columns.bank_id.in_([old_id, new_id])).group_by(_columns.question_id).subquery()
 
 
 def _by_mark(pairs: sa.Subquery, mark: str) -> sa.Subquery:
     """Makes one row of a removed and an added question, where they alone share this mark."""
-    old_at, new_at, marks = pairs.c.old_at, pairs.c.new_at, [pairs.c[each] for each in MARKS]
+    old_at, new_at, marks = pairs.c.old_at, pairs.c.new_at, [pairs.c[each] for each in (_PARENT, *MARKS)]
     shared = sa.case((old_at.is_(None) | new_at.is_(None), pairs.c[mark]))
     alone = [sa.func.count(side).over(partition_by=shared) == 1 for side in (old_at, new_at)]
     twin = sa.case((sa.and_(shared.is_not(None), *alone), sa.func.max(new_at).over(partition_by=shared)))
@@ -78,7 +82,7 @@ def _by_mark(pairs: sa.Subquery, mark: str) -> sa.Subquery:
         found.c.old_at,
         sa.func.coalesce(found.c.twin, found.c.new_at).label("new_at"),
         (found.c.same & found.c.twin.is_(None)).label("same"),
-        *(found.c[each] for each in MARKS),
+        *(found.c[each] for each in (_PARENT, *MARKS)),
     )
     return query.where(found.c.old_at.is_not(None) | found.c.twin.is_(None)).subquery()
 
@@ -88,12 +92,15 @@ def _kind(pairs: sa.Subquery) -> sa.ColumnElement[int]:
     return sa.case(*cases, else_=_EDITED)
 
 
-def _count(connection: sa.Connection, pairs: sa.Subquery) -> tuple[dict[int, int], set[int]]:
-    """How many there are of each kind, and the kinds that have a question with marks."""
-    kinds = sa.select(_kind(pairs).label("kind"), pairs.c.wording).subquery()
-    query = sa.select(kinds.c.kind, sa.func.count(), sa.func.count(kinds.c.wording)).group_by(kinds.c.kind)
-    rows = connection.execute(query).all()
-    return {kind: count for kind, count, _ in rows}, {kind for kind, _, marked in rows if marked}
+def _count(connection: sa.Connection, pairs: sa.Subquery) -> tuple[dict[int, int], list[str]]:
+    """How many there are of each kind, and the marks that both some removed and some added question have."""
+    marks = (_PARENT, *MARKS)
+    kinds = sa.select(_kind(pairs).label("kind"), *(pairs.c[mark] for mark in marks)).subquery()
+    having = (sa.func.count(kinds.c[mark]).label(mark) for mark in marks)
+    query = sa.select(kinds.c.kind, sa.func.count().label("size"), *having).group_by(kinds.c.kind)
+    rows = {row["kind"]: row for row in connection.execute(query).mappings()}
+    shared = [mark for mark in marks if all(kind in rows and rows[kind][mark] for kind in (_REMOVED, _ADDED))]
+    return {kind: row["size"] for kind, row in rows.items()}, shared
 
 
 def _questions(connection: sa.Connection, bank_id: str, positions: list[Any]) -> dict[int, Question]:

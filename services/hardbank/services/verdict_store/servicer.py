@@ -219,10 +219,8 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
                 total=total(calls.spend_by_role(db, request.campaign_id).values()),
             )
         )
-        if ids := request.question_ids:
-            response.questions.extend(
-                await self._db.read(lambda db: calls.spend_by_question(db, request.campaign_id, ids))
-            )
+        if request.question_ids:
+            response.questions.extend(await self._db.read(lambda db: calls.spend_by_question(db, request)))
         return response
 
     async def GetProfileSpend(self, request: pb.GetProfileSpendRequest, context: Context) -> pb.GetProfileSpendResponse:

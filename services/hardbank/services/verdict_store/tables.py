@@ -32,6 +32,7 @@ questions = sa.Table(
     sa.Column("content", sa.BigInteger, nullable=False),
     sa.Column("wording", sa.BigInteger),
     sa.Column("options", sa.BigInteger),
+    sa.Column("repaired_from", sa.String),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 

@@ -44,7 +44,9 @@ _BY_SERVICE = {
             "TranscribePart",
         ],
     },
-    "MirrorGenService": {Role.SERVICE: ["DescribeWriter", "WriteMirror", "WriteQuestions", "FindKey"]},
+    "MirrorGenService": {
+        Role.SERVICE: ["DescribeWriter", "WriteMirror", "WriteQuestions", "RepairQuestion", "FindKey"]
+    },
     "OpsService": {  # StartOperation itself requires an admin for a dangerous action.
         Role.OPERATOR: ["ListActions", "StartOperation", "GetOperation", "ListOperations", "Diagnose"],
         Role.ADMIN: ["CreateBackup", "RestoreBackup"],

@@ -31,6 +31,8 @@ Meaning = Literal[
     "family",
     "skill_target",
     "written_by",
+    "repaired_from",
+    "key_unconfirmed",
 ]
 KeyFormat = Literal["letter", "text", "index0", "index1"]
 

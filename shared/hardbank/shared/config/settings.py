@@ -81,6 +81,9 @@ class FilterSection(Section):
     target_size: Count | None = None
     keep_ungated: bool = False
     prune_shortcuts: bool = False
+    repair: bool = False
+    repair_tries: Annotated[Integer, Field(ge=1, le=10)] | None = None
+    repair_max_options: Annotated[Integer, Field(ge=2, le=26)] | None = None
     count_no_answer_as_wrong: bool = False
     preset: Literal["basic", "strict", "calibrated"] = "basic"
     target_accuracy: Number | None = Field(default=None, ge=0, le=1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hardbank.shared import names
 from hardbank.shared.documents.calibrations import cut_document, model_documents
-from hardbank.shared.documents.findings import findings_document
+from hardbank.shared.documents.findings import findings_document, yield_document
 from hardbank.shared.documents.native import to_native
 from hardbank.shared.documents.periods import evaluation_fields
 from hardbank.shared.domain.campaigns import is_calibrated, kind_of, solver_name, spec_of
@@ -122,6 +122,8 @@ def verdict_document(entry: Entry) -> dict[str, Any]:
             "mirror": protobuf_json(verdict.mirror),
             "mirror_pick": verdict.mirror_pick or None,
         }
+    if entry.HasField("repair"):
+        document |= {"repaired_from": entry.question.repaired_from, "repair": protobuf_json(entry.repair)}
     if entry.review_ids:
         document |= {"version": entry.edits + 1, "review_ids": list(entry.review_ids)}
     if entry.HasField("critique"):
@@ -171,6 +173,7 @@ def _hardening_fields(report: Report) -> dict[str, Any]:
         "target_size": campaign.target_size,
         "rounds": [{"round": number, **_funnel(funnel)} for number, funnel in enumerate(report.rounds, 1)],
         "refills": [plain(refill) for refill in campaign.refills],
+        "yield": yield_document(campaign.findings),
         "task_types": {name: _funnel(report.task_types[name]) for name in sorted(report.task_types)},
     } | ({"models": model_documents(report.calibration), "cut": cut_document(campaign)} if calibrated else {})
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from hardbank.shared.domain.campaigns import holdout_results
 from hardbank.shared.plain import plain
-from hardbank.v1.findings_pb2 import MixShift, Pruning, Rate, ShortcutAudit
+from hardbank.v1.findings_pb2 import BankFindings, MixShift, Pruning, Rate, ShortcutAudit, WriterYield
 from hardbank.v1.report_pb2 import Report
 
 
@@ -41,6 +41,16 @@ def shortcuts_document(audit: ShortcutAudit) -> dict[str, Any]:
         each.name: _rate(each.accuracy, "accuracy") | {"beats_chance": each.beats_chance} for each in audit.shortcuts
     }
     return {"chance": audit.chance if rules else None, "rules": rules}
+
+
+def yield_document(findings: BankFindings) -> dict[str, Any]:
+    return {"repairs": _yield(findings.repairs), "new_questions": _yield(findings.new_questions)}
+
+
+def _yield(found: WriterYield) -> dict[str, Any] | None:
+    used = {"calls": found.calls, "tokens": found.tokens, "cost": found.cost if found.HasField("cost") else None}
+    each = {name: None if amount is None else amount / (found.survived or 1) for name, amount in used.items()}
+    return plain(found) | used | {"each_kept": each if found.survived else None} if found.written else None
 
 
 def _rate(rate: Rate, name: str) -> dict[str, Any]:

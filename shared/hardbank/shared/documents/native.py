@@ -33,6 +33,10 @@ def to_native(question: Question) -> dict[str, Any]:
         record["evidence"] = [{"start": part.start, "end": part.end, "text": part.text} for part in question.evidence]
     if question.written_by:
         record["written_by"] = question.written_by
+    if question.repaired_from:
+        record["repaired_from"] = question.repaired_from
+    if question.key_unconfirmed:
+        record["key_unconfirmed"] = True
     return record | _extra_fields(question) if question.extra_json else record
 
 

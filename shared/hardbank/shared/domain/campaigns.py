@@ -5,7 +5,7 @@ from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.evaluation_pb2 import EvaluateSpec
 from hardbank.v1.findings_pb2 import HoldoutResult
 from hardbank.v1.gates_pb2 import PRESET_CALIBRATED
-from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.model_pb2 import ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Bank
 
 LEAST_TO_FIND_BAD_KEYS = 3  # Models. Of two that agree against a key, both may well be wrong.
@@ -57,10 +57,29 @@ def answers_needed(models: int) -> int:
 
 def aims_at_a_size(campaign: pb.Campaign) -> bool:
     """The calibrated preset is meant to shrink a bank, so it does only if it was given a size or can refill."""
-    spec = campaign.harden
+    return not is_calibrated(campaign) or campaign.harden.settings.HasField("target_size") or may_refill(campaign)
+
+
+def can_write_new(campaign: pb.Campaign) -> bool:
+    """Whether its writer has anything to ground a new question in."""
+    return bool(campaign.harden.material_set_id) or campaign.writes_from_passages
+
+
+def may_refill(campaign: pb.Campaign) -> bool:
+    """Whether it can have a later round, of repairs or of new questions."""
+    settings = campaign.harden.settings
     recorded = any(each.predictions_id for each in (campaign.solver, *campaign.panel))
-    refills = bool(spec.material_set_id) and spec.settings.max_rounds > 1 and not recorded
-    return not is_calibrated(campaign) or spec.settings.HasField("target_size") or refills
+    return (can_write_new(campaign) or settings.repair) and settings.max_rounds > 1 and not recorded
+
+
+def checker_of(spec: pb.HardenSpec) -> ModelSpec:
+    """Where no checker is named, the writer checks its repairs."""
+    return spec.writer if spec.settings.repair and not spec.checker.spec else spec.checker
+
+
+def checks_all_keys(campaign: pb.Campaign) -> bool:
+    """Whether it has a checker that is not only for its repairs."""
+    return campaign.HasField("checker") and not (campaign.harden.settings.repair and not campaign.harden.checker.spec)
 
 
 def calibrates(campaign: pb.Campaign) -> bool:

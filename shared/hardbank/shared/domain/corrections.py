@@ -58,7 +58,7 @@ def _edited(question: Question, edit: Question) -> Question:
     """It keeps its labels, since the edit may have been made on its twin in another bank."""
     new = Question()
     new.CopyFrom(question)
-    for field in ("question", "options", "answer", "mirror", "evidence"):
+    for field in ("question", "options", "answer", "mirror", "evidence", "key_unconfirmed"):
         new.ClearField(field)
     new.MergeFrom(Question(question=edit.question, options=edit.options, answer=edit.answer, evidence=edit.evidence))
     if edit.HasField("mirror"):

@@ -48,6 +48,11 @@ def derived_id(question: Question, taken: Container[str], *more: object) -> str:
     return derived
 
 
+def blind_id(question: Question) -> str:
+    """The id that it has in the blind view, since ids often name the video."""
+    return digest("blind", question.question_id)[:16]
+
+
 def keyed_hash(question: Question, *more: object) -> str:
     """A hash of what is shown and the key. Two periods' answers to a question pair up when it is the same."""
     first = (question.question, question.options, question.answer, question.video_id, question.clip)

@@ -126,6 +126,11 @@ def has_material(question: Question) -> bool:
     return bool(question.video_id or question.passage or question.images)
 
 
+def stands_on_its_passage(question: Question) -> bool:
+    """Whether its material is a passage and nothing else."""
+    return bool(question.passage.strip()) and not (question.video_id or question.images)
+
+
 def with_passage(passage: str, wording: str) -> str:
     """One text, for a reader that has no place for a passage."""
     return f"{passage}\n\n{wording}" if passage else wording

@@ -9,6 +9,8 @@ from hardbank.v1.verdict_pb2 import OUTCOME_NO_ANSWER, Attempt, WriterCall
 MALFORMED = "replies were malformed"
 CUT_OFF = "replies were cut off"
 OUT_OF_STEPS = "steps ran out; raise its step limit"
+NONE_RIGHT = "it says that no option is right"
+SEVERAL_RIGHT = "it says that several options are right"
 _REFUSED = "it refused"
 _NO_TEXT = ("", "(finished, with no text)")
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hardbank.v1 import verdict_pb2 as pb
-from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Urgency, Verdict, VerdictKind
+from hardbank.v1.verdict_pb2 import URGENCY_CRITICAL, Critique, Entry, Urgency, Verdict, VerdictKind
 
 KEPT = (pb.VERDICT_KIND_PASSED, pb.VERDICT_KIND_FLIP_SKIPPED)
 FILLS_THE_BANK = (*KEPT, pb.VERDICT_KIND_PENDING_REVIEW)  # No refill makes up for these.
@@ -24,7 +24,7 @@ class Label(NamedTuple):
 LABELS = {
     "not_gated": Label("Not gated", "its task type is not gated", icon="ring"),
     "invalid": Label("Invalid", "it cannot be graded", "red", "alert"),
-    "low_confidence": Label("Weak draft", "its draft failed its critique"),
+    "low_confidence": Label("Weak draft", "its draft failed its critique, or a repair its key check"),
     "filtered_shortcut": Label("Shortcut", "pruned against a rule that understands nothing"),
     "pending_review": Label("In review", "a person must decide", "orange", "person"),
     "rejected": Label("Rejected", "a person rejected it", "red", "cross"),
@@ -42,6 +42,11 @@ def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = N
         verdict.ClearField("unpruned")
     verdict.kind, verdict.reason, verdict.kept = kind, reason, kind in KEPT
     return verdict
+
+
+def is_confirmed(entry: Entry) -> bool:
+    """Whether a person, or a checker other than its writer, has confirmed the key of this kept question."""
+    return bool(entry.review_ids) or entry.verdict.confirmed_by not in ("", entry.question.written_by)
 
 
 def problems(critique: Critique) -> list[str]:

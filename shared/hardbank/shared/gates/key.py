@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from hardbank.shared.domain.campaigns import is_calibrated
+from hardbank.shared.domain.campaigns import checks_all_keys, is_calibrated
 from hardbank.shared.domain.questions import key_text
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates import races
@@ -27,7 +27,7 @@ class KeyCheck(Gate):
     name = "key_check"
 
     def applies(self, run: QuestionRun) -> bool:
-        return run.checker is not None
+        return run.checker is not None and not is_unedited_repair(run.entry)
 
     async def judge(self, run: QuestionRun) -> Ruling:
         """A key that is not confirmed goes to a person, sooner the more models agree on another option."""
@@ -39,6 +39,7 @@ class KeyCheck(Gate):
             verdict = run.failed(f"The key could not be checked: {checked.last.detail}.")
         elif checked.vote:
             verdict = decided(kept.kind, f"{kept.reason} The checker confirmed the key.", kept)
+            verdict.confirmed_by = run.checker.name if run.checker else ""
         else:
             favourites = [races.favourite(key, each.picks, ()) for each in (checked, *run.full)]
             rivals = [text for text, score in favourites if score > 0]
@@ -53,7 +54,7 @@ class KeyCheck(Gate):
     def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
         race = workload.campaign.harden.settings.thresholds.key
         cost = workload.asking(workload.checker, race, workload.likely * MISSED, 2 * workload.most)  # Mirrors too.
-        return {"key check": cost} if workload.campaign.checker.metered else {}
+        return {"key check": cost} if workload.campaign.checker.metered and checks_all_keys(workload.campaign) else {}
 
     def tested(self, campaign: Campaign, entry: Entry) -> bool:
         return super().tested(campaign, entry) or entry.verdict.reason.startswith(_DOUBTED)
@@ -62,7 +63,7 @@ class KeyCheck(Gate):
         campaign, race = report.campaign, races.describe(report.campaign.harden.settings.thresholds.key)
         race = "one try" if campaign.checker.predictions_id else race
         check = f"The keys of the missed questions, by {campaign.checker.name} or by a person: {race}."
-        return [check] if campaign.HasField("checker") else []
+        return [check] if checks_all_keys(campaign) else []
 
     def caveats(self, report: Report) -> list[str]:
         if keys_go_unchecked(report.campaign):
@@ -71,9 +72,14 @@ class KeyCheck(Gate):
         return [] if self.checks(report) else [caveat]
 
 
+def is_unedited_repair(entry: Entry) -> bool:
+    """Such a question gets the repair check, which includes this one."""
+    return entry.HasField("repair") and not entry.edits
+
+
 def keys_go_unchecked(campaign: Campaign) -> bool:
     """Whether nothing in the campaign looks for wrong keys."""
-    return not campaign.HasField("checker") and not is_calibrated(campaign)
+    return not checks_all_keys(campaign) and not is_calibrated(campaign)
 
 
 def unchecked_keys(campaign: Campaign) -> list[str]:

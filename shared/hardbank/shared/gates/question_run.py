@@ -17,6 +17,7 @@ class Respondent(Protocol):
     """A solver or the checker, for one question."""
 
     who: str  # Its name in a sentence, such as "The solver".
+    name: str  # Of its model.
     needs_materials: bool
     recorded: bool  # It has one answer, to the question as the bank has it.
 

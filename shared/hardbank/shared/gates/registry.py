@@ -8,7 +8,7 @@ from hardbank.shared.gates.gate import Gate
 from hardbank.shared.gates.question_run import QuestionRun
 
 # In the order that a question meets them. Each module has a GATE.
-_MODULES = ("blind", "cheat", "panel", "flip", "key", "suspect")
+_MODULES = ("blind", "cheat", "panel", "flip", "key", "repair", "suspect")
 
 GATES: list[Gate] = [import_module(f"hardbank.shared.gates.{name}").GATE for name in _MODULES]
 

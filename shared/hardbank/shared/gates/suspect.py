@@ -1,5 +1,6 @@
 """The last gate of the calibrated preset: holds for a person a question that the panel's answers make suspect."""
 
+from hardbank.shared.domain.campaigns import checks_all_keys
 from hardbank.shared.domain.reviews import priority_of
 from hardbank.shared.domain.verdicts import decided
 from hardbank.shared.gates.gate import Gate, Ruling
@@ -31,7 +32,7 @@ class SuspectGate(Gate):
 
     def caveats(self, report: Report) -> list[str]:
         campaign = report.campaign
-        if not campaign.HasField("cut") or campaign.HasField("checker") or not self.tested_none(report):
+        if not campaign.HasField("cut") or checks_all_keys(campaign) or not self.tested_none(report):
             return []
         why = "too few models answered the hard questions"
         if not campaign.harden.settings.review_share:

@@ -36,6 +36,7 @@ _RETRY = {
 _WAIT_ON_A_MODEL = (
     ("MirrorGenService", "WriteMirror"),
     ("MirrorGenService", "WriteQuestions"),
+    ("MirrorGenService", "RepairQuestion"),
     ("MaterialsService", "WriteCaption"),
     ("MaterialsService", "TranscribePart"),
     ("MaterialsService", "SubmitCaptions"),

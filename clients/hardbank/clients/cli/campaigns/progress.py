@@ -17,7 +17,7 @@ _DOING = {
     pb.STAGE_CAPTION: "captioning the videos",
     pb.STAGE_CHECK: "checking the bank",
     pb.STAGE_CALIBRATE: "asking every model",
-    pb.STAGE_REFILL: "writing new questions",
+    pb.STAGE_REFILL: "writing questions",
     pb.STAGE_GATES: "asking the solver",
     pb.STAGE_PUBLISH: "publishing",
     pb.STAGE_WAIT: "waiting for the plan's next offset",

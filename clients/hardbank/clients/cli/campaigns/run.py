@@ -53,7 +53,7 @@ class Settings:
         float | None, typer.Option(metavar="F", help="Under calibrated: the most of the bank to hold. Default 0.07.")
     ] = None
     audit_sample: Annotated[int | None, typer.Option(metavar="N", help="Kept questions to send to review.")] = None
-    writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and new questions.")] = None
+    writer: Annotated[str | None, typer.Option(metavar="SPEC", help="Writes mirrors and questions.")] = None
     captioner: Annotated[str | None, typer.Option(metavar="SPEC", help="A vision model to caption the videos.")] = None
     preset: Annotated[Preset | None, typer.Option(help="How much evidence the gates need. Default basic.")] = None
     task_types: Annotated[
@@ -63,6 +63,12 @@ class Settings:
     prune_shortcuts: Annotated[
         bool, typer.Option("--prune-shortcuts", help="Drop kept questions until no shortcut beats chance.")
     ] = False
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Have the writer repair dropped questions before it writes new ones.")
+    ] = False
+    repair_tries: Annotated[
+        int | None, typer.Option(metavar="N", help="The most repairs of one question. Default 2.")
+    ] = None
     rounds: Annotated[int | None, typer.Option(metavar="N", help="The most rounds. Default 5.")] = None
     target_size: Annotated[int | None, typer.Option(metavar="N", help="Refill up to this size.")] = None
     limit: Annotated[int | None, typer.Option(metavar="N", help="A trial: read only the first N gated questions.")] = (
@@ -97,6 +103,7 @@ def run(
     chosen: dict[str, Any] = vars(settings) | vars(limits) | vars(matching) | {"bank_format": layout.mapping()}
     chosen["keep_ungated"] = settings.keep_ungated or None  # Without the flag, the config decides.
     chosen["prune_shortcuts"] = settings.prune_shortcuts or None
+    chosen["repair"] = settings.repair or None
     with common.client(layout.encoding) as client:
         check_writable(out or client.home, file_of(bank))
         if dry_run:

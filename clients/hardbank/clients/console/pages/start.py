@@ -166,6 +166,7 @@ def _harden_options(context: RequestContext, uploads: Uploads) -> HardenOptions:
         captioner=form.choice("captioner", ["", *models]),
         preset=form.choice("preset", ["basic", "strict", "calibrated"]),
         prune_shortcuts=bool(form.text("prune_shortcuts")),
+        repair=bool(form.text("repair")),
         task_types=form.lines("task_types"),
         rounds=form.count("rounds"),
         target_size=form.count("target_size"),

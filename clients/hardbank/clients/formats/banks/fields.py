@@ -37,7 +37,7 @@ from hardbank.shared.errors import InvalidInputError
 
 _STRUCTURED = ("clip", "evidence", "mirror", "source_nodes")
 _OUR_NAMES = {"question": ["question", "input"], "answer": ["answer", "target"], "question_id": ["questionid", "id"]}
-_WRITTEN_WHEN_PRESENT = ("clip", "evidence", "mirror", "written_by")
+_WRITTEN_WHEN_PRESENT = ("clip", "evidence", "mirror", "written_by", "repaired_from", "key_unconfirmed")
 _SAMPLE = 200
 _LONGEST_VIDEO = 10**6  # Seconds. A larger "timestamp" is a date.
 

@@ -29,6 +29,8 @@ USUAL: dict[str, list[str]] = {
         "source_nodes": "sourcenodes",
         "skill_target": "skilltarget",
         "written_by": "writtenby",
+        "repaired_from": "repairedfrom",
+        "key_unconfirmed": "keyunconfirmed",
         **{name: name for name in ("clip", "evidence", "mirror", "difficulty", "family")},
     }.items()
 }

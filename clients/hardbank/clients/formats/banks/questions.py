@@ -37,6 +37,7 @@ _BOUND = r"""\s*["']?([0-9][0-9:.]*)s?["']?\s*"""
 SPAN = re.compile(rf"(?![0-9]+,[0-9]+\Z)[\[(]?{_BOUND}(?:-->|[-–~,]|to){_BOUND}[\])]?")  # "2,5" may be one number.
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[,.\s][0-9]{3}){2,}|[0-9]{1,3},[0-9]{3}")
+_NOT_SET = ("", "none", "false", "no", "0", "0.0")
 
 
 def cell_id(cell: str, field: str) -> str:
@@ -120,6 +121,9 @@ class Builder:
         for name in ("task_type", "written_by", *LABEL_FIELDS):
             if name in self._fields:
                 setattr(question, name, as_text(self._value(record, name), name))
+        question.repaired_from = self._id(record, self._fields.get("repaired_from"))
+        if "key_unconfirmed" in self._fields:
+            question.key_unconfirmed = str(self._value(record, "key_unconfirmed")).strip().lower() not in _NOT_SET
         for node in as_list(self._structure(record, "source_nodes"), "source_nodes"):
             question.source_nodes.append(as_id(node, "a source node"))
         for part in as_list(self._structure(record, "evidence"), "evidence"):

@@ -63,6 +63,8 @@ def dataset_files(
         "videos": len({question.video_id for question in questions} - {""}),
         "task_types": Counter(question.task_type for question in questions if question.task_type).most_common(),
         "written": written,
+        "repaired": sum(bool(question.repaired_from) for question in questions),
+        "unconfirmed": sum(question.key_unconfirmed for question in questions),
         "hardbank_version": hardbank_version(),
     }
     names = sorted(template.name for template in _TEMPLATES.glob("*.jinja"))

@@ -13,7 +13,7 @@ from hardbank.v1.question_pb2 import Question
 
 Purpose = Literal["table", "parquet", "dataset"]
 
-_OCCASIONAL = ("passage", "images", "written_by", "mirror", "clip", "evidence")
+_OCCASIONAL = ("passage", "images", "written_by", "repaired_from", "key_unconfirmed", "mirror", "clip", "evidence")
 # Inspect gives the last four a meaning of its own, and `setup` is a script that it runs.
 _RESERVED = {*map(plain, USUAL), "passage", "id", "input", "choices", "target", "metadata", "sandbox", "files", "setup"}
 

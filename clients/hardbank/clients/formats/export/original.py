@@ -27,7 +27,10 @@ _PLACED = (
     "mirror",
     "sub_pattern",
     "written_by",
+    "repaired_from",
+    "key_unconfirmed",
 )
+_OPTIONAL = ("start", "end", "clip", "evidence", "mirror", "written_by", "repaired_from", "key_unconfirmed")
 
 
 def split_by_file(questions: Sequence[Question], layouts: Sequence[Layout]) -> list[list[Question]]:
@@ -134,7 +137,7 @@ def _own_fields(question: Question, layout: Layout) -> Record:
     if layout.id_prefix:
         prefix = layout.shape.name if layout.id_prefix == FILE_FIELD else question.video_id
         meanings["question_id"] = question.question_id.removeprefix(f"{prefix}_")
-    optional = [layout.fields.get(meaning) for meaning in ("start", "end", "clip", "evidence", "mirror", "written_by")]
+    optional = [layout.fields.get(meaning) for meaning in _OPTIONAL]
     record = {column: meanings.get(meaning) for meaning, column in layout.fields.items() if meaning != "context"}
     carried = _extras(question)
     for meaning in layout.inferred:  # As it was written.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hardbank.shared import limits
 from hardbank.shared.domain.replies import read_answer, read_choice
+from hardbank.shared.domain.reuse import NONE_RIGHT, SEVERAL_RIGHT
 from hardbank.shared.models.metered import Account
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Question
@@ -132,9 +133,7 @@ def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> 
         return no_answer("its reply names something that is no option", reply)
     if len(choices) == 1:
         return answered(choices.pop() or 0, reply)
-    return no_answer(
-        "it says that several options are right" if choices else "it says that no option is right", reply, final=True
-    )
+    return no_answer(SEVERAL_RIGHT if choices else NONE_RIGHT, reply, final=True)
 
 
 def _storable(reply: str) -> str:

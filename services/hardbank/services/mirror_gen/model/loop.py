@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from hardbank.services.mirror_gen.critique import Draft, by_rules, feedback, judged
 from hardbank.services.mirror_gen.model import replies
-from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, ReviewCall
+from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply, RepairReply, ReviewCall
 from hardbank.services.mirror_gen.model.source import Source
 from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
@@ -26,7 +26,7 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_CRITIQUE, DECISION_KIND_GENER
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import CRITIQUE_RESULT_NEEDS_REVIEW, CRITIQUE_RESULT_PASSED, Critique, ModuleScore
 
-Reply = MirrorReply | QuestionReply
+Reply = MirrorReply | QuestionReply | RepairReply
 
 _CRITIC_TRIES = 2
 _REASON_LENGTH = 200
@@ -49,6 +49,7 @@ class Task:
     images: Sequence[Image] = ()  # Those of the question in `ask`.
     max_steps: int | None = None  # Default: the profile's writer_steps.
     about: Question | None = None  # The question that is mirrored or rewritten. Its options stand unless replaced.
+    rules: Callable[[Draft], list[ModuleScore]] = by_rules
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Loop:
     async def _check(self, draft: Draft, writing: Inquiry, number: int) -> Checked:
         """The model is asked only about a draft that the rules have passed."""
         draft = replace(draft, frame_times=writing.survey.frame_times)
-        scores = by_rules(draft)
+        scores = self.task.rules(draft)
         if unseen := writing.unseen(draft.question):
             grounding = next(each for each in scores if each.module == "grounding")
             grounding.score = min(grounding.score, _UNSEEN_SCORE)
@@ -218,7 +219,7 @@ def _declined(reply: Reply) -> str:
     reason = " ".join((reply.decline_reason or "").split())[:_REASON_LENGTH]
     if replies.is_reason(reason):
         return reason
-    if not reply.question.strip():
+    if not reply.has_draft():
         raise MalformedReplyError("The reply has neither a question nor a decline_reason.")
     return ""
 

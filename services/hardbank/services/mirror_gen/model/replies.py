@@ -4,10 +4,14 @@ The writer's `request_human_review` tool is offered as a field of its reply, sin
 refuse them beside a schema. A model that calls it as a native tool all the same is understood.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from hardbank.shared import limits
+from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.schemas import require_every_field
 from hardbank.shared.models.typed import parse_arguments
@@ -16,6 +20,7 @@ from hardbank.v1.verdict_pb2 import Critique, Urgency
 
 _TOOL = "request_human_review"
 _REASON_LENGTH = 500
+TEXT_LENGTH = 2000
 _NO_REASON = ("", "null", "none", "n/a", "no", "false")
 NEEDS_A_DRAFT = "A person will look at it. Now give the draft that they should see, or decline."
 
@@ -55,6 +60,9 @@ class _Written(BaseModel):
             return {"reason": "It gave no reason."}
         return {"reason": value} if isinstance(value, str) else value or None
 
+    def has_draft(self) -> bool:
+        return bool(self.question.strip())
+
 
 class MirrorReply(_Written):
     answer: str = Field(default="", description="the right option's letter")
@@ -63,6 +71,15 @@ class MirrorReply(_Written):
 class QuestionReply(_Written):
     options: list[str] = []
     answer: str = Field(default="", description="the right option's letter")
+
+
+class RepairReply(_Written):
+    """It has no field for the key, which the writer cannot change."""
+
+    distractors: list[str] = Field(default=[], description="all the wrong options")
+
+    def has_draft(self) -> bool:
+        return bool(self.distractors) or super().has_draft()
 
 
 class Mark(BaseModel):
@@ -77,6 +94,15 @@ class CriticReply(BaseModel):
     leakage: Mark
     quality: Mark
     safety: Mark
+
+
+def unlabelled(options: Sequence[str]) -> list[str]:
+    """The options without the letters that models add although told not to."""
+    texts = [option.strip()[:TEXT_LENGTH] for option in options[: limits.MAX_OPTIONS + 1]]
+    bare = [
+        re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)
+    ]
+    return [found[1] for found in bare if found] if all(bare) else texts
 
 
 def native_review_call(completion: Completion) -> ReviewCall | None:

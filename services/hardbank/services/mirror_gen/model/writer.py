@@ -1,6 +1,5 @@
 """The writer that asks a provider's model."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -12,9 +11,10 @@ from hardbank.services.mirror_gen import local
 from hardbank.services.mirror_gen.critique import Draft, words
 from hardbank.services.mirror_gen.local import Embed
 from hardbank.services.mirror_gen.local_writer import rule_versions, with_embeddings
+from hardbank.services.mirror_gen.model import repair
 from hardbank.services.mirror_gen.model import source as sources
 from hardbank.services.mirror_gen.model.loop import ANY_COUNT, Checked, Declined, Loop, Reply, Task
-from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply, QuestionReply
+from hardbank.services.mirror_gen.model.replies import TEXT_LENGTH, CriticReply, MirrorReply, QuestionReply, unlabelled
 from hardbank.services.mirror_gen.writers import WriteContext, Writer
 from hardbank.shared import limits
 from hardbank.shared.calls.spending import foreseen, scaled, together
@@ -29,10 +29,10 @@ from hardbank.shared.models.images import fetch, for_model, most_images
 from hardbank.shared.models.metered import Model
 from hardbank.shared.models.prompts import Prompts
 from hardbank.shared.models.tokens import IMAGE_TOKENS, text_tokens
-from hardbank.v1.materials_pb2 import Material
-from hardbank.v1.mirror_gen_pb2 import Brief, WriteMirrorRequest, WriteQuestionsRequest
+from hardbank.v1.materials_pb2 import Material, Node
+from hardbank.v1.mirror_gen_pb2 import Brief, RepairQuestionRequest, WriteMirrorRequest, WriteQuestionsRequest
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
-from hardbank.v1.question_pb2 import Mirror, Question
+from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
 _VERSION = 4  # Raise it with any change to what the model is sent, other than in the prompt files.
@@ -41,7 +41,7 @@ _COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
 _EXPLORING = {"mode", "actions", "writer_steps", "mirror_steps", "critic_steps", "survey_seconds"}
 _LIKELY_DRAFTS, _LIKELY_TOKENS_IN, _LIKELY_TOKENS_OUT = 1.5, 2500, 200
 _EARLIER_SHOWN = 12
-_TEXT_LENGTH = 2000
+_MOST_QUOTES = 6
 _SAME_WORDS = 0.85
 _SAME_QUESTION = 0.93
 _SAME_OPTION = 0.85
@@ -136,10 +136,29 @@ class ModelWriter(Writer):
         mirror = Mirror(question=written.question, options=written.options, answer=written.answer)
         return MirrorDraft(mirror=mirror, evidence=written.evidence, critique=result.critique)
 
+    async def repair(self, request: RepairQuestionRequest, write_context: WriteContext) -> QuestionDrafts:
+        parent, profile, peers = request.question, self._model.profile, self._material_cache.peers
+        if parent.images and not profile.sees_frames:
+            return QuestionDrafts(decline_reason="the writer cannot see the question's images")
+        images = await for_model(await fetch(peers, parent), profile.spec, profile.frames)
+        footage = await self._open(request.material_id, parent.clip if parent.HasField("clip") else None)
+        task = repair.task_for(request, self._prompts["repair"], footage, images, profile)
+        try:
+            return repair.as_drafts(await self._run(task, footage, write_context))
+        except ContextOverflowError:
+            return QuestionDrafts(decline_reason="the question is too long for the writer")
+
+    async def _open(self, material_id: str, clip: Clip | None = None) -> Footage:
+        """It is empty for a question that has no video, or whose video only the user's own agent has."""
+        if material_id:
+            return await self._material_cache.open(material_id, clip)
+        return Footage(self._material_cache.peers, Material(), [], None)
+
     async def write_questions(self, request: WriteQuestionsRequest, write_context: WriteContext) -> QuestionDrafts:
         drafts = QuestionDrafts()
         for number in range(len(request.briefs)):
-            result = await self._write_one(request, number, [*request.earlier, *drafts.questions], write_context)
+            write = self._write_from_passage if request.passage else self._write_one
+            result = await write(request, number, [*request.earlier, *drafts.questions], write_context)
             if isinstance(result, Declined):
                 if MALFORMED not in drafts.decline_reason:  # It keeps later campaigns from reusing these drafts.
                     drafts.decline_reason = result.reason
@@ -160,7 +179,7 @@ class ModelWriter(Writer):
 
         async def as_draft(reply: Reply, source: sources.Source) -> Draft:
             assert isinstance(reply, QuestionReply)
-            question = Question(question=reply.question, options=_unlabelled(reply.options), difficulty="hard")
+            question = Question(question=reply.question, options=unlabelled(reply.options), difficulty="hard")
             question.video_id, question.task_type = request.video_id, brief.task_type
             question.sub_pattern = brief.sub_pattern
             draft = await self._draft(question, reply, source, footage)
@@ -172,6 +191,33 @@ class ModelWriter(Writer):
         ask = self._question_ask(brief, request.option_count, earlier)
         task = Task(f"{number}/", self._prompts["question"], within, ask, QuestionReply, as_draft)
         return await self._run(task, footage, write_context)
+
+    async def _write_from_passage(
+        self, request: WriteQuestionsRequest, number: int, earlier: Sequence[Question], write_context: WriteContext
+    ) -> Checked | Declined:
+        brief, footage = request.briefs[number], await self._open("")
+
+        async def as_draft(reply: Reply, source: sources.Source) -> Draft:
+            assert isinstance(reply, QuestionReply)
+            question = Question(question=reply.question, options=unlabelled(reply.options), difficulty="hard")
+            question.passage, question.task_type = request.passage, brief.task_type
+            question.sub_pattern = brief.sub_pattern
+            await self._draft(question, reply, source, footage)
+            quotes = (each.quote.strip()[:TEXT_LENGTH] for each in reply.evidence[:_MOST_QUOTES])
+            question.evidence.extend(Evidence(text=quote) for quote in quotes if quote)
+            repeated = await with_embeddings(footage, duplicate_of, question, earlier)
+            nodes = [Node(text=request.passage)]
+            return Draft(question, nodes, option_count=request.option_count, duplicate_of=repeated)
+
+        async def within(tokens: int) -> sources.Source:
+            return sources.Source(footage)
+
+        ask = f"Passage:\n{request.passage}\n\n{self._question_ask(brief, request.option_count, earlier)}"
+        task = Task(f"{number}/", self._prompts["passage"], within, ask, QuestionReply, as_draft)
+        try:
+            return await self._run(task, footage, write_context)
+        except ContextOverflowError:
+            return Declined("the passage is too long for the writer")
 
     async def _run(self, task: Task, footage: Footage, write_context: WriteContext) -> Checked | Declined:
         """Runs the critique loop, with less of the material if the server finds the request too long."""
@@ -187,7 +233,7 @@ class ModelWriter(Writer):
         return Declined("the material has no unused part that the writer can read")
 
     async def _draft(self, question: Question, reply: Reply, source: sources.Source, footage: Footage) -> Draft:
-        question.question = question.question.strip()[:_TEXT_LENGTH]
+        question.question = question.question.strip()[:TEXT_LENGTH]
         key = read_answer(reply.answer, question.options) if 0 < len(question.options) <= limits.MAX_OPTIONS else None
         question.answer = "" if key is None else LETTERS[key]
         unknown = source.cite(reply.evidence, question)
@@ -209,9 +255,15 @@ class ModelWriter(Writer):
             lines.append(f"The question must use exactly one of these words: {sides}.")
         if brief.examples:
             lines += ["Questions of this task type look like these:", *(f"- {text[:300]}" for text in brief.examples)]
+        for judged in brief.judged:
+            lines += [
+                "",
+                "An earlier question of this task type, to learn from and not to copy:",
+                repair.describe(judged),
+            ]
         if earlier:
             lines += [
-                "Already asked about this video:",
+                "\nAlready asked about this material:",
                 *(f"- {each.question[:200]}" for each in earlier[-_EARLIER_SHOWN:]),
             ]
         return "\n".join(lines)
@@ -232,15 +284,6 @@ def _mirror_ask(request: WriteMirrorRequest) -> str:
         f"{passage}Write the mirror of this question on the axis {request.axis.name}.\n"
         f"Question: {question.question}\nOptions:\n{lettered(question.options)}\nIts answer: {question.answer}"
     )
-
-
-def _unlabelled(options: Sequence[str]) -> list[str]:
-    """The options without the letters that models add although told not to."""
-    texts = [option.strip()[:_TEXT_LENGTH] for option in options[: limits.MAX_OPTIONS + 1]]
-    bare = [
-        re.match(rf"\(?{letter}[.):、]\s*(.+)", text, re.DOTALL) for letter, text in zip(LETTERS, texts, strict=False)
-    ]
-    return [found[1] for found in bare if found] if all(bare) else texts
 
 
 def duplicate_of(draft: Question, earlier: Sequence[Question], embed: Embed) -> str:

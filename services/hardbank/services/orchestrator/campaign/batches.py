@@ -13,7 +13,7 @@ from hardbank.shared import names
 from hardbank.shared.calls.batches import BatchStore
 from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.config.profiles import LOCAL, NONE
-from hardbank.shared.domain.campaigns import kind_of, spec_of
+from hardbank.shared.domain.campaigns import checker_of, kind_of, spec_of
 from hardbank.shared.errors import HaltedError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -40,7 +40,7 @@ async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
         "evaluate": [campaign.evaluate.solver],
         "calibrate": list(campaign.calibrate.solvers),
     }[kind_of(campaign)]
-    checker = spec.writer if spec.settings.preset == PRESET_STRICT and not spec.checker.spec else spec.checker
+    checker = spec.writer if spec.settings.preset == PRESET_STRICT and not spec.checker.spec else checker_of(spec)
     request = CheckBatchSupportRequest(
         solvers=[each for each in solvers if each.spec],
         others=[spec.captioner] if spec.captioner.spec not in ("", NONE) else [],
@@ -48,7 +48,7 @@ async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
         has_materials=bool(spec_of(campaign).material_set_id),
     )
     warnings = list((await peers.agent_gate.CheckBatchSupport(request)).warnings)
-    if spec.writer.spec not in ("", LOCAL) and spec.material_set_id:
+    if spec.writer.spec not in ("", LOCAL) and (spec.material_set_id or spec.settings.repair):
         warnings.append("The writer works in steps, so its calls go direct, at the full price.")
     if spec_of(campaign).transcriber.spec not in ("", LOCAL, NONE):
         warnings.append("The transcriber's calls go direct, at the full price.")

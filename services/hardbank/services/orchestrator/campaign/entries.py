@@ -64,9 +64,15 @@ def _explain(work: Work, entry: Entry, trail: list[Decision]) -> None:
     ):
         if not goes_on:
             note.say(verdict.reason, verdict=names.VERDICTS[verdict.kind])
+        elif entry.HasField("repair"):
+            note.say(
+                f"The {question.written_by} writer made it as repair {entry.repair.number} of "
+                f"{question.repaired_from}. It passed the check."
+            )
         elif entry.origin == ORIGIN_GENERATED:
             cited = " and ".join(f"{part.start:g} s" for part in question.evidence)
-            note.say(f"The {question.written_by} writer wrote it from the material at {cited}. It passed the check.")
+            source = f"the material at {cited}" if question.video_id else "its passage"
+            note.say(f"The {question.written_by} writer wrote it from {source}. It passed the check.")
         else:
             note.say(f"It is row {question.row} of the bank. It passed the check.", axis=entry.axis.name)
 

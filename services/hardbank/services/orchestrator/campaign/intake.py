@@ -9,7 +9,14 @@ from hardbank.shared import names
 from hardbank.shared.config.settings import suggestion
 from hardbank.shared.domain import images
 from hardbank.shared.domain.material_ids import listed_id
-from hardbank.shared.domain.questions import cites_past, grading_error, of_task_types, repeated_options, task_type_key
+from hardbank.shared.domain.questions import (
+    cites_past,
+    grading_error,
+    of_task_types,
+    repeated_options,
+    stands_on_its_passage,
+    task_type_key,
+)
 from hardbank.shared.domain.verdicts import decided, shortfall, urgency
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1 import verdict_pb2 as pb
@@ -36,6 +43,7 @@ class Intake:
         self.to_ask: list[str] = []
         self.videos: set[str] = set()
         self.most_images = 0
+        self.has_passages = False  # Whether new questions can be written from some passage.
         self.unshown = Unshown()  # Only admission fills it.
         self._settings = settings
         self._materials = materials
@@ -132,6 +140,7 @@ class Intake:
                 self.note(_LATE_TEXT, question.video_id, _VIDEOS_NAMED)
             if (video := self._materials.get(listed)) and video.has_video and cites_past(question, video.duration):
                 self.note("Questions that cite a time past the end of their video", question.question_id)
+        self.has_passages |= stands_on_its_passage(question)
         self.most_images = max(self.most_images, len(question.images))
         if images.problem(question):
             self.note("Questions with an image that cannot be shown", question.question_id)

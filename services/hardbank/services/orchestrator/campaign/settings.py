@@ -22,6 +22,7 @@ _DEFAULTS = HardenSettings(
 )
 _CALIBRATED = HardenSettings(panel_rule=PANEL_RULE_MAJORITY, review_share=0.07, prune_shortcuts=True)
 _LARGEST_AUDIT = 1000
+_REPAIR_TRIES, _MOST_REPAIR_TRIES = 2, 10
 _BEFORE_THE_CHECK = (STAGE_UNSPECIFIED, STAGE_TRANSCRIBE, STAGE_CAPTION)
 # With the flag of each that a form has too.
 _COUNTS = {"max_rounds": "--rounds", "agent_max_steps": "", "target_size": "--target-size", "limit": "--limit"}
@@ -34,6 +35,7 @@ def completed(given: HardenSettings) -> HardenSettings:
         settings.MergeFrom(_CALIBRATED)
     settings.MergeFrom(given)
     _check_calibrated(settings)
+    _complete_repair(settings)
     settings.filter_task_types[:] = sorted(set(given.filter_task_types))
     for name, flag in _COUNTS.items():
         if settings.HasField(name) and not 1 <= getattr(settings, name) <= limits.MAX_QUESTIONS:  # type: ignore[arg-type]
@@ -63,6 +65,23 @@ def _check_calibrated(settings: HardenSettings) -> None:
         fault = "review_share is a fraction from 0 to 1, such as 0.07 for 7%"
     elif settings.count_no_answer_as_wrong:
         fault = "the calibrated preset never counts no answer as a miss. Turn count_no_answer_as_wrong off"
+    if fault:
+        raise InvalidInputError(fault, reason="BAD_SETTING")
+
+
+def _complete_repair(settings: HardenSettings) -> None:
+    if settings.repair and not settings.HasField("repair_tries"):
+        settings.repair_tries = _REPAIR_TRIES
+    fault = None
+    if not settings.repair:
+        if settings.HasField("repair_tries") or settings.HasField("repair_max_options"):
+            fault = "repair_tries and repair_max_options are for repairs. Add --repair"
+    elif not 1 <= settings.repair_tries <= _MOST_REPAIR_TRIES:
+        fault = f"repair_tries must be from 1 to {_MOST_REPAIR_TRIES}"
+    elif settings.HasField("repair_max_options") and not 2 <= settings.repair_max_options <= limits.MAX_OPTIONS:
+        fault = f"repair_max_options must be from 2 to {limits.MAX_OPTIONS}"
+    elif settings.max_rounds == 1:
+        fault = "a repair goes through the gates in a later round, so --repair needs --rounds 2 or more"
     if fault:
         raise InvalidInputError(fault, reason="BAD_SETTING")
 

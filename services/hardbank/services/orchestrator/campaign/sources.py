@@ -5,7 +5,7 @@ from typing import Any
 
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
 from hardbank.shared.batching import chunks
-from hardbank.shared.domain.campaigns import is_calibrated, is_fresh, models_of, spec_of
+from hardbank.shared.domain.campaigns import checker_of, checks_all_keys, is_calibrated, is_fresh, models_of, spec_of
 from hardbank.shared.domain.identity import shared_material
 from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
@@ -125,7 +125,8 @@ def shard(campaign: Campaign, entries: Sequence[Entry] = ()) -> Shard:
         thresholds=spec.settings.thresholds,
         panel=panel[1:],
         panel_rule=spec.settings.panel_rule,
-        checker=Participant(spec=spec.checker, info=campaign.checker) if campaign.HasField("checker") else None,
+        checker=Participant(spec=checker_of(spec), info=campaign.checker) if campaign.HasField("checker") else None,
+        checks_only_repairs=campaign.HasField("checker") and not checks_all_keys(campaign),
     )
     made.MergeFrom(gates)
     return made

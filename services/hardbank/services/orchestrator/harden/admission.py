@@ -42,6 +42,7 @@ async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Valid
     intake.require_work()
     own_material = bool(intake.unshown.having.keys() - {"video"})
     forecasts = await participants.describe(peers, campaign, None, own_material=own_material)
+    campaign.writes_from_passages = campaign.writer.metered and intake.has_passages
     participants.require_fit(campaign)
     await participants.require_held_out(peers, campaign)
     campaign.warnings.extend(participants.warnings(campaign))

@@ -4,7 +4,7 @@ from hardbank.services.orchestrator.campaign import projection, sources, speech
 from hardbank.services.orchestrator.harden.admission import Validated, validate
 from hardbank.services.orchestrator.harden.caption import clips_to_caption
 from hardbank.shared.calls.spending import TOKEN_ASSUMPTIONS, scaled, together
-from hardbank.shared.domain.campaigns import is_calibrated, models_of
+from hardbank.shared.domain.campaigns import can_write_new, checker_of, is_calibrated, may_refill, models_of
 from hardbank.shared.gates.gate import MISSED, Workload
 from hardbank.shared.gates.registry import GATES
 from hardbank.shared.rpc.peers import Peers
@@ -43,10 +43,10 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
     everyone = [(each.spec, each.info) for each in sources.solvers(campaign)]
     panel = [(model, info) for model, info in everyone if not info.predictions_id] or everyone[:1]
     sampled = [await forecast(*member) for member in panel]
-    checker = await forecast(spec.checker, campaign.checker, checks=True) if campaign.checker.metered else None
+    checker = await forecast(checker_of(spec), campaign.checker, checks=True) if campaign.checker.metered else None
     unasked = 1 - min(each.reusable for each in sampled) / len(sample)
     ungated = 1 if is_calibrated(campaign) else unasked  # A calibration stores answers, and runs no later gate.
-    refills = bool(spec.material_set_id) and not any(info.predictions_id for _, info in everyone)
+    refills = may_refill(campaign)
     likely_new, most_new = _new_questions(found) if refills else (0, 0)
     per_draft = await sources.per_draft(peers, campaign, sample) if found.per_draft.most_calls else found.per_draft
     workload = Workload(
@@ -72,6 +72,9 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
         counts = likely_new * 1.25, most_new * 2
         asking = workload.asking(workload.solvers, spec.settings.thresholds.cheat, *counts)
         parts["refills"] = together([asking, scaled(per_draft, *counts)])
+    if spec.settings.repair and checker:  # It asks about each twice, and a third time if it brings a mirror.
+        every_try = Race(right=spec.settings.thresholds.key.right, wrong=1)
+        parts["repair check"] = workload.asking(workload.checker, every_try, 2 * likely_new * MISSED, 3 * most_new)
     if held := sources.holdouts(campaign):
         costs = []
         for tried in [await forecast(each.spec, each.info) for each in held if each.info.metered]:
@@ -92,10 +95,14 @@ async def estimate(peers: Peers, spec: HardenSpec, limits: CallLimits) -> Estima
 
 
 def _new_questions(found: Validated) -> tuple[float, float]:
-    """How many all the refills are likely to write, and the most that they can."""
+    """How many repairs and new questions all the refills are likely to write, and the most that they can."""
     settings = found.campaign.harden.settings
     target, refills = settings.target_size or found.intake.gated, settings.max_rounds - 1
-    return projection.new_questions(target - len(found.intake.to_ask) * MISSED, MISSED, refills), target * refills
+    most = target * refills
+    if not can_write_new(found.campaign):
+        most = min(most, found.intake.gated * settings.repair_tries)
+        target, refills = min(target, found.intake.gated), min(refills, settings.repair_tries)
+    return projection.new_questions(target - len(found.intake.to_ask) * MISSED, MISSED, refills), most
 
 
 def _without_video(question: Question) -> Question:

@@ -1,16 +1,18 @@
 """A hardening campaign's own events: its rounds, its refills and how it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
 from hardbank.services.orchestrator.harden import findings
 from hardbank.shared import names
-from hardbank.shared.domain.campaigns import aims_at_a_size, is_calibrated
+from hardbank.shared.domain.campaigns import aims_at_a_size, can_write_new, is_calibrated
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Refill
 from hardbank.v1.findings_pb2 import HoldoutResult
 from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel
+
+_NOTHING_TO_WRITE_FROM = "there are no materials to write new questions from"
 
 
 def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
@@ -72,9 +74,10 @@ def reopened(campaign: Campaign) -> None:
 
 def refilled(campaign: Campaign, refill: Refill) -> None:
     campaign.refills.append(refill)
-    commonest = sorted(refill.decline_reasons.items(), key=lambda reason: (-reason[1], reason[0]))[:3]
-    why = "; ".join(f"{reason} ({names.counted(count, 'video')})" for reason, count in commonest)
-    if not refill.written:
+    source = "video" if campaign.harden.material_set_id else "passage"
+    reasons = [] if can_write_new(campaign) else [_NOTHING_TO_WRITE_FROM]
+    why = "; ".join([*reasons, *_commonest(refill.decline_reasons, source), *_commonest(refill.unrepaired, "question")])
+    if not (written := refill.written + refill.repaired):
         campaign.closing.shortfall += refill.wanted
         campaign.closing.why_short = f"no more questions could be written: {why}"
         if campaign.pending_reviews:  # Some may have been decided meanwhile.
@@ -82,9 +85,14 @@ def refilled(campaign: Campaign, refill: Refill) -> None:
         else:
             _complete_short(campaign, campaign.closing.shortfall, campaign.closing.why_short)
         return
-    if refill.written < refill.wanted:
-        warn(campaign, f"For round {refill.round}, only {refill.written:,} of {refill.wanted:,} were written: {why}.")
+    if written < refill.wanted:
+        warn(campaign, f"For round {refill.round}, only {written:,} of {refill.wanted:,} were written: {why}.")
     go_to(campaign, refill.round, pb.STAGE_GATES)
+
+
+def _commonest(reasons: Mapping[str, int], unit: str) -> list[str]:
+    ranked = sorted(reasons.items(), key=lambda reason: (-reason[1], reason[0]))
+    return [f"{reason} ({names.counted(count, unit)})" for reason, count in ranked[:3]]
 
 
 def _after_round(campaign: Campaign, deficit: int, rejected: int) -> None:
@@ -123,9 +131,9 @@ def _close(campaign: Campaign, deficit: int) -> None:
 def _why_no_refill(campaign: Campaign, spent: str) -> str:
     if any(solver.predictions_id for solver in (campaign.solver, *campaign.panel)):
         return "a recorded solver cannot answer new questions, so there is only one round"
-    if spent or campaign.harden.material_set_id:
+    if spent or can_write_new(campaign) or campaign.harden.settings.repair:
         return spent
-    return "there are no materials to write new questions from"
+    return f"{_NOTHING_TO_WRITE_FROM}. A model as --writer can write them from passages, or --repair the dropped ones"
 
 
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:

@@ -3,7 +3,7 @@
 from hardbank.services.orchestrator.campaign import solvers, sources, speech
 from hardbank.shared import limits, wording
 from hardbank.shared.config.profiles import LOCAL, NONE
-from hardbank.shared.domain.campaigns import is_calibrated
+from hardbank.shared.domain.campaigns import checker_of, checks_all_keys, is_calibrated
 from hardbank.shared.domain.thresholds import most_tries
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
@@ -49,14 +49,18 @@ async def describe(
     campaign.solver.CopyFrom(await solver(spec.solver))
     campaign.ClearField("panel")
     campaign.panel.extend([await solver(member) for member in spec.panel])
-    if spec.checker.spec not in ("", NONE):
-        campaign.checker.CopyFrom(await solver(spec.checker, as_checker=True))
+    if checker_of(spec).spec not in ("", NONE):
+        campaign.checker.CopyFrom(await solver(checker_of(spec), as_checker=True))
     if spec.holdout.spec:
         campaign.holdout.CopyFrom(await solver(spec.holdout))
     campaign.ClearField("more_holdouts")
     campaign.more_holdouts.extend([await solver(each) for each in spec.more_holdouts])
     # With no materials the writer is never called, so its model need not be fetched or tried.
-    writes = spec.material_set_id or campaign.writer.fingerprint or (own_material and spec.writer.spec != LOCAL)
+    writes = (
+        spec.material_set_id
+        or campaign.writer.fingerprint
+        or ((own_material or spec.settings.repair) and spec.writer.spec != LOCAL)
+    )
     of_writer = DescribeWriterRequest(writer=spec.writer, validate_only=not writes, preflight=preflight)
     writer = await peers.mirror_gen.DescribeWriter(of_writer)
     campaign.writer.CopyFrom(writer.writer)
@@ -86,6 +90,8 @@ def require_fit(campaign: Campaign) -> None:
             f"strict gate. Use {wording.option('--preset', 'basic or calibrated')}, "
             f"or name it {wording.either('as', 'under')} {wording.option('--holdout')}"
         )
+    if campaign.harden.settings.repair:
+        fault = fault or _why_no_repair(campaign)
     if campaign.checker.name == LOCAL and not campaign.harden.material_set_id:
         fault = fault or (
             f"the local checker needs materials. Give them, name another {wording.option('--checker')}, "
@@ -93,6 +99,14 @@ def require_fit(campaign: Campaign) -> None:
         )
     if fault:
         raise InvalidInputError(fault, reason="UNFIT_MODEL")
+
+
+def _why_no_repair(campaign: Campaign) -> str | None:
+    if any(each.predictions_id for each in (campaign.solver, *campaign.panel)):
+        return "a recorded solver cannot answer a repaired question. Name a solver that can be asked, or drop --repair"
+    if not campaign.writer.metered:
+        return "the local writer cannot repair a question. Name a model with --writer, or drop --repair"
+    return None
 
 
 async def require_held_out(peers: Peers, campaign: Campaign) -> None:
@@ -119,7 +133,15 @@ def warnings(campaign: Campaign) -> list[str]:
     gating, checker = [campaign.solver, *campaign.panel], campaign.checker
     named = {each.name for each in gating}
     found = []
-    if checker.name in named or checker.predictions_id in {each.predictions_id or None for each in gating}:
+    if campaign.writer.metered and checker.name == campaign.writer.name and checker.name in named:
+        found.append(
+            f"The writer, the solver and the checker are one model, {checker.name}, so its mistakes confirm one "
+            "another. Name another model with --checker."
+        )
+    if campaign.harden.settings.repair and not checker.metered:
+        found.append("No model checks the repairs, so each one that the solver misses will wait for a person.")
+    is_solver = checker.name in named or checker.predictions_id in {each.predictions_id or None for each in gating}
+    if is_solver and checks_all_keys(campaign):
         found.append(f"The checker, {checker.name}, is also the solver, so it may doubt the very keys that are hard.")
     return found + [
         f"The held-out solver, {each.name}, has the name of a model that took part."

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from hardbank.services.orchestrator.campaign import sources
 from hardbank.services.orchestrator.campaign.work import Work
+from hardbank.services.orchestrator.harden.repair_plan import superseded
 from hardbank.shared import names
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS
@@ -35,6 +36,9 @@ async def run(work: Work) -> Pruning | None:
     entries = [
         entry for kind in PASSED_THE_GATES for entry in await sources.entries(work.peers, work.campaign, verdict=kind)
     ]
+    if work.campaign.harden.settings.repair:
+        stay_out = superseded(await sources.entries(work.peers, work.campaign))
+        entries = [entry for entry in entries if entry.question.question_id not in stay_out]
     entries.sort(key=lambda entry: entry.position)
     causes, result = await asyncio.to_thread(_choose, entries)
     for start in range(0, len(entries), _ENTRIES_PER_CALL):

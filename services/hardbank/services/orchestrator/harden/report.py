@@ -85,6 +85,11 @@ def _other_caveats(report: Report) -> Iterator[str]:
         )
     if campaign.harden.settings.keep_ungated and (copied := report.overall.verdicts["not_gated"]):
         yield f"{copied:,} questions of other task types were copied in unchecked."
+    if unconfirmed := campaign.findings.repairs.unconfirmed + campaign.findings.new_questions.unconfirmed:
+        yield (
+            f"{unconfirmed:,} of the kept questions were written or repaired here, and neither a person nor a checker "
+            "other than their writer confirmed their keys."
+        )
     if not audit.asked:
         yield "No person has looked at a sample of the kept questions."
     if waiting := audit.asked - audit.error_rate.count:

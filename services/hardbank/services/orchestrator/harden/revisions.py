@@ -40,7 +40,7 @@ def _approved(entry: Entry, decision: ReviewDecision) -> Verdict | None:
         return decided(pb.VERDICT_KIND_PASSED, describe_decision(decision), verdict)
     if verdict.kind in (pb.VERDICT_KIND_PENDING_REVIEW, pb.VERDICT_KIND_REJECTED):
         return decided(pb.VERDICT_KIND_UNDECIDED, f"{describe_decision(decision)} It goes through the gates.")
-    return None
+    return verdict if verdict.kept and entry.question.key_unconfirmed and not entry.review_ids else None
 
 
 def _edit(campaign: Campaign, entry: Entry, decision: ReviewDecision) -> None:

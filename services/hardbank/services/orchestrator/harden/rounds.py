@@ -15,10 +15,12 @@ from hardbank.services.orchestrator.harden import (
     findings,
     holdout,
     prune,
+    repair,
     report,
     reviews,
     suspects,
     unusable,
+    writer_yield,
 )
 from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
@@ -100,6 +102,7 @@ async def publish(work: Work) -> Event:
     if await reviews.settle(work) and not work.stopping.is_set():
         work.note.say(f"Reviews sent questions back to the gates before round {number} was published.")
         return events.reopened
+    await repair.withdraw_outdated(work)
     pruning = await prune.run(work)
     request = PublishBankRequest(campaign_id=campaign.campaign_id, input_bank_id=campaign.input_bank.bank_id)
     request.trial = campaign.harden.settings.HasField("limit")
@@ -130,6 +133,7 @@ async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
     predicted = await calibrated.predict(work, entries) if is_calibrated(work.campaign) else None
     found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
     found.MergeFrom(BankFindings(pruning=pruning, tested=findings.tested(work.campaign, entries)))
+    found.MergeFrom(await writer_yield.measure(work, entries))
     if keys_go_unchecked(work.campaign):
         items = await find_items(work.peers.verdict_store, work.campaign.input_bank, (e.question for e in after))
         found.suspects.CopyFrom(await asyncio.to_thread(suspects.count, after, items))
