@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from hardbank.shared.models import errors
+from hardbank.shared.models.request_meter import Meter
 from hardbank.shared.models.types import Chat, Image, Message
 from tests.contract import test_model_client_support as support
 from tests.support.model_server import Reply, Request, error, outage
@@ -165,9 +166,10 @@ async def test_no_way_of_counting_gives_a_false_alarm(bench, monkeypatch, count)
 @pytest.mark.parametrize("refuses_past", [8000, 10**6])
 async def test_a_sound_server_is_asked_only_a_few_times_more_and_those_are_paid_for(bench, refuses_past):
     bench.server.refuse = lambda request: request.tokens > refuses_past and error(400, "prompt is too long")
-    unused = []
+    unused, meter = [], Meter()
+    meter.unused = unused.append
     for steps in [*range(40)] * 2:
-        await bench.client().chat(exploration(steps), timeout=30, max_tries=1, on_unused=unused.append)
+        await bench.client().chat(exploration(steps), timeout=30, max_tries=1, meter=meter)
     assert 0 < len(bench.server.preflights) <= 3
     answered = [request.tokens for request in bench.server.preflights if request.tokens <= refuses_past]
     assert [reply.input_tokens for reply in unused] == answered

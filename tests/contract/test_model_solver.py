@@ -181,7 +181,8 @@ class TestFaults:
         assert (run.report.overall.answered, len(run.final)) == (3, 2)
         assert len(modelled.model.requests) <= 3 + 2 + 2
         modelled.model.script = lambda request: "A"
-        assert modelled.resume(run).report.spend_by_role["solver"].calls == 50
+        spend = modelled.resume(run).report.spend_by_role["solver"]
+        assert (spend.calls, spend.calls - spend.failed_calls) == (len(modelled.model.requests), 50)
 
     @pytest.mark.parametrize(
         ("setting", "value", "cause"), [("key", "another", "OPENAI_API_KEY"), ("models", ["x"], "scripted")]

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from collections import Counter
 
 import pytest
 
@@ -69,17 +68,6 @@ def test_a_time_out_is_never_a_wrong_answer(harden, agent):
     assert run.counts == {"undecided": 2}
     assert "no reply within 0.1 s" in run.entries["q1"].verdict.reason
     assert not run.report.overall.HasField("accuracy")
-
-
-@pytest.mark.slow
-def test_an_outage_stops_the_retries_but_every_question_is_still_asked(harden, agent):
-    agent.script = lambda request: Raw(503)
-
-    run = harden(banks.plain(100), concurrency=20)
-
-    assert run.counts == {"undecided": 100}
-    assert Counter(agent.asked.values())[1] >= 50
-    assert len(agent.asked) == 100
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ async def test_a_lasting_outage_pauses_the_campaign_whenever_the_upgrade_is_met(
 
     monkeypatch.setattr(stepper, "_RETRY_SECONDS", 0)
     monkeypatch.setattr(stepper.Stepper, "_run_stage", fail)
-    (await stepper.Stepper(SimpleNamespace(get=get), None, None)._outcome(campaign))(campaign)
+    (await stepper.Stepper(SimpleNamespace(get=get), None, None, 0)._outcome(campaign))(campaign)
 
     assert campaign.pause_cause == pb.PAUSE_CAUSE_UNAVAILABLE
 

@@ -128,9 +128,12 @@ class JudgeShardRequest(_message.Message):
 
     SHARD_FIELD_NUMBER: _builtins.int
     DRAIN_FIELD_NUMBER: _builtins.int
+    CUT_OFF_FIELD_NUMBER: _builtins.int
     DRAIN_AFTER_FIELD_NUMBER: _builtins.int
     drain: _builtins.bool
     """Start no more calls, store those in flight, and end the stream."""
+    cut_off: _builtins.bool
+    """After `drain`: stop waiting for the calls in flight. They count as failed, and their questions stay open."""
     @_builtins.property
     def shard(self) -> Global___Shard:
         """Judge these questions."""
@@ -146,13 +149,14 @@ class JudgeShardRequest(_message.Message):
         *,
         shard: Global___Shard | None = ...,
         drain: _builtins.bool = ...,
+        cut_off: _builtins.bool = ...,
         drain_after: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["shard", "drain"]  # noqa: Y015
+    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["shard", "drain", "cut_off"]  # noqa: Y015
     _WhichOneofArgType_command: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_command) -> _WhichOneofReturnType_command | None: ...
 
@@ -386,7 +390,7 @@ class JudgeShardResponse(_message.Message):
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _verdict_pb2.VerdictKind.ValueType]:
         """The verdicts stored since the last message, by question id. For trials, by question id, plan entry and repeat.
-        For a holdout, what the cheat gate would give, which is not stored.
+        For a holdout, what the cheat gate would give, which is not stored. A trial that ended in an error is undecided.
         """
 
     @_builtins.property

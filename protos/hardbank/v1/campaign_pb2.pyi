@@ -90,7 +90,7 @@ class _PauseCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PauseCause
     PAUSE_CAUSE_REQUESTED: _PauseCause.ValueType  # 1
     """A caller asked."""
     PAUSE_CAUSE_ERRORS: _PauseCause.ValueType  # 2
-    """Calls failed, so some questions are undecided."""
+    """Calls failed or a model has stopped answering, so some work is left."""
     PAUSE_CAUSE_INTERRUPTED: _PauseCause.ValueType  # 3
     """Its process stopped. A server resumes it at start-up."""
     PAUSE_CAUSE_UNAVAILABLE: _PauseCause.ValueType  # 4
@@ -112,7 +112,7 @@ PAUSE_CAUSE_UNSPECIFIED: PauseCause.ValueType  # 0
 PAUSE_CAUSE_REQUESTED: PauseCause.ValueType  # 1
 """A caller asked."""
 PAUSE_CAUSE_ERRORS: PauseCause.ValueType  # 2
-"""Calls failed, so some questions are undecided."""
+"""Calls failed or a model has stopped answering, so some work is left."""
 PAUSE_CAUSE_INTERRUPTED: PauseCause.ValueType  # 3
 """Its process stopped. A server resumes it at start-up."""
 PAUSE_CAUSE_UNAVAILABLE: PauseCause.ValueType  # 4
@@ -975,10 +975,19 @@ class Progress(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     BATCH_WAIT_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    FAILED_CALLS_FIELD_NUMBER: _builtins.int
+    LAST_FAILURE_FIELD_NUMBER: _builtins.int
     done: _builtins.int
     """Questions judged or written."""
     total: _builtins.int
     """Questions to judge or write. 0 when the stage does not count."""
+    failed: _builtins.int
+    """Of those done, the questions that ended in an error."""
+    failed_calls: _builtins.int
+    """Requests to models that have failed in this stage, those that were tried again included."""
+    last_failure: _builtins.str
+    """Why the latest of them failed."""
     @_builtins.property
     def batch_wait(self) -> _batch_pb2.BatchWait:
         """Set while the stage waits for batches."""
@@ -989,10 +998,13 @@ class Progress(_message.Message):
         done: _builtins.int = ...,
         total: _builtins.int = ...,
         batch_wait: _batch_pb2.BatchWait | None = ...,
+        failed: _builtins.int = ...,
+        failed_calls: _builtins.int = ...,
+        last_failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["batch_wait", b"batch_wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_wait", b"batch_wait", "done", b"done", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_wait", b"batch_wait", "done", b"done", "failed", b"failed", "failed_calls", b"failed_calls", "last_failure", b"last_failure", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -75,6 +75,7 @@ class ModelInfo(_message.Message):
     EARLIER_FINGERPRINTS_FIELD_NUMBER: _builtins.int
     PRICE_SOURCE_FIELD_NUMBER: _builtins.int
     SENT_JSON_FIELD_NUMBER: _builtins.int
+    PENDING_PREFLIGHT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for people, such as "local (all-MiniLM-L6-v2)"."""
     fingerprint: _builtins.str
@@ -109,6 +110,10 @@ class ModelInfo(_message.Message):
     def earlier_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fingerprints that the same profile had under hardbank's earlier prompts and rules."""
 
+    @_builtins.property
+    def pending_preflight(self) -> Global___Preflight:
+        """The preflight that a cap cut short. It runs before the campaign's next stage. Unset when none is left."""
+
     def __init__(
         self,
         *,
@@ -126,10 +131,11 @@ class ModelInfo(_message.Message):
         earlier_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
         price_source: _builtins.str = ...,
         sent_json: _builtins.str = ...,
+        pending_preflight: Global___Preflight | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pending_preflight", b"pending_preflight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "predictions_id", b"predictions_id", "price_source", b"price_source", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "sent_json", b"sent_json", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_fingerprints", b"earlier_fingerprints", "fingerprint", b"fingerprint", "metered", b"metered", "name", b"name", "native_tools", b"native_tools", "needs_materials", b"needs_materials", "pending_preflight", b"pending_preflight", "predictions_id", b"predictions_id", "price_source", b"price_source", "priced", b"priced", "reusable", b"reusable", "sees_frames", b"sees_frames", "sent_json", b"sent_json", "settings_json", b"settings_json", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -161,7 +167,7 @@ class Preflight(_message.Message):
     """The most images that one of its questions has."""
     @_builtins.property
     def limits(self) -> Global___CallLimits:
-        """The time-out to use."""
+        """The time-out and the caps to keep to."""
 
     def __init__(
         self,
@@ -197,6 +203,7 @@ class CallLimits(_message.Message):
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     MAX_COST_FIELD_NUMBER: _builtins.int
     BATCH_FIELD_NUMBER: _builtins.int
+    STAGE_ID_FIELD_NUMBER: _builtins.int
     concurrency: _builtins.int
     """Calls in flight at once, from 1 to 1024. Default 8."""
     max_tries: _builtins.int
@@ -211,6 +218,10 @@ class CallLimits(_message.Message):
     """Pause once they have cost this much, in the currency of the profiles' prices. Default: no cap."""
     batch: _builtins.bool
     """Send work of single calls through the vendors' batch APIs, which cost less and may take a day. Default false."""
+    stage_id: _builtins.str
+    """Set by the Orchestrator for the other services, anew each time that a stage runs. A model that has stopped
+    answering gets no more calls under the same id. Without one, outages are not watched for.
+    """
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """The longest wait for one call. Default 300 s."""
@@ -226,10 +237,11 @@ class CallLimits(_message.Message):
         max_tokens: _builtins.int | None = ...,
         max_cost: _builtins.float | None = ...,
         batch: _builtins.bool | None = ...,
+        stage_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "batch", b"batch", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "batch", b"batch", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "pilot", b"pilot", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_max_calls", b"_max_calls", "_max_cost", b"_max_cost", "_max_tokens", b"_max_tokens", "_pilot", b"_pilot", "batch", b"batch", "concurrency", b"concurrency", "max_calls", b"max_calls", "max_cost", b"max_cost", "max_tokens", b"max_tokens", "max_tries", b"max_tries", "pilot", b"pilot", "stage_id", b"stage_id", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
     _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015
@@ -292,8 +304,9 @@ class Spend(_message.Message):
     COST_FIELD_NUMBER: _builtins.int
     CACHE_READ_TOKENS_FIELD_NUMBER: _builtins.int
     CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
+    FAILED_CALLS_FIELD_NUMBER: _builtins.int
     calls: _builtins.int
-    """Calls that got a reply."""
+    """Requests that may have been served, whether or not they gave a reply that could be used."""
     input_tokens: _builtins.int
     """Tokens read."""
     output_tokens: _builtins.int
@@ -304,6 +317,8 @@ class Spend(_message.Message):
     """Of the input tokens, those that came from the vendor's prompt cache."""
     cache_write_tokens: _builtins.int
     """Of the input tokens, those that were written to that cache."""
+    failed_calls: _builtins.int
+    """Requests that failed. They are in `calls` too, unless no connection was made."""
     def __init__(
         self,
         *,
@@ -313,10 +328,11 @@ class Spend(_message.Message):
         cost: _builtins.float = ...,
         cache_read_tokens: _builtins.int = ...,
         cache_write_tokens: _builtins.int = ...,
+        failed_calls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "calls", b"calls", "cost", b"cost", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "calls", b"calls", "cost", b"cost", "failed_calls", b"failed_calls", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

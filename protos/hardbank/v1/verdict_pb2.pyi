@@ -779,6 +779,7 @@ class ModelCall(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     BATCH_COST_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that is charged."""
     key: _builtins.str
@@ -795,6 +796,8 @@ class ModelCall(_message.Message):
     """The question that it was made for. Empty when it served none, or many."""
     batch_cost: _builtins.float
     """For a direct call that could have gone in a batch: its cost there, with nothing from the prompt cache."""
+    failure: _builtins.str
+    """Why the request failed. Empty when it gave a reply."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it used."""
@@ -815,10 +818,11 @@ class ModelCall(_message.Message):
         profile: _builtins.str = ...,
         question_id: _builtins.str = ...,
         batch_cost: _builtins.float | None = ...,
+        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_cost", b"_batch_cost", "batch_cost", b"batch_cost", "latency", b"latency", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_cost", b"_batch_cost", "batch_cost", b"batch_cost", "campaign_id", b"campaign_id", "completion_json", b"completion_json", "key", b"key", "latency", b"latency", "profile", b"profile", "question_id", b"question_id", "role", b"role", "spend", b"spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_cost", b"_batch_cost", "batch_cost", b"batch_cost", "campaign_id", b"campaign_id", "completion_json", b"completion_json", "failure", b"failure", "key", b"key", "latency", b"latency", "profile", b"profile", "question_id", b"question_id", "role", b"role", "spend", b"spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch_cost: _TypeAlias = _typing.Literal["batch_cost"]  # noqa: Y015
     _WhichOneofArgType__batch_cost: _TypeAlias = _typing.Literal["_batch_cost", b"_batch_cost"]  # noqa: Y015

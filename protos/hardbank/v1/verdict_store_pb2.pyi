@@ -1411,10 +1411,13 @@ class GetSpendRequest(_message.Message):
     CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
     QUESTION_IDS_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    WITH_LAST_FAILURE_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign."""
     role: _builtins.str
     """For `question_ids`: only the calls in this role. Default: all."""
+    with_last_failure: _builtins.bool
+    """Also say why its latest failed request failed."""
     @_builtins.property
     def question_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Also add up the calls of each of these questions. That reads all the campaign's calls."""
@@ -1425,10 +1428,11 @@ class GetSpendRequest(_message.Message):
         campaign_id: _builtins.str = ...,
         question_ids: _abc.Iterable[_builtins.str] | None = ...,
         role: _builtins.str = ...,
+        with_last_failure: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "question_ids", b"question_ids", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "question_ids", b"question_ids", "role", b"role", "with_last_failure", b"with_last_failure"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1443,6 +1447,9 @@ class GetSpendResponse(_message.Message):
     TOTAL_FIELD_NUMBER: _builtins.int
     RESERVED_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    LAST_FAILURE_FIELD_NUMBER: _builtins.int
+    last_failure: _builtins.str
+    """With `with_last_failure`. Empty when no request has failed."""
     @_builtins.property
     def total(self) -> _model_pb2.Spend:
         """Over all roles."""
@@ -1461,10 +1468,11 @@ class GetSpendResponse(_message.Message):
         total: _model_pb2.Spend | None = ...,
         reserved: _model_pb2.Spend | None = ...,
         questions: _abc.Iterable[Global___QuestionSpend] | None = ...,
+        last_failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reserved", b"reserved", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["questions", b"questions", "reserved", b"reserved", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last_failure", b"last_failure", "questions", b"questions", "reserved", b"reserved", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,7 +10,7 @@ from hardbank.shared.domain.shortcuts import DESCRIPTIONS
 from hardbank.shared.gates.registry import VERDICT_LABELS
 from hardbank.shared.names import counted
 from hardbank.v1.batch_pb2 import BatchWait
-from hardbank.v1.campaign_pb2 import Campaign, Refill
+from hardbank.v1.campaign_pb2 import Campaign, Progress, Refill
 from hardbank.v1.findings_pb2 import Pruning, Rate, WriterYield
 from hardbank.v1.model_pb2 import Spend
 from hardbank.v1.report_pb2 import Funnel, Report
@@ -129,6 +129,11 @@ def cost_lines(report: Report) -> dict[str, str]:
             cost = f", costing {money(spend.cost)}" if spend.cost else ""
             used = f"{spend.input_tokens:,} in{cache_use(spend)} and {spend.output_tokens:,} out"
             lines[f"Tokens, {role}"] = f"{used}, over {counted(spend.calls, 'call')}{cost}"
+    if report.spend.failed_calls:
+        by_role = ((role, spend.failed_calls) for role, spend in sorted(report.spend_by_role.items()))
+        roles = ", ".join(f"{role} {count:,}" for role, count in by_role if count)
+        counted_calls = counted(report.spend.calls, "call")
+        lines["Failed calls"] = f"{report.spend.failed_calls:,} ({roles}). {counted_calls} in all may have been billed"
     for source in sorted({model.price_source for model in models_of(report.campaign)} - {""}):
         lines["Prices"] = source
     return lines
@@ -161,6 +166,13 @@ def yield_lines(campaign: Campaign) -> dict[str, str]:
         + (f". Each one kept took {cost_of_each(found)}" if found.survived and found.calls else "")
         for name, found in yields(campaign).items()
     }
+
+
+def failures(progress: Progress) -> str:
+    """What has failed in the stage so far. Empty when nothing has."""
+    counts = {"question": progress.failed, "call": progress.failed_calls}
+    told = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"{told} failed" if told else ""
 
 
 def cache_use(spend: Spend) -> str:

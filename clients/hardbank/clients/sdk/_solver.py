@@ -15,6 +15,7 @@ from google.protobuf import json_format
 
 from hardbank.clients.formats.containers.values import printable
 from hardbank.clients.hosting.background import in_background
+from hardbank.clients.sdk._daemon_threads import DaemonThreads
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1 import solver_pb2_grpc
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
@@ -59,7 +60,7 @@ def running_solver(
 @contextmanager
 def serving(function: SolverFunction, host: str, port: int, protocol: str, path: str = "/") -> Iterator[str]:
     """`path` is for HTTP, and is not in the address."""
-    with ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="solver") as threads:
+    with DaemonThreads(_MAX_THREADS) as threads:
 
         async def ask(request: AnswerRequest) -> AnswerResponse:
             answer = await asyncio.get_running_loop().run_in_executor(threads, function, request)

@@ -4,12 +4,13 @@ import asyncio
 import random
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hardbank.services.agent_gate.pending import Pending
+from hardbank.services.agent_gate.probes import probe_entries
 from hardbank.services.agent_gate.prompt_cache import PromptCache
 from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
@@ -21,9 +22,10 @@ from hardbank.shared.domain.questions import LETTERS, MIRROR_SUFFIX, with_passag
 from hardbank.shared.domain.replies import READING
 from hardbank.shared.domain.reuse import reads_the_same
 from hardbank.shared.domain.speech import UNTRANSCRIBED
-from hardbank.shared.errors import CallFailedError
+from hardbank.shared.errors import CallFailedError, HaltedError
 from hardbank.shared.gates.races import rotated
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.errors import NOT_ANSWERING, NotAnsweringError
 from hardbank.shared.models.images import fetch
 from hardbank.shared.models.metered import Account, CallGatherer
 from hardbank.shared.rpc.peers import Peers
@@ -35,10 +37,10 @@ from hardbank.v1.decision_pb2 import DECISION_KIND_GENERATE, DECISION_KIND_RETRI
 from hardbank.v1.question_pb2 import Mirror, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, OUTCOME_NO_ANSWER, Attempt, Entry
+from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
-_FAILURES_OF_AN_OUTAGE = 20
 _LONGEST_NOTED = 8000  # A passage may come before the wording, and every attempt has a span.
 
 _Describe = Callable[[Attempt], str]
@@ -83,7 +85,13 @@ class AttemptRunner:
     def job(self, entry: Entry) -> Job:
         shard = self.shard
         account = Account(shard.campaign_id, self.role, shard.limits, self._before_call, self.outbox, batchable=True)
-        return Job(account, entry.material_problem, self.native_tools, question=self._as_asked(entry.question))
+        question = self._as_asked(entry.question)
+        return Job(account, entry.material_problem, self.native_tools, question=question, probes=self._probes)
+
+    async def _probes(self) -> AsyncIterator[AnswerRequest]:
+        for entry in await probe_entries(self.peers, self.shard, self.solver.info.fingerprint):
+            with suppress(CallError):
+                yield await self._as_sent(self.request(entry), self.job(entry))
 
     def _as_asked(self, question: Question) -> Question:
         """Without what cannot be shown, where the user has said to go on without it."""
@@ -137,21 +145,38 @@ class AttemptRunner:
     async def _attempt(self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: Pending) -> Attempt:
         campaign_id, key = self.shard.campaign_id, self.key(request, number)
         request.attempt_id = digest(campaign_id, key)[:32]
-        describe = partial(_describe, entry.question.question_id, request, number)
         await pending.store_attempts()
         stored, begun = await self._look_up(key, self.solver.first_call_key(request))
         if stored and (stored.campaign_id == campaign_id or self._still_holds(stored, request)):
-            return self._reuse(stored, request, pending, describe)
+            return self._reuse(
+                stored, request, pending, partial(_describe, entry.question.question_id, request, number)
+            )
         if begun:
             job = replace(job, begun=True)
         else:
             self._before_call()
-        waits = job.worth_caching and not self.shard.limits.batch
+        while isinstance(outcome := await self._try(entry, request, key, number, job, pending), CallError):
+            # It waits without its slot, and then behind the other questions, so that an outage uses up no one's tries.
+            if outcome.retry_after is None:
+                await self._wait(_FIRST_WAIT_SECONDS * 2 ** (job.tries - 1) * random.uniform(0.5, 1))
+            job = replace(job, tries=job.tries + 1)
+        metrics.ATTEMPTS.add(metrics.OUTCOMES[outcome.outcome])
+        return outcome
+
+    async def _try(
+        self, entry: Entry, request: AnswerRequest, key: str, number: int, job: Job, pending: Pending
+    ) -> Attempt | CallError:
+        """The attempt once it is stored, or a failure that is worth another try."""
+        campaign_id, waits = self.shard.campaign_id, job.worth_caching and not self.shard.limits.batch
         in_order = self.prompt_cache.first_alone(self.solver.info.fingerprint, entry) if waits else nullcontext()
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
         async with in_order, self.limiter.slot(), self.solver.quota():
             trail: list[Decision] = []
-            attempt = await self._call(request, job, trail, describe)
+            describe = partial(_describe, entry.question.question_id, request, number)
+            if isinstance(attempt := await self._call(request, job, trail, describe), CallError):
+                await self.call_store.record(RecordRequest(decisions=trail))
+                await self._wait(attempt.retry_after or 0)  # It asked for fewer calls, so no other takes the slot.
+                return attempt
             self.left_out.update(f"{self.solver.info.fingerprint}/{name}" for name in self.solver.left_out())
             failed = attempt.outcome == OUTCOME_ERROR
             attempt.record_id = uuid.uuid4().hex if failed else request.attempt_id
@@ -165,7 +190,6 @@ class AttemptRunner:
                 pending.records.model_calls.append(call)
             if not self.solver.stores_its_calls:
                 await pending.store_attempts()
-        metrics.ATTEMPTS.add(metrics.OUTCOMES[attempt.outcome])
         return attempt
 
     async def _look_up(self, key: str, call_key: str) -> tuple[Attempt | None, bool]:
@@ -196,42 +220,50 @@ class AttemptRunner:
         pending.records.decisions.extend(trail)
         return attempt
 
-    async def _call(self, request: AnswerRequest, job: Job, trail: list[Decision], describe: _Describe) -> Attempt:
-        tries = 0
-        while True:
-            self.check_not_draining()
-            if self.solver.info.metered and not job.begun:  # Replies that are paid for are used at any cap.
-                await self.call_store.require_budget(self.shard.campaign_id, self.shard.limits)
-            tries += 1
-            with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_span_inputs(request)) as note:
-                try:
-                    attempt = await self._timed(request, job)
-                except CallError as error:
-                    note.status = self._after_failure(error, tries)
-                    if note.status != decision_pb2.DECISION_STATUS_RETRY:
-                        note.say(f"{self.who} could not be asked: {error}.")
-                        return Attempt(outcome=OUTCOME_ERROR, detail=str(error))
+    async def _call(
+        self, request: AnswerRequest, job: Job, trail: list[Decision], describe: _Describe
+    ) -> Attempt | CallError:
+        self.check_not_draining()
+        if self.solver.info.metered and not job.begun:  # Replies that are paid for are used at any cap.
+            await self.call_store.require_budget(self.shard.campaign_id, self.shard.limits)
+        with self.audit.decision("ask_solver", DECISION_KIND_GENERATE, trail, **_span_inputs(request)) as note:
+            try:
+                attempt = await self._timed(request, job)
+            except CallError as error:
+                # An evaluation measures the outage, and giving up closes its questions. All else waits for a person.
+                if isinstance(error.__cause__, NotAnsweringError) and not (self.shard.trials or self.shard.give_up):
+                    raise HaltedError(str(error), reason=NOT_ANSWERING) from error
+                if error.transient and job.tries < self.shard.limits.max_tries:
+                    note.status = decision_pb2.DECISION_STATUS_RETRY
                     note.say(f"{self.who} could not be asked, and was tried again: {error}.")
-                    wait = error.retry_after or _FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.5, 1)
-                else:
-                    self.limiter.failures_in_a_row = 0
-                    note.say(f"{self.who} {describe(attempt)}.", reply=attempt.reply[-500:])
-                    return attempt
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.draining.wait(), min(wait, _LONGEST_WAIT_SECONDS))
+                    return error
+                exhausted = decision_pb2.DECISION_STATUS_RETRY_EXHAUSTED
+                note.status = exhausted if error.transient else decision_pb2.DECISION_STATUS_ERROR
+                note.say(f"{self.who} could not be asked: {error}.")
+                return Attempt(outcome=OUTCOME_ERROR, detail=str(error))
+            note.say(f"{self.who} {describe(attempt)}.", reply=attempt.reply[-500:])
+            return attempt
+
+    async def _wait(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.draining.wait(), min(seconds, _LONGEST_WAIT_SECONDS))
 
     async def _timed(self, request: AnswerRequest, job: Job) -> Attempt:
+        request, started = await self._as_sent(request, job), time.monotonic_ns()
+        attempt = await self.solver.answer(request, job)
+        # The wait for a batch says nothing of the solver's speed. The user's own agent is timed without any outage.
+        if not (attempt.batched or attempt.HasField("latency")):
+            attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
+        return attempt
+
+    async def _as_sent(self, request: AnswerRequest, job: Job) -> AnswerRequest:
         if job.question.images and not self.solver.info.predictions_id:
             request = await self._with_images(request, job.question)
         if UNTRANSCRIBED in job.material_problem and request.video_id and not self.solver.info.predictions_id:
             raise CallError(job.material_problem, transient=False)  # The user's own agent too was to be given it.
         if self._sends_evidence(request) and self.solver.with_evidence:
             request = await self.solver.with_evidence(request)
-        started = time.monotonic_ns()
-        attempt = await self.solver.answer(request, job)
-        if not attempt.batched:  # The wait for a batch says nothing of the solver's speed.
-            attempt.latency.FromNanoseconds(time.monotonic_ns() - started)
-        return attempt
+        return request
 
     def _sends_evidence(self, request: AnswerRequest) -> bool:
         return request.view == "evidence" and bool(request.material_id and self.solver.with_evidence)
@@ -254,16 +286,6 @@ class AttemptRunner:
         for number, file in enumerate(files if request.images else (), 1):
             sent.images[numbers.get(number, number) - 1].CopyFrom(file)
         return sent
-
-    def _after_failure(self, error: CallError, tries: int) -> decision_pb2.DecisionStatus.ValueType:
-        """In an outage each question gets one try, so that a dead agent does not cost the whole bank's back-off."""
-        if not error.transient:
-            return decision_pb2.DECISION_STATUS_ERROR
-        outage = self.limiter.failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and error.retry_after is None
-        if tries < self.shard.limits.max_tries and not outage:
-            return decision_pb2.DECISION_STATUS_RETRY
-        self.limiter.failures_in_a_row += 1
-        return decision_pb2.DECISION_STATUS_RETRY_EXHAUSTED
 
 
 def _span_inputs(request: AnswerRequest) -> dict[str, object]:

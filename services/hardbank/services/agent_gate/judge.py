@@ -19,6 +19,7 @@ from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableEr
 from hardbank.shared.gates.gate import Ruling
 from hardbank.shared.gates.question_run import Policy, QuestionRun, WriterFailedError
 from hardbank.shared.gates.registry import gates_for
+from hardbank.shared.models.errors import NOT_ANSWERING
 from hardbank.shared.models.footage import MaterialCache
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
@@ -121,6 +122,8 @@ class Judge:
             except grpc.aio.AioRpcError as error:
                 if isinstance(failure := from_rpc_error(error), HaltedError) and first.shard.stored_only:
                     raise DrainingError from error
+                if failure.reason == NOT_ANSWERING and not first.shard.give_up:
+                    raise HaltedError(str(failure), reason=NOT_ANSWERING) from error
                 if isinstance(failure, UnavailableError | PreconditionError | HaltedError):
                     raise  # It would be the same for every question.
         raise WriterFailedError(str(failure))  # Outside the slot, where it would stop the other questions too.

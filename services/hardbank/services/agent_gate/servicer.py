@@ -98,6 +98,8 @@ class AgentGate(rpc.AgentGateServiceServicer):
                         if response.verdicts:
                             response.left_out.extend(runner.left_out)
                             yield response
+                if left > deferred:
+                    await self._models.call_store.flush()  # The calls that were cut off are charged.
                 if outbox and deferred:
                     with suppress(DrainingError):
                         await outbox.send()
@@ -166,3 +168,6 @@ async def _await_drain(
         if alarm:
             alarm.cancel()
     draining.set()
+    async for command in others:
+        if command.cut_off:
+            draining.cut_off()

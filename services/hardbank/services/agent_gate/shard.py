@@ -1,16 +1,18 @@
 """Judges a shard's questions side by side, within its campaign's limit on calls, and drains it after a fault."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Hashable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 from weakref import WeakSet
 
-from hardbank.shared.models.errors import Deferred
+from hardbank.shared.errors import HaltedError
+from hardbank.shared.models.errors import NOT_ANSWERING, Deferred
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 
 Judging = Callable[[], Coroutine[Any, Any, JudgeShardResponse]]
 _PROGRESS_SECONDS = 0.1
+_LAST_SECONDS = 15  # For the calls in flight when a model has stopped answering. They may be another model's.
 
 
 class DrainingError(Exception):
@@ -21,10 +23,18 @@ class Draining(asyncio.Event):
     """Once it is set, its shard begins no more calls."""
 
     fault: Exception | None = None
+    running: Collection[asyncio.Task[Any]] = ()
 
     def fail(self, error: Exception) -> None:
+        if not self.fault and isinstance(error, HaltedError) and error.reason == NOT_ANSWERING:
+            asyncio.get_running_loop().call_later(_LAST_SECONDS, self.cut_off)
         self.fault = self.fault or error
         self.set()
+
+    def cut_off(self) -> None:
+        """Stops waiting for the calls in flight."""
+        for task in self.running:
+            task.cancel()
 
 
 class CampaignLimiter:
@@ -34,7 +44,6 @@ class CampaignLimiter:
         self.open_groups = asyncio.Semaphore(2 * concurrency)  # Videos at once: enough to keep the slots full.
         self.first_calls: dict[Hashable, asyncio.Event] = {}  # For each model and video. It is set when that ends.
         self.shards: WeakSet[Draining] = WeakSet()
-        self.failures_in_a_row = 0
         self._slots = slots
 
     @asynccontextmanager
@@ -73,7 +82,7 @@ async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerat
         if not running:
             all_ended.set()
 
-    running = {asyncio.create_task(judging()) for judging in work}
+    running = draining.running = {asyncio.create_task(judging()) for judging in work}
     for task in running:
         task.add_done_callback(end)
     try:

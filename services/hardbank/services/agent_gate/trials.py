@@ -56,7 +56,8 @@ async def run_trial(runner: AttemptRunner, entry: Entry, trial: Trial) -> JudgeS
                 _explain(note, trial)
             pending.records.trials.append(trial)
             pending.records.decisions.extend(trail)
-    return JudgeShardResponse(verdicts={trial_name(trial): entry.verdict.kind})
+    kind = verdict_pb2.VERDICT_KIND_UNDECIDED if trial.outcome == OUTCOME_ERROR else entry.verdict.kind
+    return JudgeShardResponse(verdicts={trial_name(trial): kind})
 
 
 def _fill_in(trial: Trial, attempt: Attempt, runner: AttemptRunner) -> None:

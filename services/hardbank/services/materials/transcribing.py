@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hardbank.services.materials.video.videos import Videos
 from hardbank.shared.calls.limits import with_defaults
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import BUDGET, priced
 from hardbank.shared.config.profiles import require_unchanged
 from hardbank.shared.domain.speech import parts_of
 from hardbank.shared.errors import CallFailedError, HaltedError, InvalidInputError, PreconditionError
@@ -15,7 +15,7 @@ from hardbank.shared.models.metered import Account, Model, Models, Step
 from hardbank.shared.models.tokens import AUDIO_TOKENS_A_SECOND
 from hardbank.shared.models.types import Audio, Chat, Completion
 from hardbank.v1 import materials_pb2 as pb
-from hardbank.v1.model_pb2 import CallLimits, Forecast, ModelInfo, ModelSpec, Preflight
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec, Preflight
 
 _WORD_TOKENS_A_SECOND = 3
 
@@ -98,10 +98,13 @@ async def _preflight(model: Model, info: ModelInfo, request: Preflight) -> None:
     """Sends a second of sound, to see that a transcription comes back."""
     from hardbank.services.materials.video.sound import tone
 
-    limits = with_defaults(CallLimits(timeout=request.limits.timeout if request.limits.HasField("timeout") else None))
+    limits = with_defaults(request.limits)
     said = f"{model.name} was tried on a second of sound."
     step = Step(digest("preflight", info.fingerprint), "preflight", lambda _: said, shared=not request.fresh)
     try:
         await model.chat(Account(request.campaign_id, "preflight", limits), step, Chat((), audio=Audio(tone(), 1)))
     except (ModelError, HaltedError) as error:
+        if error.reason == BUDGET:
+            info.pending_preflight.CopyFrom(request)
+            return
         raise PreconditionError(f"the transcriber cannot be used: {error}", reason=error.reason) from None

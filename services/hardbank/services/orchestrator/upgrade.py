@@ -25,7 +25,7 @@ from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1 import campaign_pb2, verdict_pb2
 from hardbank.v1.campaign_pb2 import Campaign
-from hardbank.v1.model_pb2 import ModelInfo
+from hardbank.v1.model_pb2 import ModelInfo, Preflight
 from hardbank.v1.verdict_pb2 import Entry, Verdict
 from hardbank.v1.verdict_store_pb2 import ListEntriesRequest, RecordRequest, ReviseEntriesRequest, Revision
 
@@ -38,7 +38,7 @@ _ROLES_AT = {
     campaign_pb2.STAGE_PUBLISH: ("holdout",),
     campaign_pb2.STAGE_ASK: ("solver",),
 }
-_DESCRIBE: dict[str, Callable[[Peers, Campaign, None], Awaitable[object]]] = {
+DESCRIBE: dict[str, Callable[[Peers, Campaign, Preflight | None], Awaitable[object]]] = {
     "harden": participants.describe,
     "evaluate": describe_solver,
     "calibrate": calibration_admission.describe,
@@ -72,7 +72,7 @@ def upgraded(stored: Campaign, asked: Campaign) -> Campaign:
 async def run(work: Work) -> Event:
     """Runs in place of a stage that met another fingerprint. Raises MODEL_CHANGED if the user made the change."""
     campaign, now = work.campaign, copy.copy(work.campaign)
-    await _DESCRIBE[kind_of(campaign)](work.peers, now, None)
+    await DESCRIBE[kind_of(campaign)](work.peers, now, None)
     changed = _changed(campaign, now)
     if not changed:
         raise UnavailableError("the replicas disagree on a model's fingerprint. Give them one version and one config")

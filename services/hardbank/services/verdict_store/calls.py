@@ -9,7 +9,7 @@ from operator import attrgetter
 import sqlalchemy as sa
 
 from hardbank.services.verdict_store import batches, tables
-from hardbank.shared.calls.spending import total
+from hardbank.shared.calls.spending import FAILED_KEY, total
 from hardbank.shared.database.engine import insert_new
 from hardbank.shared.domain import reuse
 from hardbank.shared.rpc.paging import Page, matching
@@ -172,6 +172,13 @@ def spend_by_question(connection: sa.Connection, request: GetSpendRequest) -> li
             used.batch_cost += call.batch_cost if call.HasField("batch_cost") else call.spend.cost
             used.seconds += call.latency.ToNanoseconds() / 1e9
     return list(found.values())
+
+
+def last_failure(connection: sa.Connection, campaign_id: str) -> str:
+    """It reads back from the newest call, so it is quick just after a failure."""
+    columns = tables.model_calls.c
+    query = sa.select(columns.body).where(columns.campaign_id == campaign_id, columns.key.startswith(FAILED_KEY))
+    return ModelCall.FromString(connection.scalar(query.order_by(columns.seq.desc()).limit(1)) or b"").failure
 
 
 def spend_of_profile_today(connection: sa.Connection, profile: str) -> Spend:

@@ -217,6 +217,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
             lambda db: pb.GetSpendResponse(
                 reserved=batches.reserved_by_campaign(db, request.campaign_id),
                 total=total(calls.spend_by_role(db, request.campaign_id).values()),
+                last_failure=calls.last_failure(db, request.campaign_id) if request.with_last_failure else "",
             )
         )
         if request.question_ids:

@@ -172,6 +172,7 @@ spending = sa.Table(
     sa.Column("cost", sa.Double, nullable=False),
     sa.Column("cache_read_tokens", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("cache_write_tokens", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("failed_calls", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 # What each profile has used in each UTC day, over all campaigns.
@@ -186,6 +187,7 @@ profile_spending = sa.Table(
     sa.Column("cost", sa.Double, nullable=False),
     sa.Column("cache_read_tokens", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("cache_write_tokens", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("failed_calls", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 slot_leases = leases_table(

@@ -1,12 +1,15 @@
 """What calls cost, and sums of spends and forecasts."""
 
+import uuid
 from collections import Counter
 from collections.abc import Iterable
 
 from hardbank.shared.config.settings import Profile
 from hardbank.v1.model_pb2 import Forecast, Spend
+from hardbank.v1.verdict_pb2 import ModelCall
 
 BUDGET = "BUDGET"
+FAILED_KEY = "failed/"  # Starts the key of a failed request.
 CAPS = ("max_calls", "max_tokens", "max_cost")
 TOKEN_ASSUMPTIONS = (
     "Tokens are counted from the real prompts without a tokenizer, at 768 a frame, and with none from a cache.",
@@ -51,6 +54,14 @@ def priced(
         cache_write_tokens=written,
         cost=cost * (profile.batch_price_factor if batch else 1),
     )
+
+
+def failed_call(campaign_id: str, role: str, profile: Profile, spend: Spend, cause: str) -> ModelCall:
+    """A request that failed, as it is stored and charged."""
+    key, cause = FAILED_KEY + uuid.uuid4().hex, cause.encode(errors="replace").decode()
+    call = ModelCall(campaign_id=campaign_id, key=key, role=role, profile=profile.name, spend=spend, failure=cause)
+    call.spend.failed_calls = 1
+    return call
 
 
 def foreseen(profile: Profile, calls: int, input_tokens: int, output_tokens: int, *, batch: bool = False) -> Spend:

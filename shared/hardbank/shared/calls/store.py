@@ -61,9 +61,12 @@ class ProfileQuota:
     async def held(self) -> AsyncIterator[None]:
         """Hold it from before a paid call until that is stored."""
         async with self._slots or nullcontext():
-            if self._caps and (halt := (await self.budget()).reached()):
-                raise halt
+            await self.require_budget()
             yield
+
+    async def require_budget(self) -> None:
+        if self._caps and (halt := (await self.budget()).reached()):
+            raise halt
 
     async def budget(self) -> Budget:
         return Budget(self._caps, await self._spent.submit(None) if self._caps else Spend(), self._explain)
@@ -89,6 +92,7 @@ class _Lookup(NamedTuple):
 class CallStore:
     def __init__(self, peers: Peers) -> None:
         self.batches = BatchStore(peers)
+        self.unstored: list[ModelCall] = []  # Replies that are being checked. They count against the caps already.
         self._peers = peers
         self._quotas: dict[str, ProfileQuota] = {}
         self._writes: Batcher[bytes, None] = Batcher(self._write, weigh=len)
@@ -100,6 +104,10 @@ class CallStore:
         for call in records.model_calls:
             call.question_id = call.question_id or current_subject().question_id
         return self._writes.submit(records.SerializeToString())
+
+    async def flush(self) -> None:
+        """Waits for the records of callers that have stopped waiting."""
+        await self._writes.flush()
 
     def find_attempt(self, campaign_id: str, key: str, *, reuse: bool) -> Awaitable[Attempt | None]:
         return self._reads.submit(_Lookup(campaign_id, reuse, "attempts", key))
@@ -120,7 +128,8 @@ class CallStore:
 
     async def require_budget(self, campaign_id: str, limits: CallLimits) -> None:
         """Halts a campaign that has reached a cap. Call it before each paid call, so only those in flight overshoot."""
-        if halt := (await self.budget(campaign_id, limits)).reached():
+        unstored = [call.spend for call in self.unstored if call.campaign_id == campaign_id]
+        if halt := (await self.budget(campaign_id, limits)).reached(*unstored):
             raise halt
 
     async def budget(self, campaign_id: str, limits: CallLimits) -> Budget:

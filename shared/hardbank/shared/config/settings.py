@@ -188,6 +188,8 @@ class HardbankSection(Section):
     media_folder: Folder | None = None
     frame_cache_mb: Number = Field(default=2000, ge=0, le=10**9)
     lease_seconds: Number = Field(default=10, ge=2, le=3600)
+    outage_seconds: Number = Field(default=60, ge=0, le=24 * 3600)
+    pause_seconds: Number = Field(default=15, ge=0, le=24 * 3600)
     max_requests: Count = 256
     max_campaigns: Count = 100
     solver: str = "local"

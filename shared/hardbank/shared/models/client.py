@@ -14,8 +14,9 @@ from hardbank.shared.models.address import Address, locate
 from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, CutPrompts
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError, RequestRefusedError
-from hardbank.shared.models.failure import Cause, Failure
+from hardbank.shared.models.failure import Cause, Failure, Reach
 from hardbank.shared.models.provider import Provider
+from hardbank.shared.models.request_meter import Meter
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
 from hardbank.shared.models.tokens import estimate_tokens, text_tokens
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SETTINGS = set(EndpointSettings.model_fields)
+_UNMETERED = Meter()
+_CUT_SHORT = Failure(Cause.OUTAGE, "the campaign stopped before the reply came", reach=Reach.SERVED)
 
 
 class ModelClient:
@@ -50,36 +53,30 @@ class ModelClient:
         timeout: float,
         max_tries: int,
         on_retry: Callable[[str], None] = lambda _: None,
-        on_unused: Callable[[Completion], None] = lambda _: None,
+        meter: Meter = _UNMETERED,
     ) -> Completion:
         """Raises ModelError or ModelHaltedError. `timeout` is for each try, and `on_retry` is told why one follows.
 
-        A prompt that the server cut is a ContextOverflowError. `on_unused` gets each other reply that was paid for.
+        A prompt that the server cut is a ContextOverflowError. `meter` is told of every request.
         """
-        completion = await self.unchecked(chat, timeout=timeout, max_tries=max_tries, on_retry=on_retry)
+        completion = await self.unchecked(chat, timeout=timeout, max_tries=max_tries, on_retry=on_retry, meter=meter)
         try:
             if completion.flaw:
                 raise RequestRefusedError(f"the model {self.model} at {self.provider.address.shown} {completion.flaw}")
-            await self.require_uncut(chat, completion, timeout=timeout, max_tries=max_tries, on_unused=on_unused)
-        except Exception:
-            on_unused(completion)
+            await self.require_uncut(chat, completion, timeout=timeout, max_tries=max_tries, meter=meter.for_checks)
+        except BaseException:
+            meter.unused(completion)
             raise
         return completion
 
     async def require_uncut(
-        self,
-        chat: Chat,
-        completion: Completion,
-        *,
-        timeout: float,
-        max_tries: int,
-        on_unused: Callable[[Completion], None],
+        self, chat: Chat, completion: Completion, *, timeout: float, max_tries: int, meter: Meter
     ) -> None:
         if chat.audio or not self.provider.may_cut_prompts:
             return
 
         async def ask(probe: Chat) -> Completion:
-            on_unused(reply := await self.unchecked(probe, timeout=timeout, max_tries=max_tries))
+            meter.unused(reply := await self.unchecked(probe, timeout=timeout, max_tries=max_tries, meter=meter))
             return reply
 
         if await self.cut_prompts.is_cut(chat, completion, ask):
@@ -89,18 +86,24 @@ class ModelClient:
             )
 
     async def unchecked(
-        self, chat: Chat, *, timeout: float, max_tries: int, on_retry: Callable[[str], None] = lambda _: None
+        self,
+        chat: Chat,
+        *,
+        timeout: float,
+        max_tries: int,
+        on_retry: Callable[[str], None] = lambda _: None,
+        meter: Meter = _UNMETERED,
     ) -> Completion:
         """As `chat`, for a caller that judges by itself whether the prompt was cut."""
         if not (spans := self._spans):
-            return await self._chat(chat, timeout, max_tries, on_retry)
+            return await self._chat(chat, timeout, max_tries, on_retry, meter)
 
         def note_retry(why: str) -> None:
             spans.retried(span, why)
             on_retry(why)
 
         with spans.chat(chat) as span:
-            completion = await self._chat(chat, timeout, max_tries, note_retry)
+            completion = await self._chat(chat, timeout, max_tries, note_retry, meter)
             spans.answered(span, completion)
             return completion
 
@@ -123,23 +126,34 @@ class ModelClient:
         if (most := self.settings.max_images) is not None and (images := chat.count_images()) > most:
             raise ImagesRefusedError(f"a request to {self.model} has {images} images, and its max_images is {most}")
 
-    async def _chat(self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None]) -> Completion:
+    async def _chat(
+        self, chat: Chat, timeout: float, max_tries: int, on_retry: Callable[[str], None], meter: Meter
+    ) -> Completion:
         self._check_images(chat)
         max_wait, address = self.settings.max_wait_seconds, self.provider.address
         tries = Tries(max_tries, max_wait, self._throttle)
-        while await self._throttle.enter(tries.since, max_wait):
+        while True:
+            await meter.before(chat)
+            if not await self._throttle.enter(tries.since, max_wait):
+                raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
             try:
                 outcome = await self._try(chat, timeout)
+            except asyncio.CancelledError:
+                meter.failed(chat, _CUT_SHORT)
+                raise
             finally:
                 self._throttle.leave()
             if isinstance(outcome, Completion):
                 outcome.memo = chat.memo
-                return self._completed(outcome, lambda: estimate_tokens(chat))
+                meter.answered(chat, completion := self._completed(outcome, lambda: estimate_tokens(chat)))
+                return completion
+            meter.failed(chat, outcome)
             if (wait := tries.wait_after(outcome)) is None:
-                raise as_error(outcome, self.model, address)
+                if not await meter.was_outage(chat, outcome):
+                    raise as_error(outcome, self.model, address)
+                tries, wait = Tries(max_tries, max_wait, self._throttle), 0
             on_retry(address.quoted(outcome.said))
             await asyncio.sleep(wait)
-        raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
 
     async def retried(self, work: Callable[[], Awaitable[T | Failure]], *, timeout: float, max_tries: int) -> T:
         """For requests that are no calls to the model, such as uploads. Their limits are apart from the model's."""
@@ -161,9 +175,10 @@ class ModelClient:
             async with asyncio.timeout(timeout):
                 outcome = await self.provider.send(chat)
         except TimeoutError:
-            return Failure(Cause.OUTAGE, f"no reply within {timeout:g} s")
+            return Failure(Cause.OUTAGE, f"no reply within {timeout:g} s", reach=Reach.SERVED)
         except aiohttp.ClientError as error:
-            outcome = Failure(Cause.OUTAGE, str(error) or type(error).__name__)
+            reach = Reach.UNSENT if isinstance(error, aiohttp.ClientConnectorError) else Reach.SERVED
+            outcome = Failure(Cause.OUTAGE, str(error) or type(error).__name__, reach=reach)
         if isinstance(outcome, Failure) and "CERTIFICATE_VERIFY_FAILED" in outcome.said:
             return replace(outcome, cause=Cause.CERTIFICATE)
         outcome = _as_reply(outcome, chat.max_output_tokens or self.settings.max_output_tokens)

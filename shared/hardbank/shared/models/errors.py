@@ -6,12 +6,19 @@ BAD_KEY = "BAD_KEY"
 BAD_CERTIFICATE = "BAD_CERTIFICATE"
 QUOTA = "QUOTA"
 NO_SUCH_MODEL = "NO_SUCH_MODEL"
+NOT_ANSWERING = "NOT_ANSWERING"
 
 
 class ModelError(UnavailableError):
     """This call failed for good, after any retries. Other calls may still work."""
 
     REASON = "MODEL_FAILED"
+
+
+class NotAnsweringError(ModelError):
+    """The model or agent has stopped answering, so this call was not made."""
+
+    REASON = NOT_ANSWERING
 
 
 class RequestRefusedError(ModelError):

@@ -32,6 +32,19 @@ class Cause(enum.Enum):
     NO_SUCH_MODEL = enum.auto()
 
 
+class Reach(enum.Enum):
+    """How far a failed try got, which decides what it is charged."""
+
+    UNSENT = enum.auto()  # No connection was made, so it is no call.
+    REJECTED = enum.auto()  # A call with no tokens.
+    SERVED = enum.auto()  # The model may have read it, so its input is estimated if the server gave no counts.
+
+    @classmethod
+    def of_status(cls, status: int) -> "Reach":
+        """A gateway that gives up waiting does not stop the model behind it."""
+        return cls.SERVED if status in (200, 504, 524) else cls.REJECTED
+
+
 @dataclass(frozen=True)
 class Failure:
     """A try that gave no completion."""
@@ -41,3 +54,5 @@ class Failure:
     refused_field: str = ""
     retry_after: float | None = None
     sent: dict[str, Any] = field(default_factory=dict)  # As in Completion.
+    reach: Reach = Reach.REJECTED
+    usage: tuple[int, int] = (0, 0)  # The input and output tokens that the server declared.

@@ -5,14 +5,14 @@ A call that is stored is not made again. Work of many calls resumes by running f
 
 import json
 import time
-import uuid
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import BUDGET, priced
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.config.profiles import resolve_profile
 from hardbank.shared.config.settings import Profile
@@ -20,7 +20,9 @@ from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import ModelHaltedError
+from hardbank.shared.models.outages import Breakers
 from hardbank.shared.models.prompts import Prompts
+from hardbank.shared.models.request_meter import CallMeter, CampaignMeter
 from hardbank.shared.models.types import Chat, Completion, Rehearsal
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.shared.wiring import Host
@@ -76,11 +78,14 @@ class Step:
 class Model:
     """A profile's model, with the call store, caps and audit trail around its client."""
 
-    def __init__(self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit) -> None:
+    def __init__(
+        self, profile: Profile, client: "ModelClient", call_store: CallStore, audit: Audit, breakers: Breakers
+    ) -> None:
         self.profile = profile.served_at(client.provider.address.base_url)
         self.name = profile.spec
         self.client = client
         self._call_store = call_store
+        self._breakers = breakers
         self.audit = audit
         self._identity = client.provider.identity()
         self.quota = call_store.quota_of(profile)
@@ -135,23 +140,18 @@ class Model:
         if account.outbox and self.profile.batch and (api := self.client.provider.batch_api()):
             account.before_call()
             await account.outbox.defer(self, api, account, step, chat)
+        breaker = self._breakers.get(account.limits.stage_id, self.client, f"the model {self.name}")
         async with self.quota.held():
-            return await self._call(account, step, chat)
+            with closing(CallMeter(self, self._call_store, account, breaker)) as meter:
+                return await self._call(account, step, chat, meter)
 
-    async def _call(self, account: Account, step: Step, chat: Chat) -> Completion:
+    async def _call(self, account: Account, step: Step, chat: Chat, meter: CallMeter) -> Completion:
         account.before_call()
-        await self._call_store.require_budget(account.campaign_id, account.limits)
         trail: list[Decision] = []
-        unused: list[ModelCall] = []
-
-        def note_unused(reply: Completion) -> None:
-            """The checks for a cut prompt, and the reply to one, are paid for too."""
-            unused.append(self.charged(account.campaign_id, "preflight", uuid.uuid4().hex, reply))
-
         try:
             with self.audit.decision(step.name, step.kind, trail, model=self.name, **step.given) as note:
                 started = time.monotonic_ns()
-                completion = await self._send(account.limits, step, chat, trail, note_unused)
+                completion = await self._send(account.limits, step, chat, trail, meter)
                 note_reply(note, step, completion)
             call = self.charged(
                 account.campaign_id, account.role, step.key, completion, chat.audio.seconds if chat.audio else 0
@@ -161,29 +161,29 @@ class Model:
                 tokens = completion.input_tokens, completion.output_tokens
                 call.batch_cost = priced(self.profile, 1, *tokens, batch=True).cost
         except Exception:
-            await self._call_store.record(RecordRequest(decisions=trail, model_calls=unused))
+            if meter.has_sent:
+                await self._call_store.record(RecordRequest(decisions=trail))
+            await meter.settle()
             raise
-        await self._call_store.record(RecordRequest(model_calls=[*unused, call], decisions=trail))
+        await self._call_store.record(RecordRequest(model_calls=[call], decisions=trail))
+        await meter.settle()
         return completion
 
     async def require_room(self, account: Account, chat: Chat) -> None:
         """Raises ModelError if the server would cut the prompt. A batch's calls are checked before they are sent."""
-        probes: list[ModelCall] = []
+        meter = CampaignMeter(self, self._call_store, account)
         try:
             await self.client.require_uncut(
                 chat,
                 Completion(ending="finished", usage_estimated=True),
                 timeout=account.limits.timeout.ToNanoseconds() / 1e9,
                 max_tries=account.limits.max_tries,
-                on_unused=lambda reply: probes.append(
-                    self.charged(account.campaign_id, "preflight", uuid.uuid4().hex, reply)
-                ),
+                meter=meter,
             )
         except ModelHaltedError as error:
             raise HaltedError(str(error), reason=error.reason) from error
         finally:
-            if probes:
-                await self._call_store.record(RecordRequest(model_calls=probes))
+            await meter.settle()
 
     def charged(
         self, campaign_id: str, role: str, key: str, completion: Completion, audio_seconds: float = 0
@@ -203,42 +203,48 @@ class Model:
     async def preflight(
         self, request: Preflight, info: ModelInfo, *, images: int, tools: bool, rehearsal: Rehearsal
     ) -> None:
-        """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work."""
+        """Puts what it finds into `info`. Raises PreconditionError when the model cannot do the work.
+
+        One that meets a cap is left in `info` for later.
+        """
         side = self.profile.frame_side
         tried = [tool.name for tool in rehearsal.tools], [schema.__name__ for schema in rehearsal.schemas]
         key = digest("preflight", self.name, self._identity, images, side, tools, tried, rehearsal.context_tokens)
         call = await self._call_store.find_model_call(request.campaign_id, key, reuse=not request.fresh)
         if call is None:
-            from hardbank.shared.models.preflight import Abilities, preflight
+            from hardbank.shared.models.preflight import preflight
 
             timeout = request.limits.timeout.ToNanoseconds() / 1e9 or 300
             size = (side, side * 9 // 16)
-            found, stored_as = Abilities(), uuid.uuid4().hex  # One that fails is charged, and never used again.
-            try:
-                async with self.quota.held():
-                    await preflight(
+            meter = CampaignMeter(self, self._call_store, Account(request.campaign_id, "preflight", request.limits))
+            async with self.quota.held():
+                try:
+                    found = await preflight(
                         self.client,
                         images=images,
                         tools=tools,
                         timeout=timeout,
                         frame_size=size,
                         rehearsal=rehearsal,
-                        found=found,
+                        meter=meter,
                     )
-                stored_as = key
-            finally:
-                call = ModelCall(campaign_id=request.campaign_id, role="preflight", profile=self.profile.name)
-                call.spend.CopyFrom(priced(self.profile, found.calls, found.input_tokens, found.output_tokens))
-                call.key, call.completion_json = stored_as, json.dumps(asdict(found))
-                if found.calls:
-                    await self._call_store.record(RecordRequest(model_calls=[call]))
+                except HaltedError as error:
+                    if error.reason != BUDGET:
+                        raise
+                    info.pending_preflight.CopyFrom(request)
+                    return
+                finally:
+                    await meter.settle()
+            call = ModelCall(campaign_id=request.campaign_id, key=key, role="preflight")  # Its requests are charged.
+            call.completion_json = json.dumps(asdict(found))
+            await self._call_store.record(RecordRequest(model_calls=[call]))
         abilities: dict[str, Any] = json.loads(call.completion_json)
         info.native_tools = abilities["tools"]
         info.sent_json = json.dumps(abilities["sent"], sort_keys=True)
         info.warnings.extend(abilities["warnings"])
 
     async def _send(
-        self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision], on_unused: Callable[[Completion], None]
+        self, limits: CallLimits, step: Step, chat: Chat, trail: list[Decision], meter: CallMeter
     ) -> Completion:
         def note_retry(cause: str) -> None:
             with self.audit.decision(step.name, step.kind, trail, model=self.name) as note:
@@ -248,7 +254,7 @@ class Model:
         timeout = limits.timeout.ToNanoseconds() / 1e9
         try:
             return await self.client.chat(
-                chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry, on_unused=on_unused
+                chat, timeout=timeout, max_tries=limits.max_tries, on_retry=note_retry, meter=meter
             )
         except ModelHaltedError as error:
             raise HaltedError(str(error), reason=error.reason) from error
@@ -260,6 +266,7 @@ class Models:
     def __init__(self, host: Host, service: str) -> None:
         self.audit = host.audit(service)
         self.call_store = CallStore(host.peers)
+        self.breakers = Breakers(host.config.outage_seconds)
         self._host = host
 
     def resolve(self, model: ModelSpec, role: str) -> Profile:
@@ -267,7 +274,7 @@ class Models:
 
     def open(self, profile: Profile, *, transcribes: bool = False) -> Model:
         client = self._clients.get(profile.spec, profile, transcribes=transcribes)
-        return Model(profile, client, self.call_store, self.audit)
+        return Model(profile, client, self.call_store, self.audit, self.breakers)
 
     @cached_property
     def session(self) -> "aiohttp.ClientSession":

@@ -16,6 +16,7 @@ from hardbank.shared.models.errors import (
     ModelHaltedError,
     RequestRefusedError,
 )
+from hardbank.shared.models.request_meter import Meter
 from hardbank.shared.models.types import Chat, Completion, Image, Message, Rehearsal, Tool
 
 MARKER = "4729"
@@ -51,13 +52,10 @@ async def preflight(
     timeout: float,
     frame_size: tuple[int, int] = (512, 288),
     rehearsal: Rehearsal = Rehearsal(),  # noqa: B008
-    found: Abilities | None = None,
+    meter: Meter = Meter(),  # noqa: B008
 ) -> Abilities:
-    """`images` is the most frames that one request will hold. Raises PreconditionError, saying what to change.
-
-    `found` is filled in as it goes, so that the caller knows what a failed one has spent.
-    """
-    probe = _Probe(client, timeout, frame_size, found or Abilities())
+    """`images` is the most frames that one request will hold. Raises PreconditionError, saying what to change."""
+    probe = _Probe(client, timeout, frame_size, meter)
     try:
         await probe.check_text()
         if images:
@@ -80,8 +78,9 @@ async def preflight(
 
 
 class _Probe:
-    def __init__(self, client: ModelClient, timeout: float, frame_size: tuple[int, int], found: Abilities) -> None:
-        self.found = found
+    def __init__(self, client: ModelClient, timeout: float, frame_size: tuple[int, int], meter: Meter) -> None:
+        self.found = Abilities()
+        self._meter = meter
         self._client = client
         self._timeout = timeout
         self._frame_size = frame_size
@@ -206,7 +205,8 @@ class _Probe:
         return None if settings.reasons or settings.reasoning_fields else min(most, settings.max_output_tokens)
 
     async def _send(self, chat: Chat) -> Completion:
-        reply = await self._client.unchecked(chat, timeout=self._timeout, max_tries=_MAX_TRIES)
+        reply = await self._client.unchecked(chat, timeout=self._timeout, max_tries=_MAX_TRIES, meter=self._meter)
+        self._meter.unused(reply)
         self.found.calls += 1
         self.found.input_tokens += reply.input_tokens
         self.found.output_tokens += reply.output_tokens

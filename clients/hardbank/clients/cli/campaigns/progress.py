@@ -5,7 +5,7 @@ import time
 from typing import Self
 
 from hardbank.clients.cli import terminal
-from hardbank.clients.presentation.labels import batch_wait
+from hardbank.clients.presentation.labels import batch_wait, failures
 from hardbank.shared.domain.campaigns import kind_of
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign
@@ -32,6 +32,7 @@ class Progress:
         self._stage = ""
         self._last_line = 0.0
         self._warned = 0
+        self._failed = self._cause = ""
         self._bar = _Bar() if sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
@@ -52,10 +53,18 @@ class Progress:
         every = _LINE_SECONDS
         if (wait := campaign.progress.batch_wait).batches:
             done, total, every = wait.calls_done, wait.calls, _WAITING_LINE_SECONDS
+        failed, cause = failures(campaign.progress), campaign.progress.last_failure
+        is_new, self._failed = bool(failed and not self._failed), failed
+        is_due = is_new or stage != self._stage or time.monotonic() - self._last_line > every
         if self._bar:
-            self._bar.show(stage, done, total)
-        elif stage != self._stage or time.monotonic() - self._last_line > every:
-            terminal.err(f"{stage}, {done:,} of {total:,}" if total else stage)
+            self._bar.show(stage, done, total, failed)
+        elif is_due:
+            terminal.err(", ".join(filter(None, (stage, total and f"{done:,} of {total:,}", failed))))
+        if cause != self._cause and (is_due or not self._cause):
+            self._cause = cause
+            if cause:
+                terminal.err(f"The latest failure: {cause}")
+        if is_due:
             self._stage, self._last_line = stage, time.monotonic()
 
 
@@ -79,19 +88,20 @@ class _Bar:
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             *columns,
+            progress.TextColumn("{task.fields[failed]}", style="red", markup=False),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
         )
         self._display.start()
 
-    def show(self, stage: str, done: int, total: int) -> None:
+    def show(self, stage: str, done: int, total: int, failed: str) -> None:
         for task in self._display.tasks:
             if task.description == stage:
-                self._display.update(task.id, completed=done, total=total or None)
+                self._display.update(task.id, completed=done, total=total or None, failed=failed)
                 return
             self._display.remove_task(task.id)
-        self._display.add_task(stage, completed=done, total=total or None)
+        self._display.add_task(stage, completed=done, total=total or None, failed=failed)
 
     def close(self) -> None:
         self._display.stop()

@@ -1,7 +1,7 @@
 """What every kind of solver gives AgentGate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
@@ -9,19 +9,32 @@ from hardbank.shared import limits
 from hardbank.shared.domain.replies import read_answer, read_choice
 from hardbank.shared.domain.reuse import NONE_RIGHT, SEVERAL_RIGHT
 from hardbank.shared.models.metered import Account
-from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
+from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Usage
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt, ModelCall
 
 
 class CallError(Exception):
-    """The solver could not be asked. A `transient` failure is worth another try."""
+    """The solver could not be asked. A `transient` failure is worth another try.
 
-    def __init__(self, message: str, *, transient: bool, retry_after: float | None = None) -> None:
+    For the user's own agent, `sent` says whether a connection was made, and `usage` is what its reply declared.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        transient: bool,
+        retry_after: float | None = None,
+        sent: bool = True,
+        usage: Usage | None = None,
+    ) -> None:
         super().__init__(message)
         self.transient = transient
         self.retry_after = retry_after
+        self.sent = sent
+        self.usage = usage or Usage()
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,8 @@ class Job:
     begun: bool = False  # Some of its calls are on record.
     question: Question = field(default_factory=Question)  # As the bank has it.
     worth_caching: bool = False  # Other calls are likely to show the same material.
+    tries: int = 1  # This one included.
+    probes: Callable[[], AsyncIterator[AnswerRequest]] | None = None  # Gives requests that the solver should answer.
 
     @property
     def timeout(self) -> float:

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 import aiohttp
 
-from hardbank.services.agent_gate.solvers.base import CallError, Job
+from hardbank.services.agent_gate.solvers.base import CallError
 from hardbank.services.agent_gate.solvers.http_agent import HttpAgent
 from hardbank.shared.config.profiles import FUNCTION
 from hardbank.shared.config.settings import Profile
@@ -23,14 +23,15 @@ class FunctionAgent(HttpAgent):
         self.info.name = f"{unquote(name)} (function {identity[:8]}{revision})"
         self.info.fingerprint = digest("function", identity, settings)
 
-    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+    async def send(self, request: AnswerRequest, timeout: float) -> Attempt:
         try:
-            return await super().answer(request, job)
+            return await super().send(request, timeout)
         except CallError as error:
             if isinstance(error.__cause__, aiohttp.ClientConnectorError) or str(error).startswith("HTTP 404"):
                 raise CallError(
                     "it is a Python function that this server cannot reach. To go on, repeat the SDK call that named "
                     "it, on the server's machine",
                     transient=False,
+                    sent=False,
                 ) from error
             raise

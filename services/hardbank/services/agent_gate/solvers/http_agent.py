@@ -8,12 +8,13 @@ from typing import Any
 
 import aiohttp
 
-from hardbank.services.agent_gate.solvers.base import CallError, Job
+from hardbank.services.agent_gate.solvers.base import CallError
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.http import proxy_for, read_body, retry_after
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.security import trusting
+from hardbank.v1.model_pb2 import Usage
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse, RightOptions
 from hardbank.v1.verdict_pb2 import Attempt
 
@@ -29,22 +30,23 @@ class HttpAgent(OwnAgent):
         self._proxy = proxy_for(self.url.scheme, self.url.hostname or "", self.url.port)
         self._tls = trusting(profile.tls_ca) if profile.tls_ca else True
 
-    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+    async def send(self, request: AnswerRequest, timeout: float) -> Attempt:
         try:
             async with self._session.post(
                 self._address,
                 json=_request_to_json(request),
                 headers=self.headers(),
-                timeout=aiohttp.ClientTimeout(total=job.timeout, ceil_threshold=math.inf),
+                timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=math.inf),
                 allow_redirects=False,
                 proxy=self._proxy,
                 ssl=self._tls,
             ) as response:
                 body = await read_body(response, _MAX_REPLY_BYTES)
         except TimeoutError as error:
-            raise CallError(f"no reply within {job.timeout:g} s", transient=True) from error
+            raise CallError(f"no reply within {timeout:g} s", transient=True) from error
         except aiohttp.ClientError as error:
-            raise CallError(self.quoted(str(error)) or type(error).__name__, transient=True) from error
+            sent = not isinstance(error, aiohttp.ClientConnectorError)
+            raise CallError(self.quoted(str(error)) or type(error).__name__, transient=True, sent=sent) from error
         if body is None:
             raise CallError("its reply is larger than 1 MiB", transient=False)
         if not 200 <= response.status < 300:
@@ -52,6 +54,7 @@ class HttpAgent(OwnAgent):
                 f"HTTP {response.status} {self.quoted(body.decode(errors='replace'))}".strip(),
                 transient=response.status >= 500 or response.status in _TRANSIENT,
                 retry_after=retry_after(response.headers),
+                usage=_declared(body),
             )
         return self._read(body, request.options)
 
@@ -62,7 +65,9 @@ class HttpAgent(OwnAgent):
             # A broken protocol is a fault to mend, and says nothing about what the agent knows.
             why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else str(error)
             said = self.quoted(body.decode(errors="replace"))
-            raise CallError(f"its reply cannot be used, because {why}: {said}", transient=False) from error
+            raise CallError(
+                f"its reply cannot be used, because {why}: {said}", transient=False, usage=_declared(body)
+            ) from error
 
 
 def _request_to_json(request: AnswerRequest) -> dict[str, Any]:
@@ -104,11 +109,24 @@ def _response_from_json(body: Any) -> AnswerResponse:
         response.right_options.CopyFrom(RightOptions(answers=map(_answer, answer)))
     else:
         response.answer = _answer(answer)
-    usage = body.get("usage")
-    for name in ("input_tokens", "output_tokens"):
-        if isinstance(usage, dict) and type(count := usage.get(name)) is int and 0 <= count < 2**40:
-            setattr(response.usage, name, count)
+    response.usage.CopyFrom(_usage(body))
     return response
+
+
+def _usage(body: Any) -> Usage:
+    usage, given = Usage(), body.get("usage") if isinstance(body, dict) else None
+    for name in ("input_tokens", "output_tokens"):
+        if isinstance(given, dict) and type(count := given.get(name)) is int and 0 <= count < 2**40:
+            setattr(usage, name, count)
+    return usage
+
+
+def _declared(body: bytes) -> Usage:
+    """The usage in a reply that is of no other use."""
+    try:
+        return _usage(json.loads(body))
+    except (ValueError, RecursionError):
+        return Usage()
 
 
 def _answer(answer: object) -> str:

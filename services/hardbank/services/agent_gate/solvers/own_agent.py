@@ -1,8 +1,14 @@
 """The user's own agent: what its kinds share, and the kind that speaks gRPC. `http_agent` has the other."""
 
+import asyncio
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+import time
+import uuid
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from copy import copy
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,18 +16,24 @@ import grpc
 
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver, read_response
 from hardbank.shared.access.addresses import HIDDEN, echoes_of
-from hardbank.shared.calls.spending import priced
+from hardbank.shared.calls.spending import failed_call, priced
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.hashing import digest
+from hardbank.shared.models.errors import NotAnsweringError
 from hardbank.shared.models.metered import Models
+from hardbank.shared.models.outages import Breaker
 from hardbank.shared.telemetry.context import trace_headers
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Spend
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.solver_pb2_grpc import SolverStub
 from hardbank.v1.verdict_pb2 import Attempt, ModelCall
+from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 _TRANSIENT = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "ABORTED", "INTERNAL", "UNKNOWN")
+_UNSENT = ("failed to connect", "errors resolving", "DNS resolution failed")  # gRPC has no status of their own.
+_QUESTIONS_OF_AN_OUTAGE = 40  # Retries do not count, since those of broken questions bunch up at a stage's end.
+_QUESTIONS_OF_A_DOUBT = 8  # Enough for a probe before a question's last failure stands, if the agent has worked.
 
 ChannelTo = Callable[[str, bool, Path | None], grpc.aio.Channel]
 
@@ -47,6 +59,8 @@ class OwnAgent(Solver):
             )
         self._echoes = echoes_of(profile.spec)
         self._profile = profile
+        self._models = models
+        self._probes: list[AnswerRequest] | None = None
         self._quota = models.call_store.quota_of(profile)
         self._key = _key(profile.api_key_env)
         address = f"{self.url.scheme}://{self.url.netloc}{self.url.path}"
@@ -57,6 +71,80 @@ class OwnAgent(Solver):
             metered=True,
             priced=profile.input_price is not None,
         )
+
+    @abstractmethod
+    async def send(self, request: AnswerRequest, timeout: float) -> Attempt:
+        """Makes one request, or raises CallError."""
+
+    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+        breaker = self._models.breakers.get(job.account.limits.stage_id, self.info.fingerprint, self.info.name)
+        if not breaker:
+            return await self._metered(request, job, job.timeout, None)
+        recoveries = breaker.recoveries
+        await self._wait_out_outage(breaker, request, job)
+        try:
+            return await self._metered(request, job, job.timeout, breaker)
+        except CallError as error:
+            if not error.transient or job.tries < job.account.limits.max_tries:
+                raise
+            if breaker.known_good and breaker.weight >= _QUESTIONS_OF_A_DOUBT / _QUESTIONS_OF_AN_OUTAGE:
+                breaker.doubt()
+            await self._wait_out_outage(breaker, request, job)
+            if breaker.recoveries == recoveries:
+                raise
+        return await self._metered(request, job, job.timeout, breaker)  # Its last try fell in an outage.
+
+    async def _wait_out_outage(self, breaker: Breaker, request: AnswerRequest, job: Job) -> None:
+        try:
+            if await breaker.wait(partial(self._probe, breaker, request, job), job.timeout):
+                await self._check_limits(job)
+        except NotAnsweringError as error:
+            raise CallError(str(error), transient=False) from error
+
+    async def _metered(self, request: AnswerRequest, job: Job, timeout: float, breaker: Breaker | None) -> Attempt:
+        """Charges a request that fails. One that is answered is charged with its attempt."""
+        began = time.monotonic()
+        try:
+            attempt = await self.send(request, timeout)
+        except asyncio.CancelledError:
+            self._charge_failure(job, CallError("the campaign stopped before the reply came", transient=True))
+            raise
+        except CallError as error:
+            if breaker:
+                breaker.failed(began, str(error), (job.tries == 1) / _QUESTIONS_OF_AN_OUTAGE)
+            await self._charge_failure(job, error)
+            raise
+        attempt.latency.FromNanoseconds(int((time.monotonic() - began) * 1e9))
+        if breaker:
+            breaker.succeeded(began)
+            breaker.known_good = request
+        return attempt
+
+    def _charge_failure(self, job: Job, error: CallError) -> Awaitable[None]:
+        spend = priced(self._profile, int(error.sent), error.usage.input_tokens, error.usage.output_tokens)
+        call = failed_call(job.account.campaign_id, job.account.role, self._profile, spend, str(error))
+        return self._models.call_store.record(RecordRequest(model_calls=[call]))
+
+    async def _probe(self, breaker: Breaker, held: AnswerRequest, job: Job, number: int, timeout: float) -> None:
+        """Every other probe is a question from elsewhere, since the last that worked may be of a video that broke."""
+        if breaker.known_good and number % 2 == 0:
+            request = copy(breaker.known_good)
+        else:
+            if self._probes is None:
+                self._probes = [each async for each in job.probes()] if job.probes else []
+            others = self._probes or [held]
+            request = copy(others[(number // 2 if breaker.known_good else number) % len(others)])
+        request.attempt_id = uuid.uuid4().hex  # So that the agent does not give a reply that it has kept.
+        await self._check_limits(job)
+        with suppress(CallError):
+            call = self.charge(await self._metered(request, job, timeout, breaker))
+            call.campaign_id, call.key, call.role = job.account.campaign_id, request.attempt_id, "preflight"
+            await self._models.call_store.record(RecordRequest(model_calls=[call]))
+
+    async def _check_limits(self, job: Job) -> None:
+        job.account.before_call()
+        await self._quota.require_budget()
+        await self._models.call_store.require_budget(job.account.campaign_id, job.account.limits)
 
     async def forecast(self, request: AnswerRequest, job: Job) -> Forecast:
         return Forecast(likely=Spend(calls=1), most_calls=2)
@@ -90,12 +178,13 @@ class GrpcAgent(OwnAgent):
         super().__init__(profile, settings, models)
         self._stub = SolverStub(channel_to(self.url.netloc, self.url.scheme == "grpcs", profile.tls_ca))
 
-    async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
+    async def send(self, request: AnswerRequest, timeout: float) -> Attempt:
         try:
-            response = await self._stub.Answer(request, timeout=job.timeout, metadata=tuple(self.headers().items()))
+            response = await self._stub.Answer(request, timeout=timeout, metadata=tuple(self.headers().items()))
         except grpc.aio.AioRpcError as error:
-            code = error.code().name
-            raise CallError(f"{code} {self.quoted(error.details() or '')}", transient=code in _TRANSIENT) from error
+            code, said = error.code().name, error.details() or ""
+            sent = not (code == "UNAVAILABLE" and said.startswith(_UNSENT))
+            raise CallError(f"{code} {self.quoted(said)}", transient=code in _TRANSIENT, sent=sent) from error
         return self.read(response, request.options)
 
 

@@ -7,9 +7,11 @@ With batches they are large and go one at a time instead, since each ends by sen
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
+from operator import countOf
 
 from hardbank.services.orchestrator.campaign.work import StageDeferredError, Work
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_UNDECIDED
 
 SHARD_SIZE = 200
 _BATCHED_SHARD_SIZE = 5000
@@ -64,6 +66,7 @@ class Feeder:
             async with aclosing(self._work.judge(self._work, shard)) as stream:
                 async for response in stream:
                     self._work.progress.done += len(response.verdicts)
+                    self._work.progress.failed += countOf(response.verdicts.values(), VERDICT_KIND_UNDECIDED)
                     self._work.left_out.update(response.left_out)
                     self._deferred += response.deferred
                     self._moved.set()

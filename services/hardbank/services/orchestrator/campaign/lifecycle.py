@@ -20,6 +20,7 @@ from hardbank.shared.errors import (
     PreconditionError,
     UnavailableError,
 )
+from hardbank.shared.models.errors import NOT_ANSWERING
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause
 from hardbank.v1.model_pb2 import CallLimits
@@ -30,7 +31,11 @@ _PAUSE_REASONS = {
     pb.PAUSE_CAUSE_REQUESTED: "Paused on request.",
     pb.PAUSE_CAUSE_INTERRUPTED: "The process that ran it stopped.",
 }
-_HALTS = {BUDGET: pb.PAUSE_CAUSE_BUDGET, DiskFullError.REASON: pb.PAUSE_CAUSE_DISK_FULL}
+_HALTS = {
+    BUDGET: pb.PAUSE_CAUSE_BUDGET,
+    NOT_ANSWERING: pb.PAUSE_CAUSE_ERRORS,
+    DiskFullError.REASON: pb.PAUSE_CAUSE_DISK_FULL,
+}
 
 
 def label(campaign: Campaign, run: int) -> str:

@@ -35,6 +35,7 @@ class Work:
     note: Note
     judge: Judge
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    overdue: asyncio.Event = field(default_factory=asyncio.Event)  # A stop has waited long enough for the calls.
     progress: Progress = field(default_factory=Progress)
     stored_only: bool = False  # As in Shard.
     # The questions that have failed, which its later passes leave out: by a solver's fingerprint, or "" at the gates.
@@ -43,18 +44,13 @@ class Work:
 
     async def unless_stopped(self, call: Awaitable[T]) -> T | None:
         """Gives None as soon as the work is stopping. It is for a call that loses nothing when it is cut off."""
-        calling, stopped = asyncio.ensure_future(call), asyncio.create_task(self.stopping.wait())
-        try:
-            await asyncio.wait((calling, stopped), return_when=asyncio.FIRST_COMPLETED)
-            return calling.result() if calling.done() else None
-        finally:
-            calling.cancel()
-            stopped.cancel()
+        return await _until(call, self.stopping)
 
     async def side_by_side(self, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T | None]:
         """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.
 
-        A failure is raised only when the calls in flight have ended, since they are being paid for.
+        A failure is raised only when the calls in flight have ended, since they are being paid for. A stop
+        that is overdue cuts them off, and they give None too.
         """
         slots = asyncio.Semaphore(self.campaign.limits.concurrency)
         failures: list[Exception] = []
@@ -62,7 +58,9 @@ class Work:
         async def in_turn(call: Callable[[], Awaitable[T]]) -> T | None:
             async with slots:
                 try:
-                    return None if failures or self.stopping.is_set() else await call()
+                    if failures or self.stopping.is_set():
+                        return None
+                    return await _until(call(), self.stopping, self.overdue)
                 except Exception as error:
                     failures.append(error)
                     return None
@@ -71,6 +69,22 @@ class Work:
         if failures:
             raise most_common_error(failures)
         return results
+
+
+async def _until(call: Awaitable[T], *events: asyncio.Event) -> T | None:
+    """Cancels the call, and gives None, once all the events are set."""
+
+    async def all_set() -> None:
+        for event in events:
+            await event.wait()
+
+    calling, stopped = asyncio.ensure_future(call), asyncio.create_task(all_set())
+    try:
+        await asyncio.wait((calling, stopped), return_when=asyncio.FIRST_COMPLETED)
+        return calling.result() if calling.done() else None
+    finally:
+        calling.cancel()
+        stopped.cancel()
 
 
 @dataclass
@@ -82,11 +96,11 @@ class Heartbeat:
 
 
 async def stream_shard(
-    peers: Peers, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None = None
+    peers: Peers, shard: Shard, stopping: asyncio.Event, overdue: asyncio.Event, heartbeat: Heartbeat | None = None
 ) -> AsyncGenerator[JudgeShardResponse, None]:
-    """Yields the verdicts as they are stored. After `stopping`, it ends with the calls that were in flight."""
+    """Yields the verdicts as they are stored. After `stopping`, it ends with the calls in flight, or when `overdue`."""
     call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS)
-    commands = asyncio.create_task(_command(call, shard, stopping, heartbeat))
+    commands = asyncio.create_task(_command(call, shard, stopping, overdue, heartbeat))
     try:
         async for response in call:
             yield response
@@ -95,7 +109,9 @@ async def stream_shard(
         call.cancel()
 
 
-async def _command(call: Any, shard: Shard, stopping: asyncio.Event, heartbeat: Heartbeat | None) -> None:
+async def _command(
+    call: Any, shard: Shard, stopping: asyncio.Event, overdue: asyncio.Event, heartbeat: Heartbeat | None
+) -> None:
     drain_after = from_nanoseconds(int(heartbeat.seconds * 1e9)) if heartbeat else None
     with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
         await call.write(JudgeShardRequest(shard=shard, drain_after=drain_after))
@@ -104,7 +120,9 @@ async def _command(call: Any, shard: Shard, stopping: asyncio.Event, heartbeat: 
             await call.write(JudgeShardRequest(drain_after=drain_after))
         await stopping.wait()
         await call.write(JudgeShardRequest(drain=True))
+        await overdue.wait()
+        await call.write(JudgeShardRequest(cut_off=True))
 
 
 def judge_here(work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
-    return stream_shard(work.peers, shard, work.stopping)
+    return stream_shard(work.peers, shard, work.stopping, work.overdue)

@@ -140,7 +140,10 @@ class Runner:
 
         shards = None
         if self._hands_over:
-            shards = ShardQueue(self._engine, self._campaigns, self._host.peers, self._host.config.lease_seconds)
+            config = self._host.config
+            shards = ShardQueue(
+                self._engine, self._campaigns, self._host.peers, config.lease_seconds, config.pause_seconds
+            )
         return Workflows(self._engine, self._stepper, shards)
 
 

@@ -40,11 +40,14 @@ _FAILURE = "failure"
 class ShardQueue:
     """Create this before DBOS launches."""
 
-    def __init__(self, engine: Engine, campaigns: Campaigns, peers: Peers, lease_seconds: float) -> None:
+    def __init__(
+        self, engine: Engine, campaigns: Campaigns, peers: Peers, lease_seconds: float, pause_seconds: float
+    ) -> None:
         self.working: dict[asyncio.Task[Any], asyncio.Event] = {}  # With what tells each to stop.
         self._campaigns = campaigns
         self._peers = peers
         self._heartbeat_seconds = lease_seconds * _HEARTBEAT
+        self._pause_seconds = pause_seconds
         self._leaving = False
 
         @DBOS.workflow(name=workflow_ids.SHARD)
@@ -106,12 +109,12 @@ class ShardQueue:
         scores: dict[str, int] = {}
         picks: dict[str, int] = {}
         deferred, left_out = 0, set[str]()
-        heartbeat = Heartbeat(self._heartbeat_seconds)
-        watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, heartbeat))
+        heartbeat, overdue = Heartbeat(self._heartbeat_seconds), asyncio.Event()
+        watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, overdue, heartbeat))
         try:
             if not await self._should_stop(shard.campaign_id, run):
                 with restored(metadata):
-                    async with aclosing(stream_shard(self._peers, shard, stopping, heartbeat)) as stream:
+                    async with aclosing(stream_shard(self._peers, shard, stopping, overdue, heartbeat)) as stream:
                         async for more in stream:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
@@ -130,7 +133,13 @@ class ShardQueue:
         return {_VERDICTS: verdicts, _SCORES: scores, _PICKS: picks, _DEFERRED: deferred, _LEFT_OUT: [*left_out]}
 
     async def _watch(
-        self, campaign_id: str, run: int, verdicts: dict[str, Any], stopping: asyncio.Event, heartbeat: Heartbeat
+        self,
+        campaign_id: str,
+        run: int,
+        verdicts: dict[str, Any],
+        stopping: asyncio.Event,
+        overdue: asyncio.Event,
+        heartbeat: Heartbeat,
     ) -> None:
         """Reports new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
         reported = 0
@@ -139,6 +148,7 @@ class ShardQueue:
             with suppress(Exception):  # The shard's own calls find out about an outage.
                 if await self._should_stop(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
                     stopping.set()
+                    asyncio.get_running_loop().call_later(self._pause_seconds, overdue.set)
                 heartbeat.renewed.set()
                 if reported < (known := len(verdicts)):
                     await DBOS.set_event_async(_VERDICTS, dict(verdicts))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -9,9 +10,9 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from hardbank.services.orchestrator import pilot, transcribe, upgrade
+from hardbank.services.orchestrator import pending_preflight, pilot, transcribe, upgrade
 from hardbank.services.orchestrator.calibrate import stages as calibration
-from hardbank.services.orchestrator.campaign import batches, lifecycle, versions
+from hardbank.services.orchestrator.campaign import batches, failed_calls, lifecycle, versions
 from hardbank.services.orchestrator.campaign.lifecycle import label, should_stop
 from hardbank.services.orchestrator.campaign.work import Judge, Work, judge_here
 from hardbank.services.orchestrator.evaluate import chain, measure
@@ -61,12 +62,13 @@ _RETRY_SECONDS = 2
 
 
 class Stepper:
-    def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit) -> None:
+    def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit, pause_seconds: float) -> None:
         self.judge: Judge = judge_here
         self.await_turn: Callable[[str, int], Awaitable[None]] | None = None  # For work in other processes.
         self._campaigns = campaigns
         self._peers = peers
         self._audit = audit
+        self._pause_seconds = pause_seconds
         # A run that was resumed while it was still draining waits for its calls, rather than repeating them.
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -99,6 +101,8 @@ class Stepper:
         run_stage = _STAGES[kind_of(campaign)][campaign.checkpoint.stage]
         if campaign.limits.pilot and campaign.checkpoint.stage in pilot.STAGES:
             run_stage = pilot.run
+        if pending_preflight.is_due(campaign):
+            run_stage = pending_preflight.run
         tries = 0
         while True:
             progress = Progress()
@@ -121,13 +125,14 @@ class Stepper:
     async def _run_stage(
         self, run_stage: Callable[[Work], Awaitable[Event]], campaign: Campaign, progress: Progress
     ) -> Event:
-        stage = campaign.checkpoint.stage
+        stage, campaign.limits.stage_id = campaign.checkpoint.stage, uuid.uuid4().hex
         with self._audit.decision(names.STAGES[stage], DECISION_KIND_STAGE, run=campaign.run) as note:
             work = Work(campaign, self._peers, self._audit, note, progress=progress, judge=self.judge)
             if should_stop(campaign, campaign.run):
                 work.stopping.set()
             async with asyncio.TaskGroup() as group:
                 relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
+                relays.append(group.create_task(failed_calls.follow(work)))
                 event = await batches.Passes(work, partial(self._is_cancelling, campaign)).run(run_stage)
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 if campaign.HasField("harden"):
@@ -146,6 +151,7 @@ class Stepper:
         async for latest in self._campaigns.follow(work.campaign.campaign_id):
             if should_stop(latest, work.campaign.run):
                 work.stopping.set()
+                asyncio.get_running_loop().call_later(self._pause_seconds, work.overdue.set)
 
     async def _relay_progress(self, work: Work) -> None:
         def show(campaign: Campaign) -> None:

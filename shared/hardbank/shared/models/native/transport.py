@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -27,6 +28,8 @@ class Exchange:
     request: bytes = b""
     error: tuple[int, Mapping[str, str], bytes] | None = None  # Status, headers and body.
     too_large: str = ""  # "request" or "reply".
+    connected: bool = False
+    stream: Any = None  # The library's, which holds the usage so far when it breaks off.
 
 
 _exchange: ContextVar[Exchange] = ContextVar("exchange")
@@ -62,7 +65,8 @@ class _Transport(httpx2.AsyncBaseTransport):
         headers = {name: value for name, value in request.headers.items() if _PASSED_ON.fullmatch(name)}
         if url.origin() == URL(provider.root).origin():
             url, headers = url.update_query(provider.query), headers | provider.headers
-        with _as_httpx_error():
+        exchange.connected = True
+        with _as_httpx_error(exchange):
             response = await provider.session.request(
                 request.method,
                 url,
@@ -87,7 +91,7 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size, most = 0, self._exchange.max_reply_bytes
-        with _as_httpx_error():
+        with _as_httpx_error(self._exchange):
             async for chunk in self._response.content.iter_any():
                 if most and (size := size + len(chunk)) > most:
                     self._exchange.too_large = "reply"
@@ -99,10 +103,11 @@ class _Body(httpx2.AsyncByteStream):
 
 
 @contextmanager
-def _as_httpx_error() -> Iterator[None]:
+def _as_httpx_error(exchange: Exchange) -> Iterator[None]:
     try:
         yield
     except aiohttp.ClientError as error:
+        exchange.connected = not isinstance(error, aiohttp.ClientConnectorError)
         raise httpx2.NetworkError(str(error) or type(error).__name__) from error
 
 

@@ -18,7 +18,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from hardbank.shared.models.errors import ContextOverflowError, RequestRefusedError
-from hardbank.shared.models.failure import Cause, Failure
+from hardbank.shared.models.failure import Cause, Failure, Reach
 from hardbank.shared.models.native import messages
 from hardbank.shared.models.native.api import VendorApi
 from hardbank.shared.models.native.transport import Exchange, recorded
@@ -99,20 +99,22 @@ class Vendor(ABC):
         request, most = self.request(chat), self.provider.settings.max_request_mb
         with recorded(Exchange(most and most * 1e6, _MAX_REPLY_BYTES)) as exchange:
             try:
-                response = await self._response(request)
+                response = await self._response(request, exchange)
             except Exception as error:  # An SDK raises all kinds of errors on a reply that it does not expect.
-                return self.failure(error, exchange, chat)
+                return _billed(self.failure(error, exchange, chat), exchange)
         sent = self.sent(json.loads(exchange.request))
         if exchange.error:  # The library makes a reply of some, such as those of Azure's filter.
-            return self.failure(ValueError(), exchange, chat)
-        return self.read(response, chat, sent)
+            return _billed(self.failure(ValueError(), exchange, chat), exchange)
+        outcome = self.read(response, chat, sent)
+        return _billed(outcome, exchange, response) if isinstance(outcome, Failure) else outcome
 
-    async def _response(self, request: Request) -> ModelResponse:
+    async def _response(self, request: Request, exchange: Exchange) -> ModelResponse:
         """Streamed if it may be, so that the connection is never idle while the model reasons."""
         options: dict[str, Any] = {"model_settings": request.settings, "model_request_parameters": request.parameters}
         if not self.provider.settings.stream or "stream" in self.provider.left_out:
             return await model_request(self.model, request.messages, instrument=False, **options)
         async with model_request_stream(self.model, request.messages, instrument=False, **options) as stream:
+            exchange.stream = stream
             async for _ in stream:
                 pass
             return stream.get()
@@ -235,6 +237,15 @@ class Vendor(ABC):
 def unified_thinking(effort: str | None) -> dict[str, Any]:
     """The setting that pydantic-ai turns into a level or a budget, whichever the model takes."""
     return {} if effort is None else {"thinking": effort != "none" and effort}
+
+
+def _billed(failure: Failure, exchange: Exchange, response: ModelResponse | None = None) -> Failure:
+    """The failure, with how far its request got and the tokens that were declared until then."""
+    if not exchange.connected:
+        return replace(failure, reach=Reach.UNSENT)
+    if response := response or (exchange.stream and exchange.stream.get()):
+        failure = replace(failure, usage=(response.usage.input_tokens, response.usage.output_tokens))
+    return replace(failure, reach=Reach.of_status(exchange.error[0] if exchange.error else 200))
 
 
 def _first_words(error: BaseException) -> str:

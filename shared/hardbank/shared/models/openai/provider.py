@@ -15,11 +15,11 @@ from hardbank.shared.http import read_body
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
-from hardbank.shared.models.failure import Cause, Failure
+from hardbank.shared.models.failure import Cause, Failure, Reach
 from hardbank.shared.models.openai.dialect import Dialect
 from hardbank.shared.models.openai.failures import classify, own_words
 from hardbank.shared.models.openai.request import request_body
-from hardbank.shared.models.openai.response import read_completion
+from hardbank.shared.models.openai.response import declared_usage, read_completion
 from hardbank.shared.models.openai.stream import read_stream
 from hardbank.shared.models.provider import Provider
 from hardbank.shared.models.types import Chat, Completion
@@ -104,11 +104,12 @@ class OpenAIProvider(Provider):
             else:
                 body = await read_body(response, limit := _MAX_REPLY_BYTES)
         if body is None or len(body) > (limit := _MAX_REPLY_BYTES):
-            return Failure(Cause.REFUSED, f"its reply is larger than {limit >> 20} MiB")
+            return Failure(Cause.REFUSED, f"its reply is larger than {limit >> 20} MiB", reach=Reach.SERVED)
         if response.status == 200 and (completion := read_completion(_decoded(body), sent)):
             return completion
         held = [name for name, count in (("images", chat.count_images()), ("tools", len(chat.tools))) if count]
-        return replace(classify(response.status, response.headers, body, [*sent, *held]), sent=sent)
+        failure = classify(response.status, response.headers, body, [*sent, *held])
+        return replace(failure, sent=sent, reach=Reach.of_status(response.status), usage=declared_usage(_decoded(body)))
 
     async def list_models(self) -> list[str] | Failure:
         async with self.session.get(self._url("/models"), **self._options) as response:

@@ -55,6 +55,12 @@ def read_completion(document: Any, sent: dict[str, Any]) -> Completion | None:
     )
 
 
+def declared_usage(document: Any) -> tuple[int, int]:
+    """The input and output tokens in a document that is no completion."""
+    usage = _usage(as_map(as_map(document).get("usage")))
+    return usage["input_tokens"], usage["output_tokens"]
+
+
 def as_map(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
