@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 import grpc
@@ -63,6 +64,11 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
         address, socket = stack.enter_context(_running(list(names.SERVICES), None, {}, config))
         stack.enter_context(home.announcing(address, socket, long_lived=False))
         yield Services(socket, is_stable=True)
+
+
+def preload_http_client() -> None:
+    """Imports it in a thread, ahead of the services. Half of that is reading certificates, which needs no GIL."""
+    threading.Thread(target=import_module, args=["aiohttp"], name="hardbank-preload").start()
 
 
 @contextmanager

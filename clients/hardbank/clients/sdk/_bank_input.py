@@ -22,6 +22,7 @@ from hardbank.shared.config.settings import Profile
 from hardbank.shared.domain import lineage
 from hardbank.shared.domain.campaigns import AT_WORK, IDLE
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.models.registry import is_model
 from hardbank.v1 import verdict_store_pb2 as store
 from hardbank.v1.campaign_pb2 import HardenSpec
 from hardbank.v1.orchestrator_pb2 import ListCampaignsRequest
@@ -57,9 +58,17 @@ def limit_of(spec: HardenSpec) -> Limit | None:
 
 def names_a_file(spec: HardenSpec, profiles: Mapping[str, Profile]) -> bool:
     """Whether any of its models is a file of recorded answers."""
+    return any(each.startswith(FROM_FILES) for each in _specs(spec, profiles))
+
+
+def names_an_endpoint(spec: HardenSpec, profiles: Mapping[str, Profile]) -> bool:
+    """Whether any of its models is called over HTTP."""
+    return any(is_model(each) or each.startswith(("http://", "https://")) for each in _specs(spec, profiles))
+
+
+def _specs(spec: HardenSpec, profiles: Mapping[str, Profile]) -> Iterator[str]:
     named = (each.spec for each in (spec.solver, spec.checker, spec.holdout, *spec.panel, *spec.more_holdouts))
-    specs = (profiles[name].spec if name in profiles else name for name in named)
-    return any(each.startswith(FROM_FILES) for each in specs)
+    return (profiles[name].spec if name in profiles else name for name in named)
 
 
 @dataclass

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from hardbank.clients.banks.versions import BankLike
 from hardbank.clients.formats.banks.layout import LAYOUTS
 from hardbank.clients.formats.materials.settings import MaterialSettings
-from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file
+from hardbank.clients.hosting.services import preload_http_client
+from hardbank.clients.sdk._bank_input import BankInput, limit_of, names_a_file, names_an_endpoint
 from hardbank.clients.sdk._connection import Connection, Stubs
 from hardbank.clients.sdk._functions import Model
 from hardbank.clients.sdk._materials import MaterialFiles
@@ -98,6 +99,8 @@ class Submission:
             spec.settings.ClearField("filter_task_types")
         calibrates = solvers_only or spec.settings.preset == gates.PRESET_CALIBRATED
         profiles = config.hardbank.profiles
+        if not config.hardbank.server and names_an_endpoint(spec, profiles):
+            preload_http_client()
         self._bank = BankInput(bank, options.get("bank_name"), mapping, self._encoding, limit_of(spec), note, warn)
         materials, settings = options.get("materials"), MaterialSettings.of(options, config.hardbank)
         self._bank.materials = None if materials is None else Path(materials)
