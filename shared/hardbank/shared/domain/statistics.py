@@ -36,17 +36,26 @@ def standard_error(scores: Sequence[float], clusters: Sequence[Hashable], *, jac
     The `jackknife` leaves out one cluster at a time. It gives the same for clusters of one size, and more where a few
     hold most of the scores. That suits a test which must raise no false alarm, but not one which must miss no shortcut.
     """
+    sums, sizes = _by_cluster(scores, clusters)
+    if (groups := len(sums)) < 2:
+        return 0
+    count, mean = len(scores), math.fsum(scores) / len(scores)
+    others = count * (groups - 1) / groups  # The scores outside a cluster, on average.
+    squares = [
+        ((whole - size * mean) / (count - size if jackknife else others)) ** 2
+        for whole, size in zip(sums, sizes, strict=True)
+    ]
+    return math.sqrt(math.fsum(squares) * (groups - 1) / groups)
+
+
+def _by_cluster(scores: Sequence[float], clusters: Sequence[Hashable]) -> tuple[Sequence[float], list[int]]:
+    """Each cluster's sum and size."""
+    if len(set(clusters)) == len(clusters) == len(scores):  # As in most banks of text.
+        return scores, [1] * len(scores)
     groups: dict[Hashable, list[float]] = defaultdict(list)
     for score, cluster in zip(scores, clusters, strict=True):
         groups[cluster].append(score)
-    if len(groups) < 2:
-        return 0
-    count, mean = len(scores), math.fsum(scores) / len(scores)
-    others = count * (len(groups) - 1) / len(groups)  # The scores outside a cluster, on average.
-    shifts = [
-        (math.fsum(each) - len(each) * mean) / (count - len(each) if jackknife else others) for each in groups.values()
-    ]
-    return math.sqrt(math.fsum(shift**2 for shift in shifts) * (len(groups) - 1) / len(groups))
+    return list(map(math.fsum, groups.values())), list(map(len, groups.values()))
 
 
 def percentile(values: Sequence[float], percent: int) -> float:
