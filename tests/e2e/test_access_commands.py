@@ -20,7 +20,8 @@ def test_a_server_stays_on_loopback_without_a_valid_token_and_revoking_the_last_
 
     assert "HARDBANK_TOKEN" in hardbank("campaign", "list", "--server", server.address, expect=2).stderr
     hardbank.env["HARDBANK_TOKEN"] = secret
-    assert "ana" in hardbank("token", "revoke", "ana", "--server", server.address).stdout
+    revoked = hardbank("token", "revoke", "ana", "--server", server.address)
+    assert "ana" in revoked.stdout and "No admin's token is left" in revoked.stderr
     del hardbank.env["HARDBANK_TOKEN"]
 
     [listed] = hardbank("token", "list", "--json").json
