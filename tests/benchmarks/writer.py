@@ -156,7 +156,7 @@ def measure(folder, count, seconds, lasting, versions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", type=int, default=12, help="how many videos of 1 minute")
-    parser.add_argument("--long", type=int, default=4, help="how many videos of 30 minutes")
+    parser.add_argument("--long", type=int, default=3, help="how many videos of 30 minutes")
     parser.add_argument("--lasting", type=int, nargs=2, default=(6, 40), help="seconds of an event in a long video")
     given, missed = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as name:
