@@ -2,9 +2,12 @@
 
 import re
 
+import grpc
 import pytest
 
 from hardbank.shared.domain.questions import key_text
+from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
+from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
 from tests.support import banks, lamp, lamp_model, scripts
 from tests.support.model_server import Reply, error
 from tests.support.scripts import asking, roles
@@ -58,6 +61,24 @@ def test_a_new_counting_question_fails_its_critique_if_the_clip_cannot_be_survey
     assert "needs the whole clip surveyed" in run.written[0].verdict.reason
     assert "ask nothing about first, last" in asking(modelled.model, "QuestionReply")[0].text
     assert (run.final, asking(modelled.model, "CriticReply")) == ([], [])
+
+
+def test_a_writer_can_stop_between_steps_and_goes_on_without_paying_again(modelled):
+    run = about_the_lamp(modelled, [FIRST], lamp_model.careful, writer="json")
+    entry, whole = run.entries["first"], [each.body for each in modelled.model.requests if each.schema != "Choice"]
+    other = modelled.harden(banks.plain(1), solver="once")
+    commission = {"campaign_id": other.id, "writer": {"spec": "json"}, "fresh": True, "stop_after": {"nanos": 1}}
+    request = WriteMirrorRequest(
+        commission=commission, question=entry.question, axis=entry.axis, material_id=entry.material_id
+    )
+    modelled.model.requests.clear()
+
+    with grpc.insecure_channel(modelled.address) as channel:
+        drafts = [MirrorGenServiceStub(channel).WriteMirror(request).draft for _ in whole]
+
+    assert [draft.unfinished for draft in drafts] == [True] * (len(whole) - 1) + [False]
+    assert drafts[-1].mirror == entry.verdict.mirror
+    assert [each.body for each in modelled.model.requests] == whole and len(whole) > 3
 
 
 def counts_hello(request):

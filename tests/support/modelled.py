@@ -54,7 +54,8 @@ def _modelled_server(tmp_path_factory):
 class Modelled:
     """Each test's solver has a revision of its own, and all else is fresh unless it says otherwise."""
 
-    def __init__(self, client, model, server_folder, folder):
+    def __init__(self, client, model, server_folder, folder, address=None):
+        self.address = address
         self.client, self.model, self.server_folder, self.folder = client, model, server_folder, folder
         self.materials = folder / "materials"
         self._revision = uuid.uuid4().hex
@@ -87,5 +88,5 @@ def modelled(_modelled_server, tmp_path):
     model.drops_tools, model.reasoning = False, dict
     model.input_tokens = model.output_tokens = 0
     with Client(server=address, on_warning=lambda _: None) as client:
-        yield Modelled(client, model, server_folder, tmp_path)
+        yield Modelled(client, model, server_folder, tmp_path, address)
     model.release()

@@ -22,44 +22,45 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from hardbank.v1 import model_pb2 as hardbank_dot_v1_dot_model__pb2
 from hardbank.v1 import question_pb2 as hardbank_dot_v1_dot_question__pb2
 from hardbank.v1 import verdict_pb2 as hardbank_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/mirror_gen.proto\x12\x0bhardbank.v1\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\xb3\x01\n\nCommission\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12&\n\x06writer\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x1a\n\x12writer_fingerprint\x18\x03 \x01(\t\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x14\n\x0cnative_tools\x18\x06 \x01(\x08\"\x97\x01\n\x15\x44\x65scribeWriterRequest\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\x12\x14\n\x0cmaterial_ids\x18\x04 \x03(\t\"j\n\x16\x44\x65scribeWriterResponse\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12(\n\tper_draft\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\"\xa0\x01\n\x12WriteMirrorRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\">\n\x13WriteMirrorResponse\x12\'\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraft\"\xde\x01\n\x15WriteQuestionsRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12\"\n\x06\x62riefs\x18\x04 \x03(\x0b\x32\x12.hardbank.v1.Brief\x12\x14\n\x0coption_count\x18\x05 \x01(\x05\x12&\n\x07\x65\x61rlier\x18\x06 \x03(\x0b\x32\x15.hardbank.v1.Question\x12\x0f\n\x07passage\x18\x07 \x01(\t\"\x8f\x01\n\x05\x42rief\x12\x11\n\ttask_type\x18\x01 \x01(\t\x12\x13\n\x0bsub_pattern\x18\x02 \x01(\t\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x10\n\x08\x65xamples\x18\x04 \x03(\t\x12+\n\x06judged\x18\x05 \x03(\x0b\x32\x1b.hardbank.v1.JudgedQuestion\"\x92\x01\n\x0eJudgedQuestion\x12$\n\x07wording\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12)\n\x07verdict\x18\x02 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0c\n\x04pick\x18\x04 \x01(\t\x12\x11\n\treasoning\x18\x05 \x01(\t\"\xfa\x01\n\x15RepairQuestionRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12,\n\x07history\x18\x04 \x03(\x0b\x32\x1b.hardbank.v1.JudgedQuestion\x12\x13\n\x0bmax_options\x18\x05 \x01(\x05\x12\x1f\n\x04\x61xis\x18\x06 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x12\n\nmirror_key\x18\x07 \x01(\t\"E\n\x16RepairQuestionResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"E\n\x16WriteQuestionsResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"N\n\x0e\x46indKeyRequest\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x02 \x01(\t\"j\n\x0f\x46indKeyResponse\x12\x13\n\x06\x63hoice\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x0e\n\x06reason\x18\x03 \x01(\tB\t\n\x07_choice2\xbb\x03\n\x10MirrorGenService\x12Y\n\x0e\x44\x65scribeWriter\x12\".hardbank.v1.DescribeWriterRequest\x1a#.hardbank.v1.DescribeWriterResponse\x12P\n\x0bWriteMirror\x12\x1f.hardbank.v1.WriteMirrorRequest\x1a .hardbank.v1.WriteMirrorResponse\x12Y\n\x0eWriteQuestions\x12\".hardbank.v1.WriteQuestionsRequest\x1a#.hardbank.v1.WriteQuestionsResponse\x12Y\n\x0eRepairQuestion\x12\".hardbank.v1.RepairQuestionRequest\x1a#.hardbank.v1.RepairQuestionResponse\x12\x44\n\x07\x46indKey\x12\x1b.hardbank.v1.FindKeyRequest\x1a\x1c.hardbank.v1.FindKeyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/mirror_gen.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17hardbank/v1/model.proto\x1a\x1ahardbank/v1/question.proto\x1a\x19hardbank/v1/verdict.proto\"\xe2\x01\n\nCommission\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12&\n\x06writer\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x1a\n\x12writer_fingerprint\x18\x03 \x01(\t\x12\r\n\x05\x66resh\x18\x04 \x01(\x08\x12\'\n\x06limits\x18\x05 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12\x14\n\x0cnative_tools\x18\x06 \x01(\x08\x12-\n\nstop_after\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x97\x01\n\x15\x44\x65scribeWriterRequest\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\x12\x14\n\x0cmaterial_ids\x18\x04 \x03(\t\"j\n\x16\x44\x65scribeWriterResponse\x12&\n\x06writer\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12(\n\tper_draft\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Forecast\"\xa0\x01\n\x12WriteMirrorRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x13\n\x0bmaterial_id\x18\x04 \x01(\t\">\n\x13WriteMirrorResponse\x12\'\n\x05\x64raft\x18\x01 \x01(\x0b\x32\x18.hardbank.v1.MirrorDraft\"\xde\x01\n\x15WriteQuestionsRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\x10\n\x08video_id\x18\x02 \x01(\t\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12\"\n\x06\x62riefs\x18\x04 \x03(\x0b\x32\x12.hardbank.v1.Brief\x12\x14\n\x0coption_count\x18\x05 \x01(\x05\x12&\n\x07\x65\x61rlier\x18\x06 \x03(\x0b\x32\x15.hardbank.v1.Question\x12\x0f\n\x07passage\x18\x07 \x01(\t\"\x8f\x01\n\x05\x42rief\x12\x11\n\ttask_type\x18\x01 \x01(\t\x12\x13\n\x0bsub_pattern\x18\x02 \x01(\t\x12\x1f\n\x04\x61xis\x18\x03 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x10\n\x08\x65xamples\x18\x04 \x03(\t\x12+\n\x06judged\x18\x05 \x03(\x0b\x32\x1b.hardbank.v1.JudgedQuestion\"\x92\x01\n\x0eJudgedQuestion\x12$\n\x07wording\x18\x01 \x01(\x0b\x32\x13.hardbank.v1.Mirror\x12)\n\x07verdict\x18\x02 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0c\n\x04pick\x18\x04 \x01(\t\x12\x11\n\treasoning\x18\x05 \x01(\t\"\xfa\x01\n\x15RepairQuestionRequest\x12+\n\ncommission\x18\x01 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\'\n\x08question\x18\x02 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x03 \x01(\t\x12,\n\x07history\x18\x04 \x03(\x0b\x32\x1b.hardbank.v1.JudgedQuestion\x12\x13\n\x0bmax_options\x18\x05 \x01(\x05\x12\x1f\n\x04\x61xis\x18\x06 \x01(\x0b\x32\x11.hardbank.v1.Axis\x12\x12\n\nmirror_key\x18\x07 \x01(\t\"E\n\x16RepairQuestionResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"E\n\x16WriteQuestionsResponse\x12+\n\x06\x64rafts\x18\x01 \x01(\x0b\x32\x1b.hardbank.v1.QuestionDrafts\"N\n\x0e\x46indKeyRequest\x12\'\n\x08question\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Question\x12\x13\n\x0bmaterial_id\x18\x02 \x01(\t\"j\n\x0f\x46indKeyResponse\x12\x13\n\x06\x63hoice\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\'\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x15.hardbank.v1.Evidence\x12\x0e\n\x06reason\x18\x03 \x01(\tB\t\n\x07_choice2\xbb\x03\n\x10MirrorGenService\x12Y\n\x0e\x44\x65scribeWriter\x12\".hardbank.v1.DescribeWriterRequest\x1a#.hardbank.v1.DescribeWriterResponse\x12P\n\x0bWriteMirror\x12\x1f.hardbank.v1.WriteMirrorRequest\x1a .hardbank.v1.WriteMirrorResponse\x12Y\n\x0eWriteQuestions\x12\".hardbank.v1.WriteQuestionsRequest\x1a#.hardbank.v1.WriteQuestionsResponse\x12Y\n\x0eRepairQuestion\x12\".hardbank.v1.RepairQuestionRequest\x1a#.hardbank.v1.RepairQuestionResponse\x12\x44\n\x07\x46indKey\x12\x1b.hardbank.v1.FindKeyRequest\x1a\x1c.hardbank.v1.FindKeyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hardbank.v1.mirror_gen_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COMMISSION']._serialized_start=126
-  _globals['_COMMISSION']._serialized_end=305
-  _globals['_DESCRIBEWRITERREQUEST']._serialized_start=308
-  _globals['_DESCRIBEWRITERREQUEST']._serialized_end=459
-  _globals['_DESCRIBEWRITERRESPONSE']._serialized_start=461
-  _globals['_DESCRIBEWRITERRESPONSE']._serialized_end=567
-  _globals['_WRITEMIRRORREQUEST']._serialized_start=570
-  _globals['_WRITEMIRRORREQUEST']._serialized_end=730
-  _globals['_WRITEMIRRORRESPONSE']._serialized_start=732
-  _globals['_WRITEMIRRORRESPONSE']._serialized_end=794
-  _globals['_WRITEQUESTIONSREQUEST']._serialized_start=797
-  _globals['_WRITEQUESTIONSREQUEST']._serialized_end=1019
-  _globals['_BRIEF']._serialized_start=1022
-  _globals['_BRIEF']._serialized_end=1165
-  _globals['_JUDGEDQUESTION']._serialized_start=1168
-  _globals['_JUDGEDQUESTION']._serialized_end=1314
-  _globals['_REPAIRQUESTIONREQUEST']._serialized_start=1317
-  _globals['_REPAIRQUESTIONREQUEST']._serialized_end=1567
-  _globals['_REPAIRQUESTIONRESPONSE']._serialized_start=1569
-  _globals['_REPAIRQUESTIONRESPONSE']._serialized_end=1638
-  _globals['_WRITEQUESTIONSRESPONSE']._serialized_start=1640
-  _globals['_WRITEQUESTIONSRESPONSE']._serialized_end=1709
-  _globals['_FINDKEYREQUEST']._serialized_start=1711
-  _globals['_FINDKEYREQUEST']._serialized_end=1789
-  _globals['_FINDKEYRESPONSE']._serialized_start=1791
-  _globals['_FINDKEYRESPONSE']._serialized_end=1897
-  _globals['_MIRRORGENSERVICE']._serialized_start=1900
-  _globals['_MIRRORGENSERVICE']._serialized_end=2343
+  _globals['_COMMISSION']._serialized_start=158
+  _globals['_COMMISSION']._serialized_end=384
+  _globals['_DESCRIBEWRITERREQUEST']._serialized_start=387
+  _globals['_DESCRIBEWRITERREQUEST']._serialized_end=538
+  _globals['_DESCRIBEWRITERRESPONSE']._serialized_start=540
+  _globals['_DESCRIBEWRITERRESPONSE']._serialized_end=646
+  _globals['_WRITEMIRRORREQUEST']._serialized_start=649
+  _globals['_WRITEMIRRORREQUEST']._serialized_end=809
+  _globals['_WRITEMIRRORRESPONSE']._serialized_start=811
+  _globals['_WRITEMIRRORRESPONSE']._serialized_end=873
+  _globals['_WRITEQUESTIONSREQUEST']._serialized_start=876
+  _globals['_WRITEQUESTIONSREQUEST']._serialized_end=1098
+  _globals['_BRIEF']._serialized_start=1101
+  _globals['_BRIEF']._serialized_end=1244
+  _globals['_JUDGEDQUESTION']._serialized_start=1247
+  _globals['_JUDGEDQUESTION']._serialized_end=1393
+  _globals['_REPAIRQUESTIONREQUEST']._serialized_start=1396
+  _globals['_REPAIRQUESTIONREQUEST']._serialized_end=1646
+  _globals['_REPAIRQUESTIONRESPONSE']._serialized_start=1648
+  _globals['_REPAIRQUESTIONRESPONSE']._serialized_end=1717
+  _globals['_WRITEQUESTIONSRESPONSE']._serialized_start=1719
+  _globals['_WRITEQUESTIONSRESPONSE']._serialized_end=1788
+  _globals['_FINDKEYREQUEST']._serialized_start=1790
+  _globals['_FINDKEYREQUEST']._serialized_end=1868
+  _globals['_FINDKEYRESPONSE']._serialized_start=1870
+  _globals['_FINDKEYRESPONSE']._serialized_end=1976
+  _globals['_MIRRORGENSERVICE']._serialized_start=1979
+  _globals['_MIRRORGENSERVICE']._serialized_end=2422
 # @@protoc_insertion_point(module_scope)

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from hardbank.v1 import model_pb2 as _model_pb2
@@ -33,6 +34,7 @@ class Commission(_message.Message):
     FRESH_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     NATIVE_TOOLS_FIELD_NUMBER: _builtins.int
+    STOP_AFTER_FIELD_NUMBER: _builtins.int
     campaign_id: _builtins.str
     """The campaign that the result is stored under. Required."""
     writer_fingerprint: _builtins.str
@@ -49,6 +51,12 @@ class Commission(_message.Message):
     def limits(self) -> _model_pb2.CallLimits:
         """The time-out, tries and caps for a model's calls."""
 
+    @_builtins.property
+    def stop_after(self) -> _duration_pb2.Duration:
+        """A model makes no further call once this long has passed since its first, and the result is then `unfinished`.
+        It lets a caller pause during a long exploration. Unset means that the writer finishes.
+        """
+
     def __init__(
         self,
         *,
@@ -58,10 +66,11 @@ class Commission(_message.Message):
         fresh: _builtins.bool = ...,
         limits: _model_pb2.CallLimits | None = ...,
         native_tools: _builtins.bool = ...,
+        stop_after: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "stop_after", b"stop_after", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "native_tools", b"native_tools", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "fresh", b"fresh", "limits", b"limits", "native_tools", b"native_tools", "stop_after", b"stop_after", "writer", b"writer", "writer_fingerprint", b"writer_fingerprint"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

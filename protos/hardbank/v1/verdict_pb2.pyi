@@ -612,8 +612,11 @@ class MirrorDraft(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     DECLINE_REASON_FIELD_NUMBER: _builtins.int
     CRITIQUE_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     decline_reason: _builtins.str
     """Why the writer declined."""
+    unfinished: _builtins.bool
+    """The writer stopped at the commission's `stop_after`. Nothing else is set, and the same request goes on."""
     @_builtins.property
     def mirror(self) -> _question_pb2.Mirror:
         """Unset when the writer declined."""
@@ -633,10 +636,11 @@ class MirrorDraft(_message.Message):
         evidence: _abc.Iterable[_question_pb2.Evidence] | None = ...,
         decline_reason: _builtins.str = ...,
         critique: Global___Critique | None = ...,
+        unfinished: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["critique", b"critique", "mirror", b"mirror"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["critique", b"critique", "decline_reason", b"decline_reason", "evidence", b"evidence", "mirror", b"mirror"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["critique", b"critique", "decline_reason", b"decline_reason", "evidence", b"evidence", "mirror", b"mirror", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -651,8 +655,11 @@ class QuestionDrafts(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     DECLINE_REASON_FIELD_NUMBER: _builtins.int
     CRITIQUES_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     decline_reason: _builtins.str
     """Why there are fewer than were asked for. Empty when there are not."""
+    unfinished: _builtins.bool
+    """As in MirrorDraft."""
     @_builtins.property
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[_question_pb2.Question]:
         """Without ids. Never more than were asked for."""
@@ -667,10 +674,11 @@ class QuestionDrafts(_message.Message):
         questions: _abc.Iterable[_question_pb2.Question] | None = ...,
         decline_reason: _builtins.str = ...,
         critiques: _abc.Iterable[Global___Critique] | None = ...,
+        unfinished: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["critiques", b"critiques", "decline_reason", b"decline_reason", "questions", b"questions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["critiques", b"critiques", "decline_reason", b"decline_reason", "questions", b"questions", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

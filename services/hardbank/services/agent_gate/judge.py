@@ -118,7 +118,9 @@ class Judge:
         async with first.limiter.slot():
             first.check_not_draining()
             try:
-                return (await self.peers.mirror_gen.WriteMirror(request)).draft
+                while (draft := (await self.peers.mirror_gen.WriteMirror(request)).draft).unfinished:
+                    first.check_not_draining()
+                return draft
             except grpc.aio.AioRpcError as error:
                 if isinstance(failure := from_rpc_error(error), HaltedError) and first.shard.stored_only:
                     raise DrainingError from error

@@ -1,5 +1,6 @@
 """MirrorGen's RPCs. A writer's result is stored, with its spans, before anyone sees it."""
 
+import time
 from collections.abc import Awaitable, Callable
 
 from hardbank.services.mirror_gen.local_writer import LocalWriter, with_embeddings
@@ -142,7 +143,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         fingerprint = (await writer.describe()).fingerprint
         require_unchanged("writer", commission.writer_fingerprint, fingerprint)
         role = "repairer" if "repair_of" in given else "writer"
-        account = Account(campaign_id, role, with_defaults(commission.limits))
+        account = Account(campaign_id, role, with_defaults(commission.limits), _timer(commission))
         write_context = WriteContext(
             account, digest(fingerprint, task, content), self._models.audit, native_tools=commission.native_tools
         )
@@ -162,11 +163,38 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
                 call.CopyFrom(stored or await write(writer, write_context))
             except ModelError as error:
                 raise CallFailedError(str(error), reason=error.reason) from error
+            except _TimeIsUpError:
+                (call.mirror if task == "write_mirror" else call.questions).unfinished = True
+                write_context.trail.clear()  # The request that finishes replays these critiques.
             call.reused_from, call.campaign_id, call.key = call.campaign_id, campaign_id, write_context.key
             source = f" (reused from campaign {call.reused_from})" if stored else ""
-            note.say(f"The {writer.name} writer{source} {_describe(call, given)}.", **_output(call))
-        await self._models.call_store.record(RecordRequest(writer_calls=[call], decisions=write_context.trail))
+            if unfinished := call.mirror.unfinished or call.questions.unfinished:
+                note.say(f"The {writer.name} writer took these steps, and had more to take.")
+            else:
+                note.say(f"The {writer.name} writer{source} {_describe(call, given)}.", **_output(call))
+        records = RecordRequest(writer_calls=[] if unfinished else [call], decisions=write_context.trail)
+        await self._models.call_store.record(records)
         return call
+
+
+class _TimeIsUpError(Exception):
+    pass
+
+
+def _timer(commission: pb.Commission) -> Callable[[], None]:
+    """To run before each paid call. The first always goes ahead, however long the stored steps took to replay."""
+    first: float | None = None
+
+    def check() -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
+        elif (
+            commission.HasField("stop_after") and time.monotonic() - first > commission.stop_after.ToNanoseconds() / 1e9
+        ):
+            raise _TimeIsUpError
+
+    return check
 
 
 def _signed(drafts: QuestionDrafts, writer: Writer) -> WriterCall:

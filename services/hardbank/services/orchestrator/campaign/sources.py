@@ -1,6 +1,7 @@
 """What a campaign reads from the other services, and the shards and commissions that it sends them."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from datetime import timedelta
 from typing import Any
 
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
@@ -17,6 +18,8 @@ from hardbank.v1.model_pb2 import Forecast, ModelInfo, ModelSpec
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry, VerdictKind
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
+
+_WRITER_STOPS_AFTER = timedelta(seconds=15)  # So long, and one call, is the most that a pause waits for it.
 
 
 async def bank_questions(peers: Peers, bank_id: str) -> AsyncIterator[Question]:
@@ -49,6 +52,7 @@ def commission(campaign: Campaign) -> Commission:
         fresh=campaign.harden.fresh,
         limits=campaign.limits,
         native_tools=campaign.writer.native_tools,
+        stop_after=_WRITER_STOPS_AFTER,
     )
 
 

@@ -24,7 +24,7 @@ from hardbank.v1.mirror_gen_pb2 import Brief, WriteQuestionsRequest
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import ORIGIN_REPAIRED, VERDICT_KIND_NOT_GATED, Critique, Entry, QuestionDrafts
 
-_DRAFTS_PER_MODEL_CALL = 3  # A pause waits for the call to end.
+_DRAFTS_PER_MODEL_CALL = 3
 _DRAFTS_PER_LOCAL_CALL = 1000
 
 
@@ -111,7 +111,7 @@ class _Refiller:
         with_frames = self._work.campaign.writer.sees_frames and material is not None and material.has_video
         return [self._briefs.next(source, with_frames=with_frames, of_video=material is not None) for _ in range(count)]
 
-    async def _ask(self, source: str, briefs: Sequence[Brief]) -> QuestionDrafts:
+    async def _ask(self, source: str, briefs: Sequence[Brief]) -> QuestionDrafts | None:
         work, passage = self._work, self._plan.passages.get(source, "")
         request = WriteQuestionsRequest(
             commission=sources.commission(work.campaign),
@@ -123,7 +123,9 @@ class _Refiller:
             earlier=self._plan.earlier[source],
         )
         try:
-            drafts = (await work.peers.mirror_gen.WriteQuestions(request)).drafts
+            while (drafts := (await work.peers.mirror_gen.WriteQuestions(request)).drafts).unfinished:
+                if work.stopping.is_set():
+                    return None
         except grpc.RpcError as error:
             if not (work.campaign.give_up and isinstance(from_rpc_error(error), CallFailedError)):
                 raise

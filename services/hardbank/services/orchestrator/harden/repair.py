@@ -65,7 +65,7 @@ def _record(versions: Versions) -> Repair:
     return Repair(number=number, before=before, reason=parent.verdict.reason, parent_hash=parent.question_hash)
 
 
-async def _ask(work: Work, versions: Versions) -> QuestionDrafts:
+async def _ask(work: Work, versions: Versions) -> QuestionDrafts | None:
     parent, settings = versions.parent, work.campaign.harden.settings
     if why := why_unrepairable(parent.question):
         return QuestionDrafts(decline_reason=why)
@@ -83,7 +83,10 @@ async def _ask(work: Work, versions: Versions) -> QuestionDrafts:
         request.history.append(as_judged(entry))
         request.history[-1].reasoning = await _reasoning(work, entry)
     try:
-        drafts: QuestionDrafts = (await work.peers.mirror_gen.RepairQuestion(request)).drafts
+        drafts: QuestionDrafts
+        while (drafts := (await work.peers.mirror_gen.RepairQuestion(request)).drafts).unfinished:
+            if work.stopping.is_set():
+                return None
     except grpc.RpcError as error:
         if not (work.campaign.give_up and isinstance(from_rpc_error(error), CallFailedError)):
             raise
