@@ -13,6 +13,7 @@ R = TypeVar("R")
 M = TypeVar("M", bound=Message)
 
 MESSAGE_BUDGET = 2 * 1024 * 1024  # Leaves room for one more item under gRPC's 4 MiB.
+_PATIENCE_SECONDS = 0.01
 
 
 class Batcher(Generic[T, R]):
@@ -26,30 +27,45 @@ class Batcher(Generic[T, R]):
         send: Callable[[list[T]], Awaitable[Sequence[R | Exception]]],
         *,
         max_items: int = 500,
-        weigh: Callable[[T], int] = lambda _: 0,
+        weigh: Callable[[T], int] | None = None,
     ) -> None:
         self._send = send
         self._max_items = max_items
         self._weigh = weigh
         self._waiting: deque[tuple[T, asyncio.Future[R]]] = deque()
+        self._due = 0  # How many of those must go without delay.
+        self._alarm: asyncio.TimerHandle | None = None
         self._sender: asyncio.Task[None] | None = None
 
-    def submit(self, item: T) -> asyncio.Future[R]:
-        """The item is sent even if the caller stops waiting."""
-        future: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+    def submit(self, item: T, *, can_wait: bool = False) -> asyncio.Future[R]:
+        """The item is sent even if the caller stops waiting. One that `can_wait` does so briefly, to join another."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[R] = loop.create_future()
         self._waiting.append((item, future))
-        if self._sender is None or self._sender.done():
-            # A batch serves many callers, so it runs in none of their contexts.
-            self._sender = asyncio.create_task(self._send_all(), context=contextvars.Context())
+        if not can_wait:
+            self._send_waiting()
+        elif self._alarm is None:
+            self._alarm = loop.call_later(_PATIENCE_SECONDS, self._send_waiting)
         return future
 
     async def flush(self) -> None:
+        if self._waiting:
+            self._send_waiting()
         if self._sender is not None:
             await asyncio.shield(self._sender)
 
+    def _send_waiting(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._due, self._alarm = len(self._waiting), None
+        if self._sender is None or self._sender.done():
+            # A batch serves many callers, so it runs in none of their contexts.
+            self._sender = asyncio.create_task(self._send_all(), context=contextvars.Context())
+
     async def _send_all(self) -> None:
-        while self._waiting:
+        while self._due > 0:
             batch = self._take()
+            self._due -= len(batch)
             try:
                 results = await self._send([item for item, _ in batch])
             except Exception as error:
@@ -65,9 +81,10 @@ class Batcher(Generic[T, R]):
     def _take(self) -> list[tuple[T, asyncio.Future[R]]]:
         batch: list[tuple[T, asyncio.Future[R]]] = []
         weight = 0
-        while self._waiting and len(batch) < self._max_items and weight < MESSAGE_BUDGET:
-            batch.append(self._waiting.popleft())
-            weight += self._weigh(batch[-1][0])
+        for _ in range(min(len(self._waiting), self._max_items)):
+            batch.append(waiting := self._waiting.popleft())
+            if self._weigh and (weight := weight + self._weigh(waiting[0])) >= MESSAGE_BUDGET:
+                break
         return batch
 
 

@@ -25,7 +25,7 @@ class Pending:
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is None and self.records.ListFields():
-            await self._call_store.record(self.records)
+            await self._call_store.record(self.records, can_wait=True)
         elif isinstance(error, Exception):
             await self.store_attempts()
 

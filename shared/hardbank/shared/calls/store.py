@@ -99,11 +99,11 @@ class CallStore:
         self._reads: Batcher[_Lookup, Any] = Batcher(self._read, max_items=256)
         self._totals: Batcher[str, Spend] = Batcher(self._add_up)
 
-    def record(self, records: RecordRequest) -> Awaitable[None]:
-        """Done when the records are durable. They are committed together."""
+    def record(self, records: RecordRequest, *, can_wait: bool = False) -> Awaitable[None]:
+        """Done when the records are durable. They are committed together. With a slot held, they cannot wait."""
         for call in records.model_calls:
             call.question_id = call.question_id or current_subject().question_id
-        return self._writes.submit(records.SerializeToString())
+        return self._writes.submit(records.SerializeToString(), can_wait=can_wait)
 
     async def flush(self) -> None:
         """Waits for the records of callers that have stopped waiting."""

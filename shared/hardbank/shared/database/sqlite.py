@@ -16,6 +16,7 @@ from hardbank.shared import disks
 T = TypeVar("T")
 
 _READERS = 4
+_CACHE_KIB = 24 * 1024  # Holds the indexes by hash of 100,000 calls, where each write lands on another page.
 
 
 class Pool:
@@ -57,10 +58,16 @@ class Pool:
 
 def pools(path: Path) -> tuple[Pool, Pool]:
     """One to read with, and one to write with."""
-    engine = sa.create_engine("sqlite://", creator=connector(path), poolclass=sa.QueuePool, pool_size=_READERS + 1)
-    sa.event.listen(engine, "connect", _configure)
+    connect = connector(path)
+    # The writer has its own connection, since SQLite empties one's cache of pages whenever another has written.
+    reader, writer = (
+        sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, pool_size=size) for size in (_READERS, 1)
+    )
+    for engine in (reader, writer):
+        sa.event.listen(engine, "connect", _configure)
+    sa.event.listen(writer, "connect", lambda opened, _: opened.execute(f"PRAGMA cache_size=-{_CACHE_KIB}").close())
     # Taking the write lock up front keeps a read-then-write safe from other processes.
-    return Pool(engine, "BEGIN", _READERS), Pool(engine, "BEGIN IMMEDIATE", 1)
+    return Pool(reader, "BEGIN", _READERS), Pool(writer, "BEGIN IMMEDIATE", 1)
 
 
 def connector(path: Path) -> Callable[[], sqlite3.Connection]:

@@ -3,6 +3,7 @@
 The driver's `executemany` gives up the GIL for each row, and then waits for the event loop to give it back.
 """
 
+import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
@@ -18,13 +19,20 @@ _MOST_ROWS = 128
 def insert(connection: sa.Connection, table: sa.Table, rows: Rows, *, only_new: bool) -> None:
     names = tuple(rows[0])
     for count, values in _in_parts(rows, names):
-        connection.exec_driver_sql(_insert(table.name, names, count, only_new), values)
+        _execute(connection, _insert(table.name, names, count, only_new), values)
 
 
 def update(connection: sa.Connection, table: sa.Table, rows: Rows, keys: Sequence[str], was: tuple[str, int]) -> None:
     names = tuple(rows[0])
     for count, values in _in_parts(rows, names):
-        connection.exec_driver_sql(_update(table.name, names, count, tuple(keys), was[0]), (*values, was[1]))
+        _execute(connection, _update(table.name, names, count, tuple(keys), was[0]), (*values, was[1]))
+
+
+def _execute(connection: sa.Connection, statement: str, values: tuple[object, ...]) -> None:
+    try:
+        connection.connection.cursor().execute(statement, values)
+    except sqlite3.Error as error:
+        raise sa.exc.DBAPIError(None, None, error) from error
 
 
 def _in_parts(rows: Rows, names: Sequence[str]) -> Iterator[tuple[int, tuple[object, ...]]]:

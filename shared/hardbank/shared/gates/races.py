@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 
 from hardbank.shared.domain.option_references import refer_to_each_other
 from hardbank.shared.domain.questions import comparable
@@ -31,9 +32,9 @@ def race(rule: Race, key: str, picks: Sequence[str]) -> bool | None:
 
 def favourite(key: str, picks: Sequence[str], blind_picks: Sequence[str]) -> tuple[str, int]:
     """The wrong option that the solver favours with the material, and its habit score. Empty if it picked none."""
-    misses = [pick for pick in picks if pick and not hits([pick], key)]
-    scores = Counter({miss: 2 * hits(misses, miss) - len(misses) + hits(blind_picks, miss) for miss in misses})
-    return scores.most_common(1)[0] if scores else ("", 0)
+    misses = [pick for pick in picks if pick and comparable(pick) != comparable(key)]
+    scores = [(miss, 2 * hits(misses, miss) - len(misses) + hits(blind_picks, miss)) for miss in misses]
+    return max(scores, key=itemgetter(1), default=("", 0))
 
 
 def agree_against(key: str, picks_by_solver: Sequence[Sequence[str]]) -> bool | None:

@@ -71,6 +71,8 @@ def most_images(profile: Profile, preflight: Preflight) -> int:
 
 
 def placed(text: str, images: Sequence[Image]) -> tuple[str | Image, ...]:
+    if not images and text.strip():
+        return (text,)
     return tuple(part if isinstance(part, str) else images[part] for part in in_places(text, len(images)))
 
 

@@ -36,6 +36,8 @@ _OPEN_SERVICES = (health.SERVICE_NAME, *reflection.SERVICE_NAMES)
 class Server:
     def __init__(self, interceptor: "Interceptor") -> None:
         self.grpc = grpc.aio.server(interceptors=[interceptor], options=SERVER_OPTIONS)
+        # For each call, gRPC would wait afresh on a task for every registered method. The generic handlers suffice.
+        self.grpc.add_registered_method_handlers = lambda *_: None  # type: ignore[attr-defined]
         self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:

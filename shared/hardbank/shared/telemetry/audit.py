@@ -99,7 +99,7 @@ class _Block:
         self.keep(decision)
 
     def _enter_span(self, trace_id: str) -> tuple[str, str]:
-        ids = trace_id or random.randbytes(16).hex(), random.randbytes(8).hex()
+        ids = trace_id or f"{random.getrandbits(128):032x}", f"{random.getrandbits(64):016x}"
         self._outer = unexported_span.set(ids)
         return ids
 
