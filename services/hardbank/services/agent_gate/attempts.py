@@ -7,7 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.probes import probe_entries
@@ -83,10 +83,13 @@ class AttemptRunner:
         )
 
     def job(self, entry: Entry) -> Job:
-        shard = self.shard
-        account = Account(shard.campaign_id, self.role, shard.limits, self._before_call, self.outbox, batchable=True)
         question = self._as_asked(entry.question)
-        return Job(account, entry.material_problem, self.native_tools, question=question, probes=self._probes)
+        return Job(self._account, entry.material_problem, self.native_tools, question=question, probes=self._probes)
+
+    @cached_property
+    def _account(self) -> Account:
+        shard = self.shard
+        return Account(shard.campaign_id, self.role, shard.limits, self._before_call, self.outbox, batchable=True)
 
     async def _probes(self) -> AsyncIterator[AnswerRequest]:
         for entry in await probe_entries(self.peers, self.shard, self.solver.info.fingerprint):
@@ -95,7 +98,8 @@ class AttemptRunner:
 
     def _as_asked(self, question: Question) -> Question:
         """Without what cannot be shown, where the user has said to go on without it."""
-        waived = self.shard.ask_without
+        if not ((waived := self.shard.ask_without) or self.shard.without_images):
+            return question
         no_video = "video" in waived and self.solver.info.needs_materials
         cannot_see = "image" in waived and lacks_vision(self.solver.info)
         no_images = question.images and (self.shard.without_images or cannot_see)
@@ -124,7 +128,7 @@ class AttemptRunner:
     def find(self, key: str) -> Awaitable[Attempt | None]:
         return self.call_store.find_attempt(self.shard.campaign_id, key, reuse=self._may_reuse)
 
-    @property
+    @cached_property
     def _may_reuse(self) -> bool:
         return self.solver.info.reusable and not (self.shard.fresh or self.occasion)
 
@@ -170,7 +174,7 @@ class AttemptRunner:
         campaign_id, waits = self.shard.campaign_id, job.worth_caching and not self.shard.limits.batch
         in_order = self.prompt_cache.first_alone(self.solver.info.fingerprint, entry) if waits else nullcontext()
         # The slot is held until what was paid for is durable, so a crash loses no more calls than there are slots.
-        async with in_order, self.limiter.slot(), self.solver.quota():
+        async with in_order, self.limiter, self.solver.quota():
             trail: list[Decision] = []
             describe = partial(_describe, entry.question.question_id, request, number)
             if isinstance(attempt := await self._call(request, job, trail, describe), CallError):

@@ -115,7 +115,7 @@ class Judge:
         )
         if first.shard.stored_only:
             request.commission.limits.max_calls = 0
-        async with first.limiter.slot():
+        async with first.limiter:
             first.check_not_draining()
             try:
                 while (draft := (await self.peers.mirror_gen.WriteMirror(request)).draft).unfinished:

@@ -1,8 +1,8 @@
 """Judges a shard's questions side by side, within its campaign's limit on calls, and drains it after a fault."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Hashable, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -38,7 +38,7 @@ class Draining(asyncio.Event):
 
 
 class CampaignLimiter:
-    """What the shards of one campaign share."""
+    """What the shards of one campaign share. Entering it takes a slot, for a call to a solver or the writer."""
 
     def __init__(self, slots: AbstractAsyncContextManager[None], concurrency: int) -> None:
         self.open_groups = asyncio.Semaphore(2 * concurrency)  # Videos at once: enough to keep the slots full.
@@ -46,21 +46,15 @@ class CampaignLimiter:
         self.shards: WeakSet[Draining] = WeakSet()
         self._slots = slots
 
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        """For the solver's calls and the writer's together.
+    async def __aenter__(self) -> None:
+        await self._slots.__aenter__()
 
-        A fault drains every shard before the slot passes on, or the next call would be paid for and lost too.
-        """
-        async with self._slots:
-            try:
-                yield
-            except DrainingError:
-                raise
-            except Exception as error:
-                for shard in self.shards:
-                    shard.fail(error)
-                raise
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """A fault drains every shard before the slot passes on, or the next call would be paid for and lost too."""
+        if isinstance(error, Exception) and not isinstance(error, DrainingError):
+            for shard in self.shards:
+                shard.fail(error)
+        await self._slots.__aexit__(None, None, None)
 
 
 async def judge_all(work: Iterable[Judging], draining: Draining) -> AsyncGenerator[JudgeShardResponse, None]:

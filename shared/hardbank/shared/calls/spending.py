@@ -33,10 +33,10 @@ def priced(
     """What the calls cost, at the profile's prices or else the listed ones. The input includes the cached tokens."""
     read = min(cache_read_tokens, input_tokens)
     written = min(cache_write_tokens, input_tokens - read)
-    if profile.listing and calls:
+    if calls and (listing := profile.listing):
         one_call = (tokens // calls for tokens in (input_tokens, output_tokens, read, written))
         tier = None if batch else profile.extra_body.get("service_tier")
-        cost = calls * profile.listing.cost(*one_call, service_tier=tier)
+        cost = calls * listing.cost(*one_call, service_tier=tier)
     else:
         full = profile.input_price or 0
         cost = (

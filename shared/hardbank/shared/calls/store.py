@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -57,9 +57,12 @@ class ProfileQuota:
         self._caps = profile.model_dump(include={"daily_calls", "daily_tokens", "daily_cost"}, exclude_none=True)
         self._spent: Batcher[None, Spend] = Batcher(self._add_up)
 
-    @asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
+    def held(self) -> AbstractAsyncContextManager[None]:
         """Hold it from before a paid call until that is stored."""
+        return self._held() if self._slots or self._caps else nullcontext()
+
+    @asynccontextmanager
+    async def _held(self) -> AsyncIterator[None]:
         async with self._slots or nullcontext():
             await self.require_budget()
             yield
@@ -128,6 +131,8 @@ class CallStore:
 
     async def require_budget(self, campaign_id: str, limits: CallLimits) -> None:
         """Halts a campaign that has reached a cap. Call it before each paid call, so only those in flight overshoot."""
+        if not any(map(limits.HasField, CAPS)):  # type: ignore[arg-type]
+            return
         unstored = [call.spend for call in self.unstored if call.campaign_id == campaign_id]
         if halt := (await self.budget(campaign_id, limits)).reached(*unstored):
             raise halt

@@ -69,7 +69,8 @@ def grading_error(question: Question | Mirror) -> str | None:
 
 def has_several_keys(question: Question | Mirror) -> bool:
     """As with "A, C", "CA" or "ac"."""
-    key = question.answer
+    if len(key := question.answer) < 2:
+        return False
     if _SEVERAL_KEYS.fullmatch(key):
         letters = re.findall(r"\b[A-Z]\b", key.upper())
     else:

@@ -121,4 +121,6 @@ class Completion(BaseModel):
     @property
     def transcript(self) -> str:
         """Its text, and then its tool calls."""
+        if not self.tool_calls:
+            return self.text.strip()
         return " ".join([self.text, *(f"{call.name} {call.arguments}" for call in self.tool_calls)]).strip()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hardbank.shared.domain.replies._reasoning import ANSWER, HEADS_REPLY, is_json, without_thinking
 from hardbank.shared.domain.replies._tags import Tag, tags
@@ -30,6 +31,7 @@ _MOST_BLOCKS = 16
 _NOISE = re.compile(r"\A\s*(?i:assistant|model):|<!\[CDATA\[|\]\]>(?=\s*(?:<|\Z))|<0x[0-9A-F]{2}>|\[\w~\[")
 
 
+@lru_cache(4)  # The provider asks, and then the client.
 def final_text(reply: str) -> str:
     """What a model said in its own turn: without its reasoning, and up to its end token."""
     text = without_thinking(reply[prompt.end() :] if (prompt := _PROMPT.match(reply)) else reply)

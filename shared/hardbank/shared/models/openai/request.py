@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,6 +16,7 @@ from hardbank.shared.models.schemas import instruction, json_schema, strict_sche
 from hardbank.shared.models.types import Chat, Image, Message, Tool, ToolCall
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_NOTHING = Message("user", ())
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -38,8 +40,13 @@ def _with_instruction(messages: tuple[Message, ...], text: str) -> tuple[Message
     first, *rest = messages
     if first.role != "system":
         return (_joined(Message("user", (text,)), first), *rest)
-    is_cached = first.cached_parts == len(first.parts)
-    return (_joined(first, Message("system", (text,), cached_parts=int(is_cached))), *rest)
+    return (_system_with(first, text), *rest)
+
+
+@lru_cache(32)
+def _system_with(system: Message, text: str) -> Message:
+    is_cached = system.cached_parts == len(system.parts)
+    return _joined(system, Message("system", (text,), cached_parts=int(is_cached)))
 
 
 def _joined(before: Message, message: Message) -> Message:
@@ -50,14 +57,14 @@ def _joined(before: Message, message: Message) -> Message:
 
 def _images_moved(messages: Iterable[Message]) -> Iterator[Message]:
     """Only the user may show images. Those of other roles follow as the user's, once all tool results are in."""
-    moved = nothing = Message("user", ())
+    moved = _NOTHING
     for message in messages:
         if moved.parts and message.role != "tool":
             if message.role == "user":  # Some templates refuse two user messages in a row.
                 message = _joined(moved, message)
             else:
                 yield moved
-            moved = nothing
+            moved = _NOTHING
         if message.role != "user" and not _only_text(message):
             # With the text, which says what each image is.
             moved = _joined(moved, Message("user", message.parts, cached_parts=message.cached_parts))
@@ -86,7 +93,7 @@ def _cache_fields(chat: Chat, shown: list[Message], written: list[dict[str, Any]
 
 
 def _only_text(message: Message) -> bool:
-    return all(isinstance(part, str) for part in message.parts)
+    return Image not in map(type, message.parts)
 
 
 def _message(message: Message, image_detail: str, dialect: Dialect) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reads a successful response, in any server's manner."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from hardbank.shared.domain.replies import final_text
@@ -19,6 +20,7 @@ GAVE_UP = ("abort", "aborted", "error", "network_error", "insufficient_system_re
 _MAX_TOKENS = 2**31
 # What a server wants back with its reply in a later turn.
 _STATE = ("reasoning_content", "reasoning_details", "reasoning_text", "reasoning_opaque", "thinking_blocks")
+_PLAIN = {"role", "content", "refusal", "annotations"}
 _CACHE_READS = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
 _CACHE_WRITES = ("cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens")
 
@@ -82,6 +84,8 @@ def _content(content: Any) -> str:
 
 def _vendor_state(message: dict[str, Any]) -> str:
     """`reasoning` beside another field only repeats it."""
+    if message.keys() <= _PLAIN:
+        return ""
     state = {name: message[name] for name in _STATE if message.get(name) not in (None, [])}
     rest = ("extra_content",) if state else ("reasoning", "extra_content")
     state |= {name: message[name] for name in rest if message.get(name)}
@@ -101,7 +105,9 @@ def _limit(sent: dict[str, Any]) -> int:
 def _tool_calls(message: dict[str, Any], response_id: Any) -> list[ToolCall]:
     listed = message.get("tool_calls")
     if not listed or not isinstance(listed, list):
-        listed = [{"function": message["function_call"]}] if message.get("function_call") else []
+        if not message.get("function_call"):
+            return []
+        listed = [{"function": message["function_call"]}]
     calls: dict[str, ToolCall] = {}
     for number, call in enumerate(map(as_map, listed)):
         function, call_id = as_map(call.get("function")), _text(call.get("id"))
@@ -118,7 +124,11 @@ def _tool_calls(message: dict[str, Any], response_id: Any) -> list[ToolCall]:
 
 
 def _count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < _MAX_TOKENS else 0
+    return int(value) if isinstance(value, (int, float)) and 0 < value < _MAX_TOKENS else 0
+
+
+def _most(places: Sequence[dict[str, Any]], names: Sequence[str]) -> int:
+    return max([_count(place[name]) for place in places for name in names if name in place], default=0)
 
 
 def _usage(usage: dict[str, Any]) -> dict[str, Any]:
@@ -126,9 +136,7 @@ def _usage(usage: dict[str, Any]) -> dict[str, Any]:
     written = _count(usage.get("completion_tokens") or usage.get("output_tokens"))
     total = _count(usage.get("total_tokens"))
     places = (usage, as_map(usage.get("prompt_tokens_details")), as_map(usage.get("input_tokens_details")))
-    hits, writes = (
-        max(_count(place.get(name)) for place in places for name in names) for names in (_CACHE_READS, _CACHE_WRITES)
-    )
+    hits, writes = _most(places, _CACHE_READS), _most(places, _CACHE_WRITES)
     as_at_anthropic = "prompt_tokens" not in usage and "cache_read_input_tokens" in usage
     if as_at_anthropic or max(hits, writes) > read or total == read + hits + writes + written:
         read = min(read + hits + writes, _MAX_TOKENS)  # The server counts only what was not cached.
