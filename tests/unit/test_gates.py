@@ -30,6 +30,7 @@ class Model:
     needs_materials: bool = True
     recorded: bool = False
     refusal: str | None = None
+    name: str = "scripted"
     orders: list = field(default_factory=list)
 
     async def request(self, wording, view, cited=()):
