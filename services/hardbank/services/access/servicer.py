@@ -78,7 +78,7 @@ class Access(rpc.AccessServiceServicer):
         token, left = await self._write(lambda db: (store.revoke(db, request.token_id), store.valid(db)))
         if not any(each.name == token.name and each.role >= Role.REVIEWER for each in left):
             await self._release_claims(token.name)
-        is_last = token.role == Role.ADMIN and all(each.role != Role.ADMIN for each in left)
+        is_last = token.role == pb.ROLE_ADMIN and all(each.role != pb.ROLE_ADMIN for each in left)
         return pb.RevokeTokenResponse(token=token, warnings=[_NO_ADMIN_LEFT] if is_last else [])
 
     async def GetCaller(self, request: pb.GetCallerRequest, context: Context) -> pb.GetCallerResponse:

@@ -19,7 +19,7 @@ from hardbank.shared import names
 from hardbank.shared.access.callers import Role
 from hardbank.shared.domain.event_names import DELIVERY_STATES
 from hardbank.shared.errors import HardbankError, InvalidInputError
-from hardbank.v1.access_pb2 import ListTokensRequest, RevokeTokenRequest
+from hardbank.v1.access_pb2 import ROLE_ADMIN, ListTokensRequest, RevokeTokenRequest
 from hardbank.v1.orchestrator_pb2 import ListSchedulesRequest
 from hardbank.v1.webhook_pb2 import ListDeliveriesRequest
 
@@ -121,7 +121,7 @@ def _tokens_page(context: RequestContext, secret: str) -> Response:
     admins = [
         each.token_id
         for each in context.services.tokens.list()
-        if each.role == Role.ADMIN and not (each.HasField("revoke_time") or 0 < each.expire_time.seconds < now)
+        if each.role == ROLE_ADMIN and not (each.HasField("revoke_time") or 0 < each.expire_time.seconds < now)
     ]
     return context.page(
         "tokens.html",
