@@ -8,7 +8,7 @@ from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
 from hardbank.shared.batching import chunks
 from hardbank.shared.domain.campaigns import checker_of, checks_all_keys, is_calibrated, is_fresh, models_of, spec_of
 from hardbank.shared.domain.identity import shared_material
-from hardbank.shared.rpc.paging import pages
+from hardbank.shared.rpc.paging import MAX_PAGE_SIZE, pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import Participant, Shard
 from hardbank.v1.campaign_pb2 import Campaign
@@ -145,15 +145,19 @@ def grouped(found: Iterable[Entry]) -> list[Entry]:
 
 
 async def to_ask(peers: Peers, campaign: Campaign, verdict: VerdictKind.ValueType) -> AsyncIterator[Sequence[Entry]]:
-    """A shard's worth at a time. Only for a provider's model are they all read first, to be grouped."""
-    if any(each.info.metered and each.info.needs_materials for each in solvers(campaign)):
-        for chunk in chunks(grouped(await entries(peers, campaign, verdict=verdict)), SHARD_SIZE):
-            yield chunk
-        return
-    request = ListEntriesRequest(campaign_id=campaign.campaign_id, verdict=verdict, page_size=SHARD_SIZE)
+    """A shard's worth at a time. For a provider's model, all from the first video or passage on are grouped."""
+    caches = any(each.info.metered and each.info.needs_materials for each in solvers(campaign))
+    request = ListEntriesRequest(campaign_id=campaign.campaign_id, verdict=verdict)
+    request.page_size = MAX_PAGE_SIZE if caches else SHARD_SIZE
+    to_group: list[Entry] = []
     async for page in pages(peers.verdict_store.ListEntries, request):
-        if page.entries:
-            yield page.entries
+        if to_group or (caches and any(map(shared_material, page.entries))):
+            to_group += page.entries
+            continue
+        for chunk in chunks(page.entries, SHARD_SIZE):
+            yield chunk
+    for chunk in chunks(grouped(to_group), SHARD_SIZE):
+        yield chunk
 
 
 async def entries(peers: Peers, campaign: Campaign, **filters: Any) -> list[Entry]:
