@@ -106,7 +106,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             request.mirror_key,
         )
         call = await self._once("repair_question", request.commission, content, write, repair_of=parent.question_id)
-        for question in call.questions.questions:  # A stored repair may have been made of its twin in another bank.
+        for question in call.questions.questions:  # A stored repair may be from a bank with other extra fields.
             question.repaired_from, question.extra_json = parent.question_id, parent.extra_json
         return pb.RepairQuestionResponse(drafts=call.questions)
 

@@ -20,7 +20,8 @@ async def measure(work: Work, entries: Sequence[Entry]) -> BankFindings:
         writing = (await sources.tally(work.peers, work.campaign)).spend["repairer"]
         found.repairs.CopyFrom(await _yield(work, repairs, writing))
     if new := [entry for entry in entries if entry.origin == ORIGIN_GENERATED]:
-        found.new_questions.CopyFrom(await _yield(work, new, await _spent(work, [""], role="writer")))
+        writing = await _spent(work, [""], role="writer") if work.campaign.writer.metered else Spend()
+        found.new_questions.CopyFrom(await _yield(work, new, writing))
     return found
 
 
