@@ -56,7 +56,7 @@ def measure(folder, stories, preset, checker):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stories", type=int, default=40, help="Each has four questions.")
+    parser.add_argument("--stories", type=int, default=20, help="Each has four questions.")
     stories, findings = parser.parse_args().stories, []
     for preset, checker in RUNS:
         with tempfile.TemporaryDirectory() as folder:

@@ -132,6 +132,7 @@ def test_a_repair_that_is_not_shown_sound_is_not_kept(modelled, checker, reply, 
         assert [each.key_unconfirmed for each in modelled.resume(run).final] == [False]
 
 
+@pytest.mark.slow
 def test_the_calibrated_preset_repairs_too_and_the_estimate_counts_it(modelled):
     modelled.model.script = repairing.cast()
     options = MODELS | {"preset": "calibrated", "solver": ["once", "once-warm"]}

@@ -191,7 +191,7 @@ def _settings(options: HardenOptions, section: FilterSection) -> HardenSettings:
     preset = options.get("preset") or section.preset
     calibrated = preset == "calibrated"
     panel = "majority" if calibrated and "panel" not in section.model_fields_set else section.panel
-    repair = section.repair if options.get("repair") is None else options["repair"]
+    repair = section.repair if options.get("repair") is None else bool(options["repair"])
     configured = HardenSettings(
         filter_task_types=[task_types] if isinstance(task_types, str) else task_types,
         max_rounds=section.adversarial_max_rounds,

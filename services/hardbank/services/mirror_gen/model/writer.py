@@ -233,6 +233,7 @@ class ModelWriter(Writer):
         return Declined("the material has no unused part that the writer can read")
 
     async def _draft(self, question: Question, reply: Reply, source: sources.Source, footage: Footage) -> Draft:
+        assert isinstance(reply, MirrorReply | QuestionReply)
         question.question = question.question.strip()[:TEXT_LENGTH]
         key = read_answer(reply.answer, question.options) if 0 < len(question.options) <= limits.MAX_OPTIONS else None
         question.answer = "" if key is None else LETTERS[key]

@@ -36,7 +36,7 @@ def to_repair(entries: Sequence[Entry], tries: int) -> list[Versions]:
 
 def superseded(entries: Sequence[Entry]) -> set[str]:
     """The ids of the pruned questions that must stay pruned, since another version has taken their place."""
-    found = set()
+    found: set[str] = set()
     for each in _versions(entries):
         pruned = [entry for entry in each.all if entry.verdict.kind == pb.VERDICT_KIND_FILTERED_SHORTCUT]
         is_filled = any(entry.verdict.kind in FILLS_THE_BANK for entry in each.all)
