@@ -44,7 +44,7 @@ def _modelled_server(tmp_path_factory):
         profiles = {name: {"spec": "openai:scripted", "base_url": model.url} | own for name, own in PROFILES.items()}
         banks.write(shell.folder / "hardbank.yaml", {"hardbank": {"profiles": profiles}})
         shell.env["OPENAI_API_KEY"] = "sk-scripted"
-        shell.env.update(HARDBANK_OUTAGE_SECONDS="0.6", HARDBANK_PAUSE_SECONDS="2")
+        shell.env["HARDBANK_PAUSE_SECONDS"] = "2"
         running = shell.serve()
         yield running.address, model, shell.folder
         shell.close()

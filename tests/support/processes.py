@@ -66,6 +66,7 @@ class Shell:
     def __init__(self, folder):
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HARDBANK_", "OTEL_"))}
+        self.env["HARDBANK_OUTAGE_SECONDS"] = "0.6"
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every command compiles all that it imports.
         self.cold = False
         self._started = []

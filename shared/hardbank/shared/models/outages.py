@@ -20,7 +20,7 @@ _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT = 1 / 15  # Of `outage_seconds`.
 _LEAST_PROBE_SECONDS = 30
 _SLOWER = 10  # A probe may take this many times as long as the slowest call that worked.
-_IDLE_SECONDS = 3600
+_IDLE_SECONDS = 900  # Then it is forgotten, with the request that it holds.
 
 
 class Breaker:
