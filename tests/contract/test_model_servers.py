@@ -100,8 +100,8 @@ def test_a_setting_that_is_refused_after_the_preflight_is_not_reported_as_sent(m
 
 def test_a_preflight_that_fails_counts_against_the_daily_cap(modelled):
     modelled.timeline()
-    modelled.model.refuse = lambda request: request.step and error(400, "Only one turn, please")
-    for words in ("Only one turn", "daily"):
+    modelled.model.refuse = lambda request: error(401, "Unknown key")
+    for words in ("Unknown key", "daily"):
         with pytest.raises(HardbankError, match=words):
             modelled.harden(ABOUT_V1, solver="one-a-day")
 

@@ -196,7 +196,7 @@ def test_spent_credit_and_a_cap_pause_the_campaign_and_it_resumes(vendor):
 
     vendor.model.script = lambda request: "A"
     vendor.model.requests.clear()
-    run = vendor.resume(run, max_calls=run.report.spend_by_role["preflight"].calls + 3)
+    run = vendor.resume(run, max_calls=run.report.spend.calls + 3)
     assert (PAUSE_CAUSES[run.campaign.pause_cause], len(vendor.model.requests)) == ("budget", 3)
 
     assert vendor.resume(run, max_calls=100).counts == {"passed": 6, "filtered_too_easy": 2}
