@@ -146,7 +146,7 @@ class TestModel:
         run = modelled.harden([banks.plain(1)[0] | {"video_id": "v1"}], max_calls=1)
 
         assert stopped_by(run) == ("paused", "budget")
-        assert (len(modelled.model.preflights), modelled.model.requests) == (1, [])
+        assert (len(modelled.model.preflights), modelled.model.requests, run.counts) == (1, [], {"undecided": 1})
 
         campaign = modelled.resume(run, max_calls=100).campaign
         assert campaign.solver.native_tools

@@ -96,7 +96,8 @@ def test_it_solves_writes_checks_and_captions_under_retries_caps_and_spans(site)
     assert not api.failures
     for role in roles:
         asked = [each for each in api.answered if each["model"] == role]
-        assert report["spend"]["by_role"][role]["calls"] == len(asked) > 0
+        spend = report["spend"]["by_role"][role]
+        assert spend["calls"] - spend["failed_calls"] == len(asked) > 0
         assert report["spend"]["by_role"][role]["input_tokens"] > 0
         assert any(each["images"] for each in asked)
     chats = [span for _, span in collector.spans if span.name.startswith("chat ")]

@@ -1,4 +1,4 @@
-"""Runs the preflight that a cap cut short when the campaign was created, before any other work."""
+"""Runs the preflight that a cap cut short when the campaign was created, before any other call."""
 
 import copy
 from functools import partial
@@ -11,12 +11,13 @@ from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain.campaigns import kind_of, models_of
 from hardbank.shared.errors import HaltedError
-from hardbank.v1.campaign_pb2 import Campaign
+from hardbank.v1.campaign_pb2 import STAGE_CHECK, STAGE_PUBLISH, Campaign
 from hardbank.v1.model_pb2 import Preflight
 
 
 def is_due(campaign: Campaign) -> bool:
-    return _pending(campaign) is not None
+    """The check and publishing go first, so that a campaign which pauses here accounts for its questions."""
+    return campaign.checkpoint.stage not in (STAGE_CHECK, STAGE_PUBLISH) and _pending(campaign) is not None
 
 
 async def run(work: Work) -> Event:
