@@ -182,7 +182,7 @@ def test_two_models_hold_nothing_and_point_to_a_checker_which_may_be_recorded(ca
     checked = calibrated(solver=two, checker=f"recorded:{banks.write(tmp_path / 'truth.json', truth)}")
 
     assert (STATES[alone.campaign.state], having(alone, "pending_review")) == ("completed", set())
-    assert "--checker" in " ".join(alone.campaign.warnings)
+    assert "with a checker" in " ".join(alone.campaign.warnings)
     assert having(checked, "pending_review") == {"q95", "q62"}
     assert final(checked) == final(alone) - {"q95", "q62"}
 

@@ -145,7 +145,7 @@ def test_it_stays_with_the_banks_content_and_a_smaller_one_does_not_displace_it(
     full = client.calibrate(bank, solver=board).campaign
     small = client.calibrate(bank, solver=panels.leaderboard(tmp_path / "two.csv", range(2))).campaign
     renamed = client.harden(bank, solver=panels.leaderboard(tmp_path / "one.csv", [0]), bank_name="a copy").campaign
-    assert "--checker" in " ".join(small.warnings)
+    assert "with a checker" in " ".join(small.warnings)
 
     def made_by(**named):
         return stubs.verdict_store.GetCalibration(GetCalibrationRequest(**named)).calibration.campaign_id

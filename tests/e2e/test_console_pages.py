@@ -128,7 +128,7 @@ def test_a_bad_upload_is_refused_with_its_cause(visitor, files, fields, cause):
     ("files", "fields", "advice", "pointed"),
     [
         ([as_bank([{"zz": "Which?", "yy": 1}])], {}, "question=NAME under “Fields”", "fields bank"),
-        ([as_bank(banks.plain(1, video_id="v"))], {}, "Give them under “Materials”", "ask_anyway materials"),
+        ([as_bank(banks.plain(1, video_id="v"))], {}, "Give them under “Materials”", "materials ask_anyway"),
         ([as_bank(banks.plain(1))], {"rounds": 10**7}, "“Rounds” must be from 1", "rounds"),
         ([as_bank(banks.plain(1))], {"max_calls": 1.5}, "Max calls must be a whole", "max_calls"),
         ([as_bank(banks.plain(1))], {"fields": "a--materials"}, 'not "a--materials"', "fields"),
@@ -164,7 +164,7 @@ def test_kept_is_the_final_bank_everywhere_and_a_check_that_covered_nothing_is_n
 
     funnel = modelled.client.follow(started.path.rpartition("/")[2]).overall
     page = visitor.get(started.path)
-    assert "Solver recorded:said.json" in page.text and "Pruned against a rule" in page.text
+    assert "Solver recorded:said.json" in page.text and "Dropped, so that no trick" in page.text
     assert funnel.verdicts["flip_skipped"] == 1 and funnel.verdicts["filtered_shortcut"] == 61 - funnel.kept > 0
     assert set(re.findall(r"Kept (\d+)", page.text)) == {str(funnel.kept)}
     ticked = dict(re.findall(r'<li class="(green|grey)">.*?<span>(Too easy|Answered by habit)', page.html))

@@ -94,7 +94,7 @@ def test_figures_stay_bounded_and_in_order_at_the_extremes(models):
     assert all(0 < each.discrimination < 3 for each in (easy, hard))
     assert 0 < easy.suspicion < unasked.suspicion <= hard.suspicion < 1
     assert (unasked.HasField("difficulty"), unasked.reason, unasked.unpicked) == (False, "", "")
-    assert any("--checker" in each for each in calibration.warnings) == (models < 3)
+    assert any("with a checker" in each for each in calibration.warnings) == (models < 3)
     assert hard.suggested_answer == ("B" if models >= 3 else "")
 
 
@@ -104,7 +104,7 @@ def test_a_model_that_answered_nothing_comes_last_and_does_not_make_up_a_panel()
         ("m2", True),
         ("m0", False),
     ]
-    assert "--checker" in calibration.warnings[0]
+    assert "with a checker" in calibration.warnings[0]
     assert "m0 answered no question" in calibration.warnings[1]
 
 
@@ -113,7 +113,7 @@ def test_no_answers_give_no_figures(count, models):
     answers = Answers(questions(count), ["a", "b", "c"][:models], np.full((count, models), NO_ANSWER, dtype=np.int8))
     calibration, items = calibrate(answers)
     assert [each.HasField("difficulty") for each in items] == [False] * count
-    assert "--checker" in calibration.warnings[0]
+    assert "with a checker" in calibration.warnings[0]
 
 
 def test_a_pick_beyond_the_options_is_refused():

@@ -93,5 +93,6 @@ def turn_on(flag: str) -> str:
 
 
 def fields_in(message: str) -> list[str]:
-    """The names of the fields whose labels it quotes."""
-    return [field.name for flag, field in FIELDS.items() if label(flag) in message]
+    """The names of the fields whose labels it quotes, in that order."""
+    places = {field.name: message.find(label(flag)) for flag, field in FIELDS.items()}
+    return sorted((name for name, at in places.items() if at >= 0), key=places.__getitem__)

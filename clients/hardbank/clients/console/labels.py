@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from hardbank.clients.presentation.labels import verdict_meaning
 from hardbank.shared import names
 from hardbank.shared.domain import reviews
 from hardbank.shared.gates.registry import VERDICT_LABELS
+from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.review_pb2 import REVIEW_STATE_OPEN, Review
 
 
@@ -30,10 +32,26 @@ STATES = {
 }
 VERDICTS = VERDICT_LABELS
 HOW_IT_JUDGES = (
-    "A question is kept when the solver, the model under test, misses it. Its mirror is the same question turned "
-    "around, such as from “before” to “after”, so that another option is right. A solver that gives one answer to "
-    "both is answering by habit, and its miss shows nothing."
+    "A question is kept only if the solver, the model under test, misses it. Its mirror is the same question "
+    "turned around, such as from “before” to “after”, so that another option is right. A solver that gives one "
+    "answer to both is answering by habit, and its miss shows nothing."
 )
+# Fuller than the terminal's few words, which stand in for any verdict that is not here.
+_EXPLAINED = {
+    "not_gated": "Never asked, because its task type was not among those chosen for this campaign.",
+    "invalid": "Never asked, because it cannot be graded: it may lack a key or have too few options.",
+    "low_confidence": "Dropped: it was newly written, and failed the checks that every new question gets.",
+    "pending_review": "Not kept for now: something about it is in doubt, and a person must decide.",
+    "rejected": "Dropped: a person rejected it.",
+    "unanswered": "Dropped: the solver gave no answer that could be read. That is not counted as a miss.",
+    "undecided": "Not kept for now: it is still to be asked, or its call failed and will be made again on resuming.",
+    "filtered_blind": "Dropped: the solver got it right without seeing its video, image or passage.",
+    "filtered_too_easy": "Dropped: the solver got it right.",
+    "filtered_no_flip": "Dropped: the solver missed it, but gave the same answer to its mirror.",
+    "filtered_shortcut": "Dropped, so that no trick such as picking the longest option beats chance on the bank.",
+    "flip_skipped": "Kept: the solver missed it. No mirror could be tried, so the miss may be a habit.",
+    "passed": "Kept: the solver missed it, and showed no habit as far as that could be tested.",
+}
 URGENCIES = {
     "critical": Badge("Critical", "red", "alert"),
     "high": Badge("High", "orange", "up"),
@@ -105,6 +123,13 @@ STAGES = {
     "analyse": "Writing the analysis",
     "compare": "Comparing with the baseline",
 }
+
+
+def meaning(campaign: Campaign, verdict: str) -> str:
+    """What the verdict means in this campaign, for a newcomer."""
+    short = verdict_meaning(campaign, verdict)
+    is_usual = short == VERDICTS[verdict].meaning  # Under the calibrated preset, some mean something else.
+    return _EXPLAINED[verdict] if is_usual and verdict in _EXPLAINED else f"{short[:1].upper()}{short[1:]}."
 
 
 def purpose(review: Review) -> str:

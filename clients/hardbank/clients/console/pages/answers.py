@@ -32,6 +32,7 @@ def answers_table(
             raise
         found = ListAnswersResponse()
     cells = stubs.verdict_store.GetTally(GetTallyRequest(campaign_id=campaign.campaign_id)).cells
+    total: int | None
     if not (asked.search or only):
         total = sum(cell.count for cell in cells if cell.round == 1 and task_type in ("", f"={cell.task_type}"))
     elif not (pager.next or pager.previous):
