@@ -44,7 +44,7 @@ def test_answers_that_count_from_one_are_refused_until_that_is_said(hardbank, se
 
     uploads = [("bank", bank.name, bank.read_bytes()), ("predictions", picks.name, picks.read_bytes())]
     form = {"solver": "upload:", "writer": "local", "preset": "basic"}
-    assert "add --prediction-format index1" in visitor.upload("/campaigns/harden", uploads, **form).text
+    assert "add index1 under “Prediction formats”" in visitor.upload("/campaigns/harden", uploads, **form).text
     started = visitor.upload("/campaigns/harden", uploads, prediction_format="index1", **form)
     campaign = client.follow(started.path.rpartition("/")[2]).campaign
     assert campaign.output_bank.bank_id and campaign.output_bank.question_count == 0
