@@ -154,7 +154,7 @@ def test_a_repair_that_cannot_work_is_refused_before_any_call(modelled):
         "recorded solver cannot": {"solver": recorded},
         "--rounds 2": {"rounds": 1},
         "from 1 to 10": {"repair_tries": 11},
-        "Add --repair": {"repair": False, "repair_tries": 1},
+        "add --repair": {"repair": False, "repair_tries": 1},
     }
 
     for message, options in refusals.items():

@@ -35,10 +35,12 @@ FIELDS = {
     "--min-availability": Field("min_availability", "Least availability"),
     "--prediction-format": Field("prediction_format", "Prediction formats"),
     "--preset": Field("preset", "Preset"),
+    "--repair": Field("repair", "Repair dropped questions"),
     "--rounds": Field("rounds", "Rounds"),
     "--target-size": Field("target_size", "Target size"),
     "--transcriber": Field("transcriber", "Transcriber"),
     "--video-pattern": Field("video_patterns", "Video patterns"),
+    "--writer": Field("writer", "Writer"),
 }
 
 _for_a_form: ContextVar[bool] = ContextVar("for_a_form", default=False)

@@ -75,13 +75,14 @@ def _complete_repair(settings: HardenSettings) -> None:
     fault = None
     if not settings.repair:
         if settings.HasField("repair_tries") or settings.HasField("repair_max_options"):
-            fault = "repair_tries and repair_max_options are for repairs. Add --repair"
+            fault = f"repair_tries and repair_max_options are for repairs. To use them, {wording.turn_on('--repair')}"
     elif not 1 <= settings.repair_tries <= _MOST_REPAIR_TRIES:
         fault = f"repair_tries must be from 1 to {_MOST_REPAIR_TRIES}"
     elif settings.HasField("repair_max_options") and not 2 <= settings.repair_max_options <= limits.MAX_OPTIONS:
         fault = f"repair_max_options must be from 2 to {limits.MAX_OPTIONS}"
     elif settings.max_rounds == 1:
-        fault = "a repair goes through the gates in a later round, so --repair needs --rounds 2 or more"
+        fault = "a repair goes through the gates in a later round, "
+        fault += f"so {wording.option('--repair')} needs {wording.option('--rounds', '2 or more')}"
     if fault:
         raise InvalidInputError(fault, reason="BAD_SETTING")
 

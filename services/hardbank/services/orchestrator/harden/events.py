@@ -133,7 +133,7 @@ def _why_no_refill(campaign: Campaign, spent: str) -> str:
         return "a recorded solver cannot answer new questions, so there is only one round"
     if spent or can_write_new(campaign) or campaign.harden.settings.repair:
         return spent
-    return f"{_NOTHING_TO_WRITE_FROM}. With a model as --writer, passages will do, and --repair needs none"
+    return f"{_NOTHING_TO_WRITE_FROM}. With a model as the writer, passages will do, and repairing needs none"
 
 
 def _warn_if_easy(campaign: Campaign, funnel: Funnel) -> None:

@@ -102,10 +102,11 @@ def require_fit(campaign: Campaign) -> None:
 
 
 def _why_no_repair(campaign: Campaign) -> str | None:
+    drop = f"{wording.either('drop', 'untick')} {wording.option('--repair')}"
     if any(each.predictions_id for each in (campaign.solver, *campaign.panel)):
-        return "a recorded solver cannot answer a repaired question. Name a solver that can be asked, or drop --repair"
+        return f"a recorded solver cannot answer a repaired question. Name a solver that can be asked, or {drop}"
     if not campaign.writer.metered:
-        return "the local writer cannot repair a question. Name a model with --writer, or drop --repair"
+        return f"the local writer cannot repair a question. Name a model {wording.given_with('--writer')}, or {drop}"
     return None
 
 
@@ -136,7 +137,7 @@ def warnings(campaign: Campaign) -> list[str]:
     if campaign.writer.metered and checker.name == campaign.writer.name and checker.name in named:
         found.append(
             f"The writer, the solver and the checker are one model, {checker.name}, so its mistakes confirm one "
-            "another. Name another model with --checker."
+            f"another. Name another model {wording.given_with('--checker')}."
         )
     if campaign.harden.settings.repair and not checker.metered:
         found.append("No model checks the repairs, so each one that the solver misses will wait for a person.")

@@ -10,7 +10,7 @@ from hardbank.v1.verdict_pb2 import Entry
 # By the words that a verdict's reason then holds.
 _CAUSES = {
     CUT_OFF: "the writer's replies were cut off. Raise max_output_tokens in its profile",
-    MALFORMED: "the writer's replies could not be read. Try another model as --writer",
+    MALFORMED: "the writer's replies could not be read. Try another model as the writer",
     OUT_OF_STEPS: "the writer ran out of steps. Raise mirror_steps, writer_steps or critic_steps in its profile",
     UNSURVEYED: f"{KINDS} {UNSURVEYED}, which could not be done. Each verdict's reason says what to change",
 }
