@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from hardbank.shared.documents.campaigns import verdict_document
 from hardbank.shared.escapes import escaped_json
 from hardbank.v1.verdict_pb2 import Entry
@@ -12,7 +14,7 @@ _INDENTED = json.JSONEncoder(ensure_ascii=False, indent=2)
 
 
 def indented(document: object) -> str:
-    return escaped_json(_INDENTED.encode(document)) + "\n"
+    return _indented(document) + "\n"
 
 
 def json_line(document: object) -> str:
@@ -28,6 +30,13 @@ def utf8(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def _indented(document: object) -> str:
+    try:
+        return escaped_json(to_json(document, indent=2).decode())  # The standard library indents in pure Python.
+    except PydanticSerializationError:  # A caller's JSON can hold half of a surrogate pair, or be nested too deeply.
+        return escaped_json(_INDENTED.encode(document))
+
+
 class IndentedList:
     """Gives, piece by piece, the text that `indented` gives for a list."""
 
@@ -38,7 +47,7 @@ class IndentedList:
         if not records:
             return ""
         before, self._is_empty = "[" if self._is_empty else ",", False
-        return before + escaped_json(_INDENTED.encode(records)).removeprefix("[").removesuffix("\n]")
+        return before + _indented(records).removeprefix("[").removesuffix("\n]")
 
     def end(self) -> str:
         return "[]\n" if self._is_empty else "\n]\n"

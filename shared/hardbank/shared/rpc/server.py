@@ -37,7 +37,7 @@ class Server:
     def __init__(self, interceptor: "Interceptor") -> None:
         self.grpc = grpc.aio.server(interceptors=[interceptor], options=SERVER_OPTIONS)
         # For each call, gRPC would wait afresh on a task for every registered method. The generic handlers suffice.
-        self.grpc.add_registered_method_handlers = lambda *_: None  # type: ignore[attr-defined]
+        self.grpc.add_registered_method_handlers = lambda *_: None  # type: ignore[method-assign]
         self._health: health.Health | None = None
 
     def bind(self, address: str, tls: grpc.ServerCredentials | None = None) -> str:

@@ -56,7 +56,9 @@ _CALIBRATION_STAGES: dict[int, Callable[[Work], Awaitable[Event]]] = {
     pb.STAGE_CALIBRATE: calibration.calibrate,
 }
 _STAGES = {"harden": _HARDENING_STAGES, "evaluate": _EVALUATION_STAGES, "calibrate": _CALIBRATION_STAGES}
-_PROGRESS_SECONDS = 0.25
+_FIRST_PROGRESS_SECONDS = 0.25
+_PROGRESS_SLOWS_BY = 1.05  # Each report is a commit that every follower reads, so a long stage makes fewer.
+_LONGEST_PROGRESS_SECONDS = 1
 _TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
 _RETRY_SECONDS = 2
 
@@ -157,9 +159,10 @@ class Stepper:
         def show(campaign: Campaign) -> None:
             campaign.progress.CopyFrom(work.progress)
 
-        shown = work.campaign
+        shown, pause = work.campaign, _FIRST_PROGRESS_SECONDS
         while True:
-            await asyncio.sleep(_PROGRESS_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(pause * _PROGRESS_SLOWS_BY, _LONGEST_PROGRESS_SECONDS)
             if shown.progress != work.progress:
                 with suppress(HardbankError):  # It is only for show, and must not cut off the calls in flight.
                     shown = await self._campaigns.update_run(shown.campaign_id, work.campaign.run, show)
