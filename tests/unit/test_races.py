@@ -30,7 +30,15 @@ def test_options_that_refer_to_one_another_keep_their_order(last):
 
 @pytest.mark.parametrize(
     ("pick", "key", "same"),
-    [("A red cup.", "a  red cup", True), ("a red cup", "a blue cup", False), ("CO", "Co", False), ("", "cup", False)],
+    [
+        *((text, text.lower(), True) for text in ("Cup", "Cups", "No", "Да", "Up, then down", "I'm in", "T-shirt")),
+        *((text, text[0].lower() + text[1:], False) for text in ("M", "Mg", "MeV", "MHz", "Bb", "AaBb", "Δx")),
+        *((text, text[0].lower() + text[1:], False) for text in ("X + y", "Max(x)", "List.of", "P1 wins")),
+        ("A red cup.", "a  red cup", True),
+        ("a red cup", "a blue cup", False),
+        ("CO", "Co", False),
+        ("", "cup", False),
+    ],
 )
 def test_picks_are_compared_by_what_they_say(pick, key, same):
     assert races.hits([pick, "other", pick], key) == 2 * same

@@ -14,7 +14,9 @@ from hardbank.v1.question_pb2 import Clip, Mirror, Question
 
 LETTERS = string.ascii_uppercase
 MIRROR_SUFFIX = "_mirror"
-_GENOTYPE = re.compile(r"(?:([a-z])\1)+\b", re.IGNORECASE)  # "Bb × bb" is not "bb × bb".
+# A first word of letters alone, unlike "H2O", "Max(x)" and "List.of". One letter needs a word after it: "A cup".
+_FIRST_WORD = re.compile(r"[^\W\d_]{2,}(?![\w(\[]|\.\w)|[^\W\d_](?=[ -][^\W\d_]{2}|['’][^\W\d_])")
+_SYMBOL = re.compile(r"(?:([a-z])\1)+|[α-ωb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]+", re.IGNORECASE)  # "Bb", "Mg", "Δx".
 _SEVERAL_KEYS = re.compile(r"[A-Za-z](?:(?: ?[,;/|&+、，] ?| and | or | )[A-Za-z])+")
 
 
@@ -31,10 +33,15 @@ def key_text(question: Question | Mirror) -> str:
 
 @lru_cache(256)  # The checks and the gates compare one question's options many times over.
 def comparable(option: str) -> str:
-    """An option without what cannot change its meaning. Case inside it can ("CO", "Co"), so that stays."""
+    """An option without what cannot change its meaning: spacing, a full stop, and an ordinary first word's capital.
+
+    Any other case stays, since it can be the point: "CO" and "Co", "MeV" and "meV", "Bb" and "bb".
+    """
     text = " ".join(unicodedata.normalize("NFC", option).split())
     text = text.rstrip(".。") or text
-    return text[0].lower() + text[1:] if len(text) > 3 and not _GENOTYPE.match(text) else text
+    word = _FIRST_WORD.match(text)
+    ordinary = word and word[0].istitle() and not _SYMBOL.fullmatch(word[0])
+    return text[0].lower() + text[1:] if ordinary else text
 
 
 def repeated_options(options: Sequence[str]) -> list[str]:

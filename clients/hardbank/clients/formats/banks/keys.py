@@ -167,8 +167,10 @@ def _by_text(written: Written) -> list[int]:
     wanted = comparable(without_zero_fraction(key))
     texts = [comparable(without_zero_fraction(text)) for text in options]
     close = [index for index, text in enumerate(texts) if wanted and text == wanted]
-    loose = [index for index, text in enumerate(texts) if len(wanted) > 2 and text.casefold() == wanted.casefold()]
-    return close or (loose if len(loose) == 1 else [])
+    if close or len(wanted) < 2 or wanted.lower() in WITHHELD:  # One letter is a label, and "NA" is not sodium.
+        return close
+    loose = [index for index, text in enumerate(texts) if text.casefold() == wanted.casefold()]
+    return loose if len(loose) == 1 else []
 
 
 def _own_label(written: Written) -> int | None:
