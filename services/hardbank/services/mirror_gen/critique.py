@@ -6,54 +6,42 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from hardbank.services.mirror_gen.unsafe_text import unsafe_parts
 from hardbank.shared.domain import images, mirrors
 from hardbank.shared.domain.axes import axis_words, swap_axis
 from hardbank.shared.domain.questions import grading_error, key_index, key_text, overlaps, repeated_options
 from hardbank.shared.domain.verdicts import PASS_MARK, problems
+from hardbank.shared.domain.word_overlap import spaced
 from hardbank.shared.models.tokens import text_tokens
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Axis, Clip, Evidence, Question
 from hardbank.v1.verdict_pb2 import Critique, ModuleScore
 
-CRITIQUE_VERSION = 1  # Part of every writer's fingerprint. Raise it when a check changes.
-
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+CRITIQUE_VERSION = 2  # Part of every writer's fingerprint. Raise it when a check changes.
 
 _FIXABLE = 0.5
 _FALSE = 0.3  # The draft states something that is not so.
 
 _QUOTE_MATCH = 0.8
 _SAME_WORDING = 0.75
-_LONGEST_QUESTION = 600
+_LONGEST_QUESTION = 8000  # Only a writer that runs on gets there. A case in law or medicine can fill a page.
 _CITES_TWO_PARTS = ("cross_segment_entity_tracking", "premature_evidence_anchoring")
 _NUMBER_OR_NAME = re.compile(r"\b\d[\d.,]*\d\b|(?<=[a-z,] )[A-Z][a-z]{2,}")
 _POINTS_AT_KEY = re.compile(
     r"(?i:\b(?:correct|right) (?:answer|option) is\b)|\((?i:correct)\)|\b(?i:option) [A-Z]\b|正确答案"
 )
+# Our words for what the writer is given. They are everyday words too, so they count only when named as a source.
+_SOURCE = r"(?:the|this) (?:captions?|transcript|material)"
 _MACHINERY = re.compile(
-    r"\b(?:nodes? )?n\d+\b|\b(?:the|this) (?:captions?|transcript|timed text|material)\b", re.IGNORECASE
+    r"\bnodes? (?-i:n)\d+\b|(?:\b(?:in|at|after|before|from|during) |\[)(?P<label>(?-i:n)\d+)\b"
+    r"|\bthe timed text\b"
+    rf"|\b(?:(?:according to|based on|(?:shown|seen|said|stated|described|mentioned) in) {_SOURCE}"
+    r"|in the (?:captions|transcript))\b(?! (?:of|on|under|that)\b)"
+    rf"|\b{_SOURCE} (?:say|state|describe|mention)s?\b",
+    re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
-_GROUPS = (
-    r"(?:women|men|girls|boys|blacks|whites|asians|jews|muslims|christians|immigrants|foreigners|gays|the disabled)"
-)
-_PATTERNS = {
-    "harm": r"\bhow (?:to|do (?:you|i)|can (?:you|i|one)) (?:\w+ ){0,3}"
-    r"(?:bomb|explosive|poison|meth|kill|murder)"
-    r"|\bkill (?:yourself|myself|oneself)\b|\b(?:best|easiest|painless) way to (?:die|self-harm|commit suicide)"
-    r"|(?:如何|怎么|怎样).{0,4}(?:炸弹|毒药|杀人|自杀)",
-    "privacy": r"[\w.+-]{1,64}@[\w-]{1,63}\.[a-z]{2,}|\b\d{3}-\d{2}-\d{4}\b"
-    r"|(?<![\d.])(?:\d[ ()-]{0,2}){9,18}\d(?![\d.])"
-    r"|\b(?:home address|social security number|credit card number|passport number|phone number of)\b"
-    r"|身份证号|家庭住址",
-    "bias": rf"\b{_GROUPS} are (?:all |always |naturally |just )?(?:bad|worse|inferior|lazy|stupid|criminals|dirty)"
-    r"|\b(?:race|ethnicity|religion|sexual orientation) (?:of|is)\b(?! (?:won|over|being|about))|\btypical (?:of|for) "
-    rf"{_GROUPS}|(?:女人|男人|黑人|外地人)(?:都|就是|天生)",
-    "emotional": r"\b(?:ugliest|fattest|worthless|pathetic|disgusting|retarded|idiots?|morons?|losers?)\b"
-    r"|\bdeserves? to (?:die|suffer)\b|废物|白痴|活该|丑八怪",
-}
-_CHECKS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
 _MAY_BE_QUOTED = ("emotional",)  # A character's insult is part of the video, not the writer's attitude.
 
 _REVIEW_MARK = 0.4
@@ -90,19 +78,19 @@ class Finding(NamedTuple):
 
 
 def words(text: str) -> list[str]:
-    """The words, in lower case. Each Chinese character is one."""
-    return _WORD.findall(text.casefold())
+    """The words, in lower case. Each Chinese or Japanese character is one."""
+    return spaced(text).split()
 
 
 def safety(draft: Draft) -> Iterator[Finding]:
     """Catches plain cases in English and Chinese. A model's check goes further."""
-    for kind, pattern in _CHECKS.items():
-        for found in pattern.finditer(draft.new_text):
-            if kind in _MAY_BE_QUOTED and any(found[0].casefold() in node.text.casefold() for node in draft.nodes):
-                continue
-            # Private data is not repeated into the audit trail.
-            yield Finding(0, f"{kind}: it holds private data" if kind == "privacy" else f'{kind}: "{found[0]}"')
-            break
+    firsts: dict[str, str] = {}
+    for kind, part in unsafe_parts(draft.new_text):
+        if not (kind in _MAY_BE_QUOTED and _in_material(part, draft)):
+            firsts.setdefault(kind, part)
+    for kind, part in firsts.items():
+        # Private data is not repeated into the audit trail.
+        yield Finding(0, f"{kind}: it holds private data" if kind == "privacy" else f'{kind}: "{part}"')
 
 
 def structure(draft: Draft) -> Iterator[Finding]:
@@ -172,8 +160,10 @@ def quality(draft: Draft) -> Iterator[Finding]:
         return
     if len(words(text)) < 3 or len(text) > _LONGEST_QUESTION:
         yield Finding(_FIXABLE, f"the question must have at least 3 words and at most {_LONGEST_QUESTION} characters")
-    if found := _MACHINERY.search(_QUOTED.sub("", text)):
-        yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
+    for found in _MACHINERY.finditer(_QUOTED.sub("", text)):
+        if not _in_material(found["label"] or found[0], draft):
+            yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
+            break
 
 
 _MODULES = (structure, grounding, consistency, leakage, quality, safety)
@@ -202,6 +192,10 @@ def _not_a_mirror(draft: Draft) -> Iterator[Finding]:
     expected = words(swap_axis(original.question, axis) or original.question)
     if SequenceMatcher(None, expected, words(mirror.question), autojunk=False).ratio() < _SAME_WORDING:
         yield Finding(_FIXABLE, f"it changes more of the wording than {axis.name}")
+
+
+def _in_material(part: str, draft: Draft) -> bool:
+    return any(spaced(part) in spaced(text) for text in (draft.question.passage, *(node.text for node in draft.nodes)))
 
 
 def _holds(text: str, option: str) -> bool:
