@@ -91,6 +91,51 @@ def test_there_are_as_many_options_as_the_timeline_allows(events, asked, given):
     assert counts <= given and bool(counts) == bool(given)
 
 
+@pytest.mark.parametrize(
+    ("line", "garbled"),
+    [
+        ("After them from the riverbed looks across.", "them from"),
+        ("In the yard, there's a woman wearing a shirt.", "there's"),
+        ("The table is covered with snow.", "covers"),
+    ],
+)
+def test_a_misread_line_is_not_put_into_other_words(line, garbled):
+    others = [
+        "A fox crosses the road.",
+        "An otter climbs a rock.",
+        "A hawk circles the valley.",
+        "A bear shakes a tree.",
+    ]
+    questions = write(leaves(*others[:2], line, *others[2:]), option_count=5).questions
+    assert questions and not any(garbled in str(question.options) + question.question for question in questions)
+
+
+def test_sounds_and_descriptions_are_never_said():
+    unsaid = ["[thunder and rain]", "A rabbit leaves its burrow.", "We see a wide valley.", "An apple falls!"]
+    said = ["Where are you going?", "I lost my hat.", "Please wait here.", "Did you hear that?", "My feet hurt."]
+    questions = write(leaves(*unsaid[:2], *said, *unsaid[2:])).questions
+    assert questions and {option for question in questions for option in question.options} <= set(said)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Where are you?", "Let me go!", "Oh no! Let me go!", "I lost my hat.", "Please wait here."],
+        [
+            "She opens the gate.",
+            "She runs to the barn.",
+            "She dashes to the barn.",
+            "She rings a bell.",
+            "She sneezes.",
+        ],
+        ["Grey sky.", "A tall ship with torn sails", "slowly into the bay.", "Gulls everywhere.", "Night over town."],
+    ],
+)
+def test_one_event_is_never_two_options(lines):
+    for question in write(leaves(*lines), option_count=5).questions:
+        assert sum(any(option in line for option in question.options) for line in lines[1:3]) < 2
+
+
 def test_scene_descriptions_are_declined_without_embedding():
     nodes = leaves(*(f"The image shows a woman in a kitchen. She {action}." for action in ACTIONS), seconds=1)
     drafts = write(nodes, embed=pytest.fail)

@@ -6,6 +6,6 @@ from hardbank.services.mirror_gen.local.reasoning import Finding, find_key, writ
 from hardbank.services.mirror_gen.local.reasons import Reason
 
 # Part of the writer's fingerprint: raise it whenever a rule changes, or stored drafts are reused.
-VERSION = "1"
+VERSION = "2"
 
 __all__ = ["VERSION", "Embed", "Finding", "Reason", "find_key", "write_mirror", "write_questions"]

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, combinations, islice, permutations, zip_longest
 
 from hardbank.services.mirror_gen.local.alignment import Aligner, Embed, Phrase
-from hardbank.services.mirror_gen.local.event_runs import EventRun, RunEvent, find_runs, restates_scenes
+from hardbank.services.mirror_gen.local.event_runs import EventRun, RunEvent, find_runs, restates_scenes, retold
 from hardbank.services.mirror_gen.local.language.words import is_chinese
 from hardbank.services.mirror_gen.local.question_parser import ParsedQuestion, option_phrase, parse_question
 from hardbank.services.mirror_gen.local.reasoning import settle, settle_mirror
@@ -122,7 +122,7 @@ class _Writer:
         anchor = plan.anchor.lines if plan.anchor else ()
         try:
             parsed = parse_question(plan.text)
-            if grading_error(question) or self._history.repeats(plan.text, parsed, anchor):
+            if grading_error(question) or self._history.repeats(plan.text, parsed, anchor) or self._twice(plan, parsed):
                 return None
             mirror = settle_mirror(question, parsed, self._aligner)
             answer = settle(parsed, question.options, self._aligner)
@@ -134,6 +134,14 @@ class _Writer:
         question.source_nodes.extend(node_id for line in sources for node_id in line.node_ids)
         question.evidence.extend(answer.evidence())
         return question
+
+    def _twice(self, plan: _Plan, parsed: ParsedQuestion) -> bool:
+        """Whether two of its options, or one and its anchor, may be the same event."""
+        options = [item.option for item in (plan.key, *plan.distractors)]
+        if any(retold(*pair) for pair in combinations([*options, plan.anchor.option] if plan.anchor else options, 2)):
+            return True
+        places = self._aligner.by_meaning([option_phrase(parsed, option) for option in options])
+        return any({*one.sure} & {*other.sure, *other.maybe} for one, other in permutations(places, 2))
 
     def _lay_out(self, plan: _Plan) -> Question:
         options = [item.option for item in plan.distractors]

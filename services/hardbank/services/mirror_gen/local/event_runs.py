@@ -9,11 +9,14 @@ from statistics import median
 from hardbank.services.mirror_gen.local.language import lexicon
 from hardbank.services.mirror_gen.local.language.clauses import THING, Actor, Clause, Mood
 from hardbank.services.mirror_gen.local.language.words import inflect, is_chinese, plain_words
-from hardbank.services.mirror_gen.local.timeline import Event, Line, Timeline
+from hardbank.services.mirror_gen.local.timeline import Event, Line, Timeline, read
 
 _MAX_OPTION = 160  # Characters.
 _SCENE = re.compile(r"^(?:in )?(?:the|this) (?:image|picture|photo|frame)\b|^(?:这张|图片|图中|画面)", re.IGNORECASE)
-_SPOKEN = re.compile(r"\b(?:i|you|we|me|my|your|let's|please)\b|[?!？！我你]|^\W*\w+[:：]", re.IGNORECASE)
+_SPOKEN = re.compile(r"\b(?:i|you|we(?! see| hear)|me|my|your|let's|please)\b|[?!？！我你]|^\W*\w+[:：]", re.IGNORECASE)
+_UNSAID = re.compile(r"\W*[\[(（【][^\])）】]*[\])）】]\W*$|we (?:see|hear) ", re.IGNORECASE)
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|been) (?:\w+ly )?(\w+)\b(?!.* by )")
+_NO_SUBJECT = re.compile(r"\b(?:them|him|us|me|there|here|what|where|how)\b|\b(?:s?he|it|that)'", re.IGNORECASE)
 _FUNCTION_WORDS = lexicon.DETERMINERS | lexicon.PREPOSITIONS | lexicon.PRONOUNS | lexicon.AUXILIARIES
 
 
@@ -57,6 +60,12 @@ def restates_scenes(lines: Sequence[Line]) -> bool:
     return median(overlaps) >= (0.3 if length > 20 else 0.6 if length > 7 else 1.1)
 
 
+def retold(one: str, other: str) -> bool:
+    """Whether the shorter text has so few words of its own that both may tell one event."""
+    fewer, more = sorted((set(plain_words(text)) - _FUNCTION_WORDS for text in (one, other)), key=len)
+    return len(fewer & more) >= len(fewer) * (1 if is_chinese(one) else 0.75)
+
+
 def find_runs(timeline: Timeline) -> list[EventRun]:
     """A run for each actor and one for them all, the longest first. Dialogue and other text is quoted instead."""
     lines = timeline.lines
@@ -94,6 +103,11 @@ def _is_action(event: Event, chinese: bool) -> bool:
     # "Washes it" means nothing away from its line.
     if clause.verb in ("be", "have", "say") or clause.words & {"it", "them", "him", "它"}:
         return False
+    # "Is covered with snow" is not "covers with snow".
+    if not chinese and inflect(clause.lemma, "VBN") in _PASSIVE.findall(event.line.text):
+        return False
+    if actor and _NO_SUBJECT.search(actor.text):
+        return False
     return actor is None or not (actor.vague or not actor.text or actor.head in lexicon.SCENERY)
 
 
@@ -129,10 +143,12 @@ def _of_all(events: list[Event], chinese: bool) -> EventRun:
 
 
 def _quoted(lines: Sequence[Line], spoken: bool, chinese: bool) -> EventRun:
+    capitals = 2 * sum(line.text[0].isupper() for line in lines) > len(lines)  # Then the others go on with a sentence.
     items = [
         RunEvent((line,), line.text, re.sub('["“”「」]', "'", line.text))
         for line in lines
         if len(line.text) <= _MAX_OPTION and len(plain_words(line.text)) > 1
+        if not (capitals and line.text[0].islower()) and not (spoken and _describes(line))
     ]
     if chinese and spoken:
         return EventRun(items, "就在“{anchor}”{pole}，说了哪句话？", "以下哪句话{pole}出现？", True)
@@ -141,6 +157,13 @@ def _quoted(lines: Sequence[Line], spoken: bool, chinese: bool) -> EventRun:
     if spoken:
         return EventRun(items, 'What is said right {pole} "{anchor}"?', "Which of these lines is said {pole}?", False)
     return EventRun(items, 'What comes right {pole} "{anchor}"?', "Which of these lines comes {pole}?", False)
+
+
+def _describes(line: Line) -> bool:
+    """Whether a line among spoken ones may be a sound or a description, which nobody says."""
+    if _UNSAID.match(line.text):
+        return True
+    return not _SPOKEN.search(line.text.rstrip("!！")) and any(clause.actor for clause in read(line.text))
 
 
 def _merge_repeats(events: list[Event]) -> list[tuple[tuple[Line, ...], Clause]]:
