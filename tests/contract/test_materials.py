@@ -106,6 +106,39 @@ def test_search_stays_inside_the_clip(materials, clip, starts):
     assert found.HasField("searched") == bool(starts)
 
 
+@pytest.mark.parametrize(
+    ("lines", "phrases"),
+    [
+        (
+            ["她把钥匙藏进抽屉", "她把抽屉锁好，拿走钥匙", "厨师翻炒蘑菇", "厨师清洗螃蟹", "邮递员敲窗户"],
+            {"钥匙藏进": 0, "拿走钥匙": 1, "蘑菇": 2, "清洗螃蟹": 3, "谁在敲窗？": 4},
+        ),
+        (
+            ["彼女は冷蔵庫を開ける", "彼女は封筒を開ける", "犬がボールを追う", "猫が椅子で眠る"],
+            {"冷蔵庫": 0, "封筒を開ける": 1, "ﾎﾞｰﾙ": 2, "椅子で眠": 3},
+        ),
+        (["वह दिन भर सोता है", "वह दान देता है", "แมวกินปลา", "หมากินข้าว"], {"दिन": 0, "दान": 1, "กินปลา": 2}),
+        (
+            [
+                "The dog bites.",
+                "A man bites the dog, then drives off to buy paint",
+                "We wait. " * 200 + "Gate B12 opens.",
+            ],
+            {"bites the DOG": 1, "gate b12": 2},
+        ),
+    ],
+    ids=["Chinese", "Japanese", "Hindi and Thai", "English"],
+)
+def test_search_finds_the_words_themselves_in_any_script(materials, lines, phrases):
+    material = materials.add(cues=[(at, at + 1, line) for at, line in enumerate(lines)])
+
+    found = materials.search(material, *phrases, "?!", limit=1)
+
+    *best, wordless = (result.hits[0] for result in found.results)
+    assert [hit.node.start for hit in best] == list(phrases.values())
+    assert (best[0].word_overlap, wordless.word_overlap) == (1, 0)
+
+
 def test_embeddings_are_those_that_search_uses(materials):
     embedded = materials.rpc.EmbedTexts(pb.EmbedTextsRequest(texts=["fixing a bike", DAY[2][2]]))
     query, line = (array("f", vector) for vector in embedded.vectors)

@@ -661,7 +661,7 @@ class SearchResult(_message.Message):
     HITS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
-        """The closest first."""
+        """Nodes that hold the query word for word come first. Otherwise they go by the sum of score and word_overlap."""
 
     def __init__(
         self,
@@ -684,8 +684,11 @@ class Hit(_message.Message):
 
     NODE_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    WORD_OVERLAP_FIELD_NUMBER: _builtins.int
     score: _builtins.float
     """The cosine of its text and the query, from -1 to 1."""
+    word_overlap: _builtins.float
+    """The share of the query's words and word pairs that its text holds, from 0 to 1. Rare ones weigh more."""
     @_builtins.property
     def node(self) -> Global___Node:
         """The node. Its text is cut after 500 characters."""
@@ -695,10 +698,11 @@ class Hit(_message.Message):
         *,
         node: Global___Node | None = ...,
         score: _builtins.float = ...,
+        word_overlap: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["node", b"node"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["node", b"node", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["node", b"node", "score", b"score", "word_overlap", b"word_overlap"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -951,6 +955,9 @@ class EmbedTextsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXTS_FIELD_NUMBER: _builtins.int
+    UNLESS_DEFAULT_FIELD_NUMBER: _builtins.int
+    unless_default: _builtins.bool
+    """With no texts: name the model only if it is not the default, which then need not be loaded."""
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 1000. With none, the call only loads the model and names it."""
@@ -959,10 +966,11 @@ class EmbedTextsRequest(_message.Message):
         self,
         *,
         texts: _abc.Iterable[_builtins.str] | None = ...,
+        unless_default: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["texts", b"texts", "unless_default", b"unless_default"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -179,7 +179,7 @@ class MaterialsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Search(self, request, context):
-        """Finds the nodes of one tree that are closest in meaning to each query.
+        """Finds the nodes of one tree that best match each query, by wording and by meaning.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

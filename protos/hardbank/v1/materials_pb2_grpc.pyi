@@ -46,7 +46,7 @@ class MaterialsServiceStub:
     ListNodes: _grpc.UnaryUnaryMultiCallable[_materials_pb2.ListNodesRequest, _materials_pb2.ListNodesResponse]
     """Lists the nodes of one tree in time order, each parent before its children."""
     Search: _grpc.UnaryUnaryMultiCallable[_materials_pb2.SearchRequest, _materials_pb2.SearchResponse]
-    """Finds the nodes of one tree that are closest in meaning to each query."""
+    """Finds the nodes of one tree that best match each query, by wording and by meaning."""
     GetFrames: _grpc.UnaryUnaryMultiCallable[_materials_pb2.GetFramesRequest, _materials_pb2.GetFramesResponse]
     """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
     NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
@@ -96,7 +96,7 @@ class MaterialsServiceAsyncStub(MaterialsServiceStub):
     ListNodes: _aio.UnaryUnaryMultiCallable[_materials_pb2.ListNodesRequest, _materials_pb2.ListNodesResponse]  # type: ignore[assignment]
     """Lists the nodes of one tree in time order, each parent before its children."""
     Search: _aio.UnaryUnaryMultiCallable[_materials_pb2.SearchRequest, _materials_pb2.SearchResponse]  # type: ignore[assignment]
-    """Finds the nodes of one tree that are closest in meaning to each query."""
+    """Finds the nodes of one tree that best match each query, by wording and by meaning."""
     GetFrames: _aio.UnaryUnaryMultiCallable[_materials_pb2.GetFramesRequest, _materials_pb2.GetFramesResponse]  # type: ignore[assignment]
     """Gives frames of a video. Fails with FAILED_PRECONDITION and the reason
     NO_VIDEO for timed text alone, or MEDIA_ERROR when they cannot be decoded.
@@ -185,7 +185,7 @@ class MaterialsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _materials_pb2.SearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_materials_pb2.SearchResponse, _abc.Awaitable[_materials_pb2.SearchResponse]]:
-        """Finds the nodes of one tree that are closest in meaning to each query."""
+        """Finds the nodes of one tree that best match each query, by wording and by meaning."""
 
     @_abc_1.abstractmethod
     def GetFrames(

@@ -1,4 +1,7 @@
-"""Search by meaning. A tree is embedded when it is first searched, and its vectors are stored."""
+"""Search by wording and by meaning. A tree is embedded when it is first searched, and its vectors are stored.
+
+What is found decides what a model is sent. With any change to that, raise the versions of the solvers and the writer.
+"""
 
 import asyncio
 import os
@@ -14,6 +17,7 @@ from hardbank.services.materials import store
 from hardbank.services.materials.encoder import Encoder
 from hardbank.shared.database.engine import Database
 from hardbank.shared.domain.questions import overlaps
+from hardbank.shared.domain.word_overlap import overlaps_with, spaced
 from hardbank.shared.hashing import digest
 from hardbank.shared.memo import Memo
 from hardbank.v1.materials_pb2 import Hit, Node, SearchResponse, SearchResult
@@ -28,11 +32,20 @@ _TEXTS_PER_TASK = 16
 class _Index:
     nodes: list[Node]
     vectors: NDArray[np.float32]
+    wordings: list[str]  # Of the whole texts, though the model reads only the start of a long one.
+
+    def best(self, rows: Sequence[int], query: str, vector: NDArray[np.float32], limit: int) -> list[Hit]:
+        """Nodes that hold the query word for word come first, whatever the model makes of its language."""
+        phrase, wordings = spaced(query), [self.wordings[row] for row in rows]
+        cosines, shares = (self.vectors[rows] * vector).sum(axis=1), overlaps_with(phrase, wordings)
+        inexact = [phrase.isspace() or phrase not in wording for wording in wordings]
+        order = np.lexsort((-(cosines + np.array(shares)), inexact))[:limit]
+        return [Hit(node=self.nodes[rows[at]], score=cosines[at], word_overlap=shares[at]) for at in order]
 
 
 class Searcher:
     def __init__(self, database: Database, encoder: Encoder) -> None:
-        self.model = encoder.name
+        self.model, self.model_is_default = encoder.name, encoder.is_default
         self._db = database
         self._encode = lru_cache(maxsize=8192)(encoder.encode)
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), thread_name_prefix="embed")
@@ -55,11 +68,9 @@ class Searcher:
         response = SearchResponse()
         response.searched.start = min(index.nodes[row].start for row in rows)
         response.searched.end = max(index.nodes[row].end for row in rows)
-        candidates = index.vectors[rows]
-        for query in await self.embed(queries):
-            scores = (candidates * query).sum(axis=1)
-            best = np.argsort(-scores, kind="stable")[:limit]
-            response.results.add(hits=[Hit(node=index.nodes[rows[at]], score=scores[at]) for at in best])
+        asked = zip(queries, await self.embed(queries), strict=True)
+        for hits in await asyncio.to_thread(lambda: [index.best(rows, *each, limit) for each in asked]):
+            response.results.add(hits=hits)
         return response
 
     def close(self) -> None:
@@ -73,9 +84,10 @@ class Searcher:
         vectors: list[bytes] = []
         for start in range(0, len(nodes), _TEXTS_PER_COMMIT):
             vectors += await self.stored_vectors([node.text for node in nodes[start : start + _TEXTS_PER_COMMIT]])
+        wordings = await asyncio.to_thread(lambda: [spaced(node.text) for node in nodes])
         for node in nodes:
             node.text = node.text[:_HIT_TEXT_LENGTH]
-        return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1 if nodes else 0))
+        return _Index(nodes, np.frombuffer(b"".join(vectors), "<f4").reshape(len(nodes), -1 if nodes else 0), wordings)
 
     def key(self, text: str) -> str:
         return digest(self.model, text)[:32]

@@ -49,7 +49,7 @@ class Materials(rpc.MaterialsServiceServicer):
         self._videos.folder.sweep()
         self._captioner = Captioner(models, self._videos)
         self._transcriber = Transcriber(models, self._videos)
-        self._model_folder = host.config.embedding_model
+        self._embedding_model = host.config.embedding_model
         self._searcher: Searcher | None = None
         self._loading = asyncio.Lock()
 
@@ -143,6 +143,9 @@ class Materials(rpc.MaterialsServiceServicer):
     async def EmbedTexts(self, request: pb.EmbedTextsRequest, context: Context) -> pb.EmbedTextsResponse:
         if len(request.texts) > _MAX_TEXTS:
             raise InvalidInputError(f"one call can embed {_MAX_TEXTS} texts", reason="TOO_LARGE")
+        only_another = request.unless_default and not request.texts
+        if only_another and (self._embedding_model is None or (await self._loaded()).model_is_default):
+            return pb.EmbedTextsResponse()
         searcher = await self._loaded()
         return pb.EmbedTextsResponse(vectors=await searcher.embed_as_bytes(request.texts), model=searcher.model)
 
@@ -201,6 +204,6 @@ class Materials(rpc.MaterialsServiceServicer):
                 from hardbank.services.materials.encoder import Encoder
                 from hardbank.services.materials.search import Searcher
 
-                self._searcher = Searcher(self._db, await asyncio.to_thread(Encoder.load, self._model_folder))
+                self._searcher = Searcher(self._db, await asyncio.to_thread(Encoder.load, self._embedding_model))
                 self._resources.callback(self._searcher.close)
         return self._searcher

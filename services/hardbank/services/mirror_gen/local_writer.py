@@ -34,16 +34,14 @@ class LocalWriter(Writer):
 
     def __init__(self, material_cache: MaterialCache) -> None:
         self._material_cache = material_cache
-        self._info: ModelInfo | None = None
 
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
-        if self._info is None:
-            model = (await self._material_cache.peers.materials.EmbedTexts(EmbedTextsRequest())).model
-            *earlier, current = (digest(LOCAL, *version, model) for version in rule_versions())
-            self._info = ModelInfo(
-                name=LOCAL, fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
-            )
-        return self._info
+        # Asked each time, since Materials can be restarted with another model.
+        model = (await self._material_cache.peers.materials.EmbedTexts(EmbedTextsRequest())).model
+        *earlier, current = (digest(LOCAL, *version, model) for version in rule_versions())
+        return ModelInfo(
+            name=LOCAL, fingerprint=current, earlier_fingerprints=earlier, needs_materials=True, reusable=True
+        )
 
     async def write_mirror(self, request: WriteMirrorRequest, write_context: WriteContext) -> MirrorDraft:
         from hardbank.services.mirror_gen import local

@@ -15,6 +15,7 @@ from hardbank.shared.rpc.paging import pages
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import from_rpc_error
 from hardbank.v1.materials_pb2 import (
+    EmbedTextsRequest,
     Frame,
     GetFramesRequest,
     GetMaterialRequest,
@@ -96,6 +97,11 @@ class MaterialCache:
         material, nodes = await self._trees.get(material_id)
         within = nodes if clip is None else [node for node in nodes if overlaps(node.start, node.end, clip)]
         return Footage(self.peers, material, within, clip)
+
+    async def search_settings(self) -> dict[str, str]:
+        """What search adds to the fingerprint of a model that may use it. The default embedding model adds nothing."""
+        model = (await self.peers.materials.EmbedTexts(EmbedTextsRequest(unless_default=True))).model
+        return {"embedding_model": model} if model else {}
 
     async def _load(self, material_id: str) -> tuple[Material, list[Node]]:
         material = (await self.peers.materials.GetMaterial(GetMaterialRequest(material_id=material_id))).material

@@ -9,6 +9,7 @@ from typing import Self
 from hardbank.services.agent_gate.solvers.base import Job, Solver, answered, no_answer, refuse_images, require_material
 from hardbank.shared.domain.axes import BEFORE_AFTER, FIRST_LAST, axis_words
 from hardbank.shared.domain.questions import LETTERS, comparable
+from hardbank.shared.domain.word_overlap import overlaps_with, spaced
 from hardbank.shared.hashing import digest
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.materials_pb2 import EmbedTextsRequest, Hit, SearchRequest
@@ -18,7 +19,7 @@ from hardbank.v1.question_pb2 import Axis, Clip, Question
 from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
-_VERSION = 1  # Raise it with any change that can change an answer.
+_VERSION = 2  # Raise it with any change that can change an answer.
 _LEAN = 0.1  # In cosine, from one end of the timeline to the other.
 _HITS = 3
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
@@ -26,7 +27,7 @@ _TEXTS_PER_CALL = 64
 
 
 class LocalSolver(Solver):
-    """Picks the option closest in meaning to some part of the material, by sentence embeddings.
+    """Picks the option closest to some part of the material, by its embedding's cosine plus its word overlap.
 
     A question that says "after" or "last" leans it towards later parts, and "before" or "first" towards earlier ones.
     A passage's sentences are parts of the material. With no material, it picks the option closest to the question.
@@ -66,7 +67,7 @@ class LocalSolver(Solver):
         found = await self._materials.Search(search)
         lean = _lean(request.question)
         return [
-            max(hit.score + lean * _lateness(hit, found.searched) for hit in result.hits)
+            max(hit.score + hit.word_overlap + lean * _lateness(hit, found.searched) for hit in result.hits)
             for result in found.results
             if result.hits
         ]
@@ -77,7 +78,12 @@ class LocalSolver(Solver):
         for at in range(0, len(both), _TEXTS_PER_CALL):
             embedded = await self._materials.EmbedTexts(EmbedTextsRequest(texts=both[at : at + _TEXTS_PER_CALL]))
             vectors += (array("f", vector) for vector in embedded.vectors)
-        return [max(_dot(text, option) for text in vectors[: len(texts)]) for option in vectors[len(texts) :]]
+        wordings = list(map(spaced, texts))
+        shares = (overlaps_with(spaced(option), wordings) for option in options)
+        return [
+            max(_dot(text, option) + share for text, share in zip(vectors[: len(texts)], own, strict=True))
+            for option, own in zip(vectors[len(texts) :], shares, strict=True)
+        ]
 
 
 def _lean(question: str) -> float:

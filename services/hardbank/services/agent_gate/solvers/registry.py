@@ -40,14 +40,16 @@ class Solvers:
             return await LocalChecker.open(self._peers)
         if profile.spec == LOCAL:
             return await LocalSolver.open(self._peers, settings)
+        if profile.spec.startswith(RECORDED):
+            return await RecordedSolver.open(self._peers, profile.spec.removeprefix(RECORDED), settings)
+        search = await self.material_cache.search_settings()  # A user's own agent can call Search too.
+        settings |= search
         if is_model(profile.spec):
             from hardbank.services.agent_gate.solvers.model.solver import ModelSolver
 
             return ModelSolver(
-                self._models.open(profile), self.material_cache, self._uploads, max_steps, as_checker=as_checker
+                self._models.open(profile), self.material_cache, self._uploads, max_steps, search, as_checker=as_checker
             )
-        if profile.spec.startswith(RECORDED):
-            return await RecordedSolver.open(self._peers, profile.spec.removeprefix(RECORDED), settings)
         agent = self._own_agent(profile, settings)
         agent.with_evidence = partial(in_full, self.material_cache, profile.context_tokens)
         return agent

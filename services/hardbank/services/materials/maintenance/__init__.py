@@ -34,18 +34,17 @@ def _examine_videos(connection: sa.Connection, config: HardbankSection) -> Itera
 
 
 def _examine(config: HardbankSection) -> Iterator[pb.Check]:
-    from hardbank.services.materials.encoder import Encoder, is_downloaded
+    from hardbank.services.materials.encoder import Encoder, needs_download
 
     if config.media_folder:
         yield of_folder("media_folder", config.media_folder, "media_folder")
     subject = Subject("models", "embeddings")
+    remedy = "Delete the model from Hugging Face's cache, to have it downloaded again."
     if config.embedding_model:
-        remedy = "Correct embedding_model, or unset it to have the model downloaded."
-    elif is_downloaded():
-        remedy = "Delete the model from Hugging Face's cache, to have it downloaded again."
-    else:
+        remedy = "Correct embedding_model, or unset it to have the default model downloaded."
+    if needs_download(config.embedding_model):
         yield subject.warning(
-            "the embedding model is not here yet. The first search downloads its 23 MB from huggingface.co",
+            "the embedding model is not here yet. The first search downloads it from huggingface.co",
             "Nothing, if this machine can reach that. Otherwise set embedding_model to a folder with a copy.",
         )
         return

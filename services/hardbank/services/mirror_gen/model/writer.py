@@ -63,7 +63,8 @@ class ModelWriter(Writer):
             for own in range(1, _VERSION + 1)
             for rules, critique in rule_versions()
         ]
-        info = self._model.describe(self._prompts, versions, **profile.model_dump(include=_COVERED))
+        settings = profile.model_dump(include=_COVERED) | await self._material_cache.search_settings()
+        info = self._model.describe(self._prompts, versions, **settings)
         if preflight is not None:
             steps = max(profile.writer_steps, profile.mirror_steps, profile.critic_steps)
             explores = preflight.has_video and profile.sees_frames and may_explore(profile, steps)

@@ -18,7 +18,7 @@ from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
 # Raise one with any change to what the model is sent, other than in the prompt files. With the second, raise both.
-_AGENT_VERSION = 2
+_AGENT_VERSION = 3  # For every request that can search the material, also one with a single call.
 _ONE_CALL_VERSION = 1
 _CHECKER_VERSION = 1  # Of its check of a question about a video.
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
@@ -32,7 +32,14 @@ class ModelSolver(Solver):
     takes_passage = True
 
     def __init__(
-        self, model: Model, material_cache: MaterialCache, uploads: Uploads, max_steps: int, *, as_checker: bool
+        self,
+        model: Model,
+        material_cache: MaterialCache,
+        uploads: Uploads,
+        max_steps: int,
+        search: dict[str, str],
+        *,
+        as_checker: bool,
     ) -> None:
         self._model = model
         self._material_cache = material_cache
@@ -40,15 +47,15 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED) | whole_video.settings(model)
-        single, exploring = (
-            model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings)
-            for version in (_ONE_CALL_VERSION, _AGENT_VERSION)
+        single, self.info = (
+            model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings, **more)
+            for version, more in ((_ONE_CALL_VERSION, {}), (_AGENT_VERSION, search))
         )
-        self.info, self._single_fingerprint = exploring if model.profile.mode == "agent" else single, single.fingerprint
+        self._single_fingerprint = single.fingerprint
         if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
             own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
             versions = [*range(1, _AGENT_VERSION + 1)] + [[each, own] for each in range(1, _CHECKER_VERSION + 1)]
-            self.info = model.describe(self._prompts, versions, max_steps=max_steps, **settings)
+            self.info = model.describe(self._prompts, versions, max_steps=max_steps, **settings, **search)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
     async def preflight(self, request: Preflight) -> None:
@@ -60,9 +67,8 @@ class ModelSolver(Solver):
         self.info.native_tools |= profile.actions == "tools"
 
     def fingerprint_for(self, request: AnswerRequest) -> str:
-        return (
-            self.info.fingerprint if self._is_agent(request) or _checks_a_video(request) else self._single_fingerprint
-        )
+        can_search = (request.video_id and request.view == "full") or _checks_a_video(request)
+        return self.info.fingerprint if can_search else self._single_fingerprint
 
     def starts_with_material(self, request: AnswerRequest) -> bool:
         return request.view == "full" and not self._is_agent(request)
