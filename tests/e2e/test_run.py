@@ -55,7 +55,7 @@ def test_giving_up_writes_where_the_run_did_and_an_earlier_result_is_kept(hardba
 
 
 @pytest.mark.slow
-def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
+def test_the_strict_demo_tells_in_one_screen_what_hardbank_is_for(hardbank):
     result = hardbank("demo", "--out", "out", "--json")
 
     assert result.json["state"] == "waiting_for_review"
@@ -64,11 +64,12 @@ def test_the_strict_demo_catches_its_wrong_keys_and_ends_well(hardbank):
     )
     assert len(hardbank.final_bank()) == result.json["kept"]
     queue = hardbank("review", "list", "--json").json
-    assert {each["question_id"] for each in queue[:2]} == {
-        "campsite_Action Recognition_0007",
-        "station_Action Recognition_0006",
-    }
-    assert "on 2 it agrees with the solver" in result.stderr
+    assert queue[0]["question_id"] == "campsite_02"
+    assert result.json["kept"] + result.json["verdicts"]["pending_review"] == result.json["target_size"]
+    assert re.search(
+        r"which is right.*to both.*but solver and checker say.*and the solver says", result.stderr, re.DOTALL
+    )
+    assert len(result.stderr.splitlines()) <= 24
     assert "What was checked" in (hardbank.folder / "out/report.html").read_text()
 
 

@@ -1,3 +1,3 @@
 adversarial_filter:
-  filter_task_types: [Action Recognition]
-  adversarial_max_rounds: 3
+  filter_task_types: [Action Recognition, Dialogue]
+  adversarial_max_rounds: 8

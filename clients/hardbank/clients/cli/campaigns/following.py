@@ -29,7 +29,7 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
     evaluates = campaign.HasField("evaluate")
     if not evaluates or out is not None:
         out = results_folder(client, campaign_id, out)
-    with _pausing_on_signals(client, campaign_id), Progress() as progress:
+    with pausing_on_signals(client, campaign_id), Progress() as progress:
         if not campaign.evaluation.HasField("measured_time"):  # The SDK has said when that was.
             terminal.err(f"{'Starting' if campaign.run == 1 else 'Continuing'} campaign {campaign_id}.")
         report = client.follow(campaign_id, out=out, on_progress=progress.show)
@@ -42,7 +42,7 @@ def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_
         rows = [(what, out / name) for what, name in (written | {"Report": files.REPORT_HTML}).items()]
         terminal.table([*(_bank_rows(report.campaign, out) if campaign.HasField("harden") else []), *rows])
     sys.stdout.flush()
-    _say_how_to_go_on(report.campaign)
+    say_how_to_go_on(report.campaign)
     if report.campaign.state == pb.CAMPAIGN_STATE_COMPLETED:  # A server may finish it a moment after it stopped.
         client.acknowledge(campaign_id)
     return report
@@ -85,7 +85,7 @@ def command_line(*words: str) -> str:
     return shlex.join(["hardbank", *words, *place])
 
 
-def _say_how_to_go_on(campaign: Campaign) -> None:
+def say_how_to_go_on(campaign: Campaign) -> None:
     if campaign.state == pb.CAMPAIGN_STATE_WAITING_FOR_REVIEW:
         review = command_line("review", "step", "--campaign", campaign.campaign_id)
         terminal.err(f"\n{campaign.state_reason}\nTo decide: {review}\nThen run the same command again.")
@@ -99,7 +99,7 @@ def _say_how_to_go_on(campaign: Campaign) -> None:
 
 
 @contextmanager
-def _pausing_on_signals(client: Client, campaign_id: str) -> Iterator[None]:
+def pausing_on_signals(client: Client, campaign_id: str) -> Iterator[None]:
     asked = threading.Event()
 
     def pause() -> None:

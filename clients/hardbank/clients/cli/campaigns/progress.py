@@ -28,7 +28,8 @@ _DOING = {
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, *, only_bar: bool = False) -> None:
+        self._only_bar = only_bar
         self._stage = ""
         self._last_line = 0.0
         self._warned = 0
@@ -43,6 +44,10 @@ class Progress:
             self._bar.close()
 
     def show(self, campaign: Campaign) -> None:
+        if self._only_bar:
+            if self._bar and campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+                self._bar.show(_stage(campaign), campaign.progress.done, campaign.progress.total)
+            return
         for warning in campaign.warnings[self._warned :]:
             terminal.warn(warning)
         self._warned = len(campaign.warnings)
