@@ -132,10 +132,12 @@ class AttemptRunner:
     def _may_reuse(self) -> bool:
         return self.solver.info.reusable and not (self.shard.fresh or self.occasion)
 
-    def key(self, request: AnswerRequest, number: int) -> str:
+    async def key(self, request: AnswerRequest, number: int, job: Job) -> str:
         request.ClearField("attempt_id")
         return digest(
-            self.solver.fingerprint_for(request), request, f"{self.occasion}/{number}" if self.occasion else number
+            await self.solver.fingerprint_for(request, job),
+            request,
+            f"{self.occasion}/{number}" if self.occasion else number,
         )
 
     def check_not_draining(self) -> None:
@@ -147,7 +149,7 @@ class AttemptRunner:
             raise DrainingError
 
     async def _attempt(self, entry: Entry, request: AnswerRequest, number: int, job: Job, pending: Pending) -> Attempt:
-        campaign_id, key = self.shard.campaign_id, self.key(request, number)
+        campaign_id, key = self.shard.campaign_id, await self.key(request, number, job)
         request.attempt_id = digest(campaign_id, key)[:32]
         await pending.store_attempts()
         stored, begun = await self._look_up(key, self.solver.first_call_key(request))

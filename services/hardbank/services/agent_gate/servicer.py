@@ -52,7 +52,8 @@ class AgentGate(rpc.AgentGateServiceServicer):
         asks = [(runner.request(entry), runner.job(entry)) for entry in request.shard.entries]
         for ask, _ in asks if request.as_checker else ():
             ask.view = "evidence"
-        stored = await asyncio.gather(*(runner.find(runner.key(ask, 1)) for ask, _ in asks))
+        keys = [await runner.key(ask, 1, job) for ask, job in asks]
+        stored = await asyncio.gather(*map(runner.find, keys))
         forecast = together([await runner.solver.forecast(ask, job) for ask, job in asks])
         return pb.ForecastShardResponse(forecast=forecast, reusable=sum(each is not None for each in stored))
 

@@ -68,7 +68,7 @@ class Solver(ABC):
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
         """Gives the outcome, choice, reply and usage of one try, or raises CallError."""
 
-    def fingerprint_for(self, request: AnswerRequest) -> str:
+    async def fingerprint_for(self, request: AnswerRequest, job: Job) -> str:
         """What its stored attempts at this request hold for. An upgrade may change some requests and not others."""
         return self.info.fingerprint
 

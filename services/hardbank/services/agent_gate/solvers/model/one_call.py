@@ -46,6 +46,10 @@ def likely_tokens(context: AttemptContext) -> int:
     return _tokens_without_text(context) + video + min(text, _text_room(context))
 
 
+def needs_search(context: AttemptContext) -> bool:
+    return context.footage is not None and sum(map(line_tokens, context.footage.lines)) > _text_room(context)
+
+
 async def _material(context: AttemptContext) -> tuple[list[str | Image], list[str]]:
     """What all the questions about the clip are shown, and then what was chosen for this one."""
     footage, request = context.footage, context.request

@@ -18,7 +18,7 @@ from hardbank.v1.solver_pb2 import AnswerRequest
 from hardbank.v1.verdict_pb2 import Attempt
 
 # Raise one with any change to what the model is sent, other than in the prompt files. With the second, raise both.
-_AGENT_VERSION = 3  # For every request that can search the material, also one with a single call.
+_AGENT_VERSION = 3  # Also of a single call whose text is too long, so that search chooses its lines.
 _ONE_CALL_VERSION = 1
 _CHECKER_VERSION = 1  # Of its check of a question about a video.
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
@@ -47,11 +47,12 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED) | whole_video.settings(model)
-        single, self.info = (
+        single, single_with_search, exploring = (
             model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings, **more)
-            for version, more in ((_ONE_CALL_VERSION, {}), (_AGENT_VERSION, search))
+            for version, more in ((_ONE_CALL_VERSION, {}), (_ONE_CALL_VERSION, search), (_AGENT_VERSION, search))
         )
-        self._single_fingerprint = single.fingerprint
+        self.info = exploring if model.profile.mode == "agent" else single_with_search
+        self._single_fingerprint, self._excerpt_fingerprint = single.fingerprint, exploring.fingerprint
         if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
             own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
             versions = [*range(1, _AGENT_VERSION + 1)] + [[each, own] for each in range(1, _CHECKER_VERSION + 1)]
@@ -66,9 +67,15 @@ class ModelSolver(Solver):
         await self._model.preflight(request, self.info, images=images, tools=tools, rehearsal=rehearsal)
         self.info.native_tools |= profile.actions == "tools"
 
-    def fingerprint_for(self, request: AnswerRequest) -> str:
-        can_search = (request.video_id and request.view == "full") or _checks_a_video(request)
-        return self.info.fingerprint if can_search else self._single_fingerprint
+    async def fingerprint_for(self, request: AnswerRequest, job: Job) -> str:
+        if self._is_agent(request) or _checks_a_video(request):
+            return self.info.fingerprint
+        if request.video_id and request.material_id and request.view == "full":
+            context = await self._context(request, job)
+            context.images = [Image(b"")] * len(request.images)
+            if one_call.needs_search(context):
+                return self._excerpt_fingerprint
+        return self._single_fingerprint
 
     def starts_with_material(self, request: AnswerRequest) -> bool:
         return request.view == "full" and not self._is_agent(request)
