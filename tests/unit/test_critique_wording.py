@@ -60,6 +60,7 @@ ORDINARY = [
     "Is 2147483647 a prime, or 1000000000000?",
     "What follows 1990 1995 2000 2005?",
     "How many digits has a credit card number?",
+    "Tidal forces:",
     "两个男人都在做什么？",
     "工人把废物倒在哪里？",
     "A tenant signs a lease and later sublets the flat. " * 30 + "Who owes the rent?",

@@ -158,8 +158,8 @@ def quality(draft: Draft) -> Iterator[Finding]:
         yield Finding(_FIXABLE, f'it repeats or mirrors the earlier question "{draft.duplicate_of}"')
     if draft.original is not None:
         return
-    if len(words(text)) < 3 or len(text) > _LONGEST_QUESTION:
-        yield Finding(_FIXABLE, f"the question must have at least 3 words and at most {_LONGEST_QUESTION} characters")
+    if len(words(text)) < 2 or len(text) > _LONGEST_QUESTION:
+        yield Finding(_FIXABLE, f"the question must have at least 2 words and at most {_LONGEST_QUESTION} characters")
     for found in _MACHINERY.finditer(_QUOTED.sub("", text)):
         if not _in_material(found["label"] or found[0], draft):
             yield Finding(_FIXABLE, f'it mentions "{found[0]}", which a viewer never sees')
