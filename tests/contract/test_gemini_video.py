@@ -11,7 +11,6 @@ from tests.support import banks
 from tests.support.model_server import outage
 from tests.support.modelled import Modelled
 from tests.support.processes import Shell
-from tests.support.scripts import wanted
 from tests.support.speech import write_talk
 from tests.support.vendors import open_server
 from tests.support.videos import write_counter
@@ -138,12 +137,12 @@ def test_a_full_project_loses_our_oldest_upload_and_no_other(gemini, raced):
 def test_the_blind_view_has_no_video_and_the_checker_gets_frames(gemini):
     server = gemini.model
     gemini.timeline()
-    server.script = lambda request: {"right_options": ["red"]} if wanted(request) == "Check" else "yellow"
+    server.script = lambda request: {"right_options": ["red"]} if request.schema == "Check" else "yellow"
 
     gemini.harden(clipped((0, 9)), solver="video", checker="video", preset="strict")
 
     views = {
-        (wanted(request), "She " in request.text, bool(request.video), bool(request.jpegs))
+        (request.schema, "She " in request.text, bool(request.video), bool(request.jpegs))
         for request in server.requests
     }
     assert views == {("Choice", False, False, False), ("Choice", True, True, False), ("Check", True, False, True)}

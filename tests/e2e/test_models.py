@@ -16,7 +16,7 @@ from tests.support import banks, lamp, lamp_model
 from tests.support.data import public
 from tests.support.llama import MODEL, llama_server
 from tests.support.model_server import ModelServer, error
-from tests.support.scripts import act, roles, wanted
+from tests.support.scripts import act, roles
 from tests.support.speech import Ears, write_talk
 
 
@@ -259,7 +259,7 @@ def test_a_campaign_over_real_videos_shows_the_right_frames_and_subtitles_and_ne
     for request in model.requests:
         if "answer" in request.tools:
             assert not re.search(r"secret evidence|Its answer|Key:|\(used\)", request.text)
-        if wanted(request) != "QuestionReply" and (named := re.search(r"Question: In the film (\w+)", request.text)):
+        if request.schema != "QuestionReply" and (named := re.search(r"Question: In the film (\w+)", request.text)):
             witness.check(request, named[1])
         if "answer" in request.tools and request.jpegs:
             span, shown = (
@@ -268,4 +268,4 @@ def test_a_campaign_over_real_videos_shows_the_right_frames_and_subtitles_and_ne
             assert -0.1 < shown - (span / 2 + 0.5) <= 0.01
     assert witness.frames_checked >= 20
     assert witness.lines_checked >= 50
-    assert set(map(wanted, model.requests)) >= {"MirrorReply", "QuestionReply", "CriticReply"}
+    assert {request.schema for request in model.requests} >= {"MirrorReply", "QuestionReply", "CriticReply"}

@@ -5,7 +5,6 @@ import pytest
 from tests.support import banks, repairing
 from tests.support.console import Visitor, start_console
 from tests.support.model_server import ModelServer
-from tests.support.scripts import wanted
 
 
 @pytest.mark.slow
@@ -22,12 +21,12 @@ def test_a_kill_among_the_repairs_repeats_one_call_and_before_and_after_are_show
         running = hardbank.start(*command)
         model.wait_for(len(records) + 4)
         running.kill()
-        assert wanted(model.requests[-1]) == "CriticReply"
+        assert model.requests[-1].schema == "CriticReply"
         model.release()
 
         summary = hardbank(*command).stdout
 
-    paid = [request.text for request in model.requests if wanted(request) != "Check"]  # It is asked each thing twice.
+    paid = [request.text for request in model.requests if request.schema != "Check"]  # It is asked each thing twice.
     assert len(paid) - len(set(paid)) == 1
     repairs = [each for each in hardbank.final_bank() if each.get("repaired_from")]
     first, verdict = repairs[0], hardbank.verdicts()[repairs[0]["question_id"]]

@@ -18,7 +18,7 @@ _COUNTING = ("How many times does the lamp turn {}?", "Over the whole recording,
 
 
 def careful(request):
-    if _can_explore(request) and scripts.wanted(request) != "CriticReply" and "Nothing is left" not in request.text:
+    if request.may_explore and request.schema != "CriticReply" and "Nothing is left" not in request.text:
         return _act(request, "survey")
     return hasty(request)
 
@@ -28,8 +28,8 @@ def hasty(request):
     seen = dict(sorted((_noted(request) | _shown(request)).items()))
     runs = [(colour, next(times)) for colour, times in groupby(seen, seen.get) if colour != "off"]
     role = {"MirrorReply": _mirror, "QuestionReply": _question, "CriticReply": _critic, "Check": _check}
-    reply = role[scripts.wanted(request)](request, runs)
-    return _act(request, reply.pop("action", "submit"), **reply) if _can_explore(request) else reply
+    reply = role[request.schema](request, runs)
+    return _act(request, reply.pop("action", "submit"), **reply) if request.may_explore else reply
 
 
 def _mirror(request, runs):
@@ -70,7 +70,7 @@ def _critic(request, runs):
         return scripts.marks()
     cited = re.findall(r"^\[([\d.]+)-([\d.]+) s\]", draft, re.MULTILINE)
     step = int(re.findall(r"Step (\d+) of", f"Step 99 of {request.text}")[-1])
-    if _can_explore(request) and step <= len(cited) and "your last step" not in request.text:
+    if request.may_explore and step <= len(cited) and "your last step" not in request.text:
         return {"action": "look", "start": float(cited[step - 1][0]), "end": float(cited[step - 1][1]), "count": 8}
     return scripts.marks(grounding=0.5)
 
@@ -114,10 +114,6 @@ def _shown(request):
 
 def _noted(request):
     return {float(time): colour for time, colour in re.findall(r"@([\d.]+)=(\w+)", request.text)}
-
-
-def _can_explore(request):
-    return bool(request.tools) or request.schema == "Action"
 
 
 def _act(request, name, /, **arguments):

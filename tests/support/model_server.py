@@ -19,6 +19,14 @@ from tests.support.agent import Raw
 
 IMAGE_TOKENS = 100
 HANG_UP = object()  # A reply that closes the connection without a word.
+# A field of each reply that none of the later ones has.
+_REPLIES = {
+    "distractors": "RepairReply",
+    "right_options": "Check",
+    "grounding": "CriticReply",
+    "options": "QuestionReply",
+    "evidence": "MirrorReply",
+}
 
 
 class Request:
@@ -70,8 +78,19 @@ class Request:
 
     @property
     def schema(self):
-        """The name of the pydantic model that was asked for, or None."""
-        return self.body.get("response_format", {}).get("json_schema", {}).get("name")
+        """The name of the pydantic model that was asked for, or None. A writer or checker that explores ends with it."""
+        tools = {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools", [])}
+        name, fields = self._format.get("name"), tools.get("submit", {}).get("parameters", {}).get("properties", {})
+        fields = self._format["schema"]["properties"] if name == "Action" else fields
+        return next((reply for field, reply in _REPLIES.items() if field in fields), name)
+
+    @property
+    def may_explore(self):
+        return bool(self.tools) or self._format.get("name") == "Action"
+
+    @property
+    def _format(self):
+        return self.body.get("response_format", {}).get("json_schema", {})
 
     @property
     def step(self):

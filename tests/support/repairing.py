@@ -7,7 +7,7 @@ import random
 import re
 import zlib
 
-from tests.support.scripts import marks, wanted
+from tests.support.scripts import marks
 
 _PEOPLE = ["pilot", "baker", "judge", "nurse", "miner", "tailor", "farmer", "singer"]
 _PLACES = ["harbour", "market", "station", "school", "orchard", "bridge", "museum", "bakery"]
@@ -119,4 +119,4 @@ class Writer:
 def cast(*, writer=None, checker=check, solver=by_habit, question=lambda request: {"decline_reason": "it is used up"}):
     """One script for all the roles. The critic passes everything, so that only the rules and the checker can object."""
     by_reply = {"RepairReply": writer or Writer(), "QuestionReply": question, "CriticReply": lambda _: marks()}
-    return lambda request: {**by_reply, "Check": checker}.get(wanted(request), solver)(request)
+    return lambda request: {**by_reply, "Check": checker}.get(request.schema, solver)(request)

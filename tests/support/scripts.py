@@ -6,14 +6,6 @@ import uuid
 from tests.support.model_server import tool_call
 
 MODULES = ("structure", "grounding", "consistency", "leakage", "quality", "safety")
-# A field of each reply that none of the later ones has.
-_REPLIES = {
-    "distractors": "RepairReply",
-    "right_options": "Check",
-    "grounding": "CriticReply",
-    "options": "QuestionReply",
-    "evidence": "MirrorReply",
-}
 
 
 def marks(**scores):
@@ -64,21 +56,11 @@ def act(request, name, /, **arguments):
     return tool_call(name, **arguments) if request.tools else {"thought": "", "action": name, **arguments}
 
 
-def wanted(request):
-    """The name of the reply that is asked for, be it as a schema or as the last action of a model that explores."""
-    if request.schema == "Action":
-        fields = request.body["response_format"]["json_schema"]["schema"]["properties"]
-    else:
-        tools = {tool["function"]["name"]: tool["function"] for tool in request.body.get("tools", [])}
-        fields = tools["submit"]["parameters"]["properties"] if "submit" in tools else {}
-    return next((name for field, name in _REPLIES.items() if field in fields), request.schema)
-
-
 def roles(*, solver=lambda request: "A", question=draft, mirror=mirror, critic=lambda request: marks()):
     """One script from one for each role."""
     by_reply = {"QuestionReply": question, "MirrorReply": mirror, "CriticReply": critic}
-    return lambda request: by_reply.get(wanted(request), solver)(request)
+    return lambda request: by_reply.get(request.schema, solver)(request)
 
 
 def asking(server, name):
-    return [request for request in server.requests if wanted(request) == name]
+    return [request for request in server.requests if request.schema == name]
