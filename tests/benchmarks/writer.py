@@ -7,7 +7,9 @@ import argparse
 import random
 import sys
 import tempfile
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -29,6 +31,7 @@ SHARES = {
     "right keys confirmed": ("right keys", 0.95),
     "wrong keys stopped": ("wrong keys", 0.95),
 }
+ONE_HOME_AT_A_TIME = threading.Lock()
 SPENT = [f"{role} {what}" for role in ("writing:", "checking:") for what in ("calls", "frames sent")]
 
 
@@ -89,7 +92,7 @@ def campaign(folder, records, role, flags, variables):
         spent = {f"{role} calls": len(model.requests), f"{role} frames sent": sum(len(r.jpegs) for r in model.requests)}
     if report["verdicts"]["undecided"]:
         sys.exit(f"Calls failed: {report}")
-    with Client(home=home) as client:
+    with ONE_HOME_AT_A_TIME, Client(home=home) as client:
         return list(client.entries(report["campaign_id"])), Counter(spent)
 
 
@@ -126,7 +129,12 @@ def checking(folder, videos, variables):
     rng = random.Random(2)
     records = [each for video_id, lit in videos.items() for each in to_check(video_id, lit, rng)]
     misses = [{"question_id": each["question_id"], "prediction": "A"} for each in records]
-    flags = ("--solver", f"recorded:{banks.write(folder / 'misses.json', misses)}", "--checker", "openai:lamp")
+    flags = (
+        "--solver",
+        f"recorded:{banks.write(Path(tempfile.mkdtemp(dir=folder), 'misses.json'), misses)}",
+        "--checker",
+        "openai:lamp",
+    )
     entries, counts = campaign(folder, records, "checking:", flags, variables)
     for entry in entries:
         kind = entry.question.question_id.rpartition("_")[2]
@@ -141,7 +149,12 @@ def measure(folder, count, seconds, lasting, versions):
     for video_id, lit in videos.items():
         lamp.render(folder / "videos" / f"{video_id}.mp4", lit, seconds)
     orders = {video_id: [colour for _, _, colour in lit] for video_id, lit in videos.items()}
-    found = {name: writing(folder, orders, env) + checking(folder, videos, env) for name, env in versions.items()}
+    with ThreadPoolExecutor() as pool:
+        runs = {
+            name: (pool.submit(writing, folder, orders, env), pool.submit(checking, folder, videos, env))
+            for name, env in versions.items()
+        }
+    found = {name: written.result() + checked.result() for name, (written, checked) in runs.items()}
     print(f"\n{count} videos of {seconds // 60} min, with events of {lasting[0]} to {lasting[1]} s")
     print(f"{'':32}" + "".join(f"{name:>22}" for name in found))
     for name, (whole, _) in SHARES.items():
@@ -156,7 +169,7 @@ def measure(folder, count, seconds, lasting, versions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", type=int, default=12, help="how many videos of 1 minute")
-    parser.add_argument("--long", type=int, default=3, help="how many videos of 30 minutes")
+    parser.add_argument("--long", type=int, default=2, help="how many videos of 30 minutes")
     parser.add_argument("--lasting", type=int, nargs=2, default=(6, 40), help="seconds of an event in a long video")
     given, missed = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as name:

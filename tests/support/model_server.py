@@ -78,7 +78,7 @@ class Request:
 
     @property
     def schema(self):
-        """The name of the pydantic model that was asked for, or None. A writer or checker that explores ends with it."""
+        """The name of the pydantic model that was asked for, at once or after exploring, or None."""
         tools = {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools", [])}
         name, fields = self._format.get("name"), tools.get("submit", {}).get("parameters", {}).get("properties", {})
         fields = self._format["schema"]["properties"] if name == "Action" else fields
