@@ -147,15 +147,15 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     banks.write(hardbank.folder / "materials/v1.json", banks.timeline([*banks.EVENTS, *more]))
     misses = banks.write(hardbank.folder / "misses.json", [{"question_id": "t1", "prediction": "A"}])
     with llama_server(context=4096) as url:
-        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 60, "critique_retries": 0}
+        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 40, "critique_retries": 0}
         profile |= {"context_tokens": 1800} | {f"{role}_steps": 2 for role in ("writer", "mirror", "critic", "checker")}
         config = {"hardbank": {"profiles": {"small": profile}}}
         config["adversarial_filter"] = {"thresholds": {"key": {"right": 1, "wrong": 1}}}
         banks.write(hardbank.folder / "hardbank.yaml", config)
-        flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
-        result = hardbank.start(*command, *flags, "--concurrency", 2, "--json").finish(seconds=400)
         flags = ("--solver", f"recorded:{misses}", "--checker", "small", "--json")
         checked = hardbank.start(*command[:-2], *flags).finish(seconds=400).json
+        flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
+        result = hardbank.start(*command, *flags, "--concurrency", 2, "--json").finish(seconds=400)
 
     assert checked["verdicts"]["undecided"] == checked["calls"]["attempts_failed"] == 0
     decisions = hardbank("explain", checked["campaign_id"], "t1", "--json").json["decisions"]
