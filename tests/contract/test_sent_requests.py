@@ -13,8 +13,8 @@ SENT = {
     "agent": "097b7d484b37",
     "json_actions": "8f5fac4abe1a",
     "manual_skills": "8663c908471e",
-    "strict": "655edf181c44",
-    "writer": "ac67077cf241",
+    "strict": "36d67d2b4c43",
+    "writer": "d248fd6386d4",
 }
 
 
