@@ -1,9 +1,12 @@
 """Reads files within the size limit, and turns their bytes into text."""
 
 import codecs
+import io
 import re
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hardbank.shared import limits, wording
@@ -74,30 +77,40 @@ class Decoder:
 
 
 def read_text(path: Path, encoding: str | None, warn: Callable[[str], None]) -> str:
-    """The text of one file. `warn` is told if its encoding was guessed."""
+    """The text of a config, a plan or a prompt. `warn` is told if its encoding was guessed."""
     decoder = Decoder(encoding)
-    text = decoder.decode(read_bytes(path), str(path))
+    text = decoder.decode(read_bytes(path, limits.MAX_SETTINGS_BYTES), str(path))
     decoder.report(warn)
     return text
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int | None = None) -> bytes:
     try:
-        check_size(path.stat().st_size, str(path))
+        check_size(path.stat().st_size, str(path), limit)
         with path.open("rb") as file:
-            data = bytearray()
+            data = io.BytesIO()
             while chunk := file.read(_CHUNK_BYTES):
-                data += chunk
-                check_size(len(data), str(path))  # A pipe does not tell its size beforehand.
-            return bytes(data)
+                data.write(chunk)
+                check_size(data.tell(), str(path), limit)  # A pipe does not tell its size beforehand.
+            return data.getvalue()
     except (OSError, ValueError) as error:
         raise unreadable(str(path), error) from error
 
 
-def check_size(size: int, name: str) -> None:
-    if size > limits.MAX_FILE_BYTES:
-        limit = limits.MAX_FILE_BYTES // 2**20
-        raise InvalidInputError(f"{name}: the file is larger than {limit} MiB", reason="TOO_LARGE")
+def check_size(size: int, name: str, limit: int | None = None) -> None:
+    if size > (limit := limit or limits.MAX_FILE_BYTES):
+        raise InvalidInputError(f"{name}: the file is larger than {limit >> 20} MiB", reason="TOO_LARGE")
+
+
+@contextmanager
+def within_memory(path: Path) -> Iterator[None]:
+    """For reading a file that keeps the limits, in a process that is given too little memory for it."""
+    try:
+        yield
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)  # They hold what was read.
+        message = f"{path}: there is not enough memory to read it. Split it, or allow the process more memory"
+        raise InvalidInputError(message, reason="OUT_OF_MEMORY") from None
 
 
 def unreadable(name: str, error: Exception) -> InvalidInputError:

@@ -87,6 +87,8 @@ def _run() -> None:
         app(prog_name="hardbank")
     except UnicodeEncodeError as error:
         raise InvalidInputError(f"{error.object[:80]!a} is not valid text", reason="BAD_TEXT") from error
+    except MemoryError:
+        raise HardbankError("there is not enough memory. Allow the process more", reason="OUT_OF_MEMORY") from None
 
 
 def _collect_after_loading() -> None:

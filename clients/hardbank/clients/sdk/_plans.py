@@ -11,7 +11,6 @@ from hardbank.shared.config.settings import Cap, Count, Section, Texts
 from hardbank.shared.errors import InvalidInputError
 from hardbank.v1.evaluation_pb2 import Plan
 
-_MAX_BYTES = 8 * 1024 * 1024
 _MAX_PROBLEMS = 5
 _SYNONYMS = {
     "window": "window_seconds",
@@ -81,10 +80,10 @@ def _parse(path: Path, text: str) -> object:
 
     import yaml
 
-    if len(text) > _MAX_BYTES:
-        raise InvalidInputError(f"{path}: a plan can be {_MAX_BYTES // 2**20} MiB long", reason="TOO_LARGE")
+    from hardbank.shared.yaml_text import Loader
+
     try:
-        return json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+        return json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())
         raise InvalidInputError(f"{path}: not valid YAML or JSON: {cause}", reason="BAD_PLAN") from None

@@ -279,7 +279,9 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 def _sections(path: Path, text: str) -> dict[Any, Any]:
     import yaml
 
-    class Loader(yaml.SafeLoader):
+    from hardbank.shared import yaml_text
+
+    class Loader(yaml_text.Loader):
         """Passes over the tags that other programs' sections may use."""
 
     Loader.add_multi_constructor("", lambda loader, suffix, node: f"<unsupported tag {suffix}>")

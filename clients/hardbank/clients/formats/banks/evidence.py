@@ -7,6 +7,7 @@ from typing import Any
 from hardbank.clients.formats.banks.names import USUAL, named, plain
 from hardbank.clients.formats.banks.questions import cell_id, read_span
 from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers.counts import check_files
 from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.values import BadValueError, as_id, as_list, as_object, located, parse_json
 from hardbank.shared.domain.questions import is_stretch
@@ -49,6 +50,7 @@ def _is_header(names: Any) -> bool:
 
 
 def _entries(member: File) -> Iterator[tuple[str, str, Any]]:
+    check_files([member], _is_header, member.name)
     found = reader.read_tables_or_text(member, _is_header)
     if not isinstance(found, str):
         for record in (record for source in found for record in source.records):

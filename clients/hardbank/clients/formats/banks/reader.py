@@ -15,8 +15,9 @@ from hardbank.clients.formats.banks.images import ImageReader
 from hardbank.clients.formats.banks.layout import FILE_FIELD, LAYOUTS, Layout, meanings
 from hardbank.clients.formats.banks.question_parser import parse_questions
 from hardbank.clients.formats.banks.questions import Builder
-from hardbank.clients.formats.banks.sources import read_sources
+from hardbank.clients.formats.banks.sources import header_test, read_sources
 from hardbank.clients.formats.containers import embedded_images, reader
+from hardbank.clients.formats.containers.counts import check_files
 from hardbank.clients.formats.containers.image_spool import ImageSpool
 from hardbank.clients.formats.containers.records import AMBIGUOUS_KEY, NoBankError, Source, check_rows
 from hardbank.clients.formats.containers.tables import restore_defused
@@ -27,7 +28,7 @@ from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.bank_checks import Problem, give_ids
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
-from hardbank.shared.text_files import Decoder
+from hardbank.shared.text_files import Decoder, within_memory
 from hardbank.v1.question_pb2 import Evidence, Question
 from hardbank.v1.verdict_store_pb2 import UploadBankRequest
 
@@ -121,8 +122,9 @@ def validate_bank(
     Images that the bank names by their paths are looked for beside it, and in `materials`.
     """
     mapping, decoder, spool = mapping or BankMapping(), Decoder(encoding), ImageSpool()
-    opened = _open(path, mapping, decoder, window, spool)
-    with ExitStack() as listings:
+    with within_memory(path), ExitStack() as listings:
+        with reader.files(path, decoder) as files:
+            opened = _open(path, files, mapping, window, spool)
         return _read(path, opened, mapping, decoder, ImagePaths(path, materials, spool, listings))
 
 
@@ -155,7 +157,8 @@ def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder, p
     _drop_ids_of_bad_rows(reading.questions)
     reading.problems += give_ids(reading.questions, reading.files, reading.id_bases)
     if mapping.evidence:
-        spans = {member.name: evidence.read_evidence(member) for member in reader.files(mapping.evidence, decoder)}
+        with reader.files(mapping.evidence, decoder) as files:
+            spans = {member.name: evidence.read_evidence(member) for member in files}
     for name, by_id in spans.items():
         _add_evidence(reading, name, by_id)
     reading.problems += [Problem("warning", "encoding", notice, name) for name, notice in decoder.notices()]
@@ -164,15 +167,21 @@ def _read(path: Path, opened: _Opened, mapping: BankMapping, decoder: Decoder, p
     return reading
 
 
-def _open(path: Path, mapping: BankMapping, decoder: Decoder, window: Window | None, spool: ImageSpool) -> _Opened:
+def _open(
+    path: Path, files: list[reader.File], mapping: BankMapping, window: Window | None, spool: ImageSpool
+) -> _Opened:
     """The sources that hold questions, the files that do not, and the side files of evidence among them."""
     found, skipped, spans, rows = [], {}, {}, 0
-    on_disk = None if window is None or reader.is_set(path) else path
-    for member in reader.files(path, decoder):
+    if window is None:
+        check_files(files, header_test(mapping), str(path))
+    for member in files:
         try:
             # A window would hold few rows with images, and those may refer to later ones.
             slim = embedded_images.without_images(member, spool)
-            slim = slim or embedded_images.with_late_images(window.of(member, on_disk) if window else member, spool)
+            part = slim or (window.of(member) if window else member)
+            if window:
+                check_files([part], header_test(mapping), str(path))
+            slim = slim or embedded_images.with_late_images(part, spool)
             sources = read_sources(slim, mapping)
             found += [(source, find_layout(source, mapping)) for source in sources]
             rows += sum(len(source.records) for source in sources)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hardbank.clients.formats.banks.names import USUAL, Vocabulary, named, plain
 from hardbank.clients.formats.containers.reader import File, json_lines, read_tables_or_text
-from hardbank.clients.formats.containers.records import Record, Shape, Source, Step, no_question
+from hardbank.clients.formats.containers.records import IsHeader, Record, Shape, Source, Step, no_question
 from hardbank.clients.formats.containers.values import BadValueError, as_object, parse_json
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -20,13 +20,17 @@ _WRAPPERS = frozenset(
 def read_sources(member: File, mapping: BankMapping) -> list[Source]:
     """The records that may be questions. Raises NoBankError for a file that holds something else."""
     vocabulary = Vocabulary(mapping)
-    is_by_position = re.fullmatch(r"column_[0-9]+", mapping.fields.get("question", ""))
-    found = read_tables_or_text(member, None if is_by_position else vocabulary.is_header, mapping.sheet)
+    found = read_tables_or_text(member, header_test(mapping), mapping.sheet)
     sources = [_from_json(found, member, vocabulary)] if isinstance(found, str) else found
     for source in sources:
         source.shape.path = member.path.removesuffix(".gz")
         source.shape.is_one_of_sheets = len(sources) > 1
     return sources
+
+
+def header_test(mapping: BankMapping) -> IsHeader:
+    is_by_position = re.fullmatch(r"column_[0-9]+", mapping.fields.get("question", ""))
+    return None if is_by_position else Vocabulary(mapping).is_header
 
 
 def _from_json(text: str, member: File, vocabulary: Vocabulary) -> Source:

@@ -2,27 +2,24 @@
 
 import ast
 import binascii
-import gzip
 import io
 import re
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from typing import IO
 
 from hardbank.clients.formats.containers import parquet
 from hardbank.clients.formats.containers.image_spool import ImageSpool
-from hardbank.clients.formats.containers.reader import FORMATS, File, content
+from hardbank.clients.formats.containers.reader import FORMATS, File, content, opened
 from hardbank.clients.formats.containers.records import check_unpacked
 from hardbank.shared import limits
 from hardbank.shared.domain.images import from_reference
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.image_files import starts_like_image
-from hardbank.shared.text_files import check_size, unreadable
+from hardbank.shared.text_files import check_size
 
 _CHUNK_BYTES = 1024 * 1024
 _LONGEST_START = 64
@@ -40,17 +37,15 @@ _PRINTED = re.compile(r"""(?:\{'bytes': )?(b(['"])(?=.{0,20}\\x)(?:(?!\2)[^\\]|\
 
 def without_images(member: File, spool: ImageSpool) -> File | None:
     """The file with references for its images. None, with nothing read but its start, if that shows none."""
-    if member.open is None:
-        return None
-    with _opened(member) as file:
+    with opened(member) as file:
         head = file.read(_CHUNK_BYTES)
         if head.startswith(parquet.FORMAT.magic):
             return _from_parquet(member, file, spool)
-        if not _may_hold_images(head) or not _BASE64.search(head):
+        if not may_hold_images(head) or not _BASE64.search(head):
             return None
         file.seek(0)
         text = _replaced(iter(partial(file.read, _CHUNK_BYTES), b""), member.name, spool)
-    return member._replace(read=lambda: text)
+    return member.holding(lambda: text)
 
 
 def with_late_images(member: File, spool: ImageSpool) -> File:
@@ -58,9 +53,9 @@ def with_late_images(member: File, spool: ImageSpool) -> File:
 
     def read() -> bytes:
         data = content(member)
-        return _replaced([data], member.name, spool) if _may_hold_images(data) else data
+        return _replaced([data], member.name, spool) if may_hold_images(data) else data
 
-    return member._replace(read=read)
+    return member.holding(read)
 
 
 def decoded(cell: str) -> bytes | None:
@@ -77,20 +72,8 @@ def decoded(cell: str) -> bytes | None:
     return None
 
 
-def _may_hold_images(data: bytes) -> bool:
+def may_hold_images(data: bytes) -> bool:
     return not data.startswith(tuple(kind.magic for kind in FORMATS)) and any(sign in data for sign in _SIGNS)
-
-
-@contextmanager
-def _opened(member: File) -> Iterator[IO[bytes]]:
-    assert member.open is not None
-    try:
-        with member.open() as file:
-            is_packed = file.read(2) == b"\x1f\x8b"
-            file.seek(0)
-            yield gzip.GzipFile(fileobj=file) if is_packed else file  # type: ignore[misc]
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
-        raise unreadable(member.name, error) from error
 
 
 def _replaced(chunks: Iterable[bytes], name: str, spool: ImageSpool) -> bytes:

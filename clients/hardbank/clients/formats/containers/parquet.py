@@ -12,6 +12,7 @@ from hardbank.clients.formats.containers.records import (
     Record,
     Shape,
     Source,
+    check_columns,
     check_rows,
     check_unpacked,
 )
@@ -21,6 +22,7 @@ from hardbank.shared.errors import InvalidInputError
 TakeImage = Callable[[bytes | str, str], str | None]
 
 _LARGE_VALUE = 4096  # Bytes.
+_BYTES_A_VALUE = 8  # The least that one takes in a list.
 
 
 def read_large(file: IO[bytes], name: str, take: TakeImage) -> list[Source] | None:
@@ -78,19 +80,44 @@ def _rows(open_file: Callable[[], Any], name: str, at_once: int, take: TakeImage
     try:
         file = open_file()
         check_rows(file.metadata.num_rows, name)
+        check_columns(len(file.schema_arrow), name)
+        groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+        values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        check_unpacked(_BYTES_A_VALUE * values, name)  # A run of equal values takes no room in the file.
         if take is None:
-            check_unpacked(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
+            check_unpacked(sum(group.total_byte_size for group in groups), name)
+            _measure(file, name)
         for batch in file.iter_batches(batch_size=at_once, use_threads=False):
-            size += batch.nbytes  # A dictionary of few values can stand for far more than the metadata says.
+            size += batch.nbytes
             check_unpacked(size, name)
             for row in batch.to_pylist():
                 fields = {column: _as_json(value, column, dropped, take and taken) for column, value in row.items()}
                 source.add(Record(len(source.records) + 1, fields))
+    except MemoryError:
+        raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"{name}: it is not a readable Parquet file ({error})", reason="BAD_FILE") from error
     for column in sorted(dropped):
         source.warn("dropped_data", f"the binary data in {json.dumps(column, ensure_ascii=False)} is not carried")
     return [source]
+
+
+def _measure(file: Any, name: str) -> None:
+    """A dictionary of few values can stand for far more than the metadata says."""
+    size = 0
+    for batch in file.iter_batches(batch_size=256, use_threads=False):
+        check_unpacked(size := size + batch.nbytes, name)
+
+
+def _count(file: IO[bytes], is_header: IsHeader) -> int:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        table = parquet.ParquetFile(file)
+        return int(table.metadata.num_rows) if not is_header or is_header(table.schema_arrow.names) else 0
+    except (pyarrow.ArrowException, OSError, ValueError):  # Reading it says what is wrong.
+        return 0
 
 
 def _as_json(value: Any, column: str, dropped: set[str], take: TakeImage | None) -> Any:
@@ -118,4 +145,4 @@ def _as_json(value: Any, column: str, dropped: set[str], take: TakeImage | None)
     return [_as_json(part, column, dropped, take) for part in value] if isinstance(value, list) else str(value)
 
 
-FORMAT = Format((".parquet",), b"PAR1", _read)
+FORMAT = Format((".parquet",), b"PAR1", _read, _count)

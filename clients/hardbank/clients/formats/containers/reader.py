@@ -6,11 +6,13 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from hardbank.clients.formats.containers import parquet, workbooks
-from hardbank.clients.formats.containers.file_sets import open_files
+from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member, open_files
 from hardbank.clients.formats.containers.records import IsHeader, NoBankError, Source, check_rows, check_unpacked
 from hardbank.clients.formats.containers.tables import read_csv
 from hardbank.clients.formats.containers.values import printable
@@ -24,6 +26,7 @@ FORMATS = (
     workbooks.FORMAT,
 )
 _TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_GZIP = b"\x1f\x8b"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -32,15 +35,27 @@ class File(NamedTuple):
     name: str  # For messages.
     read: Callable[[], bytes]
     decoder: Decoder
-    open: Callable[[], IO[bytes]] | None = None  # None where it can be read only once, as a pipe can.
+    open: Callable[[], IO[bytes]]
     tables: list[Source] | None = None  # Where they have been read already.
 
+    @classmethod
+    def of(cls, member: Member, decoder: Decoder) -> Self:
+        return cls(member.path, member.name, member.read, decoder, member.open)
 
-def files(path: Path, decoder: Decoder) -> Iterator[File]:
-    """The file itself, or the data files of a folder or zip. Each can be read only until the next is asked for."""
+    def holding(self, read: Callable[[], bytes]) -> Self:
+        return self._replace(read=read, open=lambda: io.BytesIO(read()))
+
+
+def one_file(path: Path, decoder: Decoder) -> File:
+    file = File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder, lambda: path.open("rb"))
+    return file if path.is_file() else file.holding(cache(file.read))  # A pipe can be read only once.
+
+
+@contextmanager
+def files(path: Path, decoder: Decoder) -> Iterator[list[File]]:
+    """The file itself, or the data files of a folder or zip."""
     if not is_set(path):
-        stream = (lambda: path.open("rb")) if path.is_file() else None
-        yield File(printable(path.name), printable(str(path)), lambda: read_bytes(path), decoder, stream)
+        yield [one_file(path, decoder)]
         return
     with open_files(path) as members:
         chosen = [member for member in members if is_data(member.path)]
@@ -52,7 +67,7 @@ def files(path: Path, decoder: Decoder) -> Iterator[File]:
         check_unpacked(sum(member.size for member in chosen), str(path))
         for member in chosen:
             check_path(member.path, str(path))
-        yield from (File(member.path, member.name, member.read, decoder, member.open) for member in chosen)
+        yield [File.of(member, decoder) for member in chosen]
 
 
 def check_path(inner: str, name: str) -> None:
@@ -65,19 +80,31 @@ def check_path(inner: str, name: str) -> None:
         raise InvalidInputError(f'{name}: the path "{inner}" leads out of it', reason="BAD_FILE")
 
 
+@contextmanager
+def opened(member: File) -> Iterator[IO[bytes]]:
+    """Its content as a stream, unpacked."""
+    try:
+        with member.open() as file:
+            is_packed = file.read(2) == _GZIP
+            file.seek(0)
+            yield gzip.GzipFile(fileobj=file) if is_packed else file  # type: ignore[misc]
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+        raise unreadable(member.name, error) from error
+
+
 def content(member: File) -> bytes:
     data = member.read()
     if data.startswith(_OLD_OFFICE):
         message = f"{member.name}: it is an old .xls workbook, or has a password; save it as xlsx or CSV"
         raise InvalidInputError(message, reason="BAD_FILE")
-    if not data.startswith(b"\x1f\x8b"):
+    if not data.startswith(_GZIP):
         return data
-    try:
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.MAX_FILE_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise unreadable(member.name, error) from error
-    check_size(len(data), member.name)
-    return data
+    with opened(member.holding(lambda: data)) as file:
+        size = 0
+        while chunk := file.read(CHUNK_BYTES):  # It is measured before any of it is kept.
+            check_size(size := size + len(chunk), member.name)
+        file.seek(0)
+        return file.read(size)
 
 
 def suffix(member: File) -> str:
@@ -94,21 +121,25 @@ def read_tables_or_text(member: File, is_header: IsHeader, sheet: str | None = N
             return kind.read(data, member.name, is_header, sheet)
     text = _unfenced(member.decoder.decode(data, member.name))
     del data
-    looks_like_json = bool(re.match(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])', text))
-    if looks_like_json or (suffix(member) in (".json", ".jsonl", ".ndjson")):
-        return text
-    return [read_csv(text, member.name, is_header)]
+    return text if is_json(text, member) else [read_csv(text, member.name, is_header)]
 
 
-def json_lines(text: str, member: File) -> Iterator[tuple[int, str]] | None:
-    """The numbered lines, where the text is JSON Lines. A first line that is broken does not hide that."""
+def is_json(text: str, member: File) -> bool:
+    return bool(re.match(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])', text)) or suffix(member) in (".json", ".jsonl", ".ndjson")
+
+
+def is_json_lines(text: str, member: File) -> bool:
+    """A first line that is broken does not hide that."""
     start = [line.strip() for line in text.lstrip().split("\n", 20)[:20] if line.strip()]
     whole = [line.startswith("{") and line.endswith("}") for line in start]
     if suffix(member) in (".jsonl", ".ndjson"):
-        is_lines = any(whole) and start[0] != "{" and not start[0].startswith("[")
-    else:
-        is_lines = len(start) > 1 and whole[0]
-    if not is_lines:
+        return any(whole) and start[0] != "{" and not start[0].startswith("[")
+    return len(start) > 1 and whole[0]
+
+
+def json_lines(text: str, member: File) -> Iterator[tuple[int, str]] | None:
+    """The numbered lines, where the text is JSON Lines."""
+    if not is_json_lines(text, member):
         return None
     check_rows(text.count("}\n") - 1, member.name)
     # Files that were joined keep each one's byte-order mark.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import pydantic
 
@@ -78,6 +78,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]  # By which its files are found in a folder or zip.
     magic: bytes
     read: Callable[[bytes, str, IsHeader, str | None], list[Source]]  # Takes the content, its name, and --sheet last.
+    count: Callable[[IO[bytes], IsHeader], int] | None = None  # Its rows, where that is known without reading them.
 
 
 class NoBankError(InvalidInputError):

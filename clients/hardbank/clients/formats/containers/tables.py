@@ -20,8 +20,8 @@ from hardbank.clients.formats.containers.records import (
 from hardbank.shared import limits, wording
 from hardbank.shared.errors import InvalidInputError
 
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 50
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50
 _ROWS_TO_SHOW_A_HABIT = 10
 _BARE_KEY = re.compile(r"\(?[A-Za-z][.)]?|[0-9]{1,2}(?:[.,]0)?")
 _SENTENCE = re.compile(r"\S\s+\S|[?？]|[^\x00-\u2e7f]")
@@ -59,17 +59,23 @@ def restore_defused(records: list[Record], *, is_ours: bool) -> int:
 
 
 def read_csv(text: str, name: str, is_header: IsHeader) -> Source:
-    csv.field_size_limit(limits.MAX_CELL_LENGTH)
     lines = text.split("\n")
-    starts = {delimiter: _first_rows(lines, delimiter) for delimiter in _DELIMITERS}
+    delimiter, _ = find_delimiter(lines, is_header)
+    source = Source(name, Shape(container="csv", delimiter=delimiter))
+    return read_rows(_rows(lines, delimiter, name), source, is_header)
+
+
+def find_delimiter(lines: list[str], is_header: IsHeader) -> tuple[str, bool]:
+    """The likeliest, and whether it shows a header or questions."""
+    csv.field_size_limit(limits.MAX_CELL_LENGTH)
+    lines = list(islice((line for line in lines if line.strip(DELIMITERS + ' "')), 10 * HEADER_WITHIN))
+    starts = {delimiter: _first_rows(lines, delimiter) for delimiter in DELIMITERS}
     headed = {
         mark: len(row.cells) for mark, rows in starts.items() for row in rows if is_header and is_header(row.cells)
     }
     fits = headed or {mark: sum(_is_bare_question(row.cells) for row in rows) for mark, rows in starts.items()}
     delimiter = max(fits, key=lambda mark: (fits[mark], max((len(row.cells) for row in starts[mark]), default=0)))
-    return read_rows(
-        _rows(lines, delimiter, name), Source(name, Shape(container="csv", delimiter=delimiter)), is_header
-    )
+    return delimiter, bool(fits[delimiter])
 
 
 def read_rows(rows: Iterator[Row], source: Source, is_header: IsHeader) -> Source:
@@ -78,7 +84,7 @@ def read_rows(rows: Iterator[Row], source: Source, is_header: IsHeader) -> Sourc
     if is_header is None:
         _read_bare(list(filled), source, ends_in_key=False)
         return source
-    start = list(islice(filled, _HEADER_WITHIN))
+    start = list(islice(filled, HEADER_WITHIN))
     at = next((at for at, row in enumerate(start) if is_header(row.cells)), None)
     if at is None:
         _read_bare([*_from_first_question(start, source.name), *filled], source, ends_in_key=True)
@@ -95,11 +101,10 @@ def is_total(fields: Mapping[str, str]) -> bool:
 
 
 def _first_rows(lines: list[str], delimiter: str) -> list[Row]:
-    start = islice((line for line in lines if line.strip(_DELIMITERS + ' "')), 10 * _HEADER_WITHIN)
     rows: list[Row] = []
     with suppress(csv.Error):
-        reader = csv.reader(start, delimiter=delimiter, skipinitialspace=True)
-        rows.extend(Row(0, [cell.strip() for cell in cells]) for cells in islice(reader, _HEADER_WITHIN))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows.extend(Row(0, [cell.strip() for cell in cells]) for cells in islice(reader, HEADER_WITHIN))
     return rows
 
 
@@ -112,8 +117,11 @@ def _rows(lines: list[str], delimiter: str, name: str) -> Iterator[Row]:
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                position, number, filled = first + reader.line_num, number + 1, filled + any(cells)
-                check_rows(filled - _HEADER_WITHIN, name)
+                position, number = first + reader.line_num, number + 1
+                if not cells:
+                    continue
+                filled += any(cells)
+                check_rows(filled - HEADER_WITHIN, name)
                 width = max(width, len(cells))
                 yield Row(number, [cell.strip() for cell in cells])
         except csv.Error as error:

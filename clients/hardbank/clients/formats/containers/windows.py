@@ -4,11 +4,9 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from hardbank.clients.formats.containers import parquet
-from hardbank.clients.formats.containers.reader import FORMATS, File, content, suffix
-from hardbank.shared.text_files import unreadable
+from hardbank.clients.formats.containers.reader import FORMATS, File, content, opened, suffix
 
 _BYTES_A_ROW = 256  # Turns a window's size into rows of Parquet.
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
@@ -23,9 +21,10 @@ class Window:
     cut: set[str] = field(default_factory=set)  # The files that hold more than was read.
     can_grow: bool = False  # A larger window would read more.
 
-    def of(self, member: File, on_disk: Path | None) -> File:
-        data = None if on_disk is None else _first_bytes(on_disk, self.size + 1)
-        if data is None or data.startswith((b"\x1f\x8b", *(kind.magic for kind in FORMATS))):
+    def of(self, member: File) -> File:
+        with opened(member) as file:
+            data = file.read(self.size + 1)
+        if data.startswith(tuple(kind.magic for kind in FORMATS)):
             data = content(member)
         if data.startswith(parquet.FORMAT.magic):
             start = _first_rows(data, self.size // _BYTES_A_ROW)
@@ -35,15 +34,7 @@ class Window:
             return member
         self.cut.add(member.name)
         self.can_grow |= len(data) > self.size or data.startswith(parquet.FORMAT.magic)
-        return member._replace(read=lambda: start)
-
-
-def _first_bytes(path: Path, count: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(count)
-    except OSError as error:
-        raise unreadable(str(path), error) from error
+        return member.holding(lambda: start)
 
 
 def _first_rows(data: bytes, count: int) -> bytes | None:

@@ -8,7 +8,8 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from itertools import islice
+from typing import IO, Any
 
 from hardbank.clients.formats.containers.records import (
     Format,
@@ -16,10 +17,11 @@ from hardbank.clients.formats.containers.records import (
     NoBankError,
     Shape,
     Source,
+    check_columns,
     check_rows,
     check_unpacked,
 )
-from hardbank.clients.formats.containers.tables import Row, read_rows
+from hardbank.clients.formats.containers.tables import HEADER_WITHIN, Row, read_rows
 from hardbank.shared import limits
 from hardbank.shared.errors import HardbankError, InvalidInputError
 from hardbank.shared.text_files import check_size
@@ -27,7 +29,11 @@ from hardbank.shared.text_files import check_size
 _CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
 _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^<>]*><f[ >][^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"')
+_ROW_END = re.compile(rb"</(?:\w{1,20}:)?row>")
+_VALUE_END = re.compile(rb"</(?:\w{1,20}:)?(?:v|is)>")
 _LAST_ROW = 1_048_576
+_MOST_TAGS_A_ROW = 200_000  # A dozen for each column that a sheet can have.
+_CHUNK_BYTES = 1024 * 1024
 
 
 def _read(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> list[Source]:
@@ -42,7 +48,7 @@ def _read(data: bytes, name: str, is_header: IsHeader, wanted: str | None) -> li
         for source in sources[:1] if _has_pictures(data) else ():
             source.warn("image", "no picture in the workbook is read. Save each as a file, and name it in a column")
         return sources
-    except HardbankError:
+    except (HardbankError, MemoryError):
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file.
         cause = f"{type(error).__name__}: {error}"[:200]
@@ -56,12 +62,32 @@ def _check_archive(data: bytes, name: str) -> None:
             check_size(entry.file_size, f"{name}: {entry.filename}")
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InvalidInputError(f"{name}: it is not packed as a spreadsheet packs it", reason="BAD_FILE")
-            if "worksheets/" in entry.filename and (formula := _uncomputed(archive.read(entry))):
-                raise InvalidInputError(
-                    f"{name}: cell {formula} is a formula that was never computed; open the workbook in a "
-                    "spreadsheet and save it, or store the cell as text",
-                    reason="BAD_FILE",
-                )
+            if "worksheets/" in entry.filename:
+                _check_sheet(archive.open(entry), name)
+
+
+def _check_sheet(file: IO[bytes], name: str) -> None:
+    rows = 0
+    for piece in _pieces(file, name):
+        check_rows((rows := rows + len(_ROW_END.findall(piece))) - (_LAST_ROW - limits.MAX_QUESTIONS), name)
+        if formula := _uncomputed(piece):
+            raise InvalidInputError(
+                f"{name}: cell {formula} is a formula that was never computed; open the workbook in a "
+                "spreadsheet and save it, or store the cell as text",
+                reason="BAD_FILE",
+            )
+
+
+def _pieces(file: IO[bytes], name: str) -> Iterator[bytes]:
+    """A sheet's XML, cut at the ends of rows."""
+    rest = b""
+    with file:
+        while chunk := file.read(max(_CHUNK_BYTES, len(rest) // 4)):
+            whole, end, rest = (rest + chunk).rpartition(b"row>")
+            yield whole + end
+            if b"sheetData>" not in rest and (tags := rest.count(b"<")) > _MOST_TAGS_A_ROW:
+                check_columns(tags, name)
+    yield rest
 
 
 def _has_pictures(data: bytes) -> bool:
@@ -80,6 +106,7 @@ def _sheets(sheets: list[Any], name: str, is_header: IsHeader, wanted: str | Non
     if not chosen:
         titles = ", ".join(f'"{sheet.title}"' for sheet in sheets)
         raise InvalidInputError(f'{name}: it has no sheet "{wanted}", only {titles}', reason="BAD_FILE")
+    _check_filled_rows(chosen, name, is_header)
     sources, others = [], {}
     for sheet in chosen:
         source = Source(
@@ -98,9 +125,26 @@ def _sheets(sheets: list[Any], name: str, is_header: IsHeader, wanted: str | Non
     return sources
 
 
+def _check_filled_rows(sheets: list[Any], name: str, is_header: IsHeader) -> None:
+    """Parsing a million rows takes minutes, and counting them seconds."""
+    counts = {}
+    for sheet in sheets:
+        rows = (row for piece in _xml(sheet, name) for row in _ROW_END.split(piece))
+        counts[sheet] = max(sum(1 for row in rows if _VALUE_END.search(row)) - HEADER_WITHIN, 0)
+    total = 0
+    for sheet in sheets if sum(counts.values()) > limits.MAX_QUESTIONS else ():
+        start = islice(_rows(sheet, Source(name, Shape(container="xlsx"))), HEADER_WITHIN)
+        if not is_header or any(is_header(row.cells) for row in start):
+            check_rows(total := total + counts[sheet], name)
+
+
+def _xml(sheet: Any, name: str) -> Iterator[bytes]:
+    return _pieces(sheet._get_source(), name)  # noqa: SLF001 - A read-only sheet has no merged_cells, and no true size.
+
+
 def _rows(sheet: Any, source: Source) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
-    merged, above = _merged_down(sheet), dict[int, tuple[int, str]]()
+    merged, above = _merged_down(sheet, source.name), dict[int, tuple[int, str]]()
     for number, cells in enumerate(sheet.iter_rows(), 1):
         check_rows(number - (_LAST_ROW - limits.MAX_QUESTIONS), source.name)
         for cell in cells:
@@ -117,13 +161,13 @@ def _rows(sheet: Any, source: Source) -> Iterator[Row]:
         yield Row(number, texts)
 
 
-def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+def _merged_down(sheet: Any, name: str) -> dict[int, list[tuple[int, int]]]:
     """Each merged cell's column and last row, by its first row. A video or passage is often merged over its rows."""
     from openpyxl.utils import column_index_from_string
 
     merged = defaultdict(list)
-    with sheet._get_source() as source:  # noqa: SLF001 - A read-only sheet has no merged_cells.
-        for column, first, last in _MERGED.findall(source.read()):
+    for piece in _xml(sheet, name):
+        for column, first, last in _MERGED.findall(piece):
             merged[int(first)].append((column_index_from_string(column.decode()) - 1, int(last)))
     return merged
 

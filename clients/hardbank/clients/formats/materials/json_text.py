@@ -1,11 +1,12 @@
 """Reads timed text in JSON: by second, as a list or tree of entries, or as a transcriber writes it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+from hardbank.clients.formats.containers.counts import check_cues
 from hardbank.clients.formats.containers.values import (
     BadValueError,
     as_id,
@@ -51,7 +52,7 @@ def read_json_text(text: str, name: str) -> list[Cue]:
         entries = as_list(document, "timed text")
         if any(isinstance(entry, dict) and {"seek", "tokens"} <= entry.keys() for entry in entries):  # Whisper's.
             return _transcript(entries, name)
-        return _entries(entries, f"{name}, entry ", 1)
+        return _outermost(entries, name)
 
 
 @contextmanager
@@ -67,7 +68,11 @@ def _stray_unless(is_timed_text: Callable[[], bool]) -> Iterator[None]:
 def _has_keys_of_text(text: str) -> bool:
     """For a file that is not valid JSON: whether it has seconds for keys, or the keys of an entry."""
     keys = {found[1] for found in _KEY.finditer(text)}
-    return any(key[0].isdigit() for key in keys) or _is_entry({field_name(key): [] for key in keys})
+    return any(key[0].isdigit() for key in keys) or are_keys_of_an_entry(keys)
+
+
+def are_keys_of_an_entry(keys: Iterable[str]) -> bool:
+    return _is_entry({key: [] for key in keys})
 
 
 def _fields(entry: dict[str, Any]) -> dict[str, Any]:
@@ -86,13 +91,14 @@ def _first(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
 
 def _transcript(entries: list[Any], name: str) -> list[Cue]:
     """A transcriber's ids only count its segments. Times are rounded as in the SRT that it writes beside them."""
-    cues = _entries(entries, f"{name}, entry ", 1)
+    cues = _outermost(entries, name)
     if any(cue.children for cue in cues):
         return cues
     return [Cue(start=round(cue.start, 3), end=round(cue.end, 3), text=cue.text) for cue in cues if cue.text]
 
 
 def _by_second(captions: dict[str, Any], name: str) -> list[Cue]:
+    check_cues(len(captions), name)
     cues = []
     for second, text in captions.items():
         with located(f'{name}, key "{second[:40]}"'):
@@ -105,6 +111,11 @@ def _by_second(captions: dict[str, Any], name: str) -> list[Cue]:
     if cues:
         cues[-1].end = cues[-1].start + length
     return [cue for cue in cues if cue.text]
+
+
+def _outermost(entries: list[Any], name: str) -> list[Cue]:
+    check_cues(len(entries), name)
+    return _entries(entries, f"{name}, entry ", 1)
 
 
 def _entries(values: list[Any], prefix: str, depth: int) -> list[Cue]:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hardbank.clients.formats.containers.counts import check_cues
 from hardbank.clients.formats.containers.file_sets import CHUNK_BYTES, Member, open_files
+from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.values import BadValueError
 from hardbank.clients.formats.materials import frames
 from hardbank.clients.formats.materials.columns import Needs, needs_of
@@ -16,11 +18,11 @@ from hardbank.clients.formats.materials.matching import Use, VideoMatcher, names
 from hardbank.clients.formats.materials.patterns import loose
 from hardbank.clients.formats.materials.settings import DEFAULTS, MaterialSettings
 from hardbank.clients.formats.materials.text_matching import TextMatcher
-from hardbank.clients.formats.materials.timed_text import read_timed_text, walk
+from hardbank.clients.formats.materials.timed_text import read_timed_file, walk
 from hardbank.shared import limits, wording
 from hardbank.shared.domain.material_ids import typed_id
 from hardbank.shared.errors import InvalidInputError
-from hardbank.shared.text_files import Decoder
+from hardbank.shared.text_files import Decoder, within_memory
 from hardbank.v1.materials_pb2 import Cue
 from hardbank.v1.question_pb2 import Question
 
@@ -58,7 +60,7 @@ def read_materials(
     without the id `v1_cap`, the file `v1_cap.srt` belongs to `v1`.
     """
     needs = needs_of(Question(video_id=each) if isinstance(each, str) else each for each in asked)
-    with open_files(path) as members:
+    with within_memory(path), open_files(path) as members:
         reader = _Reader(path, Listing(path, members), settings, Decoder(encoding))
         yield from reader.videos(reader.plans(needs, whole_bank))
         reader.report(warn)
@@ -217,15 +219,13 @@ class _Reader:
         ids: Counter[str] = Counter()
         for member, offset in plan.texts:
             try:
-                added = read_timed_text(self._decoder.decode(member.read(), member.name), member.name)
+                added = read_timed_file(File.of(member, self._decoder))
             except StrayFileError as error:
                 self._strays[member] = error
                 self._note("skipped {} file(s) that hold no timed text", member.path)
                 continue
             ids.update(cue.id for cue in walk(added))
-            if ids.total() > limits.MAX_CUES_PER_VIDEO:
-                limit = limits.MAX_CUES_PER_VIDEO
-                raise InvalidInputError(f"{member.name}: a video can have {limit:,} cues", reason="TOO_LARGE")
+            check_cues(ids.total(), member.name)
             if repeated := [node_id for node_id, uses in ids.items() if node_id and uses > 1]:
                 message = f'{member.name}: the id "{repeated[0]}" is used twice in one video'
                 raise InvalidInputError(message, reason="REPEATED_ID")

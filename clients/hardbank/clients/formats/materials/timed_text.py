@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from hardbank.clients.formats.containers.counts import check_files, check_subtitles
+from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.values import BadValueError, as_seconds, located
-from hardbank.clients.formats.materials.json_text import StrayFileError, read_json_text
+from hardbank.clients.formats.materials.json_text import StrayFileError, are_keys_of_an_entry, read_json_text
 from hardbank.shared import limits
 from hardbank.v1.materials_pb2 import Cue
 
@@ -22,6 +24,14 @@ _ANY_TAG = re.compile(r"<[^<>]{1,200}>")
 _ROLL_SECONDS = 0.1
 _MAX_ROLLED_LINES = 4
 _NO_TAG = re.compile(r"<(?!/?[A-Za-z][^<>]{0,200}>)|\{(?!\\[^{}]{0,200}\})|:")
+
+
+def read_timed_file(file: File) -> list[Cue]:
+    if file.name.lower().endswith(".json"):
+        check_files([file], are_keys_of_an_entry, file.name)
+    else:
+        check_subtitles(file)
+    return read_timed_text(file.decoder.decode(file.read(), file.name), file.name)
 
 
 def read_timed_text(text: str, name: str) -> list[Cue]:

@@ -23,7 +23,7 @@ from hardbank.clients.formats.predictions.reader import (
 from hardbank.clients.formats.predictions.recording import Recording
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted, some
-from hardbank.shared.text_files import Decoder
+from hardbank.shared.text_files import Decoder, within_memory
 from hardbank.v1.question_pb2 import Question
 
 # Only these, so that gpt-3.5-turbo keeps its dot.
@@ -39,14 +39,15 @@ def read_leaderboard(
 ) -> dict[str, Recording]:
     """Each model's predictions by its name, in the file's order. Raises only InvalidInputError."""
     decoder, index = Decoder(encoding), BankIndex(bank)
-    if is_inspect_archive(path.name) and not path.is_dir():
-        models = {model_name(path.name): as_recording(read_path(path, decoder, index), str(path), index, warn)}
-    elif reader.is_set(path):
-        with open_files(path) as members:
-            models = _Folder(path, index, decoder, warn).read(members)
-    else:
-        file = next(reader.files(path, decoder))
-        models = read_table(file, model_name(file.path), index, warn)
+    with within_memory(path):
+        if is_inspect_archive(path.name) and not path.is_dir():
+            models = {model_name(path.name): as_recording(read_path(path, decoder, index), str(path), index, warn)}
+        elif reader.is_set(path):
+            with open_files(path) as members:
+                models = _Folder(path, index, decoder, warn).read(members)
+        else:
+            file = reader.one_file(path, decoder)
+            models = read_table(file, model_name(file.path), index, warn)
     decoder.report(warn)
     return models
 
@@ -70,7 +71,7 @@ class _Folder:
         self._choose(members)
         if len(self._members) == 1 and not self._instances and not _is_zip(only := next(iter(self._members.values()))):
             name = model_name(PurePosixPath(only.path).name)
-            models = read_table(self._file(only), name, self._bank, self._warn)
+            models = read_table(File.of(only, self._decoder), name, self._bank, self._warn)
         else:
             self._read_files()
             models = self._by_name()
@@ -180,9 +181,6 @@ class _Folder:
             else:
                 entries += read_path(member.on_disk, self._decoder, self._bank)
         return as_recording(entries, name, self._bank, warn)
-
-    def _file(self, member: Member) -> File:
-        return File(member.path, member.name, member.read, self._decoder)
 
 
 def _is_zip(member: Member) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hardbank.clients.formats.banks import names
 from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers.counts import check_files
 from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.records import NoBankError, Record, Shape, Source, listed
 from hardbank.clients.formats.containers.values import as_list, as_object, field_name, located, parse_json, printable
@@ -45,6 +46,7 @@ def check_models(count: int, name: str) -> None:
 
 def read_table(file: File, own_name: str, bank: BankIndex, warn: Callable[[str], None]) -> dict[str, Recording]:
     """Each model's answers. A file of one model's predictions gives that model, under `own_name`."""
+    check_files([file], predictions.is_header, file.name)
     sources = _sources(file, bank)
     columns = _columns(sources)
     fields = {field_name(column) for column in columns}

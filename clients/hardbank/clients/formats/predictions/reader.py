@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from hardbank.clients.formats.banks.names import option_columns
 from hardbank.clients.formats.banks.questions import cell_id
 from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers.counts import check_files
 from hardbank.clients.formats.containers.file_sets import Member, open_files
 from hardbank.clients.formats.containers.reader import File
 from hardbank.clients.formats.containers.records import NoBankError, Record, Source, check_rows, check_unpacked
@@ -25,7 +26,7 @@ from hardbank.shared import limits
 from hardbank.shared.domain.recordings import replay
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import counted
-from hardbank.shared.text_files import Decoder
+from hardbank.shared.text_files import Decoder, within_memory
 from hardbank.v1.question_pb2 import Question
 
 _NAMES_A_PREDICTION = re.compile(r".*(?:pred|guess).*|.*_(?:response|reply|output|choice)")
@@ -45,9 +46,10 @@ def read_predictions(
     With `bank`, an entry whose id is not the bank's is matched by the question that it quotes.
     """
     decoder, index = Decoder(encoding), BankIndex(bank)
-    entries = read_path(path, decoder, index)
-    decoder.report(warn)
-    return as_recording(entries, str(path), index, warn)
+    with within_memory(path):
+        entries = read_path(path, decoder, index)
+        decoder.report(warn)
+        return as_recording(entries, str(path), index, warn)
 
 
 def read_path(path: Path, decoder: Decoder, bank: BankIndex) -> list[Entry]:
@@ -55,7 +57,8 @@ def read_path(path: Path, decoder: Decoder, bank: BankIndex) -> list[Entry]:
     if is_inspect_archive(path.name) and not path.is_dir():
         return inspect_ai.archive_entries(path, printable(str(path)))
     if not reader.is_set(path):
-        return read_file(next(reader.files(path, decoder)), bank)
+        check_files([file := reader.one_file(path, decoder)], is_header, file.name)
+        return read_file(file, bank)
     with open_files(path) as members:
         chosen = [
             each for each in without_side_files(members) if reader.is_data(each.path) or is_inspect_archive(each.path)
@@ -80,6 +83,8 @@ def check_members(members: Collection[Member], path: Path) -> None:
 
 def read_members(members: Sequence[Member], name: str, decoder: Decoder, bank: BankIndex) -> list[Entry]:
     by_path = {PurePosixPath(member.path): member for member in members}
+    counted_files = [File.of(each, decoder) for path, each in by_path.items() if path.name != helm.INSTANCES]
+    check_files(counted_files, is_header, name)
     entries: list[Entry] = []
     for path, member in by_path.items():
         if is_inspect_archive(member.path):
@@ -90,7 +95,7 @@ def read_members(members: Sequence[Member], name: str, decoder: Decoder, bank: B
             shown, instances = (parse_json(decoder.decode(it.read(), it.name), it.name) for it in (member, beside))
             entries += helm.entries(shown, member.name, instances)
         elif path.name != helm.INSTANCES or path.with_name(helm.DISPLAY) not in by_path:
-            entries += read_file(File(member.path, member.name, member.read, decoder), bank)
+            entries += read_file(File.of(member, decoder), bank)
         check_rows(len(entries), name)
     return entries
 

@@ -1,5 +1,6 @@
 """Inspect AI's logs: one JSON document, or the `.eval` zip with a file for each sample."""
 
+import codecs
 import re
 import sys
 import zlib
@@ -8,9 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hardbank.clients.formats.containers.json_counts import count_records
 from hardbank.clients.formats.containers.records import check_rows
 from hardbank.clients.formats.containers.values import BadValueError, as_list, as_object, as_text, located, parse_json
 from hardbank.clients.formats.predictions.entries import Entry
+from hardbank.shared import limits
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.text_files import check_size, unreadable
 
@@ -52,6 +55,10 @@ def archive_entries(path: Path, name: str) -> list[Entry]:
 
 def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Any:
     check_size(member.file_size, name)
+    if member.file_size > 8 * limits.MAX_QUESTIONS:  # A list in it may be past the limit.
+        with archive.open(member) as file:
+            chunks = codecs.iterdecode(iter(partial(file.read, _READ_BYTES), b""), "utf-8")
+            count_records(chunks, lambda _: False, 0, name)
     with archive.open(member) as file:
         return parse_json(b"".join(iter(partial(file.read, _READ_BYTES), b"")).decode(), name)
 

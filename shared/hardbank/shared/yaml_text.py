@@ -1,0 +1,29 @@
+"""Parses the YAML of a config or a plan."""
+
+from typing import Any
+
+import yaml
+
+_MAX_VALUES = 1_000_000
+
+
+class Loader(yaml.SafeLoader):
+    """Raises only YAMLError, ValueError and RecursionError. A few lines of aliases can stand for billions of values."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _values(node, {}) > _MAX_VALUES:
+            raise yaml.YAMLError(f"with its aliases written out, it has more than {_MAX_VALUES:,} values")
+        try:
+            return super().construct_document(node)
+        except (LookupError, AttributeError, TypeError, OverflowError) as error:  # As from `!!bool x` or `!!int ""`.
+            raise yaml.YAMLError("a value does not fit its tag") from error
+
+
+def _values(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if node not in known:
+        known[node] = 1  # It may hold itself.
+        parts = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
+        known[node] += sum(_values(part, known) for part in parts)
+    return known[node]
