@@ -46,7 +46,7 @@ class Progress:
     def show(self, campaign: Campaign) -> None:
         if self._only_bar:
             if self._bar and campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-                self._bar.show(_stage(campaign), campaign.progress.done, campaign.progress.total)
+                self._bar.show(_stage(campaign), campaign.progress.done, campaign.progress.total, "")
             return
         for warning in campaign.warnings[self._warned :]:
             terminal.warn(warning)
