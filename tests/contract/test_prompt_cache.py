@@ -51,10 +51,12 @@ def test_a_servers_limit_on_images_is_found_and_a_resumed_agent_sends_what_an_un
     assert modelled.harden(ABOUT_V1).counts == {"filtered_too_easy": 1}
     unbroken = [request.parts() for request in modelled.model.requests]
     modelled.model.requests.clear()
+    checks = len(modelled.model.preflights)
     modelled.model.preflights.clear()
     paused = modelled.harden(ABOUT_V1, max_calls=0)
-    for calls in range(1, 9):
-        modelled.resume(paused, max_calls=len(modelled.model.preflights) + calls)
+    for calls, parts in enumerate(unbroken, 1):
+        if sum(isinstance(part, bytes) for part in parts) <= 8:  # A pause right after the refusal would repeat it.
+            modelled.resume(paused, max_calls=(len(modelled.model.preflights) or checks) + calls)
 
     assert sum(sum(isinstance(part, bytes) for part in parts) > 8 for parts in unbroken) == 1
     assert [request.parts() for request in modelled.model.requests] == unbroken
