@@ -24,7 +24,6 @@ async def run(work: Work) -> Event:
     """Runs in place of the campaign's next stage. Raises HaltedError while a cap still stands in its way."""
     now, preflight = copy.copy(work.campaign), copy.copy(_pending(work.campaign) or Preflight())
     preflight.limits.CopyFrom(now.limits)
-    preflight.fresh = False  # The models that have passed are not tried again.
     await work.unless_stopped(upgrade.DESCRIBE[kind_of(now)](work.peers, now, preflight))
     if work.stopping.is_set():
         return lifecycle.stop_if_asked
