@@ -5,14 +5,21 @@ import re
 import sqlite3
 import subprocess
 import sys
+import warnings
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from hardbank.clients.cli import main
+from hardbank.clients.hosting import services
+from hardbank.clients.hosting.home import Home
 from hardbank.clients.sdk import Client, NotFoundError, PreconditionError
+from hardbank.services.ops.doctor.database import of_stores
+from hardbank.services.orchestrator.store import STORE
 from hardbank.shared import disks
+from hardbank.shared.config.settings import HardbankSection
+from hardbank.v1.ops_pb2 import CHECK_STATUS_FAILED, CHECK_STATUS_OK, CHECK_STATUS_WARNING
 from tests.support import banks
 
 
@@ -83,6 +90,41 @@ def test_an_odd_home_on_a_network_maps_no_memory_and_passes_on_no_escape(mount, 
     assert r"\x1b]0;title" in written["report.html"]
     assert not re.search("[\x07\x1b\x9b]", "".join([*written.values(), *said, str(refusal.value)]))
     assert [each["task_type"] for each in json.loads(written["accepted_questions_final.json"])] == [odd]
+
+
+def test_the_doctor_maps_no_memory_on_a_network_and_fails_a_mount_that_is_refused(mount, tmp_path):
+    path = tmp_path / f"{STORE.name}.db"
+    hold = (
+        "import sqlite3, sys; db = sqlite3.connect(f'file:{sys.argv[1]}?vfs=unix-excl', uri=True);"
+        "db.executescript('PRAGMA journal_mode=WAL; CREATE TABLE t(x)'); print(flush=True); input(); db.close()"
+    )
+
+    def last_check():
+        return list(of_stores([STORE], HardbankSection(home=tmp_path)))[-1]
+
+    mount("nfs4")
+    with subprocess.Popen([sys.executable, "-c", hold, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        held = last_check()
+        holder.communicate(b"\n")
+    assert (held.status, "another process holds it" in held.detail) == (CHECK_STATUS_WARNING, True)
+    assert last_check().status == CHECK_STATUS_OK
+    assert list(tmp_path.iterdir()) == [path]
+    mount("fuse.sshfs")
+    assert (last_check().status, "fuse.sshfs" in last_check().detail) == (CHECK_STATUS_FAILED, True)
+
+
+def test_a_reader_says_that_it_waits_for_a_command_on_another_machine(tmp_path, monkeypatch):
+    monkeypatch.setattr(services, "_PATIENCE_SECONDS", 0)
+    home = Home(tmp_path)
+    assert home.try_to_own()
+
+    with (
+        home.announcing("", f"unix:{tmp_path}/elsewhere", long_lived=False),
+        pytest.raises(UserWarning, match="cannot be reached"),
+        warnings.catch_warnings(action="error", category=UserWarning),
+    ):
+        services.services_of(HardbankSection(home=tmp_path), warnings.warn, for_work=False).__enter__()
 
 
 def test_on_windows_the_command_says_to_use_wsl(monkeypatch):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hardbank.v1.ops_pb2 import Check, DiagnoseRequest
 
 _POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 10  # Enough for another command to start its services.
 _embedded = threading.Lock()  # DBOS is one for a process.
 
 
@@ -41,7 +42,7 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
     A server's own user calls its private socket, and so needs no token whether or not the server is running.
     """
     home = Home(config.home)
-    warned = False
+    warned, began = False, time.monotonic()
     while not home.try_to_own():
         with home.in_use():
             owner = home.owner()
@@ -54,6 +55,12 @@ def services_of(config: HardbankSection, warn: Callable[[str], None], *, for_wor
                 return
         if owner and for_work and not (warned or owner.long_lived):
             warn(f"Another hardbank command (process {owner.pid}) is using {home.path}. Waiting for it to end.")
+            warned = True
+        elif not warned and time.monotonic() - began > _PATIENCE_SECONDS:
+            warn(
+                f"Another hardbank command holds {home.path} and cannot be reached, as when it runs on another "
+                "machine or the disk is full. Waiting for it to end."
+            )
             warned = True
         time.sleep(_POLL_SECONDS)
     with ExitStack() as stack:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hardbank.shared import names
+from hardbank.shared import disks, names
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.database import failures
 from hardbank.shared.database.migrate import current_revision, known_revisions
@@ -22,6 +22,7 @@ from hardbank.v1.ops_pb2 import Check
 _SCAN_SECONDS = 10  # For one file.
 _CONNECTIONS_WARNING_SHARE = 0.8
 _RESTORE = "Stop hardbank, move the home aside, and run `hardbank ops restore BACKUP`."
+_WAIT = "Check again when no hardbank process uses the home."
 _SERVER_FACTS = sa.text(
     "SELECT current_setting('server_version'), current_setting('fsync') = 'on', "
     "current_setting('transaction_read_only') = 'on', has_schema_privilege(current_schema(), 'CREATE'), "
@@ -33,11 +34,23 @@ def of_stores(stores: Sequence[Store], config: HardbankSection) -> Iterator[Chec
     storage = Storage.of(config)
     if stores and storage.url:
         yield from _on_postgresql(stores, storage.url, config)
-    elif found := [(store, path) for store in stores if _is_there(path := storage.home / f"{store.name}.db")]:
-        for store, path in found:
-            yield from _in_a_file(store, path, config)
     elif stores:
-        yield Subject("database", "SQLite").ok("its files are made on first use")
+        yield from _on_sqlite(stores, storage.home, config)
+
+
+def _on_sqlite(stores: Sequence[Store], home: Path, config: HardbankSection) -> Iterator[Check]:
+    subject = Subject("database", "SQLite")
+    try:
+        if disks.is_on_a_network(home):
+            yield subject.ok("the home is on a network file system, so one process at a time holds each file")
+    except HardbankError as error:
+        yield subject.failed(error, "Move the home, or set database_url.")
+        return
+    found = [(store, path) for store in stores if _is_there(path := home / f"{store.name}.db")]
+    for store, path in found:
+        yield from _in_a_file(store, path, config)
+    if not found:
+        yield subject.ok("its files are made on first use")
 
 
 def of_file(subject: Subject, path: Path, remedy: str) -> Check:
@@ -47,10 +60,14 @@ def of_file(subject: Subject, path: Path, remedy: str) -> Check:
         with closing(_read_only(path)) as connection:
             connection.set_progress_handler(lambda: time.monotonic() > until, 10_000)
             (said,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    except HardbankError:
+        return subject.warning(f"{path.name} was not checked, since the home's mount is unsafe", "Move the home.")
     except (OSError, sqlite3.Error) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_INTERRUPT:
             return subject.ok(f"{path.name}, {size}. No damage in the part that {_SCAN_SECONDS} s sufficed for")
+        if code == sqlite3.SQLITE_BUSY and _is_held_alone(path):
+            return subject.warning(f"{path.name} was not checked, since another process holds it", _WAIT)
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             remedy = "Let this user read and write the file and its folder, and stop any other program that holds it."
             return subject.failed(f"{path} cannot be opened: {error}", remedy)
@@ -67,8 +84,18 @@ def _is_there(path: Path) -> bool:
         return True
 
 
+def _is_held_alone(path: Path) -> bool:
+    """As `sqlite.connector` has it. But a process that began before the disk was full still shares its log's index."""
+    return disks.is_on_a_network(path.parent) or (disks.is_full(path.parent) and not Path(f"{path}-shm").exists())
+
+
 def _read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+    if not _is_held_alone(path):
+        return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+    # With mode=ro SQLite would take no exclusive lock, and so would make the shared index after all.
+    connection = sqlite3.connect(f"{path.as_uri()}?mode=rw&vfs=unix-excl", uri=True, timeout=0)
+    connection.execute("PRAGMA query_only=ON")
+    return connection
 
 
 def _in_a_file(store: Store, path: Path, config: HardbankSection) -> Iterator[Check]:
