@@ -8,9 +8,13 @@ import pytest
 import trustme
 
 from hardbank.clients.sdk import Client, InvalidInputError
+from hardbank.services.orchestrator.servicer import listed_profiles
 from hardbank.shared.access.addresses import HIDDEN, echoes_of
+from hardbank.shared.config.profiles import resolve_profile
+from hardbank.shared.config.settings import HardbankSection
 from hardbank.v1 import orchestrator_pb2 as pb
 from hardbank.v1 import solver_pb2_grpc
+from hardbank.v1.model_pb2 import ModelSpec
 from hardbank.v1.solver_pb2 import AnswerResponse
 from hardbank.v1.verdict_store_pb2 import ListAttemptsRequest, ListDecisionsRequest
 from tests.support import banks
@@ -26,11 +30,27 @@ KEY = "s3cr3t/Va1ue+x"
         ("api_key=abc&v=2", "abc is no key for v2 or 2 abcs", "# is no key for v2 or 2 abcs"),
         ("k=long%2Fsecret", "refused long/secret, long%2fsecret and long%2Fsecret", "refused #, # and #"),
         ("k=long/secret+1", "refused long%2Fsecret+1 and long/secret 1", "refused # and #"),
+        ("k=long%2Fsecret%3D%2B", r"long\/secret=+ long&#x2F;secret\u003d%2B long%252Fsecret%253D%252B", "# # #"),
+        ("k=abc&v=2", r"/?k=abc&amp;v=2 or /?k=abc\u0026v=2", "/?# or /?#"),
         ("justOneLongWord", "who is justOneLongWord?", "who is #?"),
     ],
 )
 def test_a_query_is_found_however_it_is_repeated(query, said, kept):
     assert echoes_of(f"https://agent.test/?{query}").sub("#", said) == kept
+
+
+def test_profiles_that_are_named_by_their_addresses_stay_apart_and_show_no_key():
+    first, second = (f"https://agent.test/?api_key=Va1ue{number}" for number in (1, 2))
+    profiles = HardbankSection(profiles={first: {"daily_calls": 1}, second: {"daily_calls": 2}}).profiles
+    listed = [each.name for each in listed_profiles(profiles).profiles]
+
+    found = [resolve_profile(profiles, ModelSpec(spec=each), "solver") for each in (first, second, *listed)]
+    with pytest.raises(InvalidInputError, match="no solver named") as refusal:
+        resolve_profile(profiles, ModelSpec(spec=first.removeprefix("https://")), "solver")
+
+    assert [(each.spec, each.daily_calls) for each in found[:2]] == [(first, 1), (second, 2)]
+    assert {(each.name, each.spec) for each in found[2:]} == {(each.name, each.spec) for each in found[:2]}
+    assert "Va1ue" not in f"{listed} {refusal.value}"
 
 
 @pytest.mark.slow

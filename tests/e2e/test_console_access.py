@@ -56,10 +56,11 @@ def test_signing_in_sets_guarded_cookies_and_leads_only_to_our_own_pages(guarded
 
 def test_a_revoked_token_is_signed_out_at_once(guarded_console):
     admin = guarded_console.visitor("admin")
-    made = admin.post("/admin/tokens", name="passing guest", role="reviewer")
+    made = admin.post("/admin/tokens", name="passing guest", role="reviewer", lifetime="In 7 days")
     guest = Visitor(guarded_console.url, re.search(r"hb_[\w-]+", made.text)[0])
     token_id = re.search(r"passing guest (t-\w+)", made.text)[1]
     assert "Revoke the last admin" in made.html
+    assert f"{token_id} reviewer just now in 7 days" in made.text
     with Client(home=guarded_console.shell.folder / ".hardbank") as owner:
         review = doubted(owner).review_id
         guest.post(f"/reviews/{review}/answer", none=1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hardbank.shared.access.addresses import profile_name
 from hardbank.shared.config.profiles import LEADERBOARD, RECORDED
 from hardbank.shared.config.settings import HardbankSection
 from hardbank.shared.domain.lineage import split_reference
@@ -45,7 +46,7 @@ class PathPolicy:
 
     def model(self, name: str | None) -> str | None:
         """Checks a model's name. An address would let the caller send the bank, or the user's API key, anywhere."""
-        if name is None or ":" not in name or name in self._profiles:
+        if name is None or ":" not in name or profile_name(name) in self._profiles:
             return name
         for kind in (RECORDED, LEADERBOARD):
             if name.startswith(kind):

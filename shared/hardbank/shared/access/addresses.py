@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus, unquote, unquote_plus
+from urllib.parse import unquote
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 
+from hardbank.shared.hashing import digest
 from hardbank.v1.model_pb2 import ModelSpec
 
 M = TypeVar("M", bound=Message)
@@ -29,6 +30,11 @@ def shown(spec: str) -> str:
     return f"{spec.partition('?')[0]}?{HIDDEN}" if query_of(spec) else spec
 
 
+def profile_name(spec: str) -> str:
+    """The name of the profile that the config may list under this spec. Names are shown, so none holds a query."""
+    return f"{shown(spec)}{digest(spec)[:8]}" if query_of(spec) and HIDDEN not in spec else spec
+
+
 def echoes_of(spec: str) -> re.Pattern[str] | None:
     """Matches the query, and each value that may be a key, as a server or a library might repeat them."""
     if not (query := query_of(spec).partition("#")[0]):
@@ -37,22 +43,27 @@ def echoes_of(spec: str) -> re.Pattern[str] | None:
     values = [
         value or name for name, _, value in pairs if len(value or name) >= _LONG_VALUE or _SECRET_NAME.search(name)
     ]
-    decoded = {form(each) for each in (query, *values) for form in (str, unquote, unquote_plus)}
-    forms = {form(each) for each in decoded for form in (str, quote, quote_plus)}
-    patterns = (
-        re.escape(each) if len(each) >= _LONG_VALUE else rf"(?<!\w){re.escape(each)}(?!\w)"
-        for each in sorted(forms, key=len, reverse=True)
-    )
+    patterns = []
+    for secret in sorted({query, *values, *map(unquote, (query, *values))}, key=len, reverse=True):
+        pattern = "".join(map(_spellings, secret))
+        patterns.append(pattern if len(secret) >= _LONG_VALUE else rf"(?<!\w){pattern}(?!\w)")
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-def has_query(message: Message) -> bool:
-    return any(query_of(model.spec) for _, model in models_in(message))
+def _spellings(character: str) -> str:
+    """Matches it plain, and as an address, JSON or HTML may have it. Each library escapes its own choice."""
+    if character.isascii() and character.isalnum():
+        return character
+    forms = ["&amp;"] if character == "&" else []
+    for each in "+ " if character in "+ " else character:
+        in_address = "".join(f"%(?:25)?{byte:02x}" for byte in each.encode())
+        forms += [in_address, rf"\\u{ord(each):04x}", f"&#(?:x{ord(each):x}|0*{ord(each)});", rf"\\?{re.escape(each)}"]
+    return f"(?:{'|'.join(forms)})"
 
 
 def without_queries(message: M) -> M:
     """The message itself if it holds no query, and otherwise a copy."""
-    if not has_query(message):
+    if not any(query_of(model.spec) for _, model in models_in(message)):
         return message
     copy = type(message)()
     copy.CopyFrom(message)

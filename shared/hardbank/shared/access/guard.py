@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 
-from hardbank.shared.access.addresses import models_in
+from hardbank.shared.access.addresses import models_in, profile_name
 from hardbank.shared.access.callers import OWNER, SERVICE, Caller, Role
 from hardbank.shared.access.credentials import AUTHORIZATION, ON_BEHALF_OF, SERVICE_KEY_VARIABLE, TOKEN_PREFIX, hash_of
 from hardbank.shared.access.least_roles import LEAST_ROLES
@@ -125,7 +125,7 @@ def _refusal(secret: str) -> UnauthenticatedError:
 def _refuse_inline_models(request: object, profiles: Collection[str]) -> None:
     """Refuses a model's address anywhere in a request, with which a caller could aim our keys at any host."""
     for field, model in models_in(request):
-        if ":" in model.spec and not model.spec.startswith(RECORDED) and model.spec not in profiles:
+        if ":" in model.spec and not model.spec.startswith(RECORDED) and profile_name(model.spec) not in profiles:
             raise NotAllowedError(
                 f"only an admin may describe a model inline, so the {field} must be a profile in the server's config",
                 reason="INLINE_MODEL",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from hardbank.shared.access.addresses import profile_name
 from hardbank.shared.config.settings import Profile, suggestion
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.v1.model_pb2 import ModelSpec
@@ -17,9 +18,10 @@ MODEL_CHANGED = "MODEL_CHANGED"
 
 def resolve_profile(profiles: Mapping[str, Profile], model: ModelSpec, role: str) -> Profile:
     name = model.spec or LOCAL
-    if name in profiles:
-        return profiles[name].named(name, model.revision)
+    if (listed := profile_name(name)) in profiles:
+        return profiles[listed].named(listed, model.revision)
     if name != LOCAL and ":" not in name:
+        name = name.partition("?")[0]  # It may be an address that lacks its scheme.
         raise InvalidInputError(
             f'there is no {role} named "{name}". {suggestion(name, [LOCAL, *profiles])}', reason="UNKNOWN_MODEL"
         )

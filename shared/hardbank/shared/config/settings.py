@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from hardbank.shared.access.addresses import profile_name
 from hardbank.shared.calls import price_table
 from hardbank.shared.calls.price_table import Listing
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -181,6 +182,13 @@ class ReviewSection(Section):
     reminder_days: list[Count] = [3, 7, 14]
 
 
+def _without_keys_in_names(profiles: dict[str, Profile]) -> dict[str, Profile]:
+    return {
+        profile_name(name): profile if profile_name(name) == name else profile.named(name, "")
+        for name, profile in profiles.items()
+    }
+
+
 class HardbankSection(Section):
     home: Folder = Path(".hardbank")
     server: str | None = None
@@ -215,7 +223,7 @@ class HardbankSection(Section):
     frame_rate: Number | None = Field(default=None, ge=0.001, le=1000)  # Of folders of frames.
     allow_text_only: bool = False
     embedding_model: Folder | None = None
-    profiles: dict[str, Profile] = {}
+    profiles: Annotated[dict[str, Profile], AfterValidator(_without_keys_in_names)] = {}
     addresses: dict[str, str] = {}
     tls_cert: Folder | None = None
     tls_key: Folder | None = None

@@ -37,6 +37,8 @@ def open_agent_channel(address: str, tls: bool, authority: Path | None) -> grpc.
     """A channel to the user's own agent, which gets none of our secrets. An `authority` to trust turns TLS on too."""
     if not (tls or authority):
         return grpc.aio.insecure_channel(address, connection_options(address))
+    if authority:
+        trusting(authority)  # Given a file with no certificate, gRPC would only fail each call.
     roots = _pem(authority, "tls_ca") if authority else None
     return grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(roots), connection_options(address))
 

@@ -52,7 +52,7 @@ class OwnAgent(Solver):
                 "the solver's address holds a password, which would be stored. Use a profile with api_key_env",
                 reason="BAD_ADDRESS",
             )
-        if self.url.query == HIDDEN:
+        if self.url.query.startswith(HIDDEN):
             raise InvalidInputError(
                 "the solver's address was copied from a campaign, which hides its query. Give the whole address",
                 reason="BAD_ADDRESS",
