@@ -64,7 +64,7 @@ class Progress:
         if self._bar:
             self._bar.show(stage, done, total, failed)
         elif is_due:
-            terminal.err(", ".join(filter(None, (stage, total and f"{done:,} of {total:,}", failed))))
+            terminal.err(", ".join(filter(None, (stage, f"{done:,} of {total:,}" if total else "", failed))))
         if cause != self._cause and (is_due or not self._cause):
             self._cause = cause
             if cause:
