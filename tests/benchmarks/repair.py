@@ -48,7 +48,7 @@ def measure(folder, stories, preset, checker):
         "written": len(repairs),
         "returned": len(kept),
         "planted": len(planted),
-        "planted and missed by the solver": sum(entry.verdict.kind not in REPAIRABLE for entry in planted),
+        "planted and not easy": sum(entry.verdict.kind not in REPAIRABLE for entry in planted),
         "unsound and kept": sum(right(entry.question) != [key_text(entry.question)] for entry in kept),
         "calls for each kept": round(found.calls / max(found.survived, 1), 1),
     }
@@ -63,7 +63,7 @@ def main():
             found = measure(Path(folder), stories, preset, checker)
         name = f"{preset}, {checker.__name__}"
         print(f"{name}: " + ", ".join(f"{what} {count}" for what, count in found.items()), flush=True)
-        share, tested = found["returned"] / found["dropped"], found["planted and missed by the solver"]
+        share, tested = found["returned"] / found["dropped"], found["planted and not easy"]
         findings += [
             (f"{name}: {share:.0%} came back (at least {LEAST_RETURNED:.0%})", share >= LEAST_RETURNED),
             (f"{name}: none of {tested} planted repairs got in", tested > 0 and not found["unsound and kept"]),
