@@ -1,8 +1,9 @@
 """What a campaign reads from the other services, and the shards and commissions that it sends them."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from datetime import timedelta
 from typing import Any
+
+from google.protobuf.duration_pb2 import Duration
 
 from hardbank.services.orchestrator.campaign.feeder import SHARD_SIZE
 from hardbank.shared.batching import chunks
@@ -19,7 +20,7 @@ from hardbank.v1.question_pb2 import Question
 from hardbank.v1.verdict_pb2 import Entry, VerdictKind
 from hardbank.v1.verdict_store_pb2 import GetTallyRequest, GetTallyResponse, ListEntriesRequest, ListQuestionsRequest
 
-_WRITER_STOPS_AFTER = timedelta(seconds=15)  # So long, and one call, is the most that a pause waits for it.
+_WRITER_STOPS_AFTER = Duration(seconds=15)  # So long, and one call, is the most that a pause waits for it.
 
 
 async def bank_questions(peers: Peers, bank_id: str) -> AsyncIterator[Question]:
