@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hardbank.shared.domain.replies import READING, has_markup, read_choice
+from hardbank.shared.limits import MAX_TEXT_LENGTH
 from hardbank.v1.verdict_pb2 import OUTCOME_NO_ANSWER, Attempt, WriterCall
 
 # These words are stored, and are looked for in what earlier versions stored too.
@@ -30,10 +31,17 @@ def was_malformed(call: WriterCall) -> bool:
 
 def needs_rereading(attempt: Attempt) -> bool:
     """Whether today's rules may read its reply otherwise than those that it was stored under."""
-    return attempt.reading < READING and has_markup(attempt.reply)
+    return attempt.reading < READING and (_is_cut(attempt) or has_markup(attempt.reply))
 
 
 def reads_the_same(attempt: Attempt, options: Sequence[str]) -> bool:
     if attempt.truncated or not needs_rereading(attempt):
         return True
+    if _is_cut(attempt):
+        return False
     return read_choice(attempt.reply, options) == (attempt.choice if attempt.HasField("choice") else None)
+
+
+def _is_cut(attempt: Attempt) -> bool:
+    """Only the end of a long reply is stored, which may have lost the tag that made it reasoning."""
+    return len(attempt.reply) >= MAX_TEXT_LENGTH

@@ -9,6 +9,7 @@ import aiohttp
 
 from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models import registry
 from hardbank.shared.models.address import Address, locate
 from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, CutPrompts
@@ -117,7 +118,7 @@ class ModelClient:
     ) -> Completion | Failure:
         if isinstance(outcome := _as_reply(await self.provider.batch_reply(reply, sent), output_limit), Failure):
             return outcome
-        completion = self._completed(outcome, lambda: likely_input_tokens)
+        completion = await off_loop(outcome.length, self._completed, outcome, lambda: likely_input_tokens)
         if self._spans:
             self._spans.count_tokens(completion)
         return completion
@@ -138,6 +139,8 @@ class ModelClient:
                 raise as_error(Failure(Cause.THROTTLED, f"no call succeeded for {max_wait:g} s"), self.model, address)
             try:
                 outcome = await self._try(chat, timeout)
+                if isinstance(outcome, Completion):
+                    outcome = await off_loop(outcome.length, self._completed, outcome, lambda: estimate_tokens(chat))
             except asyncio.CancelledError:
                 meter.failed(chat, _CUT_SHORT)
                 raise
@@ -145,8 +148,8 @@ class ModelClient:
                 self._throttle.leave()
             if isinstance(outcome, Completion):
                 outcome.memo = chat.memo
-                meter.answered(chat, completion := self._completed(outcome, lambda: estimate_tokens(chat)))
-                return completion
+                meter.answered(chat, outcome)
+                return outcome
             meter.failed(chat, outcome)
             if (wait := tries.wait_after(outcome)) is None:
                 if not await meter.was_outage(chat, outcome):

@@ -19,6 +19,7 @@ from hardbank.shared.config.settings import Profile
 from hardbank.shared.domain.replies import final_text
 from hardbank.shared.errors import HaltedError
 from hardbank.shared.hashing import digest
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.errors import ModelHaltedError
 from hardbank.shared.models.outages import Breakers
 from hardbank.shared.models.prompts import Prompts
@@ -125,7 +126,8 @@ class Model:
         if call is None:
             return None
         completion = Completion.model_validate_json(call.completion_json)
-        completion.text = final_text(completion.text)  # An earlier version may have left reasoning in it.
+        # An earlier version may have left reasoning in it.
+        completion.text = await off_loop(completion.length, final_text, completion.text)
         return None if completion.is_empty and call.campaign_id != account.campaign_id else completion
 
     async def has_stored(self, account: Account, key: str) -> bool:

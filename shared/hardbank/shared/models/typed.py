@@ -2,12 +2,13 @@
 
 import json
 import re
+import sys
 from typing import Any, TypeVar
 
 import pydantic
 from pydantic import BaseModel
 
-from hardbank.shared.limits import MAX_TEXT_LENGTH
+from hardbank.shared.limits import MAX_FINAL_LENGTH, MAX_TEXT_LENGTH
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.types import Completion, ToolCall
 
@@ -20,9 +21,8 @@ _NOT_FINISHED = {
 }
 _OPENS_OBJECT = re.compile(r"""\{\s*(?:\}|["'“]|//|/\*|\w+\s*:)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]|```', re.DOTALL)
-# Reading blocks the event loop, and repairing is by far the slower part.
-_MAX_LENGTH = MAX_TEXT_LENGTH * 4
 _MAX_REPAIRED_LENGTH = MAX_TEXT_LENGTH // 2
+_MAX_REPAIR_LINES = 1_000_000
 _MAX_PROBLEMS = 4
 
 
@@ -39,7 +39,7 @@ def parse_arguments(call: ToolCall, schema: type[T]) -> T:
 
 def _read(text: str, schema: type[T], what: str) -> T:
     """The last object with any of the schema's fields counts. An earlier one may be a draft, so is no fallback."""
-    if len(text) > _MAX_LENGTH:
+    if len(text) > MAX_FINAL_LENGTH:
         raise MalformedReplyError(f"{what} is far too long.")
     if text.startswith("{"):
         try:
@@ -91,12 +91,28 @@ def _decoded(source: str) -> Any:
 
 
 def _repaired(source: str) -> Any:
+    """json-repair has no limit of its own, and takes far more than linear time on some short texts.
+
+    So the lines that it runs are counted. A clock would let one reply read differently after a resume.
+    """
     import json_repair
 
+    left = _MAX_REPAIR_LINES
+
+    def count(*_: object) -> Any:
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise TimeoutError
+        return count
+
+    earlier = sys.gettrace()
+    sys.settrace(count)
     try:
         return json_repair.loads(source, skip_json_loads=True)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, TimeoutError):
         return None
+    finally:
+        sys.settrace(earlier)
 
 
 def _problems(error: pydantic.ValidationError) -> str:

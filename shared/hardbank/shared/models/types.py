@@ -114,6 +114,10 @@ class Completion(BaseModel):
     flaw: str = Field(default="", exclude=True)  # Why it must not be used, though it was paid for.
 
     @property
+    def length(self) -> int:
+        return len(self.text) + sum(len(call.arguments) for call in self.tool_calls)
+
+    @property
     def is_empty(self) -> bool:
         """Whether it holds nothing and gives no cause for that, as from a server in trouble."""
         return not self.transcript and self.ending in ("finished", "unfinished")

@@ -6,13 +6,15 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from hardbank.shared import limits
-from hardbank.shared.domain.replies import read_answer, read_choice
+from hardbank.shared.domain.replies import is_too_long, read_answer, read_choice
 from hardbank.shared.domain.reuse import NONE_RIGHT, SEVERAL_RIGHT
 from hardbank.shared.models.metered import Account
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Usage
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.solver_pb2 import AnswerRequest, AnswerResponse
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_NO_ANSWER, Attempt, ModelCall
+
+_MOST_LISTED = 4 * limits.MAX_OPTIONS
 
 
 class CallError(Exception):
@@ -125,6 +127,12 @@ def no_answer(detail: str, reply: str = "", *, final: bool = False) -> Attempt:
     return Attempt(outcome=OUTCOME_NO_ANSWER, detail=detail, reply=_storable(reply), final=final)
 
 
+def unreadable(reply: str) -> Attempt:
+    return no_answer(
+        "its reply is too long to read" if is_too_long(reply) else "its reply names no single option", reply
+    )
+
+
 def read_response(response: AnswerResponse, options: Sequence[str]) -> Attempt:
     """Reads what the user's own agent sent."""
     said = response.answer or response.reply
@@ -136,13 +144,15 @@ def read_response(response: AnswerResponse, options: Sequence[str]) -> Attempt:
     elif choice is not None:
         attempt = answered(choice, said)
     else:
-        attempt = no_answer("its reply names no single option" if said.strip() else "it declined", said)
+        attempt = unreadable(said) if said.strip() else no_answer("it declined", said)
     attempt.usage.CopyFrom(response.usage)
     return attempt
 
 
 def read_several(answers: Sequence[str], options: Sequence[str], reply: str) -> Attempt:
     """Reads a list of right options. None, or several, picks no option, and is not asked for again."""
+    if len(answers) > _MOST_LISTED or sum(map(len, answers)) > limits.MAX_FINAL_LENGTH:
+        return no_answer("its reply is too long to read", reply)
     choices = {read_answer(answer, options) for answer in answers}
     if None in choices:
         return no_answer("its reply names something that is no option", reply)

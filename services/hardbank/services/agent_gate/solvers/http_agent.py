@@ -12,6 +12,7 @@ from hardbank.services.agent_gate.solvers.base import CallError
 from hardbank.services.agent_gate.solvers.own_agent import OwnAgent
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.http import proxy_for, read_body, retry_after
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.metered import Models
 from hardbank.shared.rpc.security import trusting
 from hardbank.v1.model_pb2 import Usage
@@ -56,7 +57,7 @@ class HttpAgent(OwnAgent):
                 retry_after=retry_after(response.headers),
                 usage=_declared(body),
             )
-        return self._read(body, request.options)
+        return await off_loop(len(body), self._read, body, request.options)
 
     def _read(self, body: bytes, options: Sequence[str]) -> Attempt:
         try:

@@ -20,6 +20,7 @@ from hardbank.shared.calls.spending import failed_call, priced
 from hardbank.shared.config.settings import Profile
 from hardbank.shared.errors import InvalidInputError, PreconditionError
 from hardbank.shared.hashing import digest
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.errors import NotAnsweringError
 from hardbank.shared.models.metered import Models
 from hardbank.shared.models.outages import Breaker
@@ -185,7 +186,7 @@ class GrpcAgent(OwnAgent):
             code, said = error.code().name, error.details() or ""
             sent = not (code == "UNAVAILABLE" and said.startswith(_UNSENT))
             raise CallError(f"{code} {self.quoted(said)}", transient=code in _TRANSIENT, sent=sent) from error
-        return self.read(response, request.options)
+        return await off_loop(response.ByteSize(), self.read, response, request.options)
 
 
 def _key(variable: str) -> str:

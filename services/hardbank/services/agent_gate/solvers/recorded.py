@@ -7,6 +7,7 @@ from hardbank.shared.batching import Batcher
 from hardbank.shared.config.profiles import RECORDED
 from hardbank.shared.domain.recordings import replay
 from hardbank.shared.hashing import digest
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.predictions import fetch_predictions
 from hardbank.v1.model_pb2 import ModelInfo
@@ -32,7 +33,8 @@ class RecordedSolver(Solver):
         return solver
 
     async def answer(self, request: AnswerRequest, job: Job) -> Attempt:
-        choice, said, why_none = replay(await self._lookups.submit(request.question_id), request.options)
+        given = await self._lookups.submit(request.question_id)
+        choice, said, why_none = await off_loop(len(given.text) if given else 0, replay, given, request.options)
         attempt = no_answer(why_none, said) if choice is None else answered(choice, said)
         attempt.final = True
         return attempt

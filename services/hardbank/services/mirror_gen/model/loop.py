@@ -14,6 +14,7 @@ from hardbank.services.mirror_gen.writers import WriteContext
 from hardbank.shared.domain.questions import lettered
 from hardbank.shared.domain.reuse import CUT_OFF, MALFORMED, OUT_OF_STEPS
 from hardbank.shared.domain.whole_clip import KINDS, UNSURVEYED, Worded
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.agent.inquiry import Inquiry, Subject
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import stretch
@@ -114,7 +115,7 @@ class Loop:
                 break
             review_call = replies.native_review_call(completion) or review_call
             try:
-                reply = parse(completion, task.schema)
+                reply = await off_loop(completion.length, parse, completion, task.schema)
                 review_call = replies.unless_filler(reply.request_human_review) or review_call
                 if reason := _declined(reply):
                     return Declined(reason, review_call)
@@ -183,7 +184,7 @@ class Loop:
         for _ in range(_CRITIC_TRIES):
             completion = await inquiry.reply(partial(self._ask, f"{self.key}/critic/{number}", "ask_critic"), advice)
             try:
-                return self._scores(parse(completion, CriticReply)), ""
+                return self._scores(await off_loop(completion.length, parse, completion, CriticReply)), ""
             except MalformedReplyError as error:
                 advice = str(error)
             if completion.ending == "truncated" or inquiry.out_of_steps:

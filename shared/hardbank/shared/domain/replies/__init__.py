@@ -7,8 +7,9 @@ from hardbank.shared.domain.replies._reasoning import without_thinking
 from hardbank.shared.domain.replies._scope import before_run_on, json_answer
 from hardbank.shared.domain.replies._statements import conclusion
 from hardbank.shared.domain.replies._wrappers import final_text, unwrapped
+from hardbank.shared.limits import MAX_FINAL_LENGTH, MAX_REPLY_LENGTH
 
-__all__ = ["READING", "final_text", "has_markup", "read_answer", "read_choice", "without_thinking"]
+__all__ = ["READING", "final_text", "has_markup", "is_too_long", "read_answer", "read_choice", "without_thinking"]
 
 READING = 1  # Stored with each attempt. Raise it when a reply can be read as another option than before.
 
@@ -17,6 +18,8 @@ def read_choice(reply: str, options: Sequence[str]) -> int | None:
     """The 0-based index of the one option that a free-text reply picks, or None."""
     if (index := _exact(reply, options)) is not None:
         return index
+    if is_too_long(reply):
+        return None
     text = before_run_on(unwrapped(final_text(reply), options))
     if (field := json_answer(text)) is not None:
         text = field if _exact(field, options) is not None else unwrapped(final_text(field), options)
@@ -28,6 +31,13 @@ def read_choice(reply: str, options: Sequence[str]) -> int | None:
 def read_answer(answer: str, options: Sequence[str]) -> int | None:
     """The same for a structured `answer` field: a letter in either case, an option's text, or else a reply."""
     return read_choice(answer, options)
+
+
+def is_too_long(reply: str) -> bool:
+    """Such a reply is not read at all. Its end alone could give a pick that the whole takes back or only quotes."""
+    return len(reply) > MAX_FINAL_LENGTH and (
+        len(reply) > MAX_REPLY_LENGTH or len(final_text(reply)) > MAX_FINAL_LENGTH
+    )
 
 
 def has_markup(reply: str) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from hardbank.shared.domain.replies._reasoning import ANSWER, HEADS_REPLY, is_json, without_thinking
 from hardbank.shared.domain.replies._tags import Tag, tags
+from hardbank.shared.limits import MAX_REPLY_LENGTH
 
 _TURN = re.compile(
     r"|s|(?:im )?(?:turn|text|sentence|utterance|message)|im|eo[a-z]{1,2}(?: id)?|end ?of ?[a-z]+|return"
@@ -33,7 +34,12 @@ _NOISE = re.compile(r"\A\s*(?i:assistant|model):|<!\[CDATA\[|\]\]>(?=\s*(?:<|\Z)
 
 @lru_cache(4)  # The provider asks, and then the client.
 def final_text(reply: str) -> str:
-    """What a model said in its own turn: without its reasoning, and up to its end token."""
+    """What a model said in its own turn: without its reasoning, and up to its end token.
+
+    Nothing, for a reply past the limit: any part of it may lie within reasoning that starts or ends elsewhere.
+    """
+    if len(reply) > MAX_REPLY_LENGTH:
+        return ""
     text = without_thinking(reply[prompt.end() :] if (prompt := _PROMPT.match(reply)) else reply)
     if is_json(text):
         return text.strip()

@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel
 
 from hardbank.shared.config.settings import Profile
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.agent import actions
 from hardbank.shared.models.agent.explorer import Explorer, Observation
 from hardbank.shared.models.agent.history import History, Room, Turn
@@ -116,8 +117,8 @@ class Agent(Generic[T]):
                 task.survey.forgotten = self._history.has_lost_notes
             if reply.ending != "finished":
                 return Outcome("unfinished_reply", reply)
-            read = self._read(reply)
-            if (result := task.result_of(reply, read)) is not None:
+            read = await off_loop(reply.length, self._read, reply)
+            if (result := await off_loop(reply.length, task.result_of, reply, read)) is not None:
                 if not task.must_wait(result):
                     return Outcome("done", reply, result)
                 more = await self._survey(self._frames)

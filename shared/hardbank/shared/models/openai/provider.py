@@ -12,6 +12,7 @@ import aiohttp
 from yarl import URL
 
 from hardbank.shared.http import read_body
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.address import Address
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError
@@ -105,7 +106,7 @@ class OpenAIProvider(Provider):
                 body = await read_body(response, limit := _MAX_REPLY_BYTES)
         if body is None or len(body) > (limit := _MAX_REPLY_BYTES):
             return Failure(Cause.REFUSED, f"its reply is larger than {limit >> 20} MiB", reach=Reach.SERVED)
-        if response.status == 200 and (completion := read_completion(_decoded(body), sent)):
+        if response.status == 200 and (completion := await off_loop(len(body), read_completion, _decoded(body), sent)):
             return completion
         held = [name for name, count in (("images", chat.count_images()), ("tools", len(chat.tools))) if count]
         failure = classify(response.status, response.headers, body, [*sent, *held])
@@ -132,7 +133,9 @@ class OpenAIProvider(Provider):
         return self._request(chat, replace(self._dialect, stream=False, optional=optional))
 
     async def batch_reply(self, reply: "Reply", sent: dict[str, Any]) -> Completion | Failure:
-        if reply.status == 200 and (completion := read_completion(reply.body, sent)):
+        if reply.status == 200 and (
+            completion := await off_loop(len(str(reply.body)), read_completion, reply.body, sent)
+        ):
             return completion
         return replace(classify(reply.status, {}, json.dumps(reply.body).encode(), sent), sent=sent)
 

@@ -9,6 +9,7 @@ from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptCo
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_choice
 from hardbank.shared.domain.whole_clip import UNSURVEYED, needs_whole_clip
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, Inquiry, Subject, left_out, text_room
 from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
 from hardbank.shared.models.footage import as_line, stretch
@@ -50,7 +51,8 @@ async def _without_video(context: AttemptContext) -> Attempt:
     shown = ["\n".join(["Evidence:", *cited])] if cited else []
     system = Message("system", (context.prompts["check"],))
     chat = Chat((system, Message("user", (*shown, *context.question))), schema=Check)
-    return _read(await context.ask(1, chat, lambda reply: f"{context.model.name} looked at the evidence."), context)
+    completion = await context.ask(1, chat, lambda reply: f"{context.model.name} looked at the evidence.")
+    return await off_loop(completion.length, _read, completion, context)
 
 
 async def _with_video(context: AttemptContext, inquiry: Inquiry, variant: str) -> Attempt:
@@ -61,7 +63,7 @@ async def _with_video(context: AttemptContext, inquiry: Inquiry, variant: str) -
     completion = await inquiry.reply(partial(context.ask, variant=variant))
     if inquiry.out_of_steps:
         return no_answer("it ran out of steps", final=True)
-    attempt = _read(completion, context)
+    attempt = await off_loop(completion.length, _read, completion, context)
     if attempt.HasField("choice") and (why := inquiry.unseen(context.request)):
         return _unsurveyed(why, completion.text)
     return attempt

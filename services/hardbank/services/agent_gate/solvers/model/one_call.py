@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 import pydantic
 
-from hardbank.services.agent_gate.solvers.base import answered, no_answer
+from hardbank.services.agent_gate.solvers.base import answered, unreadable
 from hardbank.services.agent_gate.solvers.model import whole_video
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_answer, read_choice
+from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.errors import MalformedReplyError
 from hardbank.shared.models.footage import as_line, as_parts, line_tokens, stretch
 from hardbank.shared.models.tokens import IMAGE_TOKENS, estimate_tokens
@@ -34,10 +35,7 @@ async def answer(context: AttemptContext) -> Attempt:
     completion = await context.ask(1, chat, lambda reply: f"{context.model.name} replied in one call.")
     if completion.ending != "finished":
         return unfinished(completion)
-    choice = _choice(completion, context.request.options)
-    if choice is None:
-        return no_answer("its reply names no single option", completion.text)
-    return answered(choice, completion.text)
+    return await off_loop(completion.length, _read, completion, context.request.options)
 
 
 def likely_tokens(context: AttemptContext) -> int:
@@ -90,6 +88,11 @@ def _text_room(context: AttemptContext) -> int:
 def _schema(option_count: int) -> type[pydantic.BaseModel]:
     letter: Any = Literal[tuple(LETTERS[:option_count])]
     return pydantic.create_model("Choice", reason=(str, ...), answer=(letter | None, ...))
+
+
+def _read(completion: Completion, options: Sequence[str]) -> Attempt:
+    choice = _choice(completion, options)
+    return unreadable(completion.text) if choice is None else answered(choice, completion.text)
 
 
 def _choice(completion: Completion, options: Sequence[str]) -> int | None:
