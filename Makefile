@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost bench-writer interop chaos
+.PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost bench-writer interop chaos fuzz
 
 # uv compiles only what it copies. Where Python may not write bytecode, our own code would be compiled at every start.
 setup: .venv/.synced
@@ -74,6 +74,15 @@ client-go: setup
 # Campaigns on replicas and PostgreSQL, while services are killed, the database crashes and the model fails.
 chaos: setup
 	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),60) --seed $(or $(SEED),1)
+
+.tools/fuzz/.synced: | .venv/.synced
+	$(UV) pip install --quiet --python $(BIN)/python --target .tools/fuzz/packages "atheris>=3"
+	@touch $@
+
+# Throws bytes at each reader, or at those that ONLY=NAME names, for CPU=600 seconds each. It keeps what it has learnt.
+fuzz: setup .tools/fuzz/.synced
+	@code=0; for name in $(or $(ONLY),banks predictions subtitles replies); do \
+	PYTHONPATH=.tools/fuzz/packages $(BIN)/python -m tests.fuzz.run $$name --seconds $(or $(CPU),600) || code=1; done; exit $$code
 
 # Runs the benchmarks in $(1), or those that ONLY=NAME names. One that misses its limit does not stop the others.
 benchmarks = code=0; for name in $(or $(ONLY),$(1)); do echo "== $$name"; \

@@ -46,8 +46,8 @@ _WORD_PATTERNS = {word: _NOT_A_PLACE + word + _CLAUSE_FOLLOWS for word in "前�
 
 # Quotations and idioms, in which an axis word does not ask about order.
 _NO_AXIS = re.compile(
-    r'"[^"]*"|“[^”]*”|「[^」]*」'
-    r"|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))*['’](?!\w)"
+    r'"[^"]*"|“[^”]{0,2000}+”|「[^」]{0,2000}+」'
+    r"|(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))*['’](?!\w)"
     r"|\b(?:look(?:s|ed|ing)?|named|chas(?:e|es|ed|ing)|run(?:s|ning)?|ran) after(?= (?:the|an?|his|her|their) \w+\W*$)"
     r"|\b(?:first|last)[ -](?:aid|name|person|class|floor|night|week|year)\b|\bat (?:first|last)\b"
     r"|(?<=how long )[^?]*?\blast\b",

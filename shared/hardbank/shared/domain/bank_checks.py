@@ -51,6 +51,7 @@ def give_ids(
     """
     taken = {question.question_id for question in questions}
     first: dict[str, int] = {}
+    reached: dict[str, str] = {}
     problems = []
     # Questions that differ only in their images would get their ids by their order, and lose them when a row goes.
     plain = {
@@ -62,7 +63,7 @@ def give_ids(
     for at, question in enumerate(questions):
         if not question.question_id:
             apart = images.identities(question) if uses[plain.get(at, "")] > 1 else []
-            question.question_id = derived_id((bases or {}).get(at, question), taken, *apart)
+            question.question_id = derived_id((bases or {}).get(at, question), taken, *apart, reached=reached)
             taken.add(question.question_id)
         if (earlier := first.setdefault(question.question_id, at)) != at:
             where = _place(questions[earlier], files[earlier], files[at])

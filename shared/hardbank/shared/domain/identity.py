@@ -36,15 +36,19 @@ def shown(question: Question) -> dict[str, Any]:
     return fields
 
 
-def derived_id(question: Question, taken: Container[str], *more: object) -> str:
+def derived_id(question: Question, taken: Container[str], *more: object, reached: dict[str, str] | None = None) -> str:
     """An id from the wording, options, video and clip. It holds no digit, so it starts no sequence.
 
     Users' predictions rely on it, so neither a corrected key nor a later field of SHOWN changes it.
+    A caller that adds each id to `taken` passes one `reached` throughout, so that a copy starts where the last stopped.
     """
     texts = [unicodedata.normalize("NFKC", text) for text in (question.question, *question.options)]
-    hashed = digest(question.video_id, question.clip, texts[0], texts[1:], *more)
+    first = digest(question.video_id, question.clip, texts[0], texts[1:], *more)
+    hashed = reached.get(first, first) if reached else first
     while (derived := "q-" + hashed[:12].translate(_HEX_TO_LETTERS)) in taken:
         hashed = digest(hashed)
+    if reached is not None and hashed != first:
+        reached[first] = hashed
     return derived
 
 
@@ -94,11 +98,12 @@ def assign_ids(questions: Sequence[Question], source: str) -> None:
     if len(questions) > limits.MAX_QUESTIONS:
         raise InvalidInputError(f"{source}: a bank can hold {limits.MAX_QUESTIONS:,} questions", reason="TOO_LARGE")
     rows: dict[str, int] = {}
+    reached: dict[str, str] = {}
     for position, question in enumerate(questions, 1):
         question.row = question.row or position
         if cause := storage_error(question):
             raise InvalidInputError(f"{source}, row {question.row}: {cause}", reason="BAD_QUESTION")
-        question.question_id = question.question_id or derived_id(question, rows)
+        question.question_id = question.question_id or derived_id(question, rows, reached=reached)
         if question.question_id in rows:
             raise InvalidInputError(
                 f'{source}, row {question.row}: the id "{question.question_id}" is already used '

@@ -50,7 +50,7 @@ _SECONDS = r"""\s*["']?[0-9]{1,7}(?::[0-9]{2}){0,2}(?:\.[0-9]+)? ?(?:m?s|secs?|s
 _A_TIME = re.compile(rf"[\[(]*{_SECONDS}(?P<second>(?:-->|[-–~,]|to){_SECONDS})?(?:[\])]?\Z|\][\],])")  # And no date.
 _CLOCK = re.compile(r"0?0:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
 _EMBEDDED_IMAGE = re.compile(
-    r"<\|?image[ _]?(?:[0-9]*|here|pad|token)\|?>|\[image ?[0-9]*\]|<img\s[^>]*src=|<img>[^<>]+</img>"
+    r"<\|?image[ _]?(?:[0-9]*|here|pad|token)\|?>|\[image ?[0-9]*\]|<img\s[^<>]*src=|<img>[^<>]+</img>"
     r"|!\[[^\]]{0,80}\]\([^)]|\\includegraphics[\[{]",
     re.IGNORECASE,
 )

@@ -21,7 +21,7 @@ _PLACE = r"(?:above|below|previous|preceding|foregoing|aforementioned)"
 _ORDINAL = r"(?:first|second|third|fourth|last|previous)"
 _MARK = _label("[A-HА-ДΑ-Δ]")
 # Quotes and Markdown or LaTeX marks around a label, and the word before it, as in "Opt. A".
-_DRESSED = re.compile(r"""(?i:\bopt(?:ion)?[.-] ?)(?=[A-J]\b)|(?<!\w)["'“‘*$`{]+([A-Ja-j])["'”’*$`}]+(?!\w)""")
+_DRESSED = re.compile(r"""(?i:\bopt(?:ion)?[.-] ?)(?=[A-J]\b)|(?<!\w)["'“‘*$`{]{1,9}([A-Ja-j])["'”’*$`}]+(?!\w)""")
 _REFERENCES = (
     _CAPITAL + _AND + _CAPITAL,
     # Small letters, + and / are common in prose and formulas, so there the list must be the whole option.

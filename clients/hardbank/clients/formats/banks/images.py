@@ -31,8 +31,8 @@ from hardbank.v1.question_pb2 import Image, Question
 _NUMBERED = re.compile(r"<(?:image|img)[ _-]?([0-9]{1,3})>", re.IGNORECASE)
 _UNNUMBERED = re.compile(r"<(?:image|img)>(?![^<>]{1,400}</img>)", re.IGNORECASE)
 _INLINE = re.compile(  # Each way has one group, which is the image.
-    r"""!\[[^\]]{0,200}\]\(\s*(?:<([^<>]+)>|([^\s)]+))[^)]{0,200}\)"""
-    r"""|<img\s[^<>]{0,200}?src\s*=\s*(?:"([^"<>]+)"|'([^'<>]+)'|([^"'<>\s]+))[^<>]{0,200}>|<img>([^<>]{1,400})</img>"""
+    r"""!\[[^\]]{0,200}\]\(\s*(?:<([^<>]+)>|((?:[^\s)!]++|!(?!\[))++))[^)]{0,200}\)"""
+    r"""|<img\s[^<>]{0,200}?src\s*=\s*(?:"([^"<>]+)"|'([^'<>]+)'|([^"'<>\s]++))[^<>]{0,200}>|<img>([^<>]{1,400})</img>"""
     rf"|({images.REFERENCE.pattern}|\(an image that cannot be shown: [^()]*\))"
 )
 _MAY_NAME_ONE = re.compile(

@@ -19,7 +19,7 @@ _WRAPPED = re.compile(
     r"<answer>([^<]*)</answer>\Z|\A\$?\\boxed\{([^{}]*)\}\$?\Z|\A\[(['\"]?)(\w{1,2}(?:\3,? ?\3\w{1,2})*)\3\]\Z",
     re.IGNORECASE,
 )
-_BETWEEN_KEYS = re.compile(r"['\"]?(?:\s*[,;|&+、，]\s*| and )['\"]?|' '")
+_BETWEEN_KEYS = re.compile(r"['\"]?(?:(?:(?<!\s)\s+)?[,;|&+、，]\s*| and )['\"]?|' '")
 _NUMERIC: tuple[KeyFormat, ...] = ("index0", "index1", "text")
 _CLEARLY = 5  # A reading loses when it fails this many times as often as the best.
 

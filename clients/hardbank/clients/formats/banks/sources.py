@@ -5,7 +5,15 @@ from typing import Any
 
 from hardbank.clients.formats.banks.names import USUAL, Vocabulary, named, plain
 from hardbank.clients.formats.containers.reader import File, json_lines, read_tables_or_text
-from hardbank.clients.formats.containers.records import IsHeader, Record, Shape, Source, Step, no_question
+from hardbank.clients.formats.containers.records import (
+    IsHeader,
+    Record,
+    Shape,
+    Source,
+    Step,
+    check_columns,
+    no_question,
+)
 from hardbank.clients.formats.containers.values import BadValueError, as_object, parse_json
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -121,6 +129,7 @@ class Walk:
 
     def visit(self, node: Any, steps: tuple[Step, ...], inherited: dict[str, Any], row: int) -> None:
         """`row` is the line of JSON Lines. With 0, records are counted."""
+        check_columns(len(inherited), self._source.name)  # Each record gets a copy.
         is_record = self._is_record(node)
         is_faulty_list = isinstance(node, list) and bool(steps) and _lacks_questions(node)
         if is_record or not (is_faulty_list or self.holds_records(node, len(steps))):
@@ -156,7 +165,9 @@ class Walk:
     ) -> None:
         leading = [name for name, part in node.items() if self.holds_records(part, len(steps) + 1)]
         first = node[leading[0]]
-        others = {name: part for name, part in node.items() if name not in leading}
+        others = dict(node)
+        for name in leading:
+            del others[name]
         is_top = not steps and not row
         is_wrapper = plain(leading[0]) in _WRAPPERS or any(
             not isinstance(part, dict | list) for part in others.values()

@@ -110,10 +110,12 @@ def _first_rows(lines: list[str], delimiter: str) -> list[Row]:
 
 def _rows(lines: list[str], delimiter: str, name: str) -> Iterator[Row]:
     """Strict, because an unclosed quote would otherwise swallow the rows after it. A bad row costs only its line."""
-    position = number = filled = width = 0
+    position = number = filled = width = failed_at = 0
     while position < len(lines):
         first = position
-        rest = (f"{lines[at]}\n" for at in range(first, len(lines)))
+        # Within the lines that an unclosed quote took, another that is left open would only fail at the same place.
+        end = first + 1 if first + 1 < failed_at else len(lines)
+        rest = (f"{lines[at]}\n" for at in range(first, end))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
@@ -128,7 +130,7 @@ def _rows(lines: list[str], delimiter: str, name: str) -> Iterator[Row]:
             if "field limit" in str(error):
                 message = f"{name}, row {number + 1}: a cell is longer than {limits.MAX_CELL_LENGTH:,} characters"
                 raise InvalidInputError(message, reason="TOO_LARGE") from error
-            position, number = position + 1, number + 1
+            position, number, failed_at = position + 1, number + 1, max(failed_at, first + reader.line_num)
             yield _loose_row(number, lines[position - 1], delimiter, width)
 
 
@@ -174,11 +176,13 @@ def _read_headed(header: Row, rows: Iterable[Row], source: Source) -> None:
             source.add(Record(number, dict(zip(headings, cells + [""] * (len(written) - len(cells)), strict=False))))
     if overlong and full:
         _fault_shifted(source, overlong, [source.records[at].fields.get(headings[-1], "") for at in full], width)
-    source.shape.unnamed = [heading for heading in headings if heading not in written]
-    for heading in source.shape.unnamed:
-        if not any(record.fields.get(heading) for record in source.records):
-            for record in source.records:
-                record.fields.pop(heading, None)
+    named = set(written)
+    source.shape.unnamed = [heading for heading in headings if heading not in named]
+    if empty := set(source.shape.unnamed):
+        empty -= {heading for record in source.records for heading, cell in record.fields.items() if cell}
+        for record in source.records:
+            for heading in empty.intersection(record.fields):
+                del record.fields[heading]
 
 
 def _fault_shifted(source: Source, overlong: Mapping[int, int], last_cells: list[str], width: int) -> None:

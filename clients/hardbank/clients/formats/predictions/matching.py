@@ -90,12 +90,12 @@ def match(ids: Sequence[str], entries: Sequence[Entry], bank: BankIndex) -> list
     agreed = [given == name for given, name in zip(ids, found, strict=True) if name]
     # Where the log has its own numbering, its 7 is not the bank's 7.
     ids_hold = sum(agreed) >= len(agreed) / 2
-    taken = set(found)
+    taken, reached = set(found), dict[str, str]()
     matches = []
     for at, (given, entry, quote, name) in enumerate(zip(ids, entries, quotes, found, strict=True)):
         said: Wording = "same" if name else "other" if videos.get(at) == "other" else ""
         if not name and quote and not (given and ids_hold):
-            name = derived_id(quote, taken)
+            name = derived_id(quote, taken, reached=reached)
             taken.add(name)
         name = name or given or _row_name(entry)
         if quote and name in by_id:

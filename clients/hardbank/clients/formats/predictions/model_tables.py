@@ -9,7 +9,7 @@ from hardbank.clients.formats.banks import names
 from hardbank.clients.formats.containers import reader
 from hardbank.clients.formats.containers.counts import check_files
 from hardbank.clients.formats.containers.reader import File
-from hardbank.clients.formats.containers.records import NoBankError, Record, Shape, Source, listed
+from hardbank.clients.formats.containers.records import NoBankError, Record, Shape, Source, check_columns, listed
 from hardbank.clients.formats.containers.values import as_list, as_object, field_name, located, parse_json, printable
 from hardbank.clients.formats.predictions import fit, logs
 from hardbank.clients.formats.predictions import reader as predictions
@@ -76,12 +76,12 @@ def _sources(file: File, bank: BankIndex) -> list[Source]:
             for number, line in lines:
                 source.add(Record(number, as_object(parse_json(line, file.name, number), f"line {number}")))
         else:
-            for number, row in enumerate(_json_rows(parse_json(found, file.name), bank), 1):
+            for number, row in enumerate(_json_rows(parse_json(found, file.name), file.name, bank), 1):
                 source.add(Record(number, as_object(row, f"row {number}")))
     return [source]
 
 
-def _json_rows(document: Any, bank: BankIndex) -> list[Any]:
+def _json_rows(document: Any, name: str, bank: BankIndex) -> list[Any]:
     """The rows of a list, or of a map by question, by model or by column. None for one model's own layouts."""
     if logs.is_log(document):
         return []
@@ -92,13 +92,14 @@ def _json_rows(document: Any, bank: BankIndex) -> list[Any]:
             dict(zip(map(str, document["columns"]), as_list(row, "a row"), strict=False)) for row in document["data"]
         ]
     if wrapped := [key for key in (*WRAPPERS, "models") if isinstance(document.get(key), list | dict)]:
-        return _json_rows(document[wrapped[0]], bank)
+        return _json_rows(document[wrapped[0]], name, bank)
     has_id = any(field_name(key) in IDS for key in document)
     if not all(isinstance(part, list | dict) for part in document.values()):
         return [document] if has_id else []
     parts = {key: part if isinstance(part, dict) else dict(enumerate(part)) for key, part in document.items()}
     inner = dict.fromkeys(key for part in parts.values() for key in part)
     if has_id:
+        check_columns(len(parts), name)
         return [{column: part.get(row) for column, part in parts.items()} for row in inner]
     known = bank.by_id.keys()
     is_by_question = len(known & parts.keys()) > len(known & inner.keys()) or (
@@ -107,6 +108,7 @@ def _json_rows(document: Any, bank: BankIndex) -> list[Any]:
     if is_by_question:
         return [{**as_object(part, f'the id "{key}"'), "question_id": key} for key, part in document.items()]
     if not any(isinstance(cell, dict) for part in parts.values() for cell in part.values()):
+        check_columns(len(parts), name)
         by_model = {model: as_object(part, f'the model "{model}"') for model, part in document.items()}
         return [{"question_id": key} | {model: part.get(str(key)) for model, part in by_model.items()} for key in inner]
     return [

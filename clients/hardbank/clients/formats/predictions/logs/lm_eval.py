@@ -105,7 +105,8 @@ def _likeliest(sample: dict[str, Any], metric: str) -> int | None:
         choices = _choices(sample, metric)[: len(values)]
         lengths = [len(choice if metric == "acc_norm" else choice.encode(errors="replace")) for choice in choices]
         values = [value / max(1, length) for value, length in zip(values, lengths, strict=True)]
-    best = [index for index, value in enumerate(values) if value == max(values)]
+    most = max(values, default=0)
+    best = [index for index, value in enumerate(values) if value == most]
     return best[0] if len(best) == 1 else None
 
 

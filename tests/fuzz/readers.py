@@ -1,0 +1,107 @@
+"""What the property tests and `make fuzz` throw bytes at. Each reader returns, or raises InvalidInputError.
+
+An input's first byte chooses the file's name and how it is packed. Packing comes after mutating, or nearly every
+change would only break a checksum.
+"""
+
+import gzip
+import io
+import json
+import zipfile
+from contextlib import suppress
+from functools import cache
+from typing import Literal
+
+import pydantic
+
+from hardbank.clients.formats.banks.reader import validate_bank
+from hardbank.clients.formats.materials.reader import read_materials
+from hardbank.clients.formats.predictions.leaderboard import read_leaderboard
+from hardbank.clients.formats.predictions.reader import read_predictions
+from hardbank.shared.domain.replies import final_text, has_markup, read_choice
+from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.models.errors import MalformedReplyError
+from hardbank.shared.models.openai.response import read_completion
+from hardbank.shared.models.typed import parse
+from hardbank.shared.models.types import Completion
+from hardbank.v1.question_pb2 import Question
+from tests.fuzz import samples
+
+BANK = [Question(question_id=f"q{at}", question=f"What {at}?", options=samples.OPTIONS) for at in range(1, 4)]
+_FILES = ("f.json", "f.jsonl", "f.csv", "f.tsv", "f.parquet", "f.xlsx", "f.zip", "f.json.gz", "f.eval")
+# After a colon, what is packed: a workbook's sheet, a zip's file, or the records of Parquet as JSON.
+_TABLES = (*_FILES, "f.xlsx:sheet", "f.zip:a/f.csv", "f.eval:samples/1.json", "f.csv.gz:f.csv", "f.parquet:records")
+_TIMED = ("v.srt", "v.vtt", "v.json", "v.zip:v.srt")
+
+
+class _Said(pydantic.BaseModel):
+    reason: str = ""
+    answer: Literal["A", "B", "C"] | None
+
+
+def banks(data, folder):
+    reading = validate_bank(_saved(data, _TABLES, folder))
+    for question in reading.questions:
+        assert question.question_id
+        json.loads(question.extra_json or "{}")
+    reading.accept(explain=str, warn=str)
+
+
+def predictions(data, folder):
+    path = _saved(data, _TABLES, folder)
+    with suppress(InvalidInputError):
+        _check_recordings(read_leaderboard(path, BANK).values())
+    _check_recordings([read_predictions(path, BANK)])
+
+
+def subtitles(data, folder):
+    for video in read_materials(_saved(data, _TIMED, folder), ["v"], str):
+        assert all(0 <= cue.start <= cue.end for cue in video.cues)
+
+
+def replies(data, folder):
+    text = data[1:].decode(errors="replace")
+    assert read_choice(text, samples.OPTIONS) in (None, *range(len(samples.OPTIONS)))
+    has_markup(text)
+    with suppress(MalformedReplyError):
+        parse(Completion(text=final_text(text), ending="finished"), _Said)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return
+    if completion := read_completion(document, {"max_tokens": 100}):
+        completion.model_dump_json()
+
+
+READERS = {reader.__name__: reader for reader in (banks, predictions, subtitles, replies)}
+
+
+@cache
+def valid_inputs(reader):
+    names = {"subtitles": _TIMED, "replies": ("",)}.get(reader, _TABLES)
+    return [bytes([names.index(name)]) + content for name, content in getattr(samples, reader)()]
+
+
+def _check_recordings(recordings):
+    for recording in recordings:
+        assert len(set(recording.ids)) == len(recording.answers)
+        for answer in recording.answers:
+            answer.message()
+
+
+def _saved(data, names, folder):
+    name, _, inner = names[data[0] % len(names) if data else 0].partition(":")
+    (folder / name).write_bytes(_packed(data[1:], name, inner) if inner else data[1:])
+    return folder / name
+
+
+def _packed(content, name, inner):
+    if name.endswith(".gz"):
+        return gzip.compress(content, 1)
+    if inner == "records":
+        return samples.as_parquet(content)
+    parts = samples.workbook_parts() | {samples.SHEET: content} if inner == "sheet" else {inner: content}
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, part in parts.items():
+            archive.writestr(path, part)
+    return packed.getvalue()
