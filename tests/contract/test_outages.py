@@ -3,15 +3,18 @@
 import itertools
 import json
 import socket
+import time
 
 import pytest
 
 from hardbank.clients.presentation.labels import cost_lines
-from hardbank.shared.names import PAUSE_CAUSES, STATES
+from hardbank.shared.names import GATE_CAUSES, PAUSE_CAUSES, STATES
 from tests.support import banks
 from tests.support.agent import Raw
 from tests.support.hardened import Hardened
 from tests.support.model_server import HANG_UP, error, outage
+from tests.support.scripts import roles
+from tests.support.videos import write_counter
 
 DOWN = Raw(503, headers={"Retry-After": 0})
 
@@ -58,15 +61,58 @@ class TestOwnAgent:
         assert "stopped answering" not in run.campaign.state_reason + again.campaign.state_reason
         assert modelled.resume(run, give_up=True).counts["unanswered"] == 130
 
-    def test_an_evaluation_ends_and_reports_the_outage_as_availability(self, modelled, agent):
+    def test_an_evaluation_ends_and_fails_the_gate_even_if_it_answered_enough(self, modelled, agent):
         agent.script = failing(range(20, 10**6), DOWN)
 
-        report = modelled.client.evaluate(modelled.bank(banks.plain(200)), target=agent.url, solver=agent.url)
+        bank = modelled.bank(banks.plain(200))
+        report = modelled.client.evaluate(bank, target=agent.url, solver=agent.url, min_availability=0.05)
 
         assert STATES[report.campaign.state] == "completed"
         assert (report.metrics.overall.answered, report.metrics.overall.availability) == (20, pytest.approx(0.1))
         assert len(agent.requests) <= 80
-        assert any("got no further call" in warning for warning in report.campaign.warnings)
+        assert (report.metrics.overall.errors, report.metrics.overall.given_up) == (180, 180)
+        (warning,) = (each for each in report.campaign.warnings if "attempts" in each)
+        assert "180 attempts got no further call" in warning
+        assert "HTTP 503" in warning
+        assert [GATE_CAUSES[each.cause] for each in report.comparison.gate.failures] == ["cut_short"]
+
+    def test_a_pause_waits_for_a_slow_call_and_then_cuts_off_one_that_hangs(self, modelled, agent):
+        agent.hold_after(0)
+        options = modelled.options(solver=agent.url, concurrency=2)
+        campaign_id = modelled.client.start(modelled.bank(banks.plain(5)), **options).campaign_id
+        agent.wait_for(2)
+        modelled.client.pause(campaign_id)
+        time.sleep(3)  # Past the server's pause_seconds.
+        agent.release()
+        spend = modelled.client.follow(campaign_id).spend
+        assert (spend.calls, spend.failed_calls) == (2, 0)
+
+        agent.hold_after(3)
+        modelled.client.resume(campaign_id)
+        agent.wait_for(5)
+        modelled.client.pause(campaign_id)
+        report = modelled.client.follow(campaign_id)
+        assert (STATES[report.campaign.state], report.spend.calls, report.spend.failed_calls) == ("paused", 5, 2)
+
+    def test_a_dead_panel_member_pauses_a_calibration(self, modelled, agent):
+        agent.script = failing(range(5, 10**6), Raw(200, b"<html>"))
+
+        report = modelled.client.calibrate(modelled.bank(banks.plain(100)), solver=[agent.url, "agent"], fresh=True)
+
+        assert PAUSE_CAUSES[report.campaign.pause_cause] == "errors"
+        assert f"{agent.url} has stopped answering" in report.campaign.state_reason
+        assert len(agent.requests) <= 65
+        assert not report.calibration.models
+
+    def test_a_dead_checker_passes_nothing_even_after_giving_up(self, modelled, agent):
+        agent.script = lambda request: Raw(401)
+
+        run = modelled.harden(banks.plain(60, answer="B"), checker=agent.url)
+
+        assert stopped_by(run) == ("paused", "errors")
+        assert f"{agent.url} has stopped answering" in run.campaign.state_reason
+        assert run.counts == {"undecided": 60}
+        assert not modelled.resume(run, give_up=True).final
 
     def test_a_cancel_cuts_off_calls_that_hang_and_charges_them(self, modelled, agent):
         agent.hold_after(0)
@@ -112,6 +158,35 @@ class TestModel:
         assert stopped_by(run) == ("paused", "errors")
         assert "has stopped answering" in run.campaign.state_reason
         assert len(modelled.model.requests) <= 100
+
+    def test_a_dead_writer_pauses_the_run_and_no_question_skips_its_mirror(self, modelled):
+        modelled.timeline()
+        modelled.model.script = roles(mirror=lambda request: outage())
+        records = [banks.temporal(f"t{number}") for number in range(30)]
+        for record in records:
+            record["question"] += f" ({record['question_id']})"
+        modelled.model.refuse = lambda request: (
+            any(each.schema == "MirrorReply" for each in modelled.model.requests)
+            and request.schema != "Choice"
+            and outage()
+        )
+
+        run = modelled.harden(records, solver="once", writer="agent")
+
+        assert stopped_by(run) == ("paused", "errors")
+        assert "has stopped answering" in run.campaign.state_reason
+        assert run.counts == {"undecided": 30}
+        assert run.report.spend_by_role["writer"].failed_calls <= 40
+
+    def test_a_dead_captioner_pauses_the_run_before_any_question(self, modelled):
+        modelled.materials.mkdir()
+        write_counter(modelled.materials / "v1.mp4", 300, rate=1)
+        modelled.model.script = failing(range(1, 10**6), outage())
+
+        run = modelled.harden(banks.plain(1, video_id="v1"), solver="once", captioner="agent")
+
+        assert (stopped_by(run), run.entries) == (("paused", "errors"), {})
+        assert run.report.spend_by_role["captioner"].failed_calls <= 60
 
     def test_a_short_outage_costs_no_question_even_one_call_at_a_time(self, modelled):
         numbers = itertools.count()

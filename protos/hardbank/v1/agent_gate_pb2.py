@@ -31,7 +31,7 @@ from hardbank.v1 import trial_pb2 as hardbank_dot_v1_dot_trial__pb2
 from hardbank.v1 import verdict_pb2 as hardbank_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/agent_gate.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17hardbank/v1/batch.proto\x1a\x17hardbank/v1/gates.proto\x1a\x1chardbank/v1/mirror_gen.proto\x1a\x17hardbank/v1/model.proto\x1a\x17hardbank/v1/trial.proto\x1a\x19hardbank/v1/verdict.proto\"\x91\x01\n\x15\x44\x65scribeSolverRequest\x12&\n\x06solver\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x11\n\tmax_steps\x18\x02 \x01(\x05\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\x12\x12\n\nas_checker\x18\x04 \x01(\x08\"@\n\x16\x44\x65scribeSolverResponse\x12&\n\x06solver\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\x97\x01\n\x11JudgeShardRequest\x12#\n\x05shard\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.ShardH\x00\x12\x0f\n\x05\x64rain\x18\x02 \x01(\x08H\x00\x12\x11\n\x07\x63ut_off\x18\x04 \x01(\x08H\x00\x12.\n\x0b\x64rain_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationB\t\n\x07\x63ommand\"\x95\x05\n\x05Shard\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12#\n\x07\x65ntries\x18\x02 \x03(\x0b\x32\x12.hardbank.v1.Entry\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12+\n\x0bsolver_info\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x11\n\tmax_steps\x18\x05 \x01(\x05\x12\'\n\x06limits\x18\x06 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12+\n\ncommission\x18\x07 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\r\n\x05\x66resh\x18\x08 \x01(\x08\x12 \n\x18\x63ount_no_answer_as_wrong\x18\t \x01(\x08\x12\x0f\n\x07give_up\x18\n \x01(\x08\x12\"\n\x06trials\x18\x0b \x03(\x0b\x32\x12.hardbank.v1.Trial\x12+\n\nthresholds\x18\x0c \x01(\x0b\x32\x17.hardbank.v1.Thresholds\x12\'\n\x05panel\x18\r \x03(\x0b\x32\x18.hardbank.v1.Participant\x12*\n\npanel_rule\x18\x0e \x01(\x0e\x32\x16.hardbank.v1.PanelRule\x12)\n\x07\x63hecker\x18\x0f \x01(\x0b\x32\x18.hardbank.v1.Participant\x12\x0f\n\x07holdout\x18\x10 \x01(\x08\x12\x11\n\tcalibrate\x18\x11 \x01(\x08\x12\x13\n\x0b\x61sk_without\x18\x12 \x03(\t\x12\x13\n\x0bstored_only\x18\x13 \x01(\x08\x12\x16\n\x0ewithout_images\x18\x14 \x01(\x08\x12\x1b\n\x13\x63hecks_only_repairs\x18\x1e \x01(\x08\"Y\n\x0bParticipant\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12$\n\x04info\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\xad\x03\n\x12JudgeShardResponse\x12?\n\x08verdicts\x18\x01 \x03(\x0b\x32-.hardbank.v1.JudgeShardResponse.VerdictsEntry\x12;\n\x06scores\x18\x02 \x03(\x0b\x32+.hardbank.v1.JudgeShardResponse.ScoresEntry\x12\x39\n\x05picks\x18\x03 \x03(\x0b\x32*.hardbank.v1.JudgeShardResponse.PicksEntry\x12\x10\n\x08\x64\x65\x66\x65rred\x18\x04 \x01(\x05\x12\x10\n\x08left_out\x18\x05 \x03(\t\x1aI\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind:\x02\x38\x01\x1a\x41\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0e\x32\x12.hardbank.v1.Score:\x02\x38\x01\x1a,\n\nPicksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"M\n\x14\x46orecastShardRequest\x12!\n\x05shard\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Shard\x12\x12\n\nas_checker\x18\x05 \x01(\x08\"R\n\x15\x46orecastShardResponse\x12\'\n\x08\x66orecast\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x10\n\x08reusable\x18\x02 \x01(\x05\"\xab\x01\n\x18\x43heckBatchSupportRequest\x12\'\n\x07solvers\x18\x01 \x03(\x0b\x32\x16.hardbank.v1.ModelSpec\x12&\n\x06others\x18\x02 \x03(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rhas_materials\x18\x03 \x01(\x08\x12\'\n\x07\x63hecker\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"-\n\x19\x43heckBatchSupportResponse\x12\x10\n\x08warnings\x18\x01 \x03(\t\"M\n\x15\x43ollectBatchesRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61ncel\x18\x02 \x01(\x08\x12\x0f\n\x07give_up\x18\x03 \x01(\x08\"P\n\x16\x43ollectBatchesResponse\x12$\n\x04wait\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.BatchWait\x12\x10\n\x08warnings\x18\x02 \x03(\t*f\n\x05Score\x12\x15\n\x11SCORE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCORE_RIGHT\x10\x01\x12\x0f\n\x0bSCORE_WRONG\x10\x02\x12\x13\n\x0fSCORE_NO_ANSWER\x10\x03\x12\x0f\n\x0bSCORE_ERROR\x10\x04\x32\xd7\x03\n\x10\x41gentGateService\x12Y\n\x0e\x44\x65scribeSolver\x12\".hardbank.v1.DescribeSolverRequest\x1a#.hardbank.v1.DescribeSolverResponse\x12Q\n\nJudgeShard\x12\x1e.hardbank.v1.JudgeShardRequest\x1a\x1f.hardbank.v1.JudgeShardResponse(\x01\x30\x01\x12V\n\rForecastShard\x12!.hardbank.v1.ForecastShardRequest\x1a\".hardbank.v1.ForecastShardResponse\x12\x62\n\x11\x43heckBatchSupport\x12%.hardbank.v1.CheckBatchSupportRequest\x1a&.hardbank.v1.CheckBatchSupportResponse\x12Y\n\x0e\x43ollectBatches\x12\".hardbank.v1.CollectBatchesRequest\x1a#.hardbank.v1.CollectBatchesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chardbank/v1/agent_gate.proto\x12\x0bhardbank.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17hardbank/v1/batch.proto\x1a\x17hardbank/v1/gates.proto\x1a\x1chardbank/v1/mirror_gen.proto\x1a\x17hardbank/v1/model.proto\x1a\x17hardbank/v1/trial.proto\x1a\x19hardbank/v1/verdict.proto\"\x91\x01\n\x15\x44\x65scribeSolverRequest\x12&\n\x06solver\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x11\n\tmax_steps\x18\x02 \x01(\x05\x12)\n\tpreflight\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.Preflight\x12\x12\n\nas_checker\x18\x04 \x01(\x08\"@\n\x16\x44\x65scribeSolverResponse\x12&\n\x06solver\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\xb2\x01\n\x11JudgeShardRequest\x12#\n\x05shard\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.ShardH\x00\x12\x0f\n\x05\x64rain\x18\x02 \x01(\x08H\x00\x12\x11\n\x07\x63ut_off\x18\x04 \x01(\x08H\x00\x12\x19\n\x0f\x63ut_off_if_hung\x18\x05 \x01(\x08H\x00\x12.\n\x0b\x64rain_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationB\t\n\x07\x63ommand\"\x95\x05\n\x05Shard\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12#\n\x07\x65ntries\x18\x02 \x03(\x0b\x32\x12.hardbank.v1.Entry\x12&\n\x06solver\x18\x03 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12+\n\x0bsolver_info\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\x12\x11\n\tmax_steps\x18\x05 \x01(\x05\x12\'\n\x06limits\x18\x06 \x01(\x0b\x32\x17.hardbank.v1.CallLimits\x12+\n\ncommission\x18\x07 \x01(\x0b\x32\x17.hardbank.v1.Commission\x12\r\n\x05\x66resh\x18\x08 \x01(\x08\x12 \n\x18\x63ount_no_answer_as_wrong\x18\t \x01(\x08\x12\x0f\n\x07give_up\x18\n \x01(\x08\x12\"\n\x06trials\x18\x0b \x03(\x0b\x32\x12.hardbank.v1.Trial\x12+\n\nthresholds\x18\x0c \x01(\x0b\x32\x17.hardbank.v1.Thresholds\x12\'\n\x05panel\x18\r \x03(\x0b\x32\x18.hardbank.v1.Participant\x12*\n\npanel_rule\x18\x0e \x01(\x0e\x32\x16.hardbank.v1.PanelRule\x12)\n\x07\x63hecker\x18\x0f \x01(\x0b\x32\x18.hardbank.v1.Participant\x12\x0f\n\x07holdout\x18\x10 \x01(\x08\x12\x11\n\tcalibrate\x18\x11 \x01(\x08\x12\x13\n\x0b\x61sk_without\x18\x12 \x03(\t\x12\x13\n\x0bstored_only\x18\x13 \x01(\x08\x12\x16\n\x0ewithout_images\x18\x14 \x01(\x08\x12\x1b\n\x13\x63hecks_only_repairs\x18\x1e \x01(\x08\"Y\n\x0bParticipant\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\x12$\n\x04info\x18\x02 \x01(\x0b\x32\x16.hardbank.v1.ModelInfo\"\xad\x03\n\x12JudgeShardResponse\x12?\n\x08verdicts\x18\x01 \x03(\x0b\x32-.hardbank.v1.JudgeShardResponse.VerdictsEntry\x12;\n\x06scores\x18\x02 \x03(\x0b\x32+.hardbank.v1.JudgeShardResponse.ScoresEntry\x12\x39\n\x05picks\x18\x03 \x03(\x0b\x32*.hardbank.v1.JudgeShardResponse.PicksEntry\x12\x10\n\x08\x64\x65\x66\x65rred\x18\x04 \x01(\x05\x12\x10\n\x08left_out\x18\x05 \x03(\t\x1aI\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0e\x32\x18.hardbank.v1.VerdictKind:\x02\x38\x01\x1a\x41\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0e\x32\x12.hardbank.v1.Score:\x02\x38\x01\x1a,\n\nPicksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"M\n\x14\x46orecastShardRequest\x12!\n\x05shard\x18\x01 \x01(\x0b\x32\x12.hardbank.v1.Shard\x12\x12\n\nas_checker\x18\x05 \x01(\x08\"R\n\x15\x46orecastShardResponse\x12\'\n\x08\x66orecast\x18\x01 \x01(\x0b\x32\x15.hardbank.v1.Forecast\x12\x10\n\x08reusable\x18\x02 \x01(\x05\"\xab\x01\n\x18\x43heckBatchSupportRequest\x12\'\n\x07solvers\x18\x01 \x03(\x0b\x32\x16.hardbank.v1.ModelSpec\x12&\n\x06others\x18\x02 \x03(\x0b\x32\x16.hardbank.v1.ModelSpec\x12\x15\n\rhas_materials\x18\x03 \x01(\x08\x12\'\n\x07\x63hecker\x18\x04 \x01(\x0b\x32\x16.hardbank.v1.ModelSpec\"-\n\x19\x43heckBatchSupportResponse\x12\x10\n\x08warnings\x18\x01 \x03(\t\"M\n\x15\x43ollectBatchesRequest\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61ncel\x18\x02 \x01(\x08\x12\x0f\n\x07give_up\x18\x03 \x01(\x08\"P\n\x16\x43ollectBatchesResponse\x12$\n\x04wait\x18\x01 \x01(\x0b\x32\x16.hardbank.v1.BatchWait\x12\x10\n\x08warnings\x18\x02 \x03(\t*f\n\x05Score\x12\x15\n\x11SCORE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCORE_RIGHT\x10\x01\x12\x0f\n\x0bSCORE_WRONG\x10\x02\x12\x13\n\x0fSCORE_NO_ANSWER\x10\x03\x12\x0f\n\x0bSCORE_ERROR\x10\x04\x32\xd7\x03\n\x10\x41gentGateService\x12Y\n\x0e\x44\x65scribeSolver\x12\".hardbank.v1.DescribeSolverRequest\x1a#.hardbank.v1.DescribeSolverResponse\x12Q\n\nJudgeShard\x12\x1e.hardbank.v1.JudgeShardRequest\x1a\x1f.hardbank.v1.JudgeShardResponse(\x01\x30\x01\x12V\n\rForecastShard\x12!.hardbank.v1.ForecastShardRequest\x1a\".hardbank.v1.ForecastShardResponse\x12\x62\n\x11\x43heckBatchSupport\x12%.hardbank.v1.CheckBatchSupportRequest\x1a&.hardbank.v1.CheckBatchSupportResponse\x12Y\n\x0e\x43ollectBatches\x12\".hardbank.v1.CollectBatchesRequest\x1a#.hardbank.v1.CollectBatchesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,38 +44,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JUDGESHARDRESPONSE_SCORESENTRY']._serialized_options = b'8\001'
   _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._loaded_options = None
   _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._serialized_options = b'8\001'
-  _globals['_SCORE']._serialized_start=2334
-  _globals['_SCORE']._serialized_end=2436
+  _globals['_SCORE']._serialized_start=2361
+  _globals['_SCORE']._serialized_end=2463
   _globals['_DESCRIBESOLVERREQUEST']._serialized_start=235
   _globals['_DESCRIBESOLVERREQUEST']._serialized_end=380
   _globals['_DESCRIBESOLVERRESPONSE']._serialized_start=382
   _globals['_DESCRIBESOLVERRESPONSE']._serialized_end=446
   _globals['_JUDGESHARDREQUEST']._serialized_start=449
-  _globals['_JUDGESHARDREQUEST']._serialized_end=600
-  _globals['_SHARD']._serialized_start=603
-  _globals['_SHARD']._serialized_end=1264
-  _globals['_PARTICIPANT']._serialized_start=1266
-  _globals['_PARTICIPANT']._serialized_end=1355
-  _globals['_JUDGESHARDRESPONSE']._serialized_start=1358
-  _globals['_JUDGESHARDRESPONSE']._serialized_end=1787
-  _globals['_JUDGESHARDRESPONSE_VERDICTSENTRY']._serialized_start=1601
-  _globals['_JUDGESHARDRESPONSE_VERDICTSENTRY']._serialized_end=1674
-  _globals['_JUDGESHARDRESPONSE_SCORESENTRY']._serialized_start=1676
-  _globals['_JUDGESHARDRESPONSE_SCORESENTRY']._serialized_end=1741
-  _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._serialized_start=1743
-  _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._serialized_end=1787
-  _globals['_FORECASTSHARDREQUEST']._serialized_start=1789
-  _globals['_FORECASTSHARDREQUEST']._serialized_end=1866
-  _globals['_FORECASTSHARDRESPONSE']._serialized_start=1868
-  _globals['_FORECASTSHARDRESPONSE']._serialized_end=1950
-  _globals['_CHECKBATCHSUPPORTREQUEST']._serialized_start=1953
-  _globals['_CHECKBATCHSUPPORTREQUEST']._serialized_end=2124
-  _globals['_CHECKBATCHSUPPORTRESPONSE']._serialized_start=2126
-  _globals['_CHECKBATCHSUPPORTRESPONSE']._serialized_end=2171
-  _globals['_COLLECTBATCHESREQUEST']._serialized_start=2173
-  _globals['_COLLECTBATCHESREQUEST']._serialized_end=2250
-  _globals['_COLLECTBATCHESRESPONSE']._serialized_start=2252
-  _globals['_COLLECTBATCHESRESPONSE']._serialized_end=2332
-  _globals['_AGENTGATESERVICE']._serialized_start=2439
-  _globals['_AGENTGATESERVICE']._serialized_end=2910
+  _globals['_JUDGESHARDREQUEST']._serialized_end=627
+  _globals['_SHARD']._serialized_start=630
+  _globals['_SHARD']._serialized_end=1291
+  _globals['_PARTICIPANT']._serialized_start=1293
+  _globals['_PARTICIPANT']._serialized_end=1382
+  _globals['_JUDGESHARDRESPONSE']._serialized_start=1385
+  _globals['_JUDGESHARDRESPONSE']._serialized_end=1814
+  _globals['_JUDGESHARDRESPONSE_VERDICTSENTRY']._serialized_start=1628
+  _globals['_JUDGESHARDRESPONSE_VERDICTSENTRY']._serialized_end=1701
+  _globals['_JUDGESHARDRESPONSE_SCORESENTRY']._serialized_start=1703
+  _globals['_JUDGESHARDRESPONSE_SCORESENTRY']._serialized_end=1768
+  _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._serialized_start=1770
+  _globals['_JUDGESHARDRESPONSE_PICKSENTRY']._serialized_end=1814
+  _globals['_FORECASTSHARDREQUEST']._serialized_start=1816
+  _globals['_FORECASTSHARDREQUEST']._serialized_end=1893
+  _globals['_FORECASTSHARDRESPONSE']._serialized_start=1895
+  _globals['_FORECASTSHARDRESPONSE']._serialized_end=1977
+  _globals['_CHECKBATCHSUPPORTREQUEST']._serialized_start=1980
+  _globals['_CHECKBATCHSUPPORTREQUEST']._serialized_end=2151
+  _globals['_CHECKBATCHSUPPORTRESPONSE']._serialized_start=2153
+  _globals['_CHECKBATCHSUPPORTRESPONSE']._serialized_end=2198
+  _globals['_COLLECTBATCHESREQUEST']._serialized_start=2200
+  _globals['_COLLECTBATCHESREQUEST']._serialized_end=2277
+  _globals['_COLLECTBATCHESRESPONSE']._serialized_start=2279
+  _globals['_COLLECTBATCHESRESPONSE']._serialized_end=2359
+  _globals['_AGENTGATESERVICE']._serialized_start=2466
+  _globals['_AGENTGATESERVICE']._serialized_end=2937
 # @@protoc_insertion_point(module_scope)

@@ -129,11 +129,16 @@ class JudgeShardRequest(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     DRAIN_FIELD_NUMBER: _builtins.int
     CUT_OFF_FIELD_NUMBER: _builtins.int
+    CUT_OFF_IF_HUNG_FIELD_NUMBER: _builtins.int
     DRAIN_AFTER_FIELD_NUMBER: _builtins.int
     drain: _builtins.bool
     """Start no more calls, store those in flight, and end the stream."""
     cut_off: _builtins.bool
     """After `drain`: stop waiting for the calls in flight. They count as failed, and their questions stay open."""
+    cut_off_if_hung: _builtins.bool
+    """After `drain`: as `cut_off`, but only once the calls in flight have had ten times as long as the slowest that
+    worked. It never cuts off the writer, or a model that has yet to answer under the shard's `stage_id`.
+    """
     @_builtins.property
     def shard(self) -> Global___Shard:
         """Judge these questions."""
@@ -150,13 +155,14 @@ class JudgeShardRequest(_message.Message):
         shard: Global___Shard | None = ...,
         drain: _builtins.bool = ...,
         cut_off: _builtins.bool = ...,
+        cut_off_if_hung: _builtins.bool = ...,
         drain_after: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "cut_off_if_hung", b"cut_off_if_hung", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cut_off", b"cut_off", "cut_off_if_hung", b"cut_off_if_hung", "drain", b"drain", "drain_after", b"drain_after", "shard", b"shard"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["shard", "drain", "cut_off"]  # noqa: Y015
+    _WhichOneofReturnType_command: _TypeAlias = _typing.Literal["shard", "drain", "cut_off", "cut_off_if_hung"]  # noqa: Y015
     _WhichOneofArgType_command: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_command) -> _WhichOneofReturnType_command | None: ...
 

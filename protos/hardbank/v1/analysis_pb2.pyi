@@ -98,6 +98,8 @@ class _GateCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GateCause.V
     """The latest periods together are significantly below earlier ones."""
     GATE_CAUSE_NOT_RECOVERED: _GateCause.ValueType  # 6
     """The period before failed on a drop or a slide, and this one has not made up half of it."""
+    GATE_CAUSE_CUT_SHORT: _GateCause.ValueType  # 7
+    """It answered enough, but the solver stopped answering, so some of its plan was not asked."""
 
 class GateCause(_GateCause, metaclass=_GateCauseEnumTypeWrapper):
     """Why a period failed the gate."""
@@ -116,6 +118,8 @@ GATE_CAUSE_SLIDE: GateCause.ValueType  # 5
 """The latest periods together are significantly below earlier ones."""
 GATE_CAUSE_NOT_RECOVERED: GateCause.ValueType  # 6
 """The period before failed on a drop or a slide, and this one has not made up half of it."""
+GATE_CAUSE_CUT_SHORT: GateCause.ValueType  # 7
+"""It answered enough, but the solver stopped answering, so some of its plan was not asked."""
 Global___GateCause: _TypeAlias = GateCause  # noqa: Y015
 
 class _Trend:

@@ -145,6 +145,7 @@ class Bucket(_message.Message):
     PASS_RATE_FIELD_NUMBER: _builtins.int
     AVAILABILITY_FIELD_NUMBER: _builtins.int
     LATENCY_MS_FIELD_NUMBER: _builtins.int
+    GIVEN_UP_FIELD_NUMBER: _builtins.int
     attempts: _builtins.int
     """How many times a question was put to the solver."""
     answered: _builtins.int
@@ -157,6 +158,8 @@ class Bucket(_message.Message):
     """right / answered."""
     availability: _builtins.float
     """answered / attempts."""
+    given_up: _builtins.int
+    """Of the errors, those that got no call, or not all their tries, because the solver had stopped answering."""
     @_builtins.property
     def latency_ms(self) -> Global___Latency:
         """Of the answered attempts."""
@@ -171,10 +174,11 @@ class Bucket(_message.Message):
         pass_rate: _builtins.float | None = ...,
         availability: _builtins.float | None = ...,
         latency_ms: Global___Latency | None = ...,
+        given_up: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_availability", b"_availability", "_pass_rate", b"_pass_rate", "availability", b"availability", "latency_ms", b"latency_ms", "pass_rate", b"pass_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_availability", b"_availability", "_pass_rate", b"_pass_rate", "answered", b"answered", "attempts", b"attempts", "availability", b"availability", "errors", b"errors", "latency_ms", b"latency_ms", "pass_rate", b"pass_rate", "right", b"right"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_availability", b"_availability", "_pass_rate", b"_pass_rate", "answered", b"answered", "attempts", b"attempts", "availability", b"availability", "errors", b"errors", "given_up", b"given_up", "latency_ms", b"latency_ms", "pass_rate", b"pass_rate", "right", b"right"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__availability: _TypeAlias = _typing.Literal["availability"]  # noqa: Y015
     _WhichOneofArgType__availability: _TypeAlias = _typing.Literal["_availability", b"_availability"]  # noqa: Y015

@@ -77,6 +77,7 @@ GATE_OUTCOMES = {
 GATE_CAUSES = {
     "low_availability": "Answered too little",
     "availability_fell": "Availability fell",
+    "cut_short": "Stopped answering",
     "nothing_paired": "Nothing to pair",
     "drop": "A drop",
     "slide": "A slow slide",

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.probes import probe_entries
 from hardbank.services.agent_gate.prompt_cache import PromptCache
-from hardbank.services.agent_gate.shard import CampaignLimiter, DrainingError
+from hardbank.services.agent_gate.shard import CampaignLimiter, Draining, DrainingError
 from hardbank.services.agent_gate.solvers.base import CallError, Job, Solver
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.domain import images
@@ -55,7 +55,7 @@ class AttemptRunner:
     limiter: CampaignLimiter
     call_store: CallStore
     audit: Audit
-    draining: asyncio.Event
+    draining: Draining
     peers: Peers
     prompt_cache: PromptCache
     occasion: str = ""  # Tells apart an evaluation's repeats of one request.

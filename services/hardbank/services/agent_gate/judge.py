@@ -117,6 +117,7 @@ class Judge:
             request.commission.limits.max_calls = 0
         async with first.limiter:
             first.check_not_draining()
+            first.draining.writing += 1
             try:
                 while (draft := (await self.peers.mirror_gen.WriteMirror(request)).draft).unfinished:
                     first.check_not_draining()
@@ -128,6 +129,8 @@ class Judge:
                     raise HaltedError(str(failure), reason=NOT_ANSWERING) from error
                 if isinstance(failure, UnavailableError | PreconditionError | HaltedError):
                     raise  # It would be the same for every question.
+            finally:
+                first.draining.writing -= 1
         raise WriterFailedError(str(failure))  # Outside the slot, where it would stop the other questions too.
 
 

@@ -1,7 +1,7 @@
 """AgentGate's RPCs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -77,7 +77,8 @@ class AgentGate(rpc.AgentGateServiceServicer):
         if not shard.campaign_id:
             raise InvalidInputError("the first message must be a shard with a campaign_id")
         draining = Draining()
-        listener = asyncio.create_task(_await_drain(first, commands, draining))
+        hangs_after = partial(self._models.breakers.hangs_after, shard.limits.stage_id)
+        listener = asyncio.create_task(_await_drain(first, commands, draining, hangs_after))
         on_stop = asyncio.create_task(self._host.stopping.wait())
         on_stop.add_done_callback(lambda _: draining.set())
         outbox = None
@@ -158,7 +159,10 @@ class AgentGate(rpc.AgentGateServiceServicer):
 
 
 async def _await_drain(
-    first: pb.JudgeShardRequest, others: AsyncIterator[pb.JudgeShardRequest], draining: Draining
+    first: pb.JudgeShardRequest,
+    others: AsyncIterator[pb.JudgeShardRequest],
+    draining: Draining,
+    hangs_after: Callable[[], float],
 ) -> None:
     command: pb.JudgeShardRequest | None = first
     while command is not None and not command.drain:
@@ -169,6 +173,9 @@ async def _await_drain(
         if alarm:
             alarm.cancel()
     draining.set()
-    async for command in others:
-        if command.cut_off:
-            draining.cut_off()
+    async with asyncio.TaskGroup() as waits:
+        async for command in others:
+            if command.cut_off:
+                draining.cut_off()
+            elif command.cut_off_if_hung:
+                waits.create_task(draining.cut_off_if_hung(hangs_after))

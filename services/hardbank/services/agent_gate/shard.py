@@ -1,18 +1,17 @@
 """Judges a shard's questions side by side, within its campaign's limit on calls, and drains it after a fault."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 from weakref import WeakSet
 
-from hardbank.shared.errors import HaltedError
-from hardbank.shared.models.errors import NOT_ANSWERING, Deferred
+from hardbank.shared.models.errors import Deferred
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse
 
 Judging = Callable[[], Coroutine[Any, Any, JudgeShardResponse]]
 _PROGRESS_SECONDS = 0.1
-_LAST_SECONDS = 15  # For the calls in flight when a model has stopped answering. They may be another model's.
 
 
 class DrainingError(Exception):
@@ -23,11 +22,10 @@ class Draining(asyncio.Event):
     """Once it is set, its shard begins no more calls."""
 
     fault: Exception | None = None
+    writing = 0  # Its calls to the writer, whose pace only MirrorGen knows.
     running: Collection[asyncio.Task[Any]] = ()
 
     def fail(self, error: Exception) -> None:
-        if not self.fault and isinstance(error, HaltedError) and error.reason == NOT_ANSWERING:
-            asyncio.get_running_loop().call_later(_LAST_SECONDS, self.cut_off)
         self.fault = self.fault or error
         self.set()
 
@@ -35,6 +33,13 @@ class Draining(asyncio.Event):
         """Stops waiting for the calls in flight."""
         for task in self.running:
             task.cancel()
+
+    async def cut_off_if_hung(self, hangs_after: Callable[[], float]) -> None:
+        """`hangs_after` is read again and again, since each reply may change it."""
+        began = time.monotonic()
+        while self.writing or time.monotonic() - began < hangs_after():
+            await asyncio.sleep(_PROGRESS_SECONDS)
+        self.cut_off()
 
 
 class CampaignLimiter:

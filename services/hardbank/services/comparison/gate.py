@@ -23,7 +23,7 @@ _CLEAR_FALL_IN_A_SCENARIO = 0.2
 _LARGE_DROP = 1 / 3
 _LARGE_DROP_LEVEL = 0.01
 _OTHER_SERIES_TRIED = 5
-_UNMEASURED = (pb.GATE_CAUSE_LOW_AVAILABILITY, pb.GATE_CAUSE_NOTHING_PAIRED)
+_UNMEASURED = (pb.GATE_CAUSE_LOW_AVAILABILITY, pb.GATE_CAUSE_NOTHING_PAIRED, pb.GATE_CAUSE_CUT_SHORT)
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class _Judgement:
             gate.failures.add(cause=pb.GATE_CAUSE_NOTHING_PAIRED, message=message)
         else:
             self._note_power(overall_change(self._now, self._now))
+        if overall.given_up and answered_enough(overall, gate.min_availability):
+            left = f"{overall.given_up:,} of {counted(overall.attempts, 'attempt')}"
+            message = f"The solver stopped answering, so {left} got no further call."
+            gate.failures.add(cause=pb.GATE_CAUSE_CUT_SHORT, message=message)
         gate.passed = not gate.failures
         return gate
 

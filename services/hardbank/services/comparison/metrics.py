@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from hardbank.shared.domain.statistics import percentile
-from hardbank.shared.domain.trials import is_right
+from hardbank.shared.domain.trials import is_right, was_given_up
 from hardbank.v1.metrics_pb2 import Bucket, BucketDiff, Latency, MetricDiff, Metrics
 from hardbank.v1.trial_pb2 import Trial
 from hardbank.v1.verdict_pb2 import OUTCOME_ANSWERED, OUTCOME_ERROR
@@ -42,6 +42,7 @@ def _bucket(trials: Sequence[Trial]) -> Bucket:
         answered=len(answered),
         right=right,
         errors=sum(trial.outcome == OUTCOME_ERROR for trial in trials),
+        given_up=sum(map(was_given_up, trials)),
         pass_rate=right / len(answered) if answered else None,
         availability=len(answered) / len(trials) if trials else None,
         latency_ms=_latency(times) if times else None,

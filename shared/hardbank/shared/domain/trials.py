@@ -4,10 +4,11 @@ from hardbank.shared.domain.identity import keyed_hash, unordered_hash
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.v1.question_pb2 import Question
 from hardbank.v1.trial_pb2 import Trial
-from hardbank.v1.verdict_pb2 import Entry
+from hardbank.v1.verdict_pb2 import OUTCOME_ERROR, Entry
 
 ALL = "all"
 UNTYPED = "untyped"
+STOPPED_ANSWERING = "has stopped answering:"  # In the detail of a call that was not made for that reason.
 
 
 def type_scenario(question: Question) -> str:
@@ -26,6 +27,10 @@ def blank_trial(entry: Entry) -> Trial:
         option_count=len(question.options),
         key=LETTERS.index(question.answer),
     )
+
+
+def was_given_up(trial: Trial) -> bool:
+    return trial.outcome == OUTCOME_ERROR and STOPPED_ANSWERING in trial.detail
 
 
 def is_right(trial: Trial) -> bool:

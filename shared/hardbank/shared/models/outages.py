@@ -5,21 +5,22 @@ calls go on. If none does for `outage_seconds`, the model gets no more calls in 
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from hardbank.shared.domain.trials import STOPPED_ANSWERING
 from hardbank.shared.models.errors import NotAnsweringError
 
 Probe = Callable[[int, float], Awaitable[None]]  # Takes its number, from 0, and its time-out. It reports how it went.
 
-STOPPED_ANSWERING = "has stopped answering"
 _SILENT_SECONDS = 60  # Calls that hang fail too slowly to be counted, so two failures in this long are enough.
 _LEAST_PROBES = 3
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT = 1 / 15  # Of `outage_seconds`.
 _LEAST_PROBE_SECONDS = 30
-_SLOWER = 10  # A probe may take this many times as long as the slowest call that worked.
+_SLOWER = 10  # A request hangs when it takes this many times as long as the slowest that worked.
 _IDLE_SECONDS = 900  # Then it is forgotten, with the request that it holds.
 
 
@@ -41,6 +42,11 @@ class Breaker:
         self._in_outage = False
         self._given_up = ""
         self._probing = asyncio.Lock()
+
+    @property
+    def hangs_after(self) -> float:
+        """The seconds after which a reply is no longer expected. Until one has come, any wait may be normal."""
+        return _SLOWER * self._slowest or math.inf
 
     def succeeded(self, began: float) -> None:
         self.last_success = time.monotonic()
@@ -73,13 +79,12 @@ class Breaker:
         return True
 
     async def _probe(self, probe: Probe, timeout: float) -> None:
-        if self._slowest:
-            timeout = min(timeout, max(_LEAST_PROBE_SECONDS, _SLOWER * self._slowest))
+        timeout = min(timeout, max(_LEAST_PROBE_SECONDS, self.hangs_after))
         began, probes, wait = time.monotonic(), 0, _FIRST_WAIT_SECONDS
         while self._in_doubt:  # A call that was in flight may end it too.
             if probes >= _LEAST_PROBES and time.monotonic() - began >= self._outage_seconds:
                 self._given_up = (
-                    f"{self._name} {STOPPED_ANSWERING}: {self.failures:,} requests in a row failed, over "
+                    f"{self._name} {STOPPED_ANSWERING} {self.failures:,} requests in a row failed, over "
                     f"{time.monotonic() - self._failing_since:,.0f} s. The last: {self._cause.rstrip('.')}"
                 )
                 return
@@ -109,3 +114,8 @@ class Breakers:
             breaker = Breaker(name, self._outage_seconds)
         self._breakers[stage_id, model] = breaker, now
         return breaker
+
+    def hangs_after(self, stage_id: str) -> float:
+        """That of the stage's slowest model."""
+        waits = (breaker.hangs_after for (stage, _), (breaker, _) in self._breakers.items() if stage == stage_id)
+        return max(waits, default=math.inf)

@@ -107,10 +107,8 @@ def evaluate(
             return
         report = follow_campaign(client, client.evaluations.start(bank, **chosen), out, as_json=common.json)
     overall = report.metrics.overall
-    if overall.errors:
-        terminal.warn(
-            f"{overall.errors:,} of {overall.attempts:,} attempts ended in an error, which lowers availability."
-        )
+    if errors := overall.errors - overall.given_up:  # The campaign has warned of the others.
+        terminal.warn(f"{errors:,} of {overall.attempts:,} attempts ended in an error, which lowers availability.")
     if report.comparison.HasField("paired"):
         terminal.err(f"\nFor the whole comparison: {command_line('compare', report.campaign.campaign_id)}")
     gate = report.comparison.gate

@@ -49,6 +49,12 @@ def should_stop(campaign: Campaign, run: int) -> bool:
     return campaign.run != run or campaign.state != pb.CAMPAIGN_STATE_RUNNING
 
 
+def is_urgent(campaign: Campaign) -> bool:
+    """Whether its stop should not wait for slow calls: it is cancelled, or its process is about to end."""
+    is_cancelled = campaign.state in (pb.CAMPAIGN_STATE_CANCELLING, pb.CAMPAIGN_STATE_CANCELLED)
+    return is_cancelled or campaign.pause_cause == pb.PAUSE_CAUSE_INTERRUPTED
+
+
 def if_current_run(run: int, event: Callable[[Campaign], None], campaign: Campaign) -> None:
     """Applies the event only if `run` is the current one, so that an older run cannot change the campaign."""
     if label(campaign, run):

@@ -15,6 +15,7 @@ from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.telemetry.audit import Audit, Note
 from hardbank.v1.agent_gate_pb2 import JudgeShardRequest, JudgeShardResponse, Shard
 from hardbank.v1.campaign_pb2 import Campaign, Progress
+from hardbank.v1.model_pb2 import CallLimits
 
 T = TypeVar("T")
 Judge = Callable[["Work", Shard], AsyncGenerator[JudgeShardResponse, None]]
@@ -23,6 +24,20 @@ _SHARD_DEADLINE_SECONDS = 30 * 24 * 3600  # Only a backstop: each call within a 
 
 class StageDeferredError(Exception):
     """Some of the stage's calls wait for a batch. It runs again when no batch is out."""
+
+
+@dataclass
+class Patience:
+    """How long a stop that was asked for waits for the calls in flight. One that a stage makes itself waits for all."""
+
+    for_hung: asyncio.Event = field(default_factory=asyncio.Event)  # It has run out for calls that seem to hang.
+    for_all: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def run_out(self, seconds: float, limits: CallLimits, *, is_urgent: bool) -> None:
+        """Unless it is urgent, a call that may still answer keeps its whole time-out."""
+        loop = asyncio.get_running_loop()
+        loop.call_later(seconds, self.for_hung.set)
+        loop.call_later(seconds if is_urgent else seconds + limits.timeout.ToNanoseconds() / 1e9, self.for_all.set)
 
 
 @dataclass
@@ -35,7 +50,7 @@ class Work:
     note: Note
     judge: Judge
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-    overdue: asyncio.Event = field(default_factory=asyncio.Event)  # A stop has waited long enough for the calls.
+    patience: Patience = field(default_factory=Patience)
     progress: Progress = field(default_factory=Progress)
     stored_only: bool = False  # As in Shard.
     # The questions that have failed, which its later passes leave out: by a solver's fingerprint, or "" at the gates.
@@ -50,7 +65,7 @@ class Work:
         """Makes the calls within the concurrency limit. After a stop or a failure, those not begun give None.
 
         A failure is raised only when the calls in flight have ended, since they are being paid for. A stop
-        that is overdue cuts them off, and they give None too.
+        that is out of patience cuts them off, and they give None too.
         """
         slots = asyncio.Semaphore(self.campaign.limits.concurrency)
         failures: list[Exception] = []
@@ -60,7 +75,7 @@ class Work:
                 try:
                     if failures or self.stopping.is_set():
                         return None
-                    return await _until(call(), self.stopping, self.overdue)
+                    return await _until(call(), self.stopping, self.patience.for_all)
                 except Exception as error:
                     failures.append(error)
                     return None
@@ -96,11 +111,11 @@ class Heartbeat:
 
 
 async def stream_shard(
-    peers: Peers, shard: Shard, stopping: asyncio.Event, overdue: asyncio.Event, heartbeat: Heartbeat | None = None
+    peers: Peers, shard: Shard, stopping: asyncio.Event, patience: Patience, heartbeat: Heartbeat | None = None
 ) -> AsyncGenerator[JudgeShardResponse, None]:
-    """Yields the verdicts as they are stored. After `stopping`, it ends with the calls in flight, or when `overdue`."""
+    """Yields the verdicts as they are stored. After `stopping`, it ends with the calls in flight or the patience."""
     call = peers.agent_gate.JudgeShard(timeout=_SHARD_DEADLINE_SECONDS)
-    commands = asyncio.create_task(_command(call, shard, stopping, overdue, heartbeat))
+    commands = asyncio.create_task(_command(call, shard, stopping, patience, heartbeat))
     try:
         async for response in call:
             yield response
@@ -110,7 +125,7 @@ async def stream_shard(
 
 
 async def _command(
-    call: Any, shard: Shard, stopping: asyncio.Event, overdue: asyncio.Event, heartbeat: Heartbeat | None
+    call: Any, shard: Shard, stopping: asyncio.Event, patience: Patience, heartbeat: Heartbeat | None
 ) -> None:
     drain_after = from_nanoseconds(int(heartbeat.seconds * 1e9)) if heartbeat else None
     with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The call has ended, and its reader learns why.
@@ -120,9 +135,11 @@ async def _command(
             await call.write(JudgeShardRequest(drain_after=drain_after))
         await stopping.wait()
         await call.write(JudgeShardRequest(drain=True))
-        await overdue.wait()
+        await patience.for_hung.wait()
+        await call.write(JudgeShardRequest(cut_off_if_hung=True))
+        await patience.for_all.wait()
         await call.write(JudgeShardRequest(cut_off=True))
 
 
 def judge_here(work: Work, shard: Shard) -> AsyncGenerator[JudgeShardResponse, None]:
-    return stream_shard(work.peers, shard, work.stopping, work.overdue)
+    return stream_shard(work.peers, shard, work.stopping, work.patience)

@@ -19,9 +19,8 @@ from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.batching import MESSAGE_BUDGET
 from hardbank.shared.domain.questions import grading_error
-from hardbank.shared.domain.trials import blank_trial
+from hardbank.shared.domain.trials import blank_trial, was_given_up
 from hardbank.shared.domain.verdicts import decided
-from hardbank.shared.models.outages import STOPPED_ANSWERING
 from hardbank.shared.rpc.paging import pages
 from hardbank.v1.agent_gate_pb2 import Shard
 from hardbank.v1.campaign_pb2 import Campaign
@@ -100,12 +99,13 @@ async def _failures(work: Work, due: dict[int, PlanEntry]) -> list[str]:
         return []
     request = ListTrialsRequest(campaign_id=work.campaign.campaign_id, first_plan_entry=min(due))
     trials = (trial async for page in pages(work.peers.verdict_store.ListTrials, request) for trial in page.trials)
-    causes = [trial.detail async for trial in trials if trial.outcome == OUTCOME_ERROR and trial.plan_entry in due]
+    errors = [trial async for trial in trials if trial.outcome == OUTCOME_ERROR and trial.plan_entry in due]
+    causes = [trial.detail for trial in errors if not was_given_up(trial)]
     warnings = [f"Calls failed in {names.counted(len(causes), 'attempt')}.{most_common(causes)}"] if causes else []
-    if given_up := sum(STOPPED_ANSWERING in cause for cause in causes):
+    if given_up := [trial.detail for trial in errors if was_given_up(trial)]:
         warnings.append(
-            f"The solver stopped answering, so {names.counted(given_up, 'attempt')} got no further call. "
-            "They count against availability, and not against the pass rate."
+            f"The solver stopped answering, so {names.counted(len(given_up), 'attempt')} got no further call. "
+            f"They count against availability, and not against the pass rate.{most_common(given_up)}"
         )
     return warnings
 

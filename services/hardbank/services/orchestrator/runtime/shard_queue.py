@@ -13,7 +13,7 @@ from typing import Any
 from dbos import DBOS
 
 from hardbank.services.orchestrator.campaign import lifecycle
-from hardbank.services.orchestrator.campaign.work import Heartbeat, Work, stream_shard
+from hardbank.services.orchestrator.campaign.work import Heartbeat, Patience, Work, stream_shard
 from hardbank.services.orchestrator.runtime import workflow_ids
 from hardbank.services.orchestrator.store import Campaigns
 from hardbank.shared.durable.engine import ACTIVE, Engine, start_workflow
@@ -109,12 +109,12 @@ class ShardQueue:
         scores: dict[str, int] = {}
         picks: dict[str, int] = {}
         deferred, left_out = 0, set[str]()
-        heartbeat, overdue = Heartbeat(self._heartbeat_seconds), asyncio.Event()
-        watcher = asyncio.create_task(self._watch(shard.campaign_id, run, verdicts, stopping, overdue, heartbeat))
+        heartbeat, patience = Heartbeat(self._heartbeat_seconds), Patience()
+        watcher = asyncio.create_task(self._watch(shard, run, verdicts, stopping, patience, heartbeat))
         try:
             if not await self._should_stop(shard.campaign_id, run):
                 with restored(metadata):
-                    async with aclosing(stream_shard(self._peers, shard, stopping, overdue, heartbeat)) as stream:
+                    async with aclosing(stream_shard(self._peers, shard, stopping, patience, heartbeat)) as stream:
                         async for more in stream:
                             verdicts.update(more.verdicts)
                             scores.update(more.scores)
@@ -134,11 +134,11 @@ class ShardQueue:
 
     async def _watch(
         self,
-        campaign_id: str,
+        shard: Shard,
         run: int,
         verdicts: dict[str, Any],
         stopping: asyncio.Event,
-        overdue: asyncio.Event,
+        patience: Patience,
         heartbeat: Heartbeat,
     ) -> None:
         """Reports new verdicts. Stops the shard with its run, or if this replica was given up for dead."""
@@ -146,9 +146,11 @@ class ShardQueue:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             with suppress(Exception):  # The shard's own calls find out about an outage.
-                if await self._should_stop(campaign_id, run) or await _outcome(str(DBOS.workflow_id)):
+                campaign = await self._campaigns.get(shard.campaign_id)
+                if lifecycle.should_stop(campaign, run) or await _outcome(str(DBOS.workflow_id)):
                     stopping.set()
-                    asyncio.get_running_loop().call_later(self._pause_seconds, overdue.set)
+                    is_urgent = self._leaving or lifecycle.is_urgent(campaign)
+                    patience.run_out(self._pause_seconds, shard.limits, is_urgent=is_urgent)
                 heartbeat.renewed.set()
                 if reported < (known := len(verdicts)):
                     await DBOS.set_event_async(_VERDICTS, dict(verdicts))

@@ -153,7 +153,7 @@ class Stepper:
         async for latest in self._campaigns.follow(work.campaign.campaign_id):
             if should_stop(latest, work.campaign.run):
                 work.stopping.set()
-                asyncio.get_running_loop().call_later(self._pause_seconds, work.overdue.set)
+                work.patience.run_out(self._pause_seconds, work.campaign.limits, is_urgent=lifecycle.is_urgent(latest))
 
     async def _relay_progress(self, work: Work) -> None:
         def show(campaign: Campaign) -> None:
