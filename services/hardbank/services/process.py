@@ -80,7 +80,7 @@ async def running(
         stack.push_async_callback(engine.close)
         for prepare in (engine.migrate, *host.before_serving):
             await prepare()
-        await server.start(*_readiness(services, host))
+        await server.start(*_readiness(services, host), [ping for each in services for ping in host.probes[each]])
         stack.callback(host.gauges.clear)  # Before their databases close.
         _register_shutdown(server, host, stack, calls_itself=in_front or len(services) > 1)
         await asyncio.gather(*(ready() for ready in host.when_ready))

@@ -6,6 +6,7 @@ from typing import Any
 
 from hardbank.shared.errors import InvalidInputError
 
+CONNECTED = "connected"  # The name under which the health service says whether a process can reach its database.
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 SIZE_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)]
 SERVER_OPTIONS = [
@@ -79,10 +80,13 @@ def connection_options(address: str) -> list[tuple[str, Any]]:
     ]
 
 
-def service_options(address: str) -> list[tuple[str, Any]]:
-    """Options for a channel to one of our services."""
-    options = [*connection_options(address), *SIZE_OPTIONS, ("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
-    return options if address.startswith("unix:") else [*options, *_OVER_A_NETWORK]
+def service_options(address: str, *, from_a_service: bool = False) -> list[tuple[str, Any]]:
+    """Options for a channel to one of our services. A client's may lead to a proxy, so it watches no health."""
+    is_local = address.startswith("unix:")
+    watching = {"healthCheckConfig": {"serviceName": CONNECTED}} if from_a_service and not is_local else {}
+    config = json.dumps(_SERVICE_CONFIG | watching)
+    options = [*connection_options(address), *SIZE_OPTIONS, ("grpc.service_config", config)]
+    return options if is_local else [*options, *_OVER_A_NETWORK]
 
 
 def target_of(address: str) -> str:

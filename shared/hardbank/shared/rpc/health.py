@@ -1,4 +1,7 @@
-"""gRPC health. The empty name and each service's own say whether it is ready; "liveness" that the process runs."""
+"""gRPC health. The empty name and each service's own say whether it is ready; "liveness" that the process runs.
+
+"connected" is for the services' own channels, which pass over a replica that has lost its database.
+"""
 
 import asyncio
 import contextvars
@@ -13,6 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from hardbank.shared.errors import UnavailableError
+from hardbank.shared.rpc.channels import CONNECTED
 from hardbank.shared.rpc.status import as_ours
 
 _log = logging.getLogger(__name__)
@@ -24,6 +28,7 @@ Probe = Callable[[], Awaitable[None]]  # Raises when what it looks at is not rea
 _PROBE_SECONDS = 2
 _FRESH_SECONDS = 0.5  # Callers need no token, so they must not be able to load the database.
 _WATCH_SECONDS = 1
+_CUT_OFF_SECONDS = 25  # Just under a call's wait for the database, so that its next try goes to another replica.
 
 
 def probe_of(channel: grpc.aio.Channel, service: str) -> Probe:
@@ -37,22 +42,59 @@ def probe_of(channel: grpc.aio.Channel, service: str) -> Probe:
 
 async def problem_of(probes: Sequence[Probe]) -> str:
     """Why the first probe that fails did so. Empty when all pass."""
+    probing = asyncio.create_task(_first_failure(probes))
     try:
-        async with asyncio.timeout(_PROBE_SECONDS):
-            for probe in probes:
-                await probe()
-    except TimeoutError:
+        await asyncio.wait([probing], timeout=_PROBE_SECONDS)
+    finally:
+        probing.cancel()  # It is not waited for, since cancelling a query takes 10 s when the server is silent.
+    if not probing.done():
         return f"what it depends on gave no answer in {_PROBE_SECONDS} s"
+    error = probing.result()
+    return str(as_ours(error) or repr(error)) if error else ""
+
+
+async def _first_failure(probes: Sequence[Probe]) -> Exception | None:
+    try:
+        for probe in probes:
+            await probe()
     except Exception as error:
-        return str(as_ours(error) or repr(error))
-    return ""
+        return error
+    return None
+
+
+class _Contact:
+    """Whether the process's databases have answered lately. One that says that it is full has."""
+
+    def __init__(self, pings: Sequence[Probe]) -> None:
+        self._pings = pings
+        self._pinging: asyncio.Task[None] | None = None
+        self._unanswered_since: float | None = None
+
+    def holds(self) -> bool:
+        """Answers at once, from the earlier pings, and starts the next."""
+        now = time.monotonic()
+        if self._pinging is None or self._pinging.done():
+            self._unanswered_since = self._unanswered_since or now
+            self._pinging = asyncio.create_task(self._ping(), context=contextvars.Context())
+        return now - (self._unanswered_since or now) < _CUT_OFF_SECONDS
+
+    def close(self) -> None:
+        self._pings = ()
+        if self._pinging:
+            self._pinging.cancel()
+
+    async def _ping(self) -> None:
+        if not isinstance(await _first_failure(self._pings), UnavailableError):
+            self._unanswered_since = None
+        await asyncio.sleep(_FRESH_SECONDS)
 
 
 class Health(health_pb2_grpc.HealthServicer):
     """The health service. It probes only when asked, so an idle server does no work and a command pays nothing."""
 
-    def __init__(self, probes: Mapping[str, Sequence[Probe]]) -> None:
+    def __init__(self, probes: Mapping[str, Sequence[Probe]], databases: Sequence[Probe]) -> None:
         self._probes = probes
+        self._contact = _Contact(databases)
         self._checks: dict[str, asyncio.Task[bool]] = {}
         self._fresh_until: dict[str, float] = {}
         self._problem = ""
@@ -60,6 +102,7 @@ class Health(health_pb2_grpc.HealthServicer):
 
     def leave(self) -> None:
         self._leaving.set()
+        self._contact.close()
 
     async def Check(self, request: HealthCheckRequest, context: Any) -> HealthCheckResponse:
         response = await self._status(request.service)
@@ -73,15 +116,21 @@ class Health(health_pb2_grpc.HealthServicer):
             leaving = self._leaving.is_set()
             if (response := await self._status(request.service)) != last:
                 yield (last := response)
+            if request.service == CONNECTED:  # A process that is stopping is still called by the work that it drains.
+                await asyncio.sleep(_WATCH_SECONDS)
+                continue
             if leaving:
                 return
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), _WATCH_SECONDS)
 
     async def _status(self, service: str) -> HealthCheckResponse:
-        if service != LIVENESS and service not in self._probes:
+        if service in (LIVENESS, CONNECTED):
+            serving = service == LIVENESS or self._contact.holds()
+        elif service in self._probes:
+            serving = not self._leaving.is_set() and await self._is_ready(service)
+        else:
             return HealthCheckResponse(status=HealthCheckResponse.SERVICE_UNKNOWN)
-        serving = service == LIVENESS or (not self._leaving.is_set() and await self._is_ready(service))
         return HealthCheckResponse(status=HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING)
 
     async def _is_ready(self, service: str) -> bool:

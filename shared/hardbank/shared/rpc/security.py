@@ -81,7 +81,7 @@ def server_credentials(config: HardbankSection) -> grpc.ServerCredentials | None
 
 def _open(api: Any, address: str, config: HardbankSection) -> object:
     target = address.removeprefix(_TLS_SCHEME).removeprefix("grpc://")
-    options = service_options(target)
+    options = service_options(target, from_a_service=api is grpc.aio)
     if (address.startswith(_TLS_SCHEME) or config.tls_ca or config.tls_cert) and not target.startswith("unix:"):
         if config.tls_server_name:
             options.append(("grpc.ssl_target_name_override", config.tls_server_name))

@@ -48,9 +48,14 @@ class Server:
             raise PreconditionError(f"cannot listen on {address}; is it in use?", reason="ADDRESS_IN_USE") from error
         return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
-    async def start(self, services: Mapping[str, Sequence[health.Probe]], own: Sequence[health.Probe]) -> None:
+    async def start(
+        self,
+        services: Mapping[str, Sequence[health.Probe]],
+        own: Sequence[health.Probe],
+        databases: Sequence[health.Probe] = (),
+    ) -> None:
         """Starts serving. The probes must pass for each service, and for the process, to be ready."""
-        self._health = health.Health({"": own, **services})
+        self._health = health.Health({"": own, **services}, databases)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self.grpc)
         reflection.add_reflection(self.grpc, [*services, *_OPEN_SERVICES])
         await self.grpc.start()
