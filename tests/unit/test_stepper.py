@@ -1,4 +1,4 @@
-"""What a step makes of an upgrade, with scripted stages."""
+"""What a step makes of outages and of an upgrade, with scripted stages."""
 
 from types import SimpleNamespace
 
@@ -32,6 +32,32 @@ async def test_a_lasting_outage_pauses_the_campaign_whenever_the_upgrade_is_met(
     (await stepper.Stepper(SimpleNamespace(get=get), None, None, 0)._outcome(campaign))(campaign)
 
     assert campaign.pause_cause == pb.PAUSE_CAUSE_UNAVAILABLE
+
+
+@pytest.mark.parametrize(
+    ("stage", "done", "tries"),
+    [
+        (pb.STAGE_CALIBRATE, [10, 20, 30, 40, 50, 60, 70], 11),
+        (pb.STAGE_REFILL, [10, 5, 10, 5, 10, 5, 10], 5),
+        (pb.STAGE_GATES, [10, 5, 10, 5, 10, 5, 10], 11),
+    ],
+)
+async def test_lost_replicas_pause_a_stage_only_when_it_gets_no_further(monkeypatch, stage, done, tries):
+    campaign, made = running(stage), []
+
+    async def get(_):
+        return campaign
+
+    async def fail(self, run_stage, campaign, progress):
+        progress.done = done[len(made)] if len(made) < len(done) else 0
+        made.append(progress)
+        raise UnavailableError("a replica is gone")
+
+    monkeypatch.setattr(stepper, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(stepper.Stepper, "_run_stage", fail)
+    await stepper.Stepper(SimpleNamespace(get=get), None, None, 0)._outcome(campaign)
+
+    assert len(made) == tries
 
 
 @pytest.mark.parametrize(

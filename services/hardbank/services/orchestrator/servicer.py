@@ -76,9 +76,9 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         self._audit = host.audit(names.ORCHESTRATOR)
         self._reorderer = Reorderer(host.peers)
         self._acknowledged: set[str] = set()  # Not yet stored.
-        self.runner = runner = Runner(
-            host, campaigns, Stepper(campaigns, host.peers, self._audit, host.config.pause_seconds)
-        )
+        lease_seconds = host.config.lease_seconds if host.engine.is_shared else None
+        stepper = Stepper(campaigns, host.peers, self._audit, host.config.pause_seconds, lease_seconds)
+        self.runner = runner = Runner(host, campaigns, stepper)
         self._upkeep = upkeep = Upkeep(campaigns, host.peers, runner.ensure_running, host.config.review.reminder_days)
         timers = Timers(host.engine)
         self._schedules = Schedules(campaigns, host.peers, timers, self._start)

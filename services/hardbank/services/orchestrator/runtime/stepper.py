@@ -61,10 +61,19 @@ _PROGRESS_SLOWS_BY = 1.05  # Each report is a commit that every follower reads, 
 _LONGEST_PROGRESS_SECONDS = 1
 _TRIES_WITHOUT_PROGRESS = 5  # With the channels' own retries, long enough for a service to restart.
 _RETRY_SECONDS = 2
+_TICKS_A_LEASE, _TICKS_FOR_A_READ = 10, 6  # Counted in ticks, so that one long turn of the event loop is no silence.
+
+
+class _CutOffError(UnavailableError):
+    """The stage was stopped because the database did not answer. Its outcome is not that of the whole stage."""
 
 
 class Stepper:
-    def __init__(self, campaigns: Campaigns, peers: Peers, audit: Audit, pause_seconds: float) -> None:
+    def __init__(
+        self, campaigns: Campaigns, peers: Peers, audit: Audit, pause_seconds: float, lease_seconds: float | None = None
+    ) -> None:
+        """There is a lease where another process could take the campaign over."""
+        self._lease_seconds = lease_seconds
         self.judge: Judge = judge_here
         self.await_turn: Callable[[str, int], Awaitable[None]] | None = None  # For work in other processes.
         self._campaigns = campaigns
@@ -105,7 +114,7 @@ class Stepper:
             run_stage = pilot.run
         if pending_preflight.is_due(campaign):
             run_stage = pending_preflight.run
-        tries = 0
+        tries = furthest = 0
         while True:
             progress = Progress()
             try:
@@ -114,9 +123,13 @@ class Stepper:
                 return await self._run_stage(run_stage, campaign, progress)
             except Exception as error:
                 failure = _failure(campaign.campaign_id, error)
-            # The gates count only what is new. Other stages count stored work again, so theirs is no progress.
-            tries = 1 if progress.done and campaign.checkpoint.stage == pb.STAGE_GATES else tries + 1
+            tries = 1 if progress.done > furthest else tries + 1
+            if campaign.checkpoint.stage != pb.STAGE_GATES:  # Only the gates do not count stored work again.
+                furthest = max(furthest, progress.done)
             stopping = should_stop(await self._campaigns.get(campaign.campaign_id), campaign.run)
+            if isinstance(failure, _CutOffError) and not stopping:  # The database has just answered.
+                tries = 0
+                continue
             if failure.reason == MODEL_CHANGED and run_stage is not upgrade.run and not stopping:
                 run_stage = upgrade.run
                 continue
@@ -135,7 +148,12 @@ class Stepper:
             async with asyncio.TaskGroup() as group:
                 relays = [group.create_task(self._relay_stop(work)), group.create_task(self._relay_progress(work))]
                 relays.append(group.create_task(failed_calls.follow(work)))
+                cut_off = asyncio.Event()
+                if self._lease_seconds:
+                    relays.append(group.create_task(self._stop_when_cut_off(work, self._lease_seconds, cut_off)))
                 event = await batches.Passes(work, partial(self._is_cancelling, campaign)).run(run_stage)
+                if cut_off.is_set():
+                    raise _CutOffError("the database did not answer, so the stage was stopped and will start again")
                 await audit_sample.draw_at_the_end(self._peers, campaign, event)
                 if campaign.HasField("harden"):
                     latest = await self._campaigns.get(campaign.campaign_id)  # It may have been cancelled meanwhile.
@@ -154,6 +172,19 @@ class Stepper:
             if should_stop(latest, work.campaign.run):
                 work.stopping.set()
                 work.patience.run_out(self._pause_seconds, work.campaign.limits, is_urgent=lifecycle.is_urgent(latest))
+
+    async def _stop_when_cut_off(self, work: Work, lease_seconds: float, cut_off: asyncio.Event) -> None:
+        """Another replica is about to take the campaign over, and the two would pay for the same calls."""
+        tick = lease_seconds / _TICKS_A_LEASE
+        while True:
+            await asyncio.sleep(tick)
+            async with asyncio.TaskGroup() as group:
+                reading = group.create_task(self._campaigns.get(work.campaign.campaign_id))
+                for _ in range(_TICKS_FOR_A_READ):
+                    await asyncio.wait([reading], timeout=tick)
+                if not reading.done():
+                    cut_off.set()
+                    work.stopping.set()
 
     async def _relay_progress(self, work: Work) -> None:
         def show(campaign: Campaign) -> None:
