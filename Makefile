@@ -71,9 +71,9 @@ client-typescript:
 client-go: setup
 	$(MAKE) -C clients/go BUF="$(CURDIR)/$(BIN)/buf"
 
-# Campaigns on replicas and PostgreSQL, while services are killed, the database crashes and the model fails.
+# Campaigns on replicas and PostgreSQL, while services are killed or cut off, and the database crashes or fills.
 chaos: setup
-	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),60) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),200) --seed $(or $(SEED),1)
 
 .tools/fuzz/.synced: | .venv/.synced
 	$(UV) pip install --quiet --python $(BIN)/python --target .tools/fuzz/packages "atheris>=3"

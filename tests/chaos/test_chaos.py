@@ -1,22 +1,21 @@
 """The short version of `make chaos`."""
 
 from hardbank.shared.names import SERVICES
-from tests.chaos import trial
+from tests.chaos.trial import Trial
 
-PLAN = [
-    ("kill", "agent-gate"),
-    ("flaky_model",),
-    ("kill_all", "orchestrator"),
-    ("crash_database",),
-    ("kill", "verdict-store"),
-    ("terminate", "agent-gate"),
+WAVES = [
+    [("kill", "agent-gate")],
+    [("flaky_model", "models")],
+    [("kill_all", "orchestrator")],
+    [("crash_database", "database")],
+    [("kill", "verdict-store"), ("terminate", "agent-gate")],
 ]
 
 
 def test_faults_change_no_verdict_lose_no_write_and_repeat_only_calls_in_flight(tmp_path):
     replicas = dict.fromkeys(SERVICES, 1) | {"orchestrator": 2, "agent-gate": 2, "verdict-store": 2}
 
-    found = trial.run(tmp_path, PLAN, seed=1, replicas=replicas, size=220)
+    found = Trial(tmp_path, WAVES, kinds=["harden"], size=220, latency=0.08).run(replicas)
 
     assert found.breaches == []
-    assert found.calls_failed and found.writes_acknowledged
+    assert found.work["harden"].calls_failed and found.writes_acknowledged

@@ -6,136 +6,169 @@ import random
 import sys
 import tempfile
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from functools import partial
+from multiprocessing.pool import ThreadPool  # Its threads do not hold up the exit after a failure.
 from pathlib import Path
 
 import psycopg
 
 from hardbank.clients.sdk import Client
 from hardbank.shared.names import SERVICES
-from tests.chaos import workload
-from tests.chaos.faults import LEASE_SECONDS, Faults
-from tests.support.agent import ScriptedAgent
+from tests.chaos import faults, workload
+from tests.chaos.findings import Findings
+from tests.chaos.models import KEYS
+from tests.chaos.workload import KINDS
+from tests.support import banks
 from tests.support.cluster import Cluster, eventually
 from tests.support.postgres import postgres_server
 from tests.support.processes import Shell
 
-_MIX = {"kill": 9, "kill_all": 2, "terminate": 2, "stall": 2, "crash_database": 3, "flaky_model": 2}
-_GENTLE = ("terminate", "flaky_model")  # These may repeat no call at all.
-_ANSWERS_BETWEEN_FAULTS = 2 * workload.CONCURRENCY
+_ANSWERS_BETWEEN_WAVES = 2 * workload.CONCURRENCY
+_DISK_MEGABYTES = 600
+_STORED = """
+    SELECT record_id FROM attempts WHERE NOT failed
+    UNION ALL SELECT campaign_id || '/' || key FROM model_calls
+    UNION ALL SELECT batch_id FROM batches
+"""
 
 
-@dataclass
-class Findings:
-    faults: Counter = field(default_factory=Counter)
-    campaigns: int = 0
-    differing: int = 0
-    calls_needed: int = 0
-    calls_repeated: int = 0
-    calls_failed: int = 0
-    stored_calls_repeated: int = 0
-    writes_acknowledged: int = 0
-    writes_lost: int = 0
-    most_at_once: int = 0
-    tracebacks: int = 0
+class Trial:
+    def __init__(self, folder, waves, *, kinds, size, latency, seed=1, say=lambda _: None):
+        """`waves` is as from `faults.plan`, and `kinds` names the kinds of work, which run side by side."""
+        self._folder, self._size, self._seed, self._say = folder, size, seed, say
+        self._models = {name: KINDS[name].model(latency) for name in kinds}
+        self._profiles = {name: each for model in self._models.values() for name, each in model.profiles.items()}
+        self._found = Findings(waves)
+        self._stored = {}  # For each record, how many calls each model had answered when it was first seen stored.
 
-    @property
-    def repeats_allowed(self):
-        return workload.CONCURRENCY * sum(count for kind, count in self.faults.items() if kind not in _GENTLE)
+    def run(self, replicas):
+        """`replicas` has a count for each service."""
+        with ExitStack() as stack:
+            for model in self._models.values():
+                stack.enter_context(model)
+            disturbed = self._disturbed([[service] for service in SERVICES for _ in range(replicas[service])])
+            self._found.tracebacks = sum("Traceback" in log.read_text() for log in self._folder.glob("*.err"))
+            made = {name: self._count_calls(name, model) for name, model in self._models.items()}
+            calm = self._undisturbed(disturbed)
+        for name, model in self._models.items():
+            found = self._found.work[name]
+            found.campaigns = len(disturbed[name])
+            found.differing = sum(outcome != calm[name][seed] for seed, outcome in disturbed[name].items())
+            found.calls_needed = model.calls - made[name]
+            found.calls_repeated = made[name] - found.calls_needed
+        return self._found
 
-    @property
-    def breaches(self):
-        checks = {
-            "a final bank or a verdict differs from the undisturbed run's": self.differing,
-            "an acknowledged write was lost": self.writes_lost,
-            "a call that was stored before a fault was made again": self.stored_calls_repeated,
-            "more calls were repeated than were in flight": self.calls_repeated > self.repeats_allowed,
-            "the replicas together passed the limit on concurrency": self.most_at_once > workload.CONCURRENCY,
-            "a service logged a traceback": self.tracebacks,
-        }
-        return [breach for breach, found in checks.items() if found]
+    def _disturbed(self, layout):
+        found = self._found
+        with ExitStack() as stack:
+            postgres = stack.enter_context(postgres_server())
+            if "fill_database" in found.faults:
+                url = stack.enter_context(postgres.small_database(_DISK_MEGABYTES))
+            else:
+                url = postgres.new_database()
+            cluster = Cluster(self._folder, url, layout, lease_seconds=faults.LEASE_SECONDS, profiles=self._profiles)
+            cluster.shell.env |= KEYS
+            del cluster.shell.env["HARDBANK_OUTAGE_SECONDS"]  # A flaky spell is no outage by default.
+            striker = stack.enter_context(
+                faults.Faults(cluster, postgres, self._models.values(), random.Random(self._seed))
+            )
+            striker.prepare(found.waves, url)
+            client = stack.enter_context(stack.enter_context(cluster).start().client())
+            writer = workload.Writer(client)
+            pool = stack.enter_context(ThreadPool(len(KINDS) + max(map(len, found.waves))))
+            stack.callback(writer.done.set)
 
+            def seeds():
+                return itertools.takewhile(lambda _: not writer.done.is_set(), itertools.count(1000 * self._seed))
 
-def run(folder, plan, *, seed, replicas, size, say=lambda _: None):
-    """`plan` lists the faults, each a method of Faults and its arguments. `replicas` has a count for each service."""
-    found, model = Findings(), workload.Model()
-    layout = [[service] for service in SERVICES for _ in range(replicas[service])]
-    with postgres_server() as postgres, closing(ScriptedAgent()) as agent:
-        agent.script, url = model, postgres.new_database()
-        with Cluster(folder, url, layout, lease_seconds=LEASE_SECONDS) as cluster, cluster.start().client() as client:
-            faults, writer = Faults(cluster, postgres, model, random.Random(seed)), workload.Writer(client)
-
-            def campaigns():
-                seeds = itertools.takewhile(lambda _: not writer.done.is_set(), itertools.count(1000 * seed))
-                return {each: workload.harden(client, folder, each, agent.url, size) for each in seeds}
-
-            stored = {}  # For each attempt, how many answers the model had given when it was first seen stored.
-            with ThreadPoolExecutor(1) as pool:
-                work = pool.submit(campaigns)
-                writer.start()
-                try:
-                    for kind, *arguments in plan:
-                        _await_work(model, work)
-                        stored = dict.fromkeys(_stored_attempts(url), len(model.answered)) | stored
-                        found.faults[kind] += 1
-                        say(f"{found.faults.total():3} {kind}: {getattr(faults, kind)(*arguments)}")
-                finally:
-                    writer.done.set()
-                disturbed = work.result()
+            work = {name: pool.apply_async(self._campaigns, (client, name, seeds())) for name in self._models}
+            writer.start()
+            for wave in found.waves:
+                self._await_work(wave, work.values(), url)
+                pool.starmap(partial(self._strike, striker), wave, chunksize=1)
+                self._say(", ".join(f"{kind} {target}" for kind, target in wave))
+            writer.done.set()
+            for model in self._models.values():
+                model.latency = min(model.latency, 0.02)
+            outcomes = {name: each.get(600) for name, each in work.items()}
             writer.join()
-            found.writes_acknowledged = len(writer.acknowledged) + len(stored)
-            found.writes_lost = len(writer.lost()) + len(stored.keys() - _stored_attempts(url))
-        found.tracebacks = sum("Traceback" in log.read_text() for log in folder.glob("*.err"))
-        found.stored_calls_repeated = sum(at >= stored.get(each, sys.maxsize) for at, each in enumerate(model.answered))
-        made, found.calls_failed, found.campaigns = len(model.answered), model.failed.total(), len(disturbed)
-        found.most_at_once, model.latency = agent.most_at_once, 0
-        calm = _undisturbed(folder / "undisturbed", disturbed, agent.url, size)
-    found.differing = sum(disturbed[each] != calm[each] for each in calm)
-    found.calls_needed = len(model.answered) - made
-    found.calls_repeated = made - found.calls_needed
-    return found
+            found.writes_acknowledged = len(writer.acknowledged) + len(self._stored)
+            found.writes_lost = len(writer.lost()) + len(self._stored.keys() - _stored_records(url))
+        return outcomes
+
+    def _campaigns(self, client, name, seeds):
+        def resumed():
+            self._found.work[name].resumed += 1
+
+        outcomes = {}
+        for seed in seeds:
+            folder, model = self._folder / f"{name}{seed}", self._models[name]
+            start = partial(KINDS[name].start, client, folder, seed, model, self._size)
+            outcomes[seed] = workload.finish(client, start, resumed)
+        return outcomes
+
+    def _await_work(self, wave, work, url):
+        """Until the campaigns have got over the last wave, and a kind of work that these faults have missed is busy."""
+
+        def until(condition):
+            eventually(lambda: condition() or any(each.ready() and each.get() for each in work), 180)
+
+        def answers():
+            return {name: len(model.answered) for name, model in self._models.items()}
+
+        target = sum(answers().values()) + _ANSWERS_BETWEEN_WAVES
+        until(lambda: sum(answers().values()) >= target)
+        self._stored = dict.fromkeys(_stored_records(url), answers()) | self._stored
+        missed = {name for name in self._models for kind, _ in wave if not self._found.work[name].struck[kind]}
+        wanted = [self._models[name] for name in missed]
+        until(lambda: all(each.is_busy for each in wanted) and any(each.is_busy for each in self._models.values()))
+
+    def _strike(self, striker, kind, target):
+        for name, model in self._models.items():
+            self._found.work[name].struck[kind] += model.is_busy
+        getattr(striker, kind)(target)
+
+    def _count_calls(self, name, model):
+        found = self._found.work[name]
+        found.calls_failed, found.most_at_once, model.latency = model.failed.total(), model.server.most_at_once, 0
+        again = (at >= self._stored[call][name] for at, call in enumerate(model.answered) if call in self._stored)
+        self._found.stored_calls_repeated += sum(again)
+        return model.calls
+
+    def _undisturbed(self, seeds):
+        """In one process, on SQLite."""
+        folder = self._folder / "undisturbed"
+        banks.write(folder / "hardbank.yaml", {"hardbank": {"profiles": self._profiles}})
+        with closing(Shell(folder)) as shell:
+            shell.env |= KEYS
+            with (
+                Client(server=shell.serve().address, on_warning=lambda _: None) as client,
+                ThreadPool(len(seeds)) as pool,
+            ):
+                return dict(zip(seeds, pool.starmap(partial(self._campaigns, client), seeds.items()), strict=True))
 
 
-def _await_work(model, work):
-    """So that every fault hits a campaign that has got over the last one."""
-    target = len(model.answered) + _ANSWERS_BETWEEN_FAULTS
-    eventually(lambda: len(model.answered) >= target or (work.done() and work.result()))
-
-
-def _stored_attempts(url):
+def _stored_records(url):
     with psycopg.connect(url) as connection:
-        return {record_id for (record_id,) in connection.execute("SELECT record_id FROM attempts WHERE NOT failed")}
-
-
-def _undisturbed(folder, seeds, solver, size):
-    """In one process, on SQLite."""
-    folder.mkdir()
-    with closing(Shell(folder)) as shell, Client(server=shell.serve().address, on_warning=lambda _: None) as client:
-        return {seed: workload.harden(client, folder, seed, solver, size) for seed in seeds}
+        return {name for (name,) in connection.execute(_STORED)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=60)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    kinds = list(itertools.islice(itertools.cycle(Counter(_MIX).elements()), given.faults))
-    random.Random(given.seed).shuffle(kinds)
     folder, started = Path(tempfile.mkdtemp(prefix="hardbank-chaos-")), time.monotonic()
-    print(f"The services' logs are in {folder}", flush=True)
-    plan, replicas = [(kind,) for kind in kinds], dict.fromkeys(SERVICES, 2)
-    found = run(folder, plan, seed=given.seed, replicas=replicas, size=700, say=lambda line: print(line, flush=True))
-    kinds = ", ".join(f"{count} {kind}" for kind, count in found.faults.most_common())
-    print(f"{found.faults.total()} faults in {time.monotonic() - started:.0f} s: {kinds}")
-    print(f"Campaigns: {found.campaigns}, of which {found.differing} differ from an undisturbed run")
-    print(f"Acknowledged writes: {found.writes_acknowledged:,}, of which {found.writes_lost} were lost")
-    print(f"Model calls: {found.calls_needed:,} needed, and {found.calls_failed} made to fail")
-    print(f"Calls repeated: {found.calls_repeated} of {found.repeats_allowed} allowed")
-    print(f"Calls repeated though stored before the fault: {found.stored_calls_repeated}")
-    print(f"Most calls at once: {found.most_at_once} of {workload.CONCURRENCY} allowed")
+
+    def say(line):
+        print(f"{time.monotonic() - started:4.0f} s  {line}", flush=True)
+
+    say(f"The services' logs are in {folder}")
+    waves = faults.plan(given.faults, given.seed)
+    trial = Trial(folder, waves, kinds=KINDS, size=300, latency=0.5, seed=given.seed, say=say)
+    found = trial.run(dict.fromkeys(SERVICES, 2))
+    say(f"{found.faults.total()} faults in {len(waves)} waves\n{found}")
     sys.exit("FAILED: " + "; ".join(found.breaches) if found.breaches else 0)
 
 

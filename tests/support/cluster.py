@@ -1,6 +1,7 @@
 """Replicas of the services on one PostgreSQL database, each in a process and a home of its own."""
 
 import secrets
+import threading
 import time
 
 import grpc
@@ -16,17 +17,18 @@ class Replica:
     def __init__(self, cluster, services, port):
         self.services, self.port, self.address = services, port, f"127.0.0.1:{port}"
         self.name = f"{services[0] if len(services) == 1 else 'several'}:{port}"
-        self.running = None
+        self.running, self.env = None, {}
         self._cluster = cluster
 
     def start(self, **env):
         cluster = self._cluster
         peers = [f"--peer={service}={cluster.address(service)}" for service in SERVICES]
-        before, cluster.shell.env = cluster.shell.env, cluster.shell.env | env
-        self.running = cluster.shell.start(
-            "serve", *self.services, f"--port={self.port}", f"--home={self.port}", *peers
-        )
-        cluster.shell.env = before
+        with cluster.starting:
+            before, cluster.shell.env = cluster.shell.env, cluster.shell.env | self.env | env
+            self.running = cluster.shell.start(
+                "serve", *self.services, f"--port={self.port}", f"--home={self.port}", *peers
+            )
+            cluster.shell.env = before
         return self
 
     def wait(self):
@@ -37,7 +39,7 @@ class Replica:
 class Cluster:
     def __init__(self, folder, database_url, layout, **settings):
         """`layout` lists the services of each process."""
-        self.shell = Shell(folder)
+        self.shell, self.starting = Shell(folder), threading.Lock()
         self.shell.env |= {"HARDBANK_DATABASE_URL": database_url, "HARDBANK_SERVICE_KEY": secrets.token_hex(32)}
         banks.write(folder / "hardbank.yaml", {"hardbank": {"media_folder": "media", **settings}})
         first = free_ports(len(layout))
