@@ -106,7 +106,7 @@ def _stated_rows(file: File, is_header: IsHeader) -> int | None:
     with opened(file) as stream:
         start = stream.read(max(len(kind.magic) for kind in FORMATS))
         kind = next((kind for kind in FORMATS if start.startswith(kind.magic)), None)
-        return kind and (kind.count(stream, is_header) if kind.count else 0)
+        return kind and (kind.count_rows(stream, is_header) if kind.count_rows else 0)
 
 
 def _sniffed(file: File) -> tuple[str, str, Iterator[str]]:

@@ -37,7 +37,7 @@ class _Counter:
 
     def members(self, *, has_keys: bool = False) -> None:
         """Reads to the end of the list or map that it is in, or else of the file."""
-        before, count, keys = self.records, 0, []
+        before, count, keys = self.records, 0, list[str]()
         while self.records <= self._room and (sign := self._next_sign()):
             if sign in "]}":
                 self._at += 1

@@ -78,7 +78,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]  # By which its files are found in a folder or zip.
     magic: bytes
     read: Callable[[bytes, str, IsHeader, str | None], list[Source]]  # Takes the content, its name, and --sheet last.
-    count: Callable[[IO[bytes], IsHeader], int] | None = None  # Its rows, where that is known without reading them.
+    count_rows: Callable[[IO[bytes], IsHeader], int] | None = None  # Where that needs no reading of them.
 
 
 class NoBankError(InvalidInputError):

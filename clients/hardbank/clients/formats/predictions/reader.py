@@ -92,6 +92,7 @@ def read_members(members: Sequence[Member], name: str, decoder: Decoder, bank: B
                 raise InvalidInputError(f"{member.name}: a zip in a zip is not read; unpack one", reason="BAD_FILE")
             entries += inspect_ai.archive_entries(member.on_disk, member.name)
         elif path.name == helm.DISPLAY and (beside := by_path.get(path.with_name(helm.INSTANCES))):
+            check_files([File.of(beside, decoder)], is_header, beside.name)
             shown, instances = (parse_json(decoder.decode(it.read(), it.name), it.name) for it in (member, beside))
             entries += helm.entries(shown, member.name, instances)
         elif path.name != helm.INSTANCES or path.with_name(helm.DISPLAY) not in by_path:
