@@ -477,3 +477,12 @@ def test_a_pilot_asks_directly_and_projects_the_price_of_what_then_goes_in_batch
 
     assert len(batched.vendor.submitted) == 8
     assert piloted.campaign.pilot.total.likely.cost == pytest.approx(spent["solver"].cost + spent["holdout"].cost)
+
+
+def test_a_writer_of_questions_from_passages_is_said_to_go_direct(batched):
+    bank = batched.bank(banks.plain(1, passage="The pilot carried a map to the harbour, and the baker a rope."))
+
+    estimate = batched.client.estimate(bank, writer="agent", **batched.options)
+
+    assert sum("The writer works in steps" in each for each in estimate.warnings) == 1
+    assert "refills" in [part.name for part in estimate.parts]

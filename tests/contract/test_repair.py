@@ -132,6 +132,16 @@ def test_a_repair_that_is_not_shown_sound_is_not_kept(modelled, checker, reply, 
         assert [each.key_unconfirmed for each in modelled.resume(run).final] == [False]
 
 
+def test_a_second_right_option_that_the_parent_had_keeps_its_repair_out(modelled):
+    distractors = {"distractors": ["the gift", "a harbour kettle"]}
+    modelled.model.script = repairing.cast(writer=lambda _: distractors, checker=repairing.check_hastily)
+
+    run = modelled.harden([easy(options=["the gift", "a harbour map", "a drum"])], **MODELS | {"repair_tries": 1})
+
+    assert (fates(run), run.final) == (["low_confidence"], [])
+    assert 'Without the key, it picked "the gift"' in run.written[0].verdict.reason
+
+
 @pytest.mark.slow
 def test_the_calibrated_preset_repairs_too_and_the_estimate_counts_it(modelled):
     modelled.model.script = repairing.cast()

@@ -9,7 +9,7 @@ from hardbank.services.orchestrator.harden.refill_plan import Briefs, RefillPlan
 from hardbank.shared.domain.axes import AxisTable
 from hardbank.shared.domain.questions import key_text
 from hardbank.shared.domain.repairs import why_unrepairable
-from hardbank.shared.domain.verdicts import decided, problems
+from hardbank.shared.domain.verdicts import decided, is_confirmed, problems
 from hardbank.shared.gates.repair import NOT_LISTED
 from hardbank.shared.gates.repair import tests as checks_of
 from hardbank.shared.names import VERDICTS
@@ -99,11 +99,41 @@ def test_a_banks_own_mirror_gets_the_new_options_and_is_checked_with_them():
 
     assert (question.question, question.mirror.options) == (WORDING, question.options)
     assert key_text(question.mirror) == "locks the door"
-    entry = Entry(question=question, repair=Repair(before=repair.request.history[0].wording))
-    assert [(each.wording.question, list(each.wording.options)) for each in checks_of(entry)[1:]] == [
-        (WORDING, [NEW[0], NOT_LISTED]),
-        (mirror.question, [NEW[0], NOT_LISTED]),
+    assert [(each.wording.question, list(each.wording.options)) for each in checks_of(question)[1:]] == [
+        (WORDING, ["locks the door", NEW[0], NOT_LISTED]),
+        (mirror.question, ["fills a glass", NEW[0], NOT_LISTED]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("wording", "compares"),
+    [
+        ("Which of these is the largest?", True),
+        ("Which colour is shown first?", True),
+        ("Of the following, what best describes her?", True),
+        ("Which is bigger?", True),
+        ("下列哪件事最先发生？", True),
+        ("Which guest walks into the forest?", False),
+        ("Which animal is bigger than the dog?", False),
+        ("What is the tallest tower called?", False),
+        ("It was the first day.\n\nWhich cup is red?", False),
+    ],
+)
+def test_the_key_stays_in_view_only_where_its_runner_up_would_become_right(wording, compares):
+    _, without_key = checks_of(Question(question=wording, options=OLD, answer="B"))
+
+    assert ("fills a glass" in without_key.wording.question) is compares
+    assert "fills a glass" not in without_key.wording.options
+
+
+@pytest.mark.parametrize(
+    ("checker", "expected"),
+    [("", False), ("openai:gpt-4o", False), ("openrouter:openai/GPT-4o", False), ("openai:o3", True), ("local", True)],
+)
+def test_a_writer_does_not_confirm_its_own_key_through_another_provider(checker, expected):
+    entry = Entry(question=Question(written_by="openai:gpt-4o"), verdict={"confirmed_by": checker})
+
+    assert is_confirmed(entry) is expected
 
 
 @pytest.mark.parametrize(
@@ -168,6 +198,27 @@ def test_a_repairs_id_continues_its_parents_sequence(parent, expected):
         plan.adopt_repair(draft, entries[0])
 
     assert [draft.question_id for draft in drafts] == expected
+
+
+def test_the_keys_of_pruned_questions_are_spread_over_the_places_that_the_bank_had():
+    bank = [Question(question_id=f"q{at}", options="abc", answer=key) for at, key in enumerate("AABBCCA")]
+    fates = [*["passed"] * 6, "filtered_shortcut"]
+    entries = [Entry(question=each, verdict=decided(KINDS[fate], "")) for each, fate in zip(bank, fates, strict=True)]
+    plan, drafts = RefillPlan(bank, entries, AxisTable()), [Question(options="abcde", answer="A") for _ in range(3)]
+
+    for draft in drafts:
+        plan.adopt_repair(draft, entries[-1])
+
+    assert [(draft.answer, key_text(draft)) for draft in drafts] == [("A", "a"), ("B", "a"), ("C", "a")]
+
+
+def test_a_new_question_is_of_a_type_that_no_repair_has_made_up_for():
+    lost = [Question(task_type=name) for name in ("counting", "order")]
+    briefs = Briefs([Entry(question=each, origin=ORIGIN_INPUT) for each in lost], AxisTable())
+
+    briefs.count_in(lost[0])
+
+    assert briefs.next("", with_frames=False).task_type == "order"
 
 
 def test_a_brief_marks_the_latest_dropped_questions_and_takes_its_style_from_the_kept():

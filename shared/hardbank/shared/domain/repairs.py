@@ -1,4 +1,6 @@
-"""Which questions can be repaired."""
+"""Which questions can be repaired, and which need another form of check."""
+
+import re
 
 from hardbank.shared.domain import images
 from hardbank.shared.domain.option_references import refer_to_each_other
@@ -13,6 +15,13 @@ REPAIRABLE = (
     pb.VERDICT_KIND_FILTERED_SHORTCUT,
 )
 _YES_OR_NO = frozenset({"yes", "no", "true", "false", "是", "否", "对", "错", "不是", "正确", "错误"})
+_AMONG = re.compile(r"\b(?:which|among|of (?:the following|these|those))\b|哪|以下|下列", re.IGNORECASE)
+_RANKING = re.compile(
+    r"\b(?:first|last|most|(?<!at )least|best|worst|(?:more|less|fewer)(?! than)|earlier|later|better|worse"
+    r"|(?:big|larg|small|long|short|high|low|tall|fast|slow|old|young|clos|near|great|heavi)g?er(?! than)"
+    r"|(?!(?:for|inter|gu|requ|sugg|cont|prot|ch|harv|arr|inv|hon|dig|manif|qu|mod)est)\w{2,}est)\b|[最更先]",
+    re.IGNORECASE,
+)
 
 
 def why_unrepairable(question: Question) -> str | None:
@@ -24,6 +33,12 @@ def why_unrepairable(question: Question) -> str | None:
     if all(option.strip(" .。").casefold() in _YES_OR_NO for option in question.options):
         return "it can only be answered with yes or no"
     return None
+
+
+def compares_its_options(wording: str) -> bool:
+    """As "Which of these is largest?" does. What is right then depends on the other options."""
+    asked = wording.strip().rpartition("\n\n")[2]
+    return bool(_AMONG.search(asked) and _RANKING.search(asked))
 
 
 def _are_labels(question: Question) -> bool:

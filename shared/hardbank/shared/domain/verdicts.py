@@ -46,7 +46,13 @@ def decided(kind: VerdictKind.ValueType, reason: str, so_far: Verdict | None = N
 
 def is_confirmed(entry: Entry) -> bool:
     """Whether a person, or a checker other than its writer, has confirmed the key of this kept question."""
-    return bool(entry.review_ids) or entry.verdict.confirmed_by not in ("", entry.question.written_by)
+    checker = model_behind(entry.verdict.confirmed_by)
+    return bool(entry.review_ids) or checker not in ("", model_behind(entry.question.written_by))
+
+
+def model_behind(name: str) -> str:
+    """A model's name without its provider, so that "openai:gpt-4o" and "openrouter:openai/GPT-4o" are one."""
+    return (name.partition(":")[2] or name).rstrip("/").rpartition("/")[2].casefold()
 
 
 def problems(critique: Critique) -> list[str]:

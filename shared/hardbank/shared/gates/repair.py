@@ -1,12 +1,12 @@
-"""The repair check: the checker must confirm a repair's key, and find every new distractor wrong.
+"""The repair check: the checker must confirm a repair's key, and find every distractor wrong.
 
 A solver misses a broken question too, so nothing else tells a second right option from a good distractor.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from hardbank.shared.domain.questions import LETTERS, comparable, key_text
+from hardbank.shared.domain.questions import LETTERS, key_text
+from hardbank.shared.domain.repairs import compares_its_options
 from hardbank.shared.domain.reuse import NONE_RIGHT, SEVERAL_RIGHT
 from hardbank.shared.domain.verdicts import PASSED_THE_GATES, decided
 from hardbank.shared.gates import races
@@ -20,6 +20,7 @@ from hardbank.v1.report_pb2 import Report
 from hardbank.v1.verdict_pb2 import Entry, Verdict
 
 NOT_LISTED = "The right answer is not listed here"
+_RIVAL = 'Compare with one more option, which is not listed: "{}". If a listed one answers as well or better, pick it.'
 _FAULTY = "The checker found the repair faulty"
 
 
@@ -41,10 +42,10 @@ class RepairCheck(Gate):
         if run.checker is None or run.checker.recorded:
             why = "there is no checker" if run.checker is None else "a recorded checker cannot answer it"
             return Ruling(_for_a_person(run, why))
-        for test in tests(run.entry):
+        for test in tests(run.entry.question):
             if verdict := await _objection(run, run.checker, test):
                 return Ruling(verdict, details={"options": list(test.wording.options)})
-        reason = f"{run.verdict.reason} The checker confirmed the key, and found each new distractor wrong."
+        reason = f"{run.verdict.reason} The checker confirmed the key, and found each distractor wrong."
         verdict = decided(run.verdict.kind, reason, run.verdict)
         verdict.confirmed_by = run.checker.name
         return Ruling(verdict)
@@ -57,7 +58,7 @@ class RepairCheck(Gate):
     def checks(self, report: Report) -> list[str]:
         campaign = report.campaign
         who = f"{campaign.checker.name} or by a person" if campaign.HasField("checker") else "a person"
-        return [f"The key and each new distractor of a repair, by {who}."] if campaign.harden.settings.repair else []
+        return [f"The key and each distractor of a repair, by {who}."] if campaign.harden.settings.repair else []
 
     def caveats(self, report: Report) -> list[str]:
         kept = report.campaign.findings.repairs.survived
@@ -65,23 +66,25 @@ class RepairCheck(Gate):
         return [caveat] if kept else []
 
 
-def tests(entry: Entry) -> list[_Test]:
-    """The repair itself, and then its new distractors without the key.
+def tests(question: Question) -> list[_Test]:
+    """The repair itself, and then its distractors without the key.
 
-    With the key in view, a checker may pick it and overlook a second right option.
+    With the key in view, a checker may pick it and overlook a second right option. That may be an old distractor,
+    since no checker saw the parent.
     """
-    question, before = entry.question, entry.repair.before
-    known = set(map(comparable, before.options)) if question.question == before.question else set()
-    new = [option for option in question.options if comparable(option) not in known]
-    found = [_Test("With all its options", question), _Test("Without the key", _without_key(question, new))]
+    found = [_Test("With all its options", question), _Test("Without the key", _without_key(question))]
     if question.HasField("mirror"):
-        found.append(_Test("On its mirror, without the key", _without_key(question.mirror, new)))
-    return [test for test in found if len(test.wording.options) > 1]
+        found.append(_Test("On its mirror, without the key", _without_key(question.mirror)))
+    return found
 
 
-def _without_key(wording: Question | Mirror, new: Sequence[str]) -> Mirror:
-    others = [option for option in new if option != key_text(wording)]
-    return Mirror(question=wording.question, options=[*others, NOT_LISTED], answer=LETTERS[len(others)])
+def _without_key(wording: Question | Mirror) -> Mirror:
+    """Where the options are compared, the runner-up would become right, so the key stays in the comparison."""
+    asked, key = wording.question, key_text(wording)
+    if compares_its_options(asked):
+        asked += "\n" + _RIVAL.format(key)
+    others = [option for option in wording.options if option != key]
+    return Mirror(question=asked, options=[*others, NOT_LISTED], answer=LETTERS[len(others)])
 
 
 async def _objection(run: QuestionRun, checker: Respondent, test: _Test) -> Verdict | None:

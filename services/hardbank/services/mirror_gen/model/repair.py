@@ -46,7 +46,7 @@ def task_for(
         found = await with_embeddings(footage, local.find_key, question, footage.nodes)
         return Draft(question, footage.nodes, timeline_key=found.index)
 
-    ask = _ask(rules, sees_video=bool(footage.nodes))
+    ask = _ask(rules, sees_video=bool(footage.lines) or (profile.sees_frames and footage.material.has_video))
     return Task("", instructions, within, ask, RepairReply, as_draft, images, about=parent, rules=rules.scores)
 
 

@@ -13,7 +13,7 @@ from hardbank.shared import names
 from hardbank.shared.calls.batches import BatchStore
 from hardbank.shared.calls.spending import BUDGET
 from hardbank.shared.config.profiles import LOCAL, NONE
-from hardbank.shared.domain.campaigns import checker_of, kind_of, spec_of
+from hardbank.shared.domain.campaigns import can_write_new, checker_of, kind_of, spec_of
 from hardbank.shared.errors import HaltedError, UnavailableError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.shared.rpc.status import as_ours
@@ -47,12 +47,16 @@ async def check_support(peers: Peers, campaign: Campaign) -> list[str]:
         checker=checker if checker.spec not in ("", NONE) else None,
         has_materials=bool(spec_of(campaign).material_set_id),
     )
-    warnings = list((await peers.agent_gate.CheckBatchSupport(request)).warnings)
-    if spec.writer.spec not in ("", LOCAL) and (spec.material_set_id or spec.settings.repair):
-        warnings.append("The writer works in steps, so its calls go direct, at the full price.")
+    warnings = [*(await peers.agent_gate.CheckBatchSupport(request)).warnings, *writer_warnings(campaign)]
     if spec_of(campaign).transcriber.spec not in ("", LOCAL, NONE):
         warnings.append("The transcriber's calls go direct, at the full price.")
     return warnings
+
+
+def writer_warnings(campaign: Campaign) -> list[str]:
+    spec = campaign.harden
+    writes = spec.writer.spec not in ("", LOCAL) and (can_write_new(campaign) or spec.settings.repair)
+    return ["The writer works in steps, so its calls go direct, at the full price."] if writes else []
 
 
 async def out(peers: Peers, campaign_id: str) -> list[Batch]:

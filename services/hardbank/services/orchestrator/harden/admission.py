@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from hardbank.services.orchestrator.campaign import admission, settings, sources
+from hardbank.services.orchestrator.campaign import admission, batches, lifecycle, settings, sources
 from hardbank.services.orchestrator.campaign.intake import Intake
 from hardbank.services.orchestrator.harden import participants
 from hardbank.shared.rpc.peers import Peers
@@ -43,6 +43,8 @@ async def validate(peers: Peers, asked: HardenSpec, limits: CallLimits) -> Valid
     own_material = bool(intake.unshown.having.keys() - {"video"})
     forecasts = await participants.describe(peers, campaign, None, own_material=own_material)
     campaign.writes_from_passages = campaign.writer.metered and intake.has_passages
+    if campaign.limits.batch:  # Only now is it known whether there are passages to write from.
+        lifecycle.warn(campaign, *batches.writer_warnings(campaign))
     participants.require_fit(campaign)
     await participants.require_held_out(peers, campaign)
     campaign.warnings.extend(participants.warnings(campaign))

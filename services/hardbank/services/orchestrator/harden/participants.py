@@ -5,6 +5,7 @@ from hardbank.shared import limits, wording
 from hardbank.shared.config.profiles import LOCAL, NONE
 from hardbank.shared.domain.campaigns import checker_of, checks_all_keys, is_calibrated
 from hardbank.shared.domain.thresholds import most_tries
+from hardbank.shared.domain.verdicts import model_behind
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.rpc.peers import Peers
 from hardbank.v1.agent_gate_pb2 import Participant
@@ -134,13 +135,14 @@ def warnings(campaign: Campaign) -> list[str]:
     gating, checker = [campaign.solver, *campaign.panel], campaign.checker
     named = {each.name for each in gating}
     found = []
-    if campaign.writer.metered and checker.name == campaign.writer.name and checker.name in named:
+    one = model_behind(checker.name)
+    if campaign.writer.metered and one == model_behind(campaign.writer.name) and one in map(model_behind, named):
         found.append(
             f"The writer, the solver and the checker are one model, {checker.name}, so its mistakes confirm one "
             f"another. Name another model {wording.given_with('--checker')}."
         )
-    if campaign.harden.settings.repair and not checker.metered:
-        found.append("No model checks the repairs, so each one that the solver misses will wait for a person.")
+    if campaign.harden.settings.repair and (checker.name in ("", LOCAL) or checker.predictions_id):
+        found.append("No model checks the repairs, so those that the solver misses will wait for a person.")
     is_solver = checker.name in named or checker.predictions_id in {each.predictions_id or None for each in gating}
     if is_solver and checks_all_keys(campaign):
         found.append(f"The checker, {checker.name}, is also the solver, so it may doubt the very keys that are hard.")

@@ -42,6 +42,8 @@ async def run(work: Work) -> Event:
 
     work.progress.total = refill.wanted
     repairs = await repair.write(work, entries, plan, refill)
+    for draft, _, _ in repairs:
+        briefs.count_in(draft)
     written = await _Refiller(work, plan, briefs, materials).write(refill) if can_write_new(campaign) else []
     if work.stopping.is_set():
         work.note.say(f"The refill for round {number} was stopped. What it wrote so far is stored.")

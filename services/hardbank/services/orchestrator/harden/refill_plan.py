@@ -91,13 +91,14 @@ class RefillPlan:
         if not keep_task_type:
             closest = next(self._task_types[group] for group in self._groups(draft) if group in self._task_types)
             draft.task_type = closest.most_common(1)[0][0]
-        self._balance(draft)
+        self._balance(draft, len(draft.options))
         self._enter(draft, *self._sequence(draft))
 
     def adopt_repair(self, draft: Question, parent: Entry) -> None:
         """Gives a repair the next id of its parent's sequence, so that ids that are numbers stay so."""
         if parent.verdict.kind == pb.VERDICT_KIND_FILTERED_SHORTCUT:  # The key's place may be the shortcut.
-            self._balance(draft)
+            # Few questions have its added places, so every key would go there. A harness may not even offer them.
+            self._balance(draft, min(len(draft.options), len(parent.question.options)))
         name = parent.question.question_id[: limits.MAX_ID_LENGTH - 12]
         found = _NUMBERED.fullmatch(name)
         self._enter(draft, *((found[1], _width(found[2])) if found else (f"{name}_r", 1)))
@@ -110,12 +111,12 @@ class RefillPlan:
         self._lacking[source_of(draft)] -= 1
         self._remember(draft)
 
-    def _balance(self, draft: Question) -> None:
+    def _balance(self, draft: Question, places: int) -> None:
         """Turns its options until its key is where the bank has the fewest, since a solver could learn a favourite."""
         if (key := key_index(draft)) is None or len(draft.options) > len(LETTERS) or refer_to_each_other(draft.options):
             return
         options = list(draft.options)
-        place = min(range(len(options)), key=lambda at: (self._keys[LETTERS[at]], (at - key) % len(options)))
+        place = min(range(places), key=lambda at: (self._keys[LETTERS[at]], (at - key) % len(options)))
         shift = (key - place) % len(options)
         draft.options[:], draft.answer = options[shift:] + options[:shift], LETTERS[place]
         if draft.HasField("mirror"):  # A repair's mirror has the same options.
@@ -195,6 +196,10 @@ class Briefs:
     def weight(self, sub_pattern: str) -> float:
         """Its survival rate by Laplace's rule, so that an untried one stands at a half and none falls to zero."""
         return (self.survived[sub_pattern] + 1) / (self.tried[sub_pattern] + 2)
+
+    def count_in(self, repair: Question) -> None:
+        """So that no new question is asked for to fill the same place."""
+        self._lacking[source_of(repair)][repair.task_type] -= 1
 
     def next(self, source: str, *, with_frames: bool, of_video: bool = True) -> Brief:
         lacking = self._lacking[source]
