@@ -394,7 +394,9 @@ def test_a_batch_that_the_vendor_has_lost_is_sent_again_only_when_a_person_says_
     batched.vendor.jobs[0].deleted = True
     batched.vendor.finish()
 
-    assert "--give-up" in batched.follow(campaign_id).campaign.state_reason
+    paused = batched.follow(campaign_id).campaign
+    assert "give up on it" in paused.state_reason
+    assert paused.pause_cause == pb.PAUSE_CAUSE_ERRORS  # For which the command and the console offer to give up.
     assert batched.vendor.sizes == [4]
     assert batched.resume(campaign_id, give_up=True).counts == {"passed": 3, "filtered_too_easy": 1}
 

@@ -101,6 +101,8 @@ def test_a_writer_that_checks_itself_leaves_a_mark_and_the_bank_keeps_its_layout
     (asked,) = asking(modelled.model, "RepairReply")
     assert (len(asked.jpegs), "Give 2 distractors." in asked.text) == (1, True)
     assert len(asking(modelled.model, "Check")) == 4  # Only the repair: twice with the key, and twice without.
+    trail = " ".join(each.summary for each in modelled.client.explain(run.id, "3").decisions)
+    assert trail.count("when the key was left out") == 2 and "to the mirror" not in trail
     assert any("are one model" in each for each in run.campaign.warnings)
     assert (run.campaign.findings.repairs.confirmed, run.campaign.findings.repairs.unconfirmed) == (0, 1)
     modelled.client.export(run.id, modelled.folder / "as_it_came/bank.csv", format="original")

@@ -9,6 +9,7 @@ from hardbank.shared.domain.reviews import URGENCIES, outcomes
 from hardbank.shared.names import DECISION_KINDS, STATES, VERDICTS
 from hardbank.v1.question_pb2 import Question
 from tests.support import banks
+from tests.support.console import Visitor
 from tests.support.hardened import Hardened
 from tests.support.reviews import Drafting, easy, unique
 from tests.support.scripts import asking, roles
@@ -149,7 +150,7 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         assert len([each for each in asking(modelled.model, "Choice") if "washes a cup" in each.text]) == 1
 
     @pytest.mark.slow
-    def test_an_edit_that_is_undone_is_asked_about_again(self, modelled, held):
+    def test_an_edit_that_is_undone_is_asked_about_again(self, modelled, held, console):
         run = held()
         for answer in "CB":
             (review,) = modelled.client.reviews.list(campaign_id=run.id)
@@ -161,6 +162,9 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         assert modelled.client.reviews.counts(run.id)["hold"] == {**NONE, "modified": 2, "open": 1}
         (again,) = modelled.client.reviews.list(campaign_id=run.id)
         assert again.edited_by == modelled.client.reviews.reviewer
+        visitor = Visitor(console)
+        assert "You edited this question earlier" in visitor.get(f"/reviews/{again.review_id}").text
+        assert "back after your edit" in visitor.get("/reviews", campaign=run.id).text
 
 
 def test_a_flag_holds_in_later_campaigns_and_an_audit_changes_nothing(client, harden, agent):

@@ -80,6 +80,13 @@ def test_a_refused_file_is_mended_in_place_and_the_campaign_is_started_again(pag
     bank.write_text(json.dumps(records)[:-9])
     start, field = page.get_by_role("button", name="Start campaign"), page.locator("[name=bank]")
     page.goto(f"{console}/campaigns/new")
+    with (huge := tmp_path / "huge.json").open("wb") as sparse:
+        sparse.truncate(65 << 30)
+    field.set_input_files(huge)
+    start.click()
+    expect(page.get_by_role("alert")).to_contain_text("64 GiB")
+    huge.unlink()
+
     field.set_input_files(bank)
     page.get_by_label("Solver").first.select_option("upload:")
     page.locator("[name=predictions]").set_input_files(banks.write(tmp_path / "said.json", {"q0": "D", "q1": "D"}))

@@ -15,6 +15,7 @@ import pytest
 
 from hardbank.shared import wording
 from tests.support import banks, videos
+from tests.support.agent import Raw
 from tests.support.console import MARKUP, Visitor, start_console
 from tests.support.counting import counting_relay
 from tests.support.periods import Periods, typed
@@ -147,6 +148,22 @@ def test_each_field_that_a_message_can_name_has_that_label_on_a_form(visitor):
     assert not any(" --" in form.text for form in forms)
 
 
+def test_a_commands_paused_campaign_is_shown_in_the_forms_words(visitor, modelled, agent):
+    agent.script = lambda request: Raw(400)
+    run = modelled.harden(unique(1, video_id="v1"), solver=agent.url)
+    assert any("--materials" in each for each in run.campaign.warnings)
+    page = visitor.get(f"/campaigns/{run.id}").text
+    assert "there are no “Materials”." in page and " --" not in page
+    assert "give up on what still fails" in page and "in batches" not in page  # An agent has no batch API.
+    stored = "Name it with --field time='t 0', or with --field clip=t.0. Give them with --materials, not a--checker."
+    assert wording.reworded(stored) == stored
+    with wording.for_a_form():
+        assert wording.reworded(stored) == (
+            "Name it with time=t 0 under “Fields”, or with clip=t.0 under “Fields”. "
+            "Give them under “Materials”, not a--checker."
+        )
+
+
 @pytest.mark.parametrize(("has_key", "length", "status"), [(False, 1 << 20, 403), (True, 65 << 30, 400)])
 def test_an_upload_with_no_key_or_too_large_is_refused_before_it_is_sent(visitor, has_key, length, status):
     part = '--b\r\nContent-Disposition: form-data; name="{}\r\n\r\n{}\r\n'.format
@@ -195,7 +212,7 @@ def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_d
     page = f"/campaigns/{run.id}"
     paused = visitor.get(page)
     assert 'name="max_calls" value="2"' in paused.html and "Resume" not in paused.text
-    assert "Kept (partial)" in paused.text
+    assert "Kept (partial)" in paused.text and " --" not in paused.text
     assert "Type a higher cap" in visitor.post(f"{page}/resume", max_calls=2).text
     visitor.post(f"{page}/resume", max_calls=4)
     report = modelled.client.follow(run.id)
@@ -203,6 +220,10 @@ def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_d
     seen = re.search(r'data-seen="(\w+)"', visitor.get(page).html)[1]
     assert visitor.get(page, {"hardbank-seen": seen}).status == 204
     assert "Cancelled on request." in visitor.post(f"{page}/cancel").text
+    download = visitor.get(f"{page}/files/accepted_questions_final.json")
+    assert "accepted_questions_partial.json" in download.headers["content-disposition"]
+    latest = modelled.client.questions(f"{report.campaign.input_bank.name}@latest")
+    assert len(json.loads(download.body)) < len(list(latest)) == 6
     assert visitor.get(page, {"hardbank-seen": seen}).status == 200
     assert visitor.post(f"{page}/pause").status == 409
     assert "is deleted" in visitor.post(f"{page}/delete").text
@@ -352,14 +373,16 @@ def test_a_new_home_offers_the_demo_and_serves_commands_and_webhooks(hardbank):
         for path in ("/reviews", "/history", "/banks", "/admin/tokens", "/admin/deliveries", "/admin/schedules"):
             assert 'class="empty"' in visitor.get(path).html, path
         assert visitor.get("/admin/health").text.count(" Up ") == 7
-        added = visitor.post("/admin/webhooks", url=receiver.url, format="standard", event="campaign.started")
+        hook = {"url": receiver.url, "format": "standard", "event": "campaign.started", "description": "Team chat"}
+        added = visitor.post("/admin/webhooks", **hook)
         assert "whsec_" in added.text and "whsec_" not in visitor.get("/admin/webhooks").text
 
         assert "Run the demo" in visitor.get("/").text
         demo = visitor.post("/campaigns/demo")
         assert "Strict hardening" in demo.text
         visitor.post(f"{demo.path}/cancel")
-        eventually(lambda: "campaign.started Delivered" in visitor.get("/admin/deliveries", state="delivered").text)
+        delivered = "campaign.started Delivered Team chat ("
+        eventually(lambda: delivered in visitor.get("/admin/deliveries", state="delivered").text)
     assert [each["bank"] for each in hardbank("campaign", "list", "--json").json] == ["sample"]
     assert "is it in use?" in hardbank("console", "--port", running.url.rpartition(":")[2], expect=2).stderr
     running.process.terminate()

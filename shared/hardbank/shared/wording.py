@@ -1,8 +1,10 @@
 """How a message names a setting: by its flag, or by its field's label when the reader is at the console's forms.
 
 The choice is made where the message is written. It follows a call into the services, as a language would.
+A stored message has readers of both kinds. A pause's reason therefore names no flag, and a page rewords a warning.
 """
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -42,6 +44,8 @@ FIELDS = {
     "--video-pattern": Field("video_patterns", "Video patterns"),
     "--writer": Field("writer", "Writer"),
 }
+# A flag, with the "with" before it and the NAME=VALUE after it.
+_MENTION = re.compile(r"(?<!\S)(with )?(--[a-z-]+)(?: (\w+=)(?:'([^']*)'|(\S*?))(?=[.,]?(?!\S)))?")
 
 _for_a_form: ContextVar[bool] = ContextVar("for_a_form", default=False)
 
@@ -92,6 +96,20 @@ def given_with(flag: str) -> str:
 def turn_on(flag: str) -> str:
     """Such as `add --ask-anyway`, or `tick “Ask anyway”`."""
     return either(f"add {flag}", f"tick {label(flag)}")
+
+
+def reworded(warning: str) -> str:
+    """A stored warning in this reader's words, though a command may have started its campaign."""
+
+    def reword(found: re.Match[str]) -> str:
+        before, flag, name, in_quotes, bare = found.groups("")
+        if flag not in FIELDS:
+            return found[0]
+        if name:
+            return before + option(flag, name + quoted(in_quotes or bare))
+        return given_with(flag) if before else option(flag)
+
+    return _MENTION.sub(reword, warning)
 
 
 def fields_in(message: str) -> list[str]:

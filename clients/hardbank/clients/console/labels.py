@@ -40,10 +40,10 @@ HOW_IT_JUDGES = (
 _EXPLAINED = {
     "not_gated": "Never asked, because its task type was not among those chosen for this campaign.",
     "invalid": "Never asked, because it cannot be graded: it may lack a key or have too few options.",
-    "low_confidence": "Dropped: it was newly written, and failed the checks that every new question gets.",
+    "low_confidence": "Dropped: it was newly written or repaired, and failed the checks that such a question gets.",
     "pending_review": "Not kept for now: something about it is in doubt, and a person must decide.",
     "rejected": "Dropped: a person rejected it.",
-    "unanswered": "Dropped: the solver gave no answer that could be read. That is not counted as a miss.",
+    "unanswered": "Dropped: the solver gave no readable answer, or could not be asked. That is not counted as a miss.",
     "undecided": "Not kept for now: it is still to be asked, or its call failed and will be made again on resuming.",
     "filtered_blind": "Dropped: the solver got it right without seeing its video, image or passage.",
     "filtered_too_easy": "Dropped: the solver got it right.",

@@ -11,7 +11,7 @@ from hardbank.clients.console import labels
 from hardbank.clients.console.web import links, live
 from hardbank.clients.presentation import calibrations, period_text, pilots
 from hardbank.clients.presentation import labels as figures
-from hardbank.shared import limits, names
+from hardbank.shared import limits, names, wording
 from hardbank.shared.domain import campaigns, event_names, images, lineage, periods, questions, reviews, shortcuts
 
 STATIC = Path(__file__).parent / "static"
@@ -33,6 +33,7 @@ def templates() -> jinja2.Environment:
         percent=figures.percent,
         counted=names.counted,
         sentence=labels.sentence,
+        reworded=wording.reworded,
         clock=labels.clock,
         version=live.version,
         from_now=labels.from_now,

@@ -24,6 +24,7 @@ from hardbank.shared.domain.reuse import reads_the_same
 from hardbank.shared.domain.speech import UNTRANSCRIBED
 from hardbank.shared.errors import CallFailedError, HaltedError
 from hardbank.shared.gates.races import rotated
+from hardbank.shared.gates.repair import NOT_LISTED
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.errors import NOT_ANSWERING, NotAnsweringError
 from hardbank.shared.models.images import fetch
@@ -306,6 +307,13 @@ def _span_inputs(request: AnswerRequest) -> dict[str, object]:
 def _describe(question_id: str, request: AnswerRequest, number: int, attempt: Attempt) -> str:
     """The letter is that of the options' own order, however they were rotated for this try."""
     to_mirror = " to the mirror" if request.question_id == question_id + MIRROR_SUFFIX else ""
+    if to_mirror and NOT_LISTED in request.options:  # A repair's check, whose letters are not the question's.
+        said = (
+            "gave no answer"
+            if attempt.outcome == OUTCOME_NO_ANSWER
+            else f'answered "{request.options[attempt.choice]}"'
+        )
+        return f"{said} when the key was left out"
     if attempt.outcome == OUTCOME_NO_ANSWER:
         return f"gave no answer{to_mirror}: {attempt.detail}"
     text, turn = request.options[attempt.choice], (number - 1) // 2

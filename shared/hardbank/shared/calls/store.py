@@ -164,4 +164,4 @@ class CallStore:
 
 
 def _explain_cap(name: str, cap: float) -> str:
-    return f"it has reached its cap of --{name.replace('_', '-')} {cap:.10g}. Raise the cap to go on"
+    return f"it has reached its cap on {name.removeprefix('max_')}, which is {cap:.10g}. Raise the cap to go on"

@@ -22,6 +22,7 @@ from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.report_pb2 import Report
 
 _PLACE_FLAGS = ("--server", "--home", "--config")
+_CAPS = {"max_calls": "--max-calls", "max_tokens": "--max-tokens", "max_cost": "--max-cost"}
 
 
 def follow_campaign(client: Client, campaign: Campaign, out: Path | None, *, as_json: bool) -> Report:
@@ -96,6 +97,11 @@ def say_how_to_go_on(campaign: Campaign) -> None:
     terminal.err(f"\n{campaign.state_reason}\nTo go on, run the same command {again}, or: {command_line(*resume)}")
     if campaign.pause_cause == pb.PAUSE_CAUSE_ERRORS and not campaign.limits.pilot:
         terminal.err(f"To close what still fails as unanswered: {command_line(*resume, '--give-up')}")
+    caps = [(field.name, cap) for field, cap in campaign.limits.ListFields() if field.name in _CAPS]
+    if campaign.pause_cause == pb.PAUSE_CAUSE_BUDGET and caps:
+        terminal.err("With either, raise " + " or ".join(f"{_CAPS[name]} {cap:.10g}" for name, cap in caps))
+    if campaign.pause_cause == pb.PAUSE_CAUSE_PROVIDER and campaign.limits.batch:
+        terminal.err(f"To go on with direct calls: {command_line(*resume, '--no-batch')}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from hardbank.clients import demo
 from hardbank.clients.console.pages import start_models
 from hardbank.clients.console.pages.banks import stored_choices
 from hardbank.clients.console.services import ignore
-from hardbank.clients.console.web.forms import FieldError
+from hardbank.clients.console.web.forms import FieldError, upload_cap
 from hardbank.clients.console.web.links import link
 from hardbank.clients.console.web.request_context import Get, Post, RequestContext, Uploading
 from hardbank.clients.console.web.uploads import Uploads, uploads_of
@@ -35,6 +35,7 @@ def form(context: Get, kind: Literal["harden", "calibrate", "evaluate", "schedul
         model_specs=MODEL_SPECS,
         stored=stored_choices(context.services),
         kind=kind,
+        cap=upload_cap(),
         profiles=_profiles(context),
         request_id=secrets.token_hex(16),
     )

@@ -130,7 +130,7 @@ async function changedFiles(form) {
   return changed;
 }
 
-async function unanswered(form, slot, text) {
+async function showProblem(form, slot, text) {
   const changed = text ? [] : await changedFiles(form);
   const problem = Object.assign(document.createElement("div"), { className: "callout red", role: "alert" });
   const message = problem.appendChild(document.createElement("div"));
@@ -157,7 +157,7 @@ async function show(form, reply) {
     document.body.replaceWith(fresh.body);
     return scrollTo(0, 0);
   } else {
-    await unanswered(form, slot, reply.responseText);
+    await showProblem(form, slot, reply.responseText);
   }
   slot.scrollIntoView({ block: "nearest" });
 }
@@ -175,6 +175,9 @@ document.addEventListener("submit", async (event) => {
   if (form.method !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  // A browser reads no refusal until it has sent every byte.
+  const bytes = [...new FormData(form).values()].reduce((sum, each) => sum + (each.size ?? 0), 0);
+  if (bytes > form.dataset.mostBytes) return showProblem(form, form.querySelector(".slot"), form.dataset.tooLarge);
   form.ariaBusy = "true";
   const reply = await send(form, event.submitter);
   const next = reply.getResponseHeader("location");

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import AsyncGenerator, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -103,24 +104,30 @@ class _KeyFirstParser(MultiPartParser):
             self._has_key = True
 
     async def _body(self) -> AsyncGenerator[bytes]:
-        length, received = self.headers.get("content-length", ""), 0
-        room = shutil.disk_usage(tempfile.gettempdir()).free // 2  # Each file is spooled, and then copied.
-        _require_room(int(length) if length.isdigit() else 0, room)
+        length, received, cap = self.headers.get("content-length", ""), 0, upload_cap()
+        cap.check(int(length) if length.isdigit() else 0)
         async for chunk in self._request.stream():
             if received > _MAX_BYTES:
                 self._check_key()
-            _require_room(received := received + len(chunk), room)
+            cap.check(received := received + len(chunk))
             yield chunk
 
 
-def _require_room(size: int, room: int) -> None:
-    if size > limits.MAX_UPLOAD_BYTES:
-        cause = f"a form's files can come to {limits.MAX_UPLOAD_BYTES >> 30} GiB"
-    elif size > room:
-        cause = f"the console's temporary folder has room for only {room >> 20:,} MiB of files"
-    else:
-        return
-    raise InvalidInputError(f"{cause}. The hardbank command sends files straight to the services", reason="TOO_LARGE")
+class UploadCap(NamedTuple):
+    most_bytes: int
+    refusal: str
+
+    def check(self, size: int) -> None:
+        if size > self.most_bytes:
+            raise InvalidInputError(self.refusal, reason="TOO_LARGE")
+
+
+def upload_cap() -> UploadCap:
+    most = limits.MAX_UPLOAD_BYTES
+    cause = f"a form's files can come to {most >> 30} GiB"
+    if (room := shutil.disk_usage(tempfile.gettempdir()).free // 2) < most:  # Each file is spooled, and then copied.
+        most, cause = room, f"{cause}, but the console's temporary folder has room for only {room >> 20:,} MiB"
+    return UploadCap(most, f"{cause}. The hardbank command sends files straight to the services")
 
 
 def _require_key(request: Request, form: Form) -> None:

@@ -20,7 +20,7 @@ from hardbank.shared.errors import (
     PreconditionError,
     UnavailableError,
 )
-from hardbank.shared.models.errors import NOT_ANSWERING
+from hardbank.shared.models.errors import BATCH_LOST, NOT_ANSWERING
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.campaign_pb2 import Campaign, Checkpoint, PauseCause
 from hardbank.v1.model_pb2 import CallLimits
@@ -33,6 +33,7 @@ _PAUSE_REASONS = {
 }
 _HALTS = {
     BUDGET: pb.PAUSE_CAUSE_BUDGET,
+    BATCH_LOST: pb.PAUSE_CAUSE_ERRORS,
     NOT_ANSWERING: pb.PAUSE_CAUSE_ERRORS,
     DiskFullError.REASON: pb.PAUSE_CAUSE_DISK_FULL,
 }

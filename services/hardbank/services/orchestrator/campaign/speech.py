@@ -35,7 +35,7 @@ async def admit(peers: Peers, campaign: Campaign, video_ids: Collection[str]) ->
             campaign.warnings.append(
                 f"Videos that have sound and no text ({len(unheard):,}): {names.some(unheard)}. A model is not shown "
                 "their speech, so a question about it will look hard. "
-                f"Add subtitles, or {wording.either('--transcriber', 'choose a ' + wording.label('--transcriber'))}."
+                f"Add subtitles, or name a model {wording.given_with('--transcriber')}."
             )
 
 

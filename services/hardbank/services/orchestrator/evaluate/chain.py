@@ -99,7 +99,8 @@ async def _generate(work: Work, what: str, start: Call, poll: Call, retry: str) 
         raise UnavailableError(generation.error)
     if generation.error:
         work.note.status = DECISION_STATUS_ERROR
-        work.note.say(f"The {what} failed: {generation.error.rstrip('.')}. To try again: {retry}")
+        advice = f"Try again on the console's Analysis tab, or run: {retry}"
+        work.note.say(f"The {what} failed: {generation.error.rstrip('.')}. {advice}")
         return [work.note.summary]
     work.note.say(f"The {what} was left to {generation.model}, and has ended.", generation_id=generation.generation_id)
     return []

@@ -13,6 +13,7 @@ from hardbank.shared.errors import HaltedError, PreconditionError
 from hardbank.shared.hashing import digest
 from hardbank.shared.models.batches import rules
 from hardbank.shared.models.batches.api import LEFT_OUT, BatchApi, BatchApiError, Reply, Status, call_id
+from hardbank.shared.models.errors import BATCH_LOST
 from hardbank.shared.models.failure import Cause, Failure
 from hardbank.shared.models.metered import Model, Models, Step, note_reply
 from hardbank.shared.models.retries import as_error
@@ -191,6 +192,6 @@ class Collector:
             return HaltedError(f"{cause}, and a batch of {calls} is out there", reason=cause.reason)
         return HaltedError(
             f"the batch {name} cannot be read at {self._address.shown} ({self._address.quoted(error.failure.said)}). "
-            f"Use the key that sent it, or resume with --give-up to send its {calls} again",
-            reason="BATCH_LOST",
+            f"Use the key that sent it, or resume and give up on it, which sends its {calls} again",
+            reason=BATCH_LOST,
         )

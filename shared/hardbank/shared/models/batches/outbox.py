@@ -130,7 +130,7 @@ class Outbox:
         if rules.is_queue_full(earlier, account.limits.max_tries):
             raise HaltedError(
                 f"{batch.address} will not queue even one call to {model.name} ({earlier[-1].problem}). "
-                "Resume when the account's other batches have ended, or with --no-batch",
+                "Resume when the account's other batches have ended, or with direct calls",
                 reason=QUOTA,
             )
         budgets = [await self._call_store.budget(account.campaign_id, account.limits), await model.quota.budget()]
