@@ -487,5 +487,5 @@ class Client:
 
 
 def _escaping(tell: Callable[[str], None]) -> Callable[[str], None]:
-    """A message may quote a user's text, and is likely to be printed."""
-    return lambda message: tell(escaped(message))
+    """A message may quote a user's text, and is likely to be printed. It keeps its class, such as PoorFit."""
+    return lambda message: tell(type(message)(escaped(message)))
