@@ -1,6 +1,6 @@
 """Finds the entries of a JSON document: a list, a map by id, or groups of those, such as by video or by task."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from hardbank.clients.formats.banks import names
@@ -11,18 +11,18 @@ from hardbank.shared import limits
 _ANSWERS = frozenset((*PREDICTIONS, "answer"))
 
 
-def json_entries(document: Any, name: str, known: Container[str]) -> list[Entry]:
+def json_entries(document: Any, name: str, known: Container[str]) -> Iterable[Entry]:
     """`known` are the bank's ids. Only they can tell a group's map by id from a record with no answer."""
     if not isinstance(document, dict):
         items = enumerate(as_list(document, "a file of predictions"), 1)
-        return [entry for row, item in items for entry in within(item, f"{name}, row {row}", known)]
+        return (entry for row, item in items for entry in within(item, f"{name}, row {row}", known))
     if _is_one_record({field_name(key) for key in document}):
         return [entry_of(document, f"{name}, line 1")]
     if lists := [key for key in WRAPPERS if isinstance(document.get(key), list | dict)]:
         return json_entries(document[lists[0]], name, known)
     if any(isinstance(part, list) and _holds_records(part) for part in document.values()):
-        return list(within(document, name, known))
-    return [entry for key, part in document.items() for entry in _under(key, part, name, known, (), {})]
+        return within(document, name, known)
+    return (entry for key, part in document.items() for entry in _under(key, part, name, known, (), {}))
 
 
 def within(

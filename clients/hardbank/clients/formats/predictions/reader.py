@@ -1,7 +1,8 @@
 """Reads the answers that a solver gave earlier."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from hardbank.clients.formats.banks.names import option_columns
@@ -102,7 +103,7 @@ def read_members(members: Sequence[Member], name: str, decoder: Decoder, bank: B
 
 
 def read_file(file: File, bank: BankIndex) -> list[Entry]:
-    found = _entries(file, bank)
+    found = list(islice(_entries(file, bank), limits.MAX_QUESTIONS + 1))
     check_rows(len(found), file.name)
     # As in a bank of several files, the file's name may be part of an id.
     outer = (file.path.removesuffix(".gz").rpartition(".")[0],)
@@ -180,7 +181,7 @@ def is_header(names: Collection[str]) -> bool:
     return len(fields - {""}) > 1 and not fields.isdisjoint((*IDS, "question"))
 
 
-def _entries(member: File, bank: BankIndex) -> list[Entry]:
+def _entries(member: File, bank: BankIndex) -> Iterator[Entry]:
     name = member.name
     try:
         found = reader.read_tables_or_text(member, is_header)
@@ -189,20 +190,22 @@ def _entries(member: File, bank: BankIndex) -> list[Entry]:
             name, "it is neither JSON nor a table with a question_id column and a prediction column"
         ) from error
     if not isinstance(found, str):
-        return [table_entry(record, source) for source in found for record in without_total(source)]
+        yield from (table_entry(record, source) for source in found for record in without_total(source))
+        return
     if not found.strip():
-        return []
+        return
     with located(name):
         if lines := reader.json_lines(found, member):
             by_line = {number: parse_json(line, name, number) for number, line in lines}
             if logs.is_log(document := list(by_line.values())):
-                return list(logs.entries(document, name))
-            return [
-                each for at, line in by_line.items() for each in groups.within(line, f"{name}, line {at}", bank.by_id)
-            ]
-        if logs.is_log(document := parse_json(found, name)):
-            return list(logs.entries(document, name))
-        return groups.json_entries(document, name, bank.by_id)
+                yield from logs.entries(document, name)
+            else:
+                for at, line in by_line.items():
+                    yield from groups.within(line, f"{name}, line {at}", bank.by_id)
+        elif logs.is_log(document := parse_json(found, name)):
+            yield from logs.entries(document, name)
+        else:
+            yield from groups.json_entries(document, name, bank.by_id)
 
 
 def without_total(source: Source) -> list[Record]:
