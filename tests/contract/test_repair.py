@@ -15,7 +15,7 @@ from tests.support import banks, repairing
 from tests.support.hardened import Hardened
 from tests.support.model_server import error
 from tests.support.pictures import picture, save_files
-from tests.support.scripts import asking
+from tests.support.scripts import asking, mirror, roles
 
 MODELS = {"solver": "once", "writer": "agent", "checker": "once-other-model", "repair": True, "rounds": 3}
 
@@ -142,6 +142,21 @@ def test_a_second_right_option_that_the_parent_had_keeps_its_repair_out(modelled
 
     assert (fates(run), run.final) == (["low_confidence"], [])
     assert 'Without the key, it picked "the gift"' in run.written[0].verdict.reason
+
+
+def test_a_question_that_was_answered_by_habit_does_not_come_back_for_want_of_a_mirror(modelled):
+    record = banks.temporal("q1")
+    others = roles(
+        mirror=lambda request: {"decline_reason": "it has none"} if "kite" in request.text else mirror(request)
+    )
+    repaired = {"distractors": ["rides a horse", record["options"][2], "flies a kite"]}
+    modelled.model.script = lambda request: repaired if request.schema == "RepairReply" else others(request)
+    modelled.timeline()
+
+    run = modelled.harden([record], **MODELS | {"rounds": 2, "checker": None})
+
+    assert (run.counts, run.final) == ({"filtered_no_flip": 1, "low_confidence": 1}, [])
+    assert "Its parent was answered by habit" in run.written[0].verdict.reason
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def test_a_kill_among_the_repairs_repeats_one_call_and_before_and_after_are_show
 
     visitor = Visitor(start_console(hardbank).url)
     page = visitor.get(visitor.get("/campaigns").link(r'href="/campaigns/c-'))
-    assert f"{len(repairs)} survived" in page.text
+    assert f"{len(repairs)} survived" in page.text and "repaired or newly written" in page.text
     changes = visitor.get(page.link("/diff"))
     assert f"a repair of {first['repaired_from']}" in changes.text
     question = visitor.get(changes.link(f"id={first['question_id']}"))

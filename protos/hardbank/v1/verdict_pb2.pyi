@@ -318,12 +318,15 @@ class Repair(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     PARENT_HASH_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Which try at the parent it is, from 1."""
     reason: _builtins.str
     """Why the parent was dropped, in plain words."""
     parent_hash: _builtins.str
     """The parent's question hash at the time."""
+    verdict: Global___VerdictKind.ValueType
+    """The verdict that dropped the parent."""
     @_builtins.property
     def before(self) -> _question_pb2.Mirror:
         """The parent's wording, options and key."""
@@ -335,10 +338,11 @@ class Repair(_message.Message):
         before: _question_pb2.Mirror | None = ...,
         reason: _builtins.str = ...,
         parent_hash: _builtins.str = ...,
+        verdict: Global___VerdictKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "number", b"number", "parent_hash", b"parent_hash", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "number", b"number", "parent_hash", b"parent_hash", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

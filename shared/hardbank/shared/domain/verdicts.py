@@ -24,7 +24,7 @@ class Label(NamedTuple):
 LABELS = {
     "not_gated": Label("Not gated", "its task type is not gated", icon="ring"),
     "invalid": Label("Invalid", "it cannot be graded", "red", "alert"),
-    "low_confidence": Label("Weak draft", "its draft failed its critique, or a repair its key check"),
+    "low_confidence": Label("Weak draft", "its draft failed its critique, or a repair its check"),
     "filtered_shortcut": Label("Shortcut", "pruned against a rule that understands nothing"),
     "pending_review": Label("In review", "a person must decide", "orange", "person"),
     "rejected": Label("Rejected", "a person rejected it", "red", "cross"),

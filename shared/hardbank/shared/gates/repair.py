@@ -39,6 +39,10 @@ class RepairCheck(Gate):
 
     async def judge(self, run: QuestionRun) -> Ruling:
         """One objection drops the repair. One that the checker cannot judge goes to a person."""
+        was_habit = run.entry.repair.verdict == pb.VERDICT_KIND_FILTERED_NO_FLIP
+        if was_habit and run.verdict.kind == pb.VERDICT_KIND_FLIP_SKIPPED:
+            reason = f"Its parent was answered by habit, and no mirror showed that it is not. {run.verdict.reason}"
+            return Ruling(decided(pb.VERDICT_KIND_LOW_CONFIDENCE, reason, run.verdict))
         if run.checker is None or run.checker.recorded:
             why = "there is no checker" if run.checker is None else "a recorded checker cannot answer it"
             return Ruling(_for_a_person(run, why))

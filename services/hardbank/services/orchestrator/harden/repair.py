@@ -60,9 +60,14 @@ async def write(
 
 
 def _record(versions: Versions) -> Repair:
-    parent = versions.parent
-    before, number = as_judged(parent).wording, len(versions.repairs) + 1
-    return Repair(number=number, before=before, reason=parent.verdict.reason, parent_hash=parent.question_hash)
+    judged = as_judged(versions.parent)
+    return Repair(
+        number=len(versions.repairs) + 1,
+        before=judged.wording,
+        verdict=judged.verdict,
+        reason=judged.reason,
+        parent_hash=versions.parent.question_hash,
+    )
 
 
 async def _ask(work: Work, versions: Versions) -> QuestionDrafts | None:
