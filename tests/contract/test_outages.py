@@ -74,6 +74,7 @@ class TestOwnAgent:
         (warning,) = (each for each in report.campaign.warnings if "attempts" in each)
         assert "180 attempts got no further call" in warning
         assert "HTTP 503" in warning
+        assert cost_lines(report)["Attempts"] == "20 made, 0 reused, 180 given up"
         assert [GATE_CAUSES[each.cause] for each in report.comparison.gate.failures] == ["cut_short"]
 
     def test_a_pause_waits_for_a_slow_call_and_then_cuts_off_one_that_hangs(self, modelled, agent):

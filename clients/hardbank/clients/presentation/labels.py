@@ -113,7 +113,9 @@ def pruning_line(pruning: Pruning) -> str:
 
 def cost_lines(report: Report) -> dict[str, str]:
     calls, refills = report.calls, report.campaign.refills
-    failed = f", {calls.attempts_failed:,} failed" if calls.attempts_failed else ""
+    given_up = report.metrics.overall.given_up if report.campaign.HasField("evaluate") else 0
+    failed = f", {calls.attempts_failed - given_up:,} failed" if calls.attempts_failed > given_up else ""
+    failed += f", {given_up:,} given up" if given_up else ""
     failed += f", {calls.attempts_truncated:,} cut off" if calls.attempts_truncated else ""
     lines = {"Attempts": f"{calls.attempts_made:,} made, {calls.attempts_reused:,} reused{failed}"}
     if calls.writer_calls_made or calls.writer_calls_reused:
