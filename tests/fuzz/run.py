@@ -37,6 +37,8 @@ def _instrument():
         members = [each for each in vars(module).values() if getattr(each, "__module__", "") == module.__name__]
         members += [method for each in members if isinstance(each, type) for method in vars(each).values()]
         for function in members:
+            if getattr(function, "__name__", "") == "_repaired":  # Its tracer would draw the search to slow repairs.
+                continue
             if hasattr(function, "__code__") and function.__code__.co_filename == module.__file__:
                 atheris.instrument_func(function)
     return readers, InvalidInputError
