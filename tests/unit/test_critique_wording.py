@@ -2,7 +2,7 @@
 
 import pytest
 
-from hardbank.services.mirror_gen.critique import Draft, quality, safety
+from hardbank.services.mirror_gen.critique import Draft, leakage, quality, safety
 from hardbank.v1.materials_pb2 import Node
 from hardbank.v1.question_pb2 import Question
 
@@ -83,3 +83,15 @@ def test_ordinary_language_passes():
 
 def test_the_videos_own_words_may_be_used():
     assert problems("Who is called an idiot in n2?", "You idiot!", "She writes n2 on the board.") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "other", "given_away"),
+    [
+        ("What does he hold while eating the noodles?", "noodles", "sweets, which he drops", True),
+        ("Is her ticket valid or invalid?", "Valid", "Invalid. It has expired", False),
+        ("She pours 250 ml into another jug. How much is in it?", "250 ml", "500 ml", False),
+    ],
+)
+def test_a_key_in_the_question_is_no_giveaway_as_one_of_a_choice_or_as_a_quantity(text, key, other, given_away):
+    assert any(leakage(Draft(Question(question=text, options=[key, other], answer="A"), []))) == given_away

@@ -42,6 +42,7 @@ _MACHINERY = re.compile(
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
+_CLAUSE_END = re.compile(r"[.,;:] ")
 _MAY_BE_QUOTED = ("emotional",)  # A character's insult is part of the video, not the writer's attitude.
 
 _REVIEW_MARK = 0.4
@@ -145,7 +146,9 @@ def leakage(draft: Draft) -> Iterator[Finding]:
         return
     key = key_text(question)
     others = [option for option in question.options if option != key]
-    if _holds(question.question, key) and not any(_holds(question.question, other) for other in others):
+    # A question may offer the choice itself ("valid or invalid?"), and a given quantity may well stay as it is.
+    offers_a_choice = any(_holds(question.question, _CLAUSE_END.split(other)[0]) for other in others)
+    if _holds(question.question, key) and not offers_a_choice and not any(map(str.isdigit, key)):
         yield Finding(_FIXABLE, "the question repeats the right option's words")
     longest = max(map(len, others))
     if len(key) > max(2 * longest, longest + 30):
