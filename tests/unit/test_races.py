@@ -33,6 +33,8 @@ def test_options_that_refer_to_one_another_keep_their_order(last):
     [
         *((text, text.lower(), True) for text in ("Cup", "Cups", "No", "Да", "Up, then down", "I'm in", "T-shirt")),
         *((text, text[0].lower() + text[1:], False) for text in ("M", "Mg", "MeV", "MHz", "Bb", "AaBb", "Δx")),
+        *((text, text[0].lower() + text[1:], True) for text in ("A T-shirt", "A 5-year-old", "A $5 bill")),
+        *((text, text[0].lower() + text[1:], False) for text in ("A × B", "A + sin x", "A B")),
         *((text, text[0].lower() + text[1:], False) for text in ("X + y", "Max(x)", "List.of", "P1 wins")),
         ("A red cup.", "a  red cup", True),
         ("a red cup", "a blue cup", False),

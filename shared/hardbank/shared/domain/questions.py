@@ -15,7 +15,10 @@ from hardbank.v1.question_pb2 import Clip, Mirror, Question
 LETTERS = string.ascii_uppercase
 MIRROR_SUFFIX = "_mirror"
 # A first word of letters alone, unlike "H2O", "Max(x)" and "List.of". One letter needs a word after it: "A cup".
-_FIRST_WORD = re.compile(r"[^\W\d_]{2,}(?![\w(\[]|\.\w)|[^\W\d_](?=[ -][^\W\d_]{2}|['’][^\W\d_])")
+_FIRST_WORD = re.compile(
+    r"[^\W\d_]{2,}(?![\w(\[]|\.\w)|[^\W\d_](?=[ -][^\W\d_]{2}|['’][^\W\d_])"
+    r"""|A(?= [\w$£€"'“‘]\S* ?[^\W\d_]{2})"""  # "A T-shirt", "A $5 bill".
+)
 _SYMBOL = re.compile(r"(?:([a-z])\1)+|[α-ωb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]+", re.IGNORECASE)  # "Bb", "Mg", "Δx".
 _SEVERAL_KEYS = re.compile(r"[A-Za-z](?:(?: ?[,;/|&+、，] ?| and | or | )[A-Za-z])+")
 
