@@ -50,12 +50,14 @@ def test_a_paused_campaign_ends_as_an_unbroken_one_and_asks_only_the_rest(home, 
     assert (ended["campaign_id"], ended["state"]) == (held["id"], "completed")
     assert asked and answered and not answered.intersection(asked)
     upgraded = set(re.findall(r"An upgrade of hardbank changed .*? openai:([\w-]+)", " ".join(ended["warnings"])))
+    assert name == "paused" or "cut-solver" in upgraded  # Search may have chosen the lines of a single call.
+    upgraded -= {"paused-holdout", "cut-solver", "cut-holdout"}  # Here it chose none, so all their calls still count.
     in_all = Counter(model for model, _ in [*held["answered"], *asked] if model not in upgraded)
     assert in_all == Counter(
         {model: calls for model, calls in Counter(unbroken["calls"]).items() if model not in upgraded}
     )
     assert all(sum(model == each for each, _ in asked) <= Counter(unbroken["calls"])[model] for model in upgraded)
-    assert bool(upgraded - {"writer"}) == (name == "paused")  # The other's solver makes only single calls.
+    assert bool(upgraded - {"writer"}) == (name == "paused")
     assert verdicts(home.client, held["id"]) == unbroken["verdicts"]
     report = home.client.report(held["id"])
     assert [[rate.value, rate.count] for rate in holdout_rates(report)] == unbroken["holdout"]

@@ -47,12 +47,12 @@ class ModelSolver(Solver):
         self._prompts = Prompts("solver", model.profile.prompts)
         self._skills = Skills(self._prompts)
         settings = model.profile.model_dump(include=_COVERED) | whole_video.settings(model)
-        single, single_with_search, exploring = (
+        single, self.info = (
             model.describe(self._prompts, range(1, version + 1), max_steps=max_steps, **settings, **more)
-            for version, more in ((_ONE_CALL_VERSION, {}), (_ONE_CALL_VERSION, search), (_AGENT_VERSION, search))
+            for version, more in ((_ONE_CALL_VERSION, {}), (_AGENT_VERSION, search))
         )
-        self.info = exploring if model.profile.mode == "agent" else single_with_search
-        self._single_fingerprint, self._excerpt_fingerprint = single.fingerprint, exploring.fingerprint
+        # Verdicts hold for `info`, which covers search in every mode. Attempts that search had no part in outlast it.
+        self._single_fingerprint, self._excerpt_fingerprint = single.fingerprint, self.info.fingerprint
         if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
             own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
             versions = [*range(1, _AGENT_VERSION + 1)] + [[each, own] for each in range(1, _CHECKER_VERSION + 1)]
