@@ -70,13 +70,19 @@ def test_the_strict_demo_tells_in_one_screen_what_hardbank_is_for(hardbank):
         r"which is right.*to both.*but solver and checker say.*and the solver says", result.stderr, re.DOTALL
     )
     assert len(result.stderr.splitlines()) <= 24
+    assert (
+        re.search(r"```text\n(Answered by habit.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+        in result.stderr
+    )
     assert "What was checked" in (hardbank.folder / "out/report.html").read_text()
 
 
 @pytest.mark.slow
 def test_the_basic_demo_shows_every_basic_verdict_and_a_refill(hardbank):
     hardbank.cold = True
-    report = hardbank("demo", "--preset", "basic", "--out", "out", "--json").json
+    result = hardbank("demo", "--preset", "basic", "--out", "out", "--json")
+    report = result.json
+    assert "No key was checked" in result.stderr
 
     basic = {"passed", "flip_skipped", "filtered_too_easy", "filtered_no_flip", "invalid", "unanswered", "not_gated"}
     assert {name for name, count in report["verdicts"].items() if count} == basic

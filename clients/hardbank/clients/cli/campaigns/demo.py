@@ -11,6 +11,7 @@ from hardbank.clients.demo import CONFIG, start_demo
 from hardbank.clients.presentation import files
 from hardbank.clients.sdk import Client
 from hardbank.shared.domain.questions import key_text
+from hardbank.shared.gates.key import keys_go_unchecked
 from hardbank.v1 import campaign_pb2
 from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.verdict_pb2 import Entry
@@ -23,7 +24,7 @@ def run_demo(where: options.Where, preset: str, out: Path | None, *, as_json: bo
         server=where.server, home=where.home, config=CONFIG, on_warning=terminal.warn, on_note=lambda _: None
     ) as client:
         files.check_writable(out or client.home)
-        terminal.err("Hardening a model-written sample bank, with the local solver and writer.")
+        terminal.err("Hardening a model-written sample bank against a small local agent, the solver.")
         campaign_id = start_demo(client, preset=preset).campaign_id
         out = following.results_folder(client, campaign_id, out)
         with following.pausing_on_signals(client, campaign_id), Progress(only_bar=True) as progress:
@@ -36,27 +37,27 @@ def run_demo(where: options.Where, preset: str, out: Path | None, *, as_json: bo
         elif campaign.state != campaign_pb2.CAMPAIGN_STATE_WAITING_FOR_REVIEW:
             following.say_how_to_go_on(campaign)
             return following.exit_code(campaign)
-        for line in _story(list(client.entries(campaign_id)), campaign.target_size):
+        for line in _story(list(client.entries(campaign_id)), campaign):
             say(line)
     say(f"Every verdict is in {out / files.REPORT_HTML}")
     say(f"To browse and review: {following.command_line('console')}")
     return 0
 
 
-def _story(entries: Sequence[Entry], target: int) -> Iterator[str]:
-    def having(*kinds: int) -> list[Entry]:
-        return [entry for entry in entries if entry.verdict.kind in kinds]
+def _story(entries: Sequence[Entry], campaign: campaign_pb2.Campaign) -> Iterator[str]:
+    def having(kind: int) -> list[Entry]:
+        return [entry for entry in entries if entry.verdict.kind == kind]
 
     written = [entry for entry in entries if entry.origin == pb.ORIGIN_GENERATED]
     easy, blind = having(pb.VERDICT_KIND_FILTERED_TOO_EASY), having(pb.VERDICT_KIND_FILTERED_BLIND)
     habit, held = having(pb.VERDICT_KIND_FILTERED_NO_FLIP), having(pb.VERDICT_KIND_PENDING_REVIEW)
     kept, new = ([entry for entry in group if entry.verdict.kept] for group in (entries, written))
-    yield f"It judged {len(entries) - len(written)} given questions and {len(written)} that it wrote itself."
+    given = len(entries) - len(written)
+    yield f"hardbank judged {given} given questions, and {len(written)} that it wrote to refill the bank."
 
     yield ""
-    yield f"Too easy: {len(easy) + len(blind)} dropped" + f", {len(blind)} of them answered without the video" * bool(
-        blind
-    )
+    unseen = f", {len(blind)} of them answered without the video" if blind else ""
+    yield f"Too easy: {len(easy) + len(blind)} dropped{unseen}"
     for entry in easy[:1]:
         yield f"  {entry.question.question}"
         yield f'  The solver says "{key_text(entry.question)}", which is right.'
@@ -66,7 +67,7 @@ def _story(entries: Sequence[Entry], target: int) -> Iterator[str]:
     for entry in habit[:1]:
         yield f"  {entry.question.question}"
         yield f"  {entry.verdict.mirror.question} (its mirror)"
-        yield f'  The solver says "{entry.verdict.pick}" to both.'
+        yield f'  The solver says "{entry.verdict.pick}" to both, though their answers differ.'
 
     if held:
         yield ""
@@ -77,13 +78,21 @@ def _story(entries: Sequence[Entry], target: int) -> Iterator[str]:
             yield f'  The key is "{key_text(entry.question)}", but solver and checker say "{entry.verdict.pick}".'
         else:
             yield f"  {entry.verdict.reason}"
+    elif keys_go_unchecked(campaign):
+        yield ""
+        yield "No key was checked, so a question with a wrong key is kept as if it were hard."
 
     yield ""
-    yield f"Newly written and hard: {len(new)} kept"
+    yield f"Newly written, and missed by the solver: {len(new)} kept"
     for entry in new[:1]:
         yield f"  {entry.question.question}"
         yield f'  The key is "{key_text(entry.question)}", and the solver says "{entry.verdict.pick}".'
 
     yield ""
-    waiting = f", and {len(held)} more under review" * bool(held)
-    yield f"The new bank has {len(kept)} questions{waiting}. Its target is {target}."
+    if others := len(entries) - sum(map(len, (easy, blind, habit, held, kept))):
+        yield f"Left out for other reasons, such as a repeated option: {others}"
+    waiting = f", and {len(held)} under review" if held else ""
+    yield (
+        f"The new bank has {len(kept) - len(new)} given and {len(new)} new questions{waiting}. "
+        f"Its target is {campaign.target_size}."
+    )
