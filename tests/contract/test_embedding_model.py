@@ -3,6 +3,10 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from hashlib import sha1
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -25,10 +29,50 @@ def copied(tmp_path):
 
 
 def test_a_model_is_known_by_its_files_wherever_they_are(copied):
-    places = (None, copied, type(copied)(f"hf:{encoder._DEFAULT}"))
+    places = (None, copied, Path(f"hf:{encoder._DEFAULT}"))
     assert len({encoder.Encoder.load(place).name for place in places}) == 1
     with pytest.raises(PreconditionError, match=r"nowhere.*must hold tokenizer\.json"):
         encoder.Encoder.load(copied / "nowhere")
+
+
+@pytest.fixture
+def hub(copied, tmp_path, monkeypatch):
+    """Serves `copied` as the model o/m, in the way of Hugging Face's hub."""
+
+    class Files(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            path = copied / self.path.removeprefix("/o/m/resolve/main/")
+            content = path.read_bytes() if path.is_file() else b""
+            self.send_response(200 if content else 404)
+            self.send_header("X-Repo-Commit", sha1(repr(sorted(copied.rglob("*"))).encode()).hexdigest())
+            self.send_header(*(("ETag", sha1(content).hexdigest()) if content else ("X-Error-Code", "EntryNotFound")))
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
+        url = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", url)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_model_on_the_hub_needs_one_of_the_onnx_files_and_is_then_kept(copied, hub):
+    setting, weights = Path("hf:o/m"), copied / "onnx/model.onnx"
+    hidden = weights.rename(copied / "hidden")
+    with pytest.raises(PreconditionError, match=r"(?s)huggingface\.co/o/m: 404.*/onnx/model\.onnx.*must hold"):
+        encoder.Encoder.load(setting)
+    assert encoder.needs_download(setting)
+
+    hidden.rename(weights)
+    assert encoder.Encoder.load(setting).is_default
+    assert not encoder.needs_download(setting)
 
 
 def test_a_model_to_which_all_words_are_alike_is_refused(copied):
