@@ -390,11 +390,16 @@ def test_a_new_home_offers_the_demo_and_serves_commands_and_webhooks(hardbank):
 
 
 def test_it_watches_a_commands_campaign_and_then_takes_over_the_home(hardbank, agent):
-    agent.hold_after(0)
+    replies = iter([Raw(503, b"<b>busy</b>")])
+    agent.script = lambda request: next(replies, "A")
+    agent.hold_after(1)
     run = hardbank.start("run", banks.write(hardbank.folder / "bank.json", banks.plain(2)), "--solver", agent.url)
     agent.wait_for(1)
     visitor = Visitor(start_console(hardbank).url)
-    assert "Running" in visitor.get("/campaigns").text
+    listing = visitor.get("/campaigns")
+    assert "Running" in listing.text
+    page = re.search(r"/campaigns/c-\w+", listing.html)[0]
+    eventually(lambda: "1 call failed. The latest failure: HTTP 503 &lt;b&gt;busy" in visitor.get(page).html)
     agent.release()
     run.finish(expect=0)
     eventually(lambda: "Completed" in visitor.get("/campaigns").text)
