@@ -10,9 +10,9 @@ from hardbank.shared.hashing import digest
 from tests.released.identities import identities
 
 SENT = {
-    "agent": "097b7d484b37",
-    "json_actions": "8f5fac4abe1a",
-    "manual_skills": "8663c908471e",
+    "agent": "3cfa62dd23c7",
+    "json_actions": "3985015f0853",
+    "manual_skills": "a4181e5d5687",
     "strict": "36d67d2b4c43",
     "writer": "d248fd6386d4",
 }
