@@ -5,6 +5,7 @@ import re
 import grpc
 import pytest
 
+from hardbank.clients.cli.campaigns.following import exit_code
 from hardbank.shared.domain.questions import key_text
 from hardbank.v1.mirror_gen_pb2 import WriteMirrorRequest
 from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
@@ -41,6 +42,8 @@ def test_a_model_that_would_answer_at_once_is_shown_the_whole_clip_first(modelle
     assert not any(re.search("Its answer|Key:", request.text) for request in checks)
     assert all(bool(request.tools) == (profile != "json") for request in checks)
     assert all("A step shows at most 8 frames" in request.text for request in checks)
+    told = {request.schema for request in modelled.model.requests if "call `survey` until" in request.text}
+    assert told == {"MirrorReply", "Check"} and asking(modelled.model, "CriticReply")
 
 
 @pytest.mark.parametrize(("profile", "why"), [("few-steps", "raise its step limit"), ("once", "one call leaves out")])
@@ -51,6 +54,13 @@ def test_what_cannot_be_surveyed_gets_no_key_and_costs_no_call(modelled, profile
     assert why in run.entries["first"].verdict.reason
     assert [request.schema for request in modelled.model.requests] == ["Choice"]
     assert any("needs the whole clip surveyed" in warning for warning in run.campaign.warnings)
+
+
+def test_a_checker_that_has_seen_all_and_cannot_tell_surveys_once_a_try(modelled):
+    run = about_the_lamp(modelled, [COUNT | {"answer": "C"}], lambda _: {"right_options": None}, checker="json")
+
+    assert run.counts == {"pending_review": 1}
+    assert sum(request.step == 0 for request in asking(modelled.model, "Check")) == 2
 
 
 def test_a_new_counting_question_fails_its_critique_if_the_clip_cannot_be_surveyed(modelled):
@@ -129,6 +139,19 @@ def test_a_writer_that_is_cut_off_gets_more_room_once_and_is_then_reported(model
     assert run.counts == {fate: 1}
     assert [request.body["max_tokens"] for request in asking(modelled.model, "MirrorReply")] == [4096, 16384]
     assert any("Raise max_output_tokens" in each for each in run.campaign.warnings) == (fate == "flip_skipped")
+    assert exit_code(run.campaign) == (3 if fate == "flip_skipped" else 0)
+
+
+def test_a_refill_that_is_only_ever_cut_off_pauses_until_it_is_given_up(modelled):
+    modelled.timeline()
+    modelled.model.script = lambda request: "A" if request.schema == "Choice" else Reply("", "length")
+
+    run = modelled.harden(banks.plain(1, video_id="v1"), solver="once", writer="agent", rounds=2)
+    paid = len(modelled.model.requests)
+    ended = modelled.resume(run, give_up=True)
+
+    assert (exit_code(run.campaign), exit_code(ended.campaign), len(modelled.model.requests)) == (3, 0, paid)
+    assert "Raise max_output_tokens" in run.campaign.state_reason
 
 
 @pytest.mark.slow
@@ -140,5 +163,6 @@ def test_the_estimate_counts_the_steps_of_a_survey(modelled):
 
     calls = {part.name: part.forecast.likely.calls for part in estimate.parts}
     steps = 600 // 5 // 8  # One of the two questions is expected to be missed.
-    assert steps <= calls["key check"] <= 2 * steps + 2 and steps <= calls["mirrors"] <= 2 * steps
+    assert calls["key check"] == 2 * 2 * steps  # Two tries at its key, and two at its mirror's.
+    assert steps <= calls["mirrors"] <= 2 * steps
     assert not modelled.model.requests

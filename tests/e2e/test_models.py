@@ -156,6 +156,9 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
         checked = hardbank.start(*command[:-2], *flags).finish(seconds=400).json
         flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
         result = hardbank.start(*command, *flags, "--concurrency", 2, "--json").finish(seconds=400)
+        if result.json["state"] == "paused":
+            assert "replies were cut off" in result.stderr
+            result = hardbank.start("campaign", "resume", "latest", "--give-up", "--json").finish(seconds=400)
 
     assert checked["verdicts"]["undecided"] == checked["calls"]["attempts_failed"] == 0
     decisions = hardbank("explain", checked["campaign_id"], "t1", "--json").json["decisions"]
@@ -165,6 +168,8 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     assert report["verdicts"]["undecided"] == report["calls"]["attempts_failed"] == 0
     assert sum(report["verdicts"].values()) == len(verdicts) == 1 + report["refills"][0]["written"]
     assert "drops tools" in " ".join(report["warnings"])
+    trail = hardbank("explain", report["campaign_id"], "--json").stdout
+    assert re.search(r'"name": "write_draft",\s+"summary": "Step 1:', trail)
     steps = {
         step["span_id"]: step
         for question_id in verdicts

@@ -75,10 +75,7 @@ class FlipGate(Gate):
         each, likely = workload.questions / len(workload.sample), MISSED * workload.ungated
         flippable = [entry for entry in workload.sample if entry.HasField("axis")]
         brought = each * sum(entry.question.HasField("mirror") for entry in flippable)
-        unmirrored = [entry for entry in flippable if not entry.question.HasField("mirror")]
-        written = each * sum(
-            bool(entry.material_id or entry.question.images or entry.question.passage) for entry in unmirrored
-        )
+        written = workload.questions * workload.share_to_mirror
         race = workload.campaign.harden.settings.thresholds.cheat
         asking = workload.asking(workload.solvers, race, (brought + written) * likely, brought + written)
         return {"mirrors": together([asking, scaled(workload.per_draft, written * likely, written)])}

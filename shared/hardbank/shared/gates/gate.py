@@ -44,6 +44,17 @@ class Workload:
     checker: Forecast
     per_draft: Forecast
 
+    @property
+    def share_to_mirror(self) -> float:
+        """The share of the questions that would get a written mirror if the solver missed them."""
+        if self.campaign.solver.predictions_id:
+            return 0
+        unmirrored = [each for each in self.sample if each.HasField("axis") and not each.question.HasField("mirror")]
+        with_source = sum(
+            bool(each.material_id or each.question.images or each.question.passage) for each in unmirrored
+        )
+        return with_source / len(self.sample)
+
     def asking(self, models: Forecast, race: Race, likely: float, most: float) -> Forecast:
         """The cost of a race on so many questions. A race probably lasts `right` tries."""
         return scaled(models, race.right * likely / len(self.sample), most_tries(race) * most / len(self.sample))

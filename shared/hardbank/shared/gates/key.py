@@ -53,7 +53,8 @@ class KeyCheck(Gate):
 
     def forecast(self, workload: Workload) -> Mapping[str, Forecast]:
         race = workload.campaign.harden.settings.thresholds.key
-        cost = workload.asking(workload.checker, race, workload.likely * MISSED, 2 * workload.most)  # Mirrors too.
+        keys = 1 + workload.share_to_mirror  # Mirrors have keys too.
+        cost = workload.asking(workload.checker, race, workload.likely * MISSED * keys, 2 * workload.most)
         return {"key check": cost} if workload.campaign.checker.metered and checks_all_keys(workload.campaign) else {}
 
     def tested(self, campaign: Campaign, entry: Entry) -> bool:

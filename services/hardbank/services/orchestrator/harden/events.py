@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hardbank.services.orchestrator.campaign.lifecycle import become, complete, go_to, stop_if_asked, warn
-from hardbank.services.orchestrator.harden import findings
+from hardbank.services.orchestrator.harden import findings, unusable
 from hardbank.shared import names
 from hardbank.shared.domain.campaigns import aims_at_a_size, can_write_new, is_calibrated
 from hardbank.v1 import campaign_pb2 as pb
@@ -13,6 +13,10 @@ from hardbank.v1.question_pb2 import Bank
 from hardbank.v1.report_pb2 import Funnel
 
 _NOTHING_TO_WRITE_FROM = "there are no materials to write new questions from"
+_WRITER_CUT_OFF = (
+    "The writer's replies were cut off, also with more room, and it wrote nothing that could be used. "
+    "Raise max_output_tokens in its profile and start again, or give up to go on without."
+)
 
 
 def captioned(campaign: Campaign, material_set_id: str, warnings: list[str]) -> None:
@@ -34,7 +38,14 @@ def cut(campaign: Campaign, made: pb.Cut, warnings: list[str]) -> None:
 
 
 def published(
-    campaign: Campaign, bank: Bank, this_round: Funnel, overall: Funnel, deficit: int, cause: str = ""
+    campaign: Campaign,
+    bank: Bank,
+    this_round: Funnel,
+    overall: Funnel,
+    deficit: int,
+    cause: str = "",
+    *,
+    writer_cut_off: bool = False,
 ) -> None:
     """Records a published bank and picks the next stage. After a review, a round may be published again."""
     number = campaign.checkpoint.round
@@ -44,9 +55,12 @@ def published(
         campaign.ClearField("findings")  # Both describe the bank that this one replaces.
         held_out(campaign, [])
         go_to(campaign, number, pb.STAGE_GATES)
-        if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
-            reason = f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided.{cause}"
-            become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
+        _pause_for_errors(
+            campaign, f"Calls failed, which leaves {names.counted(undecided, 'question')} undecided.{cause}"
+        )
+    elif writer_cut_off and campaign.rounds_finished < number and not campaign.give_up:
+        go_to(campaign, number, pb.STAGE_GATES)
+        _pause_for_errors(campaign, _WRITER_CUT_OFF)
     else:
         if campaign.rounds_finished < number:
             campaign.rounds_finished = number
@@ -55,6 +69,12 @@ def published(
                 campaign.round_accuracy = this_round.accuracy
             _warn_if_easy(campaign, this_round)
         _after_round(campaign, deficit, overall.verdicts["rejected"])
+    stop_if_asked(campaign)
+
+
+def _pause_for_errors(campaign: Campaign, reason: str) -> None:
+    if campaign.state == pb.CAMPAIGN_STATE_RUNNING:
+        become(campaign, pb.CAMPAIGN_STATE_PAUSED, reason, pb.PAUSE_CAUSE_ERRORS)
     stop_if_asked(campaign)
 
 
@@ -73,6 +93,9 @@ def reopened(campaign: Campaign) -> None:
 
 
 def refilled(campaign: Campaign, refill: Refill) -> None:
+    if unusable.refill_was_cut_off(refill) and not campaign.give_up:
+        _pause_for_errors(campaign, _WRITER_CUT_OFF)
+        return
     campaign.refills.append(refill)
     source = "video" if campaign.harden.material_set_id else "passage"
     reasons = [] if can_write_new(campaign) else [_NOTHING_TO_WRITE_FROM]

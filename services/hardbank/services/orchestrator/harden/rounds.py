@@ -119,12 +119,12 @@ async def publish(work: Work) -> Event:
     if overall.verdicts["undecided"]:
         undecided = await sources.entries(work.peers, campaign, verdict=VERDICT_KIND_UNDECIDED)
         return partial(event, cause=most_common([cause_of(entry.verdict) for entry in undecided]))
-    return await _assess(work, pruning, event)
+    settled = await sources.entries(work.peers, campaign)
+    return await _assess(work, settled, pruning, partial(event, writer_cut_off=unusable.mirrors_were_cut_off(settled)))
 
 
-async def _assess(work: Work, pruning: Pruning | None, then: Event) -> Event:
+async def _assess(work: Work, entries: list[Entry], pruning: Pruning | None, then: Event) -> Event:
     """Measures the bank's shortcuts, its mix and the holdout's accuracy. The event stores them before `then`."""
-    entries = await sources.entries(work.peers, work.campaign)
     gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
     before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not grading_error(entry.question)]
     after = [entry for entry in entries if entry.verdict.kind in KEPT]

@@ -28,9 +28,9 @@ _SUBMIT = "submit"
 _EXPLORING = (
     "You have not been shown all of the video. Explore it one step at a time, and hand in your reply with "
     f"`{_SUBMIT}`. Look for yourself, also beyond the parts that you are pointed to: an event may happen again, or be "
-    "undone later. In each step, write down what you have just seen that matters, with the times. "
-    f"A question about {KINDS} needs the whole video: call `survey` until nothing is left."
+    "undone later. In each step, write down what you have just seen that matters, with the times."
 )
+_SURVEYING = f" A question about {KINDS} needs the whole video: call `survey` until nothing is left."
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Subject:
     spans: Sequence[tuple[float, float]] = ()  # The first frames are shared among these.
     also_elsewhere: bool = False  # Half of them are spread over the whole clip instead.
     labels: Mapping[str, str] = field(default_factory=dict)  # What the model calls nodes, by their ids.
-    question_of: Callable[[BaseModel], Worded | None] = lambda _: None  # The one that a reply gives a key to.
+    # The one that a reply gives a key to. A critic gives none, and so is not asked to survey.
+    question_of: Callable[[BaseModel], Worded | None] | None = None
     interrupts: Callable[[Completion], object] = lambda _: False  # Whether a reply is for the caller, as it is.
 
 
@@ -66,7 +67,7 @@ class Inquiry:
         self.out_of_steps = False
         if may_explore(profile, subject.max_steps) and self.survey.left():
             task = Task(
-                instructions=f"{subject.instructions}\n\n{_EXPLORING}",
+                instructions=f"{subject.instructions}\n\n{_EXPLORING}{_SURVEYING if subject.question_of else ''}",
                 parts=subject.parts,
                 max_steps=subject.max_steps,
                 finish=_finish(subject.schema),
@@ -158,6 +159,8 @@ class Inquiry:
         return reply if self._subject.interrupts(reply) else None
 
     def _must_wait(self, result: Completion) -> bool:
+        if self._subject.question_of is None:
+            return False
         try:
             asked = self._subject.question_of(parse(result, self._subject.schema))
         except MalformedReplyError:

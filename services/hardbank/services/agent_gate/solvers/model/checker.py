@@ -18,6 +18,8 @@ from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Chat, Completion, Message
 from hardbank.v1.verdict_pb2 import Attempt
 
+_CANNOT_TELL = "it cannot tell"
+
 
 class Check(BaseModel):
     reason: str = ""
@@ -66,6 +68,8 @@ async def _with_video(context: AttemptContext, inquiry: Inquiry, variant: str) -
     attempt = await off_loop(completion.length, _read, completion, context)
     if attempt.HasField("choice") and (why := inquiry.unseen(context.request)):
         return _unsurveyed(why, completion.text)
+    if attempt.detail == _CANNOT_TELL and inquiry.explores and not inquiry.survey.left():
+        attempt.final = True  # Asking again would repeat the whole survey.
     return attempt
 
 
@@ -105,7 +109,7 @@ def _read(completion: Completion, context: AttemptContext) -> Attempt:
         choice = read_choice(completion.text, options)
         named = None if choice is None else [LETTERS[choice]]
     if named is None:
-        return no_answer("it cannot tell", completion.text)
+        return no_answer(_CANNOT_TELL, completion.text)
     return read_several(named, options, completion.text)
 
 
