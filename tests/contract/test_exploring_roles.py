@@ -56,6 +56,15 @@ def test_what_cannot_be_surveyed_gets_no_key_and_costs_no_call(modelled, profile
     assert any("needs the whole clip surveyed" in warning for warning in run.campaign.warnings)
 
 
+def test_a_checker_that_goes_without_the_video_confirms_no_count(modelled, agent):
+    agent.script, modelled.model.script = lambda request: "A", lambda request: {"right_options": ["twice"]}
+    record = COUNT | {"answer": "C", "video_id": "v1", "evidence": [{"start": 1, "end": 5, "text": "It is twice."}]}
+
+    run = modelled.harden([record], solver=agent.url, checker="agent", ask_anyway=True)
+
+    assert (run.counts, modelled.model.requests) == ({"pending_review": 1}, [])
+
+
 def test_a_checker_that_has_seen_all_and_cannot_tell_surveys_once_a_try(modelled):
     run = about_the_lamp(modelled, [COUNT | {"answer": "C"}], lambda _: {"right_options": None}, checker="json")
 

@@ -12,9 +12,11 @@ from hardbank.services.agent_gate.attempts import AttemptRunner
 from hardbank.services.agent_gate.evidence import evidence_for
 from hardbank.services.agent_gate.pending import Pending
 from hardbank.services.agent_gate.shard import DrainingError
+from hardbank.services.agent_gate.solvers.base import unsurveyed
 from hardbank.shared import names
 from hardbank.shared.domain.identity import blind_id
 from hardbank.shared.domain.questions import MIRROR_SUFFIX
+from hardbank.shared.domain.whole_clip import needs_whole_clip
 from hardbank.shared.errors import HaltedError, PreconditionError, UnavailableError
 from hardbank.shared.gates.gate import Ruling
 from hardbank.shared.gates.question_run import Policy, QuestionRun, WriterFailedError
@@ -67,6 +69,9 @@ class _Respondent:
         return request
 
     async def ask(self, request: AnswerRequest, turn: int) -> Attempt:
+        lacks_video = self.entry.question.video_id and not request.video_id
+        if request.view == "evidence" and lacks_video and needs_whole_clip(request):
+            return unsurveyed("the checker goes without the video; give the materials")
         return await self.runner.ask(self.entry, request, self.pending, turn)
 
     async def refuses_mirror(self, *, as_written: bool) -> str | None:

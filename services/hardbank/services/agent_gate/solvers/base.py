@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from hardbank.shared import limits
 from hardbank.shared.domain.replies import is_too_long, read_answer, read_choice
 from hardbank.shared.domain.reuse import NONE_RIGHT, SEVERAL_RIGHT
+from hardbank.shared.domain.whole_clip import UNSURVEYED
 from hardbank.shared.models.metered import Account
 from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight, Usage
 from hardbank.v1.question_pb2 import Question
@@ -125,6 +126,10 @@ def answered(choice: int, reply: str) -> Attempt:
 
 def no_answer(detail: str, reply: str = "", *, final: bool = False) -> Attempt:
     return Attempt(outcome=OUTCOME_NO_ANSWER, detail=detail, reply=_storable(reply), final=final)
+
+
+def unsurveyed(why: str, reply: str = "") -> Attempt:
+    return no_answer(f"it cannot tell, since the question {UNSURVEYED}, and {why}", reply, final=True)
 
 
 def unreadable(reply: str) -> Attempt:

@@ -4,11 +4,11 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from hardbank.services.agent_gate.solvers.base import no_answer, read_several
+from hardbank.services.agent_gate.solvers.base import no_answer, read_several, unsurveyed
 from hardbank.services.agent_gate.solvers.model.attempt_context import AttemptContext, unfinished
 from hardbank.shared.domain.questions import LETTERS
 from hardbank.shared.domain.replies import read_choice
-from hardbank.shared.domain.whole_clip import UNSURVEYED, needs_whole_clip
+from hardbank.shared.domain.whole_clip import needs_whole_clip
 from hardbank.shared.long_replies import off_loop
 from hardbank.shared.models.agent.inquiry import LEAST_TEXT_TOKENS, Inquiry, Subject, left_out, text_room
 from hardbank.shared.models.errors import ContextOverflowError, MalformedReplyError
@@ -59,7 +59,7 @@ async def _without_video(context: AttemptContext) -> Attempt:
 
 async def _with_video(context: AttemptContext, inquiry: Inquiry, variant: str) -> Attempt:
     if why := inquiry.cannot_survey(context.request):
-        return _unsurveyed(why)
+        return unsurveyed(why)
     if inquiry.explores:
         context.go_direct()
     completion = await inquiry.reply(partial(context.ask, variant=variant))
@@ -67,7 +67,7 @@ async def _with_video(context: AttemptContext, inquiry: Inquiry, variant: str) -
         return no_answer("it ran out of steps", final=True)
     attempt = await off_loop(completion.length, _read, completion, context)
     if attempt.HasField("choice") and (why := inquiry.unseen(context.request)):
-        return _unsurveyed(why, completion.text)
+        return unsurveyed(why, completion.text)
     if attempt.detail == _CANNOT_TELL and inquiry.explores and not inquiry.survey.left():
         attempt.final = True  # Asking again would repeat the whole survey.
     return attempt
@@ -111,7 +111,3 @@ def _read(completion: Completion, context: AttemptContext) -> Attempt:
     if named is None:
         return no_answer(_CANNOT_TELL, completion.text)
     return read_several(named, options, completion.text)
-
-
-def _unsurveyed(why: str, reply: str = "") -> Attempt:
-    return no_answer(f"it cannot tell, since the question {UNSURVEYED}, and {why}", reply, final=True)
