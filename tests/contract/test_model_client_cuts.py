@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from hardbank.shared.models import errors
-from hardbank.shared.models.request_meter import Meter
+from hardbank.shared.models.meter import Meter
 from hardbank.shared.models.types import Chat, Image, Message
 from tests.contract import test_model_client_support as support
 from tests.support.model_server import Reply, Request, error, outage

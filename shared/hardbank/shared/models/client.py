@@ -16,8 +16,8 @@ from hardbank.shared.models.cut_prompts import LARGER_CONTEXT, CutPrompts
 from hardbank.shared.models.endpoint import EndpointSettings
 from hardbank.shared.models.errors import ContextOverflowError, ImagesRefusedError, RequestRefusedError
 from hardbank.shared.models.failure import Cause, Failure, Reach
+from hardbank.shared.models.meter import Meter
 from hardbank.shared.models.provider import Provider
-from hardbank.shared.models.request_meter import Meter
 from hardbank.shared.models.retries import Tries, as_error
 from hardbank.shared.models.throttle import Throttle
 from hardbank.shared.models.tokens import estimate_tokens, text_tokens

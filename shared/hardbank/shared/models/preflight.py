@@ -16,7 +16,7 @@ from hardbank.shared.models.errors import (
     ModelHaltedError,
     RequestRefusedError,
 )
-from hardbank.shared.models.request_meter import Meter
+from hardbank.shared.models.meter import Meter
 from hardbank.shared.models.types import Chat, Completion, Image, Message, Rehearsal, Tool
 
 MARKER = "4729"

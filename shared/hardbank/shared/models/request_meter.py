@@ -4,24 +4,26 @@ import io
 import time
 import uuid
 import wave
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from hardbank.shared.calls.spending import failed_call, priced
-from hardbank.shared.calls.store import CallStore
+from hardbank.shared.calls.store import CallStore, ProfileQuota
+from hardbank.shared.config.settings import Profile
 from hardbank.shared.models.cut_prompts import TAG
 from hardbank.shared.models.errors import ModelError
 from hardbank.shared.models.failure import Cause, Failure, Reach
+from hardbank.shared.models.meter import Meter
 from hardbank.shared.models.outages import Breaker
 from hardbank.shared.models.tokens import estimate_tokens
 from hardbank.shared.models.types import Audio, Chat, Completion, Message
-from hardbank.v1.model_pb2 import Spend
+from hardbank.v1.model_pb2 import CallLimits, Spend
 from hardbank.v1.verdict_pb2 import ModelCall
 from hardbank.v1.verdict_store_pb2 import RecordRequest
 
 if TYPE_CHECKING:
-    from hardbank.shared.models.metered import Account, Model
+    from hardbank.shared.models.client import ModelClient
 
 _OF_THE_SERVER = (Cause.OUTAGE, Cause.REFUSED, Cause.REDIRECT)
 _FAILURES_OF_AN_OUTAGE = 16  # Eight calls at once are held before their last tries.
@@ -29,35 +31,34 @@ _SHORT_PROBES = 2  # Then a real request is repeated, since a server may answer 
 _SAMPLE_RATE = 16_000
 
 
-class Meter:
-    """What a client tells of its requests. This one counts nothing."""
+class Model(Protocol):
+    """As much of `metered.Model` as its meters use."""
+
+    name: str
+    profile: Profile
+    quota: ProfileQuota
+    client: "ModelClient"
+
+    def charged(self, campaign_id: str, role: str, key: str, completion: Completion) -> ModelCall: ...
+
+
+class Account(Protocol):
+    """As much of `metered.Account` as the meters use."""
 
     @property
-    def for_checks(self) -> "Meter":
-        """The meter for requests that test the server. Their failures are no sign of an outage."""
-        return self
-
-    async def before(self, chat: Chat) -> None:
-        """May hold the request back, or raise to stop it."""
-
-    def answered(self, chat: Chat, completion: Completion) -> None:
-        """The request gave a reply."""
-
-    def unused(self, completion: Completion) -> None:
-        """The reply is paid for, and goes no further."""
-
-    def failed(self, chat: Chat, failure: Failure) -> None:
-        """The request gave no reply."""
-
-    async def was_outage(self, chat: Chat, failure: Failure) -> bool:
-        """Before a call fails for good: whether it met an outage that is now over, and so gets its tries again."""
-        return False
+    def campaign_id(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+    @property
+    def limits(self) -> CallLimits: ...
+    @property
+    def before_call(self) -> Callable[[], None]: ...
 
 
 class CampaignMeter(Meter):
     """Checks the caps before each request, and charges each one whose reply the caller does not store."""
 
-    def __init__(self, model: "Model", call_store: CallStore, account: "Account") -> None:
+    def __init__(self, model: Model, call_store: CallStore, account: Account) -> None:
         self._model = model
         self._call_store = call_store
         self._account = account
@@ -91,7 +92,7 @@ class CampaignMeter(Meter):
 class CallMeter(CampaignMeter):
     """For a call that does the campaign's work. It is held back while its model is down. Close it once it is stored."""
 
-    def __init__(self, model: "Model", call_store: CallStore, account: "Account", breaker: Breaker | None) -> None:
+    def __init__(self, model: Model, call_store: CallStore, account: Account, breaker: Breaker | None) -> None:
         super().__init__(model, call_store, account)
         self._breaker = breaker
         self._recoveries = breaker.recoveries if breaker else None  # None once it may not start again.
