@@ -7,13 +7,19 @@ import pytest
 from tests.released.compatibility import HERE, RELEASES, breaks, pinned
 from tests.released.pin import CHECKSUMS, PARTS, released_files
 
+# Wrong results that were corrected. A checker's attempt is known by the lines that search finds for it, which 0.1.0
+# found by embeddings alone. Such a checker was shown too little, so its attempts must not be used again.
+CORRECTED = {("0.1.0", "identities"): ["strict evidence attempts"]}
+
 
 @pytest.mark.parametrize(
     "part", [pytest.param(each, marks=[pytest.mark.slow] * (each == "documents")) for each in PARTS]
 )
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_removed_or_changed(release, part):
-    assert breaks(pinned(release, part), dict(PARTS[part]())) == []
+    found = breaks(pinned(release, part), dict(PARTS[part]()))
+
+    assert [each.partition(": value was")[0] for each in found] == CORRECTED.get((release, part), []), found
 
 
 @pytest.mark.parametrize("release", RELEASES)
