@@ -14,7 +14,7 @@ SENT = {
     "json_actions": "3985015f0853",
     "manual_skills": "a4181e5d5687",
     "strict": "36d67d2b4c43",
-    "writer": "d248fd6386d4",
+    "writer": "9dc599bea213",
 }
 
 

@@ -35,7 +35,7 @@ from hardbank.v1.model_pb2 import Forecast, ModelInfo, Preflight
 from hardbank.v1.question_pb2 import Clip, Evidence, Mirror, Question
 from hardbank.v1.verdict_pb2 import MirrorDraft, QuestionDrafts
 
-_VERSION = 4  # Raise it with any change to what the model is sent, other than in the prompt files.
+_VERSION = 5  # Raise it with any change to what the model is sent, other than in the prompt files.
 _COVERED = {"frames", "frame_side", "context_tokens", "critique_retries"}
 # Covered as part of the version, so that the fingerprints from before these settings are still known.
 _EXPLORING = {"mode", "actions", "writer_steps", "mirror_steps", "critic_steps", "survey_seconds"}
