@@ -73,7 +73,7 @@ client-go: setup
 
 # Campaigns on replicas and PostgreSQL, while services are killed or cut off, and the database crashes or fills.
 chaos: setup
-	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),200) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.chaos.trial --faults $(or $(FAULTS),200) --seed $(or $(SEED),1) --lease $(or $(LEASE),3)
 
 .tools/fuzz/.synced: | .venv/.synced
 	$(UV) pip install --quiet --python $(BIN)/python --target .tools/fuzz/packages "atheris>=3"

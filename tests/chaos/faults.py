@@ -10,7 +10,6 @@ from hardbank.shared.names import SERVICES
 from tests.support.cluster import eventually
 from tests.support.relay import Relay
 
-LEASE_SECONDS = 3
 GENTLE = ("terminate", "flaky_model")  # These may repeat no call at all.
 
 _BUSIEST = ["orchestrator", "agent-gate", "verdict-store"]
@@ -52,8 +51,9 @@ def plan(count, seed):
 class Faults(ExitStack):
     """Create this before the cluster starts."""
 
-    def __init__(self, cluster, postgres, models, chance):
+    def __init__(self, cluster, postgres, models, chance, lease_seconds):
         super().__init__()
+        self._lease_seconds = lease_seconds
         self._cluster, self._postgres, self._models, self._chance = cluster, postgres, models, chance
         self._relays = {}
 
@@ -84,16 +84,16 @@ class Faults(ExitStack):
         """A replica stands still until it has been given up for dead, and then goes on."""
         replica = self._chance.choice(self._cluster.of(service))
         replica.running.process.send_signal(signal.SIGSTOP)
-        time.sleep(2 * LEASE_SECONDS)
+        time.sleep(2 * self._lease_seconds)
         replica.running.process.send_signal(signal.SIGCONT)
 
     def split_by_reset(self, service):
         with self._relays[service].reset():
-            time.sleep(2 * LEASE_SECONDS)
+            time.sleep(2 * self._lease_seconds)
 
     def split_by_silence(self, service):
         with self._relays[service].silence():
-            time.sleep(2 * LEASE_SECONDS)
+            time.sleep(2 * self._lease_seconds)
 
     def lasting_split(self, service):
         """It heals only when the other replicas have gone on without this one."""

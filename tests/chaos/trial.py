@@ -26,6 +26,7 @@ from tests.support.processes import Shell
 
 _ANSWERS_BETWEEN_WAVES = 2 * workload.CONCURRENCY
 _DISK_MEGABYTES = 600
+_LEASE_SECONDS = 3
 _STORED = """
     SELECT record_id FROM attempts WHERE NOT failed
     UNION ALL SELECT campaign_id || '/' || key FROM model_calls
@@ -34,9 +35,9 @@ _STORED = """
 
 
 class Trial:
-    def __init__(self, folder, waves, *, kinds, size, latency, seed=1, say=lambda _: None):
+    def __init__(self, folder, waves, *, kinds, size, latency, lease=_LEASE_SECONDS, seed=1, say=lambda _: None):
         """`waves` is as from `faults.plan`, and `kinds` names the kinds of work, which run side by side."""
-        self._folder, self._size, self._seed, self._say = folder, size, seed, say
+        self._folder, self._size, self._lease, self._seed, self._say = folder, size, lease, seed, say
         self._models = {name: KINDS[name].model(latency) for name in kinds}
         self._profiles = {name: each for model in self._models.values() for name, each in model.profiles.items()}
         self._found = Findings(waves)
@@ -67,11 +68,11 @@ class Trial:
                 url = stack.enter_context(postgres.small_database(_DISK_MEGABYTES))
             else:
                 url = postgres.new_database()
-            cluster = Cluster(self._folder, url, layout, lease_seconds=faults.LEASE_SECONDS, profiles=self._profiles)
+            cluster = Cluster(self._folder, url, layout, lease_seconds=self._lease, profiles=self._profiles)
             cluster.shell.env |= KEYS
             del cluster.shell.env["HARDBANK_OUTAGE_SECONDS"]  # A flaky spell is no outage by default.
             striker = stack.enter_context(
-                faults.Faults(cluster, postgres, self._models.values(), random.Random(self._seed))
+                faults.Faults(cluster, postgres, self._models.values(), random.Random(self._seed), self._lease)
             )
             striker.prepare(found.waves, url)
             client = stack.enter_context(stack.enter_context(cluster).start().client())
@@ -84,8 +85,9 @@ class Trial:
 
             work = {name: pool.apply_async(self._campaigns, (client, name, seeds())) for name in self._models}
             writer.start()
-            for wave in found.waves:
-                self._await_work(wave, work.values(), url)
+            for number, wave in enumerate(found.waves, 1):
+                later = {kind for each in found.waves[number:] for kind, _ in each}
+                self._await_work({kind for kind, _ in wave} - later, work.values(), url)
                 pool.starmap(partial(self._strike, striker), wave, chunksize=1)
                 self._say(", ".join(f"{kind} {target}" for kind, target in wave))
             writer.done.set()
@@ -108,8 +110,8 @@ class Trial:
             outcomes[seed] = workload.finish(client, start, resumed)
         return outcomes
 
-    def _await_work(self, wave, work, url):
-        """Until the campaigns have got over the last wave, and a kind of work that these faults have missed is busy."""
+    def _await_work(self, last_chances, work, url):
+        """Until the campaigns have gone on, and the work that these kinds of fault have so far missed is busy."""
 
         def until(condition):
             eventually(lambda: condition() or any(each.ready() and each.get() for each in work), 180)
@@ -120,7 +122,7 @@ class Trial:
         target = sum(answers().values()) + _ANSWERS_BETWEEN_WAVES
         until(lambda: sum(answers().values()) >= target)
         self._stored = dict.fromkeys(_stored_records(url), answers()) | self._stored
-        missed = {name for name in self._models for kind, _ in wave if not self._found.work[name].struck[kind]}
+        missed = {name for name in self._models for kind in last_chances if not self._found.work[name].struck[kind]}
         wanted = [self._models[name] for name in missed]
         until(lambda: all(each.is_busy for each in wanted) and any(each.is_busy for each in self._models.values()))
 
@@ -158,6 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--lease", type=float, default=_LEASE_SECONDS, help="seconds; raise it on a busy machine")
     given = parser.parse_args()
     folder, started = Path(tempfile.mkdtemp(prefix="hardbank-chaos-")), time.monotonic()
 
@@ -166,7 +169,7 @@ def main():
 
     say(f"The services' logs are in {folder}")
     waves = faults.plan(given.faults, given.seed)
-    trial = Trial(folder, waves, kinds=KINDS, size=300, latency=0.5, seed=given.seed, say=say)
+    trial = Trial(folder, waves, kinds=KINDS, size=300, latency=0.5, lease=given.lease, seed=given.seed, say=say)
     found = trial.run(dict.fromkeys(SERVICES, 2))
     say(f"{found.faults.total()} faults in {len(waves)} waves\n{found}")
     sys.exit("FAILED: " + "; ".join(found.breaches) if found.breaches else 0)
