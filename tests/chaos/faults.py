@@ -56,6 +56,7 @@ class Faults(ExitStack):
         self._lease_seconds = lease_seconds
         self._cluster, self._postgres, self._models, self._chance = cluster, postgres, models, chance
         self._relays = {}
+        self.overlapping = False
 
     def prepare(self, waves, url):
         """One replica of each service that is to be split reaches the database through a relay."""
@@ -77,7 +78,8 @@ class Faults(ExitStack):
     def terminate(self, service):
         replica = self._chance.choice(self._cluster.of(service))
         replica.running.process.terminate()
-        replica.running.finish(expect=0)
+        ended = replica.running.finish()
+        assert ended.code == 0 or (self.overlapping and "so it is cut off" in ended.stderr), ended.stderr
         self._revive([replica])
 
     def stall(self, service):

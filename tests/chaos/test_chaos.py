@@ -8,7 +8,8 @@ WAVES = [
     [("flaky_model", "models")],
     [("kill_all", "orchestrator")],
     [("crash_database", "database")],
-    [("kill", "verdict-store"), ("terminate", "agent-gate")],
+    [("kill", "verdict-store")],
+    [("terminate", "agent-gate")],
 ]
 
 

@@ -88,6 +88,7 @@ class Trial:
             for number, wave in enumerate(found.waves, 1):
                 later = {kind for each in found.waves[number:] for kind, _ in each}
                 self._await_work({kind for kind, _ in wave} - later, work.values(), url)
+                striker.overlapping = len(wave) > 1
                 pool.starmap(partial(self._strike, striker), wave, chunksize=1)
                 self._say(", ".join(f"{kind} {target}" for kind, target in wave))
             writer.done.set()
