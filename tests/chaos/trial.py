@@ -87,9 +87,11 @@ class Trial:
             writer.start()
             for number, wave in enumerate(found.waves, 1):
                 later = {kind for each in found.waves[number:] for kind, _ in each}
-                self._await_work({kind for kind, _ in wave} - later, work.values(), url)
+                busy = self._await_work({kind for kind, _ in wave} - later, work.values(), url)
                 striker.overlapping = len(wave) > 1
-                pool.starmap(partial(self._strike, striker), wave, chunksize=1)
+                pool.starmap(lambda kind, target: getattr(striker, kind)(target), wave, chunksize=1)
+                for name in busy:
+                    found.work[name].struck.update(kind for kind, _ in wave)
                 self._say(", ".join(f"{kind} {target}" for kind, target in wave))
             writer.done.set()
             for model in self._models.values():
@@ -112,10 +114,13 @@ class Trial:
         return outcomes
 
     def _await_work(self, last_chances, work, url):
-        """Until the campaigns have gone on, and the work that these kinds of fault have so far missed is busy."""
+        """Until the campaigns have gone on, and the work that these kinds of fault have so far missed is busy.
+
+        Gives the kinds of work that are busy then.
+        """
 
         def until(condition):
-            eventually(lambda: condition() or any(each.ready() and each.get() for each in work), 180)
+            return eventually(lambda: condition() or any(each.ready() and each.get() for each in work), 180)
 
         def answers():
             return {name: len(model.answered) for name, model in self._models.items()}
@@ -124,13 +129,7 @@ class Trial:
         until(lambda: sum(answers().values()) >= target)
         self._stored = dict.fromkeys(_stored_records(url), answers()) | self._stored
         missed = {name for name in self._models for kind in last_chances if not self._found.work[name].struck[kind]}
-        wanted = [self._models[name] for name in missed]
-        until(lambda: all(each.is_busy for each in wanted) and any(each.is_busy for each in self._models.values()))
-
-    def _strike(self, striker, kind, target):
-        for name, model in self._models.items():
-            self._found.work[name].struck[kind] += model.is_busy
-        getattr(striker, kind)(target)
+        return until(lambda: missed <= (busy := {name for name, m in self._models.items() if m.is_busy}) and busy)
 
     def _count_calls(self, name, model):
         found = self._found.work[name]
