@@ -1,5 +1,5 @@
 # One image for every service, the console and the command. Build it from the repository's root:
-#   docker build --file deploy/Dockerfile --tag hardbank:0.3.0 .
+#   docker build --file deploy/Dockerfile --tag hardbank:0.4.0 .
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir "uv>=0.9"
 ENV UV_PROJECT_ENVIRONMENT=/opt/hardbank/venv UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1 HF_HOME=/opt/hardbank/models

@@ -9,7 +9,7 @@ x-confined: &confined
 
 x-hardbank: &hardbank
   <<: *confined
-  image: hardbank:0.3.0
+  image: hardbank:0.4.0
   pull_policy: never
   init: true
   stop_grace_period: 40s  # A drain takes up to 30 s.

@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: hardbank
 
 images:
-  - {name: hardbank, newName: registry.example.com/hardbank, newTag: 0.3.0}
+  - {name: hardbank, newName: registry.example.com/hardbank, newTag: 0.4.0}
 
 resources:
   - kubernetes/namespace.yaml

@@ -20,7 +20,7 @@ from tests.support.batches.server import Job
 from tests.support.pictures import picture
 
 
-@pytest.fixture(params=["0.1.0", *(pytest.param(each, marks=pytest.mark.slow) for each in ("0.2.0", "0.3.0"))])
+@pytest.fixture(params=["0.1.0", *(pytest.param(each, marks=pytest.mark.slow) for each in ("0.2.0", "0.3.0", "0.4.0"))])
 def version(request):
     return request.param
 
@@ -117,6 +117,19 @@ def test_its_batch_is_collected_and_its_images_are_whole(tmp_path, held):
     with Client(home=tmp_path / ".hardbank") as client:
         shown = [client.image(*entry.question.images) for entry in client.entries(held["batched"])]
     assert shown == [picture(number) for number in range(4)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.4.0"])
+def test_its_repairs_and_failed_calls_read_the_same(shell, held):
+    then = held["repaired"]
+
+    now = shell("campaign", "show", then["campaign_id"], "--json").json
+
+    assert then["spend"]["failed_calls"] == 1
+    assert all(now[name] == then[name] for name in ("verdicts", "spend", "yield"))
+    assert any(each.get("repaired_from") for each in held["repaired_bank"])
+    assert shell("bank", "show", "easy@latest", "--json").json == held["repaired_bank"]
 
 
 @pytest.mark.slow

@@ -10,15 +10,17 @@ import tarfile
 import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardbank.clients.sdk import Client
 from hardbank.v1.question_pb2 import Question
-from tests.support import banks, panels, periods
-from tests.support.agent import ScriptedAgent
+from tests.support import banks, panels, periods, repairing
+from tests.support.agent import Raw, ScriptedAgent
 from tests.support.batch_vendors import KEY, batch_vendor
+from tests.support.model_server import ModelServer
 from tests.support.pictures import b64, picture
 from tests.support.processes import Shell
 from tests.support.videos import write_counter
@@ -54,7 +56,7 @@ def _fill(shell, agent):
         agent.hold_after(answered := len(agent.requests) + 3)
         killed = client.start(banks.write(folder / "killed.json", banks.plain(8)), **options)
         agent.wait_for(answered + 1)
-        token = client.tokens.create("reader", role="viewer")
+        token = client.tokens.create("reader", role="viewer", lifetime=timedelta(36500))
     served.kill()
     return {
         "paused": paused.campaign_id,
@@ -106,6 +108,18 @@ def _send_batch(folder):
         return {"batched": running.finish(expect=3).json["campaign_id"], "batch": asdict(vendor.jobs[0])}
 
 
+def _repair(folder):
+    """A finished campaign with repairs, one of whose calls failed."""
+    with ModelServer() as model, closing(Shell(folder)) as shell:
+        answer, failures = repairing.cast(), [Raw(503)]
+        model.script = lambda request: failures.pop() if failures else answer(request)
+        shell.env |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted"}
+        bank = banks.write(folder / "easy.json", repairing.bank(1)[0])
+        models = ("--solver", "openai:solver", "--writer", "openai:writer")
+        report = shell("run", bank, "--repair", *models, "--rounds", 2, "--out", "out", "--json").json
+        return {"repaired": report, "repaired_bank": shell.final_bank()}
+
+
 def recorded_model(folder):
     return (
         f"recorded:{banks.write(folder / 'said.json', {f'q{number}': panels.pick(0, number) for number in range(100)})}"
@@ -121,7 +135,7 @@ def main():
     with tempfile.TemporaryDirectory() as name, closing(ScriptedAgent()) as agent:
         folder = Path(name)
         with closing(shell_in(folder, agent)) as shell:
-            contents = _send_batch(folder) | _fill(shell, agent)
+            contents = _send_batch(folder) | _repair(folder) | _fill(shell, agent)
         (folder / "contents.json").write_text(json.dumps(contents, indent=2))
         shutil.rmtree(folder / ".hardbank/run")
         with tarfile.open(HERE / f"{version('hardbank')}.tar.xz", "x:xz") as archive:
