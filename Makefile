@@ -29,8 +29,10 @@ test: setup
 	$(PYTEST) -m "not extended"
 
 # Exactly what `make test` leaves out. tests/support/selection.py says what that is.
+# The repeats on PostgreSQL run apart, since their servers poll it even while other tests run.
 test-extended: setup
-	$(PYTEST) --postgresql -m extended
+	$(PYTEST) --postgresql -m "extended and not second_database"
+	$(PYTEST) --postgresql -m second_database
 
 test-all: test test-extended
 

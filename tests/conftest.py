@@ -7,7 +7,7 @@ import pytest
 
 from hardbank.clients.sdk import Client
 from hardbank.clients.sdk._connection import Stubs
-from tests.support import banks
+from tests.support import banks, idle_servers
 from tests.support.agent import ScriptedAgent
 from tests.support.hardened import Hardened
 from tests.support.processes import Shell
@@ -30,6 +30,17 @@ def pytest_collection_finish():
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since tests often wait for their servers."""
     return os.cpu_count() + 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    idle_servers.suspend_all_but(item.fixturenames)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown():
+    """A fixture of a wider scope may need its server in order to end."""
+    idle_servers.wake_all()
 
 
 @pytest.fixture
@@ -57,6 +68,8 @@ def _served(folder, **settings):
     shell = Shell(folder)
     shell.env.update(settings)
     running = shell.serve()
+    if "HARDBANK_DATABASE_URL" not in settings:
+        idle_servers.suspend_unless_used("server", running)
     yield running.address
     shell.close()
     running.finish(expect=0)

@@ -89,7 +89,8 @@ def test_the_terminal_gives_the_most_common_cause_and_not_the_first(hardbank, mo
 
     said = hardbank(command, bank, "--materials", "materials", *flags, expect=3).stderr
 
-    assert "The shard is read-only" in said and "moon" not in said
+    cause = said.rpartition("\n\n")[2]  # Before it comes the progress, with each latest failure.
+    assert "The shard is read-only" in cause and "moon" not in cause
 
 
 def test_the_consoles_page_gives_the_cause_as_text(console, modelled):

@@ -155,7 +155,9 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
         flags = ("--solver", f"recorded:{misses}", "--checker", "small", "--json")
         checked = hardbank.start(*command[:-2], *flags).finish(seconds=400).json
         flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
-        result = hardbank.start(*command, *flags, "--concurrency", 2, "--json").finish(seconds=400)
+        # No mirror is needed, and one call at a time keeps each prompt's start in the server's cache.
+        banks.write(command[1], banks.plain(1, video_id="v1"))
+        result = hardbank.start(*command, *flags, "--concurrency", 1, "--json").finish(seconds=400)
         if result.json["state"] == "paused":
             assert "replies were cut off" in result.stderr
             result = hardbank.start("campaign", "resume", "latest", "--give-up", "--json").finish(seconds=400)

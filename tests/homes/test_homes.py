@@ -47,7 +47,14 @@ def same_run(folder):
     return "run", "paused.json", "--materials", "materials", "--solver", SOLVER
 
 
-@pytest.mark.parametrize("way", ["resume", "run"])
+@pytest.mark.parametrize(
+    ("version", "way"),
+    [
+        ("0.1.0", "resume"),
+        ("0.1.0", "run"),
+        *(pytest.param(each, "run", marks=pytest.mark.slow) for each in ("0.2.0", "0.3.0", "0.4.0")),
+    ],
+)
 def test_its_campaigns_finish_without_asking_again(shell, agent, held, way):
     decided = {name: kind for name, kind in held["verdicts"].items() if kind != VERDICT_KIND_UNDECIDED}
     command = same_run(shell.folder) if way == "run" else ("campaign", "resume", held["paused"])

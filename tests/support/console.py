@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from tests.support.guarded import ROLES
+from tests.support.idle_servers import suspend_unless_used
 from tests.support.processes import Shell
 
 MARKUP = "<img src=x onerror=\"document.title='owned'\"><b>bold</b>{{ 7 * 7 }}"
@@ -132,6 +133,7 @@ def guarded_console(tmp_path_factory):
     """A console that runs its own services, and so calls their private socket. They get their tokens through it."""
     shell = Shell(tmp_path_factory.mktemp("guarded-console"))
     running = start_console(shell)
+    suspend_unless_used("guarded_console", running)
     first, tokens = Visitor(running.url), {}
     for role in reversed(ROLES):
         tokens[role] = re.search(r"hb_[\w-]+", first.post("/admin/tokens", name=f"{role} person", role=role).text)[0]

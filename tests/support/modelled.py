@@ -7,6 +7,7 @@ import pytest
 from hardbank.clients.sdk import Client
 from tests.support import banks
 from tests.support.hardened import Hardened
+from tests.support.idle_servers import suspend_unless_used
 from tests.support.model_server import ModelServer
 from tests.support.processes import Shell
 
@@ -46,6 +47,7 @@ def _modelled_server(tmp_path_factory):
         shell.env["OPENAI_API_KEY"] = "sk-scripted"
         shell.env["HARDBANK_PAUSE_SECONDS"] = "2"
         running = shell.serve()
+        suspend_unless_used("_modelled_server", running)
         yield running.address, model, shell.folder
         shell.close()
         running.finish(expect=0)

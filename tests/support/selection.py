@@ -9,16 +9,22 @@ _TESTS = Path(__file__).resolve().parents[1]
 _EXTENDED_FILES = ("chaos", "e2e/test_console_in_chromium.py", "e2e/test_deploy.py", "e2e/test_languages.py")
 _EXTENDED_FILES += ("e2e/test_replicas.py", "e2e/test_durable_jobs.py", "contract/test_model_client_llama.py")
 _EXTENDED_FILES += ("e2e/test_github_actions.py",)
+# These test what the services store, and how they find it again. The others store the same in the same way.
+_ON_BOTH_DATABASES = ("answers", "bank_changes", "batch_store", "calibration", "campaigns", "database", "images")
+_ON_BOTH_DATABASES += ("lineage", "materials", "materials_media", "ops", "period_gate", "predictions", "reuse")
+_ON_BOTH_DATABASES += ("review", "review_campaigns", "round", "slots")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--postgresql", action="store_true", help="Run every test of a shared server on both databases.")
+    parser.addoption("--postgresql", action="store_true", help="Run the tests of what is stored on both databases.")
 
 
 def pytest_generate_tests(metafunc):
     on_either = "database" in metafunc.fixturenames and "postgres" not in metafunc.fixturenames
-    if on_either and metafunc.config.getoption("postgresql"):
-        metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.extended)])
+    is_of_a_store = metafunc.definition.path.stem.removeprefix("test_") in _ON_BOTH_DATABASES
+    if on_either and is_of_a_store and metafunc.config.getoption("postgresql"):
+        marks = [pytest.mark.extended, pytest.mark.second_database]
+        metafunc.parametrize("database", ["sqlite", pytest.param("postgresql", marks=marks)])
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
@@ -30,6 +36,7 @@ def pytest_collection_modifyitems(items):
         in_a_listed_file = any(map(item.path.is_relative_to, paths))
         if in_a_listed_file or item.get_closest_marker("slow") or "postgres" in item.fixturenames:
             item.add_marker(pytest.mark.extended)
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))  # The longest go first, or all wait for them.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -94,13 +94,14 @@ class Model:
     def describe(self, prompts: Prompts | None, versions: Sequence[object] = (None,), **settings: object) -> ModelInfo:
         """Describes one use of the model.
 
-        `versions` numbers the code that builds its requests, oldest first. `settings` is whatever else can change
-        its output.
+        `versions` numbers the code that builds its requests, oldest first. One that brought settings of its own is
+        a dict of those and its "version". `settings` is whatever else can change its output.
         """
         profile = self.profile
 
         def covering(prompts_hash: str, version: object) -> dict[str, object]:
-            built_in = {"prompts": prompts_hash} | ({} if version is None else {"version": version})
+            own = version if isinstance(version, dict) else {} if version is None else {"version": version}
+            built_in = {"prompts": prompts_hash, **own}
             return {"model": self.name, "revision": profile.revision, **self._identity, **settings, **built_in}
 
         covered = covering(prompts.hash if prompts else "", versions[-1])

@@ -59,7 +59,7 @@ class ModelWriter(Writer):
     async def describe(self, preflight: Preflight | None = None) -> ModelInfo:
         profile = self._model.profile
         versions: list[object] = [
-            [own, critique, rules, *([profile.model_dump(include=_EXPLORING)] if own > 3 else [])]
+            {"version": [own, critique, rules], **(profile.model_dump(include=_EXPLORING) if own > 3 else {})}
             for own in range(1, _VERSION + 1)
             for rules, critique in rule_versions()
         ]

@@ -20,7 +20,8 @@ from hardbank.v1.verdict_pb2 import Attempt
 # Raise one with any change to what the model is sent, other than in the prompt files. With the second, raise both.
 _AGENT_VERSION = 3  # Also of a single call whose text is too long, so that search chooses its lines.
 _ONE_CALL_VERSION = 1
-_CHECKER_VERSION = 1  # Of its check of a question about a video.
+_CHECKER_VERSION = 4  # Of its check of a question about a video.
+_FIRST_CHECKER_VERSION = 4  # Before it, a checker had the versions of a solver.
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
 _LIKELY_STEPS = 5
 _LIKELY_OUTPUT_TOKENS = 60
@@ -55,7 +56,8 @@ class ModelSolver(Solver):
         self._single_fingerprint, self._excerpt_fingerprint = single.fingerprint, self.info.fingerprint
         if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
             own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
-            versions = [*range(1, _AGENT_VERSION + 1)] + [[each, own] for each in range(1, _CHECKER_VERSION + 1)]
+            exploring_since = range(_FIRST_CHECKER_VERSION, _CHECKER_VERSION + 1)
+            versions = [*range(1, _FIRST_CHECKER_VERSION), *({"version": each, **own} for each in exploring_since)]
             self.info = model.describe(self._prompts, versions, max_steps=max_steps, **settings, **search)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
