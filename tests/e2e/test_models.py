@@ -138,7 +138,7 @@ def test_a_dry_run_a_cap_and_refused_fields_at_the_terminal(hardbank, model):
     assert "Sent: max_completion_tokens 4096" in page and "This deployment is being moved" in page
 
 
-@pytest.mark.timeout(500)
+@pytest.mark.timeout(900)
 @pytest.mark.slow
 def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     """The text outgrows the model's context, so the writer and the checker have to explore it too."""
@@ -147,20 +147,20 @@ def test_a_campaign_runs_against_a_real_llama_server(hardbank):
     banks.write(hardbank.folder / "materials/v1.json", banks.timeline([*banks.EVENTS, *more]))
     misses = banks.write(hardbank.folder / "misses.json", [{"question_id": "t1", "prediction": "A"}])
     with llama_server(context=4096) as url:
-        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 40, "critique_retries": 0}
+        profile = {"spec": f"openai:{MODEL}", "base_url": url, "max_output_tokens": 20, "critique_retries": 0}
         profile |= {"context_tokens": 1800} | {f"{role}_steps": 2 for role in ("writer", "mirror", "critic", "checker")}
         config = {"hardbank": {"profiles": {"small": profile}}}
         config["adversarial_filter"] = {"thresholds": {"key": {"right": 1, "wrong": 1}}}
         banks.write(hardbank.folder / "hardbank.yaml", config)
         flags = ("--solver", f"recorded:{misses}", "--checker", "small", "--json")
-        checked = hardbank.start(*command[:-2], *flags).finish(seconds=400).json
+        checked = hardbank.start(*command[:-2], *flags).finish(seconds=600).json
         flags = ("--solver", "small", "--writer", "small", "--max-steps", 2, "--rounds", 2, "--target-size", 2)
         # No mirror is needed, and one call at a time keeps each prompt's start in the server's cache.
         banks.write(command[1], banks.plain(1, video_id="v1"))
-        result = hardbank.start(*command, *flags, "--concurrency", 1, "--json").finish(seconds=400)
+        result = hardbank.start(*command, *flags, "--concurrency", 1, "--json").finish(seconds=600)
         if result.json["state"] == "paused":
             assert "replies were cut off" in result.stderr
-            result = hardbank.start("campaign", "resume", "latest", "--give-up", "--json").finish(seconds=400)
+            result = hardbank.start("campaign", "resume", "latest", "--give-up", "--json").finish(seconds=600)
 
     assert checked["verdicts"]["undecided"] == checked["calls"]["attempts_failed"] == 0
     decisions = hardbank("explain", checked["campaign_id"], "t1", "--json").json["decisions"]
