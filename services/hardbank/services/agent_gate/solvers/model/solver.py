@@ -21,7 +21,7 @@ from hardbank.v1.verdict_pb2 import Attempt
 _AGENT_VERSION = 3  # Also of a single call whose text is too long, so that search chooses its lines.
 _ONE_CALL_VERSION = 1
 _CHECKER_VERSION = 4  # Of its check of a question about a video.
-_FIRST_CHECKER_VERSION = 4  # Before it, a checker had the versions of a solver.
+_CHECKER_EXPLORES_SINCE = 4  # Before it, a checker had the versions of a solver.
 _COVERED = {"mode", "actions", "skill_mode", "frames", "frame_side", "context_tokens"}
 _LIKELY_STEPS = 5
 _LIKELY_OUTPUT_TOKENS = 60
@@ -56,8 +56,8 @@ class ModelSolver(Solver):
         self._single_fingerprint, self._excerpt_fingerprint = single.fingerprint, self.info.fingerprint
         if as_checker:  # Its own settings are part of the version, so that fingerprints from before them are known.
             own = model.profile.model_dump(include={"checker_steps", "survey_seconds"})
-            exploring_since = range(_FIRST_CHECKER_VERSION, _CHECKER_VERSION + 1)
-            versions = [*range(1, _FIRST_CHECKER_VERSION), *({"version": each, **own} for each in exploring_since)]
+            numbers = range(_CHECKER_EXPLORES_SINCE, _CHECKER_VERSION + 1)
+            versions = [*range(1, _CHECKER_EXPLORES_SINCE), *({"version": each, **own} for each in numbers)]
             self.info = model.describe(self._prompts, versions, max_steps=max_steps, **settings, **search)
         self.sees_task_type = model.profile.mode == "agent" and model.profile.skill_mode == "auto"
 
