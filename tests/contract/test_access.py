@@ -172,6 +172,7 @@ def test_the_service_key_is_private_and_cannot_make_tokens(team):
     assert path.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_an_operator_runs_a_profile_and_only_an_admin_describes_a_model_inline(team, tmp_path):
     bank = banks.write(tmp_path / "bank.json", banks.plain(4))
     asked = len(team.agent.requests)

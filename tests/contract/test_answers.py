@@ -23,6 +23,7 @@ def ids(records):
     return [record["question_id"] for record in records]
 
 
+@pytest.mark.slow
 def test_each_answer_stands_beside_the_baselines_and_a_failure_is_neither_wrong_nor_lost(periods, agent, tmp_path):
     client, records = periods.client, typed(12)
     agent.script = lambda request: "B" if request["question_id"] in ("q1", "q2") else "A"

@@ -131,6 +131,7 @@ def test_keys_that_nothing_could_hold_back_are_not_reported_as_checked(calibrate
     assert any(each.startswith("Hardness, by model-1,") for each in report.checks) == ("share" not in cause)
 
 
+@pytest.mark.slow
 def test_a_bank_that_cannot_be_refilled_is_short_only_of_a_size_that_was_asked_for(calibrated, harden, tmp_path):
     usual, sized = calibrated(review_share=0), calibrated(review_share=0, target_size=50)
     board = panels.leaderboard(tmp_path / "easy.csv", numbers=panels.EASY)
@@ -174,6 +175,7 @@ def test_a_target_moves_the_cut_and_one_out_of_reach_is_said(calibrated):
     assert "target" in " ".join(impossible.campaign.warnings)
 
 
+@pytest.mark.slow
 def test_two_models_hold_nothing_and_point_to_a_checker_which_may_be_recorded(calibrated, records, tmp_path):
     two = panels.leaderboard(tmp_path / "two.csv", [4, 5])
     truth = {each["question_id"]: each["answer"] for each in records} | {"q95": "A", "q62": None}
@@ -206,6 +208,7 @@ def test_a_recorded_checker_serves_under_strict_and_leaves_new_questions_to_a_pe
     assert [each.verdict.reason for each in run.written] == ["A recorded checker cannot check a new question's key."]
 
 
+@pytest.mark.slow
 def test_a_live_solver_also_goes_through_the_blind_and_flip_gates(calibrated, client, records, agent, tmp_path):
     for number in (61, 63, 67):  # Model 0 misses these.
         record = records[number]
@@ -236,6 +239,7 @@ def test_a_live_solver_also_goes_through_the_blind_and_flip_gates(calibrated, cl
     assert {agent.asked[name] for name in panels.ids(range(100))} == {1}
 
 
+@pytest.mark.slow
 def test_new_questions_go_to_the_whole_panel(harden, agent, tmp_path):
     agent.script = lambda request: None if request["view"] == "blind" else "A"
     records = banks.plain(4, video_id=tmp_path.name)

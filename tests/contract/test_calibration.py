@@ -68,6 +68,7 @@ def test_it_ranks_the_models_and_finds_the_wrong_keys(client, stubs, tmp_path):
     assert "".join(piece.text for piece in stubs.orchestrator.ReadDocument(request)) == written
 
 
+@pytest.mark.slow
 def test_a_live_model_is_asked_once_and_its_answers_serve_later_campaigns(client, agent, address, bank, tmp_path):
     agent.script = panels.as_agent(0)
     options = {"solver": [address, panels.leaderboard(tmp_path / "others.csv", range(1, 6))], "solver_revision": "v1"}

@@ -40,6 +40,7 @@ def printed(hardbank, server):
     return lambda *words, **options: json.loads(hardbank(*words, "--json", "--server", server, **options).stdout)
 
 
+@pytest.mark.slow
 def test_a_hardenings_documents_are_the_commands_files_and_output(stubs, printed, hardbank, agent, client):
     records = [each | {"note": "café 视频"} for each in banks.plain(8)][::-1]
     bank = banks.write(hardbank.folder / "bank.json", records)

@@ -275,6 +275,7 @@ def test_a_failed_analysis_ends_the_chain_and_compare_makes_up_for_it(periods):
     assert status(periods.client.comparisons.compare(report.campaign.campaign_id)) == "completed"
 
 
+@pytest.mark.slow
 def test_a_failed_rewrite_keeps_the_analysis_the_narrative_and_the_pin(periods):
     comparisons, model = periods.client.comparisons, periods.model
     first, second = periods.run(analyst="agent"), periods.run(analyst="agent")
@@ -296,6 +297,7 @@ def test_a_failed_rewrite_keeps_the_analysis_the_narrative_and_the_pin(periods):
     assert (analysis.conclusion, analysis.HasField("failed_rewrite")) == ("It is new.", False)
 
 
+@pytest.mark.slow
 def test_a_later_baseline_is_marked_and_the_automatic_one_is_named(periods):
     first, second, third = periods.run(), periods.run(), periods.run(typed(6))
 
@@ -306,6 +308,7 @@ def test_a_later_baseline_is_marked_and_the_automatic_one_is_named(periods):
     assert told["gate"]["baseline_campaign_id"] == first
 
 
+@pytest.mark.slow
 def test_rotated_copies_of_a_question_count_once(periods, agent):
     def copy(record, turn):
         options = record["options"][turn:] + record["options"][:turn]

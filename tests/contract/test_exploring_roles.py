@@ -65,6 +65,7 @@ def test_a_checker_that_goes_without_the_video_confirms_no_count(modelled, agent
     assert (run.counts, modelled.model.requests) == ({"pending_review": 1}, [])
 
 
+@pytest.mark.slow
 def test_a_checker_that_has_seen_all_and_cannot_tell_surveys_once_a_try(modelled):
     run = about_the_lamp(modelled, [COUNT | {"answer": "C"}], lambda _: {"right_options": None}, checker="json")
 
@@ -82,6 +83,7 @@ def test_a_new_counting_question_fails_its_critique_if_the_clip_cannot_be_survey
     assert (run.final, asking(modelled.model, "CriticReply")) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_writer_can_stop_between_steps_and_goes_on_without_paying_again(modelled):
     run = about_the_lamp(modelled, [FIRST], lamp_model.careful, writer="json")
     entry, whole = run.entries["first"], [each.body for each in modelled.model.requests if each.schema != "Choice"]

@@ -95,6 +95,7 @@ def test_a_stored_calibration_finds_the_suspects_that_one_solver_cannot(harden, 
     assert "look suspect, judged by the bank's calibration." in of_keys(run)
 
 
+@pytest.mark.slow
 def test_the_command_prunes_and_closes_with_its_checks_and_the_unchecked_keys(hardbank, tmp_path):
     records = flawed(0, "length", size=60, share=0.6)
     bank, said = banks.write(tmp_path / "bank.json", records), banks.write(tmp_path / "said.json", misses(records))

@@ -149,6 +149,7 @@ def test_a_result_that_is_hardened_again_continues_its_bank_and_layout(lab, move
     assert set((lab.folder / "back.csv").read_text().splitlines()) < set(lab.file.read_text().splitlines())
 
 
+@pytest.mark.slow
 def test_an_edited_result_continues_its_bank_and_a_small_part_of_one_does_not(lab):
     lab.harden(out=lab.folder / "out")
     kept = json.loads((lab.folder / "out" / FINAL).read_text())

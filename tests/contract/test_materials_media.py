@@ -120,6 +120,7 @@ def test_bad_hashes_and_sizes_are_refused(materials):
             materials.upload(video("v", media=pb.Media(sha256=wrong)))
 
 
+@pytest.mark.slow
 def test_a_kill_loses_only_the_upload_under_way(hardbank, tmp_path):
     home = tmp_path / ".hardbank"
     kept, lost = unique_video(tmp_path / "kept.mp4"), unique_video(tmp_path / "lost.mp4")

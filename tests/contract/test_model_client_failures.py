@@ -256,6 +256,7 @@ async def test_endless_throttling_ends_later_than_an_outage_but_ends(bench):
     }
 
 
+@pytest.mark.slow
 async def test_concurrency_sinks_to_what_the_server_takes_and_rises_again(bench):
     room, pause = threading.Semaphore(4), threading.Event()
 

@@ -167,6 +167,7 @@ class TestFaults:
         assert modelled.harden(banks.plain(10)).id == run.id
         assert len(modelled.model.requests) == 3
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("reply", "cause"), [(spent_quota(), "quota"), (error(401, "Revoked: sk-scripted"), "key")]
     )
@@ -205,6 +206,7 @@ class TestFaults:
 
 
 class TestCaps:
+    @pytest.mark.slow
     @pytest.mark.parametrize(("cap", "value"), [("max_calls", 10), ("max_tokens", 2000), ("max_cost", 2.0)])
     def test_a_cap_pauses_resumably_and_overshoots_by_no_more_than_the_calls_in_flight(self, modelled, cap, value):
         run = modelled.harden(banks.plain(60), solver="priced", concurrency=4, **{cap: value})

@@ -141,6 +141,7 @@ class TestBackupAndRestore:
         assert restored.pause_cause == paused.pause_cause
         assert restored.expire_time.ToNanoseconds() > paused.expire_time.ToNanoseconds()
 
+    @pytest.mark.slow
     def test_a_backup_is_of_one_moment_in_every_service(self, site, tmp_path):
         """The Orchestrator's snapshot, which falls between VerdictStore's and Review's, is kept waiting."""
 
@@ -174,6 +175,7 @@ class TestBackupAndRestore:
         assert lasting - held == {"operations", "operation_requests"}
         assert (tmp_path / "b.zip").stat().st_mode & 0o077 == 0
 
+    @pytest.mark.slow
     def test_a_bad_file_changes_nothing(self, site, tmp_path):
         add_bank(site)
         good, bad = backed_up(site, tmp_path / "good.zip"), tmp_path / "bad.zip"
@@ -287,6 +289,7 @@ class TestPruning:
         assert not any(succeeded(site.ops.run("check-materials", read_videos=True)).values())
         assert frame_number(site.client, used, 2) == 4
 
+    @pytest.mark.slow
     def test_a_lost_or_damaged_video_is_found_and_a_restore_mends_it(self, site, agent, tmp_path):
         folder, stored = site.video("spoilt", 7)
         site.client.harden(site.bank(reviews.unique(video_id="v1")), solver=agent.url, materials=folder, rounds=1)
@@ -319,6 +322,7 @@ def test_images_come_back_from_a_backup_and_only_unused_ones_are_pruned(site, ag
     assert {bytes(data) for (data,) in sql(site, "verdict_store", "SELECT data FROM images")} == {shown, unshown}
 
 
+@pytest.mark.slow
 def test_reindex_replaces_stale_embeddings(site, agent):
     folder = banks.write(site.folder / "text/v1.json", banks.timeline()).parent
     report = site.client.harden(site.bank(reviews.unique(video_id="v1")), solver=agent.url, materials=folder, rounds=1)

@@ -56,6 +56,7 @@ def test_an_outage_is_no_baseline_and_has_no_trend(week, periods, analyst):
     assert shown[3]["paired"]["lost"] == len(later[1].paired.lost_ids) == 12
 
 
+@pytest.mark.slow
 def test_an_outage_that_an_older_version_chose_as_the_baseline_is_passed_over(week, periods):
     comparisons = periods.client.comparisons
     healthy, down, worse = (each.campaign_id for each in (week(), week(down=20), week(12, analyst="none")))
@@ -71,6 +72,7 @@ def test_an_outage_that_an_older_version_chose_as_the_baseline_is_passed_over(we
     assert (shown.baseline_campaign_id, shown.paired.regression, down in shown.notes[0]) == (healthy, True, True)
 
 
+@pytest.mark.slow
 def test_accepting_moves_the_level_and_the_pin_but_takes_no_outage(week, periods):
     comparisons = periods.client.comparisons
     comparisons.pin(week(analyst="none").campaign_id)
@@ -119,6 +121,7 @@ def test_a_series_is_held_to_a_smaller_one_that_it_includes(week):
     assert (causes(worse), causes(mended), mended.gate.baseline_campaign_id) == (["drop"], [], first.campaign_id)
 
 
+@pytest.mark.slow
 def test_another_plan_fails_while_a_drop_on_its_bank_is_open(week):
     even, odd = ({"entries": [{"scenario": name}]} for name in ("even", "odd"))
     periods = [(0, even), (20, even), (20, odd), (0, even), (0, odd)]
@@ -128,6 +131,7 @@ def test_another_plan_fails_while_a_drop_on_its_bank_is_open(week):
     assert found == [[], ["drop"], ["nothing_paired"], [], []]
 
 
+@pytest.mark.slow
 def test_a_pin_that_a_new_series_is_judged_against_is_not_said_to_be_gone(week, periods):
     periods.client.comparisons.pin(week().campaign_id)
 
@@ -144,6 +148,7 @@ def test_a_pair_among_edited_questions_is_no_stable_trend(week):
     assert (edited.paired.overall.n, edited.measured_trend, edited.narrative.trend) == (1, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_result_that_nobody_collected_is_not_given_after_a_later_one(client, agent, tmp_path):
     bank, given = banks.write(tmp_path / "bank.json", typed(12)), {"target": uuid.uuid4().hex, "solver": agent.url}
     client.follow(client.evaluations.start(bank, **given).campaign_id)
@@ -186,6 +191,7 @@ def test_unpinning_one_series_leaves_the_other(week, periods):
     assert [each.campaign.campaign_id for each in comparisons.history(periods.target) if each.pinned] == [other]
 
 
+@pytest.mark.slow
 def test_history_gives_the_stored_figures_that_a_comparison_computes(client, agent, tmp_path):
     bank, target = banks.write(tmp_path / "bank.json", typed(12)), uuid.uuid4().hex
     reports = []

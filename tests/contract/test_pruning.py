@@ -19,6 +19,7 @@ def recorded(tmp_path):
     return lambda records: f"recorded:{banks.write(tmp_path / 'said.json', misses(records))}"
 
 
+@pytest.mark.slow
 def test_pruned_questions_leave_the_bank_with_a_reason_and_a_span(harden, recorded, client):
     records = flawed(0, "length", size=150)
 

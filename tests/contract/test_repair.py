@@ -144,6 +144,7 @@ def test_a_second_right_option_that_the_parent_had_keeps_its_repair_out(modelled
     assert 'Without the key, it picked "the gift"' in run.written[0].verdict.reason
 
 
+@pytest.mark.slow
 def test_a_question_that_was_answered_by_habit_does_not_come_back_for_want_of_a_mirror(modelled):
     record = banks.temporal("q1")
     others = roles(

@@ -68,6 +68,7 @@ def test_only_a_changed_question_is_asked_again(harden, agent, edit):
     assert again.entries["q1"].question_hash != first.entries["q1"].question_hash
 
 
+@pytest.mark.slow
 def test_changed_material_is_asked_again(harden, agent):
     for events in (banks.EVENTS, banks.EVENTS, banks.EVENTS[::-1]):
         harden(banks.plain(1, video_id="v1"), timelines={"v1": banks.timeline(events)}, solver_revision="1", rounds=1)

@@ -209,6 +209,7 @@ def test_the_commands_list_show_and_complete(client, hardbank, server):
     assert "already modified by ada" in hardbank("review", "complete", review_id, "--action", "reject", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_stepping_decides_skips_and_passes_over_what_others_hold(client, harden, hardbank, server):
     run = harden(unique(5))
     ids = [client.reviews.request(f"q{n}", "Check it.", campaign_id=run.id).review_id for n in range(5)]

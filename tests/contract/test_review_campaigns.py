@@ -48,6 +48,7 @@ def changed(question, /, **changes):
     return Question(**{"question": question.question, "options": question.options, "answer": question.answer} | changes)
 
 
+@pytest.mark.slow
 def test_only_the_question_waits_and_counts_as_kept_meanwhile(modelled, waiting):
     run, queue = waiting("doubt", "unsafe", size=3, rounds=5)
 
@@ -87,6 +88,7 @@ def test_rejections_get_one_closing_refill_and_hold_in_later_campaigns(modelled,
     assert any(DECISION_KINDS[step.kind] == "human_review" and "ada rejected" in step.summary for step in story)
 
 
+@pytest.mark.slow
 def test_an_approved_draft_must_still_pass_the_gates(modelled, waiting):
     run, (review,) = waiting("doubt")
     run.drafting.picks = {key: key for key in run.drafting.picks}
@@ -136,6 +138,7 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         assert len(modelled.model.requests) == calls
         assert held(target_size=2).counts == {"passed": 1}
 
+    @pytest.mark.slow
     def test_a_corrected_key_is_graded_again_from_the_stored_attempt(self, modelled, held):
         run = held()
         (review,) = modelled.client.reviews.list(campaign_id=run.id)
@@ -167,6 +170,7 @@ class TestAQuestionHeldAtTheEndOfItsGates:
         assert "back after your edit" in visitor.get("/reviews", campaign=run.id).text
 
 
+@pytest.mark.slow
 def test_a_flag_holds_in_later_campaigns_and_an_audit_changes_nothing(client, harden, agent):
     records = unique(4, answer="B")
     run = harden(records)

@@ -109,6 +109,7 @@ def test_always_saying_a_is_caught_although_the_mirror_is_reshuffled(harden, age
     assert run.entries["t"].verdict.mirror.answer == "C"
 
 
+@pytest.mark.slow
 def test_always_saying_a_is_caught_by_written_mirrors(harden):
     run = harden([banks.temporal(f"t{n}", n) for n in (1, 4, 7)], timelines={"v1": banks.timeline()}, rounds=1)
 

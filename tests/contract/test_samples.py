@@ -110,6 +110,7 @@ def test_a_forecast_counts_the_samples_calls_and_asks_nothing(periods, tmp_path)
     assert not periods.model.requests and not list(periods.client.comparisons.history(periods.target))
 
 
+@pytest.mark.slow
 def test_the_console_forecasts_starts_and_schedules_a_sample_and_shows_its_estimate(periods, console):
     visitor, files = Visitor(console), [("bank", "bank.json", json.dumps(typed(120)).encode())]
     files.append(("predictions", "p.json", json.dumps({f"q{at}": "AB"[at % 2] for at in range(120)}).encode()))

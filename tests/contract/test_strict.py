@@ -206,6 +206,7 @@ def test_what_cannot_work_is_refused_before_any_call(strict, agent, tmp_path):
     assert not agent.requests
 
 
+@pytest.mark.slow
 def test_an_audit_sample_holds_nothing_up_and_gives_an_error_rate(strict, agent, client):
     agent.script = lambda request: "red" if request["view"] == "evidence" else "blue"
 

@@ -34,6 +34,7 @@ def shown(request):
     return {word: float(start) for start, word in re.findall(r"\[([\d.]+)-[\d.]+ s\] (w[\w ]+)", request.text)}
 
 
+@pytest.mark.slow
 def test_speech_is_transcribed_once_and_shown_at_its_time(modelled, ears):
     talk(modelled, sound_from=1)
     records = [*ABOUT_V1, ABOUT_V1[0] | {"question_id": "clip", "clip": {"start": 5, "end": 8}}]

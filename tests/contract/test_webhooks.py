@@ -151,6 +151,7 @@ def test_a_campaign_tells_its_story_once_and_without_its_questions(hooks, agent,
     assert not any(text in json.dumps(events) for text in (agent.url, records[0]["question"], made.secret))
 
 
+@pytest.mark.slow
 def test_a_regression_is_told_once_however_often_its_comparison_is_written(hooks, tmp_path):
     made = hooks.add(events=["comparison.completed", "regression.found"])
     records = banks.plain(12)

@@ -78,6 +78,7 @@ def test_a_revoked_token_is_signed_out_at_once(guarded_console):
     assert refused.path.startswith("/sign-in") and "You were signed out" in refused.text
 
 
+@pytest.mark.slow
 def test_each_role_is_offered_and_allowed_only_its_own_actions(guarded_console):
     operator, reviewer, viewer = map(guarded_console.visitor, ("operator", "reviewer", "viewer"))
     recorded = [*BANK, ("predictions", "answers.json", b'{"q": "B"}')]

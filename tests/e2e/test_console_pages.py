@@ -207,6 +207,7 @@ def test_a_form_names_a_transcriber(visitor, modelled, tmp_path):
     assert "s] w8" in modelled.model.requests[0].text
 
 
+@pytest.mark.slow
 def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_deleted(visitor, modelled):
     run = modelled.harden(unique(6), max_calls=2, concurrency=1)
     page = f"/campaigns/{run.id}"
@@ -231,6 +232,7 @@ def test_a_capped_campaign_goes_on_under_a_higher_cap_and_can_be_cancelled_and_d
     assert visitor.get(f"/banks/{report.campaign.output_bank.bank_id}/files/json").status == 200
 
 
+@pytest.mark.slow
 def test_the_key_and_what_betrays_it_reach_the_browser_only_after_the_first_answer(visitor, modelled):
     drafting = Drafting("unsafe")
     modelled.model.script = drafting.script
@@ -289,6 +291,7 @@ def test_a_video_is_served_in_ranges(visitor, modelled, agent):
     assert videos.number_in(visitor.get(f"{path}/frame", at=1.25).body) == 12
 
 
+@pytest.mark.slow
 def test_downloads_are_the_commands_files_and_a_diff_says_why(visitor, modelled, agent, tmp_path):
     bank = banks.write(tmp_path / f"{uuid.uuid4().hex}.json", records := unique(60, answer="A"))
     agent.script = lambda request: "B" if request["question_id"] == "q7" else "A"
@@ -330,6 +333,7 @@ def test_an_upload_is_read_in_the_encoding_that_the_form_names(visitor):
     assert "it was read as" not in named.text and "1 question checked" in named.text
 
 
+@pytest.mark.slow
 def test_history_charts_a_target_and_pins_a_baseline(visitor, modelled, agent):
     periods = Periods(modelled, agent)
     periods.target = f"{periods.target}/{MARKUP}"
@@ -389,6 +393,7 @@ def test_a_new_home_offers_the_demo_and_serves_commands_and_webhooks(hardbank):
     running.finish(expect=0)
 
 
+@pytest.mark.slow
 def test_it_watches_a_commands_campaign_and_then_takes_over_the_home(hardbank, agent):
     replies = iter([Raw(503, b"<b>busy</b>")])
     agent.script = lambda request: next(replies, "A")

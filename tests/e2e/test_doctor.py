@@ -104,6 +104,7 @@ def test_postgresql_that_is_absent_or_lacks_the_database(hardbank, postgres_url)
         assert remedy in doctor(hardbank, expect=1)["PostgreSQL"]["remedy"]
 
 
+@pytest.mark.slow
 def test_models_are_checked_for_free_unless_a_call_is_asked_for(hardbank, agent):
     absent = f"http://127.0.0.1:{free_ports()}"
     with ModelServer() as model:

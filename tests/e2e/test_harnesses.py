@@ -50,6 +50,7 @@ def test_answers_that_count_from_one_are_refused_until_that_is_said(hardbank, se
     assert campaign.output_bank.bank_id and campaign.output_bank.question_count == 0
 
 
+@pytest.mark.slow
 def test_a_stored_bank_is_exported_with_its_campaigns_videos(hardbank, server, client, visitor, files, agent, tmp_path):
     video = write_counter(tmp_path / "videos" / "v.mp4", 2).read_bytes()
     save(tmp_path / "videos" / "v.json", {"1": "a lid lifts"})

@@ -20,6 +20,7 @@ def run(hardbank, agent):
     return hardbank("explain", "latest", "t", "--json").json
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_content", [False, True])
 def test_every_decision_is_exported_and_question_text_only_on_request(hardbank, agent, receiver, with_content):
     hardbank.env |= {"OTEL_TRACES_SAMPLER": "always_off", "HARDBANK_TRACE_CONTENT": str(with_content)}
@@ -54,6 +55,7 @@ def test_one_trace_crosses_each_hop_between_services(hardbank, agent, receiver):
     assert not [span for _, span in served if span.name.endswith("/FindCalls")]
 
 
+@pytest.mark.slow
 def test_disabling_the_sdk_stops_the_export_but_not_the_trail(hardbank, agent, receiver):
     hardbank.env["OTEL_SDK_DISABLED"] = "true"
 

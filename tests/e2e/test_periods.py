@@ -211,6 +211,7 @@ def test_a_result_that_nobody_collected_is_handed_on_with_its_time_but_not_next_
     assert len(agent.requests) == 12
 
 
+@pytest.mark.slow
 def test_a_sample_is_forecast_asked_and_shown_in_the_history(hardbank, agent):
     bank = banks.write(hardbank.folder / "bank.json", typed(200))
     evaluate = ("evaluate", bank, "--target", "prod", "--solver", agent.url, "--sample", 20)

@@ -64,6 +64,7 @@ def test_a_paused_campaign_ends_as_an_unbroken_one_and_asks_only_the_rest(home, 
     assert report.audit.asked == (2 if name == "paused" else 0)
 
 
+@pytest.mark.slow
 def test_a_campaign_that_waits_for_review_ends_and_its_audit_sample_is_still_one(home):
     client, held = home.client, home.held["waiting"]
     before, kinds = client.report(held["id"]), verdicts(client, held["id"])

@@ -77,6 +77,7 @@ def content(question):
     return copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["json", "jsonl", "csv", "tsv", "xlsx", "parquet", "dataset"])
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(data=st.data())

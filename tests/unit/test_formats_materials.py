@@ -244,6 +244,7 @@ def test_a_missing_or_damaged_archive_is_refused(tmp_path):
             texts(tmp_path / "m.zip", ["v"])
 
 
+@pytest.mark.slow
 def test_nextqa_captions_have_their_published_counts():
     video_ids = {question.video_id for question in read_bank(public("nextqa/val.csv"))}
     videos = texts(public("nextqa/captions.zip"), video_ids)

@@ -287,6 +287,7 @@ class TestVideoColumn:
             fields("a.mp4", again=False, scene=["a", "a", "a"])
 
 
+@pytest.mark.slow
 def test_whatever_the_names_a_question_gets_only_its_own_files(tmp_path):
     found = findable = lines = 0
     for seed in range(200):

@@ -118,6 +118,7 @@ def test_a_collapse_in_one_scenario_is_a_regression_even_if_another_makes_up_for
     assert (paired.overall.delta, paired.overall.significant, paired.regression) == (0, False, True)
 
 
+@pytest.mark.slow
 def test_an_unchanged_noisy_agent_is_seldom_reported_as_changed_and_a_worse_one_is():
     unchanged, worse = rates(200, videos=30), rates(20, videos=30, drop=0.25)
 

@@ -69,6 +69,7 @@ def test_a_rule_far_below_chance_is_a_shortcut_too():
     assert any(cause.reverse for cause in dropped.values())
 
 
+@pytest.mark.slow
 def test_fair_banks_are_seldom_pruned_and_then_only_a_little():
     costs = [len(prune(bank(seed, size=200))[0]) for seed in range(20)]
 
