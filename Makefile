@@ -2,7 +2,8 @@ PYTHON ?= python3
 PORT ?= 7870
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+# The workers fill the cores, so more threads for linear algebra would only wait for each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: setup demo up test test-extended test-all test-wheel check format protos breaking baseline client-typescript client-go bench bench-quality bench-cost bench-writer interop chaos fuzz
 

@@ -17,7 +17,8 @@ from importlib import import_module
 from pathlib import Path
 
 # Nothing reads these while it is imported, so a fork may have values of its own.
-_READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PGPASSWORD", "POSTGRES_", "PYTEST_")
+_READ_LATE = ("HARDBANK_", "OPENAI_", "OTEL_", "PGPASSWORD", "POSTGRES_", "PYTEST_", "SCRIPTED_")
+_READ_LATE += ("http_proxy", "no_proxy", "HTTP_PROXY", "NO_PROXY")
 _MODULES = (
     "hardbank.clients.cli.main",
     "hardbank.clients.cli.campaigns.following",
@@ -35,7 +36,9 @@ _MODULES = (
     "hardbank.services.webhooks.servicer",
     "sqlalchemy.dialects.sqlite",
     "dbos.cli.migration",
+    "alembic.command",
     "numpy",
+    "scipy.special",
 )
 
 
