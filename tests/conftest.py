@@ -43,6 +43,12 @@ def pytest_runtest_teardown():
     idle_servers.wake_all()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish():
+    """After Ctrl-C, no teardown has woken them."""
+    idle_servers.wake_all()
+
+
 @pytest.fixture
 def agent():
     scripted = ScriptedAgent()
