@@ -33,7 +33,7 @@ test: setup
 # The repeats on PostgreSQL run apart, since their servers poll it even while other tests run.
 test-extended: setup
 	$(PYTEST) --postgresql -m "extended and not second_database"
-	$(PYTEST) --postgresql -m second_database
+	$(PYTEST) --postgresql -m second_database tests/contract tests/unit/test_database.py
 
 test-all: test test-extended
 

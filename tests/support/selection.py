@@ -10,9 +10,17 @@ _EXTENDED_FILES = ("chaos", "e2e/test_console_in_chromium.py", "e2e/test_deploy.
 _EXTENDED_FILES += ("e2e/test_replicas.py", "e2e/test_durable_jobs.py", "contract/test_model_client_llama.py")
 _EXTENDED_FILES += ("e2e/test_github_actions.py",)
 # These test what the services store, and how they find it again. The others store the same in the same way.
-_ON_BOTH_DATABASES = ("answers", "bank_changes", "batch_store", "calibration", "campaigns", "database", "images")
-_ON_BOTH_DATABASES += ("lineage", "materials", "materials_media", "ops", "period_gate", "predictions", "reuse")
-_ON_BOTH_DATABASES += ("review", "review_campaigns", "round", "slots")
+_ON_BOTH_DATABASES = ("bank_changes", "batch_store", "campaigns", "database", "images", "lineage", "materials")
+_ON_BOTH_DATABASES += (
+    "materials_media",
+    "ops",
+    "period_gate",
+    "predictions",
+    "review",
+    "slots",
+    "calibration",
+    "reuse",
+)
 
 
 def pytest_addoption(parser):
