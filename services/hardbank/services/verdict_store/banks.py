@@ -139,11 +139,16 @@ def taken(connection: sa.Connection) -> list[Bank]:
     return list(map(Bank.FromString, connection.scalars(query.order_by(tables.banks.c.seq.desc()))))
 
 
-def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> tuple[list[Question], str]:
+def list_questions(connection: sa.Connection, bank_id: str, page: Page) -> pb.ListQuestionsResponse:
     get(connection, bank_id)
     columns = tables.questions.c
     query = sa.select(columns.position, columns.body).where(columns.bank_id == bank_id)
-    return page.read(connection, query, columns.position, Question)
+    rows = connection.execute(page.narrow(query, columns.position)).all()
+    count, token = page.fit(rows, (len(body) for _, body in rows))
+    response = pb.ListQuestionsResponse(next_page_token=token)
+    for _, body in rows[:count]:
+        response.questions.add().MergeFromString(body)
+    return response
 
 
 def content_mark(question: Question) -> int:

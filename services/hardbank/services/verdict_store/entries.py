@@ -66,7 +66,7 @@ def get(connection: sa.Connection, campaign_id: str, question_id: str) -> Entry:
     row = connection.execute(query).first()
     if row is None:
         raise NotFoundError(f'the campaign "{campaign_id}" has no question "{question_id}"', reason="NO_SUCH_QUESTION")
-    return _entry(row.body, row.verdict_body)
+    return _parse(Entry(), row.body, row.verdict_body)
 
 
 def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: Page) -> ListEntriesResponse:
@@ -75,11 +75,13 @@ def list_entries(connection: sa.Connection, request: ListEntriesRequest, page: P
     # Given a plain column to sort by, SQLite would scan its index rather than look up the ids.
     cursor = _columns.position + 0 if request.question_ids else _columns.position
     rows = connection.execute(page.narrow(query, cursor)).all()
-    found, token = page.cut([(at, _entry(body, verdict)) for at, body, verdict in rows])
-    response = ListEntriesResponse(entries=found, next_page_token=token)
+    count, token = page.fit(rows, (len(body) + len(verdict) for _, body, verdict in rows))
+    response = ListEntriesResponse(next_page_token=token)
+    for _, body, verdict in rows[:count]:
+        _parse(response.entries.add(), body, verdict)
     if request.with_total:
         is_all = not (token or request.page_token)
-        response.total = len(found) if is_all else connection.scalar(sa.select(sa.func.count()).where(*wanted)) or 0
+        response.total = count if is_all else connection.scalar(sa.select(sa.func.count()).where(*wanted)) or 0
     return response
 
 
@@ -141,7 +143,7 @@ def _verdict(verdict: Verdict) -> dict[str, object]:
     return {"verdict": verdict.kind, "grade": verdict.grade, "kept": verdict.kept, "verdict_body": body}
 
 
-def _entry(body: bytes, verdict_body: bytes) -> Entry:
-    entry = Entry.FromString(body)
+def _parse(entry: Entry, body: bytes, verdict_body: bytes) -> Entry:
+    entry.MergeFromString(body)
     entry.verdict.ParseFromString(verdict_body)
     return entry

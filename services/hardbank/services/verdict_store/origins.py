@@ -21,11 +21,13 @@ def find(connection: sa.Connection, upload: pb.UploadBankRequest) -> Origin | No
     if not upload.origin_search:
         return None
     stored = banks.taken(connection)
+    if not (candidates := _candidates(stored, upload)):
+        return None
     marks = set(map(banks.content_mark, upload.questions))
     # A file that is named after a bank is that bank, whatever else it resembles.
     owns_name = upload.name != RESULT_NAME and any(bank.version and bank.name == upload.name for bank in stored)
     similar: list[tuple[bool, float, Bank]] = []
-    for bank in _candidates(stored, upload):
+    for bank in candidates:
         own = _marks(connection, bank.bank_id)
         shared = len(marks & own)
         whole = len(marks) if upload.trial else max(len(marks), bank.question_count)

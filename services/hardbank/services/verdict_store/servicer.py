@@ -90,8 +90,7 @@ class VerdictStore(rpc.VerdictStoreServiceServicer):
         return pb.ListBanksResponse(banks=found, next_page_token=token)
 
     async def ListQuestions(self, request: pb.ListQuestionsRequest, context: Context) -> pb.ListQuestionsResponse:
-        found, token = await self._db.read(lambda db: banks.list_questions(db, request.bank_id, Page(request)))
-        return pb.ListQuestionsResponse(questions=found, next_page_token=token)
+        return await self._db.read(lambda db: banks.list_questions(db, request.bank_id, Page(request)))
 
     async def ListBankChanges(self, request: pb.ListBankChangesRequest, context: Context) -> pb.ListBankChangesResponse:
         return await self._db.read(lambda db: changes.list_changes(db, request))

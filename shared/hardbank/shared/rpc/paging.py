@@ -2,12 +2,14 @@
 
 import base64
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Sized
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence, Sized
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from google.protobuf.message import Message
 
-from hardbank.shared.batching import chunks
+from hardbank.shared.batching import MESSAGE_BUDGET
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.hashing import digest
 
@@ -52,15 +54,21 @@ class Page:
         newest_first: bool = False,
     ) -> tuple[list[M], str]:
         """Reads this page from a query for each row's cursor and serialized message."""
-        rows = connection.execute(self.narrow(query, cursor, newest_first=newest_first))
-        return self.cut([(at, kind.FromString(body)) for at, body in rows])
+        rows = connection.execute(self.narrow(query, cursor, newest_first=newest_first)).all()
+        count, token = self.fit(rows, (len(body) for _, body in rows))
+        return [kind.FromString(body) for _, body in rows[:count]], token
 
     def cut(self, rows: Sequence[tuple[int, M]]) -> tuple[list[M], str]:
         """Takes up to `fetch` items, each after its cursor. Gives those that fit, and the next page's token."""
-        items = next(chunks((item for _, item in rows), self.size), [])
-        if len(items) == len(rows):
-            return items, ""
-        return items, base64.urlsafe_b64encode(json.dumps([self._filter, rows[len(items) - 1][0]]).encode()).decode()
+        count, token = self.fit(rows, (item.ByteSize() for _, item in rows))
+        return [item for _, item in rows[:count]], token
+
+    def fit(self, rows: Sequence[Sequence[Any]], sizes: Iterable[int]) -> tuple[int, str]:
+        """How many of the rows fit in this page, and the next page's token. Each row starts with its cursor."""
+        count = min(bisect_left(list(accumulate(sizes)), MESSAGE_BUDGET) + 1, self.size)
+        if count >= len(rows):
+            return len(rows), ""
+        return count, base64.urlsafe_b64encode(json.dumps([self._filter, rows[count - 1][0]]).encode()).decode()
 
     def _cursor(self, token: str) -> int:
         try:
