@@ -14,6 +14,7 @@ M = TypeVar("M", bound=Message)
 
 MESSAGE_BUDGET = 2 * 1024 * 1024  # Leaves room for one more item under gRPC's 4 MiB.
 _PATIENCE_SECONDS = 0.01
+_WOKEN_AT_ONCE = 8
 
 
 class Batcher(Generic[T, R]):
@@ -32,16 +33,19 @@ class Batcher(Generic[T, R]):
         self._send = send
         self._max_items = max_items
         self._weigh = weigh
-        self._waiting: deque[tuple[T, asyncio.Future[R]]] = deque()
+        self._waiting: deque[tuple[T, asyncio.Future[R], bool]] = deque()
         self._due = 0  # How many of those must go without delay.
         self._alarm: asyncio.TimerHandle | None = None
         self._sender: asyncio.Task[None] | None = None
 
-    def submit(self, item: T, *, can_wait: bool = False) -> asyncio.Future[R]:
-        """The item is sent even if the caller stops waiting. One that `can_wait` does so briefly, to join another."""
+    def submit(self, item: T, *, can_wait: bool = False, paced: bool = False) -> asyncio.Future[R]:
+        """The item is sent even if the caller stops waiting. One that `can_wait` does so briefly, to join another.
+
+        Callers that are `paced` wake a few in each turn of the event loop, so the first do not wait for the last.
+        """
         loop = asyncio.get_running_loop()
         future: asyncio.Future[R] = loop.create_future()
-        self._waiting.append((item, future))
+        self._waiting.append((item, future, paced))
         if not can_wait:
             self._send_waiting()
         elif self._alarm is None:
@@ -67,10 +71,13 @@ class Batcher(Generic[T, R]):
             batch = self._take()
             self._due -= len(batch)
             try:
-                results = await self._send([item for item, _ in batch])
+                results = await self._send([item for item, _, _ in batch])
             except Exception as error:
                 results = [error] * len(batch)
-            for (_, future), result in zip(batch, results, strict=True):
+            woken = 0
+            for (_, future, paced), result in zip(batch, results, strict=True):
+                if paced and not (woken := woken + 1) % _WOKEN_AT_ONCE:
+                    await asyncio.sleep(0)
                 if future.cancelled():
                     continue
                 if isinstance(result, Exception):
@@ -78,8 +85,8 @@ class Batcher(Generic[T, R]):
                 else:
                     future.set_result(result)
 
-    def _take(self) -> list[tuple[T, asyncio.Future[R]]]:
-        batch: list[tuple[T, asyncio.Future[R]]] = []
+    def _take(self) -> list[tuple[T, asyncio.Future[R], bool]]:
+        batch = []
         weight = 0
         for _ in range(min(len(self._waiting), self._max_items)):
             batch.append(waiting := self._waiting.popleft())

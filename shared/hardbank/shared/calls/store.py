@@ -27,6 +27,9 @@ _KINDS = {
     "model_calls": "model_call_keys",
     "batch_lines": "batch_line_keys",
 }
+# Calls that start together end together, and each slot then stands idle until all their replies have been handled.
+# Pacing spreads them out. It takes more CPU time, which is scarce only with a model faster than this.
+_SLOW_MILLISECONDS = 100
 
 
 @dataclass(frozen=True)
@@ -104,9 +107,11 @@ class CallStore:
 
     def record(self, records: RecordRequest, *, can_wait: bool = False) -> Awaitable[None]:
         """Done when the records are durable. They are committed together. With a slot held, they cannot wait."""
+        is_slow = False
         for call in records.model_calls:
             call.question_id = call.question_id or current_subject().question_id
-        return self._writes.submit(records.SerializeToString(), can_wait=can_wait)
+            is_slow |= call.latency.ToMilliseconds() > _SLOW_MILLISECONDS
+        return self._writes.submit(records.SerializeToString(), can_wait=can_wait, paced=is_slow)
 
     async def flush(self) -> None:
         """Waits for the records of callers that have stopped waiting."""
