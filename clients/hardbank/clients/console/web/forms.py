@@ -2,11 +2,12 @@
 
 import hmac
 import math
+import os
 import shutil
 import tempfile
 from collections.abc import AsyncGenerator, Collection
 from contextlib import suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -92,11 +93,16 @@ class _KeyFirstParser(MultiPartParser):
         super().__init__(request.headers, self._body(), max_files=limits.MAX_BANK_FILES)
         self._request = request
         self._has_key = False
+        self._spool: BinaryIO | None = None
 
     def on_headers_finished(self) -> None:
         super().on_headers_finished()
-        if self._current_part.file:
+        if upload := self._current_part.file:
             self._check_key()
+            if self._spool:
+                upload.file.close()
+            self._spool = self._spool or upload.file
+            upload.file = cast("BinaryIO", _Section(self._spool))
 
     def _check_key(self) -> None:
         if not self._has_key:
@@ -111,6 +117,31 @@ class _KeyFirstParser(MultiPartParser):
                 self._check_key()
             cap.check(received := received + len(chunk))
             yield chunk
+
+
+class _Section:
+    """One file in the spool that a form's files share. A spool for each would hold a megabyte or an open file."""
+
+    def __init__(self, spool: BinaryIO) -> None:
+        self._spool = spool
+        self._end = self._size = self._at = 0
+
+    def write(self, data: bytes) -> None:
+        self._end = self._spool.seek(0, os.SEEK_END) + self._spool.write(data)
+        self._size += len(data)
+
+    def seek(self, offset: int) -> None:
+        self._at = offset
+
+    def read(self, size: int = -1) -> bytes:
+        left = self._size - self._at
+        self._spool.seek(self._end - left)
+        data = self._spool.read(left if size < 0 else min(size, left))
+        self._at += len(data)
+        return data
+
+    def close(self) -> None:
+        self._spool.close()
 
 
 class UploadCap(NamedTuple):
