@@ -8,8 +8,8 @@ import gzip
 import io
 import json
 import zipfile
-from contextlib import suppress
-from functools import cache
+from contextlib import nullcontext, suppress
+from functools import cache, partial
 from typing import Literal
 
 import pydantic
@@ -18,10 +18,15 @@ from hardbank.clients.formats.banks.reader import validate_bank
 from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.clients.formats.predictions.leaderboard import read_leaderboard
 from hardbank.clients.formats.predictions.reader import read_predictions
+from hardbank.services.agent_gate.solvers.base import read_response
+from hardbank.services.agent_gate.solvers.http_agent import _response_from_json
+from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply
 from hardbank.shared.domain.replies import final_text, has_markup, read_choice
 from hardbank.shared.errors import InvalidInputError
+from hardbank.shared.models.agent import actions
 from hardbank.shared.models.errors import MalformedReplyError
-from hardbank.shared.models.openai.response import read_completion
+from hardbank.shared.models.openai.failures import classify
+from hardbank.shared.models.openai.response import declared_usage, read_completion
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Completion
 from hardbank.v1.question_pb2 import Question
@@ -30,13 +35,24 @@ from tests.fuzz import samples
 BANK = [Question(question_id=f"q{at}", question=f"What {at}?", options=samples.OPTIONS) for at in range(1, 4)]
 _FILES = ("f.json", "f.jsonl", "f.csv", "f.tsv", "f.parquet", "f.xlsx", "f.zip", "f.json.gz", "f.eval")
 # After a colon, what is packed: a workbook's sheet, a zip's file, or the records of Parquet as JSON.
+# Several files in one zip are cut apart at samples.NEXT_FILE, and each starts with a line that names it.
 _TABLES = (*_FILES, "f.xlsx:sheet", "f.zip:a/f.csv", "f.eval:samples/1.json", "f.csv.gz:f.csv", "f.parquet:records")
-_TIMED = ("v.srt", "v.vtt", "v.json", "v.zip:v.srt")
+_TABLES += ("f.zip:several",)
+_TIMED = ("v.srt", "v.vtt", "v.json", "v.zip:v.srt", "v.zip:several")
 
 
 class _Said(pydantic.BaseModel):
     reason: str = ""
     answer: Literal["A", "B", "C"] | None
+
+
+# For a reply, the first byte chooses what was asked for.
+_TYPED = {
+    "": partial(parse, schema=_Said),
+    "action": partial(actions.from_json, tools=(actions.SEARCH, actions.LOOK)),
+    "mirror": partial(parse, schema=MirrorReply),
+    "critique": partial(parse, schema=CriticReply),
+}
 
 
 def banks(data, folder):
@@ -48,10 +64,13 @@ def banks(data, folder):
 
 
 def predictions(data, folder):
-    path = _saved(data, _TABLES, folder)
+    """It is refused only when it is neither a leaderboard nor one model's predictions."""
+    path, models = _saved(data, _TABLES, folder), {}
     with suppress(InvalidInputError):
-        _check_recordings(read_leaderboard(path, BANK).values())
-    _check_recordings([read_predictions(path, BANK)])
+        models = read_leaderboard(path, BANK)
+    _check_recordings(models.values())
+    with suppress(InvalidInputError) if models else nullcontext():
+        _check_recordings([read_predictions(path, BANK)])
 
 
 def subtitles(data, folder):
@@ -63,14 +82,22 @@ def replies(data, folder):
     text = data[1:].decode(errors="replace")
     assert read_choice(text, samples.OPTIONS) in (None, *range(len(samples.OPTIONS)))
     has_markup(text)
+    classify(400, {}, data[1:], ("temperature", "max_tokens"))
+    said = Completion(text=final_text(text), ending="finished")
     with suppress(MalformedReplyError):
-        parse(Completion(text=final_text(text), ending="finished"), _Said)
+        list(_TYPED.values())[data[0] % len(_TYPED) if data else 0](said)
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):
         return
+    declared_usage(document)
     if completion := read_completion(document, {"max_tokens": 100}):
         completion.model_dump_json()
+    try:
+        response = _response_from_json(document)
+    except ValueError:  # How it refuses a reply that breaks the protocol.
+        return
+    assert read_response(response, samples.OPTIONS).choice < len(samples.OPTIONS)
 
 
 READERS = {reader.__name__: reader for reader in (banks, predictions, subtitles, replies)}
@@ -78,7 +105,7 @@ READERS = {reader.__name__: reader for reader in (banks, predictions, subtitles,
 
 @cache
 def valid_inputs(reader):
-    names = {"subtitles": _TIMED, "replies": ("",)}.get(reader, _TABLES)
+    names = {"subtitles": _TIMED, "replies": tuple(_TYPED)}.get(reader, _TABLES)
     return [bytes([names.index(name)]) + content for name, content in getattr(samples, reader)()]
 
 
@@ -101,6 +128,9 @@ def _packed(content, name, inner):
     if inner == "records":
         return samples.as_parquet(content)
     parts = samples.workbook_parts() | {samples.SHEET: content} if inner == "sheet" else {inner: content}
+    if inner == "several":
+        files = (each.partition(b"\n") for each in content.split(samples.NEXT_FILE))
+        parts = {path.partition(b"\0")[0][:200].decode(errors="replace") or "f": part for path, _, part in files}
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for path, part in parts.items():
             archive.writestr(path, part)

@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import inspect
 import os
 import random
 import shutil
@@ -14,7 +15,11 @@ from pathlib import Path
 import atheris
 
 _OURS = ["hardbank.clients.formats", "hardbank.shared.domain", "hardbank.shared.text_files"]
-_OF_REPLIES = ["hardbank.shared.models.typed", "hardbank.shared.models.openai.response"]
+_OF_REPLIES = [
+    *(f"hardbank.shared.models.{name}" for name in ("typed", "openai.response", "openai.failures", "agent.actions")),
+    *(f"hardbank.services.agent_gate.solvers.{name}" for name in ("base", "http_agent")),
+    "hardbank.services.mirror_gen.model.replies",
+]
 _LONGEST = 32 * 1024
 _CPU_SECONDS_AN_INPUT = 3  # Instrumented code is several times slower.
 _HUNG_SECONDS = 300  # For native code, which no Python signal handler can interrupt.
@@ -36,7 +41,8 @@ def _instrument():
     for module in [module for name, module in sys.modules.items() if name.startswith(prefixes)]:
         members = [each for each in vars(module).values() if getattr(each, "__module__", "") == module.__name__]
         members += [method for each in members if isinstance(each, type) for method in vars(each).values()]
-        for function in members:
+        # A property, a class method, a cache and a context manager each wrap their function.
+        for function in (inspect.unwrap(each.fget if isinstance(each, property) else each) for each in members):
             if getattr(function, "__name__", "") == "_repaired":  # Its tracer would draw the search to slow repairs.
                 continue
             if hasattr(function, "__code__") and function.__code__.co_filename == module.__file__:

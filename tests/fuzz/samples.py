@@ -12,8 +12,11 @@ import openpyxl
 import pyarrow.parquet
 from PIL import Image
 
+from hardbank.services.mirror_gen.model.replies import CriticReply
+
 OPTIONS = ["opens the fridge", "washes a cup", "E. coli"]
 SHEET = "xl/worksheets/sheet1.xml"
+NEXT_FILE = b"\n==> "
 _IDS = ("q1", "q2", "q3")
 
 
@@ -43,7 +46,18 @@ def banks():
         {"columns": ["question", "correct_answer", "distractor1"], "data": [["Why?", "x", "y"]]},
     ]
     bare = b'"Why, then?",x,y,z,w,A\r\nHow is it?,x,y,z,w,B\r\n'
-    return [*_in_each_format(flat), *(("f.json", _json(each)) for each in documents), ("f.csv", bare)]
+    spans = {"v": {"location": {"1": [[1, 2]]}}}
+    return [
+        *_in_each_format(flat),
+        *(("f.json", _json(each)) for each in documents),
+        ("f.csv", bare),
+        (
+            "f.zip:several",
+            _several(
+                {"a/f.csv": _table(flat), "g.json": _json([rich | {"question_id": "v_1"}]), "spans.json": _json(spans)}
+            ),
+        ),
+    ]
 
 
 def predictions():
@@ -62,6 +76,7 @@ def predictions():
         "output_mapping": dict(zip("ABC", OPTIONS, strict=True)),
         "result": {"completions": [{"text": " A"}]},
     }
+    shown, instances = _json([{"instance_id": "id1", "predicted_text": "A"}]), _json([state["instance"]])
     documents = [
         {"q1": "A", "q2": 1, "q3": {"prediction": "C"}},
         {"x": {"q1": "A", "q2": "B"}, "y": {"q1": "B", "q2": "B"}},
@@ -79,6 +94,8 @@ def predictions():
         ("f.jsonl", _lines(long)),
         ("f.eval:samples/1.json", _json(sample)),
         ("f.eval", _zip("samples/1.json", _json(sample))),
+        ("f.zip:several", _several({"x/1.json": _json(flat[:1]), "x/2.csv": _table(flat[1:]), "y.json": _json(flat)})),
+        ("f.zip:several", _several({"x/display_predictions.json": shown, "x/instances.json": instances})),
     ]
 
 
@@ -94,6 +111,7 @@ def subtitles():
         *(("v.srt", srt.encode(encoding)) for encoding in ("utf-8", "utf-16", "cp1250")),
         ("v.zip:v.srt", srt.encode()),
         ("v.vtt", vtt.encode()),
+        ("v.zip:several", _several({"v.en.srt": srt.encode(), "v/v.vtt": vtt.encode(), "v.info.json": b"{}"})),
         *(("v.json", _json(each)) for each in documents),
     ]
 
@@ -111,8 +129,15 @@ def replies():
         '```json\n{"reason": "It is {so}.", "answer": "B"}\n```',
         '{\'reason\': "a "b" c", // so\n answer: [B, {x: (1, 2)}], /* c */',
         json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}),
+        json.dumps({"answer": ["A", "washes a cup"], "reply": "So.", "usage": {"input_tokens": 1}}),
+        json.dumps({"error": {"message": "Unsupported parameter: 'temperature'", "param": "temperature", "code": 400}}),
     ]
-    return [("", text.encode()) for text in texts]
+    typed = {
+        "action": {"action": "look", "arguments": {"start": 0, "end": 1.5, "count": None}},
+        "mirror": {"question": "After?", "answer": "B", "evidence": [{"node": "n1"}], "request_human_review": True},
+        "critique": {name: {"problems": ["x"], "score": 0.5} for name in CriticReply.model_fields},
+    }
+    return [*(("", text.encode()) for text in texts), *((name, _json(each)) for name, each in typed.items())]
 
 
 def as_parquet(content):
@@ -176,6 +201,10 @@ def _workbook(records):
     with zipfile.ZipFile(file) as saved:  # Its dates would make each run's bytes differ.
         parts = {name: saved.read(name) for name in saved.namelist() if name != "docProps/core.xml"}
     return _zipped(parts)
+
+
+def _several(files):
+    return NEXT_FILE.join(f"{name}\n".encode() + content for name, content in files.items())
 
 
 def _zip(name, content):

@@ -22,9 +22,11 @@ from tests.support.bank_files import save
 def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
     chance, valid = random.Random(name), valid_inputs(name)
     changed = [mutated(valid[number % len(valid)], chance, 8192) for number in range(150)]
-    raw = [bytes([number]) + chance.randbytes(chance.choice((0, 4, 40))) for number in range(14)]
+    raw = [bytes([number]) + chance.randbytes(chance.choice((0, 4, 40))) for number in range(15)]
+    for data in valid:  # A sample that is refused would leave its format's reader untried.
+        READERS[name](data, tmp_path)
     read = 0
-    for data in (*valid, *changed, *raw):
+    for data in (*changed, *raw):
         try:
             READERS[name](data, tmp_path)
             read += 1
@@ -33,7 +35,7 @@ def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
         except Exception as error:
             error.add_note(f"The input: {data!r}")
             raise
-    assert read > len(valid) + 10  # Or the changes are too coarse to get past the first checks.
+    assert read > 10  # Or the changes are too coarse to get past the first checks.
 
 
 QUESTION = {"question": "Which?", "options": ["x", "y"], "answer": "A"}
