@@ -1,6 +1,7 @@
 """Input past a limit."""
 
 import gzip
+import io
 import json
 import tracemalloc
 import zipfile
@@ -8,7 +9,7 @@ import zipfile
 import pytest
 
 from hardbank.clients.formats.banks.reader import read_bank
-from hardbank.clients.formats.containers import reader
+from hardbank.clients.formats.containers import reader, workbooks
 from hardbank.clients.formats.containers.json_counts import count_records
 from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.clients.formats.predictions.leaderboard import read_leaderboard
@@ -85,6 +86,9 @@ READERS = {
 FLOODS = {
     "b.csv": (HEADER, "1,q,x,y,A\n", "rows"),
     "old-mac.csv": (HEADER, "1,q,x,y,A\r", "rows"),
+    "open-quote.csv": (HEADER + '1,"q,x,y,A\n', "1,q,x,y,A\n", "rows"),
+    "unknown.csv": ("these,are,not,ours\n", "1,q,x,y,zzz\n", "rows"),
+    "headings.csv": (HEADER[:-1] + "".join(f",c{at}" for at in range(2000)) + "\n", "x" * 100_000 + "\n", "columns"),
     "blank.csv": (HEADER, "\n", "lines, blank ones included"),
     "wide.csv": (HEADER, ",", "columns"),
     "long.csv": (HEADER, "x", "line 2: it is longer"),
@@ -112,6 +116,7 @@ def test_a_file_past_a_limit_is_refused_before_it_is_held(tmp_path, monkeypatch,
     start, repeated, cause = FLOODS[name]
     for limit, value in {"MAX_QUESTIONS": 1000, "MAX_LINES": 200_000, "MAX_LINE_LENGTH": 500_000}.items():
         monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(limits, "MAX_CELL_LENGTH", 200_000)
     megabyte = gzip.compress((repeated * (2**20 // len(repeated))).encode(), 1)
     (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(start.encode()) + megabyte * 16)
     for read in READERS.values():
@@ -137,6 +142,27 @@ def test_what_only_looks_like_more_rows_is_not_counted(tmp_path, monkeypatch):
     save(tmp_path / "folder/b.json", mirrored)
     save(tmp_path / "folder/lengths.csv", "video,seconds\n" + "v,1\n" * 500)
     assert len(read_bank(tmp_path / "b.csv")) == len(read_bank(tmp_path / "folder")) == 60
+
+
+@pytest.mark.parametrize(("name", "cell"), [("p.csv", '"Read ""this"":\n{}"'), ("p.tsv", "{}")])
+def test_the_commas_of_a_long_cell_are_not_columns(tmp_path, name, cell):
+    rows = [("question_id", "prompt", "prediction"), ("q1", cell.format("a,,;" * 150_000), "A")]
+    path = save(tmp_path / name, "\n".join(map(("," if name == "p.csv" else "\t").join, rows)))
+    assert list(read_predictions(path).ids) == ["q1"]
+
+
+@pytest.mark.parametrize("row", [b'<row r="1">', b"<row/><row>"])
+def test_a_sheets_first_row_is_refused_before_it_is_parsed(tmp_path, row):
+    with zipfile.ZipFile(tmp_path / "b.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "")
+        archive.writestr("xl/worksheets/sheet1.xml", b"<worksheet><sheetData>" + row + b"<c/>" * 600_000)
+    with pytest.raises(InvalidInputError, match="columns"):
+        read_bank(tmp_path / "b.xlsx")
+
+
+def test_empty_rows_with_a_height_are_not_taken_for_one_long_row():
+    sheet = b"<sheetData><row><c/></row>" + b'<row ht="9"/>' * 300_000 + b"</sheetData>"
+    assert b"".join(workbooks._pieces(io.BytesIO(sheet), "b.xlsx")) == sheet
 
 
 def test_json_is_counted_across_long_values_and_any_cut():
@@ -174,9 +200,15 @@ ALIASES = "k0: &k0 {x: 1}\n" + "".join(f"k{at + 1}: &k{at + 1} {{<<: [*k{at}, *k
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(ALIASES, "aliases written out"), ("a: !!bool x", "does not fit its tag"), ("#" * 2**23 + "\n", "than 8 MiB")],
-    ids=["aliases", "tag", "size"],
+    [
+        (ALIASES, "aliases written out"),
+        ("- 1\n" * 2000 + "}", "more than 1,000 values"),
+        ("a: !!bool x", "does not fit its tag"),
+        ("#" * 2**23 + "\n", "than 8 MiB"),
+    ],
+    ids=["aliases", "values", "tag", "size"],
 )
-def test_a_config_has_limits_too(tmp_path, text, cause):
+def test_a_config_has_limits_too(tmp_path, monkeypatch, text, cause):
+    monkeypatch.setattr(limits, "MAX_YAML_VALUES", 1000)
     with pytest.raises(InvalidInputError, match=cause):
         Config.load(save(tmp_path / "c.yaml", text), {}, print)

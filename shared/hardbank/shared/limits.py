@@ -13,6 +13,7 @@ MAX_SUBTITLE_LINES = 2_000_000
 MAX_TREE_DEPTH = 16
 MAX_FILE_BYTES = 512 * 1024 * 1024
 MAX_SETTINGS_BYTES = 8 * 1024 * 1024  # Of a config, a plan or a prompt.
+MAX_YAML_VALUES = 200_000  # Of a config or a plan.
 MAX_LINES = 10_000_000  # Of a table or of JSON Lines.
 MAX_LINE_LENGTH = 64 * 1024 * 1024  # Characters, without images.
 MAX_CLIP_SECONDS = 20  # Of a stretch that is converted for a browser.

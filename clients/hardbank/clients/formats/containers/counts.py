@@ -33,13 +33,13 @@ def check_files(files: Sequence[File], is_header: IsHeader, name: str) -> None:
     rows = 0
     for file in files if most > limits.MAX_QUESTIONS else ():
         with _unless_unreadable():
-            rows += (own := _rows(file, is_header, limits.MAX_QUESTIONS - rows))
+            rows += (own := _rows(file, is_header, limits.MAX_QUESTIONS - rows, is_alone=file.name == name))
             check_rows(rows, file.name if rows == own else name)
 
 
 def check_subtitles(file: File) -> None:
     cues = 0
-    for chunk in _lines_checked(_text(file), file.name, limits.MAX_SUBTITLE_LINES, is_table=False):
+    for chunk in _lines_checked(_text(file), file.name, limits.MAX_SUBTITLE_LINES):
         check_cues(cues := cues + chunk.count("-->"), file.name)
 
 
@@ -64,7 +64,7 @@ def _most_rows(file: File, is_header: IsHeader, room: float) -> float:
         return 0
     if (stated := _stated_rows(file, is_header)) is not None:
         return stated
-    kind, _, chunks = _sniffed(file)
+    kind, _, chunks = _sniffed(file, is_header)
     lines = commas = 0
     for chunk in chunks:
         lines += chunk.count("\n") if kind != "json" else 0
@@ -74,13 +74,17 @@ def _most_rows(file: File, is_header: IsHeader, room: float) -> float:
     return max(lines, commas / _VALUES_A_ROW)
 
 
-def _rows(file: File, is_header: IsHeader, room: int) -> int:
+def _rows(file: File, is_header: IsHeader, room: int, *, is_alone: bool) -> int:
     """No more than it has. It stops once that is more than `room`."""
     if (stated := _stated_rows(file, is_header)) is not None:
         return stated
-    kind, head, chunks = _sniffed(file)
+    kind, head, chunks = _sniffed(file, is_header)
     if kind == "table":
-        return _table_rows(head, chunks, is_header, room)
+        delimiter, fits = tables.find_delimiter(head.split("\n"), is_header)
+        if is_alone or fits or not is_header or "\ufffd" in head:
+            return _table_rows(chunks, delimiter, room)
+        deque(chunks, 0)  # Some other table, which a folder may hold. Its lines have their limits all the same.
+        return 0
     if kind == "jsonl":
         filled = islice(filter(str.strip, _lines(chunks)), limits.MAX_QUESTIONS + 1)
         check_rows(sum(1 for _ in filled), file.name)
@@ -88,16 +92,15 @@ def _rows(file: File, is_header: IsHeader, room: int) -> int:
     return count_records(_while_clear(_text(file)), is_record, room, file.name)
 
 
-def _table_rows(head: str, chunks: Iterator[str], is_header: IsHeader, room: int) -> int:
-    delimiter, fits = tables.find_delimiter(head.split("\n"), is_header)
-    if is_header and not fits and "\ufffd" not in head:  # Some other table, which a folder may hold.
-        deque(chunks, 0)  # Its lines have their limits all the same.
-        return 0
-    rows = 0
-    with suppress(csv.Error):
-        for cells in csv.reader(_lines(chunks), delimiter=delimiter, skipinitialspace=True):
-            if (rows := rows + any(cells)) - tables.HEADER_WITHIN > room:
-                break
+def _table_rows(chunks: Iterator[str], delimiter: str, room: int) -> int:
+    reader, rows = csv.reader(_lines(chunks), delimiter=delimiter, skipinitialspace=True), 0
+    while rows - tables.HEADER_WITHIN <= room:
+        try:
+            rows += any(next(reader))
+        except csv.Error:  # An unclosed quote ran to the longest that a cell may be. The rows after it still count.
+            continue
+        except StopIteration:
+            break
     return max(rows - tables.HEADER_WITHIN, 0)
 
 
@@ -109,15 +112,15 @@ def _stated_rows(file: File, is_header: IsHeader) -> int | None:
         return kind and (kind.count_rows(stream, is_header) if kind.count_rows else 0)
 
 
-def _sniffed(file: File) -> tuple[str, str, Iterator[str]]:
+def _sniffed(file: File, is_header: IsHeader) -> tuple[str, str, Iterator[str]]:
     """What kind of text it is, its start, and all of it."""
     rest = _text(file)
     head = next(rest, "")
     kind = "table" if not is_json(head, file) else "jsonl" if is_json_lines(head, file) else "json"
-    chunks = chain([head], rest)
-    if kind == "json":
-        return kind, head, chunks
-    return kind, head, _lines_checked(chunks, file.name, limits.MAX_LINES, is_table=kind == "table")
+    chunks: Iterator[str] = chain([head], rest)
+    if kind == "table" and len(head) > _CHUNK // 2:  # A smaller one is as soon read.
+        chunks = _columns_checked(chunks, head, is_header, file.name)
+    return kind, head, chunks if kind == "json" else _lines_checked(chunks, file.name, limits.MAX_LINES)
 
 
 def _text(file: File) -> Iterator[str]:
@@ -143,8 +146,22 @@ def _while_clear(chunks: Iterator[str]) -> Iterator[str]:
         yield chunk
 
 
-def _lines_checked(chunks: Iterable[str], name: str, most: int, *, is_table: bool) -> Iterator[str]:
-    lines = length = delimiters = 0
+def _columns_checked(chunks: Iterable[str], head: str, is_header: IsHeader, name: str) -> Iterator[str]:
+    """A delimiter between quotation marks is text, of which a long prompt or passage has many."""
+    delimiter, _ = tables.find_delimiter(lines := head.split("\n"), is_header)
+    tables.check_header(lines, delimiter, is_header, name)
+    quotes = delimiters = 0
+    for chunk in chunks:
+        going_on, line_end, _ = chunk.partition("\n")
+        delimiters += "".join(going_on.split('"')[quotes % 2 :: 2]).count(delimiter)
+        if delimiters > _CHUNK:
+            check_columns(delimiters, name)
+        quotes, delimiters = quotes + chunk.count('"'), 0 if line_end else delimiters
+        yield chunk
+
+
+def _lines_checked(chunks: Iterable[str], name: str, most: int) -> Iterator[str]:
+    lines = length = 0
     for chunk in chunks:
         going_on, line_end, _ = chunk.partition("\n")
         length += len(going_on)
@@ -153,10 +170,8 @@ def _lines_checked(chunks: Iterable[str], name: str, most: int, *, is_table: boo
         if length > limits.MAX_LINE_LENGTH:
             message = f"{name}, line {lines + 1}: it is longer than {limits.MAX_LINE_LENGTH:,} characters"
             raise InvalidInputError(message, reason="TOO_LARGE")
-        if is_table and (delimiters := delimiters + sum(map(going_on.count, tables.DELIMITERS))) > _CHUNK:
-            check_columns(delimiters, name)
         if line_end:
-            lines, length, delimiters = lines + chunk.count("\n"), len(chunk) - chunk.rfind("\n") - 1, 0
+            lines, length = lines + chunk.count("\n"), len(chunk) - chunk.rfind("\n") - 1
         if lines > most:
             raise InvalidInputError(f"{name}: it has more than {most:,} lines, blank ones included", reason="TOO_LARGE")
         yield chunk

@@ -20,7 +20,7 @@ from hardbank.clients.formats.containers.records import (
 from hardbank.shared import limits, wording
 from hardbank.shared.errors import InvalidInputError
 
-DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
 _ROWS_TO_SHOW_A_HABIT = 10
 _BARE_KEY = re.compile(r"\(?[A-Za-z][.)]?|[0-9]{1,2}(?:[.,]0)?")
@@ -68,14 +68,20 @@ def read_csv(text: str, name: str, is_header: IsHeader) -> Source:
 def find_delimiter(lines: list[str], is_header: IsHeader) -> tuple[str, bool]:
     """The likeliest, and whether it shows a header or questions."""
     csv.field_size_limit(limits.MAX_CELL_LENGTH)
-    lines = list(islice((line for line in lines if line.strip(DELIMITERS + ' "')), 10 * HEADER_WITHIN))
-    starts = {delimiter: _first_rows(lines, delimiter) for delimiter in DELIMITERS}
+    lines = list(islice((line for line in lines if line.strip(_DELIMITERS + ' "')), 10 * HEADER_WITHIN))
+    starts = {delimiter: _first_rows(lines, delimiter) for delimiter in _DELIMITERS}
     headed = {
         mark: len(row.cells) for mark, rows in starts.items() for row in rows if is_header and is_header(row.cells)
     }
     fits = headed or {mark: sum(_is_bare_question(row.cells) for row in rows) for mark, rows in starts.items()}
     delimiter = max(fits, key=lambda mark: (fits[mark], max((len(row.cells) for row in starts[mark]), default=0)))
     return delimiter, bool(fits[delimiter])
+
+
+def check_header(lines: list[str], delimiter: str, is_header: IsHeader, name: str) -> None:
+    """Refuses too many columns from a table's first lines alone."""
+    headers = (row.cells for row in _first_rows(lines, delimiter) if is_header and is_header(row.cells))
+    check_columns(len(_trimmed(next(headers, []))), name)
 
 
 def read_rows(rows: Iterator[Row], source: Source, is_header: IsHeader) -> Source:

@@ -29,7 +29,9 @@ from hardbank.shared.text_files import check_size
 _CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|FFF[EF])_")
 _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^<>]*><f[ >][^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})"')
+_ROW_START = re.compile(rb"<(?:\w{1,20}:)?row[\s/>]")
 _ROW_END = re.compile(rb"</(?:\w{1,20}:)?row>")
+_ROWS_END = re.compile(rb"</(?:\w{1,20}:)?sheetData>")
 _VALUE_END = re.compile(rb"</(?:\w{1,20}:)?(?:v|is)>")
 _LAST_ROW = 1_048_576
 _MOST_TAGS_A_ROW = 200_000  # A dozen for each column that a sheet can have.
@@ -62,7 +64,7 @@ def _check_archive(data: bytes, name: str) -> None:
             check_size(entry.file_size, f"{name}: {entry.filename}")
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InvalidInputError(f"{name}: it is not packed as a spreadsheet packs it", reason="BAD_FILE")
-            if "worksheets/" in entry.filename:
+            if "worksheets/" in entry.filename and not entry.filename.endswith(".rels"):
                 _check_sheet(archive.open(entry), name)
 
 
@@ -85,7 +87,8 @@ def _pieces(file: IO[bytes], name: str) -> Iterator[bytes]:
         while chunk := file.read(max(_CHUNK_BYTES, len(rest) // 4)):
             whole, end, rest = (rest + chunk).rpartition(b"row>")
             yield whole + end
-            if b"sheetData>" not in rest and (tags := rest.count(b"<")) > _MOST_TAGS_A_ROW:
+            cells = _ROWS_END.split(rest, maxsplit=1)[0]
+            if (tags := cells.count(b"<") - len(_ROW_START.findall(cells))) > _MOST_TAGS_A_ROW:  # Empty rows never end.
                 check_columns(tags, name)
     yield rest
 
@@ -146,7 +149,10 @@ def _rows(sheet: Any, source: Source) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
     merged, above = _merged_down(sheet, source.name), dict[int, tuple[int, str]]()
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        check_rows(number - (_LAST_ROW - limits.MAX_QUESTIONS), source.name)
+        if number > _LAST_ROW:
+            check_rows(number, source.name)
+        if not cells:  # One for each number that the sheet skips.
+            continue
         for cell in cells:
             if cell.data_type == "d" and cell.number_format in ("d-mmm", "mmm-yy", "dd-mmm"):
                 source.warn(
