@@ -57,6 +57,7 @@ class Faults(ExitStack):
         self._cluster, self._postgres, self._models, self._chance = cluster, postgres, models, chance
         self._relays = {}
         self.overlapping = False
+        self.cut_off = None  # The service that has a replica in a lasting split.
 
     def prepare(self, waves, url):
         """One replica of each service that is to be split reaches the database through a relay."""
@@ -101,8 +102,10 @@ class Faults(ExitStack):
         """It heals only when the other replicas have gone on without this one."""
         with self._relays[service].silence():
             time.sleep(_LASTING_SECONDS)
+            self.cut_off = service
             before = {model: len(model.answered) for model in self._models}
             eventually(lambda: sum(len(model.answered) > then + 30 for model, then in before.items()) >= 2, 90)
+        self.cut_off = None
 
     def crash_database(self, _):
         self._postgres.stop("immediate")

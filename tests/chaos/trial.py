@@ -75,7 +75,11 @@ class Trial:
                 faults.Faults(cluster, postgres, self._models.values(), random.Random(self._seed), self._lease)
             )
             striker.prepare(found.waves, url)
-            client = stack.enter_context(stack.enter_context(cluster).start().client())
+            stack.enter_context(cluster).start()
+            both, never_split = (
+                stack.enter_context(cluster.client(to)) for to in (None, cluster.of("orchestrator")[0])
+            )
+            client = _Balancer(lambda: never_split if striker.cut_off == "orchestrator" else both)
             writer = workload.Writer(client)
             pool = stack.enter_context(ThreadPool(len(KINDS) + max(map(len, found.waves))))
             stack.callback(writer.done.set)
@@ -149,6 +153,16 @@ class Trial:
                 ThreadPool(len(seeds)) as pool,
             ):
                 return dict(zip(seeds, pool.starmap(partial(self._campaigns, client), seeds.items()), strict=True))
+
+
+class _Balancer:
+    """A client behind a load balancer, which passes over an Orchestrator that has long been without its database."""
+
+    def __init__(self, choose):
+        self._choose = choose
+
+    def __getattr__(self, name):
+        return getattr(self._choose(), name)
 
 
 def _stored_records(url):
