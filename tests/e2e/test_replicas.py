@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import ExitStack
 
 import grpc
 import psycopg
@@ -13,7 +14,10 @@ from hardbank.shared import names
 from hardbank.shared.errors import UnauthenticatedError
 from hardbank.v1 import campaign_pb2 as pb
 from hardbank.v1.comparison_pb2 import GenerateAnalysisRequest
-from tests.support import banks, periods
+from hardbank.v1.mirror_gen_pb2 import RepairQuestionRequest
+from hardbank.v1.mirror_gen_pb2_grpc import MirrorGenServiceStub
+from hardbank.v1.verdict_pb2 import VERDICT_KIND_FILTERED_TOO_EASY
+from tests.support import banks, periods, repairing
 from tests.support.cluster import Cluster, eventually, health
 from tests.support.materials import Materials
 from tests.support.model_server import ModelServer
@@ -75,8 +79,26 @@ def test_shards_spread_over_replicas_and_a_campaign_outlasts_the_one_that_led_it
     assert (report.campaign.output_bank.question_count, len(agent.requests)) == (45, 60)
 
 
-def test_a_profiles_limits_hold_over_campaigns_and_replicas(pair, agent, tmp_path):
-    cluster, agent.script = pair({"concurrency": 3, "daily_calls": 60}), slowly
+def most_repairs_at_once(cluster, model, concurrency):
+    """Asks each replica for that many, as an Orchestrator that has stalled and its successor would."""
+    cast, calls = repairing.cast(), []
+    model.script = lambda request: time.sleep(0.1) or cast(request)
+    commission = {"campaign_id": "c", "writer": {"spec": "writer"}, "limits": {"concurrency": concurrency}}
+    with ExitStack() as channels:
+        for replica, record in zip(cluster.replicas * concurrency, repairing.bank(2)[0], strict=False):
+            request = RepairQuestionRequest(commission=commission, question=record)
+            request.history.add(wording={"question": record["question"]}, verdict=VERDICT_KIND_FILTERED_TOO_EASY)
+            stub = MirrorGenServiceStub(channels.enter_context(grpc.insecure_channel(replica.address)))
+            calls.append(stub.RepairQuestion.future(request))
+        assert sum(not call.exception() for call in calls) == 2 * concurrency, [call.exception() for call in calls]
+    return model.most_at_once
+
+
+def test_the_limits_of_a_profile_and_of_a_campaign_hold_over_replicas(pair, agent, tmp_path):
+    with ModelServer() as model:
+        writer = {"spec": "openai:writer", "base_url": model.url}
+        cluster, agent.script = pair({"concurrency": 3, "daily_calls": 60}, profiles={"writer": writer}), slowly
+        assert 0 < most_repairs_at_once(cluster, model, 2) <= 2
     with cluster.client() as client:
         files = [banks.write(tmp_path / f"{number}.json", banks.plain(40 + number)) for number in range(4)]
         agent.hold_after(0)

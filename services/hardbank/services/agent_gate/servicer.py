@@ -15,7 +15,6 @@ from hardbank.services.agent_gate.solvers.registry import Solvers
 from hardbank.services.agent_gate.trials import run_trial, try_once
 from hardbank.shared import names
 from hardbank.shared.calls.limits import with_defaults
-from hardbank.shared.calls.slots import LeasedSlots
 from hardbank.shared.calls.spending import together
 from hardbank.shared.config.profiles import require_unchanged
 from hardbank.shared.domain.questions import grading_error
@@ -143,7 +142,7 @@ class AgentGate(rpc.AgentGateServiceServicer):
         shard.limits.CopyFrom(with_defaults(shard.limits))
         solver = await self._solvers.open(shard.solver, shard.max_steps, as_checker=as_checker)
         require_unchanged("solver", shard.solver_info.fingerprint, solver.info.fingerprint)
-        limiter = self._limiter(shard.campaign_id, shard.limits.concurrency)
+        limiter = self._limiter(shard)
         limiter.shards.add(draining)
         call_store, audit, native_tools = self._models.call_store, self._models.audit, shard.solver_info.native_tools
         peers, cache = self._host.peers, PromptCache(shard, limiter)
@@ -151,11 +150,10 @@ class AgentGate(rpc.AgentGateServiceServicer):
             shard, solver, limiter, call_store, audit, draining, peers, cache, native_tools=native_tools
         )
 
-    def _limiter(self, campaign_id: str, concurrency: int) -> CampaignLimiter:
-        leased = self._host.may_have_replicas and LeasedSlots(self._host.peers, f"campaign/{campaign_id}", concurrency)
-        return self._limiters.setdefault(
-            (campaign_id, concurrency), CampaignLimiter(leased or asyncio.Semaphore(concurrency), concurrency)
-        )
+    def _limiter(self, shard: pb.Shard) -> CampaignLimiter:
+        campaign_id, concurrency, is_shared = shard.campaign_id, shard.limits.concurrency, self._host.may_have_replicas
+        slots = self._models.slots(campaign_id, shard.limits) if is_shared else asyncio.Semaphore(concurrency)
+        return self._limiters.setdefault((campaign_id, concurrency), CampaignLimiter(slots, concurrency))
 
 
 async def _await_drain(

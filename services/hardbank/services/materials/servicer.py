@@ -45,6 +45,7 @@ class Materials(rpc.MaterialsServiceServicer):
         self._db = database
         self._resources = host.resources
         self._audit = models.audit
+        self._slots = models.slots
         self._videos = host.resources.enter_context(closing(Videos(database, host.config)))
         self._videos.folder.sweep()
         self._captioner = Captioner(models, self._videos)
@@ -157,9 +158,9 @@ class Materials(rpc.MaterialsServiceServicer):
     async def WriteCaption(self, request: pb.WriteCaptionRequest, context: Context) -> pb.WriteCaptionResponse:
         if not (request.campaign_id and request.HasField("clip") and is_stretch(request.clip.start, request.clip.end)):
             raise InvalidInputError("a caption needs a campaign_id and a clip")
-        return pb.WriteCaptionResponse(
-            text=await self._captioner.caption(request, await self._media(request.material_id))
-        )
+        async with self._slots(request.campaign_id, request.limits):
+            text = await self._captioner.caption(request, await self._media(request.material_id))
+        return pb.WriteCaptionResponse(text=text)
 
     async def SubmitCaptions(self, request: pb.SubmitCaptionsRequest, context: Context) -> pb.SubmitCaptionsResponse:
         require_batch(request.captions, limits.MAX_BATCH_CALLS)
@@ -192,7 +193,8 @@ class Materials(rpc.MaterialsServiceServicer):
         start, end = request.part.start, request.part.end
         if not (request.campaign_id and is_stretch(start, end) and 0 < round(end - start, 3) <= _MAX_PART_SECONDS):
             raise InvalidInputError(f"a transcript needs a campaign_id and a part of at most {_MAX_PART_SECONDS} s")
-        return await self._transcriber.transcribe(request, await self._media(request.material_id))
+        async with self._slots(request.campaign_id, request.limits):
+            return await self._transcriber.transcribe(request, await self._media(request.material_id))
 
     async def _media(self, material_id: str) -> pb.Media:
         return await self._db.read(lambda db: store.get_media(db, material_id))

@@ -61,6 +61,7 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             return WriterCall(mirror=draft)
 
         content = (_content(request.question), request.axis, request.material_id)
+        # AgentGate holds one of the campaign's slots for it.
         call = await self._once("write_mirror", request.commission, content, write, axis=request.axis.name)
         return pb.WriteMirrorResponse(draft=call.mirror)
 
@@ -79,7 +80,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
         given = {"video_id": request.video_id, "count": len(request.briefs), "option_count": request.option_count}
         source = request.material_id or request.passage
         content = (given, request.briefs, source, [_content(question) for question in request.earlier])
-        call = await self._once("write_questions", request.commission, content, write, **given)
+        async with self._models.slots(request.commission.campaign_id, request.commission.limits):
+            call = await self._once("write_questions", request.commission, content, write, **given)
         return pb.WriteQuestionsResponse(drafts=call.questions)
 
     async def RepairQuestion(self, request: pb.RepairQuestionRequest, context: Context) -> pb.RepairQuestionResponse:
@@ -105,7 +107,8 @@ class MirrorGen(rpc.MirrorGenServiceServicer):
             request.axis,
             request.mirror_key,
         )
-        call = await self._once("repair_question", request.commission, content, write, repair_of=parent.question_id)
+        async with self._models.slots(request.commission.campaign_id, request.commission.limits):
+            call = await self._once("repair_question", request.commission, content, write, repair_of=parent.question_id)
         for question in call.questions.questions:  # A stored repair may be from a bank with other extra fields.
             question.repaired_from, question.extra_json = parent.question_id, parent.extra_json
         return pb.RepairQuestionResponse(drafts=call.questions)

@@ -6,12 +6,15 @@ A call that is stored is not made again. Work of many calls resumes by running f
 import json
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, closing, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from weakref import WeakValueDictionary
 
+from hardbank.shared.calls.limits import with_defaults
+from hardbank.shared.calls.slots import LeasedSlots
 from hardbank.shared.calls.spending import BUDGET, priced
 from hardbank.shared.calls.store import CallStore
 from hardbank.shared.config.profiles import resolve_profile
@@ -271,6 +274,15 @@ class Models:
         self.call_store = CallStore(host.peers)
         self.breakers = Breakers(host.config.outage_seconds)
         self._host = host
+        self._slots: WeakValueDictionary[tuple[str, int], LeasedSlots] = WeakValueDictionary()
+
+    def slots(self, campaign_id: str, limits: CallLimits) -> AbstractAsyncContextManager[None]:
+        """A campaign's limit on calls at once, where other replicas may make some. Elsewhere its caller keeps to it."""
+        if not self._host.may_have_replicas:
+            return nullcontext()
+        concurrency = with_defaults(limits).concurrency
+        new = LeasedSlots(self._host.peers, f"campaign/{campaign_id}", concurrency)
+        return self._slots.setdefault((campaign_id, concurrency), new)
 
     def resolve(self, model: ModelSpec, role: str) -> Profile:
         return resolve_profile(self._host.config.profiles, model, role)
