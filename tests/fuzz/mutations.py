@@ -1,4 +1,4 @@
-"""Changes an input in the ways that break readers: its bytes, the types of its JSON values, and long runs."""
+"""Changes an input in the ways that break readers: its bytes, its numbers, its JSON types, and long runs."""
 
 import json
 import re
@@ -13,6 +13,7 @@ _VALUES = (
     *("", " ", "A", "²", "\ud800", "\0", "9" * 5000, "[", "[1]", "{}", "1-2", "a/../b.png"),
     *([], [[]], [None], [1, 2], ["x", "x"], [{}], {}, {"": None}, {"0": "x"}, {"text": 1}),
 )
+_NUMBER = re.compile(rb"[0-9]+")
 _WORD = re.compile(rb"\w+")
 
 
@@ -20,7 +21,8 @@ def mutated(data, chance, longest):
     """Keeps the first byte, which names the format. `chance` is a random.Random."""
     kind, content = data[:1], data[1:]
     for _ in range(chance.choice((1, 1, 2, 4))):
-        content = chance.choice((_retyped, _retyped, _spliced, _renamed, _repeated))(content, chance, longest)
+        change = chance.choice((_retyped, _retyped, _spliced, _renamed, _renumbered, _repeated))
+        content = change(content, chance, longest)
     return (kind + content)[:longest]
 
 
@@ -34,6 +36,14 @@ def _renamed(content, chance, longest):
     """Puts one of its words in another's place."""
     words = _WORD.findall(content) or [b"x"]
     return content.replace(chance.choice(words), chance.choice(words), chance.choice((1, 9)))[:longest]
+
+
+def _renumbered(content, chance, longest):
+    """Keeps a time or an index well-formed, but puts it out of order or range."""
+    if not (numbers := list(_NUMBER.finditer(content))):
+        return _spliced(content, chance, longest)
+    found = chance.choice(numbers)
+    return content[: found.start()] + b"%d" % chance.choice((0, 1, 9, 99, 10**6)) + content[found.end() :]
 
 
 def _repeated(content, chance, longest):

@@ -11,16 +11,23 @@ import zipfile
 from contextlib import nullcontext, suppress
 from functools import cache, partial
 from typing import Literal
+from unittest.mock import patch
 
 import pydantic
 
 from hardbank.clients.formats.banks.reader import validate_bank
+from hardbank.clients.formats.banks.sources import header_test
+from hardbank.clients.formats.containers import counts, json_counts
+from hardbank.clients.formats.containers.reader import one_file
+from hardbank.clients.formats.containers.windows import Window
 from hardbank.clients.formats.materials.reader import read_materials
 from hardbank.clients.formats.predictions.leaderboard import read_leaderboard
 from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.services.agent_gate.solvers.base import read_response
 from hardbank.services.agent_gate.solvers.http_agent import _response_from_json
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply
+from hardbank.shared import limits
+from hardbank.shared.config.bank_mapping import BankMapping
 from hardbank.shared.domain.replies import final_text, has_markup, read_choice
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.models.agent import actions
@@ -29,6 +36,7 @@ from hardbank.shared.models.openai.failures import classify
 from hardbank.shared.models.openai.response import declared_usage, read_completion
 from hardbank.shared.models.typed import parse
 from hardbank.shared.models.types import Completion
+from hardbank.shared.text_files import Decoder
 from hardbank.v1.question_pb2 import Question
 from tests.fuzz import samples
 
@@ -56,7 +64,8 @@ _TYPED = {
 
 
 def banks(data, folder):
-    reading = validate_bank(_saved(data, _TABLES, folder))
+    _as_if_large(path := _saved(data, _TABLES, folder))
+    reading = validate_bank(path)
     for question in reading.questions:
         assert question.question_id
         json.loads(question.extra_json or "{}")
@@ -107,6 +116,20 @@ READERS = {reader.__name__: reader for reader in (banks, predictions, subtitles,
 def valid_inputs(reader):
     names = {"subtitles": _TIMED, "replies": tuple(_TYPED)}.get(reader, _TABLES)
     return [bytes([names.index(name)]) + content for name, content in getattr(samples, reader)()]
+
+
+def _as_if_large(path):
+    """Only a large file is counted as it streams by, or read in part. With small limits, any file is."""
+    file = one_file(path, Decoder())
+    with suppress(InvalidInputError):
+        Window(300).of(file).read()
+    with (
+        suppress(InvalidInputError),
+        patch.object(limits, "MAX_QUESTIONS", 3),
+        patch.object(counts, "_CHUNK", 100),
+        patch.object(json_counts, "_AHEAD", 40),
+    ):
+        counts.check_files([file], header_test(BankMapping()), file.name)
 
 
 def _check_recordings(recordings):

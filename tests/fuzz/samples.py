@@ -25,7 +25,7 @@ def banks():
     image = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
     flat = [
         {"id": name, "video": "v", "question": f"What {name}?", "a0": "x", "a1": "=y", "answer": "B", "start": "0:01"}
-        | {"end": 2.5, "context": "Some words.", "type": "T"}
+        | {"end": 2.5, "context": "[00:01] Some words.", "type": "T"}
         for name in _IDS
     ]
     listed = [{"question": f"Who {name}?", "choices": ["A. x", "B. y"], "answer": 0, "image": image} for name in _IDS]
