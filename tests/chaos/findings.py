@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from tests.chaos.faults import GENTLE
 from tests.chaos.workload import CONCURRENCY, KINDS
 
+_PAST_THE_LIMIT = 0.02  # Of the calls. A replica that loses its lease may still have calls in flight.
+
 
 @dataclass
 class WorkFindings:
@@ -18,7 +20,11 @@ class WorkFindings:
     calls_needed: int = 0
     calls_repeated: int = 0
     calls_failed: int = 0
-    most_at_once: int = 0
+    at_once: Counter = field(default_factory=Counter)  # As in Model.
+
+    @property
+    def past_the_limit(self):
+        return sum(calls for at_once, calls in self.at_once.items() if at_once > CONCURRENCY)
 
 
 @dataclass
@@ -50,7 +56,9 @@ class Findings:
                 f"{name}: a result differs from the undisturbed run's": work.differing,
                 f"{name}: more calls were repeated than allowed": work.calls_repeated > self.repeats_allowed(name),
                 f"{name}: fewer calls were made than the undisturbed run needs": work.calls_repeated < 0,
-                f"{name}: the replicas together passed the limit on concurrency": work.most_at_once > CONCURRENCY,
+                f"{name}: the replicas together passed the limit on concurrency": (
+                    work.past_the_limit > _PAST_THE_LIMIT * work.at_once.total()
+                ),
                 **{f"{name}: no {kind} struck while it was under way": not work.struck[kind] for kind in self.faults},
             }
         return [breach for breach, found in checks.items() if found]
@@ -67,9 +75,10 @@ class Findings:
             "  made to fail": [work.calls_failed for work in works],
             "  repeated": [work.calls_repeated for work in works],
             "  repeats allowed": [self.repeats_allowed(name) for name in self.work],
+            "  begun past the concurrency": [work.past_the_limit for work in works],
         }.items():
             rows.append((label, sum(figures), *figures))
-        rows.append(("  most at once", "", *(work.most_at_once for work in works)))
+        rows.append(("  most at once", "", *(max(work.at_once, default=0) for work in works)))
         lines = [f"{label:28}" + "".join(f"{cell:>11}" for cell in cells) for label, *cells in rows]
         lines.append(f"Acknowledged writes: {self.writes_acknowledged:,}, of which {self.writes_lost} were lost")
         lines.append(f"Calls repeated though stored before the fault: {self.stored_calls_repeated}")

@@ -23,6 +23,7 @@ class Model(ExitStack):
         self.latency, self.flaky = latency, False
         self.answered = []  # A name for each call that it would bill.
         self.failed = Counter()
+        self.at_once = Counter()  # For each number of open requests, how often a new one made it that many.
         self.profiles = {}
         self._open = set()
 
@@ -38,6 +39,7 @@ class Model(ExitStack):
     @contextmanager
     def _slowly(self):
         self._open.add(threading.get_ident())
+        self.at_once[len(self._open)] += 1
         time.sleep(self.latency)
         yield
         self._open.discard(threading.get_ident())

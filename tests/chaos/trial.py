@@ -137,7 +137,7 @@ class Trial:
 
     def _count_calls(self, name, model):
         found = self._found.work[name]
-        found.calls_failed, found.most_at_once, model.latency = model.failed.total(), model.server.most_at_once, 0
+        found.calls_failed, found.at_once, model.latency = model.failed.total(), model.at_once.copy(), 0
         again = (at >= self._stored[call][name] for at, call in enumerate(model.answered) if call in self._stored)
         self._found.stored_calls_repeated += sum(again)
         return model.calls
