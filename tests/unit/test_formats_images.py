@@ -316,6 +316,12 @@ def test_a_lacking_image_marks_only_its_own_question(tmp_path, change, cause):
     ]
 
 
+@pytest.mark.parametrize("name", ["\ud800.png", "data:image/png;base64,\ud800"])
+def test_an_image_whose_name_is_not_valid_text_is_missing(tmp_path, name):
+    (tmp_path / "b.json").write_text(json.dumps(rows("image", b64(A), name)))
+    assert shown(validate_bank(tmp_path / "b.json")) == [[A], [None]]
+
+
 @pytest.mark.parametrize(
     ("cells", "files", "expected"),
     [
