@@ -1,5 +1,6 @@
 """The Orchestrator's RPCs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -183,7 +184,8 @@ class Orchestrator(rpc.OrchestratorServiceServicer):
         else:
             tested = dict(campaign.findings.tested)
             if not tested and campaign.state not in AT_WORK:  # It stopped within a round, or release 0.1.0 ended it.
-                tested = findings.tested(campaign, await sources.entries(self._peers, campaign))
+                entries = await sources.entries(self._peers, campaign)
+                tested = await asyncio.to_thread(findings.tested, campaign, entries)
             report = build_report(campaign, tally, tested, audit, request.through_round)
         if calibrates(campaign) and (calibration := await panel.summary(self._peers, campaign)):
             report.calibration.CopyFrom(calibration)

@@ -3,16 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from hardbank.shared.domain.questions import grading_error
 from hardbank.shared.domain.shortcuts import DESCRIPTIONS, audit_shortcuts, shortcut_warnings
+from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.gates.registry import GATES
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import BankFindings, MixShift
 from hardbank.v1.question_pb2 import Question
-from hardbank.v1.verdict_pb2 import Entry
+from hardbank.v1.verdict_pb2 import ORIGIN_INPUT, VERDICT_KIND_NOT_GATED, Entry
 
 _GROUPS_LISTED = 20
 _NOTABLE_SHIFT = 0.2
 _LEAST_QUESTIONS = 50
+
+
+def before_and_after(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The input's questions that were gated and can be graded, and the questions that are kept."""
+    gated = [entry for entry in entries if entry.verdict.kind != VERDICT_KIND_NOT_GATED]
+    before = [entry for entry in gated if entry.origin == ORIGIN_INPUT and not grading_error(entry.question)]
+    return before, [entry for entry in entries if entry.verdict.kind in KEPT]
 
 
 def bank_findings(before: Sequence[Question], after: Sequence[Question]) -> BankFindings:

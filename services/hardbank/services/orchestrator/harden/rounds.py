@@ -26,11 +26,8 @@ from hardbank.services.orchestrator.store import Event
 from hardbank.shared import names
 from hardbank.shared.calibration.stored import find_items
 from hardbank.shared.domain.campaigns import is_calibrated
-from hardbank.shared.domain.questions import grading_error
-from hardbank.shared.domain.verdicts import KEPT
 from hardbank.shared.gates.key import keys_go_unchecked
 from hardbank.shared.memo import Memo
-from hardbank.v1 import verdict_pb2 as pb
 from hardbank.v1.agent_gate_pb2 import JudgeShardResponse, Shard
 from hardbank.v1.campaign_pb2 import Campaign
 from hardbank.v1.findings_pb2 import BankFindings, Pruning
@@ -125,14 +122,13 @@ async def publish(work: Work) -> Event:
 
 async def _assess(work: Work, entries: list[Entry], pruning: Pruning | None, then: Event) -> Event:
     """Measures the bank's shortcuts, its mix and the holdout's accuracy. The event stores them before `then`."""
-    gated = [entry for entry in entries if entry.verdict.kind != pb.VERDICT_KIND_NOT_GATED]
-    before = [entry for entry in gated if entry.origin == pb.ORIGIN_INPUT and not grading_error(entry.question)]
-    after = [entry for entry in entries if entry.verdict.kind in KEPT]
+    before, after = await asyncio.to_thread(findings.before_and_after, entries)
     if (held := await holdout.measure(work, before, after)) is None:
         return lifecycle.stop_if_asked
     predicted = await calibrated.predict(work, entries) if is_calibrated(work.campaign) else None
     found = await asyncio.to_thread(findings.bank_findings, [e.question for e in before], [e.question for e in after])
-    found.MergeFrom(BankFindings(pruning=pruning, tested=findings.tested(work.campaign, entries)))
+    tested = await asyncio.to_thread(findings.tested, work.campaign, entries)
+    found.MergeFrom(BankFindings(pruning=pruning, tested=tested))
     found.MergeFrom(await writer_yield.measure(work, entries))
     if keys_go_unchecked(work.campaign):
         items = await find_items(work.peers.verdict_store, work.campaign.input_bank, (e.question for e in after))
