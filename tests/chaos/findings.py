@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from tests.chaos.faults import GENTLE
 from tests.chaos.workload import CONCURRENCY, KINDS
 
-_PAST_THE_LIMIT = 0.02  # Of the calls. A replica that loses its lease may still have calls in flight.
-
 
 @dataclass
 class WorkFindings:
@@ -33,6 +31,7 @@ class Findings:
     work: dict = field(default_factory=lambda: defaultdict(WorkFindings))
     stored_calls_repeated: int = 0
     writes_acknowledged: int = 0
+    reviews_acknowledged: int = 0  # They are among those writes.
     writes_lost: int = 0
     tracebacks: int = 0
 
@@ -47,6 +46,7 @@ class Findings:
     @property
     def breaches(self):
         checks = {
+            "no review request was acknowledged": not self.reviews_acknowledged,
             "an acknowledged write was lost": self.writes_lost,
             "a call that was stored before a fault was made again": self.stored_calls_repeated,
             "a service logged a traceback": self.tracebacks,
@@ -57,7 +57,7 @@ class Findings:
                 f"{name}: more calls were repeated than allowed": work.calls_repeated > self.repeats_allowed(name),
                 f"{name}: fewer calls were made than the undisturbed run needs": work.calls_repeated < 0,
                 f"{name}: the replicas together passed the limit on concurrency": (
-                    work.past_the_limit > _PAST_THE_LIMIT * work.at_once.total()
+                    work.past_the_limit > KINDS[name].past_the_limit
                 ),
                 **{f"{name}: no {kind} struck while it was under way": not work.struck[kind] for kind in self.faults},
             }

@@ -2,13 +2,14 @@
 
 import json
 import random
+import socket
 import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 
 from tests.support import repairing
-from tests.support.agent import Raw, ScriptedAgent
+from tests.support.agent import Raw, ScriptedAgent, serving
 from tests.support.batch_vendors import KEY, asked_directly, batch_vendor
 from tests.support.model_server import ModelServer, outage
 
@@ -23,9 +24,9 @@ class Model(ExitStack):
         self.latency, self.flaky = latency, False
         self.answered = []  # A name for each call that it would bill.
         self.failed = Counter()
-        self.at_once = Counter()  # For each number of open requests, how often a new one made it that many.
+        self.at_once = Counter()  # For each number of requests still waited for, how often a new one made it that many.
         self.profiles = {}
-        self._open = set()
+        self._open = {}  # For each thread that is answering, its connection if that is known.
 
     @property
     def calls(self):
@@ -38,16 +39,24 @@ class Model(ExitStack):
 
     @contextmanager
     def _slowly(self):
-        self._open.add(threading.get_ident())
-        self.at_once[len(self._open)] += 1
+        self._open[threading.get_ident()] = getattr(serving, "connection", None)
+        self.at_once[sum(not (each and _has_hung_up(each)) for each in self._open.copy().values())] += 1
         time.sleep(self.latency)
         yield
-        self._open.discard(threading.get_ident())
+        del self._open[threading.get_ident()]
 
     def _fails(self, call):
         if fails := self.flaky and self.failed[call] < 2:
             self.failed[call] += 1
         return fails
+
+
+def _has_hung_up(connection):
+    """A caller that is cancelled closes its connection and frees its slot, though the script goes on."""
+    try:
+        return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
 
 
 class Agent(Model):

@@ -81,14 +81,14 @@ class Trial:
             )
             client = _Balancer(lambda: never_split if striker.cut_off == "orchestrator" else both)
             writer = workload.Writer(client)
-            pool = stack.enter_context(ThreadPool(len(KINDS) + max(map(len, found.waves))))
+            pool = stack.enter_context(ThreadPool(len(KINDS) + 1 + max(map(len, found.waves))))
             stack.callback(writer.done.set)
 
             def seeds():
                 return itertools.takewhile(lambda _: not writer.done.is_set(), itertools.count(1000 * self._seed))
 
             work = {name: pool.apply_async(self._campaigns, (client, name, seeds())) for name in self._models}
-            writer.start()
+            writing = pool.apply_async(writer.run)
             for number, wave in enumerate(found.waves, 1):
                 later = {kind for each in found.waves[number:] for kind, _ in each}
                 busy = self._await_work({kind for kind, _ in wave} - later, work.values(), url)
@@ -101,7 +101,8 @@ class Trial:
             for model in self._models.values():
                 model.latency = min(model.latency, 0.02)
             outcomes = {name: each.get(600) for name, each in work.items()}
-            writer.join()
+            writing.get()
+            found.reviews_acknowledged = len(writer.acknowledged)
             found.writes_acknowledged = len(writer.acknowledged) + len(self._stored)
             found.writes_lost = len(writer.lost()) + len(self._stored.keys() - _stored_records(url))
         return outcomes

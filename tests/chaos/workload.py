@@ -53,12 +53,14 @@ class Kind(NamedTuple):
     start: Callable
     model: type[models.Model]
     in_flight: int  # The calls that a fault may cause to be made again.
+    past_the_limit: int = 0  # The calls that may begin while every slot is in use.
 
 
 KINDS = {
     "harden": Kind(harden, models.Agent, CONCURRENCY),
     "calibrate": Kind(calibrate, models.Agent, CONCURRENCY),
-    "repair": Kind(repair, models.Repairer, CONCURRENCY),
+    # A repair makes several calls in one slot, and goes on if its replica loses the lease.
+    "repair": Kind(repair, models.Repairer, CONCURRENCY, past_the_limit=CONCURRENCY),
     "batch": Kind(batch, models.Vendor, 0),
 }
 
@@ -91,11 +93,10 @@ def _bank(folder, seed, records):
     return banks.write(folder / "bank.json", [r | {"question_id": f"{seed}_{r['question_id']}"} for r in records])
 
 
-class Writer(threading.Thread):
+class Writer:
     """Makes review requests all the while, through any replica."""
 
     def __init__(self, client: Client):
-        super().__init__(daemon=True)
         self.acknowledged = set()
         self.done = threading.Event()
         self._client = client

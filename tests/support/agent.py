@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+serving = threading.local()  # In a script, its `connection` is the socket on which the request came.
+
 
 @dataclass
 class Raw:
@@ -92,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        serving.connection = self.connection
         self.server.agent.paths.append(self.path)
         reply = self.server.agent.serve(request, {name.lower(): value for name, value in self.headers.items()})
         with suppress(OSError):

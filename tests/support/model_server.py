@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import PIL.Image
 
 from hardbank.shared.models.preflight import MARKER, TAG
-from tests.support.agent import Raw
+from tests.support.agent import Raw, serving
 
 IMAGE_TOKENS = 100
 HANG_UP = object()  # A reply that closes the connection without a word.
@@ -367,6 +367,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["Content-Length"])
         if len(body := self.rfile.read(length)) < length:
             return
+        serving.connection = self.connection
         if self.path.partition("?")[0].endswith("/v1/chat/completions"):
             headers = {name.lower(): value for name, value in self.headers.items()}
             reply = self.server.model.serve(Request(json.loads(body), headers, self.path))
