@@ -164,7 +164,7 @@ def open_by_urgency(connection: sa.Connection, due_by: datetime | None) -> dict[
     query = sa.select(_columns.urgency, sa.func.count()).where(_OPEN).group_by(_columns.urgency)
     if due_by:
         query = query.where(_columns.due_ms <= _ms(due_by))
-    return dict(connection.execute(query).tuples().all())
+    return dict(connection.execute(query).all())
 
 
 def add_decision(connection: sa.Connection, decision: ReviewDecision, *, stands: bool) -> None:

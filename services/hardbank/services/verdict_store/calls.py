@@ -97,7 +97,7 @@ def _best(connection: sa.Connection, table: sa.Table, keys: Sequence[str], reque
     if not keys:
         return []
     given = {"keys": list(keys), "campaign": request.campaign_id, "reuse": request.reuse}
-    return list(dict(connection.execute(_best_last(table), given).tuples().all()).values())
+    return list(dict(connection.execute(_best_last(table), given).all()).values())
 
 
 @cache

@@ -50,7 +50,7 @@ def get(connection: sa.Connection, sha256: str) -> Image:
 def orphans(connection: sa.Connection, used_elsewhere: Iterable[str], before: float) -> dict[str, int]:
     """The sizes of the images that were stored before that time, and that no bank or campaign has."""
     query = sa.select(_columns.sha256, sa.func.length(_columns.data)).where(_columns.stored_at <= before)
-    sizes: dict[str, int] = dict(connection.execute(query).tuples().all())
+    sizes: dict[str, int] = dict(connection.execute(query).all())
     used = set(used_elsewhere)
     for table in (tables.questions, tables.entries, tables.earlier_entries) if sizes else ():
         for body in connection.scalars(sa.select(table.c.body).execution_options(yield_per=1000)):
