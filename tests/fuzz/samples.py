@@ -43,6 +43,7 @@ def banks():
         {"q1": {"question": "Why?", "choices": {"label": ["A", "B"], "text": ["x", "y"]}, "answerKey": "A"}},
         {"examples": [{"input": "Why?", "target_scores": {"x": 1, "y": 0}}]},
         {"question": ["Why?", "How?"], "options": [["x", "y"], "['x' 'y']"], "answer": ["x", "y"]},
+        [{"question": "Why?", "choices": each, "answer": "A"} for each in ("x; y", "A. x\nB. y", {"A": "x", "B": "y"})],
         {"columns": ["question", "correct_answer", "distractor1"], "data": [["Why?", "x", "y"]]},
     ]
     bare = b'"Why, then?",x,y,z,w,A\r\nHow is it?,x,y,z,w,B\r\n'

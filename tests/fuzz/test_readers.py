@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import suppress
 
 import pytest
@@ -36,6 +37,18 @@ def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
             error.add_note(f"The input: {data!r}")
             raise
     assert read > 10  # Or the changes are too coarse to get past the first checks.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["banks", "predictions", "subtitles"])
+def test_half_a_surrogate_pair_in_any_string_gives_a_result_or_a_clear_error(tmp_path, name):
+    """Python's JSON parser lets it through, and protobuf does not."""
+    documents = [data for data in valid_inputs(name) if data[1:2] in b"[{"]
+    assert documents
+    for data in documents:
+        for string in re.finditer(rb'"(?:[^"\\]|\\.)*+(")', data):
+            with suppress(InvalidInputError):
+                READERS[name](data[: string.start(1)] + b"\\ud800" + data[string.start(1) :], tmp_path)
 
 
 QUESTION = {"question": "Which?", "options": ["x", "y"], "answer": "A"}

@@ -51,7 +51,7 @@ def from_columns(fields: Mapping[str, Any], columns: Sequence[str], *, verbatim:
 
 def from_value(value: Any, field: str, *, verbatim: bool = False) -> Found:
     if isinstance(value, str) and value.strip():
-        return _from_text(value.strip(), field)
+        return _from_text(as_text(value, field).strip(), field)
     if isinstance(value, dict):
         return _from_map(value, field)
     items = as_list(None if is_blank(value) else value, field)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hardbank.clients.formats.banks.options import from_question
-from hardbank.clients.formats.containers.values import BadValueError, as_list, located
+from hardbank.clients.formats.containers.values import BadValueError, as_list, check_storable, located
 from hardbank.clients.formats.predictions.entries import PREDICTIONS, Entry, entry_of
 from hardbank.clients.formats.predictions.quotes import positions, quoted
 from hardbank.v1.question_pb2 import Question
@@ -72,6 +72,7 @@ def _prompt_follows(fields: dict[str, Any], sample: dict[str, Any]) -> bool:
         prompt = next(iter(prompt.values() if isinstance(prompt, dict) else prompt))
     if not isinstance(prompt, str) or not (listed := from_question(prompt).options) or not (quote := quoted(fields)):
         return False
+    check_storable(listed, "the prompt")
     return positions(Question(options=listed), quote) == list(range(len(quote.options)))
 
 
