@@ -316,6 +316,11 @@ def test_a_lacking_image_marks_only_its_own_question(tmp_path, change, cause):
     ]
 
 
+def test_base64_may_be_broken_by_any_kind_of_space(tmp_path):
+    cell = f"{b64(A)[:76]}\u00a0{b64(A)[76:]}"
+    assert shown(read(tmp_path, "b.tsv", rows("image", cell, base=WIDE))) == [[A]]
+
+
 @pytest.mark.parametrize("name", ["\ud800.png", "data:image/png;base64,\ud800"])
 def test_an_image_whose_name_is_not_valid_text_is_missing(tmp_path, name):
     (tmp_path / "b.json").write_text(json.dumps(rows("image", b64(A), name)))

@@ -68,7 +68,7 @@ def decoded(cell: str) -> bytes | None:
             return bytes(ast.literal_eval(printed[1]))
     if found := _WHOLE_CELL.fullmatch(cell):
         with suppress(binascii.Error):
-            return binascii.a2b_base64(found[1].replace("-", "+").replace("_", "/") + "==")
+            return binascii.a2b_base64("".join(found[1].split()).replace("-", "+").replace("_", "/") + "==")
     return None
 
 
