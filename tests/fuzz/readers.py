@@ -25,6 +25,7 @@ from hardbank.clients.formats.predictions.leaderboard import read_leaderboard
 from hardbank.clients.formats.predictions.reader import read_predictions
 from hardbank.services.agent_gate.solvers.base import read_response
 from hardbank.services.agent_gate.solvers.http_agent import _response_from_json
+from hardbank.services.agent_gate.solvers.model.agent import _choice
 from hardbank.services.mirror_gen.model.replies import CriticReply, MirrorReply
 from hardbank.shared import limits
 from hardbank.shared.config.bank_mapping import BankMapping
@@ -93,8 +94,10 @@ def replies(data, folder):
     has_markup(text)
     classify(400, {}, data[1:], ("temperature", "max_tokens"))
     said = Completion(text=final_text(text), ending="finished")
-    with suppress(MalformedReplyError):
+    try:
         list(_TYPED.values())[data[0] % len(_TYPED) if data else 0](said)
+    except MalformedReplyError as error:
+        assert _choice(samples.OPTIONS, said, [error]) in (None, *range(len(samples.OPTIONS)))
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):

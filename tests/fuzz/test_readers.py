@@ -52,12 +52,15 @@ def test_half_a_surrogate_pair_in_any_string_gives_a_result_or_a_clear_error(tmp
 
 
 QUESTION = {"question": "Which?", "options": ["x", "y"], "answer": "A"}
-# Each took quadratic time, which at these sizes is minutes. The limit is only there to end such a test.
+# Each took quadratic time or worse: minutes, at these sizes. The limit is only there to end such a test.
 LONG_RUNS = {
     "open_quotes.csv": "question,a0,a1,answer\n" + ('a","' + "b" * 600 + "\n") * 8000,
     "empty_columns.csv": "question,a0,a1,answer" + "," * 100_000 + "\n" + "Which?,x,y,A\n" * 4000,
     "copies.csv": "question,a0,a1,answer\n" + "Which?,x,y,A\n" * 6000,
     "key.json": [QUESTION | {"answer": "A" + " " * 250_000 + "B"}],
+    "key_in_brackets.json": [
+        QUESTION | {"answer": "[the_person_who_came_in_first_and_then_left_the_room_before_noon]."}
+    ],
     "image_marks.json": [QUESTION | {"question": "![](a" * 50_000}],
     "image_tags.json": [QUESTION | {"question": "<img " * 50_000}],
     "quotes.json": [QUESTION | {"question": "Before " + "‘ " * 60_000}],
@@ -75,6 +78,13 @@ def test_a_long_run_does_not_hang_the_reading_of_a_bank(tmp_path, name):
         list(check_questions(reading.questions, reading.files))
         refer_to_each_other(reading.questions[0].options)
         axis_words(reading.questions[0].question, Axis(name=BEFORE_AFTER))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("repeated", ["\n", " ", "\n ", "*", "-"])
+def test_a_model_that_repeats_itself_does_not_hang_the_reading_of_its_reply(tmp_path, repeated):
+    READERS["replies"](f"\0So{repeated * (250_000 // len(repeated))}on".encode(), tmp_path)
 
 
 def test_copies_get_the_ids_that_they_always_had(tmp_path):

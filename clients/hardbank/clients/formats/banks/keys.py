@@ -16,7 +16,7 @@ from hardbank.shared.domain.questions import LETTERS, comparable
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[Ee]\+0[01]")  # A spreadsheet's scientific format.
 _WRAPPED = re.compile(
-    r"<answer>([^<]*)</answer>\Z|\A\$?\\boxed\{([^{}]*)\}\$?\Z|\A\[(['\"]?)(\w{1,2}(?:\3,? ?\3\w{1,2})*)\3\]\Z",
+    r"<answer>([^<]*)</answer>\Z|\A\$?\\boxed\{([^{}]*)\}\$?\Z|\A\[(['\"]?)(\w{1,2}+(?:\3,? ?\3\w{1,2}+)*)\3\]\Z",
     re.IGNORECASE,
 )
 _BETWEEN_KEYS = re.compile(r"['\"]?(?:(?:(?<!\s)\s+)?[,;|&+、，]\s*| and )['\"]?|' '")

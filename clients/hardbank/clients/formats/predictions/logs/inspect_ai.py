@@ -118,7 +118,7 @@ def _answer(sample: dict[str, Any]) -> Any:
 def _choice(choices: Sequence[str], index: int) -> str | int:
     """The text, since a task may have shuffled the dataset's choices. The index where text would be misread."""
     text = choices[index]
-    is_clear = choices.count(text) == 1 and not re.fullmatch(r"\W*[A-Za-z]?\W*", text)
+    is_clear = choices.count(text) == 1 and not re.fullmatch(r"\W*+[A-Za-z]?\W*", text)
     return text if is_clear else index
 
 

@@ -19,7 +19,7 @@ from hardbank.v1.verdict_pb2 import Attempt
 
 _TRIES_TO_ACT = re.compile(
     r"""["']?\b(?:action|thought|name|tool|function|arguments)["']\s*:|<\|?(?:tool|function)|\[TOOL_CALLS"""
-    r"|\b(?:overview|search(?:_video)?|open_node|look|use_skill)\(|^\s*Action:",
+    r"|\b(?:overview|search(?:_video)?|open_node|look|use_skill)\(|^[^\S\n]*Action:",
     re.MULTILINE,
 )
 
