@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.released.addresses import AGENT, RECEIVER, shell_in
 from tests.released.models import by_content
-from tests.support import banks, periods
+from tests.support import banks, panels, periods, repairing
 from tests.support.agent import ScriptedAgent
 from tests.support.console import Visitor, start_console
 from tests.support.model_server import ModelServer
@@ -79,6 +79,8 @@ def documents():
         _hardening(run, visitor)
         _banks(run, visitor)
         _periods(run, visitor, agent)
+        _calibration(run, visitor)
+        _repair(run, visitor, model)
         _administration(run, visitor, webhook, receiver)
     return [(name, {"types": sorted(types)} if types else {}) for name, types in run.types.items()]
 
@@ -161,12 +163,42 @@ def _periods(run, visitor, agent):
     run("analysis reset", second)
     run("analysis generate", second)
     run("compare", second)
+    run("answers", second)
+    run("evaluate", *command, "--dry-run", name="evaluate --dry-run")
+    run("baseline accept", second)
     run("baseline pin", first)
     run("history", "bot")
     run("baseline unpin", "bot")
     schedule = run("schedule add", *command, "--cron", "0 0 29 2 *")["schedule_id"]
     run("schedule list")
     run("schedule remove", schedule)
+
+
+def _calibration(run, visitor):
+    folder = run.shell.folder
+    same_each_time = [each | {"question": each["question"].partition(" of ")[0]} for each in panels.bank()]
+    banks.write(folder / "boxes.json", same_each_time)
+    command = ["boxes.json", "--solver", panels.leaderboard(folder / "board.csv")]
+    run("calibrate", *command, "--dry-run", name="calibrate --dry-run")
+    campaign = run("calibrate", *command, "--review", 1, "--out", "calibrated")["campaign_id"]
+    run.note_files("calibrated")
+    run("explain", campaign, "q99", name="explain of a calibration")
+    run.note_forms(visitor.get("/campaigns/new", kind="calibrate"))
+    run("run", *command, "--preset", "calibrated", expect=3, name="run --preset calibrated")
+    run("evaluate", "boxes.json", "--target", "sampled", "--solver", AGENT, "--sample", 20, name="evaluate --sample")
+
+
+def _repair(run, visitor, model):
+    model.script = repairing.cast()
+    banks.write(run.shell.folder / "easy.json", repairing.bank(1)[0])
+    models = ["--solver", "openai:solver", "--writer", "openai:writer"]
+    campaign = run("run", "easy.json", "--repair", *models, "--rounds", 2, name="run --repair")["campaign_id"]
+    run("explain", campaign, name="explain of a campaign")
+    kept = run("bank show", "easy@latest", name="bank show of repairs")[0]["question_id"]
+    review = run("review request", campaign, kept, "--reason", "Two may fit.")["review_id"]
+    run("review complete", review, "--action", "reject", "--notes", "Two fit.")
+    run.note_forms(visitor.get(f"/campaigns/{campaign}"))
+    run("bank correct", "easy@latest")
 
 
 def _administration(run, visitor, webhook, receiver):

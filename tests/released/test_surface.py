@@ -22,11 +22,11 @@ CORRECTED = {
 @pytest.mark.parametrize(
     "part", [pytest.param(each, marks=[pytest.mark.slow] * (each == "documents")) for each in PARTS]
 )
-@pytest.mark.parametrize("release", RELEASES)
-def test_nothing_that_was_released_is_removed_or_changed(release, part):
-    found = breaks(pinned(release, part), dict(PARTS[part]()))
+def test_nothing_that_was_released_is_removed_or_changed(part):
+    today = dict(PARTS[part]())
 
-    assert [each for each in found if not each.startswith(CORRECTED.get((release, part), ()))] == []
+    found = [(release, each) for release in RELEASES for each in breaks(pinned(release, part), today)]
+    assert [(release, each) for release, each in found if not each.startswith(CORRECTED.get((release, part), ()))] == []
 
 
 @pytest.mark.parametrize("release", RELEASES)
