@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.benchmarks import release
 from tests.benchmarks.workload import conclude, workload
@@ -13,12 +14,21 @@ MOST_OF_THE_RELEASES_CPU = 0.5
 
 
 def as_released(work):
+    """The variables that make `hardbank` run the release's code."""
     variables = release.unpack(folder := work.folder / "release")
     compileall.compile_dir(folder, quiet=1)
     imported = work.measure(sys.executable, "-c", "import hardbank.clients as c; print(c.__file__)", **variables)
     if not imported.output.startswith(str(folder)):
         sys.exit("Python does not import the release's code")
-    return work.hardbank(**variables)
+    return variables
+
+
+def side_by_side(questions):
+    """Today's run and the release's at the same time, so that a machine whose speed drifts slows both."""
+    with workload(questions, 0, 0) as ours, workload(questions, 0, 0) as theirs, ThreadPoolExecutor() as threads:
+        variables = as_released(theirs)
+        today, released = threads.submit(ours.hardbank), threads.submit(theirs.hardbank, **variables)
+        return today.result(), released.result()
 
 
 def shown(code, questions, run):
@@ -36,8 +46,10 @@ def main():
         small = shown("today", work.questions, work.hardbank())
     with workload(questions, 0, 0) as work:
         large = shown("today", questions, work.hardbank())
-        released = shown(release.VERSION, questions, as_released(work))
-    ratio, share = large.wall / small.wall, large.cpu / released.cpu
+    print("at the same time:")
+    today, released = side_by_side(questions)
+    share = shown("today", questions, today).cpu / shown(release.VERSION, questions, released).cpu
+    ratio = large.wall / small.wall
     conclude(
         (f"ten times the questions take {ratio:.1f} times as long; the limit is {MOST_TIMES}", ratio <= MOST_TIMES),
         (f"the peak is {large.megabytes:.0f} MB; the limit is {MOST_MEGABYTES}", large.megabytes < MOST_MEGABYTES),
