@@ -4,7 +4,9 @@ import json
 import random
 import re
 from contextlib import suppress
+from itertools import product
 
+import pyarrow.parquet
 import pytest
 
 from hardbank.clients.formats.banks.reader import read_bank, validate_bank
@@ -85,6 +87,20 @@ def test_a_long_run_does_not_hang_the_reading_of_a_bank(tmp_path, name):
 @pytest.mark.parametrize("repeated", ["\n", " ", "\n ", "*", "-"])
 def test_a_model_that_repeats_itself_does_not_hang_the_reading_of_its_reply(tmp_path, repeated):
     READERS["replies"](f"\0So{repeated * (250_000 // len(repeated))}on".encode(), tmp_path)
+
+
+@pytest.mark.slow
+def test_a_parquet_file_with_any_byte_of_its_footer_changed_is_read_whole_or_refused(tmp_path):
+    """Some such changes make pyarrow abort the process, and others make it drop rows."""
+    pyarrow.parquet.write_table(
+        pyarrow.Table.from_pylist([QUESTION] * 9), path := tmp_path / "b.parquet", store_schema=False, row_group_size=5
+    )
+    data, sizes = path.read_bytes(), set()
+    for at, byte in product(range(-8 - int.from_bytes(data[-8:-4], "little"), -8), b"\0\4"):
+        path.write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
+        with suppress(InvalidInputError):
+            sizes.add(len(read_bank(path)))
+    assert sizes == {9}
 
 
 def test_copies_get_the_ids_that_they_always_had(tmp_path):

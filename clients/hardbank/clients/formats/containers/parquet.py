@@ -3,7 +3,8 @@
 import json
 import math
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from hardbank.clients.formats.containers.records import (
@@ -39,14 +40,9 @@ def read_large(file: IO[bytes], name: str, take: TakeImage) -> list[Source] | No
 
 def _read_mapped(mapped: mmap.mmap, name: str, take: TakeImage) -> list[Source] | None:
     """One page can hold a thousand images. Reading it from a stream would copy it twice more."""
-    import pyarrow
-    from pyarrow import parquet
-
-    file = parquet.ParquetFile(pyarrow.BufferReader(pyarrow.py_buffer(mapped)), pre_buffer=False)
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    columns = (group.column(at) for group in groups for at in range(group.num_columns))
+    file = _open(mapped)
     is_binary = any(each.physical_type == "BYTE_ARRAY" and each.logical_type.type == "NONE" for each in file.schema)
-    if not (is_binary or any(each.total_uncompressed_size > _LARGE_VALUE * each.num_values for each in columns)):
+    if not (is_binary or any(each.total_uncompressed_size > _LARGE_VALUE * each.num_values for each in _chunks(file))):
         return None
 
     def take_and_unmap(value: bytes | str, form: str) -> str | None:
@@ -58,10 +54,27 @@ def _read_mapped(mapped: mmap.mmap, name: str, take: TakeImage) -> list[Source] 
 
 
 def _read(data: bytes, name: str, is_header: IsHeader, sheet: str | None) -> list[Source]:
+    return _rows(lambda: _open(data), name, 256, None)
+
+
+def _open(data: bytes | mmap.mmap) -> Any:
+    """pyarrow aborts the process when asked for a column chunk whose metadata is damaged. Reading raises an error.
+
+    So this starts to read from a closed source, which checks every chunk's metadata and stops before any data.
+    """
     import pyarrow
     from pyarrow import parquet
 
-    return _rows(lambda: parquet.ParquetFile(pyarrow.BufferReader(data)), name, 256, None)
+    with pyarrow.BufferReader(pyarrow.py_buffer(data)) as source:
+        closed = parquet.ParquetFile(source, pre_buffer=True)
+    with suppress(pyarrow.ArrowInvalid):
+        next(closed.iter_batches(use_threads=False), None)
+    return parquet.ParquetFile(pyarrow.BufferReader(pyarrow.py_buffer(data)), pre_buffer=False)
+
+
+def _chunks(file: Any) -> Iterator[Any]:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    return (group.column(at) for group in groups for at in range(file.metadata.num_columns))
 
 
 def _rows(open_file: Callable[[], Any], name: str, at_once: int, take: TakeImage | None) -> list[Source]:
@@ -81,11 +94,10 @@ def _rows(open_file: Callable[[], Any], name: str, at_once: int, take: TakeImage
         file = open_file()
         check_rows(file.metadata.num_rows, name)
         check_columns(len(file.schema_arrow), name)
-        groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
-        values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        values = sum(each.num_values for each in _chunks(file))
         check_unpacked(_BYTES_A_VALUE * values, name)  # A run of equal values takes no room in the file.
         if take is None:
-            check_unpacked(sum(group.total_byte_size for group in groups), name)
+            check_unpacked(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
             _measure(file, name)
         for batch in file.iter_batches(batch_size=at_once, use_threads=False):
             size += batch.nbytes
@@ -93,6 +105,8 @@ def _rows(open_file: Callable[[], Any], name: str, at_once: int, take: TakeImage
             for row in batch.to_pylist():
                 fields = {column: _as_json(value, column, dropped, take and taken) for column, value in row.items()}
                 source.add(Record(len(source.records) + 1, fields))
+        if len(source.records) < file.metadata.num_rows:
+            raise ValueError(f"only {len(source.records):,} of its {file.metadata.num_rows:,} rows were found")
     except MemoryError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
