@@ -122,7 +122,10 @@ def keyed(tmp_path, keys, options=("w", "x", "y", "z"), **mapping):
 
 @pytest.mark.parametrize(
     ("keys", "options"),
-    [([1, 2, 3], "wxyz"), ([3], "2345"), ([0, 4], "wxyz"), ([0, 1], "1023"), ([1, 2, 3] * 20 + [0], "wxyz")],
+    [
+        *(([1, 2, 3], "wxyz"), ([3], "2345"), ([0, 4], "wxyz"), ([0, 1], "1023"), ([1, 2, 3] * 20 + [0], "wxyz")),
+        *(([[1, 2], [2, 3]], "wxyz"), (["1, 2"], "wxyz")),  # Each lists several.
+    ],
 )
 def test_keys_that_fit_two_readings_are_refused_with_the_flag(tmp_path, keys, options):
     with pytest.raises(InvalidInputError, match="--key-format") as refusal:

@@ -72,6 +72,10 @@ def settle(keys: Sequence[Written], expected: KeyFormat | None = None) -> KeyFor
     return _numeric_format(readings, expected)
 
 
+def has_a_number(written: Written) -> bool:
+    return integer(_numbers(written)[0].key) is not None
+
+
 def _numbers(written: Written) -> list[Written]:
     """A key that lists several indices counts as each of them. "1,000" is one number."""
     parts = _parts(written) if ", " in written.key and not _by_text(written) else []

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hardbank.clients.formats.banks.keys import Written, index_of, integer, letter, settle, template, unwrapped
+from hardbank.clients.formats.banks.keys import (
+    Written,
+    has_a_number,
+    index_of,
+    integer,
+    letter,
+    settle,
+    template,
+    unwrapped,
+)
 from hardbank.clients.formats.banks.layout import FILE_FIELD, Key, Layout, Options
 from hardbank.clients.formats.banks.names import known_benchmark
 from hardbank.clients.formats.banks.options import beside, from_columns, from_question, from_value
@@ -173,7 +182,7 @@ def _choose_keys(parsed: list[ParsedQuestion], source: Source, layout: Layout, d
         if settled is None and (way := settle(columns[other])):
             settled = _format_that_agrees(keys, columns[other], way)
     if settled is None:
-        unclear = next(each for each, key in zip(parsed, keys, strict=True) if integer(key.key) is not None)
+        unclear = next(each for each, key in zip(parsed, keys, strict=True) if has_a_number(key))
         message = (
             f'the key {unclear.written(first).key} in "{first}" could count from 0, count from 1 or be an option\'s '
             "text, and the other keys do not settle which. Say which with "
