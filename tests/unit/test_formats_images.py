@@ -322,9 +322,15 @@ def test_base64_may_be_broken_by_any_kind_of_space(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["\ud800.png", "data:image/png;base64,\ud800"])
-def test_an_image_whose_name_is_not_valid_text_is_missing(tmp_path, name):
+def test_among_embedded_images_one_that_is_not_valid_text_is_missing(tmp_path, name):
     (tmp_path / "b.json").write_text(json.dumps(rows("image", b64(A), name)))
     assert shown(validate_bank(tmp_path / "b.json")) == [[A], [None]]
+
+
+def test_among_paths_one_that_is_not_valid_text_makes_a_bad_row(tmp_path):
+    (tmp_path / "a.png").write_bytes(A)
+    (tmp_path / "b.json").write_text(json.dumps(rows("image", "a.png", "\ud800.png")))
+    assert [bool(each.unreadable) for each in validate_bank(tmp_path / "b.json").questions] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,13 @@ def inspect_sample(sample_id, reply, answer="", stop_reason="stop", **fields):
     }
 
 
+@pytest.mark.timeout(60)  # Only to end the test, should it take quadratic time again.
+def test_an_inspect_choice_of_many_dashes_is_refused(read):
+    samples = [inspect_sample(1, "ANSWER: B", "B", choices=["7", "-" * 250_000 + "ab"])]
+    with pytest.raises(InvalidInputError, match="250,002 characters"):
+        read(json.dumps({"status": "success", "eval": {}, "samples": samples}))
+
+
 def test_an_inspect_log_gives_the_text_that_was_picked(read):
     samples = [
         inspect_sample(1, "ANSWER: A", "B"),
