@@ -42,6 +42,17 @@ def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", READERS)
+def test_a_huge_or_odd_number_in_place_of_any_value_gives_a_result_or_a_clear_error(tmp_path, name):
+    documents = [data for data in valid_inputs(name) if data[1:2] in b"[{"]
+    assert documents
+    for data, number in product(documents, (b"9" * 400, b"NaN", b"-1e999")):
+        for value in re.finditer(rb'"(?:[^"\\]|\\.)*+"|-?[0-9.]+', data):
+            with suppress(InvalidInputError):
+                READERS[name](data[: value.start()] + number + data[value.end() :], tmp_path)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["banks", "predictions", "subtitles"])
 def test_half_a_surrogate_pair_in_any_string_gives_a_result_or_a_clear_error(tmp_path, name):
     """Python's JSON parser lets it through, and protobuf does not."""

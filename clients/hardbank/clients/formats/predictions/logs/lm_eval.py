@@ -94,7 +94,7 @@ def _only(replies: Any) -> Any:
 def _likeliest(sample: dict[str, Any], metric: str) -> int | None:
     try:
         values = [float(as_list(reply, "each of filtered_resps")[0]) for reply in sample["filtered_resps"]]
-    except (BadValueError, TypeError, ValueError, LookupError) as error:
+    except (BadValueError, TypeError, ValueError, LookupError, OverflowError) as error:
         raise BadValueError("filtered_resps holds several replies, and no log-likelihoods") from error
     if min(values) >= 0:  # lmms-eval logs losses.
         values = [-value for value in values]
