@@ -371,7 +371,7 @@ class TestEveryAction:
         answered = threading.Event()
         restore = site.stubs.ops.RestoreBackup.future(stalled())
         try:
-            while STATES[(running := next(site.ops.history())).state] != "running":
+            while not (running := next(site.ops.history(), None)) or STATES[running.state] != "running":
                 time.sleep(0.02)
             with pytest.raises(PreconditionError, match=running.operation_id):
                 site.ops.run("reindex")
