@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from hardbank.clients.formats.containers.file_sets import Member, open_files
 from hardbank.clients.formats.containers.image_spool import ImageSpool
 from hardbank.clients.formats.containers.reader import is_set
+from hardbank.clients.formats.containers.values import printable
 from hardbank.shared import limits
 from hardbank.shared.errors import InvalidInputError
 from hardbank.shared.names import some
@@ -58,14 +59,14 @@ class ImagePaths:
 
     def load(self, name: str, file: Found) -> Image:
         if isinstance(file, str):
-            return Image(name=_storable(name), problem=_storable(file))
+            return Image(name=printable(name), problem=printable(file))
         try:
             if (key := str(file) if isinstance(file, Path) else file.name) not in self._loaded:
                 self._loaded[key] = self._take(file)
             image = self.spool.image(self._loaded[key]) or Image()
         except InvalidInputError as error:
-            image = Image(problem=_storable(str(error)))
-        image.name = _storable(name)
+            image = Image(problem=printable(str(error)))
+        image.name = printable(name)
         return image
 
     def _take(self, file: Path | Member) -> str:
@@ -179,8 +180,3 @@ def _agree(wanted: tuple[str, ...], file: tuple[str, ...]) -> bool:
     if len(wanted) == 1 < len(file) and not re.search(r"[0-9]", wanted[0]) and re.search(r"[0-9]\Z", file[-2]):
         return False
     return all(ours == theirs for ours, theirs in zip(wanted[-2::-1], file[-2::-1], strict=False))
-
-
-def _storable(text: str) -> str:
-    """A name in JSON, or on a disk, can hold half of a surrogate pair."""
-    return text.encode(errors="backslashreplace").decode()
